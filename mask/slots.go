@@ -1,0 +1,66 @@
+package mask
+
+// Slots tracks which mask lies in each row of a table kept elsewhere, on a device or in a client, so that
+// a mask is sent only when the table lacks it. A new mask takes the slot that has gone unused for longest.
+// Slots used in the current step are pinned: none is reassigned before NextStep.
+//
+// Slots is not safe for concurrent use.
+type Slots struct {
+	byID     map[ID]int32
+	entries  []slot // entries[0] heads a ring, in which the most recently used slot comes next
+	capacity int
+	step     uint64
+}
+
+type slot struct {
+	id         ID
+	step       uint64 // when it was last used
+	next, prev int32
+}
+
+// NewSlots returns an empty table whose slots are numbered from 0 to capacity-1.
+func NewSlots(capacity int) *Slots {
+	return &Slots{byID: map[ID]int32{}, entries: make([]slot, 1), capacity: capacity}
+}
+
+// Capacity returns the number of slots.
+func (s *Slots) Capacity() int { return s.capacity }
+
+// Grow raises the number of slots to capacity, if it is lower. Masks keep their slots.
+func (s *Slots) Grow(capacity int) { s.capacity = max(s.capacity, capacity) }
+
+// NextStep unpins every slot. Call it once nothing reads the slots of the step before.
+func (s *Slots) NextStep() { s.step++ }
+
+// Assign returns the slot of m and pins it. If fresh, the slot is new to m, and the caller must
+// write m there. Assign fails, with ok false, only when every slot is pinned to another mask.
+func (s *Slots) Assign(m *Mask) (index int, fresh, ok bool) {
+	id := m.ID()
+	i, found := s.byID[id]
+	switch {
+	case found:
+		s.unlink(i)
+	case len(s.entries) <= s.capacity:
+		i = int32(len(s.entries))
+		s.entries = append(s.entries, slot{})
+	default:
+		i = s.entries[0].prev
+		if i == 0 || s.entries[i].step == s.step {
+			return 0, false, false
+		}
+		delete(s.byID, s.entries[i].id)
+		s.unlink(i)
+	}
+	if !found {
+		s.byID[id] = i
+	}
+	first := s.entries[0].next
+	s.entries[i] = slot{id: id, step: s.step, next: first}
+	s.entries[first].prev, s.entries[0].next = i, i
+	return int(i - 1), !found, true
+}
+
+func (s *Slots) unlink(i int32) {
+	next, prev := s.entries[i].next, s.entries[i].prev
+	s.entries[prev].next, s.entries[next].prev = next, prev
+}
