@@ -1,0 +1,2 @@
+#include "builtins.h"
+const Kernel* findKernel(const char*) { return nullptr; }

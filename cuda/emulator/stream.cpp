@@ -1,0 +1,150 @@
+// Streams, events, modules and launches. Work runs only when something waits for it, so a missing wait shows.
+#include <chrono>
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "emulator.h"
+
+using Queue = std::deque<std::function<Result()>>;
+using Clock = std::chrono::steady_clock;
+
+struct Stream {
+  std::shared_ptr<Queue> queue;  // a blocking stream shares the default stream's
+};
+
+struct Event {
+  std::shared_ptr<Queue> queue;
+  std::shared_ptr<Clock::time_point> reached;  // the epoch until the stream gets there
+};
+
+namespace {
+
+constexpr unsigned maxBlockThreads = 1024, maxGridRows = 65535;
+
+auto& defaultStream = *new Stream{std::make_shared<Queue>()};
+auto& streams = *new std::set<Stream*>;
+
+// Handles 1 and 2 are CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
+Stream* resolve(Stream* stream) {
+  if (uintptr_t(stream) <= 2) return &defaultStream;
+  return streams.count(stream) ? stream : nullptr;
+}
+
+Result run(Queue& queue) {
+  for (; !queue.empty(); queue.pop_front())
+    if (Result failure = queue.front()()) return breakContext(failure);
+  return Success;
+}
+
+}  // namespace
+
+Result enqueue(Stream* stream, std::function<Result()> work) {
+  if (!(stream = resolve(stream))) return InvalidHandle;
+  stream->queue->push_back(std::move(work));
+  return Success;
+}
+
+Result drain(Stream* stream) { return (stream = resolve(stream)) ? run(*stream->queue) : InvalidHandle; }
+
+Result drainAll() {
+  for (Stream* stream : streams)
+    if (Result failure = drain(stream)) return failure;
+  return drain(nullptr);
+}
+
+void resetStreams() {
+  for (Stream* stream : streams) delete stream;
+  streams.clear();
+  defaultStream.queue->clear();
+}
+
+EXPORT Result cuStreamCreateWithPriority(Stream** stream, unsigned flags, int) {
+  ENTER(Context);
+  constexpr unsigned nonBlocking = 1;
+  if (flags > nonBlocking) return InvalidValue;
+  streams.insert(*stream = new Stream{flags ? std::make_shared<Queue>() : defaultStream.queue});
+  return Success;
+}
+
+EXPORT Result cuStreamCreate(Stream** stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
+
+EXPORT Result cuStreamDestroy_v2(Stream* stream) {
+  ENTER(Context);
+  if (!streams.count(stream)) return InvalidHandle;
+  Result result = drain(stream);
+  streams.erase(stream);
+  delete stream;
+  return result;
+}
+
+EXPORT Result cuStreamSynchronize(Stream* stream) {
+  ENTER(Context);
+  return drain(stream);
+}
+
+EXPORT Result cuEventCreate(Event** event, unsigned) {
+  ENTER(Context);
+  *event = new Event;
+  return Success;
+}
+
+EXPORT Result cuEventDestroy_v2(Event* event) {
+  ENTER(Context);
+  delete event;
+  return Success;
+}
+
+EXPORT Result cuEventRecord(Event* event, Stream* stream) {
+  ENTER(Context);
+  if (!resolve(stream)) return InvalidHandle;
+  *event = {resolve(stream)->queue, std::make_shared<Clock::time_point>()};
+  return enqueue(stream, [reached = event->reached] { return *reached = Clock::now(), Success; });
+}
+
+EXPORT Result cuEventSynchronize(Event* event) {
+  ENTER(Context);
+  return event->queue ? run(*event->queue) : Success;
+}
+
+EXPORT Result cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+  ENTER(Context);
+  if (!start->reached || !end->reached) return InvalidHandle;
+  if (*start->reached == Clock::time_point() || *end->reached == Clock::time_point()) return NotReady;
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+  return Success;
+}
+
+// The image is only checked to be a fatbin: the kernels are compiled into this library.
+EXPORT Result cuModuleLoadData(const void** module, const void* image) {
+  ENTER(Context);
+  constexpr uint32_t fatbinMagic = 0xba55ed50;
+  if (uintptr_t(image) % 8 != 0 || memcmp(image, &fatbinMagic, sizeof fatbinMagic)) return InvalidImage;
+  *module = &defaultStream;
+  return Success;
+}
+
+EXPORT Result cuModuleUnload(const void* module) {
+  ENTER(Context);
+  return module ? Success : InvalidHandle;
+}
+
+EXPORT Result cuModuleGetFunction(const Kernel** kernel, const void* module, const char* name) {
+  ENTER(Context);
+  if (!module) return InvalidHandle;
+  return (*kernel = findKernel(name)) ? Success : NotFound;
+}
+
+EXPORT Result cuLaunchKernel(const Kernel* kernel, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                             unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream* stream, void** parameters,
+                             void** extra) {
+  ENTER(Context);
+  if (!kernel) return InvalidHandle;
+  if (gridX == 0 || gridY == 0 || gridY > maxGridRows || blockX == 0 || blockX > maxBlockThreads) return InvalidValue;
+  // What our kernels do not use is not emulated.
+  if (gridZ != 1 || blockX % 32 || blockY != 1 || blockZ != 1 || sharedBytes || !parameters || extra) return InvalidValue;
+  std::vector<char> parameter((char*)parameters[0], (char*)parameters[0] + kernel->parameterBytes);
+  return enqueue(stream, [=] { return runGrid(*kernel, {gridX, gridY, 1}, blockX, parameter.data()); });
+}
