@@ -1,0 +1,104 @@
+package vocab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// config is what the files beside a tokenizer say about its tokens.
+type config struct {
+	model struct {
+		modelConfig
+		Text modelConfig `json:"text_config"` // a multimodal model's language part
+	}
+	generation modelConfig
+	tokenizer  struct {
+		Stop  tokenName            `json:"eos_token"`
+		Added map[int32]addedToken `json:"added_tokens_decoder"`
+	}
+}
+
+type modelConfig struct {
+	Stops tokenIDs `json:"eos_token_id"`
+	Width uint32   `json:"vocab_size"`
+}
+
+func readConfig(dir string) (*config, error) {
+	var c config
+	read := func(name string, into any) error {
+		if err := readJSON(filepath.Join(dir, name), into); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	return &c, errors.Join(
+		read(modelConfigName, &c.model),
+		read(generationConfigName, &c.generation),
+		read(tokenizerConfigName, &c.tokenizer),
+	)
+}
+
+func (c *config) width() int { return int(cmp.Or(c.model.Text.Width, c.model.Width)) }
+
+// addedTokens returns the tokens that transformers adds to tokenizer.json's own.
+func (c *config) addedTokens() []addedToken {
+	var tokens []addedToken
+	for id, token := range c.tokenizer.Added {
+		token.ID = id
+		tokens = append(tokens, token)
+	}
+	slices.SortFunc(tokens, func(a, b addedToken) int { return cmp.Compare(a.ID, b.ID) })
+	return tokens
+}
+
+func (c *config) stops(names tokenNames) ([]int32, error) {
+	stops := slices.Concat(c.model.Stops, c.model.Text.Stops, c.generation.Stops)
+	for _, id := range stops {
+		if id < 0 || int(id) >= len(names) {
+			return nil, fmt.Errorf("eos_token_id %d is outside the vocabulary of %d tokens", id, len(names))
+		}
+	}
+	if stop := string(c.tokenizer.Stop); stop != "" {
+		id := slices.IndexFunc(names, func(name []byte) bool { return string(name) == stop })
+		if id < 0 {
+			return nil, fmt.Errorf("%s: eos_token %q is not in the vocabulary", tokenizerConfigName, stop)
+		}
+		stops = append(stops, int32(id))
+	}
+	if len(stops) == 0 {
+		return nil, fmt.Errorf("no stop token: its folder needs a %s or %s with eos_token_id, or a %s with eos_token",
+			generationConfigName, modelConfigName, tokenizerConfigName)
+	}
+	return stops, nil
+}
+
+// tokenIDs is written as one id or a list.
+type tokenIDs []int32
+
+func (ids *tokenIDs) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if d.PeekKind() == '0' {
+		*ids = make(tokenIDs, 1)
+		return json.UnmarshalDecode(d, &(*ids)[0])
+	}
+	return json.UnmarshalDecode(d, (*[]int32)(ids))
+}
+
+// A tokenName is written as a string or as an added token.
+type tokenName string
+
+func (name *tokenName) UnmarshalJSONFrom(d *jsontext.Decoder) error {
+	if d.PeekKind() == '{' {
+		var token addedToken
+		err := json.UnmarshalDecode(d, &token)
+		*name = tokenName(token.Content)
+		return err
+	}
+	return json.UnmarshalDecode(d, (*string)(name))
+}

@@ -1,0 +1,6 @@
+//go:build !tokenizers
+
+package vocab
+
+// modelTokenizer returns nil: this build lacks the tokenizers library.
+func modelTokenizer(string) func(text string) ([]int32, error) { return nil }

@@ -1,0 +1,120 @@
+// Package vocab gives the exact bytes of a tokenizer's tokens, and says which
+// of them are control and stop tokens.
+package vocab
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// maxSize bounds token ids, so that a stray id cannot size every mask. It is
+// sixteen times the largest vocabulary in common use.
+const maxSize = 1 << 22
+
+// A Vocabulary is immutable and safe for concurrent use.
+type Vocabulary struct {
+	text        []byte // all tokens' bytes, in id order
+	offsets     []int  // token t is text[offsets[t]:offsets[t+1]]
+	control     []bool
+	stops       []int32
+	added       map[string]int32
+	width       int
+	fingerprint string
+
+	byBytes  func() []int32                     // the text tokens, sorted on first use
+	tokenize func(text string) ([]int32, error) // the model's own split, or nil
+}
+
+// New returns the vocabulary in which token t has the bytes tokens[t]. Stop
+// tokens are control tokens too, and there must be at least one.
+func New(tokens [][]byte, control, stops []int32) (*Vocabulary, error) {
+	if len(tokens) > maxSize {
+		return nil, fmt.Errorf("%d tokens are more than the limit of %d", len(tokens), maxSize)
+	}
+	if len(stops) == 0 {
+		return nil, errors.New("a vocabulary needs a stop token")
+	}
+	v := &Vocabulary{
+		text:        slices.Concat(tokens...),
+		offsets:     make([]int, len(tokens)+1),
+		control:     make([]bool, len(tokens)),
+		stops:       slices.Compact(slices.Sorted(slices.Values(stops))),
+		added:       map[string]int32{},
+		width:       len(tokens),
+		fingerprint: fingerprint(tokens),
+	}
+	for id, token := range tokens {
+		v.offsets[id+1] = v.offsets[id] + len(token)
+		v.control[id] = len(token) == 0
+	}
+	for _, id := range slices.Concat(control, stops) {
+		if !v.has(id) {
+			return nil, fmt.Errorf("stop or control token %d is outside the vocabulary of %d tokens", id, len(tokens))
+		}
+		v.control[id] = true
+		if len(tokens[id]) > 0 {
+			v.added[string(tokens[id])] = id
+		}
+	}
+	v.byBytes = sync.OnceValue(v.sortTextTokens)
+	return v, nil
+}
+
+// Size returns the highest token id plus one.
+func (v *Vocabulary) Size() int { return len(v.control) }
+
+// LogitsWidth returns the width of the model's logits as config.json gives it,
+// or else Size. It often exceeds Size, and that padding is always masked. It
+// falls short where the tokenizer has tokens that the model only reads.
+func (v *Vocabulary) LogitsWidth() int { return v.width }
+
+// Bytes returns a token's exact bytes, or a control token's spelling. It is
+// empty for an id that has no token. The caller must not change the result.
+func (v *Vocabulary) Bytes(token int32) []byte {
+	if !v.has(token) {
+		return nil
+	}
+	end := v.offsets[token+1]
+	return v.text[v.offsets[token]:end:end]
+}
+
+// IsControl reports whether token never matches as text: it is a special
+// token, a stop token, or an id that has no token.
+func (v *Vocabulary) IsControl(token int32) bool { return !v.has(token) || v.control[token] }
+
+// Stops returns the tokens that end an output, in ascending order.
+func (v *Vocabulary) Stops() []int32 { return slices.Clone(v.stops) }
+
+// Added returns the added token, special or not, with the given spelling.
+// Control tokens count as added.
+func (v *Vocabulary) Added(spelling string) (int32, bool) {
+	token, ok := v.added[spelling]
+	return token, ok
+}
+
+// Fingerprint identifies the mapping from ids to tokens. It is the SHA-256, in
+// hex, of each token in id order: its id and its length in bytes, each as four
+// little-endian bytes, and then the token. For Load that is the UTF-8 string
+// that transformers' get_vocab gives; for New, the token's bytes.
+func (v *Vocabulary) Fingerprint() string { return v.fingerprint }
+
+func (v *Vocabulary) has(token int32) bool { return token >= 0 && int(token) < v.Size() }
+
+func fingerprint(tokens [][]byte) string {
+	hash := sha256.New()
+	var record []byte
+	for id, token := range tokens {
+		if len(token) > 0 {
+			record = binary.LittleEndian.AppendUint32(record[:0], uint32(id))
+			record = binary.LittleEndian.AppendUint32(record, uint32(len(token)))
+			record = append(record, token...)
+			hash.Write(record)
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
