@@ -1,0 +1,251 @@
+package regular
+
+// A row is a state's derivative by each block of its alphabet, dead or alive.
+type row struct {
+	alphabet *partition
+	next     []*Expr
+	work     int // what it took to make
+}
+
+func (r *row) after(c rune) *Expr { return r.next[r.alphabet.blockOf[search(r.alphabet.spans, c)]] }
+
+// An Edge leads to Next on any character from Lo to Hi.
+type Edge struct {
+	Lo, Hi rune
+	Next   *Expr
+}
+
+// Edges returns the edges from e to live states, sorted and merged. The caller must not change them. The state is a
+// proved expression or a derivative of one.
+func (s *Store) Edges(e *Expr) []Edge {
+	if edges := e.edges.Load(); edges != nil {
+		return *edges
+	}
+	s.lock()
+	defer s.mu.Unlock()
+	r := s.expand(e)
+	edges := make([]Edge, 0, len(r.alphabet.spans))
+	for i, span := range r.alphabet.spans {
+		next := r.next[r.alphabet.blockOf[i]]
+		if last := len(edges) - 1; last >= 0 && edges[last].Next == next && edges[last].Hi+1 == span.Lo {
+			edges[last].Hi = span.Hi
+		} else if next.Fits(0, Unbounded) {
+			edges = append(edges, Edge{span.Lo, span.Hi, next})
+		}
+	}
+	e.edges.Store(&edges)
+	s.cached(e, 24+16*cap(edges))
+	return edges
+}
+
+// Matches reports whether e matches all of text. It needs no proof.
+func (s *Store) Matches(e *Expr, text string) bool {
+	for _, c := range text {
+		if e == s.nothing || e == s.anything {
+			break
+		}
+		e = s.rowOf(e).after(c)
+	}
+	return e.Accepts()
+}
+
+// rowOf is expand for callers that do not hold the mutex.
+func (s *Store) rowOf(e *Expr) *row {
+	if r := e.row.Load(); r != nil {
+		return r
+	}
+	s.lock()
+	defer s.mu.Unlock()
+	return s.expand(e)
+}
+
+// expand returns the row of e, taken as a whole string's state.
+func (s *Store) expand(e *Expr) *row {
+	if r := e.row.Load(); r != nil {
+		return r
+	}
+	before := s.work
+	alphabet := s.alphabet(e)
+	if e.has(seesWords) {
+		alphabet = s.meet(alphabet, s.alphabet(s.wordChar))
+	}
+	r := &row{alphabet: alphabet, next: make([]*Expr, len(alphabet.blocks))}
+	for i, b := range alphabet.blocks {
+		next := s.derive(e, atStart, b.sample)
+		if next.has(seesStart | seesWords) {
+			previous := afterOther
+			if next.has(seesWords) && s.isWord(b.sample) {
+				previous = afterWord
+			}
+			next = s.intern(form{op: opAfter, head: next, min: int32(previous)})
+		}
+		r.next[i] = next
+	}
+	r.work = s.work - before + creationWork
+	e.row.Store(r)
+	s.cached(e, 48+8*len(r.next))
+	return r
+}
+
+func (s *Store) isWord(c rune) bool { return contains(s.wordChar.ranges, c) }
+
+// derive returns what may follow c in e.
+func (s *Store) derive(e *Expr, previous context, c rune) *Expr {
+	base := len(s.terms)
+	s.pushTerms(e, previous, c)
+	derivative := s.or(s.terms[base:]...)
+	clear(s.terms[base:])
+	s.terms = s.terms[:base]
+	return derivative
+}
+
+// deriveOperand is derive for an operand of And, Not or Look. Many states share one, so its row is worth keeping.
+func (s *Store) deriveOperand(e *Expr, previous context, c rune) *Expr {
+	if e.has(seesStart | seesWords) {
+		return s.derive(e, previous, c)
+	}
+	s.work++
+	return s.expand(e).after(c)
+}
+
+// pushTerms pushes expressions whose union is the derivative of e. Keeping them apart, as Antimirov does, lets equal
+// states be recognised.
+func (s *Store) pushTerms(e *Expr, previous context, c rune) {
+	s.work++
+	switch e.op {
+	case opClass:
+		if contains(e.ranges, c) {
+			s.push(s.empty)
+		}
+	case opWords:
+		if rest := e.words.after(c); rest != nil {
+			s.push(s.oneOf(rest))
+		}
+	case opConcat:
+		s.pushConcat(e, previous, c)
+	case opRepeat:
+		s.pushRepeat(e, previous, c)
+	case opOr:
+		for _, sub := range e.subs {
+			s.pushTerms(sub, previous, c)
+		}
+	case opAnd:
+		conditions := make([]*Expr, 0, 8)
+		for _, sub := range e.subs {
+			next := s.deriveOperand(sub, previous, c)
+			if next == s.nothing {
+				return
+			}
+			conditions = append(conditions, next)
+		}
+		s.push(s.and(conditions...))
+	case opNot:
+		s.push(s.not(s.deriveOperand(e.head, previous, c)))
+	case opAfter:
+		s.pushTerms(e.head, context(e.min), c)
+	}
+}
+
+func (s *Store) push(term *Expr) {
+	if term != s.nothing {
+		s.terms = append(s.terms, term)
+	}
+}
+
+// surround puts each term from base on between an assertion and a tail.
+func (s *Store) surround(base int, guard, tail *Expr) {
+	for i := base; i < len(s.terms); i++ {
+		s.terms[i] = s.concat(s.look(guard), s.concat(s.terms[i], tail))
+	}
+}
+
+// pushConcat follows Miyazaki and Minamide: d(h·K) = d(h)·K | Look(guard(h))·d(K).
+func (s *Store) pushConcat(e *Expr, previous context, c rune) {
+	for guard := s.anything; guard != s.nothing; {
+		base := len(s.terms)
+		head, tail := e.split()
+		s.pushTerms(head, previous, c)
+		if tail == nil {
+			s.surround(base, guard, s.empty)
+			return
+		}
+		s.surround(base, guard, tail)
+		guard, e = s.both(guard, s.guard(head, previous, c)), tail
+	}
+}
+
+func (s *Store) pushRepeat(e *Expr, previous context, c rune) {
+	base := len(s.terms)
+	s.pushTerms(e.head, previous, c)
+	end := len(s.terms)
+	if end == base {
+		return
+	}
+	if e.min > 1 {
+		// Where its assertions let the body match no text, it can use up the required rounds first.
+		if guard := s.guard(e.head, previous, c); guard != s.nothing {
+			s.terms = append(s.terms, s.terms[base:end]...)
+			skipped := s.repeat(e.head, 0, lower(lower(e.max)))
+			for i := base; i < end; i++ {
+				s.terms[i] = s.concat(s.look(guard), s.concat(s.terms[i], skipped))
+			}
+			base = end
+		}
+	}
+	rest := e
+	if e.min > 0 || e.max < Unbounded {
+		rest = s.repeat(e.head, max(e.min-1, 0), lower(e.max))
+	}
+	s.surround(base, s.anything, rest)
+}
+
+// lower returns an upper bound after one more round or character.
+func lower(most int32) int32 {
+	if most == Unbounded {
+		return most
+	}
+	return most - 1
+}
+
+// guard returns what must follow c for e to match no text just before c.
+func (s *Store) guard(e *Expr, previous context, c rune) *Expr {
+	switch {
+	case e.has(isSkippable):
+		return s.anything
+	case !e.has(mayBeEmpty):
+		return s.nothing
+	}
+	s.work++
+	holds := e.final&previous != 0
+	switch e.op {
+	case opLook:
+		return s.deriveOperand(e.head, previous, c)
+	case opConcat:
+		return s.both(s.guard(e.head, previous, c), s.guard(e.tail, previous, c))
+	case opRepeat:
+		return s.guard(e.head, previous, c)
+	case opOr:
+		guards := make([]*Expr, len(e.subs))
+		for i, sub := range e.subs {
+			guards[i] = s.guard(sub, previous, c)
+		}
+		return s.or(guards...)
+	case opBoundary:
+		holds = holds != s.isWord(c) // final treats the end of the string as no word
+	}
+	if holds {
+		return s.anything
+	}
+	return s.nothing
+}
+
+// both is and, for two guards that are nearly always trivial.
+func (s *Store) both(a, b *Expr) *Expr {
+	switch {
+	case a == s.anything:
+		return b
+	case b == s.anything:
+		return a
+	}
+	return s.and(a, b)
+}

@@ -1,0 +1,144 @@
+package regular
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unicode"
+	"unsafe"
+)
+
+const (
+	// exprBytes is what an expression costs with its entry in the intern table.
+	exprBytes = int64(unsafe.Sizeof(Expr{})) + 40
+
+	// evictionSlack is how far a store may pass its budget while a proof runs. An eviction makes a proof meet its own
+	// states anew, so it waits, but overlapping proofs must not put it off for ever.
+	evictionSlack = 256 << 20
+)
+
+// A Store interns expressions and caches their derivatives. It is safe for concurrent use: its mutex is held for one
+// construction or one state's expansion, and what has been published is read without it.
+//
+// Past its budget a store forgets what it has interned and the derivatives that no proof rests on. Expressions stay
+// valid; equal ones made later are just no longer the same pointer.
+type Store struct {
+	nothing, empty, anyChar, anything, wordChar *Expr
+
+	budget int64
+	size   atomic.Int64
+
+	mu       sync.Mutex
+	table    map[uint64]*Expr // by hash; a collision takes the next free key
+	meets    map[[2]*partition]*partition
+	expanded []*Expr // those with something cached
+	terms    []*Expr // the stack on which derivatives are gathered
+	whole    *partition
+	lastID   uint64
+	work     int // steps taken, which proofs charge to their budgets
+	proofs   int // how many are running
+}
+
+// NewStore returns a store that keeps about budget bytes.
+func NewStore(budget int64) *Store {
+	s := &Store{budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}}
+	s.nothing = s.intern(form{op: opNothing})
+	s.empty = s.intern(form{op: opEmpty})
+	s.anyChar = s.class([]Range{{0, unicode.MaxRune}})
+	s.wordChar = s.class([]Range{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}})
+	s.anything = s.intern(form{op: opRepeat, head: s.anyChar, max: Unbounded})
+	s.whole = s.partitionBy(nil)
+	return s
+}
+
+// Footprint returns about how many bytes the store keeps alive.
+func (s *Store) Footprint() int64 { return s.size.Load() }
+
+// lock takes the mutex. Evicting only here keeps interning exact within one operation.
+func (s *Store) lock() {
+	s.mu.Lock()
+	if over := s.size.Load() - s.budget; over > 0 && (s.proofs == 0 || over > evictionSlack) {
+		s.evict()
+	}
+}
+
+func (s *Store) evict() {
+	for _, e := range s.expanded {
+		e.alphabet = nil
+		e.edges.Store(nil)
+		if !e.pinned {
+			e.row.Store(nil)
+		}
+	}
+	s.expanded = nil
+	s.table = map[uint64]*Expr{}
+	s.meets = map[[2]*partition]*partition{}
+	s.size.Store(0)
+	// The rules of simplification know these by their pointers.
+	for _, e := range []*Expr{s.anyChar, s.wordChar, s.anything} {
+		key, _ := s.find(&e.form)
+		s.table[key] = e
+	}
+}
+
+// cached records that e holds so many more bytes, for the next eviction to drop.
+func (s *Store) cached(e *Expr, bytes int) {
+	s.expanded = append(s.expanded, e)
+	s.size.Add(int64(bytes) + 8)
+}
+
+// intern returns the one expression of a form. It keeps the form's slices.
+func (s *Store) intern(f form) *Expr {
+	s.work += lookupWork + len(f.subs) + len(f.ranges)
+	key, e := s.find(&f)
+	if e != nil {
+		return e
+	}
+	s.lastID++
+	e = &Expr{form: f, id: s.lastID}
+	e.analyse()
+	s.table[key] = e
+	s.work += creationWork
+	s.size.Add(exprBytes + int64(8*cap(f.subs)+8*cap(f.ranges)) + f.words.bytes())
+	return e
+}
+
+// find returns the expression of a form, or else the key at which it belongs.
+func (s *Store) find(f *form) (uint64, *Expr) {
+	for key := f.hash(); ; key++ {
+		if e := s.table[key]; e == nil || e.equal(f) {
+			return key, e
+		}
+	}
+}
+
+func (f *form) hash() uint64 {
+	h := mix(uint64(f.op), uint64(f.min)<<32|uint64(f.max))
+	if f.head != nil {
+		h = mix(h, f.head.id)
+	}
+	if f.tail != nil {
+		h = mix(h, f.tail.id)
+	}
+	for _, sub := range f.subs {
+		h = mix(h, sub.id)
+	}
+	for _, r := range f.ranges {
+		h = mix(h, uint64(r.Lo)<<32|uint64(r.Hi))
+	}
+	if f.words != nil {
+		h = mix(h, f.words.hash)
+	}
+	return h
+}
+
+func (f *form) equal(g *form) bool {
+	return f.op == g.op && f.min == g.min && f.max == g.max && f.head == g.head && f.tail == g.tail &&
+		slices.Equal(f.subs, g.subs) && slices.Equal(f.ranges, g.ranges) && (f.words == nil || f.words.equal(g.words))
+}
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd6e8feb86659fd93)
+	return hi ^ lo
+}
