@@ -305,7 +305,7 @@ const (
 	SequenceState_SEQUENCE_STATE_OPEN SequenceState = 1
 	// The output is complete, so a stop token may come next.
 	SequenceState_SEQUENCE_STATE_ACCEPTING SequenceState = 2
-	// A stop token was taken. Only stop tokens may follow.
+	// The last token is a stop token. Under a grammar, only stop tokens may follow.
 	SequenceState_SEQUENCE_STATE_FINISHED SequenceState = 3
 	// The row is in row_errors.
 	SequenceState_SEQUENCE_STATE_FAILED SequenceState = 4
@@ -365,6 +365,7 @@ const (
 	// One of the sidecar's limits is passed.
 	ErrorCode_ERROR_CODE_LIMIT_EXCEEDED ErrorCode = 2
 	// The grammar was evicted, or never compiled here. Compile it, then send the row and its Start again.
+	// ACTION_MASK has by then overwritten the row's logits: restore them, or start sequences with another action.
 	ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR ErrorCode = 3
 	// The sequence was never started on this stream, or was released.
 	ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE ErrorCode = 4
@@ -1322,7 +1323,7 @@ type Start_GrammarId struct {
 
 type Start_Fork struct {
 	// Begin as a copy of this sequence as it was before this request, with its stop tokens and, unless
-	// sampling is set, its sampling options and seed. A sequence may fork itself to change them.
+	// sampling is set, its sampling options. A sequence may fork itself to change them.
 	Fork uint64 `protobuf:"varint,3,opt,name=fork,proto3,oneof"`
 }
 
@@ -1389,14 +1390,14 @@ type Sampling struct {
 	// Divides the positive logits, and multiplies the negative ones, of the tokens in the prompt and the
 	// output. 0 and 1 change nothing.
 	RepetitionPenalty float32 `protobuf:"fixed32,6,opt,name=repetition_penalty,json=repetitionPenalty,proto3" json:"repetition_penalty,omitempty"`
-	// Subtracted from the logit of each token in the output.
+	// Subtracted from the logit of each token in the output, in [-2, 2].
 	PresencePenalty float32 `protobuf:"fixed32,7,opt,name=presence_penalty,json=presencePenalty,proto3" json:"presence_penalty,omitempty"`
-	// Subtracted from a token's logit once for each time that it is in the output.
+	// Subtracted from a token's logit once for each time that it is in the output, in [-2, 2].
 	FrequencyPenalty float32 `protobuf:"fixed32,8,opt,name=frequency_penalty,json=frequencyPenalty,proto3" json:"frequency_penalty,omitempty"`
 	// The prompt, which only repetition_penalty reads.
 	PromptTokens []int32 `protobuf:"varint,9,rep,packed,name=prompt_tokens,json=promptTokens,proto3" json:"prompt_tokens,omitempty"`
 	// A draw depends only on the seed, the sequence's tokens and the logits, so a replay repeats it.
-	// Unset means a random seed.
+	// Unset means a random seed, and another for each fork.
 	Seed *uint64 `protobuf:"varint,10,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
 	// When set, report the drawn token's log probability, and this many (at most 20) of the most likely tokens.
 	Logprobs *uint32 `protobuf:"varint,11,opt,name=logprobs,proto3,oneof" json:"logprobs,omitempty"`

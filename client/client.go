@@ -1,0 +1,133 @@
+// Package client talks to a logitgate sidecar.
+//
+// Dial once, Compile each spec, and Open one Stream for each engine loop. Start a Sequence for each
+// request, and at each engine step make one call for the whole batch: Sample, Mask or Masks.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// These messages of the protocol are used as they are. Their fields are described there.
+type (
+	// Info describes a sidecar.
+	Info = pb.InfoResponse
+	// A Spec says which outputs are valid.
+	Spec = pb.Spec
+	// A Note tells the author of a spec what they may not expect.
+	Note = pb.Note
+	// Sampling holds the options of Stream.Sample.
+	Sampling = pb.Sampling
+	// A Report tells what the model wanted at one position.
+	Report = pb.Report
+)
+
+// flowWindow lets the masks of a large batch arrive without a pause. A fixed window also spares
+// each step the pings with which gRPC would size it.
+const flowWindow = 16 << 20
+
+// ErrVocabularyMismatch means that the sidecar serves another model's tokens.
+var ErrVocabularyMismatch = errors.New("the sidecar serves another vocabulary")
+
+// A Refusal says why a spec cannot be enforced.
+type Refusal struct {
+	Cause   pb.RefusalCause
+	Pointer string // the JSON pointer of the place in the spec
+	Message string
+}
+
+func (r *Refusal) Error() string { return fmt.Sprintf("spec refused at %q: %s", r.Pointer, r.Message) }
+
+// An Error is the sidecar's objection to one row or one step. The stream goes on.
+type Error struct {
+	Code    pb.ErrorCode
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// A Client is a connection to one sidecar. It is safe for concurrent use.
+type Client struct {
+	conn    *grpc.ClientConn
+	service pb.LogitgateServiceClient
+	info    *Info
+}
+
+// Dial connects to the sidecar at an address such as unix:///run/logitgate.sock, and waits for it to
+// listen until ctx ends. The fingerprint is that of the model's vocabulary, from package vocab.
+// If it is empty, the client takes the vocabulary that the sidecar has now.
+func Dial(ctx context.Context, address, fingerprint string) (*Client, error) {
+	conn, err := grpc.NewClient(address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(flowWindow),
+		grpc.WithStaticConnWindowSize(flowWindow),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{conn: conn, service: pb.NewLogitgateServiceClient(conn)}
+	if c.info, err = c.identify(ctx, fingerprint); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", address, err), conn.Close())
+	}
+	return c, nil
+}
+
+func (c *Client) identify(ctx context.Context, fingerprint string) (*Info, error) {
+	info, err := c.service.Info(ctx, &pb.InfoRequest{}, grpc.WaitForReady(true))
+	if err != nil {
+		return nil, err
+	}
+	if fingerprint != "" && info.VocabularyFingerprint != fingerprint {
+		return nil, fmt.Errorf("%w: its fingerprint is %s, not %s; start it with this model's --tokenizer",
+			ErrVocabularyMismatch, info.VocabularyFingerprint, fingerprint)
+	}
+	return info, nil
+}
+
+// Info describes the sidecar as Dial found it. The caller must not change it.
+func (c *Client) Info() *Info { return c.info }
+
+// Close ends the connection, and every call in progress on it.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// JSONSchema returns the spec of a JSON Schema, with the default options.
+func JSONSchema(text string) *Spec { return &Spec{Kind: &pb.Spec_JsonSchema{JsonSchema: text}} }
+
+// A Grammar is a compiled spec. It stays good when the sidecar evicts it or restarts: a stream then
+// compiles it again.
+type Grammar struct {
+	ID    string
+	Notes []*Note
+
+	request *pb.CompileRequest
+}
+
+// Compile returns the grammar of a spec. A spec that cannot be enforced gives a *Refusal.
+func (c *Client) Compile(ctx context.Context, spec *Spec) (*Grammar, error) {
+	return c.compile(ctx, &pb.CompileRequest{Spec: proto.CloneOf(spec)})
+}
+
+// Pin is Compile for a grammar that the sidecar must never evict.
+func (c *Client) Pin(ctx context.Context, spec *Spec) (*Grammar, error) {
+	return c.compile(ctx, &pb.CompileRequest{Spec: proto.CloneOf(spec), Pin: true})
+}
+
+func (c *Client) compile(ctx context.Context, request *pb.CompileRequest) (*Grammar, error) {
+	response, err := c.service.Compile(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if r := response.Refusal; r != nil {
+		return nil, &Refusal{Cause: r.Cause, Pointer: r.Pointer, Message: r.Message}
+	}
+	return &Grammar{ID: response.GrammarId, Notes: response.Notes, request: request}, nil
+}

@@ -1,0 +1,96 @@
+package client
+
+import (
+	"slices"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// Options are the settings of one sequence.
+type Options struct {
+	// Sampling says how Stream.Sample draws. Nil is the model's own distribution, with a random seed.
+	Sampling *Sampling
+	// StopTokens end the sequence, besides the model's own.
+	StopTokens []int32
+}
+
+// A Sequence is the generated tokens of one request, without its prompt. Its methods only note a change,
+// which reaches the sidecar with the sequence's next step.
+type Sequence struct {
+	stream  *Stream
+	id      uint64
+	grammar *Grammar
+	options Options
+	tokens  []int32
+	drafts  []int32
+
+	started bool // the sidecar has the sequence
+	synced  int  // how many leading tokens the sidecar has, in this sequence or in parent
+
+	// A fork is a cheap copy of parent only in the very next request. Later it replays its tokens.
+	parent   uint64
+	forkedAt uint64
+}
+
+// Start returns an empty sequence that follows the grammar. With a nil grammar it may take any token.
+func (s *Stream) Start(grammar *Grammar, options Options) *Sequence {
+	return &Sequence{stream: s, id: s.newID(), grammar: grammar, options: options}
+}
+
+// Tokens returns the sequence's tokens. The caller must not change them.
+func (q *Sequence) Tokens() []int32 { return slices.Clip(q.tokens) }
+
+// Append adds tokens that the caller chose. Stream.Sample adds its own.
+func (q *Sequence) Append(tokens ...int32) { q.tokens = append(q.tokens, tokens...) }
+
+// Truncate rolls the sequence back to at most n tokens.
+func (q *Sequence) Truncate(n int) {
+	q.tokens = q.tokens[:min(n, len(q.tokens))]
+	q.synced = min(n, q.synced)
+}
+
+// Draft makes the next step look ahead over these tokens, with one more position after each.
+func (q *Sequence) Draft(tokens ...int32) { q.drafts = append(q.drafts[:0], tokens...) }
+
+// Fork returns a copy of the sequence. With nil sampling, it has the same sampling options.
+func (q *Sequence) Fork(sampling *Sampling) *Sequence {
+	fork := q.stream.Start(q.grammar, q.options)
+	fork.tokens = slices.Clone(q.tokens)
+	if sampling != nil {
+		fork.options.Sampling = sampling
+	}
+	if q.started {
+		fork.parent, fork.forkedAt, fork.synced = q.id, q.stream.requests, q.synced
+	}
+	return fork
+}
+
+// Release frees the sidecar's memory of the sequence, with the stream's next call.
+func (q *Sequence) Release() {
+	q.stream.releases = append(q.stream.releases, q.id)
+	q.started, q.parent = false, 0
+}
+
+// addRow adds the row that brings the sidecar's copy of the sequence up to date.
+func (q *Sequence) addRow(request *pb.StepRequest) {
+	if !q.started {
+		start := &pb.Start{Row: uint32(len(request.Sequences)), Sampling: q.options.Sampling}
+		switch {
+		case q.parent != 0 && q.forkedAt == q.stream.requests:
+			start.Origin = &pb.Start_Fork{Fork: q.parent}
+		case q.grammar != nil:
+			start.Origin, start.StopTokens = &pb.Start_GrammarId{GrammarId: q.grammar.ID}, q.options.StopTokens
+			q.synced = 0
+		default:
+			start.Origin, start.StopTokens = &pb.Start_Unconstrained{}, q.options.StopTokens
+			q.synced = 0
+		}
+		request.Starts = append(request.Starts, start)
+	}
+	request.Sequences = append(request.Sequences, q.id)
+	request.Keeps = append(request.Keeps, uint32(q.synced))
+	request.TokenCounts = append(request.TokenCounts, uint32(len(q.tokens)-q.synced))
+	request.Tokens = append(request.Tokens, q.tokens[q.synced:]...)
+	request.DraftCounts = append(request.DraftCounts, uint32(len(q.drafts)))
+	request.DraftTokens = append(request.DraftTokens, q.drafts...)
+}

@@ -1,0 +1,157 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// maxRecompiles bounds a step's attempts when the sidecar evicts grammars as fast as they are compiled.
+const maxRecompiles = 3
+
+// A Result is the outcome of one step for one sequence, which has one position and another for each draft token.
+type Result struct {
+	// Err is an *Error if the row failed. Its tokens are then -1, and its masks are empty.
+	Err error
+	// Accepting means that the output is complete, and Finished that it ends with a stop token.
+	Accepting, Finished bool
+	// AcceptedDrafts is how many leading draft tokens the grammar allows.
+	AcceptedDrafts int
+
+	// Tokens has the token that Sample drew at each position. The first has joined the sequence.
+	Tokens []int32
+	// Reports has an entry for each token drawn, if the sequence's sampling options ask for them.
+	Reports []*Report
+	// Masks has the mask that Masks found for each position, with token t at bit t%32 of word t/32.
+	// They are valid until the stream's next call, and the caller must not change them.
+	Masks [][]uint32
+}
+
+// Sample draws the next token of each sequence. The positions take the buffer's rows in order, from row 0,
+// and the caller's writes to them must be complete.
+func (s *Stream) Sample(ctx context.Context, logits *Buffer, sequences ...*Sequence) ([]Result, error) {
+	response, err := s.step(ctx, pb.Action_ACTION_SAMPLE, logits, sequences)
+	if err != nil {
+		return nil, err
+	}
+	results := s.results(response, sequences)
+	for i, q := range sequences {
+		if results[i].Err == nil {
+			q.Append(results[i].Tokens[0])
+			q.synced++
+		}
+	}
+	return results, nil
+}
+
+// Mask sets the logits of forbidden tokens to -inf, in the rows that Sample would read.
+// Append the token that you then draw to its sequence.
+func (s *Stream) Mask(ctx context.Context, logits *Buffer, sequences ...*Sequence) ([]Result, error) {
+	// A row whose grammar was evicted would lose its logits, so sequences start in a step that has none.
+	if slices.ContainsFunc(sequences, func(q *Sequence) bool { return !q.started }) {
+		if _, err := s.step(ctx, pb.Action_ACTION_MASKS_ONLY, nil, sequences); err != nil {
+			return nil, err
+		}
+	}
+	response, err := s.attempt(ctx, pb.Action_ACTION_MASK, logits, sequences)
+	if err != nil {
+		return nil, err
+	}
+	return s.results(response, sequences), nil
+}
+
+// Masks returns the masks of the sequences, for a caller that applies them itself.
+func (s *Stream) Masks(ctx context.Context, sequences ...*Sequence) ([]Result, error) {
+	response, err := s.step(ctx, pb.Action_ACTION_MASKS_ONLY, nil, sequences)
+	if err != nil {
+		return nil, err
+	}
+	return s.results(response, sequences), nil
+}
+
+// step repeats an attempt until the sidecar knows every grammar. Repeating a row changes nothing.
+func (s *Stream) step(ctx context.Context, action pb.Action, logits *Buffer, sequences []*Sequence) (*pb.StepResponse, error) {
+	for recompiles := 0; ; recompiles++ {
+		response, err := s.attempt(ctx, action, logits, sequences)
+		if err != nil || recompiles == maxRecompiles {
+			return response, err
+		}
+		recompiled := false
+		for _, failure := range response.RowErrors {
+			if failure.Error.GetCode() != pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR {
+				continue
+			}
+			// A grammar that no longer compiles fails its own row, not the batch.
+			if _, err := s.client.compile(ctx, sequences[failure.Row].grammar.request); err != nil {
+				failure.Error.Message += "; compiling it again: " + err.Error()
+			} else {
+				recompiled = true
+			}
+		}
+		if !recompiled {
+			return response, nil
+		}
+	}
+}
+
+func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, sequences []*Sequence) (*pb.StepResponse, error) {
+	request := &pb.StepRequest{Action: action}
+	for _, q := range sequences {
+		if q.stream != s {
+			return nil, errors.New("a sequence belongs to another stream")
+		}
+		q.addRow(request)
+	}
+	if action == pb.Action_ACTION_MASKS_ONLY {
+		request.SlotCount = s.table.sizeFor(len(sequences)+len(request.DraftTokens), s.info.Limits.GetMaxSlots())
+	} else if _, ok := s.buffers[logits]; ok {
+		request.Buffer = logits.id
+	} else if s.discarded == nil {
+		return nil, errors.New("the buffer is not registered on this stream")
+	}
+	response, err := s.roundTrip(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if action == pb.Action_ACTION_MASKS_ONLY {
+		s.table.update(request.SlotCount, response.SlotUpdates)
+	}
+	for i, q := range sequences {
+		// After a failure the sequence starts afresh, whatever the sidecar kept of it.
+		q.started = response.States[i] != pb.SequenceState_SEQUENCE_STATE_FAILED
+		q.synced = len(q.tokens)
+	}
+	return response, nil
+}
+
+// results deals a response's columns out to the sequences, and uses up their drafts.
+func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Result {
+	masks := make([][]uint32, len(response.Slots))
+	for position, slot := range response.Slots {
+		masks[position] = s.table.row(slot)
+	}
+	results := make([]Result, len(sequences))
+	reports, first := response.Reports, 0
+	for i, q := range sequences {
+		r, end := &results[i], first+1+len(q.drafts)
+		r.Finished = response.States[i] == pb.SequenceState_SEQUENCE_STATE_FINISHED
+		r.Accepting = r.Finished || response.States[i] == pb.SequenceState_SEQUENCE_STATE_ACCEPTING
+		r.AcceptedDrafts = int(response.AcceptedDrafts[i])
+		if len(response.Tokens) > 0 {
+			r.Tokens = response.Tokens[first:end:end]
+		}
+		if len(masks) > 0 {
+			r.Masks = masks[first:end:end]
+		}
+		for ; len(reports) > 0 && int(reports[0].Position) < end; reports = reports[1:] {
+			r.Reports = append(r.Reports, reports[0])
+		}
+		first, q.drafts = end, q.drafts[:0]
+	}
+	for _, failure := range response.RowErrors {
+		results[failure.Row].Err = &Error{Code: failure.Error.GetCode(), Message: failure.Error.GetMessage()}
+	}
+	return results
+}

@@ -1,0 +1,106 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// ErrDiscarded means that a stream has ended: it was closed, a call's context ended, or the sidecar
+// failed. A late write may still reach its buffers, so use none of them again. Open a new stream with
+// new buffers, Start the sequences there, and Append their Tokens.
+var ErrDiscarded = errors.New("the stream is discarded")
+
+// A Stream owns the sequences and buffers of one engine loop. Neither it nor they are safe for concurrent use.
+type Stream struct {
+	client    *Client
+	info      *Info
+	stream    pb.LogitgateService_StepClient
+	cancel    context.CancelFunc
+	discarded error
+
+	lastID   uint64
+	requests uint64 // how many have been sent
+	releases []uint64
+	buffers  map[*Buffer]struct{}
+	table    slotTable
+	elapsed  time.Duration
+}
+
+// Open begins a stream, and waits for the sidecar until ctx ends. The stream outlives ctx.
+func (c *Client) Open(ctx context.Context) (*Stream, error) {
+	// The sidecar may have restarted with another model since Dial.
+	info, err := c.identify(ctx, c.info.VocabularyFingerprint)
+	if err != nil {
+		return nil, err
+	}
+	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	stream, err := c.service.Step(lifetime)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return &Stream{
+		client: c, info: info, stream: stream, cancel: cancel,
+		buffers: map[*Buffer]struct{}{},
+		table:   slotTable{width: int(info.VocabularySize+31) / 32},
+	}, nil
+}
+
+// Close ends the stream and its sequences, and frees the memory of its shared buffers.
+func (s *Stream) Close() error {
+	s.cancel()
+	s.discarded = ErrDiscarded
+	var err error
+	for buffer := range s.buffers {
+		err = errors.Join(err, buffer.free())
+	}
+	return err
+}
+
+// SidecarTime returns the sidecar's own time for all of the stream's calls so far, without the round trips.
+func (s *Stream) SidecarTime() time.Duration { return s.elapsed }
+
+func (s *Stream) newID() uint64 {
+	s.lastID++
+	return s.lastID
+}
+
+// roundTrip sends a request, with the pending releases, and returns its response.
+func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.StepResponse, error) {
+	if s.discarded != nil {
+		return nil, s.discarded
+	}
+	request.Releases = s.releases
+	s.requests++
+
+	stop := context.AfterFunc(ctx, s.cancel)
+	response, err := s.exchange(request)
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		s.cancel()
+		s.discarded = fmt.Errorf("%w: %w", ErrDiscarded, err)
+		return nil, s.discarded
+	}
+	if response.Error != nil {
+		return nil, &Error{Code: response.Error.Code, Message: response.Error.Message}
+	}
+	s.releases = nil
+	s.elapsed += time.Duration(response.SidecarNanos)
+	return response, nil
+}
+
+func (s *Stream) exchange(request *pb.StepRequest) (*pb.StepResponse, error) {
+	// After io.EOF, it is Recv that tells why the stream ended.
+	if err := s.stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return s.stream.Recv()
+}
