@@ -1,0 +1,83 @@
+package schema
+
+import (
+	"slices"
+
+	"logitgate/internal/jsonvalue"
+)
+
+var (
+	// schemaKeys hold the schema itself in a response format or a tool of OpenAI, Anthropic, Gemini or MCP.
+	schemaKeys = []string{"schema", "parameters", "input_schema", "inputSchema", "parametersJsonSchema"}
+	// layerKeys hold a further layer of wrapper.
+	layerKeys = []string{"json_schema", "function", "response_format", "format"}
+	// wrapperTypes are the values of a wrapper's "type", none of which is a JSON type.
+	wrapperTypes = []string{"json_schema", "json_object", "function", "custom"}
+	// wrapperSigns tell a wrapper that has lost its schema from the schema that allows everything.
+	wrapperSigns = []string{"type", "name", "strict", "tools", "functions", "outputSchema"}
+)
+
+// What OpenAI means by JSON mode, and by a function without parameters.
+const (
+	anyObject   = `{"type": "object"}`
+	emptyObject = `{"type": "object", "properties": {}, "additionalProperties": false}`
+)
+
+// unwrap returns the schema inside an API's wrapper, or v if it is none.
+func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
+	var inner []jsonvalue.Member
+	asserts, wraps := false, false
+	for _, member := range v.Members {
+		k, known := keywordByName[member.Name]
+		switch {
+		case member.Name == "format" && member.Value.Kind != jsonvalue.Object,
+			member.Name == "type" && !slices.Contains(wrapperTypes, member.Value.Text):
+			asserts = true
+		case slices.Contains(schemaKeys, member.Name) || slices.Contains(layerKeys, member.Name):
+			inner = append(inner, member)
+		case slices.Contains(wrapperSigns, member.Name):
+			wraps = true
+		case known && k < annotation:
+			asserts = true
+		}
+	}
+
+	switch {
+	case asserts:
+		for _, member := range inner {
+			if member.Value.Kind == jsonvalue.Object {
+				r.note(member.Value, "%q is ignored: the keywords beside it make this object a schema, not a wrapper", member.Name)
+			}
+		}
+	case len(inner) > 1:
+		r.fail(Malformed, v, "this wrapper has both %q and %q; pass the schema itself", inner[0].Name, inner[1].Name)
+	case len(inner) == 1 && slices.Contains(schemaKeys, inner[0].Name):
+		return r.unwrapSchema(inner[0].Value)
+	case len(inner) == 1:
+		return r.unwrap(inner[0].Value)
+	case stringMember(v, "type") == "json_object":
+		return implied(anyObject)
+	case stringMember(v, "name") != "" && isFunction(v):
+		return implied(emptyObject)
+	case wraps || v.Parent != nil && v.Kind == jsonvalue.Object && len(v.Members) == 0:
+		r.fail(Malformed, v, "this looks like a tool or a response format, but it holds no single schema")
+	}
+	return v
+}
+
+// unwrapSchema returns what a wrapper gives as its schema, unless that is one more wrapper.
+func (r *reader) unwrapSchema(v *jsonvalue.Value) *jsonvalue.Value {
+	if len(v.Members) == 0 {
+		return v
+	}
+	return r.unwrap(v)
+}
+
+func isFunction(v *jsonvalue.Value) bool {
+	return stringMember(v, "type") == "function" || v.Parent != nil && v.Parent.Get("function") == v
+}
+
+func implied(text string) *jsonvalue.Value {
+	v, _ := jsonvalue.Parse(text) // a constant
+	return v
+}
