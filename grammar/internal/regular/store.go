@@ -3,6 +3,7 @@ package regular
 import (
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unicode"
@@ -32,6 +33,7 @@ type Store struct {
 	mu       sync.Mutex
 	table    map[uint64]*Expr // by hash; a collision takes the next free key
 	meets    map[[2]*partition]*partition
+	named    map[Name]*Expr
 	expanded []*Expr // those with something cached
 	terms    []*Expr // the stack on which derivatives are gathered
 	whole    *partition
@@ -42,7 +44,7 @@ type Store struct {
 
 // NewStore returns a store that keeps about budget bytes.
 func NewStore(budget int64) *Store {
-	s := &Store{budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}}
+	s := &Store{budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}, named: map[Name]*Expr{}}
 	s.nothing = s.intern(form{op: opNothing})
 	s.empty = s.intern(form{op: opEmpty})
 	s.anyChar = s.class([]Range{{0, unicode.MaxRune}})
@@ -54,6 +56,29 @@ func NewStore(budget int64) *Store {
 
 // Footprint returns about how many bytes the store keeps alive.
 func (s *Store) Footprint() int64 { return s.size.Load() }
+
+// A Name says what text an expression was built from, and how it was read.
+type Name struct{ Kind, Text string }
+
+// Named returns what build returned for the same name before, or else calls it. Errors are not remembered.
+func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
+	s.lock()
+	e := s.named[name]
+	s.mu.Unlock()
+	if e != nil {
+		return e, nil
+	}
+	e, err := build()
+	if err != nil {
+		return nil, err
+	}
+	name.Text = strings.Clone(name.Text) // it may be part of a large document
+	s.lock()
+	defer s.mu.Unlock()
+	s.named[name] = e
+	s.size.Add(int64(64 + len(name.Text)))
+	return e, nil
+}
 
 // lock takes the mutex. Evicting only here keeps interning exact within one operation.
 func (s *Store) lock() {
@@ -74,6 +99,7 @@ func (s *Store) evict() {
 	s.expanded = nil
 	s.table = map[uint64]*Expr{}
 	s.meets = map[[2]*partition]*partition{}
+	s.named = map[Name]*Expr{}
 	s.size.Store(0)
 	// The rules of simplification know these by their pointers.
 	for _, e := range []*Expr{s.anyChar, s.wordChar, s.anything} {

@@ -1,0 +1,62 @@
+// Package pattern reads ECMA-262 regular expressions, the dialect of JSON Schema.
+//
+// A pattern is read as with the u flag. One that is invalid with it is read by the laxer rules of Annex B, though still
+// over code points. Backreferences and lookbehind are refused.
+package pattern
+
+import (
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"logitgate/grammar/internal/regular"
+)
+
+const (
+	// maxSourceBytes is far above patterns that people write, and bounds the work of reading one.
+	maxSourceBytes = 64 << 10
+	// maxNesting bounds the recursion here and in derivatives.
+	maxNesting = 100
+	// maxRanges bounds what short names such as \p{L}, with 700 ranges, can expand to.
+	maxRanges = 1 << 18
+	// maxCount is the largest bound of a repeat: no output is longer, and twice it still fits 32 bits.
+	maxCount = 1<<30 - 1
+	// maxQuoteBytes keeps an error readable.
+	maxQuoteBytes = 40
+)
+
+// An Error says why a pattern is refused. It is malformed unless one of the flags is set.
+type Error struct {
+	Unsupported bool
+	TooLarge    bool
+	Message     string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Search returns the expression for the whole strings in which source matches somewhere. Its errors are *Error.
+func Search(s *regular.Store, source string) (*regular.Expr, error) {
+	return s.Named(regular.Name{Kind: "search", Text: source}, func() (*regular.Expr, error) { return compile(s, source, open) })
+}
+
+// Full returns the expression for the strings that source matches from end to end. Its errors are *Error.
+func Full(s *regular.Store, source string) (*regular.Expr, error) {
+	return s.Named(regular.Name{Kind: "full", Text: source}, func() (*regular.Expr, error) { return compile(s, source, edge) })
+}
+
+func compile(s *regular.Store, source string, ends side) (*regular.Expr, error) {
+	if len(source) > maxSourceBytes {
+		return nil, &Error{TooLarge: true, Message: fmt.Sprintf("the pattern has %d bytes; the limit is %d", len(source), maxSourceBytes)}
+	}
+	if !utf8.ValidString(source) {
+		return nil, &Error{Message: "the pattern is not valid UTF-8"}
+	}
+	tree, err := parse(source, true)
+	if refusal, ok := errors.AsType[*Error](err); ok && !refusal.Unsupported && !refusal.TooLarge {
+		tree, err = parse(source, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lower(s, tree, ends, ends), nil
+}
