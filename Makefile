@@ -1,0 +1,116 @@
+# Everything that these targets install or build stays under build/ and bin/.
+
+PYTHON ?= python3
+VENV := build/venv
+TOOLS := build/tools
+export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/$(TOOLS)/bin:$(PATH)
+
+INSTALL := $(VENV)/bin/uv pip install --quiet --python $(VENV)
+SHARED ?= ../shared
+CONCURRENT := ./client/... ./cuda/... ./grammar/... ./grammarcache/... ./internal/server/... ./mask/... ./sampler/...
+
+# Exports LOGITGATE_CORPORA to the rest of a recipe's line, unpacking to a temporary folder if it is not set.
+WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
+	LOGITGATE_CORPORA=$$(mktemp -d); trap 'rm -rf "$$LOGITGATE_CORPORA"' EXIT; \
+	$(SHARED)/corpora/unpack "$$LOGITGATE_CORPORA" >/dev/null; fi; export LOGITGATE_CORPORA;
+
+.NOTPARALLEL:
+.PHONY: build demo test test-go test-python test-torch test-race test-corpora test-corpora-sample test-arm64 \
+	test-gorgonia test-bundle lint generate check-generated bench gpu-bundle verify clean build/logitgate
+
+# bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
+build:
+	vocab/build-tokenizers.sh
+	go build -tags tokenizers -o bin/logitgate ./cmd/logitgate
+
+# A small chat model, with and without the sidecar.
+demo: build/logitgate $(VENV)/torch.stamp
+	$(VENV)/bin/python examples/demo/demo.py --sidecar build/logitgate
+
+# Needs no corpora, GPU or model. The tests that need PyTorch run if it has been installed.
+test: test-go test-python
+
+test-go:
+	LOGITGATE_CORPORA= go test ./...
+
+test-python: $(VENV)/test.stamp
+	$(VENV)/bin/pytest -q python
+
+test-torch: $(VENV)/torch.stamp
+	$(VENV)/bin/python -c 'import logitgate.transformers'
+	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_transformers.py
+
+test-race:
+	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
+
+test-corpora:
+	$(WITH_CORPORA) go test -timeout 2h ./...
+
+test-corpora-sample:
+	$(WITH_CORPORA) go test -short ./...
+
+test-arm64:
+	GOARCH=arm64 go build ./...
+
+test-gorgonia:
+	examples/gorgonia/run
+
+test-bundle: gpu-bundle
+	cuda/bundle/check.sh
+
+# Needs micromamba.
+lint: $(TOOLS)/stamp $(VENV)/lint.stamp
+	$(TOOLS)/bin/golangci-lint run
+	$(TOOLS)/bin/buf lint proto
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --config-file python/pyproject.toml python/src
+
+# Needs npm.
+generate: $(VENV)/bin/uv
+	proto/generate.sh
+	go generate ./...
+	python/generate.sh
+
+# Fails if `make generate` changes any file, or if the fatbin is not what its sources give. Needs micromamba too.
+check-generated: $(VENV)/bin/uv
+	git ls-files -z --cached --others --exclude-standard | xargs -0 cksum > build/before-generate
+	$(MAKE) generate
+	git ls-files -z --cached --others --exclude-standard | xargs -0 cksum | diff build/before-generate -
+	cuda/build-fatbin.sh --check
+
+bench: $(VENV)/torch.stamp
+	$(WITH_CORPORA) bench/run; bench/sampling/run; bench/step/run
+
+gpu-bundle:
+	cuda/bundle/build.sh
+
+# Every suite, in full.
+verify: lint check-generated test test-torch test-race test-corpora test-arm64 test-gorgonia test-bundle demo
+
+clean:
+	rm -rf bin build
+
+build/logitgate:
+	go build -o $@ ./cmd/logitgate
+
+$(VENV)/bin/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet uv==0.13.15
+
+$(VENV)/test.stamp: python/pyproject.toml | $(VENV)/bin/uv
+	$(INSTALL) --editable python --group python/pyproject.toml:test
+	touch $@
+
+$(VENV)/torch.stamp: $(VENV)/test.stamp
+	@echo "Installing PyTorch and transformers in $(VENV), a download of a few gigabytes"
+	$(INSTALL) --editable 'python[transformers]'
+	touch $@
+
+$(VENV)/lint.stamp: $(VENV)/test.stamp
+	$(INSTALL) --group python/pyproject.toml:lint
+	touch $@
+
+$(TOOLS)/stamp: Makefile
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(TOOLS) --channel conda-forge golangci-lint=2.12.2 buf=1.66.0
+	touch $@

@@ -1,0 +1,117 @@
+"""The connection to a sidecar."""
+
+import hashlib
+import os
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from ._errors import VocabularyMismatchError
+from ._grammar import Grammar, Order, Schema, Whitespace, json_spec
+from ._stream import Stream
+from ._transport import Channel
+from .v1 import logitgate_pb2 as pb
+
+
+class _Tokenizer(Protocol):
+    def get_vocab(self) -> Mapping[str, int]: ...
+
+
+def fingerprint(tokenizer: _Tokenizer) -> str:
+    """Returns the name that a sidecar gives to the vocabulary of a Hugging Face tokenizer."""
+    digest = hashlib.sha256()
+    for token_id, token in sorted((token_id, token) for token, token_id in tokenizer.get_vocab().items()):
+        spelling = token.encode()
+        digest.update(struct.pack("<II", token_id, len(spelling)) + spelling)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Info:
+    """What a sidecar says of itself."""
+
+    version: str
+    fingerprint: str
+    vocabulary_size: int
+    stop_tokens: tuple[int, ...]
+    device: str
+    """Where it masks and samples logits: "cpu" or "cuda"."""
+
+
+class Client:
+    """A connection to one sidecar, which threads may share.
+
+    `address` is a gRPC target such as "unix:///run/logitgate.sock", by default $LOGITGATE_ADDRESS. The client waits
+    up to `timeout` seconds for the sidecar to come up, and as long for each compilation. With a `tokenizer` it checks
+    that the sidecar serves the same vocabulary. `shared_folder` is the sidecar's shared folder as this process sees
+    it, for containers that mount it at different paths.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        tokenizer: _Tokenizer | None = None,
+        timeout: float = 30.0,
+        shared_folder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        address = address or os.environ.get("LOGITGATE_ADDRESS")
+        if not address:
+            raise ValueError("no sidecar address: pass one, or set LOGITGATE_ADDRESS")
+        self._channel = Channel(address, timeout)
+        try:
+            self._info = self._channel.info()
+            if tokenizer is not None and fingerprint(tokenizer) != self._info.vocabulary_fingerprint:
+                raise VocabularyMismatchError(
+                    f"the sidecar at {address} serves another vocabulary than this tokenizer has: "
+                    "start it with the same model's --tokenizer"
+                )
+        except BaseException:
+            self.close()
+            raise
+        if shared_folder is not None:
+            self._info.shared_folder = os.fspath(shared_folder)
+        self.info = Info(
+            version=self._info.version,
+            fingerprint=self._info.vocabulary_fingerprint,
+            vocabulary_size=self._info.vocabulary_size,
+            stop_tokens=tuple(self._info.stop_tokens),
+            device=self._info.device,
+        )
+
+    def compile(
+        self,
+        schema: Schema,
+        *,
+        order: Order = "declared",
+        closed_objects: bool = False,
+        whitespace: Whitespace = "flexible",
+        pin: bool = False,
+    ) -> Grammar:
+        """Compiles a JSON Schema, given as a dict, as JSON text or as a Pydantic model, or raises CompileError.
+
+        `closed_objects` allows only declared keys where the schema does not mention additional ones. `pin` keeps
+        the grammar in the sidecar's cache for as long as it runs.
+        """
+        spec = json_spec(schema, order, closed_objects, whitespace)
+        return self._channel.compile(pb.CompileRequest(spec=spec, pin=pin))
+
+    def stream(self, *, timeout: float = 10.0) -> Stream:
+        """Opens a stream of steps, each of which may take `timeout` seconds."""
+        if not timeout > 0:
+            raise ValueError(f"timeout is {timeout}, not above 0")
+        # A restart may have put another model behind the address.
+        if self._channel.info(timeout).vocabulary_fingerprint != self.info.fingerprint:
+            raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
+        return Stream(self._channel, self._info, timeout)
+
+    def close(self) -> None:
+        """Ends the connection and its streams."""
+        self._channel.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

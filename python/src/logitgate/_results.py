@@ -1,0 +1,122 @@
+"""What a step returns. Each column is decoded when it is first read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import numpy.typing as npt
+
+from ._errors import RowError, code_of
+from ._slots import SlotTable, column
+from .v1 import logitgate_pb2 as pb
+
+
+class Step:
+    """Where each row's sequence stands after a step."""
+
+    def __init__(self, response: pb.StepResponse) -> None:
+        self._response = response
+
+    @cached_property
+    def errors(self) -> dict[int, RowError]:
+        """The rows that failed. Their masks allow nothing, and their token is -1."""
+        return {e.row: RowError(code_of(e.error), e.error.message) for e in self._response.row_errors}
+
+    def raise_for_errors(self) -> None:
+        """Raises the error of the first row that failed, if any did."""
+        for row, error in self.errors.items():
+            raise RowError(error.code, f"row {row}: {error.message}")
+
+    @cached_property
+    def finished(self) -> npt.NDArray[np.bool_]:
+        """Per row: whether its sequence has taken a stop token."""
+        return np.asarray(self._states == pb.SEQUENCE_STATE_FINISHED)
+
+    @cached_property
+    def complete(self) -> npt.NDArray[np.bool_]:
+        """Per row: whether its sequence is a whole valid output, with or without a stop token."""
+        return np.asarray(self.finished | (self._states == pb.SEQUENCE_STATE_ACCEPTING))
+
+    @cached_property
+    def accepted_drafts(self) -> npt.NDArray[np.int32]:
+        """Per row: how many of its leading draft tokens the grammar allows."""
+        return column(self._response.accepted_drafts or [0] * len(self._response.states), np.int32)
+
+    @property
+    def sidecar_seconds(self) -> float:
+        """The sidecar's own time for the step, without the round trip."""
+        return self._response.sidecar_nanos / 1e9
+
+    @cached_property
+    def _states(self) -> npt.NDArray[np.int32]:
+        return column(self._response.states, np.int32)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the model wanted at one position, before bias, penalties, temperature and filters."""
+
+    logprob: float
+    """For `Sampling.logprobs`: the drawn token's log probability among the allowed tokens."""
+    top_logprobs: dict[int, float]
+    """The most likely allowed tokens, best first."""
+    removed_mass: float
+    """For `Sampling.report_blocked`: the probability, with no mask, of all the forbidden tokens."""
+    blocked_token: int
+    """The most likely forbidden token, or -1."""
+    blocked_logprob: float
+
+
+class Samples(Step):
+    """The result of `Stream.sample`."""
+
+    @cached_property
+    def tokens(self) -> npt.NDArray[np.int64]:
+        """Per position: the token drawn, or -1."""
+        return column(self._response.tokens, np.int64)
+
+    @cached_property
+    def reports(self) -> dict[int, Report]:
+        """By position, for the sequences whose `Sampling` asks for them."""
+        return {
+            r.position: Report(
+                logprob=r.logprob,
+                top_logprobs=dict(zip(r.top_tokens, r.top_logprobs, strict=True)),
+                removed_mass=r.removed_mass,
+                blocked_token=r.blocked_token,
+                blocked_logprob=r.blocked_logprob,
+            )
+            for r in self._response.reports
+        }
+
+
+class Masks(Step):
+    """The result of `Stream.masks`. Read the masks before the stream's next step."""
+
+    def __init__(self, response: pb.StepResponse, table: SlotTable) -> None:
+        super().__init__(response)
+        self._table = table
+        self._version = table.version
+
+    def bitmask(self, out: npt.NDArray[np.int32] | None = None) -> npt.NDArray[np.int32]:
+        """Returns a row of int32 words per position: token t is at bit t % 32 of word t // 32, and 1 allows it.
+
+        It writes to the first rows of `out`, which may be wider than the vocabulary needs. The padding is masked.
+        """
+        slots, words = self._slots(), self._table.words
+        if out is None:
+            out = np.empty((len(slots), words), np.int32)
+        if out.dtype != np.int32 or out.ndim != 2 or len(out) < len(slots) or out.shape[1] < words:
+            raise ValueError(f"out is {out.dtype} {out.shape}, and must be int32 and at least {(len(slots), words)}")
+        out = out[: len(slots)]
+        self._table.gather(slots, out)
+        return out
+
+    def allows(self, tokens: npt.ArrayLike) -> npt.NDArray[np.bool_]:
+        """Per position: whether its mask allows the token given for it."""
+        return self._table.has(self._slots(), np.asarray(tokens, np.int64))
+
+    def _slots(self) -> npt.NDArray[np.intp]:
+        if self._version != self._table.version:
+            raise ValueError("a later step has replaced these masks")
+        return column(self._response.slots, np.intp)

@@ -1,0 +1,149 @@
+"""A stream's sequences, and the rows that bring the sidecar's copies up to date.
+
+A step handles whole columns, with loops that run in C. Only new and failed rows are visited one by one.
+"""
+
+import itertools
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ._buffer import Tensor
+from ._grammar import Grammar
+from .v1 import logitgate_pb2 as pb
+
+Column: TypeAlias = "Sequence[int] | Tensor"
+Tokens: TypeAlias = "Sequence[int] | Sequence[Sequence[int]] | Tensor"
+
+# These may come after a row's tokens were taken, which leaves only the kept ones certain.
+_LATE_ERRORS = (pb.ERROR_CODE_WORK_BUDGET, pb.ERROR_CODE_BAD_LOGITS, pb.ERROR_CODE_NO_TOKEN_LEFT)
+
+
+@dataclass
+class Rows:
+    """The columns of one step, as lists, which protobuf reads fastest."""
+
+    sequences: list[int]
+    keeps: list[int]
+    token_counts: list[int]
+    tokens: list[int]
+    draft_counts: list[int]
+    draft_tokens: list[int]
+
+    @property
+    def positions(self) -> int:
+        return len(self.sequences) + len(self.draft_tokens)
+
+
+class Sequences:
+    def __init__(self) -> None:
+        self.lengths: dict[int, int] = {}
+        self._ids = itertools.count(1)
+        # What the sidecar has yet to hear of. It travels with the next step.
+        self._starts: dict[int, tuple[pb.Start, Grammar | None]] = {}
+        self._releases: set[int] = set()
+
+    def start(self, start: pb.Start, grammar: Grammar | None, length: int = 0) -> int:
+        sequence = next(self._ids)
+        self.lengths[sequence] = length
+        self._starts[sequence] = (start, grammar)
+        return sequence
+
+    def fork(self, parent: int, sampling: pb.Sampling | None) -> int:
+        [length] = self.lengths_of([parent])
+        # The sidecar cannot fork what it has not seen, so such a fork begins as its parent will.
+        origin, grammar = self._starts.get(parent, (pb.Start(fork=parent), None))
+        start = pb.Start()
+        start.CopyFrom(origin)
+        if sampling is not None:
+            start.sampling.CopyFrom(sampling)
+        return self.start(start, grammar, length)
+
+    def release(self, sequence: int) -> None:
+        if self.lengths.pop(sequence, None) is not None:
+            self._starts.pop(sequence, None)
+            self._releases.add(sequence)
+
+    def lengths_of(self, sequences: list[int]) -> list[int]:
+        try:
+            return list(map(self.lengths.__getitem__, sequences))
+        except KeyError as error:
+            raise ValueError(f"sequence {error} was released, or belongs to another stream") from None
+
+    def rows(
+        self, sequences: Column, keep: "int | Column | None", tokens: "Tokens | None", drafts: "Tokens | None"
+    ) -> Rows:
+        ids = as_list(sequences)
+        keeps = self.lengths_of(ids)
+        if keep is not None:
+            given = keep.tolist() if hasattr(keep, "tolist") else keep
+            keeps = [given] * len(ids) if isinstance(given, int) else _per_row("keep", given, len(ids))
+        return Rows(ids, keeps, *_flatten("tokens", tokens, len(ids)), *_flatten("drafts", drafts, len(ids)))
+
+    def unsent_forks(self, rows: Rows) -> list[int]:
+        """Returns the forks without a row, which must be made before their parents move on."""
+        forks = {sequence for sequence, (start, _) in self._starts.items() if start.HasField("fork")}
+        return sorted(forks.difference(rows.sequences)) if forks else []
+
+    def unsent_grammars(self, rows: Rows) -> list[int]:
+        """Returns the new sequences whose grammars the sidecar may turn out to lack."""
+        return [sequence for sequence in self._starts.keys() & rows.sequences if self._starts[sequence][1]]
+
+    def evicted(self, rows: Rows, response: pb.StepResponse) -> set[Grammar]:
+        failed = (e.row for e in response.row_errors if e.error.code == pb.ERROR_CODE_UNKNOWN_GRAMMAR)
+        return {grammar for row in failed if (grammar := self._starts[rows.sequences[row]][1])}
+
+    def request(self, rows: Rows) -> pb.StepRequest:
+        request = pb.StepRequest(**vars(rows))
+        if self._starts:
+            row_of = dict(zip(rows.sequences, itertools.count()))
+            for sequence, (start, _) in self._starts.items():
+                if sequence in row_of:
+                    start.row = row_of[sequence]
+                    request.starts.append(start)
+        if self._releases:
+            # Releases apply before starts, so the parent of a fork waits for the next step.
+            request.releases.extend(self._releases - {start.fork for start, _ in self._starts.values()})
+        return request
+
+    def record(self, rows: Rows, request: pb.StepRequest, response: pb.StepResponse) -> None:
+        """Notes what the sidecar did with a request."""
+        lengths: Iterable[int] = rows.keeps
+        if rows.token_counts:
+            lengths = map(operator.add, lengths, rows.token_counts)
+        if request.action == pb.ACTION_SAMPLE:
+            lengths = map(operator.add, lengths, itertools.repeat(1))
+        failed = {}
+        for failure in response.row_errors:
+            sequence = rows.sequences[failure.row]
+            failed[sequence] = rows.keeps[failure.row] if failure.error.code in _LATE_ERRORS else self.lengths[sequence]
+        self.lengths.update(zip(rows.sequences, lengths, strict=True))
+        self.lengths.update(failed)
+
+        self._releases.difference_update(request.releases)
+        for start in request.starts:
+            sequence = rows.sequences[start.row]
+            if sequence not in failed or start.HasField("fork"):
+                del self._starts[sequence]
+
+
+def as_list(values: Any) -> list[Any]:
+    return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def _per_row(name: str, values: Any, rows: int) -> list[Any]:
+    entries = as_list(values)
+    if len(entries) != rows:
+        raise ValueError(f"{name} has {len(entries)} entries for {rows} sequences")
+    return entries
+
+
+def _flatten(name: str, tokens: "Tokens | None", rows: int) -> tuple[list[int], list[int]]:
+    """Returns the counts and the tokens, given one token or one list for each row."""
+    if tokens is None:
+        return [], []
+    entries = _per_row(name, tokens, rows)
+    if entries and isinstance(entries[0], Iterable):
+        return list(map(len, entries)), list(itertools.chain.from_iterable(entries))
+    return [1] * rows, entries

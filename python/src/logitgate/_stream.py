@@ -1,0 +1,254 @@
+"""The stream of steps: one request for the whole batch, at each step of the engine."""
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+
+from . import _buffer, _sampling
+from ._buffer import LogitsBuffer, Tensor
+from ._errors import DeviceError, Error, UnavailableError
+from ._grammar import Grammar
+from ._results import Masks, Samples, Step
+from ._sampling import Sampling
+from ._sequences import Column, Rows, Sequences, Tokens, as_list
+from ._slots import SlotTable
+from ._transport import Channel, StepCall
+from .v1 import logitgate_pb2 as pb
+
+
+class Stream:
+    """A set of sequences and the steps that advance them, made by `Client.stream`. One thread uses it at a time.
+
+    The three steps, `sample`, `mask` and `masks`, have one row for each of `sequences`, and share these arguments:
+
+    - `tokens` join the sequences first: one token for each row, or one list for each row.
+    - `keep` rolls back before that, to this many tokens: one number, or one for each row.
+    - `drafts` are looked ahead over and never join: one token or one list for each row. A row has one position for
+      its next token and one after each draft, and positions are numbered through the batch.
+
+    A row that fails is in the result's `errors`, and the others go on. UnavailableError closes the stream.
+    """
+
+    def __init__(self, channel: Channel, info: pb.InfoResponse, timeout: float) -> None:
+        self._channel = channel
+        self._info = info
+        self._timeout = timeout
+        self._call = channel.steps(timeout)
+        self._sequences = Sequences()
+        self._table = SlotTable(info.vocabulary_size, info.limits.max_slots)
+        self._buffer_ids = itertools.count(1)
+        self._buffers: dict[int, LogitsBuffer] = {}
+        self._exchange: LogitsBuffer | None = None
+        self._discard = weakref.finalize(self, _discard, self._call, self._buffers)
+
+    def start(
+        self, grammar: Grammar | None, *, sampling: Sampling | None = None, stop_tokens: Iterable[int] = ()
+    ) -> int:
+        """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
+
+        A sequence holds generated tokens, never the prompt. `stop_tokens` end it besides the model's own.
+        """
+        start = pb.Start(stop_tokens=as_list(stop_tokens), sampling=_sampling.encode(sampling))
+        if grammar is None:
+            start.unconstrained.SetInParent()
+        elif isinstance(grammar, Grammar):
+            start.grammar_id = grammar.id
+        else:
+            raise TypeError(f"grammar is a {type(grammar).__name__}: pass the result of Client.compile")
+        return self._sequences.start(start, grammar)
+
+    def fork(self, sequence: int, *, sampling: Sampling | None = None) -> int:
+        """Begins a copy of a sequence, and returns its id. Without `sampling` it has its parent's, seed included."""
+        return self._sequences.fork(sequence, _sampling.encode(sampling))
+
+    def release(self, *sequences: int) -> None:
+        """Forgets sequences."""
+        for sequence in sequences:
+            self._sequences.release(sequence)
+
+    def length(self, sequence: int) -> int:
+        """Returns the number of tokens in a sequence."""
+        return self._sequences.lengths_of([sequence])[0]
+
+    def sample(
+        self,
+        sequences: Column,
+        logits: "Tensor | LogitsBuffer",
+        *,
+        tokens: "Tokens | None" = None,
+        keep: "int | Column | None" = None,
+        drafts: "Tokens | None" = None,
+        logit_rows: "Column | None" = None,
+    ) -> Samples:
+        """Draws an allowed token at each position. That of a row's first position joins its sequence.
+
+        `logits` has a row for each position, unless `logit_rows` says which of its rows each position has.
+        """
+        rows = self._rows(sequences, keep, tokens, drafts)
+        target, _ = self._hand_over(logits, rows, logit_rows, pb.ACTION_SAMPLE)
+        return Samples(self._step(rows, target))
+
+    def mask(
+        self,
+        sequences: Column,
+        logits: "Tensor | LogitsBuffer",
+        *,
+        tokens: "Tokens | None" = None,
+        keep: "int | Column | None" = None,
+        drafts: "Tokens | None" = None,
+        logit_rows: "Column | None" = None,
+    ) -> Step:
+        """Sets the logit of every forbidden token to -inf, in place. `logit_rows` is as for `sample`."""
+        rows = self._rows(sequences, keep, tokens, drafts)
+        # An evicted grammar fails its row, and that would wipe the row's logits before we could try again.
+        self._announce(self._sequences.unsent_grammars(rows))
+        target, copy = self._hand_over(logits, rows, logit_rows, pb.ACTION_MASK)
+        response = self._step(rows, target)
+        if copy is not None and not isinstance(logits, LogitsBuffer):
+            _buffer.copy(logits, copy)
+        return Step(response)
+
+    def masks(
+        self,
+        sequences: Column,
+        *,
+        tokens: "Tokens | None" = None,
+        keep: "int | Column | None" = None,
+        drafts: "Tokens | None" = None,
+    ) -> Masks:
+        """Returns the mask of each position, for the caller to apply. It needs no shared memory or GPU."""
+        return self._masks(self._rows(sequences, keep, tokens, drafts))
+
+    def buffer(self, rows: int, width: int, dtype: str = "float32", *, gpu: int = 0) -> LogitsBuffer:
+        """Makes a buffer on the sidecar's device, for a model to write its logits to, which spares steps a copy.
+
+        `dtype` is "float32", "float16" or "bfloat16". `gpu` is the number that this process has for the sidecar's
+        GPU. The buffer lasts as long as the stream, and its content means nothing once the stream has timed out.
+        """
+        device = "cpu" if self._info.device == "cpu" else f"cuda:{gpu}"
+        buffer = LogitsBuffer(next(self._buffer_ids), rows, width, dtype, device)
+        self._buffers[buffer._id] = buffer
+        try:
+            buffer._share(self._info.shared_folder, lambda b: self._send(pb.StepRequest(register_buffers=[b])))
+        except Error:
+            self._buffers.pop(buffer._id, None)
+            raise
+        return buffer
+
+    @property
+    def closed(self) -> bool:
+        """Whether the stream has ended, by `close` or by a fault."""
+        return self._call.ended
+
+    def close(self) -> None:
+        """Ends the stream with its sequences, masks and buffers."""
+        with contextlib.suppress(UnavailableError):
+            self._call.finish()
+        self._discard()
+        self._exchange = None
+        self._table = SlotTable(self._info.vocabulary_size, self._info.limits.max_slots)
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _rows(
+        self, sequences: Column, keep: "int | Column | None", tokens: "Tokens | None", drafts: "Tokens | None"
+    ) -> Rows:
+        if self.closed:
+            raise UnavailableError("the stream is closed: open a new one")
+        rows = self._sequences.rows(sequences, keep, tokens, drafts)
+        self._announce(self._sequences.unsent_forks(rows))
+        return rows
+
+    def _announce(self, sequences: list[int]) -> None:
+        """Starts sequences in a round trip of their own."""
+        if sequences:
+            self._masks(self._sequences.rows(sequences, None, None, None))
+
+    def _masks(self, rows: Rows) -> Masks:
+        target = pb.StepRequest(action=pb.ACTION_MASKS_ONLY, slot_count=self._table.reserve(rows.positions))
+        return Masks(self._step(rows, target), self._table)
+
+    def _step(self, rows: Rows, target: pb.StepRequest) -> pb.StepResponse:
+        response = self._attempt(rows, target)
+        if evicted := self._sequences.evicted(rows, response):
+            for grammar in evicted:
+                # If this fails, the rows of this grammar fail again, and the others go on.
+                with contextlib.suppress(Error):
+                    self._channel.compile(grammar._request, self._timeout)
+            # A row says what its sequence is, so it does no harm to send the good ones twice.
+            response = self._attempt(rows, target)
+        return response
+
+    def _attempt(self, rows: Rows, target: pb.StepRequest) -> pb.StepResponse:
+        request = self._sequences.request(rows)
+        request.MergeFrom(target)
+        response = self._send(request)
+        self._sequences.record(rows, request, response)
+        self._table.apply(response.slot_updates)
+        return response
+
+    def _send(self, request: pb.StepRequest) -> pb.StepResponse:
+        try:
+            return self._call.exchange(request)
+        finally:
+            if self.closed:
+                self.close()
+
+    def _hand_over(
+        self, logits: "Tensor | LogitsBuffer", rows: Rows, logit_rows: "Column | None", action: pb.Action
+    ) -> "tuple[pb.StepRequest, Tensor | None]":
+        """Puts logits where the sidecar can reach them. Returns the request's fields for that, and any copy made."""
+        buffer_rows = [] if logit_rows is None else as_list(logit_rows)
+        if logit_rows is not None and len(buffer_rows) != rows.positions:
+            raise ValueError(f"logit_rows has {len(buffer_rows)} entries for {rows.positions} positions")
+        if isinstance(logits, LogitsBuffer):
+            if self._buffers.get(logits._id) is not logits:
+                raise ValueError("the buffer belongs to another stream")
+            _buffer.synchronize(logits)
+            return pb.StepRequest(action=action, buffer=logits._id, buffer_rows=buffer_rows), None
+
+        if not hasattr(logits, "device") and not isinstance(logits, np.ndarray):
+            raise TypeError(f"logits are a NumPy array or a PyTorch tensor, not {type(logits).__name__}")
+        if logits.ndim != 2 or (logit_rows is None and len(logits) != rows.positions):
+            raise ValueError(f"logits have the shape {tuple(logits.shape)}, for {rows.positions} positions")
+        if max(buffer_rows, default=-1) >= len(logits):
+            raise ValueError(f"logit_rows names row {max(buffer_rows)}, and logits have {len(logits)} rows")
+        exchange = self._exchange_for(logits)
+        copy = (exchange.numpy() if isinstance(logits, np.ndarray) else exchange.torch())[: len(logits)]
+        _buffer.copy(copy, logits)
+        _buffer.synchronize(copy)
+        return pb.StepRequest(action=action, buffer=exchange._id, buffer_rows=buffer_rows), copy
+
+    def _exchange_for(self, logits: Tensor) -> LogitsBuffer:
+        """Returns the one buffer that tensors pass through, replacing it when they no longer fit."""
+        (rows, width), dtype, device = logits.shape, _buffer.dtype_of(logits), _buffer.device_of(logits)
+        kind, _, gpu = device.partition(":")
+        if kind != self._info.device:
+            raise DeviceError(
+                f"the logits are on {device} and the sidecar's device is {self._info.device}: "
+                "start it with the matching --device, or take masks only and apply them yourself"
+            )
+        if old := self._exchange:
+            if rows <= old.shape[0] and (width, dtype, device) == (old.shape[1], old.dtype, old.device):
+                return old
+            self._send(pb.StepRequest(release_buffers=[old._id]))
+            del self._buffers[old._id]
+            self._exchange = old = None
+        # A power of two, so that a growing batch seldom replaces it.
+        self._exchange = self.buffer(1 << (rows - 1).bit_length(), width, dtype, gpu=int(gpu or 0))
+        return self._exchange
+
+
+def _discard(call: StepCall, buffers: dict[int, LogitsBuffer]) -> None:
+    call.abandon()
+    if call.abandoned:
+        for buffer in buffers.values():
+            _buffer.quarantine(buffer)
+    buffers.clear()

@@ -1,0 +1,1 @@
+"""The generated messages of the protocol, for callers who speak gRPC themselves."""

@@ -1,0 +1,373 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class KeyOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    KEY_ORDER_UNSPECIFIED: _ClassVar[KeyOrder]
+    KEY_ORDER_DECLARED: _ClassVar[KeyOrder]
+    KEY_ORDER_ANY: _ClassVar[KeyOrder]
+
+class Whitespace(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    WHITESPACE_UNSPECIFIED: _ClassVar[Whitespace]
+    WHITESPACE_FLEXIBLE: _ClassVar[Whitespace]
+    WHITESPACE_COMPACT: _ClassVar[Whitespace]
+    WHITESPACE_SPACED: _ClassVar[Whitespace]
+
+class RefusalCause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REFUSAL_CAUSE_UNSPECIFIED: _ClassVar[RefusalCause]
+    REFUSAL_CAUSE_MALFORMED: _ClassVar[RefusalCause]
+    REFUSAL_CAUSE_UNSUPPORTED: _ClassVar[RefusalCause]
+    REFUSAL_CAUSE_UNSATISFIABLE: _ClassVar[RefusalCause]
+    REFUSAL_CAUSE_TOO_LARGE: _ClassVar[RefusalCause]
+
+class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ACTION_UNSPECIFIED: _ClassVar[Action]
+    ACTION_SAMPLE: _ClassVar[Action]
+    ACTION_MASK: _ClassVar[Action]
+    ACTION_MASKS_ONLY: _ClassVar[Action]
+
+class LogitType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    LOGIT_TYPE_UNSPECIFIED: _ClassVar[LogitType]
+    LOGIT_TYPE_F32: _ClassVar[LogitType]
+    LOGIT_TYPE_F16: _ClassVar[LogitType]
+    LOGIT_TYPE_BF16: _ClassVar[LogitType]
+
+class SequenceState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SEQUENCE_STATE_UNSPECIFIED: _ClassVar[SequenceState]
+    SEQUENCE_STATE_OPEN: _ClassVar[SequenceState]
+    SEQUENCE_STATE_ACCEPTING: _ClassVar[SequenceState]
+    SEQUENCE_STATE_FINISHED: _ClassVar[SequenceState]
+    SEQUENCE_STATE_FAILED: _ClassVar[SequenceState]
+
+class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ERROR_CODE_UNSPECIFIED: _ClassVar[ErrorCode]
+    ERROR_CODE_INVALID_ARGUMENT: _ClassVar[ErrorCode]
+    ERROR_CODE_LIMIT_EXCEEDED: _ClassVar[ErrorCode]
+    ERROR_CODE_UNKNOWN_GRAMMAR: _ClassVar[ErrorCode]
+    ERROR_CODE_UNKNOWN_SEQUENCE: _ClassVar[ErrorCode]
+    ERROR_CODE_TOKEN_NOT_ALLOWED: _ClassVar[ErrorCode]
+    ERROR_CODE_WORK_BUDGET: _ClassVar[ErrorCode]
+    ERROR_CODE_BAD_LOGITS: _ClassVar[ErrorCode]
+    ERROR_CODE_NO_TOKEN_LEFT: _ClassVar[ErrorCode]
+    ERROR_CODE_BAD_BUFFER: _ClassVar[ErrorCode]
+    ERROR_CODE_INTERNAL: _ClassVar[ErrorCode]
+KEY_ORDER_UNSPECIFIED: KeyOrder
+KEY_ORDER_DECLARED: KeyOrder
+KEY_ORDER_ANY: KeyOrder
+WHITESPACE_UNSPECIFIED: Whitespace
+WHITESPACE_FLEXIBLE: Whitespace
+WHITESPACE_COMPACT: Whitespace
+WHITESPACE_SPACED: Whitespace
+REFUSAL_CAUSE_UNSPECIFIED: RefusalCause
+REFUSAL_CAUSE_MALFORMED: RefusalCause
+REFUSAL_CAUSE_UNSUPPORTED: RefusalCause
+REFUSAL_CAUSE_UNSATISFIABLE: RefusalCause
+REFUSAL_CAUSE_TOO_LARGE: RefusalCause
+ACTION_UNSPECIFIED: Action
+ACTION_SAMPLE: Action
+ACTION_MASK: Action
+ACTION_MASKS_ONLY: Action
+LOGIT_TYPE_UNSPECIFIED: LogitType
+LOGIT_TYPE_F32: LogitType
+LOGIT_TYPE_F16: LogitType
+LOGIT_TYPE_BF16: LogitType
+SEQUENCE_STATE_UNSPECIFIED: SequenceState
+SEQUENCE_STATE_OPEN: SequenceState
+SEQUENCE_STATE_ACCEPTING: SequenceState
+SEQUENCE_STATE_FINISHED: SequenceState
+SEQUENCE_STATE_FAILED: SequenceState
+ERROR_CODE_UNSPECIFIED: ErrorCode
+ERROR_CODE_INVALID_ARGUMENT: ErrorCode
+ERROR_CODE_LIMIT_EXCEEDED: ErrorCode
+ERROR_CODE_UNKNOWN_GRAMMAR: ErrorCode
+ERROR_CODE_UNKNOWN_SEQUENCE: ErrorCode
+ERROR_CODE_TOKEN_NOT_ALLOWED: ErrorCode
+ERROR_CODE_WORK_BUDGET: ErrorCode
+ERROR_CODE_BAD_LOGITS: ErrorCode
+ERROR_CODE_NO_TOKEN_LEFT: ErrorCode
+ERROR_CODE_BAD_BUFFER: ErrorCode
+ERROR_CODE_INTERNAL: ErrorCode
+
+class InfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class InfoResponse(_message.Message):
+    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
+    STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FOLDER_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    vocabulary_fingerprint: str
+    vocabulary_size: int
+    stop_tokens: _containers.RepeatedScalarFieldContainer[int]
+    device: str
+    shared_folder: str
+    limits: Limits
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+
+class Limits(_message.Message):
+    __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots")
+    MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_BATCH_FIELD_NUMBER: _ClassVar[int]
+    MAX_SEQUENCES_FIELD_NUMBER: _ClassVar[int]
+    MAX_SEQUENCE_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MAX_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    MAX_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    max_message_bytes: int
+    max_batch: int
+    max_sequences: int
+    max_sequence_tokens: int
+    max_buffers: int
+    max_slots: int
+    def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ...) -> None: ...
+
+class CompileRequest(_message.Message):
+    __slots__ = ("spec", "pin")
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    PIN_FIELD_NUMBER: _ClassVar[int]
+    spec: Spec
+    pin: bool
+    def __init__(self, spec: _Optional[_Union[Spec, _Mapping]] = ..., pin: bool = ...) -> None: ...
+
+class Spec(_message.Message):
+    __slots__ = ("json_schema", "json_options")
+    JSON_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    JSON_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    json_schema: str
+    json_options: JsonOptions
+    def __init__(self, json_schema: _Optional[str] = ..., json_options: _Optional[_Union[JsonOptions, _Mapping]] = ...) -> None: ...
+
+class JsonOptions(_message.Message):
+    __slots__ = ("order", "closed_objects", "whitespace")
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_OBJECTS_FIELD_NUMBER: _ClassVar[int]
+    WHITESPACE_FIELD_NUMBER: _ClassVar[int]
+    order: KeyOrder
+    closed_objects: bool
+    whitespace: Whitespace
+    def __init__(self, order: _Optional[_Union[KeyOrder, str]] = ..., closed_objects: bool = ..., whitespace: _Optional[_Union[Whitespace, str]] = ...) -> None: ...
+
+class CompileResponse(_message.Message):
+    __slots__ = ("grammar_id", "notes", "refusal")
+    GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    grammar_id: str
+    notes: _containers.RepeatedCompositeFieldContainer[Note]
+    refusal: Refusal
+    def __init__(self, grammar_id: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[Note, _Mapping]]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
+
+class Note(_message.Message):
+    __slots__ = ("pointer", "message")
+    POINTER_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    pointer: str
+    message: str
+    def __init__(self, pointer: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Refusal(_message.Message):
+    __slots__ = ("cause", "pointer", "message")
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    POINTER_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    cause: RefusalCause
+    pointer: str
+    message: str
+    def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class StepRequest(_message.Message):
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers")
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCES_FIELD_NUMBER: _ClassVar[int]
+    KEEPS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    DRAFT_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    DRAFT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    RELEASES_FIELD_NUMBER: _ClassVar[int]
+    BUFFER_FIELD_NUMBER: _ClassVar[int]
+    BUFFER_ROWS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    REGISTER_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    action: Action
+    sequences: _containers.RepeatedScalarFieldContainer[int]
+    keeps: _containers.RepeatedScalarFieldContainer[int]
+    token_counts: _containers.RepeatedScalarFieldContainer[int]
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    draft_counts: _containers.RepeatedScalarFieldContainer[int]
+    draft_tokens: _containers.RepeatedScalarFieldContainer[int]
+    starts: _containers.RepeatedCompositeFieldContainer[Start]
+    releases: _containers.RepeatedScalarFieldContainer[int]
+    buffer: int
+    buffer_rows: _containers.RepeatedScalarFieldContainer[int]
+    slot_count: int
+    register_buffers: _containers.RepeatedCompositeFieldContainer[Buffer]
+    release_buffers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Start(_message.Message):
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
+    FORK_FIELD_NUMBER: _ClassVar[int]
+    UNCONSTRAINED_FIELD_NUMBER: _ClassVar[int]
+    STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLING_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    grammar_id: str
+    fork: int
+    unconstrained: Unconstrained
+    stop_tokens: _containers.RepeatedScalarFieldContainer[int]
+    sampling: Sampling
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ...) -> None: ...
+
+class Unconstrained(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Sampling(_message.Message):
+    __slots__ = ("temperature", "top_k", "top_p", "min_p", "logit_bias", "repetition_penalty", "presence_penalty", "frequency_penalty", "prompt_tokens", "seed", "logprobs", "report_blocked")
+    class LogitBiasEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: float
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    TOP_K_FIELD_NUMBER: _ClassVar[int]
+    TOP_P_FIELD_NUMBER: _ClassVar[int]
+    MIN_P_FIELD_NUMBER: _ClassVar[int]
+    LOGIT_BIAS_FIELD_NUMBER: _ClassVar[int]
+    REPETITION_PENALTY_FIELD_NUMBER: _ClassVar[int]
+    PRESENCE_PENALTY_FIELD_NUMBER: _ClassVar[int]
+    FREQUENCY_PENALTY_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    LOGPROBS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_BLOCKED_FIELD_NUMBER: _ClassVar[int]
+    temperature: float
+    top_k: int
+    top_p: float
+    min_p: float
+    logit_bias: _containers.ScalarMap[int, float]
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    prompt_tokens: _containers.RepeatedScalarFieldContainer[int]
+    seed: int
+    logprobs: int
+    report_blocked: bool
+    def __init__(self, temperature: _Optional[float] = ..., top_k: _Optional[int] = ..., top_p: _Optional[float] = ..., min_p: _Optional[float] = ..., logit_bias: _Optional[_Mapping[int, float]] = ..., repetition_penalty: _Optional[float] = ..., presence_penalty: _Optional[float] = ..., frequency_penalty: _Optional[float] = ..., prompt_tokens: _Optional[_Iterable[int]] = ..., seed: _Optional[int] = ..., logprobs: _Optional[int] = ..., report_blocked: bool = ...) -> None: ...
+
+class Buffer(_message.Message):
+    __slots__ = ("id", "shared_file", "cuda_ipc_handle", "offset", "rows", "width", "stride", "type")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FILE_FIELD_NUMBER: _ClassVar[int]
+    CUDA_IPC_HANDLE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    shared_file: str
+    cuda_ipc_handle: bytes
+    offset: int
+    rows: int
+    width: int
+    stride: int
+    type: LogitType
+    def __init__(self, id: _Optional[int] = ..., shared_file: _Optional[str] = ..., cuda_ipc_handle: _Optional[bytes] = ..., offset: _Optional[int] = ..., rows: _Optional[int] = ..., width: _Optional[int] = ..., stride: _Optional[int] = ..., type: _Optional[_Union[LogitType, str]] = ...) -> None: ...
+
+class StepResponse(_message.Message):
+    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos")
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    ROW_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTED_DRAFTS_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_UPDATES_FIELD_NUMBER: _ClassVar[int]
+    SIDECAR_NANOS_FIELD_NUMBER: _ClassVar[int]
+    error: Error
+    row_errors: _containers.RepeatedCompositeFieldContainer[RowError]
+    states: _containers.RepeatedScalarFieldContainer[SequenceState]
+    accepted_drafts: _containers.RepeatedScalarFieldContainer[int]
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    reports: _containers.RepeatedCompositeFieldContainer[Report]
+    slots: _containers.RepeatedScalarFieldContainer[int]
+    slot_updates: SlotUpdates
+    sidecar_nanos: int
+    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ...) -> None: ...
+
+class SlotUpdates(_message.Message):
+    __slots__ = ("dense_slots", "dense_words", "copy_slots", "copy_sources", "clear_slots", "patch_offsets", "patch_words")
+    DENSE_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    DENSE_WORDS_FIELD_NUMBER: _ClassVar[int]
+    COPY_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    COPY_SOURCES_FIELD_NUMBER: _ClassVar[int]
+    CLEAR_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    PATCH_OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    PATCH_WORDS_FIELD_NUMBER: _ClassVar[int]
+    dense_slots: _containers.RepeatedScalarFieldContainer[int]
+    dense_words: bytes
+    copy_slots: _containers.RepeatedScalarFieldContainer[int]
+    copy_sources: _containers.RepeatedScalarFieldContainer[int]
+    clear_slots: _containers.RepeatedScalarFieldContainer[int]
+    patch_offsets: bytes
+    patch_words: bytes
+    def __init__(self, dense_slots: _Optional[_Iterable[int]] = ..., dense_words: _Optional[bytes] = ..., copy_slots: _Optional[_Iterable[int]] = ..., copy_sources: _Optional[_Iterable[int]] = ..., clear_slots: _Optional[_Iterable[int]] = ..., patch_offsets: _Optional[bytes] = ..., patch_words: _Optional[bytes] = ...) -> None: ...
+
+class Report(_message.Message):
+    __slots__ = ("position", "logprob", "top_tokens", "top_logprobs", "removed_mass", "blocked_token", "blocked_logprob")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    LOGPROB_FIELD_NUMBER: _ClassVar[int]
+    TOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TOP_LOGPROBS_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_MASS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_LOGPROB_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    logprob: float
+    top_tokens: _containers.RepeatedScalarFieldContainer[int]
+    top_logprobs: _containers.RepeatedScalarFieldContainer[float]
+    removed_mass: float
+    blocked_token: int
+    blocked_logprob: float
+    def __init__(self, position: _Optional[int] = ..., logprob: _Optional[float] = ..., top_tokens: _Optional[_Iterable[int]] = ..., top_logprobs: _Optional[_Iterable[float]] = ..., removed_mass: _Optional[float] = ..., blocked_token: _Optional[int] = ..., blocked_logprob: _Optional[float] = ...) -> None: ...
+
+class RowError(_message.Message):
+    __slots__ = ("row", "error")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    error: Error
+    def __init__(self, row: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class Error(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: ErrorCode
+    message: str
+    def __init__(self, code: _Optional[_Union[ErrorCode, str]] = ..., message: _Optional[str] = ...) -> None: ...

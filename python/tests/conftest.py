@@ -1,0 +1,44 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Sidecar, write_tokenizer
+
+import logitgate
+
+
+@pytest.fixture(scope="session")
+def binary(tmp_path_factory) -> Path:
+    path = tmp_path_factory.mktemp("bin") / "logitgate"
+    subprocess.run(["go", "build", "-o", path, "./cmd/logitgate"], cwd=ROOT, check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory) -> Path:
+    return write_tokenizer(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def sidecar(binary, model):
+    with Sidecar(binary, model) as sidecar:
+        yield sidecar
+
+
+@pytest.fixture
+def own_sidecar(binary, model):
+    """A sidecar that the test may stop or restart."""
+    with Sidecar(binary, model) as sidecar:
+        yield sidecar
+
+
+@pytest.fixture
+def client(sidecar):
+    with logitgate.Client(sidecar.address) as client:
+        yield client
+
+
+@pytest.fixture
+def stream(client):
+    with client.stream() as stream:
+        yield stream
