@@ -50,7 +50,7 @@ func newCursor(values []decimal.Decimal, fractionCap int, withExponents bool) cu
 	addPlain := func(text string) {
 		whole, fraction, _ := strings.Cut(text, ".")
 		if fractionCap == 0 {
-			c.matches = append(c.matches, spelling{whole, len(whole)})
+			c.matches = append(c.matches, spelling{text, len(text)})
 		} else {
 			c.matches = append(c.matches, spelling{whole + "." + fraction, len(whole) + 1 + fractionCap})
 		}

@@ -1,0 +1,143 @@
+package vocab_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"logitgate/vocab"
+)
+
+type files = map[string]string
+
+const addedFlags = `"single_word": false, "lstrip": false, "rstrip": false, "normalized": false`
+
+var byteLevelModel = files{
+	"tokenizer.json": `{
+		"added_tokens": [
+			{"id": 6, "content": "<é>", "special": true, ` + addedFlags + `},
+			{"id": 7, "content": "<a b>", "special": false, ` + addedFlags + `}],
+		"normalizer": {"type": "Lowercase"},
+		"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": true, "trim_offsets": true},
+		"decoder": {"type": "ByteLevel", "add_prefix_space": true, "trim_offsets": true},
+		"model": {"type": "BPE", "vocab": {"A": 0, "b": 1, "Ġ": 2, "Ab": 3, "bĠ": 4, "ÃĊ": 5}, "merges": ["A b"]}}`,
+	"tokenizer_config.json": `{"eos_token": {"content": "<é>"}, "added_tokens_decoder": {"9": {"content": "<end>"}}}`,
+}
+
+var sentencePieceModel = files{
+	"tokenizer.json": `{
+		"added_tokens": [{"id": 0, "content": "</s>", "special": true, ` + addedFlags + `}],
+		"normalizer": {"type": "Sequence", "normalizers": [
+			{"type": "Prepend", "prepend": "▁"}, {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
+		"decoder": {"type": "Sequence", "decoders": [
+			{"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"}, {"type": "Fuse"},
+			{"type": "Strip", "content": " ", "start": 1, "stop": 0}]},
+		"model": {"type": "BPE", "byte_fallback": true, "merges": [["▁", "a"]],
+			"vocab": {"</s>": 0, "<0x0A>": 1, "<0xZZ>": 2, "▁": 3, "a": 4, "▁a": 5, "aa": 6}}}`,
+	"config.json": `{"eos_token_id": 0}`,
+}
+
+var unigramModel = files{
+	"tokenizer.json": `{
+		"added_tokens": [{"id": 0, "content": "</s>", "special": true, ` + addedFlags + `}],
+		"pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "add_prefix_space": true},
+		"decoder": {"type": "Sequence", "decoders": [{"type": "Metaspace", "replacement": "▁"}, {"type": "ByteFallback"}]},
+		"model": {"type": "Unigram", "unk_id": 0, "byte_fallback": true,
+			"vocab": [["</s>", 0], ["<0xE2>", -9], ["▁a", -1], ["a", -1], ["aa", -8]]}}`,
+	"tokenizer_config.json": `{"eos_token": "</s>"}`,
+}
+
+// writeModel writes a model folder, in which later files replace earlier ones.
+func writeModel(t *testing.T, layers ...files) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, layer := range layers {
+		for name, content := range layer {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return dir
+}
+
+func load(t *testing.T, source string) *vocab.Vocabulary {
+	t.Helper()
+	v, err := vocab.Load(source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func TestTokenBytes(t *testing.T) {
+	for _, test := range []struct {
+		model files
+		want  []string
+	}{
+		{byteLevelModel, []string{"A", "b", " ", "Ab", "b ", "\xc3\n", "<é>", "<a b>", "", "<end>"}},
+		{sentencePieceModel, []string{"</s>", "\n", "<0xZZ>", " ", "a", " a", "aa"}},
+		{unigramModel, []string{"</s>", "\xe2", " a", "a", "aa"}},
+	} {
+		v := load(t, filepath.Join(writeModel(t, test.model), "tokenizer.json"))
+		var got []string
+		for token := range int32(v.Size()) {
+			got = append(got, string(v.Bytes(token)))
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("tokens are %q, want %q", got, test.want)
+		}
+	}
+}
+
+func TestStopsAndWidthComeFromEveryConfig(t *testing.T) {
+	v := load(t, writeModel(t, byteLevelModel, files{
+		"config.json":            `{"eos_token_id": null, "text_config": {"eos_token_id": 4, "vocab_size": 64}}`,
+		"generation_config.json": `{"eos_token_id": [9, 6]}`,
+	}))
+	if !slices.Equal(v.Stops(), []int32{4, 6, 9}) || !v.IsControl(4) || v.LogitsWidth() != 64 {
+		t.Errorf("stops %v, width %d", v.Stops(), v.LogitsWidth())
+	}
+	if token, ok := v.Added("<a b>"); !ok || token != 7 || v.IsControl(7) {
+		t.Errorf("Added = %d, %v", token, ok)
+	}
+}
+
+func TestFingerprintHashesNamesHoweverTheFilesAreEncoded(t *testing.T) {
+	hash := sha256.New()
+	for id, name := range []string{"</s>", "<0xE2>", "▁a", "a", "aa"} {
+		hash.Write(append([]byte{byte(id), 0, 0, 0, byte(len(name)), 0, 0, 0}, name...))
+	}
+	windows := maps.Clone(unigramModel)
+	for name, content := range windows {
+		windows[name] = "\ufeff" + strings.ReplaceAll(content, "\n", "\r\n") + "\r\n"
+	}
+	for _, model := range []files{unigramModel, windows} {
+		if got, want := load(t, writeModel(t, model)).Fingerprint(), fmt.Sprintf("%x", hash.Sum(nil)); got != want {
+			t.Errorf("Fingerprint = %s, want %s", got, want)
+		}
+	}
+}
+
+func TestLoadErrors(t *testing.T) {
+	for want, fault := range map[string]files{
+		"tokenizer.json: jsontext: unexpected EOF": {"tokenizer.json": `{"model": {"vocab": {"a": 0`},
+		"no model.vocab":                  {"tokenizer.json": `{}`},
+		"token id 99999999 is outside":    {"tokenizer.json": `{"model": {"vocab": {"a": 99999999}}}`},
+		"unsupported decoder (WordPiece)": {"tokenizer.json": `{"decoder": {"type": "WordPiece"}, "model": {"vocab": {"a": 0}}}`},
+		"no stop token":                   {"tokenizer_config.json": `{"eos_token": null}`},
+		`"<x>" is not in the vocabulary`:  {"tokenizer_config.json": `{"eos_token": "<x>"}`},
+		"eos_token_id 5 is outside":       {"config.json": `{"eos_token_id": [5]}`},
+		"generation_config.json":          {"generation_config.json": `{"eos_token_id": "1"}`},
+	} {
+		_, err := vocab.Load(writeModel(t, unigramModel, fault))
+		wantError(t, err, want)
+	}
+	_, err := vocab.Load(t.TempDir())
+	wantError(t, err, "tokenizer.json: no such file")
+}
