@@ -17,15 +17,20 @@ func (s *Scores) Draw(best Entry, o Options) int32 {
 		floor = s.topK(o.TopK, floor, c.top)
 	}
 	key := at(at(o.Seed, 0), o.Position)
-	winner := s.race(key, best, floor, c)
 	if o.TopP == 0 || o.TopP == 1 {
-		return winner.Token
+		return s.race(key, best, floor, c).Token
 	}
+	return s.topP(float64(o.TopP), key, best, floor, c).Token
+}
 
-	// The edge of the nucleus is never found. A winner that lies outside it shows that all below it do too,
-	// so the race is run again above it: on average 1 + ln(1/TopP) races in all.
+// topP never finds the edge of the nucleus. A winner that lies outside it shows that all below it do
+// too, so the race is run again above it: on average at most 1 + ln(1/share) races in all.
+func (s *Scores) topP(share float64, key uint64, best Entry, floor float32, c scale) Entry {
+	// Tokens this light could not make up the weight outside the nucleus even if all were as heavy.
+	tooLight := c.floor(math.Log((1 - share) / float64(len(s.values))))
+	winner := s.race(key, best, max(floor, tooLight), c)
+
 	// In a peaked row the groups' maxima hold nearly all the weight, and spare weighing the rest.
-	share := float64(o.TopP)
 	limit, exact := share*s.weighAll(s.maxima, floor, c), false
 	for winner.Value < c.top {
 		ahead := s.weigh(above(winner.Value), c)
@@ -37,7 +42,7 @@ func (s *Scores) Draw(best Entry, o Options) int32 {
 		}
 		winner = s.race(key, best, above(winner.Value), c)
 	}
-	return winner.Token
+	return winner
 }
 
 // topK raises floor until it keeps only the k highest values and their ties.

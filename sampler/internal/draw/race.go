@@ -65,11 +65,17 @@ func at(key, n uint64) uint64 {
 	return z ^ z>>31
 }
 
-// wait turns random bits into an exponential variable.
-func wait(h uint64) float64 { return -math.Log1p(-(float64(h>>24) + 0.5) / (1 << 40)) }
+func uniform(h uint64) float64 { return (float64(int64(h>>24)) + 0.5) / (1 << 40) }
 
-// luck is an upper bound on -ln(wait(h)), since the wait exceeds its uniform variable.
-func luck(h uint64) float64 { return float64(bits.LeadingZeros64(h)+1) * math.Ln2 }
+// wait turns random bits into an exponential variable.
+func wait(h uint64) float64 { return -math.Log1p(-uniform(h)) }
+
+// luck is an upper bound on -ln(wait(h)): the wait exceeds its uniform variable, and a float's bits,
+// read as a fixed-point number, are at most its binary logarithm plus the exponent's bias.
+func luck(h uint64) float64 {
+	log2 := float64(int64(math.Float64bits(uniform(h)))) / (1 << 52)
+	return (1023 - log2) * math.Ln2
+}
 
 // groupLuck is an upper bound on -ln(arrival) for every token of a group.
 func groupLuck(h uint64) float64 { return luck(h) + 6*math.Ln2 } // ln(64)

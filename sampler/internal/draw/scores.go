@@ -47,7 +47,7 @@ func (s *Scores) LoadSparse(f vector.Format, row []byte, tokens []int32) bool {
 	}
 	s.values = pad(s.values[:len(tokens)])
 	for g := range len(s.values) / group {
-		s.maxima[g] = highest(s.values[g*group:][:group])
+		s.maxima[g] = s.kernels.Highest(s.values[g*group:][:group])
 	}
 	return s.kernels.Count(s.values, vector.NegInf) == len(s.values) && s.kernels.Count(s.maxima, -vector.NegInf) == 0
 }
@@ -72,7 +72,7 @@ func (s *Scores) Adjust(token int32, change func(float32) float32) bool {
 	old, x, g := s.values[i], change(s.values[i]), i/group
 	s.values[i] = x
 	if x > s.maxima[g] || old == s.maxima[g] {
-		s.maxima[g] = highest(s.values[g*group:][:group])
+		s.maxima[g] = s.kernels.Highest(s.values[g*group:][:group])
 	}
 	return x <= math.MaxFloat32
 }
@@ -85,7 +85,7 @@ type Entry struct {
 
 // Best returns the lowest token with the highest value, and false if all are at -inf.
 func (s *Scores) Best() (Entry, bool) {
-	for i := range s.atLeast(max(highest(s.maxima), anyFinite)) {
+	for i := range s.atLeast(max(s.kernels.Highest(s.maxima), anyFinite)) {
 		return s.entry(i), true
 	}
 	return Entry{}, false
@@ -97,7 +97,7 @@ func (s *Scores) Rank(dst []Entry) []Entry {
 		return dst
 	}
 	n := 0
-	for i := range s.atLeast(s.raiseFloor(s.maxima, len(dst), anyFinite, highest(s.maxima))) {
+	for i := range s.atLeast(s.raiseFloor(s.maxima, len(dst), anyFinite, s.kernels.Highest(s.maxima))) {
 		e, place := s.entry(i), n
 		for place > 0 && dst[place-1].Value < e.Value {
 			place--
@@ -180,17 +180,6 @@ func pad(values []float32) []float32 {
 		values = append(values, vector.NegInf)
 	}
 	return values
-}
-
-// highest ignores NaN, and so is several times faster than slices.Max.
-func highest(values []float32) float32 {
-	top := vector.NegInf
-	for _, x := range values {
-		if x > top {
-			top = x
-		}
-	}
-	return top
 }
 
 func above(x float32) float32 { return math.Nextafter32(x, -vector.NegInf) }

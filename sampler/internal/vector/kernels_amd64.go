@@ -18,6 +18,8 @@ func loadBF16AVX2(values []float32, maxima []float32, logits []byte, words []uin
 
 func weighAVX2(values []float32, floor float32, top float32, scale float32) float64
 
+func highestAVX2(values []float32) float32
+
 func countAVX2(values []float32, floor float32) int
 
 func atLeastAVX2(group *[64]float32, floor float32) uint64
@@ -35,6 +37,8 @@ func blockBF16AVX512(logits []byte, words []uint32)
 func loadBF16AVX512(values []float32, maxima []float32, logits []byte, words []uint32) bool
 
 func weighAVX512(values []float32, floor float32, top float32, scale float32) float64
+
+func highestAVX512(values []float32) float32
 
 func countAVX512(values []float32, floor float32) int
 

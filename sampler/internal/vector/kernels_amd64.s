@@ -529,7 +529,7 @@ test:
 	RET
 
 // func weighAVX2(values []float32, floor float32, top float32, scale float32) float64
-// Requires: AVX, AVX2, FMA3, SSE2
+// Requires: AVX, AVX2, FMA3
 TEXT ·weighAVX2(SB), NOSPLIT, $0-48
 	MOVQ         values_base+0(FP), AX
 	VBROADCASTSS floor+24(FP), Y0
@@ -732,7 +732,42 @@ test:
 	VADDPD       X3, X0, X0
 	VPSRLDQ      $0x08, X0, X1
 	VADDPD       X1, X0, X0
-	MOVSD        X0, ret+40(FP)
+	VMOVSD       X0, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func highestAVX2(values []float32) float32
+// Requires: AVX, AVX2
+TEXT ·highestAVX2(SB), NOSPLIT, $0-28
+	MOVQ         values_base+0(FP), AX
+	MOVL         $0xff800000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         values_len+8(FP), CX
+	JMP          test
+
+loop:
+	VMOVUPS (AX), Y1
+	VMAXPS  32(AX), Y1, Y1
+	VMAXPS  64(AX), Y1, Y1
+	VMAXPS  96(AX), Y1, Y1
+	VMAXPS  128(AX), Y1, Y1
+	VMAXPS  160(AX), Y1, Y1
+	VMAXPS  192(AX), Y1, Y1
+	VMAXPS  224(AX), Y1, Y1
+	VMAXPS  Y1, Y0, Y0
+	ADDQ    $0x00000100, AX
+
+test:
+	SUBQ         $0x40, CX
+	JGE          loop
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X0, X1, X1
+	VPSRLDQ      $0x08, X1, X0
+	VMAXPS       X0, X1, X1
+	VPSRLDQ      $0x04, X1, X0
+	VMAXPS       X0, X1, X1
+	VMOVSS       X1, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -1143,7 +1178,7 @@ test:
 	RET
 
 // func weighAVX512(values []float32, floor float32, top float32, scale float32) float64
-// Requires: AVX, AVX512DQ, AVX512F, SSE2
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·weighAVX512(SB), NOSPLIT, $0-48
 	MOVQ         values_base+0(FP), AX
 	VBROADCASTSS floor+24(FP), Z0
@@ -1268,7 +1303,40 @@ test:
 	VADDPD        X0, X1, X1
 	VPSRLDQ       $0x08, X1, X0
 	VADDPD        X0, X1, X1
-	MOVSD         X1, ret+40(FP)
+	VMOVSD        X1, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func highestAVX512(values []float32) float32
+// Requires: AVX, AVX512F
+TEXT ·highestAVX512(SB), NOSPLIT, $0-28
+	MOVQ         values_base+0(FP), AX
+	MOVL         $0xff800000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         values_len+8(FP), CX
+	JMP          test
+
+loop:
+	VMOVUPS (AX), Z1
+	VMAXPS  64(AX), Z1, Z1
+	VMAXPS  128(AX), Z1, Z1
+	VMAXPS  192(AX), Z1, Z1
+	VMAXPS  Z1, Z0, Z0
+	ADDQ    $0x00000100, AX
+
+test:
+	SUBQ          $0x40, CX
+	JGE           loop
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y0, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VMAXPS        X1, X0, X0
+	VPSRLDQ       $0x08, X0, X1
+	VMAXPS        X1, X0, X0
+	VPSRLDQ       $0x04, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSS        X0, ret+24(FP)
 	VZEROUPPER
 	RET
 

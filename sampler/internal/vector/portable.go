@@ -11,6 +11,7 @@ var portable = Kernels{
 	block:   [formats]func([]byte, []uint32){Float32.block, Float16.block, BFloat16.block},
 	load:    [formats]func(_, _ []float32, _ []byte, _ []uint32) bool{Float32.load, Float16.load, BFloat16.load},
 	weigh:   weigh,
+	highest: highest,
 	count:   count,
 	atLeast: atLeast,
 }
@@ -44,15 +45,29 @@ func (f Format) load(values, maxima []float32, logits []byte, words []uint32) (h
 
 // loadGroup returns the highest value, or NaN if there is one.
 func (f Format) loadGroup(values *[Group]float32, logits []byte, allowed uint64) float32 {
-	highest := NegInf
-	for i := range values {
-		x := NegInf
-		if allowed>>i&1 != 0 {
-			x = f.At(logits, i)
-		}
-		values[i], highest = x, max(highest, x)
+	f.widen(values[:min(Group, len(logits)/f.Size())], logits)
+	for blocked := ^allowed; blocked != 0; blocked &= blocked - 1 {
+		values[bits.TrailingZeros64(blocked)] = NegInf
 	}
-	return highest
+	return highest(values[:])
+}
+
+// widen is At for a run of logits, with the switch outside the loop.
+func (f Format) widen(values []float32, logits []byte) {
+	switch f {
+	case Float32:
+		for i := range values {
+			values[i] = float32At(logits, i)
+		}
+	case Float16:
+		for i := range values {
+			values[i] = float16At(logits, i)
+		}
+	default:
+		for i := range values {
+			values[i] = bfloat16At(logits, i)
+		}
+	}
 }
 
 func weigh(values []float32, floor, top, scale float32) float64 {
@@ -63,6 +78,17 @@ func weigh(values []float32, floor, top, scale float32) float64 {
 		}
 	}
 	return sum
+}
+
+// highest returns NaN if there is one.
+func highest(values []float32) float32 {
+	top := NegInf
+	for _, x := range values {
+		if !(x <= top) { // seldom true, so it beats max's chain of dependent steps
+			top = max(top, x)
+		}
+	}
+	return top
 }
 
 func count(values []float32, floor float32) int {

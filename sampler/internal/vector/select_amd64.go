@@ -18,6 +18,7 @@ var avx2 = Kernels{
 	block:   [formats]func([]byte, []uint32){blockF32AVX2, blockF16AVX2, blockBF16AVX2},
 	load:    [formats]func(_, _ []float32, _ []byte, _ []uint32) bool{loadF32AVX2, loadF16AVX2, loadBF16AVX2},
 	weigh:   weighAVX2,
+	highest: highestAVX2,
 	count:   countAVX2,
 	atLeast: atLeastAVX2,
 }
@@ -27,6 +28,7 @@ var avx512 = Kernels{
 	block:   [formats]func([]byte, []uint32){blockF32AVX512, blockF16AVX512, blockBF16AVX512},
 	load:    [formats]func(_, _ []float32, _ []byte, _ []uint32) bool{loadF32AVX512, loadF16AVX512, loadBF16AVX512},
 	weigh:   weighAVX512,
+	highest: highestAVX512,
 	count:   countAVX512,
 	atLeast: atLeastAVX512,
 }

@@ -37,15 +37,24 @@ func (f Format) Size() int {
 func (f Format) At(row []byte, i int) float32 {
 	switch f {
 	case Float32:
-		return math.Float32frombits(binary.LittleEndian.Uint32(row[4*i:]))
+		return float32At(row, i)
 	case Float16:
-		return widenHalf(binary.LittleEndian.Uint16(row[2*i:]))
+		return float16At(row, i)
 	default:
-		return math.Float32frombits(uint32(binary.LittleEndian.Uint16(row[2*i:])) << 16)
+		return bfloat16At(row, i)
 	}
 }
 
-func widenHalf(half uint16) float32 {
+func float32At(row []byte, i int) float32 {
+	return math.Float32frombits(binary.LittleEndian.Uint32(row[4*i:]))
+}
+
+func bfloat16At(row []byte, i int) float32 {
+	return math.Float32frombits(uint32(binary.LittleEndian.Uint16(row[2*i:])) << 16)
+}
+
+func float16At(row []byte, i int) float32 {
+	half := binary.LittleEndian.Uint16(row[2*i:])
 	const exponent = 0x7C00
 	sign, rest := uint32(half&0x8000)<<16, uint32(half&0x7FFF)<<13
 	if half&exponent == exponent {
@@ -64,6 +73,7 @@ type Kernels struct {
 	block   [formats]func(logits []byte, words []uint32)
 	load    [formats]func(values, maxima []float32, logits []byte, words []uint32) (hasNaN bool)
 	weigh   func(values []float32, floor, top, scale float32) float64
+	highest func(values []float32) float32
 	count   func(values []float32, floor float32) int
 	atLeast func(group *[Group]float32, floor float32) uint64
 }
@@ -98,6 +108,9 @@ func (k *Kernels) Load(f Format, values, maxima []float32, row []byte, words []u
 func (k *Kernels) Weigh(values []float32, floor, top, scale float32) float64 {
 	return k.weigh(values, floor, top, scale)
 }
+
+// Highest returns the highest of the values, in whole groups, or -inf for none. NaN leaves it undefined.
+func (k *Kernels) Highest(values []float32) float32 { return k.highest(values) }
 
 // Count returns the number of values that are at least floor, in whole groups.
 func (k *Kernels) Count(values []float32, floor float32) int { return k.count(values, floor) }

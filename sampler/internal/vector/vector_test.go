@@ -89,6 +89,9 @@ func TestReductionsAgree(t *testing.T) {
 			if got, want := k.Weigh(values, floor, top, scale), portable.Weigh(values, floor, top, scale); !(math.Abs(got/want-1) < 1e-6) {
 				t.Fatalf("%s: Weigh is %v, want %v", k.Name, got, want)
 			}
+			if got := k.Highest(values); got != top {
+				t.Fatalf("%s: Highest is %v, want %v", k.Name, got, top)
+			}
 			if got, want := k.Count(values, floor), portable.Count(values, floor); got != want {
 				t.Fatalf("%s: Count is %v, want %v", k.Name, got, want)
 			}

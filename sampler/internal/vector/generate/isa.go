@@ -64,12 +64,8 @@ func (s isa) splat(bits uint32) reg.VecVirtual {
 
 // argument fills a vector with a float32 parameter.
 func (s isa) argument(name string) reg.VecVirtual {
-	parameter, err := build.Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
 	v := s.vector()
-	build.VBROADCASTSS(parameter.Addr, v)
+	build.VBROADCASTSS(address(build.Param(name)), v)
 	return v
 }
 

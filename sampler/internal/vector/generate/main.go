@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -37,6 +38,7 @@ func main() {
 			s.load(f)
 		}
 		s.weigh()
+		s.highest()
 		s.count()
 		s.atLeast()
 	}
@@ -115,7 +117,7 @@ func (s isa) weigh() {
 		build.VADDPD(wide, total, total)
 		advance(values, group*4)
 	})
-	build.Store(s.fold(total, build.VADDPD, 8), build.ReturnIndex(0))
+	build.VMOVSD(s.fold(total, build.VADDPD, 8), address(build.ReturnIndex(0)))
 	finish()
 }
 
@@ -142,6 +144,21 @@ func (s isa) exp2() func(t reg.VecVirtual) reg.VecVirtual {
 		build.VPADDD(whole, power, power)
 		return power
 	}
+}
+
+func (s isa) highest() {
+	build.TEXT("highest"+s.name, build.NOSPLIT, "func(values []float32) float32")
+	values, top := base("values"), s.splat(f32.negInf)
+	loop(length("values"), group, func() {
+		v := s.widen(values, f32)
+		for i := 1; i < group/s.lanes(); i++ {
+			build.VMAXPS(values.Offset(i*s.bytes), v, v)
+		}
+		build.VMAXPS(v, top, top)
+		advance(values, group*4)
+	})
+	build.VMOVSS(s.fold(top, build.VMAXPS, 4), address(build.ReturnIndex(0)))
+	finish()
 }
 
 func (s isa) count() {
@@ -188,6 +205,15 @@ func prefetch(logits operand.Mem, bytes int) {
 	for line := 0; line < bytes; line += 64 {
 		build.PREFETCHT0(logits.Offset(prefetchDistance + line))
 	}
+}
+
+// address is for moving floats by hand: avo would use SSE, which stalls Intel's processors amid AVX code.
+func address(c gotypes.Component) operand.Mem {
+	basic, err := c.Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return basic.Addr
 }
 
 func base(slice string) operand.Mem {
