@@ -22,31 +22,33 @@ func (d draft) String() string {
 	return [...]string{"draft 4", "draft 6", "draft 7", "draft 2019-09", "draft 2020-12", "draft 2020-12"}[d]
 }
 
-// draftOf returns the draft that the value of $schema names.
+// draftOf returns the draft that the value of $schema declares.
 func (r *reader) draftOf(v *jsonvalue.Value) draft {
 	if !r.is(v, jsonvalue.String) {
 		return undeclared
 	}
-	_, path, _ := strings.Cut(v.Text, "json-schema.org/")
-	version, _, _ := strings.Cut(strings.TrimPrefix(path, "draft/"), "/")
-	switch strings.TrimSuffix(version, "#") {
-	case "draft-00", "draft-01", "draft-02", "draft-03":
-		r.fail(Unsupported, v, "drafts before 4 are not supported")
-	case "draft-04", "draft-05":
-		return draft4
-	case "draft-06":
-		return draft6
-	case "draft-07":
-		return draft7
-	case "2019-09":
-		return draft2019
-	case "2020-12":
-		return draft2020
-	case "schema":
+	d, known := draftByVersion[versionOf(v.Text)]
+	switch {
+	case known:
+		return d
+	case strings.HasPrefix(versionOf(v.Text), "draft-0"):
+		r.fail(Unsupported, v, "the drafts supported are 4, 6, 7, 2019-09 and 2020-12")
 	default:
 		r.note(v, "unknown meta-schema; the schema is read as draft 2020-12")
 	}
 	return undeclared
+}
+
+var draftByVersion = map[string]draft{
+	"draft-04": draft4, "draft-05": draft4, "draft-06": draft6, "draft-07": draft7,
+	"2019-09": draft2019, "2020-12": draft2020, "schema": undeclared,
+}
+
+// versionOf returns the part of a standard meta-schema's URI that tells it from the others.
+func versionOf(uri string) string {
+	_, path, _ := strings.Cut(uri, "json-schema.org/")
+	version, _, _ := strings.Cut(strings.TrimPrefix(path, "draft/"), "/")
+	return strings.TrimSuffix(version, "#")
 }
 
 type keyword uint8
@@ -226,8 +228,10 @@ func (r *reader) collect(object *jsonvalue.Value, f *fields) {
 		}
 	}
 	draft := f.in.draft
-	if declared != nil && object != f.in.root && declared.Kind == jsonvalue.String && !r.top.declares(declared.Text) {
-		r.note(declared, "$schema is ignored in a subschema without an identifier; %s applies", draft)
+	if declared != nil && object != f.in.root {
+		if other, known := draftByVersion[versionOf(declared.Text)]; known && min(other, draft2020) != min(draft, draft2020) {
+			r.note(declared, "$schema is ignored in a subschema without an identifier; %s applies", draft)
+		}
 	}
 	if draft == undeclared {
 		return

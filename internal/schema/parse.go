@@ -126,7 +126,7 @@ func (r *reader) is(v *jsonvalue.Value, kind jsonvalue.Kind) bool {
 }
 
 func (r *reader) document(value *jsonvalue.Value) *Schema {
-	value = r.unwrap(value)
+	value = r.unwrap(value, false)
 	r.top = r.newResource(value, nil)
 	root := r.schema(value, r.top)
 	// Targets wait in a queue, so that a long chain of references needs no deep stack.

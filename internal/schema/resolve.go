@@ -47,12 +47,6 @@ func (r *reader) newResource(root *jsonvalue.Value, outer *resource) *resource {
 	return &resource{root: root, outer: outer, draft: r.draftOf(declared)}
 }
 
-// declares reports whether the resource has the given $schema.
-func (s *resource) declares(uri string) bool {
-	declared := s.root.Get("$schema")
-	return declared != nil && declared.Text == uri
-}
-
 // resourceOf returns the innermost resource that holds v, or is v.
 func (r *reader) resourceOf(v *jsonvalue.Value) *resource {
 	if v == r.top.root {

@@ -23,10 +23,10 @@ const (
 	emptyObject = `{"type": "object", "properties": {}, "additionalProperties": false}`
 )
 
-// unwrap returns the schema inside an API's wrapper, or v if it is none.
-func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
+// unwrap returns the schema inside an API's wrapper, or v if it is none. Its place may already show that v wraps.
+func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
 	var inner []jsonvalue.Member
-	asserts, wraps := false, false
+	asserts := false
 	for _, member := range v.Members {
 		k, known := keywordByName[member.Name]
 		switch {
@@ -51,26 +51,16 @@ func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
 		}
 	case len(inner) > 1:
 		r.fail(Malformed, v, "this wrapper has both %q and %q; pass the schema itself", inner[0].Name, inner[1].Name)
-	case len(inner) == 1 && slices.Contains(schemaKeys, inner[0].Name):
-		return r.unwrapSchema(inner[0].Value)
 	case len(inner) == 1:
-		return r.unwrap(inner[0].Value)
+		return r.unwrap(inner[0].Value, slices.Contains(layerKeys, inner[0].Name))
 	case stringMember(v, "type") == "json_object":
 		return implied(anyObject)
 	case stringMember(v, "name") != "" && isFunction(v):
 		return implied(emptyObject)
-	case wraps || v.Parent != nil && v.Kind == jsonvalue.Object && len(v.Members) == 0:
+	case wraps:
 		r.fail(Malformed, v, "this looks like a tool or a response format, but it holds no single schema")
 	}
 	return v
-}
-
-// unwrapSchema returns what a wrapper gives as its schema, unless that is one more wrapper.
-func (r *reader) unwrapSchema(v *jsonvalue.Value) *jsonvalue.Value {
-	if len(v.Members) == 0 {
-		return v
-	}
-	return r.unwrap(v)
 }
 
 func isFunction(v *jsonvalue.Value) bool {
