@@ -38,41 +38,34 @@ T __shfl_xor_sync(unsigned, T value, int distance) {
   return bitCast<T>(exchangeInWarp(bitCast<uint64_t>(value))[(threadIdx.x % 32) ^ distance]);
 }
 
-template <class T>
-T __shfl_up_sync(unsigned, T value, unsigned distance) {
-  unsigned lane = threadIdx.x % 32;
-  return bitCast<T>(exchangeInWarp(bitCast<uint64_t>(value))[lane < distance ? lane : lane - distance]);
-}
+// Fibers take turns, so a plain addition is atomic.
+inline unsigned atomicAdd(unsigned* address, unsigned value) { return (*address += value) - value; }
 
-// Fibers take turns, so plain operations are atomic.
-template <class T>
-T atomicAdd(T* address, T value) {
-  T old = *address;
-  *address += value;
-  return old;
-}
-
-template <class T>
-T atomicOr(T* address, T value) {
-  T old = *address;
-  *address |= value;
-  return old;
-}
-
-template <class T>
-T atomicMax(T* address, T value) {
-  T old = *address;
-  if (value > old) *address = value;
-  return old;
-}
-
-inline void __threadfence() {}
-inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __clzll(long long bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline int min(int a, int b) { return a < b ? a : b; }
 inline float __uint_as_float(unsigned bits) { return bitCast<float>(bits); }
 inline unsigned __float_as_uint(float value) { return bitCast<unsigned>(value); }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t(high) << 32 | low) >> shift % 32;
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fsub_rn(float a, float b) { return a - b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fdiv_rn(float a, float b) { return a / b; }
+
+inline float __fadd_ru(float a, float b) {
+  float sum = a + b;
+  return double(sum) < double(a) + double(b) ? nextafterf(sum, INFINITY) : sum;
 }
-inline int min(int a, int b) { return a < b ? a : b; }
-inline int max(int a, int b) { return a > b ? a : b; }
+
+// The GPU's fast exponential, with its rounding of the argument. Macros, because the C library owns these names.
+#define __expf(x) exp2f((x) * 1.442695041f)
+#define fmaxf(a, b) ignoringNaN<true>(a, b)
+#define fminf(a, b) ignoringNaN<false>(a, b)
+
+template <bool highest>
+float ignoringNaN(float a, float b) {
+  return b != b || (highest ? a > b : a < b) ? a : b;
+}
+
+inline float halfToFloat(unsigned short half) {
+  unsigned sign = unsigned(half >> 15) << 31, magnitude = (half & 0x7fffu) << 13;
+  if ((half & 0x7c00) == 0x7c00) return bitCast<float>(sign | 0x7f800000 | magnitude);
+  return bitCast<float>(sign | magnitude) * 0x1p112f;
+}

@@ -1,0 +1,168 @@
+// Package driver binds the CUDA driver API without cgo, so that one binary starts with or without a driver.
+package driver
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+// A function is an entry point that returns a CUresult.
+type function struct {
+	name    string
+	address uintptr
+}
+
+var functions []*function
+
+func declare(name string) *function {
+	functions = append(functions, &function{name: name})
+	return functions[len(functions)-1]
+}
+
+// The names are those that CUDA 12's cuda.h links to. Without its _v2, a name takes 32-bit sizes and pointers.
+var (
+	cuInit                    = declare("cuInit")
+	cuGetErrorName            = declare("cuGetErrorName")
+	cuGetErrorString          = declare("cuGetErrorString")
+	cuDeviceGet               = declare("cuDeviceGet")
+	cuDeviceGetName           = declare("cuDeviceGetName")
+	cuDeviceGetAttribute      = declare("cuDeviceGetAttribute")
+	cuDevicePrimaryCtxRetain  = declare("cuDevicePrimaryCtxRetain")
+	cuDevicePrimaryCtxRelease = declare("cuDevicePrimaryCtxRelease_v2")
+	cuCtxPushCurrent          = declare("cuCtxPushCurrent_v2")
+	cuCtxPopCurrent           = declare("cuCtxPopCurrent_v2")
+	cuCtxSynchronize          = declare("cuCtxSynchronize")
+	cuMemGetInfo              = declare("cuMemGetInfo_v2")
+	cuMemAlloc                = declare("cuMemAlloc_v2")
+	cuMemFree                 = declare("cuMemFree_v2")
+	cuMemHostAlloc            = declare("cuMemHostAlloc")
+	cuMemHostGetDevicePointer = declare("cuMemHostGetDevicePointer_v2")
+	cuMemFreeHost             = declare("cuMemFreeHost")
+	cuMemGetAddressRange      = declare("cuMemGetAddressRange_v2")
+	cuMemcpyHtoD              = declare("cuMemcpyHtoD_v2")
+	cuMemcpyDtoH              = declare("cuMemcpyDtoH_v2")
+	cuMemcpyHtoDAsync         = declare("cuMemcpyHtoDAsync_v2")
+	cuIpcGetMemHandle         = declare("cuIpcGetMemHandle")
+	cuIpcOpenMemHandle        = declare("cuIpcOpenMemHandle_v2")
+	cuIpcCloseMemHandle       = declare("cuIpcCloseMemHandle")
+	cuStreamCreate            = declare("cuStreamCreate")
+	cuStreamDestroy           = declare("cuStreamDestroy_v2")
+	cuStreamSynchronize       = declare("cuStreamSynchronize")
+	cuModuleLoadData          = declare("cuModuleLoadData")
+	cuModuleUnload            = declare("cuModuleUnload")
+	cuModuleGetFunction       = declare("cuModuleGetFunction")
+	cuLaunchKernel            = declare("cuLaunchKernel")
+)
+
+// openHandle is cuIpcOpenMemHandle. It takes a struct by value, which only a registered function can pass.
+var openHandle func(*Pointer, handleWords, uint32) int32
+
+var load = sync.OnceValue(func() error {
+	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return fmt.Errorf("no NVIDIA driver: %w", err)
+	}
+	for _, f := range functions {
+		if f.address, err = purego.Dlsym(library, f.name); err != nil {
+			return fmt.Errorf("the NVIDIA driver is too old: %w", err)
+		}
+	}
+	purego.RegisterFunc(&openHandle, cuIpcOpenMemHandle.address)
+	return cuInit.call(0)
+})
+
+// call takes Go pointers as uintptr(unsafe.Pointer(p)), written in the argument list: the directive keeps
+// them alive and in place. It also moves the list to the heap, so a step's calls go through callPlain.
+//
+//go:uintptrescapes
+func (f *function) call(args ...uintptr) error { return f.callPlain(args) }
+
+// callPlain is for arguments that point to no Go memory, or to heap memory that the caller keeps alive.
+func (f *function) callPlain(args []uintptr) error {
+	result, _, _ := purego.SyscallN(f.address, args...)
+	return f.check(int32(result))
+}
+
+func (f *function) check(result int32) error {
+	if result == 0 {
+		return nil
+	}
+	name := cuGetErrorName.describe(result)
+	if name == "" {
+		return fmt.Errorf("%s: CUDA error %d", f.name, result)
+	}
+	return fmt.Errorf("%s: %s (%s)", f.name, cuGetErrorString.describe(result), name)
+}
+
+func (f *function) describe(result int32) string {
+	var text *byte
+	_, _, _ = purego.SyscallN(f.address, uintptr(result), uintptr(unsafe.Pointer(&text)))
+	return unix.BytePtrToString(text)
+}
+
+// A Context is a GPU's primary context. The package's other calls work only inside its Do.
+type Context struct {
+	Name            string
+	Multiprocessors int
+
+	device int32
+	handle uintptr
+}
+
+// Open loads the driver, and retains the primary context of the visible GPU with the given ordinal.
+func Open(ordinal int) (*Context, error) {
+	if err := load(); err != nil {
+		return nil, err
+	}
+	if ordinal != int(int32(ordinal)) {
+		return nil, fmt.Errorf("no GPU has the ordinal %d", ordinal)
+	}
+	c := new(Context)
+	if err := cuDeviceGet.call(uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
+		return nil, err
+	}
+	var name [256]byte
+	if err := cuDeviceGetName.call(uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(c.device)); err != nil {
+		return nil, err
+	}
+	const multiprocessorCount = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+	var count int32
+	if err := cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&count)), multiprocessorCount, uintptr(c.device)); err != nil {
+		return nil, err
+	}
+	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&c.handle)), uintptr(c.device)); err != nil {
+		return nil, err
+	}
+	c.Name, c.Multiprocessors = unix.ByteSliceToString(name[:]), int(count)
+	return c, nil
+}
+
+// Do runs work with the context current. That is a property of the OS thread, so the goroutine
+// stays on its thread meanwhile, and leaves it as it was for any other CUDA user in the process.
+func (c *Context) Do(work func() error) (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cuCtxPushCurrent.callPlain([]uintptr{c.handle}); err != nil {
+		return err
+	}
+	defer func() {
+		if popErr := cuCtxPopCurrent.callPlain([]uintptr{uintptr(unsafe.Pointer(popped))}); err == nil {
+			err = popErr
+		}
+	}()
+	return work()
+}
+
+// popped receives the context that cuCtxPopCurrent hands back, which nobody reads.
+var popped = new(uintptr)
+
+// Close releases the context, and with its last user all that it owns.
+func (c *Context) Close() error { return cuDevicePrimaryCtxRelease.call(uintptr(c.device)) }
+
+// Synchronize waits for all work in the context.
+func Synchronize() error { return cuCtxSynchronize.call() }

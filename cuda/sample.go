@@ -1,0 +1,180 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"logitgate/cuda/internal/driver"
+	"logitgate/sampler"
+)
+
+func (b *buffer) Sample(rows []sampler.Row, results []sampler.Result) error {
+	if err := b.spec.CheckSample(rows, results, b.vocabulary); err != nil {
+		return err
+	}
+	err := b.device.run(func() error {
+		for start := 0; start < len(rows); start += maxBatch {
+			end := min(start+maxBatch, len(rows))
+			if err := b.stageSample(rows[start:end]); err != nil {
+				return err
+			}
+			if err := b.finish(b.launchSample); err != nil {
+				return err
+			}
+			if err := b.collect(rows[start:end], results[start:end]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		for i := range results {
+			results[i] = sampler.Result{Token: -1, Err: err}
+		}
+	}
+	return err
+}
+
+func (b *buffer) stageSample(rows []sampler.Row) error {
+	adjustmentBytes := 0
+	for i := range rows {
+		if count := len(rows[i].Adjustments); count > 0 {
+			adjustmentBytes += sizeOf[sampler.Adjustment](count) + sizeOf[int32](int(b.step.tileCount)+1)
+		}
+	}
+	staged, err := b.begin(len(rows), adjustmentBytes)
+	if err != nil {
+		return err
+	}
+	outcomes := viewAs[outcome](b.outcomes.Bytes, len(rows))
+	firstListed := len(rows)
+	b.step.views = 1
+	for i := range rows {
+		row := b.options(&rows[i])
+		row.outcome = int32(i)
+		outcomes[i].status = statusUnwritten
+		b.placeAdjustments(&row, rows[i].Adjustments)
+		if b.placeList(&row, &rows[i]) {
+			firstListed--
+			staged[firstListed] = row
+		} else {
+			b.placeBits(&row, rows[i].Mask)
+			staged[b.scanned] = row
+			b.scanned++
+			b.step.views = max(b.step.views, 1+row.logprobs, viewCount*row.removed)
+		}
+	}
+	return nil
+}
+
+// options turns a row's options into the kernel's, in which a filter that can remove nothing is off.
+func (b *buffer) options(r *sampler.Row) kernelRow {
+	row := kernelRow{logits: b.logits(r.Index)}
+	if r.Logprobs {
+		row.logprobs, row.alternatives = 1, int32(r.Alternatives)
+	}
+	if r.Removed {
+		row.removed = 1
+	}
+	if r.Temperature < sampler.MinTemperature {
+		return row
+	}
+	row.key = randomAt(randomAt(r.Seed, 0), r.Position)
+	row.inverseTemperature = 1 / r.Temperature
+	row.minPGap = float32(float64(r.Temperature) * math.Log(float64(r.MinP)))
+	if r.TopP < 1 {
+		row.topP = r.TopP
+	}
+	if r.TopK < b.vocabulary && (r.Mask == nil || r.TopK < r.Mask.Count()) {
+		row.topK = int32(r.TopK)
+	}
+	return row
+}
+
+// randomAt is at(key, n) in the definition of sampler.Row.
+func randomAt(key, n uint64) uint64 {
+	z := key + (n+1)*0x9E3779B97F4A7C15
+	z = (z ^ z>>30) * 0xBF58476D1CE4E5B9
+	z = (z ^ z>>27) * 0x94D049BB133111EB
+	return z ^ z>>31
+}
+
+// placeList puts the row on the sparse path, if its mask is short and it asks nothing about blocked tokens.
+func (b *buffer) placeList(row *kernelRow, r *sampler.Row) bool {
+	if r.Mask == nil || r.Removed {
+		return false
+	}
+	tokens, ok := r.Mask.Sparse()
+	if !ok || len(tokens) > maxListed {
+		return false
+	}
+	// The kernel takes these tokens as addresses, and one stray read would end the context.
+	count, _ := slices.BinarySearch(tokens, int32(b.vocabulary))
+	row.listed = int32(count)
+	content := b.lists.place(row, r.Mask, count, &b.staging)
+	for i := range content {
+		content[i] = uint32(tokens[i])
+	}
+	return true
+}
+
+func (b *buffer) placeAdjustments(row *kernelRow, adjustments []sampler.Adjustment) {
+	if len(adjustments) == 0 {
+		return
+	}
+	var staged []sampler.Adjustment
+	staged, row.adjustments = stage[sampler.Adjustment](&b.staging, len(adjustments))
+	copy(staged, adjustments)
+
+	var starts []int32
+	starts, row.tileAdjustments = stage[int32](&b.staging, int(b.step.tileCount)+1)
+	next := 0
+	for tile := range starts {
+		for next < len(adjustments) && int(adjustments[next].Token) < tile*tileTokens {
+			next++
+		}
+		starts[tile] = int32(next)
+	}
+}
+
+func (b *buffer) launchSample() error {
+	tiles := int(b.step.tileCount)
+	if b.scanned > 0 {
+		threads := min(tiles*warpLanes, maxScanThreads)
+		grid := driver.Grid{X: ceilDiv(tiles*warpLanes, threads) * int(b.step.views), Y: b.scanned, Threads: threads}
+		if err := b.launch(b.device.scanRows, grid); err != nil {
+			return err
+		}
+	}
+	// A multiprocessor holds one block of the largest size, or two of half that. No result depends on the size.
+	threads := maxDrawThreads
+	if b.rows > b.device.context.Multiprocessors {
+		threads /= 2
+	}
+	return b.launch(b.device.drawRows, driver.Grid{X: b.rows, Y: 1, Threads: min(threads, tiles*warpLanes)})
+}
+
+// collect hands over the kernel's results, but never a token that the row's mask forbids.
+func (b *buffer) collect(rows []sampler.Row, results []sampler.Result) error {
+	outcomes := viewAs[outcome](b.outcomes.Bytes, len(rows))
+	for i := range rows {
+		row, from, to := &rows[i], &outcomes[i], &results[i]
+		*to = sampler.Result{Token: -1, Alternatives: to.Alternatives[:0]}
+		switch token := from.drawn.Token; {
+		case from.status == statusNotFinite:
+			to.Err = sampler.ErrNotFinite
+		case from.status == statusNoToken:
+			to.Err = sampler.ErrNoToken
+		case from.status != statusDrawn || token < 0 || int(token) >= b.vocabulary || row.Mask != nil && !row.Mask.Has(token):
+			return fmt.Errorf("the kernel gave logits row %d no allowed token (status %d, token %d)", row.Index, from.status, token)
+		default:
+			to.Token, to.Logprob = token, from.drawn.Logprob
+			to.Alternatives = append(to.Alternatives, from.alternatives[:from.alternativeCount]...)
+			if row.Removed {
+				to.RemovedMass, to.Blocked = from.removedMass, from.blocked
+			}
+		}
+	}
+	return nil
+}
