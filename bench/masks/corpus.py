@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 @dataclass(frozen=True)
 class Test:
-    tokens: list[int]  # the last is the stop token
+    tokens: list[int]
     valid: bool
 
 
@@ -62,4 +62,4 @@ class Corpus:
 
     def _encode(self, data: object) -> list[int]:
         text = json.dumps(data, ensure_ascii=False)
-        return [*self._tokenizer.encode(text, add_special_tokens=False).ids, self.vocabulary.stop]
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

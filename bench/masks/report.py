@@ -9,17 +9,16 @@ from .results import METRICS, OUTCOMES, Run, compiled_by_all
 METHOD = """\
 All engines run on one core and are given the same Llama 3.1 tokens. A sample is the first schemas by the SHA-256 of
 their file names. *First mask* runs from schema text to the first dense mask. A *step* writes the dense mask and takes
-the token, once for each token tried, the stop token too. `logitgate` meets each schema new in a running process,
-`logitgate-empty` with empty shared stores, and `logitgate-warmed` for the second time. glrmask is in its static mode,
-`PARSER_DWA`. A peer has {limit_s:g} s for a schema and its tests. logitgate collects garbage between schemas, outside
-its times.
+the token, once for each token tried. `logitgate` meets each schema new in a running process, `logitgate-empty` with
+empty shared stores, and `logitgate-warmed` for the second time. glrmask is in its static mode, `PARSER_DWA`. A peer
+has {limit_s:g} s for a schema and its tests. logitgate collects garbage between schemas, outside its times.
 
-A peer's *Python overhead* is the median time of the same timed code around two calls into that peer which have nothing
-to do: rollbacks by zero tokens, or for glrmask a step of an ended sequence over a one-token vocabulary. It is
+A peer's *Python overhead* is the median time of the same timed code around two calls into that peer which have
+nothing to do: rollbacks by zero tokens, or for glrmask a step of an ended sequence over a one-token vocabulary. It is
 subtracted from each of the peer's times, which errs in the peer's favour. Nothing is subtracted from logitgate's.
 
-*Load* runs to the first mask of a plain string schema. For logitgate it is a whole process, and its peak memory. For a
-peer it is time and peak memory beyond its imports, and xgrammar and glrmask are given the tokens' bytes ready-made.
+*Load* runs to the first mask of a plain string schema. For logitgate it is a whole process, and its peak memory. For
+a peer it is time and peak memory beyond its imports, and xgrammar and glrmask are given the tokens' bytes ready-made.
 """
 
 

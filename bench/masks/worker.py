@@ -33,7 +33,7 @@ def serve(name: str, vocabulary: Vocabulary, parent: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     parent.send(Setup(version(name.partition("-")[0]), load_ms, peak_mb, overhead_us))
     while True:
-        parent.send(check(peer, mask.data, parent.recv(), overhead_us))
+        parent.send(check(peer, mask.data, parent.recv(), vocabulary.stop, overhead_us))
 
 
 def memory_mb(field: str) -> float:
@@ -60,7 +60,7 @@ def measure_overhead(peer: Peer) -> float:
     return statistics.median(times_ns) / 1e3
 
 
-def check(peer: Peer, words: memoryview, case: Case, overhead_us: float) -> Result:
+def check(peer: Peer, words: memoryview, case: Case, stop: int, overhead_us: float) -> Result:
     times_ns: list[int] = []
     mistakes = set()
     try:
@@ -70,7 +70,9 @@ def check(peer: Peer, words: memoryview, case: Case, overhead_us: float) -> Resu
         first_mask_us = (perf_counter_ns() - began) / 1e3 - overhead_us
         for test in case.tests:
             matcher = start()
-            if all(step(matcher, words, token, times_ns) for token in test.tokens) != test.valid:
+            taken = all(step(matcher, words, token, times_ns) for token in test.tokens)
+            # As in `logitgate check`, the stop token is checked but not timed.
+            if (taken and step(matcher, words, stop, [])) != test.valid:
                 mistakes.add("rejects_valid" if test.valid else "accepts_invalid")
     except (ValueError, RuntimeError):
         return Result("refused")
