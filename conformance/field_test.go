@@ -1,0 +1,55 @@
+// Package conformance checks the engine from outside: against case files, public corpora and an
+// independent validator. Tests of the corpora need LOGITGATE_CORPORA, and take a sample under -short.
+package conformance
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"logitgate/grammar"
+	"logitgate/internal/casefile"
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/testvocab"
+)
+
+func readCases(t *testing.T, path string, options grammar.Options) []casefile.Case {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	document, err := jsonvalue.Parse(string(text))
+	if err != nil {
+		t.Fatalf("%s: %v", path, err)
+	}
+	return casefile.Read(document, options)
+}
+
+// The field cases are model-written, after faults that users reported in other engines.
+func TestFieldCases(t *testing.T) {
+	v := testvocab.Small()
+	runner, compiler := casefile.NewRunner(v, casefile.SharedStores), grammar.NewCompiler(v, 0)
+	for _, c := range readCases(t, "testdata/field.json", grammar.Options{}) {
+		if c.Spec.Kind != grammar.JSONSchema {
+			continue
+		}
+		name, _, _ := strings.Cut(c.Description, ":")
+		t.Run(name, func(t *testing.T) {
+			if result := runner.Run(c); result.Outcome != casefile.Pass {
+				t.Fatalf("%s: %s\n%s", result.Outcome, result.Detail, c.Description)
+			}
+			g, err := compile(compiler, c.Spec)
+			if err != nil {
+				t.Fatal(err)
+			}
+			oracle, err := newValidator(c.Spec.Text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := walk(v, g, c.Spec, oracle, 10); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}

@@ -1,0 +1,109 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"logitgate/grammar"
+	"logitgate/internal/casefile"
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/randomwalk"
+	"logitgate/vocab"
+)
+
+// Sample prints random outputs of schemas, drawn through a tokenizer's real masks.
+type Sample struct {
+	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
+	Count     int    `short:"n" default:"1" help:"Outputs for each schema."`
+	Seed      int64  `default:"0" help:"The same seed gives the same outputs."`
+	OptionFlags
+	Paths []string `arg:"" name:"path" help:"Schema files or case files, or folders of them."`
+}
+
+// Run runs the command. It returns ErrFindings if any line holds an error.
+func (s *Sample) Run() error { return s.run(os.Stdout, os.Stderr) }
+
+type sampleLine struct {
+	File  string  `json:"file"`
+	Index *int    `json:"index,omitzero"`
+	Text  *string `json:"text,omitzero"`
+	Error string  `json:"error,omitzero"`
+}
+
+func (s *Sample) run(out, messages io.Writer) error {
+	if s.Count < 1 {
+		return fmt.Errorf("%w: -n must be at least 1", ErrUsage)
+	}
+	options, err := s.options()
+	if err != nil {
+		return err
+	}
+	files, err := listFiles(s.Paths)
+	if err != nil {
+		return err
+	}
+	vocabulary, err := vocab.Load(s.Tokenizer)
+	if err != nil {
+		return err
+	}
+	compiler := grammar.NewCompiler(vocabulary, 0)
+
+	p := newPrinter(out, messages, len(files))
+	failed := false
+	for _, file := range files {
+		cases := readSpecs(file, options)
+		for index, c := range cases {
+			walk, notes := s.prepare(vocabulary, compiler, c)
+			p.notes(messages, file, notes)
+			for range s.Count {
+				line := sampleLine{File: file}
+				if len(cases) > 1 {
+					line.Index = &index
+				}
+				if text, err := walk(); err != nil {
+					line.Error, failed = err.Error(), true
+				} else {
+					line.Text = &text
+				}
+				if p.json(line); p.err != nil {
+					return p.err
+				}
+			}
+		}
+		p.fileDone()
+	}
+	return p.status(failed)
+}
+
+// readSpecs returns the cases of a case file, or one case for a schema file.
+func readSpecs(file string, options grammar.Options) []casefile.Case {
+	text, err := readFile(file)
+	if document, err := jsonvalue.ParseJSONOrYAML(text); err == nil && casefile.Holds(document) {
+		return casefile.Read(document, options)
+	}
+	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}, Err: err}}
+}
+
+// prepare returns a function that gives a case's next output, or each time the reason why it has none.
+func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (func() (string, error), []grammar.Note) {
+	refuse := func(err error) func() (string, error) {
+		return func() (string, error) { return "", err }
+	}
+	if c.Err != nil {
+		return refuse(c.Err), nil
+	}
+	source, err := grammar.Parse(c.Spec)
+	if err != nil {
+		return refuse(err), nil
+	}
+	g, err := compiler.Compile(source)
+	if err != nil {
+		return refuse(err), source.Notes()
+	}
+	walker, err := randomwalk.New(v, g, c.Spec.Text, uint64(s.Seed))
+	if err != nil {
+		return refuse(err), source.Notes()
+	}
+	return walker.Walk, source.Notes()
+}
