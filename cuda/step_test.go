@@ -3,6 +3,8 @@ package cuda
 import (
 	"errors"
 	"math/rand/v2"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +16,12 @@ const (
 	outOfMemory    = 2
 	illegalAddress = 700
 )
+
+// raceDetector reports whether it is on. It empties pools at random.
+func raceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 func TestCostOfAStep(t *testing.T) {
 	const size = 5000
@@ -50,7 +58,7 @@ func TestCostOfAStep(t *testing.T) {
 		if b.staging.used != sizeOf[kernelRow](b.rows) {
 			t.Errorf("%s: a step with known masks uploads %d bytes for %d rows", c.name, b.staging.used, b.rows)
 		}
-		if allocations := testing.AllocsPerRun(10, step); allocations > 0 {
+		if allocations := testing.AllocsPerRun(10, step); allocations > 0 && !raceDetector() {
 			t.Errorf("%s: %v allocations", c.name, allocations)
 		}
 	}

@@ -43,7 +43,6 @@ const struct {
     {MapFailed, "CUDA_ERROR_MAP_FAILED", "the memory could not be mapped"},
     {InvalidHandle, "CUDA_ERROR_INVALID_HANDLE", "invalid resource handle"},
     {NotFound, "CUDA_ERROR_NOT_FOUND", "not found"},
-    {NotReady, "CUDA_ERROR_NOT_READY", "the work is not finished"},
     {IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "a kernel used an illegal address"},
     {LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed"},
 };

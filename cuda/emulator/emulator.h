@@ -19,7 +19,6 @@ enum Result {
   MapFailed = 205,
   InvalidHandle = 400,
   NotFound = 500,
-  NotReady = 600,
   IllegalAddress = 700,
   LaunchFailed = 719,
 };

@@ -1,5 +1,4 @@
-// Streams, events, modules and launches. Work runs only when something waits for it, so a missing wait shows.
-#include <chrono>
+// Streams, modules and launches. Work runs only when something waits for it, so a missing wait shows.
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -9,15 +8,9 @@
 #include "emulator.h"
 
 using Queue = std::deque<std::function<Result()>>;
-using Clock = std::chrono::steady_clock;
 
 struct Stream {
   std::shared_ptr<Queue> queue;  // a blocking stream shares the default stream's
-};
-
-struct Event {
-  std::shared_ptr<Queue> queue;
-  std::shared_ptr<Clock::time_point> reached;  // the epoch until the stream gets there
 };
 
 namespace {
@@ -61,15 +54,13 @@ void resetStreams() {
   defaultStream.queue->clear();
 }
 
-EXPORT Result cuStreamCreateWithPriority(Stream** stream, unsigned flags, int) {
+EXPORT Result cuStreamCreate(Stream** stream, unsigned flags) {
   ENTER(Context);
   constexpr unsigned nonBlocking = 1;
   if (flags > nonBlocking) return InvalidValue;
   streams.insert(*stream = new Stream{flags ? std::make_shared<Queue>() : defaultStream.queue});
   return Success;
 }
-
-EXPORT Result cuStreamCreate(Stream** stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
 
 EXPORT Result cuStreamDestroy_v2(Stream* stream) {
   ENTER(Context);
@@ -83,38 +74,6 @@ EXPORT Result cuStreamDestroy_v2(Stream* stream) {
 EXPORT Result cuStreamSynchronize(Stream* stream) {
   ENTER(Context);
   return drain(stream);
-}
-
-EXPORT Result cuEventCreate(Event** event, unsigned) {
-  ENTER(Context);
-  *event = new Event;
-  return Success;
-}
-
-EXPORT Result cuEventDestroy_v2(Event* event) {
-  ENTER(Context);
-  delete event;
-  return Success;
-}
-
-EXPORT Result cuEventRecord(Event* event, Stream* stream) {
-  ENTER(Context);
-  if (!resolve(stream)) return InvalidHandle;
-  *event = {resolve(stream)->queue, std::make_shared<Clock::time_point>()};
-  return enqueue(stream, [reached = event->reached] { return *reached = Clock::now(), Success; });
-}
-
-EXPORT Result cuEventSynchronize(Event* event) {
-  ENTER(Context);
-  return event->queue ? run(*event->queue) : Success;
-}
-
-EXPORT Result cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
-  ENTER(Context);
-  if (!start->reached || !end->reached) return InvalidHandle;
-  if (*start->reached == Clock::time_point() || *end->reached == Clock::time_point()) return NotReady;
-  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
-  return Success;
 }
 
 // The image is only checked to be a fatbin: the kernels are compiled into this library.

@@ -11,48 +11,46 @@ INLINE u64 randomAt(u64 key, u64 n) {
   return z ^ z >> 31;
 }
 
+INLINE u64 randomOfGroup(u64 key, int group) { return randomAt(key, (1ull << 32) + group); }
+INLINE bool arrivesFirst(int token, u64 ofGroup) { return u32(token) % groupTokens == ofGroup % groupTokens; }
+
 INLINE float waitOf(u64 random) {
   constexpr float belowOne = 0.99999994f, unit = 1.0f / (1ull << 40);
   return -log1pf(-fminf((float(random >> 24) + 0.5f) * unit, belowOne));
 }
 
-constexpr int anyToken = -1;
+// A wait is at least its uniform variable, which costs no logarithm.
+INLINE float leastWait(u64 random) { return float(u32(random >> 32)) * (1.0f / (1ull << 32)); }
 
-// Returns -ln(arrival) of a token in the group, or for anyToken the highest in the group.
-// It is one function, not inlined, so that a group's bound rounds as its first token's own value does.
-__device__ __noinline__ float luck(u64 key, int group, int token) {
-  u64 random = randomAt(key, (1ull << 32) + group);
-  float arrival = waitOf(random) / groupTokens;
-  if (token != anyToken && token % groupTokens != int(random % groupTokens)) arrival += waitOf(randomAt(key, token));
-  return -logf(arrival);
+// Not inlined: few tokens get this far, and eight copies would crowd the instruction cache.
+__device__ __noinline__ float logArrival(u64 key, int token) {
+  u64 ofGroup = randomOfGroup(key, token / groupTokens);
+  return logf(waitOf(ofGroup) / groupTokens + (arrivesFirst(token, ofGroup) ? 0 : waitOf(randomAt(key, token))));
 }
 
-// Returns the winner among the tokens that reach the floor.
+// Returns the winner among the tokens that reach the floor: the first to finish, at the time arrival / weight.
+// That time is exponential, at a rate of the total weight. So the race is run against a deadline that
+// someone is likely to meet and about a hundred groups could, and again with a later one if nobody does.
 INLINE int race(const Tokens& tokens, float top, float floor) {
-  auto finish = [&](float value, int group, int token) {
-    return __fadd_rn(__fmul_rn(value - top, block.row.inverseTemperature), luck(block.row.key, group, token));
-  };
-  // The group with the best bound runs alone first. Few others have a bound above its block.outcome.
-  Rank favourite = 0;
-  if (!tokens.listed()) {
-    auto bound = [&](int group, float peak) { favourite = higher(favourite, rankOf(finish(peak, group, anyToken), group)); };
-    tokens.eachGroup(floor, bound, 0, tokens.groupCount());
-    favourite = highestInBlock(favourite);
-  }
-  Rank winner = 0;
-#pragma unroll 1
-  for (int heat = tokens.listed() ? 1 : 0; heat < 2; heat++) {
-    float toBeat = rankValue(winner);
+  constexpr float slack = 1.01f;      // far more than the rounding of the bounds
+  constexpr float lastDeadline = 64;  // the top token weighs 1 and arrives before 17
+  const Row& row = block.row;
+  for (float deadline = 1.5f / tokens.leastWeightFrom(floor, top); deadline < lastDeadline; deadline *= 2) {
+    auto latestArrival = [&](float value) { return slack * deadline * weight(value, top, row.inverseTemperature); };
     auto wanted = [&](int group, float peak) {
-      if (group == rankIndex(favourite)) return heat == 0;
-      return heat == 1 && finish(peak, group, anyToken) >= toBeat;
+      return leastWait(randomOfGroup(row.key, group)) / groupTokens <= latestArrival(peak);
     };
+    Rank winner = 0;
     tokens.each(floor, wanted, [&](int token, float value) {
-      winner = higher(winner, rankOf(finish(value, token / groupTokens, token), token));
+      u64 ofGroup = randomOfGroup(row.key, u32(token) / groupTokens);
+      float earliest = arrivesFirst(token, ofGroup) ? leastWait(ofGroup) / groupTokens : leastWait(randomAt(row.key, token));
+      if (earliest > latestArrival(value)) return;
+      winner = higher(winner, rankOf((value - top) * row.inverseTemperature - logArrival(row.key, token), token));
     });
     winner = highestInBlock(winner);
+    if (rankValue(winner) >= -logf(deadline)) return rankIndex(winner);
   }
-  return rankIndex(winner);
+  return -1;
 }
 
 INLINE int pick(const Step& step, const Tokens& tokens, float top) {

@@ -37,15 +37,22 @@ constexpr float weightUnit = 1ull << 40;
 INLINE u64 toFixed(float weight) { return u64(weight * weightUnit); }
 
 template <class Combine>
-INLINE u64 acrossBlock(u64 value, Combine combine) {
+INLINE u64 acrossWarp(u64 value, Combine combine) {
   for (int apart = 1; apart < warpLanes; apart *= 2) value = combine(value, __shfl_xor_sync(allLanes, value, apart));
-  if (threadIdx.x % warpLanes == 0) block.ofWarp[threadIdx.x / warpLanes] = value;
-  __syncthreads();
-  value = block.ofWarp[0];
-#pragma unroll 4
-  for (u32 warp = 1; warp < blockDim.x / warpLanes; warp++) value = combine(value, block.ofWarp[warp]);
-  __syncthreads();
   return value;
+}
+
+// Combining with zero must change nothing.
+template <class Combine>
+INLINE u64 acrossBlock(u64 value, Combine combine) {
+  u32 lane = threadIdx.x % warpLanes, warps = blockDim.x / warpLanes;
+  value = acrossWarp(value, combine);
+  if (warps == 1) return value;
+  if (lane == 0) block.ofWarp[threadIdx.x / warpLanes] = value;
+  __syncthreads();
+  value = lane < warps ? block.ofWarp[lane] : 0;
+  __syncthreads();
+  return acrossWarp(value, combine);
 }
 
 INLINE Rank highestInBlock(Rank rank) { return acrossBlock(rank, [](Rank a, Rank b) { return higher(a, b); }); }
@@ -58,6 +65,14 @@ struct Tokens {
 
   INLINE bool listed() const { return block.row.listed >= 0; }
   INLINE int groupCount() const { return step.tileCount * tileGroups; }
+
+  template <class Visit>
+  INLINE void eachListed(float floor, Visit visit) const {
+    for (int i = threadIdx.x; i < block.row.listed; i += blockDim.x) {
+      float value = block.listedValues[view][i];
+      if (value >= floor) visit(reinterpret_cast<const int*>(block.row.mask)[i], value);
+    }
+  }
 
   // Shares out the scanned groups whose peak reaches the floor, to visit(group, peak).
   template <class Visit>
@@ -74,11 +89,8 @@ struct Tokens {
   template <class Wanted, class Visit>
   INLINE void each(float floor, Wanted wanted, Visit visit) const {
     const Row& row = block.row;
-    for (int i = threadIdx.x; i < row.listed; i += blockDim.x) {
-      float value = block.listedValues[view][i];
-      if (value >= floor) visit(reinterpret_cast<const int*>(row.mask)[i], value);
-    }
-    for (int begin = 0; !listed() && begin < groupCount(); begin += maxChosen) {
+    if (listed()) return eachListed(floor, visit);
+    for (int begin = 0; begin < groupCount(); begin += maxChosen) {
       if (threadIdx.x == 0) block.chosenCount = 0;
       __syncthreads();
       auto choose = [&](int group, float peak) {
@@ -93,7 +105,7 @@ struct Tokens {
         Octet octet = decode(step, row, view, first, shownBits(step, row, view, first), packed);
 #pragma unroll
         for (int i = 0; i < octetTokens; i++)
-          if (octet.values[i] >= floor) visit(first + i, octet.values[i]);
+          if (octet.values[i] >= floor) visit(first | i, octet.values[i]);
       }
       __syncthreads();
     }
@@ -106,7 +118,7 @@ struct Tokens {
 
   INLINE float top() const {
     float top = -infinity();
-    for (int i = threadIdx.x; i < block.row.listed; i += blockDim.x) top = fmaxf(top, block.listedValues[view][i]);
+    eachListed(lowestFinite, [&](int, float value) { top = fmaxf(top, value); });
     for (int tile = threadIdx.x; !listed() && tile < step.tileCount; tile += blockDim.x)
       top = fmaxf(top, tilesOf(step, blockIdx.x, view)[tile].top);
     return rankValue(highestInBlock(rankOf(top, 0)));
@@ -124,6 +136,15 @@ struct Tokens {
         if (part.top > -infinity()) sum += toFixed(part.total * weight(part.top, top, inverseTemperature));
       }
     }
+    return sumInBlock(sum);
+  }
+
+  // Returns a lower bound of weightFrom, without reading a logit.
+  INLINE float leastWeightFrom(float floor, float top) const {
+    u64 sum = 0;
+    auto add = [&](int, float value) { sum += toFixed(weight(value, top, block.row.inverseTemperature)); };
+    if (listed()) eachListed(floor, add);
+    else eachGroup(floor, add, 0, groupCount());
     return sumInBlock(sum);
   }
 

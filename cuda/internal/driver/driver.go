@@ -77,14 +77,20 @@ var load = sync.OnceValue(func() error {
 })
 
 // call takes Go pointers as uintptr(unsafe.Pointer(p)), written in the argument list: the directive keeps
-// them alive and in place. It also moves the list to the heap, so a step's calls go through callPlain.
+// them alive and in place. It also allocates the list, so a step's calls go through callPlain.
 //
 //go:uintptrescapes
 func (f *function) call(args ...uintptr) error { return f.callPlain(args) }
 
+// argumentLists spare each call the allocation of a list, which purego wants on the heap.
+var argumentLists = sync.Pool{New: func() any { return new([]uintptr) }}
+
 // callPlain is for arguments that point to no Go memory, or to heap memory that the caller keeps alive.
 func (f *function) callPlain(args []uintptr) error {
-	result, _, _ := purego.SyscallN(f.address, args...)
+	list := argumentLists.Get().(*[]uintptr)
+	*list = append((*list)[:0], args...)
+	result, _, _ := purego.SyscallN(f.address, *list...)
+	argumentLists.Put(list)
 	return f.check(int32(result))
 }
 

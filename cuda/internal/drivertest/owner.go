@@ -39,6 +39,13 @@ func (a Allocation) Read(t testing.TB) (content []byte) {
 	return content
 }
 
+// FreeMemory returns the GPU's free bytes as the owner sees them. The emulator counts only the owner's own memory.
+func FreeMemory(t testing.TB) (bytes int64) {
+	t.Helper()
+	call(t, "FreeMemory", true, &bytes)
+	return bytes
+}
+
 func call(t testing.TB, method string, argument, reply any) {
 	t.Helper()
 	if err := owner.Call("owner."+method, argument, reply); err != nil {
@@ -98,6 +105,13 @@ func (o ownerService) Allocate(content []byte, a *Allocation) error {
 func (o ownerService) Read(a Allocation, content *[]byte) error {
 	*content = make([]byte, a.Size)
 	return o.context.Do(func() error { return a.Pointer.Read(*content) })
+}
+
+func (o ownerService) FreeMemory(_ bool, bytes *int64) error {
+	return o.context.Do(func() (err error) {
+		*bytes, err = driver.FreeMemory()
+		return err
+	})
 }
 
 func (o ownerService) Free(a Allocation, _ *bool) error { return o.context.Do(a.Pointer.Free) }
