@@ -1,3 +1,4 @@
+// Package sampler defines the devices that mask and sample logits where they lie, and holds the CPU device.
 package sampler
 
 import (

@@ -75,7 +75,8 @@ func (s suite) deviation(t *testing.T, f *fixture, claimed, drawn sampler.Row) f
 		observed, share, remaining = observed+counts[e.token], share+probability, remaining-probability
 		delete(counts, e.token)
 		if share >= cellShare && remaining >= cellShare || i == len(kept)-1 {
-			statistic += math.Pow(observed-share*draws, 2) / (share * draws)
+			excess := observed - share*draws
+			statistic += excess * excess / (share * draws)
 			cells, observed, share = cells+1, 0, 0
 		}
 	}

@@ -39,7 +39,7 @@ func TestBlockAndLoadAgree(t *testing.T) {
 				row, words := randomRow(random, f, size)
 				values, maxima, hasNaN := load(k, f, row, words)
 				wantValues, wantMaxima, wantNaN := load(&portable, f, row, words)
-				if hasNaN != wantNaN || !hasNaN && !(slices.Equal(values, wantValues) && slices.Equal(maxima, wantMaxima)) {
+				if hasNaN != wantNaN || !hasNaN && (!slices.Equal(values, wantValues) || !slices.Equal(maxima, wantMaxima)) {
 					t.Fatalf("%s: Load of %d logits in format %d differs", k.Name, size, f)
 				}
 				want := bytes.Clone(row)
