@@ -1,0 +1,140 @@
+package main
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/grammar"
+	"logitgate/mask"
+	"logitgate/sampler"
+	"logitgate/vocab"
+)
+
+// schemas is how many MaskBench files the steps are drawn from.
+const schemas = 300
+
+// A step is a mask, and the token that a valid instance took through it.
+type step struct {
+	mask  *mask.Mask
+	token int32
+}
+
+// replay returns a seeded, uniform sample of the decoding steps of valid instances.
+func replay(v *vocab.Vocabulary, folder string) ([]step, error) {
+	paths, err := filepath.Glob(filepath.Join(folder, "*.json"))
+	if err != nil {
+		return nil, err
+	}
+	random, compiler := rand.New(rand.NewPCG(1, 1)), grammar.NewCompiler(v, 0)
+	var all []step
+	for _, i := range random.Perm(len(paths))[:min(schemas, len(paths))] {
+		schema, text, err := readCase(paths[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", paths[i], err)
+		}
+		tokens, err := v.Encode(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", paths[i], err)
+		}
+		// The mask benchmark counts refused schemas and rejected instances. Here they only have no steps.
+		if walked, err := walk(compiler, schema, tokens); err == nil {
+			all = append(all, walked...)
+		}
+	}
+	if len(all) < steps {
+		return nil, fmt.Errorf("%s gives %d steps, and %d are needed", folder, len(all), steps)
+	}
+	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all[:steps], nil
+}
+
+// readCase returns a file's schema and its first valid instance, if any, spaced as Python writes it.
+func readCase(path string) (schema, text string, err error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", "", err
+	}
+	var c struct {
+		Schema json.RawMessage
+		Tests  []struct {
+			Valid bool
+			Data  json.RawMessage
+		}
+	}
+	if err := json.Unmarshal(content, &c); err != nil {
+		return "", "", err
+	}
+	for _, test := range c.Tests {
+		if test.Valid {
+			data := jsontext.Value(test.Data)
+			err := data.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+			return string(c.Schema), string(data), err
+		}
+	}
+	return string(c.Schema), "", nil
+}
+
+func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, error) {
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema})
+	if err != nil {
+		return nil, err
+	}
+	g, err := compiler.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	matcher, walked := g.Start(), make([]step, len(tokens))
+	for i, token := range tokens {
+		walked[i].token = token
+		if walked[i].mask, err = matcher.Mask(); err != nil {
+			return nil, err
+		}
+		if matcher, err = matcher.Advance(token); err != nil {
+			return nil, err
+		}
+	}
+	return walked, nil
+}
+
+// makeLogits returns a synthetic row for each step, in f32 or bf16. A flat row is normal noise, so its
+// nucleus is most of the allowed tokens: the worst case. A peaked row imitates a language model's: over wider
+// noise, the instance's own token leads 50 rivals that fall off by a power law, and half of those are allowed.
+func makeLogits(replayed []step, width int, peaked bool, format sampler.Type) []byte {
+	const lead, rivals = 22, 50
+	random, deviation := rand.New(rand.NewPCG(2, 2)), 1.0
+	if peaked {
+		deviation = 2.5
+	}
+	row, logits := make([]float64, width), make([]byte, 0, len(replayed)*width*format.Size())
+	for _, s := range replayed {
+		for token := range row {
+			row[token] = deviation * random.NormFloat64()
+		}
+		if peaked {
+			allowed := s.mask.AppendTokens(nil)
+			for rank := rivals; rank > 0; rank-- {
+				token := random.Int32N(int32(width))
+				if rank%2 == 1 {
+					token = allowed[random.IntN(len(allowed))]
+				}
+				row[token] = lead - 2*math.Log(float64(rank+1))
+			}
+			row[s.token] = lead
+		}
+		for _, logit := range row {
+			if bits := math.Float32bits(float32(logit)); format == sampler.BFloat16 {
+				logits = binary.LittleEndian.AppendUint16(logits, uint16(bits>>16))
+			} else {
+				logits = binary.LittleEndian.AppendUint32(logits, bits)
+			}
+		}
+	}
+	return logits
+}
