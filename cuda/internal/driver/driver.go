@@ -44,6 +44,7 @@ var (
 	cuMemHostGetDevicePointer = declare("cuMemHostGetDevicePointer_v2")
 	cuMemFreeHost             = declare("cuMemFreeHost")
 	cuMemGetAddressRange      = declare("cuMemGetAddressRange_v2")
+	cuMemsetD8                = declare("cuMemsetD8_v2")
 	cuMemcpyHtoD              = declare("cuMemcpyHtoD_v2")
 	cuMemcpyDtoH              = declare("cuMemcpyDtoH_v2")
 	cuMemcpyHtoDAsync         = declare("cuMemcpyHtoDAsync_v2")
@@ -157,15 +158,12 @@ func (c *Context) Do(work func() error) (err error) {
 		return err
 	}
 	defer func() {
-		if popErr := cuCtxPopCurrent.callPlain([]uintptr{uintptr(unsafe.Pointer(popped))}); err == nil {
+		if popErr := cuCtxPopCurrent.callPlain([]uintptr{0}); err == nil {
 			err = popErr
 		}
 	}()
 	return work()
 }
-
-// popped receives the context that cuCtxPopCurrent hands back, which nobody reads.
-var popped = new(uintptr)
 
 // Close releases the context, and with its last user all that it owns.
 func (c *Context) Close() error { return cuDevicePrimaryCtxRelease.call(uintptr(c.device)) }

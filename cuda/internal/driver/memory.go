@@ -3,7 +3,6 @@ package driver
 import (
 	"encoding/binary"
 	"errors"
-	"runtime"
 	"unsafe"
 )
 
@@ -35,6 +34,14 @@ func (p Pointer) Free() error {
 // Write copies data to p, and waits for it to arrive: the copy alone returns once the data is staged.
 func (p Pointer) Write(data []byte) error {
 	if err := cuMemcpyHtoD.call(uintptr(p), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data))); err != nil {
+		return err
+	}
+	return Synchronize()
+}
+
+// Clear zeroes the bytes at p, and waits for that.
+func (p Pointer) Clear(bytes int) error {
+	if err := cuMemsetD8.call(uintptr(p), 0, uintptr(bytes)); err != nil {
 		return err
 	}
 	return Synchronize()
@@ -96,9 +103,6 @@ func Import(handle Handle) (p Pointer, bytes int64, err error) {
 	if _, err := binary.Decode(handle[:], binary.NativeEndian, &words); err != nil {
 		return 0, 0, err
 	}
-	var pinner runtime.Pinner
-	pinner.Pin(&p)
-	defer pinner.Unpin()
 	if err := cuIpcOpenMemHandle.check(openHandle(&p, words, lazyEnablePeerAccess)); err != nil {
 		return 0, 0, err
 	}
