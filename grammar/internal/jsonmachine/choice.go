@@ -1,0 +1,94 @@
+package jsonmachine
+
+import (
+	"sync/atomic"
+
+	"logitgate/grammar/internal/leaf"
+	"logitgate/grammar/internal/normal"
+	"logitgate/grammar/internal/trie"
+)
+
+// A choice is a value that a thread waits for, with the ways to spell its scalars.
+type choice struct {
+	choiceKey
+	starts  trie.ByteSet
+	lexemes atomic.Pointer[[]*lexeme] // made when a scalar first begins
+}
+
+type choiceKey struct {
+	value *normal.Value
+	fresh bool // it must differ from the container's earlier items
+}
+
+// A lexeme is one way to spell a scalar or a key: one of a sorted list of literals, or a leaf.
+type lexeme struct {
+	literals []string
+	start    leaf.Cursor
+	fresh    bool // it must differ from what the frame has used
+
+	choice *choice     // the value that it is, or nil for a key
+	keys   normal.Text // for a free key, the regions that it belongs to
+}
+
+var numberStarts = trie.SetOf("-0123456789")
+
+func (m *Machine) choiceOf(v *normal.Value, fresh bool) *choice {
+	key := choiceKey{v, fresh}
+	if c := find(m, &m.memo.choices, key); c != nil {
+		return c
+	}
+	c := &choice{choiceKey: key}
+	for _, literal := range v.Literals[max(len(v.Literals)-4, 0):] { // at most three are not strings, and they sort last
+		c.starts.Add(literal[0])
+	}
+	if len(v.Texts) > 0 {
+		c.starts.Add('"')
+	}
+	if len(v.Numbers) > 0 {
+		c.starts.AddAll(&numberStarts)
+	}
+	if len(v.Arrays) > 0 {
+		c.starts.Add('[')
+	}
+	if len(v.Objects) > 0 {
+		c.starts.Add('{')
+	}
+	return keep(m, &m.memo.choices, key, c, 0)
+}
+
+func (c *choice) appendKey(key []byte) []byte {
+	if c == nil {
+		return append(key, 0)
+	}
+	id := uint64(c.value.ID) << 1
+	if c.fresh {
+		id |= 1
+	}
+	return appendNumber(key, id)
+}
+
+func (m *Machine) lexemesOf(c *choice) []*lexeme {
+	if known := c.lexemes.Load(); known != nil {
+		return *known
+	}
+	var all []*lexeme
+	if len(c.value.Literals) > 0 {
+		all = append(all, &lexeme{literals: c.value.Literals, choice: c, fresh: c.fresh})
+	}
+	for _, t := range c.value.Texts {
+		all = append(all, &lexeme{start: m.Leaves.String(t.Expr, t.Min, t.Max), choice: c, fresh: c.fresh})
+	}
+	for _, set := range c.value.Numbers {
+		set.NoExponent = set.NoExponent || c.fresh // so that equal numbers differ only by trailing zeros
+		all = append(all, &lexeme{start: m.Leaves.Number(set), choice: c, fresh: c.fresh})
+	}
+	c.lexemes.CompareAndSwap(nil, &all)
+	return *c.lexemes.Load()
+}
+
+func (m *Machine) freeKey(keys normal.Text) *lexeme {
+	if known := find(m, &m.memo.freeKeys, keys); known != nil {
+		return known
+	}
+	return keep(m, &m.memo.freeKeys, keys, &lexeme{start: m.Leaves.String(keys.Expr, keys.Min, keys.Max), fresh: true, keys: keys}, 0)
+}

@@ -1,0 +1,187 @@
+package jsonmachine
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"logitgate/grammar/internal/normal"
+	"logitgate/grammar/internal/trie"
+)
+
+// A frame is an open array or object, or the root. It is immutable but for its caches, and it changes into
+// another only at a bracket, a key, a comma in an array, or a value that rules out some of its threads.
+type frame struct {
+	id      uint64
+	parent  *frame
+	threads []thread
+	pending []*choice    // those of the threads, without repeats
+	starts  trie.ByteSet // of the pending values
+	table   *keyTable    // nil unless this is an object
+	used    *usedSet     // free keys, or the items of a unique array
+
+	array, object, item, closed atomic.Pointer[frame] // what [, {, the next item and the closing bracket lead to
+	keys                        atomic.Pointer[nextKeys]
+}
+
+// A thread is one alternative of a container that is still alive. Its progress already counts the pending value.
+type thread struct {
+	array    *normal.Array
+	object   *normal.Object
+	progress normal.Progress
+	owner    *choice // the value of the parent frame that this is an alternative of
+	pending  *choice
+}
+
+// noFrame is cached where a byte leads nowhere.
+var noFrame = &frame{}
+
+var lastFrame atomic.Uint64
+
+func (f *frame) forget() {
+	f.array.Store(nil)
+	f.object.Store(nil)
+	f.item.Store(nil)
+	f.closed.Store(nil)
+	f.keys.Store(nil)
+}
+
+func (f *frame) isArray() bool { return f.table == nil && f.parent != nil }
+
+func (m *Machine) newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
+	f := &frame{id: lastFrame.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
+	for _, t := range threads {
+		if t.pending != nil && !slices.Contains(f.pending, t.pending) {
+			f.pending = append(f.pending, t.pending)
+			f.starts.AddAll(&t.pending.starts)
+		}
+	}
+	return f
+}
+
+// intern returns the one frame with this content, or noFrame if no thread is left.
+func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
+	if len(threads) == 0 {
+		return noFrame
+	}
+	t.work.Spend(4 * len(threads))
+	key := used.appendKey(appendNumber(make([]byte, 0, 128), parent.id))
+	if table != nil {
+		key = appendNumber(key, table.id)
+	} else {
+		key = append(key, 0)
+	}
+	for i := range threads {
+		th := &threads[i]
+		if th.array != nil {
+			key = appendNumber(key, uint64(th.array.ID))
+		} else {
+			key = appendNumber(key, uint64(th.object.ID))
+		}
+		key = th.pending.appendKey(th.owner.appendKey(th.progress.AppendKey(key)))
+	}
+	t.memo.mu.RLock()
+	f := t.memo.frames[string(key)]
+	t.memo.mu.RUnlock()
+	if f != nil {
+		return f
+	}
+	size := int(unsafe.Sizeof(*f)) + len(threads)*int(unsafe.Sizeof(thread{})) + 2*len(key) + used.footprint()
+	return keep(t.Machine, &t.memo.frames, string(key), t.newFrame(parent, table, used, threads), size)
+}
+
+func appendNumber(key []byte, n uint64) []byte { return binary.AppendUvarint(key, n) }
+
+// add appends a thread, unless one of the same alternative already allows all that it would.
+func add(threads []thread, t thread) []thread {
+	for _, other := range slices.Backward(threads) {
+		if other.array != t.array || other.object != t.object || other.owner != t.owner {
+			break
+		}
+		if other.pending == t.pending && other.progress.Covers(t.progress) {
+			return threads
+		}
+	}
+	return append(threads, t)
+}
+
+// cached returns the frame in slot, after filling it if it is empty.
+func (t *stepper) cached(slot *atomic.Pointer[frame], f *frame, compute func(*stepper, *frame) *frame) *frame {
+	next := slot.Load()
+	if next == nil {
+		if next = compute(t, f); !t.unsure {
+			slot.Store(next)
+		}
+	}
+	return next
+}
+
+func (t *stepper) openArray(f *frame) *frame {
+	threads := make([]thread, 0, 2)
+	for _, c := range f.pending {
+		for _, a := range c.value.Arrays {
+			threads = append(threads, thread{array: a, progress: a.Start(), owner: c})
+		}
+	}
+	return t.intern(f, nil, nil, threads)
+}
+
+func (t *stepper) openObject(f *frame) *frame {
+	threads := make([]thread, 0, 2)
+	for _, c := range f.pending {
+		for _, o := range c.value.Objects {
+			threads = append(threads, thread{object: o, progress: o.Start(), owner: c})
+		}
+	}
+	if len(threads) == 0 {
+		return noFrame
+	}
+	return t.intern(f, t.tableOf(threads), nil, threads)
+}
+
+// nextItem returns the frame of an array that waits for one more item.
+func (t *stepper) nextItem(f *frame) *frame {
+	threads := make([]thread, 0, 2)
+	for _, th := range f.threads {
+		for _, option := range th.array.Options(th.progress) {
+			progress, ok := th.array.Take(th.progress, option, &t.work)
+			if !ok {
+				continue
+			}
+			if c := t.choiceOf(option.Value, th.array.Unique); !c.fresh || t.hasUnused(f, c) {
+				threads = add(threads, thread{array: th.array, progress: progress, owner: th.owner, pending: c})
+			}
+		}
+	}
+	return t.intern(f.parent, nil, f.used, threads)
+}
+
+// close returns the parent frame after the container, with the threads that it satisfies.
+func (t *stepper) close(f *frame) *frame {
+	owners := make([]*choice, 0, 4)
+	for _, th := range f.threads {
+		if th.array != nil && th.array.CanClose(th.progress) || th.object != nil && th.object.CanClose(th.progress) {
+			owners = append(owners, th.owner)
+		}
+	}
+	return t.survivors(f.parent, owners, f.parent.used)
+}
+
+// survivors returns f with only the threads whose pending value is among the accepted ones.
+func (t *stepper) survivors(f *frame, accepted []*choice, used *usedSet) *frame {
+	if len(accepted) == 0 {
+		return noFrame
+	} else if len(f.pending) == 1 && used == f.used {
+		return f
+	}
+	t.work.Spend(len(f.threads) * len(accepted) / 8)
+	threads := make([]thread, 0, 2)
+	for _, th := range f.threads {
+		if slices.Contains(accepted, th.pending) {
+			th.pending = nil
+			threads = add(threads, th)
+		}
+	}
+	return t.intern(f.parent, f.table, used, threads)
+}

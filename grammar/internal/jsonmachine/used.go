@@ -1,0 +1,82 @@
+package jsonmachine
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"slices"
+)
+
+// A usedSet is an immutable set of canonical texts; nil is the empty one. It is a list of sorted runs
+// that double in length, so that adding shares nearly all of the old set, and prefixes can be searched.
+type usedSet struct {
+	run       []string
+	older     *usedSet
+	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set
+	anonymous bool      // it also holds a text that is not known
+}
+
+var usedSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func (u *usedSet) has(text string) bool {
+	for ; u != nil; u = u.older {
+		if _, found := slices.BinarySearch(u.run, text); found {
+			return true
+		}
+	}
+	return false
+}
+
+func (u *usedSet) isAnonymous() bool { return u != nil && u.anonymous }
+
+func (u *usedSet) with(text string) *usedSet {
+	next := &usedSet{run: []string{text}, older: u}
+	if u != nil {
+		next.hash, next.anonymous = u.hash, u.anonymous
+	}
+	for i, seed := range usedSeeds {
+		next.hash[i] += maphash.String(seed, text)
+	}
+	for next.older != nil && len(next.older.run) <= len(next.run) {
+		next.run, next.older = merged(next.run, next.older.run), next.older.older
+	}
+	return next
+}
+
+func (u *usedSet) withAnonymous() *usedSet {
+	next := usedSet{}
+	if u != nil {
+		next = *u
+	}
+	next.anonymous = true
+	return &next
+}
+
+func merged(a, b []string) []string {
+	all := make([]string, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if b[0] < a[0] {
+			a, b = b, a
+		}
+		all, a = append(all, a[0]), a[1:]
+	}
+	return append(append(all, a...), b...)
+}
+
+func (u *usedSet) appendKey(key []byte) []byte {
+	if u == nil {
+		return append(key, 0)
+	} else if u.anonymous {
+		key = append(key, 1)
+	} else {
+		key = append(key, 2)
+	}
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, u.hash[0]), u.hash[1])
+}
+
+// footprint returns the bytes that a set has beyond the one that it was made from, on average.
+func (u *usedSet) footprint() int {
+	if u == nil {
+		return 0
+	}
+	return 256
+}

@@ -1,0 +1,122 @@
+// Package leaf holds the regular pieces of every grammar: strings, numbers and blanks.
+//
+// A leaf is an automaton over bytes that is built as it is visited, and shared by all grammars. For each
+// of its states the store keeps a summary of the vocabulary: the tokens that stay inside the leaf, and
+// where in the trie the others leave it. A mask then costs a walk of those few remainders.
+package leaf
+
+import (
+	"sync/atomic"
+
+	"logitgate/grammar/internal/number"
+	"logitgate/grammar/internal/regular"
+)
+
+const unbounded = regular.Unbounded
+
+// A State is a state of a leaf's automaton. Every state can reach the leaf's end.
+type State struct {
+	edges   atomic.Pointer[edges]
+	summary atomic.Pointer[Summary] // of the whole vocabulary, without length bounds
+
+	accepting bool
+	stringKey                 // for a string; mode also tells the other leaves apart
+	outcomes  []*regular.Expr // within a character: the states that finishing it can lead to
+	number    *number.Prefix
+}
+
+type edges struct {
+	index [256]uint8 // into next, where 0 is no edge
+	next  []*State
+}
+
+// A Cursor is a state, and bounds on the characters still to come. Keeping the count beside the
+// automaton is what lets one state, and one summary, serve every length.
+type Cursor struct {
+	State    *State
+	Min, Max int32
+}
+
+// Accepting reports whether the leaf may end here.
+func (c Cursor) Accepting() bool { return c.State.accepting }
+
+// Closed reports whether a string has just taken its closing quote.
+func (c Cursor) Closed() bool { return c.State.mode == closed }
+
+// IsNumber reports whether the leaf is a number, whose end shows only at the byte after it.
+func (c Cursor) IsNumber() bool { return c.State.mode == inNumber }
+
+// BetweenCharacters reports whether the cursor is inside a string, and not within a character.
+func (c Cursor) BetweenCharacters() bool { return c.State.mode == body }
+
+// Endless reports whether a string has infinitely many endings, now and wherever it goes before it closes.
+func (c Cursor) Endless() bool {
+	return c.Max == unbounded && c.State.expr != nil && c.State.expr.Endless()
+}
+
+func (c Cursor) bounded() bool { return c.Min != 0 || c.Max != unbounded }
+
+// Step returns the cursor after a byte, and whether the leaf can be finished from there.
+func (s *Store) Step(c Cursor, b byte) (Cursor, bool) { return s.edgesOf(c.State).step(c, b) }
+
+func (s *Store) edgesOf(state *State) *edges {
+	if e := state.edges.Load(); e != nil {
+		return e
+	}
+	return s.expand(state)
+}
+
+func (e *edges) step(c Cursor, b byte) (Cursor, bool) {
+	next := e.next[e.index[b]]
+	if next == nil || !c.bounded() {
+		return Cursor{next, c.Min, c.Max}, next != nil
+	}
+	if c.State.completes(next) {
+		c = c.shortened()
+	}
+	c.State = next
+	return c, c.fits()
+}
+
+// completes reports whether the edge to next finishes a character.
+func (s *State) completes(next *State) bool {
+	return next.mode == body && s.mode != opening || next.mode == inBlanks
+}
+
+func (c Cursor) shortened() Cursor {
+	c.Min = max(c.Min-1, 0)
+	if c.Max != unbounded {
+		c.Max--
+	}
+	return c
+}
+
+func (c Cursor) fits() bool {
+	switch c.State.mode {
+	case opening, body:
+		return c.State.expr.Fits(int(c.Min), int(c.Max))
+	case closed, inBlanks:
+		return c.Min == 0 && c.Max >= 0
+	}
+	rest := c.shortened()
+	for _, expr := range c.State.outcomes {
+		if expr.Fits(int(rest.Min), int(rest.Max)) {
+			return true
+		}
+	}
+	return false
+}
+
+// shortest returns the fewest characters with which the leaf can end.
+func (s *State) shortest() int {
+	if s.mode == opening || s.mode == body {
+		return s.expr.Shortest()
+	} else if s.outcomes == nil {
+		return 0
+	}
+	fewest := unbounded
+	for _, expr := range s.outcomes {
+		fewest = min(fewest, expr.Shortest()+1)
+	}
+	return fewest
+}

@@ -1,0 +1,238 @@
+package normal
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+	"unicode/utf8"
+
+	"logitgate/grammar/internal/regular"
+	"logitgate/grammar/internal/work"
+)
+
+// An Object is one alternative for an object.
+type Object struct {
+	ID      uint32
+	Keys    []Key    // every key that it names, also those that it forbids
+	Regions []Region // disjoint sets of the other keys; the matcher keeps those from repeating
+
+	ordered  int // this many of Keys come in order, before all others
+	min, max int
+	needs    uint64
+}
+
+// A Key is a named key. It has no options if it is forbidden.
+type Key struct {
+	Spelled string // with its quotes
+	Options []Option
+
+	required    bool
+	absentMeets uint64
+}
+
+// A Region is a set of free keys that take the same values.
+type Region struct {
+	Keys    Text
+	Options []Option
+
+	room int // how many keys it has
+}
+
+// Holds reports whether the string is in t.
+func (t Text) Holds(store *regular.Store, word string) bool {
+	length := utf8.RuneCountInString(word)
+	return t.Min <= length && length <= t.Max && (t.Expr == store.Anything() || store.Matches(t.Expr, word))
+}
+
+// Start returns the progress of the empty object.
+func (o *Object) Start() Progress {
+	p := Progress{open: o.needs}
+	for i := range o.Keys {
+		if k := &o.Keys[i]; len(k.Options) == 0 {
+			p.open &^= k.absentMeets
+		} else if p.left++; k.required {
+			p.missing++
+		}
+	}
+	return p
+}
+
+// settled reports whether it is too late for the key to come.
+func (o *Object) settled(p Progress, key int) bool {
+	if key < o.ordered {
+		return key < int(p.next)
+	}
+	i := key - o.ordered
+	return i/8 < len(p.seen) && p.seen[i/8]>>(i%8)&1 != 0
+}
+
+// CanClose reports whether the object may end here.
+func (o *Object) CanClose(p Progress) bool {
+	for i := 0; p.open != 0 && i < len(o.Keys); i++ {
+		if !o.settled(p, i) {
+			p.open &^= o.Keys[i].absentMeets
+		}
+	}
+	return p.missing == 0 && int(p.count) >= o.min && p.open == 0
+}
+
+// NextKeys yields the indexes of the named keys that may come next.
+func (o *Object) NextKeys(p Progress, budget *work.Budget) iter.Seq[int] {
+	unconditional := p.open == 0 && o.max == Unbounded && int(p.count+p.missing) >= o.min
+	return func(yield func(int) bool) {
+		for i := int(p.next); i < len(o.Keys); i++ {
+			k := &o.Keys[i]
+			allowed := len(k.Options) > 0 && !o.settled(p, i) && (unconditional || slices.ContainsFunc(k.Options, func(option Option) bool {
+				_, ok := o.TakeKey(p, i, option, budget)
+				return ok
+			}))
+			if allowed && !yield(i) || k.required && i < o.ordered {
+				return
+			}
+		}
+	}
+}
+
+// TakeKey returns the progress after a named key, and whether the object can then still be finished.
+func (o *Object) TakeKey(p Progress, key int, option Option, budget *work.Budget) (Progress, bool) {
+	if o.settled(p, key) {
+		return p, false
+	}
+	p, ok := o.skipTo(p, min(key, o.ordered))
+	if i := key - o.ordered; i < 0 {
+		p.next++
+	} else {
+		seen := make([]byte, max(len(p.seen), i/8+1))
+		copy(seen, p.seen)
+		seen[i/8] |= 1 << (i % 8)
+		p.seen = string(seen)
+	}
+	if p.left--; o.Keys[key].required {
+		p.missing--
+	}
+	p = o.add(p, option)
+	return p, ok && o.canFinish(p, budget)
+}
+
+// TakeFree is TakeKey for an unused key of a region.
+func (o *Object) TakeFree(p Progress, region int, option Option, budget *work.Budget) (Progress, bool) {
+	p, ok := o.skipTo(p, o.ordered)
+	if !ok || p.tally.at(region) == o.Regions[region].room {
+		return p, false
+	}
+	p = o.add(o.useRoom(p, region), option)
+	return p, o.canFinish(p, budget)
+}
+
+// skipTo leaves out the ordered keys before the given one, unless one is required.
+func (o *Object) skipTo(p Progress, key int) (Progress, bool) {
+	for ; int(p.next) < key; p.next++ {
+		k := &o.Keys[p.next]
+		if k.required {
+			return p, false
+		} else if len(k.Options) > 0 {
+			p.left--
+			p.open &^= k.absentMeets
+		}
+	}
+	return p, true
+}
+
+func (o *Object) useRoom(p Progress, region int) Progress {
+	if o.Regions[region].room != Unbounded {
+		p.tally = p.tally.raised(region)
+	}
+	return p
+}
+
+func (o *Object) add(p Progress, option Option) Progress {
+	if o.max != Unbounded || int(p.count) < o.min {
+		p.count++
+	}
+	p.open &^= option.Meets
+	return p
+}
+
+func (o *Object) canFinish(p Progress, budget *work.Budget) bool { return o.search(p, nil, budget) }
+
+// search looks for a choice of keys that meets the open needs within the bounds on their number.
+// It has already made up its mind about the keys in decided.
+func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
+	most := int(p.count + p.left)
+	for i := 0; most < o.min && i < len(o.Regions); i++ {
+		most += o.Regions[i].room - p.tally.at(i)
+	}
+	if max(int(p.count+p.missing), o.min) > o.max || most < o.min {
+		return false
+	} else if p.open == 0 {
+		return true
+	}
+	budget.Spend(4 + len(o.Keys)/2)
+	need := o.hardestNeed(p, decided)
+	for i := range o.Keys {
+		k := &o.Keys[i]
+		if !o.undecided(p, decided, i) {
+			continue
+		}
+		without := p
+		without.left--
+		without.open &^= k.absentMeets
+		if !k.required && k.absentMeets&need != 0 && o.search(without, append(decided, i), budget) {
+			return true
+		}
+		with := p
+		if with.left--; k.required {
+			with.missing--
+		}
+		for _, option := range k.Options {
+			if option.Meets&need != 0 && o.search(o.add(with, option), append(decided, i), budget) {
+				return true
+			}
+		}
+	}
+	for i, r := range o.Regions {
+		for _, option := range r.Options {
+			if option.Meets&need != 0 && p.tally.at(i) < r.room && o.search(o.add(o.useRoom(p, i), option), decided, budget) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (o *Object) undecided(p Progress, decided []int, key int) bool {
+	return len(o.Keys[key].Options) > 0 && !o.settled(p, key) && !slices.Contains(decided, key)
+}
+
+// hardestNeed returns an open need that no key can meet, or else one that a single key can, or else the first.
+// Starting there finds a contradiction before the easy needs have been tried in every combination.
+func (o *Object) hardestNeed(p Progress, decided []int) uint64 {
+	var once, twice uint64
+	for i := range o.Keys {
+		if !o.undecided(p, decided, i) {
+			continue
+		}
+		meets := anyMeets(o.Keys[i].Options)
+		if !o.Keys[i].required {
+			meets |= o.Keys[i].absentMeets
+		}
+		once, twice = once|meets, twice|once&meets
+	}
+	for _, r := range o.Regions {
+		meets := anyMeets(r.Options)
+		once, twice = once|meets, twice|once&meets
+	}
+	for _, needs := range [...]uint64{p.open &^ once, p.open &^ twice} {
+		if needs != 0 {
+			return 1 << bits.TrailingZeros64(needs)
+		}
+	}
+	return 1 << bits.TrailingZeros64(p.open)
+}
+
+func anyMeets(options []Option) (meets uint64) {
+	for _, option := range options {
+		meets |= option.Meets
+	}
+	return meets
+}

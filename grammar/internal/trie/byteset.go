@@ -1,0 +1,28 @@
+package trie
+
+// A ByteSet is a set of labels.
+type ByteSet [4]uint64
+
+// AllBytes holds every label.
+var AllBytes = ByteSet{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}
+
+// SetOf returns the set of the bytes of text.
+func SetOf(text string) (s ByteSet) {
+	for i := range len(text) {
+		s.Add(text[i])
+	}
+	return s
+}
+
+// Has reports whether b is in the set.
+func (s *ByteSet) Has(b byte) bool { return s[b/64]>>(b%64)&1 != 0 }
+
+// Add puts b in the set.
+func (s *ByteSet) Add(b byte) { s[b/64] |= 1 << (b % 64) }
+
+// AddAll puts the bytes of other in the set.
+func (s *ByteSet) AddAll(other *ByteSet) {
+	for i, word := range other {
+		s[i] |= word
+	}
+}

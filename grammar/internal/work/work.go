@@ -1,0 +1,16 @@
+// Package work bounds the effort of one compile or one step, so that no input can hold a thread for long.
+package work
+
+// Exhausted is what Spend panics with. It unwinds searches that are many calls deep, and the call
+// that owns the budget recovers it.
+type Exhausted struct{}
+
+// A Budget is the number of small operations that may still be done.
+type Budget int
+
+// Spend takes n operations from the budget, and panics with Exhausted if there are not that many.
+func (b *Budget) Spend(n int) {
+	if *b -= Budget(n); *b < 0 {
+		panic(Exhausted{})
+	}
+}
