@@ -1,8 +1,10 @@
 // Runs a grid: blocks one after another, a block's threads as fibers. Each warp runs as far ahead as the
-// barriers let it, and the order turns round with every launch, so that a missing barrier gives wrong results.
+// barriers let it, forwards or backwards by chance, so that a missing barrier gives wrong results.
 #include <setjmp.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+
+#include <random>
 
 #include "builtins.h"
 
@@ -32,6 +34,12 @@ unsigned lanesLeft;
 // Exchanges alternate between two buffers: a lane may enter the next while others still read the last.
 uint64_t exchanged[2][warpLanes];
 unsigned exchanges;
+
+// Seeded, so that a failure repeats.
+bool coin() {
+  static std::minstd_rand random;
+  return random() >> 16 & 1;
+}
 
 void threadMain();
 
@@ -81,6 +89,7 @@ bool runBlock() {
   if (__start_block_shared) memset(__start_block_shared, 0xff, __stop_block_shared - __start_block_shared);
   unsigned warps = blockDim.x / warpLanes;
   do {
+    reversed = coin() ? ~0u : 0;
     for (unsigned turn = 0; turn < warps; turn++) {
       unsigned warp = reversed ? turn : warps - 1 - turn;
       do {
@@ -107,10 +116,10 @@ const uint64_t* exchangeInWarp(uint64_t value) {
 Result runGrid(const Kernel& launched, Dim grid, unsigned threads, const void* given) {
   kernel = &launched, parameter = given;
   gridDim = grid, blockDim = {threads, 1, 1};
-  reversed = ~reversed;
+  bool backwards = coin();
   unsigned blocks = grid.x * grid.y;
   for (unsigned turn = 0; turn < blocks; turn++) {
-    unsigned block = reversed ? turn : blocks - 1 - turn;
+    unsigned block = backwards ? blocks - 1 - turn : turn;
     blockIdx = {block % grid.x, block / grid.x, 0};
     if (runBlock()) continue;
     for (Fiber& fiber : fibers) fiber.started = false;  // they are stuck inside the kernel
