@@ -122,10 +122,13 @@ func (m *Machine) Mask(s State) (*mask.Mask, error) {
 
 // memoKey returns a state with the same mask as s, from which all is dropped that cannot reach it.
 func (m *Machine) memoKey(s State) State {
+	if s.typed.suspect {
+		return s // whether it can still be fresh depends on the text and its exact bounds
+	}
 	if s.scalar.cursor.State != nil {
 		s.scalar.cursor = m.Leaves.Clamp(s.scalar.cursor, m.Leaves.Vocabulary.Root)
 	}
-	if s.typed.tail != "" && !s.typed.suspect {
+	if s.typed.tail != "" {
 		s.typed = typed{anonymous: true}
 	}
 	return s
