@@ -117,6 +117,9 @@ func TestConforms(t *testing.T) {
 	if !*thorough {
 		config.Draws, config.Seeds = 500, 1
 	}
+	if testing.Short() {
+		config.FullSize = 1 << 14
+	}
 	t.Log(config.Device.Name())
 	devicetest.Run(t, config)
 	if err := config.Device.Close(); err != nil {
