@@ -49,7 +49,8 @@ type parser struct {
 	pos    int
 	strict bool // the u flag
 	depth  int
-	ranges int // how many all classes have so far
+	forks  int // alternatives and repeats so far
+	ranges int // in Unicode properties so far
 
 	groups int  // capturing groups in the whole pattern
 	named  bool // whether any has a name
@@ -139,7 +140,11 @@ func (p *parser) tooLarge(what string, limit, from int) *Error {
 func (p *parser) disjunction() (*node, error) {
 	var choices, terms []*node
 	for p.more() && p.peek() != ')' {
+		if p.forks > maxForks {
+			return nil, p.tooLarge("alternatives and repeats", maxForks, p.pos)
+		}
 		if p.take("|") {
+			p.forks++
 			choices, terms = append(choices, branch(sequence, terms...)), nil
 			continue
 		}
@@ -182,6 +187,7 @@ func (p *parser) term() (*node, error) {
 		most = regular.Unbounded
 	}
 	p.take("?") // laziness picks a match, and does not change whether there is one
+	p.forks++
 	n := branch(repeat, atom)
 	n.min, n.max = least, most
 	return n, nil

@@ -17,6 +17,8 @@ const (
 	maxSourceBytes = 64 << 10
 	// maxNesting bounds the recursion here and in derivatives.
 	maxNesting = 100
+	// maxForks bounds the alternatives and repeats: one state can cost their square.
+	maxForks = 4096
 	// maxRanges bounds what short names such as \p{L}, with 700 ranges, can expand to.
 	maxRanges = 1 << 18
 	// maxCount is the largest bound of a repeat: no output is longer, and twice it still fits 32 bits.

@@ -91,6 +91,7 @@ func TestRefusals(t *testing.T) {
 		{`a{9999999999}`, tooLarge, "repeats"},
 		{strings.Repeat("(", maxNesting+1), tooLarge, "nested"},
 		{strings.Repeat(`\p{L}`, 1000), tooLarge, "ranges"},
+		{strings.Repeat("a?|", maxForks), tooLarge, "alternatives"},
 		{strings.Repeat("a", maxSourceBytes+1), tooLarge, "bytes"},
 	} {
 		_, err := Search(regular.NewStore(budget), test.source)

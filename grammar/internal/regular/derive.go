@@ -122,12 +122,15 @@ func (s *Store) pushTerms(e *Expr, previous context, c rune) {
 			s.push(s.oneOf(rest))
 		}
 	case opConcat:
-		s.pushConcat(e, previous, c)
+		s.visits++
+		s.pushConcat(e, previous, c, s.visits)
 	case opRepeat:
 		s.pushRepeat(e, previous, c)
 	case opOr:
+		s.visits++
+		visit := s.visits
 		for _, sub := range e.subs {
-			s.pushTerms(sub, previous, c)
+			s.pushConcat(sub, previous, c, visit)
 		}
 	case opAnd:
 		conditions := make([]*Expr, 0, 8)
@@ -159,9 +162,13 @@ func (s *Store) surround(base int, guard, tail *Expr) {
 	}
 }
 
-// pushConcat follows Miyazaki and Minamide: d(h·K) = d(h)·K | Look(guard(h))·d(K).
-func (s *Store) pushConcat(e *Expr, previous context, c rune) {
-	for guard := s.anything; guard != s.nothing; {
+// pushConcat follows Miyazaki and Minamide: d(h·K) = d(h)·K | Look(guard(h))·d(K). The choices of one union share
+// a visit, so that a suffix that they share is derived once.
+func (s *Store) pushConcat(e *Expr, previous context, c rune, visit uint64) {
+	for guard := s.anything; guard != s.nothing && e.visit != visit; {
+		if guard == s.anything {
+			e.visit = visit
+		}
 		base := len(s.terms)
 		head, tail := e.split()
 		s.pushTerms(head, previous, c)

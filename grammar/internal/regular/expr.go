@@ -70,7 +70,8 @@ type Expr struct {
 
 	// These are guarded by the store's mutex.
 	alphabet *partition
-	pinned   bool // a proof rests on row, so eviction keeps it
+	visit    uint64 // the last union whose derivative has gone through this suffix
+	pinned   bool   // a proof rests on row, so eviction keeps it
 
 	// These are written under the store's mutex, and read without it.
 	row     atomic.Pointer[row]

@@ -12,8 +12,8 @@ const (
 	sortWork     = 2
 	creationWork = 24
 
-	// maxProofWork keeps a refusal to about a third of a second. It allows some 100,000 simple states.
-	maxProofWork = 16 << 20
+	// maxProofWork keeps a refusal to about a third of a second. It allows some 80,000 simple states.
+	maxProofWork = 12 << 20
 )
 
 // ErrBudget means that an expression has too many states to prove which of them can still reach a match.

@@ -38,8 +38,9 @@ type Store struct {
 	terms    []*Expr // the stack on which derivatives are gathered
 	whole    *partition
 	lastID   uint64
-	work     int // steps taken, which proofs charge to their budgets
-	proofs   int // how many are running
+	visits   uint64 // how many unions have been derived
+	work     int    // steps taken, which proofs charge to their budgets
+	proofs   int    // how many are running
 }
 
 // NewStore returns a store that keeps about budget bytes.
