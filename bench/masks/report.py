@@ -11,7 +11,8 @@ All engines run on one core and are given the same Llama 3.1 tokens. A sample is
 their file names. *First mask* runs from schema text to the first dense mask. A *step* writes the dense mask and takes
 the token, once for each token tried. `logitgate` meets each schema new in a running process, `logitgate-empty` with
 empty shared stores, and `logitgate-warmed` for the second time. glrmask is in its static mode, `PARSER_DWA`. A peer
-has {limit_s:g} s for a schema and its tests. logitgate collects garbage between schemas, outside its times.
+has {limit_s:g} s for a schema and its tests. logitgate collects garbage between schemas, outside its times. A schema
+that passes the limit counts as not compiled, which spares a peer its slowest schemas.
 
 A peer's *Python overhead* is the median time of the same timed code around two calls into that peer which have
 nothing to do: rollbacks by zero tokens, or for glrmask a step of an ended sequence over a one-token vocabulary. It is
@@ -58,7 +59,7 @@ def timings(title: str, runs: Sequence[Run], baseline: Run | None = None) -> str
         cells = [figure(value) for value in run.metrics(files)]
         if baseline and run is not baseline:
             ratios = (theirs / ours for theirs, ours in zip(baseline.metrics(files), run.metrics(files), strict=True))
-            cells = [f"{cell} ({ratio:.1f}x)" for cell, ratio in zip(cells, ratios, strict=True)]
+            cells = [f"{cell} ({figure(ratio)}x)" for cell, ratio in zip(cells, ratios, strict=True)]
         rows.append([run.name, f"{run.steps(files).size:,}", *cells])
     return table(f"{title}: µs, on the {len(files):,} schemas that all compile", ["Engine", "Steps", *METRICS], rows)
 
@@ -76,7 +77,7 @@ def plot(ours: Sequence[Run], peers: Sequence[Run], files: Sequence[str]) -> str
     runs, shown = [*ours, *peers], ("Mean step", "p99 step", "p50 first mask")
     metrics = [dict(zip(METRICS, run.metrics(files), strict=True)) for run in runs]
     least_us, most_us = 0.1, max(values[metric] for values in metrics for metric in shown)
-    names_width, panel_width, bar_width, row_height = 130, 210, 150, 22
+    names_width, panel_width, bar_width, row_height = 140, 220, 140, 22
     width, height = names_width + panel_width * len(shown), row_height * (len(runs) + 3)
 
     caption = f"Microseconds on a logarithmic scale, over the {len(files):,} MaskBench schemas that all compile"
