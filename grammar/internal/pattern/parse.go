@@ -28,6 +28,7 @@ type node struct {
 	kind     kind
 	negated  bool // of a lookahead or boundary
 	anchored bool // holds ^, $ or a lookahead
+	counters int  // how deep counted repeats nest in it
 	min, max int
 	ranges   []regular.Range
 	subs     []*node
@@ -40,6 +41,7 @@ func branch(k kind, subs ...*node) *node {
 	n := &node{kind: k, subs: subs, anchored: k == lookahead || k == start || k == end}
 	for _, sub := range subs {
 		n.anchored = n.anchored || sub.anchored
+		n.counters = max(n.counters, sub.counters)
 	}
 	return n
 }
@@ -190,6 +192,11 @@ func (p *parser) term() (*node, error) {
 	p.forks++
 	n := branch(repeat, atom)
 	n.min, n.max = least, most
+	if least > 1 || 1 < most && most < regular.Unbounded {
+		if n.counters++; n.counters > maxCounters {
+			return nil, p.tooLarge("nested counted repeats", maxCounters, from)
+		}
+	}
 	return n, nil
 }
 

@@ -19,6 +19,8 @@ const (
 	maxNesting = 100
 	// maxForks bounds the alternatives and repeats: one state can cost their square.
 	maxForks = 4096
+	// maxCounters bounds how deep counted repeats nest, since each can double the size of a state.
+	maxCounters = 8
 	// maxRanges bounds what short names such as \p{L}, with 700 ranges, can expand to.
 	maxRanges = 1 << 18
 	// maxCount is the largest bound of a repeat: no output is longer, and twice it still fits 32 bits.

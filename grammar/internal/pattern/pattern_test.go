@@ -92,6 +92,7 @@ func TestRefusals(t *testing.T) {
 		{strings.Repeat("(", maxNesting+1), tooLarge, "nested"},
 		{strings.Repeat(`\p{L}`, 1000), tooLarge, "ranges"},
 		{strings.Repeat("a?|", maxForks), tooLarge, "alternatives"},
+		{strings.Repeat(`((\b|a)`, 20) + strings.Repeat("){3}", 20), tooLarge, "counted repeats"},
 		{strings.Repeat("a", maxSourceBytes+1), tooLarge, "bytes"},
 	} {
 		_, err := Search(regular.NewStore(budget), test.source)

@@ -59,7 +59,7 @@ func (s *Store) rowOf(e *Expr) *row {
 	return s.expand(e)
 }
 
-// expand returns the row of e, taken as a whole string's state.
+// expand returns the row of e, taken as a whole string's state, or nil once the work limit is passed.
 func (s *Store) expand(e *Expr) *row {
 	if r := e.row.Load(); r != nil {
 		return r
@@ -72,6 +72,9 @@ func (s *Store) expand(e *Expr) *row {
 	r := &row{alphabet: alphabet, next: make([]*Expr, len(alphabet.blocks))}
 	for i, b := range alphabet.blocks {
 		next := s.derive(e, atStart, b.sample)
+		if s.spent() {
+			return nil
+		}
 		if next.has(seesStart | seesWords) {
 			previous := afterOther
 			if next.has(seesWords) && s.isWord(b.sample) {
@@ -86,6 +89,9 @@ func (s *Store) expand(e *Expr) *row {
 	s.cached(e, 48+8*len(r.next))
 	return r
 }
+
+// spent reports whether the work limit is passed. Derivatives then return at once, and their results are thrown away.
+func (s *Store) spent() bool { return s.workLimit != 0 && s.work > s.workLimit }
 
 func (s *Store) isWord(c rune) bool { return contains(s.wordChar.ranges, c) }
 
@@ -105,13 +111,18 @@ func (s *Store) deriveOperand(e *Expr, previous context, c rune) *Expr {
 		return s.derive(e, previous, c)
 	}
 	s.work++
-	return s.expand(e).after(c)
+	if r := s.expand(e); r != nil {
+		return r.after(c)
+	}
+	return s.nothing
 }
 
 // pushTerms pushes expressions whose union is the derivative of e. Keeping them apart, as Antimirov does, lets equal
 // states be recognised.
 func (s *Store) pushTerms(e *Expr, previous context, c rune) {
-	s.work++
+	if s.work++; s.spent() {
+		return
+	}
 	switch e.op {
 	case opClass:
 		if contains(e.ranges, c) {
@@ -157,7 +168,7 @@ func (s *Store) push(term *Expr) {
 
 // surround puts each term from base on between an assertion and a tail.
 func (s *Store) surround(base int, guard, tail *Expr) {
-	for i := base; i < len(s.terms); i++ {
+	for i := base; i < len(s.terms) && !s.spent(); i++ {
 		s.terms[i] = s.concat(s.look(guard), s.concat(s.terms[i], tail))
 	}
 }
@@ -193,7 +204,7 @@ func (s *Store) pushRepeat(e *Expr, previous context, c rune) {
 		if guard := s.guard(e.head, previous, c); guard != s.nothing {
 			s.terms = append(s.terms, s.terms[base:end]...)
 			skipped := s.repeat(e.head, 0, lower(lower(e.max)))
-			for i := base; i < end; i++ {
+			for i := base; i < end && !s.spent(); i++ {
 				s.terms[i] = s.concat(s.look(guard), s.concat(s.terms[i], skipped))
 			}
 			base = end
@@ -219,7 +230,7 @@ func (s *Store) guard(e *Expr, previous context, c rune) *Expr {
 	switch {
 	case e.has(isSkippable):
 		return s.anything
-	case !e.has(mayBeEmpty):
+	case !e.has(mayBeEmpty) || s.spent():
 		return s.nothing
 	}
 	s.work++

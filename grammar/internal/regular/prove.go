@@ -100,7 +100,10 @@ func (s *Store) explore(root *Expr, full bool) *graph {
 	work := 0
 	for i := 0; i < len(g.states); i++ {
 		if e := g.states[i]; !g.isLeaf(e) {
-			r := s.pin(e)
+			r := s.pin(e, maxProofWork-work)
+			if r == nil {
+				return nil
+			}
 			if work += r.work + lookupWork*len(r.next); work > maxProofWork {
 				return nil
 			}
@@ -123,10 +126,13 @@ func (s *Store) explore(root *Expr, full bool) *graph {
 }
 
 // pin returns the row of e and keeps it for good: made again after an eviction, it would lead to unproved states.
-func (s *Store) pin(e *Expr) *row {
+// It returns nil if the row alone takes more than the allowance.
+func (s *Store) pin(e *Expr, allowance int) *row {
 	s.lock()
 	defer s.mu.Unlock()
 	e.pinned = true
+	s.workLimit = s.work + allowance
+	defer func() { s.workLimit = 0 }()
 	return s.expand(e)
 }
 

@@ -155,6 +155,17 @@ func TestRefusalIsRemembered(t *testing.T) {
 	}
 }
 
+func TestOneHugeStateIsRefused(t *testing.T) {
+	s := NewStore(roomy)
+	e := s.Empty()
+	for range 40 {
+		e = s.Repeat(s.Concat(s.Or(s.Boundary(true), s.Literal("a")), e), 3, 3)
+	}
+	if err := s.Prove(e, 0, Unbounded); !errors.Is(err, ErrBudget) {
+		t.Errorf("got %v, want ErrBudget", err)
+	}
+}
+
 func TestConcurrentUseWithinASmallBudget(t *testing.T) {
 	const budget = 32 << 10
 	s := NewStore(budget)

@@ -30,17 +30,18 @@ type Store struct {
 	budget int64
 	size   atomic.Int64
 
-	mu       sync.Mutex
-	table    map[uint64]*Expr // by hash; a collision takes the next free key
-	meets    map[[2]*partition]*partition
-	named    map[Name]*Expr
-	expanded []*Expr // those with something cached
-	terms    []*Expr // the stack on which derivatives are gathered
-	whole    *partition
-	lastID   uint64
-	visits   uint64 // how many unions have been derived
-	work     int    // steps taken, which proofs charge to their budgets
-	proofs   int    // how many are running
+	mu        sync.Mutex
+	table     map[uint64]*Expr // by hash; a collision takes the next free key
+	meets     map[[2]*partition]*partition
+	named     map[Name]*Expr
+	expanded  []*Expr // those with something cached
+	terms     []*Expr // the stack on which derivatives are gathered
+	whole     *partition
+	lastID    uint64
+	visits    uint64 // how many unions have been derived
+	work      int    // steps taken, which proofs charge to their budgets
+	workLimit int    // if not 0, where the expansion under way gives up
+	proofs    int    // how many are running
 }
 
 // NewStore returns a store that keeps about budget bytes.
