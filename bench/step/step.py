@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True, help="the logitgate binary")
     parser.add_argument("--corpora", required=True, type=Path)
-    parser.add_argument("--instances", type=int, default=800)
+    parser.add_argument("--instances", type=int, default=640)
     parser.add_argument("--batches", type=int, nargs="+", default=[256, 1])
     arguments = parser.parse_args()
     if arguments.instances < max(arguments.batches):

@@ -69,7 +69,7 @@ def test_the_slot_table_agrees_with_masking_in_place(client, stream):
     schemas = [{"enum": [word]} for word in words] + [{"type": "string", "maxLength": n} for n in range(8)]
     grammars = [client.compile(schema) for schema in [*schemas, {"type": "string"}]]
     order = np.random.default_rng(1).permutation(2 * len(grammars)) % len(grammars)
-    out = np.full((300, (WIDTH + 31) // 32), -1, np.int32)
+    out = np.full((400, (WIDTH + 31) // 32), -1, np.int32)
     for batch in np.split(order, [3, *range(100, 2200, 100)]):
         rows = [stream.start(grammars[index]) for index in batch]
         logits = random_logits(len(rows))

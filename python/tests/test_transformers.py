@@ -17,6 +17,7 @@ DIGIT = {"enum": [1, 2, 3]}
 
 @pytest.fixture(scope="module")
 def language_model():
+    torch.set_num_threads(1)
     torch.manual_seed(0)
     config = transformers.GPT2Config(
         vocab_size=WIDTH, n_embd=16, n_layer=1, n_head=1, bos_token_id=PAD, eos_token_id=STOP, pad_token_id=PAD

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ._errors import RowError, code_of
-from ._slots import SlotTable, column
+from ._slots import SlotTable
 from .v1 import logitgate_pb2 as pb
 
 
@@ -40,7 +40,7 @@ class Step:
     @cached_property
     def accepted_drafts(self) -> npt.NDArray[np.int32]:
         """Per row: how many of its leading draft tokens the grammar allows."""
-        return column(self._response.accepted_drafts or [0] * len(self._response.states), np.int32)
+        return np.array(self._response.accepted_drafts or [0] * len(self._response.states), np.int32)
 
     @property
     def sidecar_seconds(self) -> float:
@@ -49,7 +49,7 @@ class Step:
 
     @cached_property
     def _states(self) -> npt.NDArray[np.int32]:
-        return column(self._response.states, np.int32)
+        return np.array(self._response.states, np.int32)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Samples(Step):
     @cached_property
     def tokens(self) -> npt.NDArray[np.int64]:
         """Per position: the token drawn, or -1."""
-        return column(self._response.tokens, np.int64)
+        return np.array(self._response.tokens, np.int64)
 
     @cached_property
     def reports(self) -> dict[int, Report]:
@@ -119,4 +119,4 @@ class Masks(Step):
     def _slots(self) -> npt.NDArray[np.intp]:
         if self._version != self._table.version:
             raise ValueError("a later step has replaced these masks")
-        return column(self._response.slots, np.intp)
+        return np.array(self._response.slots, np.intp)

@@ -1,8 +1,5 @@
 """The client's copy of the masks that the sidecar has sent."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import numpy.typing as npt
 
@@ -11,11 +8,6 @@ from .v1 import logitgate_pb2 as pb
 # Spare slots keep masks that will come back, so that the sidecar need not send them again.
 _MIN_SLOTS = 1024
 _SLOTS_PER_POSITION = 4
-
-
-def column(values: Sequence[int], dtype: npt.DTypeLike) -> npt.NDArray[Any]:
-    """Reads a repeated field. The slice is made in C, and iterating the field is several times slower."""
-    return np.array(values[:], dtype)
 
 
 class SlotTable:
@@ -38,11 +30,11 @@ class SlotTable:
         masks = self._masks
         if updates.dense_slots:
             dense = np.frombuffer(updates.dense_words, "<i4").reshape(-1, self.words)
-            masks[updates.dense_slots[:], : self.words] = dense
+            masks[updates.dense_slots, : self.words] = dense
         if updates.copy_slots:
-            masks[updates.copy_slots[:]] = masks[updates.copy_sources[:]]
+            masks[updates.copy_slots] = masks[updates.copy_sources]
         if updates.clear_slots:
-            masks[updates.clear_slots[:]] = 0
+            masks[updates.clear_slots] = 0
         if offsets := updates.patch_offsets:
             masks[np.divmod(np.frombuffer(offsets, "<u4"), self.words)] = np.frombuffer(updates.patch_words, "<i4")
 

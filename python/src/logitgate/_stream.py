@@ -61,7 +61,7 @@ class Stream:
         return self._sequences.start(start, grammar)
 
     def fork(self, sequence: int, *, sampling: Sampling | None = None) -> int:
-        """Begins a copy of a sequence, and returns its id. Without `sampling` it has its parent's, seed included."""
+        """Begins a copy of a sequence, and returns its id. Without `sampling` it has its parent's options."""
         return self._sequences.fork(sequence, _sampling.encode(sampling))
 
     def release(self, *sequences: int) -> None:
