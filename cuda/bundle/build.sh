@@ -15,6 +15,7 @@ python3 cuda/bundle/tokenizer.py $out/tokenizer 128256
 # The host has its own PyTorch, NumPy and grpcio. Of xgrammar only the kernels' sources are used, and protobuf's
 # wheel serves every Python 3.
 python3 -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --target $out/python protobuf xgrammar
+rm -f $out/python/xgrammar/*.so
 cp -R python/src/logitgate $out/python
 
 {
