@@ -1,0 +1,50 @@
+// Logitgate makes a language model's output follow a schema, by masking its logits.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"logitgate/internal/command"
+)
+
+const (
+	exitFailure = 1 // findings, or a failure
+	exitUsage   = 2 // a wrong call
+)
+
+func main() {
+	var commands struct {
+		Version kong.VersionFlag `env:"-" help:"Print the release and exit."`
+
+		Serve  command.Serve  `cmd:"" help:"Run the sidecar."`
+		Check  command.Check  `cmd:"" help:"Test schemas against examples, through a tokenizer's real masks."`
+		Sample command.Sample `cmd:"" help:"Print random outputs of schemas."`
+	}
+	parser := kong.Must(&commands,
+		kong.Name("logitgate"),
+		kong.Description("Make a language model's output follow a schema, by masking its logits."),
+		kong.DefaultEnvars("LOGITGATE"),
+		kong.Vars{"version": command.Version()})
+
+	call, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		exit(exitUsage, fmt.Errorf("%w (see --help)", err))
+	}
+	switch err := call.Run(); {
+	case errors.Is(err, command.ErrFindings):
+		os.Exit(exitFailure)
+	case errors.Is(err, command.ErrUsage):
+		exit(exitUsage, err)
+	case err != nil:
+		exit(exitFailure, err)
+	}
+}
+
+func exit(status int, err error) {
+	fmt.Fprintln(os.Stderr, "logitgate:", err)
+	os.Exit(status)
+}

@@ -1,0 +1,232 @@
+// Package grammarcache keeps compiled grammars by content, within a byte budget.
+package grammarcache
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"sync"
+
+	"github.com/dgraph-io/ristretto/v2"
+
+	"logitgate/grammar"
+)
+
+const (
+	// DefaultBudget holds tens of thousands of typical schemas.
+	DefaultBudget = 256 << 20
+	// DefaultPinBudget holds the schemas that a fleet serves all day, many times over.
+	DefaultPinBudget = 128 << 20
+
+	// bytesPerCounter gives ristretto the ten frequency counters an entry that it asks for, at 5 KiB an entry.
+	bytesPerCounter = 512
+	// entryOverhead is about what an entry costs besides its content, so that tiny ones are not free.
+	entryOverhead = 256
+)
+
+// ErrPinBudget refuses a pin for which there is no room.
+var ErrPinBudget = errors.New("the budget for pinned grammars is spent")
+
+// Budgets are in bytes. Zero means the default.
+type Budgets struct {
+	Cache int64 // grammars that may be evicted, and the texts that led to them
+	Pins  int64
+}
+
+// An Entry is the outcome of compiling one spec.
+type Entry struct {
+	// ID names the grammar by content: specs that differ only in annotations or spacing share it.
+	ID      string
+	Grammar *grammar.Grammar
+	// Notes belong to this spec's own text. The caller must not change them.
+	Notes []grammar.Note
+}
+
+type digest = [32]byte
+
+// Ristretto does not store its keys, so each value carries what its key was made from.
+type (
+	compiled struct {
+		digest  digest
+		grammar *grammar.Grammar
+		cost    int64
+	}
+	parsed struct {
+		spec   grammar.Spec
+		digest digest
+		notes  []grammar.Note
+	}
+)
+
+// A Cache compiles specs, each content once however many callers ask at a time. It is safe for concurrent use.
+type Cache struct {
+	compile  func(*grammar.Source) (*grammar.Grammar, error)
+	seed     maphash.Seed
+	texts    *ristretto.Cache[uint64, *parsed] // spares a repeated text its parse
+	frequent *ristretto.Cache[uint64, *compiled]
+
+	mu      sync.Mutex // guards what follows, and is never held while compiling
+	flights map[digest]func() (*compiled, error)
+	pins    shelf
+	// Ristretto admits an entry late, or never if it is full of more popular ones. The newest grammars
+	// are held here regardless, so that an ID is good for long enough to start a sequence.
+	recent shelf
+}
+
+// New returns an empty cache. Close it to stop its goroutines.
+func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
+	if budgets.Cache < 0 || budgets.Pins < 0 {
+		return nil, fmt.Errorf("grammar budgets of %d and %d bytes: neither may be negative", budgets.Cache, budgets.Pins)
+	}
+	eighth := max(1, cmp.Or(budgets.Cache, DefaultBudget)/8)
+	texts, err := newStore[*parsed](eighth)
+	if err != nil {
+		return nil, err
+	}
+	frequent, err := newStore[*compiled](6 * eighth)
+	if err != nil {
+		texts.Close()
+		return nil, err
+	}
+	return &Cache{
+		compile: compiler.Compile, seed: maphash.MakeSeed(), texts: texts, frequent: frequent,
+		flights: map[digest]func() (*compiled, error){},
+		pins:    newShelf(cmp.Or(budgets.Pins, DefaultPinBudget)),
+		recent:  newShelf(eighth),
+	}, nil
+}
+
+func newStore[V any](budget int64) (*ristretto.Cache[uint64, V], error) {
+	return ristretto.NewCache(&ristretto.Config[uint64, V]{
+		MaxCost:     budget,
+		NumCounters: 64 + budget/bytesPerCounter,
+		BufferItems: 64,
+	})
+}
+
+// Close stops the cache. Grammars that it gave out stay good.
+func (c *Cache) Close() {
+	c.texts.Close()
+	c.frequent.Close()
+}
+
+// Compile returns the grammar of a spec. A refusal is a *grammar.Error.
+func (c *Cache) Compile(spec grammar.Spec) (Entry, error) {
+	found, notes, err := c.resolve(spec)
+	if err != nil {
+		return Entry{}, err
+	}
+	return found.entry(notes), nil
+}
+
+// Pin is Compile for a grammar that must never be evicted. Pinning one twice costs nothing more.
+func (c *Cache) Pin(spec grammar.Spec) (Entry, error) {
+	found, notes, err := c.resolve(spec)
+	if err != nil {
+		return Entry{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pins.byDigest[found.digest] == nil && c.pins.used+found.cost > c.pins.budget {
+		return Entry{}, fmt.Errorf("%w: %d of %d bytes are in use, and this one takes %d",
+			ErrPinBudget, c.pins.used, c.pins.budget, found.cost)
+	}
+	c.pins.add(found)
+	return found.entry(notes), nil
+}
+
+// Lookup returns the grammar that has the ID, unless it has been evicted.
+func (c *Cache) Lookup(id string) (*grammar.Grammar, bool) {
+	var d digest
+	if len(id) != hex.EncodedLen(len(d)) {
+		return nil, false
+	}
+	if _, err := hex.Decode(d[:], []byte(id)); err != nil {
+		return nil, false
+	}
+	if found := c.find(d); found != nil {
+		return found.grammar, true
+	}
+	return nil, false
+}
+
+func (g *compiled) entry(notes []grammar.Note) Entry {
+	return Entry{ID: hex.EncodeToString(g.digest[:]), Grammar: g.grammar, Notes: notes}
+}
+
+func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
+	key := maphash.Comparable(c.seed, spec)
+	if text, ok := c.texts.Get(key); ok && text.spec == spec {
+		if found := c.find(text.digest); found != nil {
+			return found, text.notes, nil
+		}
+	}
+	source, err := grammar.Parse(spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	text := &parsed{spec: spec, digest: source.Digest(), notes: source.Notes()}
+	found := c.find(text.digest)
+	if found == nil {
+		if found, err = c.joinFlight(source, text.digest); err != nil {
+			return nil, nil, err
+		}
+	}
+	cost := entryOverhead + len(spec.Text)
+	for _, note := range text.notes {
+		cost += len(note.Pointer) + len(note.Message)
+	}
+	c.texts.Set(key, text, int64(cost))
+	return found, text.notes, nil
+}
+
+func (c *Cache) find(d digest) *compiled {
+	if found, ok := c.frequent.Get(keyOf(d)); ok && found.digest == d {
+		return found
+	}
+	c.mu.Lock()
+	pinned, recent := c.pins.byDigest[d], c.recent.byDigest[d]
+	c.mu.Unlock()
+	if pinned == nil && recent != nil {
+		c.frequent.Set(keyOf(d), recent, recent.cost) // each use makes its admission likelier
+	}
+	return cmp.Or(pinned, recent)
+}
+
+// joinFlight compiles the source, or waits for a caller that is compiling the same content.
+func (c *Cache) joinFlight(source *grammar.Source, d digest) (*compiled, error) {
+	c.mu.Lock()
+	flight, landed := c.flights[d], c.recent.byDigest[d]
+	if flight == nil && landed == nil {
+		flight = sync.OnceValues(func() (*compiled, error) { return c.fly(source, d) })
+		c.flights[d] = flight
+	}
+	c.mu.Unlock()
+	if landed != nil {
+		return landed, nil
+	}
+	return flight()
+}
+
+func (c *Cache) fly(source *grammar.Source, d digest) (result *compiled, err error) {
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.flights, d)
+		if result != nil {
+			c.recent.add(result)
+		}
+	}()
+	g, err := c.compile(source)
+	if err != nil {
+		return nil, err
+	}
+	result = &compiled{digest: d, grammar: g, cost: entryOverhead + g.Footprint()}
+	c.frequent.Set(keyOf(d), result, result.cost)
+	return result, nil
+}
+
+func keyOf(d digest) uint64 { return binary.LittleEndian.Uint64(d[:]) }

@@ -1,0 +1,86 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammar"
+	"logitgate/grammarcache"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+var (
+	orders = map[pb.KeyOrder]grammar.Order{
+		pb.KeyOrder_KEY_ORDER_UNSPECIFIED: grammar.DeclaredOrder,
+		pb.KeyOrder_KEY_ORDER_DECLARED:    grammar.DeclaredOrder,
+		pb.KeyOrder_KEY_ORDER_ANY:         grammar.AnyOrder,
+	}
+	whitespaces = map[pb.Whitespace]grammar.Whitespace{
+		pb.Whitespace_WHITESPACE_UNSPECIFIED: grammar.FlexibleWhitespace,
+		pb.Whitespace_WHITESPACE_FLEXIBLE:    grammar.FlexibleWhitespace,
+		pb.Whitespace_WHITESPACE_COMPACT:     grammar.CompactWhitespace,
+		pb.Whitespace_WHITESPACE_SPACED:      grammar.SpacedWhitespace,
+	}
+	causes = map[grammar.Cause]pb.RefusalCause{
+		grammar.Malformed:     pb.RefusalCause_REFUSAL_CAUSE_MALFORMED,
+		grammar.Unsupported:   pb.RefusalCause_REFUSAL_CAUSE_UNSUPPORTED,
+		grammar.Unsatisfiable: pb.RefusalCause_REFUSAL_CAUSE_UNSATISFIABLE,
+		grammar.TooLarge:      pb.RefusalCause_REFUSAL_CAUSE_TOO_LARGE,
+	}
+)
+
+func (s *service) Compile(_ context.Context, request *pb.CompileRequest) (_ *pb.CompileResponse, err error) {
+	defer containPanic(&err)
+	spec, err := decodeSpec(request.Spec)
+	if err != nil {
+		return nil, err
+	}
+	compile := s.Grammars.Compile
+	if request.Pin {
+		compile = s.Grammars.Pin
+	}
+	entry, err := compile(spec)
+	if refusal, ok := errors.AsType[*grammar.Error](err); ok {
+		return &pb.CompileResponse{Refusal: &pb.Refusal{
+			Cause: causes[refusal.Cause], Pointer: wireText(refusal.Pointer), Message: wireText(refusal.Message),
+		}}, nil
+	}
+	if errors.Is(err, grammarcache.ErrPinBudget) {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	}
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	}
+	response := &pb.CompileResponse{GrammarId: entry.ID}
+	for _, note := range entry.Notes {
+		response.Notes = append(response.Notes, &pb.Note{Pointer: wireText(note.Pointer), Message: wireText(note.Message)})
+	}
+	return response, nil
+}
+
+func decodeSpec(spec *pb.Spec) (grammar.Spec, error) {
+	schema, ok := spec.GetKind().(*pb.Spec_JsonSchema)
+	if !ok {
+		return grammar.Spec{}, status.Error(codes.InvalidArgument, "the spec needs a json_schema")
+	}
+	options := spec.JsonOptions
+	order, ok := orders[options.GetOrder()]
+	if !ok {
+		return grammar.Spec{}, status.Errorf(codes.InvalidArgument, "unknown key order %v", options.Order)
+	}
+	whitespace, ok := whitespaces[options.GetWhitespace()]
+	if !ok {
+		return grammar.Spec{}, status.Errorf(codes.InvalidArgument, "unknown whitespace %v", options.Whitespace)
+	}
+	return grammar.Spec{
+		Kind: grammar.JSONSchema, Text: schema.JsonSchema,
+		Options: grammar.Options{Order: order, ClosedObjects: options.GetClosedObjects(), Whitespace: whitespace},
+	}, nil
+}
+
+// wireText mends a message that quotes half a character, which protobuf would refuse to send.
+func wireText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -1,0 +1,91 @@
+package server
+
+import (
+	"fmt"
+
+	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler/batch"
+)
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", batch.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// decodeStep turns a request's columns into rows, in the memory of the rows that out has.
+func decodeStep(in *pb.StepRequest, out *batch.Request) error {
+	rows := len(in.Sequences)
+	if positions := rows + len(in.DraftTokens); positions > batch.MaxPositions {
+		return fmt.Errorf("%w: a step may have %d rows and draft tokens, not %d", batch.ErrLimit, batch.MaxPositions, positions)
+	}
+	if len(in.Keeps) != rows {
+		return invalid("%d keeps for %d sequences", len(in.Keeps), rows)
+	}
+	if err := checkCounts("token_counts", in.TokenCounts, rows, len(in.Tokens)); err != nil {
+		return err
+	}
+	if err := checkCounts("draft_counts", in.DraftCounts, rows, len(in.DraftTokens)); err != nil {
+		return err
+	}
+
+	clear(out.Rows)
+	*out = batch.Request{Rows: out.Rows[:0], Releases: in.Releases, BufferRows: in.BufferRows}
+	tokens, drafts := in.Tokens, in.DraftTokens
+	for i, sequence := range in.Sequences {
+		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
+		if len(tokens) > 0 {
+			row.Tokens, tokens = tokens[:in.TokenCounts[i]], tokens[in.TokenCounts[i]:]
+		}
+		if len(drafts) > 0 {
+			row.Drafts, drafts = drafts[:in.DraftCounts[i]], drafts[in.DraftCounts[i]:]
+		}
+		out.Rows = append(out.Rows, row)
+	}
+	for _, start := range in.Starts {
+		if int(start.Row) >= rows {
+			return invalid("a start names row %d of %d", start.Row, rows)
+		}
+		if out.Rows[start.Row].Start != nil {
+			return invalid("row %d has two starts", start.Row)
+		}
+		out.Rows[start.Row].Start = decodeStart(start)
+	}
+	return nil
+}
+
+func checkCounts(name string, counts []uint32, rows, total int) error {
+	if len(counts) != 0 && len(counts) != rows {
+		return invalid("%d %s for %d sequences", len(counts), name, rows)
+	}
+	sum := 0
+	for _, count := range counts {
+		sum += int(count)
+	}
+	if sum != total {
+		return invalid("%s add up to %d, but %d tokens were sent", name, sum, total)
+	}
+	return nil
+}
+
+func decodeStart(in *pb.Start) *batch.Start {
+	start := &batch.Start{StopTokens: in.StopTokens}
+	switch origin := in.Origin.(type) {
+	case *pb.Start_GrammarId:
+		start.Origin, start.Grammar = batch.FromGrammar, origin.GrammarId
+	case *pb.Start_Fork:
+		start.Origin, start.Fork = batch.FromFork, origin.Fork
+	case *pb.Start_Unconstrained:
+		start.Origin = batch.Unconstrained
+	}
+	if s := in.Sampling; s != nil {
+		start.Sampling = &batch.Sampling{
+			Temperature: 1, TopK: int(s.TopK), TopP: s.TopP, MinP: s.MinP, LogitBias: s.LogitBias,
+			RepetitionPenalty: s.RepetitionPenalty, PresencePenalty: s.PresencePenalty, FrequencyPenalty: s.FrequencyPenalty,
+			Prompt: s.PromptTokens, Seed: s.Seed,
+			Logprobs: s.Logprobs != nil, Alternatives: int(s.GetLogprobs()), Removed: s.ReportBlocked,
+		}
+		if s.Temperature != nil {
+			start.Sampling.Temperature = *s.Temperature
+		}
+	}
+	return start
+}

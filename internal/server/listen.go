@@ -1,0 +1,71 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const socketMode = 0o660
+
+// SocketPath returns the path of an address of the form unix:///PATH.
+func SocketPath(address string) (string, error) {
+	path, ok := strings.CutPrefix(address, "unix://")
+	if !ok || !filepath.IsAbs(path) {
+		return "", fmt.Errorf("address %q does not have the form unix:///PATH", address)
+	}
+	if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(path) > limit {
+		return "", fmt.Errorf("socket path %s is longer than the system's limit of %d bytes", path, limit)
+	}
+	return path, nil
+}
+
+// Listen makes a Unix socket that only its owner and group can open. It replaces one that a dead server left.
+func Listen(ctx context.Context, path string) (*net.UnixListener, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return nil, err
+	}
+	if err := removeStale(path); err != nil {
+		return nil, err
+	}
+	// The file takes the socket's mode less the umask, so it is never open to others, even for a moment.
+	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
+		var chmodErr error
+		err := socket.Control(func(fd uintptr) { chmodErr = syscall.Fchmod(int(fd), socketMode) })
+		return errors.Join(err, chmodErr)
+	}}
+	listener, err := config.Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(path, socketMode); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener.(*net.UnixListener), nil
+}
+
+func removeStale(path string) error {
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Mode().Type() != fs.ModeSocket:
+		return fmt.Errorf("%s exists and is not a socket", path)
+	}
+	conn, err := net.Dial("unix", path)
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return os.Remove(path)
+	case err != nil:
+		return err
+	}
+	return errors.Join(fmt.Errorf("another server is listening on %s", path), conn.Close())
+}

@@ -1,0 +1,179 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammar"
+	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler"
+	"logitgate/sampler/batch"
+)
+
+// A stream is what one Step call owns. Only that call's goroutine uses it.
+type stream struct {
+	batch   *batch.Batch
+	buffers buffers
+	table   clientTable
+
+	// Memory that each step reuses.
+	request  batch.Request
+	response pb.StepResponse
+}
+
+func (s *service) newStream() *stream {
+	return &stream{
+		batch:   batch.New(s.Vocabulary, s.Grammars.Lookup),
+		buffers: newBuffers(s.Device, s.SharedFolder, s.Vocabulary.Size()),
+		table:   newClientTable(s.Vocabulary.Size()),
+	}
+}
+
+func (s *service) Step(call pb.LogitgateService_StepServer) (err error) {
+	defer containPanic(&err)
+	defer s.streams.Add(-1)
+	if s.streams.Add(1) > maxStreams {
+		return status.Errorf(codes.ResourceExhausted, "a sidecar serves at most %d streams", maxStreams)
+	}
+	st := s.newStream()
+	defer st.buffers.releaseAll()
+	for {
+		request, err := call.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		response, err := st.step(request)
+		switch {
+		case errors.Is(err, sampler.ErrDeviceFault):
+			slog.Error("the device has failed; restart the sidecar", "error", err)
+			s.health.Shutdown()
+			return status.Error(codes.Unavailable, err.Error())
+		case errors.Is(err, sampler.ErrBufferFault):
+			return status.Error(codes.FailedPrecondition, err.Error())
+		case err != nil:
+			response = &pb.StepResponse{Error: encodeError(err)}
+		}
+		if err := call.Send(response); err != nil {
+			return err
+		}
+		if len(response.Tokens) > 0 {
+			runtime.Gosched() // Send only queues the response: let it leave first
+			st.batch.Prepare()
+		}
+	}
+}
+
+// step answers one request. The response is valid until the next.
+func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
+	began := time.Now()
+	if err := st.buffers.update(request); err != nil {
+		return nil, err
+	}
+	if err := decodeStep(request, &st.request); err != nil {
+		return nil, err
+	}
+	result, err := st.act(request)
+	if err != nil {
+		return nil, err
+	}
+	response := &st.response
+	encodeResult(result, len(request.DraftCounts) > 0, response)
+	if request.Action == pb.Action_ACTION_MASKS_ONLY {
+		response.Slots, response.SlotUpdates = st.table.assign(result.Masks, response.Slots)
+	}
+	response.SidecarNanos = uint64(time.Since(began))
+	return response, nil
+}
+
+func (st *stream) act(request *pb.StepRequest) (*batch.Result, error) {
+	positions := len(request.Sequences) + len(request.DraftTokens)
+	switch action := request.Action; {
+	case positions == 0:
+		return st.batch.Masks(&st.request)
+	case action == pb.Action_ACTION_MASKS_ONLY:
+		if err := st.table.resize(int(request.SlotCount), positions); err != nil {
+			return nil, err
+		}
+		return st.batch.Masks(&st.request)
+	case action != pb.Action_ACTION_MASK && action != pb.Action_ACTION_SAMPLE:
+		return nil, invalid("a step with rows needs a known action, not %v", action)
+	}
+	logits, err := st.buffers.use(request.Buffer, request.BufferRows, positions)
+	if err != nil {
+		return nil, err
+	}
+	if request.Action == pb.Action_ACTION_MASK {
+		return st.batch.Mask(&st.request, logits)
+	}
+	return st.batch.Sample(&st.request, logits)
+}
+
+var states = [...]pb.SequenceState{
+	batch.Open:      pb.SequenceState_SEQUENCE_STATE_OPEN,
+	batch.Accepting: pb.SequenceState_SEQUENCE_STATE_ACCEPTING,
+	batch.Finished:  pb.SequenceState_SEQUENCE_STATE_FINISHED,
+	batch.Failed:    pb.SequenceState_SEQUENCE_STATE_FAILED,
+}
+
+// encodeResult overwrites the response, and reuses the memory of its columns.
+func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) {
+	*response = pb.StepResponse{
+		States:         response.States[:0],
+		AcceptedDrafts: response.AcceptedDrafts[:0],
+		Slots:          response.Slots[:0],
+		Tokens:         result.Tokens,
+	}
+	for i, outcome := range result.Rows {
+		response.States = append(response.States, states[outcome.State])
+		if drafts {
+			response.AcceptedDrafts = append(response.AcceptedDrafts, uint32(outcome.AcceptedDrafts))
+		}
+		if outcome.Err != nil {
+			response.RowErrors = append(response.RowErrors, &pb.RowError{Row: uint32(i), Error: encodeError(outcome.Err)})
+		}
+	}
+	for _, r := range result.Reports {
+		report := &pb.Report{
+			Position: uint32(r.Position), Logprob: r.Logprob,
+			RemovedMass: r.RemovedMass, BlockedToken: r.Blocked.Token, BlockedLogprob: r.Blocked.Logprob,
+		}
+		for _, alternative := range r.Alternatives {
+			report.TopTokens = append(report.TopTokens, alternative.Token)
+			report.TopLogprobs = append(report.TopLogprobs, alternative.Logprob)
+		}
+		response.Reports = append(response.Reports, report)
+	}
+}
+
+var errorCodes = []struct {
+	err  error
+	code pb.ErrorCode
+}{
+	{batch.ErrInvalid, pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT},
+	{batch.ErrLimit, pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED},
+	{batch.ErrUnknownGrammar, pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR},
+	{batch.ErrUnknownSequence, pb.ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE},
+	{grammar.ErrNotAllowed, pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED},
+	{grammar.ErrWorkBudget, pb.ErrorCode_ERROR_CODE_WORK_BUDGET},
+	{sampler.ErrNotFinite, pb.ErrorCode_ERROR_CODE_BAD_LOGITS},
+	{sampler.ErrNoToken, pb.ErrorCode_ERROR_CODE_NO_TOKEN_LEFT},
+	{errBadBuffer, pb.ErrorCode_ERROR_CODE_BAD_BUFFER},
+}
+
+func encodeError(err error) *pb.Error {
+	encoded := &pb.Error{Code: pb.ErrorCode_ERROR_CODE_INTERNAL, Message: wireText(err.Error())}
+	for _, known := range errorCodes {
+		if errors.Is(err, known.err) {
+			encoded.Code = known.code
+		}
+	}
+	return encoded
+}

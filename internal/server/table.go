@@ -1,0 +1,147 @@
+package server
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"logitgate/mask"
+	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler/batch"
+)
+
+// A clientTable mirrors a client's slot table, and says how to change it in few bytes.
+type clientTable struct {
+	slots *mask.Slots
+	width int // words in a mask
+
+	// Many masks differ by a few tokens from one dense base. The client is sent the first of them whole,
+	// and copies the others from it for as long as it stays in the table.
+	models  map[baseKey]model
+	modelOf map[uint32]baseKey // by slot
+
+	// Memory that each step reuses.
+	fresh   []model
+	updates pb.SlotUpdates
+	dense   []uint32
+}
+
+// A baseKey is the address of a base's first word.
+type baseKey *uint32
+
+type model struct {
+	slot uint32
+	mask *mask.Mask
+}
+
+func newClientTable(vocabulary int) clientTable {
+	return clientTable{
+		slots: mask.NewSlots(0), width: mask.Words(vocabulary),
+		models: map[baseKey]model{}, modelOf: map[uint32]baseKey{},
+	}
+}
+
+func (t *clientTable) resize(size, positions int) error {
+	switch limit := min(maxSlots, math.MaxUint32/t.width); {
+	case size > limit:
+		return fmt.Errorf("%w: a table may have %d slots, not %d", batch.ErrLimit, limit, size)
+	case size < positions:
+		return invalid("slot_count %d is less than the step's %d positions", size, positions)
+	case size < t.slots.Capacity():
+		return invalid("slot_count shrank from %d to %d", t.slots.Capacity(), size)
+	}
+	t.slots.Grow(size)
+	return nil
+}
+
+// assign appends the slot of each mask, and returns the updates that put them there, or nil.
+func (t *clientTable) assign(masks []*mask.Mask, slots []uint32) ([]uint32, *pb.SlotUpdates) {
+	t.slots.NextStep()
+	for _, m := range masks {
+		index, fresh, ok := t.slots.Assign(m)
+		if !ok {
+			panic("the slot table is smaller than the step") // resize rules this out
+		}
+		slot := uint32(index)
+		slots = append(slots, slot)
+		if fresh {
+			delete(t.models, t.modelOf[slot])
+			delete(t.modelOf, slot)
+			t.fresh = append(t.fresh, model{slot, m})
+		}
+	}
+	if len(t.fresh) == 0 {
+		return slots, nil
+	}
+
+	// Only now is it known which models outlast the step.
+	u := &t.updates
+	*u = pb.SlotUpdates{
+		DenseSlots: u.DenseSlots[:0], DenseWords: u.DenseWords[:0], ClearSlots: u.ClearSlots[:0],
+		CopySlots: u.CopySlots[:0], CopySources: u.CopySources[:0],
+		PatchOffsets: u.PatchOffsets[:0], PatchWords: u.PatchWords[:0],
+	}
+	for _, fresh := range t.fresh {
+		t.send(fresh.slot, fresh.mask)
+	}
+	clear(t.fresh)
+	t.fresh = t.fresh[:0]
+	return slots, u
+}
+
+func (t *clientTable) send(slot uint32, m *mask.Mask) {
+	u := &t.updates
+	base, exceptions := m.Parts()
+	key := baseKey(unsafe.SliceData(base))
+	if base == nil {
+		u.ClearSlots = append(u.ClearSlots, slot)
+		t.patch(slot, nil, exceptions, nil)
+	} else if source, ok := t.models[key]; ok {
+		u.CopySlots, u.CopySources = append(u.CopySlots, slot), append(u.CopySources, source.slot)
+		_, old := source.mask.Parts()
+		t.patch(slot, base, exceptions, old)
+	} else {
+		t.models[key], t.modelOf[slot] = model{slot, m}, key
+		t.dense = append(t.dense[:0], base...)
+		m.Fill(t.dense)
+		u.DenseSlots = append(u.DenseSlots, slot)
+		for _, word := range t.dense {
+			u.DenseWords = binary.LittleEndian.AppendUint32(u.DenseWords, word)
+		}
+	}
+}
+
+// patch turns a slot that holds base with the old exceptions into one that holds it with the wanted ones.
+func (t *clientTable) patch(slot uint32, base []uint32, wanted, old []int32) {
+	u := &t.updates
+	for len(wanted)+len(old) > 0 {
+		index := min(firstWord(wanted), firstWord(old))
+		var flips, oldFlips uint32
+		flips, wanted = takeWord(wanted, index)
+		oldFlips, old = takeWord(old, index)
+		if flips == oldFlips {
+			continue
+		}
+		if base != nil {
+			flips ^= base[index]
+		}
+		u.PatchOffsets = binary.LittleEndian.AppendUint32(u.PatchOffsets, slot*uint32(t.width)+uint32(index))
+		u.PatchWords = binary.LittleEndian.AppendUint32(u.PatchWords, flips)
+	}
+}
+
+func firstWord(tokens []int32) int32 {
+	if len(tokens) == 0 {
+		return math.MaxInt32
+	}
+	return tokens[0] / 32
+}
+
+// takeWord returns the bits of the leading tokens that lie in the word at index, and the other tokens.
+func takeWord(tokens []int32, index int32) (word uint32, rest []int32) {
+	for ; firstWord(tokens) == index; tokens = tokens[1:] {
+		word |= 1 << (tokens[0] % 32)
+	}
+	return word, tokens
+}

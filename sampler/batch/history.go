@@ -1,0 +1,71 @@
+package batch
+
+import "iter"
+
+// pageTokens trades memory, one saved state a page, against the tokens that a rollback replays.
+const pageTokens = 64
+
+// A history is a sequence's tokens, and the state after them. It is a persistent value: a copy shares the
+// full pages, which never change, so a fork costs the same at any length.
+type history struct {
+	last  page
+	used  int // tokens in last; 0 only in an empty history
+	state state
+}
+
+type page struct {
+	previous *page
+	offset   int   // tokens before this page
+	before   state // the state after those
+	tokens   [pageTokens]int32
+}
+
+func newHistory(start state) history { return history{last: page{before: start}, state: start} }
+
+func (h *history) length() int { return h.last.offset + h.used }
+
+func (h *history) endsWith(token int32) bool { return h.used > 0 && h.last.tokens[h.used-1] == token }
+
+// push adds a token, with the state that follows it.
+func (h *history) push(token int32, next state) {
+	if h.used == pageTokens {
+		full := h.last
+		h.last, h.used = page{previous: &full, offset: h.length(), before: h.state}, 0
+	}
+	h.last.tokens[h.used] = token
+	h.used++
+	h.state = next
+}
+
+// truncate keeps the first n tokens, and finds their state by replaying those of the last page.
+func (h *history) truncate(n int, rules *rules) (err error) {
+	if n == h.length() {
+		return nil
+	}
+	p := &h.last
+	for p.previous != nil && p.offset >= n {
+		p = p.previous
+	}
+	h.last, h.used, h.state = *p, n-p.offset, p.before
+	for _, token := range h.last.tokens[:h.used] {
+		if h.state, err = rules.advance(h.state, token); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// after yields the tokens that follow the first n, last first.
+func (h *history) after(n int) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		p := &h.last
+		for i := h.length() - 1; i >= n; i-- {
+			if i < p.offset {
+				p = p.previous
+			}
+			if !yield(p.tokens[i-p.offset]) {
+				return
+			}
+		}
+	}
+}

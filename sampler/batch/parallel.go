@@ -1,0 +1,70 @@
+package batch
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// worthSharing is the least work worth giving to another core, which takes about a third of that to wake.
+	worthSharing = 50 * time.Microsecond
+	// rowsPerLook is how many rows pass between looks at the clock, which costs as much as a warm row.
+	rowsPerLook = 4
+)
+
+// eachRow does the work for each row that has not failed. Whether a row takes nanoseconds or a cold
+// mask's milliseconds is not known ahead, so it starts alone, and calls in other cores once that pays.
+func (b *Batch) eachRow(work func(*Batch, *row) error) {
+	began := time.Now()
+	for done := range b.rows {
+		if done%rowsPerLook == 1 {
+			spent, left := time.Since(began), len(b.rows)-done
+			shares := int(spent * time.Duration(left) / time.Duration(done) / worthSharing)
+			if spent >= worthSharing/2 && shares > 1 && left > 1 {
+				b.share(b.rows[done:], min(shares, left, runtime.GOMAXPROCS(0)), work)
+				return
+			}
+		}
+		if r := &b.rows[done]; r.Err == nil {
+			b.guard(r, work)
+		}
+	}
+}
+
+func (b *Batch) share(rows []row, workers int, work func(*Batch, *row) error) {
+	// Waiting for rows, not for workers, means that a worker which wakes too late delays nobody.
+	var taken atomic.Int64
+	var pending sync.WaitGroup
+	pending.Add(len(rows))
+	drain := func() {
+		for i := taken.Add(1); i <= int64(len(rows)); i = taken.Add(1) {
+			if r := &rows[i-1]; r.Err == nil {
+				b.guard(r, work)
+			}
+			pending.Done()
+		}
+	}
+	for range workers - 1 {
+		go drain()
+	}
+	drain()
+	pending.Wait()
+}
+
+// guard does one row's work, and turns its error or panic into that row's failure.
+func (b *Batch) guard(r *row, work func(*Batch, *row) error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("a row panicked", "cause", cause, "stack", string(debug.Stack()))
+			*r.Outcome = Outcome{State: Failed, Err: fmt.Errorf("internal error: %v", cause)}
+		}
+	}()
+	if err := work(b, r); err != nil {
+		*r.Outcome = Outcome{State: Failed, Err: err}
+	}
+}

@@ -1,0 +1,152 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"logitgate/grammar"
+	"logitgate/mask"
+	"logitgate/sampler"
+	"logitgate/vocab"
+)
+
+// patchBudget bounds the bytes of masks that a batch keeps with extra stop tokens patched in.
+const patchBudget = 4 << 20
+
+// A state is a point in a sequence.
+type state struct {
+	matcher grammar.Matcher
+	stopped bool // the last token is a stop token, which the matcher never sees
+}
+
+// rules say which tokens one sequence may take: its grammar's, if it has one, and its stop tokens.
+type rules struct {
+	*tokenRules
+	constrained bool
+	extraStops  stopSet
+}
+
+func (r *rules) accepts(at state) bool { return !r.constrained || at.matcher.Accepting() }
+
+func (r *rules) advance(at state, token int32) (next state, err error) {
+	stop := slices.Contains(r.modelStops, token) || slices.Contains(r.extraStops.tokens, token)
+	switch {
+	case token < 0 || int(token) >= r.size:
+		return at, fmt.Errorf("%w: the vocabulary has %d tokens", grammar.ErrNotAllowed, r.size)
+	case !r.constrained:
+		return state{stopped: stop}, nil
+	case stop && !r.accepts(at):
+		return at, fmt.Errorf("%w: the output is not complete", grammar.ErrNotAllowed)
+	case stop:
+		return state{matcher: at.matcher, stopped: true}, nil
+	case at.stopped:
+		return at, fmt.Errorf("%w: the sequence has finished", grammar.ErrNotAllowed)
+	}
+	next.matcher, err = at.matcher.Advance(token)
+	return next, err
+}
+
+func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
+	if !r.constrained {
+		return r.all, nil
+	}
+	if at.stopped {
+		m = r.onlyStops
+	} else if m, err = at.matcher.Mask(); err != nil {
+		return nil, err
+	}
+	if len(r.extraStops.tokens) > 0 {
+		m = r.patch(m, r.extraStops, r.accepts(at))
+	}
+	if m.Count() == 0 { // the only token that continues the output was made a stop token, or there is no stop token
+		return nil, fmt.Errorf("the grammar and the stop tokens allow nothing here: %w", sampler.ErrNoToken)
+	}
+	return m, nil
+}
+
+// tokenRules are what the sequences of a batch share. They are safe for concurrent use.
+type tokenRules struct {
+	size                 int
+	modelStops           []int32
+	none, all, onlyStops *mask.Mask
+
+	mu           sync.RWMutex
+	patched      map[patchKey]*mask.Mask
+	patchedBytes int
+}
+
+// A stopSet is stop tokens that are not the model's own.
+type stopSet struct {
+	tokens []int32
+	key    string
+}
+
+type patchKey struct {
+	mask    mask.ID
+	stops   string
+	allowed bool
+}
+
+func newTokenRules(v *vocab.Vocabulary) *tokenRules {
+	size := v.Size()
+	every := slices.Repeat([]uint32{^uint32(0)}, mask.Words(size))
+	every[len(every)-1] >>= 32*len(every) - size
+	return &tokenRules{
+		size: size, modelStops: v.Stops(),
+		none: mask.Of(size), all: mask.New(every, nil), onlyStops: mask.Of(size, v.Stops()...),
+		patched: map[patchKey]*mask.Mask{},
+	}
+}
+
+func (t *tokenRules) stopSet(tokens []int32) (stopSet, error) {
+	if len(tokens) > MaxStopTokens {
+		return stopSet{}, fmt.Errorf("%w: a sequence may have %d stop tokens, not %d", ErrLimit, MaxStopTokens, len(tokens))
+	}
+	var extra []int32
+	for _, token := range tokens {
+		if err := checkToken("stop", token, t.size); err != nil {
+			return stopSet{}, err
+		}
+		if !slices.Contains(t.modelStops, token) {
+			extra = append(extra, token)
+		}
+	}
+	slices.Sort(extra)
+	return stopSet{tokens: extra, key: fmt.Sprint(extra)}, nil
+}
+
+func checkToken(role string, token int32, size int) error {
+	if token < 0 || int(token) >= size {
+		return fmt.Errorf("%w: %s token %d is outside the vocabulary of %d", ErrInvalid, role, token, size)
+	}
+	return nil
+}
+
+// patch returns m with the stop tokens all allowed, or all forbidden.
+func (t *tokenRules) patch(m *mask.Mask, stops stopSet, allowed bool) *mask.Mask {
+	if !slices.ContainsFunc(stops.tokens, func(token int32) bool { return m.Has(token) != allowed }) {
+		return m
+	}
+	key := patchKey{m.ID(), stops.key, allowed}
+	t.mu.RLock()
+	patched := t.patched[key]
+	t.mu.RUnlock()
+	if patched != nil {
+		return patched
+	}
+
+	if allowed {
+		patched = m.With(stops.tokens, nil)
+	} else {
+		patched = m.With(nil, stops.tokens)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.patchedBytes > patchBudget {
+		t.patched, t.patchedBytes = map[patchKey]*mask.Mask{}, 0
+	}
+	t.patched[key] = patched
+	t.patchedBytes += patched.Footprint() + len(key.stops)
+	return patched
+}

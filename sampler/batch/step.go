@@ -1,0 +1,171 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+
+	"logitgate/grammar"
+	"logitgate/sampler"
+)
+
+// Masks advances the rows and returns their masks. An error is the whole step's, and then nothing has changed.
+func (b *Batch) Masks(request *Request) (*Result, error) {
+	if err := b.advance(request, (*Batch).advanceAndIdentify); err != nil {
+		return nil, err
+	}
+	return &b.result, nil
+}
+
+// Mask is Masks, and also applies them to the logits. A failed row's logits all become -inf.
+// If the error is the buffer's, the rows have advanced.
+func (b *Batch) Mask(request *Request, logits sampler.Buffer) (*Result, error) {
+	if err := b.advance(request, (*Batch).advanceRow); err != nil {
+		return nil, err
+	}
+	b.deviceRows = resize(b.deviceRows, len(b.result.Masks))
+	for position := range b.deviceRows {
+		b.deviceRows[position] = b.deviceRow(request, position)
+	}
+	if err := logits.Mask(b.deviceRows); err != nil {
+		return nil, err
+	}
+	return &b.result, nil
+}
+
+// Sample is Masks, and also draws a token at each position. That of a row's first position joins its sequence.
+// If the error is the buffer's, the rows have advanced, and no token has joined.
+func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error) {
+	if err := b.advance(request, (*Batch).advanceRow); err != nil {
+		return nil, err
+	}
+	positions := len(b.result.Masks)
+	b.deviceRows, b.draws = resize(b.deviceRows, positions), resize(b.draws, positions)
+	b.result.Tokens = resize(b.result.Tokens, positions)
+	for position := range positions {
+		b.deviceRows[position] = b.deviceRow(request, position)
+		b.result.Tokens[position] = -1
+	}
+	b.eachRow((*Batch).setOptions)
+	if err := logits.Sample(b.deviceRows, b.draws); err != nil {
+		return nil, err
+	}
+	b.eachRow((*Batch).takeDraws)
+	for position, token := range b.result.Tokens {
+		if asked := &b.deviceRows[position]; token >= 0 && (asked.Logprobs || asked.Removed) {
+			b.result.Reports = append(b.result.Reports, Report{Position: position, Result: b.draws[position]})
+		}
+	}
+	return &b.result, nil
+}
+
+// Prepare computes the masks that follow the tokens just sampled. Call it while the model runs, and the
+// next step finds them ready. It ends the validity of the last Result.
+func (b *Batch) Prepare() {
+	b.eachRow(func(_ *Batch, r *row) error {
+		m, err := r.sequence.mask()
+		if err == nil {
+			m.ID()
+		}
+		return err // the sequence's next row meets it again, and reports it
+	})
+}
+
+func (b *Batch) advance(request *Request, advanceRow func(*Batch, *row) error) error {
+	positions, err := b.bind(request)
+	if err != nil {
+		return err
+	}
+	b.result.Masks = resize(b.result.Masks, positions)
+	b.result.Tokens, b.result.Reports = b.result.Tokens[:0], b.result.Reports[:0]
+	b.eachRow(advanceRow)
+	for i := range b.rows {
+		if r := &b.rows[i]; r.Err != nil {
+			for j := range 1 + len(r.Drafts) {
+				b.result.Masks[r.first+j] = b.tokens.none
+			}
+		}
+	}
+	return nil
+}
+
+// advanceRow brings the row's sequence up to date, and finds the mask of each of its positions.
+func (b *Batch) advanceRow(r *row) error {
+	q := r.sequence
+	if err := q.rewrite(r.Keep, r.Tokens); err != nil {
+		return err
+	}
+	m, err := q.mask()
+	if err != nil {
+		return err
+	}
+	r.State = q.standing()
+	b.result.Masks[r.first] = m
+
+	at := q.history.state
+	for i, draft := range r.Drafts {
+		if i == r.AcceptedDrafts {
+			next, err := q.advance(at, draft)
+			if err == nil {
+				at, r.AcceptedDrafts = next, i+1
+				m, err = q.maskAt(at)
+			}
+			if err != nil && !errors.Is(err, grammar.ErrNotAllowed) {
+				return fmt.Errorf("draft %d: %w", i, err)
+			}
+		}
+		b.result.Masks[r.first+1+i] = m
+	}
+	return nil
+}
+
+// advanceAndIdentify also hashes new masks, here where it runs in parallel, for the slot table that comes next.
+func (b *Batch) advanceAndIdentify(r *row) error {
+	err := b.advanceRow(r)
+	if err == nil {
+		for _, m := range b.result.Masks[r.first:][:1+r.AcceptedDrafts] {
+			m.ID()
+		}
+	}
+	return err
+}
+
+func (b *Batch) deviceRow(request *Request, position int) sampler.Row {
+	r := sampler.Row{Index: position, Mask: b.result.Masks[position]}
+	if len(request.BufferRows) > 0 {
+		r.Index = int(request.BufferRows[position])
+	}
+	if r.Mask == b.tokens.all {
+		r.Mask = nil // spares the device a read of the mask
+	}
+	return r
+}
+
+func (b *Batch) setOptions(r *row) error {
+	d := r.sequence.drawing
+	for i := range 1 + r.AcceptedDrafts {
+		if i > 0 {
+			d = d.after(r.Drafts[i-1])
+		}
+		d.fill(&b.deviceRows[r.first+i], r.sequence.history.length()+i)
+	}
+	return nil
+}
+
+// takeDraws publishes the row's tokens only once nothing more can fail.
+func (b *Batch) takeDraws(r *row) error {
+	draws := b.draws[r.first:][:1+r.AcceptedDrafts]
+	for i := range draws {
+		if draws[i].Err != nil {
+			return draws[i].Err
+		}
+	}
+	q := r.sequence
+	if err := q.rewrite(q.history.length(), []int32{draws[0].Token}); err != nil {
+		return err
+	}
+	r.State = q.standing()
+	for i := range draws {
+		b.result.Tokens[r.first+i] = draws[i].Token
+	}
+	return nil
+}
