@@ -87,8 +87,8 @@ func (t *stepper) searchFresh(f *frame, c leaf.Cursor, text string, tried map[st
 		tried[prefix] = true
 	}
 	t.work.Spend(32)
-	for b := range 256 {
-		if next, ok := t.Leaves.Step(c, byte(b)); ok && t.searchFresh(f, next, text+string([]byte{byte(b)}), tried) {
+	for _, b := range t.Leaves.PlainBytes(c) {
+		if next, ok := t.Leaves.Step(c, b); ok && t.searchFresh(f, next, text+string([]byte{b}), tried) {
 			return true
 		}
 	}

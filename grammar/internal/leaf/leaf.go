@@ -10,6 +10,7 @@ import (
 
 	"logitgate/grammar/internal/number"
 	"logitgate/grammar/internal/regular"
+	"logitgate/grammar/internal/trie"
 )
 
 const unbounded = regular.Unbounded
@@ -28,6 +29,14 @@ type State struct {
 type edges struct {
 	index [256]uint8 // into next, where 0 is no edge
 	next  []*State
+	run   run
+	plain []byte // see PlainBytes
+}
+
+// A run is the bytes that are sure to stay inside the leaf, so that a subtree of them needs no walk.
+type run struct {
+	kinds            trie.Kinds
+	length, shortest int // as in regular.Run
 }
 
 // A Cursor is a state, and bounds on the characters still to come. Keeping the count beside the
@@ -58,6 +67,10 @@ func (c Cursor) bounded() bool { return c.Min != 0 || c.Max != unbounded }
 
 // Step returns the cursor after a byte, and whether the leaf can be finished from there.
 func (s *Store) Step(c Cursor, b byte) (Cursor, bool) { return s.edgesOf(c.State).step(c, b) }
+
+// PlainBytes returns the bytes that have an edge from the cursor's state. It leaves out the backslash
+// where every character that can come next has a spelling without one.
+func (s *Store) PlainBytes(c Cursor) []byte { return s.edgesOf(c.State).plain }
 
 func (s *Store) edgesOf(state *State) *edges {
 	if e := state.edges.Load(); e != nil {

@@ -1,6 +1,7 @@
 package leaf
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -114,6 +115,10 @@ func (s *Store) expand(state *State) *edges {
 		s.expandString(state.stringKey, &next)
 	}
 	e := &edges{next: make([]*State, 1, 4)}
+	if state.mode == body {
+		e.run = s.widestRun(state.expr)
+	}
+	plain := make([]byte, 0, 256)
 	for b, target := range &next {
 		if target == nil {
 			continue
@@ -122,11 +127,28 @@ func (s *Store) expand(state *State) *edges {
 			e.next = append(e.next, target) // at most 243, since 13 bytes are never UTF-8
 		}
 		e.index[b] = uint8(len(e.next) - 1)
+		if b != '\\' {
+			plain = append(plain, byte(b))
+		}
 	}
+	if next['\\'] != nil && (state.mode != body || s.needsEscape(state.expr)) {
+		plain = append(plain, '\\') // last, since it takes longest to follow
+	}
+	e.plain = slices.Clone(plain)
 	state.edges.Store(e)
 	s.touched = append(s.touched, state)
-	s.size.Add(int64(300 + 8*cap(e.next)))
+	s.size.Add(int64(350 + 8*cap(e.next) + len(plain)))
 	return e
+}
+
+func (s *Store) widestRun(expr *regular.Expr) (widest run) {
+	for _, r := range s.Exprs.Runs(expr) {
+		kinds := trie.KindsIn(r) &^ escapedKinds
+		if kinds.Count()*min(r.Length, 8) > widest.kinds.Count()*min(widest.length, 8) {
+			widest = run{kinds, r.Length, r.Shortest}
+		}
+	}
+	return widest
 }
 
 // trim forgets everything if the store has passed its budget.

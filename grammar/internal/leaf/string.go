@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/regular"
+	"logitgate/grammar/internal/trie"
 )
 
 // A mode says which leaf a state belongs to, and for a string, what it is in the middle of.
@@ -38,6 +39,9 @@ type stringKey struct {
 	decided bool
 	lo, hi  rune
 }
+
+// escapedKinds do not stand for themselves in a JSON string.
+var escapedKinds = trie.KindsOf("\"\\\n")
 
 var shortEscapes = map[byte]rune{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
@@ -157,6 +161,12 @@ func (s *Store) expandBody(expr *regular.Expr, next *[256]*State) {
 		first := lead & (0x3F >> left) << (6 * left)
 		next[lead] = s.within(stringKey{expr: expr, mode: inUTF8, left: left, lo: max(first, least), hi: min(first+1<<(6*left)-1, utf8.MaxRune)})
 	}
+}
+
+func (s *Store) needsEscape(expr *regular.Expr) bool {
+	return slices.ContainsFunc(s.Exprs.Edges(expr), func(e regular.Edge) bool {
+		return e.Lo < ' ' || e.Lo <= '"' && '"' <= e.Hi || e.Lo <= '\\' && '\\' <= e.Hi
+	})
 }
 
 // afterDigit narrows a character by its next hex digit or continuation byte, which has so many bits.

@@ -121,6 +121,12 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 		return
 	}
 	e, leaves := m.store.edgesOf(c.State), false
+	if kinds, height := node.Reach(); kinds&^e.run.kinds == 0 && height <= e.run.length &&
+		height+e.run.shortest <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
+		m.reach = max(m.reach, characters+height+e.run.shortest)
+		m.keep(node.Offset()+len(node.Own()), len(node.Below()))
+		return
+	}
 	for i, label := range labels {
 		if e.index[label] == 0 {
 			leaves = leaves || c.State.mode == inBlanks || followers.Has(label)

@@ -13,7 +13,16 @@ type Range struct{ Lo, Hi rune }
 var scalars = []Range{{0, 0xD7FF}, {0xE000, unicode.MaxRune}}
 
 // foldGroups are the sets of characters that a folded vocabulary cannot tell apart.
-var foldGroups = [][]Range{{{'a', 'z'}}, {{'A', 'Z'}}, {{'0', '9'}}, {{0x80, 0xD7FF}, {0xE000, unicode.MaxRune}}}
+var foldGroups = [][]Range{{{'a', 'z'}}, {{'A', 'Z'}}, {{'0', '9'}}, others}
+
+// others is the characters beyond ASCII, but for the blanks and line ends that \s and the dot tell apart.
+var others = Complement([]Range{
+	{0, 0x7F}, {0xA0, 0xA0}, {0x1680, 0x1680}, {0x2000, 0x200A}, {0x2028, 0x2029},
+	{0x202F, 0x202F}, {0x205F, 0x205F}, {0x3000, 0x3000}, {0xFEFF, 0xFEFF},
+})
+
+// IsOther reports whether c is beyond ASCII, and no blank or line end. Most patterns treat all those alike.
+func IsOther(c rune) bool { return contains(others, c) }
 
 // Class returns the expression for one character in any of the ranges. Surrogates are left out.
 func (s *Store) Class(ranges ...Range) *Expr {

@@ -97,7 +97,7 @@ func (e *Expr) ID() uint64 { return e.id }
 // Accepts reports whether e matches the empty string: as a state, whether it is final.
 func (e *Expr) Accepts() bool { return e.final&atStart != 0 }
 
-// Folds reports whether every class in e holds all or none of a-z, of A-Z, of 0-9 and of the characters beyond ASCII.
+// Folds reports whether every class in e holds all or none of a-z, of A-Z, of 0-9 and of those that IsOther.
 func (e *Expr) Folds() bool { return !e.has(splitsFold) }
 
 // Endless reports whether the structure of e shows that it and each live derivative accept infinitely many strings.

@@ -1,4 +1,4 @@
-// Package trie arranges tokens by their bytes. It knows no grammar.
+// Package trie arranges tokens by their bytes.
 package trie
 
 import (
@@ -20,6 +20,8 @@ type Trie struct {
 type node struct {
 	children, childrenEnd uint32
 	first, below, end     uint32 // tokens[first:below] end here, and tokens[below:end] go on
+	height                uint32 // the most bytes by which they go on
+	kinds                 Kinds  // of those bytes
 }
 
 // A Node is a place in a trie.
@@ -70,6 +72,11 @@ func (t *Trie) fill(index uint32, entries []Entry, depth int) {
 			size++
 		}
 		t.fill(child, entries[:size], depth+1)
+		n.height = max(n.height, t.nodes[child].height+1)
+		n.kinds |= t.nodes[child].kinds | kindOf[t.labels[child]]
+		if len(entries[0].Key) == depth+1 && isOdd(entries[0].Key) {
+			n.kinds |= odd
+		}
 		entries = entries[size:]
 	}
 	n.end = uint32(len(t.tokens))
@@ -99,7 +106,7 @@ func Merge(nodes []Node, starts *ByteSet) Node {
 // merge completes the node whose own tokens begin at first.
 func (t *Trie) merge(index, first uint32, children []Node) {
 	slices.SortFunc(children, func(a, b Node) int { return int(a.label()) - int(b.label()) })
-	n := node{first: first, below: uint32(len(t.tokens)), children: uint32(len(t.nodes))}
+	n := node{first: first, below: uint32(len(t.tokens)), children: uint32(len(t.nodes)), kinds: odd}
 	for i, child := range children {
 		if i == 0 || child.label() != children[i-1].label() {
 			t.addNode(child.label())
@@ -159,6 +166,12 @@ func (n Node) All() []int32 {
 	return n.trie.tokens[at.first:at.end]
 }
 
+// Reach returns the kinds of bytes below n, and the most of them in one token.
+func (n Node) Reach() (Kinds, int) {
+	at := &n.trie.nodes[n.index]
+	return at.kinds, int(at.height)
+}
+
 // Offset returns where Own begins among All of the root.
 func (n Node) Offset() int { return int(n.trie.nodes[n.index].first) }
 
@@ -166,4 +179,4 @@ func (n Node) Offset() int { return int(n.trie.nodes[n.index].first) }
 func (n Node) Root() Node { return Node{n.trie, 0} }
 
 // Footprint returns the size of n's trie in bytes.
-func (n Node) Footprint() int { return 96 + 21*cap(n.trie.nodes) + 4*cap(n.trie.tokens) }
+func (n Node) Footprint() int { return 96 + 33*cap(n.trie.nodes) + 4*cap(n.trie.tokens) }

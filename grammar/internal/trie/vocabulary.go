@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"logitgate/grammar/internal/regular"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -36,7 +37,7 @@ func NewVocabulary(v *vocab.Vocabulary) *Vocabulary {
 	return &Vocabulary{Vocabulary: v, Root: New(plain), Folded: New(folded), Quoted: New(quoted), Text: mask.New(words, nil)}
 }
 
-// fold replaces each letter, digit and character beyond ASCII by one that stands for its kind. It stops at
+// fold replaces letters, digits and most characters beyond ASCII by one that stands for its kind. It stops at
 // a quote, a backslash or a broken character, after which the exact bytes matter to a JSON string.
 func fold(text string) string {
 	var folded strings.Builder
@@ -52,7 +53,7 @@ func fold(text string) string {
 			r = 'A'
 		case '0' <= r && r <= '9':
 			r = '0'
-		case r >= utf8.RuneSelf:
+		case r >= utf8.RuneSelf && regular.IsOther(r):
 			r = 'é'
 		}
 		folded.WriteRune(r)
