@@ -66,7 +66,10 @@ func (s *Serve) Run() (err error) {
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	context.AfterFunc(ctx, stop)
+	defer context.AfterFunc(ctx, func() {
+		stop()
+		slog.Info("draining", "timeout", s.DrainTimeout)
+	})()
 	listener, err := server.Listen(ctx, socket)
 	if err != nil {
 		return err

@@ -78,7 +78,6 @@ func Serve(ctx context.Context, listener *net.UnixListener, config Config) error
 		return err
 	case <-ctx.Done():
 	}
-	slog.Info("draining", "streams", s.streams.Load(), "timeout", config.DrainTimeout)
 	s.health.Shutdown()
 	defer time.AfterFunc(config.DrainTimeout, server.Stop).Stop()
 	server.GracefulStop()

@@ -1,0 +1,104 @@
+package server_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"logitgate/grammarcache"
+	"logitgate/internal/server"
+	"logitgate/internal/server/servertest"
+	"logitgate/internal/testvocab"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// A sidecar is a real server, reached through the bare generated stubs.
+type sidecar struct {
+	*servertest.Sidecar
+	pb.LogitgateServiceClient
+	t    testing.TB
+	conn *grpc.ClientConn
+}
+
+func start(t testing.TB, config server.Config, budgets grammarcache.Budgets) *sidecar {
+	running := servertest.Start(config, budgets)
+	t.Cleanup(running.Stop)
+	conn, err := grpc.NewClient(running.Address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(1<<22), grpc.WithStaticConnWindowSize(1<<22))
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return &sidecar{running, pb.NewLogitgateServiceClient(conn), t, conn}
+}
+
+func startPlain(t testing.TB) *sidecar { return start(t, server.Config{}, grammarcache.Budgets{}) }
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func spec(schema string) *pb.Spec { return &pb.Spec{Kind: &pb.Spec_JsonSchema{JsonSchema: schema}} }
+
+func (s *sidecar) compile(schema string) *pb.CompileResponse {
+	s.t.Helper()
+	response, err := s.Compile(s.t.Context(), &pb.CompileRequest{Spec: spec(schema)})
+	check(s.t, err)
+	return response
+}
+
+type stream struct {
+	pb.LogitgateService_StepClient
+	t testing.TB
+}
+
+func (s *sidecar) open() stream {
+	s.t.Helper()
+	call, err := s.Step(s.t.Context())
+	check(s.t, err)
+	return stream{call, s.t}
+}
+
+func (s stream) try(request *pb.StepRequest) (*pb.StepResponse, error) {
+	_ = s.Send(request) // Recv tells why a stream has ended
+	return s.Recv()
+}
+
+func (s stream) step(request *pb.StepRequest) *pb.StepResponse {
+	s.t.Helper()
+	response, err := s.try(request)
+	check(s.t, err)
+	return response
+}
+
+// begin returns a step that starts a sequence under each grammar.
+func begin(action pb.Action, grammars ...string) *pb.StepRequest {
+	request := &pb.StepRequest{Action: action, SlotCount: 64, Keeps: make([]uint32, len(grammars))}
+	for row, id := range grammars {
+		request.Sequences = append(request.Sequences, uint64(row))
+		request.Starts = append(request.Starts, &pb.Start{Row: uint32(row), Origin: &pb.Start_GrammarId{GrammarId: id}})
+	}
+	return request
+}
+
+// share writes a file of zeros in the shared folder, and describes it as buffer 0.
+func (s *sidecar) share(name string, rows int) *pb.Buffer {
+	s.t.Helper()
+	width := testvocab.Small().Size()
+	check(s.t, os.WriteFile(filepath.Join(s.SharedFolder, name), make([]byte, 4*rows*width), 0o600))
+	return &pb.Buffer{
+		Memory: &pb.Buffer_SharedFile{SharedFile: name},
+		Rows:   uint32(rows), Width: uint32(width), Type: pb.LogitType_LOGIT_TYPE_F32,
+	}
+}
+
+// sampling returns a step that registers a buffer of its own, and samples a first token.
+func (s *sidecar) sampling(name string) *pb.StepRequest {
+	request := begin(pb.Action_ACTION_SAMPLE, s.compile(`true`).GrammarId)
+	request.RegisterBuffers = []*pb.Buffer{s.share(name, 1)}
+	return request
+}
