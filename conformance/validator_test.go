@@ -22,6 +22,9 @@ func newValidator(schemaText string) (*validator, error) {
 	if err != nil {
 		return nil, err
 	}
+	if root, _ := document.(map[string]any); root["$schema"] == nil {
+		spellOutNullable(document)
+	}
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft2019, jsonschema.Draft7, jsonschema.Draft4} {
 		compiler := jsonschema.NewCompiler()
 		compiler.DefaultDraft(draft)
@@ -41,6 +44,23 @@ func newValidator(schemaText string) (*validator, error) {
 		}
 	}
 	return nil, err
+}
+
+// spellOutNullable rewrites OpenAPI's nullable, which the validator does not know, as a list of types.
+func spellOutNullable(v any) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			spellOutNullable(item)
+		}
+	case map[string]any:
+		if name, ok := v["type"].(string); ok && name != "null" && v["nullable"] == true {
+			v["type"] = []any{name, "null"}
+		}
+		for _, member := range v {
+			spellOutNullable(member)
+		}
+	}
 }
 
 func (v *validator) validate(text string) error {
