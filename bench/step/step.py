@@ -3,6 +3,9 @@
 Every engine gets the same rows: a seeded sample of the valid instances that all three accept. A finished row gives
 its place to the next instance, and a run ends when none is left, so no instance is seen twice. Each run of logitgate
 has a new sidecar. Compilation is not timed. Starting a sequence is timed for logitgate alone, as part of its step.
+
+xgrammar builds its masks while it compiles, and logitgate on first visit, inside the timed steps. So logitgate also
+makes a second pass over the same rows, which shows a sidecar that has seen all its traffic before.
 """
 
 import argparse
@@ -15,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import transformers
-from engines import Llguidance, Logitgate, Xgrammar, fresh_sidecar, xgrammar_compiler
+from engines import Llguidance, Xgrammar, fresh_sidecar, xgrammar_compiler
 
 # xgrammar takes minutes to compile some of the larger schemas, and cannot be interrupted.
 MAX_SCHEMA_BYTES = 4096
@@ -94,13 +97,20 @@ def sample(engines, groups, count, bitmask):
     return instances
 
 
-def report(batch, times, inside):
-    ours = np.mean(times[Logitgate.name])
-    print(f"\nBatch {batch}, {len(inside)} steps, in µs per step\n")
-    print("| Engine | Mean | Median | p99 | logitgate's mean over this |\n|---|--:|--:|--:|--:|")
-    for name, seconds in [*times.items(), ("(logitgate, inside the sidecar)", inside)]:
-        mean, (median, tail) = np.mean(seconds), np.percentile(seconds, [50, 99])
-        print(f"| {name} | {mean * 1e6:.0f} | {median * 1e6:.0f} | {tail * 1e6:.0f} | {ours / mean:.2f} |", flush=True)
+def report(batch, ours, others):
+    first, second = (np.mean(seconds) for seconds, _ in ours.values())
+    print(f"\nBatch {batch}, {len(ours['first pass'][0])} steps, in µs per step. The ratios are of means.\n")
+    print("| Engine | Mean | Median | p99 | Inside the sidecar | First pass over this | Second pass over this |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name, (seconds, inside) in ours.items():
+        print(f"| logitgate, {name} | {spread(seconds)} | {np.mean(inside) * 1e6:.0f} | | |")
+    for name, seconds in others.items():
+        mean = np.mean(seconds)
+        print(f"| {name} | {spread(seconds)} | | {first / mean:.2f} | {second / mean:.2f} |", flush=True)
+
+
+def spread(seconds):
+    return " | ".join(f"{value * 1e6:.0f}" for value in (np.mean(seconds), *np.percentile(seconds, [50, 99])))
 
 
 def main():
@@ -130,10 +140,12 @@ def main():
 
     for batch in arguments.batches:
         bitmask = np.ones((batch, words), np.int32)
+        passes = {}
         with fresh_sidecar(arguments.sidecar, model) as ours:
-            times = {ours.name: replay(ours, instances, bitmask)}
-        times |= {peer.name: replay(peer, instances, bitmask) for peer in peers}
-        report(batch, times, ours.inside)
+            for name in ("first pass", "second pass"):
+                seconds = replay(ours, instances, bitmask)
+                passes[name] = (seconds, ours.inside[-len(seconds) :])
+        report(batch, passes, {peer.name: replay(peer, instances, bitmask) for peer in peers})
 
 
 if __name__ == "__main__":

@@ -27,6 +27,13 @@ QUERY_METRIC = {
     "required": ["metric", "dimension", "start_date", "end_date", "limit"],
     "additionalProperties": False,
 }
+PROMPT = """The tool query_metric takes a JSON object with these keys:
+- metric: "revenue", "orders" or "active_users"
+- dimension: "country", "product" or "channel"
+- start_date and end_date: YYYY-MM-DD
+- limit: the number of rows
+
+Answer with only the JSON object for this request: {question}"""
 QUESTION = "Show revenue by country from 2025-01-01 to 2025-03-31, top 10."
 MAX_NEW_TOKENS = 128
 
@@ -47,10 +54,11 @@ class TimedProcessor(LogitsProcessor):
 
 
 def generate(model, tokenizer, question, processors):
-    prompt = f"Tool query_metric takes these arguments:\n{json.dumps(QUERY_METRIC)}\n\n"
-    prompt += f"Write its arguments as JSON for this request: {question}"
     inputs = tokenizer.apply_chat_template(
-        [{"role": "user", "content": prompt}], add_generation_prompt=True, return_dict=True, return_tensors="pt"
+        [{"role": "user", "content": PROMPT.format(question=question)}],
+        add_generation_prompt=True,
+        return_dict=True,
+        return_tensors="pt",
     ).to(model.device)
     output = model.generate(**inputs, do_sample=False, max_new_tokens=MAX_NEW_TOKENS, logits_processor=processors)
     return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)

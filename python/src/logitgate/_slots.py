@@ -35,8 +35,11 @@ class SlotTable:
             masks[updates.copy_slots] = masks[updates.copy_sources]
         if updates.clear_slots:
             masks[updates.clear_slots] = 0
-        if offsets := updates.patch_offsets:
-            masks[np.divmod(np.frombuffer(offsets, "<u4"), self.words)] = np.frombuffer(updates.patch_words, "<i4")
+        if patches := updates.patch_words:
+            offsets = np.frombuffer(updates.patch_offsets, "<u4").astype(np.intp)
+            if padding := masks.shape[1] - self.words:
+                offsets += offsets // self.words * padding
+            masks.reshape(-1)[offsets] = np.frombuffer(patches, "<i4")
 
     def gather(self, slots: npt.NDArray[np.intp], out: npt.NDArray[np.int32]) -> None:
         # Rows as wide as the caller's make this one pass, padding included. Any mode but "raise" spares a copy.
