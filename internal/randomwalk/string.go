@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxWander is how many steps past its least length a string may take in search of its end.
-	maxWander = 5000
+	// The steps past its least length that a string may take in search of its end, at its first try and its last.
+	firstWander, maxWander = 12, 20_000
 	// maxExample bounds the text made for a pattern with nested repeats.
 	maxExample = 10_000
 
@@ -20,60 +20,78 @@ const (
 	punctuation = "!#$%&'()*+,-./:;<=>?@[]^_`{|}~ "
 )
 
+// A goal is what a guide suggests for a string.
+type goal struct {
+	patterns, constants []string
+	chosen              int // so many of the patterns, the first, come from chosen schemas
+	least               int // the greatest minLength
+}
+
 // string writes a string. It returns the pattern, of the guide's and the given ones, that it set out to match.
 func (w *Walker) string(g guide, patterns []string) (aim string) {
-	least := 0
-	for _, s := range g.chosen {
-		if s.Strings != nil && s.Strings.Pattern != "" {
-			patterns = append(patterns, s.Strings.Pattern)
-		}
-	}
-	if len(patterns) > 0 && w.chance(0.8) {
-		aim = patterns[w.random.IntN(len(patterns))]
-	}
-	var constants []string
-	for _, s := range g.all() {
+	to := goal{patterns: patterns, chosen: len(patterns)}
+	for i, s := range g.all() {
 		if s.Strings != nil {
-			least = max(least, s.Strings.MinLength)
+			to.least = max(to.least, s.Strings.MinLength)
 			if s.Strings.Pattern != "" {
-				patterns = append(patterns, s.Strings.Pattern)
+				if to.patterns = append(to.patterns, s.Strings.Pattern); i < len(g.chosen) {
+					to.chosen++
+				}
 			}
 		}
 		if len(s.Enum) > 0 {
-			constants = append(constants, s.Enum[w.random.IntN(len(s.Enum))].Text)
+			to.constants = append(to.constants, s.Enum[w.random.IntN(len(s.Enum))].Text)
 		}
 	}
 
+	// A string that has wandered is rarely nearer its end than a fresh one, so start again with more patience.
 	w.takeByte('"')
+	start := w.position
+	for steps := firstWander; steps <= maxWander && w.err == nil; steps += steps / 4 {
+		w.position, aim = start, ""
+		if to.chosen > 0 && w.chance(0.6) {
+			aim = to.patterns[w.random.IntN(to.chosen)]
+		} else if len(to.patterns) > 0 && w.chance(0.7) {
+			aim = to.patterns[w.random.IntN(len(to.patterns))]
+		}
+		if w.wander(to, aim, steps) {
+			return aim
+		}
+	}
+	w.fail(ErrUnfinished)
+	return ""
+}
+
+// wander writes a string's content and its closing quote, unless that takes more than so many steps past
+// the least length.
+func (w *Walker) wander(to goal, aim string, steps int) (closed bool) {
 	start := len(w.text)
 	linger := w.random.IntN(5)
 	if aim != "" && w.write(escape(w.example(aim))) ||
-		len(constants) > 0 && w.chance(0.3) && w.write(escape(constants[w.random.IntN(len(constants))])) {
+		len(to.constants) > 0 && w.chance(0.3) && w.write(escape(to.constants[w.random.IntN(len(to.constants))])) {
 		linger = 0
 	}
-	for step := 0; w.err == nil; step++ {
+	for step := 0; w.err == nil && step-steps < to.least; step++ {
 		escaped := endsInBackslash(w.text[start:])
 		if step >= linger && !escaped && w.takeByte('"') {
-			break
+			return true
 		}
-		if step-maxWander > least {
-			w.fail(ErrUnfinished)
-		}
-		if step > linger && !escaped && len(patterns) > 0 && w.chance(0.3) && w.approach(patterns[w.random.IntN(len(patterns))]) {
+		if step > linger && !escaped && len(to.patterns) > 0 && w.chance(0.3) &&
+			w.approach(to.patterns[w.random.IntN(len(to.patterns))]) {
 			continue
 		}
 		// Long tokens get to a least length, and single bytes to the punctuation that a format waits for.
-		wantsLength := step < linger || len(w.text)-start < least || w.chance(0.1)
+		wantsLength := step < linger || len(w.text)-start < to.least || w.chance(0.1)
 		if wantsLength && w.takeInside(w.draw(), escaped) ||
 			w.takeOneOf([]string{letters, digits, punctuation}[w.random.IntN(3)]) || w.takeAnyInside(escaped) {
 			continue
 		}
-		if !w.takeByte('"') {
-			w.deadEnd("a string can neither end nor go on")
+		if w.takeByte('"') {
+			return true
 		}
-		break
+		w.deadEnd("a string can neither end nor go on")
 	}
-	return aim
+	return false
 }
 
 // endsInBackslash reports whether the content of a string ends in a backslash that opens an escape.

@@ -39,7 +39,9 @@ func (w *Walker) value(g guide) {
 	if g = w.expand(g); w.constant(g) {
 		return
 	}
-	switch opener := w.opener(g); opener {
+	w.countOpen(g, +1)
+	defer w.countOpen(g, -1)
+	switch w.opener(g) {
 	case '{':
 		w.object(g)
 	case '[':
@@ -56,6 +58,17 @@ func (w *Walker) value(g guide) {
 		w.literal("null")
 	default:
 		w.deadEnd("no value can start")
+	}
+}
+
+// countOpen counts the references of a value that begins or ends, and gives up a runaway recursion.
+func (w *Walker) countOpen(g guide, change int) {
+	for _, s := range g.all() {
+		if s.Ref != nil {
+			if w.open[s.Serial()] += change; w.open[s.Serial()] > w.recursion {
+				w.fail(ErrUnfinished)
+			}
+		}
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	// Past this many tokens or this nesting, an attempt is given up.
 	maxTokens = 1 << 20
 	maxDepth  = 2000
+	// A first attempt is also given up when it recurses so often, since a fresh start is likely to end sooner.
+	firstRecursion = 8
 	// maxAttempts bounds the fresh starts of one walk. Nearly every walk needs only the first.
 	maxAttempts = 6
 )
@@ -57,6 +59,8 @@ type Walker struct {
 	tokens    int
 	depth     int
 	visits    []int
+	open      []int   // how many of the enclosing values each reference applies to
+	recursion int     // the most that open may count
 	curiosity float64 // the chance of taking up what is optional
 }
 
@@ -83,6 +87,7 @@ func New(v *vocab.Vocabulary, g *grammar.Grammar, schemaText string, seed uint64
 		heights:    heights(document),
 		turns:      make([]int, document.Count),
 		visits:     make([]int, document.Count),
+		open:       make([]int, document.Count),
 		properties: map[*schema.Objects]map[string]*schema.Schema{},
 		patterns:   map[string]*syntax.Regexp{},
 	}
@@ -102,6 +107,7 @@ func New(v *vocab.Vocabulary, g *grammar.Grammar, schemaText string, seed uint64
 func (w *Walker) Walk() (string, error) {
 	for attempt := range maxAttempts {
 		w.curiosity = [...]float64{0.6, 0.9, 0.95, 1}[w.random.IntN(4)] / float64(1+attempt*attempt)
+		w.recursion = firstRecursion + attempt*attempt*attempt
 		w.err, w.tokens, w.text = nil, 0, nil
 		clear(w.visits)
 		w.enter(w.grammar.Start())
