@@ -2,7 +2,9 @@ package randomwalk
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"logitgate/internal/jsonvalue"
@@ -36,7 +38,7 @@ func (w *Walker) value(g guide) {
 	if w.err != nil {
 		return
 	}
-	if g = w.expand(g); w.constant(g) {
+	if g = w.expand(g); w.constant(g) || w.multiple(g) {
 		return
 	}
 	w.countOpen(g, +1)
@@ -80,16 +82,39 @@ func (w *Walker) literal(text string) {
 
 // constant tries a value that a chosen schema lists. That keeps a tagged union on the chosen branch.
 func (w *Walker) constant(g guide) bool {
-	start := w.position
 	for _, s := range slices.Backward(g.chosen) {
-		if len(s.Enum) == 0 {
-			continue
-		}
-		if w.write(string(jsonvalue.AppendCompact(nil, s.Enum[w.random.IntN(len(s.Enum))]))) && w.canEndValue() {
+		if len(s.Enum) > 0 && w.writeValue(string(jsonvalue.AppendCompact(nil, s.Enum[w.random.IntN(len(s.Enum))]))) {
 			return true
 		}
-		w.position = start
 	}
+	return false
+}
+
+// multiple often tries a number that every multipleOf divides. An array may be waiting for one, and random
+// digits rarely give it.
+func (w *Walker) multiple(g guide) bool {
+	step, least := int64(1), int64(0)
+	for _, s := range g.all() {
+		if n := s.Numbers; n != nil && n.MultipleOf != nil {
+			if divisor, ok := n.MultipleOf.Int64(); ok && step%divisor != 0 && divisor < math.MaxInt32/step {
+				step *= divisor
+			}
+			if n.Min != nil {
+				bound, _ := n.Min.Int64()
+				least = max(least, bound)
+			}
+		}
+	}
+	return step > 1 && w.chance(0.7) && w.writeValue(strconv.FormatInt((least/step+w.random.Int64N(9))*step, 10))
+}
+
+// writeValue writes a text if the masks take it as a whole value.
+func (w *Walker) writeValue(text string) bool {
+	start := w.position
+	if w.write(text) && w.canEndValue() {
+		return true
+	}
+	w.position = start
 	return false
 }
 
