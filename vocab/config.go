@@ -20,8 +20,9 @@ type config struct {
 	}
 	generation modelConfig
 	tokenizer  struct {
-		Stop  tokenName            `json:"eos_token"`
-		Added map[int32]addedToken `json:"added_tokens_decoder"`
+		Stop     tokenName            `json:"eos_token"`
+		Added    map[int32]addedToken `json:"added_tokens_decoder"`
+		Template chatTemplate         `json:"chat_template"`
 	}
 }
 
@@ -42,6 +43,7 @@ func readConfig(dir string) (*config, error) {
 		read(modelConfigName, &c.model),
 		read(generationConfigName, &c.generation),
 		read(tokenizerConfigName, &c.tokenizer),
+		c.readChatTemplate(dir),
 	)
 }
 

@@ -23,6 +23,9 @@ func (v *Vocabulary) Encode(text string) ([]int32, error) {
 	return v.encodeLongest(text)
 }
 
+// SplitsLikeModel reports whether Encode uses the model's tokenizer, and not the longest match.
+func (v *Vocabulary) SplitsLikeModel() bool { return v.tokenize != nil }
+
 func (v *Vocabulary) spells(tokens []int32, text string) bool {
 	for _, token := range tokens {
 		var ok bool

@@ -44,7 +44,7 @@ func fetchModel(name string) (string, error) {
 		r.commit = strings.TrimSpace(string(ref))
 	}
 	offline := slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE")))
-	for _, file := range []string{tokenizerName, tokenizerConfigName, modelConfigName, generationConfigName} {
+	for _, file := range []string{tokenizerName, tokenizerConfigName, modelConfigName, generationConfigName, chatTemplateName} {
 		if offline || exists(r.snapshot(file)) || exists(r.absence(file)) {
 			continue
 		}

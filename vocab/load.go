@@ -109,6 +109,7 @@ func loadFile(path string) (*Vocabulary, error) {
 	}
 	v.width = cmp.Or(config.width(), v.width)
 	v.fingerprint = fingerprint(names)
+	v.chatTemplate = string(config.tokenizer.Template)
 	v.tokenize = modelTokenizer(path)
 	return v, nil
 }

@@ -26,6 +26,9 @@ type Vocabulary struct {
 	width       int
 	fingerprint string
 
+	chatTemplate string
+	addedLengths func() *[256][]int // measured on first use
+
 	byBytes  func() []int32                     // the text tokens, sorted on first use
 	tokenize func(text string) ([]int32, error) // the model's own split, or nil
 }
@@ -61,6 +64,7 @@ func New(tokens [][]byte, control, stops []int32) (*Vocabulary, error) {
 			v.added[string(tokens[id])] = id
 		}
 	}
+	v.addedLengths = sync.OnceValue(v.measureAdded)
 	v.byBytes = sync.OnceValue(v.sortTextTokens)
 	return v, nil
 }
