@@ -1,0 +1,147 @@
+package lark
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"logitgate/grammar/internal/cfg/cfgtest"
+	"logitgate/internal/schema"
+)
+
+var frontEnd cfgtest.FrontEnd = Parse
+
+var languages = []cfgtest.Language{
+	{
+		Spec:    "?start: start \"+\" start -> add\n  // why\n\n  | _atom->one # how\n!_atom: INT\n%import common.INT",
+		Valid:   []string{"1", "1+23+4"},
+		Invalid: []string{"", "1+", "1 + 2"},
+	},
+	{Spec: "\uFEFFstart: \"a\" \\\r\n (\"b\"\r\n \"c\") my-rule\r\n\r\nmy-rule:\r\n", Valid: []string{"abc"}, Invalid: []string{"a"}},
+	{Spec: "start: A B\nA: /a+/\nB: \"ab\"", Valid: []string{"aab", "aaab"}, Invalid: []string{"ab"}},
+	{
+		Spec:    `start: ["a"] "b"~2 "c" ~ 1..2 "d"{,1} "e"{2,}`,
+		Valid:   []string{"bbcee", "abbccdeee"},
+		Invalid: []string{"bcee", "bbcccee", "bbce"},
+	},
+	{Spec: `start: "a.é"i /b.\/#/is "0".."9" "\u00e9\n"`, Valid: []string{"A.ÉB\n/#5é\n"}, Invalid: []string{"axéb-/#5é\n"}},
+	{Spec: "start: /^a$/ / b # why\n c /x", Valid: []string{"abc"}, Invalid: []string{"a b c"}},
+	{
+		Spec:    "start: \"a\" N\nN: D D\nD: \"0\"..\"9\"\n%ignore \" \"\n%ignore /#[^\\n]*\\n/",
+		Valid:   []string{"a12", " a #x\n #y\n12 "},
+		Invalid: []string{"a1 2", "a#12"},
+	},
+	{
+		Spec:    "start: \"a\" \"b\"\n%import common (WS, WS_INLINE)\n%ignore WS\n%ignore WS_INLINE",
+		Valid:   []string{"a" + strings.Repeat(" \n", 32) + "b"},
+		Invalid: []string{"a" + strings.Repeat(" ", 65) + "b"},
+	},
+	{
+		Spec:    "%llguidance {\"ignore_once\": true}\n%ignore / {1,2}/\nstart: \"a\" \"b\"",
+		Valid:   []string{"ab", "a  b"},
+		Invalid: []string{"a   b"},
+	},
+	{
+		Spec:    "%llguidance {}\nstart: /(.|\\n)*/ </think> %json {\n \"type\": \"integer\", \"description\": \"}\"\n} <[33]>",
+		Valid:   []string{"a\r\n</think>12!"},
+		Invalid: []string{`</think>"a"!`, "12!"},
+	},
+	{Spec: "start: A\nA: /[a-z]+/ & ~(\"if\" | \"or\") | \"0\"", Valid: []string{"iff", "i", "0"}, Invalid: []string{"if", "or", ""}},
+	{Spec: "start: head \"!\"\nhead[lazy, capture=\"h\"]: /.*/ \"<f\"", Valid: []string{"a<<f!"}, Invalid: []string{"<f<f!"}},
+	{Spec: "start: body\nbody[suffix=\"END\"]: /.*/", Valid: []string{"aEND"}, Invalid: []string{"a", "aENDbEND"}},
+	{
+		Spec:    "start: S C\n%import common.ESCAPED_STRING -> S\n%import common.C_COMMENT -> C",
+		Valid:   []string{`"a\"\\"/* * / **/`},
+		Invalid: []string{`"a"b"/**/`, `""/* */ */`, `""/*/`},
+	},
+	{
+		Spec:    "start: SIGNED_FLOAT | \"n\" NUMBER\n%import common (SIGNED_FLOAT, NUMBER)",
+		Valid:   []string{"-1.", ".5e-3", "1e5", "n1", "n1.e2"},
+		Invalid: []string{"1", ".", "n-1"},
+	},
+}
+
+// doubling returns a grammar whose terminal has 2^n letters.
+func doubling(n int) string {
+	spec := "start: T0\n"
+	for i := range n {
+		spec += fmt.Sprintf("T%d: T%d T%[2]d\n", i, i+1)
+	}
+	return spec + fmt.Sprintf(`T%d: "a"`, n)
+}
+
+func TestLanguages(t *testing.T) { frontEnd.CheckLanguages(t, languages) }
+
+func TestRefusals(t *testing.T) {
+	frontEnd.CheckRefusals(t, []cfgtest.Refusal{
+		{Spec: `a: "a"`, Cause: schema.Malformed, Message: "no rule named start"},
+		{Spec: "start: \"a\"\n  \"b\"", Cause: schema.Malformed, Message: "line 2, column 3: expected a name"},
+		{Spec: `start: "a" B`, Cause: schema.Malformed, Message: "line 1, column 12: B is not defined"},
+		{Spec: "start: A\nA: \"a\" A?", Cause: schema.Malformed, Message: "line 2, column 8: the terminal A refers to itself"},
+		{Spec: "start: A\nA: start", Cause: schema.Malformed, Message: "start is a rule"},
+		{Spec: "start: A\nA: </think>", Cause: schema.Malformed, Message: "cannot hold a token"},
+		{Spec: "start: \"a\"\n%ignore start", Cause: schema.Malformed, Message: "start is a rule"},
+		{Spec: "start: \"a\"\n%ignore", Cause: schema.Malformed, Message: "expected a terminal"},
+		{Spec: "start: (\"a\"\nb: \"b\"", Cause: schema.Malformed, Message: "line 2, column 2"},
+		{Spec: `start: ["a"`, Cause: schema.Malformed, Message: "column 8: the group lacks"},
+		{Spec: "start: /a\nb: /b/", Cause: schema.Malformed, Message: "column 8: unclosed regex"},
+		{Spec: "start: \"a\"\n\t| /(/", Cause: schema.Malformed, Message: "line 2, column 4: unclosed group"},
+		{Spec: `start: "ab".."c"`, Cause: schema.Malformed, Message: "one character"},
+		{Spec: `start ::= "a"`, Cause: schema.Malformed, Message: "GBNF"},
+		{Spec: "start: %json {\n\"type\" 1}", Cause: schema.Malformed, Message: "line 2, column 8: invalid JSON"},
+		{Spec: `start: %json {"type": "text"}`, Cause: schema.Malformed, Message: "/type"},
+		{Spec: "%import common.NOPE", Cause: schema.Malformed, Message: "no terminal NOPE"},
+		{Spec: "start: A\nA.2: \"a\"", Cause: schema.Unsupported, Message: "line 2, column 2: unsupported priority"},
+		{Spec: `start: list{"a"}`, Cause: schema.Unsupported, Message: "template"},
+		{Spec: "list{x}: x", Cause: schema.Unsupported, Message: "template"},
+		{Spec: "%import python.NAME", Cause: schema.Unsupported, Message: "only the library common"},
+		{Spec: "%declare A", Cause: schema.Unsupported, Message: "%declare"},
+		{Spec: "start: %regex {}", Cause: schema.Unsupported, Message: "%regex"},
+		{Spec: "start: @other", Cause: schema.Unsupported, Message: "another grammar"},
+		{Spec: "start[max_tokens=3]: /a/", Cause: schema.Unsupported, Message: "max_tokens"},
+		{Spec: `start[stop="a"]: /a/`, Cause: schema.Unsupported, Message: "stop"},
+		{Spec: "start: p::0x0", Cause: schema.Unsupported, Message: "parametric"},
+		{Spec: "start: <[^1]>", Cause: schema.Unsupported, Message: "negated"},
+		{Spec: `%llguidance {"no_forcing": true}`, Cause: schema.Unsupported, Message: "no_forcing"},
+		{Spec: `start: /".*?"/`, Cause: schema.Unsupported, Message: "lazy repeat"},
+		{Spec: "start: /a(?!b)/", Cause: schema.Unsupported, Message: "assertion"},
+		{Spec: `start: /a\b/`, Cause: schema.Unsupported, Message: "assertion"},
+		{Spec: doubling(70), Cause: schema.TooLarge, Message: "written out"},
+		{Spec: "start: " + strings.Repeat("~", 200) + `"a"`, Cause: schema.TooLarge, Message: "deep"},
+		{Spec: "start: A\nA: /a/" + strings.Repeat("{2,3}", 9), Cause: schema.TooLarge, Message: "counted repeats"},
+		{Spec: "start: " + strings.Repeat("%json {} ", 2000), Cause: schema.TooLarge, Message: "JSON Schemas"},
+	})
+}
+
+func TestEachCommonTerminalImports(t *testing.T) {
+	for name := range common {
+		if _, _, err := frontEnd.Lower("start: " + name + "\n%import common." + name); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestDigests(t *testing.T) {
+	frontEnd.CheckDigests(t, [][]string{
+		{"start: x\nx: \"a\" \"b\"\n%ignore \" \"", "%ignore \" \" // same\n?start: y -> z\ny: (\"a\"  \"b\")"},
+		{"start: X\nX: \"a\" \"b\"\n%ignore \" \""},
+		{"start: x\nx: \"a\" \"b\""},
+		{"start: x\nx: \"a\" \"b\"\n%ignore \" \"\n%llguidance {\"ignore_once\": true}"},
+		{`start: %json {"type": "null"}`, `start: %json {"title": "t", "type":"null"}`},
+		{"start: %json {}"},
+	})
+}
+
+func TestNotes(t *testing.T) {
+	source, err := Parse("start: \"a\"\nSPARE: \"b\"\nWS: \" \"\n%ignore WS")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []schema.Note{{Message: "line 2: SPARE is never used"}}
+	if !slices.Equal(source.Notes(), want) {
+		t.Errorf("got %v, want %v", source.Notes(), want)
+	}
+}
+
+func FuzzParse(f *testing.F) { frontEnd.Fuzz(f, languages) }
