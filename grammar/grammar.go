@@ -5,12 +5,18 @@
 package grammar
 
 import (
+	"errors"
+
+	"logitgate/grammar/internal/cfg"
+	"logitgate/grammar/internal/earley"
 	"logitgate/grammar/internal/jsonmachine"
 	"logitgate/grammar/internal/leaf"
+	"logitgate/grammar/internal/memo"
 	"logitgate/grammar/internal/normal"
 	"logitgate/grammar/internal/recipe"
 	"logitgate/grammar/internal/regular"
 	"logitgate/grammar/internal/trie"
+	"logitgate/internal/schema"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -21,9 +27,24 @@ const defaultBudget = 512 << 20
 // A Compiler compiles grammars for one vocabulary, and holds the automata and masks that they share.
 // It is safe for concurrent use.
 type Compiler struct {
-	vocabulary *vocab.Vocabulary
+	vocabulary *trie.Vocabulary
 	shared     *jsonmachine.Shared
 	stops      *mask.Mask
+
+	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
+	embedded memo.Table[embeddedKey, value]
+	account  *memo.Account
+}
+
+type embeddedKey struct {
+	digest  [32]byte
+	options cfg.JSONOptions
+}
+
+// A value is a compiled schema.
+type value struct {
+	machine   *jsonmachine.Machine
+	footprint int64
 }
 
 // NewCompiler returns a compiler whose shared stores hold about budget bytes, or 512 MiB if it is 0.
@@ -32,38 +53,123 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 	if budget <= 0 {
 		budget = defaultBudget
 	}
-	return &Compiler{
-		vocabulary: v,
-		stops:      mask.Of(v.Size(), v.Stops()...),
-		shared: &jsonmachine.Shared{
-			Leaves: leaf.NewStore(trie.NewVocabulary(v), regular.NewStore(budget/8), budget*3/8),
-			Masks:  recipe.NewStore(v.Size(), budget/4),
-			Memos:  jsonmachine.NewPool(budget / 4),
-		},
+	c := &Compiler{vocabulary: trie.NewVocabulary(v), stops: mask.Of(v.Size(), v.Stops()...)}
+	c.shared = &jsonmachine.Shared{
+		Leaves: leaf.NewStore(c.vocabulary, regular.NewStore(budget/8), budget*3/8),
+		Masks:  recipe.NewStore(v.Size(), budget/4),
+		Memos:  memo.NewPool(budget / 4),
 	}
+	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
+	return c
 }
 
 // A Grammar is a compiled spec. It is safe for concurrent use, and gets faster as it is used.
 type Grammar struct {
 	compiler  *Compiler
-	machine   *jsonmachine.Machine
 	footprint int64
+
+	json *jsonmachine.Machine // for a JSON Schema by itself
+
+	general *earley.Machine // for anything else
+	starts  []earley.State  // by phase, or just one if there is no reasoning
+	think   Think
 }
 
 // Compile decides whether the source can be enforced and has an output. It leaves automata and masks
 // to be built on first use. Its errors are of type *Error.
 func (c *Compiler) Compile(s *Source) (*Grammar, error) {
-	options := normal.Options{AnyOrder: s.options.Order == AnyOrder, ClosedObjects: s.options.ClosedObjects}
-	values, err := normal.Normalize(s.schema, c.shared.Leaves.Exprs, options)
-	if err != nil {
+	compile := c.compileGeneral
+	if s.schema != nil && s.options.Think.End == "" {
+		compile = c.compileJSON
+	}
+	g := &Grammar{compiler: c}
+	if err := compile(g, s); err != nil {
 		return nil, refusal(err)
 	}
-	machine := jsonmachine.New(c.shared, values.Root, jsonmachine.Spacing(s.options.Whitespace))
-	return &Grammar{compiler: c, machine: machine, footprint: 1024 + 2*values.Footprint}, nil
+	return g, nil
+}
+
+func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
+	v, err := c.value(s.schema, s.options.json(), false)
+	g.json, g.footprint = v.machine, v.footprint
+	return err
+}
+
+func (c *Compiler) value(document *schema.Document, o cfg.JSONOptions, embedded bool) (value, error) {
+	values, err := normal.Normalize(document.Root, c.shared.Leaves.Exprs, normal.Options{AnyOrder: o.AnyOrder, ClosedObjects: o.ClosedObjects})
+	if err != nil {
+		return value{}, err
+	}
+	spacing := jsonmachine.Flexible
+	if o.Compact {
+		spacing = jsonmachine.Compact
+	} else if o.Spaced {
+		spacing = jsonmachine.Spaced
+	}
+	return value{jsonmachine.New(c.shared, values.Root, spacing, embedded), 1024 + 2*values.Footprint}, nil
+}
+
+func (c *Compiler) compileGeneral(g *Grammar, s *Source) (err error) {
+	b := &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.vocabulary.Vocabulary, Options: s.options.json()}
+	body, err := s.lower(b)
+	if err != nil {
+		return err
+	}
+	lowered := earley.Grammar{Roots: []*cfg.Node{body}, Value: func(n *cfg.Node) (*jsonmachine.Machine, error) {
+		v, err := c.embeddedValue(n)
+		g.footprint += v.footprint
+		return v.machine, err
+	}}
+	if g.think = s.think(b.Vocabulary); g.think.End != "" {
+		lowered.Roots, lowered.Watch = g.think.before(b, body)
+	}
+	if g.general, g.starts, err = earley.Compile(c.shared, lowered); err != nil {
+		return err
+	}
+	g.footprint += g.general.Footprint()
+	return nil
+}
+
+func (s *Source) lower(b *cfg.Builder) (*cfg.Node, error) {
+	if s.general != nil {
+		return s.general.Lower(b)
+	}
+	body := cfg.JSON(s.schema, b.Options, cfg.Place{})
+	if s.options.Whitespace == FlexibleWhitespace {
+		body = cfg.Sequence(blanks(b, jsonmachine.MaxBlanks), body, blanks(b, jsonmachine.MaxBlanks))
+	}
+	return body, nil
+}
+
+// embeddedValue returns a value with no machine for a schema that nothing satisfies.
+func (c *Compiler) embeddedValue(n *cfg.Node) (value, error) {
+	key := embeddedKey{n.Schema.Digest, n.Options}
+	if known := c.embedded.Find(key); known != nil {
+		return *known, nil
+	}
+	v, err := c.value(n.Schema, n.Options, true)
+	if e, ok := errors.AsType[*schema.Error](err); ok {
+		place := n.Place
+		place.Pointer += e.Pointer
+		return v, &cfg.Error{Place: place, Cause: e.Cause, Message: e.Message}
+	}
+	return *c.embedded.Keep(c.account, key, &v, int(v.footprint)), nil
 }
 
 // Footprint returns about how many bytes the grammar holds, apart from the compiler's stores.
 func (g *Grammar) Footprint() int64 { return g.footprint }
 
-// Start returns a matcher that has taken no token.
-func (g *Grammar) Start() Matcher { return Matcher{grammar: g, state: g.machine.Start()} }
+// Start returns a matcher that has taken no token, for a prompt that says nothing of reasoning.
+func (g *Grammar) Start() Matcher { return g.StartAfter(nil) }
+
+// StartAfter returns a matcher for the output that follows a prompt. Only the prompt's last 64 tokens
+// matter, and only to a grammar with reasoning: they tell whether that has begun or ended.
+func (g *Grammar) StartAfter(prompt []int32) Matcher {
+	switch {
+	case g.json != nil:
+		return Matcher{grammar: g, json: g.json.Start()}
+	case g.think.End == "":
+		return Matcher{grammar: g, general: g.starts[0]}
+	}
+	return Matcher{grammar: g, general: g.starts[g.think.phaseAfter(g.compiler.vocabulary.Vocabulary, prompt)]}
+}

@@ -3,7 +3,9 @@ package grammar
 import (
 	"errors"
 
+	"logitgate/grammar/internal/earley"
 	"logitgate/grammar/internal/jsonmachine"
+	"logitgate/grammar/internal/work"
 	"logitgate/mask"
 )
 
@@ -11,52 +13,74 @@ var (
 	// ErrNotAllowed reports a token that is not in the matcher's mask.
 	ErrNotAllowed = errors.New("the grammar does not allow the token here")
 	// ErrWorkBudget reports a step that would take too long. The output cannot go on.
-	ErrWorkBudget = jsonmachine.ErrWorkBudget
+	ErrWorkBudget = work.ErrStep
 )
 
 // A Matcher is a place in an output. It is an immutable value, so a copy is a fork, and an old copy is
 // a rollback. It is safe for concurrent use.
 type Matcher struct {
 	grammar  *Grammar
-	state    jsonmachine.State
+	json     jsonmachine.State // the grammar uses one of these two
+	general  earley.State
+	thoughts int // tokens of reasoning, if it has a budget
 	finished bool
 }
 
 // Mask returns the tokens that may come next. It has the vocabulary's stop tokens if the matcher is
 // accepting, and nothing else once it has finished.
 func (m Matcher) Mask() (*mask.Mask, error) {
+	g := m.grammar
 	if m.finished {
-		return m.grammar.compiler.stops, nil
+		return g.compiler.stops, nil
+	} else if g.general != nil {
+		return g.general.Mask(m.general)
 	}
-	return m.grammar.machine.Mask(m.state)
+	outlook, err := g.json.Outlook(&m.json)
+	if err != nil {
+		return nil, err
+	}
+	return outlook.Mask, nil
 }
 
 // Advance returns the matcher after a token. On an error it returns m.
 func (m Matcher) Advance(token int32) (Matcher, error) {
-	c := m.grammar.compiler
-	if token < 0 || int(token) >= c.vocabulary.Size() {
-		return m, ErrNotAllowed
+	g, next := m.grammar, m
+	var ok bool
+	var err error
+	switch v := g.compiler.vocabulary; {
+	case g.general != nil && !m.finished && g.general.IsControl(token):
+		next.general, ok, err = g.general.FeedControl(m.general, token)
+	case m.finished || v.IsControl(token):
+		ok, next.finished = g.compiler.stops.Has(token) && m.Accepting(), true
+	default:
+		ok, err = next.feed(v.Bytes(token))
 	}
-	text := c.vocabulary.Bytes(token)
-	if m.finished || len(text) == 0 || c.vocabulary.IsControl(token) {
-		if !c.stops.Has(token) || !m.Accepting() {
-			return m, ErrNotAllowed
-		}
-		m.finished = true
-		return m, nil
-	}
-	state, ok, err := m.grammar.machine.Feed(m.state, text)
 	if err != nil {
 		return m, err
 	} else if !ok {
 		return m, ErrNotAllowed
+	} else if g.think.MaxTokens > 0 {
+		return next.countThought(m), nil
 	}
-	m.state = state
-	return m, nil
+	return next, nil
+}
+
+// feed moves m past text, and reports whether an output can still come of it. If not, m is spoiled.
+func (m *Matcher) feed(text []byte) (ok bool, err error) {
+	if g := m.grammar; g.general != nil {
+		m.general, ok, err = g.general.Feed(m.general, text)
+		return ok, err
+	}
+	return m.grammar.json.Feed(&m.json, text)
 }
 
 // Accepting reports whether the text so far is a whole output.
-func (m Matcher) Accepting() bool { return m.grammar.machine.Accepting(m.state) }
+func (m Matcher) Accepting() bool {
+	if m.grammar.general != nil {
+		return m.general.Accepting()
+	}
+	return m.grammar.json.Accepting(&m.json)
+}
 
 // Finished reports whether a stop token has been taken.
 func (m Matcher) Finished() bool { return m.finished }

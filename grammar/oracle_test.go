@@ -9,7 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"logitgate/grammar/internal/jsonmachine"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/testvocab"
 	"logitgate/mask"
@@ -20,8 +19,9 @@ import (
 // Its one shortcut is to sort the tokens, so that it feeds a prefix that they share only once.
 type oracle struct {
 	*vocab.Vocabulary
-	tokens []int32
-	shared []int // how many bytes each has in common with the one before
+	tokens  []int32
+	shared  []int   // how many bytes each has in common with the one before
+	markers []int32 // those that a grammar may treat as something other than text
 }
 
 func newOracle(v *vocab.Vocabulary) *oracle {
@@ -29,6 +29,9 @@ func newOracle(v *vocab.Vocabulary) *oracle {
 	for token := range int32(v.Size()) {
 		if !v.IsControl(token) && len(v.Bytes(token)) > 0 {
 			o.tokens = append(o.tokens, token)
+		}
+		if _, added := v.Added(string(v.Bytes(token))); added || v.IsControl(token) {
+			o.markers = append(o.markers, token)
 		}
 	}
 	slices.SortFunc(o.tokens, func(a, b int32) int { return bytes.Compare(v.Bytes(a), v.Bytes(b)) })
@@ -45,15 +48,15 @@ func newOracle(v *vocab.Vocabulary) *oracle {
 
 func (o *oracle) mask(t *testing.T, m Matcher) []uint32 {
 	words := make([]uint32, mask.Words(o.Size()))
-	states := []jsonmachine.State{m.state} // after each prefix of the last token that could be read
+	states := []Matcher{m} // after each prefix of the last token that could be read
 	for i, token := range o.tokens {
 		if o.shared[i] >= len(states) {
 			continue
 		}
 		text := o.Bytes(token)
 		for states = states[:o.shared[i]+1]; len(states) <= len(text); {
-			next, ok, err := m.grammar.machine.Feed(states[len(states)-1], text[len(states)-1:len(states)])
-			if err != nil {
+			next := states[len(states)-1]
+			if ok, err := next.feed(text[len(states)-1 : len(states)]); err != nil {
 				t.Fatal(err)
 			} else if !ok {
 				break
@@ -64,9 +67,10 @@ func (o *oracle) mask(t *testing.T, m Matcher) []uint32 {
 			words[token/32] |= 1 << (token % 32)
 		}
 	}
-	for _, stop := range o.Stops() {
-		if _, err := m.Advance(stop); err == nil {
-			words[stop/32] |= 1 << (stop % 32)
+	for _, token := range o.markers {
+		words[token/32] &^= 1 << (token % 32)
+		if _, err := m.Advance(token); err == nil {
+			words[token/32] |= 1 << (token % 32)
 		}
 	}
 	return words
@@ -76,7 +80,7 @@ func (o *oracle) mask(t *testing.T, m Matcher) []uint32 {
 type comparison struct {
 	*oracle
 	compilers []*Compiler
-	checked   map[jsonmachine.State]bool
+	checked   map[string]bool
 	states    int
 }
 
@@ -100,7 +104,7 @@ func (c *comparison) compile(spec Spec) (starts []Matcher, err error) {
 		}
 		starts = append(starts, g.Start())
 	}
-	c.checked = map[jsonmachine.State]bool{}
+	c.checked = map[string]bool{}
 	return starts, nil
 }
 
@@ -110,8 +114,8 @@ func (c *comparison) follow(t *testing.T, name string, starts []Matcher, pick fu
 	matchers, got := slices.Clone(starts), make([]uint32, mask.Words(c.Size()))
 	for text := []byte{}; !matchers[0].Finished(); {
 		var want []uint32
-		if !c.checked[matchers[0].state] {
-			c.checked[matchers[0].state], want = true, c.mask(t, matchers[0])
+		if state := fmt.Sprint(matchers[0].json, matchers[0].general); !c.checked[state] {
+			c.checked[state], want = true, c.mask(t, matchers[0])
 			c.states++
 		}
 		var allowed *mask.Mask
@@ -204,19 +208,42 @@ var awkwardSchemas = []string{
 	`{"type": "array", "items": {"anyOf": [{"type": "integer", "multipleOf": 7}, {"type": "number", "exclusiveMinimum": 0.5, "maximum": 12}]}}`,
 }
 
+// awkwardGrammars are ambiguous, recursive in each direction, or have terminals that end within tokens.
+var awkwardGrammars = []Spec{
+	{Kind: Regex, Text: `(a|ab|é😀)*b?[0-9]{2,5}\n.*`},
+	{Kind: Choice, Text: `["a", "ab", "abc", "", "日本", "true, "]`},
+	{Kind: GBNF, Text: `root ::= root root | "[" root "]" | [ab]+ | "1"`},
+	{Kind: GBNF, Text: "root ::= [^\"] other | \"\\\"\"\nother ::= [a-z ] root | \"\""},
+	{Kind: GBNF, Text: "root ::= item{2,4} (\",\" root)?\nitem ::= [a-z]* | \"{\" [ \\n]* root \"}\""},
+	{Kind: Lark, Text: "start: NAME (\",\" NAME | \":\" start | INT)*\nNAME: /[a-z]+/\n%import common.INT\n%import common.WS\n%ignore WS"},
+	{Kind: Lark, Text: "start: (value /[a-z,}\\n]*/ | <|begin|>)+\nvalue: %json {}"},
+	{Kind: Lark, Text: "start: (value /[,}\\]\\n]?/)+ \"a\"\nvalue: %json {\"properties\": {\"a\": {\"type\": \"string\"}}, \"type\": \"object\"}"},
+	{Kind: JSONSchema, Text: `{"type": "array"}`, Options: Options{Think: Think{End: testvocab.Marker}}},
+	{Kind: Regex, Text: `a+`, Options: Options{Think: Think{Start: "[", End: "ab1", MaxTokens: 9}}},
+}
+
+func awkwardSpecs() []Spec {
+	specs := slices.Clone(awkwardGrammars)
+	for _, schema := range awkwardSchemas {
+		for _, options := range []Options{{}, {Order: AnyOrder, Whitespace: CompactWhitespace}, {Whitespace: SpacedWhitespace}} {
+			specs = append(specs, Spec{JSONSchema, schema, options})
+		}
+	}
+	return specs
+}
+
 func TestMasksEqualTheOracle(t *testing.T) {
 	v := withLongTokens(t, testvocab.Small())
 	c := newComparison(v, 0, 64<<10, 1)
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, schema := range awkwardSchemas {
-		for _, options := range []Options{{}, {Order: AnyOrder, Whitespace: CompactWhitespace}, {Whitespace: SpacedWhitespace}} {
-			starts, err := c.compile(Spec{JSONSchema, schema, options})
-			if err != nil {
-				t.Fatalf("%s: %v", schema, err)
-			}
-			for range 4 {
-				c.follow(t, schema, starts, wander(v, random, 40, `{}[],:"ab1`))
-			}
+	for _, spec := range awkwardSpecs() {
+		starts, err := c.compile(spec)
+		if err != nil {
+			t.Fatalf("%s: %v", spec.Text, err)
+		}
+		c.follow(t, spec.Text, starts, wander(v, random, 12, `{}[],:"ab1`))
+		for range 6 { // without the compiler that forgets everything, which is slow
+			c.follow(t, spec.Text, starts[:2], wander(v, random, 40, `{}[],:"ab1`))
 		}
 	}
 	t.Logf("%d states", c.states)
@@ -237,6 +264,9 @@ func withLongTokens(t *testing.T, v *vocab.Vocabulary) *vocab.Vocabulary {
 				tokens = append(tokens, []byte(first+joint+second), []byte(first+joint+second+`"`), []byte(first+joint+second+`",`))
 			}
 		}
+	}
+	for _, text := range []string{`"}a`, `a":1}a`, `":""}{"`, `"a"b`, `12a`, `truea`, `k>[`, `think>`, `b1a`, `b1 a`} {
+		tokens = append(tokens, []byte(text))
 	}
 	longer, err := vocab.New(append(tokens, []byte("1,1"), []byte("1,1,"), []byte("1,1.0]")), control, v.Stops())
 	if err != nil {
@@ -260,15 +290,16 @@ func TestCorpusMasksEqualTheOracle(t *testing.T) {
 			}
 			c := newComparison(v, 0, 8<<20)
 			random := rand.New(rand.NewPCG(2, uint64(seed)))
-			schemas := 0
+			awkward, schemas := awkwardSpecs(), 0
 			for ; c.states < states; schemas++ {
 				file := files[random.IntN(len(files))]
 				schema, instance := readMaskBench(t, file)
+				spec := Spec{JSONSchema, schema, Options{Order: Order(random.IntN(2))}}
 				if schemas%8 == 0 {
-					file = awkwardSchemas[schemas/8%len(awkwardSchemas)]
-					schema, instance = file, ""
+					spec = awkward[schemas/8%len(awkward)]
+					file, instance = spec.Text, ""
 				}
-				starts, err := c.compile(Spec{JSONSchema, schema, Options{Order: Order(random.IntN(2))}})
+				starts, err := c.compile(spec)
 				if err != nil {
 					continue
 				}

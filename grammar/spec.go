@@ -2,17 +2,32 @@ package grammar
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
+	"unicode/utf8"
 
+	"logitgate/grammar/internal/cfg"
+	"logitgate/grammar/internal/gbnf"
+	"logitgate/grammar/internal/lark"
+	"logitgate/grammar/internal/simple"
+	"logitgate/grammar/internal/structural"
+	"logitgate/grammar/internal/tools"
 	"logitgate/internal/schema"
+	"logitgate/vocab"
 )
 
 // A Kind is a language in which a grammar is written.
 type Kind int
 
-// JSONSchema is a JSON Schema of drafts 4 to 2020-12, as JSON or YAML.
-const JSONSchema Kind = 1
+// The kinds, each with what a spec's text holds.
+const (
+	JSONSchema    Kind = iota + 1 // a schema of drafts 4 to 2020-12
+	Regex                         // a pattern that the whole output matches
+	Choice                        // a JSON array of the possible outputs
+	GBNF                          // a grammar as llama.cpp and xgrammar take it
+	Lark                          // a grammar in a subset of Lark
+	StructuralTag                 // a structural tag in xgrammar's JSON format
+	Tools                         // a JSON object with tools, a tool choice and a response schema
+)
 
 // An Order says how the keys of an object may be arranged.
 type Order int
@@ -33,11 +48,12 @@ const (
 	SpacedWhitespace                     // one space after each comma and colon, and no others
 )
 
-// Options narrow the JSON that a grammar allows. The zero value is the default.
+// Options narrow the JSON in a grammar, and put reasoning before it. The zero value is the default.
 type Options struct {
 	Order         Order
 	ClosedObjects bool // an absent additionalProperties means false
 	Whitespace    Whitespace
+	Think         Think
 }
 
 // A Spec is the text of a grammar, and how to read it.
@@ -56,36 +72,74 @@ type Note struct {
 // A Source is a spec that has been read, and not yet compiled.
 type Source struct {
 	options Options
-	schema  *schema.Schema
+	schema  *schema.Document // for a JSON Schema
+	general cfg.Source       // for every other kind
 	digest  [32]byte
 	notes   []Note
 }
 
+var frontEnds = map[Kind]func(text string) (cfg.Source, error){
+	Regex:         simple.ParseRegex,
+	Choice:        simple.ParseChoice,
+	GBNF:          gbnf.Parse,
+	Lark:          lark.Parse,
+	StructuralTag: structural.Parse,
+	Tools:         tools.Parse,
+}
+
 // Parse reads a spec. Its errors are of type *Error.
-func Parse(spec Spec) (*Source, error) {
-	options := spec.Options
-	switch {
-	case spec.Kind != JSONSchema:
+func Parse(spec Spec) (s *Source, err error) {
+	if err := spec.Options.check(); err != nil {
+		return nil, err
+	}
+	s = &Source{options: spec.Options}
+	var notes []schema.Note
+	if parse := frontEnds[spec.Kind]; parse != nil {
+		if s.general, err = parse(spec.Text); err != nil {
+			return nil, refusal(err)
+		}
+		s.digest, notes = s.general.Digest(), s.general.Notes()
+	} else if spec.Kind == JSONSchema {
+		if s.schema, err = schema.Parse(spec.Text); err != nil {
+			return nil, refusal(err)
+		}
+		s.digest, notes = s.schema.Digest, s.schema.Notes
+	} else {
 		return nil, &Error{Cause: Unsupported, Message: fmt.Sprintf("unknown kind of grammar %d", spec.Kind)}
-	case options.Order < DeclaredOrder || options.Order > AnyOrder:
-		return nil, &Error{Cause: Malformed, Message: fmt.Sprintf("unknown key order %d", options.Order)}
-	case options.Whitespace < FlexibleWhitespace || options.Whitespace > SpacedWhitespace:
-		return nil, &Error{Cause: Malformed, Message: fmt.Sprintf("unknown whitespace style %d", options.Whitespace)}
 	}
-	document, err := schema.Parse(spec.Text)
-	if err != nil {
-		return nil, refusal(err)
-	}
-	s := &Source{options: options, schema: document.Root}
-	for _, note := range document.Notes {
+	for _, note := range notes {
 		s.notes = append(s.notes, Note(note))
 	}
-	settings := []byte{byte(spec.Kind), byte(options.Order), byte(options.Whitespace), 0}
-	if options.ClosedObjects {
-		settings[3] = 1
-	}
-	s.digest = sha256.Sum256(append(settings, document.Digest[:]...))
+	o := spec.Options
+	s.digest = sha256.Sum256(fmt.Appendf(s.digest[:], "%d %d %t %d %q %q %d",
+		spec.Kind, o.Order, o.ClosedObjects, o.Whitespace, o.Think.Start, o.Think.End, o.Think.MaxTokens))
 	return s, nil
+}
+
+func (o Options) check() *Error {
+	var problem string
+	switch {
+	case o.Order < DeclaredOrder || o.Order > AnyOrder:
+		problem = fmt.Sprintf("unknown key order %d", o.Order)
+	case o.Whitespace < FlexibleWhitespace || o.Whitespace > SpacedWhitespace:
+		problem = fmt.Sprintf("unknown whitespace style %d", o.Whitespace)
+	case o.Think.End == "" && o.Think != Think{}:
+		problem = "reasoning needs an end marker"
+	case o.Think.MaxTokens < 0:
+		problem = "the budget for reasoning is negative"
+	case max(len(o.Think.Start), len(o.Think.End)) > maxMarker || !utf8.ValidString(o.Think.Start) || !utf8.ValidString(o.Think.End):
+		problem = fmt.Sprintf("a marker of reasoning must be UTF-8 of at most %d bytes", maxMarker)
+	default:
+		return nil
+	}
+	return &Error{Cause: Malformed, Message: problem}
+}
+
+func (o Options) json() cfg.JSONOptions {
+	return cfg.JSONOptions{
+		AnyOrder: o.Order == AnyOrder, ClosedObjects: o.ClosedObjects,
+		Compact: o.Whitespace == CompactWhitespace, Spaced: o.Whitespace == SpacedWhitespace,
+	}
 }
 
 // Digest names the grammar. Specs that differ only in annotations or spacing have the same one.
@@ -94,50 +148,12 @@ func (s *Source) Digest() [32]byte { return s.digest }
 // Notes returns what the spec's author should know.
 func (s *Source) Notes() []Note { return s.notes }
 
-// A Cause is the kind of reason for which a spec was refused.
-type Cause int
-
-// The causes.
-const (
-	Malformed     Cause = iota + 1 // it breaks the rules of its language
-	Unsupported                    // it uses something that cannot be enforced
-	Unsatisfiable                  // it is proved to allow no output
-	TooLarge                       // it is past a limit on size, depth or work
-)
-
-func (c Cause) String() string {
-	switch c {
-	case Malformed:
-		return "malformed"
-	case Unsupported:
-		return "unsupported"
-	case Unsatisfiable:
-		return "unsatisfiable"
-	case TooLarge:
-		return "too large"
+// PrintTools returns the structural tag that the text of a Tools spec lowers to for a vocabulary.
+// Its errors are of type *Error.
+func PrintTools(text string, v *vocab.Vocabulary) (string, error) {
+	tag, err := tools.Print(text, v)
+	if err != nil {
+		return "", refusal(err)
 	}
-	return fmt.Sprintf("cause %d", int(c))
-}
-
-// An Error is the refusal of a spec.
-type Error struct {
-	Cause   Cause
-	Pointer string // a JSON pointer into the spec; empty for the whole of it
-	Message string
-}
-
-func (e *Error) Error() string {
-	if e.Pointer == "" {
-		return fmt.Sprintf("%s: %s", e.Cause, e.Message)
-	}
-	return fmt.Sprintf("%s at %s: %s", e.Cause, e.Pointer, e.Message)
-}
-
-var schemaCauses = map[schema.Cause]Cause{schema.Malformed: Malformed, schema.Unsupported: Unsupported, schema.TooLarge: TooLarge}
-
-func refusal(err error) *Error {
-	if e, ok := errors.AsType[*schema.Error](err); ok {
-		return &Error{Cause: schemaCauses[e.Cause], Pointer: e.Pointer, Message: e.Message}
-	}
-	return &Error{Cause: Unsatisfiable, Message: err.Error()}
+	return tag, nil
 }

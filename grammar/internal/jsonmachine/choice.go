@@ -34,10 +34,14 @@ var numberStarts = trie.SetOf("-0123456789")
 
 func (m *Machine) choiceOf(v *normal.Value, fresh bool) *choice {
 	key := choiceKey{v, fresh}
-	if c := find(m, &m.memo.choices, key); c != nil {
+	if c := m.choices.Find(key); c != nil {
 		return c
 	}
-	c := &choice{choiceKey: key}
+	return m.choices.Keep(m.account, key, newChoice(key), 0)
+}
+
+func newChoice(key choiceKey) *choice {
+	c, v := &choice{choiceKey: key}, key.value
 	for _, literal := range v.Literals[max(len(v.Literals)-4, 0):] { // at most three are not strings, and they sort last
 		c.starts.Add(literal[0])
 	}
@@ -53,7 +57,7 @@ func (m *Machine) choiceOf(v *normal.Value, fresh bool) *choice {
 	if len(v.Objects) > 0 {
 		c.starts.Add('{')
 	}
-	return keep(m, &m.memo.choices, key, c, 0)
+	return c
 }
 
 func (c *choice) appendKey(key []byte) []byte {
@@ -87,8 +91,8 @@ func (m *Machine) lexemesOf(c *choice) []*lexeme {
 }
 
 func (m *Machine) freeKey(keys normal.Text) *lexeme {
-	if known := find(m, &m.memo.freeKeys, keys); known != nil {
+	if known := m.freeKeys.Find(keys); known != nil {
 		return known
 	}
-	return keep(m, &m.memo.freeKeys, keys, &lexeme{start: m.Leaves.String(keys.Expr, keys.Min, keys.Max), fresh: true, keys: keys}, 0)
+	return m.freeKeys.Keep(m.account, keys, &lexeme{start: m.Leaves.String(keys.Expr, keys.Min, keys.Max), fresh: true, keys: keys}, 0)
 }

@@ -21,8 +21,8 @@ type frame struct {
 	table   *keyTable    // nil unless this is an object
 	used    *usedSet     // free keys, or the items of a unique array
 
-	array, object, item, closed atomic.Pointer[frame] // what [, {, the next item and the closing bracket lead to
-	keys                        atomic.Pointer[nextKeys]
+	after [moves]atomic.Pointer[frame]
+	keys  atomic.Pointer[nextKeys]
 }
 
 // A thread is one alternative of a container that is still alive. Its progress already counts the pending value.
@@ -40,10 +40,9 @@ var noFrame = &frame{}
 var lastFrame atomic.Uint64
 
 func (f *frame) forget() {
-	f.array.Store(nil)
-	f.object.Store(nil)
-	f.item.Store(nil)
-	f.closed.Store(nil)
+	for i := range f.after {
+		f.after[i].Store(nil)
+	}
 	f.keys.Store(nil)
 }
 
@@ -81,14 +80,12 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 		}
 		key = th.pending.appendKey(th.owner.appendKey(th.progress.AppendKey(key)))
 	}
-	t.memo.mu.RLock()
-	f := t.memo.frames[string(key)]
-	t.memo.mu.RUnlock()
+	f := t.frames.Find(unsafe.String(&key[0], len(key)))
 	if f != nil {
 		return f
 	}
 	size := int(unsafe.Sizeof(*f)) + len(threads)*int(unsafe.Sizeof(thread{})) + 2*len(key) + used.footprint()
-	return keep(t.Machine, &t.memo.frames, string(key), t.newFrame(parent, table, used, threads), size)
+	return t.frames.Keep(t.account, string(key), t.newFrame(parent, table, used, threads), size)
 }
 
 func appendNumber(key []byte, n uint64) []byte { return binary.AppendUvarint(key, n) }
@@ -106,13 +103,35 @@ func add(threads []thread, t thread) []thread {
 	return append(threads, t)
 }
 
-// cached returns the frame in slot, after filling it if it is empty.
-func (t *stepper) cached(slot *atomic.Pointer[frame], f *frame, compute func(*stepper, *frame) *frame) *frame {
-	next := slot.Load()
-	if next == nil {
-		if next = compute(t, f); !t.unsure {
-			slot.Store(next)
-		}
+// A move is a change of frame that needs no text.
+type move uint8
+
+const (
+	openArray move = iota
+	openObject
+	nextItem
+	closeContainer
+	moves
+)
+
+// follow returns the frame that a move leads to, or noFrame.
+func (t *stepper) follow(f *frame, m move) *frame {
+	next := f.after[m].Load()
+	if next != nil {
+		return next
+	}
+	switch m {
+	case openArray:
+		next = t.openArray(f)
+	case openObject:
+		next = t.openObject(f)
+	case nextItem:
+		next = t.nextItem(f)
+	default:
+		next = t.close(f)
+	}
+	if !t.unsure {
+		f.after[m].Store(next)
 	}
 	return next
 }

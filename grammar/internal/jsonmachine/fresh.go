@@ -123,31 +123,25 @@ func (t *stepper) use(s *State, way *scalar) (*usedSet, bool) {
 
 func (t *stepper) isUsed(f *frame, text string) bool {
 	t.work.Spend(2)
-	if f.used.has(text) {
+	if taken := f.taken(); taken.has(text) {
 		return true
-	}
-	if f.table != nil {
-		if _, named := slices.BinarySearch(f.table.named.literals, text); named {
-			return true
-		}
 	}
 	t.unsure = t.unsure || f.used.isAnonymous()
 	return false
 }
 
-// takenRuns yields the taken texts of a frame, as sorted lists.
-func takenRuns(f *frame) func(yield func([]string) bool) {
-	return func(yield func([]string) bool) {
-		if f.table != nil && !yield(f.table.named.literals) {
-			return
-		}
-		for u := f.used; u != nil && yield(u.run); u = u.older {
-		}
+// taken returns the texts that a fresh one must differ from in the frame.
+func (f *frame) taken() usedSet {
+	if f.table == nil {
+		return usedSet{older: f.used}
 	}
+	return usedSet{run: f.table.named.literals, older: f.used}
 }
 
 func startsTaken(f *frame, prefix string) bool {
-	for run := range takenRuns(f) {
+	taken := f.taken()
+	for u := &taken; u != nil; u = u.older {
+		run := u.run
 		if i, _ := slices.BinarySearch(run, prefix); i < len(run) && strings.HasPrefix(run[i], prefix) {
 			return true
 		}
@@ -167,7 +161,9 @@ func suspectBytes(f *frame, text string) (set trie.ByteSet) {
 		set.Add('\\')
 	}
 	depth := int32(len(prefix))
-	for run := range takenRuns(f) {
+	taken := f.taken()
+	for u := &taken; u != nil; u = u.older {
+		run := u.run
 		lo, _ := slices.BinarySearch(run, prefix)
 		hi, _ := slices.BinarySearch(run[lo:], prefix+"\xff")
 		for at, end := int32(lo), int32(lo+hi); at < end; {

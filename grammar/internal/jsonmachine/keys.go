@@ -36,7 +36,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 		id = appendNumber(id, uint64(th.object.ID))
 		size += len(th.object.Keys)
 	}
-	if known := find(t.Machine, &t.memo.tables, string(id)); known != nil {
+	if known := t.tables.Find(string(id)); known != nil {
 		return known
 	}
 	t.work.Spend(4 * size)
@@ -58,7 +58,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 			table.ranks[th.object] = rank(th.object, names)
 		}
 	}
-	return keep(t.Machine, &t.memo.tables, string(id), table, 200+20*size+4*len(threads)*len(names))
+	return t.tables.Keep(t.account, string(id), table, 200+20*size+4*len(threads)*len(names))
 }
 
 func rank(o *normal.Object, names []string) *ranking {
@@ -108,9 +108,7 @@ func (t *stepper) nextKeys(f *frame) *nextKeys {
 	for _, th := range f.threads {
 		t.work.Spend(1 + len(names)/16)
 		ranks := f.table.ranking(th.object)
-		for key := range th.object.NextKeys(th.progress, &t.work) {
-			keys.add(ranks.rankOf[key])
-		}
+		th.object.NextKeys(th.progress, &t.work, func(key int) { keys.add(ranks.rankOf[key]) })
 		for i, region := range th.object.Regions {
 			if !t.regionIsOpen(th, i) {
 				continue
@@ -148,7 +146,7 @@ type keyEdge struct {
 
 // afterNamedKey returns the frame that waits for the value of a key of the table.
 func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
-	if known := find(t.Machine, &t.memo.afterKey, keyEdge{f, rank}); known != nil {
+	if known := t.afterKey.Find(keyEdge{f, rank}); known != nil {
 		return known
 	}
 	name, used := f.table.named.literals[rank], f.used
@@ -168,7 +166,7 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 			}
 		}
 	}
-	return keep(t.Machine, &t.memo.afterKey, keyEdge{f, rank}, t.intern(f.parent, f.table, used, threads), 0)
+	return t.afterKey.Keep(t.account, keyEdge{f, rank}, t.intern(f.parent, f.table, used, threads), 0)
 }
 
 // afterFreeKey returns the frame that waits for the value of a key that the lexemes have read.

@@ -7,25 +7,20 @@
 package jsonmachine
 
 import (
-	"errors"
 	"sync"
+	"unsafe"
 
 	"logitgate/grammar/internal/leaf"
+	"logitgate/grammar/internal/memo"
 	"logitgate/grammar/internal/normal"
 	"logitgate/grammar/internal/recipe"
+	"logitgate/grammar/internal/trie"
 	"logitgate/grammar/internal/work"
 	"logitgate/mask"
 )
 
-const (
-	// MaxBlanks caps a run of blanks. It allows thirty levels of four-space indents, and no endless loop.
-	MaxBlanks = 128
-	// maxStepWork bounds one mask or one token to some tens of milliseconds.
-	maxStepWork = 4_000_000
-)
-
-// ErrWorkBudget reports a step that took too much work.
-var ErrWorkBudget = errors.New("the grammar needs more than the work budget of one step here")
+// MaxBlanks caps a run of blanks. It allows thirty levels of four-space indents, and no endless loop.
+const MaxBlanks = 128
 
 // Spacing says which blanks may stand between JSON's tokens.
 type Spacing uint8
@@ -41,23 +36,24 @@ const (
 type Shared struct {
 	Leaves *leaf.Store
 	Masks  *recipe.Store
-	Memos  *Pool
-
-	walkers sync.Pool
+	Memos  *memo.Pool
 }
 
 // A Machine matches one schema. It is safe for concurrent use.
 type Machine struct {
 	*Shared
-	spacing Spacing
-	root    *frame
-	memo    memo
+	memos
+	spacing  Spacing
+	embedded bool
+	top      *frame
 }
 
-// New returns a machine for the values of root.
-func New(shared *Shared, root *normal.Value, spacing Spacing) *Machine {
-	m := &Machine{Shared: shared, spacing: spacing}
-	m.root = m.newFrame(nil, nil, nil, []thread{{pending: m.choiceOf(root, false)}})
+// New returns a machine for the values of root. An embedded one is part of a larger grammar, so it
+// takes no blanks around the value, and no stop token.
+func New(shared *Shared, root *normal.Value, spacing Spacing, embedded bool) *Machine {
+	m := &Machine{Shared: shared, spacing: spacing, embedded: embedded}
+	m.account = shared.Memos.Open(m.forget)
+	m.top = m.newFrame(nil, nil, nil, []thread{{pending: newChoice(choiceKey{value: root})}})
 	return m
 }
 
@@ -86,20 +82,22 @@ const (
 // Start returns the state before any text.
 func (m *Machine) Start() State {
 	var s State
-	m.enter(&s, m.root, beforeValue)
+	m.enter(&s, m.top, beforeValue)
 	return s
 }
 
-// Feed returns the state after text, and whether that can still become a valid value.
-func (m *Machine) Feed(s State, text []byte) (_ State, ok bool, err error) {
-	defer recoverBudget(&err)
-	t := stepper{Machine: m, work: maxStepWork}
-	ok = t.feed(&s, text)
-	return s, ok, nil
+// Starts returns the bytes that a value can begin with.
+func (m *Machine) Starts() trie.ByteSet { return m.top.starts }
+
+// Feed moves s past text, and reports whether a valid value can still come of it. If not, s is spoiled.
+func (m *Machine) Feed(s *State, text []byte) (ok bool, err error) {
+	defer work.Recover(&err)
+	t := stepper{Machine: m, work: work.PerStep}
+	return t.feed(s, text), nil
 }
 
 // Accepting reports whether the text so far is a whole value.
-func (m *Machine) Accepting(s State) bool {
+func (m *Machine) Accepting(s *State) bool {
 	if s.frame.parent != nil {
 		return false
 	}
@@ -111,13 +109,29 @@ func (m *Machine) Accepting(s State) bool {
 	return s.phase == afterValue
 }
 
-// Mask returns the tokens that can come next, with the vocabulary's stop tokens if the state is accepting.
-func (m *Machine) Mask(s State) (*mask.Mask, error) {
-	key := m.memoKey(s)
-	if known := m.memo.mask(&key); known != nil {
+// InString reports whether the state is within a key or a string that is not one of a list.
+func (s *State) InString() bool {
+	return s.scalar.cursor.State != nil && !s.scalar.cursor.IsNumber()
+}
+
+// An Outlook is what can come next in a state.
+type Outlook struct {
+	// Mask has the vocabulary's stop tokens if the state is accepting, unless the machine is embedded.
+	Mask *mask.Mask
+
+	// For an embedded machine, Ends are the trie nodes at which the value is complete, and tokens go on.
+	// If Unsure is set, there may be others, and some may be wrong.
+	Ends   []trie.Node
+	Unsure bool
+}
+
+// Outlook returns the tokens that can come next.
+func (m *Machine) Outlook(s *State) (*Outlook, error) {
+	key := m.memoKey(*s)
+	if known := m.masks.Find(key); known != nil {
 		return known, nil
 	}
-	return m.computeMask(s, key)
+	return m.computeOutlook(*s, key)
 }
 
 // memoKey returns a state with the same mask as s, from which all is dropped that cannot reach it.
@@ -134,35 +148,25 @@ func (m *Machine) memoKey(s State) State {
 	return s
 }
 
-func (m *Machine) computeMask(s, key State) (_ *mask.Mask, err error) {
-	defer recoverBudget(&err)
-	w, _ := m.walkers.Get().(*walker)
-	if w == nil {
-		w = new(walker)
-	}
+var walkers = sync.Pool{New: func() any { return new(walker) }}
+
+func (m *Machine) computeOutlook(s, key State) (_ *Outlook, err error) {
+	defer work.Recover(&err)
+	w := walkers.Get().(*walker)
 	w.reset(m)
 	w.walk(&key, m.Leaves.Vocabulary.Root)
-	general := len(w.doubtful) == 0 || !key.typed.anonymous
 	w.settleDoubts(&s)
-	if m.Accepting(s) {
-		stops := m.Leaves.Vocabulary.Stops()
-		for i := range stops {
-			w.recipe.AddToken(stops[i : i+1])
-		}
+	if !m.embedded && m.Accepting(&s) {
+		w.recipe.AddTokens(m.Leaves.Vocabulary.Stops())
 	}
-	result := m.Masks.Mask(&w.recipe)
+	outlook := &Outlook{Mask: m.Masks.Mask(&w.recipe), Ends: append([]trie.Node(nil), w.ends...)}
+	// A scalar at the top can be followed by anything, which the summaries of leaves do not expect.
+	outlook.Unsure = w.patchedEnd || len(w.doubtful) > 0 || w.sawScalar
+	if len(w.doubtful) == 0 || !key.typed.anonymous {
+		// Masks are shared between grammars, so each entry answers for a part of one.
+		m.masks.Keep(m.account, key, outlook, int(unsafe.Sizeof(s))+len(key.typed.tail)+outlook.Mask.Footprint()/4)
+	}
 	w.Machine = nil
-	m.walkers.Put(w)
-	if general {
-		m.keepMask(&key, result)
-	}
-	return result, nil
-}
-
-func recoverBudget(err *error) {
-	if failure := recover(); failure == (work.Exhausted{}) {
-		*err = ErrWorkBudget
-	} else if failure != nil {
-		panic(failure)
-	}
+	walkers.Put(w)
+	return outlook, nil
 }

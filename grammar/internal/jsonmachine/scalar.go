@@ -59,9 +59,9 @@ func (t *stepper) stepWays(s *State, ways []scalar, b byte) bool {
 	var other *scalar
 	for _, way := range slices.Backward(alive[1:]) {
 		way.other = other
-		if other = find(t.Machine, &t.memo.scalars, way); other == nil {
+		if other = t.scalars.Find(way); other == nil {
 			kept := way
-			other = keep(t.Machine, &t.memo.scalars, way, &kept, 2*int(unsafe.Sizeof(way)))
+			other = t.scalars.Keep(t.account, way, &kept, 2*int(unsafe.Sizeof(way)))
 		}
 	}
 	s.scalar = alive[0]

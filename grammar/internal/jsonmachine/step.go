@@ -23,7 +23,7 @@ var (
 // enter moves s to a gap between JSON's tokens, and reports whether the frame is a real one.
 func (m *Machine) enter(s *State, f *frame, p phase) bool {
 	*s = State{frame: f, phase: p}
-	if m.spacing == Flexible {
+	if m.spacing == Flexible && (f.parent != nil || !m.embedded) {
 		s.blanks = MaxBlanks
 	}
 	return f != noFrame
@@ -69,13 +69,13 @@ func (t *stepper) step(s *State, b byte) bool {
 	case f.parent == nil:
 		return false
 	case s.phase != beforeKey && (b == ']' || b == '}'):
-		return f.isArray() == (b == ']') && t.enter(s, t.cached(&f.closed, f, (*stepper).close), afterValue)
+		return f.isArray() == (b == ']') && t.enter(s, t.follow(f, closeContainer), afterValue)
 	case s.phase == afterValue && f.isArray():
-		return b == ',' && t.afterSeparator(s, t.cached(&f.item, f, (*stepper).nextItem), beforeValue)
+		return b == ',' && t.afterSeparator(s, t.follow(f, nextItem), beforeValue)
 	case s.phase == afterValue:
 		return b == ',' && t.nextKeys(f).any && t.afterSeparator(s, f, beforeKey)
 	case f.isArray():
-		return t.startValue(s, t.cached(&f.item, f, (*stepper).nextItem), b)
+		return t.startValue(s, t.follow(f, nextItem), b)
 	}
 	return b == '"' && t.startKey(s, f)
 }
@@ -85,9 +85,9 @@ func (t *stepper) startValue(s *State, f *frame, b byte) bool {
 	case !f.starts.Has(b):
 		return false
 	case b == '[':
-		return t.enter(s, t.cached(&f.array, f, (*stepper).openArray), opened)
+		return t.enter(s, t.follow(f, openArray), opened)
 	case b == '{':
-		return t.enter(s, t.cached(&f.object, f, (*stepper).openObject), opened)
+		return t.enter(s, t.follow(f, openObject), opened)
 	}
 	ways := make([]scalar, 0, 4)
 	for _, c := range f.pending {
@@ -122,7 +122,7 @@ func (t *stepper) nextBytes(s *State) (set trie.ByteSet) {
 		set = f.starts
 	case f.parent == nil:
 	case f.isArray() && s.phase == opened:
-		set = t.cached(&f.item, f, (*stepper).nextItem).starts
+		set = t.follow(f, nextItem).starts
 		set.Add(']')
 	case f.isArray():
 		set.Add(',')

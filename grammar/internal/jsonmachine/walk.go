@@ -3,6 +3,7 @@ package jsonmachine
 import (
 	"logitgate/grammar/internal/recipe"
 	"logitgate/grammar/internal/trie"
+	"logitgate/grammar/internal/work"
 )
 
 // minSummarised is the fewest tokens below a node for which looking up a summary beats walking them.
@@ -19,10 +20,14 @@ type walker struct {
 	// partial counts the enclosing walks that follow only a part of a state. Within them, a token that
 	// fails may still be allowed by another part, so none can be taken back.
 	partial int
+
+	// These are for the Outlook of an embedded machine.
+	ends                  []trie.Node
+	sawScalar, patchedEnd bool
 }
 
 func (w *walker) reset(m *Machine) {
-	w.stepper, w.doubtful, w.partial = stepper{Machine: m, work: maxStepWork}, w.doubtful[:0], 0
+	*w = walker{stepper: stepper{Machine: m, work: work.PerStep}, recipe: w.recipe, doubtful: w.doubtful[:0], ends: w.ends[:0]}
 	w.recipe.Reset()
 }
 
@@ -30,7 +35,10 @@ func (w *walker) walk(s *State, node trie.Node) {
 	below := len(node.Below())
 	switch {
 	case below == 0:
+	case w.embedded && s.phase == afterValue && s.frame.parent == nil:
+		w.ends = append(w.ends, node)
 	case s.phase == inKey || s.phase == inValue:
+		w.sawScalar = w.sawScalar || s.frame.parent == nil
 		w.inScalar(s, node, below >= minSummarised)
 	case s.blanks > 0 && below >= minSummarised:
 		summary := w.Leaves.Summary(w.Leaves.Blanks(s.blanks), node)
@@ -51,9 +59,10 @@ func (w *walker) walk(s *State, node trie.Node) {
 // children steps into each child whose label is in the set.
 func (w *walker) children(s *State, node trie.Node, labels *trie.ByteSet) {
 	w.work.Spend(4)
+	var next State // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {
 		if labels.Has(label) {
-			next := *s
+			next = *s
 			w.arrive(&next, node.ChildAt(i), w.step(&next, label))
 		}
 	}
@@ -128,12 +137,13 @@ func (w *walker) literals(s *State, node trie.Node) {
 	w.work.Spend(2)
 	way := s.scalar
 	texts := way.lexeme.literals
+	var next State
 	for lo := way.lo; lo < way.hi; {
 		b := texts[lo][way.depth]
 		hi := firstFrom(texts, lo+1, way.hi, way.depth, int(b)+1)
 		if w.anyLiteral(s.frame, way.lexeme, lo, hi) || w.unsure {
 			if child, ok := node.Child(b); ok {
-				next := *s
+				next = *s
 				next.scalar.lo, next.scalar.hi, next.scalar.depth = lo, hi, way.depth+1
 				w.arrive(&next, child, !next.scalar.complete() || w.finishScalar(&next))
 			}
@@ -147,14 +157,17 @@ func (w *walker) literals(s *State, node trie.Node) {
 func (w *walker) patch(s *State, node trie.Node) {
 	w.work.Spend(8)
 	suspects := suspectBytes(s.frame, s.typed.tail)
+	var next State
 	for i, label := range node.Labels() {
 		if !suspects.Has(label) {
 			continue
 		}
-		next, child := *s, node.ChildAt(i)
+		next = *s
+		child := node.ChildAt(i)
 		ok := w.step(&next, label)
 		if !ok || next.phase != s.phase || next.typed.tail == "" {
 			w.recipe.Remove(child)
+			w.patchedEnd = w.patchedEnd || len(w.ends) > 0
 			w.arrive(&next, child, ok)
 		} else if next.typed.suspect {
 			w.patch(&next, child)
@@ -169,7 +182,7 @@ func (w *walker) settleDoubts(s *State) {
 		for i, token := range tokens {
 			w.work.Spend(8)
 			if next := *s; w.feed(&next, w.Leaves.Vocabulary.Bytes(token)) {
-				w.recipe.AddToken(tokens[i : i+1])
+				w.recipe.AddTokens(tokens[i : i+1])
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package leaf holds the regular pieces of every grammar: strings, numbers and blanks.
+// Package leaf holds the regular pieces of every grammar: JSON strings, numbers and blanks, and texts.
 //
 // A leaf is an automaton over bytes that is built as it is visited, and shared by all grammars. For each
 // of its states the store keeps a summary of the vocabulary: the tokens that stay inside the leaf, and
@@ -17,6 +17,7 @@ const unbounded = regular.Unbounded
 
 // A State is a state of a leaf's automaton. Every state can reach the leaf's end.
 type State struct {
+	id      uint64
 	edges   atomic.Pointer[edges]
 	summary atomic.Pointer[Summary] // of the whole vocabulary, without length bounds
 

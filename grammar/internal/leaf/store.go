@@ -34,13 +34,15 @@ type Store struct {
 	plainText *mask.Mask // what stays inside a plain string; most dense summaries are close to it
 	scratch   sync.Pool  // of *summariser
 
-	mu      sync.Mutex // guards these three, for one state's expansion at a time
+	mu      sync.Mutex // guards these four, for one state's expansion at a time
 	strings map[stringKey]*State
 	numbers map[string]*State
+	lastID  uint64
 	touched []*State // those with edges or a summary to forget
 
 	summariesMu sync.RWMutex
 	summaries   map[summaryKey]*Summary
+	exits       map[exitsKey][]trie.Node
 }
 
 // NewStore returns a store that holds about budget bytes, with the summaries that most grammars need.
@@ -48,6 +50,7 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
 	s := &Store{
 		Exprs: exprs, Vocabulary: v, budget: budget, blanks: &State{accepting: true, stringKey: stringKey{mode: inBlanks}},
 		strings: map[stringKey]*State{}, numbers: map[string]*State{}, summaries: map[summaryKey]*Summary{},
+		exits: map[exitsKey][]trie.Node{},
 	}
 	s.scratch.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
 	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded), '"')
@@ -116,7 +119,7 @@ func (s *Store) expand(state *State) *edges {
 	}
 	e := &edges{next: make([]*State, 1, 4)}
 	if state.mode == body {
-		e.run = s.widestRun(state.expr)
+		e.run = s.widestRun(state)
 	}
 	plain := make([]byte, 0, 256)
 	for b, target := range &next {
@@ -131,7 +134,7 @@ func (s *Store) expand(state *State) *edges {
 			plain = append(plain, byte(b))
 		}
 	}
-	if next['\\'] != nil && (state.mode != body || s.needsEscape(state.expr)) {
+	if next['\\'] != nil && (state.mode != body || state.bare || s.needsEscape(state.expr)) {
 		plain = append(plain, '\\') // last, since it takes longest to follow
 	}
 	e.plain = slices.Clone(plain)
@@ -141,9 +144,12 @@ func (s *Store) expand(state *State) *edges {
 	return e
 }
 
-func (s *Store) widestRun(expr *regular.Expr) (widest run) {
-	for _, r := range s.Exprs.Runs(expr) {
-		kinds := trie.KindsIn(r) &^ escapedKinds
+func (s *Store) widestRun(state *State) (widest run) {
+	for _, r := range s.Exprs.Runs(state.expr) {
+		kinds := trie.KindsIn(r)
+		if !state.bare {
+			kinds &^= escapedKinds
+		}
 		if kinds.Count()*min(r.Length, 8) > widest.kinds.Count()*min(widest.length, 8) {
 			widest = run{kinds, r.Length, r.Shortest}
 		}
@@ -166,6 +172,6 @@ func (s *Store) trim() {
 	s.mu.Unlock()
 
 	s.summariesMu.Lock()
-	s.summaries = map[summaryKey]*Summary{}
+	s.summaries, s.exits = map[summaryKey]*Summary{}, map[exitsKey][]trie.Node{}
 	s.summariesMu.Unlock()
 }

@@ -33,6 +33,7 @@ const pairSpelling = `\ud`
 type stringKey struct {
 	expr *regular.Expr
 	mode mode
+	bare bool  // plain UTF-8 text, without quotes or escapes
 	left uint8 // bytes or digits still to come
 	// Within a character, lo to hi are the values it can still take. If it no longer matters which it
 	// will be, expr is already the state after it, which lets many prefixes share one state.
@@ -50,7 +51,8 @@ func (s *Store) stringState(key stringKey) *State {
 	if state := s.strings[key]; state != nil {
 		return state
 	}
-	state := &State{stringKey: key, accepting: key.mode == closed}
+	s.lastID++
+	state := &State{id: s.lastID, stringKey: key, accepting: key.mode == closed || key.bare && key.mode == body && key.expr.Accepts()}
 	if key.decided {
 		state.outcomes = []*regular.Expr{key.expr}
 	} else if key.mode > closed {
@@ -103,7 +105,7 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 	case opening:
 		next['"'] = s.stringState(stringKey{expr: key.expr, mode: body})
 	case body:
-		s.expandBody(key.expr, next)
+		s.expandBody(key.expr, key.bare, next)
 	case escaping:
 		for b, r := range shortEscapes {
 			next[b] = s.within(stringKey{expr: key.expr, lo: r, hi: r})
@@ -134,19 +136,23 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 	}
 }
 
-func (s *Store) expandBody(expr *regular.Expr, next *[256]*State) {
+func (s *Store) expandBody(expr *regular.Expr, bare bool, next *[256]*State) {
 	edges := s.Exprs.Edges(expr)
-	for _, edge := range edges[:min(edgeAt(edges, utf8.RuneSelf)+1, len(edges))] {
-		if edge.Lo < utf8.RuneSelf && edge.Hi >= ' ' {
-			target := s.stringState(stringKey{expr: edge.Next, mode: body})
-			for b := max(edge.Lo, ' '); b <= min(edge.Hi, utf8.RuneSelf-1); b++ {
-				next[b] = target
-			}
+	for _, edge := range edges {
+		if edge.Lo >= utf8.RuneSelf {
+			break
+		}
+		target := s.stringState(stringKey{expr: edge.Next, mode: body, bare: bare})
+		for b := edge.Lo; b <= min(edge.Hi, utf8.RuneSelf-1); b++ {
+			next[b] = target
 		}
 	}
-	next['"'], next['\\'] = nil, s.stringState(stringKey{expr: expr, mode: escaping})
-	if expr.Accepts() {
-		next['"'] = s.stringState(stringKey{mode: closed})
+	if !bare {
+		clear(next[:' '])
+		next['"'], next['\\'] = nil, s.stringState(stringKey{expr: expr, mode: escaping})
+		if expr.Accepts() {
+			next['"'] = s.stringState(stringKey{mode: closed})
+		}
 	}
 	if len(edges) == 0 || edges[len(edges)-1].Hi < utf8.RuneSelf {
 		return
@@ -159,7 +165,7 @@ func (s *Store) expandBody(expr *regular.Expr, next *[256]*State) {
 			left, least = 2, 0x800
 		}
 		first := lead & (0x3F >> left) << (6 * left)
-		next[lead] = s.within(stringKey{expr: expr, mode: inUTF8, left: left, lo: max(first, least), hi: min(first+1<<(6*left)-1, utf8.MaxRune)})
+		next[lead] = s.within(stringKey{expr: expr, mode: inUTF8, bare: bare, left: left, lo: max(first, least), hi: min(first+1<<(6*left)-1, utf8.MaxRune)})
 	}
 }
 
@@ -202,11 +208,11 @@ func (s *Store) within(key stringKey) *State {
 		if i == len(edges) || edges[i].Lo > key.hi {
 			return nil
 		} else if edges[i].Lo <= key.lo && key.hi <= edges[i].Hi && key.hi-key.lo+1 == size {
-			key = stringKey{expr: edges[i].Next, mode: key.mode, left: key.left, decided: true}
+			key = stringKey{expr: edges[i].Next, mode: key.mode, bare: key.bare, left: key.left, decided: true}
 		}
 	}
 	if key.decided && key.left == 0 {
-		key = stringKey{expr: key.expr, mode: body}
+		key = stringKey{expr: key.expr, mode: body, bare: key.bare}
 	}
 	return s.stringState(key)
 }

@@ -26,7 +26,7 @@ type Summary struct {
 	Dense  *mask.Mask
 
 	// Exits are where the leaf can end with bytes left over. The tokens below them are allowed if those
-	// bytes fit what follows the leaf.
+	// bytes fit what follows the leaf. For a text, see TextExits.
 	Exits []trie.Node
 
 	reach int32 // the smallest upper bound on length that takes none of the tokens away
@@ -95,7 +95,7 @@ func (s *Store) summarise(c Cursor, node trie.Node) *Summary {
 	m := s.scratch.Get().(*summariser)
 	m.spans, m.exits, m.reach = m.spans[:0], m.exits[:0], 0
 	whole := node == s.Vocabulary.Root
-	if whole && c.State.mode <= body && c.State.mode != opening && c.State.expr.Folds() {
+	if whole && c.State.mode == body && c.State.expr.Folds() {
 		node = s.Vocabulary.Folded
 	}
 	m.walk(c, node, 0)
@@ -146,7 +146,7 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 			m.walk(next, child, characters)
 		}
 	}
-	if leaves && c.State.accepting {
+	if leaves && c.State.accepting && !c.State.bare {
 		m.exits = append(m.exits, node)
 	}
 }

@@ -1,7 +1,6 @@
 package normal
 
 import (
-	"iter"
 	"math/bits"
 	"slices"
 	"unicode/utf8"
@@ -76,21 +75,25 @@ func (o *Object) CanClose(p Progress) bool {
 	return p.missing == 0 && int(p.count) >= o.min && p.open == 0
 }
 
-// NextKeys yields the indexes of the named keys that may come next.
-func (o *Object) NextKeys(p Progress, budget *work.Budget) iter.Seq[int] {
+// NextKeys visits the indexes of the named keys that may come next.
+func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) {
 	unconditional := p.open == 0 && o.max == Unbounded && int(p.count+p.missing) >= o.min
-	return func(yield func(int) bool) {
-		for i := int(p.next); i < len(o.Keys); i++ {
-			k := &o.Keys[i]
-			allowed := len(k.Options) > 0 && !o.settled(p, i) && (unconditional || slices.ContainsFunc(k.Options, func(option Option) bool {
-				_, ok := o.TakeKey(p, i, option, budget)
-				return ok
-			}))
-			if allowed && !yield(i) || k.required && i < o.ordered {
-				return
-			}
+	for i := int(p.next); i < len(o.Keys); i++ {
+		k := &o.Keys[i]
+		if len(k.Options) > 0 && !o.settled(p, i) && (unconditional || o.canTake(p, i, budget)) {
+			visit(i)
+		}
+		if k.required && i < o.ordered {
+			return
 		}
 	}
+}
+
+func (o *Object) canTake(p Progress, key int, budget *work.Budget) bool {
+	return slices.ContainsFunc(o.Keys[key].Options, func(option Option) bool {
+		_, ok := o.TakeKey(p, key, option, budget)
+		return ok
+	})
 }
 
 // TakeKey returns the progress after a named key, and whether the object can then still be finished.

@@ -17,7 +17,7 @@ import (
 // A Recipe is a list of changes to the empty set. It is reused from mask to mask, by one goroutine at a time.
 type Recipe struct {
 	steps []step
-	names []uint64 // one for each step
+	names []uint64 // of the steps
 
 	words, other []uint32
 }
@@ -30,10 +30,12 @@ type step struct {
 
 // The top bits of a name say what the rest numbers.
 const (
-	ownTokens uint64 = iota << 62
-	subtree
+	ownTokens uint64 = iota << 61
+	removedSubtree
 	summary
 	oneToken
+	removedToken
+	wholeMask // its ID follows
 )
 
 // Reset empties the recipe.
@@ -46,14 +48,32 @@ func (r *Recipe) note(name uint64, s step) {
 // Add allows the tokens that end at node.
 func (r *Recipe) Add(node trie.Node) {
 	if tokens := node.Own(); len(tokens) == 1 {
-		r.AddToken(tokens)
+		r.note(oneToken|uint64(tokens[0]), step{tokens: tokens})
 	} else if len(tokens) > 1 {
 		r.note(ownTokens|node.ID(), step{tokens: tokens})
 	}
 }
 
-// AddToken allows the one token of the slice.
-func (r *Recipe) AddToken(token []int32) { r.note(oneToken|uint64(token[0]), step{tokens: token}) }
+// AddTokens allows a few tokens.
+func (r *Recipe) AddTokens(tokens []int32) {
+	for i, token := range tokens {
+		r.note(oneToken|uint64(token), step{tokens: tokens[i : i+1]})
+	}
+}
+
+// RemoveTokens takes back a few tokens.
+func (r *Recipe) RemoveTokens(tokens []int32) {
+	for i, token := range tokens {
+		r.note(removedToken|uint64(token), step{tokens: tokens[i : i+1], remove: true})
+	}
+}
+
+// AddMask allows the tokens of a mask.
+func (r *Recipe) AddMask(m *mask.Mask) {
+	r.note(wholeMask, step{dense: m})
+	id := m.ID()
+	r.names = append(r.names, id[:]...)
+}
 
 // AddInside allows the tokens that stay inside a leaf.
 func (r *Recipe) AddInside(s *leaf.Summary) {
@@ -64,7 +84,7 @@ func (r *Recipe) AddInside(s *leaf.Summary) {
 
 // Remove takes back the tokens at and below node.
 func (r *Recipe) Remove(node trie.Node) {
-	r.note(subtree|node.ID(), step{tokens: node.All(), remove: true})
+	r.note(removedSubtree|node.ID(), step{tokens: node.All(), remove: true})
 }
 
 // A Store interns the masks of one vocabulary by recipe. It is safe for concurrent use, and forgets

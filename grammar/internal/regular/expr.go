@@ -103,6 +103,17 @@ func (e *Expr) Folds() bool { return !e.has(splitsFold) }
 // Endless reports whether the structure of e shows that it and each live derivative accept infinitely many strings.
 func (e *Expr) Endless() bool { return e.has(isEndless) }
 
+// IsPlain reports whether e has no And, Not or assertion, so that it can be concatenated and repeated freely.
+func (e *Expr) IsPlain() bool { return !e.has(needsProof) }
+
+// Longest returns an upper bound on the length of e's strings, which may be Unbounded.
+func (e *Expr) Longest() int {
+	if e.has(needsProof) {
+		return Unbounded
+	}
+	return int(e.longest)
+}
+
 // IsLoop reports whether e is one class under a star.
 func (e *Expr) IsLoop() bool {
 	return e.op == opRepeat && e.head.op == opClass && e.min == 0 && e.max == Unbounded

@@ -1,6 +1,23 @@
 // Package work bounds the effort of one compile or one step, so that no input can hold a thread for long.
 package work
 
+import "errors"
+
+// PerStep bounds one mask or one token to some tens of milliseconds.
+const PerStep = 4_000_000
+
+// ErrStep reports a step that took too much work.
+var ErrStep = errors.New("the grammar needs more than the work budget of one step here")
+
+// Recover, when deferred, turns the end of a step's budget into ErrStep.
+func Recover(err *error) {
+	if failure := recover(); failure == (Exhausted{}) {
+		*err = ErrStep
+	} else if failure != nil {
+		panic(failure)
+	}
+}
+
 // Exhausted is what Spend panics with. It unwinds searches that are many calls deep, and the call
 // that owns the budget recovers it.
 type Exhausted struct{}

@@ -1,0 +1,67 @@
+package grammar
+
+import (
+	"errors"
+	"fmt"
+
+	"logitgate/grammar/internal/cfg"
+	"logitgate/grammar/internal/earley"
+	"logitgate/grammar/internal/normal"
+	"logitgate/internal/schema"
+)
+
+// A Cause is the kind of reason for which a spec was refused.
+type Cause int
+
+// The causes.
+const (
+	Malformed     Cause = iota + 1 // it breaks the rules of its language
+	Unsupported                    // it uses something that cannot be enforced
+	Unsatisfiable                  // it is proved to allow no output
+	TooLarge                       // it is past a limit on size, depth or work
+)
+
+func (c Cause) String() string {
+	switch c {
+	case Malformed:
+		return "malformed"
+	case Unsupported:
+		return "unsupported"
+	case Unsatisfiable:
+		return "unsatisfiable"
+	case TooLarge:
+		return "too large"
+	}
+	return fmt.Sprintf("cause %d", int(c))
+}
+
+// An Error is the refusal of a spec.
+type Error struct {
+	Cause        Cause
+	Pointer      string // a JSON pointer into the spec; empty for the whole of it
+	Line, Column int    // from 1, in a spec that is not JSON; otherwise 0
+	Message      string
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Line > 0:
+		return fmt.Sprintf("%s at line %d, column %d: %s", e.Cause, e.Line, e.Column, e.Message)
+	case e.Pointer != "":
+		return fmt.Sprintf("%s at %s: %s", e.Cause, e.Pointer, e.Message)
+	}
+	return fmt.Sprintf("%s: %s", e.Cause, e.Message)
+}
+
+var causes = map[schema.Cause]Cause{schema.Malformed: Malformed, schema.Unsupported: Unsupported, schema.TooLarge: TooLarge}
+
+func refusal(err error) *Error {
+	if e, ok := errors.AsType[*schema.Error](err); ok {
+		return &Error{Cause: causes[e.Cause], Pointer: e.Pointer, Message: e.Message}
+	} else if e, ok := errors.AsType[*cfg.Error](err); ok {
+		return &Error{Cause: causes[e.Cause], Pointer: e.Pointer, Line: e.Line, Column: e.Column, Message: e.Message}
+	} else if errors.Is(err, normal.ErrUnsatisfiable) || errors.Is(err, earley.ErrUnsatisfiable) {
+		return &Error{Cause: Unsatisfiable, Message: err.Error()}
+	}
+	return &Error{Cause: Malformed, Message: err.Error()}
+}

@@ -1,0 +1,216 @@
+package earley
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"logitgate/grammar/internal/cfg"
+	"logitgate/grammar/internal/jsonmachine"
+	"logitgate/grammar/internal/regular"
+	"logitgate/grammar/internal/trie"
+	"logitgate/grammar/internal/work"
+	"logitgate/internal/schema"
+)
+
+const (
+	// maxSize bounds the productions, with counted repeats of rules written out, to some tens of megabytes.
+	maxSize = 500_000
+	// maxDepth bounds a chain of rules, each of which is first used by the one before.
+	maxDepth = 100_000
+)
+
+// ErrUnsatisfiable reports a grammar that has no output.
+var ErrUnsatisfiable = errors.New("no text satisfies the grammar")
+
+// A Grammar is what Compile takes.
+type Grammar struct {
+	Roots []*cfg.Node // the ways to start
+	Watch *cfg.Node   // a text that Machine.Watching reports on; optional
+
+	// Value returns the machine for a JSON node, or nil if its schema has no value.
+	Value func(*cfg.Node) (*jsonmachine.Machine, error)
+}
+
+type compiler struct {
+	*Machine
+	exprs *regular.Store
+	watch *cfg.Node
+	value func(*cfg.Node) (*jsonmachine.Machine, error)
+
+	pieces map[*cfg.Node]piece
+	ids    map[*cfg.Node]int32
+	texts  map[*regular.Expr]int32
+	depth  int
+}
+
+// A refusal is what the compiler panics with.
+type refusal struct{ error }
+
+// Compile returns a machine, and a start for each root. Its errors are ErrUnsatisfiable, a *cfg.Error,
+// or one from g.Value.
+func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State, err error) {
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case refusal:
+			err = failure.error
+		case work.Exhausted:
+			err = tooLarge(cfg.Place{}, "the grammar has too many ways to begin")
+		default:
+			panic(failure)
+		}
+	}()
+	m := &Machine{Shared: shared, symbols: make([]symbol, 1), watched: -1}
+	m.account = shared.Memos.Open(m.forget)
+	c := &compiler{
+		Machine: m, exprs: shared.Leaves.Exprs, watch: g.Watch, value: g.Value,
+		pieces: map[*cfg.Node]piece{}, ids: map[*cfg.Node]int32{}, texts: map[*regular.Expr]int32{},
+	}
+	var roots, dots []int32
+	for _, root := range g.Roots {
+		roots = append(roots, c.symbolOf(root))
+	}
+	live := c.prune()
+	for _, root := range roots {
+		if !live[root] {
+			return nil, nil, ErrUnsatisfiable
+		}
+		dots, m.bodies = append(dots, int32(len(m.bodies))), append(m.bodies, root, endSymbol)
+	}
+	slices.Sort(m.control)
+	m.control = slices.Compact(m.control)
+	t := stepper{m, work.PerStep}
+	for _, dot := range dots {
+		kernel, _ := m.appendFrom(nil, item{dot, noRow})
+		starts = append(starts, State{at: t.position(nil, t.row(kernel))})
+	}
+	return m, starts, nil
+}
+
+// Footprint returns about how many bytes the machine holds, apart from its memos and JSON machines.
+func (m *Machine) Footprint() int64 { return int64(400*len(m.symbols) + 8*len(m.bodies)) }
+
+func tooLarge(place cfg.Place, format string, args ...any) error {
+	return &cfg.Error{Place: place, Cause: schema.TooLarge, Message: fmt.Sprintf(format, args...)}
+}
+
+func (c *compiler) enter() {
+	if c.depth++; c.depth > maxDepth {
+		panic(refusal{tooLarge(cfg.Place{}, "rules and groups are nested more than %d deep", maxDepth)})
+	}
+}
+
+func (c *compiler) add(s symbol) int32 {
+	c.symbols = append(c.symbols, s)
+	return int32(len(c.symbols) - 1)
+}
+
+func (c *compiler) produce(id int32, at *cfg.Node, body ...int32) {
+	if len(c.bodies)+len(body) > maxSize {
+		panic(refusal{tooLarge(at.Place, "the grammar has more than %d symbols, with its repeats written out", maxSize)})
+	}
+	c.symbols[id].productions = append(c.symbols[id].productions, int32(len(c.bodies)))
+	c.bodies = append(append(c.bodies, body...), ^id)
+}
+
+func (c *compiler) symbolOf(n *cfg.Node) int32 {
+	if id, ok := c.ids[n]; ok {
+		return id
+	}
+	expr := c.pieceOf(n).expr
+	if n.Op == cfg.OpText {
+		expr = n.Text
+	}
+	if n == c.watch {
+		c.watched = c.add(c.text(expr, n))
+		c.ids[n] = c.watched
+		return c.watched
+	} else if expr != nil {
+		if _, ok := c.texts[expr]; !ok {
+			c.texts[expr] = c.add(c.text(expr, n))
+		}
+		return c.texts[expr]
+	}
+	id := c.add(symbol{})
+	c.ids[n] = id
+	c.enter()
+	switch n.Op {
+	case cfg.OpToken:
+		c.symbols[id].tokens = c.tokens(n)
+	case cfg.OpJSON:
+		c.symbols[id] = c.json(n)
+	case cfg.OpRepeat:
+		c.repeat(id, n)
+	default:
+		c.define(id, n)
+	}
+	c.depth--
+	return id
+}
+
+func (c *compiler) define(id int32, n *cfg.Node) {
+	choices := n.Parts
+	if n.Op == cfg.OpSequence {
+		choices = []*cfg.Node{n}
+	}
+	for _, choice := range choices {
+		parts := []*cfg.Node{choice}
+		if choice.Op == cfg.OpSequence && c.pieceOf(choice).expr == nil {
+			parts = choice.Parts
+		}
+		var body []int32
+		for _, part := range parts {
+			body = append(body, c.symbolOf(part))
+		}
+		c.produce(id, n, body...)
+	}
+}
+
+func (c *compiler) repeat(id int32, n *cfg.Node) {
+	part, more := c.symbolOf(n.Parts[0]), c.add(symbol{})
+	c.produce(more, n)
+	if n.Max == cfg.Unbounded {
+		c.produce(more, n, more, part)
+	}
+	for i := n.Min; i < n.Max && n.Max != cfg.Unbounded; i++ {
+		fewer := more
+		more = c.add(symbol{})
+		c.produce(more, n)
+		c.produce(more, n, part, fewer)
+	}
+	c.produce(id, n, append(slices.Repeat([]int32{part}, min(n.Min, maxSize)), more)...)
+}
+
+func (c *compiler) text(expr *regular.Expr, at *cfg.Node) symbol {
+	if err := c.exprs.Prove(expr, 0, regular.Unbounded); err != nil {
+		panic(refusal{tooLarge(at.Place, "%v", err)})
+	} else if !expr.Fits(0, regular.Unbounded) {
+		return symbol{}
+	}
+	s := symbol{text: c.Leaves.Text(expr), nullable: expr.Accepts()}
+	s.starts = trie.SetOf(string(c.Leaves.PlainBytes(s.text)))
+	return s
+}
+
+func (c *compiler) tokens(n *cfg.Node) (tokens []int32) {
+	v := c.Leaves.Vocabulary
+	for _, token := range n.Tokens {
+		// A stop token ends the output, so nothing could follow it.
+		if token >= 0 && int(token) < v.Size() && len(v.Bytes(token)) > 0 && !slices.Contains(v.Stops(), token) {
+			tokens = append(tokens, token)
+		}
+	}
+	c.control = append(c.control, tokens...)
+	return tokens
+}
+
+func (c *compiler) json(n *cfg.Node) symbol {
+	machine, err := c.value(n)
+	if err != nil {
+		panic(refusal{err})
+	} else if machine == nil {
+		return symbol{}
+	}
+	return symbol{value: machine, starts: machine.Starts()}
+}
