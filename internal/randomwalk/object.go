@@ -47,6 +47,15 @@ func (w *Walker) object(g guide) {
 	}
 
 	var fallback []string
+	least := 0
+	for _, s := range g.all() {
+		if s.Objects != nil {
+			least = max(least, s.Objects.MinProperties)
+			if s.Objects.MaxProperties != schema.Unbounded { // under not, it is a least count too
+				least = max(least, s.Objects.MaxProperties)
+			}
+		}
+	}
 	for w.err == nil {
 		w.blanks(`",}`)
 		if w.allowsByte('}') {
@@ -58,6 +67,9 @@ func (w *Walker) object(g guide) {
 		}
 		if fallback == nil {
 			fallback = append(requiredKeys(g.all()), mentionedKeys(g.all())...)
+		}
+		if len(o.written)-len(fallback)-w.patience > least {
+			w.fail(ErrUnfinished)
 		}
 		if !slices.ContainsFunc(fallback, func(name string) bool { return w.namedMember(o, name) }) && !w.freeMember(o) {
 			w.deadEnd("an object can neither end nor go on")

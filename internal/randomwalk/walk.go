@@ -22,13 +22,15 @@ const (
 	// Past this much text or nesting, a walk takes the shortest way to the end.
 	hurryLength = 64 << 10
 	hurryDepth  = 32
-	// Past this many tokens or this nesting, an attempt is given up.
+	// A walk is given up after this many tokens in all, and an attempt at this nesting.
 	maxTokens = 1 << 20
 	maxDepth  = 2000
 	// A first attempt is also given up when it recurses so often, since a fresh start is likely to end sooner.
 	firstRecursion = 8
+	// The same goes for an object that still cannot end after so many members of the masks' choosing.
+	firstPatience = 16
 	// maxAttempts bounds the fresh starts of one walk. Nearly every walk needs only the first.
-	maxAttempts = 6
+	maxAttempts = 30
 )
 
 var (
@@ -60,6 +62,7 @@ type Walker struct {
 	depth     int
 	visits    []int
 	open      []int   // how many of the enclosing values each reference applies to
+	patience  int     // how many needless members an object may take in search of one that lets it end
 	recursion int     // the most that open may count
 	curiosity float64 // the chance of taking up what is optional
 }
@@ -105,17 +108,19 @@ func New(v *vocab.Vocabulary, g *grammar.Grammar, schemaText string, seed uint64
 
 // Walk returns an output whose tokens, and then a stop token, were each in the grammar's mask.
 func (w *Walker) Walk() (string, error) {
+	w.tokens = 0
 	for attempt := range maxAttempts {
 		w.curiosity = [...]float64{0.6, 0.9, 0.95, 1}[w.random.IntN(4)] / float64(1+attempt*attempt)
 		w.recursion = firstRecursion + attempt*attempt*attempt
-		w.err, w.tokens, w.text = nil, 0, nil
+		w.patience = firstPatience * (1 + attempt)
+		w.err, w.text = nil, nil
 		clear(w.visits)
 		w.enter(w.grammar.Start())
 		w.value(guide{chosen: []*schema.Schema{w.root}})
 		if w.err == nil && !w.canStop() {
 			w.deadEnd("a whole value cannot stop")
 		}
-		if !errors.Is(w.err, ErrUnfinished) {
+		if !errors.Is(w.err, ErrUnfinished) || w.tokens > maxTokens {
 			break
 		}
 	}
