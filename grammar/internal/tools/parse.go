@@ -51,7 +51,7 @@ func (q *request) Notes() []schema.Note { return q.notes }
 
 type reader struct{ structural.Reader }
 
-// Parse reads a tools spec. The result also has the method Reasoning.
+// Parse reads a tools spec, or a bare list of tools. The result also has the method Reasoning.
 func Parse(text string) (cfg.Source, error) {
 	q, err := parse(text)
 	if err != nil {
@@ -62,7 +62,11 @@ func Parse(text string) (cfg.Source, error) {
 
 func parse(text string) (*request, error) {
 	var r reader
-	v := r.Object(r.Document(text), "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls",
+	v := r.Document(text)
+	if v != nil && v.Kind == jsonvalue.Array {
+		v = &jsonvalue.Value{Kind: jsonvalue.Object, Members: []jsonvalue.Member{{Name: "tools", Value: v}}}
+	}
+	v = r.Object(v, "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls",
 		"response_schema", "response_format", "reasoning", "format", "arguments")
 	q := &request{tools: r.tools(r.Need(v, "tools")), response: r.response(v)}
 
