@@ -28,8 +28,8 @@ const (
 	maxTerminalDepth = 100
 	// maxTerminalCounters bounds how deep counted repeats nest in a terminal, since each can double the size of a state.
 	maxTerminalCounters = 8
-	// maxIgnoredRun keeps a model from writing blanks for ever, and leaves room for deep indentation.
-	maxIgnoredRun = 64
+	// maxIgnoredRun keeps a model from writing blanks for ever, and is the same as between the tokens of JSON.
+	maxIgnoredRun = 128
 )
 
 // An Op says what a node matches.

@@ -34,8 +34,8 @@ var languages = []cfgtest.Language{
 	},
 	{
 		Spec:    "start: \"a\" \"b\"\n%import common (WS, WS_INLINE)\n%ignore WS\n%ignore WS_INLINE",
-		Valid:   []string{"a" + strings.Repeat(" \n", 32) + "b"},
-		Invalid: []string{"a" + strings.Repeat(" ", 65) + "b"},
+		Valid:   []string{"a" + strings.Repeat(" \n", 64) + "b"},
+		Invalid: []string{"a" + strings.Repeat(" ", 129) + "b"},
 	},
 	{
 		Spec:    "%llguidance {\"ignore_once\": true}\n%ignore / {1,2}/\nstart: \"a\" \"b\"",
