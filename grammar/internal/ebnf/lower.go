@@ -2,6 +2,7 @@ package ebnf
 
 import (
 	"fmt"
+	"slices"
 
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/dialect"
@@ -77,9 +78,13 @@ func (l *lowering) node(n *Node) *cfg.Node {
 		}
 		return cfg.Choice(parts...)
 	case Repeat:
-		return cfg.Repeat(l.node(n.Parts[0]), n.Min, n.Max)
+		return l.placed(n, cfg.Repeat(l.node(n.Parts[0]), n.Min, n.Max))
 	case Token:
-		return l.spaced(cfg.Token(l.tokens(n)...))
+		tokens := l.tokens(n)
+		if len(tokens) == 1 && slices.Contains(l.Vocabulary.Stops(), tokens[0]) {
+			l.fail(n, schema.Unsupported, "a stop token cannot be part of a grammar; leave it out, since one follows every output")
+		}
+		return l.spaced(cfg.Token(tokens...))
 	case JSON:
 		return l.spaced(cfg.JSON(n.Schema, l.Options, l.reader.place(n.At)))
 	case Reference:
@@ -87,7 +92,13 @@ func (l *lowering) node(n *Node) *cfg.Node {
 			return l.rule(rule)
 		}
 	}
-	return l.spaced(cfg.Text(l.expr(n)))
+	return l.spaced(l.placed(n, cfg.Text(l.expr(n))))
+}
+
+// placed lets the compiler say where a node that it finds too large was written.
+func (l *lowering) placed(from *Node, n *cfg.Node) *cfg.Node {
+	n.Place = l.reader.place(from.At)
+	return n
 }
 
 func (l *lowering) nodes(parts []*Node) []*cfg.Node {

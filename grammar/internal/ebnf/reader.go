@@ -32,6 +32,7 @@ type Reader struct {
 
 	text  string
 	lines []int // the offset at which each starts
+	tails []int // the offsets of the bytes that start no character, so that a column costs no scan of a long line
 	err   *cfg.Error
 	rules []*Rule
 	named map[string]*Rule
@@ -49,6 +50,9 @@ func NewReader(text string) *Reader {
 	}
 	r.text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
 	for i, c := range r.text {
+		for tail := 1; tail < utf8.RuneLen(c); tail++ {
+			r.tails = append(r.tails, i+tail)
+		}
 		if c == '\n' {
 			r.lines = append(r.lines, i+1)
 		} else if c == utf8.RuneError && !strings.HasPrefix(r.text[i:], "\uFFFD") {
@@ -65,7 +69,13 @@ func (r *Reader) line(at int) int {
 
 func (r *Reader) place(at int) cfg.Place {
 	line := r.line(at)
-	return cfg.Place{Line: line, Column: 1 + utf8.RuneCountInString(r.text[r.lines[line-1]:at])}
+	return cfg.Place{Line: line, Column: 1 + r.characters(at) - r.characters(r.lines[line-1])}
+}
+
+// characters returns how many come before an offset.
+func (r *Reader) characters(at int) int {
+	tails, _ := slices.BinarySearch(r.tails, at)
+	return at - tails
 }
 
 // Fail refuses the grammar, unless that has happened already.

@@ -96,6 +96,7 @@ func TestRefusals(t *testing.T) {
 		{Spec: `start: list{"a"}`, Cause: schema.Unsupported, Message: "template"},
 		{Spec: "list{x}: x", Cause: schema.Unsupported, Message: "template"},
 		{Spec: "%import python.NAME", Cause: schema.Unsupported, Message: "only the library common"},
+		{Spec: `start: "a" <|end|>`, Cause: schema.Unsupported, Message: "column 12: a stop token"},
 		{Spec: "%declare A", Cause: schema.Unsupported, Message: "%declare"},
 		{Spec: "start: %regex {}", Cause: schema.Unsupported, Message: "%regex"},
 		{Spec: "start: @other", Cause: schema.Unsupported, Message: "another grammar"},
