@@ -41,16 +41,17 @@ func Words(tokens int) int { return (tokens + 31) / 32 }
 // be nil, the two share their memory.
 func New(words []uint32, near *Mask) *Mask {
 	m := &Mask{words: int32(len(words))}
+	var tokens [maxExceptions]int32
+	if count, ok := differences(&tokens, nil, words); ok {
+		m.exceptions, m.count = slices.Clone(tokens[:count]), int32(count)
+		return m
+	}
 	for _, word := range words {
 		m.count += int32(bits.OnesCount32(word))
 	}
-	if m.count <= maxExceptions {
-		m.exceptions = appendSet(make([]int32, 0, m.count), words)
-		return m
-	}
 	if near != nil && len(near.base) == len(words) {
-		if exceptions, ok := differences(near.base, words); ok {
-			m.base, m.exceptions, m.borrowed = near.base, exceptions, true
+		if count, ok := differences(&tokens, near.base, words); ok {
+			m.base, m.exceptions, m.borrowed = near.base, slices.Clone(tokens[:count]), true
 			return m
 		}
 	}
@@ -149,18 +150,27 @@ func appendSet(dst []int32, words []uint32) []int32 {
 	return dst
 }
 
-// differences lists the tokens on which two dense sets differ, unless there are too many to be worth it.
-func differences(base, words []uint32) ([]int32, bool) {
-	var tokens [maxExceptions]int32
-	count := 0
-	for i, word := range words {
-		for changed := word ^ base[i]; changed != 0; changed &= changed - 1 {
-			if count == len(tokens) {
-				return nil, false
+// differences lists the tokens on which words differs from base, which may be nil, unless they do not fit.
+func differences(tokens *[maxExceptions]int32, base, words []uint32) (count int, ok bool) {
+	const block = 8 // most blocks are equal, and are passed over with one comparison
+	var empty [block]uint32
+	for i := 0; i < len(words); i += block {
+		these, those := words[i:min(i+block, len(words))], empty[:]
+		if base != nil {
+			those = base[i:]
+		}
+		if len(these) == block && [block]uint32(these) == [block]uint32(those) {
+			continue
+		}
+		for j, word := range these {
+			for changed := word ^ those[j]; changed != 0; changed &= changed - 1 {
+				if count == len(tokens) {
+					return 0, false
+				}
+				tokens[count] = int32((i+j)*32 + bits.TrailingZeros32(changed))
+				count++
 			}
-			tokens[count] = int32(i*32 + bits.TrailingZeros32(changed))
-			count++
 		}
 	}
-	return slices.Clone(tokens[:count]), true
+	return count, true
 }

@@ -30,7 +30,7 @@ type State struct {
 type edges struct {
 	index [256]uint8 // into next, where 0 is no edge
 	next  []*State
-	run   run
+	runs  [2]run // the widest, and the longest
 	plain []byte // see PlainBytes
 }
 
@@ -38,6 +38,17 @@ type edges struct {
 type run struct {
 	kinds            trie.Kinds
 	length, shortest int // as in regular.Run
+}
+
+// runBelow returns a run that holds every token below node, and the most bytes in one, if there is such a run.
+func (e *edges) runBelow(node trie.Node) (*run, int) {
+	kinds, height := node.Reach()
+	for i := range e.runs {
+		if r := &e.runs[i]; kinds&^r.kinds == 0 && height <= r.length {
+			return r, height
+		}
+	}
+	return nil, 0
 }
 
 // A Cursor is a state, and bounds on the characters still to come. Keeping the count beside the

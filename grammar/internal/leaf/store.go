@@ -1,6 +1,7 @@
 package leaf
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -83,9 +84,6 @@ func (s *Store) Number(set number.Set) Cursor {
 // Blanks returns the start of a run of at most so many blanks.
 func (s *Store) Blanks(most int32) Cursor { return Cursor{s.blanks, 0, most} }
 
-// Footprint returns about how many bytes the store holds.
-func (s *Store) Footprint() int64 { return s.size.Load() }
-
 func (s *Store) numberState(prefix number.Prefix) *State {
 	key := prefix.Key()
 	state := s.numbers[key]
@@ -119,7 +117,7 @@ func (s *Store) expand(state *State) *edges {
 	}
 	e := &edges{next: make([]*State, 1, 4)}
 	if state.mode == body {
-		e.run = s.widestRun(state)
+		e.runs = s.bestRuns(state)
 	}
 	plain := make([]byte, 0, 256)
 	for b, target := range &next {
@@ -144,17 +142,20 @@ func (s *Store) expand(state *State) *edges {
 	return e
 }
 
-func (s *Store) widestRun(state *State) (widest run) {
+func (s *Store) bestRuns(state *State) (best [2]run) {
 	for _, r := range s.Exprs.Runs(state.expr) {
 		kinds := trie.KindsIn(r)
 		if !state.bare {
 			kinds &^= escapedKinds
 		}
-		if kinds.Count()*min(r.Length, 8) > widest.kinds.Count()*min(widest.length, 8) {
-			widest = run{kinds, r.Length, r.Shortest}
+		if widest := &best[0]; cmp.Or(kinds.Count()-widest.kinds.Count(), r.Length-widest.length) > 0 {
+			*widest = run{kinds, r.Length, r.Shortest}
+		}
+		if longest := &best[1]; kinds != 0 && cmp.Or(r.Length-longest.length, kinds.Count()-longest.kinds.Count()) > 0 {
+			*longest = run{kinds, r.Length, r.Shortest}
 		}
 	}
-	return widest
+	return best
 }
 
 // trim forgets everything if the store has passed its budget.

@@ -121,9 +121,8 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 		return
 	}
 	e, leaves := m.store.edgesOf(c.State), false
-	if kinds, height := node.Reach(); kinds&^e.run.kinds == 0 && height <= e.run.length &&
-		height+e.run.shortest <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
-		m.reach = max(m.reach, characters+height+e.run.shortest)
+	if r, height := e.runBelow(node); r != nil && height+r.shortest <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
+		m.reach = max(m.reach, characters+height+r.shortest)
 		m.keep(node.Offset()+len(node.Own()), len(node.Below()))
 		return
 	}

@@ -65,7 +65,7 @@ type exitFinder struct {
 // walk follows the text below node, which path leads to. It could have ended at each of ends along the path.
 func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
 	e := f.store.edgesOf(c.State)
-	if kinds, height := node.Reach(); kinds&^e.run.kinds == 0 && height <= e.run.length {
+	if r, _ := e.runBelow(node); r != nil {
 		return
 	}
 	canEnd := c.Accepting() && len(path) > 0

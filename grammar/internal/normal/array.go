@@ -119,7 +119,7 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 	} else if tried[p] || int(p.count)+shortfall > a.max {
 		return false
 	}
-	budget.Spend(16)
+	budget.Spend(32)
 	tried[p] = true
 	options := a.Options(p)
 	for i := range options {

@@ -97,7 +97,7 @@ func (n *normalizer) holds(s *shapes, word string, inFormat func(format.Format) 
 }
 
 func (n *normalizer) intersectText(a, b *text) *text {
-	n.work.Spend(len(a.except) + len(b.except))
+	n.work.Spend(4 + len(a.except) + len(b.except))
 	both := &text{
 		expr: n.store.And(a.expr, b.expr), min: max(a.min, b.min), max: min(a.max, b.max),
 		except: sortedSet(slices.Concat(a.except, b.except)), formats: distinct(slices.Concat(a.formats, b.formats)),
@@ -123,6 +123,7 @@ func (n *normalizer) intersectArrays(as, bs []*array) []*array {
 		if n.disjointArrays(a, b, 1) {
 			return nil
 		}
+		n.work.Spend(2*(len(a.counts)+len(b.counts)) + len(a.evaluatedBy) + len(b.evaluatedBy))
 		both := &array{
 			rest: n.and(a.rest, b.rest), min: max(a.min, b.min), max: min(a.max, b.max),
 			counts: distinct(slices.Concat(a.counts, b.counts)), unique: cmp.Or(a.unique, b.unique),
@@ -142,6 +143,7 @@ func (n *normalizer) intersectObjects(as, bs []*object) []*object {
 		if n.disjointObjects(a, b, 1) {
 			return nil
 		}
+		n.work.Spend(len(a.rules) + len(b.rules) + len(a.evaluatedKeys) + len(b.evaluatedKeys) + 2*(len(a.needs)+len(b.needs)))
 		return &object{
 			props: n.intersectProps(a, b), rules: slices.Concat(a.rules, b.rules), names: n.and(a.names, b.names),
 			min: max(a.min, b.min), max: min(a.max, b.max), needs: distinct(slices.Concat(a.needs, b.needs)),

@@ -104,12 +104,11 @@ func (n *normalizer) inhabited(t Text, at *schema.Schema) bool {
 	return t.Expr.Fits(t.Min, t.Max)
 }
 
-// tryProve charges the schema for the states that its proofs add to the store.
 func (n *normalizer) tryProve(expr *regular.Expr, least, most int) error {
-	const bytesPerStep = 32
-	before := n.store.Footprint()
-	err := n.store.Prove(expr, least, most)
-	n.work.Spend(8 + int(max(0, n.store.Footprint()-before))/bytesPerStep)
+	const proofStepsPerStep = 5 // theirs are that much quicker
+	spent := 0
+	err := n.store.ProveCounting(expr, least, most, &spent)
+	n.work.Spend(8 + spent/proofStepsPerStep)
 	return err
 }
 

@@ -1,7 +1,6 @@
 package normal
 
 import (
-	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -154,88 +153,4 @@ func (o *Object) add(p Progress, option Option) Progress {
 	}
 	p.open &^= option.Meets
 	return p
-}
-
-func (o *Object) canFinish(p Progress, budget *work.Budget) bool { return o.search(p, nil, budget) }
-
-// search looks for a choice of keys that meets the open needs within the bounds on their number.
-// It has already made up its mind about the keys in decided.
-func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
-	most := int(p.count + p.left)
-	for i := 0; most < o.min && i < len(o.Regions); i++ {
-		most += o.Regions[i].room - p.tally.at(i)
-	}
-	if max(int(p.count+p.missing), o.min) > o.max || most < o.min {
-		return false
-	} else if p.open == 0 {
-		return true
-	}
-	budget.Spend(4 + len(o.Keys)/2)
-	need := o.hardestNeed(p, decided)
-	for i := range o.Keys {
-		k := &o.Keys[i]
-		if !o.undecided(p, decided, i) {
-			continue
-		}
-		without := p
-		without.left--
-		without.open &^= k.absentMeets
-		if !k.required && k.absentMeets&need != 0 && o.search(without, append(decided, i), budget) {
-			return true
-		}
-		with := p
-		if with.left--; k.required {
-			with.missing--
-		}
-		for _, option := range k.Options {
-			if option.Meets&need != 0 && o.search(o.add(with, option), append(decided, i), budget) {
-				return true
-			}
-		}
-	}
-	for i, r := range o.Regions {
-		for _, option := range r.Options {
-			if option.Meets&need != 0 && p.tally.at(i) < r.room && o.search(o.add(o.useRoom(p, i), option), decided, budget) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (o *Object) undecided(p Progress, decided []int, key int) bool {
-	return len(o.Keys[key].Options) > 0 && !o.settled(p, key) && !slices.Contains(decided, key)
-}
-
-// hardestNeed returns an open need that no key can meet, or else one that a single key can, or else the first.
-// Starting there finds a contradiction before the easy needs have been tried in every combination.
-func (o *Object) hardestNeed(p Progress, decided []int) uint64 {
-	var once, twice uint64
-	for i := range o.Keys {
-		if !o.undecided(p, decided, i) {
-			continue
-		}
-		meets := anyMeets(o.Keys[i].Options)
-		if !o.Keys[i].required {
-			meets |= o.Keys[i].absentMeets
-		}
-		once, twice = once|meets, twice|once&meets
-	}
-	for _, r := range o.Regions {
-		meets := anyMeets(r.Options)
-		once, twice = once|meets, twice|once&meets
-	}
-	for _, needs := range [...]uint64{p.open &^ once, p.open &^ twice} {
-		if needs != 0 {
-			return 1 << bits.TrailingZeros64(needs)
-		}
-	}
-	return 1 << bits.TrailingZeros64(p.open)
-}
-
-func anyMeets(options []Option) (meets uint64) {
-	for _, option := range options {
-		meets |= option.Meets
-	}
-	return meets
 }

@@ -200,6 +200,7 @@ func (n *normalizer) propOf(o *object, name string) prop {
 	if i := o.find(name); i >= 0 {
 		return o.props[i]
 	}
+	n.work.Spend(len(o.rules))
 	matches := n.matcherOf(name)
 	p := prop{name: name, value: n.anything, evaluated: o.evaluatedAll || slices.ContainsFunc(o.evaluatedKeys, matches)}
 	for _, r := range o.rules {

@@ -124,13 +124,6 @@ func (s *Store) Mask(r *Recipe) *mask.Mask {
 	return m
 }
 
-// Footprint returns about how many bytes the store holds.
-func (s *Store) Footprint() int64 {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.size
-}
-
 func (r *Recipe) build(size int) *mask.Mask {
 	if len(r.words) != size {
 		r.words, r.other = make([]uint32, size), make([]uint32, size)

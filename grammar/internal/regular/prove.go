@@ -21,9 +21,12 @@ var ErrBudget = errors.New("the expression has too many states to prove that non
 
 // Prove prepares Edges, Fits and Shortest for e and all its derivatives, for strings of least to most characters. It
 // is free if the structure of e decides them or if it was done before, and a failure is remembered.
-func (s *Store) Prove(e *Expr, least, most int) error {
+func (s *Store) Prove(e *Expr, least, most int) error { return s.ProveCounting(e, least, most, new(int)) }
+
+// ProveCounting is Prove for a caller with a budget for many proofs. It adds the steps that it took to spent.
+func (s *Store) ProveCounting(e *Expr, least, most int, spent *int) error {
 	if e.has(needsProof) {
-		if err := s.proveUpTo(e, 0); err != nil {
+		if err := s.proveUpTo(e, 0, spent); err != nil {
 			return err
 		}
 	} else if most >= int(e.longest) || most-least+1 >= int(e.stride) {
@@ -32,11 +35,11 @@ func (s *Store) Prove(e *Expr, least, most int) error {
 	if least <= e.Shortest() || least > most {
 		return nil
 	}
-	return s.proveUpTo(e, uint32(clamp(least)))
+	return s.proveUpTo(e, uint32(clamp(least)), spent)
 }
 
 // proveUpTo gives e and its derivatives their lengths for each minimum up to horizon.
-func (s *Store) proveUpTo(e *Expr, horizon uint32) error {
+func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	if e.proved.Load() > horizon {
 		return nil
 	}
@@ -48,9 +51,12 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32) error {
 	s.mu.Unlock()
 
 	var table []lengths
-	g := s.explore(e, horizon > 0)
-	if g != nil {
+	g, work := s.explore(e, horizon > 0)
+	if *spent += work; g != nil {
 		table = g.measure(horizon)
+	}
+	if table != nil {
+		*spent += len(table[0].slack) * len(g.targets) / 8
 	}
 
 	s.lock()
@@ -94,18 +100,17 @@ func (g *graph) isLeaf(e *Expr) bool { return !g.full && !e.has(needsProof) }
 func (g *graph) successors(i int) []int32 { return g.targets[g.starts[i]:g.starts[i+1]] }
 
 // explore returns the automaton of root, or nil if that takes too much work.
-func (s *Store) explore(root *Expr, full bool) *graph {
+func (s *Store) explore(root *Expr, full bool) (_ *graph, work int) {
 	g := &graph{states: []*Expr{root}, starts: []int32{0}, full: full}
 	index := map[*Expr]int32{root: 0}
-	work := 0
 	for i := 0; i < len(g.states); i++ {
 		if e := g.states[i]; !g.isLeaf(e) {
 			r := s.pin(e, maxProofWork-work)
 			if r == nil {
-				return nil
+				return nil, maxProofWork
 			}
 			if work += r.work + lookupWork*len(r.next); work > maxProofWork {
-				return nil
+				return nil, work
 			}
 			for j, next := range r.next {
 				if next == s.nothing || j > 0 && next == r.next[j-1] {
@@ -122,7 +127,7 @@ func (s *Store) explore(root *Expr, full bool) *graph {
 		}
 		g.starts = append(g.starts, int32(len(g.targets)))
 	}
-	return g
+	return g, work
 }
 
 // pin returns the row of e and keeps it for good: made again after an eviction, it would lead to unproved states.

@@ -16,7 +16,7 @@ func star(s *Store, e *Expr) *Expr { return s.Repeat(e, 0, Unbounded) }
 
 func countStates(t *testing.T, s *Store, e *Expr) int {
 	t.Helper()
-	g := s.explore(e, true)
+	g, _ := s.explore(e, true)
 	if g == nil {
 		t.Fatal("too many states")
 	}

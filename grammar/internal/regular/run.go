@@ -35,6 +35,9 @@ func (e *Expr) appendRuns(runs []Run) []Run {
 	for i := 0; e.op == opOr && i < len(e.subs); i++ {
 		runs = e.subs[i].appendRuns(runs)
 	}
+	if e.op == opNot && !e.head.has(needsProof) && e.head.shortest > 1 { // what is too short for the head is accepted
+		runs = append(runs, Run{scalars, int(e.head.shortest) - 1, 0})
+	}
 	if head, _ := e.split(); !e.has(needsProof) && head.op == opRepeat && head.head.op == opClass {
 		runs = append(runs, Run{head.head.ranges, int(head.max), int(e.shortest)})
 	}
