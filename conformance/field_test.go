@@ -31,13 +31,13 @@ func TestFieldCases(t *testing.T) {
 	v := testvocab.Small()
 	runner, compiler := casefile.NewRunner(v, casefile.SharedStores), grammar.NewCompiler(v, 0)
 	for _, c := range readCases(t, "testdata/field.json", grammar.Options{}) {
-		if c.Spec.Kind != grammar.JSONSchema {
-			continue
-		}
 		name, _, _ := strings.Cut(c.Description, ":")
 		t.Run(name, func(t *testing.T) {
 			if result := runner.Run(c); result.Outcome != casefile.Pass {
 				t.Fatalf("%s: %s\n%s", result.Outcome, result.Detail, c.Description)
+			}
+			if c.Spec.Kind != grammar.JSONSchema {
+				return
 			}
 			g, err := compile(compiler, c.Spec)
 			if err != nil {

@@ -21,8 +21,9 @@ func main() {
 		Version kong.VersionFlag `env:"-" help:"Print the release and exit."`
 
 		Serve  command.Serve  `cmd:"" help:"Run the sidecar."`
-		Check  command.Check  `cmd:"" help:"Test schemas against examples, through a tokenizer's real masks."`
-		Sample command.Sample `cmd:"" help:"Print random outputs of schemas."`
+		Check  command.Check  `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
+		Sample command.Sample `cmd:"" help:"Print random outputs of grammars."`
+		Tag    command.Tag    `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
 	}
 	parser := kong.Must(&commands,
 		kong.Name("logitgate"),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"logitgate/grammar"
 	"logitgate/internal/jsonvalue"
@@ -14,6 +15,7 @@ import (
 type Case struct {
 	Description string
 	Spec        grammar.Spec
+	Prompt      string // the text before each test, which tells whether reasoning has begun
 	Tests       []Test
 	Err         error // why the case could not be read
 }
@@ -24,15 +26,27 @@ type Test struct {
 	Valid bool
 }
 
-// grammarKeys are the members, one of which gives a case its grammar.
-var grammarKeys = []string{"schema", "regex", "choice", "lark", "gbnf", "structural_tag", "tools"}
+// kinds holds the members, one of which gives a case its grammar.
+var kinds = map[string]grammar.Kind{
+	"schema": grammar.JSONSchema, "regex": grammar.Regex, "choice": grammar.Choice, "gbnf": grammar.GBNF,
+	"lark": grammar.Lark, "structural_tag": grammar.StructuralTag, "tools": grammar.Tools,
+}
 
-func givesGrammar(m jsonvalue.Member) bool { return slices.Contains(grammarKeys, m.Name) }
+func givesGrammar(m jsonvalue.Member) bool { return kinds[m.Name] != 0 }
 
 // Holds reports whether a document holds cases, as opposed to being a schema.
 func Holds(document *jsonvalue.Value) bool {
-	return len(document.Items) > 0 || slices.ContainsFunc(document.Members, givesGrammar) &&
-		(document.Get("tests") != nil || document.Get("options") != nil)
+	if len(document.Items) > 0 {
+		return true
+	}
+	at := slices.IndexFunc(document.Members, givesGrammar)
+	if at < 0 || document.Get("tests") != nil || document.Get("options") != nil {
+		return at >= 0
+	}
+	// A wrapper also has "schema", and a schema may have a stray "regex" among its keywords.
+	return document.Members[at].Name != "schema" && !slices.ContainsFunc(document.Members, func(m jsonvalue.Member) bool {
+		return !givesGrammar(m) && m.Name != "description" && m.Name != "prompt"
+	})
 }
 
 // Read returns the one case or the array of cases in a document. A case's own options override the defaults.
@@ -57,14 +71,27 @@ func (c *Case) read(v *jsonvalue.Value) error {
 	if at < 0 || slices.ContainsFunc(v.Members[at+1:], givesGrammar) {
 		return errors.New(`a case is an object with one grammar, such as {"schema": {}, "tests": []}`)
 	}
-	return errors.Join(c.readGrammar(v.Members[at]), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+	var err error
+	if prompt := v.Get("prompt"); prompt != nil {
+		c.Prompt, err = prompt.Text, expect(prompt, jsonvalue.String)
+	}
+	return errors.Join(err, c.readGrammar(v.Members[at]), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+}
+
+func expect(v *jsonvalue.Value, kind jsonvalue.Kind) error {
+	if v.Kind != kind {
+		return fmt.Errorf("%s: expected %s, found %s", v.Pointer(), kind, v.Kind)
+	}
+	return nil
 }
 
 func (c *Case) readGrammar(member jsonvalue.Member) error {
-	if member.Name != "schema" {
-		return fmt.Errorf("cases of kind %q are not supported", member.Name)
+	switch c.Spec.Kind = kinds[member.Name]; c.Spec.Kind {
+	case grammar.Regex, grammar.GBNF, grammar.Lark:
+		c.Spec.Text = member.Value.Text
+		return expect(member.Value, jsonvalue.String)
 	}
-	c.Spec.Kind, c.Spec.Text = grammar.JSONSchema, string(jsonvalue.AppendCompact(nil, member.Value))
+	c.Spec.Text = string(jsonvalue.AppendCompact(nil, member.Value))
 	return nil
 }
 
@@ -72,15 +99,41 @@ func (c *Case) readOptions(options *jsonvalue.Value) error {
 	if options == nil {
 		return nil
 	}
-	if options.Kind != jsonvalue.Object {
-		return fmt.Errorf("%s: expected an object, found %s", options.Pointer(), options.Kind)
+	if err := expect(options, jsonvalue.Object); err != nil {
+		return err
 	}
 	for _, option := range options.Members {
-		if err := SetOption(&c.Spec.Options, option.Name, option.Value.Text); err != nil {
+		if option.Name == "think" {
+			if err := c.readThink(option.Value); err != nil {
+				return err
+			}
+		} else if err := SetOption(&c.Spec.Options, option.Name, option.Value.Text); err != nil {
 			return fmt.Errorf("%s: %w", option.Value.Pointer(), err)
 		}
 	}
 	return nil
+}
+
+func (c *Case) readThink(v *jsonvalue.Value) error {
+	think, err := &c.Spec.Options.Think, expect(v, jsonvalue.Object)
+	for _, member := range v.Members {
+		switch value := member.Value; member.Name {
+		case "start":
+			think.Start, err = value.Text, expect(value, jsonvalue.String)
+		case "end":
+			think.End, err = value.Text, expect(value, jsonvalue.String)
+		case "max_tokens":
+			if think.MaxTokens, err = strconv.Atoi(value.Text); err != nil || value.Kind != jsonvalue.Number {
+				err = fmt.Errorf("%s: expected a whole number", value.Pointer())
+			}
+		default:
+			err = fmt.Errorf("%s: unknown member; there are start, end and max_tokens", value.Pointer())
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
 }
 
 // SetOption sets one option by the words that cases and flags share.
@@ -101,8 +154,8 @@ func SetOption(options *grammar.Options, name, value string) error {
 	case "whitespace=spaced":
 		options.Whitespace = grammar.SpacedWhitespace
 	default:
-		return fmt.Errorf("unknown option %s=%q; there are order=declared|any, objects=open|closed and "+
-			"whitespace=flexible|compact|spaced", name, value)
+		return fmt.Errorf("unknown option %s=%q; there are order=declared|any, objects=open|closed, "+
+			"whitespace=flexible|compact|spaced and think", name, value)
 	}
 	return nil
 }
@@ -111,8 +164,8 @@ func (c *Case) readTests(tests *jsonvalue.Value) error {
 	if tests == nil {
 		return nil
 	}
-	if tests.Kind != jsonvalue.Array {
-		return fmt.Errorf("%s: expected an array, found %s", tests.Pointer(), tests.Kind)
+	if err := expect(tests, jsonvalue.Array); err != nil {
+		return err
 	}
 	for _, v := range tests.Items {
 		data, text, valid := v.Get("data"), v.Get("text"), v.Get("valid")

@@ -60,11 +60,12 @@ type Runner struct {
 	stores     Stores
 	compiler   *grammar.Compiler
 	dense      []uint32
+	spellings  map[int32][]int32 // of the markers met so far, in ordinary tokens
 }
 
 // NewRunner returns a Runner for a vocabulary.
 func NewRunner(v *vocab.Vocabulary, stores Stores) *Runner {
-	return &Runner{vocabulary: v, stores: stores, dense: make([]uint32, mask.Words(v.Size()))}
+	return &Runner{vocabulary: v, stores: stores, dense: make([]uint32, mask.Words(v.Size())), spellings: map[int32][]int32{}}
 }
 
 // Run compiles a case's grammar and tries each of its tests.
@@ -72,25 +73,28 @@ func (r *Runner) Run(c Case) Result {
 	if c.Err != nil {
 		return Result{Outcome: Refused, Detail: c.Err.Error()}
 	}
+	prompt, err := r.tokenize(c.Prompt)
+	if err != nil {
+		return Result{Outcome: Refused, Detail: fmt.Sprintf("prompt: %v", err)}
+	}
 	tokens := make([][]int32, len(c.Tests))
 	for i, test := range c.Tests {
-		var err error
-		if tokens[i], err = r.vocabulary.Encode(test.Text); err != nil {
+		if tokens[i], err = r.tokenize(test.Text); err != nil {
 			return Result{Outcome: Refused, Detail: fmt.Sprintf("test %d: %v", i, err)}
 		}
 	}
 	if r.compiler == nil || r.stores == EmptyStores {
 		r.compiler = grammar.NewCompiler(r.vocabulary, 0)
 	}
-	result, g := r.run(c, tokens, nil)
+	result, g := r.run(c, prompt, tokens, nil)
 	if r.stores == WarmedStores && g != nil {
-		result, _ = r.run(c, tokens, g)
+		result, _ = r.run(c, prompt, tokens, g)
 	}
 	return result
 }
 
 // run runs a case on the grammar g, which it compiles if that is nil.
-func (r *Runner) run(c Case, tokens [][]int32, g *grammar.Grammar) (Result, *grammar.Grammar) {
+func (r *Runner) run(c Case, prompt []int32, tokens [][]int32, g *grammar.Grammar) (Result, *grammar.Grammar) {
 	var result Result
 	start := time.Now()
 	source, err := grammar.Parse(c.Spec)
@@ -98,7 +102,7 @@ func (r *Runner) run(c Case, tokens [][]int32, g *grammar.Grammar) (Result, *gra
 		g, err = r.compiler.Compile(source)
 	}
 	if err == nil {
-		err = r.fill(g.Start())
+		err = r.fill(g.StartAfter(prompt))
 	}
 	result.FirstMask = time.Since(start)
 
@@ -115,41 +119,52 @@ func (r *Runner) run(c Case, tokens [][]int32, g *grammar.Grammar) (Result, *gra
 	}
 
 	for i, test := range c.Tests {
-		steps := make([]time.Duration, len(tokens[i]))
-		taken, accepted, err := r.feed(g.Start(), tokens[i], steps)
-		result.Steps = append(result.Steps, steps[:min(taken+1, len(steps))]...)
+		fed, taken, accepted, err := r.feed(g.StartAfter(prompt), tokens[i], &result.Steps)
 		switch {
 		case err != nil:
 			result.worsen(Refused, "test %d: %v", i, err)
 		case accepted && !test.Valid:
 			result.worsen(AcceptsInvalid, "test %d: accepted %#q", i, tail(test.Text))
 		case !accepted && test.Valid:
-			result.worsen(RejectsValid, "test %d: %s", i, r.rejection(tokens[i], taken))
+			result.worsen(RejectsValid, "test %d: %s", i, r.rejection(fed, taken))
 		}
 	}
 	return result, g
 }
 
-// feed takes tokens for as long as the masks allow, and times each. It reports how many it took, and
-// whether it could then stop.
-func (r *Runner) feed(m grammar.Matcher, tokens []int32, steps []time.Duration) (taken int, accepted bool, err error) {
+// feed takes tokens for as long as the masks allow, and adds the time of each to steps. It returns the tokens
+// with the markers that it had to spell, how many it took, and whether it could then stop.
+func (r *Runner) feed(m grammar.Matcher, tokens []int32, steps *[]time.Duration) (fed []int32, taken int, accepted bool, err error) {
+	*steps = slices.Grow(*steps, len(tokens))
 	// time.Since reads only the monotonic clock, and one reading both ends a step and starts the next.
 	start := time.Now()
 	before := time.Since(start)
-	for i, token := range tokens {
-		err := r.fill(m)
-		allowed := err == nil && r.allows(token)
-		if allowed {
-			m, err = m.Advance(token)
+	for i := 0; i < len(tokens); i++ {
+		next, allowed, err := m, false, r.fill(m)
+		if err == nil {
+			next, allowed, err = r.take(m, tokens[i])
+		}
+		if !allowed && err == nil && r.spellings[tokens[i]] != nil {
+			tokens = slices.Concat(tokens[:i], r.spellings[tokens[i]], tokens[i+1:])
+			next, allowed, err = r.take(m, tokens[i])
 		}
 		now := time.Since(start)
-		steps[i], before = now-before, now
+		*steps, before, m = append(*steps, now-before), now, next
 		if !allowed || err != nil {
-			return i, false, err
+			return tokens, i, false, err
 		}
 	}
 	err = r.fill(m)
-	return len(tokens), err == nil && slices.ContainsFunc(r.vocabulary.Stops(), r.allows), err
+	return tokens, len(tokens), err == nil && slices.ContainsFunc(r.vocabulary.Stops(), r.allows), err
+}
+
+// take takes a token that is in the dense mask. One that would end the output is not part of its text.
+func (r *Runner) take(m grammar.Matcher, token int32) (next grammar.Matcher, allowed bool, err error) {
+	if !r.allows(token) {
+		return m, false, nil
+	}
+	next, err = m.Advance(token)
+	return next, !next.Finished(), err
 }
 
 func (r *Runner) fill(m grammar.Matcher) error {

@@ -9,7 +9,6 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/casefile"
-	"logitgate/internal/jsonvalue"
 	"logitgate/vocab"
 )
 
@@ -31,7 +30,7 @@ func (c *Check) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(c.Paths)
+	files, err := listFiles(c.Paths, documentExtensions)
 	if err != nil {
 		return err
 	}
@@ -80,11 +79,7 @@ func (c *Check) run(out, messages io.Writer) error {
 
 // readCases returns a file's cases. A file that has none gives one case that says why.
 func readCases(file string, options grammar.Options) []casefile.Case {
-	text, err := readFile(file)
-	if err != nil {
-		return []casefile.Case{{Err: err}}
-	}
-	document, err := jsonvalue.ParseJSONOrYAML(text)
+	document, err := readDocument(file)
 	if err != nil {
 		return []casefile.Case{{Err: err}}
 	}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/go-json-experiment/json"
 
+	"logitgate/grammar"
 	"logitgate/internal/testvocab"
 )
 
@@ -56,6 +58,7 @@ func decodeLines[Line any](t *testing.T, out string) (lines []Line) {
 
 func TestCheckOutcomes(t *testing.T) {
 	const swapped = `"schema": {"properties": {"a": {}, "b": {}}}, "tests": [{"data": {"b": 1, "a": 2}, "valid": true}]`
+	const think = `"schema": {"type": "string"}, "options": {"think": {"start": "<t>", "end": "</think>", "max_tokens": 6}}, `
 	cases := []struct{ members, outcome, detail string }{
 		{`"schema": {"type": "integer"}, "tests": [{"data": 1, "valid": true}, {"text": "1.5", "valid": false}]`, "pass", ""},
 		{`"schema": {"const": 12}, "tests": [{"text": "1", "valid": true}]`, "rejects_valid", "cannot stop after `1`"},
@@ -65,7 +68,21 @@ func TestCheckOutcomes(t *testing.T) {
 		{`"schema": false, "tests": [{"data": 1, "valid": false}]`, "pass", "unsatisfiable"},
 		{`"schema": false, "tests": [{"data": 1, "valid": true}]`, "refused", ""},
 		{`"schema": {"minLength": "x"}, "tests": []`, "refused", "/minLength"},
-		{`"regex": "a", "tests": []`, "refused", `"regex"`},
+		{`"regex": 1, "tests": []`, "refused", "/regex: expected a string"},
+		{`"regex": "a+", "tests": [{"text": "aa", "valid": true}, {"text": "a<|end|>", "valid": false}]`, "pass", ""},
+		{`"choice": ["a", "b"], "tests": [{"text": "b", "valid": true}, {"text": "ab", "valid": false}]`, "pass", ""},
+		{`"gbnf": "root ::= \"a\" root?", "tests": [{"text": "aa", "valid": true}, {"text": "", "valid": false}]`, "pass", ""},
+		{`"gbnf": "root ::= a\na ::= b"`, "refused", "line 2, column 7"},
+		{`"lark": "start: <|begin|> \"a\"", "tests": [{"text": "<|begin|>a", "valid": true}]`, "pass", ""},
+		{`"structural_tag": {"type": "structural_tag", "format": {"type": "const_string", "value": "a"}},
+			"tests": [{"text": "a", "valid": true}, {"text": "b", "valid": false}]`, "pass", ""},
+		{`"tools": {"format": "hermes", "tools": [{"name": "f"}], "tool_choice": "required"}, "tests": [{"text": "a", "valid": false},
+			{"text": "<tool_call>\n{\"name\": \"f\", \"arguments\": {}}\n</tool_call>", "valid": true}]`, "pass", ""},
+		{think + `"tests": [{"text": "<t>hm</think>\"</think><|begin|>\"", "valid": true}, {"text": "hm</think>\"\"", "valid": false}]`, "pass", ""},
+		{think + `"prompt": "<|begin|><t>", "tests": [{"text": "hm</think>\"\"", "valid": true}, {"text": "7777777777</think>\"\"", "valid": false}]`, "pass", ""},
+		{`"schema": {}, "options": {"think": {"max_tokens": "1"}}`, "refused", "/options/think/max_tokens"},
+		{`"schema": {}, "options": {"think": {"stop": "a"}}`, "refused", "/options/think/stop"},
+		{`"schema": {}, "prompt": [1]`, "refused", "/prompt"},
 		{`"tests": []`, "refused", "one grammar"},
 		{`"schema": {}, "options": {"order": "sorted"}`, "refused", "/options/order"},
 		{`"schema": {}, "tests": [{"data": 1}]`, "refused", `"valid"`},
@@ -159,7 +176,46 @@ func TestSample(t *testing.T) {
 	if _, _, err := execute(t, &Sample{}, "-n 0 any.json"); !errors.Is(err, ErrUsage) {
 		t.Errorf("got %v", err)
 	}
-	if out, _, err := execute(t, &Sample{}, "model/config.json any.json"); err != nil || len(decodeLines[sampleLine](t, out)) != 2 {
+	if out, _, err := execute(t, &Sample{}, "d/a.yaml any.json"); err != nil || len(decodeLines[sampleLine](t, out)) != 2 {
 		t.Errorf("got %v\n%s", err, out)
+	}
+}
+
+func TestSampleOtherKinds(t *testing.T) {
+	inFolder(t, map[string]string{
+		"d/a.gbnf": "\ufeffroot ::= \"a\"\r\n", "d/b.lark": `start: "b"`, "d/c.yaml": "regex: c{3}",
+		"d/d.json": `{"choice": ["d"], "options": {"think": {"end": "</think>"}}, "prompt": "</think>"}`,
+	})
+	out, _, err := execute(t, &Sample{}, "d")
+	var texts []string
+	for _, line := range decodeLines[sampleLine](t, out) {
+		texts = append(texts, *cmp.Or(line.Text, &line.Error))
+	}
+	if err != nil || !slices.Equal(texts, []string{"a", "b", "ccc", "d"}) {
+		t.Errorf("got %v\n%s", err, out)
+	}
+}
+
+func TestJunkIsNoSchema(t *testing.T) {
+	for _, junk := range []string{"", "?", "Some prose.", "Note: this is prose", "title: Notes", "# a heading", "- a\n- b", "[]", "7", "\x00\xff", `{"a": 1}`} {
+		t.Run(junk, func(t *testing.T) {
+			inFolder(t, map[string]string{"a.yaml": junk})
+			for _, command := range []runnable{&Sample{}, &Check{}, &Tag{}} {
+				if out, _, err := execute(t, command, "a.yaml"); err == nil || strings.Contains(out, `"text"`) {
+					t.Errorf("%T: got %v\n%s", command, err, out)
+				}
+			}
+		})
+	}
+}
+
+func TestTag(t *testing.T) {
+	inFolder(t, map[string]string{"a.yaml": "format: hermes\ntools: [{name: look_up}]", "b.json": `[{"name": "look_up"}]`})
+	tag, _, err := execute(t, &Tag{}, "a.yaml")
+	if _, parseErr := grammar.Parse(grammar.Spec{Kind: grammar.StructuralTag, Text: tag}); err != nil || parseErr != nil || !strings.Contains(tag, "look_up") {
+		t.Errorf("got %v, %v\n%s", err, parseErr, tag)
+	}
+	if _, _, err := execute(t, &Tag{}, "b.json"); err == nil || !strings.Contains(err.Error(), "hermes") {
+		t.Errorf("without a chat template the error must list the formats: %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -8,15 +9,25 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"logitgate/grammar"
+	"logitgate/internal/casefile"
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/schema"
 )
 
 // maxFileSize leaves room for the largest schema and its tests, and keeps a model's weights out of memory.
 const maxFileSize = 64 << 20
 
-var documentExtensions = []string{".json", ".yaml", ".yml"}
+var (
+	documentExtensions = []string{".json", ".yaml", ".yml"}
+	specExtensions     = append([]string{".gbnf", ".lark"}, documentExtensions...)
+)
 
-// listFiles replaces each folder among paths with the JSON and YAML files under it, in sorted order.
-func listFiles(paths []string) ([]string, error) {
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// listFiles replaces each folder among paths with the files under it that have one of the extensions, in sorted order.
+func listFiles(paths, extensions []string) ([]string, error) {
 	var files []string
 	for _, path := range paths {
 		info, err := os.Stat(path)
@@ -36,7 +47,7 @@ func listFiles(paths []string) ([]string, error) {
 			if hidden && entry.IsDir() {
 				return fs.SkipDir
 			}
-			if !hidden && !entry.IsDir() && slices.Contains(documentExtensions, strings.ToLower(filepath.Ext(name))) {
+			if !hidden && !entry.IsDir() && slices.Contains(extensions, extension(name)) {
 				files = append(files, filepath.Join(path, name))
 			}
 			return nil
@@ -45,7 +56,7 @@ func listFiles(paths []string) ([]string, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		if len(files) == before {
-			return nil, fmt.Errorf("%w: %s holds no JSON or YAML file", ErrUsage, path)
+			return nil, fmt.Errorf("%w: %s holds no file that ends in %s", ErrUsage, path, strings.Join(extensions, " or "))
 		}
 	}
 	return files, nil
@@ -62,4 +73,33 @@ func readFile(path string) (string, error) {
 		return "", fmt.Errorf("the file is larger than %d bytes", maxFileSize)
 	}
 	return string(text), err
+}
+
+// readDocument reads a file of JSON or YAML. Its content decides which, so that a pipe can carry either.
+func readDocument(path string) (*jsonvalue.Value, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return jsonvalue.ParseJSONOrYAML(text)
+}
+
+// readSpecs returns the cases of a case file, or one case for a file that holds a schema or a grammar.
+func readSpecs(path string, options grammar.Options) []casefile.Case {
+	if kind, ok := map[string]grammar.Kind{".gbnf": grammar.GBNF, ".lark": grammar.Lark}[extension(path)]; ok {
+		text, err := readFile(path)
+		return []casefile.Case{{Spec: grammar.Spec{Kind: kind, Text: text, Options: options}, Err: err}}
+	}
+	document, err := readDocument(path)
+	switch {
+	case err != nil:
+		return []casefile.Case{{Err: err}}
+	case casefile.Holds(document):
+		return casefile.Read(document, options)
+	case !schema.Resembles(document):
+		// Prose with a colon is YAML, and unknown keywords would make it the schema that allows everything.
+		return []casefile.Case{{Err: errors.New("the file holds neither a schema nor a case: it has no keyword of either")}}
+	}
+	text := string(jsonvalue.AppendCompact(nil, document))
+	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}}}
 }

@@ -7,18 +7,17 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/casefile"
-	"logitgate/internal/jsonvalue"
 	"logitgate/internal/randomwalk"
 	"logitgate/vocab"
 )
 
-// Sample prints random outputs of schemas, drawn through a tokenizer's real masks.
+// Sample prints random outputs of grammars, drawn through a tokenizer's real masks.
 type Sample struct {
 	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
-	Count     int    `short:"n" default:"1" help:"Outputs for each schema."`
+	Count     int    `short:"n" default:"1" help:"Outputs for each grammar."`
 	Seed      int64  `default:"0" help:"The same seed gives the same outputs."`
 	OptionFlags
-	Paths []string `arg:"" name:"path" help:"Schema files or case files, or folders of them."`
+	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
 }
 
 // Run runs the command. It returns ErrFindings if any line holds an error.
@@ -39,7 +38,7 @@ func (s *Sample) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(s.Paths)
+	files, err := listFiles(s.Paths, specExtensions)
 	if err != nil {
 		return err
 	}
@@ -76,15 +75,6 @@ func (s *Sample) run(out, messages io.Writer) error {
 	return p.status(failed)
 }
 
-// readSpecs returns the cases of a case file, or one case for a schema file.
-func readSpecs(file string, options grammar.Options) []casefile.Case {
-	text, err := readFile(file)
-	if document, err := jsonvalue.ParseJSONOrYAML(text); err == nil && casefile.Holds(document) {
-		return casefile.Read(document, options)
-	}
-	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}, Err: err}}
-}
-
 // prepare returns a function that gives a case's next output, or each time the reason why it has none.
 func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (func() (string, error), []grammar.Note) {
 	refuse := func(err error) func() (string, error) {
@@ -100,6 +90,13 @@ func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c case
 	g, err := compiler.Compile(source)
 	if err != nil {
 		return refuse(err), source.Notes()
+	}
+	if c.Spec.Kind != grammar.JSONSchema || c.Spec.Options.Think.End != "" {
+		prompt, err := v.Encode(c.Prompt)
+		if err != nil {
+			return refuse(err), source.Notes()
+		}
+		return randomwalk.NewExplorer(v, g.StartAfter(prompt), c.Spec, uint64(s.Seed)).Walk, source.Notes()
 	}
 	walker, err := randomwalk.New(v, g, c.Spec.Text, uint64(s.Seed))
 	if err != nil {

@@ -54,14 +54,14 @@ func (e *Error) Error() string {
 	return e.Pointer + ": " + e.Message
 }
 
-// Parse reads a schema from JSON or YAML text, perhaps inside an API's wrapper. It reads only the subschemas
+// Parse reads a schema from JSON text, perhaps inside an API's wrapper. It reads only the subschemas
 // that the root reaches, and fetches nothing. References may form any cycle, even {"$ref": "#"}.
 // Its errors are of type *Error.
 func Parse(text string) (*Document, error) {
 	if len(text) > MaxSize {
 		return nil, &Error{Cause: TooLarge, Message: fmt.Sprintf("the schema has %d bytes; the limit is %d", len(text), MaxSize)}
 	}
-	value, err := jsonvalue.ParseJSONOrYAML(text)
+	value, err := jsonvalue.Parse(text)
 	if err != nil {
 		cause := Malformed
 		if syntax, ok := errors.AsType[*jsonvalue.Error](err); ok && syntax.TooLarge {

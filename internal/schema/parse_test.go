@@ -29,7 +29,7 @@ func mustParse(t *testing.T, text string) *Document {
 // Each text on the left means what the plain one on the right does, with notes at the given pointers.
 var readings = []struct{ text, plain, notes string }{
 	{`{"title":"t", "x-y":1, "$defs":{"unused":{"type":7}}, "type":"string"}`, text, ""},
-	{"\ufeff# YAML\r\ntype: [string, null]\r\n", `{"type":["null","string"]}`, ""},
+	{"\ufeff{\"type\": [\"string\", null]}\r\n", `{"type":["null","string"]}`, ""},
 	{`{"items":true,"not":{"minimum":1.0}}`, `{"not":{"minimum":1},"items":{}}`, ""},
 	{`{"type":["integer","number"]}`, `{"type":"number"}`, ""},
 	{`{"type":"integer","type":"string"}`, text, "(root)"},

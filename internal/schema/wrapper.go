@@ -63,6 +63,18 @@ func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
 	return v
 }
 
+// Resembles reports whether v looks meant as a schema: it is a boolean, an empty object, or an object with a
+// keyword that is no annotation, or a wrapper's member. Any other object would allow everything.
+func Resembles(v *jsonvalue.Value) bool {
+	if v.Kind != jsonvalue.Object {
+		return v.Kind == jsonvalue.True || v.Kind == jsonvalue.False
+	}
+	return len(v.Members) == 0 || slices.ContainsFunc(v.Members, func(m jsonvalue.Member) bool {
+		k, known := keywordByName[m.Name]
+		return known && k < annotation || slices.Contains(slices.Concat(schemaKeys, layerKeys), m.Name)
+	})
+}
+
 func isFunction(v *jsonvalue.Value) bool {
 	return stringMember(v, "type") == "function" || v.Parent != nil && v.Parent.Get("function") == v
 }
