@@ -32,7 +32,11 @@ type Mask struct {
 // It is a keyed 128-bit hash, so nobody outside the process can aim for a collision.
 type ID [2]uint64
 
-var idSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+var (
+	sparseSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	denseSeeds  = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	scratch     = sync.Pool{New: func() any { return new([]uint32) }}
+)
 
 // Words returns the length of the dense form for a vocabulary of the given size.
 func Words(tokens int) int { return (tokens + 31) / 32 }
@@ -119,11 +123,23 @@ func (m *Mask) Fill(dst []uint32) {
 // ID returns the name of the mask's content.
 func (m *Mask) ID() ID {
 	m.identify.Do(func() {
-		words := m.dense()
-		content := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 4*len(words))
-		m.id = ID{maphash.Bytes(idSeeds[0], content), maphash.Bytes(idSeeds[1], content)}
+		// The size of a set decides whether it has a base, so equal sets take the same branch.
+		if m.base == nil {
+			m.id = hash(sparseSeeds, m.exceptions)
+			return
+		}
+		words := scratch.Get().(*[]uint32)
+		*words = slices.Grow((*words)[:0], len(m.base))[:len(m.base)]
+		m.Fill(*words)
+		m.id = hash(denseSeeds, *words)
+		scratch.Put(words)
 	})
 	return m.id
+}
+
+func hash[T int32 | uint32](seeds [2]maphash.Seed, values []T) ID {
+	content := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+	return ID{maphash.Bytes(seeds[0], content), maphash.Bytes(seeds[1], content)}
 }
 
 // Footprint returns the bytes that the mask holds and shares with no other.
