@@ -43,8 +43,9 @@ test-torch: $(VENV)/torch.stamp
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
 
-test-corpora:
-	$(WITH_CORPORA) go test -timeout 2h ./...
+# With the model's own tokenizer, so it needs cargo.
+test-corpora: build
+	$(WITH_CORPORA) go test -tags tokenizers -timeout 2h ./...
 
 test-corpora-sample:
 	$(WITH_CORPORA) go test -short ./...
@@ -60,7 +61,7 @@ test-bundle: gpu-bundle
 
 # Needs micromamba.
 lint: $(TOOLS)/stamp $(VENV)/lint.stamp
-	$(TOOLS)/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/build/lint-cache $(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/buf lint proto
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
@@ -80,7 +81,8 @@ check-generated: $(VENV)/bin/uv
 	cuda/build-fatbin.sh --check
 
 bench: $(VENV)/torch.stamp
-	$(WITH_CORPORA) bench/run; bench/sampling/run; bench/step/run
+	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; \
+	go test -run '^$$' -bench . -benchtime 3x ./grammar
 
 gpu-bundle:
 	cuda/bundle/build.sh

@@ -21,7 +21,9 @@ var ErrBudget = errors.New("the expression has too many states to prove that non
 
 // Prove prepares Edges, Fits and Shortest for e and all its derivatives, for strings of least to most characters. It
 // is free if the structure of e decides them or if it was done before, and a failure is remembered.
-func (s *Store) Prove(e *Expr, least, most int) error { return s.ProveCounting(e, least, most, new(int)) }
+func (s *Store) Prove(e *Expr, least, most int) error {
+	return s.ProveCounting(e, least, most, new(int))
+}
 
 // ProveCounting is Prove for a caller with a budget for many proofs. It adds the steps that it took to spent.
 func (s *Store) ProveCounting(e *Expr, least, most int, spent *int) error {

@@ -9,7 +9,7 @@ const PerStep = 4_000_000
 // ErrStep reports a step that took too much work.
 var ErrStep = errors.New("the grammar needs more than the work budget of one step here")
 
-// Recover, when deferred, turns the end of a step's budget into ErrStep.
+// Recover is deferred to turn the end of a step's budget into ErrStep.
 func Recover(err *error) {
 	if failure := recover(); failure == (Exhausted{}) {
 		*err = ErrStep
