@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,9 +67,10 @@ func (r *rewriter) class() {
 // bracketLeftOver reports whether, after the next character, a closing bracket comes before any opening one.
 func (r *rewriter) bracketLeftOver() bool {
 	for i := 1; i < len(r.rest) && r.rest[i] != '['; i++ {
-		if r.rest[i] == '\\' {
+		switch r.rest[i] {
+		case '\\':
 			i++
-		} else if r.rest[i] == ']' {
+		case ']':
 			return true
 		}
 	}
@@ -182,28 +184,35 @@ func (r *rewriter) span(lo, hi rune, negated bool) {
 	if !r.foldCase {
 		return
 	}
-	cased := casedRunes()
-	first, _ := slices.BinarySearch(cased, lo)
-	for _, c := range cased[first:] {
+	pairs := casePairs()
+	first, _ := slices.BinarySearchFunc(pairs, casePair{c: lo}, comparePairs)
+	for _, pair := range pairs[first:] {
+		c, other := pair.c, pair.other
 		if c > hi {
 			break
-		}
-		for other := unicode.SimpleFold(c); other != c; other = unicode.SimpleFold(other) {
-			if (other < lo || other > hi) && (negated || (c < utf8.RuneSelf) == (other < utf8.RuneSelf)) {
-				r.out.WriteRune(other)
-			}
+		} else if (other < lo || other > hi) && (negated || (c < utf8.RuneSelf) == (other < utf8.RuneSelf)) {
+			r.out.WriteRune(other)
 		}
 	}
 }
 
-// casedRunes returns the characters that have another case, in order.
-var casedRunes = sync.OnceValue(func() []rune {
-	var cased []rune
+// A casePair is a character and another case of it.
+type casePair struct{ c, other rune }
+
+func comparePairs(a, b casePair) int {
+	return cmp.Or(cmp.Compare(a.c, b.c), cmp.Compare(a.other, b.other))
+}
+
+// casePairs returns them all, in order.
+var casePairs = sync.OnceValue(func() []casePair {
+	var pairs []casePair
 	for _, span := range unicode.CaseRanges {
 		for c := rune(span.Lo); c <= rune(span.Hi); c++ {
-			cased = append(cased, c, unicode.SimpleFold(c))
+			for other := unicode.SimpleFold(c); other != c; other = unicode.SimpleFold(other) {
+				pairs = append(pairs, casePair{c, other}, casePair{other, c})
+			}
 		}
 	}
-	slices.Sort(cased)
-	return slices.Compact(cased)
+	slices.SortFunc(pairs, comparePairs)
+	return slices.Compact(pairs)
 })
