@@ -1,0 +1,1 @@
+"""Times general grammars beside other engines."""
