@@ -6,12 +6,31 @@ import (
 
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/regular"
+	"logitgate/internal/schema"
 )
+
+// maxSearched bounds the bytes of triggers, ends and exclusions that lowering goes through, which is quadratic where
+// they may overlap. A model's format takes some dozens for each free text or string parameter.
+const maxSearched = 4 << 20
+
+// search counts going through texts some times, and reports whether that is within the limit.
+func (l *lowerer) search(texts []string, times int) bool {
+	for _, text := range texts {
+		l.searched += len(text) * times
+	}
+	if l.searched > maxSearched {
+		l.Fail(schema.TooLarge, nil, "the tag's free texts have too many triggers, ends and exclusions")
+	}
+	return l.err == nil
+}
 
 // free returns the texts that hold none of banned, and do not end with any of heads. Equal lists in any order give
 // the same expression, so all the grammars of a model's format share its automaton and its masks.
 func (l *lowerer) free(banned, heads []string) *regular.Expr {
 	s := l.Exprs
+	if !l.search(banned, 1) || !l.search(heads, 1) {
+		return s.Nothing()
+	}
 	sorted := func(texts []string) *regular.Expr {
 		return s.OneOf(slices.Compact(slices.Sorted(slices.Values(texts))))
 	}
@@ -49,16 +68,16 @@ func spellings(lists ...[]Marker) []string {
 }
 
 // heads returns what free text must not end with, lest its tag seem to end sooner than it does.
-func (in scope) heads() []string {
-	if !in.last {
+func (l *lowerer) heads(in scope) []string {
+	ends := spellings(in.ends)
+	if !in.last || !l.search(ends, len(ends)) {
 		return nil
 	}
-	ends := spellings(in.ends)
 	return Overlaps(ends, ends...)
 }
 
 func (l *lowerer) anyText(n *Node, in scope) *cfg.Node {
-	text := l.free(spellings(n.Excludes, in.ends), in.heads())
+	text := l.free(spellings(n.Excludes, in.ends), l.heads(in))
 	if n.maxChars != nil {
 		text = l.Exprs.And(text, l.lengths(0, *n.maxChars))
 	}
@@ -76,6 +95,9 @@ type entry struct{ free, tags *cfg.Node }
 func (l *lowerer) textDispatch(n *Node, in scope) *cfg.Node {
 	triggers := slices.Concat(n.triggers, n.ruleTriggers())
 	banned := spellings(triggers, n.Excludes, in.ends)
+	if !l.search(banned, len(triggers)) {
+		return cfg.Choice()
+	}
 	var frees []*regular.Expr
 	groups := map[*regular.Expr][]branch{}
 	anywhere := l.free(banned, nil)
@@ -97,7 +119,7 @@ func (l *lowerer) textDispatch(n *Node, in scope) *cfg.Node {
 		}
 	}
 	at := place(n.At)
-	last := &cfg.Node{Op: cfg.OpText, Text: l.free(banned, in.heads()), Place: at}
+	last := &cfg.Node{Op: cfg.OpText, Text: l.free(banned, l.heads(in)), Place: at}
 	entries := make([]entry, len(frees))
 	for i, free := range frees {
 		entries[i] = entry{last, l.factor(groups[free])}

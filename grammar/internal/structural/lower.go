@@ -17,6 +17,7 @@ type lowerer struct {
 	stops    map[*cfg.Node]bool  // the nodes that stand for a stop token
 	named    []int32             // the tokens that the grammar has made control tokens
 	runs     []run
+	searched int
 }
 
 // A scope is what free text must know of the nearest tag around it.
@@ -149,9 +150,9 @@ func (l *lowerer) value(n *Node) *cfg.Node {
 		options.Spaced = !options.Compact
 	}
 	if n.Style == JSONStyle {
-		return cfg.JSON(n.Schema.Document, options, cfg.Place{Pointer: n.Schema.pointer})
+		return l.json(n, n.Schema.Document, options)
 	}
-	return l.parameters(n.Schema, styles[n.Style], options, blanks)
+	return l.parameters(n, options, blanks)
 }
 
 // tokenDispatch lowers a node in which single tokens end free text.

@@ -22,7 +22,7 @@ var anything = &schema.Schema{Types: schema.AnyType}
 type styler struct {
 	*lowerer
 	*style
-	document *Schema
+	node     *Node
 	options  cfg.JSONOptions
 	blanks   *cfg.Node
 	bodies   map[part]*cfg.Node
@@ -38,18 +38,18 @@ type part struct {
 	types  schema.Types
 }
 
-func (l *lowerer) parameters(document *Schema, s *style, options cfg.JSONOptions, blanks int) *cfg.Node {
+func (l *lowerer) parameters(n *Node, options cfg.JSONOptions, blanks int) *cfg.Node {
 	blank := l.Exprs.Class(regular.Range{Lo: '\t', Hi: '\n'}, regular.Range{Lo: '\r', Hi: '\r'}, regular.Range{Lo: ' ', Hi: ' '})
 	y := styler{
-		lowerer: l, style: s, document: document, options: options, blanks: cfg.Text(l.Exprs.Repeat(blank, 0, blanks)),
+		lowerer: l, style: styles[n.Style], node: n, options: options, blanks: cfg.Text(l.Exprs.Repeat(blank, 0, blanks)),
 		bodies: map[part]*cfg.Node{}, texts: map[polar]*regular.Expr{}, possible: map[*schema.Schema]schema.Types{},
 	}
-	return y.container(document.Root, schema.Object)
+	return y.container(n.Schema.Root, schema.Object)
 }
 
 func (y *styler) refuse(cause schema.Cause, s *schema.Schema, format string, args ...any) {
 	if y.err == nil {
-		y.err = &cfg.Error{Place: cfg.Place{Pointer: y.document.pointer + s.Pointer()}, Cause: cause, Message: fmt.Sprintf(format, args...)}
+		y.err = &cfg.Error{Place: cfg.Place{Pointer: y.node.Schema.pointer + s.Pointer()}, Cause: cause, Message: fmt.Sprintf(format, args...)}
 	}
 }
 
@@ -215,7 +215,7 @@ func (y *styler) freeKey(declared []string) *cfg.Node {
 	s := y.Exprs
 	letters := []regular.Range{{Lo: 'A', Hi: 'Z'}, {Lo: '_', Hi: '_'}, {Lo: 'a', Hi: 'z'}}
 	word := s.Concat(s.Class(letters...), s.Repeat(s.Class(append(letters, regular.Range{Lo: '0', Hi: '9'})...), 0, regular.Unbounded))
-	return cfg.Text(s.And(word, s.Not(s.OneOf(declared))))
+	return cfg.Text(s.And(word, s.Not(s.OneOf(declared)), y.free(spellings(y.node.Excludes), nil)))
 }
 
 func (y *styler) array(s *schema.Schema) *cfg.Node {
@@ -290,9 +290,9 @@ func (y *styler) body(s *schema.Schema, kind, types schema.Types) *cfg.Node {
 	}
 	// Documents with one digest are lowered in the same steps, so a count names this part of them.
 	y.values++
-	name := fmt.Appendf(nil, "%x %d %s %v", y.document.Digest, y.values, y.member.open, y.options)
-	document := &schema.Document{Root: &narrowed, Count: y.document.Count, Digest: sha256.Sum256(name)}
-	value := cfg.JSON(document, y.options, cfg.Place{Pointer: y.document.pointer})
+	name := fmt.Appendf(nil, "%x %d %s %v", y.node.Schema.Digest, y.values, y.member.open, y.options)
+	document := &schema.Document{Root: &narrowed, Count: y.node.Schema.Count, Digest: sha256.Sum256(name)}
+	value := y.json(y.node, document, y.options)
 	if y.padded {
 		return cfg.Sequence(y.blanks, value, y.blanks)
 	}

@@ -255,6 +255,7 @@ func (n *Node) ruleTriggers() []Marker {
 }
 
 func (r *Reader) checkTriggers(at *jsonvalue.Value, triggers []Marker) {
+	r.nodes += len(triggers)
 	for i, long := range triggers {
 		for j, short := range triggers {
 			if i != j && (long == short || strings.Contains(long.Text[:len(long.Text)-1], short.Text)) {
@@ -267,8 +268,8 @@ func (r *Reader) checkTriggers(at *jsonvalue.Value, triggers []Marker) {
 
 func (r *Reader) checkSchema(n *Node) {
 	r.Word(Get(n.At, "style"), StyleNames()...)
-	if len(n.Excludes) > 0 {
-		r.Fail(schema.Unsupported, Get(n.At, "excludes"), "excludes is not supported in a json_schema node")
+	if slices.ContainsFunc(n.Excludes, func(m Marker) bool { return strings.Contains(m.Text, `\`) }) {
+		r.Fail(schema.Unsupported, Get(n.At, "excludes"), "JSON strings are searched after unescaping, so an exclusion cannot hold a backslash")
 	}
 	if n.maxBlanks != nil && *n.maxBlanks > 0 && *n.maxBlanks < flexibleBlanks {
 		r.note(Get(n.At, "max_whitespace_cnt").Pointer(), "JSON gets one space after each comma and colon, and no other blanks")

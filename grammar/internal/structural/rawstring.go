@@ -82,7 +82,8 @@ func (y *styler) typesOf(s *schema.Schema) schema.Types {
 func (y *styler) rawString(s *schema.Schema) *cfg.Node {
 	x := y.Exprs
 	valid, ender := y.stringsOf(polar{s, false}), []string{y.ender}
-	text := &cfg.Node{Op: cfg.OpText, Text: x.And(valid, y.free(ender, Overlaps(ender, y.ender))), Place: cfg.Place{Pointer: y.document.pointer}}
+	free := y.free(append(spellings(y.node.Excludes), y.ender), Overlaps(ender, y.ender))
+	text := &cfg.Node{Op: cfg.OpText, Text: x.And(valid, free), Place: cfg.Place{Pointer: y.node.Schema.pointer}}
 	if y.quote != "" {
 		return cfg.Sequence(y.literal(y.quote), text, y.literal(y.quote))
 	} else if !y.newline || valid == x.Anything() {

@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 	add(schema.Unsupported, `{"type": "any_text", "exclude": []}`, `/exclude: unknown member`)
 	add(schema.Malformed, `{"type": "any_text", "excludes": [""]}`, "/excludes/0: the string must not be empty")
 	add(schema.Unsupported, styled("yaml", "{}", ""), `/style: "yaml" is not one of json, `)
-	add(schema.Unsupported, styled("json", "{}", `, "excludes": ["a"]`), "/excludes: ")
+	add(schema.Unsupported, styled("json", "{}", `, "excludes": ["\\n"]`), "/excludes: ")
 	add(schema.Malformed, styled("json", `{"minimum": "a"}`, ""), "/json_schema/minimum: ")
 	add(schema.Unsupported, styled("qwen_xml", `{"minProperties": 1}`, ""), "/json_schema: outside JSON")
 	add(schema.Unsupported, styled("gemma", `{"properties": {"a": {"uniqueItems": true}}}`, ""), "/json_schema/properties/a: outside JSON")
@@ -134,6 +134,8 @@ func TestRefusals(t *testing.T) {
 	add(schema.Malformed, `{"type": "token", "token": 99999}`, "no token 99999")
 	add(schema.TooLarge, `{"type": "any_text", "excludes": ["`+strings.Repeat("a", maxMarkerSize+1)+`"]}`, "the limit")
 	add(schema.TooLarge, `{"type": "or", "elements": [`+strings.Repeat(`{"type": "any_text"},`, maxNodes-1)+digit+`]}`, "nodes")
+	ends := strings.Repeat(`"`+strings.Repeat("a", maxMarkerSize)+`",`, maxMarkers-1)
+	add(schema.TooLarge, `{"type": "tag", "begin": "", "content": {"type": "any_text"}, "end": [`+ends+`"b"]}`, "too many triggers")
 	frontEnd.CheckRefusals(t, refusals)
 }
 
