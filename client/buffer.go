@@ -48,7 +48,7 @@ type Buffer struct {
 	shared []byte
 }
 
-// NewSharedBuffer makes a buffer in memory that is shared with a sidecar on the cpu device.
+// NewSharedBuffer makes a buffer in memory that is shared with a sidecar that has the cpu device.
 // Both processes must see the sidecar's shared folder at the same path.
 func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, error) {
 	file, err := os.CreateTemp(s.info.SharedFolder, "logits-")
@@ -74,7 +74,7 @@ func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, e
 	return buffer, nil
 }
 
-// RegisterCUDABuffer shares the caller's GPU memory with a sidecar on the cuda device. The handle comes
+// RegisterCUDABuffer shares the caller's GPU memory with a sidecar that has the cuda device. The handle comes
 // from cuIpcGetMemHandle. Keep the allocation until the buffer is released or the stream closed.
 func (s *Stream) RegisterCUDABuffer(ctx context.Context, handle [64]byte, layout Layout) (*Buffer, error) {
 	return s.register(ctx, layout, &pb.Buffer{Memory: &pb.Buffer_CudaIpcHandle{CudaIpcHandle: handle[:]}})

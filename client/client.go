@@ -23,6 +23,8 @@ type (
 	Info = pb.InfoResponse
 	// A Spec says which outputs are valid.
 	Spec = pb.Spec
+	// Think, as the field of a Spec, lets the model reason freely before the spec applies.
+	Think = pb.Think
 	// A Note tells the author of a spec what they may not expect.
 	Note = pb.Note
 	// Sampling holds the options of Stream.Sample.
@@ -43,9 +45,16 @@ type Refusal struct {
 	Cause   pb.RefusalCause
 	Pointer string // the JSON pointer of the place in the spec
 	Message string
+	// Line and Column give the place in a spec that is not JSON, from 1. Otherwise they are 0.
+	Line, Column int
 }
 
-func (r *Refusal) Error() string { return fmt.Sprintf("spec refused at %q: %s", r.Pointer, r.Message) }
+func (r *Refusal) Error() string {
+	if r.Line > 0 {
+		return fmt.Sprintf("spec refused at line %d, column %d: %s", r.Line, r.Column, r.Message)
+	}
+	return fmt.Sprintf("spec refused at %q: %s", r.Pointer, r.Message)
+}
 
 // An Error is the sidecar's objection to one row or one step. The stream goes on.
 type Error struct {
@@ -99,9 +108,6 @@ func (c *Client) Info() *Info { return c.info }
 // Close ends the connection, and every call in progress on it.
 func (c *Client) Close() error { return c.conn.Close() }
 
-// JSONSchema returns the spec of a JSON Schema, with the default options.
-func JSONSchema(text string) *Spec { return &Spec{Kind: &pb.Spec_JsonSchema{JsonSchema: text}} }
-
 // A Grammar is a compiled spec. It stays good when the sidecar evicts it or restarts: a stream then
 // compiles it again.
 type Grammar struct {
@@ -127,7 +133,7 @@ func (c *Client) compile(ctx context.Context, request *pb.CompileRequest) (*Gram
 		return nil, err
 	}
 	if r := response.Refusal; r != nil {
-		return nil, &Refusal{Cause: r.Cause, Pointer: r.Pointer, Message: r.Message}
+		return nil, &Refusal{Cause: r.Cause, Pointer: r.Pointer, Message: r.Message, Line: int(r.Line), Column: int(r.Column)}
 	}
 	return &Grammar{ID: response.GrammarId, Notes: response.Notes, request: request}, nil
 }

@@ -6,12 +6,19 @@ import (
 	pb "logitgate/proto/logitgate/v1"
 )
 
+// promptTail is how many of a prompt's last tokens the sidecar reads.
+const promptTail = 64
+
 // Options are the settings of one sequence.
 type Options struct {
 	// Sampling says how Stream.Sample draws. Nil is the model's own distribution, with a random seed.
 	Sampling *Sampling
 	// StopTokens end the sequence, besides the model's own.
 	StopTokens []int32
+	// Prompt tells a grammar with reasoning whether that has begun or ended. Only its last 64 tokens are kept.
+	Prompt []int32
+	// Forced asks each step for Result.ForcedText and Result.ForcedTokens.
+	Forced bool
 }
 
 // A Sequence is the generated tokens of one request, without its prompt. Its methods only note a change,
@@ -34,6 +41,7 @@ type Sequence struct {
 
 // Start returns an empty sequence that follows the grammar. With a nil grammar it may take any token.
 func (s *Stream) Start(grammar *Grammar, options Options) *Sequence {
+	options.Prompt = slices.Clone(options.Prompt[max(len(options.Prompt)-promptTail, 0):])
 	return &Sequence{stream: s, id: s.newID(), grammar: grammar, options: options}
 }
 
@@ -80,12 +88,15 @@ func (q *Sequence) addRow(request *pb.StepRequest) {
 			start.Origin = &pb.Start_Fork{Fork: q.parent}
 		case q.grammar != nil:
 			start.Origin, start.StopTokens = &pb.Start_GrammarId{GrammarId: q.grammar.ID}, q.options.StopTokens
-			q.synced = 0
+			start.PromptTail, q.synced = q.options.Prompt, 0
 		default:
 			start.Origin, start.StopTokens = &pb.Start_Unconstrained{}, q.options.StopTokens
 			q.synced = 0
 		}
 		request.Starts = append(request.Starts, start)
+	}
+	if q.options.Forced {
+		request.ForcedRows = append(request.ForcedRows, uint32(len(request.Sequences)))
 	}
 	request.Sequences = append(request.Sequences, q.id)
 	request.Keeps = append(request.Keeps, uint32(q.synced))

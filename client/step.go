@@ -27,6 +27,11 @@ type Result struct {
 	// Masks has the mask that Masks found for each position, with token t at bit t%32 of word t/32.
 	// They are valid until the stream's next call, and the caller must not change them.
 	Masks [][]uint32
+
+	// ForcedText is how every valid output goes on after the sequence, if its options ask. ForcedTokens are the
+	// model's tokens for it, less a tail that could merge with what follows. Append them to skip their steps.
+	ForcedText   []byte
+	ForcedTokens []int32
 }
 
 // Sample draws the next token of each sequence. The positions take the buffer's rows in order, from row 0,
@@ -149,6 +154,9 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 			r.Reports = append(r.Reports, reports[0])
 		}
 		first, q.drafts = end, q.drafts[:0]
+	}
+	for _, forced := range response.Forced {
+		results[forced.Row].ForcedText, results[forced.Row].ForcedTokens = forced.Text, forced.Tokens
 	}
 	for _, failure := range response.RowErrors {
 		results[failure.Row].Err = &Error{Code: failure.Error.GetCode(), Message: failure.Error.GetMessage()}

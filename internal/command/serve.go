@@ -27,7 +27,7 @@ const mebibyte = 1 << 20
 type Serve struct {
 	Tokenizer    string        `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
 	Listen       string        `required:"" placeholder:"unix:///PATH" help:"The socket to serve on."`
-	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for cuda if there is a GPU."`
+	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, if there is a GPU, cuda too."`
 	GPU          uint8         `name:"gpu" default:"0" help:"Which of the visible GPUs to use."`
 	SharedFolder string        `placeholder:"DIR" help:"The folder for logits files shared with the engine (default: /dev/shm/logitgate-UID)."`
 	CacheBudget  uint32        `name:"cache-mib" placeholder:"MIB" help:"Memory for compiled grammars (default: 256)."`
@@ -47,11 +47,15 @@ func (s *Serve) Run() (err error) {
 		return fmt.Errorf("--shared-folder: %w", err)
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
-	device, err := s.openDevice()
+	device, hostDevice, err := s.openDevices()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, device.Close()) }()
+	defer func() {
+		if err = errors.Join(err, device.Close()); hostDevice != nil {
+			err = errors.Join(err, hostDevice.Close())
+		}
+	}()
 	vocabulary, err := vocab.Load(s.Tokenizer)
 	if err != nil {
 		return err
@@ -77,23 +81,27 @@ func (s *Serve) Run() (err error) {
 	slog.Info("serving", "address", s.Listen, "device", device.Name(), "tokens", vocabulary.Size(), "shared_folder", folder.Name())
 	return server.Serve(ctx, listener, server.Config{
 		Version: Version(), Vocabulary: vocabulary, Grammars: grammars,
-		Device: device, SharedFolder: folder, DrainTimeout: s.DrainTimeout,
+		Device: device, HostDevice: hostDevice, SharedFolder: folder, DrainTimeout: s.DrainTimeout,
 	})
 }
 
-func (s *Serve) openDevice() (sampler.Device, error) {
+// openDevices returns the main device, and the CPU beside it if auto finds a GPU.
+func (s *Serve) openDevices() (device, hostDevice sampler.Device, err error) {
 	if s.Device == "cpu" {
-		return sampler.NewCPU(), nil
+		return sampler.NewCPU(), nil, nil
 	}
 	gpu, err := cuda.Open(int(s.GPU))
 	switch {
-	case err == nil:
-		return gpu, nil
+	case err != nil && s.Device == "cuda":
+		return nil, nil, fmt.Errorf("--device cuda: %w", err)
+	case err != nil:
+		slog.Info("--device auto chose the cpu", "cuda", err)
+		return sampler.NewCPU(), nil, nil
 	case s.Device == "cuda":
-		return nil, fmt.Errorf("--device cuda: %w", err)
+		return gpu, nil, nil
 	}
-	slog.Info("--device auto chose the cpu", "cuda", err)
-	return sampler.NewCPU(), nil
+	slog.Info("--device auto chose the gpu for CUDA buffers, and the cpu for shared files")
+	return gpu, sampler.NewCPU(), nil
 }
 
 // openSharedFolder makes the folder if it is missing, for the same owner and group as the socket.

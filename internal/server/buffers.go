@@ -26,6 +26,7 @@ var logitTypes = map[pb.LogitType]sampler.Type{
 // buffers are the logits that one stream has registered.
 type buffers struct {
 	device     sampler.Device
+	hostDevice sampler.Device // for shared files
 	folder     *os.Root
 	vocabulary int
 	byID       map[uint32]*buffer
@@ -38,8 +39,8 @@ type buffer struct {
 	shared *sharedFile // nil for GPU memory
 }
 
-func newBuffers(device sampler.Device, folder *os.Root, vocabulary int) buffers {
-	return buffers{device: device, folder: folder, vocabulary: vocabulary, byID: map[uint32]*buffer{}}
+func newBuffers(device, hostDevice sampler.Device, folder *os.Root, vocabulary int) buffers {
+	return buffers{device: device, hostDevice: hostDevice, folder: folder, vocabulary: vocabulary, byID: map[uint32]*buffer{}}
 }
 
 // update releases and registers the buffers that the request names.
@@ -67,14 +68,15 @@ func (b *buffers) open(d *pb.Buffer) (opened *buffer, err error) {
 		Rows: int(d.Rows), Width: int(d.Width), Stride: int(cmp.Or(d.Stride, d.Width)),
 	}
 	opened = &buffer{rows: spec.Rows}
+	device := b.device
 	if name := d.GetSharedFile(); name != "" {
 		if opened.shared, err = mapFile(b.folder, name); err != nil {
 			return nil, err
 		}
-		spec.Host = opened.shared.memory
+		spec.Host, device = opened.shared.memory, b.hostDevice
 	}
-	if opened.logits, err = b.device.Open(spec, b.vocabulary); err != nil {
-		return nil, errors.Join(fmt.Errorf("on %s: %w", b.device.Name(), err), opened.shared.close())
+	if opened.logits, err = device.Open(spec, b.vocabulary); err != nil {
+		return nil, errors.Join(fmt.Errorf("on %s: %w", device.Name(), err), opened.shared.close())
 	}
 	return opened, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/jsonvalue"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -47,6 +48,7 @@ func (s *service) Compile(_ context.Context, request *pb.CompileRequest) (_ *pb.
 	if refusal, ok := errors.AsType[*grammar.Error](err); ok {
 		return &pb.CompileResponse{Refusal: &pb.Refusal{
 			Cause: causes[refusal.Cause], Pointer: wireText(refusal.Pointer), Message: wireText(refusal.Message),
+			Line: uint32(refusal.Line), Column: uint32(refusal.Column),
 		}}, nil
 	}
 	if errors.Is(err, grammarcache.ErrPinBudget) {
@@ -63,9 +65,10 @@ func (s *service) Compile(_ context.Context, request *pb.CompileRequest) (_ *pb.
 }
 
 func decodeSpec(spec *pb.Spec) (grammar.Spec, error) {
-	schema, ok := spec.GetKind().(*pb.Spec_JsonSchema)
-	if !ok {
-		return grammar.Spec{}, status.Error(codes.InvalidArgument, "the spec needs a json_schema")
+	kind, text := decodeKind(spec)
+	if kind == 0 {
+		return grammar.Spec{}, status.Error(codes.InvalidArgument,
+			"the spec needs one of json_schema, regex, choice, gbnf, lark, structural_tag and tools")
 	}
 	options := spec.JsonOptions
 	order, ok := orders[options.GetOrder()]
@@ -76,10 +79,38 @@ func decodeSpec(spec *pb.Spec) (grammar.Spec, error) {
 	if !ok {
 		return grammar.Spec{}, status.Errorf(codes.InvalidArgument, "unknown whitespace %v", options.Whitespace)
 	}
-	return grammar.Spec{
-		Kind: grammar.JSONSchema, Text: schema.JsonSchema,
-		Options: grammar.Options{Order: order, ClosedObjects: options.GetClosedObjects(), Whitespace: whitespace},
-	}, nil
+	think := spec.Think
+	return grammar.Spec{Kind: kind, Text: text, Options: grammar.Options{
+		Order: order, ClosedObjects: options.GetClosedObjects(), Whitespace: whitespace,
+		Think: grammar.Think{Start: think.GetStart(), End: think.GetEnd(), MaxTokens: int(think.GetMaxTokens())},
+	}}, nil
+}
+
+func decodeKind(spec *pb.Spec) (kind grammar.Kind, text string) {
+	switch k := spec.GetKind().(type) {
+	case *pb.Spec_JsonSchema:
+		return grammar.JSONSchema, k.JsonSchema
+	case *pb.Spec_Regex:
+		return grammar.Regex, k.Regex
+	case *pb.Spec_Choice:
+		list := []byte{'['}
+		for i, text := range k.Choice.GetTexts() {
+			if i > 0 {
+				list = append(list, ',')
+			}
+			list = jsonvalue.AppendQuoted(list, text)
+		}
+		return grammar.Choice, string(append(list, ']'))
+	case *pb.Spec_Gbnf:
+		return grammar.GBNF, k.Gbnf
+	case *pb.Spec_Lark:
+		return grammar.Lark, k.Lark
+	case *pb.Spec_StructuralTag:
+		return grammar.StructuralTag, k.StructuralTag
+	case *pb.Spec_Tools:
+		return grammar.Tools, k.Tools
+	}
+	return 0, ""
 }
 
 // wireText mends a message that quotes half a character, which protobuf would refuse to send.

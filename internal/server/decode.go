@@ -49,6 +49,12 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 		}
 		out.Rows[start.Row].Start = decodeStart(start)
 	}
+	for _, row := range in.ForcedRows {
+		if int(row) >= rows {
+			return invalid("forced_rows names row %d of %d", row, rows)
+		}
+		out.Rows[row].WantForced = true
+	}
 	return nil
 }
 
@@ -67,7 +73,7 @@ func checkCounts(name string, counts []uint32, rows, total int) error {
 }
 
 func decodeStart(in *pb.Start) *batch.Start {
-	start := &batch.Start{StopTokens: in.StopTokens}
+	start := &batch.Start{StopTokens: in.StopTokens, Prompt: in.PromptTail}
 	switch origin := in.Origin.(type) {
 	case *pb.Start_GrammarId:
 		start.Origin, start.Grammar = batch.FromGrammar, origin.GrammarId

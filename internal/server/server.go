@@ -44,8 +44,9 @@ type Config struct {
 	Vocabulary   *vocab.Vocabulary
 	Grammars     *grammarcache.Cache
 	Device       sampler.Device
-	SharedFolder *os.Root      // holds the files that clients may register; opened by an absolute path
-	DrainTimeout time.Duration // how long open streams may go on once the server is told to stop
+	HostDevice   sampler.Device // if not nil, it serves shared files beside a Device that is a GPU
+	SharedFolder *os.Root       // holds the files that clients may register; opened by an absolute path
+	DrainTimeout time.Duration  // how long open streams may go on once the server is told to stop
 }
 
 type service struct {
@@ -85,13 +86,20 @@ func Serve(ctx context.Context, listener *net.UnixListener, config Config) error
 }
 
 func (s *service) Info(context.Context, *pb.InfoRequest) (*pb.InfoResponse, error) {
-	device, _, _ := strings.Cut(s.Device.Name(), " ")
+	var devices []string
+	for _, device := range []sampler.Device{s.Device, s.HostDevice} {
+		if device != nil {
+			kind, _, _ := strings.Cut(device.Name(), " ")
+			devices = append(devices, kind)
+		}
+	}
 	return &pb.InfoResponse{
 		Version:               s.Version,
 		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
 		VocabularySize:        uint32(s.Vocabulary.Size()),
 		StopTokens:            s.Vocabulary.Stops(),
-		Device:                device,
+		Device:                devices[0],
+		Devices:               devices,
 		SharedFolder:          s.SharedFolder.Name(),
 		Limits: &pb.Limits{
 			MaxMessageBytes:   maxMessageBytes,

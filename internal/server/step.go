@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"log/slog"
@@ -30,7 +31,7 @@ type stream struct {
 func (s *service) newStream() *stream {
 	return &stream{
 		batch:   batch.New(s.Vocabulary, s.Grammars.Lookup),
-		buffers: newBuffers(s.Device, s.SharedFolder, s.Vocabulary.Size()),
+		buffers: newBuffers(s.Device, cmp.Or(s.HostDevice, s.Device), s.SharedFolder, s.Vocabulary.Size()),
 		table:   newClientTable(s.Vocabulary.Size()),
 	}
 }
@@ -135,6 +136,9 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		response.States = append(response.States, states[outcome.State])
 		if drafts {
 			response.AcceptedDrafts = append(response.AcceptedDrafts, uint32(outcome.AcceptedDrafts))
+		}
+		if len(outcome.ForcedText) > 0 {
+			response.Forced = append(response.Forced, &pb.Forced{Row: uint32(i), Text: outcome.ForcedText, Tokens: outcome.ForcedTokens})
 		}
 		if outcome.Err != nil {
 			response.RowErrors = append(response.RowErrors, &pb.RowError{Row: uint32(i), Error: encodeError(outcome.Err)})

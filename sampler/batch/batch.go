@@ -50,6 +50,8 @@ type Row struct {
 	Keep     int
 	Tokens   []int32
 	Drafts   []int32 // looked ahead over, and never kept
+	// WantForced asks for the text that the grammar forces after the sequence, and its sampled token if any.
+	WantForced bool
 }
 
 // An Origin is what a sequence begins as.
@@ -69,6 +71,8 @@ type Start struct {
 	Fork    uint64
 	// StopTokens are allowed exactly where the model's own are. A fork has its parent's.
 	StopTokens []int32
+	// Prompt ends with the prompt's last tokens, which tell where a grammar with reasoning starts. Not for a fork.
+	Prompt []int32
 	// Sampling is nil for the parent's options, or else for the model's own distribution.
 	Sampling *Sampling
 }
@@ -89,6 +93,10 @@ type Outcome struct {
 	State          State
 	AcceptedDrafts int // positions after a forbidden draft repeat its mask, and sample the token -1
 	Err            error
+
+	// For Row.WantForced, as grammar.Matcher.Forced gives them. They have not joined the sequence.
+	ForcedText   []byte
+	ForcedTokens []int32
 }
 
 // A Report is the draw of a position whose sequence asks for logprobs or for the removed mass.
@@ -204,14 +212,14 @@ func (b *Batch) start(r *row) error {
 		if !ok {
 			return fmt.Errorf("%w %.64q: compile it again", ErrUnknownGrammar, start.Grammar)
 		}
-		q.constrained, q.history = true, newHistory(state{matcher: g.Start()})
+		q.constrained, q.history = true, newHistory(state{matcher: g.StartAfter(start.Prompt)})
 	case FromFork:
 		parent := b.sequences[start.Fork]
 		if parent == nil {
 			return fmt.Errorf("%w %d to fork", ErrUnknownSequence, start.Fork)
 		}
-		if len(start.StopTokens) > 0 {
-			return fmt.Errorf("%w: a fork keeps its parent's stop tokens", ErrInvalid)
+		if len(start.StopTokens) > 0 || len(start.Prompt) > 0 {
+			return fmt.Errorf("%w: a fork keeps its parent's stop tokens and prompt", ErrInvalid)
 		}
 		*q = *parent
 	default:

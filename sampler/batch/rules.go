@@ -65,6 +65,18 @@ func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
 	return m, nil
 }
 
+// forced returns the text that must come next, and those of its tokens that the sequence may take.
+func (r *rules) forced(at state) (text []byte, tokens []int32, err error) {
+	if !r.constrained {
+		return nil, nil, nil
+	}
+	text, tokens, err = at.matcher.Forced()
+	if i := slices.IndexFunc(tokens, func(token int32) bool { return slices.Contains(r.extraStops.tokens, token) }); i >= 0 {
+		tokens = tokens[:i]
+	}
+	return text, tokens, err
+}
+
 // tokenRules are what the sequences of a batch share. They are safe for concurrent use.
 type tokenRules struct {
 	size                 int

@@ -35,7 +35,7 @@ func (b *Batch) Mask(request *Request, logits sampler.Buffer) (*Result, error) {
 // Sample is Masks, and also draws a token at each position. That of a row's first position joins its sequence.
 // If the error is the buffer's, the rows have advanced, and no token has joined.
 func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error) {
-	if err := b.advance(request, (*Batch).advanceRow); err != nil {
+	if err := b.advance(request, (*Batch).findMasks); err != nil {
 		return nil, err
 	}
 	positions := len(b.result.Masks)
@@ -88,8 +88,23 @@ func (b *Batch) advance(request *Request, advanceRow func(*Batch, *row) error) e
 	return nil
 }
 
-// advanceRow brings the row's sequence up to date, and finds the mask of each of its positions.
+// advanceRow does all the work of a row that draws no token.
 func (b *Batch) advanceRow(r *row) error {
+	if err := b.findMasks(r); err != nil {
+		return err
+	}
+	return r.findForced()
+}
+
+func (r *row) findForced() (err error) {
+	if r.WantForced {
+		r.ForcedText, r.ForcedTokens, err = r.sequence.forced(r.sequence.history.state)
+	}
+	return err
+}
+
+// findMasks brings the row's sequence up to date, and finds the mask of each of its positions.
+func (b *Batch) findMasks(r *row) error {
 	q := r.sequence
 	if err := q.rewrite(r.Keep, r.Tokens); err != nil {
 		return err
@@ -161,6 +176,9 @@ func (b *Batch) takeDraws(r *row) error {
 	}
 	q := r.sequence
 	if err := q.rewrite(q.history.length(), []int32{draws[0].Token}); err != nil {
+		return err
+	}
+	if err := r.findForced(); err != nil {
 		return err
 	}
 	r.State = q.standing()

@@ -486,11 +486,13 @@ type InfoResponse struct {
 	VocabularySize uint32 `protobuf:"varint,3,opt,name=vocabulary_size,json=vocabularySize,proto3" json:"vocabulary_size,omitempty"`
 	// The model's stop tokens.
 	StopTokens []int32 `protobuf:"varint,4,rep,packed,name=stop_tokens,json=stopTokens,proto3" json:"stop_tokens,omitempty"`
-	// What masks and samples logits: "cpu" or "cuda".
+	// The first of devices.
 	Device string `protobuf:"bytes,5,opt,name=device,proto3" json:"device,omitempty"`
 	// The folder that holds shared logits files, as the sidecar sees it.
-	SharedFolder  string  `protobuf:"bytes,6,opt,name=shared_folder,json=sharedFolder,proto3" json:"shared_folder,omitempty"`
-	Limits        *Limits `protobuf:"bytes,7,opt,name=limits,proto3" json:"limits,omitempty"`
+	SharedFolder string  `protobuf:"bytes,6,opt,name=shared_folder,json=sharedFolder,proto3" json:"shared_folder,omitempty"`
+	Limits       *Limits `protobuf:"bytes,7,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Where logits may lie: "cuda", "cpu", or both in that order.
+	Devices       []string `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +572,13 @@ func (x *InfoResponse) GetSharedFolder() string {
 func (x *InfoResponse) GetLimits() *Limits {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *InfoResponse) GetDevices() []string {
+	if x != nil {
+		return x.Devices
 	}
 	return nil
 }
@@ -724,8 +733,16 @@ type Spec struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Spec_JsonSchema
-	Kind          isSpec_Kind  `protobuf_oneof:"kind"`
-	JsonOptions   *JsonOptions `protobuf:"bytes,15,opt,name=json_options,json=jsonOptions,proto3" json:"json_options,omitempty"`
+	//	*Spec_Regex
+	//	*Spec_Choice
+	//	*Spec_Gbnf
+	//	*Spec_Lark
+	//	*Spec_StructuralTag
+	//	*Spec_Tools
+	Kind        isSpec_Kind  `protobuf_oneof:"kind"`
+	JsonOptions *JsonOptions `protobuf:"bytes,15,opt,name=json_options,json=jsonOptions,proto3" json:"json_options,omitempty"`
+	// Unset means no reasoning, unless a tools spec has its own.
+	Think         *Think `protobuf:"bytes,16,opt,name=think,proto3" json:"think,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,9 +793,70 @@ func (x *Spec) GetJsonSchema() string {
 	return ""
 }
 
+func (x *Spec) GetRegex() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_Regex); ok {
+			return x.Regex
+		}
+	}
+	return ""
+}
+
+func (x *Spec) GetChoice() *Choice {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_Choice); ok {
+			return x.Choice
+		}
+	}
+	return nil
+}
+
+func (x *Spec) GetGbnf() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_Gbnf); ok {
+			return x.Gbnf
+		}
+	}
+	return ""
+}
+
+func (x *Spec) GetLark() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_Lark); ok {
+			return x.Lark
+		}
+	}
+	return ""
+}
+
+func (x *Spec) GetStructuralTag() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_StructuralTag); ok {
+			return x.StructuralTag
+		}
+	}
+	return ""
+}
+
+func (x *Spec) GetTools() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Spec_Tools); ok {
+			return x.Tools
+		}
+	}
+	return ""
+}
+
 func (x *Spec) GetJsonOptions() *JsonOptions {
 	if x != nil {
 		return x.JsonOptions
+	}
+	return nil
+}
+
+func (x *Spec) GetThink() *Think {
+	if x != nil {
+		return x.Think
 	}
 	return nil
 }
@@ -792,7 +870,159 @@ type Spec_JsonSchema struct {
 	JsonSchema string `protobuf:"bytes,1,opt,name=json_schema,json=jsonSchema,proto3,oneof"`
 }
 
+type Spec_Regex struct {
+	// A regular expression that the whole output matches.
+	Regex string `protobuf:"bytes,2,opt,name=regex,proto3,oneof"`
+}
+
+type Spec_Choice struct {
+	Choice *Choice `protobuf:"bytes,3,opt,name=choice,proto3,oneof"`
+}
+
+type Spec_Gbnf struct {
+	// A grammar as llama.cpp and xgrammar take it.
+	Gbnf string `protobuf:"bytes,4,opt,name=gbnf,proto3,oneof"`
+}
+
+type Spec_Lark struct {
+	// A grammar in a subset of Lark.
+	Lark string `protobuf:"bytes,5,opt,name=lark,proto3,oneof"`
+}
+
+type Spec_StructuralTag struct {
+	// The JSON text of a structural tag, in xgrammar's format.
+	StructuralTag string `protobuf:"bytes,6,opt,name=structural_tag,json=structuralTag,proto3,oneof"`
+}
+
+type Spec_Tools struct {
+	// The JSON text of an array of OpenAI-style tools, or of an object that has them as "tools", with
+	// a tool choice and a response schema.
+	Tools string `protobuf:"bytes,7,opt,name=tools,proto3,oneof"`
+}
+
 func (*Spec_JsonSchema) isSpec_Kind() {}
+
+func (*Spec_Regex) isSpec_Kind() {}
+
+func (*Spec_Choice) isSpec_Kind() {}
+
+func (*Spec_Gbnf) isSpec_Kind() {}
+
+func (*Spec_Lark) isSpec_Kind() {}
+
+func (*Spec_StructuralTag) isSpec_Kind() {}
+
+func (*Spec_Tools) isSpec_Kind() {}
+
+// A Choice lists the valid outputs.
+type Choice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Texts         []string               `protobuf:"bytes,1,rep,name=texts,proto3" json:"texts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Choice) Reset() {
+	*x = Choice{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Choice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Choice) ProtoMessage() {}
+
+func (x *Choice) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Choice.ProtoReflect.Descriptor instead.
+func (*Choice) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Choice) GetTexts() []string {
+	if x != nil {
+		return x.Texts
+	}
+	return nil
+}
+
+// Think lets the model reason freely before the spec applies. A marker may come as its own token or
+// spelled in others. Start.prompt_tail tells whether the prompt has opened or closed the reasoning.
+type Think struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ends the reasoning, as </think> does.
+	End string `protobuf:"bytes,1,opt,name=end,proto3" json:"end,omitempty"`
+	// Opens it, as <think> does, which makes reasoning the model's choice. If empty, the output begins with reasoning.
+	Start string `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	// How many tokens of reasoning there may be before the end marker must come. 0 means any number.
+	MaxTokens     uint32 `protobuf:"varint,3,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Think) Reset() {
+	*x = Think{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Think) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Think) ProtoMessage() {}
+
+func (x *Think) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Think.ProtoReflect.Descriptor instead.
+func (*Think) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Think) GetEnd() string {
+	if x != nil {
+		return x.End
+	}
+	return ""
+}
+
+func (x *Think) GetStart() string {
+	if x != nil {
+		return x.Start
+	}
+	return ""
+}
+
+func (x *Think) GetMaxTokens() uint32 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
+}
 
 // JsonOptions narrow how JSON values are written.
 type JsonOptions struct {
@@ -807,7 +1037,7 @@ type JsonOptions struct {
 
 func (x *JsonOptions) Reset() {
 	*x = JsonOptions{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +1049,7 @@ func (x *JsonOptions) String() string {
 func (*JsonOptions) ProtoMessage() {}
 
 func (x *JsonOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +1062,7 @@ func (x *JsonOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JsonOptions.ProtoReflect.Descriptor instead.
 func (*JsonOptions) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{5}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JsonOptions) GetOrder() KeyOrder {
@@ -871,7 +1101,7 @@ type CompileResponse struct {
 
 func (x *CompileResponse) Reset() {
 	*x = CompileResponse{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1113,7 @@ func (x *CompileResponse) String() string {
 func (*CompileResponse) ProtoMessage() {}
 
 func (x *CompileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1126,7 @@ func (x *CompileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompileResponse.ProtoReflect.Descriptor instead.
 func (*CompileResponse) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{6}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CompileResponse) GetGrammarId() string {
@@ -931,7 +1161,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1173,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1186,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{7}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Note) GetPointer() string {
@@ -978,15 +1208,18 @@ type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause RefusalCause           `protobuf:"varint,1,opt,name=cause,proto3,enum=logitgate.v1.RefusalCause" json:"cause,omitempty"`
 	// The JSON pointer of the place in the spec.
-	Pointer       string `protobuf:"bytes,2,opt,name=pointer,proto3" json:"pointer,omitempty"`
-	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Pointer string `protobuf:"bytes,2,opt,name=pointer,proto3" json:"pointer,omitempty"`
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The place in a spec that is not JSON, from 1, with columns in characters. Otherwise 0.
+	Line          uint32 `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
+	Column        uint32 `protobuf:"varint,5,opt,name=column,proto3" json:"column,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1231,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1244,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{8}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Refusal) GetCause() RefusalCause {
@@ -1033,6 +1266,20 @@ func (x *Refusal) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Refusal) GetLine() uint32 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Refusal) GetColumn() uint32 {
+	if x != nil {
+		return x.Column
+	}
+	return 0
 }
 
 // A StepRequest is a batch of rows, in columns. Row i says: "sequence sequences[i] is its first keeps[i]
@@ -1075,13 +1322,15 @@ type StepRequest struct {
 	RegisterBuffers []*Buffer `protobuf:"bytes,13,rep,name=register_buffers,json=registerBuffers,proto3" json:"register_buffers,omitempty"`
 	// Buffers to forget, before those are registered. Unknown ids are ignored.
 	ReleaseBuffers []uint32 `protobuf:"varint,14,rep,packed,name=release_buffers,json=releaseBuffers,proto3" json:"release_buffers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The indexes of the rows whose forced continuations are wanted.
+	ForcedRows    []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1342,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1355,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{9}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StepRequest) GetAction() Action {
@@ -1207,6 +1456,13 @@ func (x *StepRequest) GetReleaseBuffers() []uint32 {
 	return nil
 }
 
+func (x *StepRequest) GetForcedRows() []uint32 {
+	if x != nil {
+		return x.ForcedRows
+	}
+	return nil
+}
+
 // A Start begins the sequence of a row, replacing any that has its id.
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1222,14 +1478,17 @@ type Start struct {
 	// complete, and never as text. Not for a fork.
 	StopTokens []int32 `protobuf:"varint,5,rep,packed,name=stop_tokens,json=stopTokens,proto3" json:"stop_tokens,omitempty"`
 	// How ACTION_SAMPLE draws. Unset means the model's own distribution, with a random seed.
-	Sampling      *Sampling `protobuf:"bytes,6,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	Sampling *Sampling `protobuf:"bytes,6,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	// The prompt's last tokens, of which 64 are enough. They tell a grammar with reasoning whether that has
+	// begun or ended, so a replay must send them again. Not for a fork.
+	PromptTail    []int32 `protobuf:"varint,7,rep,packed,name=prompt_tail,json=promptTail,proto3" json:"prompt_tail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1500,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1513,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{10}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Start) GetRow() uint32 {
@@ -1312,6 +1571,13 @@ func (x *Start) GetSampling() *Sampling {
 	return nil
 }
 
+func (x *Start) GetPromptTail() []int32 {
+	if x != nil {
+		return x.PromptTail
+	}
+	return nil
+}
+
 type isStart_Origin interface {
 	isStart_Origin()
 }
@@ -1346,7 +1612,7 @@ type Unconstrained struct {
 
 func (x *Unconstrained) Reset() {
 	*x = Unconstrained{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1624,7 @@ func (x *Unconstrained) String() string {
 func (*Unconstrained) ProtoMessage() {}
 
 func (x *Unconstrained) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1637,7 @@ func (x *Unconstrained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unconstrained.ProtoReflect.Descriptor instead.
 func (*Unconstrained) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{11}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
 }
 
 // Sampling options have vLLM's meaning and order: mask, logit bias, penalties, temperature, min-p, top-k, top-p.
@@ -1409,7 +1675,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1687,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1700,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Sampling) GetTemperature() float32 {
@@ -1545,7 +1811,7 @@ type Buffer struct {
 
 func (x *Buffer) Reset() {
 	*x = Buffer{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1823,7 @@ func (x *Buffer) String() string {
 func (*Buffer) ProtoMessage() {}
 
 func (x *Buffer) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1836,7 @@ func (x *Buffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Buffer.ProtoReflect.Descriptor instead.
 func (*Buffer) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Buffer) GetId() uint32 {
@@ -1686,14 +1952,16 @@ type StepResponse struct {
 	// The masks that the client's table lacks. Unset when it lacks none.
 	SlotUpdates *SlotUpdates `protobuf:"bytes,8,opt,name=slot_updates,json=slotUpdates,proto3" json:"slot_updates,omitempty"`
 	// The sidecar's own time for this step, from the decoded request to the finished response.
-	SidecarNanos  uint64 `protobuf:"varint,9,opt,name=sidecar_nanos,json=sidecarNanos,proto3" json:"sidecar_nanos,omitempty"`
+	SidecarNanos uint64 `protobuf:"varint,9,opt,name=sidecar_nanos,json=sidecarNanos,proto3" json:"sidecar_nanos,omitempty"`
+	// An entry for each of forced_rows whose grammar forces something, in order of row.
+	Forced        []*Forced `protobuf:"bytes,10,rep,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1973,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1986,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StepResponse) GetError() *Error {
@@ -1784,6 +2052,79 @@ func (x *StepResponse) GetSidecarNanos() uint64 {
 	return 0
 }
 
+func (x *StepResponse) GetForced() []*Forced {
+	if x != nil {
+		return x.Forced
+	}
+	return nil
+}
+
+// Forced is how every valid output goes on after a row's sequence, with the sampled token if there is one
+// and without the drafts. It does not join the sequence: send the tokens with its next row.
+type Forced struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The index of the row in the request.
+	Row uint32 `protobuf:"varint,1,opt,name=row,proto3" json:"row,omitempty"`
+	// It may begin or end inside a character. A long continuation comes in parts of 1,024 bytes.
+	Text []byte `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The model's own tokens for the text, without a tail that could merge with what follows. There are
+	// none from a sidecar that was built without the model's tokenizer.
+	Tokens        []int32 `protobuf:"varint,3,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forced) Reset() {
+	*x = Forced{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forced) ProtoMessage() {}
+
+func (x *Forced) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forced.ProtoReflect.Descriptor instead.
+func (*Forced) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Forced) GetRow() uint32 {
+	if x != nil {
+		return x.Row
+	}
+	return 0
+}
+
+func (x *Forced) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+func (x *Forced) GetTokens() []int32 {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 // SlotUpdates change the client's slot table: a matrix of slot_count rows, each a mask of
 // ceil(vocabulary_size / 32) 32-bit words, with token t at bit t%32 of word t/32, and 1 for allowed.
 // All bytes fields are arrays of little-endian uint32. In NumPy, the four parts, in their order, are:
@@ -1813,7 +2154,7 @@ type SlotUpdates struct {
 
 func (x *SlotUpdates) Reset() {
 	*x = SlotUpdates{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +2166,7 @@ func (x *SlotUpdates) String() string {
 func (*SlotUpdates) ProtoMessage() {}
 
 func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +2179,7 @@ func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotUpdates.ProtoReflect.Descriptor instead.
 func (*SlotUpdates) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SlotUpdates) GetDenseSlots() []uint32 {
@@ -1910,7 +2251,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2263,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2276,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Report) GetPosition() uint32 {
@@ -1998,7 +2339,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2351,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2364,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RowError) GetRow() uint32 {
@@ -2050,7 +2391,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2403,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2416,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Error) GetCode() ErrorCode {
@@ -2097,7 +2438,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\"\r\n" +
-	"\vInfoRequest\"\x94\x02\n" +
+	"\vInfoRequest\"\xae\x02\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2106,7 +2447,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"stopTokens\x12\x16\n" +
 	"\x06device\x18\x05 \x01(\tR\x06device\x12#\n" +
 	"\rshared_folder\x18\x06 \x01(\tR\fsharedFolder\x12,\n" +
-	"\x06limits\x18\a \x01(\v2\x14.logitgate.v1.LimitsR\x06limits\"\xe4\x01\n" +
+	"\x06limits\x18\a \x01(\v2\x14.logitgate.v1.LimitsR\x06limits\x12\x18\n" +
+	"\adevices\x18\b \x03(\tR\adevices\"\xe4\x01\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +
@@ -2117,12 +2459,26 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\tmax_slots\x18\x06 \x01(\rR\bmaxSlots\"J\n" +
 	"\x0eCompileRequest\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.logitgate.v1.SpecR\x04spec\x12\x10\n" +
-	"\x03pin\x18\x02 \x01(\bR\x03pin\"o\n" +
+	"\x03pin\x18\x02 \x01(\bR\x03pin\"\xcf\x02\n" +
 	"\x04Spec\x12!\n" +
 	"\vjson_schema\x18\x01 \x01(\tH\x00R\n" +
-	"jsonSchema\x12<\n" +
-	"\fjson_options\x18\x0f \x01(\v2\x19.logitgate.v1.JsonOptionsR\vjsonOptionsB\x06\n" +
-	"\x04kind\"\x9c\x01\n" +
+	"jsonSchema\x12\x16\n" +
+	"\x05regex\x18\x02 \x01(\tH\x00R\x05regex\x12.\n" +
+	"\x06choice\x18\x03 \x01(\v2\x14.logitgate.v1.ChoiceH\x00R\x06choice\x12\x14\n" +
+	"\x04gbnf\x18\x04 \x01(\tH\x00R\x04gbnf\x12\x14\n" +
+	"\x04lark\x18\x05 \x01(\tH\x00R\x04lark\x12'\n" +
+	"\x0estructural_tag\x18\x06 \x01(\tH\x00R\rstructuralTag\x12\x16\n" +
+	"\x05tools\x18\a \x01(\tH\x00R\x05tools\x12<\n" +
+	"\fjson_options\x18\x0f \x01(\v2\x19.logitgate.v1.JsonOptionsR\vjsonOptions\x12)\n" +
+	"\x05think\x18\x10 \x01(\v2\x13.logitgate.v1.ThinkR\x05thinkB\x06\n" +
+	"\x04kind\"\x1e\n" +
+	"\x06Choice\x12\x14\n" +
+	"\x05texts\x18\x01 \x03(\tR\x05texts\"N\n" +
+	"\x05Think\x12\x10\n" +
+	"\x03end\x18\x01 \x01(\tR\x03end\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\tR\x05start\x12\x1d\n" +
+	"\n" +
+	"max_tokens\x18\x03 \x01(\rR\tmaxTokens\"\x9c\x01\n" +
 	"\vJsonOptions\x12,\n" +
 	"\x05order\x18\x01 \x01(\x0e2\x16.logitgate.v1.KeyOrderR\x05order\x12%\n" +
 	"\x0eclosed_objects\x18\x02 \x01(\bR\rclosedObjects\x128\n" +
@@ -2136,11 +2492,13 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\arefusal\x18\x03 \x01(\v2\x15.logitgate.v1.RefusalR\arefusal\":\n" +
 	"\x04Note\x12\x18\n" +
 	"\apointer\x18\x01 \x01(\tR\apointer\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"o\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x9b\x01\n" +
 	"\aRefusal\x120\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x1a.logitgate.v1.RefusalCauseR\x05cause\x12\x18\n" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xfb\x03\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
+	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\x9c\x04\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2158,7 +2516,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"slot_count\x18\f \x01(\rR\tslotCount\x12?\n" +
 	"\x10register_buffers\x18\r \x03(\v2\x14.logitgate.v1.BufferR\x0fregisterBuffers\x12'\n" +
-	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\"\xf4\x01\n" +
+	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\x12\x1f\n" +
+	"\vforced_rows\x18\x0f \x03(\rR\n" +
+	"forcedRows\"\x95\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2167,7 +2527,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\runconstrained\x18\x04 \x01(\v2\x1b.logitgate.v1.UnconstrainedH\x00R\runconstrained\x12\x1f\n" +
 	"\vstop_tokens\x18\x05 \x03(\x05R\n" +
 	"stopTokens\x122\n" +
-	"\bsampling\x18\x06 \x01(\v2\x16.logitgate.v1.SamplingR\bsamplingB\b\n" +
+	"\bsampling\x18\x06 \x01(\v2\x16.logitgate.v1.SamplingR\bsampling\x12\x1f\n" +
+	"\vprompt_tail\x18\a \x03(\x05R\n" +
+	"promptTailB\b\n" +
 	"\x06origin\"\x0f\n" +
 	"\rUnconstrained\"\xa7\x04\n" +
 	"\bSampling\x12%\n" +
@@ -2201,7 +2563,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05width\x18\x06 \x01(\rR\x05width\x12\x16\n" +
 	"\x06stride\x18\a \x01(\rR\x06stride\x12+\n" +
 	"\x04type\x18\b \x01(\x0e2\x17.logitgate.v1.LogitTypeR\x04typeB\b\n" +
-	"\x06memory\"\x8f\x03\n" +
+	"\x06memory\"\xbd\x03\n" +
 	"\fStepResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\x125\n" +
 	"\n" +
@@ -2212,7 +2574,13 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\areports\x18\x06 \x03(\v2\x14.logitgate.v1.ReportR\areports\x12\x14\n" +
 	"\x05slots\x18\a \x03(\rR\x05slots\x12<\n" +
 	"\fslot_updates\x18\b \x01(\v2\x19.logitgate.v1.SlotUpdatesR\vslotUpdates\x12#\n" +
-	"\rsidecar_nanos\x18\t \x01(\x04R\fsidecarNanos\"\xf8\x01\n" +
+	"\rsidecar_nanos\x18\t \x01(\x04R\fsidecarNanos\x12,\n" +
+	"\x06forced\x18\n" +
+	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\"F\n" +
+	"\x06Forced\x12\x10\n" +
+	"\x03row\x18\x01 \x01(\rR\x03row\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\fR\x04text\x12\x16\n" +
+	"\x06tokens\x18\x03 \x03(\x05R\x06tokens\"\xf8\x01\n" +
 	"\vSlotUpdates\x12\x1f\n" +
 	"\vdense_slots\x18\x01 \x03(\rR\n" +
 	"denseSlots\x12\x1f\n" +
@@ -2304,7 +2672,7 @@ func file_logitgate_v1_logitgate_proto_rawDescGZIP() []byte {
 }
 
 var file_logitgate_v1_logitgate_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(KeyOrder)(0),           // 0: logitgate.v1.KeyOrder
 	(Whitespace)(0),         // 1: logitgate.v1.Whitespace
@@ -2318,56 +2686,62 @@ var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(*Limits)(nil),          // 9: logitgate.v1.Limits
 	(*CompileRequest)(nil),  // 10: logitgate.v1.CompileRequest
 	(*Spec)(nil),            // 11: logitgate.v1.Spec
-	(*JsonOptions)(nil),     // 12: logitgate.v1.JsonOptions
-	(*CompileResponse)(nil), // 13: logitgate.v1.CompileResponse
-	(*Note)(nil),            // 14: logitgate.v1.Note
-	(*Refusal)(nil),         // 15: logitgate.v1.Refusal
-	(*StepRequest)(nil),     // 16: logitgate.v1.StepRequest
-	(*Start)(nil),           // 17: logitgate.v1.Start
-	(*Unconstrained)(nil),   // 18: logitgate.v1.Unconstrained
-	(*Sampling)(nil),        // 19: logitgate.v1.Sampling
-	(*Buffer)(nil),          // 20: logitgate.v1.Buffer
-	(*StepResponse)(nil),    // 21: logitgate.v1.StepResponse
-	(*SlotUpdates)(nil),     // 22: logitgate.v1.SlotUpdates
-	(*Report)(nil),          // 23: logitgate.v1.Report
-	(*RowError)(nil),        // 24: logitgate.v1.RowError
-	(*Error)(nil),           // 25: logitgate.v1.Error
-	nil,                     // 26: logitgate.v1.Sampling.LogitBiasEntry
+	(*Choice)(nil),          // 12: logitgate.v1.Choice
+	(*Think)(nil),           // 13: logitgate.v1.Think
+	(*JsonOptions)(nil),     // 14: logitgate.v1.JsonOptions
+	(*CompileResponse)(nil), // 15: logitgate.v1.CompileResponse
+	(*Note)(nil),            // 16: logitgate.v1.Note
+	(*Refusal)(nil),         // 17: logitgate.v1.Refusal
+	(*StepRequest)(nil),     // 18: logitgate.v1.StepRequest
+	(*Start)(nil),           // 19: logitgate.v1.Start
+	(*Unconstrained)(nil),   // 20: logitgate.v1.Unconstrained
+	(*Sampling)(nil),        // 21: logitgate.v1.Sampling
+	(*Buffer)(nil),          // 22: logitgate.v1.Buffer
+	(*StepResponse)(nil),    // 23: logitgate.v1.StepResponse
+	(*Forced)(nil),          // 24: logitgate.v1.Forced
+	(*SlotUpdates)(nil),     // 25: logitgate.v1.SlotUpdates
+	(*Report)(nil),          // 26: logitgate.v1.Report
+	(*RowError)(nil),        // 27: logitgate.v1.RowError
+	(*Error)(nil),           // 28: logitgate.v1.Error
+	nil,                     // 29: logitgate.v1.Sampling.LogitBiasEntry
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
 	11, // 1: logitgate.v1.CompileRequest.spec:type_name -> logitgate.v1.Spec
-	12, // 2: logitgate.v1.Spec.json_options:type_name -> logitgate.v1.JsonOptions
-	0,  // 3: logitgate.v1.JsonOptions.order:type_name -> logitgate.v1.KeyOrder
-	1,  // 4: logitgate.v1.JsonOptions.whitespace:type_name -> logitgate.v1.Whitespace
-	14, // 5: logitgate.v1.CompileResponse.notes:type_name -> logitgate.v1.Note
-	15, // 6: logitgate.v1.CompileResponse.refusal:type_name -> logitgate.v1.Refusal
-	2,  // 7: logitgate.v1.Refusal.cause:type_name -> logitgate.v1.RefusalCause
-	3,  // 8: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
-	17, // 9: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
-	20, // 10: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
-	18, // 11: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
-	19, // 12: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	26, // 13: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
-	4,  // 14: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	25, // 15: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	24, // 16: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
-	5,  // 17: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	23, // 18: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	22, // 19: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	25, // 20: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 21: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 22: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 23: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	16, // 24: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 25: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	13, // 26: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	21, // 27: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	25, // [25:28] is the sub-list for method output_type
-	22, // [22:25] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	12, // 2: logitgate.v1.Spec.choice:type_name -> logitgate.v1.Choice
+	14, // 3: logitgate.v1.Spec.json_options:type_name -> logitgate.v1.JsonOptions
+	13, // 4: logitgate.v1.Spec.think:type_name -> logitgate.v1.Think
+	0,  // 5: logitgate.v1.JsonOptions.order:type_name -> logitgate.v1.KeyOrder
+	1,  // 6: logitgate.v1.JsonOptions.whitespace:type_name -> logitgate.v1.Whitespace
+	16, // 7: logitgate.v1.CompileResponse.notes:type_name -> logitgate.v1.Note
+	17, // 8: logitgate.v1.CompileResponse.refusal:type_name -> logitgate.v1.Refusal
+	2,  // 9: logitgate.v1.Refusal.cause:type_name -> logitgate.v1.RefusalCause
+	3,  // 10: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
+	19, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
+	22, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
+	20, // 13: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
+	21, // 14: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
+	29, // 15: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	4,  // 16: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
+	28, // 17: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	27, // 18: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	5,  // 19: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
+	26, // 20: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	25, // 21: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	24, // 22: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	28, // 23: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 24: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 25: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	10, // 26: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	18, // 27: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 28: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	15, // 29: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	23, // 30: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	28, // [28:31] is the sub-list for method output_type
+	25, // [25:28] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }
@@ -2377,14 +2751,20 @@ func file_logitgate_v1_logitgate_proto_init() {
 	}
 	file_logitgate_v1_logitgate_proto_msgTypes[4].OneofWrappers = []any{
 		(*Spec_JsonSchema)(nil),
+		(*Spec_Regex)(nil),
+		(*Spec_Choice)(nil),
+		(*Spec_Gbnf)(nil),
+		(*Spec_Lark)(nil),
+		(*Spec_StructuralTag)(nil),
+		(*Spec_Tools)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[10].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[12].OneofWrappers = []any{
 		(*Start_GrammarId)(nil),
 		(*Start_Fork)(nil),
 		(*Start_Unconstrained)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[12].OneofWrappers = []any{}
-	file_logitgate_v1_logitgate_proto_msgTypes[13].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[14].OneofWrappers = []any{}
+	file_logitgate_v1_logitgate_proto_msgTypes[15].OneofWrappers = []any{
 		(*Buffer_SharedFile)(nil),
 		(*Buffer_CudaIpcHandle)(nil),
 	}
@@ -2394,7 +2774,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logitgate_v1_logitgate_proto_rawDesc), len(file_logitgate_v1_logitgate_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

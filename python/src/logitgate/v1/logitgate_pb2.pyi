@@ -104,7 +104,7 @@ class InfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits")
+    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +112,7 @@ class InfoResponse(_message.Message):
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     SHARED_FOLDER_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
     vocabulary_size: int
@@ -119,7 +120,8 @@ class InfoResponse(_message.Message):
     device: str
     shared_folder: str
     limits: Limits
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots")
@@ -146,12 +148,42 @@ class CompileRequest(_message.Message):
     def __init__(self, spec: _Optional[_Union[Spec, _Mapping]] = ..., pin: bool = ...) -> None: ...
 
 class Spec(_message.Message):
-    __slots__ = ("json_schema", "json_options")
+    __slots__ = ("json_schema", "regex", "choice", "gbnf", "lark", "structural_tag", "tools", "json_options", "think")
     JSON_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    REGEX_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    GBNF_FIELD_NUMBER: _ClassVar[int]
+    LARK_FIELD_NUMBER: _ClassVar[int]
+    STRUCTURAL_TAG_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
     JSON_OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    THINK_FIELD_NUMBER: _ClassVar[int]
     json_schema: str
+    regex: str
+    choice: Choice
+    gbnf: str
+    lark: str
+    structural_tag: str
+    tools: str
     json_options: JsonOptions
-    def __init__(self, json_schema: _Optional[str] = ..., json_options: _Optional[_Union[JsonOptions, _Mapping]] = ...) -> None: ...
+    think: Think
+    def __init__(self, json_schema: _Optional[str] = ..., regex: _Optional[str] = ..., choice: _Optional[_Union[Choice, _Mapping]] = ..., gbnf: _Optional[str] = ..., lark: _Optional[str] = ..., structural_tag: _Optional[str] = ..., tools: _Optional[str] = ..., json_options: _Optional[_Union[JsonOptions, _Mapping]] = ..., think: _Optional[_Union[Think, _Mapping]] = ...) -> None: ...
+
+class Choice(_message.Message):
+    __slots__ = ("texts",)
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Think(_message.Message):
+    __slots__ = ("end", "start", "max_tokens")
+    END_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    end: str
+    start: str
+    max_tokens: int
+    def __init__(self, end: _Optional[str] = ..., start: _Optional[str] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class JsonOptions(_message.Message):
     __slots__ = ("order", "closed_objects", "whitespace")
@@ -182,17 +214,21 @@ class Note(_message.Message):
     def __init__(self, pointer: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Refusal(_message.Message):
-    __slots__ = ("cause", "pointer", "message")
+    __slots__ = ("cause", "pointer", "message", "line", "column")
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     POINTER_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    LINE_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
     cause: RefusalCause
     pointer: str
     message: str
-    def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+    line: int
+    column: int
+    def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "forced_rows")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -207,6 +243,7 @@ class StepRequest(_message.Message):
     SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
     REGISTER_BUFFERS_FIELD_NUMBER: _ClassVar[int]
     RELEASE_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    FORCED_ROWS_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
     keeps: _containers.RepeatedScalarFieldContainer[int]
@@ -221,23 +258,26 @@ class StepRequest(_message.Message):
     slot_count: int
     register_buffers: _containers.RepeatedCompositeFieldContainer[Buffer]
     release_buffers: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ...) -> None: ...
+    forced_rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling")
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail")
     ROW_FIELD_NUMBER: _ClassVar[int]
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
     FORK_FIELD_NUMBER: _ClassVar[int]
     UNCONSTRAINED_FIELD_NUMBER: _ClassVar[int]
     STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
     SAMPLING_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_TAIL_FIELD_NUMBER: _ClassVar[int]
     row: int
     grammar_id: str
     fork: int
     unconstrained: Unconstrained
     stop_tokens: _containers.RepeatedScalarFieldContainer[int]
     sampling: Sampling
-    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ...) -> None: ...
+    prompt_tail: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Unconstrained(_message.Message):
     __slots__ = ()
@@ -299,7 +339,7 @@ class Buffer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., shared_file: _Optional[str] = ..., cuda_ipc_handle: _Optional[bytes] = ..., offset: _Optional[int] = ..., rows: _Optional[int] = ..., width: _Optional[int] = ..., stride: _Optional[int] = ..., type: _Optional[_Union[LogitType, str]] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos")
+    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ROW_ERRORS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -309,6 +349,7 @@ class StepResponse(_message.Message):
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     SLOT_UPDATES_FIELD_NUMBER: _ClassVar[int]
     SIDECAR_NANOS_FIELD_NUMBER: _ClassVar[int]
+    FORCED_FIELD_NUMBER: _ClassVar[int]
     error: Error
     row_errors: _containers.RepeatedCompositeFieldContainer[RowError]
     states: _containers.RepeatedScalarFieldContainer[SequenceState]
@@ -318,7 +359,18 @@ class StepResponse(_message.Message):
     slots: _containers.RepeatedScalarFieldContainer[int]
     slot_updates: SlotUpdates
     sidecar_nanos: int
-    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ...) -> None: ...
+    forced: _containers.RepeatedCompositeFieldContainer[Forced]
+    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ...) -> None: ...
+
+class Forced(_message.Message):
+    __slots__ = ("row", "text", "tokens")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    text: bytes
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, row: _Optional[int] = ..., text: _Optional[bytes] = ..., tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class SlotUpdates(_message.Message):
     __slots__ = ("dense_slots", "dense_words", "copy_slots", "copy_sources", "clear_slots", "patch_offsets", "patch_words")
