@@ -64,8 +64,18 @@ func (r *Recipe) AddTokens(tokens []int32) {
 // RemoveTokens takes back a few tokens.
 func (r *Recipe) RemoveTokens(tokens []int32) {
 	for i, token := range tokens {
-		r.note(removedToken|uint64(token), step{tokens: tokens[i : i+1], remove: true})
+		if only := r.onlyMask(); only == nil || only.Has(token) {
+			r.note(removedToken|uint64(token), step{tokens: tokens[i : i+1], remove: true})
+		}
 	}
+}
+
+// onlyMask returns the mask that is the whole recipe, if there is one.
+func (r *Recipe) onlyMask() *mask.Mask {
+	if len(r.steps) != 1 {
+		return nil
+	}
+	return r.steps[0].dense
 }
 
 // AddMask allows the tokens of a mask.
@@ -106,6 +116,9 @@ func NewStore(tokens int, budget int64) *Store {
 
 // Mask returns the mask that r describes.
 func (s *Store) Mask(r *Recipe) *mask.Mask {
+	if only := r.onlyMask(); only != nil {
+		return only
+	}
 	names := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(r.names))), 8*len(r.names))
 	key := [2]uint64{maphash.Bytes(s.seeds[0], names), maphash.Bytes(s.seeds[1], names)}
 	s.mu.RLock()

@@ -180,7 +180,7 @@ func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 		return nil
 	}
 	s := &Schema{text: string(jsonvalue.AppendCompact(nil, v)), pointer: at.Pointer()}
-	document, err := schema.Parse(s.text)
+	document, err := parseSchema(s.text)
 	if refusal, ok := errors.AsType[*schema.Error](err); ok {
 		r.err = &cfg.Error{Place: cfg.Place{Pointer: s.pointer + refusal.Pointer}, Cause: refusal.Cause, Message: refusal.Message}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 	"sync/atomic"
 )
 
@@ -45,7 +46,7 @@ func newTrie(nodes, tokens int) *Trie {
 // New returns the root of a trie of the entries, which it reorders.
 func New(entries []Entry) Node {
 	slices.SortFunc(entries, func(a, b Entry) int {
-		if order := cmp.Compare(a.Key, b.Key); order != 0 {
+		if order := strings.Compare(a.Key, b.Key); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.Token, b.Token)
