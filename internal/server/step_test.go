@@ -56,6 +56,7 @@ func TestAWrongStepIsRefusedAndTheStreamGoesOn(t *testing.T) {
 		{func(r request) { r.TokenCounts = []uint32{math.MaxUint32, 1} }, invalid, "token_counts add up"},
 		{func(r request) { r.DraftCounts = []uint32{0} }, invalid, "1 draft_counts"},
 		{func(r request) { r.Starts[1].Row = 2 }, invalid, "row 2 of 2"},
+		{func(r request) { r.ForcedRows = []uint32{0, 3} }, invalid, "row 3 of 2"},
 		{func(r request) { r.Starts[1].Row = 0 }, invalid, "two starts"},
 		{func(r request) { r.Sequences = make([]uint64, 8193) }, limit, "8192"},
 		{func(r request) { r.BufferRows = []uint32{1, 1} }, invalid, "twice"},

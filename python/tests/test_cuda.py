@@ -60,7 +60,7 @@ def check_steps(client, caller, dtype):
         bitmask = stream.masks(rows, tokens=list(b'{"')).bitmask(np.empty((2, (WIDTH + 31) // 32), np.int32))
         expected = np.where(unpack(bitmask)[:, :WIDTH], logits, np.float32(-np.inf))
 
-        buffer, values = stream.buffer(2, WIDTH, dtype), stored(logits)
+        buffer, values = stream.buffer(2, WIDTH, dtype, gpu=0), stored(logits)
         caller.write_without_waiting(buffer, values)
         stream.mask(rows, buffer).raise_for_errors()
         assert np.array_equal(caller.read(buffer), stored(expected))
@@ -68,8 +68,13 @@ def check_steps(client, caller, dtype):
         caller.write_without_waiting(buffer, values)
         assert np.array_equal(expected[[0, 1], stream.sample(rows, buffer).tokens], expected.max(axis=1))
 
-        with pytest.raises(logitgate.DeviceError, match="--device"):
-            stream.mask(rows, logits)
+        if "cpu" in client.info.devices:
+            stream.mask(rows, logits, keep=1).raise_for_errors()
+            assert np.array_equal(logits, expected)
+            assert stream.buffer(1, WIDTH).device == "cpu"
+        else:
+            with pytest.raises(logitgate.DeviceError, match="--device"):
+                stream.mask(rows, logits)
         pointer, _ = buffer.__cuda_array_interface__["data"]
         del buffer
         assert caller.is_allocated(pointer)
@@ -92,3 +97,6 @@ if __name__ == "__main__":
         for dtype in ("float32", "float16", "bfloat16"):
             check_steps(client, Caller(), dtype)
         check_a_timeout_never_frees_the_buffer(sidecar, client, Caller())
+    with Sidecar(*sys.argv[1:], device="auto") as sidecar, logitgate.Client(sidecar.address) as client:
+        assert client.info.devices == ("cuda", "cpu")
+        check_steps(client, Caller(), "float32")

@@ -13,20 +13,26 @@ from ._errors import (
     VocabularyMismatchError,
 )
 from ._grammar import Grammar, Note
-from ._results import Masks, Report, Samples, Step
+from ._results import Forced, Masks, Report, Samples, Step
 from ._sampling import Sampling
+from ._spec import GBNF, Choice, Lark, Regex, StructuralTag, Think, Tools
 from ._stream import Stream
 
 __all__ = [
+    "GBNF",
+    "Choice",
     "Client",
     "CompileError",
     "DeviceError",
     "Error",
+    "Forced",
     "Grammar",
     "Info",
+    "Lark",
     "LogitsBuffer",
     "Masks",
     "Note",
+    "Regex",
     "Report",
     "RequestError",
     "RowError",
@@ -35,6 +41,9 @@ __all__ = [
     "Step",
     "StepTimeoutError",
     "Stream",
+    "StructuralTag",
+    "Think",
+    "Tools",
     "UnavailableError",
     "VocabularyMismatchError",
     "fingerprint",

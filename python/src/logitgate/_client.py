@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ._errors import VocabularyMismatchError
-from ._grammar import Grammar, Order, Schema, Whitespace, json_spec
+from ._grammar import Grammar
+from ._spec import Order, Spec, Think, Whitespace, encode
 from ._stream import Stream
 from ._transport import Channel
 from .v1 import logitgate_pb2 as pb
@@ -36,7 +37,9 @@ class Info:
     vocabulary_size: int
     stop_tokens: tuple[int, ...]
     device: str
-    """Where it masks and samples logits: "cpu" or "cuda"."""
+    """The first of `devices`."""
+    devices: tuple[str, ...]
+    """Where logits may lie: "cuda", "cpu", or both in that order."""
 
 
 class Client:
@@ -78,24 +81,29 @@ class Client:
             vocabulary_size=self._info.vocabulary_size,
             stop_tokens=tuple(self._info.stop_tokens),
             device=self._info.device,
+            devices=tuple(self._info.devices),
         )
 
     def compile(
         self,
-        schema: Schema,
+        spec: Spec,
         *,
+        think: Think | None = None,
         order: Order = "declared",
         closed_objects: bool = False,
         whitespace: Whitespace = "flexible",
         pin: bool = False,
     ) -> Grammar:
-        """Compiles a JSON Schema, given as a dict, as JSON text or as a Pydantic model, or raises CompileError.
+        """Compiles a spec, or raises CompileError.
+
+        A dict, JSON text or a Pydantic model is a JSON Schema. The other kinds are Regex, Choice, GBNF, Lark,
+        StructuralTag and Tools. `think` puts free reasoning before any of them.
 
         `closed_objects` allows only declared keys where the schema does not mention additional ones. `pin` keeps
         the grammar in the sidecar's cache for as long as it runs.
         """
-        spec = json_spec(schema, order, closed_objects, whitespace)
-        return self._channel.compile(pb.CompileRequest(spec=spec, pin=pin))
+        message = encode(spec, order, closed_objects, whitespace, think)
+        return self._channel.compile(pb.CompileRequest(spec=message, pin=pin))
 
     def stream(self, *, timeout: float = 10.0) -> Stream:
         """Opens a stream of steps, each of which may take `timeout` seconds."""

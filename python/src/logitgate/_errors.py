@@ -26,18 +26,19 @@ class DeviceError(Error):
 
 
 class CompileError(Error):
-    """The sidecar refuses a schema.
+    """The sidecar refuses a spec.
 
-    `cause` is "malformed", "unsupported", "unsatisfiable" or "too_large", and `pointer` is the JSON pointer of the
-    place in the schema.
+    `cause` is "malformed", "unsupported", "unsatisfiable" or "too_large". The place is `pointer`, a JSON pointer, or
+    in a spec that is not JSON `line` and `column`, which count from 1 and are otherwise 0.
     """
 
-    def __init__(self, cause: str, pointer: str, message: str) -> None:
-        super().__init__(cause, pointer, message)
-        self.cause, self.pointer, self.message = cause, pointer, message
+    def __init__(self, cause: str, pointer: str, message: str, line: int = 0, column: int = 0) -> None:
+        super().__init__(cause, pointer, message, line, column)
+        self.cause, self.pointer, self.message, self.line, self.column = cause, pointer, message, line, column
 
     def __str__(self) -> str:
-        return f"{self.cause} at #{self.pointer}: {self.message}"
+        place = f"line {self.line}, column {self.column}" if self.line else f"#{self.pointer}"
+        return f"{self.cause} at {place}: {self.message}"
 
 
 class _CodedError(Error):
@@ -58,9 +59,8 @@ class RowError(_CodedError):
 
 
 def from_refusal(refusal: pb.Refusal) -> CompileError:
-    return CompileError(
-        _name(pb.RefusalCause.items(), refusal.cause, "REFUSAL_CAUSE_"), refusal.pointer, refusal.message
-    )
+    cause = _name(pb.RefusalCause.items(), refusal.cause, "REFUSAL_CAUSE_")
+    return CompileError(cause, refusal.pointer, refusal.message, refusal.line, refusal.column)
 
 
 def from_status(error: grpc.RpcError, address: str) -> Error:

@@ -11,6 +11,15 @@ from ._slots import SlotTable
 from .v1 import logitgate_pb2 as pb
 
 
+@dataclass(frozen=True)
+class Forced:
+    """How every valid output goes on after a sequence."""
+
+    text: bytes
+    tokens: list[int]
+    """The model's tokens for the text, less a tail that could merge with what follows."""
+
+
 class Step:
     """Where each row's sequence stands after a step."""
 
@@ -41,6 +50,11 @@ class Step:
     def accepted_drafts(self) -> npt.NDArray[np.int32]:
         """Per row: how many of its leading draft tokens the grammar allows."""
         return np.array(self._response.accepted_drafts or [0] * len(self._response.states), np.int32)
+
+    @cached_property
+    def forced(self) -> dict[int, Forced]:
+        """By row, for those that asked and whose grammar forces something. It has not joined the sequence."""
+        return {f.row: Forced(f.text, list(f.tokens)) for f in self._response.forced}
 
     @property
     def sidecar_seconds(self) -> float:

@@ -6,7 +6,7 @@ A step handles whole columns, with loops that run in C. Only new and failed rows
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ._buffer import Tensor
@@ -30,6 +30,7 @@ class Rows:
     tokens: list[int]
     draft_counts: list[int]
     draft_tokens: list[int]
+    forced_rows: list[int] = field(default_factory=list)
 
     @property
     def positions(self) -> int:
@@ -130,6 +131,13 @@ class Sequences:
 
 def as_list(values: Any) -> list[Any]:
     return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def chosen_rows(name: str, flags: "bool | Column", rows: int) -> list[int]:
+    """Returns the indexes of the rows that are chosen, given one flag or one for each row."""
+    if isinstance(flags, bool):
+        return list(range(rows)) if flags else []
+    return list(itertools.compress(range(rows), _per_row(name, flags, rows)))
 
 
 def _per_row(name: str, values: Any, rows: int) -> list[Any]:

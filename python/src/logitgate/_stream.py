@@ -13,10 +13,13 @@ from ._errors import DeviceError, Error, UnavailableError
 from ._grammar import Grammar
 from ._results import Masks, Samples, Step
 from ._sampling import Sampling
-from ._sequences import Column, Rows, Sequences, Tokens, as_list
+from ._sequences import Column, Rows, Sequences, Tokens, as_list, chosen_rows
 from ._slots import SlotTable
 from ._transport import Channel, StepCall
 from .v1 import logitgate_pb2 as pb
+
+# How many of a prompt's last tokens the sidecar reads.
+_PROMPT_TAIL = 64
 
 
 class Stream:
@@ -28,6 +31,7 @@ class Stream:
     - `keep` rolls back before that, to this many tokens: one number, or one for each row.
     - `drafts` are looked ahead over and never join: one token or one list for each row. A row has one position for
       its next token and one after each draft, and positions are numbered through the batch.
+    - `forced` asks for the result's `forced` continuations: one flag, or one for each row.
 
     A row that fails is in the result's `errors`, and the others go on. UnavailableError closes the stream.
     """
@@ -45,13 +49,20 @@ class Stream:
         self._discard = weakref.finalize(self, _discard, self._call, self._buffers)
 
     def start(
-        self, grammar: Grammar | None, *, sampling: Sampling | None = None, stop_tokens: Iterable[int] = ()
+        self,
+        grammar: Grammar | None,
+        *,
+        sampling: Sampling | None = None,
+        stop_tokens: Iterable[int] = (),
+        prompt: Column = (),
     ) -> int:
         """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
 
         A sequence holds generated tokens, never the prompt. `stop_tokens` end it besides the model's own.
+        The last tokens of `prompt` tell a grammar with reasoning whether that has begun or ended.
         """
         start = pb.Start(stop_tokens=as_list(stop_tokens), sampling=_sampling.encode(sampling))
+        start.prompt_tail.extend(as_list(prompt[-_PROMPT_TAIL:]))
         if grammar is None:
             start.unconstrained.SetInParent()
         elif isinstance(grammar, Grammar):
@@ -81,13 +92,14 @@ class Stream:
         tokens: "Tokens | None" = None,
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
+        forced: "bool | Column" = False,
         logit_rows: "Column | None" = None,
     ) -> Samples:
         """Draws an allowed token at each position. That of a row's first position joins its sequence.
 
         `logits` has a row for each position, unless `logit_rows` says which of its rows each position has.
         """
-        rows = self._rows(sequences, keep, tokens, drafts)
+        rows = self._rows(sequences, keep, tokens, drafts, forced)
         target, _ = self._hand_over(logits, rows, logit_rows, pb.ACTION_SAMPLE)
         return Samples(self._step(rows, target))
 
@@ -99,10 +111,11 @@ class Stream:
         tokens: "Tokens | None" = None,
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
+        forced: "bool | Column" = False,
         logit_rows: "Column | None" = None,
     ) -> Step:
         """Sets the logit of every forbidden token to -inf, in place. `logit_rows` is as for `sample`."""
-        rows = self._rows(sequences, keep, tokens, drafts)
+        rows = self._rows(sequences, keep, tokens, drafts, forced)
         # An evicted grammar fails its row, and that would wipe the row's logits before we could try again.
         self._announce(self._sequences.unsent_grammars(rows))
         target, copy = self._hand_over(logits, rows, logit_rows, pb.ACTION_MASK)
@@ -118,17 +131,20 @@ class Stream:
         tokens: "Tokens | None" = None,
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
+        forced: "bool | Column" = False,
     ) -> Masks:
         """Returns the mask of each position, for the caller to apply. It needs no shared memory or GPU."""
-        return self._masks(self._rows(sequences, keep, tokens, drafts))
+        return self._masks(self._rows(sequences, keep, tokens, drafts, forced))
 
-    def buffer(self, rows: int, width: int, dtype: str = "float32", *, gpu: int = 0) -> LogitsBuffer:
-        """Makes a buffer on the sidecar's device, for a model to write its logits to, which spares steps a copy.
+    def buffer(self, rows: int, width: int, dtype: str = "float32", *, gpu: int | None = None) -> LogitsBuffer:
+        """Makes a buffer for a model to write its logits to, which spares steps a copy.
 
         `dtype` is "float32", "float16" or "bfloat16". `gpu` is the number that this process has for the sidecar's
-        GPU. The buffer lasts as long as the stream, and its content means nothing once the stream has timed out.
+        GPU. Without it the buffer is on the CPU, or on GPU 0 if the sidecar serves only that. The buffer lasts as
+        long as the stream, and its content means nothing once the stream has timed out.
         """
-        device = "cpu" if self._info.device == "cpu" else f"cuda:{gpu}"
+        device = "cpu" if gpu is None and "cpu" in self._info.devices else f"cuda:{gpu or 0}"
+        self._check_device(device)
         buffer = LogitsBuffer(next(self._buffer_ids), rows, width, dtype, device)
         self._buffers[buffer._id] = buffer
         try:
@@ -158,11 +174,17 @@ class Stream:
         self.close()
 
     def _rows(
-        self, sequences: Column, keep: "int | Column | None", tokens: "Tokens | None", drafts: "Tokens | None"
+        self,
+        sequences: Column,
+        keep: "int | Column | None",
+        tokens: "Tokens | None",
+        drafts: "Tokens | None",
+        forced: "bool | Column",
     ) -> Rows:
         if self.closed:
             raise UnavailableError("the stream is closed: open a new one")
         rows = self._sequences.rows(sequences, keep, tokens, drafts)
+        rows.forced_rows = chosen_rows("forced", forced, len(rows.sequences))
         self._announce(self._sequences.unsent_forks(rows))
         return rows
 
@@ -229,12 +251,7 @@ class Stream:
     def _exchange_for(self, logits: Tensor) -> LogitsBuffer:
         """Returns the one buffer that tensors pass through, replacing it when they no longer fit."""
         (rows, width), dtype, device = logits.shape, _buffer.dtype_of(logits), _buffer.device_of(logits)
-        kind, _, gpu = device.partition(":")
-        if kind != self._info.device:
-            raise DeviceError(
-                f"the logits are on {device} and the sidecar's device is {self._info.device}: "
-                "start it with the matching --device, or take masks only and apply them yourself"
-            )
+        self._check_device(device)
         if old := self._exchange:
             if rows <= old.shape[0] and (width, dtype, device) == (old.shape[1], old.dtype, old.device):
                 return old
@@ -242,8 +259,17 @@ class Stream:
             del self._buffers[old._id]
             self._exchange = old = None
         # A power of two, so that a growing batch seldom replaces it.
-        self._exchange = self.buffer(1 << (rows - 1).bit_length(), width, dtype, gpu=int(gpu or 0))
+        capacity = 1 << (rows - 1).bit_length()
+        gpu = None if device == "cpu" else int(device.partition(":")[2] or 0)
+        self._exchange = self.buffer(capacity, width, dtype, gpu=gpu)
         return self._exchange
+
+    def _check_device(self, device: str) -> None:
+        if device.partition(":")[0] not in self._info.devices:
+            raise DeviceError(
+                f"the logits are on {device} and the sidecar serves {' and '.join(self._info.devices)}: "
+                "start it with the matching --device, or take masks only and apply them yourself"
+            )
 
 
 def _discard(call: StepCall, buffers: dict[int, LogitsBuffer]) -> None:

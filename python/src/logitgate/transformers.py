@@ -129,7 +129,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             raise ValueError(f"{rows} rows do not divide among {grammars} grammars with {self._num_beams} beams each")
         stream.release(*self._sequences)
         self._sequences = [
-            stream.start(self._grammars[row * grammars // rows], stop_tokens=self._stop_tokens) for row in range(rows)
+            stream.start(self._grammars[row * grammars // rows], stop_tokens=self._stop_tokens, prompt=ids[row])
+            for row in range(rows)
         ]
         self._prompt_length = ids.shape[1]
         self._dead = np.zeros(rows, bool)
