@@ -90,17 +90,30 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 
 func appendNumber(key []byte, n uint64) []byte { return binary.AppendUvarint(key, n) }
 
-// add appends a thread, unless one of the same alternative already allows all that it would.
+// add appends a thread, and keeps only those of its alternative that no other covers. Otherwise each
+// value that meets a need would double them.
 func add(threads []thread, t thread) []thread {
-	for _, other := range slices.Backward(threads) {
+	for i := len(threads) - 1; i >= 0; i-- {
+		other := &threads[i]
 		if other.array != t.array || other.object != t.object || other.owner != t.owner {
 			break
-		}
-		if other.pending == t.pending && other.progress.Covers(t.progress) {
+		} else if other.covers(&t) {
 			return threads
+		} else if t.covers(other) {
+			threads = slices.Delete(threads, i, i+1)
 		}
 	}
 	return append(threads, t)
+}
+
+// covers reports whether t allows all that another thread of the same alternative does.
+func (t *thread) covers(other *thread) bool {
+	if t.pending != other.pending {
+		return false
+	} else if t.array != nil {
+		return t.array.Covers(t.progress, other.progress)
+	}
+	return t.object.Covers(t.progress, other.progress)
 }
 
 // A move is a change of frame that needs no text.

@@ -159,9 +159,8 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 				}
 			}
 		} else if len(th.object.Regions) > 0 && !f.used.has(name) {
-			before := len(threads)
 			threads = t.takeFree(threads, th, func(keys normal.Text) bool { return keys.Holds(t.Leaves.Exprs, unspell(name)) })
-			if len(threads) > before && used == f.used {
+			if last := len(threads) - 1; last >= 0 && threads[last].object == th.object && used == f.used {
 				used = used.with(name)
 			}
 		}

@@ -2,6 +2,7 @@ package normal
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"logitgate/grammar/internal/work"
 )
@@ -39,13 +40,6 @@ func (p Progress) AppendKey(key []byte) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(p.tally))), p.tally...)
 }
 
-// Covers reports whether every way to finish from q also finishes from p, in the same alternative.
-func (p Progress) Covers(q Progress) bool {
-	fewerNeeds := p.open&^q.open == 0
-	p.open = q.open
-	return fewerNeeds && p == q
-}
-
 // A tally is an immutable list of counters that start at zero, as a string so that Progress is comparable.
 type tally string
 
@@ -68,6 +62,16 @@ func (a *Array) Start() Progress { return Progress{} }
 
 // CanClose reports whether the array may end here.
 func (a *Array) CanClose(p Progress) bool { return int(p.count) >= a.min && a.shortfall(p) == 0 }
+
+// Covers reports whether every way to finish from q also finishes from p.
+func (a *Array) Covers(p, q Progress) bool {
+	for i, c := range a.counts {
+		if lead := p.tally.at(i) - q.tally.at(i); lead < 0 || lead > 0 && c.max != Unbounded {
+			return false
+		}
+	}
+	return p.count == q.count
+}
 
 // Options returns the ways to fill the next item. Take may still turn them down.
 func (a *Array) Options(p Progress) []Option {
@@ -119,16 +123,21 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 	} else if tried[p] || int(p.count)+shortfall > a.max {
 		return false
 	}
-	budget.Spend(32)
+	options, pastPrefix := a.Options(p), int(p.count) >= len(a.items)-1
+	budget.Spend(32 + len(options) + len(a.counts))
+	if pastPrefix {
+		if canFinish, obvious := a.estimate(p, options); obvious {
+			return canFinish
+		}
+	}
 	tried[p] = true
-	options := a.Options(p)
 	for i := range options {
 		next, ok := a.add(p, options[len(options)-1-i]) // the later ones meet more
 		if !ok {
 			continue
 		}
 		// Past the prefix the order of items is free, so those that count for nothing can come last.
-		if int(p.count) >= len(a.items)-1 && next.tally == p.tally {
+		if pastPrefix && next.tally == p.tally {
 			if shortfall == 0 {
 				return true
 			}
@@ -137,4 +146,31 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 		}
 	}
 	return false
+}
+
+// estimate settles the search by arithmetic where it can, given the options of all the items to come.
+func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool) {
+	var lacking, capped uint64
+	total := 0
+	for i, c := range a.counts {
+		if short := c.min - p.tally.at(i); short > 0 {
+			lacking, total = lacking|1<<i, total+short
+		}
+		if c.max != Unbounded {
+			capped |= 1 << i
+		}
+	}
+	var harmless uint64 // the counts that can rise without raising a capped one
+	mostAtOnce := 0
+	for _, option := range options {
+		mostAtOnce = max(mostAtOnce, bits.OnesCount64(option.Meets&lacking))
+		if option.Meets&capped == 0 {
+			harmless |= option.Meets
+		}
+	}
+	room := a.max - int(p.count)
+	if total > room*mostAtOnce {
+		return false, true
+	}
+	return true, lacking != 0 && lacking&^harmless == 0 && total <= room
 }

@@ -65,7 +65,7 @@ func (n *normalizer) keepWords(both *shapes, words []string, other *shapes) {
 		if n.generates(other, word) {
 			both.words = append(both.words, word)
 		} else if n.mayHold(other, word) {
-			both.partial = true
+			both.partial, n.leftOut = true, cmp.Or(n.leftOut, n.at)
 		}
 	}
 }

@@ -15,6 +15,8 @@ const (
 	maxNeeds = 64
 	// maxOptions bounds the ways in which one value can meet needs, since the matcher follows each.
 	maxOptions = 256
+	// maxShortfall bounds the items that a count may ask for, since a search for them may go one by one.
+	maxShortfall = 100_000
 )
 
 // lower returns the Value of a node, and lowers every node that it can reach.
@@ -94,7 +96,20 @@ func (n *normalizer) lowerText(t *text) (Text, bool) {
 	if t.except != nil {
 		lowered.Expr = n.store.And(lowered.Expr, n.store.Not(n.store.OneOf(t.except)))
 	}
-	return lowered, lowered.Min <= lowered.Max && n.inhabited(lowered, t.at)
+	inhabited := lowered.Min <= lowered.Max && n.inhabited(lowered, t.at)
+	if !inhabited && t.formats != nil && n.leftOut == nil && n.mayHaveStrings(t) {
+		n.leftOut = cmp.Or(t.at, n.at)
+	}
+	return lowered, inhabited
+}
+
+// mayHaveStrings reports whether any validator could find a string in t.
+func (n *normalizer) mayHaveStrings(t *text) bool {
+	expr := t.expr
+	for _, f := range t.formats {
+		expr = n.store.And(expr, f.Superset)
+	}
+	return t.min <= t.max && (n.tryProve(expr, t.min, t.max) != nil || expr.Fits(t.min, t.max))
 }
 
 func (n *normalizer) inhabited(t Text, at *schema.Schema) bool {
@@ -175,6 +190,9 @@ func (n *normalizer) lowerArray(a *array) *Array {
 	lowered := &Array{ID: n.newID(), min: a.min, max: a.max, Unique: a.unique != nil && a.max > 1}
 	distinctItems := len(a.prefix)
 	for _, c := range a.counts {
+		if c.min > maxShortfall {
+			n.refuse("", schema.TooLarge, "a condition here asks for more than %d matching items", maxShortfall)
+		}
 		lowered.counts = append(lowered.counts, bounds{c.min, c.max})
 		distinctItems = max(distinctItems, c.from)
 	}

@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"cmp"
 	"slices"
 
 	"logitgate/grammar/internal/regular"
@@ -24,10 +25,18 @@ func (n *normalizer) lowerObject(o object) *Object {
 			if ordered != (p.declared && !n.AnyOrder) {
 				continue
 			}
-			if closed && !p.evaluated && !p.required || o.names != n.anything && !n.generates(names, p.name) {
+			if closed && !p.evaluated && !p.required {
 				p.value = n.nothing
+			} else if o.names != n.anything && !n.generates(names, p.name) {
+				if p.value = n.nothing; n.mayHold(names, p.name) {
+					n.leftOut = cmp.Or(n.leftOut, n.at)
+				}
 			}
-			lowered.Keys = append(lowered.Keys, n.lowerKey(p, needs))
+			key := n.lowerKey(p, needs)
+			if key.mayMeet() != 0 {
+				lowered.helpers = append(lowered.helpers, len(lowered.Keys))
+			}
+			lowered.Keys = append(lowered.Keys, key)
 		}
 	}
 	addKeys(true)
@@ -245,13 +254,16 @@ func (n *normalizer) room(keys Text, o *object) int {
 
 // size returns the number of strings in t. More than any output could list count as Unbounded.
 func (n *normalizer) size(t Text) int {
-	const countless = 1 << 30
+	const countless, longestCounted = 1 << 30, 1 << 20
 	if t.Max == Unbounded && t.Expr.Endless() {
 		return Unbounded
 	}
 	n.work.Spend(64)
-	if size := n.store.Count(t.Expr, t.Min, t.Max, countless); size < countless {
-		return size
+	size := n.store.Count(t.Expr, t.Min, t.Max, countless)
+	if size >= countless {
+		return Unbounded
+	} else if t.Max != Unbounded {
+		n.work.Spend(2 * min(size, t.Max, longestCounted)) // counting goes length by length
 	}
-	return Unbounded
+	return size
 }

@@ -21,14 +21,15 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 	} else if p.open == 0 {
 		return true
 	}
-	budget.Spend(4 + 2*len(o.Keys))
+	budget.Spend(4 + len(o.Regions))
 	if o.max == Unbounded && int(p.count+p.missing) >= o.min {
-		if p.open, decided = o.takeObvious(p, decided); p.open == 0 {
+		if p.open, decided = o.takeObvious(p, decided, budget); p.open == 0 {
 			return true
 		}
 	}
+	budget.Spend(2 * len(o.helpersLeft(p)))
 	need := o.hardestNeed(p, decided)
-	for i := range o.Keys {
+	for _, i := range o.helpersLeft(p) {
 		k := &o.Keys[i]
 		if !o.undecided(p, decided, i) {
 			continue
@@ -59,13 +60,19 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 	return false
 }
 
+// helpersLeft returns the keys that can meet a need, but for those whose place in the order has passed.
+func (o *Object) helpersLeft(p Progress) []int {
+	passed, _ := slices.BinarySearch(o.helpers, int(p.next))
+	return o.helpers[passed:]
+}
+
 func (o *Object) undecided(p Progress, decided []int, key int) bool {
 	return len(o.Keys[key].Options) > 0 && !o.settled(p, key) && !slices.Contains(decided, key)
 }
 
 // takeObvious makes the choices that cannot be regretted when the number of keys does not matter: a free key
 // where those never run out, and a choice for a named key that meets all that any other choice for it could.
-func (o *Object) takeObvious(p Progress, decided []int) (open uint64, _ []int) {
+func (o *Object) takeObvious(p Progress, decided []int, budget *work.Budget) (open uint64, _ []int) {
 	for _, r := range o.Regions {
 		if r.room == Unbounded {
 			p.open &^= anyMeets(r.Options)
@@ -73,7 +80,11 @@ func (o *Object) takeObvious(p Progress, decided []int) (open uint64, _ []int) {
 	}
 	for before := uint64(0); p.open != before; {
 		before = p.open
-		for i := range o.Keys {
+		for _, i := range o.helpersLeft(p) {
+			if p.open == 0 {
+				return 0, decided
+			}
+			budget.Spend(1)
 			k := &o.Keys[i]
 			all := k.mayMeet() & p.open
 			if all == 0 || !o.undecided(p, decided, i) {
@@ -96,7 +107,7 @@ func (o *Object) hardestNeed(p Progress, decided []int) uint64 {
 			ways[bits.TrailingZeros64(meets)]++
 		}
 	}
-	for i := range o.Keys {
+	for _, i := range o.helpersLeft(p) {
 		if o.undecided(p, decided, i) {
 			count(o.Keys[i].mayMeet())
 		}

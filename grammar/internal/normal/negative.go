@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"cmp"
 	"slices"
 
 	"logitgate/grammar/internal/format"
@@ -81,6 +82,9 @@ func (n *normalizer) notOwnKeywords(s *schema.Schema) *shapes {
 	if s.Types&schema.Integer != 0 {
 		all.numbers = append(all.numbers, &number.Set{NotMultipleOf: []decimal.Decimal{one}})
 		all.partial = all.partial || s.BareIntegers // that leaves out 1.0
+	}
+	if all.partial {
+		n.leftOut = cmp.Or(n.leftOut, s)
 	}
 	if s.Types&schema.Array != 0 {
 		all.arrays = n.notArray(s.Arrays)

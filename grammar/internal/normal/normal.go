@@ -4,7 +4,7 @@
 // It works in three stages. Keywords become shapes, with negation pushed down to ranges, patterns and
 // needs such as "some key fails" (positive.go, negative.go, intersect.go). Shapes are lowered to the
 // exported types, which is when the narrowings apply (lower.go). What has no finite instance is pruned
-// (prune.go).
+// (prune.go), and what remains is refused if it cannot be enforced (doubt.go).
 package normal
 
 import (
@@ -60,9 +60,13 @@ func Normalize(root *schema.Schema, store *regular.Store, options Options) (resu
 	}()
 	value := n.lower(n.of(root))
 	n.prune()
-	if !value.live {
+	if !value.live && n.leftOut != nil {
+		return Result{}, n.errorAt(n.leftOut, "", schema.Unsupported,
+			"no value can be generated, since a format or a draft 4 integer, or its negation, is generated only in part")
+	} else if !value.live {
 		return Result{}, ErrUnsatisfiable
 	}
+	n.settleDoubts(value)
 	return Result{Root: value, Footprint: n.footprint}, nil
 }
 
@@ -85,6 +89,7 @@ type normalizer struct {
 
 	lowered   []*Value // children before their parents, except around a cycle
 	doubts    []doubt
+	leftOut   *schema.Schema // where valid values were first left out, so that finding none proves nothing
 	ids       uint32
 	footprint int64
 }

@@ -17,6 +17,7 @@ type Object struct {
 	ordered  int // this many of Keys come in order, before all others
 	min, max int
 	needs    uint64
+	helpers  []int // the indexes of the keys that can meet a need, ascending
 }
 
 // A Key is a named key. It has no options if it is forbidden.
@@ -74,11 +75,21 @@ func (o *Object) CanClose(p Progress) bool {
 	return p.missing == 0 && int(p.count) >= o.min && p.open == 0
 }
 
+// Covers reports whether every way to finish from q also finishes from p.
+func (o *Object) Covers(p, q Progress) bool {
+	fewerNeeds := p.open&^q.open == 0
+	p.open = q.open
+	return fewerNeeds && p == q
+}
+
 // NextKeys visits the indexes of the named keys that may come next.
 func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) {
 	unconditional := p.open == 0 && o.max == Unbounded && int(p.count+p.missing) >= o.min
 	for i := int(p.next); i < len(o.Keys); i++ {
 		k := &o.Keys[i]
+		if !unconditional {
+			p, _ = o.skipTo(p, min(i, o.ordered)) // once here, and not from the start for each key
+		}
 		if len(k.Options) > 0 && !o.settled(p, i) && (unconditional || o.canTake(p, i, budget)) {
 			visit(i)
 		}

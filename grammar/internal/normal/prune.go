@@ -1,22 +1,21 @@
 package normal
 
-import (
-	"slices"
+import "slices"
 
-	"logitgate/internal/schema"
-)
-
-// A doubt is an array or object that must be refused, or checked, if it turns out to have an instance.
-type doubt struct {
-	array   *Array
-	object  *Object
-	refusal *schema.Error
-	at      *schema.Schema
+// prune removes every way into a value that has no finite instance. What remains has no dead ends.
+func (n *normalizer) prune() {
+	n.markLive()
+	// Items that lose their arrays and objects may be too few for a unique array that seemed to live.
+	for n.removeDead() && slices.ContainsFunc(n.doubts, func(d doubt) bool { return d.at != nil && d.array.min > 1 }) {
+		for _, v := range n.lowered {
+			v.live = false
+		}
+		n.markLive()
+	}
 }
 
-// prune finds the values that have a finite instance, as a least fixed point, and removes every way into
-// the others. What remains has no dead ends.
-func (n *normalizer) prune() {
+// markLive finds the values that have a finite instance, as a least fixed point.
+func (n *normalizer) markLive() {
 	pending := slices.Clone(n.lowered)
 	for before := -1; before != len(pending); {
 		before = len(pending)
@@ -26,7 +25,12 @@ func (n *normalizer) prune() {
 			return v.live
 		})
 	}
+}
+
+// removeDead reports whether it removed an array or an object.
+func (n *normalizer) removeDead() (removed bool) {
 	for _, v := range n.lowered {
+		before := len(v.Arrays) + len(v.Objects)
 		v.Arrays = slices.DeleteFunc(v.Arrays, func(a *Array) bool {
 			*a = a.pruned()
 			return !n.arrayLives(a)
@@ -35,24 +39,16 @@ func (n *normalizer) prune() {
 			*o = o.pruned()
 			return !n.objectLives(o)
 		})
+		removed = removed || len(v.Arrays)+len(v.Objects) < before
 	}
-	for _, d := range n.doubts {
-		switch {
-		case d.array != nil && !n.arrayLives(d.array), d.object != nil && !n.objectLives(d.object):
-		case d.refusal != nil:
-			panic(d.refusal)
-		default:
-			n.at = d.at
-			n.checkUnique(d.array)
-		}
-	}
+	return removed
 }
 
 func (n *normalizer) arrayLives(a *Array) bool {
 	n.work.Spend(1 + len(a.items))
 	pruned := a.pruned()
 	if pruned.Unique && pruned.min > 1 && len(pruned.items) == 1 && len(pruned.items[0]) == 1 {
-		if _, most := n.variety(pruned.items[0][0].Value); most < pruned.min {
+		if _, most := n.variety(pruned.items[0][0].Value, pruned.min); most < pruned.min {
 			return false
 		}
 	}
@@ -110,48 +106,4 @@ func (o *Object) pruned() Object {
 		}
 	}
 	return pruned
-}
-
-// checkUnique refuses the unique arrays that the matcher could not keep out of a dead end. It compares
-// only scalars, and it picks each item without planning for those that follow.
-func (n *normalizer) checkUnique(a *Array) {
-	if !a.Unique {
-		return
-	}
-	needed := a.min
-	if len(a.items) > 1 || a.counts != nil {
-		needed = a.max
-	}
-	for _, options := range a.items {
-		for _, option := range options {
-			if len(option.Value.Arrays)+len(option.Value.Objects) > 0 {
-				n.refuse("uniqueItems", schema.Unsupported, "uniqueItems is not supported where the items can be objects or arrays")
-			}
-			if needed > 1 {
-				if least, _ := n.variety(option.Value); least < needed {
-					n.refuse("uniqueItems", schema.Unsupported, "uniqueItems is not supported where the distinct items could run out before the array is complete")
-				}
-			}
-		}
-	}
-}
-
-// variety returns bounds on the number of distinct values in v. They differ where alternatives may overlap.
-func (n *normalizer) variety(v *Value) (least, most int) {
-	if len(v.Arrays)+len(v.Objects) > 0 {
-		return 0, Unbounded
-	}
-	words, _ := slices.BinarySearch(v.Literals, "#") // just past the quote
-	texts, numbers := words, 0
-	most = len(v.Literals)
-	for _, t := range v.Texts {
-		size := n.size(t)
-		texts, most = max(texts, size), most+size
-	}
-	for _, set := range v.Numbers {
-		set.NoExponent = true
-		size := set.Count(Unbounded)
-		numbers, most = max(numbers, size), most+size
-	}
-	return len(v.Literals) - words + texts + numbers, most
 }
