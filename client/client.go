@@ -23,7 +23,7 @@ type (
 	Info = pb.InfoResponse
 	// A Spec says which outputs are valid.
 	Spec = pb.Spec
-	// Think, as the field of a Spec, lets the model reason freely before the spec applies.
+	// Think is the field of a Spec that lets the model reason freely before the spec applies.
 	Think = pb.Think
 	// A Note tells the author of a spec what they may not expect.
 	Note = pb.Note

@@ -147,7 +147,7 @@ func TestSample(t *testing.T) {
 		"d/a.yaml": "const: [1, 2]\nminLenght: 1",
 		"d/b.json": `{"name": "tool", "input_schema": {"const": "b"}}`,
 		"d/c.json": `[{"schema": {"const": true}, "tests": []}, {"schema": {"type": "text"}}]`,
-		"any.json": `{}`,
+		"any.json": `{"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "any"}`,
 	})
 	out, messages, err := execute(t, &Sample{}, "-n 2 --whitespace compact d")
 	lines := strings.Split(out, "\n")

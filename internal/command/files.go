@@ -98,7 +98,7 @@ func readSpecs(path string, options grammar.Options) []casefile.Case {
 		return casefile.Read(document, options)
 	case !schema.Resembles(document):
 		// Prose with a colon is YAML, and unknown keywords would make it the schema that allows everything.
-		return []casefile.Case{{Err: errors.New("the file holds neither a schema nor a case: it has no keyword of either")}}
+		return []casefile.Case{{Err: errors.New("the file holds neither a schema nor a case: it has no keyword that constrains an output")}}
 	}
 	text := string(jsonvalue.AppendCompact(nil, document))
 	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}}}

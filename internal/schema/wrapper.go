@@ -63,15 +63,15 @@ func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
 	return v
 }
 
-// Resembles reports whether v looks meant as a schema: it is a boolean, an empty object, or an object with a
-// keyword that is no annotation, or a wrapper's member. Any other object would allow everything.
+// Resembles reports whether v looks meant as a schema: it is a boolean, an empty object, or an object with
+// $schema, a keyword that is no annotation, or a wrapper's member. Any other object would allow everything.
 func Resembles(v *jsonvalue.Value) bool {
 	if v.Kind != jsonvalue.Object {
 		return v.Kind == jsonvalue.True || v.Kind == jsonvalue.False
 	}
 	return len(v.Members) == 0 || slices.ContainsFunc(v.Members, func(m jsonvalue.Member) bool {
 		k, known := keywordByName[m.Name]
-		return known && k < annotation || slices.Contains(slices.Concat(schemaKeys, layerKeys), m.Name)
+		return known && k < annotation || m.Name == "$schema" || slices.Contains(slices.Concat(schemaKeys, layerKeys), m.Name)
 	})
 }
 
