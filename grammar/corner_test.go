@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,6 +79,8 @@ func TestCornerRefusals(t *testing.T) {
 		{`{"type": "object", "propertyNames": {"format": "regex"}, "required": ["(b)\\1"]}`, Unsupported},
 		{`{"$schema": "http://json-schema.org/draft-04/schema#", "not": {"type": "integer"}, "enum": [1.0]}`, Unsupported},
 		{`{"properties": {` + numbered(50, `"k#": {"propertyNames": {"pattern": "^a*$", "maxLength": 10000000#}}`) + `}}`, TooLarge},
+		{`{"type": "integer", "allOf": [` + numbered(3000, `{"not": {"multipleOf": 1#}}`) + `]}`, TooLarge},
+		{`{"type": "number", "allOf": [` + numbered(300, `{"multipleOf": 1#`+strings.Repeat("37", 2000)+`}`) + `]}`, TooLarge},
 	} {
 		source, err := Parse(Spec{Kind: JSONSchema, Text: test.schema})
 		if err == nil {
@@ -86,5 +89,22 @@ func TestCornerRefusals(t *testing.T) {
 		if e, ok := errors.AsType[*Error](err); !ok || e.Cause != test.cause {
 			t.Errorf("%.200s: got %v, want %v", test.schema, err, test.cause)
 		}
+	}
+}
+
+// Each of the used integers has 32 longer spellings, and a step has no time to try them.
+func TestUniqueIntegersRunOut(t *testing.T) {
+	schema := `{"uniqueItems": true, "items": {"type": "integer", "minimum": 0, "maximum": 5000}}`
+	m := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: schema}).Start()
+	items := strings.Split(numbered(5001, "#"), ",")
+	slices.Reverse(items)
+	for _, b := range []byte("[" + strings.Join(items, ",")) {
+		var err error
+		if m, err = m.Advance(int32(b)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := m.Advance(','); !errors.Is(err, ErrNotAllowed) {
+		t.Errorf("a comma after the last integer: %v", err)
 	}
 }

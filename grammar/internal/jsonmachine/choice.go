@@ -1,11 +1,14 @@
 package jsonmachine
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"logitgate/grammar/internal/leaf"
 	"logitgate/grammar/internal/normal"
+	"logitgate/grammar/internal/number"
 	"logitgate/grammar/internal/trie"
+	"logitgate/internal/decimal"
 )
 
 // A choice is a value that a thread waits for, with the ways to spell its scalars.
@@ -25,6 +28,7 @@ type lexeme struct {
 	literals []string
 	start    leaf.Cursor
 	fresh    bool // it must differ from what the frame has used
+	integers bool // it is a fresh number, and never a fraction
 
 	choice *choice     // the value that it is, or nil for a key
 	keys   normal.Text // for a free key, the regions that it belongs to
@@ -84,10 +88,17 @@ func (m *Machine) lexemesOf(c *choice) []*lexeme {
 	}
 	for _, set := range c.value.Numbers {
 		set.NoExponent = set.NoExponent || c.fresh // so that equal numbers differ only by trailing zeros
-		all = append(all, &lexeme{start: m.Leaves.Number(set), choice: c, fresh: c.fresh})
+		all = append(all, &lexeme{start: m.Leaves.Number(set), choice: c, fresh: c.fresh, integers: c.fresh && onlyIntegers(set)})
 	}
 	c.lexemes.CompareAndSwap(nil, &all)
 	return *c.lexemes.Load()
+}
+
+func onlyIntegers(set number.Set) bool {
+	if set.Values != nil {
+		return !slices.ContainsFunc(set.Values, func(d decimal.Decimal) bool { return !d.IsInteger() })
+	}
+	return set.MultipleOf != nil && set.MultipleOf.IsInteger()
 }
 
 func (m *Machine) freeKey(keys normal.Text) *lexeme {

@@ -63,17 +63,17 @@ func (t *stepper) keepFresh(s *State, ways []scalar, b byte) []scalar {
 	if !text.suspect {
 		return ways
 	}
-	return slices.DeleteFunc(ways, func(way scalar) bool { return way.tracksText() && !t.canBeFresh(f, way.cursor, text.tail) })
+	return slices.DeleteFunc(ways, func(way scalar) bool { return way.tracksText() && !t.canBeFresh(f, way.lexeme, way.cursor, text.tail) })
 }
 
 // canBeFresh reports whether the leaf can finish the text so that it is not a taken one.
-func (t *stepper) canBeFresh(f *frame, c leaf.Cursor, text string) bool {
-	return c.Endless() || t.searchFresh(f, c, text, map[string]bool{})
+func (t *stepper) canBeFresh(f *frame, l *lexeme, c leaf.Cursor, text string) bool {
+	return c.Endless() || t.searchFresh(f, l, c, text, map[string]bool{})
 }
 
 // searchFresh tries the continuations of text. Tried holds the prefixes that it has been through, so that
 // it follows each only in the first of its spellings.
-func (t *stepper) searchFresh(f *frame, c leaf.Cursor, text string, tried map[string]bool) bool {
+func (t *stepper) searchFresh(f *frame, l *lexeme, c leaf.Cursor, text string, tried map[string]bool) bool {
 	prefix := canonical(text)
 	switch {
 	case c.Accepting() && !t.isUsed(f, prefix):
@@ -88,7 +88,10 @@ func (t *stepper) searchFresh(f *frame, c leaf.Cursor, text string, tried map[st
 	}
 	t.work.Spend(32)
 	for _, b := range t.Leaves.PlainBytes(c) {
-		if next, ok := t.Leaves.Step(c, b); ok && t.searchFresh(f, next, text+string([]byte{b}), tried) {
+		if b == '.' && l.integers {
+			continue // only zeros can follow, and they make no other number
+		}
+		if next, ok := t.Leaves.Step(c, b); ok && t.searchFresh(f, l, next, text+string([]byte{b}), tried) {
 			return true
 		}
 	}
@@ -101,7 +104,7 @@ func (t *stepper) hasUnused(f *frame, c *choice) bool {
 		if l.literals != nil {
 			return t.anyLiteral(f, l, 0, int32(len(l.literals)))
 		}
-		return t.canBeFresh(f, l.start, "")
+		return t.canBeFresh(f, l, l.start, "")
 	})
 }
 

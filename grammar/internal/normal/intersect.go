@@ -7,7 +7,15 @@ import (
 
 	"logitgate/grammar/internal/format"
 	"logitgate/grammar/internal/number"
+	"logitgate/internal/decimal"
 	"logitgate/internal/schema"
+)
+
+const (
+	// maxDivisors bounds the search for a number that is a multiple of none of them, which tries one after another.
+	maxDivisors = 64
+	// maxStepDigits keeps a least common multiple as short as a number in the schema.
+	maxStepDigits = 4096
 )
 
 // intersect returns the values that are in both a and b. The declared keys of a come first.
@@ -110,12 +118,30 @@ func (n *normalizer) intersectText(a, b *text) *text {
 }
 
 func (n *normalizer) intersectNumbers(a, b *number.Set) *number.Set {
-	n.work.Spend(len(a.Values) + len(b.Values) + len(a.Except) + len(b.Except))
+	divisions := divisionCost(a) + divisionCost(b)
+	n.work.Spend(divisions + (len(a.Values)+len(b.Values)+len(a.Except)+len(b.Except))*(1+divisions/16))
 	both := a.Intersect(*b)
+	if len(both.NotMultipleOf) > maxDivisors {
+		n.refuse("", schema.TooLarge, "more than %d negated multipleOf keywords apply to one number", maxDivisors)
+	} else if both.MultipleOf != nil && len(both.MultipleOf.Digits()) > maxStepDigits {
+		n.refuse("", schema.TooLarge, "the multipleOf keywords here have no common multiple of at most %d digits", maxStepDigits)
+	}
 	if both.IsEmpty() {
 		return nil
 	}
 	return &both
+}
+
+// divisionCost returns the digits, written out, of the numbers by which a set divides its members.
+func divisionCost(set *number.Set) (digits int) {
+	written := func(d decimal.Decimal) int { return max(d.Point(), 0) + max(d.Scale(), 0) }
+	if set.MultipleOf != nil {
+		digits = written(*set.MultipleOf)
+	}
+	for _, d := range set.NotMultipleOf {
+		digits += written(d)
+	}
+	return digits
 }
 
 func (n *normalizer) intersectArrays(as, bs []*array) []*array {
