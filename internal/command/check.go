@@ -72,6 +72,7 @@ func (c *Check) run(out, messages io.Writer) error {
 			counts[casefile.Refused], counts[casefile.RejectsValid], counts[casefile.AcceptsInvalid])
 		if c.Timings {
 			p.linef(out, "first mask: %s\nstep:       %s", summarize(times.firstMasks), summarize(times.steps))
+			p.linef(out, "collecting garbage between cases, that of reading them too: %v", quiet.collecting.Round(time.Millisecond))
 		}
 	}
 	return p.status(counts[casefile.Pass] < total)

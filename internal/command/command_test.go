@@ -137,7 +137,7 @@ func TestCheckTimesEachToken(t *testing.T) {
 			t.Errorf("%s: got %v\n%s", stores, err, out)
 		}
 	}
-	if out, _, err := execute(t, &Check{}, "--timings a.json"); err != nil || !strings.HasSuffix(out, "of 7\n") {
+	if out, _, err := execute(t, &Check{}, "--timings a.json"); err != nil || !strings.Contains(out, "of 7\n") {
 		t.Errorf("got %v\n%s", err, out)
 	}
 }

@@ -11,29 +11,38 @@ import (
 	"logitgate/internal/casefile"
 )
 
-// minGarbage is the least heap growth that is worth a collection between cases.
-const minGarbage = 32 << 20
+const (
+	// minGarbage is the least heap growth that is worth a collection between cases.
+	minGarbage = 32 << 20
+	// maxHeap is where the runtime collects within a case after all, so that one case cannot fill the machine.
+	maxHeap = 4 << 30
+)
 
 // A quietRuntime has one thread and collects garbage only between cases. Most garbage comes from reading
 // case files, and a concurrent collection would charge it to whichever step it met.
 type quietRuntime struct {
 	threads, gcPercent int
+	memoryLimit        int64
 	collectAt          uint64 // bytes of heap
+	collecting         time.Duration
 }
 
 func quietenRuntime() *quietRuntime {
-	return &quietRuntime{threads: runtime.GOMAXPROCS(1), gcPercent: debug.SetGCPercent(-1)}
+	return &quietRuntime{threads: runtime.GOMAXPROCS(1), gcPercent: debug.SetGCPercent(-1), memoryLimit: debug.SetMemoryLimit(maxHeap)}
 }
 
 func (q *quietRuntime) restore() {
 	runtime.GOMAXPROCS(q.threads)
 	debug.SetGCPercent(q.gcPercent)
+	debug.SetMemoryLimit(q.memoryLimit)
 }
 
 // collectIfDue collects when the heap has doubled, as the runtime would.
 func (q *quietRuntime) collectIfDue() {
 	if heapBytes() >= q.collectAt {
+		began := time.Now()
 		runtime.GC()
+		q.collecting += time.Since(began)
 		live := heapBytes()
 		q.collectAt = live + max(live, minGarbage)
 	}
