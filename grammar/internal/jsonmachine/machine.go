@@ -1,5 +1,5 @@
 // Package jsonmachine matches JSON text against a normalised schema, and computes its masks.
-
+//
 // All alternatives of a value open and close on the same byte, so there is one stack. Its frames are
 // immutable and interned, and each holds the alternatives that are still alive (frame.go). The rest of a
 // state is a small value: where in the container it is, and how far into a key or scalar (step.go).

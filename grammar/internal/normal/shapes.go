@@ -118,7 +118,6 @@ func everything(store *regular.Store, anything *node) shapes {
 }
 
 func (n *normalizer) anyText() text     { return *n.everything.texts[0] }
-func (n *normalizer) anyArray() array   { return *n.everything.arrays[0] }
 func (n *normalizer) anyObject() object { return *n.everything.objects[0] }
 
 func (s *shapes) isEmpty() bool {
