@@ -12,17 +12,8 @@ const maxForced = 1024
 // tokenizer gives them. The tokens may stop short of the text: a tail is held back if it could merge with
 // what follows, and a vocabulary that does not split like its model gives none.
 func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
-	for at := m; len(text) < maxForced; {
-		b, ok, err := at.onlyByte()
-		if err != nil {
-			return nil, nil, err
-		} else if !ok {
-			break
-		}
-		text = append(text, b)
-		if _, err := at.feed(text[len(text)-1:]); err != nil {
-			return nil, nil, err
-		}
+	if text, err = m.forcedText(); err != nil {
+		return nil, nil, err
 	}
 	v := m.grammar.compiler.vocabulary
 	whole := len(text)
@@ -38,9 +29,28 @@ func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
 	return text, m.holdBack(text, tokens), nil
 }
 
+func (m Matcher) forcedText() (text []byte, err error) {
+	if general := m.grammar.general; general != nil {
+		return general.Forced(m.general, maxForced), nil
+	}
+	for at := m; len(text) < maxForced; {
+		b, ok, err := at.onlyByte()
+		if err != nil {
+			return nil, err
+		} else if !ok {
+			break
+		}
+		text = append(text, b)
+		if _, err := at.feed(text[len(text)-1:]); err != nil {
+			return nil, err
+		}
+	}
+	return text, nil
+}
+
 // onlyByte returns the next byte, if nothing else can come next.
 func (m Matcher) onlyByte() (only byte, found bool, err error) {
-	if m.Accepting() || m.grammar.general != nil && m.general.ExpectsControl() {
+	if m.Accepting() {
 		return 0, false, nil
 	}
 	for b := range 256 {

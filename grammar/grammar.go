@@ -6,6 +6,7 @@ package grammar
 
 import (
 	"errors"
+	"slices"
 
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/earley"
@@ -121,6 +122,9 @@ func (c *Compiler) compileGeneral(g *Grammar, s *Source) (err error) {
 		return v.machine, err
 	}}
 	if g.think = s.think(b.Vocabulary); g.think.End != "" {
+		if end, ok := b.Vocabulary.Added(g.think.End); ok && slices.Contains(b.Vocabulary.Stops(), end) {
+			return &cfg.Error{Cause: schema.Unsupported, Message: "reasoning cannot end with " + g.think.End + ", which is a stop token"}
+		}
 		lowered.Roots, lowered.Watch = g.think.before(b, body)
 	}
 	if g.general, g.starts, err = earley.Compile(c.shared, lowered); err != nil {

@@ -80,12 +80,32 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 	}
 	slices.Sort(m.control)
 	m.control = slices.Compact(m.control)
+	if err := m.checkSpellable(); err != nil {
+		return nil, nil, err
+	}
 	t := stepper{m, work.PerStep}
 	for _, dot := range dots {
-		kernel, _ := m.appendFrom(nil, item{dot, noRow})
+		kernel, _ := t.appendFrom(nil, item{dot, noRow})
 		starts = append(starts, State{at: t.position(nil, t.row(kernel))})
 	}
 	return m, starts, nil
+}
+
+// checkSpellable refuses a grammar with text that names the only token for a byte. A named token never matches as
+// text, so a text that needs the byte would be a dead end.
+func (m *Machine) checkSpellable() error {
+	if !slices.ContainsFunc(m.symbols, func(s symbol) bool { return s.starts != trie.ByteSet{} }) {
+		return nil
+	}
+	root := m.Leaves.Vocabulary.Root
+	for i, b := range root.Labels() {
+		tokens := root.ChildAt(i).Own()
+		if len(tokens) > 0 && !slices.ContainsFunc(tokens, func(token int32) bool { return !m.IsControl(token) }) {
+			return &cfg.Error{Cause: schema.Unsupported, Message: fmt.Sprintf(
+				"token %d cannot be named, because text has no other token for %q; write it as text", tokens[0], []byte{b})}
+		}
+	}
+	return nil
 }
 
 // Footprint returns about how many bytes the machine holds, apart from its memos and JSON machines.

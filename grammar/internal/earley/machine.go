@@ -101,8 +101,23 @@ func (m *Machine) FeedControl(s State, token int32) (_ State, ok bool, err error
 // Accepting reports whether the text so far is a whole output.
 func (s State) Accepting() bool { return s.at.row.accepting }
 
-// ExpectsControl reports whether a control token may come next.
-func (s State) ExpectsControl() bool { return len(s.at.row.tokens) > 0 }
+// Forced returns up to limit bytes with which every output goes on, or as many as one step's budget finds.
+func (m *Machine) Forced(s State, limit int) (text []byte) {
+	defer work.Recover(new(error))
+	t := stepper{m, work.PerStep}
+	for len(text) < limit && !s.Accepting() && len(s.at.row.tokens) == 0 {
+		from, only := s, -1
+		for b := range 256 {
+			if next, ok := t.step(from, byte(b)); ok && only >= 0 {
+				return text
+			} else if ok {
+				s, only = next, b
+			}
+		}
+		text = append(text, byte(only)) // no state is a dead end
+	}
+	return text
+}
 
 // Watching reports whether the watched terminal is being read, and whether the state is between its characters.
 func (m *Machine) Watching(s State) (inside, between bool) {

@@ -93,13 +93,14 @@ func (t *stepper) predict(r *row) {
 
 // appendFrom appends the item, and those that it becomes over nullable symbols. If that reaches the end of the
 // production it returns the symbol that is complete, and otherwise endSymbol.
-func (m *Machine) appendFrom(items []item, it item) (_ []item, complete int32) {
-	for ; m.bodies[it.dot] >= 0; it.dot++ {
-		if items = append(items, it); !m.symbols[m.bodies[it.dot]].nullable {
+func (t *stepper) appendFrom(items []item, it item) (_ []item, complete int32) {
+	for ; t.bodies[it.dot] >= 0; it.dot++ {
+		t.work.Spend(1)
+		if items = append(items, it); !t.symbols[t.bodies[it.dot]].nullable {
 			return items, endSymbol
 		}
 	}
-	return items, ^m.bodies[it.dot]
+	return items, ^t.bodies[it.dot]
 }
 
 // after returns the kernel that follows a symbol which began in a row. Remembering it makes right recursion linear.

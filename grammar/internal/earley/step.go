@@ -105,6 +105,7 @@ func (t *stepper) stepTexts(from *position, b byte) *position {
 	var kernel []item
 	keep := func(s scan) {
 		if s.cursor.Accepting() {
+			t.work.Spend(len(s.next.kernel) / 4)
 			kernel = append(kernel, s.next.kernel...)
 		}
 		if len(t.Leaves.PlainBytes(s.cursor)) > 0 {

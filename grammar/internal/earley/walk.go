@@ -91,9 +91,9 @@ func (w *walker) row(r *row, node trie.Node) {
 func (w *walker) text(c leaf.Cursor, next *row, node trie.Node) {
 	if len(node.Below()) >= minSummarised && !w.Leaves.Narrow(c) {
 		w.work.Spend(8)
-		w.recipe.AddInside(w.Leaves.Summary(c, node))
+		w.recipe.AddInside(w.Leaves.TextSummary(c, node, &w.work))
 		if next.starts != (trie.ByteSet{}) {
-			for _, exit := range w.Leaves.TextExits(c, node, &next.starts) {
+			for _, exit := range w.Leaves.TextExits(c, node, &next.starts, &w.work) {
 				w.row(next, exit)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"logitgate/grammar/internal/trie"
+	"logitgate/grammar/internal/work"
 	"logitgate/mask"
 )
 
@@ -44,7 +45,7 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 	if !c.bounded() {
 		return c
 	}
-	reach := s.lookup(Cursor{c.State, 0, unbounded}, node).reach
+	reach := s.lookup(Cursor{c.State, 0, unbounded}, node, nil).reach
 	if c.Max >= reach && (c.Min == 0 || c.State.mode <= body && c.State.expr.IsLoop()) {
 		c.Min, c.Max = min(c.Min, reach+1), unbounded
 	}
@@ -52,13 +53,16 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 }
 
 // Summary returns the summary of the tokens below node.
-func (s *Store) Summary(c Cursor, node trie.Node) *Summary { return s.lookup(s.Clamp(c, node), node) }
+func (s *Store) Summary(c Cursor, node trie.Node) *Summary {
+	return s.lookup(s.Clamp(c, node), node, nil)
+}
 
-func (s *Store) lookup(c Cursor, node trie.Node) *Summary {
+// lookup charges a new summary to the budget, if there is one.
+func (s *Store) lookup(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 	if node == s.Vocabulary.Root && !c.bounded() {
 		summary := c.State.summary.Load()
 		if summary == nil {
-			summary = s.summarise(c, node)
+			summary = s.summarise(c, node, budget)
 			s.mu.Lock()
 			c.State.summary.Store(summary)
 			s.touched = append(s.touched, c.State)
@@ -71,7 +75,7 @@ func (s *Store) lookup(c Cursor, node trie.Node) *Summary {
 	summary := s.summaries[key]
 	s.summariesMu.RUnlock()
 	if summary == nil {
-		summary = s.summarise(c, node)
+		summary = s.summarise(c, node, budget)
 		s.summariesMu.Lock()
 		s.summaries[key] = summary
 		s.summariesMu.Unlock()
@@ -90,7 +94,10 @@ type summariser struct {
 
 type span struct{ from, to int }
 
-func (s *Store) summarise(c Cursor, node trie.Node) *Summary {
+func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summary {
+	if budget != nil {
+		budget.Spend(len(node.Below()) / 8)
+	}
 	s.trim()
 	m := s.scratch.Get().(*summariser)
 	m.spans, m.exits, m.reach = m.spans[:0], m.exits[:0], 0

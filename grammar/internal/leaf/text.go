@@ -3,6 +3,7 @@ package leaf
 import (
 	"logitgate/grammar/internal/regular"
 	"logitgate/grammar/internal/trie"
+	"logitgate/grammar/internal/work"
 )
 
 // maxCopied is the most tokens that leave a text at one node and are still copied to a trie of remainders.
@@ -24,6 +25,11 @@ func (s *Store) Narrow(c Cursor) bool {
 	return c.State.mode != body || c.State.expr.Longest() <= 1 || len(s.PlainBytes(c)) <= 2 && !c.Endless()
 }
 
+// TextSummary is Summary for a text. One mask may need any number of them, so a new one is charged to the budget.
+func (s *Store) TextSummary(c Cursor, node trie.Node, budget *work.Budget) *Summary {
+	return s.lookup(c, node, budget)
+}
+
 type exitsKey struct {
 	state     *State
 	node      uint64
@@ -32,7 +38,7 @@ type exitsKey struct {
 
 // TextExits returns nodes that hold the remainders of the tokens below node that do not stay inside a text:
 // one remainder for each place after node where the text could end, and one of the followers comes next.
-func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet) []trie.Node {
+func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, budget *work.Budget) []trie.Node {
 	key := exitsKey{c.State, node.ID(), *followers}
 	s.summariesMu.RLock()
 	exits, known := s.exits[key]
@@ -41,7 +47,8 @@ func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet) []t
 		return exits
 	}
 	s.trim()
-	f := exitFinder{store: s, followers: followers}
+	budget.Spend(len(node.Below()) / 8)
+	f := exitFinder{store: s, followers: followers, budget: budget}
 	f.walk(c, node, nil, nil)
 	size := 160 + 16*len(f.exits)
 	if len(f.remainders) > 0 {
@@ -58,6 +65,7 @@ func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet) []t
 type exitFinder struct {
 	store      *Store
 	followers  *trie.ByteSet
+	budget     *work.Budget
 	exits      []trie.Node
 	remainders []trie.Entry
 }
@@ -97,6 +105,7 @@ func (f *exitFinder) leaving(e *edges, node trie.Node) (count int) {
 
 func (f *exitFinder) copyRemainders(node trie.Node, path []byte, ends []int) {
 	for _, token := range node.Own() {
+		f.budget.Spend(4 * len(ends))
 		text := string(path)
 		for _, end := range ends {
 			f.remainders = append(f.remainders, trie.Entry{Key: text[end:], Token: token})
