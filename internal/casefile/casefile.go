@@ -32,6 +32,11 @@ var kinds = map[string]grammar.Kind{
 	"lark": grammar.Lark, "structural_tag": grammar.StructuralTag, "tools": grammar.Tools,
 }
 
+// toolsMembers stand beside "tools" in a request. Beside a case's "tools" they would have no effect.
+var toolsMembers = []string{
+	"tool_choice", "parallel_tool_calls", "max_tool_calls", "response_schema", "response_format", "reasoning", "arguments", "format",
+}
+
 func givesGrammar(m jsonvalue.Member) bool { return kinds[m.Name] != 0 }
 
 // Holds reports whether a document holds cases, as opposed to being a schema.
@@ -70,6 +75,11 @@ func (c *Case) read(v *jsonvalue.Value) error {
 	at := slices.IndexFunc(v.Members, givesGrammar)
 	if at < 0 || slices.ContainsFunc(v.Members[at+1:], givesGrammar) {
 		return errors.New(`a case is an object with one grammar, such as {"schema": {}, "tests": []}`)
+	}
+	for _, name := range toolsMembers {
+		if stray := v.Get(name); stray != nil && v.Members[at].Name == "tools" {
+			return fmt.Errorf(`%s: this belongs inside the spec, as in {"tools": {"tools": [], %q: …}}`, stray.Pointer(), name)
+		}
 	}
 	var err error
 	if prompt := v.Get("prompt"); prompt != nil {

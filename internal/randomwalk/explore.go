@@ -56,7 +56,9 @@ type edge struct {
 
 // NewExplorer returns an Explorer of the outputs from start, whose grammar was compiled from spec.
 func NewExplorer(v *vocab.Vocabulary, start grammar.Matcher, spec grammar.Spec, seed uint64) *Explorer {
-	random := rand.New(rand.NewPCG(seed, crc64.Checksum([]byte(spec.Text), crc64.MakeTable(crc64.ISO))))
+	// How the spec was saved, with its line ends, blank lines and byte order mark, must not change the outputs.
+	words := strings.Join(strings.Fields(strings.TrimPrefix(spec.Text, "\uFEFF")), " ")
+	random := rand.New(rand.NewPCG(seed, crc64.Checksum([]byte(words), crc64.MakeTable(crc64.ISO))))
 	e := &Explorer{
 		walker: Walker{vocabulary: v, random: random, spellings: map[string][]int32{}},
 		start:  start, moves: append(hints(v, spec), "\n", "\t"), leads: map[edge]mask.ID{},
@@ -69,7 +71,7 @@ func NewExplorer(v *vocab.Vocabulary, start grammar.Matcher, spec grammar.Spec, 
 
 // hints returns texts of a spec. A mask that allows any text does not show which one would end it.
 func hints(v *vocab.Vocabulary, spec grammar.Spec) []string {
-	text := spec.Text
+	text := strings.ReplaceAll(spec.Text, "\r\n", "\n")
 	if spec.Kind == grammar.Tools {
 		text, _ = grammar.PrintTools(text, v) // it has compiled
 	}

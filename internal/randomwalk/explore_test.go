@@ -47,3 +47,26 @@ func TestExplorerFinishes(t *testing.T) {
 		}
 	}
 }
+
+func TestHowAGrammarIsSavedDoesNotChangeItsOutputs(t *testing.T) {
+	v, outputs := testvocab.Small(), map[string]bool{}
+	for _, text := range []string{"root ::= x x\nx ::= [a-z]{9}", "\uFEFFroot ::= x x \r\n\r\nx ::= [a-z]{9}\r\n"} {
+		spec := grammar.Spec{Kind: grammar.GBNF, Text: text}
+		source, err := grammar.Parse(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g, err := grammar.NewCompiler(v, 0).Compile(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		output, err := NewExplorer(v, g.Start(), spec, 1).Walk()
+		if err != nil {
+			t.Fatal(err)
+		}
+		outputs[output] = true
+	}
+	if len(outputs) != 1 {
+		t.Errorf("got %v, want one output", outputs)
+	}
+}

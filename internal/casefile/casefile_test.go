@@ -1,0 +1,19 @@
+package casefile
+
+import (
+	"strings"
+	"testing"
+
+	"logitgate/grammar"
+	"logitgate/internal/jsonvalue"
+)
+
+func TestToolChoiceBesideToolsIsAnError(t *testing.T) {
+	document, err := jsonvalue.ParseJSONOrYAML(`{"tools": [{"name": "a"}], "tool_choice": "required", "tests": []}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := Read(document, grammar.Options{})[0].Err; err == nil || !strings.Contains(err.Error(), "/tool_choice") {
+		t.Errorf("got %v, want an error at /tool_choice", err)
+	}
+}
