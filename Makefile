@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 VENV := build/venv
+VLLM_VENV := build/vllm-venv
 TOOLS := build/tools
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/$(TOOLS)/bin:$(PATH)
 
@@ -16,7 +17,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-python test-torch test-race test-corpora test-corpora-sample test-arm64 \
-	test-gorgonia test-bundle lint generate check-generated bench gpu-bundle verify clean build/logitgate
+	test-gorgonia test-bundle test-vllm e2e lint generate check-generated bench gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
 build:
@@ -39,6 +40,16 @@ test-python: $(VENV)/test.stamp
 test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
 	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_transformers.py
+
+# The official wheel's scheduler against a real sidecar. Needs no GPU or model.
+test-vllm: $(VLLM_VENV)/stamp
+	$(VLLM_VENV)/bin/python -c 'import vllm'
+	$(VLLM_VENV)/bin/pytest -q python/tests/vllm
+
+# A small real model in both modes. VLLM is the command of an environment that has this package too.
+VLLM ?= vllm
+e2e: $(VLLM_VENV)/stamp
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
@@ -88,7 +99,7 @@ gpu-bundle:
 	cuda/bundle/build.sh
 
 # Every suite, in full.
-verify: lint check-generated test test-torch test-race test-corpora test-arm64 test-gorgonia test-bundle demo
+verify: lint check-generated test test-torch test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle demo
 
 clean:
 	rm -rf bin build
@@ -107,6 +118,13 @@ $(VENV)/test.stamp: python/pyproject.toml | $(VENV)/bin/uv
 $(VENV)/torch.stamp: $(VENV)/test.stamp
 	@echo "Installing PyTorch and transformers in $(VENV), a download of a few gigabytes"
 	$(INSTALL) --editable 'python[transformers]'
+	touch $@
+
+$(VLLM_VENV)/stamp: python/pyproject.toml | $(VENV)/bin/uv
+	@echo "Installing vLLM in $(VLLM_VENV), a download of several gigabytes"
+	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(VLLM_VENV)
+	$(VENV)/bin/uv pip install --quiet --python $(VLLM_VENV) --editable python \
+		--group python/pyproject.toml:test --group python/pyproject.toml:vllm
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/test.stamp

@@ -1,0 +1,108 @@
+"""A stream that follows the engine's requests, and replays them on a new one when it breaks."""
+
+import itertools
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from .._errors import Error, StepTimeoutError, UnavailableError
+from .._grammar import Grammar
+from .._results import Step
+from .._stream import Stream
+from ._sidecar import Sidecar
+
+# Under vLLM's logger, whose handlers are the ones that print.
+log = logging.getLogger("vllm.logitgate")
+
+_Step = TypeVar("_Step", bound=Step)
+
+# The engine does not say when a request ends, so a sequence is released once it has missed this many steps. One that
+# comes back, as after preemption, is replayed.
+_IDLE_STEPS = 16
+
+
+@dataclass(slots=True, eq=False)
+class Constraint:
+    """One request's grammar, and all that a sidecar needs to take it up."""
+
+    request_id: str
+    grammar: Grammar
+    stops: frozenset[int]
+    key: int = field(default_factory=itertools.count().__next__)
+    tokens: list[int] = field(default_factory=list)
+    """The output so far, without any reasoning."""
+    complete: bool = False
+    """Whether the sidecar has said that `tokens` are a whole output."""
+    failed: bool = False
+    reasoning_bans: list[int] | None = None
+    """The tokens that would end the reasoning and begin an output that the grammar forbids."""
+
+
+class Link:
+    def __init__(self, sidecar: Sidecar) -> None:
+        self._sidecar = sidecar
+        self._stream: Stream | None = None
+        self._sequences: dict[int, int] = {}
+        self._recent: set[int] = set()
+        self._steps = 0
+
+    def step(
+        self, action: Callable[..., _Step], constraints: list[Constraint], drafts: Sequence[Sequence[int]] | None
+    ) -> _Step | None:
+        """Calls a method of Stream with a row for each constraint, and marks those that fail. It never raises."""
+        try:
+            result = self._step_or_replay(action, constraints, drafts)
+        except Exception as error:
+            log.error("logitgate fails %d requests: %s", len(constraints), error, exc_info=not isinstance(error, Error))
+            for constraint in constraints:
+                constraint.failed = True
+            return None
+        for row, cause in result.errors.items():
+            log.error("logitgate fails request %s: %s", constraints[row].request_id, cause)
+            constraints[row].failed = True
+        return result
+
+    def tick(self) -> None:
+        """Counts a step of the engine."""
+        self._steps += 1
+        if self._steps % _IDLE_STEPS == 0 and self._stream is not None:
+            self._stream.release(*map(self._sequences.pop, self._sequences.keys() - self._recent))
+            self._recent.clear()
+
+    def _step_or_replay(
+        self,
+        action: Callable[..., _Step],
+        constraints: list[Constraint],
+        drafts: Sequence[Sequence[int]] | None,
+    ) -> _Step:
+        if self._stream is not None and not self._stream.closed:
+            try:
+                return self._send(self._stream, action, constraints, drafts)
+            except StepTimeoutError:
+                self._sidecar.mark_down()
+                raise
+            except UnavailableError as error:
+                log.warning("logitgate reconnects: %s", error)
+        self._stream = self._sidecar.call(lambda client: client.stream(timeout=self._sidecar.settings.timeout))
+        self._sequences.clear()
+        return self._send(self._stream, action, constraints, drafts)
+
+    def _send(
+        self,
+        stream: Stream,
+        action: Callable[..., _Step],
+        constraints: list[Constraint],
+        drafts: Sequence[Sequence[int]] | None,
+    ) -> _Step:
+        keys = [constraint.key for constraint in constraints]
+        self._recent.update(keys)
+        known = self._sequences
+        sequences = [known.get(c.key) or self._start(stream, c) for c in constraints]
+        lengths = stream._sequences.lengths_of(sequences)
+        tokens = [constraint.tokens[length:] for constraint, length in zip(constraints, lengths, strict=True)]
+        return action(stream, sequences, tokens=tokens, drafts=drafts)
+
+    def _start(self, stream: Stream, constraint: Constraint) -> int:
+        sequence = self._sequences[constraint.key] = stream.start(constraint.grammar, stop_tokens=constraint.stops)
+        return sequence

@@ -1,0 +1,72 @@
+"""The plugin's settings, and a connection that outlasts the sidecar's restarts."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from .._client import Client
+from .._errors import UnavailableError
+
+_Result = TypeVar("_Result")
+
+# Long enough for a sidecar to restart and load a large vocabulary.
+_DEFAULT_TIMEOUT = "10"
+# A call to a sidecar that is down holds up unconstrained requests too, so it is made briefly and seldom.
+_PROBE_SECONDS = 0.1
+_PROBE_PAUSE = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: str
+    mode: str
+    timeout: float
+    shared_folder: str | None
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        mode = os.environ.get("LOGITGATE_MODE") or "engine"
+        if mode not in ("engine", "sidecar"):
+            raise ValueError(f"LOGITGATE_MODE is {mode!r}: set it to engine or sidecar")
+        text = os.environ.get("LOGITGATE_TIMEOUT") or _DEFAULT_TIMEOUT
+        try:
+            timeout = float(text)
+        except ValueError:
+            timeout = math.nan
+        if not 0 < timeout < math.inf:
+            raise ValueError(f"LOGITGATE_TIMEOUT is {text!r}: set it to a number of seconds above 0")
+        return cls(os.environ["LOGITGATE_ADDRESS"], mode, timeout, os.environ.get("LOGITGATE_SHARED_FOLDER") or None)
+
+
+class Sidecar:
+    """A client that threads may share. After one call has waited in vain, others fail fast until the sidecar is up."""
+
+    def __init__(self, settings: Settings, client: Client | None = None) -> None:
+        self.settings = settings
+        self._client = client
+        self._next_probe: float | None = None
+
+    def call(self, action: Callable[[Client], _Result]) -> _Result:
+        if (next_probe := self._next_probe) is not None and time.monotonic() < next_probe:
+            raise UnavailableError(f"the sidecar at {self.settings.address} is down")
+        try:
+            result = action(self._connect())
+        except UnavailableError:
+            self.mark_down()
+            raise
+        self._next_probe = None
+        return result
+
+    def mark_down(self) -> None:
+        self._next_probe = time.monotonic() + _PROBE_PAUSE
+
+    def _connect(self) -> Client:
+        settings = self.settings
+        if self._next_probe is not None:
+            Client(settings.address, timeout=_PROBE_SECONDS).close()
+        if self._client is None:
+            self._client = Client(settings.address, timeout=settings.timeout, shared_folder=settings.shared_folder)
+        return self._client

@@ -1,0 +1,55 @@
+"""Runs whichever `vllm serve` the environment provides, or that in $VLLM, with a small real model."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import openai
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+START_UP_SECONDS = 600
+# The model's own template ignores tools, so the prompts name them.
+FLAGS = "--enforce-eager --max-model-len 1024 --max-num-seqs 16 --enable-auto-tool-choice --tool-call-parser hermes"
+
+
+@contextlib.contextmanager
+def serve(*flags, **settings):
+    """Yields an OpenAI client of a new engine, whose environment has `settings`."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [os.environ.get("VLLM", "vllm"), "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
+    env = {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "1", **os.environ, **settings}
+    # In a process group of its own, so that no worker outlives it.
+    process = subprocess.Popen([*command, *FLAGS.split(), *flags], env=env, stdout=2, start_new_session=True)
+    try:
+        client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none", max_retries=0, timeout=120)
+        deadline = time.monotonic() + START_UP_SECONDS
+        while not answers(client):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError("vllm serve did not start")
+            time.sleep(0.5)
+        yield client
+    finally:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def answers(client):
+    try:
+        return bool(client.models.list().data)
+    except openai.APIConnectionError:
+        return False
+
+
+def chat(client, prompt, schema=None, **options):
+    if schema is not None:
+        options["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    messages = [{"role": "user", "content": prompt}]
+    return client.chat.completions.create(model=MODEL, messages=messages, **{"max_tokens": 200, "seed": 0} | options)

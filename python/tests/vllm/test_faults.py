@@ -1,0 +1,151 @@
+import os
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+import vllm
+from harness import STOP, Sidecar, encode
+from scheduled import Engine
+from vllm.exceptions import VLLMServerError, VLLMValidationError
+from vllm.v1.structured_output import StructuredOutputManager
+
+import logitgate
+import logitgate_vllm
+
+LONG = {"regex": "([a-c][0-9]){20}"}
+
+
+@pytest.mark.parametrize("drafts", [0, 2])
+def test_a_restart_mid_batch_goes_unnoticed(make_engine, sidecar, chat_model, drafts):
+    engine = make_engine(drafts=drafts)
+    requests = [engine.add(LONG) for _ in range(4)]
+    for tokens in (5, 18):
+        engine.run_until_all_have(tokens)
+        sidecar.restart(chat_model)
+    engine.run()
+    assert all(re.fullmatch(LONG["regex"], engine.text(request)) for request in requests)
+
+
+@pytest.mark.parametrize("fault", ["killed", "frozen"])
+def test_an_outage_fails_only_constrained_requests(make_engine, sidecar, chat_model, monkeypatch, fault):
+    monkeypatch.setenv("LOGITGATE_TIMEOUT", "1")
+    engine = make_engine()
+    # This one may stop anywhere, so its forced stop token must not pass for its end.
+    doomed = [engine.add(LONG), engine.add({"regex": "a*"}, wish=encode("a" * 50))]
+    free = engine.add(wish=[*encode("x" * 50), STOP])
+    validated = engine.params(LONG)
+    engine.run_until_all_have(5)
+    sidecar.freeze() if fault == "frozen" else sidecar._stop()
+    engine.run()
+    doomed.append(engine.add(params=validated))
+    engine.run()
+    assert [engine.reasons[request.request_id] for request in doomed] == ["error"] * 3
+    assert engine.text(free) == "x" * 50
+    with pytest.raises(VLLMServerError, match="sidecar"):
+        engine.params(LONG)
+
+    sidecar.restart(chat_model)
+    time.sleep(1.1)  # the pause between probes
+    request = engine.add(LONG)
+    engine.run()
+    assert re.fullmatch(LONG["regex"], engine.text(request))
+
+
+def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, sidecar, chat_model, monkeypatch):
+    monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
+    monkeypatch.setenv("LOGITGATE_TIMEOUT", "1")
+    engine = Engine(chat_model)
+    request = engine.add({"regex": "a*"}, wish=encode("a" * 50))
+    engine.run_until_all_have(5)
+    apply = engine._apply
+    monkeypatch.setattr(engine, "_apply", lambda *args: (sidecar._stop(), apply(*args)))
+    engine.run()
+    assert engine.reasons[request.request_id] == "error"
+
+
+def test_a_restart_with_another_vocabulary_fails_requests(make_engine, sidecar, model):
+    engine = make_engine()
+    request = engine.add(LONG)
+    engine.run_until_all_have(5)
+    sidecar.restart(model)
+    engine.run()
+    assert engine.reasons[request.request_id] == "error"
+
+
+@pytest.mark.parametrize("forbidden", [STOP, ord("!")])
+def test_a_token_that_escapes_the_mask_fails_its_request(make_engine, monkeypatch, forbidden):
+    engine = make_engine()
+    spoiled, other = engine.add(LONG), engine.add(LONG)
+    engine.run_until_all_have(5)
+    sample = engine.sample
+
+    def spoil(scheduled):
+        output = sample(scheduled)
+        output.sampled_token_ids[output.req_ids.index(spoiled.request_id)] = [forbidden]
+        return output
+
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "sample", spoil)
+        engine.step()
+    engine.run()
+    assert engine.reasons[spoiled.request_id] == "error"
+    assert re.fullmatch(LONG["regex"], engine.text(other))
+
+
+def test_refusals_have_the_sidecars_message(attached, chat_model):
+    engine = Engine(chat_model)
+    for constraint, xargs, message in [
+        ({"json": {"type": "integer", "minimum": 2, "maximum": 1}}, None, "unsatisfiable"),
+        ({"json": ""}, None, "malformed"),
+        ({"regex": "("}, None, "malformed"),
+        ({"choice": []}, None, "logitgate: "),
+        ({"json_object": False}, None, "no constraint"),
+        (LONG, {"logitgate_order": "sorted"}, "order is 'sorted'"),
+        (LONG, {"logitgate_closed_objects": "no"}, "not 0 or 1"),
+        (LONG, {"logitgate_ordr": "any"}, "logitgate_ordr"),
+    ]:
+        with pytest.raises(VLLMValidationError, match=message):
+            engine.params(constraint, extra_args=xargs)
+
+
+def test_start_up_checks(attached, binary, model, chat_model, monkeypatch):
+    with pytest.raises(logitgate.Error, match="--max-num-seqs 2048"):
+        Engine(chat_model, batch=4096, drafts=3)
+
+    config = Engine(chat_model).config
+    monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
+    monkeypatch.setenv("LOGITGATE_SHARED_FOLDER", str(chat_model / "missing"))
+    with pytest.raises(logitgate.DeviceError, match="missing"):
+        StructuredOutputManager(config)
+    config.parallel_config.world_size = 2
+    with pytest.raises(logitgate.DeviceError, match="LOGITGATE_MODE=engine"):
+        StructuredOutputManager(config)
+    monkeypatch.delenv("LOGITGATE_SHARED_FOLDER")
+
+    with Sidecar(binary, model) as other:
+        monkeypatch.setenv("LOGITGATE_ADDRESS", other.address)
+        with pytest.raises(logitgate.VocabularyMismatchError, match="--tokenizer"):
+            StructuredOutputManager(config)
+
+
+@pytest.mark.parametrize("name", ["LOGITGATE_MODE", "LOGITGATE_TIMEOUT"])
+def test_a_wrong_setting_stops_start_up(attached, monkeypatch, name):
+    monkeypatch.setenv(name, "fast")
+    with pytest.raises(ValueError, match=name):
+        logitgate_vllm.register()
+
+
+def test_other_hooks_stop_start_up(attached, monkeypatch):
+    monkeypatch.setattr(StructuredOutputManager, "_get_reasoner", lambda self: None)
+    with pytest.raises(logitgate.Error, match=r"_get_reasoner has other parameters\. Install vLLM"):
+        logitgate_vllm.register()
+    monkeypatch.setattr(vllm, "__version__", "0.27.1")
+    with pytest.raises(logitgate.Error, match=r"vLLM 0\.27\.1.*Install vLLM"):
+        logitgate_vllm.register()
+
+
+def test_without_an_address_nothing_is_imported():
+    code = "import sys, logitgate_vllm; logitgate_vllm.register(); assert not {'logitgate', 'vllm'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"LOGITGATE_ADDRESS": ""}, check=True)
