@@ -24,6 +24,7 @@ func main() {
 		Check  command.Check  `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
 		Sample command.Sample `cmd:"" help:"Print random outputs of grammars."`
 		Tag    command.Tag    `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
+		Doctor command.Doctor `cmd:"" help:"Check a running sidecar, and that an engine goes through it."`
 	}
 	parser := kong.Must(&commands,
 		kong.Name("logitgate"),
