@@ -81,6 +81,11 @@ func (c *Case) read(v *jsonvalue.Value) error {
 			return fmt.Errorf(`%s: this belongs inside the spec, as in {"tools": {"tools": [], %q: …}}`, stray.Pointer(), name)
 		}
 	}
+	for _, m := range v.Members {
+		if m.Name != "tests" && len(m.Value.Items) > 0 && m.Value.Items[0].Get("valid") != nil {
+			return fmt.Errorf(`%s: these would not be run; name them "tests"`, m.Value.Pointer())
+		}
+	}
 	var err error
 	if prompt := v.Get("prompt"); prompt != nil {
 		c.Prompt, err = prompt.Text, expect(prompt, jsonvalue.String)

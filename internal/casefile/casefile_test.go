@@ -17,3 +17,13 @@ func TestToolChoiceBesideToolsIsAnError(t *testing.T) {
 		t.Errorf("got %v, want an error at /tool_choice", err)
 	}
 }
+
+func TestMisnamedTestsAreAnError(t *testing.T) {
+	document, err := jsonvalue.Parse(`{"schema": {}, "test": [{"data": 1, "valid": false}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := Read(document, grammar.Options{})[0].Err; err == nil || !strings.HasPrefix(err.Error(), "/test:") {
+		t.Errorf("got %v", err)
+	}
+}

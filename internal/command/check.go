@@ -9,7 +9,6 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/casefile"
-	"logitgate/vocab"
 )
 
 // Check runs unit tests of grammars through a tokenizer's real masks.
@@ -34,7 +33,7 @@ func (c *Check) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	vocabulary, err := vocab.Load(c.Tokenizer)
+	vocabulary, err := loadVocabulary(c.Tokenizer)
 	if err != nil {
 		return err
 	}

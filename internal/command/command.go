@@ -15,6 +15,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/casefile"
+	"logitgate/vocab"
 )
 
 var (
@@ -23,6 +24,14 @@ var (
 	// ErrUsage means exit status 2. The error that wraps it says what is wrong with the call.
 	ErrUsage = errors.New("wrong call")
 )
+
+// loadVocabulary also catches an empty variable, which satisfies a required flag.
+func loadVocabulary(tokenizer string) (*vocab.Vocabulary, error) {
+	if tokenizer == "" {
+		return nil, fmt.Errorf("%w: --tokenizer is empty", ErrUsage)
+	}
+	return vocab.Load(tokenizer)
+}
 
 // OptionFlags are the flags that set a grammar's options.
 type OptionFlags struct {

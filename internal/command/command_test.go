@@ -219,3 +219,9 @@ func TestTag(t *testing.T) {
 		t.Errorf("without a chat template the error must list the formats: %v", err)
 	}
 }
+
+func TestAnEmptyTokenizerIsAWrongCall(t *testing.T) {
+	if _, err := loadVocabulary(""); !errors.Is(err, ErrUsage) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -42,7 +42,7 @@ func (s *Sample) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	vocabulary, err := vocab.Load(s.Tokenizer)
+	vocabulary, err := loadVocabulary(s.Tokenizer)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,6 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/server"
 	"logitgate/sampler"
-	"logitgate/vocab"
 )
 
 const mebibyte = 1 << 20
@@ -56,7 +55,7 @@ func (s *Serve) Run() (err error) {
 			err = errors.Join(err, hostDevice.Close())
 		}
 	}()
-	vocabulary, err := vocab.Load(s.Tokenizer)
+	vocabulary, err := loadVocabulary(s.Tokenizer)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/jsonvalue"
-	"logitgate/vocab"
 )
 
 // Tag prints the structural tag that a tools spec lowers to.
@@ -27,7 +26,7 @@ func (t *Tag) run(out, _ io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Path, err)
 	}
-	vocabulary, err := vocab.Load(t.Tokenizer)
+	vocabulary, err := loadVocabulary(t.Tokenizer)
 	if err != nil {
 		return err
 	}

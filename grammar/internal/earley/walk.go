@@ -52,6 +52,7 @@ func (m *Machine) Mask(s State) (_ *mask.Mask, err error) {
 	result := m.Masks.Mask(&w.recipe)
 	if len(s.values) == 0 {
 		s.at.mask.Store(result)
+		m.account.Charge(int64(result.Footprint()))
 	}
 	if w.Machine = nil; len(w.visited) < 1024 { // a large map is slow to clear ever after
 		clear(w.visited)

@@ -33,7 +33,8 @@ type Account struct {
 // Open returns an account. The pool calls forget, from any goroutine, when the owner must clear its tables.
 func (p *Pool) Open(forget func()) *Account { return &Account{pool: p, forget: forget} }
 
-func (a *Account) charge(bytes int64) {
+// Charge counts bytes that the owner keeps outside its tables, and drops with them.
+func (a *Account) Charge(bytes int64) {
 	p := a.pool
 	if a.size.Add(bytes) == bytes {
 		p.mu.Lock()
@@ -91,7 +92,7 @@ func (t *Table[K, V]) Keep(a *Account, key K, value *V, bytes int) *V {
 		t.entries[key] = value
 	}
 	t.mu.Unlock()
-	a.charge(int64(bytes + entryBytes))
+	a.Charge(int64(bytes + entryBytes))
 	return value
 }
 
