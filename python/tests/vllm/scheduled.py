@@ -123,6 +123,7 @@ class Engine:
         logits[:, self.stop] += 3
         for request_id, (start, end) in zip(ids, itertools.pairwise(bounds), strict=True):
             for row, token in zip(range(start, end), self._wanted(request_id), strict=False):
+                logits[row, self.stop] = -10  # a wish that is forbidden must not end free reasoning
                 logits[row, token] = 100
         if grammar_output := self.scheduler.get_grammar_bitmask(scheduled):
             self._apply(scheduled, pickle.loads(pickle.dumps(grammar_output)), ids, bounds, logits)

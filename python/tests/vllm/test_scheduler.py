@@ -4,6 +4,7 @@ import re
 import jsonschema
 import pytest
 from harness import SIZE, STOP, TICKET, encode
+from scheduled import OLD
 from vllm.v1.request import RequestStatus
 
 THINK, END_THINK, TOOL_CALL, END_TOOL_CALL = range(SIZE, SIZE + 4)
@@ -115,8 +116,11 @@ def test_a_tool_call_ends_reasoning_only_if_the_grammar_has_one(make_engine, dra
     answer = engine.add({"json": TICKET}, prompt=[THINK], wish=[*encode("x"), TOOL_CALL, END_THINK])
     engine.run()
     assert {engine.text(request).lstrip("x") for request in calls} == {f"<tool_call>{GOOD}</tool_call>"}
-    assert TOOL_CALL not in engine.outputs[answer.request_id]
-    assert is_ticket(engine.text(answer).partition("</think>")[2])
+    if OLD:  # its parsers do not name such tokens beforehand
+        assert engine.reasons[answer.request_id] == "error"
+    else:
+        assert TOOL_CALL not in engine.outputs[answer.request_id]
+        assert is_ticket(engine.text(answer).partition("</think>")[2])
 
 
 def test_options_and_stop_tokens(make_engine):

@@ -1,5 +1,6 @@
 """One step's constrained requests, and the two ways in which their masks reach the logits."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -67,20 +68,18 @@ def ask(link: Link, batch: Batch) -> Masks | None:
     link.tick()
     masks = link.step(Stream.masks, batch.constraints, batch.drafts())
     if masks is not None:
-        for constraint, complete in zip(batch.constraints, masks.complete.tolist(), strict=True):
-            constraint.complete = complete
+        for constraint in itertools.compress(batch.constraints, masks.complete.tolist()):
+            constraint.complete_at = len(constraint.tokens)
     return masks
 
 
-def accept(link: Link, constraint: Constraint, tokens: list[int], *, trust_masks: bool) -> bool:
-    """Adds sampled tokens. The next step judges them, so only an output that ends here needs a step of its own."""
-    if tokens[-1] in constraint.stops and not (trust_masks and constraint.complete and len(tokens) == 1):
-        constraint.tokens += tokens[:-1]
+def finish(link: Link, constraint: Constraint, tokens: list[int], *, trust_masks: bool) -> bool:
+    """Adds tokens that end with a stop token, and returns whether the output is valid. No later step will judge it."""
+    constraint.tokens += tokens[:-1]
+    if not (trust_masks and constraint.complete_at == len(constraint.tokens)):
         masks = link.step(Stream.masks, [constraint], None)
         constraint.failed |= masks is None or not masks.complete[0]
-        tokens = tokens[-1:]
-    constraint.tokens += tokens
-    constraint.complete = False
+    constraint.tokens.append(tokens[-1])
     return not constraint.failed
 
 

@@ -92,8 +92,12 @@ def _find(path: str, name: str, parameters: str) -> tuple[Any, Any]:
 
 
 def _replace(path: str, name: str, hook: Callable[..., Any]) -> None:
-    """Installs a hook, whose parameters are the original function and then that function's own."""
-    owner, original = _find(path, name, " ".join(list(inspect.signature(hook).parameters)[1:]))
+    """Installs a hook with the function's own parameters. One that needs the function takes `original` before them."""
+    parameters = " ".join(inspect.signature(hook).parameters)
+    owner, original = _find(path, name, parameters.removeprefix("original "))
+    if not parameters.startswith("original "):
+        setattr(owner, name, hook)
+        return
 
     @functools.wraps(original)
     def replacement(*args: Any, **kwargs: Any) -> Any:
@@ -117,9 +121,7 @@ def _connection() -> tuple[Sidecar, Link]:
 # Requests
 
 
-def _validate_structured_outputs(
-    _: Any, self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any
-) -> None:
+def _validate_structured_outputs(self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
     from vllm.exceptions import VLLMServerError, VLLMValidationError
 
     if structured_outputs_config is None or self.structured_outputs is None:
@@ -214,7 +216,7 @@ def _init(original: Any, self: Any, vllm_config: Any) -> None:
     self.logitgate = _State(vllm_config, self.tokenizer)
 
 
-def _grammar_init(_: Any, self: Any, request: Any) -> None:
+def _grammar_init(self: Any, request: Any) -> None:
     if request.structured_output_request is None:
         return
 
@@ -234,7 +236,7 @@ def _grammar_init(_: Any, self: Any, request: Any) -> None:
     request.structured_output_request.grammar = future
 
 
-def _trim_drafts(_: Any, self: Any, request: Any, spec_tokens: list[int]) -> list[int]:
+def _trim_drafts(self: Any, request: Any, spec_tokens: list[int]) -> list[int]:
     """Passes every draft, since the masks reject the forbidden ones."""
     return _unpadded(spec_tokens) if request.use_structured_output else spec_tokens
 
@@ -244,7 +246,6 @@ def _unpadded(drafts: list[int]) -> list[int]:
 
 
 def _grammar_bitmask(
-    _: Any,
     self: Any,
     requests: dict[str, Any],
     structured_output_request_ids: list[str],
@@ -283,11 +284,11 @@ def _find_reasoning_bans(manager: Any, requests: list[Any], batch: Batch, masks:
             constraint.reasoning_bans = ends[~allowed].tolist()
 
 
-def _accept_tokens(_: Any, self: Any, request: Any, new_token_ids: list[int]) -> bool:
+def _accept_tokens(self: Any, request: Any, new_token_ids: list[int]) -> bool:
     structured = request.structured_output_request
     if structured is None or not new_token_ids:
         return True
-    constraint, state = structured._grammar, self.logitgate
+    constraint = structured._grammar
     if constraint.failed:
         return False
     if self.reasoner_cls is not None:
@@ -297,8 +298,12 @@ def _accept_tokens(_: Any, self: Any, request: Any, new_token_ids: list[int]) ->
         structured.reasoning_ended = True
         if not (new_token_ids := new_token_ids[origin:]):
             return True
-    # A worker that has lost the sidecar forces a stop token, and has no other way to tell us.
-    return _batch.accept(state.link, constraint, new_token_ids, trust_masks=state.in_engine)
+    if new_token_ids[-1] in constraint.stops:
+        # A worker that has lost the sidecar forces a stop token, and has no other way to tell us.
+        return _batch.finish(self.logitgate.link, constraint, new_token_ids, trust_masks=self.logitgate.in_engine)
+    # The next step judges them.
+    constraint.tokens += new_token_ids
+    return True
 
 
 # The worker, in sidecar mode. Its warm-up passes a real bitmask.

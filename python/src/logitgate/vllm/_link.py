@@ -32,8 +32,8 @@ class Constraint:
     key: int = field(default_factory=itertools.count().__next__)
     tokens: list[int] = field(default_factory=list)
     """The output so far, without any reasoning."""
-    complete: bool = False
-    """Whether the sidecar has said that `tokens` are a whole output."""
+    complete_at: int = -1
+    """The last number of tokens that the sidecar has called a whole output."""
     failed: bool = False
     reasoning_bans: list[int] | None = None
     """The tokens that would end the reasoning and begin an output that the grammar forbids."""
@@ -67,7 +67,8 @@ class Link:
         """Counts a step of the engine."""
         self._steps += 1
         if self._steps % _IDLE_STEPS == 0 and self._stream is not None:
-            self._stream.release(*map(self._sequences.pop, self._sequences.keys() - self._recent))
+            idle = [key for key, sequence in self._sequences.items() if sequence not in self._recent]
+            self._stream.release(*map(self._sequences.pop, idle))
             self._recent.clear()
 
     def _step_or_replay(
@@ -95,10 +96,9 @@ class Link:
         constraints: list[Constraint],
         drafts: Sequence[Sequence[int]] | None,
     ) -> _Step:
-        keys = [constraint.key for constraint in constraints]
-        self._recent.update(keys)
         known = self._sequences
         sequences = [known.get(c.key) or self._start(stream, c) for c in constraints]
+        self._recent.update(sequences)
         lengths = stream._sequences.lengths_of(sequences)
         tokens = [constraint.tokens[length:] for constraint, length in zip(constraints, lengths, strict=True)]
         return action(stream, sequences, tokens=tokens, drafts=drafts)
