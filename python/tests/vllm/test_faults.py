@@ -6,7 +6,7 @@ import time
 
 import pytest
 import vllm
-from harness import STOP, Sidecar, encode
+from harness import SIZE, STOP, Sidecar, encode
 from scheduled import Engine
 from vllm.exceptions import VLLMServerError, VLLMValidationError
 from vllm.v1.structured_output import StructuredOutputManager
@@ -14,6 +14,7 @@ from vllm.v1.structured_output import StructuredOutputManager
 import logitgate
 import logitgate_vllm
 
+THINK = SIZE
 LONG = {"regex": "([a-c][0-9]){20}"}
 
 
@@ -53,11 +54,12 @@ def test_an_outage_fails_only_constrained_requests(make_engine, sidecar, chat_mo
     assert re.fullmatch(LONG["regex"], engine.text(request))
 
 
-def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, sidecar, chat_model, monkeypatch):
+@pytest.mark.parametrize("parser", ["", "deepseek_r1"], ids=["answering", "reasoning"])
+def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, sidecar, chat_model, monkeypatch, parser):
     monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
     monkeypatch.setenv("LOGITGATE_TIMEOUT", "1")
-    engine = Engine(chat_model)
-    request = engine.add({"regex": "a*"}, wish=encode("a" * 50))
+    engine = Engine(chat_model, reasoning_parser=parser)
+    request = engine.add({"regex": "a*"}, prompt=[THINK], wish=encode("a" * 50))
     engine.run_until_all_have(5)
     apply = engine._apply
     monkeypatch.setattr(engine, "_apply", lambda *args: (sidecar._stop(), apply(*args)))

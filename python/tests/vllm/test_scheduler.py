@@ -135,3 +135,12 @@ def test_options_and_stop_tokens(make_engine):
     assert engine.text(compact).startswith('{"colour":"')
     assert "a" not in json.loads(engine.text(closed))
     assert engine.outputs[stopped.request_id] == encode("aaa!")
+
+
+@pytest.mark.parametrize("drafts", [0, 2])
+def test_only_stop_tokens_follow_one_that_is_ignored(make_engine, drafts):
+    engine = make_engine(drafts=drafts)
+    request = engine.add({"regex": "a*"}, wish=[*encode("a"), STOP, *encode("aa")], ignore_eos=True, max_tokens=4)
+    engine.run()
+    assert engine.outputs[request.request_id] == [*encode("a"), STOP, STOP, STOP]
+    assert engine.reasons[request.request_id] == "length"

@@ -130,8 +130,10 @@ def mask_logits(link: Link, batch: Batch, logits: "torch.Tensor", spans: list[ra
         link.step(mask, batch.constraints, batch.drafts())
     logits[targets] = copy if len(kept) == len(copy) else copy[kept]
     for (constraint, window, _), span in zip(rows, spans, strict=True):
+        answer = span.start + min(window.free, len(span))
+        if window.free and constraint.reasoning_bans:
+            logits[span.start : answer, constraint.reasoning_bans] = -np.inf
         if constraint.failed:
-            logits[span.start : span.stop] = -np.inf
-            logits[span.start : span.stop, _last_token(constraint)] = 0
-        elif window.free and constraint.reasoning_bans:
-            logits[span.start : span.start + min(window.free, len(span)), constraint.reasoning_bans] = -np.inf
+            # Reasoning stays free, since the scheduler would take a stop token there for the model's own.
+            logits[answer : span.stop] = -np.inf
+            logits[answer : span.stop, _last_token(constraint)] = 0
