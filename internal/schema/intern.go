@@ -18,6 +18,7 @@ type interner struct {
 	byTypes [2 * Object][2]*Schema // without and with BareIntegers
 	links   []link
 	scratch []byte
+	apart   bool // share nothing, so that each Schema has its own place in the text
 }
 
 type interned struct {
@@ -36,7 +37,7 @@ var hashSeed = maphash.MakeSeed()
 // typeOnly is intern for the commonest schemas, those that state nothing but their types.
 func (n *interner) typeOnly(s *Schema) *Schema {
 	shared := &n.byTypes[s.Types][bit(s.BareIntegers)]
-	if *shared == nil {
+	if *shared == nil || n.apart {
 		*shared = n.intern(s, noTarget)
 	}
 	return *shared
@@ -47,7 +48,7 @@ func (n *interner) intern(s *Schema, to target) *Schema {
 	start := len(n.encoded)
 	n.encode(s, to)
 	hash := maphash.Bytes(hashSeed, n.encoded[start:])
-	if known, ok := n.byHash[hash]; ok && bytes.Equal(n.encoded[known.start:known.end], n.encoded[start:]) {
+	if known, ok := n.byHash[hash]; ok && !n.apart && bytes.Equal(n.encoded[known.start:known.end], n.encoded[start:]) {
 		n.encoded = n.encoded[:start]
 		return known.schema
 	}

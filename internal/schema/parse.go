@@ -70,7 +70,7 @@ func Parse(text string) (*Document, error) {
 		return nil, &Error{Cause: cause, Message: err.Error()}
 	}
 	r := reader{interner: interner{encoded: make([]byte, 0, 64+len(text)/4)}}
-	root := r.document(value)
+	root := r.document(r.unwrap(value, false))
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -126,7 +126,6 @@ func (r *reader) is(v *jsonvalue.Value, kind jsonvalue.Kind) bool {
 }
 
 func (r *reader) document(value *jsonvalue.Value) *Schema {
-	value = r.unwrap(value, false)
 	r.top = r.newResource(value, nil)
 	root := r.schema(value, r.top)
 	// Targets wait in a queue, so that a long chain of references needs no deep stack.

@@ -28,17 +28,13 @@ func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
 	var inner []jsonvalue.Member
 	asserts := false
 	for _, member := range v.Members {
-		k, known := keywordByName[member.Name]
 		switch {
-		case member.Name == "format" && member.Value.Kind != jsonvalue.Object,
-			member.Name == "type" && !slices.Contains(wrapperTypes, member.Value.Text):
+		case isAssertion(member):
 			asserts = true
 		case slices.Contains(schemaKeys, member.Name) || slices.Contains(layerKeys, member.Name):
 			inner = append(inner, member)
 		case slices.Contains(wrapperSigns, member.Name):
 			wraps = true
-		case known && k < annotation:
-			asserts = true
 		}
 	}
 
@@ -61,6 +57,18 @@ func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
 		r.fail(Malformed, v, "this looks like a tool or a response format, but it holds no single schema")
 	}
 	return v
+}
+
+// isAssertion reports whether a member constrains a value, which no member of a wrapper does.
+func isAssertion(member jsonvalue.Member) bool {
+	switch member.Name {
+	case "format":
+		return member.Value.Kind != jsonvalue.Object
+	case "type":
+		return !slices.Contains(wrapperTypes, member.Value.Text)
+	}
+	k, known := keywordByName[member.Name]
+	return known && k < annotation
 }
 
 // Resembles reports whether v looks meant as a schema: it is a boolean, an empty object, or an object with
