@@ -1,14 +1,25 @@
-# Everything that these targets install or build stays under build/ and bin/.
+# Everything that these targets install or build stays under build/, bin/ and dist/.
 
 PYTHON ?= python3
 VENV := build/venv
 VLLM_VENV := build/vllm-venv
 TOOLS := build/tools
+KUBERNETES := build/kubernetes
+SANDBOX := build/sandbox
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/$(TOOLS)/bin:$(PATH)
 
 INSTALL := $(VENV)/bin/uv pip install --quiet --python $(VENV)
+CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 SHARED ?= ../shared
-CONCURRENT := ./client/... ./cuda/... ./grammar/... ./grammarcache/... ./internal/server/... ./mask/... ./sampler/...
+CONCURRENT := ./client/... ./cuda/... ./grammar/... ./grammarcache/... ./mask/... ./sampler/... \
+	$(foreach name,access gateway observe policy rulesservice server warm,./internal/$(name)/...)
+
+# Each set has a stamp named for its versions, so that only a change to them installs it again.
+TOOLS_PACKAGES := golangci-lint=2.12.2 buf=1.66.0
+KUBERNETES_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 docker-compose=5.5.1
+stamp = $(1)/stamp-$(firstword $(shell echo $(2) | cksum))
+TOOLS_STAMP := $(call stamp,$(TOOLS),$(TOOLS_PACKAGES))
+KUBERNETES_STAMP := $(call stamp,$(KUBERNETES),$(KUBERNETES_PACKAGES))
 
 # Exports LOGITGATE_CORPORA to the rest of a recipe's line, unpacking to a temporary folder if it is not set.
 WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
@@ -17,7 +28,8 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-python test-torch test-race test-corpora test-corpora-sample test-arm64 \
-	test-gorgonia test-bundle test-vllm e2e lint generate check-generated bench gpu-bundle verify clean build/logitgate
+	test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
+	bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
 build:
@@ -46,10 +58,11 @@ test-vllm: $(VLLM_VENV)/stamp
 	$(VLLM_VENV)/bin/python -c 'import vllm'
 	$(VLLM_VENV)/bin/pytest -q python/tests/vllm
 
-# A small real model in both modes. VLLM is the command of an environment that has this package too.
+# A small real model in both modes, and behind the gateway. VLLM is the command of an environment that has this package too.
 VLLM ?= vllm
 e2e: $(VLLM_VENV)/stamp
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
@@ -70,8 +83,23 @@ test-gorgonia:
 test-bundle: gpu-bundle
 	cuda/bundle/check.sh
 
+# The chart on a real API server, its command lines, the alerts and the dashboard. Needs micromamba and Debian's apt.
+test-kubernetes: build/logitgate $(VENV)/test.stamp $(KUBERNETES_STAMP)
+	PATH=$(CURDIR)/$(KUBERNETES)/bin:$$PATH $(VENV)/bin/pytest -q deploy/tests/kubernetes
+
+# The archives, the wheel, a clone of HEAD and both Dockerfiles. Needs cargo and Debian's apt.
+test-install: dist $(VENV)/test.stamp $(SANDBOX)/stamp
+	PATH=$(CURDIR)/$(SANDBOX)/usr/bin:$$PATH $(VENV)/bin/pytest -q deploy/tests/install
+
+# A million tokens under faults.
+soak:
+	$(WITH_CORPORA) soak/run
+
+test-soak:
+	LOGITGATE_CORPORA= soak/run --short
+
 # Needs micromamba.
-lint: $(TOOLS)/stamp $(VENV)/lint.stamp
+lint: $(TOOLS_STAMP) $(VENV)/lint.stamp
 	GOLANGCI_LINT_CACHE=$(CURDIR)/build/lint-cache $(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/buf lint proto
 	$(VENV)/bin/ruff check
@@ -92,17 +120,22 @@ check-generated: $(VENV)/bin/uv
 	cuda/build-fatbin.sh --check
 
 bench: $(VENV)/torch.stamp
-	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; \
+	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; bench/gateway/run latency; \
 	go test -run '^$$' -bench . -benchtime 3x ./grammar
+
+# An archive for amd64, one for arm64, and the wheel. Needs cargo.
+dist: $(VENV)/bin/uv
+	deploy/dist.sh
 
 gpu-bundle:
 	cuda/bundle/build.sh
 
 # Every suite, in full.
-verify: lint check-generated test test-torch test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle demo
+verify: lint check-generated test test-torch test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle \
+	test-kubernetes test-install test-soak soak demo
 
 clean:
-	rm -rf bin build
+	rm -rf bin build dist
 
 build/logitgate:
 	go build -o $@ ./cmd/logitgate
@@ -131,6 +164,17 @@ $(VENV)/lint.stamp: $(VENV)/test.stamp
 	$(INSTALL) --group python/pyproject.toml:lint
 	touch $@
 
-$(TOOLS)/stamp: Makefile
-	micromamba create --quiet --yes --prefix $(CURDIR)/$(TOOLS) --channel conda-forge golangci-lint=2.12.2 buf=1.66.0
+$(TOOLS_STAMP):
+	$(CONDA) $(CURDIR)/$(TOOLS) $(TOOLS_PACKAGES)
+	touch $@
+
+# conda-forge has no promtool.
+$(KUBERNETES_STAMP):
+	$(CONDA) $(CURDIR)/$(KUBERNETES) $(KUBERNETES_PACKAGES)
+	deploy/tests/unpack-debian.sh $(KUBERNETES)/debian prometheus
+	ln -sf ../debian/usr/bin/promtool $(KUBERNETES)/bin/
+	touch $@
+
+$(SANDBOX)/stamp:
+	deploy/tests/unpack-debian.sh $(SANDBOX) bubblewrap qemu-user-static libc6-amd64-cross libc6-arm64-cross
 	touch $@

@@ -8,6 +8,7 @@ module=github.com/daulet/tokenizers
 go mod download "$module"
 source=$(go list -m -f '{{.Dir}}' "$module")
 
-cargo build --release --locked --manifest-path "$source/Cargo.toml" --target-dir build/tokenizers
+target=${CARGO_TARGET_DIR:-build/tokenizers}
+cargo build --release --locked --manifest-path "$source/Cargo.toml" --target-dir "$target"
 mkdir -p build/lib
-cp build/tokenizers/release/libtokenizers.a build/lib/
+cp "$target/release/libtokenizers.a" build/lib/
