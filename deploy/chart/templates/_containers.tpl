@@ -1,0 +1,193 @@
+{{/*
+The containers of a model pod. logitgate's own get flags only: a LOGITGATE_* variable is a flag to the binary and a
+setting to the plugin, so only the engine has any.
+*/}}
+
+{{- define "logitgate.socket" }}unix:///run/logitgate/logitgate.sock{{ end }}
+
+{{- define "logitgate.sidecar" -}}
+name: sidecar
+image: {{ quote .Values.image }}
+restartPolicy: Always
+{{ include "logitgate.container" . }}
+args:
+  - serve
+  - {{ printf "--tokenizer=%s" (.Values.tokenizer | default .Values.model) | quote }}
+  - --device={{ ternary "cuda" "cpu" .Values.sharedGPU }}
+  - --listen={{ include "logitgate.socket" . }}
+  {{- if .Values.warm.job.enabled }}
+  - --listen=:7400
+  - --token-file=/etc/logitgate/token/token
+  {{- end }}
+  - --metrics-listen=:7401
+  - --log-format=json
+  {{- if include "logitgate.schemas" . }}
+  - --warm=/etc/logitgate/schemas
+  {{- include "logitgate.grammarOptions" . | nindent 2 }}
+  {{- end }}
+  {{- range .Values.sidecar.args }}
+  - {{ quote . }}
+  {{- end }}
+env:
+  {{- include "logitgate.sharedEnv" . | nindent 2 }}
+ports:
+  - {name: metrics, containerPort: 7401}
+  {{- if .Values.warm.job.enabled }}
+  - {name: grpc, containerPort: 7400}
+  {{- end }}
+# The engine starts once this passes. Ten minutes cover a slow download and many schemas.
+startupProbe:
+  httpGet: {path: /readyz, port: 7401}
+  periodSeconds: 2
+  failureThreshold: 300
+{{ include "logitgate.probes" 7401 }}
+{{- $resources := deepCopy (.Values.sidecar.resources | default dict) }}
+{{- if .Values.sharedGPU }}
+  {{- $_ := set $resources "claims" (list (dict "name" "gpu")) }}
+{{- end }}
+resources: {{ toJson $resources }}
+volumeMounts:
+  {{- include "logitgate.sharedMounts" . | nindent 2 }}
+  {{- if .Values.sharedGPU }}
+  - {name: shm, mountPath: /dev/shm}
+  {{- end }}
+  {{- if include "logitgate.schemas" . }}
+  - {name: schemas, mountPath: /etc/logitgate/schemas, readOnly: true}
+  {{- end }}
+  {{- if .Values.warm.job.enabled }}
+  - {name: token, mountPath: /etc/logitgate/token, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{- define "logitgate.gateway" -}}
+name: gateway
+image: {{ quote .Values.image }}
+restartPolicy: Always
+{{ include "logitgate.container" . }}
+args:
+  - gateway
+  - --backend=http://127.0.0.1:8000
+  - --listen=:8080
+  - --metrics-listen=:7402
+  - --log-format=json
+  {{- if .Values.gateway.policy }}
+  - --policy=/etc/logitgate/policy/policy.yaml
+  {{- end }}
+  {{- range .Values.gateway.args }}
+  - {{ quote . }}
+  {{- end }}
+ports:
+  - {name: http, containerPort: 8080}
+  - {name: gateway-metrics, containerPort: 7402}
+# A wrong policy stops the pod here, before the model is loaded.
+startupProbe:
+  httpGet: {path: /readyz, port: 7402}
+  periodSeconds: 1
+  failureThreshold: 60
+{{ include "logitgate.probes" 7402 }}
+resources: {{ toJson .Values.gateway.resources }}
+{{- if .Values.gateway.policy }}
+volumeMounts:
+  - {name: policy, mountPath: /etc/logitgate/policy, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "logitgate.engine" -}}
+name: vllm
+image: {{ quote .Values.engine.image }}
+{{ include "logitgate.container" . }}
+command: [vllm, serve]
+args:
+  - {{ quote .Values.model }}
+  - --shutdown-timeout={{ int .Values.engine.drainSeconds }}
+  {{- with .Values.tokenizer }}
+  - {{ printf "--tokenizer=%s" . | quote }}
+  {{- end }}
+  {{- range .Values.engine.args }}
+  - {{ quote . }}
+  {{- end }}
+  # Last, so that nothing above can open a way round the gateway.
+  - --host={{ ternary "127.0.0.1" "0.0.0.0" .Values.gateway.enabled }}
+  - --port=8000
+env:
+  - {name: LOGITGATE_ADDRESS, value: {{ include "logitgate.socket" . | quote }}}
+  - {name: LOGITGATE_MODE, value: {{ ternary "sidecar" "engine" .Values.sharedGPU }}}
+  # The image does not know the pod's user, and PyTorch asks for its name and home.
+  - {name: USER, value: vllm}
+  - {name: HOME, value: /cache}
+  {{- include "logitgate.sharedEnv" . | nindent 2 }}
+  {{- range .Values.engine.env }}
+  - {{ toJson . }}
+  {{- end }}
+{{- if not .Values.gateway.enabled }}
+ports:
+  - {name: http, containerPort: 8000}
+{{- end }}
+startupProbe:
+  {{- include "logitgate.engineHealth" . | nindent 2 }}
+  failureThreshold: {{ div .Values.engine.startupSeconds 10 }}
+readinessProbe:
+  {{- include "logitgate.engineHealth" . | nindent 2 }}
+livenessProbe:
+  {{- include "logitgate.engineHealth" . | nindent 2 }}
+  failureThreshold: 6
+lifecycle:
+  # Requests still arrive until every node has seen the pod leave the Service.
+  preStop:
+    sleep: {seconds: 5}
+{{- $resources := deepCopy (.Values.engine.resources | default dict) }}
+{{- if .Values.sharedGPU }}
+  {{- $_ := set $resources "claims" (list (dict "name" "gpu")) }}
+{{- else if .Values.engine.gpus }}
+  {{- $_ := merge $resources (dict "limits" (dict "nvidia.com/gpu" .Values.engine.gpus)) }}
+{{- end }}
+resources: {{ toJson $resources }}
+volumeMounts:
+  {{- include "logitgate.sharedMounts" . | nindent 2 }}
+  - {name: shm, mountPath: /dev/shm}
+  - {name: tmp, mountPath: /tmp}
+{{- end }}
+
+{{- define "logitgate.engineHealth" -}}
+{{- if .Values.gateway.enabled -}}
+# The kubelet cannot reach loopback, and a probe through the gateway would restart the engine for the gateway's fault.
+exec:
+  command: [curl, --fail, --silent, --show-error, --noproxy, "*", "http://127.0.0.1:8000/health"]
+{{- else -}}
+httpGet: {path: /health, port: 8000}
+{{- end }}
+periodSeconds: 10
+timeoutSeconds: 5
+{{- end }}
+
+{{/* Takes the port. */}}
+{{- define "logitgate.probes" -}}
+readinessProbe:
+  httpGet: {path: /readyz, port: {{ . }}}
+  periodSeconds: 5
+  timeoutSeconds: 3
+livenessProbe:
+  httpGet: {path: /healthz, port: {{ . }}}
+  periodSeconds: 10
+  timeoutSeconds: 3
+{{- end }}
+
+{{- define "logitgate.sharedEnv" -}}
+- {name: HF_HOME, value: /cache/huggingface}
+{{- with .Values.huggingFaceSecret }}
+- name: HF_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: token}
+{{- end }}
+{{- range .Values.env }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "logitgate.sharedMounts" -}}
+- {name: socket, mountPath: /run/logitgate}
+- {name: cache, mountPath: /cache}
+{{- if .Values.modelVolume }}
+- {name: models, mountPath: /models, readOnly: true}
+{{- end }}
+{{- end }}

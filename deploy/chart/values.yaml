@@ -1,0 +1,119 @@
+# A Hugging Face model name, or a folder under /models if modelVolume is set.
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+# For both the engine and the sidecar, where it is not the model's own.
+tokenizer: ""
+replicas: 1
+
+# Built from the Dockerfile. It runs the sidecar, the gateway and the warm-up Job.
+image: logitgate:local
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# A volume source, such as {persistentVolumeClaim: {claimName: models}}, mounted read-only at /models.
+modelVolume: {}
+# A volume source for downloads and compiled kernels. If empty, each pod has its own for as long as it lives.
+cacheVolume: {}
+# A Secret whose key "token" is a Hugging Face token, for gated models.
+huggingFaceSecret: ""
+# Variables for both the engine and the sidecar, such as HF_ENDPOINT or HTTPS_PROXY.
+env: []
+
+# Gives the sidecar the engine's GPU, so that it masks the logits itself. Needs Kubernetes 1.34 and a DRA driver.
+sharedGPU: false
+gpuDeviceClass: gpu.nvidia.com
+
+engine:
+  # Built from deploy/vllm.Dockerfile.
+  image: logitgate-vllm:local
+  gpus: 1
+  args: []
+  env: []
+  resources:
+    requests: {cpu: "2", memory: 8Gi}
+  # The size of /dev/shm.
+  sharedMemory: 2Gi
+  # How long the engine may take to download and load the model.
+  startupSeconds: 1800
+  # How long running requests may go on once the pod is told to stop.
+  drainSeconds: 60
+
+sidecar:
+  # More flags of `logitgate serve`.
+  args: []
+  # No CPU limit, because a throttled sidecar holds up the whole batch.
+  resources:
+    requests: {cpu: "1", memory: 2Gi}
+    limits: {memory: 2Gi}
+
+warm:
+  # File names and their text, pinned before a pod is ready. Text, because Helm would sort a schema's keys.
+  schemas: {}
+  # Or a ConfigMap of your own with such files.
+  configMap: ""
+  # A pin serves only requests with the same options.
+  order: declared
+  objects: open
+  whitespace: flexible
+  job:
+    # After each install or upgrade, a Job warms every pod and fails unless each holds every schema.
+    enabled: false
+    # A Secret whose key "token" opens the sidecars' gRPC port. If empty, the chart makes one.
+    tokenSecret: ""
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {memory: 512Mi}
+
+gateway:
+  # Puts the gateway behind the Service, and the engine on loopback.
+  enabled: false
+  # The text of a policy file.
+  policy: ""
+  # More flags of `logitgate gateway`.
+  args: []
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+networkPolicy:
+  enabled: true
+  # The peers that may call the model. An empty list means nobody.
+  clients:
+    - podSelector: {}
+  # The peers that may read logitgate's metrics.
+  monitors:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+monitoring:
+  # These two need the Prometheus Operator, and the rules need the monitor.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's dashboard loader. One serves every release.
+  dashboard: false
+  # What your Prometheus selects monitors and rules by.
+  labels: {}
+
+# All containers have one user, because they share a socket, a cache and perhaps GPU memory.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+strategy: {}
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+runtimeClassName: ""
+priorityClassName: ""
+serviceAccountName: ""
