@@ -51,6 +51,9 @@ type Buffer struct {
 // NewSharedBuffer makes a buffer in memory that is shared with a sidecar that has the cpu device.
 // Both processes must see the sidecar's shared folder at the same path.
 func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, error) {
+	if s.info.Remote {
+		return nil, errors.New("logits cannot be shared over TCP: use the sidecar's Unix socket, or Masks")
+	}
 	file, err := os.CreateTemp(s.info.SharedFolder, "logits-")
 	if err != nil {
 		return nil, err

@@ -11,9 +11,12 @@ import (
 	"math"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"logitgate/internal/access"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -71,15 +74,18 @@ type Client struct {
 	info    *Info
 }
 
-// Dial connects to the sidecar at an address such as unix:///run/logitgate.sock, and waits for it to
+// Dial connects to the sidecar at unix:///PATH or HOST:PORT, and waits for it to
 // listen until ctx ends. The fingerprint is that of the model's vocabulary, from package vocab.
 // If it is empty, the client takes the vocabulary that the sidecar has now.
-func Dial(ctx context.Context, address, fingerprint string) (*Client, error) {
-	conn, err := grpc.NewClient(address,
+//
+// Over TCP, the options may have WithToken, and grpc.WithTransportCredentials for TLS.
+func Dial(ctx context.Context, address, fingerprint string, options ...grpc.DialOption) (*Client, error) {
+	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(flowWindow),
 		grpc.WithStaticConnWindowSize(flowWindow),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	}, options...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +94,17 @@ func Dial(ctx context.Context, address, fingerprint string) (*Client, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", address, err), conn.Close())
 	}
 	return c, nil
+}
+
+// WithToken is the option of Dial for a sidecar that has --token-file. Without TLS, the token travels in the clear.
+func WithToken(token string) grpc.DialOption { return grpc.WithPerRPCCredentials(access.Bearer(token)) }
+
+// explainSize adds what gRPC cannot know to its refusal of a request that is too large.
+func explainSize(err error, request proto.Message, info *Info) error {
+	if most := int(info.Limits.GetMaxMessageBytes()); status.Code(err) == codes.ResourceExhausted && proto.Size(request) > most {
+		return status.Errorf(codes.ResourceExhausted, "a request may have %d bytes, not %d (--max-message-mib)", most, proto.Size(request))
+	}
+	return err
 }
 
 func (c *Client) identify(ctx context.Context, fingerprint string) (*Info, error) {
@@ -130,7 +147,7 @@ func (c *Client) Pin(ctx context.Context, spec *Spec) (*Grammar, error) {
 func (c *Client) compile(ctx context.Context, request *pb.CompileRequest) (*Grammar, error) {
 	response, err := c.service.Compile(ctx, request)
 	if err != nil {
-		return nil, err
+		return nil, explainSize(err, request, c.info)
 	}
 	if r := response.Refusal; r != nil {
 		return nil, &Refusal{Cause: r.Cause, Pointer: r.Pointer, Message: r.Message, Line: int(r.Line), Column: int(r.Column)}

@@ -86,7 +86,7 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	}
 	if err != nil {
 		s.cancel()
-		s.discarded = fmt.Errorf("%w: %w", ErrDiscarded, err)
+		s.discarded = fmt.Errorf("%w: %w", ErrDiscarded, explainSize(err, request, s.info))
 		return nil, s.discarded
 	}
 	if response.Error != nil {

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"slices"
-	"syscall"
 
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
-	"logitgate/sampler/batch"
 )
 
 var errBadBuffer = errors.New("bad buffer")
@@ -25,6 +22,7 @@ var logitTypes = map[pb.LogitType]sampler.Type{
 
 // buffers are the logits that one stream has registered.
 type buffers struct {
+	local      bool // the peer is on a Unix socket
 	device     sampler.Device
 	hostDevice sampler.Device // for shared files
 	folder     *os.Root
@@ -39,19 +37,18 @@ type buffer struct {
 	shared *sharedFile // nil for GPU memory
 }
 
-func newBuffers(device, hostDevice sampler.Device, folder *os.Root, vocabulary int) buffers {
-	return buffers{device: device, hostDevice: hostDevice, folder: folder, vocabulary: vocabulary, byID: map[uint32]*buffer{}}
-}
-
 // update releases and registers the buffers that the request names.
 func (b *buffers) update(request *pb.StepRequest) error {
+	if len(request.RegisterBuffers) > 0 && !b.local {
+		return fmt.Errorf("%w: only a peer on the Unix socket may register one; over TCP, take masks only", errBadBuffer)
+	}
 	for _, id := range request.ReleaseBuffers {
 		b.release(id)
 	}
 	for _, description := range request.RegisterBuffers {
 		b.release(description.Id)
 		if len(b.byID) == maxBuffers || len(request.RegisterBuffers) > maxBuffers {
-			return fmt.Errorf("%w: a stream may hold %d buffers", batch.ErrLimit, maxBuffers)
+			return buffersLimit.exceeded("a stream may hold %d buffers", maxBuffers)
 		}
 		opened, err := b.open(description)
 		if err != nil {
@@ -115,54 +112,4 @@ func (b *buffers) releaseAll() {
 	for id := range b.byID {
 		b.release(id)
 	}
-}
-
-// A sharedFile is a client's file, mapped whole. Its methods do nothing on nil.
-type sharedFile struct {
-	file   *os.File
-	memory []byte
-}
-
-func mapFile(folder *os.Root, name string) (_ *sharedFile, err error) {
-	file, err := folder.OpenFile(name, os.O_RDWR|syscall.O_NONBLOCK, 0) // a pipe must not block the open
-	if err != nil {
-		return nil, fmt.Errorf("in the shared folder %s: %w", folder.Name(), err)
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, file.Close())
-		}
-	}()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil, fmt.Errorf("%s is empty, or not a regular file", name)
-	}
-	memory, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
-	if err != nil {
-		return nil, fmt.Errorf("mapping %s: %w", name, err)
-	}
-	return &sharedFile{file: file, memory: memory}, nil
-}
-
-// check catches a file that has shrunk. The device catches the fault of a lost page, but a cut
-// within the last page would only read as zeros.
-func (f *sharedFile) check() error {
-	if f == nil {
-		return nil
-	}
-	size, err := f.file.Seek(0, io.SeekEnd)
-	if err == nil && size < int64(len(f.memory)) {
-		err = fmt.Errorf("%w: its file shrank from %d to %d bytes", sampler.ErrBufferFault, len(f.memory), size)
-	}
-	return err
-}
-
-func (f *sharedFile) close() error {
-	if f == nil {
-		return nil
-	}
-	return errors.Join(syscall.Munmap(f.memory), f.file.Close())
 }

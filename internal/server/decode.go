@@ -14,9 +14,6 @@ func invalid(format string, args ...any) error {
 // decodeStep turns a request's columns into rows, in the memory of the rows that out has.
 func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	rows := len(in.Sequences)
-	if positions := rows + len(in.DraftTokens); positions > batch.MaxPositions {
-		return fmt.Errorf("%w: a step may have %d rows and draft tokens, not %d", batch.ErrLimit, batch.MaxPositions, positions)
-	}
 	if len(in.Keeps) != rows {
 		return invalid("%d keeps for %d sequences", len(in.Keeps), rows)
 	}

@@ -4,11 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"logitgate/grammarcache"
+	"logitgate/internal/observe"
 	"logitgate/internal/server"
 	"logitgate/internal/server/servertest"
 	"logitgate/internal/testvocab"
@@ -19,18 +22,25 @@ import (
 type sidecar struct {
 	*servertest.Sidecar
 	pb.LogitgateServiceClient
-	t    testing.TB
-	conn *grpc.ClientConn
+	t        testing.TB
+	conn     *grpc.ClientConn
+	observer *observe.Observer
 }
 
 func start(t testing.TB, config server.Config, budgets grammarcache.Budgets) *sidecar {
+	config.Observer = &observe.Observer{Registry: prometheus.NewPedanticRegistry()}
 	running := servertest.Start(config, budgets)
 	t.Cleanup(running.Stop)
-	conn, err := grpc.NewClient(running.Address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+	conn := dial(t, running.Address)
+	return &sidecar{running, pb.NewLogitgateServiceClient(conn), t, conn, config.Observer}
+}
+
+func dial(t testing.TB, address string) *grpc.ClientConn {
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(1<<22), grpc.WithStaticConnWindowSize(1<<22))
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return &sidecar{running, pb.NewLogitgateServiceClient(conn), t, conn}
+	return conn
 }
 
 func startPlain(t testing.TB) *sidecar { return start(t, server.Config{}, grammarcache.Budgets{}) }
@@ -39,6 +49,16 @@ func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// eventually waits for what another goroutine will bring about.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain until ", what)
+		}
 	}
 }
 
@@ -101,4 +121,10 @@ func (s *sidecar) sampling(name string) *pb.StepRequest {
 	request := begin(pb.Action_ACTION_SAMPLE, s.compile(`true`).GrammarId)
 	request.RegisterBuffers = []*pb.Buffer{s.share(name, 1)}
 	return request
+}
+
+// finish ends a stream, and waits until the server has let go of it.
+func (s stream) finish() {
+	_ = s.CloseSend()
+	_, _ = s.Recv()
 }

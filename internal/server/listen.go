@@ -8,26 +8,33 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 )
 
 const socketMode = 0o660
 
-// SocketPath returns the path of an address of the form unix:///PATH.
-func SocketPath(address string) (string, error) {
-	path, ok := strings.CutPrefix(address, "unix://")
-	if !ok || !filepath.IsAbs(path) {
-		return "", fmt.Errorf("address %q does not have the form unix:///PATH", address)
+// Listen opens every address, or none.
+func Listen(ctx context.Context, addresses ...net.Addr) (listeners []net.Listener, err error) {
+	for _, address := range addresses {
+		var listener net.Listener
+		if address.Network() == "unix" {
+			listener, err = listenUnix(ctx, address.String())
+		} else {
+			listener, err = new(net.ListenConfig).Listen(ctx, address.Network(), address.String())
+		}
+		if err != nil {
+			for _, opened := range listeners {
+				err = errors.Join(err, opened.Close())
+			}
+			return nil, err
+		}
+		listeners = append(listeners, listener)
 	}
-	if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(path) > limit {
-		return "", fmt.Errorf("socket path %s is longer than the system's limit of %d bytes", path, limit)
-	}
-	return path, nil
+	return listeners, nil
 }
 
-// Listen makes a Unix socket that only its owner and group can open. It replaces one that a dead server left.
-func Listen(ctx context.Context, path string) (*net.UnixListener, error) {
+// listenUnix makes a socket that only its owner and group can open. It replaces one that a dead server left.
+func listenUnix(ctx context.Context, path string) (net.Listener, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return nil, err
 	}
@@ -47,7 +54,7 @@ func Listen(ctx context.Context, path string) (*net.UnixListener, error) {
 	if err := os.Chmod(path, socketMode); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	return listener.(*net.UnixListener), nil
+	return listener, nil
 }
 
 func removeStale(path string) error {

@@ -6,11 +6,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
@@ -19,24 +20,16 @@ import (
 	"google.golang.org/grpc/status"
 
 	"logitgate/grammarcache"
+	"logitgate/internal/access"
+	"logitgate/internal/observe"
+	"logitgate/internal/observe/panics"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
-	"logitgate/sampler/batch"
 	"logitgate/vocab"
 )
 
-const (
-	// maxMessageBytes lets one request replay about 20 million tokens after a restart.
-	maxMessageBytes = 64 << 20
-	// maxStreams is far more engine loops than share one sidecar, and bounds what leaked streams can hold.
-	maxStreams = 256
-	// maxBuffers bounds the descriptors and mappings of one stream. An engine needs one or two.
-	maxBuffers = 16
-	// maxSlots is several full batches. It keeps a patch's offset within 32 bits up to 4 million tokens.
-	maxSlots = 4 * batch.MaxPositions
-	// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
-	flowWindow = 4 << 20
-)
+// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
+const flowWindow = 4 << 20
 
 // Config is what a server is made of. The server closes none of it.
 type Config struct {
@@ -47,45 +40,130 @@ type Config struct {
 	HostDevice   sampler.Device // if not nil, it serves shared files beside a Device that is a GPU
 	SharedFolder *os.Root       // holds the files that clients may register; opened by an absolute path
 	DrainTimeout time.Duration  // how long open streams may go on once the server is told to stop
+
+	// The rest is optional.
+	Limits   Limits
+	Access   []grpc.ServerOption // from package access
+	Observer *observe.Observer   // gets the metrics, and is told of readiness and faults
+	// Register adds other services, which share the listeners, the access rules and the limits.
+	Register func(grpc.ServiceRegistrar)
+	// Prepare runs while calls are already answered, and the server is ready once it has returned.
+	// Its context ends when the server is told to stop. An error stops the server.
+	Prepare func(context.Context) error
 }
 
 type service struct {
 	pb.UnimplementedLogitgateServiceServer
 	Config
-	health  *health.Server
-	streams atomic.Int64
+	health   *health.Server
+	metrics  *metrics
+	compiles compileGate
+	memory   memoryGuard
+
+	streams, sequences atomic.Int64
+
+	draining chan struct{}
+	workers  sync.WaitGroup // the goroutines that Serve waits for
 }
 
-// Serve answers calls until ctx ends, then drains. When it returns, no call is using the device.
-// Peers may register buffers, so the listener must come from Listen.
-func Serve(ctx context.Context, listener *net.UnixListener, config Config) error {
-	s := &service{Config: config, health: health.NewServer()}
-	s.health.SetServingStatus(pb.LogitgateService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+func newService(config Config) *service {
+	config.Limits = config.Limits.withDefaults()
+	if config.Observer == nil {
+		config.Observer = &observe.Observer{Registry: prometheus.NewRegistry()}
+	}
+	s := &service{Config: config, health: health.NewServer(), draining: make(chan struct{})}
+	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
+	s.memory.limit = s.Limits.MemoryBytes
+	s.metrics = newMetrics(s)
+	return s
+}
 
-	server := grpc.NewServer(
-		grpc.MaxRecvMsgSize(maxMessageBytes),
+// Serve answers calls until ctx ends, then drains. When it returns, the listeners are closed and no call is using
+// the device. Peers on a Unix socket may register buffers, so such a listener must come from Listen.
+func Serve(ctx context.Context, config Config, listeners ...net.Listener) error {
+	s := newService(config)
+	defer s.workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	server := s.newServer()
+	s.setReady(s.Prepare == nil)
+	outcomes := make(chan error, len(listeners)+1)
+	for _, listener := range listeners {
+		s.workers.Go(func() { outcomes <- server.Serve(listener) })
+	}
+	s.workers.Go(func() { s.memory.watch(ctx) })
+	if s.Prepare != nil {
+		s.workers.Go(func() { outcomes <- s.Prepare(ctx) })
+	}
+
+	defer s.drain(server)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-outcomes:
+			if ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			s.setReady(true) // until the drain, only Prepare ends without an error
+		}
+	}
+}
+
+func (s *service) newServer() *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(s.Limits.MessageBytes),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
-		grpc.WaitForHandlers(true))
-	pb.RegisterLogitgateServiceServer(server, s)
+		grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(s.intercept),
+	}, s.Access...)...)
+	services := sizeCounter{server, s.metrics}
+	pb.RegisterLogitgateServiceServer(services, s)
+	if s.Register != nil {
+		s.Register(services)
+	}
 	grpc_health_v1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
-	defer server.Stop()
-
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	s.health.Shutdown()
-	defer time.AfterFunc(config.DrainTimeout, server.Stop).Stop()
-	server.GracefulStop()
-	return nil
+	return server
 }
 
-func (s *service) Info(context.Context, *pb.InfoRequest) (*pb.InfoResponse, error) {
+func (s *service) setReady(ready bool) {
+	state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if ready {
+		state = grpc_health_v1.HealthCheckResponse_SERVING
+		slog.Info("ready")
+	}
+	s.Observer.SetReady(ready)
+	s.health.SetServingStatus("", state)
+	s.health.SetServingStatus(pb.LogitgateService_ServiceDesc.ServiceName, state)
+}
+
+// failDevice asks for a restart, since a CUDA error spoils the whole process's context.
+func (s *service) failDevice(err error) {
+	slog.Error("the device has failed; restart the sidecar", "error", err)
+	s.Observer.Fail()
+	s.health.Shutdown()
+}
+
+// intercept surrounds every call that is not a stream, in every service.
+func (s *service) intercept(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer containPanic(&err)
+	if call.FullMethod != pb.PinService_Warm_FullMethodName {
+		return handle(ctx, request)
+	}
+	if err := s.awaitCompileTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer s.compiles.leave()
+	response, err := handle(ctx, request)
+	return response, s.metrics.countExhausted(pinsLimit, err)
+}
+
+func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse, error) {
 	var devices []string
 	for _, device := range []sampler.Device{s.Device, s.HostDevice} {
 		if device != nil {
@@ -101,21 +179,15 @@ func (s *service) Info(context.Context, *pb.InfoRequest) (*pb.InfoResponse, erro
 		Device:                devices[0],
 		Devices:               devices,
 		SharedFolder:          s.SharedFolder.Name(),
-		Limits: &pb.Limits{
-			MaxMessageBytes:   maxMessageBytes,
-			MaxBatch:          batch.MaxPositions,
-			MaxSequences:      batch.MaxSequences,
-			MaxSequenceTokens: batch.MaxTokens,
-			MaxBuffers:        maxBuffers,
-			MaxSlots:          maxSlots,
-		},
+		Limits:                s.Limits.encode(),
+		Remote:                !access.Local(ctx),
 	}, nil
 }
 
 // containPanic, when deferred, turns a panic into the failure of one call.
 func containPanic(err *error) {
 	if cause := recover(); cause != nil {
-		slog.Error("a call panicked", "cause", cause, "stack", string(debug.Stack()))
+		panics.Log("a call panicked", cause)
 		*err = status.Errorf(codes.Internal, "internal error: %v", cause)
 	}
 }

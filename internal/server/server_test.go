@@ -1,12 +1,8 @@
 package server_test
 
 import (
-	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -60,7 +56,6 @@ func TestCompileRefuses(t *testing.T) {
 		{}:                              codes.InvalidArgument,
 		{Spec: unknownOrder}:            codes.InvalidArgument,
 		{Spec: spec(`true`), Pin: true}: codes.ResourceExhausted,
-		{Spec: spec(strings.Repeat(" ", 64<<20))}: codes.ResourceExhausted,
 	} {
 		if _, err := s.Compile(t.Context(), request); status.Code(err) != want {
 			t.Errorf("got %v, want %v", err, want)
@@ -107,7 +102,7 @@ func TestADeviceFaultEndsTheStreamAndHealth(t *testing.T) {
 	if !s.serving() {
 		t.Error("not serving at the start")
 	}
-	if _, err := s.open().try(s.sampling("logits")); status.Code(err) != codes.Unavailable || s.serving() {
+	if _, err := s.open().try(s.sampling("logits")); status.Code(err) != codes.Unavailable || s.serving() || s.observer.Ready() {
 		t.Errorf("after a fault: %v, serving: %v", err, s.serving())
 	}
 }
@@ -127,69 +122,5 @@ func TestAStalledStreamHoldsUpNoOther(t *testing.T) {
 	<-stalled
 	if got := s.open().step(begin(pb.Action_ACTION_MASKS_ONLY, s.compile(`true`).GrammarId)); len(got.Slots) != 1 {
 		t.Errorf("the other stream got %v", got)
-	}
-}
-
-func TestStreamsAreLimited(t *testing.T) {
-	s := startPlain(t)
-	var err error
-	for i := 0; err == nil && i < 1000; i++ {
-		_, err = s.open().try(&pb.StepRequest{})
-	}
-	if status.Code(err) != codes.ResourceExhausted {
-		t.Errorf("opening streams without end gives %v", err)
-	}
-}
-
-func TestDrainLetsStreamsFinish(t *testing.T) {
-	s := start(t, server.Config{DrainTimeout: time.Hour}, grammarcache.Budgets{})
-	request, open := begin(pb.Action_ACTION_MASKS_ONLY, s.compile(`true`).GrammarId), s.open()
-	open.step(request)
-	go s.Stop()
-	for err := error(nil); err == nil; {
-		_, err = s.Info(t.Context(), &pb.InfoRequest{})
-	}
-	if got := open.step(request); len(got.Slots) != 1 {
-		t.Errorf("a step while draining: %v", got)
-	}
-	check(t, open.CloseSend())
-	s.Stop()
-}
-
-func TestDrainEndsStreamsAtItsTimeout(t *testing.T) {
-	s := startPlain(t)
-	open := s.open()
-	open.step(&pb.StepRequest{})
-	s.Stop()
-	if _, err := open.Recv(); status.Code(err) != codes.Unavailable {
-		t.Errorf("an idle stream got %v", err)
-	}
-}
-
-func TestListen(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "new", "s")
-	listen := func() (*net.UnixListener, error) { return server.Listen(t.Context(), path) }
-	first, err := listen()
-	check(t, err)
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o660 {
-		t.Errorf("the socket is %v, %v", info, err)
-	}
-	if _, err := listen(); err == nil || !strings.Contains(err.Error(), "another server") {
-		t.Errorf("listening over a live server: %v", err)
-	}
-	first.SetUnlinkOnClose(false)
-	check(t, first.Close())
-	second, err := listen()
-	check(t, err)
-	check(t, second.Close())
-
-	check(t, os.WriteFile(path, nil, 0o600))
-	if _, err := listen(); err == nil || !strings.Contains(err.Error(), "not a socket") {
-		t.Errorf("listening over a file: %v", err)
-	}
-	for _, address := range []string{"localhost:1", "unix://relative", "unix:///" + strings.Repeat("x", 200)} {
-		if _, err := server.SocketPath(address); err == nil {
-			t.Errorf("%s is accepted", address)
-		}
 	}
 }

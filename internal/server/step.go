@@ -1,82 +1,24 @@
 package server
 
 import (
-	"cmp"
 	"errors"
-	"io"
-	"log/slog"
-	"runtime"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"logitgate/grammar"
+	"logitgate/internal/wire"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/sampler/batch"
 )
-
-// A stream is what one Step call owns. Only that call's goroutine uses it.
-type stream struct {
-	batch   *batch.Batch
-	buffers buffers
-	table   clientTable
-
-	// Memory that each step reuses.
-	request  batch.Request
-	response pb.StepResponse
-}
-
-func (s *service) newStream() *stream {
-	return &stream{
-		batch:   batch.New(s.Vocabulary, s.Grammars.Lookup),
-		buffers: newBuffers(s.Device, cmp.Or(s.HostDevice, s.Device), s.SharedFolder, s.Vocabulary.Size()),
-		table:   newClientTable(s.Vocabulary.Size()),
-	}
-}
-
-func (s *service) Step(call pb.LogitgateService_StepServer) (err error) {
-	defer containPanic(&err)
-	defer s.streams.Add(-1)
-	if s.streams.Add(1) > maxStreams {
-		return status.Errorf(codes.ResourceExhausted, "a sidecar serves at most %d streams", maxStreams)
-	}
-	st := s.newStream()
-	defer st.buffers.releaseAll()
-	for {
-		request, err := call.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		response, err := st.step(request)
-		switch {
-		case errors.Is(err, sampler.ErrDeviceFault):
-			slog.Error("the device has failed; restart the sidecar", "error", err)
-			s.health.Shutdown()
-			return status.Error(codes.Unavailable, err.Error())
-		case errors.Is(err, sampler.ErrBufferFault):
-			return status.Error(codes.FailedPrecondition, err.Error())
-		case err != nil:
-			response = &pb.StepResponse{Error: encodeError(err)}
-		}
-		if err := call.Send(response); err != nil {
-			return err
-		}
-		if len(response.Tokens) > 0 {
-			runtime.Gosched() // Send only queues the response: let it leave first
-			st.batch.Prepare()
-		}
-	}
-}
 
 // step answers one request. The response is valid until the next.
 func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	began := time.Now()
 	if err := st.buffers.update(request); err != nil {
 		return nil, err
+	}
+	if positions, most := len(request.Sequences)+len(request.DraftTokens), st.service.Limits.Batch; positions > most {
+		return nil, batchLimit.exceeded("a step may have %d rows and draft tokens, not %d", most, positions)
 	}
 	if err := decodeStep(request, &st.request); err != nil {
 		return nil, err
@@ -91,6 +33,9 @@ func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 		response.Slots, response.SlotUpdates = st.table.assign(result.Masks, response.Slots)
 	}
 	response.SidecarNanos = uint64(time.Since(began))
+	if len(result.Rows) > 0 {
+		st.service.metrics.countStep(request.Action, result, response)
+	}
 	return response, nil
 }
 
@@ -100,7 +45,7 @@ func (st *stream) act(request *pb.StepRequest) (*batch.Result, error) {
 	case positions == 0:
 		return st.batch.Masks(&st.request)
 	case action == pb.Action_ACTION_MASKS_ONLY:
-		if err := st.table.resize(int(request.SlotCount), positions); err != nil {
+		if err := st.table.resize(int(request.SlotCount), positions, st.service.Limits.slots()); err != nil {
 			return nil, err
 		}
 		return st.batch.Masks(&st.request)
@@ -162,7 +107,7 @@ var errorCodes = []struct {
 	code pb.ErrorCode
 }{
 	{batch.ErrInvalid, pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT},
-	{batch.ErrLimit, pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED},
+	{batch.ErrLimit, pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED},
 	{batch.ErrUnknownGrammar, pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR},
 	{batch.ErrUnknownSequence, pb.ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE},
 	{grammar.ErrNotAllowed, pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED},
@@ -173,7 +118,7 @@ var errorCodes = []struct {
 }
 
 func encodeError(err error) *pb.Error {
-	encoded := &pb.Error{Code: pb.ErrorCode_ERROR_CODE_INTERNAL, Message: wireText(err.Error())}
+	encoded := &pb.Error{Code: pb.ErrorCode_ERROR_CODE_INTERNAL, Message: wire.Text(err.Error())}
 	for _, known := range errorCodes {
 		if errors.Is(err, known.err) {
 			encoded.Code = known.code

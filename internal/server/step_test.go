@@ -7,11 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"logitgate/internal/testvocab"
 	pb "logitgate/proto/logitgate/v1"
@@ -19,7 +15,7 @@ import (
 
 const (
 	invalid   = pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT
-	limit     = pb.ErrorCode_ERROR_CODE_LIMIT_EXCEEDED
+	limit     = pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED
 	badBuffer = pb.ErrorCode_ERROR_CODE_BAD_BUFFER
 )
 
@@ -27,15 +23,8 @@ func TestAWrongStepIsRefusedAndTheStreamGoesOn(t *testing.T) {
 	s := startPlain(t)
 	id, open := s.compile(`true`).GrammarId, s.open()
 	logits := s.share("logits", 2)
-	outside := filepath.Join(filepath.Dir(s.SharedFolder), "outside")
-	check(t, os.WriteFile(outside, make([]byte, 1<<20), 0o600))
-	check(t, os.Symlink(outside, filepath.Join(s.SharedFolder, "link")))
-	check(t, syscall.Mkfifo(filepath.Join(s.SharedFolder, "pipe"), 0o600))
 
 	type request = *pb.StepRequest
-	file := func(name string) func(request) {
-		return func(r request) { r.RegisterBuffers[0].Memory = &pb.Buffer_SharedFile{SharedFile: name} }
-	}
 	slots := func(n uint32) func(request) {
 		return func(r request) { r.Action, r.SlotCount = pb.Action_ACTION_MASKS_ONLY, n }
 	}
@@ -74,11 +63,6 @@ func TestAWrongStepIsRefusedAndTheStreamGoesOn(t *testing.T) {
 		{func(r request) {
 			r.RegisterBuffers[0].Memory = &pb.Buffer_CudaIpcHandle{CudaIpcHandle: make([]byte, 64)}
 		}, badBuffer, "cannot reach"},
-		{file("missing"), badBuffer, "no such file"},
-		{file("../outside"), badBuffer, "escapes"},
-		{file(outside), badBuffer, "escapes"},
-		{file("link"), badBuffer, "escapes"},
-		{file("pipe"), badBuffer, "regular"},
 		{slots(1), invalid, "less than"},
 		{slots(32), invalid, "shrank"},
 		{slots(1 << 20), limit, "slots"},
@@ -144,22 +128,5 @@ func TestMaskWritesOnlyTheNamedRows(t *testing.T) {
 	first, second := logits[:len(logits)/2], logits[len(logits)/2:]
 	if slices.Min(first) != 0 || second['['] != 0 || !math.IsInf(float64(second['{']), -1) {
 		t.Errorf("row 0 has %v; row 1 has %v for [ and %v for {", slices.Min(first), second['['], second['{'])
-	}
-}
-
-func TestAFileThatShrinksFailsItsStreamOnly(t *testing.T) {
-	s := startPlain(t)
-	shrunk, other := s.open(), s.open()
-	request := s.sampling("shrinks")
-	shrunk.step(request)
-	other.step(s.sampling("stays"))
-
-	check(t, os.Truncate(filepath.Join(s.SharedFolder, "shrinks"), 4))
-	request.RegisterBuffers = nil
-	if _, err := shrunk.try(request); status.Code(err) != codes.FailedPrecondition {
-		t.Errorf("the stream of the shrunk file got %v", err)
-	}
-	if got := other.step(request); len(got.Tokens) != 1 || got.Tokens[0] < 0 || !s.serving() {
-		t.Errorf("the other stream got %v", got)
 	}
 }

@@ -2,19 +2,18 @@ package server
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 	"unsafe"
 
 	"logitgate/mask"
 	pb "logitgate/proto/logitgate/v1"
-	"logitgate/sampler/batch"
 )
 
 // A clientTable mirrors a client's slot table, and says how to change it in few bytes.
 type clientTable struct {
 	slots *mask.Slots
 	width int // words in a mask
+	held  int // slots that have a mask, which are the lowest
 
 	// Many masks differ by a few tokens from one dense base. The client is sent the first of them whole,
 	// and copies the others from it for as long as it stays in the table.
@@ -42,10 +41,10 @@ func newClientTable(vocabulary int) clientTable {
 	}
 }
 
-func (t *clientTable) resize(size, positions int) error {
-	switch limit := min(maxSlots, math.MaxUint32/t.width); {
-	case size > limit:
-		return fmt.Errorf("%w: a table may have %d slots, not %d", batch.ErrLimit, limit, size)
+func (t *clientTable) resize(size, positions, maxSlots int) error {
+	switch most := min(maxSlots, math.MaxUint32/t.width); { // a patch's offset has 32 bits
+	case size > most:
+		return slotsLimit.exceeded("a table may have %d slots, not %d", most, size)
 	case size < positions:
 		return invalid("slot_count %d is less than the step's %d positions", size, positions)
 	case size < t.slots.Capacity():
@@ -66,6 +65,7 @@ func (t *clientTable) assign(masks []*mask.Mask, slots []uint32) ([]uint32, *pb.
 		slot := uint32(index)
 		slots = append(slots, slot)
 		if fresh {
+			t.held = max(t.held, index+1)
 			delete(t.models, t.modelOf[slot])
 			delete(t.modelOf, slot)
 			t.fresh = append(t.fresh, model{slot, m})

@@ -26,7 +26,7 @@ func TestUpdatesRebuildEveryMask(t *testing.T) {
 	}
 
 	table, client := newClientTable(size), make([]uint32, slotCount*width)
-	if err := table.resize(slotCount, slotCount); err != nil {
+	if err := table.resize(slotCount, slotCount, slotCount); err != nil {
 		t.Fatal(err)
 	}
 	row := func(slot uint32) []uint32 { return client[int(slot)*width:][:width] }

@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	// MaxPositions bounds a step's rows plus draft tokens: 1,024 requests with seven drafts each.
-	MaxPositions = 8192
-	// MaxSequences bounds the live sequences of a Batch, so that a client which never releases any is told so.
-	MaxSequences = 65536
 	// MaxTokens bounds one sequence, at more than any model's longest output. It takes about 6 MiB.
 	MaxTokens = 1 << 20
 	// MaxStopTokens bounds a sequence's extra stop tokens, which are checked at each of its masks.
@@ -116,6 +112,9 @@ type Result struct {
 // A Batch holds the sequences of one engine loop. It is not safe for concurrent use. It shares no lock
 // with other batches, so that one's slow mask holds up no other.
 type Batch struct {
+	// Admit, if set, is asked before the batch holds one more sequence than the given number. Its error fails the row.
+	Admit func(held int) error
+
 	tokens    *tokenRules
 	grammars  func(id string) (*grammar.Grammar, bool)
 	sequences map[uint64]*sequence
@@ -141,14 +140,14 @@ func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool))
 	return &Batch{tokens: newTokenRules(v), grammars: grammars, sequences: map[uint64]*sequence{}}
 }
 
+// Len returns the number of sequences.
+func (b *Batch) Len() int { return len(b.sequences) }
+
 // bind applies the releases and starts, and finds each row's sequence. It returns the number of positions.
 func (b *Batch) bind(request *Request) (int, error) {
 	positions := len(request.Rows)
 	for i := range request.Rows {
 		positions += len(request.Rows[i].Drafts)
-	}
-	if positions > MaxPositions {
-		return 0, fmt.Errorf("%w: a step may have %d rows and draft tokens, not %d", ErrLimit, MaxPositions, positions)
 	}
 	if n := len(request.BufferRows); n != 0 && n != positions {
 		return 0, fmt.Errorf("%w: %d buffer rows for %d positions", ErrInvalid, n, positions)
@@ -189,9 +188,12 @@ func (b *Batch) claim(r *row) error {
 		return fmt.Errorf("%w %d", ErrUnknownSequence, r.Sequence)
 	case r.Start == nil:
 		r.sequence = current
-	case current == nil && len(b.sequences) == MaxSequences:
-		return fmt.Errorf("%w: a stream may hold %d sequences; release those that have ended", ErrLimit, MaxSequences)
 	default:
+		if current == nil && b.Admit != nil {
+			if err := b.Admit(len(b.sequences)); err != nil {
+				return err
+			}
+		}
 		b.sequences[r.Sequence] = r.sequence
 	}
 	r.sequence.step = b.steps

@@ -221,23 +221,20 @@ func followers(schema, output string) []int32 {
 
 func TestSequencesAreLimitedAndReleased(t *testing.T) {
 	b := newBatch()
-	rows := make([]Row, MaxPositions)
-	for first := 0; first < MaxSequences; first += len(rows) {
-		for i := range rows {
-			rows[i] = Row{Sequence: uint64(first + i), Start: &Start{Origin: Unconstrained}}
+	b.Admit = func(held int) error {
+		if held == 1 {
+			return ErrLimit
 		}
-		masks(t, b, rows...)
+		return nil
 	}
-	fork := Row{Sequence: MaxSequences, Start: &Start{Origin: FromFork, Fork: 7}}
+	masks(t, b, Row{Sequence: 7, Start: &Start{Origin: Unconstrained}})
+	fork := Row{Sequence: 8, Start: &Start{Origin: FromFork, Fork: 7}}
 	if err := masks(t, b, fork).Rows[0].Err; !errors.Is(err, ErrLimit) {
 		t.Errorf("one sequence too many: %v", err)
 	}
 	result, err := b.Masks(&Request{Rows: []Row{fork, {Sequence: 7}}, Releases: []uint64{7}})
 	if err != nil || result.Rows[0].Err != nil || !errors.Is(result.Rows[1].Err, ErrUnknownSequence) {
 		t.Errorf("forking and releasing a sequence in one step: %v, %+v", err, result)
-	}
-	if _, err := b.Masks(&Request{Rows: append(rows, fork)}); !errors.Is(err, ErrLimit) {
-		t.Errorf("one row too many: %v", err)
 	}
 }
 

@@ -2,12 +2,12 @@ package batch
 
 import (
 	"fmt"
-	"log/slog"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"logitgate/internal/observe/panics"
 )
 
 const (
@@ -60,7 +60,7 @@ func (b *Batch) share(rows []row, workers int, work func(*Batch, *row) error) {
 func (b *Batch) guard(r *row, work func(*Batch, *row) error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			slog.Error("a row panicked", "cause", cause, "stack", string(debug.Stack()))
+			panics.Log("a row panicked", cause)
 			*r.Outcome = Outcome{State: Failed, Err: fmt.Errorf("internal error: %v", cause)}
 		}
 	}()

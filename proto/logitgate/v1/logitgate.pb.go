@@ -362,8 +362,8 @@ const (
 	ErrorCode_ERROR_CODE_UNSPECIFIED ErrorCode = 0
 	// A value is out of range, or contradicts another.
 	ErrorCode_ERROR_CODE_INVALID_ARGUMENT ErrorCode = 1
-	// One of the sidecar's limits is passed.
-	ErrorCode_ERROR_CODE_LIMIT_EXCEEDED ErrorCode = 2
+	// One of the sidecar's limits is reached. The message names it, and the flag that sets it.
+	ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED ErrorCode = 2
 	// The grammar was evicted, or never compiled here. Compile it, then send the row and its Start again.
 	// ACTION_MASK has by then overwritten the row's logits: restore them, or start sequences with another action.
 	ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR ErrorCode = 3
@@ -377,7 +377,7 @@ const (
 	ErrorCode_ERROR_CODE_BAD_LOGITS ErrorCode = 7
 	// Every token that the grammar allows has the logit -inf.
 	ErrorCode_ERROR_CODE_NO_TOKEN_LEFT ErrorCode = 8
-	// The buffer is not registered, cannot be opened, or is smaller than it claims.
+	// The buffer is not registered, cannot be opened, is smaller than it claims, or comes from a peer on TCP.
 	ErrorCode_ERROR_CODE_BAD_BUFFER ErrorCode = 9
 	// A fault in the sidecar.
 	ErrorCode_ERROR_CODE_INTERNAL ErrorCode = 10
@@ -388,7 +388,7 @@ var (
 	ErrorCode_name = map[int32]string{
 		0:  "ERROR_CODE_UNSPECIFIED",
 		1:  "ERROR_CODE_INVALID_ARGUMENT",
-		2:  "ERROR_CODE_LIMIT_EXCEEDED",
+		2:  "ERROR_CODE_RESOURCE_EXHAUSTED",
 		3:  "ERROR_CODE_UNKNOWN_GRAMMAR",
 		4:  "ERROR_CODE_UNKNOWN_SEQUENCE",
 		5:  "ERROR_CODE_TOKEN_NOT_ALLOWED",
@@ -399,17 +399,17 @@ var (
 		10: "ERROR_CODE_INTERNAL",
 	}
 	ErrorCode_value = map[string]int32{
-		"ERROR_CODE_UNSPECIFIED":       0,
-		"ERROR_CODE_INVALID_ARGUMENT":  1,
-		"ERROR_CODE_LIMIT_EXCEEDED":    2,
-		"ERROR_CODE_UNKNOWN_GRAMMAR":   3,
-		"ERROR_CODE_UNKNOWN_SEQUENCE":  4,
-		"ERROR_CODE_TOKEN_NOT_ALLOWED": 5,
-		"ERROR_CODE_WORK_BUDGET":       6,
-		"ERROR_CODE_BAD_LOGITS":        7,
-		"ERROR_CODE_NO_TOKEN_LEFT":     8,
-		"ERROR_CODE_BAD_BUFFER":        9,
-		"ERROR_CODE_INTERNAL":          10,
+		"ERROR_CODE_UNSPECIFIED":        0,
+		"ERROR_CODE_INVALID_ARGUMENT":   1,
+		"ERROR_CODE_RESOURCE_EXHAUSTED": 2,
+		"ERROR_CODE_UNKNOWN_GRAMMAR":    3,
+		"ERROR_CODE_UNKNOWN_SEQUENCE":   4,
+		"ERROR_CODE_TOKEN_NOT_ALLOWED":  5,
+		"ERROR_CODE_WORK_BUDGET":        6,
+		"ERROR_CODE_BAD_LOGITS":         7,
+		"ERROR_CODE_NO_TOKEN_LEFT":      8,
+		"ERROR_CODE_BAD_BUFFER":         9,
+		"ERROR_CODE_INTERNAL":           10,
 	}
 )
 
@@ -492,7 +492,9 @@ type InfoResponse struct {
 	SharedFolder string  `protobuf:"bytes,6,opt,name=shared_folder,json=sharedFolder,proto3" json:"shared_folder,omitempty"`
 	Limits       *Limits `protobuf:"bytes,7,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Where logits may lie: "cuda", "cpu", or both in that order.
-	Devices       []string `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty"`
+	Devices []string `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty"`
+	// The caller came over TCP, so it can register no buffer, and only ACTION_MASKS_ONLY is open to it.
+	Remote        bool `protobuf:"varint,9,opt,name=remote,proto3" json:"remote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +585,13 @@ func (x *InfoResponse) GetDevices() []string {
 	return nil
 }
 
+func (x *InfoResponse) GetRemote() bool {
+	if x != nil {
+		return x.Remote
+	}
+	return false
+}
+
 // Limits are what one sidecar accepts.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -590,16 +599,25 @@ type Limits struct {
 	MaxMessageBytes uint32 `protobuf:"varint,1,opt,name=max_message_bytes,json=maxMessageBytes,proto3" json:"max_message_bytes,omitempty"`
 	// The positions of one step: its rows plus their draft tokens.
 	MaxBatch uint32 `protobuf:"varint,2,opt,name=max_batch,json=maxBatch,proto3" json:"max_batch,omitempty"`
-	// The live sequences of one stream.
+	// The live sequences of all streams together.
 	MaxSequences uint32 `protobuf:"varint,3,opt,name=max_sequences,json=maxSequences,proto3" json:"max_sequences,omitempty"`
 	// The tokens of one sequence.
 	MaxSequenceTokens uint32 `protobuf:"varint,4,opt,name=max_sequence_tokens,json=maxSequenceTokens,proto3" json:"max_sequence_tokens,omitempty"`
 	// The registered buffers of one stream.
 	MaxBuffers uint32 `protobuf:"varint,5,opt,name=max_buffers,json=maxBuffers,proto3" json:"max_buffers,omitempty"`
 	// The slots of a client's table.
-	MaxSlots      uint32 `protobuf:"varint,6,opt,name=max_slots,json=maxSlots,proto3" json:"max_slots,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MaxSlots uint32 `protobuf:"varint,6,opt,name=max_slots,json=maxSlots,proto3" json:"max_slots,omitempty"`
+	// The open Step streams.
+	MaxStreams uint32 `protobuf:"varint,7,opt,name=max_streams,json=maxStreams,proto3" json:"max_streams,omitempty"`
+	// The live sequences of one stream.
+	MaxStreamSequences uint32 `protobuf:"varint,8,opt,name=max_stream_sequences,json=maxStreamSequences,proto3" json:"max_stream_sequences,omitempty"`
+	// The compiles that run at a time, and those that may wait for their turn.
+	MaxCompiles     uint32 `protobuf:"varint,9,opt,name=max_compiles,json=maxCompiles,proto3" json:"max_compiles,omitempty"`
+	MaxCompileQueue uint32 `protobuf:"varint,10,opt,name=max_compile_queue,json=maxCompileQueue,proto3" json:"max_compile_queue,omitempty"`
+	// The sidecar's memory, near which it refuses new streams, sequences and compiles. 0 means no limit.
+	MaxMemoryBytes uint64 `protobuf:"varint,11,opt,name=max_memory_bytes,json=maxMemoryBytes,proto3" json:"max_memory_bytes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -674,10 +692,45 @@ func (x *Limits) GetMaxSlots() uint32 {
 	return 0
 }
 
+func (x *Limits) GetMaxStreams() uint32 {
+	if x != nil {
+		return x.MaxStreams
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxStreamSequences() uint32 {
+	if x != nil {
+		return x.MaxStreamSequences
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxCompiles() uint32 {
+	if x != nil {
+		return x.MaxCompiles
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxCompileQueue() uint32 {
+	if x != nil {
+		return x.MaxCompileQueue
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxMemoryBytes() uint64 {
+	if x != nil {
+		return x.MaxMemoryBytes
+	}
+	return 0
+}
+
 type CompileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
-	// Keep the grammar for as long as the sidecar runs. RESOURCE_EXHAUSTED when the pins' budget is spent.
+	// Keep the grammar until it is released, or the sidecar stops. RESOURCE_EXHAUSTED when the pins' budget is spent.
 	Pin           bool `protobuf:"varint,2,opt,name=pin,proto3" json:"pin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2438,7 +2491,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\"\r\n" +
-	"\vInfoRequest\"\xae\x02\n" +
+	"\vInfoRequest\"\xc6\x02\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2448,7 +2501,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x06device\x18\x05 \x01(\tR\x06device\x12#\n" +
 	"\rshared_folder\x18\x06 \x01(\tR\fsharedFolder\x12,\n" +
 	"\x06limits\x18\a \x01(\v2\x14.logitgate.v1.LimitsR\x06limits\x12\x18\n" +
-	"\adevices\x18\b \x03(\tR\adevices\"\xe4\x01\n" +
+	"\adevices\x18\b \x03(\tR\adevices\x12\x16\n" +
+	"\x06remote\x18\t \x01(\bR\x06remote\"\xb0\x03\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +
@@ -2456,7 +2510,14 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x13max_sequence_tokens\x18\x04 \x01(\rR\x11maxSequenceTokens\x12\x1f\n" +
 	"\vmax_buffers\x18\x05 \x01(\rR\n" +
 	"maxBuffers\x12\x1b\n" +
-	"\tmax_slots\x18\x06 \x01(\rR\bmaxSlots\"J\n" +
+	"\tmax_slots\x18\x06 \x01(\rR\bmaxSlots\x12\x1f\n" +
+	"\vmax_streams\x18\a \x01(\rR\n" +
+	"maxStreams\x120\n" +
+	"\x14max_stream_sequences\x18\b \x01(\rR\x12maxStreamSequences\x12!\n" +
+	"\fmax_compiles\x18\t \x01(\rR\vmaxCompiles\x12*\n" +
+	"\x11max_compile_queue\x18\n" +
+	" \x01(\rR\x0fmaxCompileQueue\x12(\n" +
+	"\x10max_memory_bytes\x18\v \x01(\x04R\x0emaxMemoryBytes\"J\n" +
 	"\x0eCompileRequest\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.logitgate.v1.SpecR\x04spec\x12\x10\n" +
 	"\x03pin\x18\x02 \x01(\bR\x03pin\"\xcf\x02\n" +
@@ -2640,11 +2701,11 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x13SEQUENCE_STATE_OPEN\x10\x01\x12\x1c\n" +
 	"\x18SEQUENCE_STATE_ACCEPTING\x10\x02\x12\x1b\n" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
-	"\x15SEQUENCE_STATE_FAILED\x10\x04*\xd3\x02\n" +
+	"\x15SEQUENCE_STATE_FAILED\x10\x04*\xd7\x02\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
-	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12\x1d\n" +
-	"\x19ERROR_CODE_LIMIT_EXCEEDED\x10\x02\x12\x1e\n" +
+	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +
+	"\x1dERROR_CODE_RESOURCE_EXHAUSTED\x10\x02\x12\x1e\n" +
 	"\x1aERROR_CODE_UNKNOWN_GRAMMAR\x10\x03\x12\x1f\n" +
 	"\x1bERROR_CODE_UNKNOWN_SEQUENCE\x10\x04\x12 \n" +
 	"\x1cERROR_CODE_TOKEN_NOT_ALLOWED\x10\x05\x12\x1a\n" +

@@ -53,7 +53,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ERROR_CODE_UNSPECIFIED: _ClassVar[ErrorCode]
     ERROR_CODE_INVALID_ARGUMENT: _ClassVar[ErrorCode]
-    ERROR_CODE_LIMIT_EXCEEDED: _ClassVar[ErrorCode]
+    ERROR_CODE_RESOURCE_EXHAUSTED: _ClassVar[ErrorCode]
     ERROR_CODE_UNKNOWN_GRAMMAR: _ClassVar[ErrorCode]
     ERROR_CODE_UNKNOWN_SEQUENCE: _ClassVar[ErrorCode]
     ERROR_CODE_TOKEN_NOT_ALLOWED: _ClassVar[ErrorCode]
@@ -89,7 +89,7 @@ SEQUENCE_STATE_FINISHED: SequenceState
 SEQUENCE_STATE_FAILED: SequenceState
 ERROR_CODE_UNSPECIFIED: ErrorCode
 ERROR_CODE_INVALID_ARGUMENT: ErrorCode
-ERROR_CODE_LIMIT_EXCEEDED: ErrorCode
+ERROR_CODE_RESOURCE_EXHAUSTED: ErrorCode
 ERROR_CODE_UNKNOWN_GRAMMAR: ErrorCode
 ERROR_CODE_UNKNOWN_SEQUENCE: ErrorCode
 ERROR_CODE_TOKEN_NOT_ALLOWED: ErrorCode
@@ -104,7 +104,7 @@ class InfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices")
+    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "remote")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -113,6 +113,7 @@ class InfoResponse(_message.Message):
     SHARED_FOLDER_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    REMOTE_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
     vocabulary_size: int
@@ -121,23 +122,34 @@ class InfoResponse(_message.Message):
     shared_folder: str
     limits: Limits
     devices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ...) -> None: ...
+    remote: bool
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., remote: bool = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots")
+    __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots", "max_streams", "max_stream_sequences", "max_compiles", "max_compile_queue", "max_memory_bytes")
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_BATCH_FIELD_NUMBER: _ClassVar[int]
     MAX_SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     MAX_SEQUENCE_TOKENS_FIELD_NUMBER: _ClassVar[int]
     MAX_BUFFERS_FIELD_NUMBER: _ClassVar[int]
     MAX_SLOTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_STREAMS_FIELD_NUMBER: _ClassVar[int]
+    MAX_STREAM_SEQUENCES_FIELD_NUMBER: _ClassVar[int]
+    MAX_COMPILES_FIELD_NUMBER: _ClassVar[int]
+    MAX_COMPILE_QUEUE_FIELD_NUMBER: _ClassVar[int]
+    MAX_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     max_message_bytes: int
     max_batch: int
     max_sequences: int
     max_sequence_tokens: int
     max_buffers: int
     max_slots: int
-    def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ...) -> None: ...
+    max_streams: int
+    max_stream_sequences: int
+    max_compiles: int
+    max_compile_queue: int
+    max_memory_bytes: int
+    def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ..., max_streams: _Optional[int] = ..., max_stream_sequences: _Optional[int] = ..., max_compiles: _Optional[int] = ..., max_compile_queue: _Optional[int] = ..., max_memory_bytes: _Optional[int] = ...) -> None: ...
 
 class CompileRequest(_message.Message):
     __slots__ = ("spec", "pin")

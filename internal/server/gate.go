@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+	"encoding/hex"
+	"sync/atomic"
+
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammar"
+)
+
+// maxPeekBytes is the longest spec that is read out of turn. Nearly all are shorter, and it takes milliseconds.
+const maxPeekBytes = 256 << 10
+
+// A compileGate lets a few compiles run at a time, and some more wait in order.
+type compileGate struct {
+	turns   chan struct{}
+	waiting atomic.Int64
+}
+
+func (g *compileGate) tryEnter() bool {
+	select {
+	case g.turns <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (g *compileGate) leave() { <-g.turns }
+
+// awaitCompileTurn enters the gate, or returns the status that refuses the call.
+func (s *service) awaitCompileTurn(ctx context.Context) error {
+	if err := s.memory.check(); err != nil {
+		return s.reject(err)
+	}
+	if s.compiles.tryEnter() {
+		return nil
+	}
+	defer s.compiles.waiting.Add(-1)
+	if s.compiles.waiting.Add(1) > int64(s.Limits.CompileQueue) {
+		return s.reject(compilesLimit.exceeded("%d compiles are running and %d are waiting: try again later", s.Limits.Compiles, s.Limits.CompileQueue))
+	}
+	select {
+	case s.compiles.turns <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+}
+
+// admitCompile returns what to call when the compile is done. A grammar that is already here needs neither a turn
+// nor memory. Finding that out costs a parse, which is paid only when the call would otherwise wait or be refused.
+func (s *service) admitCompile(ctx context.Context, spec grammar.Spec) (done func(), err error) {
+	if s.memory.check() == nil && s.compiles.tryEnter() {
+		return s.compiles.leave, nil
+	}
+	if s.isCompiled(spec) {
+		return func() {}, nil
+	}
+	return s.compiles.leave, s.awaitCompileTurn(ctx)
+}
+
+func (s *service) isCompiled(spec grammar.Spec) bool {
+	if len(spec.Text) > maxPeekBytes {
+		return false
+	}
+	source, err := grammar.Parse(spec)
+	if err != nil {
+		return false
+	}
+	digest := source.Digest()
+	_, found := s.Grammars.Lookup(hex.EncodeToString(digest[:]))
+	return found
+}
