@@ -1,0 +1,107 @@
+package policy
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	// maxDateBytes leaves room for any real fraction of a second.
+	maxDateBytes = 128
+	// maxPathBytes is Linux's PATH_MAX.
+	maxPathBytes = 4096
+)
+
+// dateTime is RFC 3339, in which the time, its seconds and its offset may each be left out.
+var dateTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?([Zz]|[+-](?:[01]\d|2[0-3]):[0-5]\d)?)?$`)
+
+// daysBetween returns the days from start to end, with a fraction, and negative if end comes first.
+func daysBetween(start, end ref.Val) ref.Val {
+	var instants [2]time.Time
+	for i, v := range []ref.Val{start, end} {
+		var ok bool
+		switch v := v.(type) {
+		case types.Timestamp:
+			instants[i] = v.Time
+		case types.String:
+			if instants[i], ok = parseInstant(string(v)); !ok {
+				return types.NewErr("%.40q is not a date such as 2025-01-31, or a time such as 2025-01-31T09:30:00Z", string(v))
+			}
+		default:
+			return types.NewErr("expected a date in a string, found a value of type %s", v.Type().TypeName())
+		}
+	}
+	// A Duration would stop at 292 years.
+	seconds, nanoseconds := instants[1].Unix()-instants[0].Unix(), instants[1].Nanosecond()-instants[0].Nanosecond()
+	if seconds%secondsPerDay == 0 && nanoseconds == 0 {
+		return types.Int(seconds / secondsPerDay)
+	}
+	return types.Double((float64(seconds) + float64(nanoseconds)/1e9) / secondsPerDay)
+}
+
+func parseInstant(text string) (time.Time, bool) {
+	if len(text) > maxDateBytes {
+		return time.Time{}, false
+	}
+	parts := dateTime.FindStringSubmatch(text)
+	if parts == nil {
+		return time.Time{}, false
+	}
+	date, clock, seconds, fraction, offset := parts[1], cmp.Or(parts[2], "00:00"), cmp.Or(parts[3], ":00"), parts[4], cmp.Or(parts[5], "Z")
+	if seconds == ":60" { // a leap second, which the date-time format allows
+		seconds = ":59"
+	}
+	instant, err := time.Parse(time.RFC3339, date+"T"+clock+seconds+fraction+strings.ToUpper(offset))
+	return instant, err == nil
+}
+
+// pathWithin reports whether a path stays in a folder, by its text alone. A relative path starts from the folder
+// if that is absolute, and otherwise from where the folder does.
+func pathWithin(pathValue, folderValue ref.Val) ref.Val {
+	name, folder := string(pathValue.(types.String)), string(folderValue.(types.String))
+	if !isPlainPath(folder) || slices.Contains(strings.Split(folder, "/"), "..") {
+		return types.NewErr("the folder %.40q is not a plain path with forward slashes", folder)
+	}
+	if !isPlainPath(name) || path.IsAbs(name) && !path.IsAbs(folder) {
+		return types.False
+	}
+	rest := segments(name)
+	if prefix := segments(folder); path.IsAbs(name) == path.IsAbs(folder) {
+		if len(rest) < len(prefix) || !slices.Equal(rest[:len(prefix)], prefix) {
+			return types.False
+		}
+		rest = rest[len(prefix):]
+	}
+	// A path that leaves the folder is outside, even if it comes back.
+	depth := 0
+	for _, segment := range rest {
+		if segment != ".." {
+			depth++
+		} else if depth--; depth < 0 {
+			return types.False
+		}
+	}
+	return types.True
+}
+
+// isPlainPath rules out what some system or tool would read as leading elsewhere: a backslash, a control
+// character, a drive or a URL's scheme, a home folder, and blanks that it may trim.
+func isPlainPath(name string) bool {
+	first, _, _ := strings.Cut(name, "/")
+	return name != "" && len(name) <= maxPathBytes && name == strings.TrimSpace(name) && name[0] != '~' &&
+		!strings.Contains(first, ":") && !strings.Contains(name, `\`) && !strings.ContainsFunc(name, unicode.IsControl) &&
+		!slices.ContainsFunc(segments(name), func(s string) bool { return s != ".." && strings.Trim(s, ". ") == "" })
+}
+
+func segments(name string) []string {
+	return slices.DeleteFunc(strings.Split(name, "/"), func(s string) bool { return s == "" || s == "." })
+}
