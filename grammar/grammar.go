@@ -64,6 +64,25 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 	return c
 }
 
+// Vocabulary returns the vocabulary that the compiler serves.
+func (c *Compiler) Vocabulary() *vocab.Vocabulary { return c.vocabulary.Vocabulary }
+
+// Usage is about how many bytes a store holds, and how many it may.
+type Usage struct {
+	Store         string
+	Bytes, Budget int64
+}
+
+// Usage reports on the shared stores: expressions, leaves, masks and memos.
+func (c *Compiler) Usage() []Usage {
+	of := func(name string, store interface{ Usage() (bytes, budget int64) }) Usage {
+		bytes, budget := store.Usage()
+		return Usage{name, bytes, budget}
+	}
+	s := c.shared
+	return []Usage{of("expressions", s.Leaves.Exprs), of("leaves", s.Leaves), of("masks", s.Masks), of("memos", s.Memos)}
+}
+
 // A Grammar is a compiled spec. It is safe for concurrent use, and gets faster as it is used.
 type Grammar struct {
 	compiler  *Compiler

@@ -5,14 +5,15 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/ristretto/v2"
 
 	"logitgate/grammar"
+	"logitgate/vocab"
 )
 
 const (
@@ -27,13 +28,10 @@ const (
 	entryOverhead = 256
 )
 
-// ErrPinBudget refuses a pin for which there is no room.
-var ErrPinBudget = errors.New("the budget for pinned grammars is spent")
-
 // Budgets are in bytes. Zero means the default.
 type Budgets struct {
 	Cache int64 // grammars that may be evicted, and the texts that led to them
-	Pins  int64
+	Pins  int64 // pinned grammars, and their precomputed masks
 }
 
 // An Entry is the outcome of compiling one spec.
@@ -67,10 +65,13 @@ type Cache struct {
 	seed     maphash.Seed
 	texts    *ristretto.Cache[uint64, *parsed] // spares a repeated text its parse
 	frequent *ristretto.Cache[uint64, *compiled]
+	warming  chan struct{} // holds a value while Warm runs
+
+	hits, misses atomic.Uint64
 
 	mu      sync.Mutex // guards what follows, and is never held while compiling
 	flights map[digest]func() (*compiled, error)
-	pins    shelf
+	board   board
 	// Ristretto admits an entry late, or never if it is full of more popular ones. The newest grammars
 	// are held here regardless, so that an ID is good for long enough to start a sequence.
 	recent shelf
@@ -94,8 +95,12 @@ func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
 	return &Cache{
 		compile: compiler.Compile, seed: maphash.MakeSeed(), texts: texts, frequent: frequent,
 		flights: map[digest]func() (*compiled, error){},
-		pins:    newShelf(cmp.Or(budgets.Pins, DefaultPinBudget)),
+		warming: make(chan struct{}, 1),
 		recent:  newShelf(eighth),
+		board: board{
+			compiler: compiler, limit: cmp.Or(budgets.Pins, DefaultPinBudget),
+			pins: map[PinKey][]*pinned{}, grammars: map[digest]*pinned{},
+		},
 	}, nil
 }
 
@@ -113,28 +118,15 @@ func (c *Cache) Close() {
 	c.frequent.Close()
 }
 
+// Vocabulary returns the vocabulary of the cache's compiler.
+func (c *Cache) Vocabulary() *vocab.Vocabulary { return c.board.compiler.Vocabulary() }
+
 // Compile returns the grammar of a spec. A refusal is a *grammar.Error.
 func (c *Cache) Compile(spec grammar.Spec) (Entry, error) {
 	found, notes, err := c.resolve(spec)
 	if err != nil {
 		return Entry{}, err
 	}
-	return found.entry(notes), nil
-}
-
-// Pin is Compile for a grammar that must never be evicted. Pinning one twice costs nothing more.
-func (c *Cache) Pin(spec grammar.Spec) (Entry, error) {
-	found, notes, err := c.resolve(spec)
-	if err != nil {
-		return Entry{}, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pins.byDigest[found.digest] == nil && c.pins.used+found.cost > c.pins.budget {
-		return Entry{}, fmt.Errorf("%w: %d of %d bytes are in use, and this one takes %d",
-			ErrPinBudget, c.pins.used, c.pins.budget, found.cost)
-	}
-	c.pins.add(found)
 	return found.entry(notes), nil
 }
 
@@ -147,20 +139,24 @@ func (c *Cache) Lookup(id string) (*grammar.Grammar, bool) {
 	if _, err := hex.Decode(d[:], []byte(id)); err != nil {
 		return nil, false
 	}
-	if found := c.find(d); found != nil {
+	found := c.find(d)
+	if c.count(found); found != nil {
 		return found.grammar, true
 	}
 	return nil, false
 }
 
+func (g *compiled) id() string { return hex.EncodeToString(g.digest[:]) }
+
 func (g *compiled) entry(notes []grammar.Note) Entry {
-	return Entry{ID: hex.EncodeToString(g.digest[:]), Grammar: g.grammar, Notes: notes}
+	return Entry{ID: g.id(), Grammar: g.grammar, Notes: notes}
 }
 
 func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	key := maphash.Comparable(c.seed, spec)
 	if text, ok := c.texts.Get(key); ok && text.spec == spec {
 		if found := c.find(text.digest); found != nil {
+			c.count(found)
 			return found, text.notes, nil
 		}
 	}
@@ -170,7 +166,7 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	}
 	text := &parsed{spec: spec, digest: source.Digest(), notes: source.Notes()}
 	found := c.find(text.digest)
-	if found == nil {
+	if c.count(found); found == nil {
 		if found, err = c.joinFlight(source, text.digest); err != nil {
 			return nil, nil, err
 		}
@@ -183,17 +179,21 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	return found, text.notes, nil
 }
 
+// find looks among the pins first: a grammar may have been compiled twice, and theirs has the warm masks.
 func (c *Cache) find(d digest) *compiled {
+	c.mu.Lock()
+	pinned, recent := c.board.grammars[d], c.recent.byDigest[d]
+	c.mu.Unlock()
+	if pinned != nil {
+		return pinned.compiled
+	}
 	if found, ok := c.frequent.Get(keyOf(d)); ok && found.digest == d {
 		return found
 	}
-	c.mu.Lock()
-	pinned, recent := c.pins.byDigest[d], c.recent.byDigest[d]
-	c.mu.Unlock()
-	if pinned == nil && recent != nil {
+	if recent != nil {
 		c.frequent.Set(keyOf(d), recent, recent.cost) // each use makes its admission likelier
 	}
-	return cmp.Or(pinned, recent)
+	return recent
 }
 
 // joinFlight compiles the source, or waits for a caller that is compiling the same content.

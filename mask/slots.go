@@ -10,6 +10,7 @@ type Slots struct {
 	entries  []slot // entries[0] heads a ring, in which the most recently used slot comes next
 	capacity int
 	step     uint64
+	pinned   int
 }
 
 type slot struct {
@@ -26,11 +27,17 @@ func NewSlots(capacity int) *Slots {
 // Capacity returns the number of slots.
 func (s *Slots) Capacity() int { return s.capacity }
 
+// Held returns the number of slots that have a mask.
+func (s *Slots) Held() int { return len(s.byID) }
+
+// Pinned returns the number of slots used in the current step.
+func (s *Slots) Pinned() int { return s.pinned }
+
 // Grow raises the number of slots to capacity, if it is lower. Masks keep their slots.
 func (s *Slots) Grow(capacity int) { s.capacity = max(s.capacity, capacity) }
 
 // NextStep unpins every slot. Call it once nothing reads the slots of the step before.
-func (s *Slots) NextStep() { s.step++ }
+func (s *Slots) NextStep() { s.step, s.pinned = s.step+1, 0 }
 
 // Assign returns the slot of m and pins it. If fresh, the slot is new to m, and the caller must
 // write m there. Assign fails, with ok false, only when every slot is pinned to another mask.
@@ -53,6 +60,9 @@ func (s *Slots) Assign(m *Mask) (index int, fresh, ok bool) {
 	}
 	if !found {
 		s.byID[id] = i
+	}
+	if !found || s.entries[i].step != s.step {
+		s.pinned++
 	}
 	first := s.entries[0].next
 	s.entries[i] = slot{id: id, step: s.step, next: first}

@@ -20,6 +20,7 @@ func TestSlotsEvictTheLeastRecentlyUsed(t *testing.T) {
 			slots.Grow(capacity)
 		}
 		slots.NextStep()
+		used := map[int32]bool{}
 		for range 1 + random.IntN(capacity) {
 			token := random.Int32N(12)
 			index, fresh, ok := slots.Assign(mask.Of(64, token))
@@ -34,6 +35,9 @@ func TestSlotsEvictTheLeastRecentlyUsed(t *testing.T) {
 			}
 			recent = append(slices.DeleteFunc(recent, func(r int32) bool { return r == token }), token)
 			recent = recent[max(0, len(recent)-capacity):]
+			if used[token] = true; slots.Held() != len(recent) || slots.Pinned() != len(used) {
+				t.Fatalf("step %d: %d slots are held and %d pinned, want %d and %d", step, slots.Held(), slots.Pinned(), len(recent), len(used))
+			}
 		}
 	}
 }

@@ -19,6 +19,7 @@ type item struct {
 // place, so equal rows are one row. It is immutable.
 type row struct {
 	id      uint64
+	key     string // in the machine's table
 	kernel  []item // those that began earlier
 	waiting []item // all of them, sorted by the symbol that they wait for
 
@@ -50,10 +51,12 @@ func (t *stepper) row(kernel []item) *row {
 	if known := t.rows.Find(string(key)); known != nil {
 		return known
 	}
-	r := &row{id: lastID.Add(1), kernel: kernel, waiting: slices.Clone(kernel)}
+	r := &row{id: lastID.Add(1), key: string(key), kernel: kernel, waiting: slices.Clone(kernel)}
 	t.predict(r)
-	return t.rows.Keep(t.account, string(key), r, 200+2*len(key)+16*len(kernel)+24*len(r.waiting))
+	return t.rows.Keep(t.account, r.key, r, r.footprint())
 }
+
+func (r *row) footprint() int { return 216 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.waiting) }
 
 func (t *stepper) sortedSet(items []item) []item {
 	t.work.Spend(2 * len(items))

@@ -17,6 +17,7 @@ type position struct {
 	scans []scan
 	row   *row
 	mask  atomic.Pointer[mask.Mask] // for a state with no JSON value in progress
+	key   string                    // in the machine's table
 }
 
 // A scan is a text in progress. It keeps only the row that will follow, not the one where it began,
@@ -53,8 +54,11 @@ func (t *stepper) position(scans []scan, r *row) *position {
 	if known := t.positions.Find(string(key)); known != nil {
 		return known
 	}
-	return t.positions.Keep(t.account, string(key), &position{scans: scans, row: r}, 256+len(key)+32*cap(scans))
+	p := &position{key: string(key), scans: scans, row: r}
+	return t.positions.Keep(t.account, p.key, p, p.footprint())
 }
+
+func (p *position) footprint() int { return 256 + len(p.key) + 32*cap(p.scans) }
 
 // step returns the state after a byte, and whether an output can still come of it.
 func (t *stepper) step(s State, b byte) (State, bool) {

@@ -41,7 +41,7 @@ type Reader struct {
 	depth, nodes, tokens, schemas int
 }
 
-// NewReader returns a reader at the start of text, less any byte order mark and the CR of each CRLF.
+// NewReader returns a reader at the start of text, less any byte order mark, and with each line end as LF.
 func NewReader(text string) *Reader {
 	r := &Reader{lines: []int{0}, named: map[string]*Rule{}}
 	if len(text) > maxBytes {
@@ -49,6 +49,9 @@ func NewReader(text string) *Reader {
 		return r
 	}
 	r.text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+	if !strings.Contains(r.text, "\n") { // otherwise a lone CR is a character, which a literal may hold
+		r.text = strings.ReplaceAll(r.text, "\r", "\n")
+	}
 	for i, c := range r.text {
 		for tail := 1; tail < utf8.RuneLen(c); tail++ {
 			r.tails = append(r.tails, i+tail)

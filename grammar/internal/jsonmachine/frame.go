@@ -23,6 +23,8 @@ type frame struct {
 
 	after [moves]atomic.Pointer[frame]
 	keys  atomic.Pointer[nextKeys]
+
+	key string // in the machine's table; empty for the root
 }
 
 // A thread is one alternative of a container that is still alive. Its progress already counts the pending value.
@@ -84,8 +86,13 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 	if f != nil {
 		return f
 	}
-	size := int(unsafe.Sizeof(*f)) + len(threads)*int(unsafe.Sizeof(thread{})) + 2*len(key) + used.footprint()
-	return t.frames.Keep(t.account, string(key), t.newFrame(parent, table, used, threads), size)
+	f = t.newFrame(parent, table, used, threads)
+	f.key = string(key)
+	return t.frames.Keep(t.account, f.key, f, f.footprint())
+}
+
+func (f *frame) footprint() int {
+	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint()
 }
 
 func appendNumber(key []byte, n uint64) []byte { return binary.AppendUvarint(key, n) }

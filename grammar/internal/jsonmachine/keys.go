@@ -11,6 +11,8 @@ import (
 // they are matched as literals, also by the alternatives for which they are free.
 type keyTable struct {
 	id    uint64
+	key   string // in the machine's table
+	bytes int
 	named lexeme // its literals are the keys, sorted
 	ranks map[*normal.Object]*ranking
 	only  *ranking // in place of ranks, for a single object
@@ -48,7 +50,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	table := &keyTable{id: lastFrame.Add(1), named: lexeme{literals: names}}
+	table := &keyTable{id: lastFrame.Add(1), key: string(id), bytes: 200 + 20*size + 4*len(threads)*len(names), named: lexeme{literals: names}}
 	if len(threads) == 1 {
 		table.only = rank(threads[0].object, names)
 	} else {
@@ -58,7 +60,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 			table.ranks[th.object] = rank(th.object, names)
 		}
 	}
-	return t.tables.Keep(t.account, string(id), table, 200+20*size+4*len(threads)*len(names))
+	return t.tables.Keep(t.account, table.key, table, table.bytes)
 }
 
 func rank(o *normal.Object, names []string) *ranking {

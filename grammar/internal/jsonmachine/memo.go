@@ -9,7 +9,7 @@ import (
 type memos struct {
 	account *memo.Account
 
-	// These can be forgotten and made again.
+	// These can be forgotten and made again, unless they are held.
 	masks    memo.Table[State, Outlook]
 	frames   memo.Table[string, frame]
 	afterKey memo.Table[keyEdge, frame]
@@ -23,7 +23,7 @@ type memos struct {
 
 func (m *Machine) forget() {
 	m.top.forget()
-	for _, f := range m.frames.Clear() {
+	for f := range m.frames.Clear() {
 		f.forget()
 	}
 	m.masks.Clear()

@@ -8,6 +8,7 @@ package leaf
 import (
 	"sync/atomic"
 
+	"logitgate/grammar/internal/memo"
 	"logitgate/grammar/internal/number"
 	"logitgate/grammar/internal/regular"
 	"logitgate/grammar/internal/trie"
@@ -25,6 +26,8 @@ type State struct {
 	stringKey                 // for a string; mode also tells the other leaves apart
 	outcomes  []*regular.Expr // within a character: the states that finishing it can lead to
 	number    *number.Prefix
+
+	holders *memo.Holders // guarded by the store's mutex
 }
 
 type edges struct {

@@ -23,8 +23,8 @@ const stateBytes = 200
 
 // A Store holds the leaves of one vocabulary. It is safe for concurrent use.
 //
-// Past its budget it forgets everything. States that are still in use stay valid, and find their edges
-// and summaries again.
+// Past its budget it forgets everything that is not held. States that are still in use stay valid, and find
+// their edges and summaries again.
 type Store struct {
 	Exprs      *regular.Store
 	Vocabulary *trie.Vocabulary
@@ -158,18 +158,27 @@ func (s *Store) bestRuns(state *State) (best [2]run) {
 	return best
 }
 
-// trim forgets everything if the store has passed its budget.
+// Usage returns about how many bytes the store has beyond those that are held, and its budget.
+func (s *Store) Usage() (bytes, budget int64) { return s.size.Load(), s.budget }
+
+// trim forgets what is not held if the store has passed its budget.
 func (s *Store) trim() {
 	if s.size.Load() <= s.budget {
 		return
 	}
 	s.size.Store(0)
 	s.mu.Lock()
-	for _, state := range s.touched {
-		state.edges.Store(nil)
-		state.summary.Store(nil)
-	}
+	touched, held := s.touched, map[*State]bool{}
 	s.strings, s.numbers, s.touched = map[stringKey]*State{}, map[string]*State{}, nil
+	for _, state := range touched {
+		if !state.holders.Any() {
+			state.edges.Store(nil)
+			state.summary.Store(nil)
+		} else if !held[state] {
+			held[state] = true
+			s.restore(state)
+		}
+	}
 	s.mu.Unlock()
 
 	s.summariesMu.Lock()

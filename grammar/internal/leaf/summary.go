@@ -31,6 +31,7 @@ type Summary struct {
 	Exits []trie.Node
 
 	reach int32 // the smallest upper bound on length that takes none of the tokens away
+	bytes int32 // apart from Dense
 }
 
 type summaryKey struct {
@@ -115,7 +116,11 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	} else {
 		summary.Exits = append(summary.Exits, m.exits...)
 	}
-	s.size.Add(int64(size + 16*len(summary.Exits)))
+	size += 16 * len(summary.Exits)
+	if summary.bytes = int32(size); summary.Dense != nil {
+		size += summary.Dense.Footprint()
+	}
+	s.size.Add(int64(size))
 	s.scratch.Put(m)
 	return summary
 }
@@ -165,7 +170,7 @@ func (m *summariser) keep(offset, count int) {
 	}
 }
 
-// collect puts the spans of tokens into the summary, and returns the bytes that they take.
+// collect puts the spans of tokens into the summary, and returns the bytes that a list of them takes.
 func (m *summariser) collect(summary *Summary, tokens []int32, whole bool) int {
 	count := 0
 	for _, s := range m.spans {
@@ -193,7 +198,7 @@ func (m *summariser) collect(summary *Summary, tokens []int32, whole bool) int {
 		}
 	}
 	summary.Dense = mask.New(m.words, m.store.plainText)
-	return summary.Dense.Footprint()
+	return 0
 }
 
 func flip(words []uint32, tokens []int32) {

@@ -2,6 +2,7 @@
 package memo
 
 import (
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,10 +19,17 @@ type Pool struct {
 
 	mu      sync.Mutex
 	members []weak.Pointer[Account] // weak, so that a grammar that nobody holds goes at once
+
+	held     atomic.Int64
+	sharesMu sync.Mutex
+	shares   map[any]share
 }
 
 // NewPool returns a pool of about budget bytes.
-func NewPool(budget int64) *Pool { return &Pool{budget: budget} }
+func NewPool(budget int64) *Pool { return &Pool{budget: budget, shares: map[any]share{}} }
+
+// Usage returns about how many bytes the accounts have, and the budget.
+func (p *Pool) Usage() (bytes, budget int64) { return p.size.Load(), p.budget }
 
 // An Account is the tables of one owner.
 type Account struct {
@@ -69,13 +77,18 @@ func (p *Pool) shrink() {
 // A Table is a map that is safe for concurrent use. The zero value is empty.
 type Table[K comparable, V any] struct {
 	mu      sync.RWMutex
-	entries map[K]*V
+	entries map[K]entry[V]
+}
+
+type entry[V any] struct {
+	value   *V
+	holders *Holders
 }
 
 // Find returns the value for a key, or nil.
 func (t *Table[K, V]) Find(key K) *V {
 	t.mu.RLock()
-	value := t.entries[key]
+	value := t.entries[key].value
 	t.mu.RUnlock()
 	return value
 }
@@ -83,24 +96,39 @@ func (t *Table[K, V]) Find(key K) *V {
 // Keep stores a value of so many bytes and returns it, or the one that another goroutine stored first.
 func (t *Table[K, V]) Keep(a *Account, key K, value *V, bytes int) *V {
 	t.mu.Lock()
-	if t.entries == nil {
-		t.entries = map[K]*V{}
-	}
-	if first := t.entries[key]; first != nil {
+	if first := t.entries[key].value; first != nil {
 		value = first
 	} else {
-		t.entries[key] = value
+		t.set(key, entry[V]{value: value})
 	}
 	t.mu.Unlock()
 	a.Charge(int64(bytes + entryBytes))
 	return value
 }
 
-// Clear empties the table, and returns what it held.
-func (t *Table[K, V]) Clear() map[K]*V {
+func (t *Table[K, V]) set(key K, e entry[V]) {
+	if t.entries == nil {
+		t.entries = map[K]entry[V]{}
+	}
+	t.entries[key] = e
+}
+
+// Clear drops the entries that are not held, and returns all that there were.
+func (t *Table[K, V]) Clear() iter.Seq[*V] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	held := t.entries
+	all := t.entries
 	t.entries = nil
-	return held
+	for key, e := range all {
+		if e.holders.Any() {
+			t.set(key, e)
+		}
+	}
+	return func(yield func(*V) bool) {
+		for _, e := range all {
+			if !yield(e.value) {
+				return
+			}
+		}
+	}
 }

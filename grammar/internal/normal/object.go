@@ -165,3 +165,6 @@ func (o *Object) add(p Progress, option Option) Progress {
 	p.open &^= option.Meets
 	return p
 }
+
+// InOrder reports whether a key has a fixed place among the others.
+func (o *Object) InOrder(key int) bool { return key < o.ordered }

@@ -114,6 +114,13 @@ func NewStore(tokens int, budget int64) *Store {
 	return &Store{words: mask.Words(tokens), budget: budget, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 }
 
+// Usage returns about how many bytes the store has, and its budget.
+func (s *Store) Usage() (bytes, budget int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.size, s.budget
+}
+
 // Mask returns the mask that r describes.
 func (s *Store) Mask(r *Recipe) *mask.Mask {
 	if only := r.onlyMask(); only != nil {

@@ -59,6 +59,9 @@ func NewStore(budget int64) *Store {
 // Footprint returns about how many bytes the store keeps alive.
 func (s *Store) Footprint() int64 { return s.size.Load() }
 
+// Usage returns the footprint and the budget.
+func (s *Store) Usage() (bytes, budget int64) { return s.Footprint(), s.budget }
+
 // A Name says what text an expression was built from, and how it was read.
 type Name struct{ Kind, Text string }
 

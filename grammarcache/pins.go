@@ -1,0 +1,239 @@
+package grammarcache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"logitgate/grammar"
+)
+
+const (
+	// MaxPins is far more files than a ConfigMap can hold, and keeps the list of pins to a few megabytes.
+	MaxPins = 16384
+
+	// maxWarmBytes holds the likely states of all but the largest schemas.
+	maxWarmBytes = 8 << 20
+	// warmShare is the inverse of the most that one grammar's masks may take of the pins' budget.
+	warmShare = 8
+)
+
+// ErrPinBudget refuses a pin for which there is no room.
+var ErrPinBudget = errors.New("the budget for pinned grammars is spent")
+
+// An Origin says what made a pin.
+type Origin int
+
+// The origins.
+const (
+	Compiled Origin = iota + 1 // Cache.Pin, which names the pin by its grammar's ID
+	Warmed                     // a caller of Cache.Warm, on request
+	Followed                   // a caller of Cache.Warm that follows a folder
+)
+
+// A PinKey tells a pin from all others.
+type PinKey struct {
+	Name   string
+	Origin Origin
+}
+
+// A Pin keeps some grammars from being evicted. A grammar stays until its last pin is gone.
+type Pin struct {
+	PinKey
+	IDs    []string          // for each spec
+	Warmth []*grammar.Warmth // of the distinct grammars that have any; the cache releases them
+	Bytes  int64             // what the pin keeps alive, with all that it shares
+}
+
+// A SpecError is the failure of one of several specs.
+type SpecError struct {
+	Index int
+	Err   error
+}
+
+func (e *SpecError) Error() string { return e.Err.Error() }
+func (e *SpecError) Unwrap() error { return e.Err }
+
+// pinned is a grammar with its count of pins, which takes in those that are being made.
+type pinned struct {
+	*compiled
+	pins   int
+	warmth *grammar.Warmth
+}
+
+// A board holds the pins. The cache's mutex guards it.
+type board struct {
+	compiler     *grammar.Compiler
+	pins         map[PinKey][]*pinned
+	grammars     map[digest]*pinned
+	bytes, limit int64 // bytes leaves out the warmth, which the compiler counts
+}
+
+func (b *board) used() int64 { return b.bytes + b.compiler.WarmBytes() }
+
+// fit returns ErrPinBudget unless so many more bytes fit.
+func (b *board) fit(bytes int64) error {
+	if need := b.used() + bytes; need > b.limit {
+		return fmt.Errorf("%w: with this one they would take %d of %d bytes", ErrPinBudget, need, b.limit)
+	}
+	return nil
+}
+
+func (b *board) retain(g *compiled) (*pinned, error) {
+	p := b.grammars[g.digest]
+	if p == nil {
+		if err := b.fit(g.cost); err != nil {
+			return nil, err
+		}
+		p = &pinned{compiled: g}
+		b.grammars[g.digest], b.bytes = p, b.bytes+g.cost
+	}
+	p.pins++
+	return p, nil
+}
+
+func (b *board) drop(grammars []*pinned) {
+	for _, p := range grammars {
+		if p.pins--; p.pins > 0 {
+			continue
+		}
+		delete(b.grammars, p.digest)
+		if b.bytes -= p.cost; p.warmth != nil {
+			p.warmth.Release()
+		}
+	}
+}
+
+// set makes retained grammars the pin of a key, or drops them.
+func (b *board) set(key PinKey, grammars []*pinned) error {
+	old, replaces := b.pins[key]
+	if !replaces && len(b.pins) == MaxPins {
+		b.drop(grammars)
+		return fmt.Errorf("%w: there are %d pins, which is the limit", ErrPinBudget, MaxPins)
+	}
+	b.pins[key] = grammars
+	b.drop(old)
+	return nil
+}
+
+func (b *board) describe(key PinKey) Pin {
+	pin, seen := Pin{PinKey: key}, map[*pinned]bool{}
+	for _, p := range b.pins[key] {
+		if pin.IDs = append(pin.IDs, p.id()); seen[p] {
+			continue
+		}
+		seen[p] = true
+		if pin.Bytes += p.cost; p.warmth != nil {
+			pin.Warmth, pin.Bytes = append(pin.Warmth, p.warmth), pin.Bytes+p.warmth.Footprint()
+		}
+	}
+	return pin
+}
+
+// Pin is Compile for a grammar that must not be evicted. Pinning one twice costs nothing more.
+func (c *Cache) Pin(spec grammar.Spec) (Entry, error) {
+	found, notes, err := c.resolve(spec)
+	if err != nil {
+		return Entry{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, err := c.board.retain(found)
+	if err == nil {
+		err = c.board.set(PinKey{p.id(), Compiled}, []*pinned{p})
+	}
+	if err != nil {
+		return Entry{}, err
+	}
+	return p.entry(notes), nil
+}
+
+// Warm compiles specs, precomputes their masks, and pins them in place of the key's earlier pin, which stays
+// if that fails. The masks count against the pins' budget. One call runs at a time, so that warm-up takes at most
+// one processor from live steps. The failure of one spec is a *SpecError.
+func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pin, error) {
+	select {
+	case c.warming <- struct{}{}:
+	case <-ctx.Done():
+		return Pin{}, ctx.Err()
+	}
+	var retained []*pinned
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.board.drop(retained)
+		<-c.warming
+	}()
+	for i, spec := range specs {
+		p, err := c.retain(spec)
+		if err == nil {
+			retained = append(retained, p)
+			err = c.warm(ctx, p)
+		}
+		if err != nil {
+			return Pin{}, &SpecError{i, err}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.board.set(key, retained)
+	if retained = nil; err != nil {
+		return Pin{}, err
+	}
+	return c.board.describe(key), nil
+}
+
+func (c *Cache) retain(spec grammar.Spec) (*pinned, error) {
+	found, _, err := c.resolve(spec)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.board.retain(found)
+}
+
+func (c *Cache) warm(ctx context.Context, p *pinned) error {
+	old := p.warmth // only the running call of Warm writes it
+	if old != nil && old.Resident() == old.States() {
+		return ctx.Err()
+	}
+	warmth, err := p.grammar.Warm(ctx, min(maxWarmBytes, c.board.limit/warmShare))
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.board.fit(0); err != nil {
+		warmth.Release()
+		return err
+	}
+	if p.warmth = warmth; old != nil {
+		old.Release()
+	}
+	return nil
+}
+
+// Pins returns every pin, sorted by name and then by origin.
+func (c *Cache) Pins() []Pin {
+	c.mu.Lock()
+	pins := make([]Pin, 0, len(c.board.pins))
+	for key := range c.board.pins {
+		pins = append(pins, c.board.describe(key))
+	}
+	c.mu.Unlock()
+	slices.SortFunc(pins, func(a, b Pin) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin)) })
+	return pins
+}
+
+// Release removes a pin, and reports whether there was one. Sequences keep their grammars.
+func (c *Cache) Release(key PinKey) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	grammars, found := c.board.pins[key]
+	delete(c.board.pins, key)
+	c.board.drop(grammars)
+	return found
+}
