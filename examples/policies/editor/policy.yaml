@@ -1,0 +1,17 @@
+# Models tend to invent a key after a long string in a nested array. The strict mode makes that impossible.
+# A request may choose the soft mode, which drops such keys and maps the aliases. The rule holds in both.
+version: 1
+unlisted_tools: refuse
+
+tools:
+  edit_file:
+    mode: strict
+    aliases:
+      /path: [file, file_path]
+      /edits/*/old_text: [oldText, old_string]
+      /edits/*/new_text: [newText, new_string]
+    rules:
+      - name: stay_in_workspace
+        expression: pathWithin(value.path, "/workspace")
+        message: Only files under /workspace may be edited.
+        on_failure: error
