@@ -79,8 +79,7 @@ func TestRefusals(t *testing.T) {
 
 func TestDigests(t *testing.T) {
 	frontEnd.CheckDigests(t, [][]string{
-		{"root ::= x x\nx ::= \"a\"", "# same\ny::=(\"\\x61\")\r\nroot ::= y  y\nz ::= \"z\""},
-		{"root ::= x x\nx ::= \"a\"", "# classic Mac\rroot ::= x x\rx ::= \"a\"\r"},
+		{"root ::= x x\nx ::= \"a\"", "# same\ny::=(\"\\x61\")\r\nroot ::= y  y\nz ::= \"z\"", "# old Mac\rroot ::= x x\rx ::= \"a\"\r"},
 		{"root ::= x root\nx ::= \"a\""},
 		{"root ::= x | x\nx ::= \"a\""},
 		{"root ::= [a-b]"},
