@@ -13,7 +13,7 @@ import (
 // maxBatch is the most rows in one launch. It is above any engine's batch, and bounds a buffer's own memory.
 const maxBatch = 2048
 
-// A buffer has a stream, slot tables and scratch memory of its own, so buffers share no lock.
+// A buffer has a stream, slot tables and scratch memory of its own, so no buffer waits for another.
 type buffer struct {
 	device     *device
 	spec       sampler.BufferSpec
@@ -28,6 +28,9 @@ type buffer struct {
 
 	step          kernelStep
 	rows, scanned int // of the staged step; the scanned rows come first
+
+	hits, misses uint64 // not yet in the device's totals
+	held         int    // slots, as the totals have them
 }
 
 func (b *buffer) open() error {
@@ -81,6 +84,7 @@ func (b *buffer) begin(rows, moreBytes int) (staged []kernelRow, err error) {
 
 // finish uploads the staged step, launches its kernels and waits for them.
 func (b *buffer) finish(launch func() error) error {
+	defer b.device.counts.pinned.Add(-b.report())
 	err := b.staging.upload(b.stream)
 	if err == nil {
 		err = launch()
@@ -102,9 +106,22 @@ func (b *buffer) placeBits(row *kernelRow, m *mask.Mask) {
 	if m == nil {
 		return
 	}
-	if content := b.bits.place(row, m, mask.Words(b.vocabulary), &b.staging); content != nil {
+	if content := b.place(&b.bits, 0, row, m, mask.Words(b.vocabulary)); content != nil {
 		m.Fill(content)
 	}
+}
+
+// place points the row at a mask in the table's form, which lies at an offset in a preloaded slot.
+// If the GPU lacks the mask, place returns staged memory that the caller must write it to.
+func (b *buffer) place(t *table, offset int, row *kernelRow, m *mask.Mask, words int) (content []uint32) {
+	if slot := b.device.preloaded.find(m, b.vocabulary); slot != 0 {
+		row.mask = slot + driver.Pointer(offset)
+	} else if content = t.place(row, m, words, &b.staging); content != nil {
+		b.misses++
+		return content
+	}
+	b.hits++
+	return nil
 }
 
 func (b *buffer) Mask(rows []sampler.Row) error {
@@ -139,6 +156,8 @@ func (b *buffer) launchMask() error {
 }
 
 func (b *buffer) Close() error {
+	b.device.counts.held.Add(int64(-b.held))
+	b.held = 0
 	return b.device.context.Do(func() error {
 		err := errors.Join(b.bits.memory.free(), b.lists.memory.free(), b.staging.free(), b.summaries.free(), b.outcomes.free())
 		if b.stream != nil {

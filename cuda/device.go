@@ -20,6 +20,8 @@ type device struct {
 	module                       *driver.Module
 	maskRows, scanRows, drawRows driver.Kernel
 	fault                        atomic.Pointer[error] // the first CUDA error of any step
+	preloaded                    preloaded
+	counts                       slotCounts
 }
 
 // Open returns the GPU with the given ordinal among those that CUDA_VISIBLE_DEVICES shows; 0 is the first.
@@ -74,6 +76,8 @@ func (d *device) run(work func() error) error {
 	if fault := d.fault.Load(); fault != nil {
 		return *fault
 	}
+	d.preloaded.inUse.RLock()
+	defer d.preloaded.inUse.RUnlock()
 	err := d.context.Do(work)
 	if err == nil {
 		return nil
@@ -84,5 +88,8 @@ func (d *device) run(work func() error) error {
 }
 
 func (d *device) Close() error {
-	return errors.Join(d.context.Do(d.module.Unload), d.context.Close())
+	d.preloaded.changing.Lock()
+	defer d.preloaded.changing.Unlock()
+	d.preloaded.closed = true
+	return errors.Join(d.context.Do(d.preloaded.reset), d.context.Do(d.module.Unload), d.context.Close())
 }

@@ -3,7 +3,6 @@ package cuda
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"logitgate/cuda/internal/driver"
 	"logitgate/sampler"
@@ -105,14 +104,12 @@ func (b *buffer) placeList(row *kernelRow, r *sampler.Row) bool {
 	if r.Mask == nil || r.Removed {
 		return false
 	}
-	tokens, ok := r.Mask.Sparse()
-	if !ok || len(tokens) > maxListed {
+	tokens, ok := listOf(r.Mask, b.vocabulary)
+	if !ok {
 		return false
 	}
-	// The kernel takes these tokens as addresses, and one stray read would end the context.
-	count, _ := slices.BinarySearch(tokens, int32(b.vocabulary))
-	row.listed = int32(count)
-	content := b.lists.place(row, r.Mask, count, &b.staging)
+	row.listed = int32(len(tokens))
+	content := b.place(&b.lists, bitsBytes(b.vocabulary), row, r.Mask, len(tokens))
 	for i := range content {
 		content[i] = uint32(tokens[i])
 	}
