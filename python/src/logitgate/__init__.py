@@ -1,5 +1,6 @@
 """The client of logitgate, a sidecar that makes a language model's output follow a schema."""
 
+from ._access import Access
 from ._buffer import LogitsBuffer
 from ._client import Client, Info, fingerprint
 from ._errors import (
@@ -20,6 +21,7 @@ from ._stream import Stream
 
 __all__ = [
     "GBNF",
+    "Access",
     "Choice",
     "Client",
     "CompileError",

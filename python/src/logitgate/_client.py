@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from ._access import Access
 from ._errors import VocabularyMismatchError
 from ._grammar import Grammar
 from ._spec import Order, Spec, Think, Whitespace, encode
@@ -48,13 +49,15 @@ class Client:
     `address` is a gRPC target such as "unix:///run/logitgate.sock", by default $LOGITGATE_ADDRESS. The client waits
     up to `timeout` seconds for the sidecar to come up, and as long for each compilation. With a `tokenizer` it checks
     that the sidecar serves the same vocabulary. `shared_folder` is the sidecar's shared folder as this process sees
-    it, for containers that mount it at different paths.
+    it, for containers that mount it at different paths. `access` is for an address of the form HOST:PORT, and by
+    default comes from $LOGITGATE_TOKEN_FILE, $LOGITGATE_TLS_CA and so on.
     """
 
     def __init__(
         self,
         address: str | None = None,
         *,
+        access: Access | None = None,
         tokenizer: _Tokenizer | None = None,
         timeout: float = 30.0,
         shared_folder: str | os.PathLike[str] | None = None,
@@ -62,7 +65,7 @@ class Client:
         address = address or os.environ.get("LOGITGATE_ADDRESS")
         if not address:
             raise ValueError("no sidecar address: pass one, or set LOGITGATE_ADDRESS")
-        self._channel = Channel(address, timeout)
+        self._channel = Channel(address, timeout, access)
         try:
             self._info = self._channel.info()
             if tokenizer is not None and fingerprint(tokenizer) != self._info.vocabulary_fingerprint:
@@ -100,7 +103,7 @@ class Client:
         StructuralTag and Tools. `think` puts free reasoning before any of them.
 
         `closed_objects` allows only declared keys where the schema does not mention additional ones. `pin` keeps
-        the grammar in the sidecar's cache for as long as it runs.
+        the grammar in the sidecar's cache until it is released or the sidecar stops.
         """
         message = encode(spec, order, closed_objects, whitespace, think)
         return self._channel.compile(pb.CompileRequest(spec=message, pin=pin))

@@ -51,7 +51,7 @@ class _CodedError(Error):
 
 
 class RequestError(_CodedError):
-    """The sidecar refuses a whole request and goes on. `code` is a name such as "limit_exceeded"."""
+    """The sidecar refuses a whole request and goes on. `code` is a name such as "resource_exhausted"."""
 
 
 class RowError(_CodedError):
@@ -63,11 +63,18 @@ def from_refusal(refusal: pb.Refusal) -> CompileError:
     return CompileError(cause, refusal.pointer, refusal.message, refusal.line, refusal.column)
 
 
+_REFUSALS = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED)
+
+
+def details_of(error: grpc.RpcError) -> str:
+    """Adds the flag to gRPC's own refusal of a request that is too large."""
+    details = error.details() or ""
+    return details + " (--max-message-mib)" if "received message larger than max" in details else details
+
+
 def from_status(error: grpc.RpcError, address: str) -> Error:
-    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return RequestError("limit_exceeded", error.details() or "")
-    if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
-        return RequestError("invalid_argument", error.details() or "")
+    if error.code() in _REFUSALS:
+        return RequestError(error.code().name.lower(), details_of(error))
     return UnavailableError(f"no answer from the sidecar at {address}: {error.details()}")
 
 

@@ -265,6 +265,8 @@ class Stream:
         return self._exchange
 
     def _check_device(self, device: str) -> None:
+        if self._info.remote:
+            raise DeviceError("logits cannot be shared over TCP: use the sidecar's Unix socket, or take masks only")
         if device.partition(":")[0] not in self._info.devices:
             raise DeviceError(
                 f"the logits are on {device} and the sidecar serves {' and '.join(self._info.devices)}: "

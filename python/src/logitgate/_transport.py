@@ -1,5 +1,6 @@
 """The three calls of the protocol, with deadlines."""
 
+import functools
 import queue
 import threading
 import time
@@ -7,28 +8,32 @@ from typing import Any
 
 import grpc
 
-from ._errors import RequestError, StepTimeoutError, UnavailableError, code_of, from_refusal, from_status
+from . import _access
+from ._access import Access
+from ._errors import RequestError, StepTimeoutError, UnavailableError, code_of, details_of, from_refusal, from_status
 from ._grammar import Grammar, Note
 from .v1 import logitgate_pb2 as pb
 
 _SERVICE = "/logitgate.v1.LogitgateService/"
 
-_OPTIONS = [
+_OPTIONS: list[tuple[str, int | str]] = [
     # A batch of masks that are all new passes gRPC's default of 4 MiB.
     ("grpc.max_receive_message_length", -1),
     # A sidecar is near, so look for it often while it starts.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
-    # gRPC would send a socket's path, escaped, which is no valid authority.
-    ("grpc.default_authority", "localhost"),
 ]
+# gRPC would send a socket's path, escaped, which is no valid authority.
+_SOCKET_OPTIONS = [*_OPTIONS, ("grpc.default_authority", "localhost")]
 
 
 class Channel:
-    def __init__(self, address: str, timeout: float) -> None:
+    def __init__(self, address: str, timeout: float, access: Access | None) -> None:
         self.address = address
         self._timeout = timeout
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        local = address.startswith("unix:")
+        self._access = Access() if local else access or _access.from_environment()
+        self._channel = _access.open_channel(address, self._access, _SOCKET_OPTIONS if local else _OPTIONS)
 
     def info(self, timeout: float | None = None) -> pb.InfoResponse:
         return pb.InfoResponse.FromString(self._unary("Info", pb.InfoRequest().SerializeToString(), timeout))
@@ -40,7 +45,9 @@ class Channel:
         return Grammar(response.grammar_id, tuple(Note(n.pointer, n.message) for n in response.notes), request)
 
     def steps(self, timeout: float) -> "StepCall":
-        return StepCall(self._channel.stream_stream(_SERVICE + "Step"), self.address, timeout)
+        call: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(_SERVICE + "Step")
+        method = functools.partial(call, metadata=_access.metadata(self._access))
+        return StepCall(method, self.address, timeout)
 
     def close(self) -> None:
         self._channel.close()
@@ -48,7 +55,9 @@ class Channel:
     def _unary(self, method: str, request: bytes, timeout: float | None) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_SERVICE + method)
         try:
-            return call(request, timeout=timeout or self._timeout, wait_for_ready=True)
+            return call(
+                request, timeout=timeout or self._timeout, metadata=_access.metadata(self._access), wait_for_ready=True
+            )
         except grpc.RpcError as error:
             raise from_status(error, self.address) from None
 
@@ -103,7 +112,9 @@ class StepCall:
                 raise StepTimeoutError(f"the sidecar at {self._address} took over {self._timeout} s") from None
             self.abandoned = error.code() == grpc.StatusCode.CANCELLED
             self._end()
-            raise UnavailableError(f"the stream to {self._address} broke: {error.details()}") from None
+            raise UnavailableError(
+                f"the stream to {self._address} broke with {error.code().name}: {details_of(error)}"
+            ) from None
         except BaseException:
             # After an interrupt, the next answer would belong to this request.
             self.abandon()

@@ -184,7 +184,10 @@ class _State:
         self.strided = _release().strided
         positions, width = config.scheduler_config.max_num_seqs * self.stride, config.model_config.get_vocab_size()
         if positions > (limit := client._info.limits.max_batch):
-            raise Error(f"a step of logitgate has at most {limit} positions: set --max-num-seqs {limit // self.stride}")
+            raise Error(
+                f"a step of logitgate has at most {limit} positions: "
+                f"set --max-num-seqs {limit // self.stride}, or start the sidecar with --max-batch {positions}"
+            )
         if not self.in_engine:
             _check_sharing(config, client)
         self.sidecar = Sidecar(settings, client)
@@ -198,6 +201,8 @@ class _State:
 
 def _check_sharing(config: Any, client: Client) -> None:
     device, width = config.device_config.device_type, config.model_config.get_vocab_size()
+    if client._info.remote:
+        raise DeviceError("sidecar mode needs the sidecar's Unix socket: use that, or set LOGITGATE_MODE=engine")
     if config.parallel_config.world_size > 1:
         raise DeviceError("sidecar mode does not work with tensor or pipeline parallelism: set LOGITGATE_MODE=engine")
     if width < client.info.vocabulary_size:
