@@ -47,12 +47,15 @@ func TestExitStatus(t *testing.T) {
 		{"--help", 0, "serve"},
 		{"check pass.json", 0, ""},
 		{"sample pass.json", 0, `"text"`},
+		{"translate --to gemini pass.json", 0, "responseJsonSchema"},
+		{"translate --to other pass.json", 2, "--to"},
+		{"lint pass.json", 1, "unbounded-number"},
 		{"check fail.json", 1, "fail.json"},
 		{"serve --listen unix://DIR/s --device cuda", 1, "--device cuda: "},
 		{"serve --listen unix://DIR/s --tokenizer DIR/pass.json", 1, "pass.json"},
 		{"", 2, "--help"},
-		{"serve", 2, "--listen"},
-		{"serve --listen :80", 2, "unix:///PATH"},
+		{"serve --listen nowhere", 2, "--listen"},
+		{"serve --listen :0", 2, "--allow-unauthenticated"},
 		{"serve --listen unix://DIR/s --device tpu", 2, "--device"},
 	} {
 		command := logitgate(t, c.arguments)

@@ -6,35 +6,51 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"logitgate/client"
-	"logitgate/internal/server"
+	"logitgate/internal/access"
+	pb "logitgate/proto/logitgate/v1"
 	"logitgate/vocab"
 )
 
 // Doctor checks a running sidecar, and that an engine goes through it.
 type Doctor struct {
-	Address   string        `required:"" placeholder:"unix:///PATH" help:"The sidecar's socket."`
+	Address   string        `required:"" placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT."`
 	Tokenizer string        `placeholder:"T" help:"The model's tokenizer.json, folder or Hugging Face name, to compare with the sidecar's."`
 	Device    string        `enum:"auto,cpu,cuda" default:"auto" help:"The device that the sidecar must serve: cpu, cuda, or auto for any."`
 	Engine    string        `placeholder:"URL" help:"The base URL of a running vLLM, such as http://localhost:8000/v1."`
 	APIKey    string        `name:"api-key" placeholder:"KEY" help:"The engine's API key, if it has one."`
 	Timeout   time.Duration `default:"30s" help:"How long each check may take."`
+
+	Access access.ClientFlags `embed:"" group:"Access over TCP"`
 }
 
 // Run runs the command.
 func (d *Doctor) Run() error { return d.run(os.Stdout, os.Stderr) }
 
 func (d *Doctor) run(out, _ io.Writer) error {
-	socket, err := server.SocketPath(d.Address)
-	if err != nil {
+	if _, _, err := access.Split(d.Address); err != nil {
 		return fmt.Errorf("%w: --address: %w", ErrUsage, err)
 	}
+	credentials, err := d.Access.DialOptions()
+	if err != nil {
+		return err
+	}
+	// Package client would wait for a sidecar to come up, and compile a grammar that is missing. A bare stub does neither.
+	conn, err := grpc.NewClient(d.Address, credentials...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stub := pb.NewLogitgateServiceClient(conn)
 	var sidecar *client.Client
 	defer func() {
 		if sidecar != nil {
@@ -46,14 +62,14 @@ func (d *Doctor) run(out, _ io.Writer) error {
 		run         func(context.Context) (string, error)
 	}{
 		{"socket", "", func(ctx context.Context) (_ string, err error) {
-			if sidecar, err = d.connect(ctx, socket); err != nil {
+			if sidecar, err = d.connect(ctx, stub, credentials); err != nil {
 				return "", err
 			}
 			return fmt.Sprintf("logitgate %s answers at %s", sidecar.Info().Version, d.Address), nil
 		}},
 		{"device", "", func(ctx context.Context) (string, error) { return d.checkDevice(ctx, sidecar) }},
 		{"vocabulary", lacking(d.Tokenizer, "--tokenizer"), func(context.Context) (string, error) { return d.checkVocabulary(sidecar) }},
-		{"engine", lacking(d.Engine, "--engine"), d.checkEngine},
+		{"engine", lacking(d.Engine, "--engine"), func(ctx context.Context) (string, error) { return d.checkEngine(ctx, stub) }},
 	}
 
 	var findings error
@@ -85,16 +101,19 @@ func lacking(value, flag string) string {
 	return ""
 }
 
-func (d *Doctor) connect(ctx context.Context, socket string) (*client.Client, error) {
-	// The client would wait for a sidecar to come up. A plain connection says at once what is wrong.
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil, fmt.Errorf("%w: start logitgate serve with this --listen, under this user or group", err)
+func (d *Doctor) connect(ctx context.Context, stub pb.LogitgateServiceClient, credentials []grpc.DialOption) (*client.Client, error) {
+	_, err := stub.Info(ctx, &pb.InfoRequest{})
+	if err == nil {
+		return client.Dial(ctx, d.Address, "", credentials...)
 	}
-	if err := conn.Close(); err != nil {
-		return nil, err
+	cause := status.Convert(err).Message()
+	switch {
+	case status.Code(err) == codes.Unauthenticated:
+		return nil, errors.New(cause)
+	case strings.HasPrefix(d.Address, "unix:"):
+		return nil, fmt.Errorf("%s: start logitgate serve with this --listen, under this user or group", cause)
 	}
-	return client.Dial(ctx, d.Address, "")
+	return nil, fmt.Errorf("%s: start logitgate serve with this --listen, and match its TLS with --tls-ca, --tls-cert and --tls-key", cause)
 }
 
 func (d *Doctor) checkDevice(ctx context.Context, sidecar *client.Client) (string, error) {
@@ -102,6 +121,9 @@ func (d *Doctor) checkDevice(ctx context.Context, sidecar *client.Client) (strin
 	serves := "the sidecar serves " + strings.Join(info.Devices, " and ")
 	if d.Device != "auto" && !slices.Contains(info.Devices, d.Device) {
 		return "", fmt.Errorf("%s: start it with --device %s", serves, d.Device)
+	}
+	if info.Remote {
+		return serves + ", and only masks over TCP", nil
 	}
 	if !slices.Contains(info.Devices, "cpu") || d.Device == "cuda" {
 		return serves, nil

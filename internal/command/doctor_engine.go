@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"logitgate/grammar"
 	pb "logitgate/proto/logitgate/v1"
@@ -24,7 +22,7 @@ const maxAnswerBytes = 1 << 20
 
 // checkEngine asks the engine for a random word. Any backend could make it say that, but only a request
 // that went through this sidecar leaves the word's grammar there.
-func (d *Doctor) checkEngine(ctx context.Context) (string, error) {
+func (d *Doctor) checkEngine(ctx context.Context, sidecar pb.LogitgateServiceClient) (string, error) {
 	var models struct {
 		Data []struct {
 			ID string `json:"id"`
@@ -57,7 +55,7 @@ func (d *Doctor) checkEngine(ctx context.Context) (string, error) {
 		return "", err
 	}
 
-	switch known, err := d.sidecarHas(ctx, grammar.Spec{Kind: grammar.Regex, Text: word}); {
+	switch known, err := sidecarHas(ctx, sidecar, grammar.Spec{Kind: grammar.Regex, Text: word}); {
 	case err != nil:
 		return "", err
 	case !known:
@@ -97,19 +95,14 @@ func (d *Doctor) callEngine(ctx context.Context, method, path string, body []byt
 	return nil
 }
 
-// sidecarHas starts a sequence by the spec's id. It goes without package client, which would compile a missing grammar.
-func (d *Doctor) sidecarHas(ctx context.Context, spec grammar.Spec) (_ bool, err error) {
+// sidecarHas starts a sequence by the spec's id.
+func sidecarHas(ctx context.Context, sidecar pb.LogitgateServiceClient, spec grammar.Spec) (bool, error) {
 	source, err := grammar.Parse(spec)
 	if err != nil {
 		return false, err
 	}
 	digest := source.Digest()
-	conn, err := grpc.NewClient(d.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		return false, err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	stream, err := pb.NewLogitgateServiceClient(conn).Step(ctx)
+	stream, err := sidecar.Step(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -13,6 +13,8 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
+	"logitgate/internal/access"
+	"logitgate/internal/access/accesstest"
 	"logitgate/internal/server"
 	"logitgate/internal/server/servertest"
 )
@@ -49,9 +51,16 @@ func TestDoctor(t *testing.T) {
 	inFolder(t, map[string]string{
 		"other/tokenizer.json":         `{"model": {"type": "BPE", "vocab": {"a": 0, "</s>": 1}, "merges": []}, "decoder": {"type": "ByteLevel"}}`,
 		"other/generation_config.json": `{"eos_token_id": 1}`,
+		"token":                        "sesame",
 	})
-	sidecar := servertest.Start(server.Config{}, grammarcache.Budgets{})
+	cert, key := accesstest.Identity(t)
+	rules, err := access.ServerFlags{TLSCert: cert, TLSKey: key, TokenFile: "token"}.ServerOptions()
+	if err != nil {
+		t.Fatal(err)
+	}
+	sidecar := servertest.Start(server.Config{Access: rules}, grammarcache.Budgets{})
 	t.Cleanup(sidecar.Stop)
+	remote := "--address " + sidecar.TCPAddress + " --engine " + startEngine(t, sidecar.Address, "")
 
 	for _, c := range []struct {
 		args, want string
@@ -65,6 +74,9 @@ func TestDoctor(t *testing.T) {
 		{"--device cuda", "start it with --device cuda", ErrFindings},
 		{"--tokenizer other", "another vocabulary", ErrFindings},
 		{"--address unix://" + filepath.Join(t.TempDir(), "s"), "FAILED  socket", ErrFindings},
+		{remote + " --tls-ca " + cert + " --token-file token", "only masks over TCP", nil},
+		{remote + " --tls-ca " + cert, "give --token-file", ErrFindings},
+		{remote + " --token-file token", "match its TLS", ErrFindings},
 		{"--address localhost", "", ErrUsage},
 	} {
 		out, _, err := execute(t, &Doctor{}, "--address "+sidecar.Address+" "+c.args)

@@ -4,123 +4,145 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
+	"net"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"syscall"
 	"time"
 
-	"logitgate/cuda"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc"
+
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/access"
+	"logitgate/internal/observe"
+	"logitgate/internal/policy"
+	"logitgate/internal/rulesservice"
 	"logitgate/internal/server"
-	"logitgate/sampler"
+	"logitgate/internal/warm"
 )
-
-const mebibyte = 1 << 20
 
 // Serve runs the sidecar.
 type Serve struct {
 	Tokenizer    string        `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
-	Listen       string        `required:"" placeholder:"unix:///PATH" help:"The socket to serve on."`
 	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, if there is a GPU, cuda too."`
 	GPU          uint8         `name:"gpu" default:"0" help:"Which of the visible GPUs to use."`
 	SharedFolder string        `placeholder:"DIR" help:"The folder for logits files shared with the engine (default: /dev/shm/logitgate-UID)."`
-	CacheBudget  uint32        `name:"cache-mib" placeholder:"MIB" help:"Memory for compiled grammars (default: 256)."`
-	PinBudget    uint32        `name:"pins-mib" placeholder:"MIB" help:"Memory for pinned grammars (default: 128)."`
-	MaskBudget   uint32        `name:"masks-mib" placeholder:"MIB" help:"Memory for the masks and automata that grammars share (default: 512)."`
+	Policy       string        `placeholder:"FILE" help:"A policy whose rules RulesService checks."`
 	DrainTimeout time.Duration `default:"10s" help:"How long open streams may go on after SIGTERM."`
+
+	Access  access.ServerFlags `embed:"" group:"Access"`
+	Warm    string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
+	Options OptionFlags        `embed:"" group:"Warm-up"`
+	Limits  LimitFlags         `embed:"" group:"Limits"`
+	Observe observe.Flags      `embed:"" group:"Metrics and logs"`
 }
 
 // Run serves until SIGTERM or SIGINT, then drains. A second signal ends the process at once.
-func (s *Serve) Run() (err error) {
-	socket, err := server.SocketPath(s.Listen)
+func (s *Serve) Run() error {
+	addresses, err := s.Access.Addresses()
 	if err != nil {
-		return fmt.Errorf("%w: --listen: %w", ErrUsage, err)
+		return fmt.Errorf("%w: %w", ErrUsage, err)
 	}
-	folder, err := s.openSharedFolder()
-	if err != nil {
+	probing, stopProbes := context.WithCancel(context.Background())
+	defer stopProbes()
+	config := server.Config{Version: Version(), DrainTimeout: s.DrainTimeout}
+	if config.Observer, err = s.Observe.Start(probing); err != nil {
+		return err
+	}
+	describe(config.Observer)
+
+	// What is quick to find wrong comes before the vocabulary, which may have to be downloaded.
+	if config.Access, err = s.Access.ServerOptions(); err != nil {
+		return err
+	}
+	var rules *policy.Policy
+	if s.Policy != "" {
+		if rules, err = policy.Load(s.Policy); err != nil {
+			return fmt.Errorf("--policy: %w", err)
+		}
+	}
+	return s.load(&config, func() error { return s.serve(config, addresses, rules) })
+}
+
+// load fills the config with what must be closed, and keeps that open while use runs.
+func (s *Serve) load(config *server.Config, use func() error) (err error) {
+	memory := s.Limits.limitMemory()
+	config.Limits = s.Limits.limits(memory)
+	if config.SharedFolder, err = s.openSharedFolder(); err != nil {
 		return fmt.Errorf("--shared-folder: %w", err)
 	}
-	defer func() { err = errors.Join(err, folder.Close()) }()
-	device, hostDevice, err := s.openDevices()
-	if err != nil {
+	defer func() { err = errors.Join(err, config.SharedFolder.Close()) }()
+	if config.Device, config.HostDevice, err = s.openDevices(); err != nil {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, device.Close()); hostDevice != nil {
-			err = errors.Join(err, hostDevice.Close())
+		if err = errors.Join(err, config.Device.Close()); config.HostDevice != nil {
+			err = errors.Join(err, config.HostDevice.Close())
 		}
 	}()
-	vocabulary, err := loadVocabulary(s.Tokenizer)
+	if config.Vocabulary, err = loadVocabulary(s.Tokenizer); err != nil {
+		return err
+	}
+	masks, budgets := s.Limits.budgets(memory)
+	if config.Grammars, err = grammarcache.New(grammar.NewCompiler(config.Vocabulary, masks), budgets); err != nil {
+		return err
+	}
+	defer config.Grammars.Close()
+	if err := server.CheckMemory(memory, masks+budgets.Cache+budgets.Pins); err != nil {
+		return err
+	}
+	return use()
+}
+
+func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.Policy) error {
+	options, err := s.Options.options()
 	if err != nil {
 		return err
 	}
-	grammars, err := grammarcache.New(
-		grammar.NewCompiler(vocabulary, int64(s.MaskBudget)*mebibyte),
-		grammarcache.Budgets{Cache: int64(s.CacheBudget) * mebibyte, Pins: int64(s.PinBudget) * mebibyte})
-	if err != nil {
-		return err
+	warmer := warm.New(config.Grammars, config.Device)
+	defer warmer.Wait()
+	promauto.With(config.Observer.Registry).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Files of --warm that are not resident."},
+		func() float64 { return float64(warmer.Failures()) })
+	config.Register = func(services grpc.ServiceRegistrar) {
+		warmer.Register(services)
+		rulesservice.Register(services, rules)
 	}
-	defer grammars.Close()
+	if s.Warm != "" {
+		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, s.Warm, options) }
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	defer context.AfterFunc(ctx, func() {
-		stop()
-		slog.Info("draining", "timeout", s.DrainTimeout)
-	})()
-	listener, err := server.Listen(ctx, socket)
+	defer context.AfterFunc(ctx, stop)()
+	listeners, err := server.Listen(ctx, addresses...)
 	if err != nil {
 		return err
 	}
-	slog.Info("serving", "address", s.Listen, "device", device.Name(), "tokens", vocabulary.Size(), "shared_folder", folder.Name())
-	return server.Serve(ctx, listener, server.Config{
-		Version: Version(), Vocabulary: vocabulary, Grammars: grammars,
-		Device: device, HostDevice: hostDevice, SharedFolder: folder, DrainTimeout: s.DrainTimeout,
+	slog.Info("loaded", "version", config.Version, "device", config.Device.Name(), "tokens", config.Vocabulary.Size(),
+		"shared_folder", config.SharedFolder.Name(), "memory_limit_mib", config.Limits.MemoryBytes/mebibyte)
+	for _, listener := range listeners {
+		slog.Info("serving", "network", listener.Addr().Network(), "address", listener.Addr().String())
+	}
+	return server.Serve(ctx, config, listeners...)
+}
+
+// describe adds the metrics that must be there even while the vocabulary loads.
+func describe(observer *observe.Observer) {
+	f := promauto.With(observer.Registry)
+	f.NewGauge(prometheus.GaugeOpts{
+		Name: "logitgate_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": Version()},
+	}).Set(1)
+	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "logitgate_ready", Help: "1 while /readyz passes."}, func() float64 {
+		if observer.Ready() {
+			return 1
+		}
+		return 0
 	})
-}
-
-// openDevices returns the main device, and the CPU beside it if auto finds a GPU.
-func (s *Serve) openDevices() (device, hostDevice sampler.Device, err error) {
-	if s.Device == "cpu" {
-		return sampler.NewCPU(), nil, nil
-	}
-	gpu, err := cuda.Open(int(s.GPU))
-	switch {
-	case err != nil && s.Device == "cuda":
-		return nil, nil, fmt.Errorf("--device cuda: %w", err)
-	case err != nil:
-		slog.Info("--device auto chose the cpu", "cuda", err)
-		return sampler.NewCPU(), nil, nil
-	case s.Device == "cuda":
-		return gpu, nil, nil
-	}
-	slog.Info("--device auto chose the gpu for CUDA buffers, and the cpu for shared files")
-	return gpu, sampler.NewCPU(), nil
-}
-
-// openSharedFolder makes the folder if it is missing, for the same owner and group as the socket.
-func (s *Serve) openSharedFolder() (*os.Root, error) {
-	path := s.SharedFolder
-	if path == "" {
-		path = fmt.Sprintf("/dev/shm/logitgate-%d", os.Getuid())
-	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	const mode = 0o770
-	if err = os.Mkdir(path, mode); err == nil {
-		err = os.Chmod(path, mode) // despite the umask
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return os.OpenRoot(path)
 }
 
 // Version returns the release that the Go toolchain recorded in this binary.
