@@ -1,0 +1,128 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+var fine = raw(200, "application/json", `{}`)
+
+func TestOtherRoutesUnderAPolicy(t *testing.T) {
+	const form = "--b\r\nContent-Disposition: form-data; name=\"response_format\"\r\n\r\njson\r\n--b--\r\n"
+	multipart := []string{"Content-Type", "multipart/form-data; boundary=b"}
+	for _, c := range []struct {
+		status     int
+		path, body string
+		headers    []string
+	}{
+		{400, "/v1/responses", "{" + tools + "}", nil},
+		{400, "/v1/responses", `{"text":{"format":{"type":"json_schema","schema":{}}}}`, nil},
+		{400, "/v1/messages?beta=true", `{"tools":[{"name":"query"}]}`, nil},
+		{400, "/v1/messages", `{"output_config":{"format":{"type":"json_schema"}}}`, nil},
+		{400, "/invocations", "{" + tools + "}", nil},
+		{400, "/chat/completions", "{" + tools + "}", nil},
+		{400, "/V1/Chat/Completions", "{" + tools + "}", nil},
+		{400, "/v1/chat/completions;x", "{" + tools + "}", nil},
+		{400, "/v1/chat/completions/batch", "{" + schema + "}", nil},
+		{400, "/tokenize/../v1/responses", "{" + tools + "}", nil},
+		{400, "/v1/completions", `{"guided_choice":["a"]}`, nil},
+		{400, "/inference/v1/generate", `{"sampling_params":{"structured_outputs":{"regex":"a"}}}`, nil},
+		{400, "/v1/messages/batches", `{"requests":[]}`, nil},
+		{400, "/v1/batches/", `{"input_file_id":"f"}`, nil},
+		{400, "/v1/responses", `{"\u0074ools":[1]}`, nil},
+		{400, "/v1/responses", `{"TOOLſ":[1]}`, nil},
+		{400, "/v1/responses", `{"tools":[1],"tools":[]}`, nil},
+		{400, "/v1/responses", `{"x":NaN,` + tools + "}", nil},
+		{400, "/v1/responses", "{\x00}\x00", nil},
+		{400, "/v1/responses", "{" + tools + "}", multipart},
+		{400, "/v1/realtime", "", []string{"Connection", "Upgrade", "Upgrade", "websocket"}},
+		{415, "/v1/responses", "\x1f\x8b", []string{"Content-Encoding", "identity", "Content-Encoding", "gzip"}},
+
+		{200, "/v1/responses", `{"input":"tools","tools":[],"text":{"format":{"type":"text"}}}`, nil},
+		{200, "/v1/embeddings", `{ "input": "a", "encoding_format": "float" }`, []string{"Connection", "Upgrade", "Upgrade", "h2c"}},
+		{200, "/v1/audio/speech", `{"response_format":"mp3"}`, nil},
+		{200, "/v1/audio/transcriptions", form, multipart},
+		{200, "/tokenize", "{" + tools + "}", nil},
+		{200, "/ping", "", nil},
+	} {
+		r := start(t, ruled, fine)
+		same(t, c.path+" "+c.body, r.post(c.path, c.body, c.headers...).StatusCode, c.status)
+		if sent := r.sent(); c.status == http.StatusOK && (sent == nil || sent[0] != c.body) || c.status != http.StatusOK && sent != nil {
+			t.Errorf("%s %s: the backend got %q", c.path, c.body, sent)
+		}
+		same(t, c.path+" without a policy", start(t, setUp{}, fine).post(c.path, c.body, c.headers...).StatusCode, http.StatusOK)
+	}
+}
+
+func TestSpellingsOfTheChatRoute(t *testing.T) {
+	for _, path := range []string{"/v1/chat/completions/", "//v1/chat/completions", "/v1/x/../chat/completions", "/v1/chat%2F%63ompletions?a=b"} {
+		got := start(t, ruled, calls(`query {"days":-1}`)).post(path, "{"+question+","+tools+"}")
+		same(t, path, textOf(get(got.problem, "code")), "rule_failed")
+	}
+}
+
+func TestWrongRequests(t *testing.T) {
+	const fixed = `{version: 1, unlisted_tools: refuse, unlisted_schemas: refuse, defaults: {allow_override: false}, tools: {query: {}, ping: {}}, schemas: {count: {}}}`
+	for members, message := range map[string]string{
+		tools + `,"tools":[]`:                                   "a key twice",
+		`"Tools":[` + query + `]`:                               `must be spelled \"tools\"`,
+		`"response_format":{"type":"text","TYPE":1}`:            "must be spelled",
+		`"tools":[{"function":{"name":"ping","Name":"query"}}]`: "must be spelled",
+		`"tools":{}`:                              "must be an array",
+		`"tools":[{}]`:                            "no function with a name",
+		`"tools":[` + query + "," + query + `]`:   "two tools",
+		`"tools":[{"function":{"name":"other"}}]`: "does not list the tool",
+		`"tools":[{"function":{"name":"ping","parameters":{"type":1}}}]`: "/tools/0/function/parameters",
+		`"tools":[{"type":"custom","custom":{"name":"query"}}]`:          "cannot check /tools/0",
+		`"functions":[{"name":"query"}]`:                                 "cannot check /functions",
+		`"json_schema":` + shape:                                         "cannot check /json_schema",
+		`"response_format":{"type":"structural_tag"}`:                    "cannot check /response_format",
+		`"structured_outputs":{"structural_tag":"{}"}`:                   "cannot check",
+		`"response_format":{"type":"json_schema"}`:                       "no json_schema",
+		`"guided_json":` + shape:                                         "does not list the response schema",
+		`"guided_json":"{"`:                                              "is not JSON",
+		schema + `,"guided_regex":"a"`:                                   "one constraint",
+		schema + inMode("off"):                                           "fixes the mode",
+		tools + `,"logitgate":{"tools":{"query":"soft"}}`:                "fixes the mode",
+		tools + `,"logitgate":{"tools":{"other":"soft"}}`:                "not among the tools",
+		tools + inMode("loose"):                                          "unknown mode",
+		tools + `,"logitgate":{"retries":9}`:                             "must be an object with",
+		tools + `,"tool_choice":{"function":{"name":"x"}}`:               "not among the tools",
+		tools + `,"tool_choice":"any"`:                                   "must be auto",
+		schema + `,"tool_choice":"required"`:                             "there are no tools",
+		tools + `,"n":129`:                                               "from 1 to 128",
+		tools + `,"n":"2"`:                                               "from 1 to 128",
+		tools + `,"stream":"true"`:                                       "true or false",
+		tools + `,"temperature":NaN`:                                     "not JSON",
+	} {
+		r := start(t, setUp{policy: fixed})
+		got := r.chat(members, false)
+		same(t, members, got.StatusCode, http.StatusBadRequest)
+		holds(t, members, got.wire, message)
+		same(t, "counted", r.counted(noMode, badRequest), 1)
+	}
+	r := start(t, setUp{})
+	holds(t, "a wrong pattern", r.chat(`"guided_regex":"("`, false).wire, `"param":"/guided_regex"`)
+	holds(t, "no messages", r.post(chatPath, "{"+tools+"}").wire, "messages must be")
+	holds(t, "an array", r.post(chatPath, "[]").wire, "not an object")
+	holds(t, "a mode that cannot be kept", r.chat(`"functions":[1]`+inMode("soft"), false).wire, "cannot check")
+	same(t, "compressed", r.post(chatPath, "{}", "Content-Encoding", "gzip").StatusCode, http.StatusUnsupportedMediaType)
+}
+
+func TestWithoutAPolicyUnreadFormsAreRelayed(t *testing.T) {
+	for _, members := range []string{`"functions":[{"name":"query"}]`, both + `,"tool_choice":{"type":"allowed_tools"}`, `"response_format":{"type":"structural_tag"}`} {
+		r := start(t, setUp{}, calls(years))
+		same(t, "calls", strings.Join(r.chat(members, false).calls, ""), years)
+		same(t, "body", r.sent()[0], "{"+question+","+members+"}")
+	}
+}
+
+func TestNoCallAnswersARequestWithoutTools(t *testing.T) {
+	eachWay(t, "template", func(t *testing.T, stream bool) {
+		r := start(t, ruled, calls(years))
+		got := r.chat(`"chat_template_kwargs":{`+tools+`}`, stream)
+		holds(t, "response", got.wire, `"code":"invalid"`, "!query")
+		same(t, "counted", r.counted(passThroughMode, invalid), 1)
+	})
+}

@@ -1,0 +1,324 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"go.uber.org/goleak"
+
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/policy"
+)
+
+func TestMain(m *testing.M) {
+	// The receiver's cache of schemas lives as long as the process.
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("github.com/dgraph-io/ristretto/v2.(*Cache[...]).processItems"),
+		goleak.IgnoreAnyFunction("github.com/dgraph-io/ristretto/v2.(*defaultPolicy[...]).processItems"))
+}
+
+const (
+	query    = `{"type":"function","function":{"name":"query","parameters":{"type":"object","properties":{"days":{"type":"integer"},"note":{"type":"string"}},"required":["days"]}}}`
+	tools    = `"tools":[` + query + `,{"type":"function","function":{"name":"ping"}}]`
+	shape    = `{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"],"additionalProperties":false}`
+	format   = `{"type":"json_schema","json_schema":{"name":"count","schema":` + shape + `}}`
+	schema   = `"response_format":` + format
+	both     = tools + "," + schema
+	question = `"model":"m","messages":[{"role":"user","content":"How many?"}]`
+
+	rules = `
+version: 1
+tools:
+  query:
+    aliases: {/days: [span]}
+    rules:
+      - {name: month, expression: value.days <= 30, message: At most 30 days.}
+      - {name: future, expression: value.days >= 0, message: Not the future., on_failure: error}
+schemas:
+  count:
+    retries: 1
+    rules:
+      - {name: small, expression: value.n < 100, message: Under 100.}
+`
+)
+
+func inMode(mode string) string { return `,"logitgate":{"mode":"` + mode + `"}` }
+
+// A line is one reply of a scripted backend, which streams it if it is asked to.
+type line struct {
+	text, refusal, reasoning, finish string
+	calls                            []string // each a name, a space and the arguments
+	serve                            http.HandlerFunc
+}
+
+func says(text string) line      { return line{text: text} }
+func calls(calls ...string) line { return line{calls: calls} }
+
+func raw(status int, contentType, body string) line {
+	return line{serve: func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}}
+}
+
+func chunk(delta, finish string) string {
+	return event(`{"id":"c","choices":[{"index":0,"delta":` + delta + `,"finish_reason":` + cmp.Or(finish, "null") + `}]}`)
+}
+
+func (l line) write(w http.ResponseWriter, request *value, id int) {
+	head := object("id", fmt.Sprint("pass", id), "created", number(1), "model", "m")
+	usage := constant(`{"prompt_tokens":10,"completion_tokens":5,"total_tokens":15,"details":{"cached":2}}`)
+	message, deltas, finish := object("role", "assistant"), []*value{object("role", "assistant")}, "stop"
+	pieces := func(text string, wrap func(string) *value) {
+		for piece := range slices.Chunk([]rune(text), 3) {
+			deltas = append(deltas, wrap(string(piece)))
+		}
+	}
+	for _, m := range object("reasoning", l.reasoning, "content", l.text, "refusal", l.refusal).Members {
+		message = with(message, m.Name, m.Value)
+		pieces(m.Value.Text, func(piece string) *value { return object(m.Name, piece) })
+	}
+	for i, written := range l.calls {
+		name, arguments, _ := strings.Cut(written, " ")
+		c, index := call{id: fmt.Sprint("call", i), name: name}, number(int64(i))
+		deltas = append(deltas, object("tool_calls", array(with(c.json(), "index", index))))
+		pieces(arguments, func(piece string) *value {
+			return object("tool_calls", array(object("index", index, "function", object("arguments", piece))))
+		})
+		c.arguments, finish = arguments, "tool_calls"
+		message = with(message, "tool_calls", array(append(itemsOf(get(message, "tool_calls")), c.json())...))
+	}
+	end := object("index", number(0), "finish_reason", cmp.Or(l.finish, finish))
+	if !is(get(request, "stream"), jsonvalue.True) {
+		fmt.Fprint(w, compact(overlay(head, object("choices", array(with(end, "message", message)), "usage", usage))))
+		return
+	}
+	w.Header().Set("Content-Type", streamType)
+	for _, delta := range deltas {
+		fmt.Fprint(w, event(compact(with(head, "choices", array(object("index", number(0), "delta", delta))))))
+	}
+	fmt.Fprint(w, event(compact(with(head, "choices", array(with(end, "delta", object()))))))
+	if get(request, "stream_options", "include_usage") != nil {
+		fmt.Fprint(w, event(compact(overlay(head, object("choices", array(), "usage", usage)))))
+	}
+	fmt.Fprint(w, event(endOfStream))
+}
+
+// A rig is a gateway in front of a scripted backend.
+type rig struct {
+	*testing.T
+	gateway        *Gateway
+	front, backend *httptest.Server
+
+	mutex  sync.Mutex
+	script []line
+	bodies []string
+}
+
+type setUp struct {
+	policy, format string
+	inline         bool
+}
+
+const testLimit = 1 << 16
+
+func start(t *testing.T, s setUp, script ...line) *rig {
+	t.Helper()
+	r := &rig{T: t, script: script}
+	r.backend = httptest.NewServer(r)
+	t.Cleanup(r.backend.Close)
+	config := Config{Backend: r.backend.URL + "/v1/", InlineReasoning: s.inline, MaxBody: testLimit}
+	var err error
+	if s.policy != "" {
+		if config.Policy, err = policy.Parse("policy.yaml", s.policy); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if s.format != "" {
+		config.Format = quoted(s.format)
+	}
+	if r.gateway, err = New(config); err != nil {
+		t.Fatal(err)
+	}
+	r.front = httptest.NewServer(r.gateway)
+	t.Cleanup(r.front.Close)
+	return r
+}
+
+func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return
+	}
+	r.mutex.Lock()
+	r.bodies = append(r.bodies, string(body))
+	n := len(r.bodies)
+	r.mutex.Unlock()
+	if n > len(r.script) {
+		r.Errorf("the script has no line for request %d: %s", n, body)
+		w.WriteHeader(http.StatusTeapot)
+	} else if l := r.script[n-1]; l.serve != nil {
+		l.serve(w, request)
+	} else {
+		l.write(w, constant(string(body)), n)
+	}
+}
+
+// sent returns the bodies that the backend has got.
+func (r *rig) sent() []string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Clone(r.bodies)
+}
+
+// open takes headers as names and values in turn.
+func (r *rig) open(method, path string, body io.Reader, headers ...string) *http.Response {
+	r.Helper()
+	request, err := http.NewRequestWithContext(r.Context(), method, r.front.URL+path, body)
+	if err != nil {
+		r.Fatal(err)
+	}
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Add(pair[0], pair[1])
+	}
+	response, err := r.front.Client().Transport.RoundTrip(request)
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.Cleanup(func() { response.Body.Close() })
+	return response
+}
+
+// A result is what a client makes of a response, whole or streamed.
+type result struct {
+	*http.Response
+	wire, text, reasoning, refusal, finish string // of the first choice
+	calls                                  []string
+	parts                                  []*value
+	report, usage, problem                 *value
+}
+
+func (r *rig) post(path, body string, headers ...string) result {
+	r.Helper()
+	return r.read(r.open(http.MethodPost, path, strings.NewReader(body), headers...))
+}
+
+func (r *rig) chat(members string, stream bool) result {
+	r.Helper()
+	if stream {
+		members += `,"stream":true,"stream_options":{"include_usage":true}`
+	}
+	return r.post(chatPath, "{"+question+","+members+"}")
+}
+
+func (r *rig) read(response *http.Response) result {
+	r.Helper()
+	wire, err := io.ReadAll(response.Body)
+	if err != nil {
+		r.Fatal(err)
+	}
+	got := result{Response: response, wire: string(wire)}
+	for text := range strings.SplitSeq(got.wire, "\n\n") {
+		v, err := jsonvalue.Parse(strings.TrimPrefix(text, "data: "))
+		if err != nil {
+			continue
+		}
+		got.parts, got.problem = append(got.parts, v), get(v, "error")
+		got.report = cmp.Or(get(v, ownKey), get(got.problem, ownKey), got.report)
+		got.usage = cmp.Or(get(v, "usage"), got.usage)
+		if choices := itemsOf(get(v, "choices")); choices != nil && compact(cmp.Or(get(choices[0], "index"), null)) == "0" {
+			m := cmp.Or(get(choices[0], "message"), get(choices[0], "delta"))
+			got.text, got.reasoning = got.text+textOf(get(m, "content")), got.reasoning+textOf(get(m, "reasoning"))
+			got.refusal, got.finish = got.refusal+textOf(get(m, "refusal")), got.finish+textOf(get(choices[0], "finish_reason"))
+			for _, c := range itemsOf(get(m, "tool_calls")) {
+				got.calls = append(got.calls, textOf(get(c, "function", "name"))+" "+textOf(get(c, "function", "arguments")))
+			}
+		}
+	}
+	return got
+}
+
+// counted waits for the requests so far to be recorded, which ends the rig's use.
+func (r *rig) counted(mode string, o outcome) float64 {
+	r.front.Close()
+	return testutil.ToFloat64(r.gateway.requests.WithLabelValues(mode, string(o)))
+}
+
+func eachWay(t *testing.T, name string, test func(t *testing.T, stream bool)) {
+	t.Run(name+"/whole", func(t *testing.T) { test(t, false) })
+	t.Run(name+"/streamed", func(t *testing.T) { test(t, true) })
+}
+
+func same[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// holds checks that a text has each part, and none of those that start with "!".
+func holds(t *testing.T, what, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if bare, negated := strings.CutPrefix(part, "!"); strings.Contains(text, bare) == negated {
+			t.Errorf("%s: want %s in %s", what, part, text)
+		}
+	}
+}
+
+// A scene is a request, the backend's replies, and what must come of them, streamed or not.
+type scene struct {
+	setUp
+	name, request string
+	script        []line
+
+	outcome         outcome // ok by default
+	rejected        bool
+	text, reasoning string
+	streamedText    string // if it differs
+	calls           []string
+	passes          [][]string // what each pass's body holds
+	wire            []string   // what the response holds
+}
+
+func play(t *testing.T, scenes []scene) {
+	for _, s := range scenes {
+		eachWay(t, s.name, func(t *testing.T, stream bool) {
+			r := start(t, s.setUp, s.script...)
+			got, text, want := r.chat(s.request, stream), s.text, cmp.Or(s.outcome, ok)
+			if stream {
+				text = cmp.Or(s.streamedText, text)
+			}
+			same(t, "outcome", outcome(textOf(get(got.report, "outcome"))), want)
+			same(t, "text", got.text, text)
+			same(t, "reasoning", got.reasoning, s.reasoning)
+			same(t, "calls", fmt.Sprint(got.calls), fmt.Sprint(s.calls))
+			same(t, "passes", len(r.sent()), len(s.script))
+			same(t, "has an error", got.problem != nil, s.rejected)
+			same(t, "has a finish reason", got.finish != "", !s.rejected)
+			same(t, "ends as a stream does", strings.HasSuffix(got.wire, event(endOfStream)), stream && !s.rejected)
+			if s.rejected && !isStream(got.Response) {
+				same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
+			}
+			for i, body := range r.sent() {
+				if holds(t, fmt.Sprint("pass ", i), body, `!"logitgate"`); i < len(s.passes) {
+					holds(t, fmt.Sprint("pass ", i), body, s.passes[i]...)
+				}
+			}
+			holds(t, "response", got.wire, s.wire...)
+			same(t, "requests counted", r.counted(textOf(get(got.report, "mode")), want), 1)
+			if t.Failed() {
+				t.Log(got.wire)
+			}
+		})
+	}
+}

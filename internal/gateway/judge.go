@@ -1,0 +1,163 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"logitgate/internal/policy"
+	"logitgate/internal/receiver"
+)
+
+// judge returns why a finished reply cannot go to the client. It repairs the reply where a mode allows that.
+func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, found failures) {
+	if message := t.misuse(p, r); message != "" {
+		return nil, failures{{Choice: t.index, Cause: invalid, Message: message, retries: t.mostRetries()}}
+	}
+	if r.calls == nil {
+		if t.answer == nil {
+			return nil, nil
+		}
+		return t.judgeAnswer(ctx, r)
+	}
+	if t.answer != nil && (t.answer.mode != policy.Off || t.answer.HasRules()) {
+		if t.answer.HasRules() && !blank(r.text) {
+			r.dropTokens()
+		}
+		r.text = "" // a client would take it for the answer
+	}
+	for i, c := range r.calls {
+		tool := t.tool(c.name)
+		var mended []repair
+		var problems receiver.Problems
+		c.arguments, mended, problems = t.admit(tool, c.arguments)
+		for _, repair := range mended {
+			repair.Call = new(i)
+			repairs = append(repairs, repair)
+		}
+		for _, f := range t.verdict(ctx, tool, c.arguments, problems) {
+			f.call = c
+			found = append(found, f)
+		}
+	}
+	return repairs, found
+}
+
+// misuse says how a reply goes against the request's tools and its choice among them, if it does.
+func (t *turn) misuse(p pass, r *reply) string {
+	// In an answer that is checked against its form, a marker is data.
+	checked := t.answer != nil && t.answer.mode != policy.Off && (t.answers(p) || r.calls != nil)
+	switch {
+	case r.calls != nil && !t.calls(p):
+		return "no tool may be called here"
+	case t.hasMarkup(r) && !checked && t.calls(p):
+		return "the text holds a tool call that could not be read"
+	case t.hasMarkup(r) && !checked:
+		return "no tool may be called here"
+	case r.calls == nil && !t.answers(p):
+		return "a tool must be called"
+	case len(r.calls) > 1 && !t.parallel:
+		return "only one tool may be called"
+	}
+	for _, c := range r.calls {
+		if t.tool(c.name) == nil {
+			return fmt.Sprintf("there is no tool named %.128q", c.name)
+		} else if t.named != "" && c.name != t.named {
+			return fmt.Sprintf("only the tool %.128q may be called", t.named)
+		}
+	}
+	return ""
+}
+
+func (t *turn) judgeAnswer(ctx context.Context, r *reply) (repairs []repair, found failures) {
+	a, wasBlank := t.answer, blank(r.text)
+	var problems receiver.Problems
+	if r.text, repairs, problems = t.admit(&a.target, r.text); a.language != nil {
+		problems = a.mismatch(r.text)
+	}
+	if wasBlank && (problems != nil || a.mode == policy.Off) {
+		return nil, failures{{Choice: t.index, Cause: empty, Message: "the answer is empty", retries: a.Retries}}
+	}
+	subject := r.text
+	if a.schemaText == nil {
+		subject = compact(quoted(r.text)) // rules read JSON
+	}
+	return repairs, t.verdict(ctx, &a.target, subject, problems)
+}
+
+// admit holds a text to its schema. A mask is no proof: the backend may have ignored or misread it.
+func (t *turn) admit(target *target, text string) (string, []repair, receiver.Problems) {
+	if target.schema == nil {
+		return text, nil, nil
+	} else if target.mode != policy.Soft {
+		return text, nil, target.schema.Validate(text)
+	}
+	result := target.schema.Receive(text, receiver.Hints{Tool: target.tool, Aliases: target.Aliases})
+	var repairs []repair
+	for _, r := range result.Repairs {
+		repairs = append(repairs, repair{Choice: t.index, Tool: target.tool, Kind: r.Kind, Pointer: r.Pointer})
+	}
+	return result.Text, repairs, result.Problems
+}
+
+// verdict returns a text's problems as failures, or if it has none, the rules that it fails.
+func (t *turn) verdict(ctx context.Context, target *target, text string, problems receiver.Problems) (found failures) {
+	for _, p := range problems {
+		found = append(found, failure{Choice: t.index, Tool: target.tool, Cause: invalid, Pointer: p.Pointer, Message: p.Message, retries: target.Retries})
+	}
+	if found != nil {
+		return found
+	}
+	reviewer := policy.ChatReviewer{Backend: t.backend.String(), Authorization: t.r.Header.Get("Authorization")}
+	for _, broken := range target.Check(ctx, text, reviewer) {
+		f := failure{Choice: t.index, Tool: target.tool, Cause: ruleFailed, Rule: broken.Rule, Message: broken.Message, Undecided: broken.Undecided}
+		if broken.Retry {
+			f.retries = target.Retries
+		}
+		found = append(found, f)
+	}
+	return found
+}
+
+func (t *turn) countFailures(found failures) {
+	for _, f := range found {
+		if f.Cause == ruleFailed {
+			t.ruleFailures.WithLabelValues(f.Rule).Inc()
+		}
+	}
+}
+
+// mostRetries is the bound for a failure that belongs to no one tool.
+func (t *turn) mostRetries() int {
+	return slices.MaxFunc(t.targets(), func(a, b *target) int { return cmp.Compare(a.Retries, b.Retries) }).Retries
+}
+
+// watchesMarkup reports whether a call left in the text could get round a check.
+func (t *turn) watchesMarkup() bool {
+	return slices.ContainsFunc(t.tools, func(tool *target) bool { return tool.mode != policy.Off || tool.HasRules() })
+}
+
+func (t *turn) hasMarkup(r *reply) bool { return t.watchesMarkup() && markupAt(r.text) >= 0 }
+
+var hermesName = regexp.MustCompile(`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"`)
+
+// recoverCalls takes calls of soft tools out of a text that ends with them. A backend's parser leaves them there
+// for the very slips that the receiver mends, such as a broken escape.
+func (t *turn) recoverCalls(r *reply) {
+	at := markupAt(r.text)
+	if r.calls != nil || at < 0 || t.choice == "none" || ending(r.finish, r.refusal.Len() > 0) != ok || !strings.HasPrefix(r.text[at:], hermesOpens) {
+		return
+	}
+	var calls []*call
+	for written := range strings.SplitSeq(r.text[at+len(hermesOpens):], hermesOpens) {
+		name := hermesName.FindStringSubmatch(written)
+		if name == nil || t.tool(name[1]) == nil || t.tool(name[1]).mode != policy.Soft || len(calls) == maxCalls {
+			return
+		}
+		calls = append(calls, &call{id: newCallID(), name: name[1], arguments: hermesOpens + strings.TrimRight(written, blanks)})
+	}
+	r.text, r.calls, r.finish = r.text[:at], calls, "tool_calls"
+}

@@ -1,0 +1,69 @@
+package gateway
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// An outcome is how a request ended.
+type outcome string
+
+const (
+	ok           outcome = "ok"
+	truncated    outcome = "truncated"
+	refusal      outcome = "refusal"
+	empty        outcome = "empty"
+	invalid      outcome = "invalid"
+	ruleFailed   outcome = "rule_failed"
+	backendError outcome = "backend_error"
+	cancelled    outcome = "cancelled"
+	badRequest   outcome = "bad_request"
+)
+
+// Values of the label mode, besides the policy's.
+const (
+	noMode          = "none" // refused before a mode was known
+	mixedMode       = "mixed"
+	passThroughMode = "pass-through"
+)
+
+type metrics struct {
+	requests, retries, repairs, ruleFailures *prometheus.CounterVec
+	seconds                                  *prometheus.HistogramVec
+}
+
+func newMetrics() *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m := &metrics{
+		requests:     counter("logitgate_gateway_requests_total", "Requests, by how they ended.", "mode", "outcome"),
+		retries:      counter("logitgate_gateway_retries_total", "Times that the model was asked again.", "cause"),
+		repairs:      counter("logitgate_gateway_repairs_total", "Repairs to accepted calls and answers.", "kind"),
+		ruleFailures: counter("logitgate_gateway_rule_failures_total", "Calls and answers that failed a rule.", "rule"),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "logitgate_gateway_request_seconds",
+			Help:    "Time from a request's headers to the end of its response.",
+			Buckets: prometheus.ExponentialBuckets(0.005, 2, 17),
+		}, []string{"mode"}),
+	}
+	for _, cause := range []outcome{invalid, ruleFailed, empty} {
+		m.retries.WithLabelValues(string(cause))
+	}
+	return m
+}
+
+// Describe implements prometheus.Collector.
+func (m *metrics) Describe(to chan<- *prometheus.Desc) {
+	for _, c := range m.collectors() {
+		c.Describe(to)
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(to chan<- prometheus.Metric) {
+	for _, c := range m.collectors() {
+		c.Collect(to)
+	}
+}
+
+func (m *metrics) collectors() []prometheus.Collector {
+	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.seconds}
+}

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"testing"
+
+	"logitgate/grammar"
+)
+
+const (
+	week, one = `query {"days":7}`, `{"n":1}`
+	strict    = `"strict":true`
+	tagged    = `"response_format":{"type":"structural_tag"`
+	unmasked  = `!"response_format"`
+)
+
+var hermes = setUp{format: "hermes"}
+
+func TestToolsWithASchema(t *testing.T) {
+	play(t, []scene{
+		{name: "two-pass calls", request: both, script: []line{{text: "Looking.", calls: []string{week}}},
+			calls: []string{week}, passes: [][]string{{unmasked, strict, question}}},
+		{name: "two-pass answers", request: both, script: []line{says("One."), says(one)}, text: one,
+			passes: [][]string{{unmasked}, {schema, question, `!"tools"`}},
+			wire:   []string{`"usage":{"prompt_tokens":20,"completion_tokens":10,"total_tokens":30,"details":{"cached":4}}`, `"passes":2`, "!One."}},
+		{name: "two-pass answers after long prose", request: both, script: []line{{text: "Well", finish: "length"}, says(one)}, text: one},
+		{name: "two-pass answers after silence", request: both, script: []line{{}, says(one)}, text: one},
+		{name: "no choice", request: both + `,"tool_choice":"none"`, script: []line{says(one)}, text: one, passes: [][]string{{schema}}},
+		{name: "required", request: both + `,"tool_choice":"required"`, script: []line{says("No."), calls(week)}, calls: []string{week},
+			passes: [][]string{{unmasked, `"tool_choice":"required"`}, {"a tool must be called"}}},
+		{name: "grammar calls", setUp: hermes, request: both, script: []line{calls(week, "ping ")}, calls: []string{week, "ping {}"},
+			passes: [][]string{{tagged, `"tool_choice":"auto"`, "If you do not call a tool", "!<think>"}}},
+		{name: "grammar answers", setUp: hermes, request: both, script: []line{says(one)}, text: one},
+		{name: "grammar hides strict and required", setUp: hermes, script: []line{calls("f {}")}, calls: []string{"f {}"},
+			request: `"tools":[{"type":"function","function":{"name":"f","strict":true}}],"tool_choice":"required"`,
+			passes:  [][]string{{tagged, `"tool_choice":"auto"`, "!" + strict}}},
+		{name: "grammar leaves reasoning to the backend", setUp: setUp{format: "qwen3"}, request: both,
+			script: []line{{reasoning: "Hm.", text: one}}, reasoning: "Hm.", text: one, passes: [][]string{{"!" + `"begin":"<think>"`}}},
+		{name: "inline reasoning", setUp: setUp{format: "qwen3", inline: true}, request: both,
+			script: []line{says("\n<think>a < b</think>\n\n" + one)}, reasoning: "a < b", text: one, passes: [][]string{{`"begin":"<think>"`}}},
+		{name: "a regex takes two passes", setUp: hermes, request: tools + `,"guided_regex":"[0-9]+"`, script: []line{says("One."), says("1")},
+			text: "1", passes: [][]string{{tagged, `!"structured_outputs"`}, {`"structured_outputs":{"regex":"[0-9]+"}`}}},
+	})
+}
+
+func TestModes(t *testing.T) {
+	const fenced = "```json\n{\"n\": 1, \"mood\": 2}\n```"
+	play(t, []scene{
+		{name: "strict", request: schema, script: []line{says(one)}, text: one, passes: [][]string{{schema, question}}},
+		{name: "strict mends nothing", request: tools, script: []line{calls(`query {"days":7,"x":1}`), calls(week)}, calls: []string{week},
+			passes: [][]string{{}, {`"role":"tool"`, "/x"}}, wire: []string{`"retries":[{"choice":0,"cause":"invalid"}]`, "!repairs"}},
+		{name: "think-first", request: schema + inMode("think-first"), script: []line{{text: "Count them", finish: "length"}, says(one)},
+			reasoning: "Count them", text: one, passes: [][]string{{unmasked, thinkPrompt, `"max_tokens":1024`}, {schema, "Count them", "!max_tokens"}}},
+		{name: "think-first for a tool", request: tools + `,"max_completion_tokens":50,"logitgate":{"tools":{"query":"think-first"}}`,
+			script: []line{says("A week.<tool_call>{"), calls(week)}, reasoning: "A week.", calls: []string{week}, wire: []string{`"mode":"mixed"`},
+			passes: [][]string{{`"tool_choice":"none"`, `"max_completion_tokens":50`}, {strict, "A week.", "!<tool_call>", `!"none"`}}},
+		{name: "reasoning that ends as a marker begins", request: tools + inMode("think-first"), script: []line{says("I want to"), calls(week)},
+			reasoning: "I want to", calls: []string{week}},
+		{name: "hidden reasoning", request: schema + `,"include_reasoning":false` + inMode("think-first"), script: []line{says("Hm."), says(one)}, text: one},
+		{name: "draft-first", request: schema + inMode("draft-first"), script: []line{says("Just one."), says(one)}, text: one,
+			passes: [][]string{{unmasked, question, `"max_tokens":1024`}, {schema, "Just one.", afterDraft}}, wire: []string{"!Just"}},
+		{name: "draft-first for a tool", request: tools + inMode("draft-first"), script: []line{calls(`query {days: 7`), calls(week)},
+			calls: []string{week}, passes: [][]string{{"!" + strict}, {strict, `"tool_choice":"required"`, "{days: 7", `"arguments":"{}"`}}},
+		{name: "draft-first with one grammar", setUp: hermes, request: both + inMode("draft-first"), script: []line{calls(week), calls(week)},
+			calls: []string{week}, passes: [][]string{{unmasked}, {tagged}}},
+		{name: "soft repairs an answer", request: schema + inMode("soft"), script: []line{says(fenced)}, text: one,
+			passes: [][]string{{unmasked, "follows this schema"}}, wire: []string{`"kind":"code_fence"`, `"kind":"invented_key","pointer":"/mood"`}},
+		{name: "soft repairs a call", setUp: setUp{policy: rules, format: "hermes"}, request: both + inMode("soft"),
+			script: []line{calls("ping {}", `query {"span":7}`)}, calls: []string{"ping {}", week}, passes: [][]string{{unmasked}},
+			wire: []string{`"repairs":[{"choice":0,"call":1,"tool":"query","kind":"alias","pointer":"/days"}]`}},
+		{name: "soft takes a call out of the text", request: tools + inMode("soft"), text: "So: ", calls: []string{`query {"days":7,"note":"A"}`},
+			script: []line{says(`So: <tool_call>{"name": "query", "arguments": {"days": 7, "note": "\u{41}"}}</tool_call>`)},
+			wire:   []string{`"kind":"call_markup"`, `"kind":"unicode_escape"`, `"finish_reason":"tool_calls"`}},
+		{name: "soft retries with the errors", request: schema + inMode("soft"), script: []line{says(`{"n":"one"}`), says(one)}, text: one,
+			passes: [][]string{{}, {"/n: ", `{\"n\":\"one\"}`}}},
+		{name: "soft gives up", request: schema + inMode("soft"), script: []line{says("a"), says("b"), says(`{"n":true}`)},
+			outcome: invalid, rejected: true, wire: []string{`"pointer":"/n"`, `"total_tokens":45`}},
+		{name: "off", request: both + inMode("off"), script: []line{says("One.")}, text: "One.", passes: [][]string{{unmasked, "!" + strict}}},
+		{name: "off for a tool", request: tools + inMode("off"), script: []line{calls("query nonsense")}, calls: []string{"query nonsense"}},
+		{name: "the policy's mode", setUp: setUp{policy: "{version: 1, schemas: {count: {mode: soft}}}"}, request: schema,
+			script: []line{says(fenced)}, text: one, wire: []string{`"mode":"soft"`}},
+		{name: "the narrower request wins", request: schema + `,"logitgate":{"mode":"off","schema":"strict"}`,
+			script: []line{says(one)}, text: one, passes: [][]string{{schema}}},
+	})
+}
+
+func TestGuidedFields(t *testing.T) {
+	const translated = `"response_format":{"type":"json_schema","json_schema":{"name":"answer","schema":` + shape + `}}`
+	guided := func(request, output, sent string) scene {
+		return scene{name: request[:16], request: request, script: []line{says(output)}, text: output, passes: [][]string{{sent, "!guided_"}}}
+	}
+	play(t, []scene{
+		guided(`"guided_json":`+shape+`,"guided_decoding_backend":"outlines"`, one, translated),
+		guided(`"guided_json":`+compact(quoted(shape)), one, translated),
+		guided(`"guided_whitespace_pattern":" ?","guided_json":`+shape, one, `"structured_outputs":{"whitespace_pattern":" ?","json":`+shape),
+		guided(`"guided_regex":"é+"`, "éé", `"structured_outputs":{"regex":"é+"}`),
+		guided(`"guided_regex":"a*"`, "", `"regex"`),
+		guided(`"guided_choice":["a","b"]`, "b", `"structured_outputs":{"choice":["a","b"]}`),
+		guided(`"guided_grammar":"root ::= \"a\""`, "a", `"structured_outputs":{"grammar":"root ::= \"a\""}`),
+		guided(`"guided_grammar":"start: \"a\""`, "a", `"grammar"`),
+		guided(`"structured_outputs":{"json_object":true}`, one, `"structured_outputs":{"json_object":true}`),
+		guided(`"response_format":{"type":"json_object"}`, one, `"response_format":{"type":"json_object"}`),
+	})
+}
+
+// A backend may ignore any constraint.
+func TestMasksAreNotTrusted(t *testing.T) {
+	for _, request := range []string{schema, `"response_format":{"type":"json_object"}`, `"guided_regex":"[0-9]+"`, `"guided_choice":["1"]`} {
+		eachWay(t, request, func(t *testing.T, stream bool) {
+			r := start(t, setUp{}, says("1!"), says("1!"), says("1!"))
+			got := r.chat(request, stream)
+			same(t, "code", textOf(get(got.problem, "code")), "invalid")
+			same(t, "finish", got.finish, "")
+			same(t, "passes, as streamed text cannot be taken back", len(r.sent()), map[bool]int{false: 3, true: 1}[stream])
+		})
+	}
+}
+
+// The tag that is sent, run through the engine, allows what the modes say.
+func TestTheGrammar(t *testing.T) {
+	written := func(name, arguments string) string {
+		return "<tool_call>\n{\"name\": \"" + name + "\", \"arguments\": " + arguments + "}\n</tool_call>"
+	}
+	good, invented, ping := written("query", `{"note":"","days":1}`), written("query", `{"days":1,"x":1}`), written("ping", "{}")
+	for request, verdicts := range map[string]map[string]bool{
+		both:                                  {good: true, one: true, good + "\n" + ping: true, invented: false, "One.": false, "{}": false},
+		tools:                                 {good: true, "One.": true, invented: false},
+		both + `,"parallel_tool_calls":false`: {good: true, good + "\n" + ping: false},
+		both + `,"tool_choice":"required"`:    {good: true, one: false},
+		both + `,"tool_choice":{"type":"function","function":{"name":"query"}}`: {good: true, ping: false},
+		both + `,"logitgate":{"tools":{"query":"soft"}}`:                        {invented: true, written("ping", one): false, "One.": false},
+		both + `,"logitgate":{"schema":"soft"}`:                                 {invented: false, "One.": true},
+	} {
+		r := start(t, hermes, calls(week))
+		r.chat(request, false)
+		source, err := grammar.Parse(grammar.Spec{Kind: grammar.StructuralTag, Text: compact(get(constant(r.sent()[0]), "response_format"))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var a answer
+		if a.language, err = byteCompiler().Compile(source); err != nil {
+			t.Fatal(err)
+		}
+		for text, allowed := range verdicts {
+			same(t, request[len(tools):]+" allows "+text, a.mismatch(text) == nil, allowed)
+		}
+	}
+}
+
+func TestOutcomes(t *testing.T) {
+	play(t, []scene{
+		{name: "truncated answer", request: schema, script: []line{{text: `{"n"`, finish: "length"}}, outcome: truncated, text: `{"n"`,
+			wire: []string{`"finish_reason":"length"`}},
+		{name: "truncated under a rule", setUp: ruled, request: schema, script: []line{{text: `{"n":999}`, finish: "length"}}, outcome: truncated},
+		{name: "truncated call", request: both, script: []line{{calls: []string{`query {"days":999}`}, finish: "length"}}, outcome: truncated,
+			wire: []string{"!999"}},
+		{name: "truncated markup", request: tools, script: []line{{text: `Sure<tool_call>{"name"`, finish: "length"}}, outcome: truncated, text: "Sure"},
+		{name: "truncated before the choice", request: both, script: []line{{reasoning: "Hm", finish: "length"}}, outcome: truncated, reasoning: "Hm"},
+		{name: "aborted", request: schema, script: []line{{text: "{", finish: "abort"}}, outcome: truncated, text: "{"},
+		{name: "refusal", request: both, script: []line{{refusal: "I cannot."}}, outcome: refusal, wire: []string{`"refusal":"I cannot."`}},
+		{name: "refusal to think", request: schema + inMode("think-first"), script: []line{{refusal: "No."}}, outcome: refusal},
+		{name: "filtered", request: tools, script: []line{{calls: []string{week}, finish: "content_filter"}}, outcome: refusal},
+		{name: "empty text", request: tools, script: []line{{}}, outcome: empty},
+		{name: "empty answer", request: schema, script: []line{{}, says(" \n"), {}}, outcome: empty, rejected: true},
+		{name: "empty, and then not", request: schema, script: []line{says("\n"), says(one)}, text: one, wire: []string{`"cause":"empty"`}},
+	})
+}

@@ -1,0 +1,158 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+
+	"logitgate/grammar"
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/policy"
+)
+
+// A pass is one request to the backend, named for what it wants.
+type pass int
+
+const (
+	thinking  pass = iota // free reasoning
+	choosing              // calls or an answer, as the client allowed
+	recalling             // calls that have been drafted, now masked
+	answering             // the answer, masked, from a model that has chosen not to call
+)
+
+// calls reports whether a pass offers tools to call.
+func (t *turn) calls(p pass) bool { return t.choice != "none" && (p == choosing || p == recalling) }
+
+// answers reports whether text from a pass is the answer, and not just a step towards it.
+func (t *turn) answers(p pass) bool {
+	switch a := t.answer; {
+	case p != choosing || t.choice == "required":
+		return p == answering
+	case a == nil || !a.masks():
+		return true
+	case a.mode == policy.DraftFirst:
+		return false
+	default:
+		return !t.calls(p) || t.config.Format != nil && a.schemaText != nil
+	}
+}
+
+// masksCall reports whether a tool's arguments are constrained by now.
+func (t *turn) masksCall(tool *target) bool {
+	return tool.masks() && (tool.mode != policy.DraftFirst || t.drafted)
+}
+
+// compose writes the body of a pass.
+func (t *turn) compose(p pass) (*value, error) {
+	body := t.withTools(t.sampling(p), p)
+	maskAnswer := t.answers(p) && t.answer != nil && t.answer.masks()
+	joint := t.config.Format != nil && t.calls(p) && (maskAnswer || slices.ContainsFunc(t.tools, t.masksCall))
+	if joint {
+		tag, err := t.tag(get(body, "tool_choice"), maskAnswer)
+		if err != nil {
+			return nil, refuse("", "the tools and the schema make no grammar: %v", err)
+		}
+		// With any other choice, vLLM would put a tag of its own in the place of ours.
+		body = with(with(body, "response_format", tag), "tool_choice", quoted("auto"))
+	} else if maskAnswer {
+		body = overlay(body, t.answer.members)
+	}
+
+	messages := slices.Concat(get(body, "messages").Items, t.notes)
+	switch {
+	case p == thinking:
+		messages = instructed(messages, thinkPrompt)
+	case t.answers(p) && t.answer != nil && (t.answer.mode != policy.Strict || joint || t.notes != nil):
+		// A mask alone does not tell the model that "{" is how to decline a call.
+		messages = instructed(messages, formPrompt(t.answer, t.calls(p)))
+	}
+	if t.notes != nil {
+		body = without(body, "continue_final_message", "add_generation_prompt", "echo")
+	}
+	return with(body, "messages", array(messages...)), nil
+}
+
+// sampling returns the client's body, for one choice and with the pass's limit on tokens.
+func (t *turn) sampling(p pass) *value {
+	body := without(t.body, "n")
+	if seed, set := integerOf(get(body, "seed")); set {
+		body = with(body, "seed", number(seed+int64(t.index)))
+	}
+	if t.stream {
+		body = with(body, "stream_options", with(without(get(body, "stream_options"), "continuous_usage_stats"), "include_usage", yes))
+	}
+	if limit := t.freeTokens(p); limit > 0 {
+		key := "max_tokens"
+		if get(body, "max_completion_tokens") != nil {
+			key = "max_completion_tokens"
+		}
+		if theirs, set := integerOf(get(body, key)); !set || theirs > limit {
+			body = with(body, key, number(limit))
+		}
+	}
+	return body
+}
+
+// freeTokens returns the limit on a pass that can give only reasoning or a draft, and 0 for any other.
+func (t *turn) freeTokens(p pass) (limit int64) {
+	if p == choosing && !t.calls(p) && !t.answers(p) {
+		return int64(t.answer.ThinkTokens)
+	}
+	for _, target := range t.targets() {
+		if p == thinking && target.mode == policy.ThinkFirst {
+			limit = max(limit, int64(target.ThinkTokens))
+		}
+	}
+	return limit
+}
+
+func (t *turn) withTools(body *value, p pass) *value {
+	if t.tools == nil || p == answering {
+		// Not every backend heeds a tool_choice of none.
+		return without(body, "tools", "tool_choice", "parallel_tool_calls")
+	}
+	tools := slices.Clone(get(body, "tools").Items)
+	for i, tool := range tools {
+		var strict *value
+		if t.config.Format == nil && t.calls(p) && t.masksCall(t.tools[i]) {
+			strict = yes
+		}
+		tools[i] = with(tool, "function", with(get(tool, "function"), "strict", strict))
+	}
+	body = with(body, "tools", array(tools...))
+	if p == thinking {
+		return with(body, "tool_choice", quoted("none"))
+	} else if p == recalling && t.named == "" {
+		return with(body, "tool_choice", quoted("required"))
+	}
+	return body
+}
+
+// tag returns the one grammar of the tools and the answer. A tool without a mask takes any object.
+func (t *turn) tag(choice *value, maskAnswer bool) (*value, error) {
+	tools := array()
+	for _, tool := range t.tools {
+		parameters := anyObject
+		if t.masksCall(tool) {
+			parameters = tool.schemaText
+		}
+		tools.Items = append(tools.Items, object("function", object("name", tool.tool, "parameters", parameters)))
+	}
+	spec := object("tools", tools, "tool_choice", choice, "parallel_tool_calls", get(t.body, "parallel_tool_calls"))
+	if maskAnswer {
+		spec = with(spec, "response_schema", t.answer.schemaText)
+	}
+	return t.config.printTag(spec)
+}
+
+func (c Config) printTag(spec *value) (*value, error) {
+	var reasoning *value
+	if c.InlineReasoning {
+		reasoning = yes
+	}
+	spec = with(with(spec, "format", c.Format), "reasoning", cmp.Or(reasoning, &value{Kind: jsonvalue.False}))
+	tag, err := grammar.PrintTools(compact(spec), byteVocabulary())
+	if err != nil {
+		return nil, err
+	}
+	return jsonvalue.Parse(tag)
+}

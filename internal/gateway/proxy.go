@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+)
+
+// forwardingHeaders are those that a ReverseProxy would drop.
+var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
+
+// passThrough serves every route but chat completions.
+func (x *exchange) passThrough() error {
+	x.mode = passThroughMode
+	if x.config.Policy == nil {
+		x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.config.MaxBody)
+	} else if err := x.guard(); err != nil {
+		return err
+	}
+	x.proxy(nil)
+	return nil
+}
+
+// replaceBody puts back a body that has been read.
+func (x *exchange) replaceBody(text string) {
+	x.r.Body, x.r.ContentLength, x.r.TransferEncoding = io.NopCloser(strings.NewReader(text)), int64(len(text)), nil
+}
+
+// proxy forwards the request, and copies the response as it comes. A watcher may look at a 200 first, and
+// returns where its outcome will be.
+func (x *exchange) proxy(watch func(*http.Response) (*outcome, error)) {
+	result := new(ok)
+	(&httputil.ReverseProxy{
+		Transport: x.transport,
+		ErrorLog:  slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.SetURL(x.backend)
+			p.Out.URL.RawQuery = p.In.URL.RawQuery
+			for _, name := range forwardingHeaders {
+				if values := p.In.Header[name]; values != nil {
+					p.Out.Header[name] = values
+				}
+			}
+		},
+		ModifyResponse: func(response *http.Response) (err error) {
+			if response.StatusCode >= http.StatusBadRequest {
+				*result = backendError
+			} else if watch != nil && response.StatusCode == http.StatusOK {
+				result, err = watch(response)
+			}
+			return err
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if isTooLarge(err) {
+				err = x.tooLarge()
+			}
+			f := faultOf(err)
+			result = &f.outcome
+			f.write(w)
+		},
+	}).ServeHTTP(x.w, x.r)
+	x.outcome = *result
+}

@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"strings"
+
+	"logitgate/internal/jsonvalue"
+)
+
+// relay forwards a chat request that has nothing to enforce. Its response passes byte for byte, and is read only
+// for its outcome, and under a policy for calls: a chat template can be given tools in ways of its own.
+func (x *exchange) relay(body string) {
+	x.mode = passThroughMode
+	x.replaceBody(body)
+	x.r.URL.Path, x.r.URL.RawPath = chatPath, ""
+	x.r.Header.Del("Accept-Encoding")
+	x.r.Header.Del("Upgrade")
+	x.proxy(func(response *http.Response) (*outcome, error) {
+		w := &watcher{guarded: x.config.Policy != nil, outcome: backendError, body: response.Body}
+		if isStream(response) {
+			w.events, response.Body = newEvents(response.Body, x.config.MaxBody), w
+			response.Header.Del("Content-Length")
+			return &w.outcome, nil
+		}
+		text, err := x.readReply(response)
+		if err == nil {
+			_ = response.Body.Close()
+			response.Body, err = io.NopCloser(strings.NewReader(text)), w.look(text, "message")
+		}
+		return &w.outcome, err
+	})
+}
+
+// A watcher follows a relayed response. As a reader it yields a stream's events, each once it has been looked at.
+type watcher struct {
+	guarded bool
+	outcome outcome // of the first choice that did not end well, once one has ended
+	ended   bool
+	said    bool
+	refused bool
+
+	body   io.Closer
+	events *events
+	unread string
+	err    error
+}
+
+func (w *watcher) Close() error { return w.body.Close() }
+
+func (w *watcher) Read(p []byte) (int, error) {
+	for w.unread == "" && w.err == nil {
+		var data string
+		if w.unread, data, w.err = w.events.next(); w.err == nil && data != "" && data != endOfStream {
+			w.err = w.look(data, "delta")
+		}
+		if f, is := w.err.(*fault); is {
+			w.unread, w.outcome, w.err = event(compact(f.json())), f.outcome, io.EOF
+		}
+	}
+	if w.unread == "" {
+		return 0, w.err
+	}
+	n := copy(p, w.unread)
+	w.unread = w.unread[n:]
+	return n, nil
+}
+
+// look takes note of a completion or a chunk, in whose choices the named member holds the text.
+func (w *watcher) look(text, member string) error {
+	v, err := jsonvalue.Parse(text)
+	if err != nil && w.guarded {
+		return badGateway("the backend's reply is not JSON")
+	} else if get(v, "error") != nil {
+		w.outcome, w.ended = backendError, true
+	}
+	for _, choice := range itemsOf(get(v, "choices")) {
+		message := get(choice, member)
+		calls := len(itemsOf(get(message, "tool_calls"))) > 0 || get(message, "function_call") != nil
+		if calls && w.guarded {
+			return rejection(failures{{Cause: invalid, Message: "the model called a tool, but the request declares none"}})
+		}
+		w.said = w.said || calls || !blank(textOf(get(message, "content"))) || get(message, "audio") != nil
+		w.refused = w.refused || textOf(get(message, "refusal")) != ""
+		if finish := textOf(get(choice, "finish_reason")); (finish != "" || member == "message") && (!w.ended || w.outcome == ok) {
+			if w.outcome, w.ended = ending(finish, w.refused), true; w.outcome == ok && !w.said {
+				w.outcome = empty
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"logitgate/internal/receiver"
+)
+
+// A report is what the gateway adds to a response, or to an error.
+type report struct {
+	Outcome  outcome  `json:"outcome"`
+	Mode     string   `json:"mode,omitempty"`
+	Passes   int      `json:"passes,omitzero"`
+	Retries  []retry  `json:"retries,omitempty"`
+	Repairs  []repair `json:"repairs,omitempty"`
+	Failures failures `json:"failures,omitempty"`
+}
+
+type retry struct {
+	Choice int      `json:"choice"`
+	Cause  outcome  `json:"cause"`
+	Rules  []string `json:"rules,omitempty"`
+}
+
+type repair struct {
+	Choice  int                 `json:"choice"`
+	Call    *int                `json:"call,omitzero"`
+	Tool    string              `json:"tool,omitempty"`
+	Kind    receiver.RepairKind `json:"kind"`
+	Pointer string              `json:"pointer"`
+}
+
+// A failure is one reason why a reply was not accepted.
+type failure struct {
+	Choice    int     `json:"choice"`
+	Tool      string  `json:"tool,omitempty"`
+	Cause     outcome `json:"cause"`
+	Rule      string  `json:"rule,omitempty"`
+	Pointer   string  `json:"pointer,omitempty"`
+	Message   string  `json:"message"`
+	Undecided bool    `json:"undecided,omitzero"`
+
+	call    *call // nil if it is about the whole reply
+	retries int   // how many the turn may have in all
+}
+
+type failures []failure
+
+// add folds in the report of another choice. The outcome is the first that is not ok.
+func (r *report) add(other report) {
+	if r.Outcome == ok && other.Outcome != "" {
+		r.Outcome = other.Outcome
+	}
+	r.Passes += other.Passes
+	r.Retries = append(r.Retries, other.Retries...)
+	r.Repairs = append(r.Repairs, other.Repairs...)
+	r.Failures = append(r.Failures, other.Failures...)
+}
+
+// allow reports whether every failure permits a turn's nth retry.
+func (found failures) allow(n int) bool {
+	return !slices.ContainsFunc(found, func(f failure) bool { return f.retries < n })
+}
+
+func (found failures) cause() outcome {
+	if found.rules() != nil {
+		return ruleFailed
+	}
+	return found[0].Cause
+}
+
+func (found failures) rules() (names []string) {
+	for _, f := range found {
+		if f.Cause == ruleFailed && !slices.Contains(names, f.Rule) {
+			names = append(names, f.Rule)
+		}
+	}
+	return names
+}
+
+func (found failures) lines() string {
+	lines := make([]string, len(found))
+	for i, f := range found {
+		lines[i] = receiver.Problem{Pointer: f.Pointer, Message: f.Message}.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// rejection has a status that OpenAI's clients do not retry by themselves.
+func rejection(found failures) *fault {
+	return &fault{
+		outcome: found.cause(), status: http.StatusUnprocessableEntity, code: string(found.cause()),
+		message: "the model's output was not accepted: " + found.lines(),
+	}
+}

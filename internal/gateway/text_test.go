@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// However a text is cut into chunks, the same reasoning is taken off it, and no call marker is let out.
+func TestChunksDoNotMatter(t *testing.T) {
+	words := append([]string{thinkOpens, thinkOpens, thinkCloses, "<", "</th", "<tool", "to=", " ", "\n", "a", "é", "b c"}, callMarkers...)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		var text string
+		for range random.IntN(7) {
+			text += words[random.IntN(1+random.IntN(len(words)))]
+		}
+		wantReasoning, wantText := "", text
+		if rest, opens := strings.CutPrefix(strings.TrimLeft(text, blanks), thinkOpens); opens {
+			wantReasoning, wantText, _ = strings.Cut(rest, thinkCloses)
+			wantText = strings.TrimLeft(wantText, blanks)
+		}
+
+		var s splitter
+		v := valve{watch: true}
+		var reasoning, content, sent string
+		for rest, last := text, false; !last; {
+			last = rest == ""
+			n := min(len(rest), 1+random.IntN(6))
+			thought, piece := s.split(rest[:n], last)
+			reasoning, content, rest = reasoning+thought, content+piece, rest[n:]
+			sent += v.release(content)
+		}
+		safe := wantText[:len(wantText)-overlap(wantText, callMarkers...)]
+		if at := markupAt(wantText); at >= 0 {
+			safe = wantText[:at]
+		}
+		if blank(safe) {
+			safe = ""
+		}
+		if reasoning != wantReasoning || content != wantText || sent != safe {
+			t.Fatalf("%q gave the reasoning %q and the text %q, of which %q was sent", text, reasoning, content, sent)
+		}
+	}
+}

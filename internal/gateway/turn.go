@@ -1,0 +1,236 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/policy"
+)
+
+// promptKeys are the members in which vLLM can show its prompt, and so a draft or a failed attempt.
+var promptKeys = []string{"prompt_logprobs", "prompt_token_ids", "prompt_text"}
+
+// A turn makes one choice of a completion. Only its own goroutine uses it until it has run.
+type turn struct {
+	*exchange
+	*request
+	index int
+	out   *stream // nil unless the client streams
+
+	notes     []*value // messages after the client's: reasoning, drafts and failed attempts, with their responses
+	drafted   bool     // tools in mode draft-first are now masked
+	reasoning map[string]*strings.Builder
+	sent      int // bytes of the last reply's text that have been streamed
+
+	usage  *value
+	report report
+	result *reply
+}
+
+// run makes passes until a reply is accepted, or has an outcome that no retry would change.
+func (t *turn) run(ctx context.Context) error {
+	if slices.ContainsFunc(t.targets(), func(t *target) bool { return t.mode == policy.ThinkFirst }) {
+		if err := t.thinkFirst(ctx); err != nil || t.result != nil {
+			return err
+		}
+	}
+	for p, retries := choosing, 0; ; {
+		r, err := t.ask(ctx, p)
+		if err != nil {
+			return err
+		}
+		t.recoverCalls(r)
+		if next, follows := t.followUp(p, r); follows {
+			p = next
+			continue
+		} else if end := ending(r.finish, r.refusal.Len() > 0); end != ok {
+			t.stopShort(r, end)
+			return nil
+		}
+		repairs, found := t.judge(ctx, p, r)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if found == nil {
+			t.accept(r, repairs)
+			return nil
+		}
+		t.countFailures(found)
+		// Free text can go on after a retry, but the start of an answer cannot be taken back.
+		if retries++; !found.allow(retries) || t.sent > 0 && t.answer != nil && t.answer.mode != policy.Off {
+			t.report.Failures = found
+			return rejection(found)
+		}
+		t.retries.WithLabelValues(string(found.cause())).Inc()
+		t.report.Retries = append(t.report.Retries, retry{t.index, found.cause(), found.rules()})
+		t.notes, t.drafted = append(t.notes, feedback(r, found)...), true
+		if p == recalling {
+			p = choosing
+		}
+	}
+}
+
+// thinkFirst ends the turn only if the model refuses. Reasoning that the limit cuts short is still of use.
+func (t *turn) thinkFirst(ctx context.Context) error {
+	r, err := t.ask(ctx, thinking)
+	if err != nil {
+		return err
+	} else if ending(r.finish, r.refusal.Len() > 0) == refusal {
+		r.text = ""
+		t.stopShort(r, refusal)
+		return nil
+	}
+	thought := r.text
+	if at := markupAt(thought); at >= 0 {
+		thought = thought[:at]
+	}
+	for _, key := range reasoningKeys {
+		if blank(thought) && t.reasoning[key] != nil {
+			thought = t.reasoning[key].String()
+		}
+	}
+	if !blank(thought) {
+		t.notes = aboutText(thought, afterThinking)
+	}
+	return nil
+}
+
+// followUp returns the masked pass that a reply leads to, if the reply is a draft or the choice not to call.
+func (t *turn) followUp(p pass, r *reply) (next pass, follows bool) {
+	end := ending(r.finish, r.refusal.Len() > 0)
+	switch isDraft := func(c *call) bool { tool := t.tool(c.name); return tool != nil && tool.mode == policy.DraftFirst }; {
+	case p != choosing || end == refusal:
+		return p, false
+	case r.calls != nil:
+		if t.drafted || end != ok || !t.calls(p) || !slices.ContainsFunc(r.calls, isDraft) {
+			return p, false
+		}
+		t.notes, t.drafted = append(t.notes, aboutCalls(r, func(*call) string { return afterDraftCall })...), true
+		return recalling, true
+	case t.answers(p) || t.choice == "required" || t.hasMarkup(r):
+		return p, false
+	case end == truncated && blank(r.text) && t.calls(p):
+		return p, false // it was cut off before it chose
+	}
+	if t.answer.mode == policy.DraftFirst && !blank(r.text) {
+		t.notes = append(t.notes, aboutText(r.text, afterDraft)...)
+	}
+	return answering, true
+}
+
+// ask makes a pass. Reasoning is handed on as it comes, and so is text that nothing can change or stop.
+func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
+	body, err := t.compose(p)
+	if err != nil {
+		return nil, err
+	}
+	t.report.Passes++
+	response, err := t.post(ctx, body)
+	if err != nil {
+		return nil, err
+	}
+	r := &reply{header: endToEnd(response.Header)}
+	if t.config.InlineReasoning {
+		r.splitter = &splitter{}
+	}
+	valve := valve{watch: t.watchesMarkup()}
+	live := t.stream && t.answers(p) && (t.answer == nil || t.answer.mode != policy.Soft && !t.answer.HasRules())
+	progress := func() {
+		if p == thinking {
+			r.think(reasoningKeys[0], valve.release(r.content.String()))
+		}
+		for _, thought := range r.thoughts {
+			t.reason(r, thought)
+		}
+		if r.thoughts = nil; live {
+			t.out.delta(r, t.index, "content", valve.release(r.content.String()))
+			t.sent = valve.sent
+		}
+	}
+	t.sent = 0
+	err = t.receive(response, r, progress)
+	if t.usage = sum(t.usage, r.usage); err != nil {
+		return nil, err
+	} else if ending(r.finish, false) == backendError {
+		return nil, badGateway("the backend's reply ended before the model had finished")
+	}
+	if r.close(); p == thinking && markupAt(r.text) < 0 {
+		valve.watch = false // what looked like the start of a marker was not one
+	}
+	progress()
+	if t.notes != nil {
+		r.envelope = without(r.envelope, promptKeys...)
+	}
+	return r, nil
+}
+
+func (t *turn) reason(r *reply, thought thought) {
+	if is(get(t.body, "include_reasoning"), jsonvalue.False) {
+		return
+	}
+	if t.reasoning[thought.key] == nil {
+		t.reasoning[thought.key] = &strings.Builder{}
+	}
+	if t.reasoning[thought.key].WriteString(thought.text); t.stream {
+		t.out.delta(r, t.index, thought.key, thought.text)
+	}
+}
+
+// stopShort ends with a truncation or a refusal. Nothing in it has been checked, so the calls are withheld, and
+// so is text that a rule governs.
+func (t *turn) stopShort(r *reply, end outcome) {
+	text := r.text
+	if t.answer != nil && t.answer.HasRules() {
+		text = ""
+	} else if t.hasMarkup(r) {
+		text = text[:markupAt(text)]
+	}
+	if r.calls != nil || text != r.text {
+		r.dropTokens()
+	}
+	if r.text, r.calls = text, nil; r.finish == "tool_calls" {
+		r.finish = "stop"
+	}
+	t.result, t.report.Outcome = r, end
+}
+
+func (t *turn) accept(r *reply, repairs []repair) {
+	for _, repair := range repairs {
+		t.repairs.WithLabelValues(string(repair.Kind)).Inc()
+	}
+	t.result, t.report.Outcome, t.report.Repairs = r, ok, repairs
+	if r.calls == nil && t.answer == nil && blank(r.text) {
+		t.report.Outcome = empty
+	}
+}
+
+// finalMessage returns what the client has not been sent of the choice's message.
+func (t *turn) finalMessage() *value {
+	r := t.result
+	m := object()
+	if !t.stream {
+		m = object("role", "assistant", "content", null, "refusal", null)
+		for _, key := range reasoningKeys {
+			if text := t.reasoning[key]; text != nil {
+				m = with(m, key, quoted(text.String()))
+			}
+		}
+	}
+	if rest := r.text[min(t.sent, len(r.text)):]; rest != "" || !t.stream && r.calls == nil && r.refusal.Len() == 0 {
+		m = with(m, "content", quoted(rest))
+	}
+	if r.refusal.Len() > 0 {
+		m = with(m, "refusal", quoted(r.refusal.String()))
+	}
+	if r.calls != nil {
+		calls := array()
+		for i, c := range r.calls {
+			if calls.Items = append(calls.Items, c.json()); t.stream {
+				calls.Items[i] = overlay(object("index", number(int64(i))), calls.Items[i])
+			}
+		}
+		m = with(m, "tool_calls", calls)
+	}
+	return overlay(m, r.message)
+}
