@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,28 +37,51 @@ func listFiles(paths, extensions []string) ([]string, error) {
 			files = append(files, path)
 			continue
 		}
-		before := len(files)
-		err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || name == "." {
-				return err
-			}
-			hidden := strings.HasPrefix(entry.Name(), ".")
-			if hidden && entry.IsDir() {
-				return fs.SkipDir
-			}
-			if !hidden && !entry.IsDir() && slices.Contains(extensions, extension(name)) {
-				files = append(files, filepath.Join(path, name))
-			}
-			return nil
-		})
+		names, err := namesUnder(path, extensions)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, err
 		}
-		if len(files) == before {
+		for _, name := range names {
+			files = append(files, filepath.Join(path, name))
+		}
+		if len(names) == 0 {
 			return nil, fmt.Errorf("%w: %s holds no file that ends in %s", ErrUsage, path, strings.Join(extensions, " or "))
 		}
 	}
 	return files, nil
+}
+
+// namesUnder returns the files under a folder that have one of the extensions and are not hidden, relative to it
+// and in sorted order. It follows links, of which a mounted ConfigMap is made, and enters each folder once.
+func namesUnder(root string, extensions []string) (names []string, err error) {
+	entered := map[string]bool{}
+	var walk func(folder string) error
+	walk = func(folder string) error {
+		path, err := filepath.EvalSymlinks(filepath.Join(root, folder))
+		if err == nil {
+			path, err = filepath.Abs(path)
+		}
+		if err != nil || entered[path] {
+			return err
+		}
+		entered[path] = true
+		entries, err := os.ReadDir(path)
+		for _, entry := range entries {
+			if err != nil || strings.HasPrefix(entry.Name(), ".") {
+				continue
+			}
+			name := filepath.Join(folder, entry.Name())
+			info, broken := os.Stat(filepath.Join(root, name)) // a broken link is listed, for its reader to report
+			if broken == nil && info.IsDir() {
+				err = walk(name)
+			} else if (broken != nil || info.Mode().IsRegular()) && slices.Contains(extensions, extension(name)) {
+				names = append(names, name)
+			}
+		}
+		return err
+	}
+	err = walk(".")
+	return names, err
 }
 
 func readFile(path string) (string, error) {
@@ -86,11 +108,18 @@ func readDocument(path string) (*jsonvalue.Value, error) {
 
 // readSpecs returns the cases of a case file, or one case for a file that holds a schema or a grammar.
 func readSpecs(path string, options grammar.Options) []casefile.Case {
-	if kind, ok := map[string]grammar.Kind{".gbnf": grammar.GBNF, ".lark": grammar.Lark}[extension(path)]; ok {
-		text, err := readFile(path)
-		return []casefile.Case{{Spec: grammar.Spec{Kind: kind, Text: text, Options: options}, Err: err}}
+	text, err := readFile(path)
+	if err != nil {
+		return []casefile.Case{{Err: err}}
 	}
-	document, err := readDocument(path)
+	return parseSpecs(path, text, options)
+}
+
+func parseSpecs(path, text string, options grammar.Options) []casefile.Case {
+	if kind, ok := map[string]grammar.Kind{".gbnf": grammar.GBNF, ".lark": grammar.Lark}[extension(path)]; ok {
+		return []casefile.Case{{Spec: grammar.Spec{Kind: kind, Text: text, Options: options}}}
+	}
+	document, err := jsonvalue.ParseJSONOrYAML(text)
 	switch {
 	case err != nil:
 		return []casefile.Case{{Err: err}}
@@ -100,6 +129,6 @@ func readSpecs(path string, options grammar.Options) []casefile.Case {
 		// Prose with a colon is YAML, and unknown keywords would make it the schema that allows everything.
 		return []casefile.Case{{Err: errors.New("the file holds neither a schema nor a case: it has no keyword that constrains an output")}}
 	}
-	text := string(jsonvalue.AppendCompact(nil, document))
+	text = string(jsonvalue.AppendCompact(nil, document))
 	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}}}
 }
