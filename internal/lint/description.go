@@ -38,9 +38,9 @@ var statedRules = []statedRule{
 	{schema.String, phrase(`\bmust (?:be (?:an? )?(?:valid )?(?:e-?mail|url|uri|uuid|lower-?case|upper-?case)\b|(?:start|begin|end) with|match the (?:pattern|regex))`),
 		hasString(hasFormat), `"format" or "pattern"`},
 	{schema.String, phrase(`\b(?:must be one of\b|one of(?: the following)?:|(?:one of|either|can be|must be) ` + quoted + `(?:,| or)|` +
-		`(?:allowed|valid|possible|accepted|supported|permitted) (?:values|options)(?: are|:)|(?:options|choices)(?: are|:))`), hasString(hasFormat), `"enum"`},
+		`(?:allowed|valid|possible|accepted|supported|permitted) (?:values|options)(?: are|:)|(?:options|choices)(?: are:?|:) ['"]?[\w -]+['"]?(?:,| or| and))`), hasString(hasFormat), `"enum"`},
 	{schema.Array, phrase(atMost + ` (?:\w+ )?\w+s\b`), func(v value) bool { _, most, _ := v.arrays(); return most < schema.Unbounded }, `"maxItems"`},
-	{schema.Array, phrase(atLeast + `|\b(?:at least one|must not be empty)\b`), func(v value) bool { least, _, _ := v.arrays(); return least > 0 }, `"minItems"`},
+	{schema.Array, phrase(atLeast + `|^at least one\b|\b(?:must (?:\w+ at least one|not be empty)|at least one (?:\w+ ){0,2}(?:required|must))\b`), func(v value) bool { least, _, _ := v.arrays(); return least > 0 }, `"minItems"`},
 	{schema.Array, phrase(`\b(?:no duplicates|without duplicates|must be (?:unique|distinct))\b`), func(v value) bool { _, _, unique := v.arrays(); return unique }, `"uniqueItems"`},
 }
 

@@ -106,6 +106,9 @@ func (l *linter) report(at *jsonvalue.Value, rule, fix, format string, args ...a
 	}
 }
 
+// storageFormat matches the note on OpenAPI's formats for numbers, which say how a program stores one.
+var storageFormat = phrase(`^unknown format "(?:u?int\d*|float|double)"`)
+
 // parse returns a schema, or nil if it is absent or invalid, and reports what the parser says of it.
 func (l *linter) parse(v *jsonvalue.Value) *schema.Schema {
 	if v == nil {
@@ -120,6 +123,8 @@ func (l *linter) parse(v *jsonvalue.Value) *schema.Schema {
 		f := Finding{note.Pointer, ignoredKeyword, note.Message, "remove it, or change what keeps it from applying"}
 		if message, meant, ok := strings.Cut(note.Message, "; did you mean "); ok {
 			f.Rule, f.Message, f.Fix = misspeltKeyword, message, "write "+strings.TrimSuffix(meant, "?")+`, or start an extension's name with "x-"`
+		} else if storageFormat.MatchString(note.Message) {
+			continue
 		} else if strings.HasPrefix(note.Message, "unknown format") {
 			f.Rule, f.Fix = unknownFormat, `use a standard format, or state the rule with "pattern", "minimum" or "maximum"`
 		}

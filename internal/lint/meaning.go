@@ -19,7 +19,8 @@ var (
 	setting = lastWord(`units? format order sort direction mode method action operation operator op command version protocol
 		encoding algorithm policy strategy confidence priority severity level size`)
 	completeSet = onlyWord(`asc desc ascending descending on off true false enabled disabled celsius fahrenheit kelvin metric
-		imperial low medium high (?:mon|tues|wednes|thurs|fri|satur|sun)day mon tue wed thu fri sat sun`)
+		imperial low medium high top middle bottom left right center horizontal vertical get post put patch delete head options
+		(?:mon|tues|wednes|thurs|fri|satur|sun)day mon tue wed thu fri sat sun`)
 
 	reasoning = lastWord(`reasoning rationale thoughts? thinking thought_process scratchpad justification explanation
 		reasoning_(?:steps|trace)`)

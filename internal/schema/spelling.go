@@ -35,7 +35,7 @@ func (r *reader) noteUnknown(member jsonvalue.Member) {
 }
 
 func suggest(name string) string {
-	if strings.HasPrefix(name, "x-") {
+	if strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "_") { // an extension, or a keyword that was turned off
 		return ""
 	}
 	name = fold(name)

@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"cmp"
-
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/schema"
 	"logitgate/internal/schemafile"
@@ -24,7 +22,7 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		}
 	}
 
-	prefix := parts.Prefix()
+	prefix, ends := parts.Prefix(), false
 	for i := 0; i <= prefix && i < most && b.spend(owner, len(parts)); i++ {
 		schemas := parts.Item(i)
 		if len(schemas) == 0 {
@@ -35,9 +33,8 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		}
 		switch item := b.build(schemas...); {
 		case item == nil: // so the array ends before it
-			most = i
-			for _, s := range parts.Item(i) {
-				b.addKeyword(n, countKeyword("maxItems", most, s.Source()))
+			if most, ends = i, true; b.holds("maxItems") {
+				b.addKeyword(n, countKeyword("maxItems", most, owner))
 			}
 		case i < prefix:
 			n.prefix = append(n.prefix, item)
@@ -46,24 +43,32 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		}
 	}
 	if !b.holds("prefixItems") {
-		var tuples []*jsonvalue.Value
+		unended := ends && !b.holds("maxItems")
 		for _, part := range parts {
-			if part.Arrays != nil && len(part.Arrays.PrefixItems) > 0 {
-				tuples = append(tuples, cmp.Or(part.Source().Get("prefixItems"), part.Source().Get("items")))
+			a := part.Arrays
+			if a == nil || len(n.prefix) == 0 && !unended {
+				continue
+			}
+			if len(a.PrefixItems) > 0 {
+				b.listTuple(n, a.PrefixItems[0].Source().Parent)
+			}
+			if !schemafile.AllowsAll(a.Items) && (unended || a.Items.Types != 0) {
+				b.listTuple(n, a.Items.Source())
 			}
 		}
-		b.loosenTuple(n, tuples...)
+		b.loosenTuple(n)
 	}
 	return least <= most
 }
 
+func (b *builder) listTuple(n *node, at *jsonvalue.Value) {
+	b.list(at, Widens, "tuple", "%s cannot tell an array's positions apart, so any of its item schemas now applies at any", b.target)
+	n.hint(b.file.Name(at), at)
+}
+
 // loosenTuple lets each item of n take the schema of any position.
-func (b *builder) loosenTuple(n *node, sources ...*jsonvalue.Value) {
+func (b *builder) loosenTuple(n *node) {
 	if len(n.prefix) > 0 {
-		for _, at := range sources {
-			b.list(at, Widens, "tuple", "%s cannot hold a schema for each position, so any of them may now stand at any", b.target)
-			n.hint(b.file.Name(at), at)
-		}
 		n.prefix, n.items = nil, &node{branches: appendNode(n.prefix, n.items)}
 	}
 	if n.items == nil && b.typed {

@@ -105,7 +105,7 @@ func (t *translator) tool(tool schemafile.Tool, name string) *jsonvalue.Value {
 		set(v, "strict", yes)
 	}
 	input := tool.Input
-	if input == nil || input.Kind == jsonvalue.Object && len(input.Members) == 0 {
+	if input == nil {
 		input, _ = jsonvalue.Parse(`{"type": "object", "properties": {}, "additionalProperties": false}`) // a constant
 	}
 	set(v, t.inputKey, t.schema(input, true))

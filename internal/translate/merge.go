@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxHint is the most bytes of a dropped keyword that are worth a model's reading.
-	maxHint = 300
+	// These bound the dropped keywords of one value, and the bytes of each, that are worth a model's reading.
+	maxHints, maxHint = 20, 300
 
 	scalarTypes = schema.String | schema.Number | schema.Boolean | schema.Null
 )
@@ -79,6 +79,9 @@ func (b *builder) drop(n *node, part *schema.Schema, names ...string) {
 }
 
 func (n *node) hint(name string, v *jsonvalue.Value) {
+	if slices.ContainsFunc(n.hints, func(m jsonvalue.Member) bool { return m.Name == name && jsonvalue.Equal(m.Value, v) }) || len(n.hints) == maxHints {
+		return
+	}
 	if written := jsonvalue.AppendCompact(nil, v); len(written) <= maxHint && !bytes.Contains(written, []byte(`"$ref"`)) {
 		n.hints = append(n.hints, member(name, v))
 	}
@@ -191,7 +194,10 @@ func (b *builder) constant(v, at *jsonvalue.Value) *node {
 		}
 		b.addKeyword(n, countKeyword("maxItems", len(v.Items), at))
 		if !b.holds("prefixItems") {
-			b.loosenTuple(n, at)
+			if len(v.Items) > 0 {
+				b.listTuple(n, at)
+			}
+			b.loosenTuple(n)
 		}
 	default:
 		return b.scalars([]*jsonvalue.Value{v}, "const", at)

@@ -16,7 +16,7 @@ import (
 	"logitgate/internal/schemafile"
 )
 
-// maxWork bounds the subschemas, keys and values that one file's translation handles: about two seconds.
+// maxWork bounds the subschemas, keys and values that one file's translation handles.
 const maxWork = 4_000_000
 
 // An Effect says how a change bears on the values that a schema accepts.
@@ -111,6 +111,10 @@ func (t *translator) fail(at *jsonvalue.Value, format string, args ...any) {
 	}
 }
 
+func (t *translator) failEmpty(root *jsonvalue.Value) {
+	t.fail(root, "the schema has no valid value that %s can hold", t.target)
+}
+
 // spend reports whether the translation may go on.
 func (t *translator) spend(at *jsonvalue.Value, work int) bool {
 	if t.work += work; t.work > maxWork {
@@ -140,7 +144,7 @@ func (t *translator) schema(source *jsonvalue.Value, isArguments bool) *jsonvalu
 	}
 	graph := t.graph(root)
 	if graph == nil {
-		t.fail(source, "the schema has no valid value that %s can hold", t.target)
+		t.failEmpty(source)
 	}
 	if t.err != nil {
 		return object()

@@ -23,6 +23,8 @@ func (t *translator) wholeSchema(root *schema.Schema) *jsonvalue.Value {
 	source := root.Source()
 	w := wholeWriter{translator: t, defs: t.newDefinitions(source), types: map[*schema.Schema]schema.Types{}}
 	switch types := w.typesOf(root); {
+	case types == 0:
+		t.failEmpty(source)
 	case types == schema.Object:
 		w.root = root
 	case types == schema.AnyType && schemafile.Parts{}.With(root).ImpliedTypes() == schema.Object:
@@ -48,6 +50,13 @@ func (w *wholeWriter) typesOf(s *schema.Schema) schema.Types {
 	}
 	parts := schemafile.Parts{}.With(s)
 	types = parts.Types()
+	if values, first := parts.Enum(); first != nil {
+		var listed schema.Types
+		for _, v := range values {
+			listed |= typeOf(v)
+		}
+		types = schemafile.Intersect(types, listed)
+	}
 	for _, c := range choicesOf(parts) {
 		var union schema.Types
 		for _, branch := range c.branches {
