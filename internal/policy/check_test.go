@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"logitgate/internal/policy"
 )
@@ -28,14 +29,17 @@ func outcome(ctx context.Context, e *policy.Entry, value string) string {
 	return "fail"
 }
 
-func TestExpressions(t *testing.T) {
+// The clock stands still, so that a loaded machine meets the cost limit before the time limit.
+func TestExpressions(t *testing.T) { synctest.Test(t, testExpressions) }
+
+func testExpressions(t *testing.T) {
 	many := "[" + strings.Repeat("1,", 2000) + "1]"
 	for _, c := range [][3]string{
 		{`value.a.all(x, x.b.lowerAscii() in ["x", "y"])`, `{"a": [{"b": "X"}, {"b": "y"}]}`, "pass"},
 		{`value.?limit.orValue(10) <= 100 && value.a == null && name + "!" == "t!"`, `{"a": null}`, "pass"},
 		{`value.startsWith("https://") && value != '\'//' && value != r"\" + "//"`, `"https://a"`, "pass"},
 		{`!has(value.limit) || value.limit <= 100`, `{"limit": 101}`, "fail"},
-		{`now - duration("1h") > timestamp("2020-01-01T00:00:00Z") && [1] + value == [1, 2]`, `[2]`, "pass"},
+		{`now - duration("1h") > timestamp("1990-01-01T00:00:00Z") && [1] + value == [1, 2]`, `[2]`, "pass"},
 
 		{`value.limit <= 100`, `{"Limit": 1}`, "no such key: limit"},
 		{`!(value.limit > 100)`, `{"limit": "1"}`, "no such overload"},

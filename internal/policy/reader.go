@@ -11,6 +11,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -61,10 +62,7 @@ func (r *reader) document(text string) *yaml.Node {
 	switch {
 	case err != nil:
 		line := r.lineOf(err)
-		if bareBang.MatchString(r.lines[line-1]) {
-			r.failAt(line, quoteTheBang)
-		}
-		r.failAt(line, "%s", errorPrefix.ReplaceAllString(err.Error(), ""))
+		r.failAt(line, "%s", explain(err, r.lines[line-1]))
 	case len(documents) == 0:
 		r.failAt(1, "the policy is empty; the least that it holds is version: %d", version)
 	case len(documents) > 1:
@@ -96,6 +94,17 @@ func (r *reader) lineOf(syntax error) int {
 		_, err := decode(strings.Join(r.lines[:i+1], "\n") + "\n")
 		return err != nil && err.Error() == syntax.Error()
 	})
+}
+
+// explain words a syntax error, whose usual causes are hard to see on the line.
+func explain(syntax error, line string) string {
+	switch {
+	case bareBang.MatchString(line):
+		return quoteTheBang
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	}
+	return fmt.Sprintf("%s, at %.60q", errorPrefix.ReplaceAllString(syntax.Error(), ""), strings.TrimLeft(line, " "))
 }
 
 // asYAMLEscape respells the two escapes of JSON that the YAML reader lacks.
@@ -155,6 +164,10 @@ func (r *reader) pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 			if line, repeated := lines[key.Value]; repeated {
 				r.fail(key, "the key %.128q is already on line %d", key.Value, line)
 			}
+			// A name with a no-break space pasted beside it would match no tool, and so turn its rules off.
+			if strings.TrimFunc(key.Value, isInvisible) != key.Value {
+				r.fail(key, "the key %.128q starts or ends with a blank or an invisible character", key.Value)
+			}
 			lines[key.Value] = key.Line
 			if !r.is(key, "!!str", "a key") || !yield(key, r.child(node.Content[i+1])) {
 				return
@@ -162,6 +175,8 @@ func (r *reader) pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 		}
 	}
 }
+
+func isInvisible(c rune) bool { return c == ' ' || !unicode.IsPrint(c) }
 
 func (r *reader) items(node *yaml.Node) iter.Seq[*yaml.Node] {
 	return func(yield func(*yaml.Node) bool) {

@@ -94,6 +94,17 @@ func TestJSONSchemaTestSuite(t *testing.T) {
 	}
 }
 
+func TestFormats(t *testing.T) {
+	var n tally
+	eachCase(t, "json-schema-test-suite/draft2020-12/optional/format/*.json", func(file, schema string, tests []*jsonvalue.Value) {
+		n.add(t.Logf, file, schema, tests)
+	})
+	// This may only improve. Most are the contextual rules of international host names.
+	if t.Logf("%+v", n); !testing.Short() && n.disagreed+n.refused > 51 {
+		t.Error("too many tests disagree or went unchecked")
+	}
+}
+
 func TestMaskBenchInstances(t *testing.T) {
 	var n tally
 	eachCase(t, "maskbench/*.json", func(file, schema string, tests []*jsonvalue.Value) { n.add(t.Logf, file, schema, tests) })

@@ -51,7 +51,7 @@ func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) 
 	return m.Accepting(), nil
 }
 
-// masksAllow has the last word where a schema leaves room for two readings: on the edges of a format, and on
+// masksAllow has the last word where a schema leaves room for two readings: on formats, and on
 // which keys a closed object has when negations or several branches name them.
 func (j *judge) masksAllow(schema string, v *jsonvalue.Value) bool {
 	g, compiled := j.masks[schema]
@@ -62,6 +62,9 @@ func (j *judge) masksAllow(schema string, v *jsonvalue.Value) bool {
 	if g == nil {
 		return false
 	}
-	allowed, _ := accepts(g, jsonvalue.AppendCompact(nil, v), j.deadline)
+	allowed, err := accepts(g, jsonvalue.AppendCompact(nil, v), j.deadline)
+	if err != nil {
+		j.stuck = err // under a negation, false would let the value pass
+	}
 	return allowed
 }

@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -8,27 +9,44 @@ import (
 	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/net/idna"
+
+	"logitgate/internal/jsonvalue"
 )
 
 // maxIDNBytes is more than any address can have, and spares Punycode's quadratic time.
 const maxIDNBytes = 2048
+
+// notInAddress is what RFC 3986 forbids and the library lets pass.
+var notInAddress = regexp.MustCompile("[\\x00-\\x20\\x7f\"<>\\\\^`{|}]|#.*#")
 
 // libraryFormats holds a schema for each format that the library checks.
 var libraryFormats = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	formats := map[string]*jsonschema.Schema{}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	for name := range strings.FieldsSeq(`date-time date time duration email hostname ipv4 ipv6 uri uri-reference iri
-		iri-reference uuid uri-template json-pointer relative-json-pointer`) {
+	for name := range strings.FieldsSeq("date-time date time email hostname uri uri-reference iri iri-reference relative-json-pointer") {
 		_ = compiler.AddResource("format:"+name, map[string]any{"format": name}) // constants
 		formats[name] = compiler.MustCompile("format:" + name)
 	}
 	return formats
 })
 
-// hasFormat takes every standard format in full, where a mask leaves out the edges.
-func hasFormat(text, format string) bool {
+// hasFormat takes what a mask would, and the edges that masks leave out.
+func (j *judge) hasFormat(v *jsonvalue.Value, format string) bool {
+	return inWideFormat(v.Text, format) || j.masksAllow(`{"type":"string","format":"`+format+`"}`, v)
+}
+
+// inWideFormat knows only the formats of which masks produce a part.
+func inWideFormat(text, format string) bool {
 	switch format {
+	case "uri", "uri-reference", "iri", "iri-reference":
+		if notInAddress.MatchString(text) || format[0] == 'u' && utf8.RuneCountInString(text) != len(text) {
+			return false
+		}
+	case "email":
+		if strings.HasPrefix(text, "@") {
+			return false
+		}
 	case "regex":
 		if len(text) > maxBacktrackingSource {
 			return false
@@ -36,7 +54,7 @@ func hasFormat(text, format string) bool {
 		_, err := regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode)
 		return err == nil
 	case "idn-hostname":
-		return hasFormat(asciiHost(text), "hostname")
+		return inWideFormat(asciiHost(text), "hostname")
 	case "idn-email":
 		at := strings.LastIndexByte(text, '@') + 1
 		local := strings.Map(func(r rune) rune {
@@ -45,9 +63,10 @@ func hasFormat(text, format string) bool {
 			}
 			return r
 		}, text[:at])
-		return hasFormat(local+text[at:], "email") || hasFormat(local+asciiHost(text[at:]), "email")
+		return inWideFormat(local+text[at:], "email") || inWideFormat(local+asciiHost(text[at:]), "email")
 	}
-	return libraryFormats()[format].Validate(text) == nil
+	library := libraryFormats()[format]
+	return library != nil && library.Validate(text) == nil
 }
 
 // asciiHost returns the Punycode of a host name, or nothing if it has none.

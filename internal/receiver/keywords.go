@@ -113,8 +113,7 @@ func (j *judge) checkString(v *jsonvalue.Value, k *schema.Strings) {
 	if k.Pattern != "" && !j.done() && !j.matches(k.Pattern, v.Text) {
 		j.fail(v, "must match the pattern %s", k.Pattern)
 	}
-	if k.Format != "" && !j.done() && j.spend(16+len(v.Text)) && !hasFormat(v.Text, k.Format) &&
-		!j.masksAllow(`{"type":"string","format":"`+k.Format+`"}`, v) {
+	if k.Format != "" && !j.done() && j.spend(16+len(v.Text)) && !j.hasFormat(v, k.Format) {
 		j.fail(v, "must have the format %s%s", k.Format, formatExamples[k.Format])
 	}
 }

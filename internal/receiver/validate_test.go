@@ -184,3 +184,39 @@ func TestConcurrentUse(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestAddresses(t *testing.T) {
+	for text, want := range map[string]string{
+		`"https://a.example/b%20c?d#e"`: "uri uri-reference iri iri-reference",
+		`"https://a.example/é"`:         "iri iri-reference",
+		`"b/c"`:                         "uri-reference iri-reference",
+		`"b c"`:                         "",
+		`"https://a.example/b c"`:       "",
+		`"https://a.example/{b}"`:       "",
+		`"https://a.example/#b#c"`:      "",
+	} {
+		var got []string
+		for _, format := range []string{"uri", "uri-reference", "iri", "iri-reference"} {
+			if compile(t, `{"format": "`+format+`"}`, receiver.Open).Validate(text) == nil {
+				got = append(got, format)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s is valid as %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestNearMissesOfFormats(t *testing.T) {
+	for format, texts := range map[string][2]string{
+		"email":        {`"a@example.com"`, `"@example.com"`},
+		"ipv4":         {`"1.2.3.4"`, `"+1.2.3.4"`},
+		"uri-template": {`"a:{b}"`, `"{}"`},
+		"date":         {`"2024-02-29"`, `"2025-02-29"`},
+	} {
+		s := compile(t, `{"format": "`+format+`"}`, receiver.Open)
+		if valid, invalid := s.Validate(texts[0]), s.Validate(texts[1]); valid != nil || invalid == nil {
+			t.Errorf("%s: got %q, and %q", format, valid, invalid)
+		}
+	}
+}
