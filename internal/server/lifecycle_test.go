@@ -35,7 +35,7 @@ func TestAFailedPrepareStopsTheServer(t *testing.T) {
 	check(t, err)
 	defer grammars.Close()
 	planted := errors.New("planted")
-	if err := server.Serve(t.Context(), server.Config{Grammars: grammars, Prepare: func(context.Context) error { return planted }}); err != planted {
+	if err := server.Serve(t.Context(), server.Config{Grammars: grammars, Prepare: func(context.Context) error { return planted }}); !errors.Is(err, planted) {
 		t.Errorf("got %v", err)
 	}
 }

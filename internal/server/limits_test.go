@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"logitgate/internal/server"
 	"logitgate/internal/testvocab"
 	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler/batch"
 )
 
 const masksOnly = pb.Action_ACTION_MASKS_ONLY
@@ -105,6 +107,20 @@ func TestBatchesAndMessagesAreLimited(t *testing.T) {
 	_, err := open.try(&pb.StepRequest{Releases: make([]uint64, 1000)})
 	expectExhausted(t, err, "1000")
 	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=batch": 1, "logitgate_limit_rejections_total limit=message": 2})
+}
+
+func TestTheFixedLimitsAreCounted(t *testing.T) {
+	s := startPlain(t)
+	open, request := s.open(), begin(masksOnly, s.compile(`true`).GrammarId)
+	request.Starts[0].StopTokens = make([]int32, batch.MaxStopTokens+1)
+	expectRowExhausted(t, open.step(request), 0, "256")
+	request.SlotCount = 1 << 20
+	open.step(request)
+	open.step(&pb.StepRequest{RegisterBuffers: slices.Repeat([]*pb.Buffer{s.share("logits", 1)}, 17)})
+	s.expectMetrics(map[string]float64{
+		"logitgate_limit_rejections_total limit=sequence_size": 1, "logitgate_limit_rejections_total limit=slots": 1,
+		"logitgate_limit_rejections_total limit=buffers": 1, "logitgate_buffers": 0,
+	})
 }
 
 // A stalledWarmer holds its turn at compiling until it is told to go on.

@@ -28,8 +28,12 @@ import (
 	"logitgate/vocab"
 )
 
-// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
-const flowWindow = 4 << 20
+const (
+	// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
+	flowWindow = 4 << 20
+	// handshakeTimeout drops a peer that connects and says nothing, for which gRPC would hold up a drain by two minutes.
+	handshakeTimeout = 10 * time.Second
+)
 
 // Config is what a server is made of. The server closes none of it.
 type Config struct {
@@ -118,6 +122,7 @@ func (s *service) newServer() *grpc.Server {
 		grpc.MaxRecvMsgSize(s.Limits.MessageBytes),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
+		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(s.intercept),
 	}, s.Access...)...)
