@@ -1,0 +1,119 @@
+// Latency times requests to an instant backend, directly and through the real gateway, turn and turn about.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	chat   = "/v1/chat/completions"
+	warmUp = 200
+	chunks = 32
+	tools  = `,"tools":[{"type":"function","function":{"name":"weather","parameters":` +
+		`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}}}]`
+	call = `{"role":"assistant","tool_calls":[{"id":"1","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}]}`
+)
+
+// A workload's query tells the backend how to reply.
+type workload struct{ name, path, body string }
+
+func prompt(kibibytes int, more string) string {
+	return `{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat(`Lorem ipsum it\n`, kibibytes*64) + `"}]` + more + `}`
+}
+
+var workloads = []workload{
+	{"Another route, 2 KiB", "/v1/embeddings", prompt(2, "")},
+	{"Chat, 2 KiB", chat, prompt(2, "")},
+	{"Chat, 64 KiB", chat, prompt(64, "")},
+	{fmt.Sprintf("Chat, 2 KiB, to the last of %d chunks", chunks), chat + "?stream", prompt(2, `,"stream":true`)},
+	{"A checked tool call, 2 KiB (not pass-through)", chat + "?call", prompt(2, tools)},
+}
+
+func backend(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	message := `{"role":"assistant","content":"It stays dry."}`
+	switch r.URL.RawQuery {
+	case "stream":
+		w.Header().Set("Content-Type", "text/event-stream")
+		for range chunks {
+			fmt.Fprint(w, `data: {"id":"1","choices":[{"index":0,"delta":{"content":"dry "},"finish_reason":null}]}`+"\n\n")
+			_ = http.NewResponseController(w).Flush()
+		}
+		fmt.Fprint(w, `data: {"id":"1","choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
+		return
+	case "call":
+		message = call
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"id":"1","choices":[{"index":0,"message":%s,"finish_reason":"stop"}],"usage":{"total_tokens":9}}`, message)
+}
+
+func main() {
+	binary := flag.String("binary", "bin/logitgate", "the logitgate to run")
+	requests := flag.Int("requests", 5000, "how many to time, for each workload and path")
+	flag.Parse()
+	if err := run(*binary, max(1, *requests)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(binary string, requests int) error {
+	direct := httptest.NewServer(http.HandlerFunc(backend))
+	defer direct.Close()
+	gateway := exec.Command(binary, "gateway", "--backend", direct.URL, "--listen", "127.0.0.1:0", "--log-format", "json")
+	logs, err := gateway.StderrPipe()
+	if err = errors.Join(err, gateway.Start()); err != nil {
+		return err
+	}
+	defer func() { _, _ = gateway.Process.Kill(), gateway.Wait() }()
+	var serving struct{ Address string }
+	if line, _ := bufio.NewReader(logs).ReadBytes('\n'); json.Unmarshal(line, &serving) != nil {
+		return fmt.Errorf("the gateway did not start: %s", line)
+	}
+
+	fmt.Println("| Request | Direct, median ms | Gateway, median ms | Added at the median | Added at p99 |\n|---|--:|--:|--:|--:|")
+	for _, w := range workloads {
+		var times [2][]float64
+		for i := range warmUp + requests {
+			for side, base := range []string{direct.URL, "http://" + serving.Address} {
+				elapsed, err := post(base+w.path, w.body)
+				if err != nil {
+					return fmt.Errorf("%s: %w", w.name, err)
+				} else if i >= warmUp {
+					times[side] = append(times[side], elapsed.Seconds()*1e3)
+				}
+			}
+		}
+		slices.Sort(times[0])
+		slices.Sort(times[1])
+		median, tail := requests/2, requests*99/100
+		fmt.Printf("| %s | %.3f | %.3f | %.3f | %.3f |\n",
+			w.name, times[0][median], times[1][median], times[1][median]-times[0][median], times[1][tail]-times[0][tail])
+	}
+	return nil
+}
+
+func post(url, body string) (time.Duration, error) {
+	start := time.Now()
+	response, err := http.Post(url, "application/json", strings.NewReader(body))
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return time.Since(start), err
+}

@@ -1,0 +1,47 @@
+"""Runs the real gateway, and a real `vllm serve` with a tool-calling model behind it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+from unittest import mock
+
+import openai
+from harness import ROOT, Sidecar
+
+MODEL = os.environ.get("LOGITGATE_TEST_MODEL", "ibm-granite/granite-4.0-350m")
+"""Any model that writes Hermes-style calls."""
+
+
+@contextlib.contextmanager
+def gateway(binary, backend, *flags):
+    """Yields an OpenAI client of a new gateway, with its process and the address of its metrics."""
+    listen = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--log-format", "json"]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("LOGITGATE_")}
+    command = [binary, "gateway", "--backend", str(backend), *listen, *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        try:
+            metrics, address = (json.loads(process.stderr.readline())["address"] for _ in range(2))
+            with openai.OpenAI(base_url=f"http://{address}/v1", api_key="key", max_retries=0, timeout=600) as client:
+                yield SimpleNamespace(client=client, process=process, metrics=f"http://{metrics}")
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def engine(binary):
+    """Yields the URL of a vLLM with the plugin, or that in $LOGITGATE_TEST_BACKEND if one is running already."""
+    if running := os.environ.get("LOGITGATE_TEST_BACKEND"):
+        yield running
+        return
+    sys.path.append(str(ROOT / "python/tests/vllm"))
+    import served
+
+    with (
+        Sidecar(binary, MODEL) as sidecar,
+        mock.patch.object(served, "MODEL", MODEL),
+        served.serve("--max-model-len", "2048", "--max-num-seqs", "64", LOGITGATE_ADDRESS=sidecar.address) as client,
+    ):
+        yield str(client.base_url)
