@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// alike is the share of their words that two descriptions must have in common: all but one in a long sentence.
-	alike = 0.8
+	// alike is the percentage of their words that two descriptions must have in common: all but one in a long sentence.
+	alike = 80
 	// maxWords bounds the words of a description that are compared.
 	maxWords = 200
 )
@@ -36,8 +36,8 @@ var (
 func (l *linter) checkTool(tool schemafile.Tool, input *schema.Schema) {
 	at := cmp.Or(tool.Source.Get("description"), tool.Source)
 	const describe = "say what it does, what it returns, and when to use it in place of the others"
-	words := contentWords(tool.Description)
-	own := len(words) - shared(words, contentWords(tool.Name))
+	words, named := contentWords(tool.Description), contentWords(tool.Name)
+	own := len(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return slices.Contains(named, word) }))
 	switch {
 	case strings.TrimSpace(tool.Description) == "":
 		l.report(at, vagueTool, describe, "%.60q has no description, so the model must guess from its name", tool.Name)
@@ -96,8 +96,7 @@ func (l *linter) compareTools() {
 				l.report(tool.Source.Get("name"), lookAlikeTools, "rename or remove one of them", "an earlier tool is named %.60q", earlier.Name)
 				break
 			}
-			common := shared(words[i], words[j])
-			if common > 0 && float64(common) >= alike*float64(len(words[i])+len(words[j])-common) {
+			if len(words[i]) > 0 && resemble(words[i], words[j]) {
 				l.report(tool.Source.Get("description"), lookAlikeTools, fmt.Sprintf("say in each when to use it and not %.60q, or merge the two", earlier.Name),
 					"the descriptions of %.60q and %.60q are nearly the same", tool.Name, earlier.Name)
 				break
@@ -131,19 +130,18 @@ func contentWords(text string) (words []string) {
 	return slices.Compact(words)
 }
 
-// shared counts the words that two sorted lists have in common.
-func shared(a, b []string) (count int) {
-	for len(a) > 0 && len(b) > 0 {
-		order := strings.Compare(a[0], b[0])
-		if order == 0 {
-			count++
-		}
-		if order <= 0 {
-			a = a[1:]
-		}
-		if order >= 0 {
-			b = b[1:]
+// resemble reports whether two sorted lists of words are alike. It stops early, since every pair of tools is compared.
+func resemble(a, b []string) bool {
+	spare := (len(a) + len(b)) * (100 - alike) / (100 + alike) // words that only one of them may have
+	for len(a) > 0 && len(b) > 0 && spare >= 0 {
+		switch strings.Compare(a[0], b[0]) {
+		case 0:
+			a, b = a[1:], b[1:]
+		case -1:
+			a, spare = a[1:], spare-1
+		default:
+			b, spare = b[1:], spare-1
 		}
 	}
-	return count
+	return len(a)+len(b) <= spare
 }

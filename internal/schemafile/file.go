@@ -10,8 +10,8 @@ import (
 	"logitgate/internal/schema"
 )
 
-// maxTools is ten times what a provider takes in one request, and keeps the comparison of all pairs quick.
-const maxTools = 5000
+// maxTools is far more than a model can choose from, and keeps the comparison of all pairs quick.
+const maxTools = 2000
 
 var (
 	inputKeys  = []string{"parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"}
