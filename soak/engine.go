@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"logitgate/client"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+const (
+	// sharedRows hold all of a stream's sequences with their drafts, nearly always.
+	sharedRows = sequencesPerStream + 32
+	// cudaRows are few because the emulated GPU is slow. They hold any one sequence with its drafts.
+	cudaRows = 1 + 2*maxRollback
+	// roundsPerBuffer is how often an engine replaces its buffer, on average.
+	roundsPerBuffer = 200
+)
+
+// An engine is a serving loop that keeps one stream full. It replays its requests when the sidecar is killed.
+type engine struct {
+	*soak
+	random   *rand.Rand
+	onGPU    bool
+	requests []*request
+
+	client *client.Client
+	stream *client.Stream
+	logits *logits
+}
+
+func newEngine(s *soak, index int) *engine {
+	return &engine{soak: s, random: rand.New(rand.NewPCG(s.seed, uint64(index))), onGPU: index < cudaStreams}
+}
+
+func (e *engine) oneIn(n int) bool { return e.random.IntN(n) == 0 }
+
+// run returns only with an error. Losing the stream is one, unless the sidecar was killed.
+func (e *engine) run(ctx context.Context) (err error) {
+	if e.client, err = client.Dial(ctx, e.sidecar.address(), e.model.Fingerprint()); err != nil {
+		return err
+	}
+	defer e.client.Close()
+	for {
+		life := e.sidecar.life()
+		if err := e.serve(ctx); errors.Is(err, errWrong) || ctx.Err() != nil || e.sidecar.life() == life {
+			return err
+		}
+	}
+}
+
+func (e *engine) serve(ctx context.Context) (err error) {
+	if e.stream, err = e.client.Open(ctx); err != nil {
+		return err
+	}
+	e.logits = &logits{}
+	defer func() { err = errors.Join(err, e.stream.Close(), e.logits.gpu.free()) }()
+	for _, r := range e.requests {
+		e.replay(r)
+	}
+	for err == nil {
+		e.quiet.RLock()
+		err = e.round(ctx)
+		e.quiet.RUnlock()
+	}
+	return err
+}
+
+// round gives each request a step. Those that the action's buffer has no room for get masks only.
+func (e *engine) round(ctx context.Context) error {
+	if e.logits.Buffer == nil || e.oneIn(roundsPerBuffer) {
+		if err := e.replaceLogits(ctx); err != nil {
+			return err
+		}
+	}
+	e.requests = slices.DeleteFunc(e.requests, (*request).releaseIfEnded)
+	for len(e.requests) < sequencesPerStream {
+		r, err := e.admit(ctx)
+		if err != nil {
+			return err
+		}
+		e.requests = append(e.requests, r)
+	}
+	e.random.Shuffle(len(e.requests), func(i, j int) { e.requests[i], e.requests[j] = e.requests[j], e.requests[i] })
+
+	action := []pb.Action{pb.Action_ACTION_SAMPLE, pb.Action_ACTION_MASK, pb.Action_ACTION_MASKS_ONLY}[e.random.IntN(3)]
+	fitting, positions := 0, 0
+	for _, r := range e.requests {
+		e.speculate(r)
+		if positions += 1 + len(r.drafts); positions <= len(e.logits.rows) && action != pb.Action_ACTION_MASKS_ONLY {
+			fitting++
+		}
+	}
+	if err := e.step(ctx, action, e.requests[:fitting]); err != nil {
+		return err
+	}
+	return e.step(ctx, pb.Action_ACTION_MASKS_ONLY, e.requests[fitting:])
+}
+
+func (e *engine) replaceLogits(ctx context.Context) error {
+	rows := sharedRows
+	if e.onGPU {
+		rows = cudaRows
+	}
+	fresh, err := newLogits(ctx, e.stream, rows, len(e.model.closing.logits), e.onGPU)
+	if err != nil {
+		return err
+	}
+	old := e.logits
+	if e.logits = fresh; old.Buffer == nil {
+		return nil
+	}
+	return errors.Join(old.Release(ctx), old.gpu.free())
+}
+
+func (e *engine) step(ctx context.Context, action pb.Action, requests []*request) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	results, err := e.call(ctx, action, requests)
+	if err != nil {
+		return err
+	}
+	e.tally.rows[action].Add(int64(len(requests)))
+	if e.onGPU && action != pb.Action_ACTION_MASKS_ONLY {
+		e.tally.gpuRows.Add(int64(len(requests)))
+	}
+	first := 0
+	for i, r := range requests {
+		// The next token is the one that follows the accepted drafts.
+		result, token := results[i], int32(-1)
+		switch at := result.AcceptedDrafts; {
+		case result.Err != nil:
+		case action == pb.Action_ACTION_SAMPLE:
+			token = result.Tokens[at]
+			r.sequence.Truncate(len(r.sequence.Tokens()) - 1)
+		case action == pb.Action_ACTION_MASK:
+			token = e.moodOf(r).draw(e.random, e.logits.rows[first+at])
+		default:
+			token = e.moodOf(r).draw(e.random, bitMask(result.Masks[at]))
+		}
+		first += 1 + len(r.drafts)
+		if err := e.advance(r, result, token); err != nil {
+			return fmt.Errorf("%w in %v: %.1000s\nspec: %s\noutput: %.2000q",
+				errWrong, action, err.Error(), r.spec.name, e.model.text(r.sequence.Tokens()))
+		}
+	}
+	return nil
+}
+
+func (e *engine) call(ctx context.Context, action pb.Action, requests []*request) ([]client.Result, error) {
+	sequences := make([]*client.Sequence, len(requests))
+	for i, r := range requests {
+		sequences[i] = r.sequence
+	}
+	if action == pb.Action_ACTION_MASKS_ONLY {
+		return e.stream.Masks(ctx, sequences...)
+	}
+	rows := e.logits.rows
+	for _, r := range requests {
+		for range 1 + len(r.drafts) {
+			copy(rows[0], e.moodOf(r).logits)
+			rows = rows[1:]
+		}
+	}
+	if action == pb.Action_ACTION_MASK {
+		return e.stream.Mask(ctx, e.logits.Buffer, sequences...)
+	}
+	return e.stream.Sample(ctx, e.logits.Buffer, sequences...)
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	mebibyte = 1 << 20
+	// settleTimeout is how long a sidecar may take to let go of a client that has gone, on a busy machine.
+	settleTimeout = 20 * time.Second
+)
+
+// A resource is something that a sidecar must give back.
+type resource int
+
+const (
+	heldDescriptors resource = iota
+	heldMappings
+	heldGoroutines
+	heldStreams
+	heldSequences
+	heldBuffers
+	heldClientSlots
+	heldDeviceSlots
+	resourceCount
+)
+
+var resources = [resourceCount]struct{ name, metric string }{
+	heldDescriptors: {name: "Descriptors"},
+	heldMappings:    {name: "Shared mappings"},
+	heldGoroutines:  {"Goroutines", "go_goroutines"},
+	heldStreams:     {"Streams", "logitgate_streams"},
+	heldSequences:   {"Sequences", "logitgate_sequences"},
+	heldBuffers:     {"Buffers", "logitgate_buffers"},
+	heldClientSlots: {"Client slots", `logitgate_slots_held{table="client"}`},
+	heldDeviceSlots: {"Device slots", `logitgate_slots_held{table="device"}`},
+}
+
+// A reading is what a sidecar holds at one moment.
+type reading struct {
+	held [resourceCount]float64
+	// In MiB: the heap after a collection, and the resident memory less the files, which are mostly clients' logits.
+	heap, resident float64
+	profile        []byte // of the heap, for go tool pprof
+}
+
+func (r reading) holdsNoMoreThan(other reading) bool {
+	for i := range r.held {
+		if r.held[i] > other.held[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// readOnce returns the first reading that has settled, or else the last, for the report to judge.
+func (s *sidecar) readOnce(ctx context.Context, settled func(reading) bool) (now reading, err error) {
+	deadline := time.Now().Add(settleTimeout)
+	waitErr := await(ctx, func() bool {
+		now, err = s.read(ctx)
+		return err != nil || settled(now) || time.Now().After(deadline)
+	})
+	return now, errors.Join(err, waitErr)
+}
+
+func (s *sidecar) read(ctx context.Context) (r reading, err error) {
+	for range 2 { // the second collection empties the pools
+		if r.profile, err = s.get(ctx, "/debug/pprof/heap?gc=1"); err != nil {
+			return r, err
+		}
+	}
+	metrics, metricsErr := s.get(ctx, "/metrics")
+	proc := fmt.Sprintf("/proc/%d/", s.process.Pid)
+	status, statusErr := os.ReadFile(proc + "status")
+	maps, mapsErr := os.ReadFile(proc + "maps")
+	descriptors, descriptorsErr := os.ReadDir(proc + "fd")
+	if err := errors.Join(metricsErr, statusErr, mapsErr, descriptorsErr); err != nil {
+		return r, err
+	}
+
+	value := func(text []byte, name string) float64 {
+		number, missing := numberAfter(string(text), name)
+		err = errors.Join(err, missing)
+		return number
+	}
+	r.heap = value(metrics, "go_memstats_heap_alloc_bytes") / mebibyte
+	r.resident = value(status, "RssAnon:") / 1024
+	r.held[heldDescriptors] = float64(len(descriptors))
+	// Logits files and the emulated GPU's memory are both mapped shared. The heap and the threads' stacks are not.
+	r.held[heldMappings] = float64(strings.Count(string(maps), " rw-s "))
+	for i, resource := range resources {
+		if resource.metric != "" {
+			r.held[i] = value(metrics, resource.metric)
+		}
+	}
+	return r, err
+}
+
+// numberAfter returns the second field of the line whose first is the name.
+func numberAfter(text, name string) (float64, error) {
+	for line := range strings.Lines(text) {
+		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == name {
+			return strconv.ParseFloat(fields[1], 64)
+		}
+	}
+	return 0, fmt.Errorf("the sidecar reports no %s", name)
+}
+
+// get uses the same connection each time, so every reading counts one for itself.
+func (s *sidecar) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.metrics+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	return body, err
+}
