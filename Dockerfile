@@ -11,7 +11,7 @@ COPY go.mod go.sum ./
 COPY vocab/build-tokenizers.sh vocab/
 RUN go mod download && vocab/build-tokenizers.sh && mkdir build/empty
 COPY . .
-RUN go build -trimpath -ldflags '-s -w' -tags tokenizers -o bin/logitgate ./cmd/logitgate
+RUN go build -trimpath -buildvcs=true -ldflags '-s -w' -tags tokenizers -o bin/logitgate ./cmd/logitgate
 
 # Holds glibc, libstdc++ and certificates, and no shell. On a GPU the container runtime adds the driver.
 FROM gcr.io/distroless/cc-debian12:nonroot

@@ -2,6 +2,7 @@
 rule_files: [../../chart/files/alerts.yaml]
 tests:
   - name: a process that is down, but not one that is back soon or belongs to another job
+    interval: 1m
     input_series:
       - {series: 'up{job="logitgate", instance="bad"}', values: 0x10}
       - {series: 'up{job="logitgate", instance="good"}', values: 1x6 0x3}
@@ -14,6 +15,7 @@ tests:
             exp_annotations: {summary: The sidecar or gateway at bad does not answer. Read its log.}
 
   - name: a sidecar that never gets ready
+    interval: 1m
     input_series:
       - {series: 'logitgate_ready{job="logitgate", instance="bad"}', values: 0x11}
       - {series: 'logitgate_ready{job="logitgate", instance="good"}', values: 0x8 1x2}
@@ -25,6 +27,7 @@ tests:
             exp_annotations: {summary: "The sidecar at bad runs, but takes no work. Read its log."}
 
   - name: three restarts, but not one
+    interval: 1m
     input_series:
       - {series: 'process_start_time_seconds{job="logitgate", instance="bad"}', values: 1x4 2x4 3x4 4x4}
       - {series: 'process_start_time_seconds{job="logitgate", instance="good"}', values: 1x9 2x9}
@@ -36,6 +39,7 @@ tests:
             exp_annotations: {summary: The process at bad keeps restarting. Look at its memory limit.}
 
   - name: row errors, whose codes add up
+    interval: 1m
     input_series:
       - {series: 'logitgate_rows_total{job="logitgate", instance="bad"}', values: 0+10000x20}
       - {series: 'logitgate_row_errors_total{job="logitgate", instance="bad", code="a"}', values: 0+6x20}
@@ -52,6 +56,7 @@ tests:
             exp_annotations: {summary: Over one row in a thousand fails at bad. The dashboard has the codes.}
 
   - name: slow steps
+    interval: 1m
     input_series:
       - {series: 'logitgate_step_seconds_bucket{job="logitgate", instance="bad", action="mask", le="0.01"}', values: 0+950x20}
       - {series: 'logitgate_step_seconds_bucket{job="logitgate", instance="bad", action="mask", le="0.1"}', values: 0+1000x20}
@@ -67,6 +72,7 @@ tests:
             exp_annotations: {summary: One step in a hundred takes over 50 ms at bad. Give it more CPU or memory.}
 
   - name: a limit that is met again and again, but not in one burst
+    interval: 1m
     input_series:
       - {series: 'logitgate_limit_rejections_total{job="logitgate", instance="bad", limit="streams"}', values: 0+1x20}
       - {series: 'logitgate_limit_rejections_total{job="logitgate", instance="good", limit="streams"}', values: 0x16 500x3}
@@ -78,6 +84,7 @@ tests:
             exp_annotations: {summary: The sidecar at bad keeps turning work away at its limit on streams.}
 
   - name: a warm-up file that stays broken
+    interval: 1m
     input_series:
       - {series: 'logitgate_warm_failures{job="logitgate", instance="bad"}', values: 1x6}
       - {series: 'logitgate_warm_failures{job="logitgate", instance="good"}', values: 1x3 0x2}
@@ -89,6 +96,7 @@ tests:
             exp_annotations: {summary: Some warm-up files are not resident at bad. Its log names them.}
 
   - name: full pins, but not a full cache
+    interval: 1m
     input_series:
       - {series: 'logitgate_memory_bytes{job="logitgate", instance="bad", store="pins"}', values: 95x16}
       - {series: 'logitgate_memory_budget_bytes{job="logitgate", instance="bad", store="pins"}', values: 100x16}
@@ -104,6 +112,7 @@ tests:
             exp_annotations: {summary: "Pins fill over 90% of their budget at bad. Release some, or raise --pins-mib."}
 
   - name: the engine's errors, but not the clients'
+    interval: 1m
     input_series:
       - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="strict", outcome="ok"}', values: 0+90x20}
       - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="soft", outcome="backend_error"}', values: 0+10x20}
@@ -117,6 +126,7 @@ tests:
             exp_annotations: {summary: The engine fails over 5% of the requests at bad.}
 
   - name: unusable answers, which other traffic does not hide
+    interval: 1m
     input_series:
       - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="pass-through", outcome="ok"}', values: 0+1000x30}
       - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="strict", outcome="ok"}', values: 0+86x30}

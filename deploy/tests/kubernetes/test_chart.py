@@ -55,7 +55,7 @@ def test_any_release_name_will_do(cluster, release):
         ("shareProcessNamespace", "shareProcesNamespace", "unknown field"),
         ("podMetricsEndpoints", "podMetricEndpoints", "unknown field"),
         ("{name: tmp, mountPath", "{name: temp, mountPath", "Not found"),
-        ("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", "violates PodSecurity"),
+        ("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", "violate PodSecurity"),
     ],
 )
 def test_a_planted_error_is_caught(cluster, right, wrong, message):

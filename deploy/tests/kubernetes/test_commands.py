@@ -112,12 +112,15 @@ def test_the_chart(cluster, host, variant):
         (headless,) = [each for each in of_kind(objects, "Service") if each["spec"].get("clusterIP") == "None"]
         assert f"--address=dns:///{headless['metadata']['name']}.models.svc:7400" in warm["args"]
         assert f"--min-pods={values.get('replicas', 1)}" in warm["args"]
+        options = {word for word in warm["args"] if word.startswith(("--order", "--objects", "--whitespace"))}
+        assert len(options) == 3 and options < set(containers_of(pod_of(objects))["sidecar"]["args"])
         host.run(warm["args"], host.mounts(warm))
         with pytest.raises(CommandError, match="token"):
             host.run([word for word in warm["args"] if not word.startswith("--token-file")], host.mounts(warm))
     if "warm" in values:
-        # No more than these, or the Job and the sidecar would differ in their options.
-        assert f"\nlogitgate_pins {len(SCHEMAS)}\n" in fetch(host.ports[7401], "/metrics")
+        # The Job's pins stand beside the folder's.
+        pins = len(SCHEMAS) * (1 + len(of_kind(objects, "Job")))
+        assert f"\nlogitgate_pins {pins}\n" in fetch(host.ports[7401], "/metrics")
 
 
 def test_the_example(cluster, host):

@@ -79,17 +79,17 @@ def unknown(query, series):
     selectors = re.findall(r"(\w+)\{([^{}]*)\}", query)
     assert len(selectors) == len(re.findall(r"\b(?:logitgate_\w+|process_\w+|up)\b", query)) > 0, query
     groups = re.findall(r"(?:by|without) \(([^)]*)\)", query) + re.findall(r"\{\{ ?(?:\$labels\.)?(\w+)", query)
-    missing = set()
+    labels, missing = {label for group in groups for label in group.split(", ")}, set()
     for name, matchers in selectors:
         own = [each for each in series if each["__name__"] == name]
         if not own:
             missing.add(name)
             continue
-        missing |= {label for group in groups for label in group.split(", ")} - own[0].keys()
+        labels -= own[0].keys()
         for label, values in re.findall(r'(\w+)[=!~]+"([^"]*)"', matchers):
             if label not in ("job", "instance"):
                 missing |= set(values.split("|")) - {each.get(label) for each in own}
-    return missing
+    return missing | labels
 
 
 def check(folder, groups):
