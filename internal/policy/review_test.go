@@ -51,7 +51,7 @@ func TestOnlyAClearApprovalPasses(t *testing.T) {
 		{answering(`{"reason": "", "approved": false, "approved": true}`, "stop"), unclear, false},
 		{func(http.ResponseWriter, *http.Request) {}, unclear, false},
 		{http.NotFound, "second: No. (The rule could not be checked: the reviewer answered with status 404.)", false},
-		{http.RedirectHandler(elsewhere, 307).ServeHTTP, "second: No. (The rule could not be checked: the reviewer answered with status 307.)", false},
+		{http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect).ServeHTTP, "second: No. (The rule could not be checked: the reviewer answered with status 307.)", false},
 		{func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 			"second: No. (The rule could not be checked: the reviewer could not be reached.)", false},
 	} {
