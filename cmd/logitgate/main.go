@@ -20,11 +20,16 @@ func main() {
 	var commands struct {
 		Version kong.VersionFlag `env:"-" help:"Print the release and exit."`
 
-		Serve  command.Serve  `cmd:"" help:"Run the sidecar."`
-		Check  command.Check  `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
-		Sample command.Sample `cmd:"" help:"Print random outputs of grammars."`
-		Tag    command.Tag    `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
-		Doctor command.Doctor `cmd:"" help:"Check a running sidecar, and that an engine goes through it."`
+		Serve     command.Serve     `cmd:"" help:"Run the sidecar."`
+		Warm      command.Warm      `cmd:"" help:"Compile, pin and precompute grammars on running sidecars."`
+		Pins      command.Pins      `cmd:"" help:"List or release pinned grammars."`
+		Doctor    command.Doctor    `cmd:"" help:"Check a running sidecar, and that an engine goes through it."`
+		Gateway   command.Gateway   `cmd:"" help:"Run an OpenAI-compatible gateway in front of an engine."`
+		Check     command.Check     `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
+		Sample    command.Sample    `cmd:"" help:"Print random outputs of grammars."`
+		Tag       command.Tag       `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
+		Lint      command.Lint      `cmd:"" help:"Find what makes a schema or a tool hard for a model."`
+		Translate command.Translate `cmd:"" help:"Rewrite a schema or tools for another provider's strict mode."`
 	}
 	parser := kong.Must(&commands,
 		kong.Name("logitgate"),
