@@ -48,7 +48,7 @@ func (x *exchange) post(ctx context.Context, body *value) (*http.Response, error
 	if response.StatusCode < http.StatusBadRequest {
 		return nil, f // a client would follow a redirect past the gateway
 	}
-	f.status, f.header = response.StatusCode, endToEnd(response.Header)
+	f.outcome, f.status, f.header = blame(response.StatusCode), response.StatusCode, endToEnd(response.Header)
 	if f.body, err = x.readReply(response); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,14 @@ func badGateway(format string, args ...any) *fault {
 	return &fault{outcome: backendError, status: http.StatusBadGateway, code: string(backendError), message: fmt.Sprintf(format, args...)}
 }
 
+// blame returns the outcome of a backend's error, so that a client's mistakes do not count against the backend.
+func blame(status int) outcome {
+	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
+		return badRequest
+	}
+	return backendError
+}
+
 // faultOf takes any other error for the transport's. Its text names the backend's address, so no client sees it.
 func faultOf(err error) *fault {
 	if f, is := errors.AsType[*fault](err); is {

@@ -46,7 +46,7 @@ func (x *exchange) proxy(watch func(*http.Response) (*outcome, error)) {
 		},
 		ModifyResponse: func(response *http.Response) (err error) {
 			if response.StatusCode >= http.StatusBadRequest {
-				*result = backendError
+				*result = blame(response.StatusCode)
 			} else if watch != nil && response.StatusCode == http.StatusOK {
 				result, err = watch(response)
 			}

@@ -168,6 +168,12 @@ func TestBackendErrorsPassThrough(t *testing.T) {
 		same(t, "response", fmt.Sprint(got.StatusCode, " ", got.Header.Get("Retry-After"), " ", got.wire), "429 3 busy\n")
 		same(t, "counted", r.counted(route.mode, backendError), 1)
 
+		for status, want := range map[int]outcome{400: badRequest, 404: badRequest, 503: backendError} {
+			r = start(t, setUp{}, raw(status, "text/plain", "no"))
+			same(t, "status", r.open(http.MethodPost, route.path, streamed(route.members)).StatusCode, status)
+			same(t, fmt.Sprint("counted ", status), r.counted(route.mode, want), 1)
+		}
+
 		r = start(t, setUp{})
 		r.backend.Close()
 		got = r.read(r.open(http.MethodPost, route.path, streamed(route.members)))
