@@ -64,9 +64,15 @@ func (r Regex) Compile(exprs *regular.Store) (*regular.Expr, *cfg.Error) {
 
 type flags struct{ foldCase, dotAll, multiline, verbose bool }
 
+// An openGroup is the flags around a group, and the source from its start on.
+type openGroup struct {
+	around flags
+	source string
+}
+
 type rewriter struct {
 	flags
-	outer    []flags // of the open groups
+	outer    []openGroup
 	terminal bool
 	rest     string
 	item     string // the source from the start of the current item on
@@ -84,6 +90,10 @@ func (r *rewriter) run(letters string) (Regex, *cfg.Error) {
 		r.item = r.rest
 		r.rewriteItem()
 		r.checkSize()
+	}
+	if len(r.outer) > 0 { // the next stage would quote the rewritten text
+		r.item = r.outer[len(r.outer)-1].source
+		r.fail(schema.Malformed, "unclosed group")
 	}
 	return Regex(r.out.String()), r.err
 }
@@ -140,7 +150,7 @@ func (r *rewriter) rewriteItem() {
 	case c == '(':
 		r.group()
 	case c == ')' && len(r.outer) > 0:
-		r.flags, r.outer = r.outer[len(r.outer)-1], r.outer[:len(r.outer)-1]
+		r.flags, r.outer = r.outer[len(r.outer)-1].around, r.outer[:len(r.outer)-1]
 		r.out.WriteRune(c)
 	case c == ')' || c == '|':
 		r.out.WriteRune(c)
@@ -227,7 +237,7 @@ func (r *rewriter) group() {
 		}
 		r.out.WriteString("(?:")
 	}
-	r.outer = append(r.outer, around)
+	r.outer = append(r.outer, openGroup{around, r.item})
 }
 
 func (r *rewriter) setFlags(letters string, on bool) {

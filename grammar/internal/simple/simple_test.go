@@ -44,7 +44,7 @@ func TestLanguages(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	regexEnd.CheckRefusals(t, []cfgtest.Refusal{
-		{Spec: "(a", Cause: schema.Malformed, Message: "unclosed group"},
+		{Spec: "(a", Cause: schema.Malformed, Message: "unclosed group at `(a`"},
 		{Spec: "a)", Cause: schema.Malformed, Message: "unmatched"},
 		{Spec: "[a", Cause: schema.Malformed, Message: "unclosed character class"},
 		{Spec: "[z-a]", Cause: schema.Malformed, Message: "invalid range"},
@@ -63,7 +63,7 @@ func TestRefusals(t *testing.T) {
 		{Spec: `\p{Klingon}`, Cause: schema.Unsupported, Message: "Unicode property"},
 		{Spec: `(?i)\p{Lu}`, Cause: schema.Unsupported, Message: "i flag"},
 		{Spec: strings.Repeat("a", 1<<20), Cause: schema.TooLarge, Message: "bytes"},
-		{Spec: strings.Repeat("(", 200), Cause: schema.TooLarge, Message: "nested groups"},
+		{Spec: strings.Repeat("(", 200) + strings.Repeat(")", 200), Cause: schema.TooLarge, Message: "nested groups"},
 	})
 	choiceEnd.CheckRefusals(t, []cfgtest.Refusal{
 		{Spec: "[]", Cause: schema.Malformed, Message: "at least one"},
