@@ -3,7 +3,9 @@ package grammar
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -226,4 +228,51 @@ func TestGoroutinesShareGrammarsWhileStoresAreEmptied(t *testing.T) {
 		}
 		group.Wait()
 	}
+}
+
+// A large object's next keys are derived from those of whichever output came last, so outputs take turns here.
+func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
+	const n, forbidden = 200, 7
+	properties := strings.Replace(list(n, `"k%d": {}`), fmt.Sprintf(`"k%d": {}`, forbidden), fmt.Sprintf(`"k%d": false`, forbidden), 1)
+	random := rand.New(rand.NewPCG(7, 7))
+	for _, order := range []Order{DeclaredOrder, AnyOrder} {
+		for _, required := range [][]int{nil, {90}, {3, 150, n - 1}} {
+			var names []string
+			for _, key := range required {
+				names = append(names, fmt.Sprintf(`"k%d"`, key))
+			}
+			schema := fmt.Sprintf(`{"properties": {%s}, "required": [%s]}`, properties, strings.Join(names, ","))
+			start, _ := feeds(mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{JSONSchema, schema, Options{Order: order}}).Start(), "{")
+			outputs, written := []Matcher{start, start, start}, make([][]int, 3)
+			for range 150 {
+				i := random.IntN(len(outputs))
+				last := slices.Max(append([]int{-1}, written[i]...))
+				skipsRequired := func(key int) bool {
+					return order != AnyOrder && slices.ContainsFunc(required, func(r int) bool { return last < r && r < key })
+				}
+				var allowed []int
+				for key := range n {
+					want := key != forbidden && !slices.Contains(written[i], key) && (order == AnyOrder || key > last) && !skipsRequired(key)
+					if _, got := feeds(outputs[i], fmt.Sprintf(`"k%d"`, key)); got != want {
+						t.Fatalf("order %v, required %v: after %v, key %d is allowed: %v", order, required, written[i], key, got)
+					} else if want {
+						allowed = append(allowed, key)
+					}
+				}
+				if _, got := feeds(outputs[i], `"free"`); got == skipsRequired(n) {
+					t.Fatalf("order %v, required %v: after %v, a free key is allowed: %v", order, required, written[i], got)
+				}
+				if len(allowed) > 0 {
+					key := allowed[random.IntN(min(len(allowed), 6))]
+					outputs[i], _ = feeds(outputs[i], fmt.Sprintf(`"k%d":1,`, key))
+					written[i] = append(written[i], key)
+				}
+			}
+		}
+	}
+}
+
+func feeds(m Matcher, text string) (Matcher, bool) {
+	ok := m.follow(leg{text: text})
+	return m, ok
 }

@@ -3,6 +3,7 @@ package jsonmachine
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"logitgate/grammar/internal/normal"
 )
@@ -16,6 +17,17 @@ type keyTable struct {
 	named lexeme // its literals are the keys, sorted
 	ranks map[*normal.Object]*ranking
 	only  *ranking // in place of ranks, for a single object
+
+	latest atomic.Pointer[keysAt] // of a single object with many keys
+}
+
+// manyKeys is where listing the next keys costs more than changing an earlier list.
+const manyKeys = 64
+
+// keysAt is the named keys that may come next at some progress.
+type keysAt struct {
+	progress normal.Progress
+	named    []uint64
 }
 
 // A ranking maps between an object's keys and their places in a table.
@@ -110,7 +122,11 @@ func (t *stepper) nextKeys(f *frame) *nextKeys {
 	for _, th := range f.threads {
 		t.work.Spend(1 + len(names)/16)
 		ranks := f.table.ranking(th.object)
-		th.object.NextKeys(th.progress, &t.work, func(key int) { keys.add(ranks.rankOf[key]) })
+		if len(names) > manyKeys && len(f.threads) == 1 && f.table.only != nil {
+			t.listManyKeys(keys, f.table, th)
+		} else {
+			th.object.NextKeys(th.progress, &t.work, func(key int) { keys.add(ranks.rankOf[key]) })
+		}
 		for i, region := range th.object.Regions {
 			if !t.regionIsOpen(th, i) {
 				continue
@@ -130,6 +146,27 @@ func (t *stepper) nextKeys(f *frame) *nextKeys {
 	}
 	f.keys.Store(keys)
 	return keys
+}
+
+// listManyKeys starts from the latest long list where it can. Listing all after each key would be quadratic.
+func (t *stepper) listManyKeys(keys *nextKeys, table *keyTable, th thread) {
+	rankOf := table.only.rankOf
+	if latest := table.latest.Load(); latest != nil {
+		if changed, ok := th.object.KeysBetween(latest.progress, th.progress, manyKeys); ok {
+			copy(keys.named, latest.named)
+			for _, key := range changed {
+				keys.named[rankOf[key]/64] ^= 1 << (rankOf[key] % 64)
+			}
+			keys.any = keys.anyIn(0, int32(len(rankOf)))
+			table.latest.Store(&keysAt{th.progress, keys.named})
+			return
+		}
+	}
+	count := 0
+	th.object.NextKeys(th.progress, &t.work, func(key int) { keys.add(rankOf[key]); count++ })
+	if count > manyKeys {
+		table.latest.Store(&keysAt{th.progress, keys.named})
+	}
 }
 
 func (t *stepper) regionIsOpen(th thread, region int) bool {

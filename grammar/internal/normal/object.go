@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -84,7 +85,7 @@ func (o *Object) Covers(p, q Progress) bool {
 
 // NextKeys visits the indexes of the named keys that may come next.
 func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) {
-	unconditional := p.open == 0 && o.max == Unbounded && int(p.count+p.missing) >= o.min
+	unconditional := o.unconditional(p)
 	for i := int(p.next); i < len(o.Keys); i++ {
 		k := &o.Keys[i]
 		if !unconditional {
@@ -97,6 +98,39 @@ func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) 
 			return
 		}
 	}
+}
+
+// unconditional reports whether the object can be finished after any key whose turn has come.
+func (o *Object) unconditional(p Progress) bool {
+	return p.open == 0 && o.max == Unbounded && int(p.count+p.missing) >= o.min
+}
+
+// KeysBetween returns the keys that NextKeys visits for just one of p and q, if they are few and easily told.
+func (o *Object) KeysBetween(p, q Progress, most int) (keys []int, ok bool) {
+	from, to := int(min(p.next, q.next)), int(max(p.next, q.next))
+	if !o.unconditional(p) || !o.unconditional(q) || to-from > most {
+		return nil, false
+	}
+	for i := from; i < to; i++ {
+		if o.Keys[i].required {
+			return nil, false
+		} else if len(o.Keys[i].Options) > 0 {
+			keys = append(keys, i)
+		}
+	}
+	if len(p.seen) < len(q.seen) {
+		p, q = q, p
+	}
+	for i := 0; i < len(p.seen) && len(keys) <= most; i++ {
+		differs := p.seen[i]
+		if i < len(q.seen) {
+			differs ^= q.seen[i]
+		}
+		for ; differs != 0; differs &= differs - 1 {
+			keys = append(keys, o.ordered+8*i+bits.TrailingZeros8(differs))
+		}
+	}
+	return keys, len(keys) <= most
 }
 
 func (o *Object) canTake(p Progress, key int, budget *work.Budget) bool {
@@ -139,6 +173,10 @@ func (o *Object) TakeFree(p Progress, region int, option Option, budget *work.Bu
 
 // skipTo leaves out the ordered keys before the given one, unless one is required.
 func (o *Object) skipTo(p Progress, key int) (Progress, bool) {
+	if key == len(o.Keys) && p.open == 0 { // a free key is tried after each named one
+		p.next, p.left = int32(key), 0
+		return p, p.missing == 0
+	}
 	for ; int(p.next) < key; p.next++ {
 		k := &o.Keys[p.next]
 		if k.required {
