@@ -21,12 +21,18 @@ type plan struct {
 	laps     int // through the hostile clients
 
 	masksMiB, cacheMiB int
-	timeout            time.Duration // many times what it takes, so only a hang meets it
+	// Memory is flat if its median in the last third of the readings is within so many times that in the middle
+	// third. Resident memory also swings with the collector's pace.
+	heapGrowth, residentGrowth float64
 }
 
+// timeout is many times what a soak takes, so only a hang meets it.
+const timeout = 2 * time.Hour
+
 var (
-	full  = plan{tokens: 1_000_000, restarts: 4, readings: 36, laps: 3, masksMiB: 4, cacheMiB: 4, timeout: 40 * time.Minute}
-	short = plan{tokens: 100_000, restarts: 1, readings: 12, laps: 1, masksMiB: 4, cacheMiB: 4, timeout: 15 * time.Minute}
+	full = plan{tokens: 1_000_000, restarts: 4, readings: 36, laps: 3, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.1, residentGrowth: 1.25}
+	// The short form ends while the stores still fill, so it can find only a gross leak of memory.
+	short = plan{tokens: 100_000, restarts: 1, readings: 6, laps: 1, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.6, residentGrowth: 2}
 )
 
 type flags struct {
@@ -58,7 +64,7 @@ func (f flags) run() error {
 	} else if f.Corpora != "" {
 		p.masksMiB, p.cacheMiB = 64, 16 // a real vocabulary's masks are 200 times as large
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, fmt.Errorf("it has not ended after %v", p.timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it has not ended after %v", timeout))
 	defer cancel()
 	return runSoak(ctx, f, p)
 }

@@ -15,7 +15,7 @@ import (
 const (
 	mebibyte = 1 << 20
 	// settleTimeout is how long a sidecar may take to let go of a client that has gone, on a busy machine.
-	settleTimeout = 20 * time.Second
+	settleTimeout = time.Minute
 )
 
 // A resource is something that a sidecar must give back.

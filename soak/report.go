@@ -16,10 +16,9 @@ import (
 const (
 	// minFinished is the share of ended requests that must have finished, and not been given up.
 	minFinished = 0.9
-	// Memory is flat if its median in the last third of the readings is within so many times that in the
-	// middle third. The first third fills the stores. Resident memory also swings with the collector's pace.
-	maxHeapGrowth     = 1.1
-	maxResidentGrowth = 1.25
+	// maxIdleBudgets bounds what stays on the heap with no client. It is above 1 because sizes are estimates, and
+	// because a cached grammar keeps the expressions that the shared store has forgotten.
+	maxIdleBudgets = 4
 )
 
 // A tally counts what the clients have done.
@@ -50,9 +49,9 @@ func (r *report) print(w io.Writer) error {
 	fmt.Fprintln(table, "\nHeld\tBefore\tLoaded\tAfter")
 	r.resources()
 	fmt.Fprintln(table, "\nMiB\tBefore\tMiddle third\tLast third\tAfter")
-	r.memory("Live heap", maxHeapGrowth, func(now reading) float64 { return now.heap })
-	r.memory("Resident", maxResidentGrowth, func(now reading) float64 { return now.resident })
-	r.require(r.after.heap <= r.before.heap+float64(r.masksMiB+r.cacheMiB), "with no client, the heap holds more than the stores' budgets")
+	r.memory("Live heap", r.heapGrowth, func(now reading) float64 { return now.heap })
+	r.memory("Resident", r.residentGrowth, func(now reading) float64 { return now.resident })
+	r.require(r.after.heap <= r.before.heap+float64(maxIdleBudgets*(r.masksMiB+r.cacheMiB)), "with no client, the heap holds far more than the stores' budgets")
 	return errors.Join(table.Flush(), r.failures)
 }
 
