@@ -77,7 +77,7 @@ def series(tmp_path_factory, tokenizer):
 def unknown(query, series):
     """Returns the metrics, labels and label values that a query or its legend names, and no series has."""
     selectors = re.findall(r"(\w+)\{([^{}]*)\}", query)
-    assert len(selectors) == len(re.findall(r"\b(?:logitgate_\w+|process_\w+|up)\b", query)) > 0, query
+    assert len(selectors) == len(re.findall(r"\b(?:logitgate_|process_|up\{)", query)) > 0, query
     groups = re.findall(r"(?:by|without) \(([^)]*)\)", query) + re.findall(r"\{\{ ?(?:\$labels\.)?(\w+)", query)
     labels, missing = {label for group in groups for label in group.split(", ")}, set()
     for name, matchers in selectors:
