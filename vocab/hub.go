@@ -83,49 +83,69 @@ func (r *repository) absence(file string) string {
 	return filepath.Join(r.dir, ".no_exist", r.commit, file)
 }
 
+// errAbsent reports a file that the model does not have.
+var errAbsent = errors.New("404 Not Found")
+
 func (r *repository) download(file string) error {
-	endpoint := strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
-	url := strings.Join([]string{endpoint, r.name, "resolve", cmp.Or(r.commit, "main"), file}, "/")
-	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if r.commit == "" {
+		if err := r.findCommit(); err != nil {
+			return err
+		}
+	}
+	response, err := r.ask(http.MethodGet, r.commit, file)
+	if errors.Is(err, errAbsent) && file != tokenizerName {
+		return writeFile(r.absence(file), http.NoBody)
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return writeFile(r.snapshot(file), http.MaxBytesReader(nil, response.Body, maxFileSize))
+}
+
+// findCommit asks with HEAD, as huggingface_hub does: some mirrors name the commit in no other reply.
+func (r *repository) findCommit() error {
+	response, err := r.ask(http.MethodHead, "main", tokenizerName)
 	if err != nil {
 		return err
+	}
+	_ = response.Body.Close()
+	// Large files come from another host, so look back through the redirects.
+	for reply := response; reply != nil; reply = reply.Request.Response {
+		if commit := reply.Header.Get("X-Repo-Commit"); commitHash.MatchString(commit) {
+			r.commit = commit
+			return writeFile(r.ref(), strings.NewReader(commit))
+		}
+	}
+	return fmt.Errorf("%s: the hub names no commit in X-Repo-Commit", r.name)
+}
+
+// ask returns a reply whose status is 200.
+func (r *repository) ask(method, revision, file string) (*http.Response, error) {
+	endpoint := strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
+	url := strings.Join([]string{endpoint, r.name, "resolve", revision, file}, "/")
+	request, err := http.NewRequest(method, url, nil)
+	if err != nil {
+		return nil, err
 	}
 	if token := os.Getenv("HF_TOKEN"); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := (&http.Client{Timeout: downloadTimeout}).Do(request)
 	if err != nil {
-		return fmt.Errorf("%w (HF_HUB_OFFLINE=1 uses the cache alone)", err)
+		return nil, fmt.Errorf("%w (HF_HUB_OFFLINE=1 uses the cache alone)", err)
 	}
-	defer func() { _ = response.Body.Close() }()
-
-	switch status := response.StatusCode; {
-	case status == http.StatusNotFound && file != tokenizerName:
-		return writeFile(r.absence(file), http.NoBody)
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%s: %s (check the name; a gated model needs HF_TOKEN)", url, response.Status)
-	case status != http.StatusOK:
-		return fmt.Errorf("%s: %s", url, response.Status)
+	switch response.StatusCode {
+	case http.StatusOK:
+		return response, nil
+	case http.StatusNotFound:
+		err = errAbsent
+	case http.StatusUnauthorized, http.StatusForbidden:
+		err = fmt.Errorf("%s (check the name; a gated model needs HF_TOKEN)", response.Status)
+	default:
+		err = errors.New(response.Status)
 	}
-	if r.commit == "" {
-		if r.commit = commitOf(response); r.commit == "" {
-			return fmt.Errorf("%s: the reply names no commit in X-Repo-Commit", url)
-		}
-		if err := writeFile(r.ref(), strings.NewReader(r.commit)); err != nil {
-			return err
-		}
-	}
-	return writeFile(r.snapshot(file), http.MaxBytesReader(nil, response.Body, maxFileSize))
-}
-
-// commitOf looks back through redirects, as large files come from another host.
-func commitOf(response *http.Response) string {
-	for ; response != nil; response = response.Request.Response {
-		if commit := response.Header.Get("X-Repo-Commit"); commitHash.MatchString(commit) {
-			return commit
-		}
-	}
-	return ""
+	_ = response.Body.Close()
+	return nil, fmt.Errorf("%s: %w", url, err)
 }
 
 // writeFile is atomic, because other processes share the cache.

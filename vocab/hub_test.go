@@ -19,7 +19,9 @@ func startHub(t *testing.T) *httptest.Server {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		w.Header().Set("X-Repo-Commit", commit)
+		if r.Method == http.MethodHead { // as some mirrors do
+			w.Header().Set("X-Repo-Commit", commit)
+		}
 		http.Redirect(w, r, "/content/"+r.PathValue("file"), http.StatusFound)
 	})
 	mux.HandleFunc("/content/{file}", func(w http.ResponseWriter, r *http.Request) {
