@@ -95,8 +95,12 @@ func (t *turn) admit(target *target, text string) (string, []repair, receiver.Pr
 	} else if target.mode != policy.Soft {
 		return text, nil, target.schema.Validate(text)
 	}
-	result := target.schema.Receive(text, receiver.Hints{Tool: target.tool, Aliases: target.Aliases})
 	var repairs []repair
+	// Some models write their arguments as a string of JSON, which a Hermes parser then quotes again.
+	if v, _ := receiver.Parse(text); target.tool != "" && strings.HasPrefix(strings.TrimLeft(textOf(v), blanks), "{") {
+		text, repairs = v.Text, []repair{{Choice: t.index, Tool: target.tool, Kind: receiver.CallMarkup}}
+	}
+	result := target.schema.Receive(text, receiver.Hints{Tool: target.tool, Aliases: target.Aliases})
 	for _, r := range result.Repairs {
 		repairs = append(repairs, repair{Choice: t.index, Tool: target.tool, Kind: r.Kind, Pointer: r.Pointer})
 	}

@@ -30,6 +30,7 @@ func TestRules(t *testing.T) {
 			calls: []string{week}, wire: hidden},
 		{name: "after a repair", request: tools + inMode("soft"), script: []line{calls(`query {"span":2191}`), calls(week)}, calls: []string{week},
 			wire: []string{"!2191", "!repairs"}},
+		{name: "quoted arguments", request: tools + inMode("off"), script: []line{calls(`query "{\"days\":2191}"`)}, outcome: ruleFailed, rejected: true, wire: hidden},
 		{name: "a key twice", request: tools + inMode("off"), script: []line{calls(`query {"days":2191,"days":1}`), calls(week)}, calls: []string{week}},
 		{name: "an undeclared tool", request: tools + inMode("off"), script: []line{calls(`Query {"days":2191}`), calls(week)}, calls: []string{week}},
 		{name: "a call without tools", request: schema, script: []line{calls(years), says(one)}, text: one, wire: hidden},

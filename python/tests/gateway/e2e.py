@@ -107,11 +107,18 @@ def test_masked_modes(plain, mode, passes):
     assert completion.logitgate == {"outcome": "ok", "mode": mode, "passes": passes}
 
 
-@pytest.mark.parametrize("mode", ["soft", "off", "draft-first"])
+@pytest.mark.parametrize("mode", ["soft", "draft-first"])
 def test_modes_of_a_tool(client, mode):
     options = {"tools": [TOOL], "extra_body": {"logitgate": {"mode": mode}}}
     completion = client.chat.completions.create(**ask("What is the weather in Oslo?", **options))
     assert json.loads(completion.choices[0].message.tool_calls[0].function.arguments) == {"city": "Oslo"}
+
+
+def test_off_lets_a_call_through(plain):
+    options = {"tools": [TOOL], "extra_body": {"logitgate": {"mode": "off"}}}
+    completion = plain.chat.completions.create(**ask("What is the weather in Oslo?", **options))
+    assert "Oslo" in completion.choices[0].message.tool_calls[0].function.arguments
+    assert completion.logitgate == {"outcome": "ok", "mode": "off", "passes": 1}
 
 
 @pytest.mark.parametrize(
