@@ -79,6 +79,7 @@ services:
         bind: {create_host_path: false}
     ports: ["127.0.0.1:8080:8080", "127.0.0.1:7402:7402"]
     mem_limit: 1g
+    stop_grace_period: 30s
     depends_on:
       vllm: {condition: service_healthy}
 
