@@ -171,7 +171,7 @@ func TestWarmThreeSidecarsWithOneDown(t *testing.T) {
 func TestWarmNamesEachFileThatFails(t *testing.T) {
 	inFolder(t, map[string]string{
 		"s/color.json": colorSchema, "s/cut.json": `{"type":`, "s/wrong.json": `{"minLength": "x"}`,
-		"s/cases.json":        `[{"regex": "a+"}, {"regex": "("}]`,
+		"s/cases.json":        `[{"regex": "a+"}, {"schema": false}]`,
 		"windows/color.json":  "\uFEFF\r\n" + colorSchema + "\r\n",
 		"windows/colour.yaml": "\uFEFFenum:\r\n\r\n  - red\r\n  - green\r\n",
 	})
