@@ -111,8 +111,14 @@ NAME: /[a-z]{1,8}/ & ~"if"
 argument: %json `) + schema), matching(g.fill(`[a-z]{1,8}_@\((.*)\)`), validate), err
 }
 
+// described makes an object's schema long. The sidecar keeps those of tools and tags by their text, in a store of
+// fixed size. Short ones would still be filling it when the soak ends, which looks like a leak.
+func described(schema string) string {
+	return `{"description": "` + strings.Repeat("text ", 800) + `", ` + schema[1:]
+}
+
 func (g generator) structuralTag() (*client.Spec, validator, error) {
-	schema := g.object(1)
+	schema := described(g.object(1))
 	validate, err := schemaValidator(schema)
 	tag := `{"type": "tag", "begin": "<answer>", "content": {"type": "json_schema", "json_schema": ` + schema + `}, "end": "</answer>"}`
 	return client.StructuralTag(tag), matching(`<answer>(.*)</answer>`, validate), err
@@ -121,7 +127,7 @@ func (g generator) structuralTag() (*client.Spec, validator, error) {
 func (g generator) tools() (*client.Spec, validator, error) {
 	var tools, calls []string
 	for _, name := range []string{"find", "book"} {
-		parameters := g.object(1)
+		parameters := described(g.object(1))
 		tools = append(tools, fmt.Sprintf(`{"type": "function", "function": {"name": %q, "parameters": %s}}`, name, parameters))
 		calls = append(calls, fmt.Sprintf(`{"properties": {"name": {"const": %q}, "arguments": %s}}`, name, parameters))
 	}

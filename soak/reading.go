@@ -91,7 +91,7 @@ func (s *sidecar) read(ctx context.Context) (r reading, err error) {
 		err = errors.Join(err, missing)
 		return number
 	}
-	r.heap = value(metrics, "go_memstats_heap_alloc_bytes") / mebibyte
+	r.heap = value(metrics, `logitgate_memory_bytes{store="heap"}`) / mebibyte
 	r.resident = value(status, "RssAnon:") / 1024
 	r.held[heldDescriptors] = float64(len(descriptors))
 	// Logits files and the emulated GPU's memory are both mapped shared. The heap and the threads' stacks are not.
