@@ -20,7 +20,7 @@ func TestToolsWithASchema(t *testing.T) {
 		{name: "two-pass calls", request: both, script: []line{{text: "Looking.", calls: []string{week}}},
 			calls: []string{week}, passes: [][]string{{unmasked, strict, question}}},
 		{name: "two-pass answers", request: both, script: []line{says("One."), says(one)}, text: one,
-			passes: [][]string{{unmasked}, {schema, question, `!"tools"`}},
+			passes: [][]string{{unmasked, question}, {schema, "follows this schema", `!"tools"`}},
 			wire:   []string{`"usage":{"prompt_tokens":20,"completion_tokens":10,"total_tokens":30,"details":{"cached":4}}`, `"passes":2`, "!One."}},
 		{name: "two-pass answers after long prose", request: both, script: []line{{text: "Well", finish: "length"}, says(one)}, text: one},
 		{name: "two-pass answers after silence", request: both, script: []line{{}, says(one)}, text: one},

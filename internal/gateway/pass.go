@@ -61,8 +61,8 @@ func (t *turn) compose(p pass) (*value, error) {
 	switch {
 	case p == thinking:
 		messages = instructed(messages, thinkPrompt)
-	case t.answers(p) && t.answer != nil && (t.answer.mode != policy.Strict || joint || t.notes != nil):
-		// A mask alone does not tell the model that "{" is how to decline a call.
+	case t.answers(p) && t.answer != nil && (t.answer.mode != policy.Strict || joint || p == answering || t.notes != nil):
+		// A mask alone does not tell the model what to write, and one that wants prose stalls in blanks.
 		messages = instructed(messages, formPrompt(t.answer, t.calls(p)))
 	}
 	if t.notes != nil {
