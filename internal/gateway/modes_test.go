@@ -30,6 +30,10 @@ func TestToolsWithASchema(t *testing.T) {
 		{name: "grammar calls", setUp: hermes, request: both, script: []line{calls(week, "ping ")}, calls: []string{week, "ping {}"},
 			passes: [][]string{{tagged, `"tool_choice":"auto"`, "If you do not call a tool", "!<think>"}}},
 		{name: "grammar answers", setUp: hermes, request: both, script: []line{says(one)}, text: one},
+		{name: "grammar answers after prose", setUp: hermes, request: both, script: []line{says("\nOne."), says(one)}, text: one,
+			passes: [][]string{{tagged}, {schema, `!"tools"`}}, wire: []string{`"passes":2`, "!One.", "!retries"}},
+		{name: "grammar calls after prose", setUp: hermes, request: both, script: []line{{text: "Looking.", calls: []string{week}}},
+			calls: []string{week}, wire: []string{"!Looking"}},
 		{name: "grammar hides strict and required", setUp: hermes, script: []line{calls("f {}")}, calls: []string{"f {}"},
 			request: `"tools":[{"type":"function","function":{"name":"f","strict":true}}],"tool_choice":"required"`,
 			passes:  [][]string{{tagged, `"tool_choice":"auto"`, "!" + strict}}},
@@ -126,12 +130,14 @@ func TestTheGrammar(t *testing.T) {
 	}
 	good, invented, ping := written("query", `{"note":"","days":1}`), written("query", `{"days":1,"x":1}`), written("ping", "{}")
 	for request, verdicts := range map[string]map[string]bool{
-		both:                                  {good: true, one: true, good + "\n" + ping: true, invented: false, "One.": false, "{}": false},
+		both:                           {good: true, one: true, good + "\n" + ping: true, invented: false, "{}": false, "{x": false},
+		both + `,"tool_choice":"auto"`: {"One.": true, "So:" + good: true, "So:" + invented: false, "\n{}": false},
+		tools + `,"guided_json":{"type":"boolean"}`: {good: true, "true": true, "One.": false},
 		tools:                                 {good: true, "One.": true, invented: false},
 		both + `,"parallel_tool_calls":false`: {good: true, good + "\n" + ping: false},
-		both + `,"tool_choice":"required"`:    {good: true, one: false},
+		both + `,"tool_choice":"required"`:    {good: true, one: false, "One.": false},
 		both + `,"tool_choice":{"type":"function","function":{"name":"query"}}`: {good: true, ping: false},
-		both + `,"logitgate":{"tools":{"query":"soft"}}`:                        {invented: true, written("ping", one): false, "One.": false},
+		both + `,"logitgate":{"tools":{"query":"soft"}}`:                        {invented: true, written("ping", one): false, "{}": false},
 		both + `,"logitgate":{"schema":"soft"}`:                                 {invented: false, "One.": true},
 	} {
 		r := start(t, hermes, calls(week))

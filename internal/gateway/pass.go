@@ -1,11 +1,8 @@
 package gateway
 
 import (
-	"cmp"
 	"slices"
 
-	"logitgate/grammar"
-	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
 )
 
@@ -47,7 +44,7 @@ func (t *turn) compose(p pass) (*value, error) {
 	maskAnswer := t.answers(p) && t.answer != nil && t.answer.masks()
 	joint := t.config.Format != nil && t.calls(p) && (maskAnswer || slices.ContainsFunc(t.tools, t.masksCall))
 	if joint {
-		tag, err := t.tag(get(body, "tool_choice"), maskAnswer)
+		tag, err := t.tag(p, get(body, "tool_choice"), maskAnswer)
 		if err != nil {
 			return nil, refuse("", "the tools and the schema make no grammar: %v", err)
 		}
@@ -125,34 +122,4 @@ func (t *turn) withTools(body *value, p pass) *value {
 		return with(body, "tool_choice", quoted("required"))
 	}
 	return body
-}
-
-// tag returns the one grammar of the tools and the answer. A tool without a mask takes any object.
-func (t *turn) tag(choice *value, maskAnswer bool) (*value, error) {
-	tools := array()
-	for _, tool := range t.tools {
-		parameters := anyObject
-		if t.masksCall(tool) {
-			parameters = tool.schemaText
-		}
-		tools.Items = append(tools.Items, object("function", object("name", tool.tool, "parameters", parameters)))
-	}
-	spec := object("tools", tools, "tool_choice", choice, "parallel_tool_calls", get(t.body, "parallel_tool_calls"))
-	if maskAnswer {
-		spec = with(spec, "response_schema", t.answer.schemaText)
-	}
-	return t.config.printTag(spec)
-}
-
-func (c Config) printTag(spec *value) (*value, error) {
-	var reasoning *value
-	if c.InlineReasoning {
-		reasoning = yes
-	}
-	spec = with(with(spec, "format", c.Format), "reasoning", cmp.Or(reasoning, &value{Kind: jsonvalue.False}))
-	tag, err := grammar.PrintTools(compact(spec), byteVocabulary())
-	if err != nil {
-		return nil, err
-	}
-	return jsonvalue.Parse(tag)
 }

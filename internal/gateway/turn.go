@@ -108,7 +108,7 @@ func (t *turn) followUp(p pass, r *reply) (next pass, follows bool) {
 		}
 		t.notes, t.drafted = append(t.notes, aboutCalls(r, func(*call) string { return afterDraftCall })...), true
 		return recalling, true
-	case t.answers(p) || t.choice == "required" || t.hasMarkup(r):
+	case t.answers(p) && !t.declines(p, r.text) || t.choice == "required" || t.hasMarkup(r):
 		return p, false
 	case end == truncated && blank(r.text) && t.calls(p):
 		return p, false // it was cut off before it chose
@@ -143,7 +143,7 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 		for _, thought := range r.thoughts {
 			t.reason(r, thought)
 		}
-		if r.thoughts = nil; live {
+		if r.thoughts = nil; live && !t.declines(p, r.content.String()) {
 			t.out.delta(r, t.index, "content", valve.release(r.content.String()))
 			t.sent = valve.sent
 		}

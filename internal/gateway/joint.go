@@ -1,0 +1,62 @@
+package gateway
+
+import (
+	"cmp"
+	"strings"
+
+	"logitgate/grammar"
+	"logitgate/internal/jsonvalue"
+)
+
+// proseStart is the start of a text that is neither an object nor a call in any format.
+var proseStart = object("type", "regex", "pattern", `[ \t\r\n]{0,4}[^ \t\r\n{\[<]`)
+
+// mayDecline reports whether a pass's one grammar lets the model write prose, which a second pass replaces.
+// Otherwise a model that would decline in prose is left with little but a call to a tool that does not fit.
+// Only an object can be told from prose by its first byte.
+func (t *turn) mayDecline(p pass) bool {
+	return t.calls(p) && t.answers(p) && t.answer != nil && t.answer.masks() && textOf(get(t.answer.schemaText, "type")) == "object"
+}
+
+// declines reports whether the text of a pass, or its start, is such prose.
+func (t *turn) declines(p pass, text string) bool {
+	head := strings.TrimLeft(text, blanks)
+	return head != "" && head[0] != '{' && t.mayDecline(p)
+}
+
+// tag returns the one grammar of the tools and the answer. A tool without a mask takes any object.
+func (t *turn) tag(p pass, choice *value, maskAnswer bool) (*value, error) {
+	tools := array()
+	for _, tool := range t.tools {
+		parameters := anyObject
+		if t.masksCall(tool) {
+			parameters = tool.schemaText
+		}
+		tools.Items = append(tools.Items, object("function", object("name", tool.tool, "parameters", parameters)))
+	}
+	spec := object("tools", tools, "tool_choice", choice, "parallel_tool_calls", get(t.body, "parallel_tool_calls"))
+	if !maskAnswer {
+		return t.config.printTag(spec)
+	}
+	tag, err := t.config.printTag(with(spec, "response_schema", t.answer.schemaText))
+	if err != nil || !t.mayDecline(p) {
+		return tag, err
+	}
+	// Prose may still lead to calls, as it would with tools alone.
+	free, err := Config{Format: t.config.Format}.printTag(spec)
+	prose := object("type", "sequence", "elements", array(proseStart, get(free, "format")))
+	return with(tag, "format", object("type", "or", "elements", array(get(tag, "format"), prose))), err
+}
+
+func (c Config) printTag(spec *value) (*value, error) {
+	var reasoning *value
+	if c.InlineReasoning {
+		reasoning = yes
+	}
+	spec = with(with(spec, "format", c.Format), "reasoning", cmp.Or(reasoning, &value{Kind: jsonvalue.False}))
+	tag, err := grammar.PrintTools(compact(spec), byteVocabulary())
+	if err != nil {
+		return nil, err
+	}
+	return jsonvalue.Parse(tag)
+}
