@@ -1,0 +1,221 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Report sums up a run. Its figures are of the prompts that have all their replies, so that every row is of the
+// same prompts, and a backend's fault never counts against a model.
+type Report struct {
+	About    string
+	Verdict  string // on all the prompts as they are written
+	Gaps     string // what is missing and why; empty if the run is complete
+	Sections []section
+}
+
+// A section is one table: a group of prompts in one set-up.
+type section struct {
+	Title   string
+	Rows    []row
+	Verdict string // empty if the set-up allows nothing that is expected
+}
+
+// A row is one contender's grades, in the order of the prompts.
+type row struct {
+	Label  string
+	Best   bool
+	grades []grade
+
+	Valid, Accuracy, Change, ValidButWrong, RightButInvalid, Invented, Calls, CutOff, Tokens, Seconds estimate
+}
+
+func (plan *Plan) report(trials []*trial) *Report {
+	type place struct {
+		group string
+		setup setup
+	}
+	var (
+		places    []place
+		grades    = map[place][]grade{}
+		asWritten []grade
+		alone     = make([]*reply, len(plan.Contenders))
+	)
+	finished, gaps := plan.finished(trials)
+	for _, t := range finished {
+		g, at := gradeOf(t, plan.Contenders[t.contender].Mode), place{t.group, t.setup}
+		if t.setup == toolsAlone {
+			alone[t.contender] = t.reply
+		} else if t.setup == both {
+			g.suppressed = suppressionOf(g, alone[t.contender])
+		}
+		if grades[at] == nil {
+			places = append(places, at)
+		}
+		if grades[at] = append(grades[at], g); t.setup == both || len(t.setups()) == 1 {
+			asWritten = append(asWritten, g)
+		}
+	}
+	report := &Report{About: plan.about(), Gaps: gaps, Verdict: verdict(plan.rows(asWritten))}
+	for _, at := range places {
+		rows := plan.rows(grades[at])
+		title := fmt.Sprintf("%s, %s", at.setup, count(len(rows[0].grades), "prompt"))
+		if at.group != "" {
+			title = at.group + ": " + title
+		} else {
+			title = strings.ToUpper(title[:1]) + title[1:]
+		}
+		report.Sections = append(report.Sections, section{title, rows, verdict(rows)})
+	}
+	return report
+}
+
+// finished returns the trials of the prompts that lack no reply, and says what became of the others.
+func (plan *Plan) finished(trials []*trial) (finished []*trial, gaps string) {
+	unfinished := map[*Prompt]bool{}
+	var failed []*trial
+	for _, t := range trials {
+		if t.reply == nil {
+			unfinished[t.Prompt] = true
+		}
+		if t.err != nil {
+			failed = append(failed, t)
+		}
+	}
+	if len(unfinished) > 0 {
+		gaps = fmt.Sprintf("Incomplete: %d of %s lack a reply, and are left out.", len(unfinished), count(len(plan.Prompts), "prompt"))
+	}
+	if failed != nil {
+		t := failed[0]
+		gaps += fmt.Sprintf(" %s failed. The first was %s (%s, %s): %v", count(len(failed), "request"), t.id, plan.label(t.contender), t.setup, t.err)
+	}
+	return slices.DeleteFunc(trials, func(t *trial) bool { return unfinished[t.Prompt] }), gaps
+}
+
+func (plan *Plan) about() string {
+	var models []string
+	for _, c := range plan.Contenders {
+		if !slices.Contains(models, c.Model) {
+			models = append(models, c.Model)
+		}
+	}
+	return fmt.Sprintf("%s, at temperature %v with at most %d tokens a pass. Intervals are of 95%%.", list(models), plan.Temperature, plan.MaxTokens)
+}
+
+func (plan *Plan) rows(grades []grade) []row {
+	if grades == nil {
+		return nil
+	}
+	rows := make([]row, len(plan.Contenders))
+	for _, g := range grades {
+		rows[g.contender].grades = append(rows[g.contender].grades, g)
+	}
+	for i := range rows {
+		r := &rows[i]
+		r.Label = plan.label(i)
+		if r.measure(); i > 0 {
+			gained, lost := r.against(rows[0])
+			r.Change = difference(gained, lost, r.Accuracy.N)
+		}
+	}
+	return rows
+}
+
+func (r *row) measure() {
+	graded := slices.DeleteFunc(slices.Clone(r.grades), func(g grade) bool { return !g.graded })
+	of := func(grades []grade, holds func(grade) bool) estimate { return share(tally(grades, holds), len(grades)) }
+	r.Valid = of(r.grades, grade.valid)
+	r.Accuracy = of(graded, grade.accurate)
+	r.ValidButWrong = of(graded, func(g grade) bool { return g.valid() && !g.right })
+	r.RightButInvalid = of(graded, func(g grade) bool { return !g.valid() && g.right })
+	r.Invented = of(r.grades, func(g grade) bool { return g.invented })
+	r.CutOff = of(r.grades, func(g grade) bool { return g.reply.CutOff })
+	if r.grades[0].setup != schemaAlone {
+		r.Calls = of(r.grades, func(g grade) bool { return g.reply.Calls != nil })
+	}
+	var tokens, seconds []float64
+	for _, g := range r.grades {
+		tokens, seconds = append(tokens, float64(g.reply.Tokens)), append(seconds, g.reply.Seconds)
+	}
+	if r.Seconds = median(seconds); slices.Max(tokens) > 0 { // some backends count none
+		r.Tokens = mean(tokens)
+	}
+}
+
+func tally(grades []grade, holds func(grade) bool) (n int) {
+	for _, g := range grades {
+		if holds(g) {
+			n++
+		}
+	}
+	return n
+}
+
+// against counts the prompts that only this row gets right, and those that only the other does.
+func (r row) against(other row) (gained, lost int) {
+	for i, g := range r.grades {
+		if theirs := other.grades[i].accurate(); g.accurate() && !theirs {
+			gained++
+		} else if !g.accurate() && theirs {
+			lost++
+		}
+	}
+	return gained, lost
+}
+
+// Suppressed counts the lost calls of each kind, in the order of suppressions.
+func (r row) Suppressed() (counts []int) {
+	for _, kind := range suppressions {
+		counts = append(counts, tally(r.grades, func(g grade) bool { return g.suppressed == kind }))
+	}
+	return counts
+}
+
+// verdict marks the best row, and says whether its lead is more than noise. The best is picked after the fact, so
+// the test's level is shared among all the pairs of rows.
+func verdict(rows []row) string {
+	if len(rows) < 2 || rows[0].Accuracy.N == 0 {
+		return ""
+	}
+	best := slices.MaxFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.Accuracy.Value, b.Accuracy.Value), cmp.Compare(a.Valid.Value, b.Valid.Value), cmp.Compare(b.Tokens.Value, a.Tokens.Value))
+	})
+	if best.Accuracy.Value == 0 {
+		return "None is best: no reply is both valid and right."
+	}
+	var beaten, level []string
+	for i, r := range rows {
+		if r.Label == best.Label {
+			rows[i].Best = true
+		} else if signTest(best.against(r)) < alpha/float64(len(rows)*(len(rows)-1)/2) {
+			beaten = append(beaten, r.Label)
+		} else {
+			level = append(level, r.Label)
+		}
+	}
+	text := fmt.Sprintf("Best: %s, with %.0f%% accuracy.", best.Label, best.Accuracy.Value)
+	if beaten != nil {
+		text += " It is clearly ahead of " + list(beaten) + "."
+	}
+	if level != nil {
+		text += " The difference from " + list(level) + " is within noise."
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func list(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}

@@ -1,0 +1,143 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A table is what both forms of a report show of a section.
+type table struct {
+	Heads []string
+	Lines []line
+}
+
+type line struct {
+	Label string
+	Best  bool
+	Cells []cell
+}
+
+type cell struct{ Figure, Interval string }
+
+// Figures leaves out the columns that do not apply to the section.
+func (s section) Figures() table {
+	t := s.blankTable()
+	add := func(head, format, between string, of func(row) estimate) {
+		if !slices.ContainsFunc(s.Rows, func(r row) bool { return of(r).N > 0 }) {
+			return
+		}
+		t.Heads = append(t.Heads, head)
+		for i, r := range s.Rows {
+			var c cell
+			if e := of(r); e.N > 0 {
+				c = cell{fmt.Sprintf(format, e.Value), fmt.Sprintf(format+between+format, e.Low, e.High)}
+			}
+			t.Lines[i].Cells = append(t.Lines[i].Cells, c)
+		}
+	}
+	percent := func(head string, of func(row) estimate) { add(head+", %", "%.0f", "–", of) }
+	percent("Valid", func(r row) estimate { return r.Valid })
+	percent("Accuracy", func(r row) estimate { return r.Accuracy })
+	add("Change, points", "%+.0f", " to ", func(r row) estimate { return r.Change })
+	percent("Valid but wrong", func(r row) estimate { return r.ValidButWrong })
+	percent("Right but invalid", func(r row) estimate { return r.RightButInvalid })
+	percent("Invented keys", func(r row) estimate { return r.Invented })
+	percent("Tool calls", func(r row) estimate { return r.Calls })
+	percent("Cut off", func(r row) estimate { return r.CutOff })
+	add("Tokens", "%.0f", "–", func(r row) estimate { return r.Tokens })
+	add("Seconds", "%.2f", "–", func(r row) estimate { return r.Seconds })
+	return t
+}
+
+// Suppressed returns nil unless the section has both tools and a schema.
+func (s section) Suppressed() *table {
+	if s.Rows[0].grades[0].setup != both {
+		return nil
+	}
+	t := s.blankTable()
+	for _, kind := range suppressions {
+		head := kind.Name
+		if kind.Heuristic {
+			head += " (heuristic)"
+		}
+		t.Heads = append(t.Heads, head)
+	}
+	for i, r := range s.Rows {
+		for _, n := range r.Suppressed() {
+			t.Lines[i].Cells = append(t.Lines[i].Cells, cell{Figure: strconv.Itoa(n)})
+		}
+	}
+	return &t
+}
+
+func (s section) blankTable() (t table) {
+	for _, r := range s.Rows {
+		t.Lines = append(t.Lines, line{Label: r.Label, Best: r.Best})
+	}
+	return t
+}
+
+// Text returns the report as Markdown whose columns line up in a terminal.
+func (r *Report) Text() string {
+	parts := []string{printable(r.About)}
+	for _, s := range r.Sections {
+		parts = append(parts, printable(s.Title), s.Figures().markdown())
+		if t := s.Suppressed(); t != nil {
+			parts = append(parts, "Calls that the schema suppressed", t.markdown())
+		}
+		if s.Verdict != "" {
+			parts = append(parts, printable(s.Verdict))
+		}
+	}
+	if len(r.Sections) > 1 && r.Verdict != "" {
+		parts = append(parts, "Over all prompts, as they are written. "+printable(r.Verdict))
+	}
+	if r.Gaps != "" {
+		parts = append(parts, printable(r.Gaps))
+	}
+	return strings.Join(parts, "\n\n") + "\n"
+}
+
+func (t table) markdown() string {
+	grid := [][]string{append([]string{""}, t.Heads...)}
+	for _, l := range t.Lines {
+		texts := []string{strings.ReplaceAll(printable(l.Label), "|", `\|`)}
+		for _, c := range l.Cells {
+			if c.Interval != "" {
+				c.Figure += " (" + c.Interval + ")"
+			}
+			texts = append(texts, c.Figure)
+		}
+		grid = append(grid, texts)
+	}
+	lines, rule := make([]string, len(grid)), ""
+	for column := range grid[0] {
+		width := 1
+		for _, texts := range grid {
+			width = max(width, utf8.RuneCountInString(texts[column]))
+		}
+		format, end := "| %*s ", ":"
+		if column == 0 {
+			format, end = "| %-*s ", "-"
+		}
+		rule += "|" + strings.Repeat("-", width+1) + end
+		for i, texts := range grid {
+			lines[i] += fmt.Sprintf(format, width, texts[column])
+		}
+	}
+	return strings.Join(slices.Insert(lines, 1, rule), "|\n") + "|"
+}
+
+// printable keeps a name or a backend's message from steering a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
