@@ -173,3 +173,11 @@ func TestStatistics(t *testing.T) {
 		t.Errorf("the sign test of 9 to 1 gives %v", p)
 	}
 }
+
+func TestOnlyAllIs100(t *testing.T) {
+	for hits, want := range map[int]string{0: "0", 1: "<1", 2: "<1", 3: "1", 397: "99", 398: ">99", 399: ">99", 400: "100"} {
+		if got := percentage(share(hits, 400).Value); got != want {
+			t.Errorf("%d of 400 is written %s, want %s", hits, got, want)
+		}
+	}
+}

@@ -19,7 +19,7 @@ var (
 	//go:embed page.html
 	pageText string
 	page     = template.Must(template.New("page").Funcs(template.FuncMap{
-		"percent": func(x float64) string { return fmt.Sprintf("%.2f%%", x) },
+		"percent": printed("%.2f%%"),
 	}).Parse(pageText))
 )
 
@@ -62,7 +62,7 @@ func (s section) outcomes() (p plot) {
 		}
 		last := parts[len(parts)-1]
 		parts = append(parts, part{"invalid", last.Start + last.Width, max(0, 100-last.Start-last.Width)})
-		p.Bars = append(p.Bars, bar{r.Label, fmt.Sprintf("%.0f%%", lead.Value), parts, lead.Low, lead.High})
+		p.Bars = append(p.Bars, bar{r.Label, percentage(lead.Value) + "%", parts, lead.Low, lead.High})
 	}
 	return p
 }

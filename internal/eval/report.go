@@ -195,7 +195,7 @@ func verdict(rows []row) string {
 			level = append(level, r.Label)
 		}
 	}
-	text := fmt.Sprintf("Best: %s, with %.0f%% accuracy.", best.Label, best.Accuracy.Value)
+	text := fmt.Sprintf("Best: %s, with %s%% accuracy.", best.Label, percentage(best.Accuracy.Value))
 	if beaten != nil {
 		text += " It is clearly ahead of " + list(beaten) + "."
 	}

@@ -26,7 +26,7 @@ type cell struct{ Figure, Interval string }
 // Figures leaves out the columns that do not apply to the section.
 func (s section) Figures() table {
 	t := s.blankTable()
-	add := func(head, format, between string, of func(row) estimate) {
+	add := func(head string, write func(float64) string, between string, of func(row) estimate) {
 		if !slices.ContainsFunc(s.Rows, func(r row) bool { return of(r).N > 0 }) {
 			return
 		}
@@ -34,23 +34,39 @@ func (s section) Figures() table {
 		for i, r := range s.Rows {
 			var c cell
 			if e := of(r); e.N > 0 {
-				c = cell{fmt.Sprintf(format, e.Value), fmt.Sprintf(format+between+format, e.Low, e.High)}
+				c = cell{write(e.Value), write(e.Low) + between + write(e.High)}
 			}
 			t.Lines[i].Cells = append(t.Lines[i].Cells, c)
 		}
 	}
-	percent := func(head string, of func(row) estimate) { add(head+", %", "%.0f", "–", of) }
+	percent := func(head string, of func(row) estimate) { add(head+", %", percentage, "–", of) }
 	percent("Valid", func(r row) estimate { return r.Valid })
 	percent("Accuracy", func(r row) estimate { return r.Accuracy })
-	add("Change, points", "%+.0f", " to ", func(r row) estimate { return r.Change })
+	add("Change, points", printed("%+.0f"), " to ", func(r row) estimate { return r.Change })
 	percent("Valid but wrong", func(r row) estimate { return r.ValidButWrong })
 	percent("Right but invalid", func(r row) estimate { return r.RightButInvalid })
 	percent("Invented keys", func(r row) estimate { return r.Invented })
 	percent("Tool calls", func(r row) estimate { return r.Calls })
 	percent("Cut off", func(r row) estimate { return r.CutOff })
-	add("Tokens", "%.0f", "–", func(r row) estimate { return r.Tokens })
-	add("Seconds", "%.2f", "–", func(r row) estimate { return r.Seconds })
+	add("Tokens", printed("%.0f"), "–", func(r row) estimate { return r.Tokens })
+	add("Seconds", printed("%.2f"), "–", func(r row) estimate { return r.Seconds })
 	return t
+}
+
+func printed(format string) func(float64) string {
+	return func(x float64) string { return fmt.Sprintf(format, x) }
+}
+
+// percentage keeps 0 and 100 for none and all: one invalid reply in a thousand must show.
+func percentage(x float64) string {
+	const slack = 1e-9 // for rounding errors
+	switch {
+	case x > slack && x <= 0.5:
+		return "<1"
+	case x >= 99.5 && x < 100-slack:
+		return ">99"
+	}
+	return fmt.Sprintf("%.0f", x)
 }
 
 // Suppressed returns nil unless the section has both tools and a schema.
