@@ -113,6 +113,7 @@ func TestEvalModels(t *testing.T) {
 		out, _ := evaluate(t.Context(), t, "--model old --model new --backend "+url)
 		wantAll(t, out, "Best: new, with 100% accuracy. "+want)
 	}
+	inFolder(t, map[string]string{"prompts.jsonl": sums(6)})
 	other, requests := scriptedEngine(t, script)
 	out, _ := evaluate(t.Context(), t, "--backend "+url+" --backend "+other)
 	if wantAll(t, out, "| tiny at 127.0.0.1:", "None is best"); requests.Load() != 6 {

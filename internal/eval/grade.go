@@ -76,7 +76,7 @@ func (g *grade) gradeCalls() {
 			g.invented = g.invented || schema.Invents(arguments)
 		}
 	}
-	g.right = g.graded && g.calls != nil && matcher{quotedNumbers: !g.valid()}.pairs(g.calls.Items, made)
+	g.right = g.graded && g.calls != nil && matcher{}.pairs(g.calls.Items, made)
 }
 
 // gradeAnswer takes the text as it is, unless it is unconstrained: a client would then look for the JSON in it.
@@ -92,7 +92,7 @@ func (g *grade) gradeAnswer(unconstrained bool) {
 	switch {
 	case g.answer == nil:
 	case answer != nil:
-		g.right = matcher{extraKeys: true, quotedNumbers: !g.valid()}.matches(g.answer, answer)
+		g.right = matcher{extraKeys: true}.matches(g.answer, answer)
 	case !g.reply.CutOff:
 		g.right = endsWithNumber(text, g.answer)
 	}
@@ -130,5 +130,5 @@ func endsWithNumber(text string, expected *value) bool {
 		return false
 	}
 	last, err := jsonvalue.Parse(strings.ReplaceAll(numbers[len(numbers)-1], ",", ""))
-	return err == nil && jsonvalue.Equal(last, expected)
+	return err == nil && matcher{}.matches(expected, last)
 }

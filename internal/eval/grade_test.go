@@ -85,6 +85,7 @@ func TestCalls(t *testing.T) {
 		{two, calls(`{"city": "A"}`, `{"city": "B"}`), "valid right"},
 		{two, calls(`{"city": "B"}`, `{"city": "B"}`), "valid"},
 		{two, calls(`{"city": "A"}`, `{"city": "B", "hours": 1}`), "valid"},
+		{`"calls": [{"name": "get_time", "arguments": {"city": 7, "hours": "12"}}]`, calls(`{"city": "7", "hours": 12}`), "valid right"},
 		{`"calls": []`, reply{Text: "Hello."}, "valid right"},
 		{`"calls": []`, reply{Text: "<tool_call>{"}, ""},
 		{`"calls": []`, calls(`{"city": "A"}`), "valid"},

@@ -35,8 +35,7 @@ func checkPattern(pattern *value) error {
 
 // A matcher says how closely a value must follow a pattern.
 type matcher struct {
-	extraKeys     bool // an object may have members that the pattern lacks
-	quotedNumbers bool // "18" passes for 18
+	extraKeys bool // an object may have members that the pattern lacks
 }
 
 // matches takes nil for an absent value.
@@ -51,11 +50,8 @@ func (m matcher) matches(pattern, v *value) bool {
 		return v.Kind == jsonvalue.String && loose(v.Text) == loose(text.Text)
 	}
 	switch {
-	case m.quotedNumbers && pattern.Kind == jsonvalue.Number && v.Kind == jsonvalue.String:
-		inner, err := jsonvalue.Parse(v.Text)
-		return err == nil && jsonvalue.Equal(pattern, inner)
 	case pattern.Kind != v.Kind:
-		return false
+		return spells(pattern, v) || spells(v, pattern) // types are the schema's business
 	case v.Kind == jsonvalue.Array:
 		return slices.EqualFunc(pattern.Items, v.Items, m.matches)
 	case v.Kind == jsonvalue.Object:
@@ -64,6 +60,15 @@ func (m matcher) matches(pattern, v *value) bool {
 		return !slices.ContainsFunc(pattern.Members, differs) && (m.extraKeys || !slices.ContainsFunc(v.Members, extra))
 	}
 	return jsonvalue.Equal(pattern, v)
+}
+
+// spells reports whether a string holds a number or a boolean, as "18" does 18.
+func spells(text, v *value) bool {
+	if text.Kind != jsonvalue.String || v.Kind != jsonvalue.Number && v.Kind != jsonvalue.True && v.Kind != jsonvalue.False {
+		return false
+	}
+	inner, err := jsonvalue.Parse(text.Text)
+	return err == nil && jsonvalue.Equal(inner, v)
 }
 
 // pairs reports whether each pattern has a value of its own, in any order. A value may fit several patterns, so an
