@@ -46,9 +46,10 @@ func (plan *Plan) report(trials []*trial) *Report {
 	finished, gaps := plan.finished(trials)
 	for _, t := range finished {
 		g, at := gradeOf(t, plan.Contenders[t.contender].Mode), place{t.group, t.setup}
-		if t.setup == toolsAlone {
+		switch t.setup {
+		case toolsAlone:
 			alone[t.contender] = t.reply
-		} else if t.setup == both {
+		case both:
 			g.suppressed = suppressionOf(g, alone[t.contender])
 		}
 		if grades[at] == nil {

@@ -26,7 +26,7 @@ type cell struct{ Figure, Interval string }
 // Figures leaves out the columns that do not apply to the section.
 func (s section) Figures() table {
 	t := s.blankTable()
-	add := func(head string, write func(float64) string, between string, of func(row) estimate) {
+	add := func(head string, figure func(float64) string, interval string, of func(row) estimate) {
 		if !slices.ContainsFunc(s.Rows, func(r row) bool { return of(r).N > 0 }) {
 			return
 		}
@@ -34,22 +34,22 @@ func (s section) Figures() table {
 		for i, r := range s.Rows {
 			var c cell
 			if e := of(r); e.N > 0 {
-				c = cell{write(e.Value), write(e.Low) + between + write(e.High)}
+				c = cell{figure(e.Value), fmt.Sprintf(interval, e.Low, e.High)}
 			}
 			t.Lines[i].Cells = append(t.Lines[i].Cells, c)
 		}
 	}
-	percent := func(head string, of func(row) estimate) { add(head+", %", percentage, "–", of) }
+	percent := func(head string, of func(row) estimate) { add(head+", %", percentage, "%.0f–%.0f", of) }
 	percent("Valid", func(r row) estimate { return r.Valid })
 	percent("Accuracy", func(r row) estimate { return r.Accuracy })
-	add("Change, points", printed("%+.0f"), " to ", func(r row) estimate { return r.Change })
+	add("Change, points", printed("%+.0f"), "%+.0f to %+.0f", func(r row) estimate { return r.Change })
 	percent("Valid but wrong", func(r row) estimate { return r.ValidButWrong })
 	percent("Right but invalid", func(r row) estimate { return r.RightButInvalid })
 	percent("Invented keys", func(r row) estimate { return r.Invented })
 	percent("Tool calls", func(r row) estimate { return r.Calls })
 	percent("Cut off", func(r row) estimate { return r.CutOff })
-	add("Tokens", printed("%.0f"), "–", func(r row) estimate { return r.Tokens })
-	add("Seconds", printed("%.2f"), "–", func(r row) estimate { return r.Seconds })
+	add("Tokens", printed("%.0f"), "%.0f–%.0f", func(r row) estimate { return r.Tokens })
+	add("Seconds", printed("%.2f"), "%.2f–%.2f", func(r row) estimate { return r.Seconds })
 	return t
 }
 
