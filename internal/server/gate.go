@@ -30,20 +30,20 @@ func (g *compileGate) tryEnter() bool {
 
 func (g *compileGate) leave() { <-g.turns }
 
-// awaitCompileTurn enters the gate, or returns the status that refuses the call.
-func (s *service) awaitCompileTurn(ctx context.Context) error {
+// awaitTurn enters a gate, or returns the status that refuses the call.
+func (s *service) awaitTurn(ctx context.Context, g *compileGate) error {
 	if err := s.memory.check(); err != nil {
 		return s.reject(err)
 	}
-	if s.compiles.tryEnter() {
+	if g.tryEnter() {
 		return nil
 	}
-	defer s.compiles.waiting.Add(-1)
-	if s.compiles.waiting.Add(1) > int64(s.Limits.CompileQueue) {
-		return s.reject(compilesLimit.exceeded("%d compiles are running and %d are waiting: try again later", s.Limits.Compiles, s.Limits.CompileQueue))
+	defer g.waiting.Add(-1)
+	if g.waiting.Add(1) > int64(s.Limits.CompileQueue) {
+		return s.reject(compilesLimit.exceeded("%d such calls are running and %d are waiting: try again later", cap(g.turns), s.Limits.CompileQueue))
 	}
 	select {
-	case s.compiles.turns <- struct{}{}:
+	case g.turns <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return status.FromContextError(ctx.Err()).Err()
@@ -59,7 +59,20 @@ func (s *service) admitCompile(ctx context.Context, spec grammar.Spec) (done fun
 	if s.isCompiled(spec) {
 		return func() {}, nil
 	}
-	return s.compiles.leave, s.awaitCompileTurn(ctx)
+	return s.compiles.leave, s.awaitTurn(ctx, &s.compiles)
+}
+
+// admitWarm returns what to call when the Warm call is done. The cache runs one at a time, so the others wait
+// at a gate of their own, where they hold no turn that a live compile could use.
+func (s *service) admitWarm(ctx context.Context) (done func(), err error) {
+	if err := s.awaitTurn(ctx, &s.warms); err != nil {
+		return nil, err
+	}
+	if err := s.awaitTurn(ctx, &s.compiles); err != nil {
+		s.warms.leave()
+		return nil, err
+	}
+	return func() { s.compiles.leave(); s.warms.leave() }, nil
 }
 
 func (s *service) isCompiled(spec grammar.Spec) bool {

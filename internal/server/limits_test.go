@@ -135,16 +135,34 @@ func (w stalledWarmer) Warm(context.Context, *pb.WarmRequest) (*pb.WarmResponse,
 	return nil, status.Error(codes.ResourceExhausted, "no room for the pin")
 }
 
-func TestCompilesQueueAndHitsDoNot(t *testing.T) {
-	warmer := stalledWarmer{entered: make(chan struct{}), resume: make(chan struct{})}
-	s := start(t, server.Config{
-		Limits:   server.Limits{Compiles: 1, CompileQueue: 1},
+func startStalled(t *testing.T, limits server.Limits) (s *sidecar, warmer stalledWarmer, warm func() error) {
+	warmer = stalledWarmer{entered: make(chan struct{}, 8), resume: make(chan struct{})}
+	s = start(t, server.Config{
+		Limits:   limits,
 		Register: func(r grpc.ServiceRegistrar) { pb.RegisterPinServiceServer(r, warmer) },
 	}, grammarcache.Budgets{})
-	warm := func() error {
+	return s, warmer, func() error {
 		_, err := pb.NewPinServiceClient(s.conn).Warm(t.Context(), &pb.WarmRequest{})
 		return err
 	}
+}
+
+func TestWaitingWarmCallsHoldNoTurn(t *testing.T) {
+	s, warmer, warm := startStalled(t, server.Limits{Compiles: 2, CompileQueue: 1})
+	warmed := make(chan error)
+	for range 3 { // one runs, one waits, and one is refused
+		go func() { warmed <- warm() }()
+	}
+	<-warmer.entered
+	expectExhausted(t, <-warmed, "--max-compile-queue")
+	check(t, s.tryCompile(`{"const": 1}`))
+	close(warmer.resume)
+	expectExhausted(t, <-warmed, "no room")
+	expectExhausted(t, <-warmed, "no room")
+}
+
+func TestCompilesQueueAndHitsDoNot(t *testing.T) {
+	s, warmer, warm := startStalled(t, server.Limits{Compiles: 1, CompileQueue: 1})
 	s.compile(`{"const": 0}`)
 	outcomes, warmed := make(chan error), make(chan error)
 	go func() { warmed <- warm() }()
@@ -154,14 +172,13 @@ func TestCompilesQueueAndHitsDoNot(t *testing.T) {
 	go func() { outcomes <- s.tryCompile(`{"const": 1}`) }()
 	go func() { outcomes <- s.tryCompile(`{"const": 2}`) }()
 	expectExhausted(t, <-outcomes, "--max-compile-queue")
-	expectExhausted(t, warm(), "--max-compiles")
 	check(t, s.tryCompile(`{"const":0}`))
 
 	close(warmer.resume)
 	expectExhausted(t, <-warmed, "no room")
 	check(t, <-outcomes)
 	check(t, s.tryCompile(`{"const": 3}`))
-	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=compiles": 2, "logitgate_limit_rejections_total limit=pins": 1})
+	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=compiles": 1, "logitgate_limit_rejections_total limit=pins": 1})
 }
 
 func TestNewWorkStopsNearTheMemoryLimitAndResumes(t *testing.T) {

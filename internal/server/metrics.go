@@ -105,7 +105,7 @@ func (s *service) registerReadings(f promauto.Factory) {
 	}
 	gauge("logitgate_streams", "Open Step streams.", nil, s.streams.Load)
 	gauge("logitgate_sequences", "Live sequences of all streams.", nil, s.sequences.Load)
-	gauge("logitgate_pins", "Pinned grammars.", nil, func() int64 { return int64(s.Grammars.Stats().Pins) })
+	gauge("logitgate_pins", "Pins, each of which keeps one or more grammars.", nil, func() int64 { return int64(s.Grammars.Stats().Pins) })
 
 	cacheLookups := func(result string) prometheus.CounterOpts {
 		return prometheus.CounterOpts{

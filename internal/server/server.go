@@ -62,6 +62,7 @@ type service struct {
 	health   *health.Server
 	metrics  *metrics
 	compiles compileGate
+	warms    compileGate
 	memory   memoryGuard
 
 	streams, sequences atomic.Int64
@@ -77,6 +78,7 @@ func newService(config Config) *service {
 	}
 	s := &service{Config: config, health: health.NewServer(), draining: make(chan struct{})}
 	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
+	s.warms.turns = make(chan struct{}, 1)
 	s.memory.limit = s.Limits.MemoryBytes
 	s.metrics = newMetrics(s)
 	return s
@@ -160,10 +162,11 @@ func (s *service) intercept(ctx context.Context, request any, call *grpc.UnarySe
 	if call.FullMethod != pb.PinService_Warm_FullMethodName {
 		return handle(ctx, request)
 	}
-	if err := s.awaitCompileTurn(ctx); err != nil {
+	done, err := s.admitWarm(ctx)
+	if err != nil {
 		return nil, err
 	}
-	defer s.compiles.leave()
+	defer done()
 	response, err := handle(ctx, request)
 	return response, s.metrics.countExhausted(pinsLimit, err)
 }
