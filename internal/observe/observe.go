@@ -65,7 +65,7 @@ func (f Flags) Start(ctx context.Context) (*Observer, error) {
 	if err := errors.Join(f.Validate(), level.UnmarshalText([]byte(cmp.Or(f.LogLevel, "info")))); err != nil {
 		return nil, err
 	}
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: spellDuration}
 	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
 	if f.LogFormat == "json" {
 		handler = slog.NewJSONHandler(os.Stderr, options)
@@ -91,6 +91,14 @@ func (f Flags) Start(ctx context.Context) (*Observer, error) {
 	}()
 	slog.Info("serving metrics and probes", "address", o.Address, "pprof", f.Pprof)
 	return o, nil
+}
+
+// spellDuration gives a duration its unit, which JSON would leave out.
+func spellDuration(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindDuration {
+		return slog.String(attr.Key, attr.Value.String())
+	}
+	return attr
 }
 
 // SetReady says whether the process should be given work.

@@ -2,9 +2,13 @@ package observe_test
 
 import (
 	"io"
+	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"logitgate/internal/observe"
 )
@@ -52,5 +56,23 @@ func TestWrongFlags(t *testing.T) {
 		if err := flags.Validate(); err == nil || !strings.Contains(err.Error(), "--metrics-listen") {
 			t.Errorf("%+v gives %v", flags, err)
 		}
+	}
+}
+
+func TestADurationIsLoggedWithItsUnit(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	defer slog.SetDefault(slog.Default())
+	os.Stderr = log
+	if _, err := (observe.Flags{LogFormat: "json"}).Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	slog.Info("done", "took", 1500*time.Millisecond)
+	if text, err := os.ReadFile(log.Name()); err != nil || !strings.Contains(string(text), `"took":"1.5s"`) {
+		t.Errorf("got %s and %v", text, err)
 	}
 }

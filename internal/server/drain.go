@@ -15,7 +15,7 @@ const drainPoll = 20 * time.Millisecond
 func (s *service) drain(server *grpc.Server) {
 	s.Observer.SetReady(false)
 	s.health.Shutdown()
-	slog.Info("draining", "streams", s.streams.Load(), "sequences", s.sequences.Load(), "timeout", s.DrainTimeout.String())
+	slog.Info("draining", "streams", s.streams.Load(), "sequences", s.sequences.Load(), "timeout", s.DrainTimeout)
 	close(s.draining)
 	defer time.AfterFunc(s.DrainTimeout, server.Stop).Stop()
 	server.GracefulStop()
