@@ -17,11 +17,17 @@ const (
 )
 
 // ParseJSONOrYAML reads text as JSON if it opens with a brace or a bracket, so that a slip in JSON is
-// reported as one, and otherwise as YAML.
+// reported as one, and otherwise as YAML. What often comes before pasted JSON is named, since YAML would misread it.
 func ParseJSONOrYAML(text string) (*Value, error) {
 	p := parser{text: strings.TrimPrefix(text, byteOrderMark)}
 	if first := p.peek(); first == '{' || first == '[' {
 		return Parse(text)
+	}
+	switch rest := p.text[p.at:]; {
+	case strings.HasPrefix(rest, "```"), strings.HasPrefix(rest, "~~~"):
+		return nil, p.fail("this is a Markdown fence: remove it, and the one at the end")
+	case strings.HasPrefix(rest, "//"), strings.HasPrefix(rest, "/*"):
+		return nil, p.fail("JSON has no comments: remove this one")
 	}
 	return ParseYAML(text)
 }
