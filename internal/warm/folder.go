@@ -13,6 +13,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/jsonvalue"
 )
 
 // A Folder is files of specs that may change at any time.
@@ -175,8 +176,10 @@ func causeOf(err error) string {
 		return refusal.Cause.String()
 	} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err.Error()
+	} else if syntax, ok := errors.AsType[*jsonvalue.Error](err); ok && !syntax.TooLarge {
+		return "neither JSON nor YAML"
 	} else if errors.Is(err, grammarcache.ErrPinBudget) || errors.Is(err, errInvalid) {
 		return err.Error()
 	}
-	return "unreadable"
+	return "no usable spec"
 }

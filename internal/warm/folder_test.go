@@ -3,6 +3,7 @@ package warm
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"iter"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/jsonvalue"
 	"logitgate/internal/testvocab"
 	"logitgate/mask"
 	pb "logitgate/proto/logitgate/v1"
@@ -153,4 +155,19 @@ func TestGrammarsShareASmallDevice(t *testing.T) {
 			t.Errorf("the device keeps %d masks of no pin", len(device.kept))
 		}
 	})
+}
+
+func TestALoggedCauseQuotesNothing(t *testing.T) {
+	_, refusal := grammar.Parse(grammar.Spec{Kind: grammar.Regex, Text: "(secret"})
+	_, syntax := jsonvalue.ParseJSONOrYAML("a: !secret b")
+	for want, err := range map[string]error{
+		"malformed":             InCase(1, 2, refusal),
+		"neither JSON nor YAML": syntax,
+		"permission denied":     &fs.PathError{Op: "open", Path: "secret", Err: fs.ErrPermission},
+		"no usable spec":        errors.New("unknown option secret"),
+	} {
+		if got := causeOf(err); got != want {
+			t.Errorf("%v is logged as %q, want %q", err, got, want)
+		}
+	}
 }
