@@ -44,6 +44,7 @@ type Pod struct {
 
 	network, endpoint string
 	authority         string // the name that its certificate must have
+	foundBy           string // the dns:/// name that led to it, if any
 }
 
 // CheckAddress reports why an address is none of unix:///PATH, HOST:PORT and dns:///NAME:PORT.
@@ -86,7 +87,7 @@ func (f *Fleet) resolve(ctx context.Context, address string) (pods []Pod) {
 	hosts, err := f.lookUp(ctx, name)
 	for _, host := range slices.Sorted(slices.Values(hosts)) {
 		endpoint := net.JoinHostPort(host, port)
-		pods = append(pods, Pod{Address: endpoint, network: "tcp", endpoint: endpoint, authority: authority})
+		pods = append(pods, Pod{Address: endpoint, network: "tcp", endpoint: endpoint, authority: authority, foundBy: name})
 	}
 	if err != nil {
 		pods = append(pods, Pod{Address: address, Err: err})
@@ -158,8 +159,20 @@ func (f *Fleet) visit(ctx context.Context, pod Pod, work func(pb.PinServiceClien
 		err := work(pb.NewPinServiceClient(connection))
 		if status.Code(err) != codes.Unavailable || !f.Wait || !pause(ctx) {
 			return explain(err)
+		} else if f.hasLeft(ctx, pod) {
+			return fmt.Errorf("it is no longer an address of %s; run the command again", pod.foundBy)
 		}
 	}
+}
+
+// hasLeft reports whether a pod's name now leads only to others, as after a rollout. To wait for it would be in vain.
+func (f *Fleet) hasLeft(ctx context.Context, pod Pod) bool {
+	if pod.foundBy == "" {
+		return false
+	}
+	host, _, _ := net.SplitHostPort(pod.endpoint)
+	hosts, err := f.LookupHost(ctx, pod.foundBy)
+	return err == nil && !slices.Contains(hosts, host)
 }
 
 // explain turns a call's status into plain words.

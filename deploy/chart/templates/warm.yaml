@@ -32,7 +32,7 @@ metadata:
   name: {{ $name }}-warm-{{ list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 8 }}
   labels: {{- include "logitgate.warmPods" . | nindent 4 }}
 spec:
-  # The pauses between tries add up to about half an hour, for pods that are still starting.
+  # Each try waits for pods that are still starting. A further one finds those that a rollout has put in their place.
   backoffLimit: 9
   template:
     metadata:
@@ -50,6 +50,7 @@ spec:
           args:
             - warm
             - --address=dns:///{{ $name }}-sidecars.{{ .Release.Namespace }}.svc:7400
+            - --wait
             - --min-pods={{ int .Values.replicas }}
             - --token-file=/etc/logitgate/token/token
             {{- include "logitgate.grammarOptions" . | nindent 12 }}

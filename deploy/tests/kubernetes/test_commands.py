@@ -111,7 +111,7 @@ def test_the_chart(cluster, host, variant):
         (warm,) = job["containers"]
         (headless,) = [each for each in of_kind(objects, "Service") if each["spec"].get("clusterIP") == "None"]
         assert f"--address=dns:///{headless['metadata']['name']}.models.svc:7400" in warm["args"]
-        assert f"--min-pods={values.get('replicas', 1)}" in warm["args"]
+        assert f"--min-pods={values.get('replicas', 1)}" in warm["args"] and "--wait" in warm["args"]
         options = {word for word in warm["args"] if word.startswith(("--order", "--objects", "--whitespace"))}
         assert len(options) == 3 and options < set(containers_of(pod_of(objects))["sidecar"]["args"])
         host.run(warm["args"], host.mounts(warm))
