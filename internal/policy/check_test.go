@@ -43,6 +43,10 @@ func testExpressions(t *testing.T) {
 
 		{`value.limit <= 100`, `{"Limit": 1}`, "no such key: limit"},
 		{`!(value.limit > 100)`, `{"limit": "1"}`, "no such overload"},
+		{`!has(value.limit) || value.limit <= 100`, `"{\"limit\": 101}"`, "no such key: limit"},
+		{`value.?page.?limit.orValue(10) <= 100`, `{"page": "limit=101"}`, "no such key: limit"},
+		{`value.?page.?limit.orValue(10) <= 100 && !has(value.page)`, `{}`, "pass"},
+		{`value.page == null || !has(value.page.limit)`, `{"page": null}`, "pass"},
 		{`value.a == 1`, `{"a": 2, "a": 1}`, "a key comes twice in this object"},
 		{`true`, `{`, "the text is not JSON"},
 		{`value.all(a, value.all(b, a == b))`, many, "it passed the cost limit"},

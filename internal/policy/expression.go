@@ -30,6 +30,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Function("pathWithin", cel.Overload("path_within", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(pathWithin))),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		cel.EnableErrorOnBadPresenceTest(true), // or has() would find no key in arguments that come as a string
 		ext.Strings(ext.StringsVersion(5)),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 	)
