@@ -32,16 +32,6 @@ type Failure struct {
 // Failures are in the order of the file. A value that passes has none.
 type Failures []Failure
 
-// Retry reports whether there are failures, and all of them want the model asked again.
-func (failures Failures) Retry() bool {
-	for _, f := range failures {
-		if !f.Retry {
-			return false
-		}
-	}
-	return len(failures) > 0
-}
-
 // String gives each failure a line.
 func (failures Failures) String() string {
 	lines := make([]string, len(failures))

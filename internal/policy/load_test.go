@@ -83,7 +83,7 @@ func TestLoad(t *testing.T) {
 			t.Errorf("got the aliases %+v", edit.Aliases)
 		}
 		failures := edit.Check(t.Context(), `{"n": 1}`, nil)
-		if failures.String() != "shared: No.\nown: Too small 😀/." || failures.Retry() || !failures[:1].Retry() {
+		if failures.String() != "shared: No.\nown: Too small 😀/." || !failures[0].Retry || failures[1].Retry {
 			t.Errorf("got %+v", failures)
 		}
 		if failures := other.Check(t.Context(), `{"n": 1}`, nil); failures != nil {

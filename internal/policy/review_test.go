@@ -56,7 +56,7 @@ func TestOnlyAClearApprovalPasses(t *testing.T) {
 			"second: No. (The rule could not be checked: the reviewer could not be reached.)", false},
 	} {
 		failures := withReview(t, "").Check(t.Context(), `"a"`, policy.ChatReviewer{Backend: serve(t, c.handler)})
-		if failures.String() != c.want || failures.Retry() != c.retry {
+		if failures.String() != c.want || (failures != nil && failures[0].Retry) != c.retry {
 			t.Errorf("%d: got %+v, want %s", i, failures, c.want)
 		}
 	}
