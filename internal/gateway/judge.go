@@ -48,11 +48,13 @@ func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, f
 
 // misuse says how a reply goes against the request's tools and its choice among them, if it does.
 func (t *turn) misuse(p pass, r *reply) string {
-	// In an answer that is checked against its form, a marker is data.
-	checked := t.answer != nil && t.answer.mode != policy.Off && (t.answers(p) || r.calls != nil)
+	// In valid JSON a marker is data, and text beside calls is dropped. A pattern could allow a whole call.
+	checked := t.answer != nil && t.answer.mode != policy.Off && (t.answers(p) && t.answer.schemaText != nil || r.calls != nil)
 	switch {
 	case r.calls != nil && !t.calls(p):
 		return "no tool may be called here"
+	case r.calls != nil && t.answerBegun():
+		return "a tool was called after the answer had begun"
 	case t.hasMarkup(r) && !checked && t.calls(p):
 		return "the text holds a tool call that could not be read"
 	case t.hasMarkup(r) && !checked:
@@ -146,7 +148,8 @@ func (t *turn) watchesMarkup() bool {
 
 func (t *turn) hasMarkup(r *reply) bool { return t.watchesMarkup() && markupAt(r.text) >= 0 }
 
-var hermesName = regexp.MustCompile(`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"`)
+// hermesCall finds a call's name and arguments. The receiver could take the whole for a tool's free-form arguments.
+var hermesCall = regexp.MustCompile(`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?:arguments|parameters)"\s*:((?s).*)\}\s*(?:</tool_call>\s*)?$`)
 
 // recoverCalls takes calls of soft tools out of a text that ends with them. A backend's parser leaves them there
 // for the very slips that the receiver mends, such as a broken escape.
@@ -157,11 +160,12 @@ func (t *turn) recoverCalls(r *reply) {
 	}
 	var calls []*call
 	for written := range strings.SplitSeq(r.text[at+len(hermesOpens):], hermesOpens) {
-		name := hermesName.FindStringSubmatch(written)
-		if name == nil || t.tool(name[1]) == nil || t.tool(name[1]).mode != policy.Soft || len(calls) == maxCalls {
+		parts := hermesCall.FindStringSubmatch(written)
+		if parts == nil || t.tool(parts[1]) == nil || t.tool(parts[1]).mode != policy.Soft || len(calls) == maxCalls {
 			return
 		}
-		calls = append(calls, &call{id: newCallID(), name: name[1], arguments: hermesOpens + strings.TrimRight(written, blanks)})
+		// The marker stays for the receiver to take off and report.
+		calls = append(calls, &call{id: newCallID(), name: parts[1], arguments: hermesOpens + parts[2]})
 	}
 	r.text, r.calls, r.finish = r.text[:at], calls, "tool_calls"
 }

@@ -71,9 +71,13 @@ func TestModes(t *testing.T) {
 		{name: "soft repairs a call", setUp: setUp{policy: rules, format: "hermes"}, request: both + inMode("soft"),
 			script: []line{calls("ping {}", `query {"span":7}`)}, calls: []string{"ping {}", week}, passes: [][]string{{unmasked}},
 			wire: []string{`"repairs":[{"choice":0,"call":1,"tool":"query","kind":"alias","pointer":"/days"}]`}},
-		{name: "soft takes a call out of the text", request: tools + inMode("soft"), text: "So: ", calls: []string{`query {"days":7,"note":"A"}`},
+		{name: "soft takes a call out of the text", request: tools + inMode("soft"), text: "So: ", calls: []string{`query {"days": 7, "note": "A"}`},
 			script: []line{says(`So: <tool_call>{"name": "query", "arguments": {"days": 7, "note": "\u{41}"}}</tool_call>`)},
 			wire:   []string{`"kind":"call_markup"`, `"kind":"unicode_escape"`, `"finish_reason":"tool_calls"`}},
+		{name: "soft takes a free-form call out of the text", request: `"tools":[{"function":{"name":"f","parameters":{"additionalProperties":true}}}]` + inMode("soft"),
+			script: []line{says("<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\":{}}}\n</tool_call>\n")}, calls: []string{`f {"a":{}}`}},
+		{name: "soft takes no tool's name for an argument", request: `"tools":[{"function":{"name":"f","parameters":{"properties":{"name":{}}}}}]` + inMode("soft"),
+			script: []line{says(`<tool_call>{"name": "f"}</tool_call>`), calls("f {}")}, calls: []string{"f {}"}},
 		{name: "soft unquotes arguments", request: tools + inMode("soft"), script: []line{calls(`query "{\"days\":7}"`)}, calls: []string{week},
 			wire: []string{`"kind":"call_markup"`}},
 		{name: "soft leaves an answer that is a string", request: `"guided_json":{"type":"string"}` + inMode("soft"),
@@ -120,6 +124,13 @@ func TestMasksAreNotTrusted(t *testing.T) {
 			same(t, "finish", got.finish, "")
 			same(t, "passes, as streamed text cannot be taken back", len(r.sent()), map[bool]int{false: 3, true: 1}[stream])
 		})
+	}
+}
+
+func TestNoCallFollowsTheStartOfAStreamedAnswer(t *testing.T) {
+	for _, modes := range []string{"", `,"logitgate":{"tools":{"query":"draft-first"}}`} {
+		got := start(t, hermes, line{text: `{"n":"one"}`, calls: []string{week}}).chat(both+modes, true)
+		holds(t, "response", got.wire, `"code":"invalid"`, "!tool_calls")
 	}
 }
 

@@ -57,8 +57,7 @@ func (t *turn) run(ctx context.Context) error {
 			return nil
 		}
 		t.countFailures(found)
-		// Free text can go on after a retry, but the start of an answer cannot be taken back.
-		if retries++; !found.allow(retries) || t.sent > 0 && t.answer != nil && t.answer.mode != policy.Off {
+		if retries++; !found.allow(retries) || t.answerBegun() {
 			t.report.Failures = found
 			return rejection(found)
 		}
@@ -69,6 +68,11 @@ func (t *turn) run(ctx context.Context) error {
 			p = choosing
 		}
 	}
+}
+
+// answerBegun reports whether the start of an answer has been streamed. Unlike free text, nothing else can follow it.
+func (t *turn) answerBegun() bool {
+	return t.sent > 0 && t.answer != nil && t.answer.mode != policy.Off
 }
 
 // thinkFirst ends the turn only if the model refuses. Reasoning that the limit cuts short is still of use.
@@ -100,7 +104,7 @@ func (t *turn) thinkFirst(ctx context.Context) error {
 func (t *turn) followUp(p pass, r *reply) (next pass, follows bool) {
 	end := ending(r.finish, r.refusal.Len() > 0)
 	switch isDraft := func(c *call) bool { tool := t.tool(c.name); return tool != nil && tool.mode == policy.DraftFirst }; {
-	case p != choosing || end == refusal:
+	case p != choosing || end == refusal || t.answerBegun():
 		return p, false
 	case r.calls != nil:
 		if t.drafted || end != ok || !t.calls(p) || !slices.ContainsFunc(r.calls, isDraft) {
