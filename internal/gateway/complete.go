@@ -3,6 +3,7 @@ package gateway
 import (
 	"io"
 	"maps"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -63,5 +64,9 @@ func (x *exchange) writeCompletion(turns []*turn, usage, report *value) {
 
 func (t *turn) finalChoice(member string) *value {
 	choice := object("index", number(int64(t.index)), member, t.finalMessage(), "logprobs", null, "finish_reason", t.result.finish)
+	if slices.ContainsFunc(t.tools, (*target).HasRules) {
+		// Tokens also spell the calls that the backend's parser has left out, which no rule has seen.
+		return overlay(choice, without(t.result.choice, "logprobs", "token_ids"))
+	}
 	return overlay(choice, t.result.choice)
 }
