@@ -20,6 +20,14 @@ const maxTools = 2048
 // toolName admits the names that need no escape in any format.
 var toolName = regexp.MustCompile(`^[\pL\pN_.:/-]{1,128}$`)
 
+var (
+	// schemaMembers hold the schema of a tool's arguments for OpenAI, Anthropic and MCP.
+	schemaMembers = []string{"parameters", "input_schema", "inputSchema"}
+	// toolMembers adds those that have no bearing on the arguments.
+	toolMembers = slices.Concat([]string{"type", "name", "description"}, schemaMembers,
+		[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"})
+)
+
 var get = structural.Get
 
 type tool struct {
@@ -119,7 +127,7 @@ func (r *reader) tools(v *jsonvalue.Value) []tool {
 	var tools []tool
 	seen := map[string]bool{}
 	for _, item := range items {
-		function := r.Object(r.function(item), "type", "name", "description", "parameters", "strict")
+		function := r.Object(r.function(item), toolMembers...)
 		name := r.String(r.Need(function, "name"))
 		if !toolName.MatchString(name) {
 			r.Fail(schema.Malformed, get(function, "name"), "a tool's name is 1 to 128 letters, digits or any of _ . : / -")
@@ -147,7 +155,7 @@ func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
 		return jsonvalue.Member{Name: name, Value: &jsonvalue.Value{Kind: kind, Text: text}}
 	}
 	object := &jsonvalue.Value{Kind: jsonvalue.Object, Members: []jsonvalue.Member{member("type", jsonvalue.String, "object")}}
-	written := get(function, "parameters")
+	written := r.writtenSchema(function)
 	switch {
 	case !r.Is(written, jsonvalue.Object):
 		object.Members = append(object.Members, member("additionalProperties", jsonvalue.False, ""))
@@ -161,6 +169,17 @@ func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
 		r.Fail(schema.Malformed, written.Get("type"), "the parameters of a tool must be an object")
 	}
 	return s
+}
+
+func (r *reader) writtenSchema(function *jsonvalue.Value) (written *jsonvalue.Value) {
+	for _, name := range schemaMembers {
+		if v := get(function, name); v != nil && written != nil {
+			r.Fail(schema.Malformed, v, "the tool already has a schema for its arguments")
+		} else if v != nil {
+			written = v
+		}
+	}
+	return written
 }
 
 func (r *reader) choice(q *request, v *jsonvalue.Value) {

@@ -78,6 +78,7 @@ func TestRefusals(t *testing.T) {
 	add(schema.Malformed, `{"tools": [{"name": "a\"b"}]}`, "/tools/0/name: a tool's name")
 	add(schema.Unsupported, `{"tools": [{"type": "web_search"}]}`, `/tools/0/type: "web_search"`)
 	add(schema.Malformed, `{"tools": [{"name": "f", "parameters": {"type": "string"}}]}`, "must be an object")
+	add(schema.Malformed, `[{"name": "f", "parameters": {}, "inputSchema": {}}]`, "already has a schema")
 	add(schema.Malformed, spec(`{"triggers": ["@"], "call": {"begin": "@"}}`, ""), "/format/call/begin: the begin of a call must hold {name}")
 	add(schema.Malformed, spec(`{"triggers": ["#"], "call": {"begin": "@{name}"}}`, ""), "starts with no trigger")
 	add(schema.Malformed, spec(`{"triggers": ["@@"], "call": {"begin": "@@{name}"}}`, ""), "would overlap")
@@ -89,7 +90,11 @@ func TestDigests(t *testing.T) {
 	frontEnd.CheckDigests(t, [][]string{
 		{`[{"name": "f"}]`, `{"tools": [{"function": {"name": "f", "description": "d", "strict": true}}], "tool_choice": "auto"}`},
 		{`[{"name": "g"}]`},
-		{`[{"name": "f", "parameters": {"required": ["a"]}}]`},
+		{
+			`[{"name": "f", "parameters": {"required": ["a"]}}]`,
+			`[{"name": "f", "input_schema": {"required": ["a"]}, "cache_control": {"type": "ephemeral"}}]`,
+			`[{"name": "f", "title": "F", "inputSchema": {"required": ["a"]}, "outputSchema": {}, "annotations": {"readOnlyHint": true}}]`,
+		},
 		{spec(terse, ""), spec(terse, `, "reasoning": null`)},
 		{spec(terse, `, "reasoning": false`)},
 		{spec(terse, `, "response_schema": {}`)},
