@@ -72,6 +72,15 @@ func TestExitStatus(t *testing.T) {
 	}
 }
 
+// An operator runs commands where the engine's variables are set, and the plugin's timeout is a bare number.
+func TestThePluginsTimeoutIsNoFlag(t *testing.T) {
+	command := logitgate(t, "pins list --address unix://DIR/absent")
+	command.Env = append(command.Env, "LOGITGATE_TIMEOUT=30")
+	if output, _ := command.CombinedOutput(); !strings.Contains(string(output), "out of reach") {
+		t.Errorf("got %s", output)
+	}
+}
+
 func TestServeUntilSIGTERM(t *testing.T) {
 	command := logitgate(t, "serve --listen unix://DIR/s")
 	var log strings.Builder
