@@ -33,7 +33,7 @@ type Eval struct {
 	MaxTokens   int           `default:"1024" help:"The most tokens of each pass."`
 	Temperature float64       `default:"0" help:"The sampling temperature."`
 	Concurrency int           `default:"16" help:"How many requests are open at once."`
-	Timeout     time.Duration `default:"10m" env:"-" help:"How long a request may take, with all its passes."`
+	Timeout     time.Duration `default:"10m" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long a request may take, with all its passes."`
 	APIKey      string        `name:"api-key" placeholder:"KEY" help:"The backend's key. Its variable keeps it out of the list of processes."`
 	Format      string        `placeholder:"NAME" help:"The model's tool-call format, as for the gateway. Without one, tools and a schema take two passes."`
 	Reasoning   string        `enum:"backend,inline" default:"backend" help:"Whether the backend parses a model's reasoning, or leaves it inline in the content."`

@@ -21,7 +21,7 @@ type FleetFlags struct {
 	Address []string      `required:"" placeholder:"A" help:"A sidecar as unix:///PATH or HOST:PORT, or every address of a name as dns:///NAME:PORT. Repeatable."`
 	Wait    bool          `help:"Wait for pods that are still starting, and for a name to have --min-pods addresses."`
 	MinPods int           `default:"1" placeholder:"N" help:"Fail if a dns:/// name has fewer addresses."`
-	Timeout time.Duration `default:"10m" env:"-" help:"How long the whole command may take."`
+	Timeout time.Duration `default:"10m" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long the whole command may take."`
 	JSON    bool          `name:"json" help:"Print one line of JSON for each pod and pin."`
 	access.ClientFlags
 
