@@ -159,7 +159,7 @@ func (s *Source) lower(b *cfg.Builder) (*cfg.Node, error) {
 	}
 	body := cfg.JSON(s.schema, b.Options, cfg.Place{})
 	if s.options.Whitespace == FlexibleWhitespace {
-		body = cfg.Sequence(blanks(b, jsonmachine.MaxBlanks), body, blanks(b, jsonmachine.MaxBlanks))
+		body = cfg.Sequence(blanks(b, jsonmachine.MaxOuterBlanks), body, blanks(b, jsonmachine.MaxOuterBlanks))
 	}
 	return body, nil
 }

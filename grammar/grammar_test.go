@@ -79,7 +79,8 @@ func TestMasksStopAtTheFirstDeadByte(t *testing.T) {
 			[]string{`{"a":1,"b":{"c":1}}`}, []string{`{"c`}},
 		{`{}`, Options{Whitespace: CompactWhitespace}, []string{`{"a":[1,2]}`}, []string{` `, `[1, `}},
 		{`{}`, Options{Whitespace: SpacedWhitespace}, []string{`{"a": [1, 2]}`}, []string{`[1,2`, `[1,  `, `[1 `}},
-		{`{}`, Options{}, []string{strings.Repeat(" ", 128) + "1"}, []string{strings.Repeat(" ", 129)}},
+		{`{}`, Options{}, []string{"[" + strings.Repeat(" ", 128) + "1]"}, []string{"[" + strings.Repeat(" ", 129)}},
+		{`{}`, Options{}, []string{"        1        "}, []string{strings.Repeat(" ", 9), "1" + strings.Repeat(" ", 9)}},
 	} {
 		start := mustCompile(t, c, Spec{JSONSchema, test.schema, test.options}).Start()
 		for _, text := range test.whole {

@@ -22,6 +22,9 @@ import (
 // MaxBlanks caps a run of blanks. It allows thirty levels of four-space indents, and no endless loop.
 const MaxBlanks = 128
 
+// MaxOuterBlanks caps the blanks around a whole value. A model that wants to begin with prose takes all of them.
+const MaxOuterBlanks = 8
+
 // Spacing says which blanks may stand between JSON's tokens.
 type Spacing uint8
 

@@ -79,7 +79,7 @@ func (p *planner) gap(s *State) {
 			p.add(text, gapCost(s.frame, after.frame, b))
 		}
 	}
-	if s.blanks == MaxBlanks {
+	if s.blanks > 0 && s.blanks == p.blanksIn(s.frame) {
 		p.blanks(s)
 	}
 }

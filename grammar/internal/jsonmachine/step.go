@@ -22,11 +22,19 @@ var (
 
 // enter moves s to a gap between JSON's tokens, and reports whether the frame is a real one.
 func (m *Machine) enter(s *State, f *frame, p phase) bool {
-	*s = State{frame: f, phase: p}
-	if m.spacing == Flexible && (f.parent != nil || !m.embedded) {
-		s.blanks = MaxBlanks
-	}
+	*s = State{frame: f, phase: p, blanks: m.blanksIn(f)}
 	return f != noFrame
+}
+
+// blanksIn returns how many blanks a gap of the frame may have.
+func (m *Machine) blanksIn(f *frame) int32 {
+	switch {
+	case m.spacing != Flexible || f.parent == nil && m.embedded:
+		return 0
+	case f.parent == nil:
+		return MaxOuterBlanks
+	}
+	return MaxBlanks
 }
 
 func (m *Machine) afterSeparator(s *State, f *frame, p phase) bool {
