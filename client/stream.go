@@ -26,6 +26,7 @@ type Stream struct {
 	lastID   uint64
 	requests uint64 // how many have been sent
 	releases []uint64
+	groups   []uint64 // to be released
 	buffers  map[*Buffer]struct{}
 	table    slotTable
 	elapsed  time.Duration
@@ -66,6 +67,10 @@ func (s *Stream) Close() error {
 // SidecarTime returns the sidecar's own time for all of the stream's calls so far, without the round trips.
 func (s *Stream) SidecarTime() time.Duration { return s.elapsed }
 
+// ReleaseGroup frees what the sequences with this Sampling.AlignedGroup have learned, with the stream's next call.
+// Those that have started go on with plain masking, and the id is free for another prompt.
+func (s *Stream) ReleaseGroup(id uint64) { s.groups = append(s.groups, id) }
+
 func (s *Stream) newID() uint64 {
 	s.lastID++
 	return s.lastID
@@ -76,7 +81,7 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	if s.discarded != nil {
 		return nil, s.discarded
 	}
-	request.Releases = s.releases
+	request.Releases, request.ReleaseGroups = s.releases, s.groups
 	s.requests++
 
 	stop := context.AfterFunc(ctx, s.cancel)
@@ -92,7 +97,7 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	if response.Error != nil {
 		return nil, &Error{Code: response.Error.Code, Message: response.Error.Message}
 	}
-	s.releases = nil
+	s.releases, s.groups = nil, nil
 	s.elapsed += time.Duration(response.SidecarNanos)
 	return response, nil
 }

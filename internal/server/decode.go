@@ -25,7 +25,7 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	}
 
 	clear(out.Rows)
-	*out = batch.Request{Rows: out.Rows[:0], Releases: in.Releases, BufferRows: in.BufferRows}
+	*out = batch.Request{Rows: out.Rows[:0], Releases: in.Releases, BufferRows: in.BufferRows, ReleaseGroups: in.ReleaseGroups}
 	tokens, drafts := in.Tokens, in.DraftTokens
 	for i, sequence := range in.Sequences {
 		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
@@ -85,6 +85,7 @@ func decodeStart(in *pb.Start) *batch.Start {
 			RepetitionPenalty: s.RepetitionPenalty, PresencePenalty: s.PresencePenalty, FrequencyPenalty: s.FrequencyPenalty,
 			Prompt: s.PromptTokens, Seed: s.Seed,
 			Logprobs: s.Logprobs != nil, Alternatives: int(s.GetLogprobs()), Removed: s.ReportBlocked,
+			AlignedGroup: s.AlignedGroup, AlignedPrefixes: int(s.AlignedPrefixes),
 		}
 		if s.Temperature != nil {
 			start.Sampling.Temperature = *s.Temperature

@@ -37,6 +37,8 @@ type Request struct {
 	Releases []uint64 // sequences to forget, before any starts
 	// BufferRows has the buffer's row for each position, no two alike. If it is empty, position i is in row i.
 	BufferRows []uint32
+	// ReleaseGroups are aligned groups to forget, before any sequence starts. Their members go on with plain masking.
+	ReleaseGroups []uint64
 }
 
 // A Row says that a sequence is its first Keep tokens, then Tokens.
@@ -118,6 +120,7 @@ type Batch struct {
 	tokens    *tokenRules
 	grammars  func(id string) (*grammar.Grammar, bool)
 	sequences map[uint64]*sequence
+	groups    groups
 	steps     uint64
 
 	// The current step, in memory that the next one reuses.
@@ -137,7 +140,7 @@ type row struct {
 
 // New returns a batch with no sequences, which finds the grammar of each Start by its id.
 func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool)) *Batch {
-	return &Batch{tokens: newTokenRules(v), grammars: grammars, sequences: map[uint64]*sequence{}}
+	return &Batch{tokens: newTokenRules(v), grammars: grammars, sequences: map[uint64]*sequence{}, groups: groups{byID: map[uint64]*group{}}}
 }
 
 // Len returns the number of sequences.
@@ -154,6 +157,7 @@ func (b *Batch) bind(request *Request) (int, error) {
 	}
 
 	b.steps++
+	b.groups.release(request.ReleaseGroups)
 	b.rows = resize(b.rows, len(request.Rows))
 	b.result.Rows = resize(b.result.Rows, len(request.Rows))
 	first := 0
@@ -215,6 +219,7 @@ func (b *Batch) start(r *row) error {
 			return fmt.Errorf("%w %.64q: compile it again", ErrUnknownGrammar, start.Grammar)
 		}
 		q.constrained, q.history = true, newHistory(state{matcher: g.StartAfter(start.Prompt)})
+		q.language = language{start.Grammar}
 	case FromFork:
 		parent := b.sequences[start.Fork]
 		if parent == nil {
@@ -232,7 +237,10 @@ func (b *Batch) start(r *row) error {
 		q.drawing = q.drawing.fork()
 		return nil
 	}
-	q.drawing, err = newDrawing(start.Sampling, b.tokens.size, &q.history)
+	if q.drawing, err = newDrawing(start.Sampling, b.tokens.size, &q.history); err != nil {
+		return err
+	}
+	q.member, err = b.groups.join(q, start.Sampling)
 	return err
 }
 

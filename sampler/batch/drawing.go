@@ -32,6 +32,11 @@ type Sampling struct {
 	Logprobs     bool
 	Alternatives int
 	Removed      bool
+
+	// AlignedGroup, if not 0, names samples of one prompt that learn from each other where the valid mass lies, so that
+	// they approach the model's distribution over valid outputs. It needs a Temperature of 1, and no filter, bias or penalty.
+	AlignedGroup    uint64
+	AlignedPrefixes int // the most that the group remembers; 0 for DefaultGroupPrefixes
 }
 
 var plainSampling = Sampling{Temperature: 1}

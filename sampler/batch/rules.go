@@ -29,8 +29,12 @@ type rules struct {
 
 func (r *rules) accepts(at state) bool { return !r.constrained || at.matcher.Accepting() }
 
+func (r *rules) isStop(token int32) bool {
+	return slices.Contains(r.modelStops, token) || slices.Contains(r.extraStops.tokens, token)
+}
+
 func (r *rules) advance(at state, token int32) (next state, err error) {
-	stop := slices.Contains(r.modelStops, token) || slices.Contains(r.extraStops.tokens, token)
+	stop := r.isStop(token)
 	switch {
 	case token < 0 || int(token) >= r.size:
 		return at, fmt.Errorf("%w: the vocabulary has %d tokens", grammar.ErrNotAllowed, r.size)

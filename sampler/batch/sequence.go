@@ -9,6 +9,8 @@ import (
 // A sequence is the generated tokens of one request.
 type sequence struct {
 	rules
+	language
+	member  member
 	history history
 	drawing drawing
 	next    *mask.Mask // the mask after history, once it is known
@@ -48,6 +50,7 @@ func (q *sequence) rewrite(keep int, tokens []int32) error {
 			q.drawing.count(token, +1)
 		}
 	}
+	q.member.rollBack(keep)
 	q.history, q.next = rewritten, nil
 	return nil
 }

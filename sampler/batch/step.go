@@ -46,7 +46,7 @@ func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error)
 		b.result.Tokens[position] = -1
 	}
 	b.eachRow((*Batch).setOptions)
-	if err := logits.Sample(b.deviceRows, b.draws); err != nil {
+	if err := b.sampleAligned(logits); err != nil {
 		return nil, err
 	}
 	b.eachRow((*Batch).takeDraws)

@@ -1375,6 +1375,8 @@ type StepRequest struct {
 	RegisterBuffers []*Buffer `protobuf:"bytes,13,rep,name=register_buffers,json=registerBuffers,proto3" json:"register_buffers,omitempty"`
 	// Buffers to forget, before those are registered. Unknown ids are ignored.
 	ReleaseBuffers []uint32 `protobuf:"varint,14,rep,packed,name=release_buffers,json=releaseBuffers,proto3" json:"release_buffers,omitempty"`
+	// Aligned groups to forget, along with releases. Their sequences go on with plain masking. Unknown ids are ignored.
+	ReleaseGroups []uint64 `protobuf:"varint,18,rep,packed,name=release_groups,json=releaseGroups,proto3" json:"release_groups,omitempty"`
 	// The indexes of the rows whose forced continuations are wanted.
 	ForcedRows    []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1505,6 +1507,13 @@ func (x *StepRequest) GetRegisterBuffers() []*Buffer {
 func (x *StepRequest) GetReleaseBuffers() []uint32 {
 	if x != nil {
 		return x.ReleaseBuffers
+	}
+	return nil
+}
+
+func (x *StepRequest) GetReleaseGroups() []uint64 {
+	if x != nil {
+		return x.ReleaseGroups
 	}
 	return nil
 }
@@ -1722,8 +1731,15 @@ type Sampling struct {
 	Logprobs *uint32 `protobuf:"varint,11,opt,name=logprobs,proto3,oneof" json:"logprobs,omitempty"`
 	// Report the probability mass that the mask removed, and the most likely token that it blocked.
 	ReportBlocked bool `protobuf:"varint,12,opt,name=report_blocked,json=reportBlocked,proto3" json:"report_blocked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// If not 0, the id of a group of samples of one prompt, which the client chooses. They learn from each other
+	// how much valid mass lies beyond each prefix, and so approach the model's distribution over valid outputs.
+	// A group begins with its first sequence, and lasts until release_groups names it or the stream ends. It takes
+	// none of the options that change the distribution, and a draw also depends on what it has learned.
+	AlignedGroup uint64 `protobuf:"varint,13,opt,name=aligned_group,json=alignedGroup,proto3" json:"aligned_group,omitempty"`
+	// The most prefixes that the group remembers, up to 1,048,576 and the same for all its sequences. 0 means 16,384.
+	AlignedPrefixes uint32 `protobuf:"varint,14,opt,name=aligned_prefixes,json=alignedPrefixes,proto3" json:"aligned_prefixes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Sampling) Reset() {
@@ -1838,6 +1854,20 @@ func (x *Sampling) GetReportBlocked() bool {
 		return x.ReportBlocked
 	}
 	return false
+}
+
+func (x *Sampling) GetAlignedGroup() uint64 {
+	if x != nil {
+		return x.AlignedGroup
+	}
+	return 0
+}
+
+func (x *Sampling) GetAlignedPrefixes() uint32 {
+	if x != nil {
+		return x.AlignedPrefixes
+	}
+	return 0
 }
 
 // A Buffer is a matrix of logits that both processes can reach. Only a peer on the Unix socket may register one.
@@ -2559,7 +2589,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\x9c\x04\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\xc3\x04\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2577,7 +2607,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"slot_count\x18\f \x01(\rR\tslotCount\x12?\n" +
 	"\x10register_buffers\x18\r \x03(\v2\x14.logitgate.v1.BufferR\x0fregisterBuffers\x12'\n" +
-	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\x12\x1f\n" +
+	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\x12%\n" +
+	"\x0erelease_groups\x18\x12 \x03(\x04R\rreleaseGroups\x12\x1f\n" +
 	"\vforced_rows\x18\x0f \x03(\rR\n" +
 	"forcedRows\"\x95\x02\n" +
 	"\x05Start\x12\x10\n" +
@@ -2592,7 +2623,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vprompt_tail\x18\a \x03(\x05R\n" +
 	"promptTailB\b\n" +
 	"\x06origin\"\x0f\n" +
-	"\rUnconstrained\"\xa7\x04\n" +
+	"\rUnconstrained\"\xf7\x04\n" +
 	"\bSampling\x12%\n" +
 	"\vtemperature\x18\x01 \x01(\x02H\x00R\vtemperature\x88\x01\x01\x12\x13\n" +
 	"\x05top_k\x18\x02 \x01(\rR\x04topK\x12\x13\n" +
@@ -2607,7 +2638,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x04seed\x18\n" +
 	" \x01(\x04H\x01R\x04seed\x88\x01\x01\x12\x1f\n" +
 	"\blogprobs\x18\v \x01(\rH\x02R\blogprobs\x88\x01\x01\x12%\n" +
-	"\x0ereport_blocked\x18\f \x01(\bR\rreportBlocked\x1a<\n" +
+	"\x0ereport_blocked\x18\f \x01(\bR\rreportBlocked\x12#\n" +
+	"\raligned_group\x18\r \x01(\x04R\falignedGroup\x12)\n" +
+	"\x10aligned_prefixes\x18\x0e \x01(\rR\x0falignedPrefixes\x1a<\n" +
 	"\x0eLogitBiasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x02R\x05value:\x028\x01B\x0e\n" +

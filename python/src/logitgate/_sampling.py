@@ -29,6 +29,11 @@ class Sampling:
     """Report the drawn token's log probability, and this many of the most likely tokens."""
     report_blocked: bool = False
     """Report the probability mass that the mask removed, and the most likely token that it blocked."""
+    aligned_group: int = 0
+    """If not 0, an id that you choose for samples of one prompt. They learn from each other, and approach the model's
+    distribution over valid outputs. It takes none of the options that change the distribution."""
+    aligned_prefixes: int = 0
+    """The most prefixes that the group remembers. 0 means 16,384."""
 
     def __post_init__(self) -> None:
         # The protocol reads 0 as "not set" for these two, and the sidecar checks everything else.
@@ -54,4 +59,6 @@ def encode(sampling: Sampling | None) -> pb.Sampling | None:
         seed=None if sampling.seed is None else sampling.seed % 2**64,
         logprobs=sampling.logprobs,
         report_blocked=sampling.report_blocked,
+        aligned_group=sampling.aligned_group,
+        aligned_prefixes=sampling.aligned_prefixes,
     )

@@ -80,6 +80,10 @@ class Stream:
         for sequence in sequences:
             self._sequences.release(sequence)
 
+    def release_group(self, group: int) -> None:
+        """Forgets what an `aligned_group` has learned. Its running sequences go on with plain masking."""
+        self._send(pb.StepRequest(release_groups=[group]))
+
     def length(self, sequence: int) -> int:
         """Returns the number of tokens in a sequence."""
         return self._sequences.lengths_of([sequence])[0]

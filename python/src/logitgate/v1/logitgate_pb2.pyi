@@ -240,7 +240,7 @@ class Refusal(_message.Message):
     def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "forced_rows")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -255,6 +255,7 @@ class StepRequest(_message.Message):
     SLOT_COUNT_FIELD_NUMBER: _ClassVar[int]
     REGISTER_BUFFERS_FIELD_NUMBER: _ClassVar[int]
     RELEASE_BUFFERS_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_GROUPS_FIELD_NUMBER: _ClassVar[int]
     FORCED_ROWS_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
@@ -270,8 +271,9 @@ class StepRequest(_message.Message):
     slot_count: int
     register_buffers: _containers.RepeatedCompositeFieldContainer[Buffer]
     release_buffers: _containers.RepeatedScalarFieldContainer[int]
+    release_groups: _containers.RepeatedScalarFieldContainer[int]
     forced_rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
     __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail")
@@ -296,7 +298,7 @@ class Unconstrained(_message.Message):
     def __init__(self) -> None: ...
 
 class Sampling(_message.Message):
-    __slots__ = ("temperature", "top_k", "top_p", "min_p", "logit_bias", "repetition_penalty", "presence_penalty", "frequency_penalty", "prompt_tokens", "seed", "logprobs", "report_blocked")
+    __slots__ = ("temperature", "top_k", "top_p", "min_p", "logit_bias", "repetition_penalty", "presence_penalty", "frequency_penalty", "prompt_tokens", "seed", "logprobs", "report_blocked", "aligned_group", "aligned_prefixes")
     class LogitBiasEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -316,6 +318,8 @@ class Sampling(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     LOGPROBS_FIELD_NUMBER: _ClassVar[int]
     REPORT_BLOCKED_FIELD_NUMBER: _ClassVar[int]
+    ALIGNED_GROUP_FIELD_NUMBER: _ClassVar[int]
+    ALIGNED_PREFIXES_FIELD_NUMBER: _ClassVar[int]
     temperature: float
     top_k: int
     top_p: float
@@ -328,7 +332,9 @@ class Sampling(_message.Message):
     seed: int
     logprobs: int
     report_blocked: bool
-    def __init__(self, temperature: _Optional[float] = ..., top_k: _Optional[int] = ..., top_p: _Optional[float] = ..., min_p: _Optional[float] = ..., logit_bias: _Optional[_Mapping[int, float]] = ..., repetition_penalty: _Optional[float] = ..., presence_penalty: _Optional[float] = ..., frequency_penalty: _Optional[float] = ..., prompt_tokens: _Optional[_Iterable[int]] = ..., seed: _Optional[int] = ..., logprobs: _Optional[int] = ..., report_blocked: bool = ...) -> None: ...
+    aligned_group: int
+    aligned_prefixes: int
+    def __init__(self, temperature: _Optional[float] = ..., top_k: _Optional[int] = ..., top_p: _Optional[float] = ..., min_p: _Optional[float] = ..., logit_bias: _Optional[_Mapping[int, float]] = ..., repetition_penalty: _Optional[float] = ..., presence_penalty: _Optional[float] = ..., frequency_penalty: _Optional[float] = ..., prompt_tokens: _Optional[_Iterable[int]] = ..., seed: _Optional[int] = ..., logprobs: _Optional[int] = ..., report_blocked: bool = ..., aligned_group: _Optional[int] = ..., aligned_prefixes: _Optional[int] = ...) -> None: ...
 
 class Buffer(_message.Message):
     __slots__ = ("id", "shared_file", "cuda_ipc_handle", "offset", "rows", "width", "stride", "type")
