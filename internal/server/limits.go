@@ -91,7 +91,7 @@ const (
 	pinsLimit
 	buffersLimit
 	slotsLimit
-	sequenceSizeLimit // the tokens or stop tokens of one sequence, which package batch enforces
+	sequenceSizeLimit // the tokens or stop tokens of one sequence, or the room of aligned groups, which package batch enforces
 )
 
 // limitNames has each limit's label in the metrics, and the flags that set it.
