@@ -7,6 +7,7 @@ package grammar
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/earley"
@@ -93,6 +94,8 @@ type Grammar struct {
 	general *earley.Machine // for anything else
 	starts  []earley.State  // by phase, or just one if there is no reasoning
 	think   Think
+
+	planner func() (planner, error) // made for the first budget
 }
 
 // Compile decides whether the source can be enforced and has an output. It leaves automata and masks
@@ -106,6 +109,7 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 	if err := compile(g, s); err != nil {
 		return nil, refusal(err)
 	}
+	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil
 }
 

@@ -24,11 +24,20 @@ type Matcher struct {
 	general  earley.State
 	thoughts int // tokens of reasoning, if it has a budget
 	finished bool
+	budget   *budget // nil unless Within has set one
 }
 
 // Mask returns the tokens that may come next. It has the vocabulary's stop tokens if the matcher is
 // accepting, and nothing else once it has finished.
 func (m Matcher) Mask() (*mask.Mask, error) {
+	if m.budget != nil && !m.finished {
+		m.narrow()
+		return m.budget.mask, m.budget.err
+	}
+	return m.grammarMask()
+}
+
+func (m Matcher) grammarMask() (*mask.Mask, error) {
 	g := m.grammar
 	if m.finished {
 		return g.compiler.stops, nil
@@ -59,6 +68,8 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 		return m, err
 	} else if !ok {
 		return m, ErrNotAllowed
+	} else if m.budget != nil && !m.finished {
+		return m.spend(token, next)
 	} else if g.think.MaxTokens > 0 {
 		return next.countThought(m), nil
 	}

@@ -16,6 +16,7 @@ type Sample struct {
 	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
 	Count     int    `short:"n" default:"1" help:"Outputs for each grammar."`
 	Seed      int64  `default:"0" help:"The same seed gives the same outputs."`
+	MaxTokens *int   `placeholder:"M" help:"Each output is valid within this many tokens, not counting a stop token."`
 	OptionFlags
 	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
 }
@@ -33,6 +34,9 @@ type sampleLine struct {
 func (s *Sample) run(out, messages io.Writer) error {
 	if s.Count < 1 {
 		return fmt.Errorf("%w: -n must be at least 1", ErrUsage)
+	}
+	if s.MaxTokens != nil && *s.MaxTokens < 0 {
+		return fmt.Errorf("%w: --max-tokens must not be negative", ErrUsage)
 	}
 	options, err := s.options()
 	if err != nil {
@@ -91,16 +95,28 @@ func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c case
 	if err != nil {
 		return refuse(err), source.Notes()
 	}
-	if c.Spec.Kind != grammar.JSONSchema || c.Spec.Options.Think.End != "" {
-		prompt, err := v.Encode(c.Prompt)
-		if err != nil {
-			return refuse(err), source.Notes()
-		}
-		return randomwalk.NewExplorer(v, g.StartAfter(prompt), c.Spec, uint64(s.Seed)).Walk, source.Notes()
-	}
-	walker, err := randomwalk.New(v, g, c.Spec.Text, uint64(s.Seed))
+	walk, err := s.walker(v, g, c)
 	if err != nil {
 		return refuse(err), source.Notes()
 	}
-	return walker.Walk, source.Notes()
+	return walk, source.Notes()
+}
+
+func (s *Sample) walker(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (walk func() (string, error), err error) {
+	prompt, err := v.Encode(c.Prompt)
+	if err != nil {
+		return nil, err
+	}
+	start, seed := g.StartAfter(prompt), uint64(s.Seed)
+	if c.Spec.Kind != grammar.JSONSchema || c.Spec.Options.Think.End != "" {
+		walk = randomwalk.NewExplorer(v, start, c.Spec, seed).Walk
+	} else if walker, err := randomwalk.New(v, g, c.Spec.Text, seed); err == nil {
+		walk = walker.Walk
+	} else {
+		return nil, err
+	}
+	if s.MaxTokens == nil {
+		return walk, nil
+	}
+	return randomwalk.Within(v, start, *s.MaxTokens, seed, walk)
 }

@@ -89,13 +89,18 @@ func (m *Machine) IsControl(token int32) bool {
 func (m *Machine) FeedControl(s State, token int32) (_ State, ok bool, err error) {
 	defer work.Recover(&err)
 	t := stepper{m, work.PerStep}
+	s, ok = t.stepControl(s, token)
+	return s, ok, nil
+}
+
+func (t *stepper) stepControl(s State, token int32) (State, bool) {
 	var kernel []item
 	for _, id := range s.at.row.tokens {
-		if slices.Contains(m.symbols[id].tokens, token) {
+		if slices.Contains(t.symbols[id].tokens, token) {
 			kernel = append(kernel, t.after(s.at.row, id)...)
 		}
 	}
-	return State{at: t.position(nil, t.row(kernel))}, kernel != nil, nil
+	return State{at: t.position(nil, t.row(kernel))}, kernel != nil
 }
 
 // Accepting reports whether the text so far is a whole output.

@@ -65,6 +65,17 @@ func KindsIn(r regular.Run) Kinds {
 	return kinds
 }
 
+// Starts returns the bytes with which a character of these kinds can begin. A broken one has none.
+func (k Kinds) Starts() (starts []byte) {
+	const firstLead, lastLead = 0xC2, 0xF4
+	for b := range byte(lastLead + 1) {
+		if kindOf[b]&k != 0 && (b < utf8.RuneSelf || b >= firstLead) {
+			starts = append(starts, b)
+		}
+	}
+	return starts
+}
+
 // Count returns the number of kinds.
 func (k Kinds) Count() int { return bits.OnesCount64(uint64(k)) }
 
