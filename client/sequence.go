@@ -17,6 +17,8 @@ type Options struct {
 	StopTokens []int32
 	// Prompt tells a grammar with reasoning whether that has begun or ended. Only its last 64 tokens are kept.
 	Prompt []int32
+	// MaxTokens, if not 0, makes the output end valid within so many tokens, its stop token included. It needs a grammar.
+	MaxTokens uint32
 	// Forced asks each step for Result.ForcedText and Result.ForcedTokens.
 	Forced bool
 }
@@ -88,10 +90,10 @@ func (q *Sequence) addRow(request *pb.StepRequest) {
 			start.Origin = &pb.Start_Fork{Fork: q.parent}
 		case q.grammar != nil:
 			start.Origin, start.StopTokens = &pb.Start_GrammarId{GrammarId: q.grammar.ID}, q.options.StopTokens
-			start.PromptTail, q.synced = q.options.Prompt, 0
+			start.PromptTail, start.MaxTokens, q.synced = q.options.Prompt, q.options.MaxTokens, 0
 		default:
 			start.Origin, start.StopTokens = &pb.Start_Unconstrained{}, q.options.StopTokens
-			q.synced = 0
+			start.MaxTokens, q.synced = q.options.MaxTokens, 0
 		}
 		request.Starts = append(request.Starts, start)
 	}

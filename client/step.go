@@ -19,6 +19,11 @@ type Result struct {
 	Accepting, Finished bool
 	// AcceptedDrafts is how many leading draft tokens the grammar allows.
 	AcceptedDrafts int
+	// ForceClosed means that Options.MaxTokens has taken a token from a mask, in this step or before. The output
+	// is valid, but may not be what the model meant: never run it as a tool call.
+	ForceClosed bool
+	// NeededTokens is the length of the shortest ending known, with its stop token, if there is a budget.
+	NeededTokens int
 
 	// Tokens has the token that Sample drew at each position. The first has joined the sequence.
 	Tokens []int32
@@ -154,6 +159,12 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 			r.Reports = append(r.Reports, reports[0])
 		}
 		first, q.drafts = end, q.drafts[:0]
+	}
+	for row, needed := range response.Budgets.GetNeededTokens() {
+		results[row].NeededTokens = int(needed)
+	}
+	for _, row := range response.Budgets.GetForceClosedRows() {
+		results[row].ForceClosed = true
 	}
 	for _, forced := range response.Forced {
 		results[forced.Row].ForcedText, results[forced.Row].ForcedTokens = forced.Text, forced.Tokens

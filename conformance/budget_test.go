@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sort"
 	"testing"
 
 	"logitgate/grammar"
@@ -131,12 +130,10 @@ func TestMaskBenchWithinBudgets(t *testing.T) {
 	}
 }
 
-// leastBudget returns the smallest budget that a grammar accepts.
+// leastBudget returns the smallest budget that a grammar accepts, or 0 if there is none.
 func leastBudget(g *grammar.Grammar) int {
-	return sort.Search(ample, func(budget int) bool {
-		_, err := g.Start().Within(budget)
-		return err == nil
-	})
+	m, _ := g.Start().Within(ample)
+	return m.Needed()
 }
 
 func TestRandomSchemasWithinBudgets(t *testing.T) {

@@ -65,6 +65,15 @@ func (m Matcher) ForceClosed() bool {
 	return m.budget.narrows
 }
 
+// Needed returns how many more tokens the shortest known ending takes, with its stop token. It is 0 if
+// the matcher has no budget, or has finished.
+func (m Matcher) Needed() int {
+	if m.budget == nil || m.finished {
+		return 0
+	}
+	return int(m.budget.witness.Tokens) + 1
+}
+
 // room returns how long a witness may be after the next token.
 func (b *budget) room() int32 { return b.left - 2 }
 

@@ -24,6 +24,8 @@ var hardToEnd = []Spec{
 	{Kind: JSONSchema, Text: `{"type": "array", "minItems": 2, "items": {"type": "number", "multipleOf": 250, "minimum": 1001}}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "required": ["a"], "properties": {"a": {"anyOf": [{"$ref": "#"}, {"const": "a long way out"}]}}}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "contains": {"const": "red"}, "minContains": 2}`, Options: Options{Whitespace: SpacedWhitespace}},
+	{Kind: JSONSchema, Text: `{"type": "array", "contains": {"type": "number", "minimum": 100000}, "minContains": 2}`},
+	{Kind: JSONSchema, Text: `{"type": "object", "not": {"patternProperties": {"^😀{3}$": false}}}`},
 	{Kind: Lark, Text: "start: a \"!\" | b \"and a long tail\"\na: %json {\"type\": \"string\", \"maxLength\": 2}\nb: %json {\"type\": \"string\"}"},
 	{Kind: GBNF, Text: "root ::= sum \";\"\nsum ::= sum \"+\" term | term\nterm ::= \"(\" sum \")\" | [0-9]{3} | \"日本\""},
 	{Kind: Regex, Text: `ab`, Options: Options{Think: Think{End: "~~~~", MaxTokens: 3}}},
@@ -68,12 +70,6 @@ func maskOf(t testing.TB, m Matcher) *mask.Mask {
 	return allowed
 }
 
-// leastBudget returns the smallest budget that m accepts.
-func leastBudget(t testing.TB, m Matcher) int {
-	t.Helper()
-	return int(within(t, m, 1<<20).budget.witness.Tokens) + 1
-}
-
 // checkEveryToken holds the mask to Advance, and plays the witness after each allowed token without the budget.
 func checkEveryToken(t *testing.T, m Matcher, left int) {
 	t.Helper()
@@ -105,7 +101,7 @@ func TestOutputsEndWithinTheirBudget(t *testing.T) {
 		t.Run(spec.Text[:min(len(spec.Text), 24)], func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(i), 0))
 			start, other := mustCompile(t, roomy, spec).Start(), mustCompile(t, cramped, spec).Start()
-			least := leastBudget(t, start)
+			least := within(t, start, 1000).Needed()
 			if _, err := start.Within(least - 1); !errors.Is(err, ErrTokenBudget) {
 				t.Fatalf("a budget below the witness gives %v", err)
 			}

@@ -12,7 +12,8 @@ import (
 // another walk suggests for as long as the budget allows, and then draws at random until it may stop.
 func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64, suggest func() (string, error)) (func() (string, error), error) {
 	tokens = min(tokens, maxTokens-1)
-	if _, err := start.Within(tokens + 1); err != nil {
+	widest, err := start.Within(tokens + 1)
+	if err != nil {
 		return nil, err
 	}
 	w := &Walker{vocabulary: v, random: rand.New(rand.NewPCG(seed, 0))}
@@ -31,7 +32,7 @@ func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64,
 			if w.err != nil || len(w.split(string(w.text))) <= tokens {
 				break
 			}
-			if _, err := start.Within(budget); err == nil {
+			if budget >= widest.Needed() {
 				budget--
 			} else {
 				suggested = suggested[:len(suggested)/2]

@@ -37,6 +37,7 @@ type metrics struct {
 	rejections [len(limitNames)]prometheus.Counter
 
 	rows, slotHits, slotMisses prometheus.Counter
+	forceClosed prometheus.Counter
 	slotsHeld, buffers         prometheus.Gauge
 }
 
@@ -65,6 +66,10 @@ func newMetrics(s *service) *metrics {
 		slotHits:   f.NewCounter(slotLookups("client", "hit")),
 		slotMisses: f.NewCounter(slotLookups("client", "miss")),
 		slotsHeld:  f.NewGauge(slotsHeld("client")),
+
+		forceClosed: f.NewCounter(prometheus.CounterOpts{
+			Name: "logitgate_force_closed_total", Help: "Sequences whose token budget took a token from a mask.",
+		}),
 	}
 	for kind, label := range kindLabels {
 		m.compiles[kind] = compiles.WithLabelValues(label)

@@ -85,6 +85,9 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		if len(outcome.ForcedText) > 0 {
 			response.Forced = append(response.Forced, &pb.Forced{Row: uint32(i), Text: outcome.ForcedText, Tokens: outcome.ForcedTokens})
 		}
+		if outcome.ForceClosed || outcome.NeededTokens > 0 {
+			encodeBudget(result, i, response)
+		}
 		if outcome.Err != nil {
 			response.RowErrors = append(response.RowErrors, &pb.RowError{Row: uint32(i), Error: encodeError(outcome.Err)})
 		}
@@ -102,6 +105,16 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 	}
 }
 
+func encodeBudget(result *batch.Result, row int, response *pb.StepResponse) {
+	if response.Budgets == nil {
+		response.Budgets = &pb.Budgets{NeededTokens: make([]uint32, len(result.Rows))}
+	}
+	budgets, outcome := response.Budgets, &result.Rows[row]
+	if budgets.NeededTokens[row] = uint32(outcome.NeededTokens); outcome.ForceClosed {
+		budgets.ForceClosedRows = append(budgets.ForceClosedRows, uint32(row))
+	}
+}
+
 var errorCodes = []struct {
 	err  error
 	code pb.ErrorCode
@@ -112,6 +125,7 @@ var errorCodes = []struct {
 	{batch.ErrUnknownSequence, pb.ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE},
 	{grammar.ErrNotAllowed, pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED},
 	{grammar.ErrWorkBudget, pb.ErrorCode_ERROR_CODE_WORK_BUDGET},
+	{grammar.ErrTokenBudget, pb.ErrorCode_ERROR_CODE_TOKEN_BUDGET},
 	{sampler.ErrNotFinite, pb.ErrorCode_ERROR_CODE_BAD_LOGITS},
 	{sampler.ErrNoToken, pb.ErrorCode_ERROR_CODE_NO_TOKEN_LEFT},
 	{errBadBuffer, pb.ErrorCode_ERROR_CODE_BAD_BUFFER},

@@ -43,7 +43,7 @@ func (s *service) newStream(local bool) *stream {
 			folder: s.SharedFolder, vocabulary: s.Vocabulary.Size(), byID: map[uint32]*buffer{},
 		},
 	}
-	st.batch.Admit = st.admitSequence
+	st.batch.Admit, st.batch.OnForceClosed = st.admitSequence, st.service.metrics.forceClosed.Inc
 	return st
 }
 

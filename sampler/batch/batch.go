@@ -20,7 +20,7 @@ const (
 )
 
 // Errors of a row or a step, to be tested with errors.Is. A row may also fail with grammar.ErrNotAllowed,
-// grammar.ErrWorkBudget, sampler.ErrNotFinite or sampler.ErrNoToken.
+// grammar.ErrWorkBudget, grammar.ErrTokenBudget, sampler.ErrNotFinite or sampler.ErrNoToken.
 var (
 	ErrInvalid         = errors.New("invalid argument")
 	ErrLimit           = errors.New("limit exceeded")
@@ -71,6 +71,8 @@ type Start struct {
 	StopTokens []int32
 	// Prompt ends with the prompt's last tokens, which tell where a grammar with reasoning starts. Not for a fork.
 	Prompt []int32
+	// MaxTokens, if not 0, is the budget of a sequence from a grammar, as in grammar.Matcher.Within. A fork has its parent's.
+	MaxTokens int
 	// Sampling is nil for the parent's options, or else for the model's own distribution.
 	Sampling *Sampling
 }
@@ -91,6 +93,10 @@ type Outcome struct {
 	State          State
 	AcceptedDrafts int // positions after a forbidden draft repeat its mask, and sample the token -1
 	Err            error
+
+	// For a sequence with a budget, as its grammar.Matcher gives them. ForceClosed covers the masks of all the row's positions.
+	ForceClosed  bool
+	NeededTokens int
 
 	// For Row.WantForced, as grammar.Matcher.Forced gives them. They have not joined the sequence.
 	ForcedText   []byte
@@ -116,6 +122,8 @@ type Result struct {
 type Batch struct {
 	// Admit, if set, is asked before the batch holds one more sequence than the given number. Its error fails the row.
 	Admit func(held int) error
+	// OnForceClosed, if set, is called once for each sequence that its budget closes, from any goroutine.
+	OnForceClosed func()
 
 	tokens    *tokenRules
 	grammars  func(id string) (*grammar.Grammar, bool)
@@ -210,6 +218,9 @@ func (b *Batch) start(r *row) error {
 	if err != nil {
 		return err
 	}
+	if start.MaxTokens != 0 && start.Origin != FromGrammar {
+		return fmt.Errorf("%w: only a start from a grammar takes a token budget", ErrInvalid)
+	}
 	q := &sequence{rules: rules{tokenRules: b.tokens, extraStops: stops}, drawing: drawing{options: &plainSampling}}
 	switch start.Origin {
 	case Unconstrained:
@@ -218,8 +229,14 @@ func (b *Batch) start(r *row) error {
 		if !ok {
 			return fmt.Errorf("%w %.64q: compile it again", ErrUnknownGrammar, start.Grammar)
 		}
-		q.constrained, q.history = true, newHistory(state{matcher: g.StartAfter(start.Prompt)})
-		q.language = language{start.Grammar}
+		matcher := g.StartAfter(start.Prompt)
+		if start.MaxTokens != 0 {
+			if matcher, err = matcher.Within(start.MaxTokens, stops.tokens...); err != nil {
+				return err
+			}
+		}
+		q.constrained, q.history = true, newHistory(state{matcher: matcher})
+		q.language = language{start.Grammar, start.MaxTokens}
 	case FromFork:
 		parent := b.sequences[start.Fork]
 		if parent == nil {

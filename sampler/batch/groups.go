@@ -35,7 +35,8 @@ type terms struct {
 
 // A language is the part of a Start that says which outputs are valid.
 type language struct {
-	grammar string
+	grammar   string
+	maxTokens int
 }
 
 func (t terms) room() int { return max(t.prefixes, leastRoom) }

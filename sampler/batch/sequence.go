@@ -15,6 +15,7 @@ type sequence struct {
 	drawing drawing
 	next    *mask.Mask // the mask after history, once it is known
 	step    uint64     // the last one in which it had a row
+	counted bool // Batch.OnForceClosed has been told of it
 }
 
 // rewrite makes the sequence its first keep tokens, then tokens. If it fails, nothing has changed.
@@ -70,4 +71,11 @@ func (q *sequence) standing() State {
 		return Accepting
 	}
 	return Open
+}
+
+func (q *sequence) needed() int {
+	if at := q.history.state; !at.stopped {
+		return at.matcher.Needed()
+	}
+	return 0
 }

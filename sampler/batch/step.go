@@ -113,7 +113,7 @@ func (b *Batch) findMasks(r *row) error {
 	if err != nil {
 		return err
 	}
-	r.State = q.standing()
+	r.State, r.NeededTokens = q.standing(), q.needed()
 	b.result.Masks[r.first] = m
 
 	at := q.history.state
@@ -129,6 +129,10 @@ func (b *Batch) findMasks(r *row) error {
 			}
 		}
 		b.result.Masks[r.first+1+i] = m
+	}
+	if r.ForceClosed = at.matcher.ForceClosed(); r.ForceClosed && !q.counted && b.OnForceClosed != nil {
+		q.counted = true
+		b.OnForceClosed()
 	}
 	return nil
 }
@@ -181,7 +185,7 @@ func (b *Batch) takeDraws(r *row) error {
 	if err := r.findForced(); err != nil {
 		return err
 	}
-	r.State = q.standing()
+	r.State, r.NeededTokens = q.standing(), q.needed()
 	for i := range draws {
 		b.result.Tokens[r.first+i] = draws[i].Token
 	}

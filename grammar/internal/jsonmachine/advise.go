@@ -99,16 +99,22 @@ func (a *adviser) costAfter(f *frame, c *choice) int {
 	return least
 }
 
-// value suggests a whole scalar, or the byte that opens a container.
+// value suggests a whole scalar, or the byte that opens a container. It chooses among the threads by the same
+// estimates as their totals. By true lengths, an item that helps could lose for ever to one that does not.
 func (a *adviser) value(f *frame) string {
+	if len(f.pending) == 0 {
+		return ""
+	}
+	costs := a.ender.costs
+	c := slices.MinFunc(f.pending, func(x, y *choice) int {
+		return costs[x.value] + a.costAfter(f, x) - costs[y.value] - a.costAfter(f, y)
+	})
 	var best advice
-	for _, c := range f.pending {
-		for _, l := range a.lexemesOf(c) {
-			a.offerValue(&best, State{frame: f, phase: inValue, scalar: l.begin()})
-		}
-		if cost, opener := a.ender.costs.OfContainers(c.value, &a.work); cost < normal.Far {
-			best.offer(string(opener), cost+a.costAfter(f, c))
-		}
+	for _, l := range a.lexemesOf(c) {
+		a.offerValue(&best, State{frame: f, phase: inValue, scalar: l.begin()})
+	}
+	if cost, opener := costs.OfContainers(c.value, &a.work); cost < normal.Far {
+		best.offer(string(opener), cost+a.costAfter(f, c))
 	}
 	return best.text
 }
@@ -166,15 +172,15 @@ func (a *adviser) offerValue(best *advice, s State) {
 
 // offerKeys offers the keys that a state with one way can become, each with the cost of all that must follow it.
 func (a *adviser) offerKeys(best *advice, s State) {
-	offer := func(text string, f *frame) {
+	offer := func(text string, estimate int, f *frame) {
 		for i, total := range a.totals(f) {
-			best.offer(text, len(text)+a.ender.costs[f.threads[i].pending.value]+total)
+			best.offer(text, estimate+a.ender.costs[f.threads[i].pending.value]+total)
 		}
 	}
 	way := s.scalar
 	if way.cursor.State != nil {
 		if text, ok := a.endString(&s); ok {
-			offer(text, s.frame)
+			offer(text, way.cursor.Distance()+len(`"`), s.frame)
 		}
 		return
 	}
@@ -182,7 +188,7 @@ func (a *adviser) offerKeys(best *advice, s State) {
 	for rank := way.lo; rank < way.hi; rank++ {
 		rest := way.lexeme.literals[rank][way.depth:]
 		if a.work.Spend(1); keys.has(rank) && (!best.found || len(rest) < best.cost) {
-			offer(rest, a.afterNamedKey(s.frame, rank))
+			offer(rest, len(rest), a.afterNamedKey(s.frame, rank))
 		}
 	}
 }

@@ -57,11 +57,16 @@ func (c Costs) collect(values []*Value, v *Value) []*Value {
 }
 
 func (c Costs) ofValue(v *Value, budget *work.Budget) int {
-	if len(v.Numbers) > 0 {
-		return 1
-	}
 	budget.Spend(1 + len(v.Literals)/16)
 	cost := Far
+	for _, set := range v.Numbers {
+		if budget.Spend(len(set.Values) / 4); set.Values == nil {
+			return 1
+		}
+		for _, listed := range set.Values {
+			cost = min(cost, max(listed.Point(), 1)+max(listed.Scale(), 0))
+		}
+	}
 	for _, literal := range v.Literals {
 		cost = min(cost, len(literal))
 	}

@@ -381,6 +381,8 @@ const (
 	ErrorCode_ERROR_CODE_BAD_BUFFER ErrorCode = 9
 	// A fault in the sidecar.
 	ErrorCode_ERROR_CODE_INTERNAL ErrorCode = 10
+	// No output is known to fit in a Start's max_tokens. The message says how many tokens one needs.
+	ErrorCode_ERROR_CODE_TOKEN_BUDGET ErrorCode = 11
 )
 
 // Enum value maps for ErrorCode.
@@ -397,6 +399,7 @@ var (
 		8:  "ERROR_CODE_NO_TOKEN_LEFT",
 		9:  "ERROR_CODE_BAD_BUFFER",
 		10: "ERROR_CODE_INTERNAL",
+		11: "ERROR_CODE_TOKEN_BUDGET",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":        0,
@@ -410,6 +413,7 @@ var (
 		"ERROR_CODE_NO_TOKEN_LEFT":      8,
 		"ERROR_CODE_BAD_BUFFER":         9,
 		"ERROR_CODE_INTERNAL":           10,
+		"ERROR_CODE_TOKEN_BUDGET":       11,
 	}
 )
 
@@ -1543,7 +1547,10 @@ type Start struct {
 	Sampling *Sampling `protobuf:"bytes,6,opt,name=sampling,proto3" json:"sampling,omitempty"`
 	// The prompt's last tokens, of which 64 are enough. They tell a grammar with reasoning whether that has
 	// begun or ended, so a replay must send them again. Not for a fork.
-	PromptTail    []int32 `protobuf:"varint,7,rep,packed,name=prompt_tail,json=promptTail,proto3" json:"prompt_tail,omitempty"`
+	PromptTail []int32 `protobuf:"varint,7,rep,packed,name=prompt_tail,json=promptTail,proto3" json:"prompt_tail,omitempty"`
+	// If not 0, the output ends valid within this many tokens, its stop token included: the masks lose the
+	// tokens after which no ending is known to fit. Only with grammar_id. A fork keeps its parent's budget.
+	MaxTokens     uint32 `protobuf:"varint,8,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1638,6 +1645,13 @@ func (x *Start) GetPromptTail() []int32 {
 		return x.PromptTail
 	}
 	return nil
+}
+
+func (x *Start) GetMaxTokens() uint32 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
 }
 
 type isStart_Origin interface {
@@ -2037,7 +2051,9 @@ type StepResponse struct {
 	// The sidecar's own time for this step, from the decoded request to the finished response.
 	SidecarNanos uint64 `protobuf:"varint,9,opt,name=sidecar_nanos,json=sidecarNanos,proto3" json:"sidecar_nanos,omitempty"`
 	// An entry for each of forced_rows whose grammar forces something, in order of row.
-	Forced        []*Forced `protobuf:"bytes,10,rep,name=forced,proto3" json:"forced,omitempty"`
+	Forced []*Forced `protobuf:"bytes,10,rep,name=forced,proto3" json:"forced,omitempty"`
+	// Unset when it would hold only zeros, as when no sequence was started with max_tokens.
+	Budgets       *Budgets `protobuf:"bytes,11,opt,name=budgets,proto3" json:"budgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2142,6 +2158,70 @@ func (x *StepResponse) GetForced() []*Forced {
 	return nil
 }
 
+func (x *StepResponse) GetBudgets() *Budgets {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+// Budgets tell how the rows stand against their max_tokens.
+type Budgets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows, in order, whose budget has taken a token from a mask: that of any of the sequence's tokens, or of
+	// a position of this step. Such an output is valid, but may not be what the model meant. Never run it as a tool call.
+	ForceClosedRows []uint32 `protobuf:"varint,1,rep,packed,name=force_closed_rows,json=forceClosedRows,proto3" json:"force_closed_rows,omitempty"`
+	// Per row: the tokens of the shortest ending known, with its stop token, after the sampled token if there is
+	// one. It is 0 for a row that has no budget, has finished or has failed.
+	NeededTokens  []uint32 `protobuf:"varint,2,rep,packed,name=needed_tokens,json=neededTokens,proto3" json:"needed_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budgets) Reset() {
+	*x = Budgets{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budgets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budgets) ProtoMessage() {}
+
+func (x *Budgets) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budgets.ProtoReflect.Descriptor instead.
+func (*Budgets) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Budgets) GetForceClosedRows() []uint32 {
+	if x != nil {
+		return x.ForceClosedRows
+	}
+	return nil
+}
+
+func (x *Budgets) GetNeededTokens() []uint32 {
+	if x != nil {
+		return x.NeededTokens
+	}
+	return nil
+}
+
 // Forced is how every valid output goes on after a row's sequence, with the sampled token if there is one
 // and without the drafts. It does not join the sequence: send the tokens with its next row.
 type Forced struct {
@@ -2159,7 +2239,7 @@ type Forced struct {
 
 func (x *Forced) Reset() {
 	*x = Forced{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2251,7 @@ func (x *Forced) String() string {
 func (*Forced) ProtoMessage() {}
 
 func (x *Forced) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2264,7 @@ func (x *Forced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forced.ProtoReflect.Descriptor instead.
 func (*Forced) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Forced) GetRow() uint32 {
@@ -2237,7 +2317,7 @@ type SlotUpdates struct {
 
 func (x *SlotUpdates) Reset() {
 	*x = SlotUpdates{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2249,7 +2329,7 @@ func (x *SlotUpdates) String() string {
 func (*SlotUpdates) ProtoMessage() {}
 
 func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2262,7 +2342,7 @@ func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotUpdates.ProtoReflect.Descriptor instead.
 func (*SlotUpdates) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SlotUpdates) GetDenseSlots() []uint32 {
@@ -2334,7 +2414,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2346,7 +2426,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2359,7 +2439,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Report) GetPosition() uint32 {
@@ -2422,7 +2502,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2434,7 +2514,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2447,7 +2527,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RowError) GetRow() uint32 {
@@ -2474,7 +2554,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2566,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2579,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Error) GetCode() ErrorCode {
@@ -2610,7 +2690,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\x12%\n" +
 	"\x0erelease_groups\x18\x12 \x03(\x04R\rreleaseGroups\x12\x1f\n" +
 	"\vforced_rows\x18\x0f \x03(\rR\n" +
-	"forcedRows\"\x95\x02\n" +
+	"forcedRows\"\xb4\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2621,7 +2701,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"stopTokens\x122\n" +
 	"\bsampling\x18\x06 \x01(\v2\x16.logitgate.v1.SamplingR\bsampling\x12\x1f\n" +
 	"\vprompt_tail\x18\a \x03(\x05R\n" +
-	"promptTailB\b\n" +
+	"promptTail\x12\x1d\n" +
+	"\n" +
+	"max_tokens\x18\b \x01(\rR\tmaxTokensB\b\n" +
 	"\x06origin\"\x0f\n" +
 	"\rUnconstrained\"\xf7\x04\n" +
 	"\bSampling\x12%\n" +
@@ -2657,7 +2739,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05width\x18\x06 \x01(\rR\x05width\x12\x16\n" +
 	"\x06stride\x18\a \x01(\rR\x06stride\x12+\n" +
 	"\x04type\x18\b \x01(\x0e2\x17.logitgate.v1.LogitTypeR\x04typeB\b\n" +
-	"\x06memory\"\xbd\x03\n" +
+	"\x06memory\"\xee\x03\n" +
 	"\fStepResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\x125\n" +
 	"\n" +
@@ -2670,7 +2752,11 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\fslot_updates\x18\b \x01(\v2\x19.logitgate.v1.SlotUpdatesR\vslotUpdates\x12#\n" +
 	"\rsidecar_nanos\x18\t \x01(\x04R\fsidecarNanos\x12,\n" +
 	"\x06forced\x18\n" +
-	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\"F\n" +
+	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\x12/\n" +
+	"\abudgets\x18\v \x01(\v2\x15.logitgate.v1.BudgetsR\abudgets\"Z\n" +
+	"\aBudgets\x12*\n" +
+	"\x11force_closed_rows\x18\x01 \x03(\rR\x0fforceClosedRows\x12#\n" +
+	"\rneeded_tokens\x18\x02 \x03(\rR\fneededTokens\"F\n" +
 	"\x06Forced\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\x12\x16\n" +
@@ -2734,7 +2820,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x13SEQUENCE_STATE_OPEN\x10\x01\x12\x1c\n" +
 	"\x18SEQUENCE_STATE_ACCEPTING\x10\x02\x12\x1b\n" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
-	"\x15SEQUENCE_STATE_FAILED\x10\x04*\xd7\x02\n" +
+	"\x15SEQUENCE_STATE_FAILED\x10\x04*\xf4\x02\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +
@@ -2747,7 +2833,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x18ERROR_CODE_NO_TOKEN_LEFT\x10\b\x12\x19\n" +
 	"\x15ERROR_CODE_BAD_BUFFER\x10\t\x12\x17\n" +
 	"\x13ERROR_CODE_INTERNAL\x10\n" +
-	"2\xdc\x01\n" +
+	"\x12\x1b\n" +
+	"\x17ERROR_CODE_TOKEN_BUDGET\x10\v2\xdc\x01\n" +
 	"\x10LogitgateService\x12=\n" +
 	"\x04Info\x12\x19.logitgate.v1.InfoRequest\x1a\x1a.logitgate.v1.InfoResponse\x12F\n" +
 	"\aCompile\x12\x1c.logitgate.v1.CompileRequest\x1a\x1d.logitgate.v1.CompileResponse\x12A\n" +
@@ -2766,7 +2853,7 @@ func file_logitgate_v1_logitgate_proto_rawDescGZIP() []byte {
 }
 
 var file_logitgate_v1_logitgate_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(KeyOrder)(0),           // 0: logitgate.v1.KeyOrder
 	(Whitespace)(0),         // 1: logitgate.v1.Whitespace
@@ -2792,12 +2879,13 @@ var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(*Sampling)(nil),        // 21: logitgate.v1.Sampling
 	(*Buffer)(nil),          // 22: logitgate.v1.Buffer
 	(*StepResponse)(nil),    // 23: logitgate.v1.StepResponse
-	(*Forced)(nil),          // 24: logitgate.v1.Forced
-	(*SlotUpdates)(nil),     // 25: logitgate.v1.SlotUpdates
-	(*Report)(nil),          // 26: logitgate.v1.Report
-	(*RowError)(nil),        // 27: logitgate.v1.RowError
-	(*Error)(nil),           // 28: logitgate.v1.Error
-	nil,                     // 29: logitgate.v1.Sampling.LogitBiasEntry
+	(*Budgets)(nil),         // 24: logitgate.v1.Budgets
+	(*Forced)(nil),          // 25: logitgate.v1.Forced
+	(*SlotUpdates)(nil),     // 26: logitgate.v1.SlotUpdates
+	(*Report)(nil),          // 27: logitgate.v1.Report
+	(*RowError)(nil),        // 28: logitgate.v1.RowError
+	(*Error)(nil),           // 29: logitgate.v1.Error
+	nil,                     // 30: logitgate.v1.Sampling.LogitBiasEntry
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
@@ -2815,27 +2903,28 @@ var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	22, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
 	20, // 13: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
 	21, // 14: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	29, // 15: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	30, // 15: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
 	4,  // 16: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	28, // 17: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	27, // 18: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	29, // 17: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	28, // 18: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
 	5,  // 19: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	26, // 20: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	25, // 21: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	24, // 22: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
-	28, // 23: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 24: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 25: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 26: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	18, // 27: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 28: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	15, // 29: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	23, // 30: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	28, // [28:31] is the sub-list for method output_type
-	25, // [25:28] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	27, // 20: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	26, // 21: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	25, // 22: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	24, // 23: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
+	29, // 24: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 25: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 26: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	10, // 27: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	18, // 28: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 29: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	15, // 30: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	23, // 31: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	29, // [29:32] is the sub-list for method output_type
+	26, // [26:29] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }
@@ -2868,7 +2957,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logitgate_v1_logitgate_proto_rawDesc), len(file_logitgate_v1_logitgate_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

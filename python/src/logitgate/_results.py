@@ -52,6 +52,18 @@ class Step:
         return np.array(self._response.accepted_drafts or [0] * len(self._response.states), np.int32)
 
     @cached_property
+    def force_closed(self) -> npt.NDArray[np.bool_]:
+        """Per row: whether its `max_tokens` has taken a token from a mask. Never run such an output as a tool call."""
+        closed = np.zeros(len(self._response.states), bool)
+        closed[list(self._response.budgets.force_closed_rows)] = True
+        return closed
+
+    @cached_property
+    def needed_tokens(self) -> npt.NDArray[np.int32]:
+        """Per row with `max_tokens`: the length of the shortest ending known, with its stop token. Otherwise 0."""
+        return np.array(self._response.budgets.needed_tokens or [0] * len(self._response.states), np.int32)
+
+    @cached_property
     def forced(self) -> dict[int, Forced]:
         """By row, for those that asked and whose grammar forces something. It has not joined the sequence."""
         return {f.row: Forced(f.text, list(f.tokens)) for f in self._response.forced}

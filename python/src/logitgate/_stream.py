@@ -55,13 +55,17 @@ class Stream:
         sampling: Sampling | None = None,
         stop_tokens: Iterable[int] = (),
         prompt: Column = (),
+        max_tokens: int | None = None,
     ) -> int:
         """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
 
         A sequence holds generated tokens, never the prompt. `stop_tokens` end it besides the model's own.
         The last tokens of `prompt` tell a grammar with reasoning whether that has begun or ended.
+        With `max_tokens` the output ends valid within that many tokens, its stop token included.
         """
-        start = pb.Start(stop_tokens=as_list(stop_tokens), sampling=_sampling.encode(sampling))
+        if max_tokens is not None and not 0 < max_tokens < 2**32:
+            raise ValueError(f"max_tokens is {max_tokens}, and must be above 0 and below 2**32")
+        start = pb.Start(stop_tokens=as_list(stop_tokens), sampling=_sampling.encode(sampling), max_tokens=max_tokens)
         start.prompt_tail.extend(as_list(prompt[-_PROMPT_TAIL:]))
         if grammar is None:
             start.unconstrained.SetInParent()

@@ -22,6 +22,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
     Pass the `num_beams` that `generate` gets, and as `stop_tokens` any `eos_token_id` that is not the model's own.
     In the mode "sidecar" the sidecar masks the logits, on their device. In the mode "engine" it only sends masks.
+    Pass `max_new_tokens` too, and each output ends valid within it. `last_step.force_closed` tells where that bound.
     Any fault raises an exception from `generate`. The processor serves one call of `generate` after another.
     """
 
@@ -32,6 +33,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         *,
         num_beams: int = 1,
         stop_tokens: Iterable[int] = (),
+        max_new_tokens: int | None = None,
         mode: Literal["sidecar", "engine"] = "sidecar",
     ) -> None:
         if mode not in ("sidecar", "engine"):
@@ -40,6 +42,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._client = client
         self._num_beams = num_beams
         self._stop_tokens = tuple(stop_tokens)
+        self._max_new_tokens = max_new_tokens
         self._mode = mode
         self._stream: Stream | None = None
         self._sequences: list[int] = []
@@ -128,10 +131,13 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         if grammars * self._num_beams < 1 or rows % (grammars * self._num_beams):
             raise ValueError(f"{rows} rows do not divide among {grammars} grammars with {self._num_beams} beams each")
         stream.release(*self._sequences)
-        self._sequences = [
-            stream.start(self._grammars[row * grammars // rows], stop_tokens=self._stop_tokens, prompt=ids[row])
-            for row in range(rows)
-        ]
+        self._sequences = []
+        for row in range(rows):
+            grammar = self._grammars[row * grammars // rows]
+            budget = None if grammar is None else self._max_new_tokens
+            self._sequences.append(
+                stream.start(grammar, stop_tokens=self._stop_tokens, prompt=ids[row], max_tokens=budget)
+            )
         self._prompt_length = ids.shape[1]
         self._dead = np.zeros(rows, bool)
 

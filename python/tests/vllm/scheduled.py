@@ -63,7 +63,7 @@ class Engine:
         self.asynchronous = config.scheduler_config.async_scheduling
         self.scheduler = (AsyncScheduler if self.asynchronous else Scheduler)(config, cache, self.manager, BLOCK)
         self.width, self.stop = config.model_config.get_vocab_size(), self.manager.tokenizer.eos_token_id
-        self.outputs, self.reasons = defaultdict(list), {}
+        self.outputs, self.reasons, self.stop_reasons = defaultdict(list), {}, {}
         self.accepted_drafts = self.rejected_drafts = 0
         self._random = np.random.default_rng(0)
         self._ids = itertools.count()
@@ -168,6 +168,7 @@ class Engine:
                 self.outputs[one.request_id] += one.new_token_ids
                 if one.finish_reason is not None:
                     self.reasons[one.request_id] = str(one.finish_reason)
+                    self.stop_reasons[one.request_id] = one.stop_reason
 
 
 def model_output(ids, sampled):

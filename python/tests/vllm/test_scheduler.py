@@ -144,3 +144,49 @@ def test_only_stop_tokens_follow_one_that_is_ignored(make_engine, drafts):
     engine.run()
     assert engine.outputs[request.request_id] == [*encode("a"), STOP, STOP, STOP]
     assert engine.reasons[request.request_id] == "length"
+
+
+BUDGET = {"extra_args": {"logitgate_budget": 1}}
+# The shortest ticket with its stop token: {" colour ": " red "," count ": 1 , " note ": " "}
+SHORTEST = 27
+
+
+@pytest.mark.parametrize("drafts", [0, 3])
+def test_outputs_end_valid_within_max_tokens(make_engine, drafts):
+    engine = make_engine(drafts=drafts)
+    wish = [*encode(GOOD), STOP]
+    tight = {n: engine.add({"json": TICKET}, wish=wish, max_tokens=n, **BUDGET) for n in range(SHORTEST, len(wish))}
+    ample = engine.add({"json": TICKET}, wish=wish, **BUDGET)
+    engine.run()
+    for limit, request in tight.items():
+        assert is_ticket(engine.text(request))
+        assert len(engine.outputs[request.request_id]) <= limit
+        assert engine.stop_reasons[request.request_id] == "force_closed"
+    assert (engine.text(ample), engine.stop_reasons[ample.request_id]) == (GOOD, None)
+
+
+@pytest.mark.parametrize("drafts", [0, 3])
+@pytest.mark.parametrize("parser", ["deepseek_r1", "qwen3"])
+def test_reasoning_leaves_room_for_the_answer(make_engine, drafts, parser):
+    engine = make_engine(drafts=drafts, reasoning_parser=parser)
+
+    def add(thoughts, limit):
+        wish = [*encode("x" * thoughts), END_THINK, *encode(GOOD), STOP]
+        return engine.add({"json": TICKET}, prompt=[THINK], wish=wish, max_tokens=limit, **BUDGET)
+
+    tight, ample = [add(thoughts, SHORTEST + 6) for thoughts in range(10)], add(9, 400)
+    engine.run()
+    for thoughts, request in enumerate(tight):
+        assert is_ticket(engine.text(request).removeprefix("x" * min(thoughts, 5) + "</think>"))
+        assert engine.stop_reasons[request.request_id] == "force_closed"
+    assert (engine.text(ample), engine.stop_reasons[ample.request_id]) == ("x" * 9 + "</think>" + GOOD, None)
+
+
+def test_a_budget_that_cannot_be_kept_is_refused(make_engine):
+    from vllm.exceptions import VLLMValidationError
+
+    engine = make_engine()
+    with pytest.raises(VLLMValidationError, match=f"shortest output known takes {SHORTEST}"):
+        engine.params({"json": TICKET}, max_tokens=SHORTEST - 1, **BUDGET)
+    with pytest.raises(VLLMValidationError, match="logitgate_budget is 'yes'"):
+        engine.params({"json": TICKET}, extra_args={"logitgate_budget": "yes"})

@@ -62,6 +62,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_CODE_NO_TOKEN_LEFT: _ClassVar[ErrorCode]
     ERROR_CODE_BAD_BUFFER: _ClassVar[ErrorCode]
     ERROR_CODE_INTERNAL: _ClassVar[ErrorCode]
+    ERROR_CODE_TOKEN_BUDGET: _ClassVar[ErrorCode]
 KEY_ORDER_UNSPECIFIED: KeyOrder
 KEY_ORDER_DECLARED: KeyOrder
 KEY_ORDER_ANY: KeyOrder
@@ -98,6 +99,7 @@ ERROR_CODE_BAD_LOGITS: ErrorCode
 ERROR_CODE_NO_TOKEN_LEFT: ErrorCode
 ERROR_CODE_BAD_BUFFER: ErrorCode
 ERROR_CODE_INTERNAL: ErrorCode
+ERROR_CODE_TOKEN_BUDGET: ErrorCode
 
 class InfoRequest(_message.Message):
     __slots__ = ()
@@ -276,7 +278,7 @@ class StepRequest(_message.Message):
     def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail")
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens")
     ROW_FIELD_NUMBER: _ClassVar[int]
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
     FORK_FIELD_NUMBER: _ClassVar[int]
@@ -284,6 +286,7 @@ class Start(_message.Message):
     STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
     SAMPLING_FIELD_NUMBER: _ClassVar[int]
     PROMPT_TAIL_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     row: int
     grammar_id: str
     fork: int
@@ -291,7 +294,8 @@ class Start(_message.Message):
     stop_tokens: _containers.RepeatedScalarFieldContainer[int]
     sampling: Sampling
     prompt_tail: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ...) -> None: ...
+    max_tokens: int
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class Unconstrained(_message.Message):
     __slots__ = ()
@@ -357,7 +361,7 @@ class Buffer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., shared_file: _Optional[str] = ..., cuda_ipc_handle: _Optional[bytes] = ..., offset: _Optional[int] = ..., rows: _Optional[int] = ..., width: _Optional[int] = ..., stride: _Optional[int] = ..., type: _Optional[_Union[LogitType, str]] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced")
+    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced", "budgets")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ROW_ERRORS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -368,6 +372,7 @@ class StepResponse(_message.Message):
     SLOT_UPDATES_FIELD_NUMBER: _ClassVar[int]
     SIDECAR_NANOS_FIELD_NUMBER: _ClassVar[int]
     FORCED_FIELD_NUMBER: _ClassVar[int]
+    BUDGETS_FIELD_NUMBER: _ClassVar[int]
     error: Error
     row_errors: _containers.RepeatedCompositeFieldContainer[RowError]
     states: _containers.RepeatedScalarFieldContainer[SequenceState]
@@ -378,7 +383,16 @@ class StepResponse(_message.Message):
     slot_updates: SlotUpdates
     sidecar_nanos: int
     forced: _containers.RepeatedCompositeFieldContainer[Forced]
-    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ...) -> None: ...
+    budgets: Budgets
+    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ..., budgets: _Optional[_Union[Budgets, _Mapping]] = ...) -> None: ...
+
+class Budgets(_message.Message):
+    __slots__ = ("force_closed_rows", "needed_tokens")
+    FORCE_CLOSED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    NEEDED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    force_closed_rows: _containers.RepeatedScalarFieldContainer[int]
+    needed_tokens: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, force_closed_rows: _Optional[_Iterable[int]] = ..., needed_tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Forced(_message.Message):
     __slots__ = ("row", "text", "tokens")

@@ -29,6 +29,8 @@ class Window(NamedTuple):
     """The position of the grammar's next token."""
     free: int
     """How many leading positions are still reasoning."""
+    last_thought: tuple[int, int] | None = None
+    """One of those at which the budget ends the reasoning, and the token that does it."""
 
     def source(self, position: int) -> int:
         """Returns which of the sidecar's masks for this request belongs at a position."""
@@ -70,6 +72,8 @@ def ask(link: Link, batch: Batch) -> Masks | None:
     if masks is not None:
         for constraint in itertools.compress(batch.constraints, masks.complete.tolist()):
             constraint.complete_at = len(constraint.tokens)
+        for row in masks._response.budgets.force_closed_rows:
+            batch.constraints[row].force_closed = True
     return masks
 
 
@@ -104,6 +108,10 @@ def fill(batch: Batch, masks: Masks | None, out: Bitmask) -> Bitmask:
             free[:] = 0xFFFFFFFF
             for token in constraint.reasoning_bans or ():
                 free[:, token // 32] &= ~np.uint32(1 << token % 32)
+            if window.last_thought is not None:
+                position, token = window.last_thought
+                free[position] = 0
+                free[position, token // 32] = 1 << token % 32
         start += window.size
     return out
 
@@ -133,6 +141,10 @@ def mask_logits(link: Link, batch: Batch, logits: "torch.Tensor", spans: list[ra
         answer = span.start + min(window.free, len(span))
         if window.free and constraint.reasoning_bans:
             logits[span.start : answer, constraint.reasoning_bans] = -np.inf
+        if window.last_thought is not None and window.last_thought[0] < len(span):
+            position, token = window.last_thought
+            logits[span[position]] = -np.inf
+            logits[span[position], token] = 0
         if constraint.failed:
             # Reasoning stays free, since the scheduler would take a stop token there for the model's own.
             logits[answer : span.stop] = -np.inf

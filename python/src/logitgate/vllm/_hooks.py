@@ -17,15 +17,16 @@ from .._errors import CompileError, DeviceError, Error
 from .._grammar import Grammar
 from .._results import Masks
 from .._spec import GBNF, Choice, Lark, Regex, Spec, StructuralTag
-from . import _batch
+from . import _batch, _budget
 from ._batch import Batch, Window
+from ._budget import Budget
 from ._link import Constraint, Link, log
 from ._sidecar import Settings, Sidecar
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
 _GPU_WORKER = "vllm.v1.worker.gpu.structured_outputs:StructuredOutputsWorker"
 _CPU_WORKER = "vllm.v1.worker.cpu.structured_outputs:CPUStructuredOutputsWorker"
-_XARGS = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects"}
+_XARGS = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_budget"}
 
 
 class _Release(NamedTuple):
@@ -127,7 +128,14 @@ def _validate_structured_outputs(self: Any, model_config: Any, structured_output
     if structured_outputs_config is None or self.structured_outputs is None:
         return
     try:
-        _compile(_connection()[0], self, structured_outputs_config)
+        sidecar = _connection()[0]
+        grammar = _compile(sidecar, self, structured_outputs_config)
+        if _wants_budget(self):
+            needed = _budget.needed_tokens(sidecar, grammar, frozenset(self.all_stop_token_ids))
+            # One token more ends the reasoning.
+            needed += bool(structured_outputs_config.reasoning_parser)
+            if self.max_tokens is not None and self.max_tokens < needed:
+                raise ValueError(f"max_tokens is {self.max_tokens}, and the shortest output known takes {needed}")
     except (CompileError, ValueError, TypeError, RecursionError) as error:
         raise VLLMValidationError(f"logitgate: {error}") from None
     except Error as error:
@@ -147,6 +155,13 @@ def _compile(sidecar: Sidecar, sampling_params: Any, config: Any) -> Grammar:
     order = xargs.get("logitgate_order", "declared")
     whitespace = xargs.get("logitgate_whitespace", "compact" if compact else "flexible")
     return sidecar.call(lambda c: c.compile(spec, order=order, whitespace=whitespace, closed_objects=bool(closed)))
+
+
+def _wants_budget(sampling_params: Any) -> bool:
+    wanted = (sampling_params.extra_args or {}).get("logitgate_budget", 0)
+    if wanted not in (0, 1):
+        raise ValueError(f"logitgate_budget is {wanted!r}, not 0 or 1")
+    return bool(wanted)
 
 
 def _spec(params: Any) -> Spec:
@@ -193,6 +208,7 @@ class _State:
         self.sidecar = Sidecar(settings, client)
         self.link = Link(self.sidecar)
         self.stops = frozenset(client.info.stop_tokens)
+        self.added_tokens: dict[str | None, int] = tokenizer.get_added_vocab()
         self.width, self.words = width, (width + 31) // 32
         # A few tokenizers have more tokens than their models have logits.
         self.bitmask = np.zeros((positions, (max(width, client.info.vocabulary_size) + 31) // 32), np.int32)
@@ -227,18 +243,28 @@ def _grammar_init(self: Any, request: Any) -> None:
 
     def constraint() -> Constraint:
         state, params = self.logitgate, request.sampling_params
+        stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
         try:
             grammar = _compile(state.sidecar, params, self.vllm_config.structured_outputs_config)
+            budget = _budget_of(self, request, grammar, stops) if _wants_budget(params) else None
         except Exception as error:
             log.error("logitgate fails request %s: %s", request.request_id, error)
             raise
-        stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
-        return Constraint(request.request_id, grammar, stops)
+        return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=budget and budget.limit)
 
     future: Future[Constraint] = self.executor.submit(constraint)
     if not self._use_async_grammar_compilation:
         future.exception()
     request.structured_output_request.grammar = future
+
+
+def _budget_of(manager: Any, request: Any, grammar: Grammar, stops: frozenset[int]) -> Budget:
+    limit = min(request.max_tokens, manager.vllm_config.model_config.max_model_len - request.num_prompt_tokens)
+    needed = _budget.needed_tokens(manager.logitgate.sidecar, grammar, stops)
+    if limit < needed:
+        raise ValueError(f"there is room for {limit} tokens, and the shortest output known takes {needed}")
+    marker = getattr(manager._get_reasoner(request), "reasoning_end_str", None)
+    return Budget(limit, needed, manager.logitgate.added_tokens.get(marker))
 
 
 def _trim_drafts(self: Any, request: Any, spec_tokens: list[int]) -> list[int]:
@@ -275,7 +301,14 @@ def _grammar_bitmask(
 def _window(manager: Any, request: Any, padded_drafts: list[int]) -> Window:
     drafts, state = _unpadded(padded_drafts), manager.logitgate
     origin, free = manager._get_constraint_bounds(request, drafts)
-    return Window(state.stride if state.strided else 1 + len(padded_drafts), drafts[origin:], origin, free)
+    window = Window(state.stride if state.strided else 1 + len(padded_drafts), drafts[origin:], origin, free)
+    constraint = request.structured_output_request._grammar
+    if (budget := constraint.budget) is None:
+        return window
+    constraint.spend_on_reasoning(budget, request.num_output_tokens - len(constraint.tokens) + origin)
+    if budget.reasoning_end is not None and 0 <= (deadline := budget.deadline(request.num_output_tokens)) < free:
+        return window._replace(last_thought=(deadline, budget.reasoning_end))
+    return window
 
 
 def _find_reasoning_bans(manager: Any, requests: list[Any], batch: Batch, masks: Masks) -> None:
@@ -304,6 +337,8 @@ def _accept_tokens(self: Any, request: Any, new_token_ids: list[int]) -> bool:
         if not (new_token_ids := new_token_ids[origin:]):
             return True
     if new_token_ids[-1] in constraint.stops:
+        if constraint.force_closed:
+            request.stop_reason = _budget.STOP_REASON
         # A worker that has lost the sidecar forces a stop token, and has no other way to tell us.
         return _batch.finish(self.logitgate.link, constraint, new_token_ids, trust_masks=self.logitgate.in_engine)
     # The next step judges them.

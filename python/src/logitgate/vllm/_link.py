@@ -10,6 +10,7 @@ from .._errors import Error, StepTimeoutError, UnavailableError
 from .._grammar import Grammar
 from .._results import Step
 from .._stream import Stream
+from ._budget import Budget
 from ._sidecar import Sidecar
 
 # Under vLLM's logger, whose handlers are the ones that print.
@@ -21,6 +22,8 @@ _Step = TypeVar("_Step", bound=Step)
 # comes back, as after preemption, is replayed.
 _IDLE_STEPS = 16
 
+_keys = itertools.count()
+
 
 @dataclass(slots=True, eq=False)
 class Constraint:
@@ -29,7 +32,7 @@ class Constraint:
     request_id: str
     grammar: Grammar
     stops: frozenset[int]
-    key: int = field(default_factory=itertools.count().__next__)
+    key: int = field(default_factory=_keys.__next__)
     tokens: list[int] = field(default_factory=list)
     """The output so far, without any reasoning."""
     complete_at: int = -1
@@ -37,6 +40,16 @@ class Constraint:
     failed: bool = False
     reasoning_bans: list[int] | None = None
     """The tokens that would end the reasoning and begin an output that the grammar forbids."""
+    budget: Budget | None = None
+    max_tokens: int | None = None
+    """What reasoning has left of the budget."""
+    force_closed: bool = False
+
+    def spend_on_reasoning(self, budget: Budget, thoughts: int) -> None:
+        """A sequence keeps the budget that it began with, so another share takes a new one."""
+        if (left := budget.left_after(thoughts)) != self.max_tokens:
+            self.key, self.max_tokens, self.reasoning_bans = next(_keys), left, None
+            self.force_closed = left == budget.needed
 
 
 class Link:
@@ -104,5 +117,6 @@ class Link:
         return action(stream, sequences, tokens=tokens, drafts=drafts)
 
     def _start(self, stream: Stream, constraint: Constraint) -> int:
-        sequence = self._sequences[constraint.key] = stream.start(constraint.grammar, stop_tokens=constraint.stops)
+        sequence = stream.start(constraint.grammar, stop_tokens=constraint.stops, max_tokens=constraint.max_tokens)
+        self._sequences[constraint.key] = sequence
         return sequence

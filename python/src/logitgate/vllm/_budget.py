@@ -1,0 +1,42 @@
+"""A request that must end valid within its max_tokens, of which vLLM's reasoning takes a share."""
+
+import functools
+from typing import NamedTuple
+
+from .._client import Client
+from .._grammar import Grammar
+from ._sidecar import Sidecar
+
+STOP_REASON = "force_closed"
+_AMPLE = 1 << 20
+
+
+class Budget(NamedTuple):
+    limit: int
+    """The tokens of the whole output, with its reasoning and its stop token."""
+    needed: int
+    """The fewest of them that the grammar can do with."""
+    reasoning_end: int | None
+    """The token that ends reasoning, if one token does."""
+
+    def left_after(self, thoughts: int) -> int:
+        """Returns the grammar's share. It is never too small, since drafts may look past the deadline."""
+        return max(self.limit - thoughts, self.needed)
+
+    def deadline(self, length: int) -> int:
+        """Returns the position, after so many tokens, at which reasoning must end."""
+        return self.limit - self.needed - length - 1
+
+
+@functools.lru_cache(maxsize=4096)
+def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int]) -> int:
+    """Returns the smallest budget that the sidecar accepts. Raises ValueError if there is none."""
+
+    def ask(client: Client) -> int:
+        with client.stream() as stream:
+            step = stream.masks([stream.start(grammar, stop_tokens=stops, max_tokens=_AMPLE)])
+        if step.errors:
+            raise ValueError(step.errors[0].message)
+        return int(step.needed_tokens[0])
+
+    return sidecar.call(ask)
