@@ -3,12 +3,15 @@ package grammar
 import (
 	"errors"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"logitgate/internal/testvocab"
 	"logitgate/mask"
+	"logitgate/vocab"
 )
 
 const weatherTool = `"tools": [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object",
@@ -130,17 +133,29 @@ func TestOutputsEndWithinTheirBudget(t *testing.T) {
 	}
 }
 
-func TestABudgetThatNeverBindsChangesNoMask(t *testing.T) {
-	v := testvocab.Small()
+func TestABudgetThatNeverBindsChangesNoMask(t *testing.T) { compareWithoutBudget(t, testvocab.Small()) }
+
+// A large vocabulary makes surveys long, and one that runs out of work narrows its mask.
+func TestCorpusBudgetsThatNeverBindChangeNoMask(t *testing.T) {
+	for _, name := range []string{"qwen3", "gemma3"} {
+		t.Run(name, func(t *testing.T) { compareWithoutBudget(t, testvocab.Corpus(t, name)) })
+	}
+}
+
+func compareWithoutBudget(t *testing.T, v *vocab.Vocabulary) {
 	c := NewCompiler(v, 0)
 	for i, spec := range budgetSpecs() {
+		if _, named := v.Added(testvocab.Special); !named && strings.Contains(spec.Text, testvocab.Special) {
+			continue
+		}
 		random, start := rand.New(rand.NewPCG(uint64(i), 1)), mustCompile(t, c, spec).Start()
 		for range 2 {
 			free, m, text := start, within(t, start, 1000), []byte{}
 			for pick := wander(v, random, 24, spec.Text); !m.Finished(); {
 				allowed := maskOf(t, m)
 				if allowed.ID() != maskOf(t, free).ID() || m.ForceClosed() {
-					t.Fatalf("%s: after %q the budget changes the mask", spec.Text, text)
+					t.Errorf("%s: after %q the budget leaves %d tokens of %d", spec.Text, text, allowed.Count(), maskOf(t, free).Count())
+					break
 				}
 				token := pick(allowed)
 				if token < 0 {
@@ -213,5 +228,39 @@ func TestPartsTooLongForAWitnessAreLeftOut(t *testing.T) {
 	}
 	if _, err := mustCompile(t, c, Spec{Kind: JSONSchema, Text: `{"type": "string", "minLength": 1000000}`}).Start().Within(50); !errors.Is(err, ErrTokenBudget) {
 		t.Errorf("a schema with only long outputs gives %v", err)
+	}
+}
+
+// BenchmarkBudget times a step without a budget and with one that never binds, in a new grammar and in a used one.
+func BenchmarkBudget(b *testing.B) {
+	v := testvocab.Corpus(b, "llama3.1")
+	c := NewCompiler(v, 0)
+	schema, instance := readMaskBench(b, filepath.Join(os.Getenv("LOGITGATE_CORPORA"), "maskbench", "BFCL_java_0.json"))
+	tokens, err := v.Encode(instance)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, name := range []string{"free/new", "free/used", "budget/new", "budget/used"} {
+		b.Run(name, func(b *testing.B) {
+			var g *Grammar
+			for b.Loop() {
+				if g == nil || strings.HasSuffix(name, "new") {
+					g = mustCompile(b, c, Spec{Kind: JSONSchema, Text: schema})
+				}
+				m := g.Start()
+				if strings.HasPrefix(name, "budget") {
+					m = within(b, m, 1<<20)
+				}
+				for _, token := range tokens {
+					if _, err = m.Mask(); err == nil {
+						m, err = m.Advance(token)
+					}
+					if err != nil {
+						b.Fatal(err)
+					}
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(tokens)), "ns/step")
+		})
 	}
 }

@@ -2,6 +2,7 @@ package randomwalk
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 
 	"logitgate/grammar"
@@ -12,9 +13,13 @@ import (
 // another walk suggests for as long as the budget allows, and then draws at random until it may stop.
 func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64, suggest func() (string, error)) (func() (string, error), error) {
 	tokens = min(tokens, maxTokens-1)
-	widest, err := start.Within(tokens + 1)
+	widest, err := start.Within(maxTokens)
 	if err != nil {
 		return nil, err
+	}
+	fewest := widest.Needed() - 1
+	if tokens < fewest {
+		return nil, fmt.Errorf("%w: the grammar needs %d tokens, and has %d", grammar.ErrTokenBudget, fewest, tokens)
 	}
 	w := &Walker{vocabulary: v, random: rand.New(rand.NewPCG(seed, 0))}
 	return func() (string, error) {
@@ -32,7 +37,7 @@ func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64,
 			if w.err != nil || len(w.split(string(w.text))) <= tokens {
 				break
 			}
-			if budget >= widest.Needed() {
+			if budget > fewest {
 				budget--
 			} else {
 				suggested = suggested[:len(suggested)/2]

@@ -37,7 +37,7 @@ type metrics struct {
 	rejections [len(limitNames)]prometheus.Counter
 
 	rows, slotHits, slotMisses prometheus.Counter
-	forceClosed prometheus.Counter
+	forceClosed                prometheus.Counter
 	slotsHeld, buffers         prometheus.Gauge
 }
 

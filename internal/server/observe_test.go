@@ -124,3 +124,13 @@ func TestLogsHoldNoUsersText(t *testing.T) {
 		}
 	}
 }
+
+func TestAForceClosedSequenceIsCountedOnce(t *testing.T) {
+	s := start(t, server.Config{}, grammarcache.Budgets{})
+	id := s.compile(`{"type": "string"}`).GrammarId
+	request, open := begin(masksOnly, id, id, id), s.open()
+	request.Starts[0].MaxTokens, request.Starts[1].MaxTokens, request.Starts[2].MaxTokens = 2, 100, 1
+	open.step(request)
+	open.step(&pb.StepRequest{Action: masksOnly, SlotCount: request.SlotCount, Sequences: []uint64{0, 1}, Keeps: []uint32{0, 0}})
+	s.expectMetrics(map[string]float64{"logitgate_force_closed_total": 1, "logitgate_row_errors_total code=token_budget": 1})
+}

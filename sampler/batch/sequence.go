@@ -15,7 +15,7 @@ type sequence struct {
 	drawing drawing
 	next    *mask.Mask // the mask after history, once it is known
 	step    uint64     // the last one in which it had a row
-	counted bool // Batch.OnForceClosed has been told of it
+	counted bool       // Batch.OnForceClosed has been told of it
 }
 
 // rewrite makes the sequence its first keep tokens, then tokens. If it fails, nothing has changed.

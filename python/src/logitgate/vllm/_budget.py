@@ -28,7 +28,7 @@ class Budget(NamedTuple):
         return self.limit - self.needed - length - 1
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=256)
 def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int]) -> int:
     """Returns the smallest budget that the sidecar accepts. Raises ValueError if there is none."""
 
