@@ -148,7 +148,7 @@ def test_only_stop_tokens_follow_one_that_is_ignored(make_engine, drafts):
 
 BUDGET = {"extra_args": {"logitgate_budget": 1}}
 # The shortest ticket with its stop token: {" colour ": " red "," count ": 1 , " note ": " "}
-SHORTEST = 27
+SHORTEST = 28
 
 
 @pytest.mark.parametrize("drafts", [0, 3])
