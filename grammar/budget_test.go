@@ -29,6 +29,9 @@ var hardToEnd = []Spec{
 	{Kind: JSONSchema, Text: `{"type": "array", "contains": {"const": "red"}, "minContains": 2}`, Options: Options{Whitespace: SpacedWhitespace}},
 	{Kind: JSONSchema, Text: `{"type": "array", "contains": {"type": "number", "minimum": 100000}, "minContains": 2}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "not": {"patternProperties": {"^😀{3}$": false}}}`},
+	{Kind: JSONSchema, Text: `{"type": "object", "required": ["a name"], "patternProperties": {"^[a-z ]*$": {"const": "the quick brown fox jumps"}}}`},
+	{Kind: JSONSchema, Text: `{"type": "array", "minItems": 2, "items": false, "prefixItems": [
+		{"type": "array", "items": {"type": "string"}, "uniqueItems": true, "minItems": 2}, {"const": "the quick brown fox jumps over a lazy dog"}]}`},
 	{Kind: Lark, Text: "start: a \"!\" | b \"and a long tail\"\na: %json {\"type\": \"string\", \"maxLength\": 2}\nb: %json {\"type\": \"string\"}"},
 	{Kind: GBNF, Text: "root ::= sum \";\"\nsum ::= sum \"+\" term | term\nterm ::= \"(\" sum \")\" | [0-9]{3} | \"日本\""},
 	{Kind: Regex, Text: `ab`, Options: Options{Think: Think{End: "~~~~", MaxTokens: 3}}},
@@ -165,6 +168,26 @@ func compareWithoutBudget(t *testing.T, v *vocab.Vocabulary) {
 				m, _ = m.Advance(token)
 				text = append(text, v.Bytes(token)...)
 			}
+		}
+	}
+}
+
+// A survey takes a subtree of tokens whole only from a state that it has often met, which takes many tokens.
+func TestManyTokensThatShareTheStartOfACharacter(t *testing.T) {
+	tokens := [][]byte{[]byte("<stop>")}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	for i := range rune(100) {
+		tokens = append(tokens, []byte(string('一'+64*i)), []byte(string('一'+64*i)+"本"))
+	}
+	v, err := vocab.New(tokens, nil, []int32{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{`.*`, `[^a]|[^a]{2}a{9}`} {
+		for budget := 2; budget < 6; budget++ {
+			checkEveryToken(t, within(t, mustCompile(t, NewCompiler(v, 0), Spec{Kind: Regex, Text: pattern}).Start(), budget), budget)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func (e *Ender) Take(s State, symbol witness.Symbol, budget *work.Budget) (_ Sta
 	t := stepper{Machine: e.machine, work: *budget}
 	ok = t.step(&s, byte(symbol))
 	*budget = t.work
-	return s, ok, t.unsure
+	named := s.phase == inKey && s.scalar.cursor.State == nil // such a key is never a dropped text
+	return s, ok, t.unsure && (!ok || !named)
 }
 
 // Anonymous drops the text of a free key or unique item, once that cannot become a taken one.

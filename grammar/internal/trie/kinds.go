@@ -65,15 +65,14 @@ func KindsIn(r regular.Run) Kinds {
 	return kinds
 }
 
-// Starts returns the bytes with which a character of these kinds can begin. A broken one has none.
-func (k Kinds) Starts() (starts []byte) {
-	const firstLead, lastLead = 0xC2, 0xF4
-	for b := range byte(lastLead + 1) {
-		if kindOf[b]&k != 0 && (b < utf8.RuneSelf || b >= firstLead) {
-			starts = append(starts, b)
+// Bytes returns the bytes of these kinds. Brokenness has none of its own.
+func (k Kinds) Bytes() (bytes []byte) {
+	for b, kind := range &kindOf {
+		if kind&k != 0 {
+			bytes = append(bytes, byte(b))
 		}
 	}
-	return starts
+	return bytes
 }
 
 // Count returns the number of kinds.

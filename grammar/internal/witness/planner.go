@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 	"unsafe"
@@ -83,23 +84,15 @@ func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 		loose = p.machine.Loosen(next)
 	}
 	found := p.plan(loose, &budget)
-	if found.unsure {
-		if written := found.bytes(); !p.machine.Verbatim(s) || !setsApart(text, &written) {
-			return p.exactlyAfter(s, token, &budget), nil
-		}
+	if found.unsure && (!p.machine.Verbatim(s) || !setsApart(text, found.bytes())) {
+		return p.exactlyAfter(s, token, &budget), nil
 	}
 	return found.Witness, nil
 }
 
-// setsApart reports whether a token stays in a string, and makes it differ from all that are spelled with the written bytes.
-func setsApart(token []byte, written *trie.ByteSet) (apart bool) {
-	for _, b := range token {
-		if b == '"' || b == '\\' {
-			return false
-		}
-		apart = apart || !written.Has(b)
-	}
-	return apart
+// setsApart reports whether a token stays in a string, and makes it differ from every string in what is written.
+func setsApart(token, written []byte) bool {
+	return !bytes.Contains(written, token) && !bytes.ContainsAny(token, `"\`)
 }
 
 // exactlyAfter returns the witness after a token, with nothing loosened.

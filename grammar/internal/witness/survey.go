@@ -2,7 +2,6 @@ package witness
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"logitgate/grammar/internal/trie"
 	"logitgate/grammar/internal/work"
@@ -49,7 +48,7 @@ type place[S any] struct {
 	state   S
 	edges   [256]number
 	plan    plan
-	written trie.ByteSet // by an unsure plan
+	written []byte // by an unsure plan
 
 	visits        int
 	loops, leaves trie.Kinds // what is known to end here or nowhere, and what is known not to
@@ -158,7 +157,7 @@ func (w *surveyor[S, K]) arrive(at number, offset int, tokens []int32) {
 		}
 	}
 	for i := 0; p.plan.unsure && i < len(tokens); i++ {
-		if !w.verbatim || !setsApart(w.vocabulary.Bytes(tokens[i]), &p.written) {
+		if w.work.Spend(1 + len(p.written)/256); !w.verbatim || !setsApart(w.vocabulary.Bytes(tokens[i]), p.written) {
 			w.doubtful = append(w.doubtful, tokens[i])
 		}
 	}
@@ -175,14 +174,15 @@ func (w *surveyor[S, K]) note(offset int, cost int32) {
 	}
 }
 
-// loopsOver reports whether every text of these kinds leads from a place back to it, or nowhere.
+// loopsOver reports whether every text of these kinds leads from a place back to it, or nowhere. It tries the
+// later bytes of characters too, since the place may be within one.
 func (w *surveyor[S, K]) loopsOver(at number, kinds trie.Kinds) bool {
 	if kinds&w.places[at].leaves != 0 {
 		return false
 	}
 	for open := kinds &^ w.places[at].loops; open != 0; open &= open - 1 {
 		kind := open & -open
-		starts := kind.Starts()
+		starts := kind.Bytes()
 		if len(starts) == 0 || slices.ContainsFunc(starts, func(b byte) bool { return !w.returns(w.step(at, b), at, continuations(b)) }) {
 			w.places[at].leaves |= kind
 			return false
@@ -209,7 +209,7 @@ func (w *surveyor[S, K]) returns(at, home number, bytes int) bool {
 // continuations returns how many bytes follow the first of a character.
 func continuations(first byte) int {
 	switch {
-	case first < utf8.RuneSelf:
+	case first < 0xC0:
 		return 0
 	case first < 0xE0:
 		return 1

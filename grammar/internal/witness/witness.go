@@ -61,11 +61,11 @@ func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int
 	return w
 }
 
-func (w *Witness) bytes() (set trie.ByteSet) {
+func (w *Witness) bytes() (text []byte) {
 	for ; w.next != nil; w = w.next {
 		if w.symbol < FirstControl {
-			set.Add(byte(w.symbol))
+			text = append(text, byte(w.symbol))
 		}
 	}
-	return set
+	return text
 }
