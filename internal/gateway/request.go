@@ -68,6 +68,8 @@ func readRequest(body *value, p *policy.Policy) (*request, error) {
 	modes, err := readModes(get(body, ownKey))
 	if err != nil {
 		return nil, err
+	} else if err := checkBudget(body); err != nil {
+		return nil, err
 	}
 	q := &request{body: without(body, ownKey)}
 	err = q.read(p, modes)

@@ -250,7 +250,9 @@ def _grammar_init(self: Any, request: Any) -> None:
         except Exception as error:
             log.error("logitgate fails request %s: %s", request.request_id, error)
             raise
-        return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=budget.limit if budget else None)
+        return Constraint(
+            request.request_id, grammar, stops, budget=budget, max_tokens=budget.limit if budget else None
+        )
 
     future: Future[Constraint] = self.executor.submit(constraint)
     if not self._use_async_grammar_compilation:
