@@ -103,8 +103,8 @@ def test_a_lost_sidecar_fails_one_call(own_sidecar, model, generate):
 def test_outputs_end_valid_within_max_new_tokens(client, generate, options):
     schema = {"type": "object", "properties": {"a": {"type": "string", "minLength": 9}}, "required": ["a"]}
     beams = options.get("num_beams", 1)
-    with LogitsProcessor(client, client.compile(schema), num_beams=beams, max_new_tokens=14) as processor:
-        outputs = generate(processor, ["ab"], max_new_tokens=14, **options)
+    with LogitsProcessor(client, client.compile(schema), num_beams=beams, max_new_tokens=18) as processor:
+        outputs = generate(processor, ["ab"], max_new_tokens=18, **options)
         assert processor.last_step.force_closed.any()
     for output in outputs:
         jsonschema.validate(json.loads(decode(output)), schema)

@@ -50,7 +50,8 @@ func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int
 	if symbol >= FirstControl {
 		consider(symbol-FirstControl, next)
 	}
-	for at, found := w, true; at != empty && at.symbol < FirstControl; at = at.next {
+	for at := w; at != empty && at.symbol < FirstControl; at = at.next {
+		var found bool
 		if node, found = node.Child(byte(at.symbol)); !found {
 			break
 		}
