@@ -309,6 +309,8 @@ const (
 	SequenceState_SEQUENCE_STATE_FINISHED SequenceState = 3
 	// The row is in row_errors.
 	SequenceState_SEQUENCE_STATE_FAILED SequenceState = 4
+	// The row is in row_errors, with ERROR_CODE_ABSTAINED.
+	SequenceState_SEQUENCE_STATE_ABSTAINED SequenceState = 5
 )
 
 // Enum value maps for SequenceState.
@@ -319,6 +321,7 @@ var (
 		2: "SEQUENCE_STATE_ACCEPTING",
 		3: "SEQUENCE_STATE_FINISHED",
 		4: "SEQUENCE_STATE_FAILED",
+		5: "SEQUENCE_STATE_ABSTAINED",
 	}
 	SequenceState_value = map[string]int32{
 		"SEQUENCE_STATE_UNSPECIFIED": 0,
@@ -326,6 +329,7 @@ var (
 		"SEQUENCE_STATE_ACCEPTING":   2,
 		"SEQUENCE_STATE_FINISHED":    3,
 		"SEQUENCE_STATE_FAILED":      4,
+		"SEQUENCE_STATE_ABSTAINED":   5,
 	}
 )
 
@@ -383,6 +387,9 @@ const (
 	ErrorCode_ERROR_CODE_INTERNAL ErrorCode = 10
 	// No output is known to fit in a Start's max_tokens. The message says how many tokens one needs.
 	ErrorCode_ERROR_CODE_TOKEN_BUDGET ErrorCode = 11
+	// The mask removed more of a value than ReceiptOptions.threshold. The row's tokens were taken, and none was
+	// drawn. Only a rollback lets the sequence go on.
+	ErrorCode_ERROR_CODE_ABSTAINED ErrorCode = 12
 )
 
 // Enum value maps for ErrorCode.
@@ -400,6 +407,7 @@ var (
 		9:  "ERROR_CODE_BAD_BUFFER",
 		10: "ERROR_CODE_INTERNAL",
 		11: "ERROR_CODE_TOKEN_BUDGET",
+		12: "ERROR_CODE_ABSTAINED",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":        0,
@@ -414,6 +422,7 @@ var (
 		"ERROR_CODE_BAD_BUFFER":         9,
 		"ERROR_CODE_INTERNAL":           10,
 		"ERROR_CODE_TOKEN_BUDGET":       11,
+		"ERROR_CODE_ABSTAINED":          12,
 	}
 )
 
@@ -1346,7 +1355,7 @@ func (x *Refusal) GetColumn() uint32 {
 // A row has one position for the token that follows the sequence, and one more after each of its draft
 // tokens. Positions are numbered through the batch, row after row, so without drafts position i is row i.
 //
-// The parts of a request apply in this order: buffers, releases, starts, rows, action. Each is optional.
+// The parts of a request apply in this order: buffers, receipts, releases, starts, rows, action. Each is optional.
 type StepRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What to do at each position. Required when there are rows.
@@ -1382,7 +1391,9 @@ type StepRequest struct {
 	// Aligned groups to forget, along with releases. Their sequences go on with plain masking. Unknown ids are ignored.
 	ReleaseGroups []uint64 `protobuf:"varint,18,rep,packed,name=release_groups,json=releaseGroups,proto3" json:"release_groups,omitempty"`
 	// The indexes of the rows whose forced continuations are wanted.
-	ForcedRows    []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
+	ForcedRows []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
+	// The sequences whose receipts are wanted. One that is unknown, or keeps none, fails the request.
+	Receipts      []*ReceiptQuery `protobuf:"bytes,16,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,6 +1540,13 @@ func (x *StepRequest) GetForcedRows() []uint32 {
 	return nil
 }
 
+func (x *StepRequest) GetReceipts() []*ReceiptQuery {
+	if x != nil {
+		return x.Receipts
+	}
+	return nil
+}
+
 // A Start begins the sequence of a row, replacing any that has its id.
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1550,7 +1568,9 @@ type Start struct {
 	PromptTail []int32 `protobuf:"varint,7,rep,packed,name=prompt_tail,json=promptTail,proto3" json:"prompt_tail,omitempty"`
 	// If not 0, the output ends valid within this many tokens, its stop token included: the masks lose the
 	// tokens after which no ending is known to fit. Only with grammar_id. A fork keeps its parent's budget.
-	MaxTokens     uint32 `protobuf:"varint,8,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	MaxTokens uint32 `protobuf:"varint,8,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// Keep a receipt. A fork inherits its parent's receipt, and unless this is set, its options.
+	Receipt       *ReceiptOptions `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1652,6 +1672,13 @@ func (x *Start) GetMaxTokens() uint32 {
 		return x.MaxTokens
 	}
 	return 0
+}
+
+func (x *Start) GetReceipt() *ReceiptOptions {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
 }
 
 type isStart_Origin interface {
@@ -2053,7 +2080,9 @@ type StepResponse struct {
 	// An entry for each of forced_rows whose grammar forces something, in order of row.
 	Forced []*Forced `protobuf:"bytes,10,rep,name=forced,proto3" json:"forced,omitempty"`
 	// Unset when it would hold only zeros, as when no sequence was started with max_tokens.
-	Budgets       *Budgets `protobuf:"bytes,11,opt,name=budgets,proto3" json:"budgets,omitempty"`
+	Budgets *Budgets `protobuf:"bytes,11,opt,name=budgets,proto3" json:"budgets,omitempty"`
+	// One for each of the request's receipts.
+	Receipts      []*Receipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2161,6 +2190,13 @@ func (x *StepResponse) GetForced() []*Forced {
 func (x *StepResponse) GetBudgets() *Budgets {
 	if x != nil {
 		return x.Budgets
+	}
+	return nil
+}
+
+func (x *StepResponse) GetReceipts() []*Receipt {
+	if x != nil {
+		return x.Receipts
 	}
 	return nil
 }
@@ -2600,7 +2636,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
-	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\"\r\n" +
+	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"\r\n" +
 	"\vInfoRequest\"\xc6\x02\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
@@ -2669,7 +2705,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\xc3\x04\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\xfb\x04\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2690,7 +2726,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x0frelease_buffers\x18\x0e \x03(\rR\x0ereleaseBuffers\x12%\n" +
 	"\x0erelease_groups\x18\x12 \x03(\x04R\rreleaseGroups\x12\x1f\n" +
 	"\vforced_rows\x18\x0f \x03(\rR\n" +
-	"forcedRows\"\xb4\x02\n" +
+	"forcedRows\x126\n" +
+	"\breceipts\x18\x10 \x03(\v2\x1a.logitgate.v1.ReceiptQueryR\breceipts\"\xec\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2703,7 +2740,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vprompt_tail\x18\a \x03(\x05R\n" +
 	"promptTail\x12\x1d\n" +
 	"\n" +
-	"max_tokens\x18\b \x01(\rR\tmaxTokensB\b\n" +
+	"max_tokens\x18\b \x01(\rR\tmaxTokens\x126\n" +
+	"\areceipt\x18\t \x01(\v2\x1c.logitgate.v1.ReceiptOptionsR\areceiptB\b\n" +
 	"\x06origin\"\x0f\n" +
 	"\rUnconstrained\"\xf7\x04\n" +
 	"\bSampling\x12%\n" +
@@ -2739,7 +2777,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05width\x18\x06 \x01(\rR\x05width\x12\x16\n" +
 	"\x06stride\x18\a \x01(\rR\x06stride\x12+\n" +
 	"\x04type\x18\b \x01(\x0e2\x17.logitgate.v1.LogitTypeR\x04typeB\b\n" +
-	"\x06memory\"\xee\x03\n" +
+	"\x06memory\"\xa1\x04\n" +
 	"\fStepResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\x125\n" +
 	"\n" +
@@ -2753,7 +2791,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\rsidecar_nanos\x18\t \x01(\x04R\fsidecarNanos\x12,\n" +
 	"\x06forced\x18\n" +
 	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\x12/\n" +
-	"\abudgets\x18\v \x01(\v2\x15.logitgate.v1.BudgetsR\abudgets\"Z\n" +
+	"\abudgets\x18\v \x01(\v2\x15.logitgate.v1.BudgetsR\abudgets\x121\n" +
+	"\breceipts\x18\f \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"Z\n" +
 	"\aBudgets\x12*\n" +
 	"\x11force_closed_rows\x18\x01 \x03(\rR\x0fforceClosedRows\x12#\n" +
 	"\rneeded_tokens\x18\x02 \x03(\rR\fneededTokens\"F\n" +
@@ -2814,13 +2853,14 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x16LOGIT_TYPE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eLOGIT_TYPE_F32\x10\x01\x12\x12\n" +
 	"\x0eLOGIT_TYPE_F16\x10\x02\x12\x13\n" +
-	"\x0fLOGIT_TYPE_BF16\x10\x03*\x9e\x01\n" +
+	"\x0fLOGIT_TYPE_BF16\x10\x03*\xbc\x01\n" +
 	"\rSequenceState\x12\x1e\n" +
 	"\x1aSEQUENCE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13SEQUENCE_STATE_OPEN\x10\x01\x12\x1c\n" +
 	"\x18SEQUENCE_STATE_ACCEPTING\x10\x02\x12\x1b\n" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
-	"\x15SEQUENCE_STATE_FAILED\x10\x04*\xf4\x02\n" +
+	"\x15SEQUENCE_STATE_FAILED\x10\x04\x12\x1c\n" +
+	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05*\x8e\x03\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +
@@ -2834,7 +2874,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x15ERROR_CODE_BAD_BUFFER\x10\t\x12\x17\n" +
 	"\x13ERROR_CODE_INTERNAL\x10\n" +
 	"\x12\x1b\n" +
-	"\x17ERROR_CODE_TOKEN_BUDGET\x10\v2\xdc\x01\n" +
+	"\x17ERROR_CODE_TOKEN_BUDGET\x10\v\x12\x18\n" +
+	"\x14ERROR_CODE_ABSTAINED\x10\f2\xdc\x01\n" +
 	"\x10LogitgateService\x12=\n" +
 	"\x04Info\x12\x19.logitgate.v1.InfoRequest\x1a\x1a.logitgate.v1.InfoResponse\x12F\n" +
 	"\aCompile\x12\x1c.logitgate.v1.CompileRequest\x1a\x1d.logitgate.v1.CompileResponse\x12A\n" +
@@ -2886,6 +2927,9 @@ var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(*RowError)(nil),        // 28: logitgate.v1.RowError
 	(*Error)(nil),           // 29: logitgate.v1.Error
 	nil,                     // 30: logitgate.v1.Sampling.LogitBiasEntry
+	(*ReceiptQuery)(nil),    // 31: logitgate.v1.ReceiptQuery
+	(*ReceiptOptions)(nil),  // 32: logitgate.v1.ReceiptOptions
+	(*Receipt)(nil),         // 33: logitgate.v1.Receipt
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
@@ -2901,30 +2945,33 @@ var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	3,  // 10: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
 	19, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
 	22, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
-	20, // 13: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
-	21, // 14: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	30, // 15: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
-	4,  // 16: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	29, // 17: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	28, // 18: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
-	5,  // 19: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	27, // 20: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	26, // 21: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	25, // 22: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
-	24, // 23: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
-	29, // 24: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 25: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 26: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 27: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	18, // 28: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 29: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	15, // 30: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	23, // 31: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	29, // [29:32] is the sub-list for method output_type
-	26, // [26:29] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	31, // 13: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
+	20, // 14: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
+	21, // 15: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
+	32, // 16: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
+	30, // 17: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	4,  // 18: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
+	29, // 19: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	28, // 20: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	5,  // 21: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
+	27, // 22: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	26, // 23: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	25, // 24: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	24, // 25: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
+	33, // 26: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
+	29, // 27: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 28: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 29: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	10, // 30: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	18, // 31: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 32: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	15, // 33: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	23, // 34: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	32, // [32:35] is the sub-list for method output_type
+	29, // [29:32] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }
@@ -2932,6 +2979,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 	if File_logitgate_v1_logitgate_proto != nil {
 		return
 	}
+	file_logitgate_v1_receipt_proto_init()
 	file_logitgate_v1_logitgate_proto_msgTypes[4].OneofWrappers = []any{
 		(*Spec_JsonSchema)(nil),
 		(*Spec_Regex)(nil),

@@ -1,3 +1,4 @@
+from logitgate.v1 import receipt_pb2 as _receipt_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -48,6 +49,7 @@ class SequenceState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SEQUENCE_STATE_ACCEPTING: _ClassVar[SequenceState]
     SEQUENCE_STATE_FINISHED: _ClassVar[SequenceState]
     SEQUENCE_STATE_FAILED: _ClassVar[SequenceState]
+    SEQUENCE_STATE_ABSTAINED: _ClassVar[SequenceState]
 
 class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -63,6 +65,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_CODE_BAD_BUFFER: _ClassVar[ErrorCode]
     ERROR_CODE_INTERNAL: _ClassVar[ErrorCode]
     ERROR_CODE_TOKEN_BUDGET: _ClassVar[ErrorCode]
+    ERROR_CODE_ABSTAINED: _ClassVar[ErrorCode]
 KEY_ORDER_UNSPECIFIED: KeyOrder
 KEY_ORDER_DECLARED: KeyOrder
 KEY_ORDER_ANY: KeyOrder
@@ -88,6 +91,7 @@ SEQUENCE_STATE_OPEN: SequenceState
 SEQUENCE_STATE_ACCEPTING: SequenceState
 SEQUENCE_STATE_FINISHED: SequenceState
 SEQUENCE_STATE_FAILED: SequenceState
+SEQUENCE_STATE_ABSTAINED: SequenceState
 ERROR_CODE_UNSPECIFIED: ErrorCode
 ERROR_CODE_INVALID_ARGUMENT: ErrorCode
 ERROR_CODE_RESOURCE_EXHAUSTED: ErrorCode
@@ -100,6 +104,7 @@ ERROR_CODE_NO_TOKEN_LEFT: ErrorCode
 ERROR_CODE_BAD_BUFFER: ErrorCode
 ERROR_CODE_INTERNAL: ErrorCode
 ERROR_CODE_TOKEN_BUDGET: ErrorCode
+ERROR_CODE_ABSTAINED: ErrorCode
 
 class InfoRequest(_message.Message):
     __slots__ = ()
@@ -242,7 +247,7 @@ class Refusal(_message.Message):
     def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -259,6 +264,7 @@ class StepRequest(_message.Message):
     RELEASE_BUFFERS_FIELD_NUMBER: _ClassVar[int]
     RELEASE_GROUPS_FIELD_NUMBER: _ClassVar[int]
     FORCED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
     keeps: _containers.RepeatedScalarFieldContainer[int]
@@ -275,10 +281,11 @@ class StepRequest(_message.Message):
     release_buffers: _containers.RepeatedScalarFieldContainer[int]
     release_groups: _containers.RepeatedScalarFieldContainer[int]
     forced_rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ...) -> None: ...
+    receipts: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.ReceiptQuery]
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens")
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt")
     ROW_FIELD_NUMBER: _ClassVar[int]
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
     FORK_FIELD_NUMBER: _ClassVar[int]
@@ -287,6 +294,7 @@ class Start(_message.Message):
     SAMPLING_FIELD_NUMBER: _ClassVar[int]
     PROMPT_TAIL_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
     row: int
     grammar_id: str
     fork: int
@@ -295,7 +303,8 @@ class Start(_message.Message):
     sampling: Sampling
     prompt_tail: _containers.RepeatedScalarFieldContainer[int]
     max_tokens: int
-    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ...) -> None: ...
+    receipt: _receipt_pb2.ReceiptOptions
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ..., receipt: _Optional[_Union[_receipt_pb2.ReceiptOptions, _Mapping]] = ...) -> None: ...
 
 class Unconstrained(_message.Message):
     __slots__ = ()
@@ -361,7 +370,7 @@ class Buffer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., shared_file: _Optional[str] = ..., cuda_ipc_handle: _Optional[bytes] = ..., offset: _Optional[int] = ..., rows: _Optional[int] = ..., width: _Optional[int] = ..., stride: _Optional[int] = ..., type: _Optional[_Union[LogitType, str]] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced", "budgets")
+    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced", "budgets", "receipts")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ROW_ERRORS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -373,6 +382,7 @@ class StepResponse(_message.Message):
     SIDECAR_NANOS_FIELD_NUMBER: _ClassVar[int]
     FORCED_FIELD_NUMBER: _ClassVar[int]
     BUDGETS_FIELD_NUMBER: _ClassVar[int]
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     error: Error
     row_errors: _containers.RepeatedCompositeFieldContainer[RowError]
     states: _containers.RepeatedScalarFieldContainer[SequenceState]
@@ -384,7 +394,8 @@ class StepResponse(_message.Message):
     sidecar_nanos: int
     forced: _containers.RepeatedCompositeFieldContainer[Forced]
     budgets: Budgets
-    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ..., budgets: _Optional[_Union[Budgets, _Mapping]] = ...) -> None: ...
+    receipts: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.Receipt]
+    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ..., budgets: _Optional[_Union[Budgets, _Mapping]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.Receipt, _Mapping]]] = ...) -> None: ...
 
 class Budgets(_message.Message):
     __slots__ = ("force_closed_rows", "needed_tokens")
