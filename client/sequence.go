@@ -21,6 +21,8 @@ type Options struct {
 	MaxTokens uint32
 	// Forced asks each step for Result.ForcedText and Result.ForcedTokens.
 	Forced bool
+	// Receipt, if not nil, makes the sequence keep one, for Sequence.Receipt. It needs a grammar.
+	Receipt *ReceiptOptions
 }
 
 // A Sequence is the generated tokens of one request, without its prompt. Its methods only note a change,
@@ -84,7 +86,7 @@ func (q *Sequence) Release() {
 // addRow adds the row that brings the sidecar's copy of the sequence up to date.
 func (q *Sequence) addRow(request *pb.StepRequest) {
 	if !q.started {
-		start := &pb.Start{Row: uint32(len(request.Sequences)), Sampling: q.options.Sampling}
+		start := &pb.Start{Row: uint32(len(request.Sequences)), Sampling: q.options.Sampling, Receipt: q.options.Receipt}
 		switch {
 		case q.parent != 0 && q.forkedAt == q.stream.requests:
 			start.Origin = &pb.Start_Fork{Fork: q.parent}

@@ -87,6 +87,7 @@ func (c *Compiler) Usage() []Usage {
 // A Grammar is a compiled spec. It is safe for concurrent use, and gets faster as it is used.
 type Grammar struct {
 	compiler  *Compiler
+	kind      Kind
 	footprint int64
 
 	json *jsonmachine.Machine // for a JSON Schema by itself
@@ -105,7 +106,7 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 	if s.schema != nil && s.options.Think.End == "" {
 		compile = c.compileJSON
 	}
-	g := &Grammar{compiler: c}
+	g := &Grammar{compiler: c, kind: s.kind}
 	if err := compile(g, s); err != nil {
 		return nil, refusal(err)
 	}

@@ -71,6 +71,7 @@ type Note struct {
 
 // A Source is a spec that has been read, and not yet compiled.
 type Source struct {
+	kind    Kind
 	options Options
 	schema  *schema.Document // for a JSON Schema
 	general cfg.Source       // for every other kind
@@ -92,7 +93,7 @@ func Parse(spec Spec) (s *Source, err error) {
 	if err := spec.Options.check(); err != nil {
 		return nil, err
 	}
-	s = &Source{options: spec.Options}
+	s = &Source{kind: spec.Kind, options: spec.Options}
 	var notes []schema.Note
 	if parse := frontEnds[spec.Kind]; parse != nil {
 		if s.general, err = parse(spec.Text); err != nil {

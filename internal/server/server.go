@@ -23,6 +23,7 @@ import (
 	"logitgate/internal/access"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
+	"logitgate/internal/receipt"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/vocab"
@@ -61,6 +62,7 @@ type service struct {
 	Config
 	health   *health.Server
 	metrics  *metrics
+	desk     *receipt.Desk
 	compiles compileGate
 	warms    compileGate
 	memory   memoryGuard
@@ -80,7 +82,7 @@ func newService(config Config) *service {
 	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
 	s.warms.turns = make(chan struct{}, 1)
 	s.memory.limit = s.Limits.MemoryBytes
-	s.metrics = newMetrics(s)
+	s.metrics, s.desk = newMetrics(s), receipt.NewDesk(s.Observer.Registry)
 	return s
 }
 
@@ -130,6 +132,7 @@ func (s *service) newServer() *grpc.Server {
 	}, s.Access...)...)
 	services := sizeCounter{server, s.metrics}
 	pb.RegisterLogitgateServiceServer(services, s)
+	pb.RegisterReceiptServiceServer(services, s.desk)
 	if s.Register != nil {
 		s.Register(services)
 	}

@@ -23,12 +23,17 @@ func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	if err := decodeStep(request, &st.request); err != nil {
 		return nil, err
 	}
+	receipts, err := st.receipts(request.Receipts)
+	if err != nil {
+		return nil, err
+	}
 	result, err := st.act(request)
 	if err != nil {
 		return nil, err
 	}
 	response := &st.response
 	encodeResult(result, len(request.DraftCounts) > 0, response)
+	response.Receipts = receipts
 	if request.Action == pb.Action_ACTION_MASKS_ONLY {
 		response.Slots, response.SlotUpdates = st.table.assign(result.Masks, response.Slots)
 	}
@@ -90,6 +95,9 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		}
 		if outcome.Err != nil {
 			response.RowErrors = append(response.RowErrors, &pb.RowError{Row: uint32(i), Error: encodeError(outcome.Err)})
+			if errors.Is(outcome.Err, batch.ErrAbstained) {
+				response.States[i] = pb.SequenceState_SEQUENCE_STATE_ABSTAINED
+			}
 		}
 	}
 	for _, r := range result.Reports {
@@ -123,6 +131,7 @@ var errorCodes = []struct {
 	{batch.ErrLimit, pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED},
 	{batch.ErrUnknownGrammar, pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR},
 	{batch.ErrUnknownSequence, pb.ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE},
+	{batch.ErrAbstained, pb.ErrorCode_ERROR_CODE_ABSTAINED},
 	{grammar.ErrNotAllowed, pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED},
 	{grammar.ErrWorkBudget, pb.ErrorCode_ERROR_CODE_WORK_BUDGET},
 	{grammar.ErrTokenBudget, pb.ErrorCode_ERROR_CODE_TOKEN_BUDGET},

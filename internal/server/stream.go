@@ -44,6 +44,7 @@ func (s *service) newStream(local bool) *stream {
 		},
 	}
 	st.batch.Admit, st.batch.OnForceClosed = st.admitSequence, st.service.metrics.forceClosed.Inc
+	st.batch.OnReceipt = s.desk.File
 	return st
 }
 
@@ -136,4 +137,5 @@ func (st *stream) close() {
 	defer st.service.streams.Add(-1)
 	defer st.count(holdings{})
 	st.buffers.releaseAll()
+	st.batch.Close()
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	"logitgate/grammar"
+	"logitgate/internal/receipt"
 	"logitgate/mask"
+	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/vocab"
 )
@@ -75,6 +77,8 @@ type Start struct {
 	MaxTokens int
 	// Sampling is nil for the parent's options, or else for the model's own distribution.
 	Sampling *Sampling
+	// Receipt, if not nil, makes the sequence keep one. A fork has one if its parent has, by default with the same options.
+	Receipt *pb.ReceiptOptions
 }
 
 // A State is where a sequence stands.
@@ -124,6 +128,10 @@ type Batch struct {
 	Admit func(held int) error
 	// OnForceClosed, if set, is called once for each sequence that its budget closes, from any goroutine.
 	OnForceClosed func()
+	// OnReceipt, if set, gets the receipt of each sequence that is released or replaced, if it names a request or a schema.
+	OnReceipt func(*pb.Receipt)
+
+	lexicon *receipt.Lexicon // nil until a sequence asks for a receipt
 
 	tokens    *tokenRules
 	grammars  func(id string) (*grammar.Grammar, bool)
@@ -144,6 +152,9 @@ type row struct {
 	*Outcome
 	sequence *sequence
 	first    int // its first position
+
+	probes     []receipt.Probe // per position, for a sequence that keeps a receipt
+	firstProbe int
 }
 
 // New returns a batch with no sequences, which finds the grammar of each Start by its id.
@@ -179,7 +190,7 @@ func (b *Batch) bind(request *Request) (int, error) {
 		first += 1 + len(r.Drafts)
 	}
 	for _, id := range request.Releases {
-		delete(b.sequences, id)
+		b.release(id)
 	}
 	for i := range b.rows {
 		b.guard(&b.rows[i], (*Batch).claim)
@@ -194,7 +205,7 @@ func (b *Batch) claim(r *row) error {
 	case current != nil && current.step == b.steps:
 		return fmt.Errorf("%w: sequence %d has two rows in this step", ErrInvalid, r.Sequence)
 	case r.Err != nil:
-		delete(b.sequences, r.Sequence)
+		b.release(r.Sequence)
 		return r.Err
 	case r.Start == nil && current == nil:
 		return fmt.Errorf("%w %d", ErrUnknownSequence, r.Sequence)
@@ -205,6 +216,9 @@ func (b *Batch) claim(r *row) error {
 			if err := b.Admit(len(b.sequences)); err != nil {
 				return err
 			}
+		}
+		if r.Start.Origin != FromFork || r.Start.Fork != r.Sequence {
+			b.file(current)
 		}
 		b.sequences[r.Sequence] = r.sequence
 	}
@@ -237,6 +251,7 @@ func (b *Batch) start(r *row) error {
 		}
 		q.constrained, q.history = true, newHistory(state{matcher: matcher})
 		q.language = language{start.Grammar, start.MaxTokens}
+		q.ledger = b.newLedger(g, start)
 	case FromFork:
 		parent := b.sequences[start.Fork]
 		if parent == nil {
@@ -248,6 +263,9 @@ func (b *Batch) start(r *row) error {
 		*q = *parent
 	default:
 		return fmt.Errorf("%w: a start needs a grammar, a sequence to fork, or to be unconstrained", ErrInvalid)
+	}
+	if err := q.ownLedger(start.Receipt); err != nil {
+		return err
 	}
 	r.sequence = q
 	if start.Sampling == nil {

@@ -83,6 +83,7 @@ func (r *rules) forced(at state) (text []byte, tokens []int32, err error) {
 
 // tokenRules are what the sequences of a batch share. They are safe for concurrent use.
 type tokenRules struct {
+	vocabulary           *vocab.Vocabulary
 	size                 int
 	modelStops           []int32
 	none, all, onlyStops *mask.Mask
@@ -109,7 +110,7 @@ func newTokenRules(v *vocab.Vocabulary) *tokenRules {
 	every := slices.Repeat([]uint32{^uint32(0)}, mask.Words(size))
 	every[len(every)-1] >>= 32*len(every) - size
 	return &tokenRules{
-		size: size, modelStops: v.Stops(),
+		vocabulary: v, size: size, modelStops: v.Stops(),
 		none: mask.Of(size), all: mask.New(every, nil), onlyStops: mask.Of(size, v.Stops()...),
 		patched: map[patchKey]*mask.Mask{},
 	}

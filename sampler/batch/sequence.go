@@ -3,6 +3,7 @@ package batch
 import (
 	"fmt"
 
+	"logitgate/internal/receipt"
 	"logitgate/mask"
 )
 
@@ -16,6 +17,8 @@ type sequence struct {
 	next    *mask.Mask // the mask after history, once it is known
 	step    uint64     // the last one in which it had a row
 	counted bool       // Batch.OnForceClosed has been told of it
+
+	ledger *receipt.Ledger // nil unless it keeps a receipt
 }
 
 // rewrite makes the sequence its first keep tokens, then tokens. If it fails, nothing has changed.
@@ -42,6 +45,11 @@ func (q *sequence) rewrite(keep int, tokens []int32) error {
 			return fmt.Errorf("token %d at position %d: %w", token, keep+i, err)
 		}
 		rewritten.push(token, next)
+	}
+	if q.ledger != nil {
+		if err := q.rewriteLedger(keep, tokens); err != nil {
+			return err
+		}
 	}
 	if q.drawing.options.penalizes() {
 		for token := range q.history.after(keep) {

@@ -10,7 +10,7 @@ import (
 
 // Masks advances the rows and returns their masks. An error is the whole step's, and then nothing has changed.
 func (b *Batch) Masks(request *Request) (*Result, error) {
-	if err := b.advance(request, (*Batch).advanceAndIdentify); err != nil {
+	if err := b.advance(request, nil, (*Batch).advanceAndIdentify); err != nil {
 		return nil, err
 	}
 	return &b.result, nil
@@ -19,7 +19,7 @@ func (b *Batch) Masks(request *Request) (*Result, error) {
 // Mask is Masks, and also applies them to the logits. A failed row's logits all become -inf.
 // If the error is the buffer's, the rows have advanced.
 func (b *Batch) Mask(request *Request, logits sampler.Buffer) (*Result, error) {
-	if err := b.advance(request, (*Batch).advanceRow); err != nil {
+	if err := b.advance(request, logits, (*Batch).advanceRow); err != nil {
 		return nil, err
 	}
 	b.deviceRows = resize(b.deviceRows, len(b.result.Masks))
@@ -35,7 +35,7 @@ func (b *Batch) Mask(request *Request, logits sampler.Buffer) (*Result, error) {
 // Sample is Masks, and also draws a token at each position. That of a row's first position joins its sequence.
 // If the error is the buffer's, the rows have advanced, and no token has joined.
 func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error) {
-	if err := b.advance(request, (*Batch).findMasks); err != nil {
+	if err := b.advance(request, logits, (*Batch).findMasks); err != nil {
 		return nil, err
 	}
 	positions := len(b.result.Masks)
@@ -50,6 +50,7 @@ func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error)
 		return nil, err
 	}
 	b.eachRow((*Batch).takeDraws)
+	b.noteFailures()
 	for position, token := range b.result.Tokens {
 		if asked := &b.deviceRows[position]; token >= 0 && (asked.Logprobs || asked.Removed) {
 			b.result.Reports = append(b.result.Reports, Report{Position: position, Result: b.draws[position]})
@@ -70,7 +71,7 @@ func (b *Batch) Prepare() {
 	})
 }
 
-func (b *Batch) advance(request *Request, advanceRow func(*Batch, *row) error) error {
+func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func(*Batch, *row) error) error {
 	positions, err := b.bind(request)
 	if err != nil {
 		return err
@@ -78,6 +79,10 @@ func (b *Batch) advance(request *Request, advanceRow func(*Batch, *row) error) e
 	b.result.Masks = resize(b.result.Masks, positions)
 	b.result.Tokens, b.result.Reports = b.result.Tokens[:0], b.result.Reports[:0]
 	b.eachRow(advanceRow)
+	if err := b.weigh(request, logits); err != nil {
+		return err
+	}
+	b.noteFailures()
 	for i := range b.rows {
 		if r := &b.rows[i]; r.Err != nil {
 			for j := range 1 + len(r.Drafts) {
@@ -105,6 +110,9 @@ func (r *row) findForced() (err error) {
 
 // findMasks brings the row's sequence up to date, and finds the mask of each of its positions.
 func (b *Batch) findMasks(r *row) error {
+	if err := r.checkDrafts(); err != nil {
+		return err
+	}
 	q := r.sequence
 	if err := q.rewrite(r.Keep, r.Tokens); err != nil {
 		return err

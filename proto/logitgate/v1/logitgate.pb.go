@@ -1392,7 +1392,7 @@ type StepRequest struct {
 	ReleaseGroups []uint64 `protobuf:"varint,18,rep,packed,name=release_groups,json=releaseGroups,proto3" json:"release_groups,omitempty"`
 	// The indexes of the rows whose forced continuations are wanted.
 	ForcedRows []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
-	// The sequences whose receipts are wanted. One that is unknown, or keeps none, fails the request.
+	// The sequences whose receipts are wanted. One that is unknown, or keeps none, gets an empty receipt.
 	Receipts      []*ReceiptQuery `protobuf:"bytes,16,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1569,7 +1569,7 @@ type Start struct {
 	// If not 0, the output ends valid within this many tokens, its stop token included: the masks lose the
 	// tokens after which no ending is known to fit. Only with grammar_id. A fork keeps its parent's budget.
 	MaxTokens uint32 `protobuf:"varint,8,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
-	// Keep a receipt. A fork inherits its parent's receipt, and unless this is set, its options.
+	// Keep a receipt, under a grammar. A fork has one if its parent has, and unless this is set, the same options.
 	Receipt       *ReceiptOptions `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

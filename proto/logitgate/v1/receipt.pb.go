@@ -186,7 +186,7 @@ type ReceiptOptions struct {
 	SchemaName string `protobuf:"bytes,2,opt,name=schema_name,json=schemaName,proto3" json:"schema_name,omitempty"`
 	// A field is flagged when the mass removed from its value is above this, in [0, 1). 0 flags nothing.
 	Threshold float32 `protobuf:"fixed32,3,opt,name=threshold,proto3" json:"threshold,omitempty"`
-	// End the sequence as abstained as soon as a field is flagged. Needs a threshold.
+	// End the sequence as abstained as soon as a field is flagged. Needs a threshold, and rules out drafts.
 	Abstain       bool `protobuf:"varint,4,opt,name=abstain,proto3" json:"abstain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -318,9 +318,8 @@ func (x *ReceiptQuery) GetTokens() []int32 {
 // A mass is a probability in the softmax of the raw logits. Over several tokens, masses m combine as
 // 1 - (1 - m1)(1 - m2)...: the chance that the model, left alone, would have been blocked at one of them.
 type Receipt struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for an unconstrained sequence.
-	GrammarId string `protobuf:"bytes,1,opt,name=grammar_id,json=grammarId,proto3" json:"grammar_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	GrammarId string                 `protobuf:"bytes,1,opt,name=grammar_id,json=grammarId,proto3" json:"grammar_id,omitempty"`
 	// As in ReceiptOptions.
 	RequestId  string  `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	SchemaName string  `protobuf:"bytes,3,opt,name=schema_name,json=schemaName,proto3" json:"schema_name,omitempty"`
@@ -328,8 +327,8 @@ type Receipt struct {
 	Ending     Ending  `protobuf:"varint,5,opt,name=ending,proto3,enum=logitgate.v1.Ending" json:"ending,omitempty"`
 	// The output. The texts of the spans, joined, are all of it, without the stop token.
 	Spans []*Span `protobuf:"bytes,6,rep,name=spans,proto3" json:"spans,omitempty"`
-	// The JSON values of the output, containers too, in the order in which they begin. An output that is
-	// one of a list of texts is one field.
+	// The JSON values of the output, containers too, in the order in which they begin. The output of a
+	// regex or a choice is one field.
 	Fields []*Field `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
 	// Over the whole output: what was removed from structure, and from values.
 	Structure *Removed `protobuf:"bytes,8,opt,name=structure,proto3" json:"structure,omitempty"`
@@ -602,9 +601,9 @@ func (x *Removed) GetBlockedMass() float32 {
 // A Field is one JSON value.
 type Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its JSON pointer, which is empty for a whole document.
+	// Its JSON pointer, which is empty for a whole document. Past 512 bytes, it is its container's.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Which JSON document of the output it is in, from 0. Each tool call is one.
+	// Which JSON document of the output it is in, from 0. A tool call is usually one.
 	Document uint32 `protobuf:"varint,2,opt,name=document,proto3" json:"document,omitempty"`
 	// The value as it was written, as far as it got. Empty for an object or an array.
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
@@ -701,7 +700,7 @@ func (x *Field) GetEnum() *Enum {
 
 type Enum struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The members, as JSON text, sorted.
+	// The members, as JSON text, sorted. Empty once the receipt's enums have listed 1 MiB.
 	Options []string `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty"`
 	// The mass of tokens that would have made a value, but no member.
 	OutsideMass float32 `protobuf:"fixed32,2,opt,name=outside_mass,json=outsideMass,proto3" json:"outside_mass,omitempty"`

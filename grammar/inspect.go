@@ -1,0 +1,49 @@
+package grammar
+
+import (
+	"slices"
+
+	"logitgate/grammar/internal/normal"
+	"logitgate/grammar/internal/work"
+)
+
+// Kind returns the language in which the grammar was written.
+func (g *Grammar) Kind() Kind { return g.kind }
+
+// AfterText returns the matcher after some bytes, if they can continue the output. They count against no
+// budget of tokens, so it serves to look ahead, and Advance to follow an output.
+func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
+	next := m
+	if ok, err := next.feed(text); m.finished || !ok || err != nil {
+		return m, false
+	}
+	return next, true
+}
+
+// NextValue reports whether a value of a JSON Schema may begin here. If the schema allows only a list of
+// scalars, members has their JSON texts, sorted.
+func (m Matcher) NextValue() (members []string, ok bool) {
+	defer work.Recover(new(error))
+	var values []*normal.Value
+	if g := m.grammar; g.general != nil {
+		values = g.general.Awaited(m.general)
+	} else {
+		values = g.json.AppendAwaited(nil, &m.json)
+	}
+	for _, v := range values {
+		if len(v.Texts)+len(v.Arrays)+len(v.Objects) > 0 {
+			return nil, true
+		}
+		members = append(members, v.Literals...)
+		for _, set := range v.Numbers {
+			if set.Values == nil {
+				return nil, true
+			}
+			for _, number := range set.Values {
+				members = append(members, number.String())
+			}
+		}
+	}
+	slices.Sort(members)
+	return slices.Compact(members), len(values) > 0
+}
