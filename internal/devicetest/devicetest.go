@@ -50,6 +50,7 @@ func Run(t *testing.T, c Config) {
 		c.Seeds = 4
 	}
 	t.Run("Refusals", c.testRefusals)
+	t.Run("Receipts", suite{c, sampler.Float32}.testReceipts)
 	for _, format := range []sampler.Type{sampler.Float32, sampler.Float16, sampler.BFloat16} {
 		s := suite{c, format}
 		t.Run(format.String(), func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"logitgate/grammar"
 	"logitgate/mask"
 	"logitgate/sampler"
 )
@@ -49,19 +50,24 @@ func (l *Ledger) probe(at place, allowed *mask.Mask) Probe {
 // blockedValues returns, as a dense mask, the blocked tokens that are good JSON and first break the grammar in a value.
 func (l *Ledger) blockedValues(at place, allowed *mask.Mask, allowedWords []uint32) []uint32 {
 	var w *writers
-	switch lexer := at.entered(); {
+	lexer := at.entered()
+	switch {
 	case l.plain:
 		w = l.lexicon.everyText()
 	case lexer.mode == outside:
 		return nil
-	case lexer == lexer.in(beforeValue) && lexer.container == nil && takesAny(at.matcher, "{["):
+	case lexer.awaitsValue() && lexer.container == nil && takesAny(at.matcher, "{["):
 		return nil // a digit, a dash or a quote in place of the whole document begins prose
 	default:
 		w = l.lexicon.writersAt(lexer)
 	}
-	values := slices.Clone(w.whole)
-	for i := range values {
-		values[i] &^= allowedWords[i]
+	// Where no value at all may begin, as before a blank that the style demands, it is not the value that is wrong.
+	isReady := func(m grammar.Matcher) bool { return l.plain || lexer.inScalar() || takesAny(m, valueStarts) }
+	values := make([]uint32, len(w.whole))
+	if isReady(at.matcher) {
+		for i := range values {
+			values[i] = w.whole[i] &^ allowedWords[i]
+		}
 	}
 	for _, p := range w.partial {
 		if allowed.Has(p.token) {
@@ -69,7 +75,7 @@ func (l *Ledger) blockedValues(at place, allowed *mask.Mask, allowedWords []uint
 		}
 		text := l.lexicon.text(p.token)
 		before, ok := at.matcher.AfterText(text[:p.from])
-		if !ok {
+		if !ok || !isReady(before) {
 			continue
 		}
 		if after, ok := before.AfterText(text[p.from:p.to]); !ok || p.endsNumber && !after.Accepting() && !takesAny(after, numberEnds) {

@@ -18,6 +18,7 @@ from ._results import Forced, Masks, Report, Samples, Step
 from ._sampling import Sampling
 from ._spec import GBNF, Choice, Lark, Regex, StructuralTag, Think, Tools
 from ._stream import Stream
+from .v1.receipt_pb2 import Receipt, ReceiptOptions
 
 __all__ = [
     "GBNF",
@@ -34,6 +35,8 @@ __all__ = [
     "LogitsBuffer",
     "Masks",
     "Note",
+    "Receipt",
+    "ReceiptOptions",
     "Regex",
     "Report",
     "RequestError",

@@ -14,6 +14,7 @@ from ._spec import Order, Spec, Think, Whitespace, encode
 from ._stream import Stream
 from ._transport import Channel
 from .v1 import logitgate_pb2 as pb
+from .v1.receipt_pb2 import Receipt
 
 
 class _Tokenizer(Protocol):
@@ -116,6 +117,10 @@ class Client:
         if self._channel.info(timeout).vocabulary_fingerprint != self.info.fingerprint:
             raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
         return Stream(self._channel, self._info, timeout)
+
+    def receipts(self, request_id: str) -> list[Receipt]:
+        """Returns the receipts that the sidecar still keeps of the released sequences with this request id."""
+        return self._channel.receipts(request_id)
 
     def close(self) -> None:
         """Ends the connection and its streams."""

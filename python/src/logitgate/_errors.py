@@ -63,7 +63,12 @@ def from_refusal(refusal: pb.Refusal) -> CompileError:
     return CompileError(cause, refusal.pointer, refusal.message, refusal.line, refusal.column)
 
 
-_REFUSALS = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED)
+_REFUSALS = (
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+    grpc.StatusCode.INVALID_ARGUMENT,
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.NOT_FOUND,
+)
 
 
 def details_of(error: grpc.RpcError) -> str:

@@ -87,6 +87,10 @@ class Sequences:
         forks = {sequence for sequence, (start, _) in self._starts.items() if start.HasField("fork")}
         return sorted(forks.difference(rows.sequences)) if forks else []
 
+    def unsent_before(self, sequence: int) -> list[int]:
+        """Returns what must be started before a sequence is read or changed: itself and its forks."""
+        return [other for other, (start, _) in self._starts.items() if sequence in (other, start.fork)]
+
     def unsent_grammars(self, rows: Rows) -> list[int]:
         """Returns the new sequences whose grammars the sidecar may turn out to lack."""
         return [sequence for sequence in self._starts.keys() & rows.sequences if self._starts[sequence][1]]
@@ -119,6 +123,8 @@ class Sequences:
         for failure in response.row_errors:
             sequence = rows.sequences[failure.row]
             failed[sequence] = rows.keeps[failure.row] if failure.error.code in _LATE_ERRORS else self.lengths[sequence]
+            if failure.error.code == pb.ERROR_CODE_ABSTAINED:  # its tokens were all taken
+                failed[sequence] = rows.keeps[failure.row] + sum(rows.token_counts[failure.row : failure.row + 1])
         self.lengths.update(zip(rows.sequences, lengths, strict=True))
         self.lengths.update(failed)
 

@@ -17,6 +17,7 @@ from ._sequences import Column, Rows, Sequences, Tokens, as_list, chosen_rows
 from ._slots import SlotTable
 from ._transport import Channel, StepCall
 from .v1 import logitgate_pb2 as pb
+from .v1.receipt_pb2 import ENDING_FAILED, Receipt, ReceiptOptions, ReceiptQuery
 
 # How many of a prompt's last tokens the sidecar reads.
 _PROMPT_TAIL = 64
@@ -56,16 +57,20 @@ class Stream:
         stop_tokens: Iterable[int] = (),
         prompt: Column = (),
         max_tokens: int | None = None,
+        receipt: ReceiptOptions | None = None,
     ) -> int:
         """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
 
         A sequence holds generated tokens, never the prompt. `stop_tokens` end it besides the model's own.
         The last tokens of `prompt` tell a grammar with reasoning whether that has begun or ended.
         With `max_tokens` the output ends valid within that many tokens, its stop token included.
+        With `receipt` the sidecar records where the grammar overrules the model.
         """
         if max_tokens is not None and not 0 < max_tokens < 2**32:
             raise ValueError(f"max_tokens is {max_tokens}, and must be above 0 and below 2**32")
         start = pb.Start(stop_tokens=as_list(stop_tokens), sampling=_sampling.encode(sampling), max_tokens=max_tokens)
+        if receipt is not None:
+            start.receipt.CopyFrom(receipt)
         start.prompt_tail.extend(as_list(prompt[-_PROMPT_TAIL:]))
         if grammar is None:
             start.unconstrained.SetInParent()
@@ -91,6 +96,23 @@ class Stream:
     def length(self, sequence: int) -> int:
         """Returns the number of tokens in a sequence."""
         return self._sequences.lengths_of([sequence])[0]
+
+    def receipt(self, sequence: int, *, tokens: Column = (), keep: int | None = None) -> Receipt:
+        """Returns the receipt of a sequence that was started with `receipt`.
+
+        `keep` and `tokens` first change the sequence as in a step, to add the last tokens that the caller drew.
+        """
+        [length] = self._sequences.lengths_of([sequence])
+        self._announce(self._sequences.unsent_before(sequence))
+        query = ReceiptQuery(sequence=sequence, tokens=as_list(tokens))
+        if query.tokens or keep is not None:
+            query.keep = length if keep is None else keep
+        [receipt] = self._send(pb.StepRequest(receipts=[query])).receipts
+        if not receipt.ending:
+            raise ValueError(f"sequence {sequence} keeps no receipt")
+        if query.HasField("keep") and receipt.ending != ENDING_FAILED:
+            self._sequences.lengths[sequence] = query.keep + len(query.tokens)
+        return receipt
 
     def sample(
         self,

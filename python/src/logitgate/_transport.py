@@ -1,4 +1,4 @@
-"""The three calls of the protocol, with deadlines."""
+"""The calls of the protocol, with deadlines."""
 
 import functools
 import queue
@@ -13,6 +13,7 @@ from ._access import Access
 from ._errors import RequestError, StepTimeoutError, UnavailableError, code_of, details_of, from_refusal, from_status
 from ._grammar import Grammar, Note
 from .v1 import logitgate_pb2 as pb
+from .v1.receipt_pb2 import GetReceiptsRequest, GetReceiptsResponse, Receipt
 
 _SERVICE = "/logitgate.v1.LogitgateService/"
 
@@ -44,6 +45,16 @@ class Channel:
             raise from_refusal(response.refusal)
         return Grammar(response.grammar_id, tuple(Note(n.pointer, n.message) for n in response.notes), request)
 
+    def receipts(self, request_id: str) -> list[Receipt]:
+        request = GetReceiptsRequest(request_id=request_id).SerializeToString()
+        try:
+            answer = self._unary("GetReceipts", request, None, "/logitgate.v1.ReceiptService/")
+        except RequestError as error:
+            if error.code != "not_found":
+                raise
+            return []
+        return list(GetReceiptsResponse.FromString(answer).receipts)
+
     def steps(self, timeout: float) -> "StepCall":
         call: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(_SERVICE + "Step")
         method = functools.partial(call, metadata=_access.metadata(self._access))
@@ -52,8 +63,8 @@ class Channel:
     def close(self) -> None:
         self._channel.close()
 
-    def _unary(self, method: str, request: bytes, timeout: float | None) -> bytes:
-        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(_SERVICE + method)
+    def _unary(self, method: str, request: bytes, timeout: float | None, service: str = _SERVICE) -> bytes:
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(service + method)
         try:
             return call(
                 request, timeout=timeout or self._timeout, metadata=_access.metadata(self._access), wait_for_ready=True

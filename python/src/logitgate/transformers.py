@@ -13,6 +13,7 @@ from ._errors import RowError
 from ._grammar import Grammar
 from ._results import Step
 from ._stream import Stream
+from .v1.receipt_pb2 import Receipt, ReceiptOptions
 
 __all__ = ["LogitsProcessor"]
 
@@ -23,6 +24,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     Pass the `num_beams` that `generate` gets, and as `stop_tokens` any `eos_token_id` that is not the model's own.
     In the mode "sidecar" the sidecar masks the logits, on their device. In the mode "engine" it only sends masks.
     Pass `max_new_tokens` too, and each output ends valid within it. `last_step.force_closed` tells where that bound.
+    With `receipt`, `receipts` tells where the grammar overruled the model. Abstaining raises a RowError.
     Any fault raises an exception from `generate`. The processor serves one call of `generate` after another.
     """
 
@@ -34,10 +36,14 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         num_beams: int = 1,
         stop_tokens: Iterable[int] = (),
         max_new_tokens: int | None = None,
+        receipt: ReceiptOptions | None = None,
         mode: Literal["sidecar", "engine"] = "sidecar",
     ) -> None:
         if mode not in ("sidecar", "engine"):
             raise ValueError(f"mode is {mode!r}, not one of sidecar, engine")
+        if receipt is not None and (mode != "sidecar" or num_beams != 1):
+            raise ValueError("a receipt needs the mode sidecar, and no beam search")
+        self._receipt = receipt
         self._grammars = list(grammar) if isinstance(grammar, Sequence) else [grammar]
         self._client = client
         self._num_beams = num_beams
@@ -64,6 +70,29 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         except BaseException:
             self.reset()
             raise
+
+    def receipts(self, output_ids: torch.Tensor | None = None) -> list[Receipt | None]:
+        """Returns the receipt of each row of the last generation, or None for a row without a grammar.
+
+        `output_ids` are the sequences that `generate` returned, whose last tokens the processor has not seen.
+        Leave them out if it raised.
+        """
+        if self._receipt is None or self._stream is None:
+            raise ValueError("there are no receipts: give the processor `receipt`, and generate first")
+        if output_ids is not None and len(output_ids) != len(self._sequences):
+            raise ValueError(f"output_ids has {len(output_ids)} rows, and the generation had {len(self._sequences)}")
+        stops = {*self._client.info.stop_tokens, *self._stop_tokens}
+        receipts: list[Receipt | None] = []
+        for row, sequence in enumerate(self._sequences):
+            if self._grammars[row * len(self._grammars) // len(self._sequences)] is None:
+                receipts.append(None)
+            elif output_ids is None:
+                receipts.append(self._stream.receipt(sequence))
+            else:
+                tokens = output_ids[row, self._prompt_length :].tolist()
+                end = next((i + 1 for i, token in enumerate(tokens) if token in stops), None)
+                receipts.append(self._stream.receipt(sequence, keep=0, tokens=tokens[:end]))
+        return receipts
 
     def reset(self) -> None:
         """Takes the next input as a new prompt, even if it looks like more of the last generation."""
@@ -134,9 +163,11 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._sequences = []
         for row in range(rows):
             grammar = self._grammars[row * grammars // rows]
-            budget = None if grammar is None else self._max_new_tokens
+            budget, receipt = (None, None) if grammar is None else (self._max_new_tokens, self._receipt)
             self._sequences.append(
-                stream.start(grammar, stop_tokens=self._stop_tokens, prompt=ids[row], max_tokens=budget)
+                stream.start(
+                    grammar, stop_tokens=self._stop_tokens, prompt=ids[row], max_tokens=budget, receipt=receipt
+                )
             )
         self._prompt_length = ids.shape[1]
         self._dead = np.zeros(rows, bool)
