@@ -27,7 +27,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 	$(SHARED)/corpora/unpack "$$LOGITGATE_CORPORA" >/dev/null; fi; export LOGITGATE_CORPORA;
 
 .NOTPARALLEL:
-.PHONY: build demo test test-go test-python test-torch test-race test-corpora test-corpora-sample test-arm64 \
+.PHONY: build demo test test-go test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
 	test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
 	bench dist gpu-bundle verify clean build/logitgate
 
@@ -52,6 +52,10 @@ test-python: $(VENV)/test.stamp
 test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
 	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_transformers.py
+
+# Receipts against a small real model's logits.
+test-model: $(VENV)/torch.stamp
+	$(VENV)/bin/pytest -q python/tests/real_receipts.py
 
 # The official wheel's scheduler against a real sidecar. Needs no GPU or model.
 test-vllm: $(VLLM_VENV)/stamp
@@ -131,7 +135,7 @@ gpu-bundle:
 	cuda/bundle/build.sh
 
 # Every suite, in full.
-verify: lint check-generated test test-torch test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle \
+verify: lint check-generated test test-torch test-model test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle \
 	test-kubernetes test-install test-soak soak demo
 
 clean:

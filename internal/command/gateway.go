@@ -12,10 +12,15 @@ import (
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc"
+
+	"logitgate/internal/access"
 	"logitgate/internal/gateway"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/observe"
 	"logitgate/internal/policy"
+	"logitgate/internal/warm"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 // defaultFormat is the one that most open models write.
@@ -32,6 +37,9 @@ type Gateway struct {
 	MaxBody      uint16        `name:"max-body-mib" default:"32" help:"The largest request, and the most that is held of a reply."`
 	DrainTimeout time.Duration `default:"25s" help:"How long open requests may go on after SIGTERM."`
 
+	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`
+	SidecarAccess access.ClientFlags `embed:"" prefix:"sidecar-"`
+
 	observe.Flags `embed:""`
 }
 
@@ -43,6 +51,14 @@ func (g *Gateway) Run() error {
 	config, err := g.config()
 	if err != nil {
 		return err
+	}
+	if g.Sidecar != "" {
+		conn, err := g.dialSidecar()
+		if err != nil {
+			return fmt.Errorf("%w: --sidecar: %w", ErrUsage, err)
+		}
+		defer conn.Close()
+		config.Receipts = pb.NewReceiptServiceClient(conn)
 	}
 	handler, err := gateway.New(config)
 	if err != nil {
@@ -71,6 +87,15 @@ func (g *Gateway) Run() error {
 	})()
 	slog.Info("serving", "address", listener.Addr().String(), "backend", g.Backend, "joint", g.Joint, "format", g.Format, "policy", g.Policy)
 	return handler.Serve(ctx, listener, g.DrainTimeout)
+}
+
+// dialSidecar connects on first use, so the sidecar may start later.
+func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
+	options, err := g.SidecarAccess.DialOptions()
+	if err := cmp.Or(warm.CheckAddress(g.Sidecar), err); err != nil {
+		return nil, err
+	}
+	return grpc.NewClient(g.Sidecar, append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))...)
 }
 
 // config also fills in the defaults that depend on other flags.

@@ -40,6 +40,7 @@ var (
 // An answer is the form that a request gives the model's text.
 type answer struct {
 	target
+	name string // as response_format gives it
 	members  *value           // those of a request that make the backend mask it
 	form     string           // in words, for the model
 	language *grammar.Grammar // of an answer that is not JSON, unless its mode is off
@@ -79,6 +80,7 @@ func readAnswer(body *value, p *policy.Policy, requested policy.Mode) (*answer, 
 	default:
 		return nil, unreadable{at}
 	}
+	a.name = name
 	if a.schemaText != nil {
 		a.form = "JSON that follows this schema: " + compact(a.schemaText)
 	}

@@ -22,6 +22,7 @@ import (
 
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 const (
@@ -45,6 +46,8 @@ type Config struct {
 	InlineReasoning bool             // the backend leaves reasoning in the content
 	Policy          *policy.Policy   // or nil
 	MaxBody         int64            // bytes of a request, and of what is held of a reply
+
+	Receipts pb.ReceiptServiceClient // the backend's sidecar, or nil
 }
 
 // A Gateway is an HTTP handler, and the collector of its metrics.
@@ -152,6 +155,9 @@ func (x *exchange) chat() error {
 	q, err := readRequest(body, x.config.Policy)
 	if err != nil {
 		return err
+	}
+	if q.receipt != nil && x.config.Receipts == nil {
+		return refuse("/"+ownKey+"/receipt", "receipts need a gateway that was started with --sidecar")
 	}
 	if q.tools != nil || q.answer != nil {
 		x.mode = q.mode()

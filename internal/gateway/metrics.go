@@ -12,6 +12,7 @@ const (
 	empty        outcome = "empty"
 	invalid      outcome = "invalid"
 	ruleFailed   outcome = "rule_failed"
+	abstained    outcome = "abstained"
 	backendError outcome = "backend_error"
 	cancelled    outcome = "cancelled"
 	badRequest   outcome = "bad_request"

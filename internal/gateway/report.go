@@ -16,6 +16,8 @@ type report struct {
 	Retries  []retry  `json:"retries,omitempty"`
 	Repairs  []repair `json:"repairs,omitempty"`
 	Failures failures `json:"failures,omitempty"`
+
+	Receipts []choiceReceipt `json:"receipts,omitempty"`
 }
 
 type retry struct {
@@ -57,6 +59,7 @@ func (r *report) add(other report) {
 	r.Retries = append(r.Retries, other.Retries...)
 	r.Repairs = append(r.Repairs, other.Repairs...)
 	r.Failures = append(r.Failures, other.Failures...)
+	r.Receipts = append(r.Receipts, other.Receipts...)
 }
 
 // allow reports whether every failure permits a turn's nth retry.

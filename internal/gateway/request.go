@@ -8,6 +8,7 @@ import (
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
 	"logitgate/internal/receiver"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 const (
@@ -35,6 +36,7 @@ type request struct {
 	parallel bool
 	choices  int
 	stream   bool
+	receipt *pb.ReceiptOptions // nil unless one is asked for
 }
 
 // A target is a tool or an answer: something that has a schema, a mode and rules.
@@ -72,6 +74,9 @@ func readRequest(body *value, p *policy.Policy) (*request, error) {
 		return nil, err
 	}
 	q := &request{body: without(body, ownKey)}
+	if q.receipt, err = readReceiptOptions(get(body, ownKey, "receipt")); err != nil {
+		return nil, err
+	}
 	err = q.read(p, modes)
 	if u, is := errors.AsType[unreadable](err); is {
 		if p != nil {
@@ -255,7 +260,7 @@ func readModes(v *value) (m modes, err error) {
 		}
 		return mode
 	}
-	wrongShape := refuse("/"+ownKey, "%s must be an object with any of mode, schema and tools, which is an object of modes", ownKey)
+	wrongShape := refuse("/"+ownKey, "%s must be an object with any of mode, schema, receipt and tools, which is an object of modes", ownKey)
 	if v != nil && v.Kind != jsonvalue.Object {
 		return m, wrongShape
 	}
@@ -263,6 +268,7 @@ func readModes(v *value) (m modes, err error) {
 		switch {
 		case member.Name == "mode":
 			m.all = read(member.Value)
+		case member.Name == "receipt":
 		case member.Name == "schema":
 			m.schema = read(member.Value)
 		case member.Name == "tools" && member.Value.Kind == jsonvalue.Object:

@@ -24,6 +24,8 @@ type turn struct {
 	reasoning map[string]*strings.Builder
 	sent      int // bytes of the last reply's text that have been streamed
 
+	receiptID string // of the last pass
+
 	usage  *value
 	report report
 	result *reply
@@ -39,7 +41,7 @@ func (t *turn) run(ctx context.Context) error {
 	for p, retries := choosing, 0; ; {
 		r, err := t.ask(ctx, p)
 		if err != nil {
-			return err
+			return t.orAbstention(ctx, err)
 		}
 		t.recoverCalls(r)
 		if next, follows := t.followUp(p, r); follows {
@@ -54,6 +56,7 @@ func (t *turn) run(ctx context.Context) error {
 			return ctx.Err()
 		} else if found == nil {
 			t.accept(r, repairs)
+			t.attachReceipt(ctx)
 			return nil
 		}
 		t.countFailures(found)
@@ -130,7 +133,7 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 		return nil, err
 	}
 	t.report.Passes++
-	response, err := t.post(ctx, body)
+	response, err := t.post(ctx, t.withReceipt(body))
 	if err != nil {
 		return nil, err
 	}

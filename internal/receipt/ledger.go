@@ -26,8 +26,8 @@ var schemaName = regexp.MustCompile(`^[\w.-]{0,64}$`)
 // Check reports which option is out of range.
 func Check(o *pb.ReceiptOptions) error {
 	switch {
-	case len(o.RequestId) > maxRequestID:
-		return fmt.Errorf("a receipt's request id may have %d bytes, not %d", maxRequestID, len(o.RequestId))
+	case max(len(o.RequestId), len(o.Link)) > maxRequestID:
+		return fmt.Errorf("a receipt's request id and link may have %d bytes each", maxRequestID)
 	case !schemaName.MatchString(o.SchemaName):
 		return errors.New(`a receipt's schema name may have 64 letters, digits and "_-."`)
 	case !(o.Threshold >= 0 && o.Threshold < 1):
@@ -50,6 +50,7 @@ type Ledger struct {
 	// ahead begins with the position after last, and goes on along drafts or tokens that were rolled back.
 	// What was measured there holds for as long as the sequence takes the same tokens.
 	ahead []turn
+	loan *Ledger // what it has lent to a linked one
 }
 
 // A turn is a position, and the token that follows it.
@@ -142,13 +143,13 @@ func (l *Ledger) Probes(drafts []int32, masks []*mask.Mask, isStop func(int32) b
 	return probes, nil
 }
 
-// Record takes the results of the probes' rows. A position with bad logits stays unmeasured, which is an error
-// only for a sequence that relies on the measure to abstain.
+// Record takes the results of the probes' rows. A position with no usable logits stays unmeasured. NaN is an
+// error only for a sequence that relies on the measure to abstain.
 func (l *Ledger) Record(drafts []int32, probes []Probe, results []sampler.Result) error {
 	ahead, earlier := make([]turn, len(probes)), l.ahead
 	for i, p := range probes {
 		m, err := p.read(results[:len(p.Rows)])
-		if err != nil && l.Options.Abstain {
+		if errors.Is(err, sampler.ErrNotFinite) && l.Options.Abstain {
 			return err
 		}
 		results, ahead[i] = results[len(p.Rows):], turn{-1, m}
@@ -165,6 +166,7 @@ func (l *Ledger) Record(drafts []int32, probes []Probe, results []sampler.Result
 		}
 	}
 	l.ahead = ahead
+	l.lend()
 	return nil
 }
 

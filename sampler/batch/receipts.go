@@ -37,7 +37,7 @@ func (b *Batch) Close() {
 }
 
 func (q *sequence) receipt() *pb.Receipt {
-	return q.ledger.Receipt(q.history.state.matcher.ForceClosed())
+	return q.ledger.Linked(q.isStop).Receipt(q.history.state.matcher.ForceClosed())
 }
 
 func (b *Batch) release(id uint64) {
@@ -47,9 +47,13 @@ func (b *Batch) release(id uint64) {
 
 // file hands over the receipt of a sequence, which may be nil, that has come to its end.
 func (b *Batch) file(q *sequence) {
-	if q != nil && q.ledger != nil && b.OnReceipt != nil && q.ledger.Options.RequestId+q.ledger.Options.SchemaName != "" {
+	if q == nil || q.ledger == nil {
+		return
+	}
+	if o := q.ledger.Options; b.OnReceipt != nil && (o.RequestId != "" || o.SchemaName != "") {
 		b.OnReceipt(q.receipt())
 	}
+	q.ledger.Close()
 }
 
 func (b *Batch) newLedger(g *grammar.Grammar, start *Start) *receipt.Ledger {

@@ -21,7 +21,7 @@ groups:
           summary: "The process at {{ $labels.instance }} keeps restarting. Look at its memory limit."
       - alert: LogitgateRowErrors
         expr: |
-          sum without (code) (rate(logitgate_row_errors_total{job="logitgate"}[5m]))
+          sum without (code) (rate(logitgate_row_errors_total{job="logitgate", code!="abstained"}[5m]))
             / rate(logitgate_rows_total{job="logitgate"}[5m]) > 0.001
         for: 10m
         labels: {severity: warning}

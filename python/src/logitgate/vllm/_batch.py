@@ -84,7 +84,7 @@ def finish(link: Link, constraint: Constraint, tokens: list[int], *, trust_masks
         masks = link.step(Stream.masks, [constraint], None)
         constraint.failed |= masks is None or not masks.complete[0]
     constraint.tokens.append(tokens[-1])
-    return not constraint.failed
+    return link.file_receipt(constraint) and not constraint.failed
 
 
 def fill(batch: Batch, masks: Masks | None, out: Bitmask) -> Bitmask:
@@ -129,6 +129,9 @@ def mask_logits(link: Link, batch: Batch, logits: "torch.Tensor", spans: list[ra
                 targets.append(span[position])
                 kept.append(first + offset)
     copy = logits[sources]
+    if len(kept) < len(copy):
+        # A receipt must not take these for the model's wishes.
+        copy[sorted(set(range(len(copy))).difference(kept))] = -np.inf
 
     def mask(stream: Stream, sequences: list[int], **columns: Any) -> Step:
         return stream.mask(sequences, copy, **columns)

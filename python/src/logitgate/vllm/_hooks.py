@@ -17,7 +17,7 @@ from .._errors import CompileError, DeviceError, Error
 from .._grammar import Grammar
 from .._results import Masks
 from .._spec import GBNF, Choice, Lark, Regex, Spec, StructuralTag
-from . import _batch, _budget
+from . import _batch, _budget, _receipt
 from ._batch import Batch, Window
 from ._budget import Budget
 from ._link import Constraint, Link, log
@@ -26,7 +26,7 @@ from ._sidecar import Settings, Sidecar
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
 _GPU_WORKER = "vllm.v1.worker.gpu.structured_outputs:StructuredOutputsWorker"
 _CPU_WORKER = "vllm.v1.worker.cpu.structured_outputs:CPUStructuredOutputsWorker"
-_XARGS = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_budget"}
+_XARGS = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_budget", *_receipt.XARGS}
 
 
 class _Release(NamedTuple):
@@ -58,6 +58,7 @@ def attach() -> None:
     _replace(_MANAGER, "accept_tokens", _accept_tokens)
     _replace(_MANAGER, release.trim_drafts, _trim_drafts)
     if settings.mode == "sidecar":
+        _replace("vllm.v1.core.sched.scheduler:Scheduler", "_free_request", _free_request)
         for worker in release.workers:
             _replace(worker, "apply_grammar_bitmask", _apply_in_worker)
         if release.first_runner:
@@ -111,7 +112,7 @@ def _replace(path: str, name: str, hook: Callable[..., Any]) -> None:
 @functools.cache
 def _link_of(process: int, settings: Settings) -> tuple[Sidecar, Link]:
     sidecar = Sidecar(settings)
-    return sidecar, Link(sidecar)
+    return sidecar, Link(sidecar, has_logits=True)
 
 
 def _connection() -> tuple[Sidecar, Link]:
@@ -130,6 +131,7 @@ def _validate_structured_outputs(self: Any, model_config: Any, structured_output
     try:
         sidecar = _connection()[0]
         grammar = _compile(sidecar, self, structured_outputs_config)
+        _receipt.options(self.extra_args or {}, sidecar.settings.mode)
         if _wants_budget(self):
             needed = _budget.needed_tokens(sidecar, grammar, frozenset(self.all_stop_token_ids))
             # One token more ends the reasoning.
@@ -247,12 +249,12 @@ def _grammar_init(self: Any, request: Any) -> None:
         try:
             grammar = _compile(state.sidecar, params, self.vllm_config.structured_outputs_config)
             budget = _budget_of(self, request, grammar, stops) if _wants_budget(params) else None
+            receipt = _receipt.options(params.extra_args or {}, state.sidecar.settings.mode)
         except Exception as error:
             log.error("logitgate fails request %s: %s", request.request_id, error)
             raise
-        return Constraint(
-            request.request_id, grammar, stops, budget=budget, max_tokens=budget.limit if budget else None
-        )
+        limit = budget.limit if budget else None
+        return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=receipt)
 
     future: Future[Constraint] = self.executor.submit(constraint)
     if not self._use_async_grammar_compilation:
@@ -346,6 +348,13 @@ def _accept_tokens(self: Any, request: Any, new_token_ids: list[int]) -> bool:
     # The next step judges them.
     constraint.tokens += new_token_ids
     return True
+
+
+def _free_request(original: Any, self: Any, request: Any, delay_free_blocks: bool = False) -> Any:
+    constraint = getattr(request.structured_output_request, "_grammar", None)
+    if isinstance(constraint, Constraint):
+        self.structured_output_manager.logitgate.link.file_receipt(constraint)
+    return original(self, request, delay_free_blocks)
 
 
 # The worker, in sidecar mode. Its warm-up passes a real bitmask.

@@ -10,6 +10,8 @@ from .._errors import Error, StepTimeoutError, UnavailableError
 from .._grammar import Grammar
 from .._results import Step
 from .._stream import Stream
+from ..v1.receipt_pb2 import ENDING_ABSTAINED, ReceiptOptions
+from . import _receipt
 from ._budget import Budget
 from ._sidecar import Sidecar
 
@@ -44,6 +46,11 @@ class Constraint:
     max_tokens: int | None = None
     """What reasoning has left of the budget."""
     force_closed: bool = False
+    receipt: ReceiptOptions | None = None
+    """Set until the receipt has been filed."""
+
+    def start(self, stream: Stream, receipt: ReceiptOptions | None) -> int:
+        return stream.start(self.grammar, stop_tokens=self.stops, max_tokens=self.max_tokens, receipt=receipt)
 
     def spend_on_reasoning(self, budget: Budget, thoughts: int) -> None:
         """A sequence keeps the budget that it began with, so another share takes a new one."""
@@ -53,8 +60,9 @@ class Constraint:
 
 
 class Link:
-    def __init__(self, sidecar: Sidecar) -> None:
+    def __init__(self, sidecar: Sidecar, *, has_logits: bool = False) -> None:
         self._sidecar = sidecar
+        self._has_logits = has_logits
         self._stream: Stream | None = None
         self._sequences: dict[int, int] = {}
         self._recent: set[int] = set()
@@ -75,6 +83,22 @@ class Link:
             log.error("logitgate fails request %s: %s", constraints[row].request_id, cause)
             constraints[row].failed = True
         return result
+
+    def file_receipt(self, constraint: Constraint) -> bool:
+        """Has the sidecar keep an ended request's receipt, if it wants one. Returns False if it may have abstained."""
+        options, constraint.receipt = constraint.receipt, None
+        if options is None or self._stream is None:
+            return True
+        try:
+            sequence = constraint.start(self._stream, options)
+            try:
+                return self._stream.receipt(sequence, tokens=constraint.tokens).ending != ENDING_ABSTAINED
+            finally:
+                self._stream.release(sequence)
+                self._stream.masks([])  # now, before the client hears of the end
+        except (Error, ValueError) as error:
+            log.error("logitgate has no receipt for request %s: %s", constraint.request_id, error)
+            return not options.abstain
 
     def tick(self) -> None:
         """Counts a step of the engine."""
@@ -117,6 +141,6 @@ class Link:
         return action(stream, sequences, tokens=tokens, drafts=drafts)
 
     def _start(self, stream: Stream, constraint: Constraint) -> int:
-        sequence = stream.start(constraint.grammar, stop_tokens=constraint.stops, max_tokens=constraint.max_tokens)
-        self._sequences[constraint.key] = sequence
+        receipt = _receipt.for_worker(constraint.receipt) if self._has_logits and constraint.receipt else None
+        sequence = self._sequences[constraint.key] = constraint.start(stream, receipt)
         return sequence

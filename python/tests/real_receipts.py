@@ -1,26 +1,19 @@
-"""A receipt's figures against float64 sums over a real model's logits.
-
-LOGITGATE_TEST_MODEL names the model, such as HuggingFaceTB/SmolLM2-135M-Instruct.
-"""
+"""A receipt's figures against float64 sums over a real model's logits. Name this file to run it."""
 
 import json
-import os
 import re
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from harness import Sidecar
 
 import logitgate
+from logitgate.transformers import LogitsProcessor
 from logitgate.v1 import receipt_pb2
 
-NAME = os.environ.get("LOGITGATE_TEST_MODEL")
-if not NAME:
-    pytest.skip("LOGITGATE_TEST_MODEL is not set", allow_module_level=True)
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-LogitsProcessor = pytest.importorskip("logitgate.transformers").LogitsProcessor
-
+NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OPTIONS = ['"billing"', '"bug"', '"refund"']
 SCHEMA = {
     "type": "object",

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"logitgate/internal/jsonvalue"
+	"logitgate/internal/receipt"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// receiptTimeout is all that a sidecar in trouble can add to an answer.
+const receiptTimeout = 2 * time.Second
+
+// A choiceReceipt is the receipt of a choice's last pass, or why there is none.
+type choiceReceipt struct {
+	Choice  int            `json:"choice"`
+	Receipt jsontext.Value `json:"receipt,omitzero"`
+	Missing string         `json:"missing,omitempty"`
+}
+
+// readReceiptOptions returns nil if the request asks for no receipt.
+func readReceiptOptions(v *value) (*pb.ReceiptOptions, error) {
+	const at = "/" + ownKey + "/receipt"
+	if v == nil || v.Kind == jsonvalue.False {
+		return nil, nil
+	}
+	wrongShape := refuse(at, "%s must be true, or an object with a number as threshold and a boolean as abstain", at)
+	if v.Kind != jsonvalue.True && v.Kind != jsonvalue.Object {
+		return nil, wrongShape
+	}
+	options := new(pb.ReceiptOptions)
+	for _, m := range v.Members {
+		switch kind := m.Value.Kind; {
+		case m.Name == "threshold" && kind == jsonvalue.Number:
+			threshold, _ := strconv.ParseFloat(m.Value.Text, 32) // too large a number is infinite, and refused below
+			options.Threshold = float32(threshold)
+		case m.Name == "abstain" && (kind == jsonvalue.True || kind == jsonvalue.False):
+			options.Abstain = kind == jsonvalue.True
+		default:
+			return nil, wrongShape
+		}
+	}
+	if err := receipt.Check(options); err != nil {
+		return nil, refuse(at, "%v", err)
+	}
+	return options, nil
+}
+
+// withReceipt makes a pass ask vLLM's plugin for a receipt, under a new id that nobody else can guess.
+func (t *turn) withReceipt(body *value) *value {
+	if t.receipt == nil {
+		return body
+	}
+	t.receiptID = rand.Text()
+	xargs := object("logitgate_receipt", t.receiptID, "logitgate_threshold", marshal(t.receipt.Threshold))
+	if t.receipt.Abstain {
+		xargs = with(xargs, "logitgate_abstain", number(1))
+	}
+	if t.answer != nil && t.answer.name != "" && receipt.Check(&pb.ReceiptOptions{SchemaName: t.answer.name}) == nil {
+		xargs = with(xargs, "logitgate_schema_name", quoted(t.answer.name))
+	}
+	return with(body, "vllm_xargs", overlay(get(body, "vllm_xargs"), xargs))
+}
+
+// fetchReceipt returns the receipt of the last pass, or the reason why there is none.
+func (t *turn) fetchReceipt(ctx context.Context) (_ *pb.Receipt, missing string) {
+	ctx, cancel := context.WithTimeout(ctx, receiptTimeout)
+	defer cancel()
+	response, err := t.config.Receipts.GetReceipts(ctx, &pb.GetReceiptsRequest{RequestId: t.receiptID})
+	if len(response.GetReceipts()) > 0 {
+		return response.Receipts[0], ""
+	} else if status.Code(err) == codes.NotFound {
+		return nil, "the sidecar has none: the last pass had no mask, or the backend does not use this sidecar"
+	}
+	slog.Warn("the sidecar gave no receipt", "code", status.Code(err).String())
+	return nil, "the sidecar did not answer"
+}
+
+func (t *turn) attach(r *pb.Receipt, missing string) {
+	attached := choiceReceipt{Choice: t.index, Missing: missing}
+	if r != nil {
+		attached.Receipt, _ = protojson.MarshalOptions{UseProtoNames: true}.Marshal(r) // what was decoded can be encoded
+	}
+	t.report.Receipts = append(t.report.Receipts, attached)
+}
+
+// attachReceipt is for a reply that was accepted. That of any other would show text that is withheld.
+func (t *turn) attachReceipt(ctx context.Context) {
+	if t.receipt != nil {
+		t.attach(t.fetchReceipt(ctx))
+	}
+}
+
+// orAbstention returns a pass's error, unless its cause is that the sequence abstained. vLLM has no word for that.
+func (t *turn) orAbstention(ctx context.Context, err error) error {
+	if !t.receipt.GetAbstain() || ctx.Err() != nil {
+		return err
+	}
+	r, _ := t.fetchReceipt(ctx)
+	if r.GetEnding() != pb.Ending_ENDING_ABSTAINED {
+		return err
+	}
+	found := failure{Choice: t.index, Cause: abstained, Message: "the model wanted a value that the schema does not allow"}
+	if i := slices.IndexFunc(r.Fields, (*pb.Field).GetFlagged); i >= 0 {
+		found.Pointer = r.Fields[i].Path
+	}
+	if !slices.ContainsFunc(t.targets(), func(t *target) bool { return t.HasRules() }) { // no rule has seen its text
+		t.attach(r, "")
+	}
+	t.report.Failures = failures{found}
+	return rejection(t.report.Failures)
+}

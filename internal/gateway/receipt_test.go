@@ -1,0 +1,64 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// A scriptedSidecar has a receipt with this ending, if any, for the last pass of a rig.
+type scriptedSidecar struct {
+	*rig
+	ending pb.Ending
+}
+
+func (s scriptedSidecar) GetReceipts(_ context.Context, r *pb.GetReceiptsRequest, _ ...grpc.CallOption) (*pb.GetReceiptsResponse, error) {
+	sent := s.sent()
+	if s.ending == 0 || r.RequestId != textOf(get(constant(sent[len(sent)-1]), "vllm_xargs", "logitgate_receipt")) {
+		return nil, status.Error(codes.NotFound, "none")
+	}
+	return &pb.GetReceiptsResponse{Receipts: []*pb.Receipt{{Ending: s.ending, Fields: []*pb.Field{{Path: "/n", Text: "12", Flagged: true}}}}}, nil
+}
+
+func TestReceipts(t *testing.T) {
+	const abstain = `{"threshold":0.3,"abstain":true}`
+	answer, broken := says(`{"n":12}`), raw(http.StatusInternalServerError, "application/json", `{"error":{"message":"internal"}}`)
+	for _, c := range []struct {
+		name, policy, ask string
+		script            []line
+		ending            pb.Ending
+		status            int
+		wire, sent        []string
+	}{
+		{"after a retry", rules, "true", []line{says(`{"n":200}`), answer}, pb.Ending_ENDING_FINISHED, 200,
+			[]string{`"receipts":[{"choice":0,"receipt":{"ending":"ENDING_FINISHED"`}, []string{`"own":1`, `"logitgate_schema_name":"count"`, "!abstain"}},
+		{"not asked for", "", "false", []line{answer}, pb.Ending_ENDING_FINISHED, 200, []string{"!receipts"}, []string{"!logitgate_"}},
+		{"missing", "", "true", []line{answer}, 0, 200, []string{`"missing":"the sidecar has none`}, nil},
+		{"withheld text", rules, "true", []line{{text: `{"n":12`, finish: "length"}}, pb.Ending_ENDING_CUT_SHORT, 200, []string{"!12"}, nil},
+		{"abstained", "", abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422,
+			[]string{`"code":"abstained"`, `"pointer":"/n"`, "ENDING_ABSTAINED"}, []string{`"logitgate_threshold":0.3,"logitgate_abstain":1`}},
+		{"abstained under rules", rules, abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422, []string{`"code":"abstained"`, "!12"}, nil},
+		{"another failure", "", abstain, []line{broken}, pb.Ending_ENDING_FAILED, 500, []string{"!abstained"}, nil},
+		{"no threshold", "", `{"abstain":true}`, nil, 0, 400, []string{"needs a threshold"}, nil},
+		{"a large threshold", "", `{"threshold":1e99}`, nil, 0, 400, []string{"below 1"}, nil},
+		{"a wrong shape", "", `{"limit":1}`, nil, 0, 400, []string{`"param":"/logitgate/receipt"`}, nil},
+	} {
+		eachWay(t, c.name, func(t *testing.T, stream bool) {
+			r := start(t, setUp{policy: c.policy}, c.script...)
+			r.gateway.config.Receipts = scriptedSidecar{r, c.ending}
+			got := r.chat(schema+`,"vllm_xargs":{"own":1},"logitgate":{"receipt":`+c.ask+`}`, stream)
+			same(t, "status", got.StatusCode, c.status)
+			holds(t, "response", got.wire, c.wire...)
+			for _, body := range r.sent() {
+				holds(t, "pass", body, c.sent...)
+			}
+		})
+	}
+	holds(t, "with no sidecar", start(t, setUp{}).chat(schema+`,"logitgate":{"receipt":true}`, false).wire, "--sidecar")
+}

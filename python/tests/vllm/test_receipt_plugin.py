@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from harness import SIZE, STOP, TICKET, encode
+
+import logitgate
+from logitgate.v1 import receipt_pb2
+
+THINK, END_THINK = SIZE, SIZE + 1
+GOOD = [*encode('{"colour":"red","count":42,"note":"ok"}'), STOP]
+TRAPPED = encode('{"colour":"blue"')
+
+
+@pytest.fixture
+def make_measured(make_engine):
+    if os.environ["LOGITGATE_MODE"] != "sidecar":
+        pytest.skip("the sidecar sees no logits")
+    return make_engine
+
+
+def add(engine, name, wish, constraint=None, xargs=None, **options):
+    xargs = {"logitgate_receipt": name, "logitgate_threshold": 0.9} | (xargs or {})
+    return engine.add(constraint or {"json": TICKET}, wish=wish, extra_args=xargs, **options)
+
+
+def kept(sidecar, name):
+    with logitgate.Client(sidecar.address) as client:
+        [receipt] = client.receipts(name)
+    return receipt
+
+
+@pytest.mark.parametrize("drafts", [0, 3])
+def test_each_request_leaves_one_whole_receipt(make_measured, sidecar, drafts):
+    engine = make_measured(drafts=drafts)
+    requests = {
+        "good": (add(engine, "good", GOOD), receipt_pb2.ENDING_FINISHED),
+        "trapped": (add(engine, "trapped", TRAPPED), receipt_pb2.ENDING_FINISHED),
+        "cut": (add(engine, "cut", GOOD, max_tokens=9), receipt_pb2.ENDING_CUT_SHORT),
+        "tight": (
+            add(engine, "tight", GOOD, xargs={"logitgate_budget": 1}, max_tokens=30),
+            receipt_pb2.ENDING_FORCE_CLOSED,
+        ),
+    }
+    engine.run()
+    for name, (request, ending) in requests.items():
+        receipt, tokens = kept(sidecar, name), len(engine.outputs[request.request_id])
+        assert (receipt.ending, receipt.tokens, receipt.unmeasured_tokens) == (ending, tokens, 0), name
+    assert not any(field.flagged for field in kept(sidecar, "good").fields)
+    colour = kept(sidecar, "trapped").fields[1]
+    assert (colour.path, colour.flagged, colour.value.blocked_text) == ("/colour", True, "b")
+
+
+def test_an_abstention_is_never_a_finished_answer(make_measured, sidecar):
+    engine = make_measured(reasoning_parser="deepseek_r1")
+
+    def abstaining(name, answer, constraint=None):
+        wish = [*encode("7 or 8"), END_THINK, *answer]
+        return add(engine, name, wish, constraint, {"logitgate_abstain": 1}, prompt=[THINK])
+
+    digit = {"json": {"enum": [1, 2]}}
+    bad = {"colour": abstaining("colour", TRAPPED), "complete": abstaining("complete", encode("13"), digit)}
+    good = abstaining("good", [*encode("2"), STOP], digit)
+    engine.run()
+    for name, request in bad.items():
+        assert (engine.reasons[request.request_id], kept(sidecar, name).ending) == (
+            "error",
+            receipt_pb2.ENDING_ABSTAINED,
+        )
+    assert engine.text(good).endswith("</think>2")
+
+
+def test_a_receipt_that_cannot_be_had_is_refused(make_engine):
+    from vllm.exceptions import VLLMValidationError
+
+    cause = "logitgate_abstain" if os.environ["LOGITGATE_MODE"] == "sidecar" else "LOGITGATE_MODE=sidecar"
+    with pytest.raises(VLLMValidationError, match=cause):
+        make_engine().params({"json": TICKET}, extra_args={"logitgate_abstain": 1})
