@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
+	"logitgate/internal/jsonvalue"
 	"logitgate/internal/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -158,6 +160,63 @@ func TestReceiptsFollowRollbacksForksDraftsAndReplays(t *testing.T) {
 	must(f.stream.Mask(t.Context(), f.logits, q))
 	q.Append('d')
 	expect("a row that is masked twice", q, .75, 3)
+}
+
+// scalars lists the strings, numbers and words of a value in order, each after its pointer.
+func scalars(v *jsonvalue.Value, path string) (found []string) {
+	if v.Kind != jsonvalue.Object && v.Kind != jsonvalue.Array {
+		return []string{path + "=" + string(jsonvalue.AppendCompact(nil, v))}
+	}
+	for i, item := range v.Items {
+		found = append(found, scalars(item, fmt.Sprint(path, "/", i))...)
+	}
+	for _, m := range v.Members {
+		found = append(found, scalars(m.Value, path+"/"+strings.NewReplacer("~", "~0", "/", "~1").Replace(m.Name))...)
+	}
+	return found
+}
+
+func TestReceiptsOfRandomOutputsAgreeWithAParserAndTheReports(t *testing.T) {
+	f, v, random := setUp(t, grammarcache.Budgets{}), testvocab.Small(), rand.New(rand.NewPCG(3, 4))
+	g := f.compile(`{"type": "object", "required": ["a", "name"], "properties": {"name": {"type": "array", "minItems": 3},
+		"a": {"type": "array", "minItems": 2, "items": {"enum": ["a", "ab", "é", 1, 12, null]}}}}`)
+	for seed := range uint64(40) {
+		q := f.stream.Start(g, client.Options{
+			Sampling: &client.Sampling{Seed: &seed, ReportBlocked: true}, Receipt: &client.ReceiptOptions{}, MaxTokens: 60,
+		})
+		var text []byte
+		var reported []float32
+		for finished := false; !finished; {
+			for token := range f.logits.Floats(0) {
+				if f.logits.Floats(0)[token] = random.Float32(); strings.ContainsAny(string(v.Bytes(int32(token))), `"[]{},`) {
+					f.logits.Floats(0)[token] += 3
+				}
+			}
+			r := must(f.stream.Sample(t.Context(), f.logits, q))[0]
+			must(0, r.Err)
+			if finished, reported = r.Finished, append(reported, r.Reports[0].RemovedMass); !finished {
+				text = append(text, v.Bytes(r.Tokens[0])...)
+			}
+		}
+		r := must(q.Receipt(t.Context()))
+		var got []string
+		for _, field := range r.Fields {
+			if field.Text != "" {
+				got = append(got, scalars(must(jsonvalue.Parse(field.Text)), field.Path)...)
+			}
+		}
+		if want := scalars(must(jsonvalue.Parse(string(text))), ""); !slices.Equal(got, want) {
+			t.Errorf("%s has the fields %q", text, got)
+		}
+		// Spans and tokens stay in step up to the first that share a character.
+		for i, span := range r.Spans {
+			if span.Text != string(v.Bytes(q.Tokens()[i])) {
+				break
+			} else if sum := span.Structure.GetMass() + span.Value.GetMass(); math.Abs(float64(sum-reported[i])) > 1e-5 {
+				t.Errorf("%s: span %d lost %v, and its report says %v", text, i, sum, reported[i])
+			}
+		}
+	}
 }
 
 func TestReceiptsTellHowASequenceEnded(t *testing.T) {

@@ -40,7 +40,7 @@ var (
 // An answer is the form that a request gives the model's text.
 type answer struct {
 	target
-	name string // as response_format gives it
+	name     string           // as response_format gives it
 	members  *value           // those of a request that make the backend mask it
 	form     string           // in words, for the model
 	language *grammar.Grammar // of an answer that is not JSON, unless its mode is off

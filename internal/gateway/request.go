@@ -36,7 +36,7 @@ type request struct {
 	parallel bool
 	choices  int
 	stream   bool
-	receipt *pb.ReceiptOptions // nil unless one is asked for
+	receipt  *pb.ReceiptOptions // nil unless one is asked for
 }
 
 // A target is a tool or an answer: something that has a schema, a mode and rules.

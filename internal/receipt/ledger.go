@@ -50,7 +50,7 @@ type Ledger struct {
 	// ahead begins with the position after last, and goes on along drafts or tokens that were rolled back.
 	// What was measured there holds for as long as the sequence takes the same tokens.
 	ahead []turn
-	loan *Ledger // what it has lent to a linked one
+	loan  *Ledger // what it has lent to a linked one
 }
 
 // A turn is a position, and the token that follows it.

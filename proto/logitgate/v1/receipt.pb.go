@@ -187,7 +187,11 @@ type ReceiptOptions struct {
 	// A field is flagged when the mass removed from its value is above this, in [0, 1). 0 flags nothing.
 	Threshold float32 `protobuf:"fixed32,3,opt,name=threshold,proto3" json:"threshold,omitempty"`
 	// End the sequence as abstained as soon as a field is flagged. Needs a threshold, and rules out drafts.
-	Abstain       bool `protobuf:"varint,4,opt,name=abstain,proto3" json:"abstain,omitempty"`
+	Abstain bool `protobuf:"varint,4,opt,name=abstain,proto3" json:"abstain,omitempty"`
+	// For an engine in which one process has the logits, and another knows how a request ends. A sequence that has
+	// seen no logits takes its figures from the live one, on any stream, that has the same grammar and link.
+	// Make it hard to guess. At most 256 bytes.
+	Link          string `protobuf:"bytes,5,opt,name=link,proto3" json:"link,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -248,6 +252,13 @@ func (x *ReceiptOptions) GetAbstain() bool {
 		return x.Abstain
 	}
 	return false
+}
+
+func (x *ReceiptOptions) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
 }
 
 // A ReceiptQuery asks for the receipt of a sequence.
@@ -887,14 +898,15 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\"H\n" +
 	"\x13GetReceiptsResponse\x121\n" +
-	"\breceipts\x18\x01 \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"\x88\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"\x9c\x01\n" +
 	"\x0eReceiptOptions\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1f\n" +
 	"\vschema_name\x18\x02 \x01(\tR\n" +
 	"schemaName\x12\x1c\n" +
 	"\tthreshold\x18\x03 \x01(\x02R\tthreshold\x12\x18\n" +
-	"\aabstain\x18\x04 \x01(\bR\aabstain\"d\n" +
+	"\aabstain\x18\x04 \x01(\bR\aabstain\x12\x12\n" +
+	"\x04link\x18\x05 \x01(\tR\x04link\"d\n" +
 	"\fReceiptQuery\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\x04keep\x18\x02 \x01(\rH\x00R\x04keep\x88\x01\x01\x12\x16\n" +

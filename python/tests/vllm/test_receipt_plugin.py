@@ -9,13 +9,7 @@ from logitgate.v1 import receipt_pb2
 THINK, END_THINK = SIZE, SIZE + 1
 GOOD = [*encode('{"colour":"red","count":42,"note":"ok"}'), STOP]
 TRAPPED = encode('{"colour":"blue"')
-
-
-@pytest.fixture
-def make_measured(make_engine):
-    if os.environ["LOGITGATE_MODE"] != "sidecar":
-        pytest.skip("the sidecar sees no logits")
-    return make_engine
+measured = pytest.mark.parametrize("make_engine", ["sidecar-sync", "sidecar-async"], indirect=True)
 
 
 def add(engine, name, wish, constraint=None, xargs=None, **options):
@@ -29,9 +23,10 @@ def kept(sidecar, name):
     return receipt
 
 
+@measured
 @pytest.mark.parametrize("drafts", [0, 3])
-def test_each_request_leaves_one_whole_receipt(make_measured, sidecar, drafts):
-    engine = make_measured(drafts=drafts)
+def test_each_request_leaves_one_whole_receipt(make_engine, sidecar, drafts):
+    engine = make_engine(drafts=drafts)
     requests = {
         "good": (add(engine, "good", GOOD), receipt_pb2.ENDING_FINISHED),
         "trapped": (add(engine, "trapped", TRAPPED), receipt_pb2.ENDING_FINISHED),
@@ -50,8 +45,9 @@ def test_each_request_leaves_one_whole_receipt(make_measured, sidecar, drafts):
     assert (colour.path, colour.flagged, colour.value.blocked_text) == ("/colour", True, "b")
 
 
-def test_an_abstention_is_never_a_finished_answer(make_measured, sidecar):
-    engine = make_measured(reasoning_parser="deepseek_r1")
+@measured
+def test_an_abstention_is_never_a_finished_answer(make_engine, sidecar):
+    engine = make_engine(reasoning_parser="deepseek_r1")
 
     def abstaining(name, answer, constraint=None):
         wish = [*encode("7 or 8"), END_THINK, *answer]

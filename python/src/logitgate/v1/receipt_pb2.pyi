@@ -34,16 +34,18 @@ class GetReceiptsResponse(_message.Message):
     def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class ReceiptOptions(_message.Message):
-    __slots__ = ("request_id", "schema_name", "threshold", "abstain")
+    __slots__ = ("request_id", "schema_name", "threshold", "abstain", "link")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SCHEMA_NAME_FIELD_NUMBER: _ClassVar[int]
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     ABSTAIN_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     schema_name: str
     threshold: float
     abstain: bool
-    def __init__(self, request_id: _Optional[str] = ..., schema_name: _Optional[str] = ..., threshold: _Optional[float] = ..., abstain: bool = ...) -> None: ...
+    link: str
+    def __init__(self, request_id: _Optional[str] = ..., schema_name: _Optional[str] = ..., threshold: _Optional[float] = ..., abstain: bool = ..., link: _Optional[str] = ...) -> None: ...
 
 class ReceiptQuery(_message.Message):
     __slots__ = ("sequence", "keep", "tokens")

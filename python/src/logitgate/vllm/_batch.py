@@ -129,7 +129,7 @@ def mask_logits(link: Link, batch: Batch, logits: "torch.Tensor", spans: list[ra
                 targets.append(span[position])
                 kept.append(first + offset)
     copy = logits[sources]
-    if len(kept) < len(copy):
+    if len(kept) < len(copy) and any(constraint.receipt for constraint in batch.constraints):
         # A receipt must not take these for the model's wishes.
         copy[sorted(set(range(len(copy))).difference(kept))] = -np.inf
 
