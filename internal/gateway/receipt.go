@@ -89,12 +89,31 @@ func (t *turn) fetchReceipt(ctx context.Context) (_ *pb.Receipt, missing string)
 func (t *turn) attach(r *pb.Receipt, missing string) {
 	attached := choiceReceipt{Choice: t.index, Missing: missing}
 	if r != nil {
+		if t.hidesText() {
+			eraseText(r)
+		}
 		attached.Receipt, _ = protojson.MarshalOptions{UseProtoNames: true}.Marshal(r) // what was decoded can be encoded
 	}
 	t.report.Receipts = append(t.report.Receipts, attached)
 }
 
-// attachReceipt is for a reply that was accepted. That of any other would show text that is withheld.
+// hidesText reports whether the output may hold something that a rule governs and has not passed, such as a call
+// that the backend has left out.
+func (t *turn) hidesText() bool {
+	answered := t.result != nil && t.result.calls == nil
+	return slices.ContainsFunc(t.tools, (*target).HasRules) || t.answer != nil && t.answer.HasRules() && !answered
+}
+
+func eraseText(r *pb.Receipt) {
+	for _, span := range r.Spans {
+		span.Text = ""
+	}
+	for _, field := range r.Fields {
+		field.Text = ""
+	}
+}
+
+// attachReceipt is for a reply that was accepted.
 func (t *turn) attachReceipt(ctx context.Context) {
 	if t.receipt != nil {
 		t.attach(t.fetchReceipt(ctx))
@@ -114,9 +133,7 @@ func (t *turn) orAbstention(ctx context.Context, err error) error {
 	if i := slices.IndexFunc(r.Fields, (*pb.Field).GetFlagged); i >= 0 {
 		found.Pointer = r.Fields[i].Path
 	}
-	if !slices.ContainsFunc(t.targets(), func(t *target) bool { return t.HasRules() }) { // no rule has seen its text
-		t.attach(r, "")
-	}
+	t.attach(r, "")
 	t.report.Failures = failures{found}
 	return rejection(t.report.Failures)
 }

@@ -43,7 +43,7 @@ func TestReceipts(t *testing.T) {
 		{"withheld text", rules, "true", []line{{text: `{"n":12`, finish: "length"}}, pb.Ending_ENDING_CUT_SHORT, 200, []string{"!12"}, nil},
 		{"abstained", "", abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422,
 			[]string{`"code":"abstained"`, `"pointer":"/n"`, "ENDING_ABSTAINED"}, []string{`"logitgate_threshold":0.3,"logitgate_abstain":1`}},
-		{"abstained under rules", rules, abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422, []string{`"code":"abstained"`, "!12"}, nil},
+		{"abstained under rules", rules, abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422, []string{"ENDING_ABSTAINED", "!12"}, nil},
 		{"another failure", "", abstain, []line{broken}, pb.Ending_ENDING_FAILED, 500, []string{"!abstained"}, nil},
 		{"no threshold", "", `{"abstain":true}`, nil, 0, 400, []string{"needs a threshold"}, nil},
 		{"a large threshold", "", `{"threshold":1e99}`, nil, 0, 400, []string{"below 1"}, nil},
@@ -60,5 +60,8 @@ func TestReceipts(t *testing.T) {
 			}
 		})
 	}
+	r := start(t, setUp{policy: rules}, calls("ping {}"))
+	r.gateway.config.Receipts = scriptedSidecar{r, pb.Ending_ENDING_FINISHED}
+	holds(t, "beside a tool with rules", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, `"flagged":true`, "!12")
 	holds(t, "with no sidecar", start(t, setUp{}).chat(schema+`,"logitgate":{"receipt":true}`, false).wire, "--sidecar")
 }
