@@ -26,6 +26,7 @@ func main() {
 		Doctor    command.Doctor    `cmd:"" help:"Check a running sidecar, and that an engine goes through it."`
 		Gateway   command.Gateway   `cmd:"" help:"Run an OpenAI-compatible gateway in front of an engine."`
 		Eval      command.Eval      `cmd:"" help:"Compare the gateway's modes, or models, on your own prompts."`
+		Explain   command.Explain   `cmd:"" help:"Show a receipt: where a grammar overruled the model."`
 		Check     command.Check     `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
 		Sample    command.Sample    `cmd:"" help:"Print random outputs of grammars."`
 		Tag       command.Tag       `cmd:"" help:"Print the structural tag that a tools spec lowers to."`

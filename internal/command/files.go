@@ -90,6 +90,10 @@ func readFile(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	return readAll(file)
+}
+
+func readAll(file io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if len(text) > maxFileSize {
 		return "", fmt.Errorf("the file is larger than %d bytes", maxFileSize)

@@ -1,0 +1,89 @@
+// Package explain shows receipts to people, as terminal text or as a page. All text in a receipt may be a model's,
+// and is shown as text.
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// Parse reads one JSON document after another, each a Receipt or a GetReceiptsResponse.
+func Parse(text string) (receipts []*pb.Receipt, err error) {
+	decoder := jsontext.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\uFEFF")))
+	for number := 1; ; number++ {
+		document, err := decoder.ReadValue()
+		if errors.Is(err, io.EOF) && number == 1 {
+			return nil, errors.New("there is no receipt: the input is empty")
+		} else if errors.Is(err, io.EOF) {
+			return receipts, nil
+		}
+		var found []*pb.Receipt
+		if err == nil {
+			found, err = parseDocument(document)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d is not a receipt: %s", number, harmless(err.Error()))
+		}
+		receipts = append(receipts, found...)
+	}
+}
+
+func parseDocument(document []byte) ([]*pb.Receipt, error) {
+	options := protojson.UnmarshalOptions{DiscardUnknown: true} // a later release may add fields
+	list := new(pb.GetReceiptsResponse)
+	if err := options.Unmarshal(document, list); err != nil || len(list.Receipts) > 0 {
+		return list.Receipts, err
+	}
+	receipt := new(pb.Receipt)
+	return []*pb.Receipt{receipt}, options.Unmarshal(document, receipt)
+}
+
+// check finds what no sidecar writes, and the views rely on.
+func check(r *pb.Receipt) error {
+	if r.Ending == pb.Ending_ENDING_UNSPECIFIED {
+		return errors.New("it has no known ending")
+	}
+	masses := []float32{r.Threshold}
+	note := func(removals ...*pb.Removed) {
+		for _, removed := range removals {
+			masses = append(masses, removed.GetMass(), removed.GetBlockedMass())
+		}
+	}
+	note(r.Values, r.Structure)
+	for i, span := range r.Spans {
+		if span.Field != nil && int(*span.Field) >= len(r.Fields) {
+			return fmt.Errorf("span %d names field %d, of %d", i, *span.Field, len(r.Fields))
+		}
+		note(span.Value, span.Structure)
+	}
+	for i, field := range r.Fields {
+		note(field.Value, field.Structure)
+		for _, split := range field.Enum.GetSplits() {
+			if int(split.Span) >= len(r.Spans) {
+				return fmt.Errorf("field %d names span %d, of %d", i, split.Span, len(r.Spans))
+			}
+			for _, branch := range split.Branches {
+				masses = append(masses, branch.Mass)
+				for _, option := range branch.Options {
+					if int(option) >= len(field.Enum.Options) {
+						return fmt.Errorf("field %d names option %d, of %d", i, option, len(field.Enum.Options))
+					}
+				}
+			}
+		}
+	}
+	const rounding = 1e-3
+	for _, mass := range masses {
+		if !(0 <= mass && mass <= 1+rounding) {
+			return fmt.Errorf("the mass %v is not between 0 and 1", mass)
+		}
+	}
+	return nil
+}

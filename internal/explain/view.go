@@ -1,0 +1,251 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	pb "logitgate/proto/logitgate/v1"
+)
+
+const (
+	// notable is the least mass that shades a span or lists a field.
+	notable = 0.05
+	// maxMembers and maxCharacters keep a large enum or a long value from burying the rest.
+	maxMembers, maxCharacters = 8, 80
+)
+
+// A view is a receipt in the words that the text and the page share. Its strings are harmless.
+type view struct {
+	Title, Summary    string
+	Warnings          []string
+	Measured          bool
+	Values, Structure removal
+	Spans             []span
+	Fields            []field
+	Unlisted          string
+}
+
+// A removal is the mass taken from a "value" or from "structure", with the likeliest blocked token.
+type removal struct {
+	Kind              string
+	Mass, BlockedMass share
+	Blocked           string
+}
+
+type span struct {
+	Lines            []string
+	Path             string
+	Value, Structure removal
+	Unmeasured       bool
+}
+
+type field struct {
+	Path, Text string
+	Flagged    bool
+	Removals   []removal // the notable ones
+	Enum       *enum
+}
+
+type enum struct {
+	Members string
+	Splits  []split
+}
+
+type split struct {
+	Token    string
+	Mass     share // of all its branches
+	Branches []branch
+}
+
+type branch struct {
+	Members string
+	Mass    share // of the split's
+	Taken   bool
+}
+
+// A share is a probability. It never prints as all or nothing unless it is.
+type share float32
+
+func (s share) String() string {
+	switch {
+	case 0 < s && s < 0.001:
+		return "<0.1%"
+	case 0.999 < s && s < 1:
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*min(s, 1))
+}
+
+func (r removal) Notable() bool { return r.Mass >= notable }
+
+// Shade returns the removal that colours a span. That of a value wins, since structure is mostly harmless.
+func (s span) Shade() removal {
+	if s.Value.Notable() {
+		return s.Value
+	}
+	return s.Structure
+}
+
+var endingWarnings = map[pb.Ending]string{
+	pb.Ending_ENDING_CUT_SHORT:    "The output has no stop token, and may be incomplete.",
+	pb.Ending_ENDING_FAILED:       "The sequence failed, and its output is not an answer.",
+	pb.Ending_ENDING_ABSTAINED:    "A field passed the threshold, and the sequence was ended there.",
+	pb.Ending_ENDING_FORCE_CLOSED: "The output is valid only because its token budget closed it.",
+}
+
+func newViews(receipts []*pb.Receipt) (views []view, err error) {
+	for i, r := range receipts {
+		if err := check(r); err != nil {
+			return nil, fmt.Errorf("receipt %d: %w", i+1, err)
+		}
+		v := newView(r)
+		if len(receipts) > 1 {
+			v.Title += fmt.Sprintf(" (%d of %d)", i+1, len(receipts))
+		}
+		views = append(views, v)
+	}
+	return views, nil
+}
+
+func newView(r *pb.Receipt) view {
+	v := view{
+		Title: "Receipt", Summary: summarize(r),
+		Measured: r.UnmeasuredTokens < r.Tokens || r.Values != nil || r.Structure != nil,
+		Values:   newRemoval("value", r.Values), Structure: newRemoval("structure", r.Structure),
+	}
+	if r.SchemaName != "" {
+		v.Title += " for " + harmless(r.SchemaName)
+	}
+	if warning, ok := endingWarnings[r.Ending]; ok {
+		v.Warnings = append(v.Warnings, warning)
+	}
+	if r.UnmeasuredTokens > 0 {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("The sidecar never saw the logits of %s, which no figure counts.", count(int(r.UnmeasuredTokens), "token")))
+	}
+
+	severalDocuments := slices.ContainsFunc(r.Fields, func(f *pb.Field) bool { return f.Document > 0 })
+	paths := make([]string, len(r.Fields))
+	for i, f := range r.Fields {
+		if paths[i] = cmp.Or(brief(f.Path), "(root)"); severalDocuments {
+			paths[i] = fmt.Sprintf("document %d: %s", uint64(f.Document)+1, paths[i])
+		}
+		shown := field{Path: paths[i], Text: brief(f.Text), Flagged: f.Flagged, Enum: newEnum(f.Enum, r.Spans)}
+		shown.Removals = slices.DeleteFunc([]removal{newRemoval("value", f.Value), newRemoval("structure", f.Structure)},
+			func(r removal) bool { return !r.Notable() })
+		if v.Measured && (shown.Flagged || len(shown.Removals) > 0 || shown.Enum != nil) {
+			v.Fields = append(v.Fields, shown)
+		}
+	}
+	weight := func(f field) share {
+		if len(f.Removals) > 0 && f.Removals[0].Kind == "value" {
+			return f.Removals[0].Mass
+		}
+		return 0
+	}
+	slices.SortStableFunc(v.Fields, func(a, b field) int { return cmp.Compare(weight(b), weight(a)) })
+	if rest := len(r.Fields) - len(v.Fields); v.Measured && rest > 0 {
+		v.Unlisted = fmt.Sprintf("Not listed: %s with under %v removed.", count(rest, "field"), share(notable))
+	}
+
+	for _, s := range r.Spans {
+		shown := span{Value: newRemoval("value", s.Value), Structure: newRemoval("structure", s.Structure), Unmeasured: s.Unmeasured}
+		for line := range strings.SplitSeq(s.Text, "\n") {
+			shown.Lines = append(shown.Lines, harmless(line))
+		}
+		if s.Field != nil {
+			shown.Path = paths[*s.Field]
+		}
+		if s.Text == "" && shown.Shade().Notable() {
+			shown.Lines[0] = endMark
+		}
+		v.Spans = append(v.Spans, shown)
+	}
+	return v
+}
+
+// endMark stands for the stop token, or the place at which a sequence abstained.
+const endMark = "∎"
+
+func summarize(r *pb.Receipt) string {
+	ending := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(r.Ending.String(), "ENDING_")), "_", " ")
+	parts := []string{ending, count(int(r.Tokens), "token")}
+	if r.Threshold > 0 {
+		parts = append(parts, fmt.Sprintf("threshold %v", share(r.Threshold)))
+	}
+	if r.RequestId != "" {
+		parts = append(parts, "request "+brief(r.RequestId))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func newRemoval(kind string, r *pb.Removed) removal {
+	shown := removal{Kind: kind, Mass: share(r.GetMass()), BlockedMass: share(r.GetBlockedMass())}
+	if shown.BlockedMass > 0 {
+		shown.Blocked = cmp.Or(brief(r.BlockedText), fmt.Sprintf("token %d", r.BlockedToken))
+	}
+	return shown
+}
+
+func newEnum(e *pb.Enum, spans []*pb.Span) *enum {
+	if e == nil {
+		return nil
+	}
+	shown := &enum{Members: cmp.Or(list(e.Options), "too many members to list")}
+	for _, s := range e.Splits {
+		parting := split{Token: cmp.Or(brief(spans[s.Span].Text), endMark)}
+		for _, b := range s.Branches {
+			parting.Mass += share(b.Mass)
+		}
+		for _, b := range s.Branches {
+			members := make([]string, len(b.Options))
+			for i, option := range b.Options {
+				members[i] = e.Options[option]
+			}
+			parting.Branches = append(parting.Branches, branch{list(members), share(b.Mass) / cmp.Or(parting.Mass, 1), b.Taken})
+		}
+		shown.Splits = append(shown.Splits, parting)
+	}
+	return shown
+}
+
+func list(members []string) string {
+	var shown []string
+	for _, member := range members[:min(len(members), maxMembers)] {
+		shown = append(shown, brief(member))
+	}
+	if rest := len(members) - len(shown); rest > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", rest))
+	}
+	return strings.Join(shown, ", ")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func brief(text string) string {
+	if head := fmt.Sprintf("%.*s", maxCharacters, text); len(head) < len(text) {
+		text = head + "…"
+	}
+	return harmless(text)
+}
+
+// harmless spells out the characters that could steer a terminal, break a line or reorder the text around them.
+func harmless(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
