@@ -36,9 +36,9 @@ build:
 	vocab/build-tokenizers.sh
 	go build -tags tokenizers -o bin/logitgate ./cmd/logitgate
 
-# A small chat model, with and without the sidecar.
+# A small chat model, with and without the sidecar, and a receipt.
 demo: build/logitgate $(VENV)/torch.stamp
-	$(VENV)/bin/python examples/demo/demo.py --sidecar build/logitgate
+	$(VENV)/bin/python examples/demo/demo.py --sidecar build/logitgate --receipt build/receipt.json
 
 # Needs no corpora, GPU or model. The tests that need PyTorch run if it has been installed.
 test: test-go test-python

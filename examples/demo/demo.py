@@ -1,4 +1,4 @@
-"""Asks a small chat model for a tool call, with and without the sidecar. Run it with `make demo`."""
+"""Asks a small chat model for a tool call, with and without the sidecar, then shows a receipt. Run `make demo`."""
 
 import argparse
 import json
@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import jsonschema
 import torch
 import transformers
+from google.protobuf.json_format import MessageToJson
 
 import logitgate
 from logitgate.transformers import LogitsProcessor
@@ -35,6 +37,20 @@ PROMPT = """The tool query_metric takes a JSON object with these keys:
 
 Answer with only the JSON object for this request: {question}"""
 QUESTION = "Show revenue by country from 2025-01-01 to 2025-03-31, top 10."
+TICKET = "A security hole shows order 4417 to other customers."
+TRIAGE_EXAMPLES = [
+    {"role": "system", "content": "Sort support tickets."},
+    {"role": "user", "content": "Order 1280 has a billing error. I paid twice."},
+    {"role": "assistant", "content": '{"order": 1280, "category": "billing"}'},
+    {"role": "user", "content": "A bug in your app hides order 3052."},
+    {"role": "assistant", "content": '{"order": 3052, "category": "bug"}'},
+]
+TRIAGE = {
+    "type": "object",
+    "properties": {"order": {"type": "integer"}, "category": {"enum": ["billing", "bug", "feature"]}},
+    "required": ["order", "category"],
+    "additionalProperties": False,
+}
 MAX_NEW_TOKENS = 128
 
 
@@ -53,15 +69,16 @@ class TimedProcessor(LogitsProcessor):
         return scores
 
 
-def generate(model, tokenizer, question, processors):
+def generate(model, tokenizer, prompt, processors, earlier=()):
+    """Returns the answer's text, and all token ids."""
     inputs = tokenizer.apply_chat_template(
-        [{"role": "user", "content": PROMPT.format(question=question)}],
+        [*earlier, {"role": "user", "content": prompt}],
         add_generation_prompt=True,
         return_dict=True,
         return_tensors="pt",
     ).to(model.device)
     output = model.generate(**inputs, do_sample=False, max_new_tokens=MAX_NEW_TOKENS, logits_processor=processors)
-    return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+    return tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True), output
 
 
 def show(title, text):
@@ -77,17 +94,34 @@ def show(title, text):
     return fault is None
 
 
-def compare(name, question, address, device):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
-    with logitgate.Client(address, tokenizer=tokenizer) as client:
-        print(f"\n{name} on {device}: {question}")
-        show("Without logitgate", generate(model, tokenizer, question, []))
-        with TimedProcessor(client, client.compile(QUERY_METRIC)) as processor:
-            valid = show("With logitgate", generate(model, tokenizer, question, [processor]))
+def compare(model, tokenizer, client, question):
+    print(f"\n{model.name_or_path} on {model.device}: {question}")
+    prompt = PROMPT.format(question=question)
+    show("Without logitgate", generate(model, tokenizer, prompt, [])[0])
+    with TimedProcessor(client, client.compile(QUERY_METRIC)) as processor:
+        valid = show("With logitgate", generate(model, tokenizer, prompt, [processor])[0])
     inside, whole = (statistics.median(times) * 1e6 for times in (processor.inside, processor.whole))
     print(f"\nMedian time per token, over {len(processor.inside)} tokens: {inside:.0f} µs in the sidecar,")
     print(f"{whole:.0f} µs with the round trip and the copies of the logits.")
+    return valid
+
+
+def triage(
+    model: transformers.PreTrainedModel, tokenizer: transformers.PreTrainedTokenizerBase, client: logitgate.Client
+) -> logitgate.Receipt:
+    """Returns the receipt of a valid answer, for a ticket whose true category the enum lacks."""
+    options = logitgate.ReceiptOptions(schema_name="ticket", threshold=0.5)
+    with LogitsProcessor(client, client.compile(TRIAGE), receipt=options) as processor:
+        _, output = generate(model, tokenizer, TICKET, [processor], TRIAGE_EXAMPLES)
+        return processor.receipts(output)[0]
+
+
+def run(arguments: argparse.Namespace, address: str, device: str) -> bool:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(arguments.model)
+    model = transformers.AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32).to(device)
+    with logitgate.Client(address, tokenizer=tokenizer) as client:
+        valid = compare(model, tokenizer, client, arguments.question)
+        arguments.receipt.write_text(MessageToJson(triage(model, tokenizer, client)))
     return valid
 
 
@@ -96,6 +130,7 @@ def main():
     parser.add_argument("--sidecar", default="logitgate", help="the logitgate binary")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a chat model's name or folder")
     parser.add_argument("--question", default=QUESTION)
+    parser.add_argument("--receipt", type=Path, default="receipt.json", help="where to write the ticket's receipt")
     arguments = parser.parse_args()
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -104,9 +139,14 @@ def main():
         command = [arguments.sidecar, "serve", "--tokenizer", arguments.model, "--listen", address, "--device", device]
         with subprocess.Popen(command) as sidecar:
             try:
-                return 0 if compare(arguments.model, arguments.question, address, device) else 1
+                valid = run(arguments, address, device)
             finally:
                 sidecar.terminate()
+
+    print(f"\n--- Valid, but right? The schema has no category for this ticket ---\n{TICKET}\n", flush=True)
+    subprocess.run([arguments.sidecar, "explain", arguments.receipt], check=True)
+    print(f"\nFor a page: {arguments.sidecar} explain --html {arguments.receipt}")
+    return 0 if valid else 1
 
 
 if __name__ == "__main__":
