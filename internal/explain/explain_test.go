@@ -173,11 +173,13 @@ func TestLongValuesAndEnumsAreCut(t *testing.T) {
 }
 
 func TestFormsOfInput(t *testing.T) {
+	const report = `{"receipts": [{"choice": 0, "receipt": ` + ticket + "}]}"
 	one := parse(t, ticket)[0]
 	want := asText(t, false, one, one)
 	wantParts(t, want, "(1 of 2)", "(2 of 2)")
 	for _, text := range []string{
 		`{"receipts": [` + ticket + "," + ticket + "]}",
+		`{"choices": [], "logitgate": ` + report + `} {"error": {"code": "abstained", "logitgate": ` + report + "}}",
 		"\uFEFF" + strings.ReplaceAll("\n"+ticket+"\n\n"+ticket+"\n", "\n", "\r\n"),
 		strings.NewReplacer("blockedText", "blocked_text", `"tokens"`, `"later": 1, "tokens"`).Replace(ticket + ticket),
 	} {
@@ -190,9 +192,11 @@ func TestFormsOfInput(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(ticket, from, to, 1) }
 	for text, cause := range map[string]string{
-		" \n":                                    "the input is empty",
-		ticket + "{":                             "document 2 is not a receipt",
-		"[]":                                     "document 1 is not a receipt",
+		" \n":               "the input is empty",
+		ticket + "{":        "document 2 holds no receipt",
+		"[]":                "document 1 holds no receipt",
+		`{"logitgate": {}}`: "the gateway attached none",
+		`{"logitgate": {"receipts": [{"missing": "a\u001b"}]}}`: `choice 0: a\x1b`,
 		`{"type": "object"}`:                     "no known ending",
 		edit(`"field": 2`, `"field": 3`):         "span 2 names field 3, of 3",
 		edit(`"span": 2`, `"span": 5`):           "field 2 names span 5, of 5",

@@ -3,18 +3,23 @@
 package explain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "logitgate/proto/logitgate/v1"
 )
 
-// Parse reads one JSON document after another, each a Receipt or a GetReceiptsResponse.
+// A later release may add fields.
+var lenient = protojson.UnmarshalOptions{DiscardUnknown: true}
+
+// Parse reads one JSON document after another, each a Receipt, a GetReceiptsResponse or a response of the gateway.
 func Parse(text string) (receipts []*pb.Receipt, err error) {
 	decoder := jsontext.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\uFEFF")))
 	for number := 1; ; number++ {
@@ -29,20 +34,56 @@ func Parse(text string) (receipts []*pb.Receipt, err error) {
 			found, err = parseDocument(document)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d is not a receipt: %s", number, harmless(err.Error()))
+			return nil, fmt.Errorf("document %d holds no receipt: %s", number, harmless(err.Error()))
 		}
 		receipts = append(receipts, found...)
 	}
 }
 
 func parseDocument(document []byte) ([]*pb.Receipt, error) {
-	options := protojson.UnmarshalOptions{DiscardUnknown: true} // a later release may add fields
+	var response struct {
+		Report *gatewayReport `json:"logitgate"`
+		Error  struct {
+			Report *gatewayReport `json:"logitgate"`
+		} `json:"error"`
+	}
+	if json.Unmarshal(document, &response) == nil {
+		if report := cmp.Or(response.Report, response.Error.Report); report != nil {
+			return report.receipts()
+		}
+	}
 	list := new(pb.GetReceiptsResponse)
-	if err := options.Unmarshal(document, list); err != nil || len(list.Receipts) > 0 {
+	if err := lenient.Unmarshal(document, list); err != nil || len(list.Receipts) > 0 {
 		return list.Receipts, err
 	}
 	receipt := new(pb.Receipt)
-	return []*pb.Receipt{receipt}, options.Unmarshal(document, receipt)
+	return []*pb.Receipt{receipt}, lenient.Unmarshal(document, receipt)
+}
+
+// A gatewayReport is what the gateway adds to a response or an error.
+type gatewayReport struct {
+	Choices []struct {
+		Choice  int            `json:"choice"`
+		Receipt jsontext.Value `json:"receipt"`
+		Missing string         `json:"missing"`
+	} `json:"receipts"`
+}
+
+func (g *gatewayReport) receipts() (receipts []*pb.Receipt, err error) {
+	if len(g.Choices) == 0 {
+		return nil, errors.New("the gateway attached none")
+	}
+	for _, c := range g.Choices {
+		if c.Receipt == nil {
+			return nil, fmt.Errorf("choice %d: %s", c.Choice, c.Missing)
+		}
+		receipt := new(pb.Receipt)
+		if err := lenient.Unmarshal(c.Receipt, receipt); err != nil {
+			return nil, err
+		}
+		receipts = append(receipts, receipt)
+	}
+	return receipts, nil
 }
 
 // check finds what no sidecar writes, and the views rely on.
