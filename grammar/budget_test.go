@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"logitgate/grammar/internal/jsonmachine"
 	"logitgate/internal/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
@@ -24,6 +25,7 @@ var hardToEnd = []Spec{
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "integer"}, "uniqueItems": true, "minItems": 3}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "minProperties": 3, "propertyNames": {"pattern": "^[ab]+$"}}`},
 	{Kind: JSONSchema, Text: `{"anyOf": [{"type": "string", "maxLength": 2}, {"type": "string", "pattern": "b{6}$"}]}`},
+	{Kind: JSONSchema, Text: `{"type": "string", "maxLength": 2, "pattern": "^a(bb|日|\\n)$"}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "minItems": 2, "items": {"type": "number", "multipleOf": 250, "minimum": 1001}}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "required": ["a"], "properties": {"a": {"anyOf": [{"$ref": "#"}, {"const": "a long way out"}]}}}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "contains": {"const": "red"}, "minContains": 2}`, Options: Options{Whitespace: SpacedWhitespace}},
@@ -223,6 +225,32 @@ func TestAStringGoesOnUntilItMustClose(t *testing.T) {
 	m, _ = spell(t, m, "b")
 	if allowed := maskOf(t, m); !allowed.Has(textToken(t, `."`)) || allowed.Has('.') || !m.ForceClosed() {
 		t.Error("with no room, the mask is not the tokens that close the string")
+	}
+}
+
+// A survey takes no count of blanks, whose caps differ inside a value and around it.
+func TestABudgetKeepsTheCapsOnBlanks(t *testing.T) {
+	start := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: `{"type": "array"}`}).Start()
+	for before, most := range map[string]int{"": jsonmachine.MaxOuterBlanks, "[": jsonmachine.MaxBlanks, "[]": jsonmachine.MaxOuterBlanks} {
+		for _, blanks := range []int{most - 1, most} {
+			at, _ := spell(t, start, before+strings.Repeat(" ", blanks))
+			for slack := range 3 {
+				left := within(t, at, 100).Needed() + slack
+				m := within(t, at, left)
+				if checkEveryToken(t, m, left); slack > 0 && maskOf(t, m).Has(' ') != (blanks < most) {
+					t.Errorf("after %q and %d blanks, one more is allowed: %t", before, blanks, blanks == most)
+				}
+			}
+		}
+	}
+}
+
+func TestLookingAheadLeavesTheBudgetAlone(t *testing.T) {
+	start := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: `{"type": "string"}`}).Start()
+	m := within(t, start, 100)
+	ahead, _ := m.AfterText([]byte(`"`))
+	if !maskOf(t, ahead).Has('b') || ahead.Needed() != 0 || maskOf(t, m).ID() != maskOf(t, start).ID() {
+		t.Error("the matcher and the one that looks ahead share a mask or a budget")
 	}
 }
 

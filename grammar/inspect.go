@@ -10,10 +10,11 @@ import (
 // Kind returns the language in which the grammar was written.
 func (g *Grammar) Kind() Kind { return g.kind }
 
-// AfterText returns the matcher after some bytes, if they can continue the output. They count against no
-// budget of tokens, so it serves to look ahead, and Advance to follow an output.
+// AfterText returns the matcher after some bytes, if they can continue the output. Bytes are not tokens, so the
+// result has no token budget: it serves to look ahead, and Advance to follow an output.
 func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
 	next := m
+	next.budget = nil
 	if ok, err := next.feed(text); m.finished || !ok || err != nil {
 		return m, false
 	}
