@@ -21,6 +21,18 @@ func TestABudgetCannotGoWithTools(t *testing.T) {
 	same(t, "with the budget off", off.StatusCode, http.StatusOK)
 }
 
+func TestAForceClosedCallIsWithheld(t *testing.T) {
+	closed := func(message string) []line {
+		return []line{raw(200, "application/json", `{"choices":[{"message":{`+message+`},"finish_reason":"stop","stop_reason":"force_closed"}]}`)}
+	}
+	cut := []string{`"finish_reason":"length"`}
+	play(t, []scene{
+		{name: "parsed", request: tools, script: closed(`"tool_calls":[{"function":{"name":"ping"}}]`), outcome: truncated, wire: cut},
+		{name: "left in the text", request: tools + inMode("soft"), outcome: truncated, wire: cut,
+			script: closed(`"content":` + compact(quoted(`<tool_call>{"name":"ping","arguments":{}}</tool_call>`)))},
+	})
+}
+
 func TestAForceClosedAnswerKeepsItsFlag(t *testing.T) {
 	const reply = `{"choices":[{"message":{"content":"{\"n\":0}"},"finish_reason":"stop","stop_reason":"force_closed"}]}`
 	eachWay(t, "answer", func(t *testing.T, stream bool) {

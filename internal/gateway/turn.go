@@ -43,6 +43,9 @@ func (t *turn) run(ctx context.Context) error {
 		if err != nil {
 			return t.orAbstention(ctx, err)
 		}
+		if t.cutsCall(r) {
+			r.finish = "length"
+		}
 		t.recoverCalls(r)
 		if next, follows := t.followUp(p, r); follows {
 			p = next
