@@ -135,6 +135,46 @@ func TestEstimatesFallToTheTruthThroughRollbacksForksAndDrafts(t *testing.T) {
 	}
 }
 
+func TestAGroupWithABudgetLearnsOfTheOutputsThatFit(t *testing.T) {
+	const budget = 3
+	stop, b := testvocab.Small().Stops()[0], newBatch()
+	buffer, logits := newLogits(t, 1)
+	fitting := map[string]bool{"1": true, "12": true, "22": true}
+	for seed := range uint64(200) {
+		start := inGroup(1, func(s *Start) { s.MaxTokens, s.Sampling.Seed = budget, &seed })
+		var output []int32
+		for ; !slices.Contains(output, stop); start = nil {
+			fillLogits(logits[0], output, 1)
+			result, err := b.Sample(&Request{Rows: []Row{{Start: start, Keep: len(output)}}}, buffer)
+			if err != nil || result.Rows[0].Err != nil {
+				t.Fatalf("after %q: %v, %+v", string(output), err, result)
+			}
+			output = append(output, result.Tokens[0])
+		}
+		if !fitting[string(output[:len(output)-1])] {
+			t.Fatalf("%q was drawn", string(output))
+		}
+	}
+	want := 0.0
+	for output := range fitting {
+		tokens, p := append(spell(output), stop), 1.0
+		for i, token := range tokens {
+			p *= fillLogits(logits[0], tokens[:i], 1)[token]
+		}
+		want += p
+	}
+	if got := math.Exp(b.groups.byID[1].tree.Valid(futures.Root)); math.Abs(got/want-1) > 1e-4 {
+		t.Errorf("the valid mass is put at %v, and the outputs that fit have %v", got, want)
+	}
+
+	fork := func(group uint64) *Start { return &Start{Origin: FromFork, Sampling: inGroup(group, nil).Sampling} }
+	masks(t, b, Row{Sequence: 1, Start: inGroup(2, nil)})
+	rows := masks(t, b, Row{Sequence: 2, Start: fork(1)}, Row{Sequence: 3, Start: fork(2)}).Rows
+	if rows[0].Err != nil || !errors.Is(rows[1].Err, ErrInvalid) {
+		t.Errorf("a fork joins a group with its budget with %v, and one without with %v", rows[0].Err, rows[1].Err)
+	}
+}
+
 func TestAlignedRefusals(t *testing.T) {
 	for cause, change := range map[string]func(*Start){
 		"temperature":      func(s *Start) { s.Sampling.Temperature = 0.7 },
@@ -147,6 +187,7 @@ func TestAlignedRefusals(t *testing.T) {
 		"need an aligned":  func(s *Start) { s.Sampling.AlignedGroup, s.Sampling.AlignedPrefixes = 0, 5 },
 		"up to 1048576":    func(s *Start) { s.Sampling.AlignedPrefixes = MaxGroupPrefixes + 1 },
 		"another grammar":  func(s *Start) { s.Grammar = digits },
+		"token budget":     func(s *Start) { s.MaxTokens = 50 },
 		"stop tokens":      func(s *Start) { s.StopTokens = []int32{'x'} },
 		"number of prefix": func(s *Start) { s.Sampling.AlignedPrefixes = 5 },
 	} {

@@ -10,6 +10,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/testvocab"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 const record = `{"type": "object", "required": ["a", "id"], "properties": {"a": {"type": "string"}, "id": {"type": "array"}}}`
@@ -88,6 +89,19 @@ func TestABudgetFollowsDraftsForksAndRollbacks(t *testing.T) {
 	buffer, logits := newLogits(t, 1)
 	if _, err := b.Mask(&Request{Rows: []Row{{Sequence: 1, Keep: len(long)}}}, buffer); err != nil || logits[0]['b'] == 0 || logits[0]['"'] != 0 {
 		t.Errorf("Mask at the limit leaves %v for a letter and %v for the quote: %v", logits[0]['b'], logits[0]['"'], err)
+	}
+}
+
+func TestAReceiptCountsWhatTheBudgetRemoves(t *testing.T) {
+	buffer, logits := newLogits(t, 1)
+	logits[0]['b'] = 50
+	for budget, want := range map[int]error{4: ErrAbstained, 50: nil} {
+		start := budgeted(text, budget)
+		start.Receipt = &pb.ReceiptOptions{Threshold: 0.5, Abstain: true}
+		result, err := newBatch().Sample(&Request{Rows: []Row{{Start: start, Tokens: spell(`"b`)}}}, buffer)
+		if err != nil || !errors.Is(result.Rows[0].Err, want) {
+			t.Errorf("a budget of %d gives %v and %+v", budget, err, result)
+		}
 	}
 }
 

@@ -74,7 +74,7 @@ func (gs *groups) join(q *sequence, s *Sampling) (member, error) {
 		g = &group{wanted, futures.New(wanted.prefixes)}
 		gs.byID[s.AlignedGroup], gs.room = g, gs.room+g.room()
 	case g.terms != wanted:
-		return member{}, fmt.Errorf("%w: aligned group %d began with another grammar, set of stop tokens or number of prefixes",
+		return member{}, fmt.Errorf("%w: aligned group %d began with another grammar, token budget, set of stop tokens or number of prefixes",
 			ErrInvalid, s.AlignedGroup)
 	}
 	return member{group: g}, nil
