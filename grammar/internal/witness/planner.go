@@ -112,10 +112,10 @@ func (p *Planner[S, K]) takeAll(s S, symbols []Symbol, budget *work.Budget) (_ S
 	budget.Spend(32 + 8*len(symbols))
 	for _, symbol := range symbols {
 		var doubt bool
-		if s, ok, doubt = p.machine.Take(s, symbol, budget); !ok {
+		s, ok, doubt = p.machine.Take(s, symbol, budget)
+		if unsure = unsure || doubt; !ok {
 			break
 		}
-		unsure = unsure || doubt
 	}
 	return s, ok, unsure
 }
@@ -140,7 +140,8 @@ func (p *Planner[S, K]) plan(s S, budget *work.Budget) plan {
 		text = p.machine.Suggest(text, s, budget)
 		s, ok, l.unsure = p.takeAll(s, text[l.offset:], budget)
 		if legs = append(legs, l); !ok || len(text) > MaxLength {
-			found, legs, text = plan{Witness: unknown}, legs[:1], nil // the later states may be near enough to the end
+			found = plan{unknown, slices.ContainsFunc(legs, func(l leg) bool { return l.unsure })}
+			legs, text = legs[:1], nil // the later states may be near enough to the end
 			break
 		}
 	}
