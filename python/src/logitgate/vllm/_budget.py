@@ -9,6 +9,8 @@ from ._sidecar import Sidecar
 
 STOP_REASON = "force_closed"
 _AMPLE = 1 << 20
+# Any other error is the sidecar's, and a client may try again.
+_REQUEST_FAULTS = ("token_budget", "work_budget", "invalid_argument")
 
 
 class Budget(NamedTuple):
@@ -35,8 +37,9 @@ def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int]) -> 
     def ask(client: Client) -> int:
         with client.stream() as stream:
             step = stream.masks([stream.start(grammar, stop_tokens=stops, max_tokens=_AMPLE)])
-        if step.errors:
+        if step.errors and step.errors[0].code in _REQUEST_FAULTS:
             raise ValueError(step.errors[0].message)
+        step.raise_for_errors()
         return int(step.needed_tokens[0])
 
     return sidecar.call(ask)
