@@ -69,10 +69,11 @@ func (e *Eval) run(ctx context.Context, out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p.linef(out, "%s", strings.TrimSpace(report.Text()))
 	var page strings.Builder
 	path := filepath.Join(e.Out, "report.html")
-	if err := errors.Join(report.HTML(&page), os.WriteFile(path, []byte(page.String()), 0o644)); err != nil {
+	// The page comes first, since a closed pipe ends the process. It quotes prompts, so it is as private as the journal.
+	err = errors.Join(report.HTML(&page), os.WriteFile(path, []byte(page.String()), 0o600))
+	if p.linef(out, "%s", strings.TrimSpace(report.Text())); err != nil {
 		return err
 	}
 	p.linef(messages, "The report is %s", path)

@@ -24,7 +24,7 @@ func sums(n int) string {
 }
 
 // scriptedEngine answers each chat request with the message that a script gives for its body, at 10 tokens. No
-// message is a 500.
+// message is a 500, and a prompt that says "Too long." a 400.
 func scriptedEngine(t *testing.T, script func(body string) map[string]any) (url string, requests *atomic.Int64) {
 	requests = new(atomic.Int64)
 	mux := http.NewServeMux()
@@ -35,7 +35,10 @@ func scriptedEngine(t *testing.T, script func(body string) map[string]any) (url 
 		requests.Add(1)
 		body, _ := io.ReadAll(r.Body)
 		message := script(r.Header.Get("Authorization") + string(body))
-		if message == nil {
+		if strings.Contains(string(body), "Too long.") {
+			http.Error(w, "the prompt is too long", http.StatusBadRequest)
+			return
+		} else if message == nil {
 			http.Error(w, "out of\x1b[2J memory", http.StatusInternalServerError)
 			return
 		}
@@ -200,6 +203,59 @@ func TestEvalKeepsFailuresOutOfTheFigures(t *testing.T) {
 		"20 requests failed. The first was prompt 3 (strict, schema alone): status 500: out of [2J memory")
 	if !errors.Is(err, ErrFindings) || requests.Load() != 22 {
 		t.Errorf("%d requests, %v", requests.Load(), err)
+	}
+}
+
+func TestEvalGetsPastRefusedPrompts(t *testing.T) {
+	inFolder(t, map[string]string{"prompts.jsonl": strings.ReplaceAll(sums(15), "Add.", "Too long.") + sums(3)})
+	url, _ := scriptedEngine(t, func(string) map[string]any { return says(`{"sum": 7}`) })
+	out, err := evaluate(t.Context(), t, "--modes strict,bare --concurrency 1 --backend "+url)
+	if wantAll(t, out, "Schema alone, 3 prompts", "15 of 18 prompts", "30 requests failed", "status 400"); !errors.Is(err, ErrFindings) {
+		t.Errorf("the run ended with %v", err)
+	}
+}
+
+func TestEvalDoesNotBlameTheModelForItsReviewer(t *testing.T) {
+	inFolder(t, map[string]string{"prompts.jsonl": sums(1), "policy.yaml": `{version: 1, schemas: {answer: {rules: [
+  {name: kind, message: Be kind., review: {instructions: It is kind., model: critic}}]}}}`})
+	url, _ := scriptedEngine(t, func(body string) map[string]any {
+		if strings.Contains(body, "critic") {
+			return nil
+		}
+		return says(`{"sum": 7}`)
+	})
+	out, err := evaluate(t.Context(), t, "--modes strict --policy policy.yaml --backend "+url)
+	wantAll(t, out, "Incomplete: 1 of 1", "the reviewer answered with status 500")
+	if journal, _ := os.ReadFile("logitgate-eval/replies.jsonl"); !errors.Is(err, ErrFindings) || len(journal) > 0 {
+		t.Errorf("the run ended with %v, and kept %s", err, journal)
+	}
+}
+
+func TestEvalQuotesAnErrorHarmlessly(t *testing.T) {
+	inFolder(t, map[string]string{"prompts.jsonl": sums(1)})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no\x1b[2J models", http.StatusInternalServerError)
+	}))
+	defer server.Close()
+	if _, err := evaluate(t.Context(), t, "--backend "+server.URL); err == nil || !strings.Contains(err.Error(), "status 500: no [2J models") {
+		t.Errorf("got %q", err)
+	}
+}
+
+// Later releases must read and write these lines.
+func TestEvalFiles(t *testing.T) {
+	inFolder(t, map[string]string{"prompts.jsonl": sums(1)})
+	url, _ := scriptedEngine(t, func(string) map[string]any { return says("7") })
+	if out, err := evaluate(t.Context(), t, "--modes bare --backend "+url); err != nil {
+		t.Fatal(err, out)
+	}
+	journal, _ := os.ReadFile("logitgate-eval/replies.jsonl")
+	wantAll(t, string(journal), `{"key":"`,
+		`-0","id":"prompt 1","setup":"schema alone","model":"tiny","mode":"bare","reply":{"text":"7","completion_tokens":10,"seconds":`)
+	for _, name := range []string{"replies.jsonl", "report.html"} {
+		if info, err := os.Stat("logitgate-eval/" + name); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("%s is not private: %v, %v", name, info, err)
+		}
 	}
 }
 

@@ -99,13 +99,40 @@ type response struct {
 		Message string `json:"message"`
 		Type    string `json:"type"`
 		Gateway struct {
-			Usage usage `json:"usage"`
+			Usage    usage `json:"usage"`
+			Failures []struct {
+				Message   string `json:"message"`
+				Undecided bool   `json:"undecided"`
+			} `json:"failures"`
 		} `json:"logitgate"`
 	} `json:"error"`
 }
 
 // rejected tells the model's failure, which is a result, from the backend's.
 func (r *response) rejected() bool { return r.Error.Type == "invalid_output_error" }
+
+// unreviewed reports whether a rejection is the fault of a policy's reviewer, and so no result either.
+func (r *response) unreviewed() bool {
+	for _, f := range r.Error.Gateway.Failures {
+		if _, cause, _ := strings.Cut(f.Message, "could not be checked:"); f.Undecided && strings.Contains(cause, "reviewer") {
+			return true
+		}
+	}
+	return false
+}
+
+type statusError struct {
+	status  int
+	message string
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("status %d: %s", e.status, e.message) }
+
+// refused reports whether an error is about one request, such as a prompt that is too long, and not about the backend.
+func refused(err error) bool {
+	e, is := errors.AsType[*statusError](err)
+	return is && (e.status == http.StatusBadRequest || e.status == http.StatusRequestEntityTooLarge || e.status == http.StatusUnprocessableEntity)
+}
 
 // Model returns the name of the one model that the backend serves.
 func (b *Backend) Model(ctx context.Context) (string, error) {
@@ -129,6 +156,8 @@ func (c Contender) ask(ctx context.Context, body string) (*reply, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case r.unreviewed():
+		return nil, errors.New(r.Error.Message)
 	case r.rejected():
 		return &reply{Rejected: strings.TrimPrefix(r.Error.Message, "logitgate: "), Tokens: r.Error.Gateway.Usage.Tokens, Seconds: seconds}, nil
 	case len(r.Choices) == 0:
@@ -169,7 +198,7 @@ func (b *Backend) send(ctx context.Context, transport http.RoundTripper, method,
 	var r response
 	err = json.Unmarshal(text, &r, jsontext.AllowInvalidUTF8(true))
 	if answer.StatusCode != http.StatusOK && !r.rejected() {
-		return nil, fmt.Errorf("status %d: %s", answer.StatusCode, receiver.Shorten(cmp.Or(r.Error.Message, string(text)), maxQuoted))
+		return nil, &statusError{answer.StatusCode, printable(receiver.Shorten(cmp.Or(r.Error.Message, string(text)), maxQuoted))}
 	} else if err != nil {
 		return nil, fmt.Errorf("the backend's reply is not in OpenAI's form: %w", err)
 	}

@@ -19,7 +19,7 @@ const noCall = "a tool must be called"
 
 var (
 	callMarkup  = regexp.MustCompile(`<tool_call>|<function[=_]|<\|python_tag\|>|<\|tool_call|\[TOOL_CALLS\]`)
-	proseNumber = regexp.MustCompile(`-?\d+(,\d{3})*(\.\d+)?`)
+	proseNumber = regexp.MustCompile(`(\B-)?\d+(,\d{3})*(\.\d+)?`)
 )
 
 // A grade is what a reply is worth.
@@ -71,6 +71,8 @@ func (g *grade) gradeCalls() {
 		made = append(made, object("name", quoted(c.Name), "arguments", arguments))
 		if schema := g.arguments[c.Name]; schema == nil || g.setup == schemaAlone {
 			g.problem = fmt.Sprintf("there is no tool named %.64q", c.Name)
+		} else if !g.mayCall(c.Name) {
+			g.problem = fmt.Sprintf("tool_choice does not allow a call of %.64q", c.Name)
 		} else {
 			g.problem = cmp.Or(g.problem, schema.Validate(c.Arguments).String())
 			g.invented = g.invented || schema.Invents(arguments)

@@ -47,6 +47,8 @@ func TestAnswers(t *testing.T) {
 		{"off", `{"why": {"sum": 1200}, "sum": 3 + 4}`, ""},
 		{"off", `{"why": {"sum": 1200}, "a": 7`, ""},
 		{"off", "600 + 600 make $1,200.", "right"},
+		{"off", "It is in the range 1100-1200", "right"},
+		{"off", "It is -1200", ""},
 		{"off", "1200 less 1 is 1199", ""},
 		{"off", "", ""},
 	} {
@@ -82,6 +84,9 @@ func TestCalls(t *testing.T) {
 		{oslo, reply{Text: "It is", CutOff: true}, ""},
 		{oslo, reply{Rejected: "no"}, ""},
 		{oslo + `, "tool_choice": "required"`, reply{Text: "It is noon."}, ""},
+		{oslo + `, "tool_choice": "none"`, calls(`{"city": "oslo no"}`), "right"},
+		{oslo + `, "tool_choice": {"function": {"name": "other"}}`, calls(`{"city": "oslo no"}`), "right"},
+		{oslo + `, "tool_choice": {"function": {"name": "get_time"}}`, calls(`{"city": "oslo no"}`), "valid right"},
 		{two, calls(`{"city": "A"}`, `{"city": "B"}`), "valid right"},
 		{two, calls(`{"city": "B"}`, `{"city": "B"}`), "valid"},
 		{two, calls(`{"city": "A"}`, `{"city": "B", "hours": 1}`), "valid"},
@@ -179,6 +184,14 @@ func TestOnlyAllIs100(t *testing.T) {
 	for hits, want := range map[int]string{0: "0", 1: "<1", 2: "<1", 3: "1", 397: "99", 398: ">99", 399: ">99", 400: "100"} {
 		if got := percentage(share(hits, 400).Value); got != want {
 			t.Errorf("%d of 400 is written %s, want %s", hits, got, want)
+		}
+	}
+}
+
+func TestNoIntervalIsCertain(t *testing.T) {
+	for hits, want := range map[int]string{0: "0–1", 1000: "48–52", 2000: "99–100"} {
+		if got := percentages(share(hits, 2000)); got != want {
+			t.Errorf("%d of 2000 has the interval %s, want %s", hits, got, want)
 		}
 	}
 }

@@ -156,6 +156,12 @@ func (p *Prompt) mustCall() bool {
 	return textOf(p.toolChoice) == "required" || get(p.toolChoice, "function") != nil
 }
 
+// mayCall reports whether tool_choice allows a call of a tool.
+func (p *Prompt) mayCall(name string) bool {
+	named := textOf(get(p.toolChoice, "function", "name"))
+	return textOf(p.toolChoice) != "none" && (named == "" || named == name)
+}
+
 // setups returns the ways in which a prompt is asked. The last is the prompt as it is written.
 func (p *Prompt) setups() []setup {
 	switch {

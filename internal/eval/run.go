@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// maxFailures in a row mean that the backend is down or set up wrongly, and end a run.
+// maxFailures in a row mean that the backend is down or set up wrongly, and end a run. Refused requests do not
+// count: a resumed run meets them all first, and would never get past them.
 const maxFailures = 20
 
 // A Runner makes a plan's requests.
@@ -44,7 +45,9 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 		defer lock.Unlock()
 		done++
 		r.Progress(done, len(trials))
-		if t.err != nil {
+		if refused(t.err) {
+			return nil
+		} else if t.err != nil {
 			if failures++; failures >= maxFailures {
 				stop()
 			}

@@ -26,7 +26,7 @@ type cell struct{ Figure, Interval string }
 // Figures leaves out the columns that do not apply to the section.
 func (s section) Figures() table {
 	t := s.blankTable()
-	add := func(head string, figure func(float64) string, interval string, of func(row) estimate) {
+	add := func(head string, figure func(float64) string, interval func(estimate) string, of func(row) estimate) {
 		if !slices.ContainsFunc(s.Rows, func(r row) bool { return of(r).N > 0 }) {
 			return
 		}
@@ -34,27 +34,36 @@ func (s section) Figures() table {
 		for i, r := range s.Rows {
 			var c cell
 			if e := of(r); e.N > 0 {
-				c = cell{figure(e.Value), fmt.Sprintf(interval, e.Low, e.High)}
+				c = cell{figure(e.Value), interval(e)}
 			}
 			t.Lines[i].Cells = append(t.Lines[i].Cells, c)
 		}
 	}
-	percent := func(head string, of func(row) estimate) { add(head+", %", percentage, "%.0f–%.0f", of) }
+	percent := func(head string, of func(row) estimate) { add(head+", %", percentage, percentages, of) }
 	percent("Valid", func(r row) estimate { return r.Valid })
 	percent("Accuracy", func(r row) estimate { return r.Accuracy })
-	add("Change, points", printed("%+.0f"), "%+.0f to %+.0f", func(r row) estimate { return r.Change })
+	add("Change, points", printed("%+.0f"), between("%+.0f to %+.0f"), func(r row) estimate { return r.Change })
 	percent("Valid but wrong", func(r row) estimate { return r.ValidButWrong })
 	percent("Right but invalid", func(r row) estimate { return r.RightButInvalid })
 	percent("Invented keys", func(r row) estimate { return r.Invented })
 	percent("Tool calls", func(r row) estimate { return r.Calls })
 	percent("Cut off", func(r row) estimate { return r.CutOff })
-	add("Tokens", printed("%.0f"), "%.0f–%.0f", func(r row) estimate { return r.Tokens })
-	add("Seconds", printed("%.2f"), "%.2f–%.2f", func(r row) estimate { return r.Seconds })
+	add("Tokens", printed("%.0f"), between("%.0f–%.0f"), func(r row) estimate { return r.Tokens })
+	add("Seconds", printed("%.2f"), between("%.2f–%.2f"), func(r row) estimate { return r.Seconds })
 	return t
 }
 
 func printed(format string) func(float64) string {
 	return func(x float64) string { return fmt.Sprintf(format, x) }
+}
+
+func between(format string) func(estimate) string {
+	return func(e estimate) string { return fmt.Sprintf(format, e.Low, e.High) }
+}
+
+// percentages never rounds an interval to 0–0 or 100–100, which would claim certainty.
+func percentages(e estimate) string {
+	return fmt.Sprintf("%.0f–%.0f", min(e.Low, 99), max(e.High, 1))
 }
 
 // percentage keeps 0 and 100 for none and all: one invalid reply in a thousand must show.
