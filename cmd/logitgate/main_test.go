@@ -74,10 +74,12 @@ func TestExitStatus(t *testing.T) {
 
 // An operator runs commands where the engine's variables are set, and the plugin's timeout is a bare number.
 func TestThePluginsTimeoutIsNoFlag(t *testing.T) {
-	command := logitgate(t, "pins list --address unix://DIR/absent")
-	command.Env = append(command.Env, "LOGITGATE_TIMEOUT=30")
-	if output, _ := command.CombinedOutput(); !strings.Contains(string(output), "out of reach") {
-		t.Errorf("got %s", output)
+	for arguments, want := range map[string]string{"pins list --address unix://DIR/absent": "out of reach", "explain -": "the input is empty"} {
+		command := logitgate(t, arguments)
+		command.Env = append(command.Env, "LOGITGATE_TIMEOUT=30")
+		if output, _ := command.CombinedOutput(); !strings.Contains(string(output), want) {
+			t.Errorf("%s: got %s", arguments, output)
+		}
 	}
 }
 

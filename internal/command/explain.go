@@ -23,7 +23,7 @@ type Explain struct {
 	RequestID string        `name:"request-id" placeholder:"ID" help:"Fetch this request's receipts from the sidecar at --address."`
 	Address   string        `placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT."`
 	HTML      bool          `name:"html" help:"Print one self-contained HTML page."`
-	Timeout   time.Duration `default:"30s" help:"How long the sidecar may take."`
+	Timeout   time.Duration `default:"30s" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long the sidecar may take."`
 
 	Access access.ClientFlags `embed:"" group:"Access over TCP"`
 }
@@ -62,7 +62,9 @@ func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
 }
 
 func (e *Explain) fetch() ([]*pb.Receipt, error) {
-	if _, _, err := access.Split(e.Address); err != nil {
+	if e.Address == "" {
+		return nil, fmt.Errorf("%w: --request-id needs the sidecar's --address", ErrUsage)
+	} else if _, _, err := access.Split(e.Address); err != nil {
 		return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)
 	}
 	options, err := e.Access.DialOptions()

@@ -166,6 +166,24 @@ func TestAbstentionAndDocuments(t *testing.T) {
 	wantParts(t, asText(t, false, receipts...), "{}["+endMark, "document 2: /0", "100.0%  blocked ‹token 7› >99.9%")
 }
 
+func TestAFlagBelowTheShadeHasItsFigure(t *testing.T) {
+	receipts := parse(t, `{"ending": "ENDING_FINISHED", "tokens": 1, "threshold": 0.01, "spans": [{"text": "1"}],
+		"fields": [{"flagged": true, "value": {"mass": 0.02, "blockedText": "x", "blockedMass": 0.015}}]}`)
+	wantParts(t, asText(t, false, receipts...), "FLAGGED\n  value ", "2.0%  blocked ‹x› 1.5%")
+}
+
+func TestWithheldTextIsNoStopToken(t *testing.T) {
+	r := parse(t, ticket)[0]
+	for _, s := range r.Spans {
+		s.Text = ""
+	}
+	for _, out := range []string{asText(t, false, r), tag.ReplaceAllString(asPage(t, r), "")} {
+		if wantParts(t, out, "text was left out", strings.Repeat(withheldMark, 2)); strings.Contains(out, endMark) {
+			t.Errorf("a stop token in:\n%s", out)
+		}
+	}
+}
+
 func TestLongValuesAndEnumsAreCut(t *testing.T) {
 	r := saying(strings.Repeat("é", 200))
 	r.Fields[0].Enum.Options = slices.Repeat([]string{"1"}, 100)
@@ -197,7 +215,8 @@ func TestBadInput(t *testing.T) {
 		"[]":                "document 1 holds no receipt",
 		`{"logitgate": {}}`: "the gateway attached none",
 		`{"logitgate": {"receipts": [{"missing": "a\u001b"}]}}`: `choice 0: a\x1b`,
-		`{"type": "object"}`:                     "no known ending",
+		`{"choices": []}`:                        "neither a receipt nor a response that has one",
+		edit("ENDING_FINISHED", "ENDING_LATER"):  "no known ending",
 		edit(`"field": 2`, `"field": 3`):         "span 2 names field 3, of 3",
 		edit(`"span": 2`, `"span": 5`):           "field 2 names span 5, of 5",
 		edit(`"options": [1]`, `"options": [2]`): "field 2 names option 2, of 2",

@@ -57,7 +57,11 @@ func parseDocument(document []byte) ([]*pb.Receipt, error) {
 		return list.Receipts, err
 	}
 	receipt := new(pb.Receipt)
-	return []*pb.Receipt{receipt}, lenient.Unmarshal(document, receipt)
+	err := lenient.Unmarshal(document, receipt)
+	if err == nil && receipt.Ending == pb.Ending_ENDING_UNSPECIFIED && receipt.Spans == nil {
+		err = errors.New("it is neither a receipt nor a response that has one")
+	}
+	return []*pb.Receipt{receipt}, err
 }
 
 // A gatewayReport is what the gateway adds to a response or an error.
@@ -71,7 +75,7 @@ type gatewayReport struct {
 
 func (g *gatewayReport) receipts() (receipts []*pb.Receipt, err error) {
 	if len(g.Choices) == 0 {
-		return nil, errors.New("the gateway attached none")
+		return nil, errors.New(`the gateway attached none: a request asks for one with "logitgate": {"receipt": true}`)
 	}
 	for _, c := range g.Choices {
 		if c.Receipt == nil {

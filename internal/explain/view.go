@@ -46,7 +46,7 @@ type span struct {
 type field struct {
 	Path, Text string
 	Flagged    bool
-	Removals   []removal // the notable ones
+	Removals   []removal // the notable ones, and what flagged it
 	Enum       *enum
 }
 
@@ -126,6 +126,11 @@ func newView(r *pb.Receipt) view {
 	if r.UnmeasuredTokens > 0 {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("The sidecar never saw the logits of %s, which no figure counts.", count(int(r.UnmeasuredTokens), "token")))
 	}
+	// Only the last span can have no text of its own.
+	withheld := len(r.Spans) > 1 && !slices.ContainsFunc(r.Spans, func(s *pb.Span) bool { return s.Text != "" })
+	if withheld {
+		v.Warnings = append(v.Warnings, "The output's text was left out of this receipt, as the gateway does where it is unchecked.")
+	}
 
 	severalDocuments := slices.ContainsFunc(r.Fields, func(f *pb.Field) bool { return f.Document > 0 })
 	paths := make([]string, len(r.Fields))
@@ -133,9 +138,9 @@ func newView(r *pb.Receipt) view {
 		if paths[i] = cmp.Or(brief(f.Path), "(root)"); severalDocuments {
 			paths[i] = fmt.Sprintf("document %d: %s", uint64(f.Document)+1, paths[i])
 		}
-		shown := field{Path: paths[i], Text: brief(f.Text), Flagged: f.Flagged, Enum: newEnum(f.Enum, r.Spans)}
+		shown := field{Path: paths[i], Text: brief(f.Text), Flagged: f.Flagged, Enum: newEnum(f.Enum, r.Spans, withheld)}
 		shown.Removals = slices.DeleteFunc([]removal{newRemoval("value", f.Value), newRemoval("structure", f.Structure)},
-			func(r removal) bool { return !r.Notable() })
+			func(r removal) bool { return !r.Notable() && (!f.Flagged || r.Kind != "value") })
 		if v.Measured && (shown.Flagged || len(shown.Removals) > 0 || shown.Enum != nil) {
 			v.Fields = append(v.Fields, shown)
 		}
@@ -159,7 +164,9 @@ func newView(r *pb.Receipt) view {
 		if s.Field != nil {
 			shown.Path = paths[*s.Field]
 		}
-		if s.Text == "" && shown.Shade().Notable() {
+		if withheld {
+			shown.Lines[0] = withheldMark
+		} else if s.Text == "" && shown.Shade().Notable() {
 			shown.Lines[0] = endMark
 		}
 		v.Spans = append(v.Spans, shown)
@@ -167,8 +174,10 @@ func newView(r *pb.Receipt) view {
 	return v
 }
 
-// endMark stands for the stop token, or the place at which a sequence abstained.
-const endMark = "∎"
+const (
+	endMark      = "∎" // the stop token, or the place at which a sequence abstained
+	withheldMark = "▫" // a token whose text was left out
+)
 
 func summarize(r *pb.Receipt) string {
 	ending := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(r.Ending.String(), "ENDING_")), "_", " ")
@@ -190,13 +199,16 @@ func newRemoval(kind string, r *pb.Removed) removal {
 	return shown
 }
 
-func newEnum(e *pb.Enum, spans []*pb.Span) *enum {
+func newEnum(e *pb.Enum, spans []*pb.Span, withheld bool) *enum {
 	if e == nil {
 		return nil
 	}
 	shown := &enum{Members: cmp.Or(list(e.Options), "too many members to list")}
 	for _, s := range e.Splits {
 		parting := split{Token: cmp.Or(brief(spans[s.Span].Text), endMark)}
+		if withheld {
+			parting.Token = withheldMark
+		}
 		for _, b := range s.Branches {
 			parting.Mass += share(b.Mass)
 		}
