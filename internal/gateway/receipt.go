@@ -98,25 +98,42 @@ func (t *turn) attach(r *pb.Receipt, missing string) {
 }
 
 // hidesText reports whether the output may hold something that a rule governs and has not passed, such as a call
-// that the backend has left out.
+// that the backend has left out, or a call that stopShort has withheld.
 func (t *turn) hidesText() bool {
-	answered := t.result != nil && t.result.calls == nil
+	stopped := t.report.Outcome == truncated || t.report.Outcome == refusal
+	if stopped && t.tools != nil {
+		return true
+	}
+	answered := t.result != nil && t.result.calls == nil && !stopped
 	return slices.ContainsFunc(t.tools, (*target).HasRules) || t.answer != nil && t.answer.HasRules() && !answered
 }
 
+// eraseText also takes each span's blocked tokens, which are often its own token in another spelling.
 func eraseText(r *pb.Receipt) {
 	for _, span := range r.Spans {
 		span.Text = ""
+		for _, removed := range []*pb.Removed{span.Value, span.Structure} {
+			if removed != nil {
+				removed.BlockedToken, removed.BlockedText, removed.BlockedMass = 0, "", 0
+			}
+		}
 	}
 	for _, field := range r.Fields {
 		field.Text = ""
 	}
 }
 
-// attachReceipt is for a reply that was accepted.
+// attachReceipt is for a turn that has its result.
 func (t *turn) attachReceipt(ctx context.Context) {
 	if t.receipt != nil {
 		t.attach(t.fetchReceipt(ctx))
+	}
+}
+
+// withholdReceipt is for a rejected reply, of which nothing is passed on.
+func (t *turn) withholdReceipt() {
+	if t.receipt != nil {
+		t.attach(nil, "the output was not accepted")
 	}
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -23,7 +24,10 @@ func (s scriptedSidecar) GetReceipts(_ context.Context, r *pb.GetReceiptsRequest
 	if s.ending == 0 || r.RequestId != textOf(get(constant(sent[len(sent)-1]), "vllm_xargs", "logitgate_receipt")) {
 		return nil, status.Error(codes.NotFound, "none")
 	}
-	return &pb.GetReceiptsResponse{Receipts: []*pb.Receipt{{Ending: s.ending, Fields: []*pb.Field{{Path: "/n", Text: "12", Flagged: true}}}}}, nil
+	return &pb.GetReceiptsResponse{Receipts: []*pb.Receipt{{
+		Ending: s.ending, Fields: []*pb.Field{{Path: "/n", Text: "12", Flagged: true}},
+		Spans: []*pb.Span{{Text: "12", Value: &pb.Removed{Mass: 0.5, BlockedText: "12."}}},
+	}}}, nil
 }
 
 func TestReceipts(t *testing.T) {
@@ -40,7 +44,10 @@ func TestReceipts(t *testing.T) {
 			[]string{`"receipts":[{"choice":0,"receipt":{"ending":"ENDING_FINISHED"`}, []string{`"own":1`, `"logitgate_schema_name":"count"`, "!abstain"}},
 		{"not asked for", "", "false", []line{answer}, pb.Ending_ENDING_FINISHED, 200, []string{"!receipts"}, []string{"!logitgate_"}},
 		{"missing", "", "true", []line{answer}, 0, 200, []string{`"missing":"the sidecar has none`}, nil},
-		{"withheld text", rules, "true", []line{{text: `{"n":12`, finish: "length"}}, pb.Ending_ENDING_CUT_SHORT, 200, []string{"!12"}, nil},
+		{"withheld text", rules, "true", []line{{text: `{"n":12`, finish: "length"}}, pb.Ending_ENDING_CUT_SHORT, 200, []string{"ENDING_CUT_SHORT", "!12"}, nil},
+		{"cut short", "", "true", []line{{text: `{"n":`, finish: "length"}}, pb.Ending_ENDING_CUT_SHORT, 200, []string{"ENDING_CUT_SHORT", `"text":"12"`}, nil},
+		{"rejected", rules, "true", slices.Repeat([]line{says(`{"n":200}`)}, 9), pb.Ending_ENDING_FINISHED, 422,
+			[]string{`"missing":"the output was not accepted"`}, nil},
 		{"abstained", "", abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422,
 			[]string{`"code":"abstained"`, `"pointer":"/n"`, "ENDING_ABSTAINED"}, []string{`"logitgate_threshold":0.3,"logitgate_abstain":1`}},
 		{"abstained under rules", rules, abstain, []line{broken}, pb.Ending_ENDING_ABSTAINED, 422, []string{"ENDING_ABSTAINED", "!12"}, nil},
@@ -63,5 +70,8 @@ func TestReceipts(t *testing.T) {
 	r := start(t, setUp{policy: rules}, calls("ping {}"))
 	r.gateway.config.Receipts = scriptedSidecar{r, pb.Ending_ENDING_FINISHED}
 	holds(t, "beside a tool with rules", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, `"flagged":true`, "!12")
+	r = start(t, setUp{}, line{text: "<tool_call>{", finish: "length"})
+	r.gateway.config.Receipts = scriptedSidecar{r, pb.Ending_ENDING_CUT_SHORT}
+	holds(t, "a call that is cut short", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, "ENDING_CUT_SHORT", "!12")
 	holds(t, "with no sidecar", start(t, setUp{}).chat(schema+`,"logitgate":{"receipt":true}`, false).wire, "--sidecar")
 }

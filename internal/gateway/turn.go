@@ -52,6 +52,7 @@ func (t *turn) run(ctx context.Context) error {
 			continue
 		} else if end := ending(r.finish, r.refusal.Len() > 0); end != ok {
 			t.stopShort(r, end)
+			t.attachReceipt(ctx)
 			return nil
 		}
 		repairs, found := t.judge(ctx, p, r)
@@ -65,6 +66,7 @@ func (t *turn) run(ctx context.Context) error {
 		t.countFailures(found)
 		if retries++; !found.allow(retries) || t.answerBegun() {
 			t.report.Failures = found
+			t.withholdReceipt()
 			return rejection(found)
 		}
 		t.retries.WithLabelValues(string(found.cause())).Inc()
@@ -89,6 +91,7 @@ func (t *turn) thinkFirst(ctx context.Context) error {
 	} else if ending(r.finish, r.refusal.Len() > 0) == refusal {
 		r.text = ""
 		t.stopShort(r, refusal)
+		t.attachReceipt(ctx)
 		return nil
 	}
 	thought := r.text
