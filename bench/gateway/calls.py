@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import jsonschema
 import openai
 from gateways import MODEL, engine, gateway
+from prompts import standard
 
 CONCURRENT, MAX_TOKENS, Z_95 = 64, 128, 1.96
 ANSWER = {
@@ -26,27 +27,12 @@ ANSWER = {
 }
 WITH_SCHEMA = {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": ANSWER}}}
 TOOL_RESULT = '{"status": "done", "result": 42}'
-JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
 
 class Item(NamedTuple):
     messages: list[Any]
     tools: list[Any]
     needs_tool: bool
-
-
-def standard(schema: dict[str, Any]) -> dict[str, Any]:
-    """Returns one of BFCL's schemas with JSON's names for its types."""
-    result = {key: value for key, value in schema.items() if key != "optional" and (key, value) != ("type", "any")}
-    if "type" in result:
-        result["type"] = JSON_TYPES.get(result["type"], result["type"])
-    if "properties" in result:
-        result["properties"] = {name: standard(member) for name, member in result["properties"].items()}
-    elif result.get("type") == "object":
-        result["additionalProperties"] = True
-    if "items" in result:
-        result["items"] = standard(result["items"])
-    return result
 
 
 def load(folder: Path, count: int) -> list[Item]:
