@@ -231,7 +231,7 @@ func TestAStringGoesOnUntilItMustClose(t *testing.T) {
 // A survey takes no count of blanks, whose caps differ inside a value and around it.
 func TestABudgetKeepsTheCapsOnBlanks(t *testing.T) {
 	start := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: `{"type": "array"}`}).Start()
-	for before, most := range map[string]int{"": jsonmachine.MaxOuterBlanks, "[": jsonmachine.MaxBlanks, "[]": jsonmachine.MaxOuterBlanks} {
+	for before, most := range map[string]int{"": jsonmachine.MaxOuterBlanks, "[": 16, "[]": jsonmachine.MaxOuterBlanks} {
 		for _, blanks := range []int{most - 1, most} {
 			at, _ := spell(t, start, before+strings.Repeat(" ", blanks))
 			for slack := range 3 {

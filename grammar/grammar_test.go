@@ -49,6 +49,8 @@ func token(t *testing.T, v *vocab.Vocabulary, spelling string) int32 {
 
 // Each dead text is stopped at its last byte, and no sooner: that is where it can no longer be finished.
 func TestMasksStopAtTheFirstDeadByte(t *testing.T) {
+	opened := func(depth, blanks int) string { return strings.Repeat("[", depth) + strings.Repeat(" ", blanks) }
+	indented := func(depth, blanks int) string { return opened(depth, blanks) + strings.Repeat("]", depth) }
 	c := NewCompiler(testvocab.Small(), 0)
 	for _, test := range []struct {
 		schema      string
@@ -79,7 +81,8 @@ func TestMasksStopAtTheFirstDeadByte(t *testing.T) {
 			[]string{`{"a":1,"b":{"c":1}}`}, []string{`{"c`}},
 		{`{}`, Options{Whitespace: CompactWhitespace}, []string{`{"a":[1,2]}`}, []string{` `, `[1, `}},
 		{`{}`, Options{Whitespace: SpacedWhitespace}, []string{`{"a": [1, 2]}`}, []string{`[1,2`, `[1,  `, `[1 `}},
-		{`{}`, Options{}, []string{"[" + strings.Repeat(" ", 128) + "1]"}, []string{"[" + strings.Repeat(" ", 129)}},
+		{`{}`, Options{}, []string{indented(1, 16), indented(2, 24), indented(20, 128)},
+			[]string{opened(1, 17), opened(2, 25), opened(20, 129)}},
 		{`{}`, Options{}, []string{"        1        "}, []string{strings.Repeat(" ", 9), "1" + strings.Repeat(" ", 9)}},
 	} {
 		start := mustCompile(t, c, Spec{JSONSchema, test.schema, test.options}).Start()

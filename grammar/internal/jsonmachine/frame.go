@@ -15,6 +15,7 @@ import (
 type frame struct {
 	id      uint64
 	parent  *frame
+	depth   int // 0 for the root, which holds the whole value
 	threads []thread
 	pending []*choice    // those of the threads, without repeats
 	starts  trie.ByteSet // of the pending values
@@ -52,6 +53,9 @@ func (f *frame) isArray() bool { return f.table == nil && f.parent != nil }
 
 func (m *Machine) newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
 	f := &frame{id: lastFrame.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
+	if parent != nil {
+		f.depth = parent.depth + 1
+	}
 	for _, t := range threads {
 		if t.pending != nil && !slices.Contains(f.pending, t.pending) {
 			f.pending = append(f.pending, t.pending)

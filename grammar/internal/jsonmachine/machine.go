@@ -19,18 +19,19 @@ import (
 	"logitgate/mask"
 )
 
-// MaxBlanks caps a run of blanks. It allows thirty levels of four-space indents, and no endless loop.
-const MaxBlanks = 128
-
-// MaxOuterBlanks caps the blanks around a whole value. A model that wants to begin with prose takes all of them.
-const MaxOuterBlanks = 8
+// A model that wants to write prose takes every blank that it may, so a run is only as long as indentation needs.
+const (
+	MaxOuterBlanks = 8 // around a whole value
+	blanksPerLevel = 8
+	MaxBlanks      = 128 // thirty levels of four-space indents
+)
 
 // Spacing says which blanks may stand between JSON's tokens.
 type Spacing uint8
 
 // The spacings.
 const (
-	Flexible Spacing = iota // any, up to MaxBlanks in a row
+	Flexible Spacing = iota // any, in runs of limited length
 	Compact                 // none
 	Spaced                  // one space after each comma and colon
 )

@@ -35,16 +35,9 @@ var words = map[byte]string{'t': "true", 'f': "false", 'n': "null"}
 // Depth grows at each open container, and within a key or a scalar.
 func (s *State) Depth() int {
 	if s.phase == inKey || s.phase == inValue {
-		return 2*s.frame.depth() + 1
+		return 2*s.frame.depth + 1
 	}
-	return 2 * s.frame.depth()
-}
-
-func (f *frame) depth() (depth int) {
-	for ; f.parent != nil; f = f.parent {
-		depth++
-	}
-	return depth
+	return 2 * s.frame.depth
 }
 
 // A planner lists the moves of one state.
@@ -124,9 +117,9 @@ func (p *planner) blanks(s *State) {
 	case s.phase == afterValue && f.parent != nil && !f.canClose():
 		return
 	case s.phase == afterValue && f.parent != nil:
-		indent(f.depth() - 1)
+		indent(f.depth - 1)
 	case s.phase != beforeValue || f.isArray():
-		indent(f.depth())
+		indent(f.depth)
 	}
 	slices.Sort(lengths)
 	for _, length := range slices.Compact(lengths) {

@@ -28,13 +28,10 @@ func (m *Machine) enter(s *State, f *frame, p phase) bool {
 
 // blanksIn returns how many blanks a gap of the frame may have.
 func (m *Machine) blanksIn(f *frame) int32 {
-	switch {
-	case m.spacing != Flexible || f.parent == nil && m.embedded:
+	if m.spacing != Flexible || f.parent == nil && m.embedded {
 		return 0
-	case f.parent == nil:
-		return MaxOuterBlanks
 	}
-	return MaxBlanks
+	return int32(min(MaxOuterBlanks+blanksPerLevel*f.depth, MaxBlanks))
 }
 
 func (m *Machine) afterSeparator(s *State, f *frame, p phase) bool {
