@@ -82,7 +82,7 @@ func readAnswer(body *value, p *policy.Policy, requested policy.Mode) (*answer, 
 	}
 	a.name = name
 	if a.schemaText != nil {
-		a.form = "JSON that follows this schema: " + compact(a.schemaText)
+		a.form = schemaForm + compact(a.schemaText)
 	}
 	if get(body, "guided_"+kind) == at {
 		a.members = translateGuided(body, kind, written)

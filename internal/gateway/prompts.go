@@ -15,6 +15,9 @@ const (
 	afterFailedText = "That response was not accepted. Correct it:\n"
 	afterFailedCall = "This call was not run. Correct it:\n"
 	afterOtherCall  = "This call was not run, because another one was not accepted. Make it again if it is still needed."
+
+	// Without the second sentence, a small model mostly fills its values into a copy of the schema.
+	schemaForm = "JSON that follows the schema below. Write the data itself, and do not repeat the schema.\n"
 )
 
 func formPrompt(a *answer, mayCall bool) string {
