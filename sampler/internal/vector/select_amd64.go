@@ -7,7 +7,7 @@ func accelerated() []*Kernels {
 	if !x86.HasAVX2 || !x86.HasFMA { // every processor with both also has F16C and POPCNT
 		return nil
 	}
-	if !x86.HasAVX512F || !x86.HasAVX512BW || !x86.HasAVX512DQ {
+	if !x86.HasAVX512F || !x86.HasAVX512BW || !x86.HasAVX512DQ || !x86.HasAVX512VL {
 		return []*Kernels{&avx2}
 	}
 	return []*Kernels{&avx512, &avx2}

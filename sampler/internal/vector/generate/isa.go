@@ -133,17 +133,18 @@ func (s isa) storeWhereClear(logits operand.Mem, fill reg.VecVirtual, words oper
 	build.VMOVUPS(v, logits)
 }
 
-// addWhereAtLeast adds weight to sum in the lanes where x is at least floor. It may overwrite x.
-func (s isa) addWhereAtLeast(sum, weight, x, floor reg.VecVirtual) {
+// addWhereAtLeast adds weight to sum in the lanes where x is at least floor.
+func (s isa) addWhereAtLeast(sum, weight reg.VecVirtual, x operand.Mem, floor reg.VecVirtual) {
 	if s == avx512 {
 		k := build.K()
 		build.VCMPPS(lessOrEqual, x, floor, k)
 		build.VADDPS(weight, sum, k, sum)
 		return
 	}
-	build.VCMPPS(lessOrEqual, x, floor, x)
-	build.VANDPS(weight, x, x)
-	build.VADDPS(x, sum, sum)
+	kept := s.vector()
+	build.VCMPPS(lessOrEqual, x, floor, kept)
+	build.VANDPS(weight, kept, kept)
+	build.VADDPS(kept, sum, sum)
 }
 
 // foldHalves combines the two halves of v.

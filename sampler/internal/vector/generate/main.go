@@ -106,8 +106,9 @@ func (s isa) weigh() {
 		sum := s.vector()
 		build.VXORPS(sum, sum, sum)
 		for i := range group / s.lanes() {
-			x, weight := s.widen(values.Offset(i*s.bytes), f32), s.vector()
-			build.VSUBPS(top, x, weight)
+			x := values.Offset(i * s.bytes) // read twice, since AVX2 has no register left to keep it
+			weight := s.widen(x, f32)
+			build.VSUBPS(top, weight, weight)
 			build.VMULPS(scale, weight, weight)
 			s.addWhereAtLeast(sum, exp2(weight), x, floor)
 		}
