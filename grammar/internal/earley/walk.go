@@ -90,6 +90,10 @@ func (w *walker) row(r *row, node trie.Node) {
 
 // text walks a text in progress, and the row that follows wherever it can end after node.
 func (w *walker) text(c leaf.Cursor, next *row, node trie.Node) {
+	if rest := c.Spelling(); rest != "" {
+		w.literal(rest, next, node)
+		return
+	}
 	if len(node.Below()) >= minSummarised && !w.Leaves.Narrow(c) {
 		w.work.Spend(8)
 		w.recipe.AddInside(w.Leaves.TextSummary(c, node, &w.work))
@@ -117,6 +121,20 @@ func (w *walker) text(c leaf.Cursor, next *row, node trie.Node) {
 		}
 		w.text(after, next, child)
 	}
+}
+
+// literal walks a text that has one spelling. It builds no states, since of many tools' names most are never written.
+func (w *walker) literal(text string, next *row, node trie.Node) {
+	for i := range len(text) {
+		w.work.Spend(1)
+		child, found := node.Child(text[i])
+		if !found {
+			return
+		}
+		node = child
+		w.recipe.Add(node)
+	}
+	w.row(next, node)
 }
 
 // wholeValue walks a JSON value from the vocabulary's root, with the help of its machine's memo.

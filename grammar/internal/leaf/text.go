@@ -20,6 +20,14 @@ func (s *Store) Text(expr *regular.Expr) Cursor {
 // ID returns a number that no other state of a text has.
 func (c Cursor) ID() uint64 { return c.State.id }
 
+// Spelling returns the rest of a text that is a literal, and otherwise "".
+func (c Cursor) Spelling() string {
+	if c.State.mode != body {
+		return ""
+	}
+	return c.State.expr.Spelling()
+}
+
 // Narrow reports whether so few tokens can stay inside a text that walking them beats a summary.
 func (s *Store) Narrow(c Cursor) bool {
 	return c.State.mode != body || c.State.expr.Longest() <= 1 || len(s.PlainBytes(c)) <= 2 && !c.Endless()

@@ -24,6 +24,14 @@ type words struct {
 // Literal returns the expression for exactly text.
 func (s *Store) Literal(text string) *Expr { return s.OneOf([]string{text}) }
 
+// Spelling returns the one text that e matches, if e is what is left of a literal, and otherwise "".
+func (e *Expr) Spelling() string {
+	if e.op != opWords || len(e.words.texts) != 1 {
+		return ""
+	}
+	return e.words.texts[0][e.words.offset:]
+}
+
 // OneOf returns the expression for any one of texts. A text that is not UTF-8 matches nothing.
 func (s *Store) OneOf(texts []string) *Expr {
 	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !utf8.ValidString(text) })
