@@ -85,7 +85,7 @@ func TestEvalModes(t *testing.T) {
 			return says(`{"sum": 7}`)
 		case masked:
 			return says(`{"sum": 8}`)
-		case strings.Contains(body, "this schema"):
+		case strings.Contains(body, "follows the schema"):
 			return says(`{"total": 7}`)
 		}
 		return says("It is seven")
