@@ -64,6 +64,14 @@ func (p Parts) Types() schema.Types {
 	return types
 }
 
+// Untyped reports whether type is left out. A list of all the types allows the same values, but means it.
+func (p Parts) Untyped() bool {
+	return p.Types() == schema.AnyType && !slices.ContainsFunc(p, func(part *schema.Schema) bool {
+		types := part.Source().Get("type")
+		return types != nil && types.Kind == jsonvalue.Array
+	})
+}
+
 // ImpliedTypes returns the types that the parts have keywords for: what is meant where type is left out.
 func (p Parts) ImpliedTypes() (types schema.Types) {
 	for _, part := range p {

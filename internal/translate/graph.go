@@ -30,6 +30,7 @@ type node struct {
 	branches []*node
 
 	types      schema.Types
+	untyped    bool               // allows any value by saying nothing
 	keywords   []jsonvalue.Member // those without subschemas
 	properties []property
 	closed     bool

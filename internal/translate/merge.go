@@ -33,13 +33,14 @@ func (b *builder) merge(c conjunction) *node {
 	if values, owner := c.parts.Enum(); owner != nil {
 		return b.enum(n, c.parts, values, owner)
 	}
-	if n.types == schema.AnyType {
+	if c.parts.Untyped() {
 		at := c.parts[0].Source()
 		if implied := c.parts.With(b.conditionals(c)...).ImpliedTypes(); implied != 0 {
 			n.types = implied
 			b.list(at, Narrows, "type", "no type is stated, so it is now %s, as the keywords imply", jsonvalue.AppendCompact(nil, typeValue(implied)))
 		} else {
-			n.types = b.anything(at, "this value").types
+			open := b.anything(at, "this value")
+			n.types, n.untyped = open.types, open.untyped
 			return n
 		}
 	}
@@ -62,7 +63,7 @@ func (b *builder) merge(c conjunction) *node {
 // anything returns the node for a value about which the schema at a place says nothing.
 func (b *builder) anything(at *jsonvalue.Value, what string) *node {
 	if !b.typed {
-		return &node{types: schema.AnyType}
+		return &node{types: schema.AnyType, untyped: true}
 	}
 	b.list(at, Narrows, "untyped", "%s needs a type for %s, which can no longer be an array or an object", b.target, what)
 	return &node{types: scalarTypes}

@@ -48,7 +48,7 @@ func (b *builder) addProperties(n *node, c conjunction) bool {
 		n.additional = b.build(additional...)
 		n.closed = n.additional == nil
 	case patterned:
-		n.additional = &node{types: schema.AnyType}
+		n.additional = &node{types: schema.AnyType, untyped: true}
 	}
 
 	for _, p := range properties {

@@ -22,12 +22,13 @@ type wholeWriter struct {
 func (t *translator) wholeSchema(root *schema.Schema) *jsonvalue.Value {
 	source := root.Source()
 	w := wholeWriter{translator: t, defs: t.newDefinitions(source), types: map[*schema.Schema]schema.Types{}}
+	parts := schemafile.Parts{}.With(root)
 	switch types := w.typesOf(root); {
 	case types == 0:
 		t.failEmpty(source)
 	case types == schema.Object:
 		w.root = root
-	case types == schema.AnyType && schemafile.Parts{}.With(root).ImpliedTypes() == schema.Object:
+	case types == schema.AnyType && parts.Untyped() && parts.ImpliedTypes() == schema.Object:
 		t.list(source, Narrows, "type", `no type is stated, so it is now "object", as the keywords imply`)
 	default:
 		t.listWrapped(source)

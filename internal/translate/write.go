@@ -116,7 +116,7 @@ func (w *writer) union(branches []*node) *jsonvalue.Value {
 
 func (w *writer) simple(n *node) *jsonvalue.Value {
 	v := object()
-	if n.types != schema.AnyType {
+	if !n.untyped {
 		set(v, "type", typeValue(n.types))
 	}
 	if len(n.prefix) > 0 {
@@ -130,7 +130,7 @@ func (w *writer) simple(n *node) *jsonvalue.Value {
 		set(v, "items", w.use(n.items))
 	}
 	v.Members = append(v.Members, n.keywords...)
-	if n.types&schema.Object != 0 && n.types != schema.AnyType {
+	if n.types&schema.Object != 0 && !n.untyped {
 		w.addProperties(v, n)
 	}
 	return v
