@@ -9,6 +9,7 @@ mkdir -p $out/python
 
 go build -ldflags '-s -w' -o $out/ ./cmd/logitgate ./cuda/bundle/step
 go test -c -ldflags '-s -w' -o $out/cuda.test ./cuda
+gzip $out/logitgate $out/step $out/cuda.test
 cp cuda/bundle/run cuda/bundle/step.py cuda/bundle/peers.py cuda/bundle/schema.json $out
 python3 cuda/bundle/tokenizer.py $out/tokenizer 128256
 
