@@ -16,7 +16,7 @@ const (
 	afterFailedCall = "This call was not run. Correct it:\n"
 	afterOtherCall  = "This call was not run, because another one was not accepted. Make it again if it is still needed."
 
-	// Without the second sentence, a small model mostly fills its values into a copy of the schema.
+	// The second sentence is for small models, which tend to fill their values into a copy of the schema.
 	schemaForm = "JSON that follows the schema below. Write the data itself, and do not repeat the schema.\n"
 )
 
