@@ -12,7 +12,7 @@ from ._errors import VocabularyMismatchError
 from ._grammar import Grammar
 from ._spec import Order, Spec, Think, Whitespace, encode
 from ._stream import Stream
-from ._transport import Channel
+from ._transport import Channel, StepCall
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import Receipt
 
@@ -111,12 +111,7 @@ class Client:
 
     def stream(self, *, timeout: float = 10.0) -> Stream:
         """Opens a stream of steps, each of which may take `timeout` seconds."""
-        if not timeout > 0:
-            raise ValueError(f"timeout is {timeout}, not above 0")
-        # A restart may have put another model behind the address.
-        if self._channel.info(timeout).vocabulary_fingerprint != self.info.fingerprint:
-            raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
-        return Stream(self._channel, self._info, timeout)
+        return Stream(self._channel, self._info, self._open_steps(timeout), timeout)
 
     def receipts(self, request_id: str) -> list[Receipt]:
         """Returns the receipts that the sidecar still keeps of the released sequences with this request id."""
@@ -131,3 +126,12 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _open_steps(self, timeout: float) -> StepCall:
+        """Opens a bare stream, for a caller that builds its own requests."""
+        if not timeout > 0:
+            raise ValueError(f"timeout is {timeout}, not above 0")
+        # A restart may have put another model behind the address.
+        if self._channel.info(timeout).vocabulary_fingerprint != self.info.fingerprint:
+            raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
+        return self._channel.steps(timeout)

@@ -37,11 +37,11 @@ class Stream:
     A row that fails is in the result's `errors`, and the others go on. UnavailableError closes the stream.
     """
 
-    def __init__(self, channel: Channel, info: pb.InfoResponse, timeout: float) -> None:
+    def __init__(self, channel: Channel, info: pb.InfoResponse, call: StepCall, timeout: float) -> None:
         self._channel = channel
         self._info = info
         self._timeout = timeout
-        self._call = channel.steps(timeout)
+        self._call = call
         self._sequences = Sequences()
         self._table = SlotTable(info.vocabulary_size, info.limits.max_slots)
         self._buffer_ids = itertools.count(1)
