@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"logitgate/client"
@@ -203,5 +204,13 @@ func TestATimeoutDiscardsTheStream(t *testing.T) {
 	defer stream.Close()
 	if result := must(stream.Masks(t.Context(), stream.Start(nil, client.Options{})))[0]; result.Err != nil {
 		t.Errorf("a new stream: %v", result.Err)
+	}
+}
+
+func TestAnotherModelsLogitsAreRefused(t *testing.T) {
+	f := setUp(t, grammarcache.Budgets{})
+	_, err := f.stream.NewSharedBuffer(t.Context(), client.Layout{Rows: 1, Width: 151_936, Type: client.Float32})
+	if err == nil || !strings.Contains(err.Error(), "rows of 151936 logits are too wide") {
+		t.Errorf("got %v", err)
 	}
 }

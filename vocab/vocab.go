@@ -16,6 +16,10 @@ import (
 // sixteen times the largest vocabulary in common use.
 const maxSize = 1 << 22
 
+// maxPadding bounds the logits past the last token, where config.json states no more. Most models have a few
+// hundred, and DeepSeek's first ones have 2,385.
+const maxPadding = 4096
+
 // A Vocabulary is immutable and safe for concurrent use.
 type Vocabulary struct {
 	text        []byte // all tokens' bytes, in id order
@@ -76,6 +80,13 @@ func (v *Vocabulary) Size() int { return len(v.control) }
 // or else Size. It often exceeds Size, and that padding is always masked. It
 // falls short where the tokenizer has tokens that the model only reads.
 func (v *Vocabulary) LogitsWidth() int { return v.width }
+
+// MaxLogitsWidth returns the widest logits that padding explains. Wider ones are another model's.
+// It is a whole number of the 32-bit words that masks have.
+func (v *Vocabulary) MaxLogitsWidth() int {
+	widest := max(v.width, v.Size()+maxPadding)
+	return (widest + 31) / 32 * 32
+}
 
 // Bytes returns a token's exact bytes, or a control token's spelling. It is
 // empty for an id that has no token. The caller must not change the result.

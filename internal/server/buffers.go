@@ -10,6 +10,7 @@ import (
 
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
+	"logitgate/vocab"
 )
 
 var errBadBuffer = errors.New("bad buffer")
@@ -26,7 +27,7 @@ type buffers struct {
 	device     sampler.Device
 	hostDevice sampler.Device // for shared files
 	folder     *os.Root
-	vocabulary int
+	vocabulary *vocab.Vocabulary
 	byID       map[uint32]*buffer
 	sorted     []uint32 // scratch
 }
@@ -64,6 +65,10 @@ func (b *buffers) open(d *pb.Buffer) (opened *buffer, err error) {
 		CUDAHandle: d.GetCudaIpcHandle(), Offset: int64(d.Offset), Type: logitTypes[d.Type],
 		Rows: int(d.Rows), Width: int(d.Width), Stride: int(cmp.Or(d.Stride, d.Width)),
 	}
+	if spec.Width > b.vocabulary.MaxLogitsWidth() {
+		return nil, fmt.Errorf("rows of %d logits are too wide for the sidecar's vocabulary of %d tokens: "+
+			"start it with this model's folder or name as --tokenizer", spec.Width, b.vocabulary.Size())
+	}
 	opened = &buffer{rows: spec.Rows}
 	device := b.device
 	if name := d.GetSharedFile(); name != "" {
@@ -72,7 +77,7 @@ func (b *buffers) open(d *pb.Buffer) (opened *buffer, err error) {
 		}
 		spec.Host, device = opened.shared.memory, b.hostDevice
 	}
-	if opened.logits, err = device.Open(spec, b.vocabulary); err != nil {
+	if opened.logits, err = device.Open(spec, b.vocabulary.Size()); err != nil {
 		return nil, errors.Join(fmt.Errorf("on %s: %w", device.Name(), err), opened.shared.close())
 	}
 	return opened, nil

@@ -186,6 +186,7 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 		Version:               s.Version,
 		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
 		VocabularySize:        uint32(s.Vocabulary.Size()),
+		MaxLogitsWidth:        uint32(s.Vocabulary.MaxLogitsWidth()),
 		StopTokens:            s.Vocabulary.Stops(),
 		Device:                devices[0],
 		Devices:               devices,

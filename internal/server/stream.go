@@ -40,7 +40,7 @@ func (s *service) newStream(local bool) *stream {
 		table:   newClientTable(s.Vocabulary.Size()),
 		buffers: buffers{
 			local: local, device: s.Device, hostDevice: cmp.Or(s.HostDevice, s.Device),
-			folder: s.SharedFolder, vocabulary: s.Vocabulary.Size(), byID: map[uint32]*buffer{},
+			folder: s.SharedFolder, vocabulary: s.Vocabulary, byID: map[uint32]*buffer{},
 		},
 	}
 	st.batch.Admit, st.batch.OnForceClosed = st.admitSequence, st.service.metrics.forceClosed.Inc

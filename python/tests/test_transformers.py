@@ -108,3 +108,10 @@ def test_outputs_end_valid_within_max_new_tokens(client, generate, options):
         assert processor.last_step.force_closed.any()
     for output in outputs:
         jsonschema.validate(json.loads(decode(output)), schema)
+
+
+@pytest.mark.parametrize("mode", ["sidecar", "engine"])
+def test_another_models_logits_are_refused(client, mode):
+    processor = LogitsProcessor(client, client.compile(DIGIT), mode=mode)
+    with processor, pytest.raises(logitgate.VocabularyMismatchError, match="151936 logits are too wide"):
+        processor(torch.tensor([encode("a")]), torch.zeros(1, 151936))

@@ -507,9 +507,12 @@ type InfoResponse struct {
 	// Where logits may lie: "cuda", "cpu", or both in that order.
 	Devices []string `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty"`
 	// The caller came over TCP, so it can register no buffer, and only ACTION_MASKS_ONLY is open to it.
-	Remote        bool `protobuf:"varint,9,opt,name=remote,proto3" json:"remote,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Remote bool `protobuf:"varint,9,opt,name=remote,proto3" json:"remote,omitempty"`
+	// The widest logits that padding explains. Wider ones are another model's: the sidecar refuses such a
+	// buffer, and a client that applies masks itself must refuse them too.
+	MaxLogitsWidth uint32 `protobuf:"varint,10,opt,name=max_logits_width,json=maxLogitsWidth,proto3" json:"max_logits_width,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
@@ -603,6 +606,13 @@ func (x *InfoResponse) GetRemote() bool {
 		return x.Remote
 	}
 	return false
+}
+
+func (x *InfoResponse) GetMaxLogitsWidth() uint32 {
+	if x != nil {
+		return x.MaxLogitsWidth
+	}
+	return 0
 }
 
 // Limits are what one sidecar accepts.
@@ -2637,7 +2647,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"\r\n" +
-	"\vInfoRequest\"\xc6\x02\n" +
+	"\vInfoRequest\"\xf0\x02\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2648,7 +2658,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\rshared_folder\x18\x06 \x01(\tR\fsharedFolder\x12,\n" +
 	"\x06limits\x18\a \x01(\v2\x14.logitgate.v1.LimitsR\x06limits\x12\x18\n" +
 	"\adevices\x18\b \x03(\tR\adevices\x12\x16\n" +
-	"\x06remote\x18\t \x01(\bR\x06remote\"\xb0\x03\n" +
+	"\x06remote\x18\t \x01(\bR\x06remote\x12(\n" +
+	"\x10max_logits_width\x18\n" +
+	" \x01(\rR\x0emaxLogitsWidth\"\xb0\x03\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +

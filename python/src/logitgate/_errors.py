@@ -18,7 +18,7 @@ class StepTimeoutError(UnavailableError):
 
 
 class VocabularyMismatchError(Error):
-    """The sidecar serves another vocabulary than the caller's tokenizer has."""
+    """The sidecar serves another vocabulary than the caller's tokenizer or logits have."""
 
 
 class DeviceError(Error):

@@ -16,6 +16,7 @@ from ._sampling import Sampling
 from ._sequences import Column, Rows, Sequences, Tokens, as_list, chosen_rows
 from ._slots import SlotTable
 from ._transport import Channel, StepCall
+from ._width import check_logits_width
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import ENDING_FAILED, Receipt, ReceiptOptions, ReceiptQuery
 
@@ -43,7 +44,7 @@ class Stream:
         self._timeout = timeout
         self._call = call
         self._sequences = Sequences()
-        self._table = SlotTable(info.vocabulary_size, info.limits.max_slots)
+        self._table = SlotTable(info)
         self._buffer_ids = itertools.count(1)
         self._buffers: dict[int, LogitsBuffer] = {}
         self._exchange: LogitsBuffer | None = None
@@ -175,6 +176,7 @@ class Stream:
         """
         device = "cpu" if gpu is None and "cpu" in self._info.devices else f"cuda:{gpu or 0}"
         self._check_device(device)
+        check_logits_width(width, self._info)
         buffer = LogitsBuffer(next(self._buffer_ids), rows, width, dtype, device)
         self._buffers[buffer._id] = buffer
         try:
@@ -195,7 +197,7 @@ class Stream:
             self._call.finish()
         self._discard()
         self._exchange = None
-        self._table = SlotTable(self._info.vocabulary_size, self._info.limits.max_slots)
+        self._table = SlotTable(self._info)
 
     def __enter__(self) -> "Stream":
         return self
