@@ -23,21 +23,21 @@ class DeviceMemory:
         device, pointer = ctypes.c_int(), ctypes.c_uint64()
         handle = ctypes.create_string_buffer(_IPC_HANDLE_BYTES)
         self._context = ctypes.c_void_p()
-        _call("cuInit", 0)
-        _call("cuDeviceGet", ctypes.byref(device), gpu)
-        _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
-        with _current(self._context):
-            _call("cuMemAlloc_v2", ctypes.byref(pointer), ctypes.c_size_t(size + -size % _BLOCK_BYTES))
+        call("cuInit", 0)
+        call("cuDeviceGet", ctypes.byref(device), gpu)
+        call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
+        with current(self._context):
+            call("cuMemAlloc_v2", ctypes.byref(pointer), ctypes.c_size_t(size + -size % _BLOCK_BYTES))
             self._finalizer = weakref.finalize(self, _free, self._context, pointer)
             self._finalizer.atexit = False
-            _call("cuIpcGetMemHandle", handle, pointer)
+            call("cuIpcGetMemHandle", handle, pointer)
         self.pointer = pointer.value
         self.handle = handle.raw
 
     def synchronize(self) -> None:
         """Waits for all the work that this process has queued on the GPU."""
-        with _current(self._context):
-            _call("cuCtxSynchronize")
+        with current(self._context):
+            call("cuCtxSynchronize")
 
     def leak(self) -> None:
         """Never frees the memory, so that nothing else comes to lie where a late write may land."""
@@ -45,29 +45,29 @@ class DeviceMemory:
 
 
 def _free(context: ctypes.c_void_p, pointer: ctypes.c_uint64) -> None:
-    with _current(context):
-        _call("cuMemFree_v2", pointer)
+    with current(context):
+        call("cuMemFree_v2", pointer)
 
 
 @contextmanager
-def _current(context: ctypes.c_void_p) -> Iterator[None]:
-    _call("cuCtxPushCurrent_v2", context)
+def current(context: ctypes.c_void_p) -> Iterator[None]:
+    call("cuCtxPushCurrent_v2", context)
     try:
         yield
     finally:
-        _call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
+        call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
 
 
-def _call(function: str, *arguments: object) -> None:
-    if status := _driver()[function](*arguments):
+def call(function: str, *arguments: object) -> None:
+    if status := driver()[function](*arguments):
         name = ctypes.c_char_p(b"an unknown error")
-        _driver().cuGetErrorName(status, ctypes.byref(name))
+        driver().cuGetErrorName(status, ctypes.byref(name))
         raise DeviceError(f"{function} failed with {(name.value or b'').decode()} ({status})")
 
 
 @functools.cache
-def _driver() -> ctypes.CDLL:
+def driver() -> ctypes.CDLL:
     try:
         return ctypes.CDLL("libcuda.so.1")
     except OSError as error:
-        raise DeviceError(f"the sidecar's device is cuda, and this process has no CUDA driver: {error}") from None
+        raise DeviceError(f"this process has no CUDA driver: {error}") from None
