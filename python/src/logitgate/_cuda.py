@@ -59,10 +59,14 @@ def current(context: ctypes.c_void_p) -> Iterator[None]:
 
 
 def call(function: str, *arguments: object) -> None:
-    if status := driver()[function](*arguments):
-        name = ctypes.c_char_p(b"an unknown error")
-        driver().cuGetErrorName(status, ctypes.byref(name))
-        raise DeviceError(f"{function} failed with {(name.value or b'').decode()} ({status})")
+    if status := getattr(driver(), function)(*arguments):
+        raise failure(function, status)
+
+
+def failure(function: str, status: int) -> DeviceError:
+    name = ctypes.c_char_p(b"an unknown error")
+    driver().cuGetErrorName(status, ctypes.byref(name))
+    return DeviceError(f"{function} failed with {(name.value or b'').decode()} ({status})")
 
 
 @functools.cache
