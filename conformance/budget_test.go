@@ -87,7 +87,7 @@ func TestMaskBenchWithinBudgets(t *testing.T) {
 	v := testvocab.Corpus(t, corpusTokenizer)
 	compiler, trial := grammar.NewCompiler(v, 0), budgetTrial{v, rand.New(rand.NewPCG(1, 0))}
 	var schemas, accepted, outputs, unchecked, masks int
-	eachCase(t, "maskbench", grammar.Options{}, func(name string, c casefile.Case) {
+	eachCase(t, "maskbench", grammar.Options{OpenObjects: true}, func(name string, c casefile.Case) {
 		var shortest []int32
 		for _, test := range c.Tests {
 			if tokens, err := v.Encode(test.Text); err == nil && test.Valid && (shortest == nil || len(tokens) < len(shortest)) {

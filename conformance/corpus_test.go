@@ -88,7 +88,7 @@ func checkCorpus(t *testing.T, folder string, order grammar.Order, file string, 
 
 	var lines strings.Builder
 	var passed, total, improved int
-	eachCase(t, folder, grammar.Options{Order: order}, func(name string, c casefile.Case) {
+	eachCase(t, folder, grammar.Options{Order: order, OpenObjects: true}, func(name string, c casefile.Case) {
 		result := runner.Run(c)
 		if counts(name) {
 			total++

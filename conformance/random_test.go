@@ -33,7 +33,7 @@ func TestRandomSchemas(t *testing.T) {
 
 		var instances []string
 		for _, order := range []grammar.Order{grammar.DeclaredOrder, grammar.AnyOrder} {
-			spec.Options = grammar.Options{Order: order, Whitespace: grammar.Whitespace(seed % 3)}
+			spec.Options = grammar.Options{Order: order, OpenObjects: true, Whitespace: grammar.Whitespace(seed % 3)}
 			g, err := compile(compiler, spec)
 			if err != nil {
 				continue // judged below
@@ -53,7 +53,7 @@ func TestRandomSchemas(t *testing.T) {
 		}
 
 		c := casefile.Case{Spec: spec}
-		c.Spec.Options = grammar.Options{Order: grammar.AnyOrder}
+		c.Spec.Options = grammar.Options{Order: grammar.AnyOrder, OpenObjects: true}
 		for _, instance := range instances {
 			valid := oracle.validate(instance) == nil
 			c.Tests = append(c.Tests, casefile.Test{Text: instance, Valid: valid})

@@ -28,7 +28,7 @@ func TestTranslatedRandomSchemas(t *testing.T) {
 	v := testvocab.Small()
 	compiler := grammar.NewCompiler(v, 0)
 	draw := func(text string) []string {
-		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: grammar.Options{Whitespace: grammar.CompactWhitespace}}
+		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: grammar.Options{Whitespace: grammar.CompactWhitespace, OpenObjects: true}}
 		g, err := compile(compiler, spec)
 		if err != nil {
 			return nil

@@ -225,7 +225,9 @@ var awkwardGrammars = []Spec{
 func awkwardSpecs() []Spec {
 	specs := slices.Clone(awkwardGrammars)
 	for _, schema := range awkwardSchemas {
-		for _, options := range []Options{{}, {Order: AnyOrder, Whitespace: CompactWhitespace}, {Whitespace: SpacedWhitespace}} {
+		for _, options := range []Options{
+			{OpenObjects: true}, {Order: AnyOrder, OpenObjects: true, Whitespace: CompactWhitespace}, {Whitespace: SpacedWhitespace},
+		} {
 			specs = append(specs, Spec{JSONSchema, schema, options})
 		}
 	}

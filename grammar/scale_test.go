@@ -242,7 +242,7 @@ func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
 				names = append(names, fmt.Sprintf(`"k%d"`, key))
 			}
 			schema := fmt.Sprintf(`{"properties": {%s}, "required": [%s]}`, properties, strings.Join(names, ","))
-			start, _ := feeds(mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{JSONSchema, schema, Options{Order: order}}).Start(), "{")
+			start, _ := feeds(mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{JSONSchema, schema, Options{Order: order, OpenObjects: true}}).Start(), "{")
 			outputs, written := []Matcher{start, start, start}, make([][]int, 3)
 			for range 150 {
 				i := random.IntN(len(outputs))

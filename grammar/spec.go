@@ -50,10 +50,16 @@ const (
 
 // Options narrow the JSON in a grammar, and put reasoning before it. The zero value is the default.
 type Options struct {
-	Order         Order
-	ClosedObjects bool // an absent additionalProperties means false
-	Whitespace    Whitespace
-	Think         Think
+	Order Order
+
+	// OpenObjects gives JSON Schema's own reading. By default objects are closed: one that declares a property
+	// takes no others unless the schema allows them, and a tuple takes no further items.
+	OpenObjects bool
+	// ClosedObjects says the default outright. It cannot be set beside OpenObjects.
+	ClosedObjects bool
+
+	Whitespace Whitespace
+	Think      Think
 }
 
 // A Spec is the text of a grammar, and how to read it.
@@ -113,7 +119,7 @@ func Parse(spec Spec) (s *Source, err error) {
 	}
 	o := spec.Options
 	s.digest = sha256.Sum256(fmt.Appendf(s.digest[:], "%d %d %t %d %q %q %d",
-		spec.Kind, o.Order, o.ClosedObjects, o.Whitespace, o.Think.Start, o.Think.End, o.Think.MaxTokens))
+		spec.Kind, o.Order, o.OpenObjects, o.Whitespace, o.Think.Start, o.Think.End, o.Think.MaxTokens))
 	return s, nil
 }
 
@@ -122,6 +128,8 @@ func (o Options) check() *Error {
 	switch {
 	case o.Order < DeclaredOrder || o.Order > AnyOrder:
 		problem = fmt.Sprintf("unknown key order %d", o.Order)
+	case o.OpenObjects && o.ClosedObjects:
+		problem = "objects cannot be both open and closed"
 	case o.Whitespace < FlexibleWhitespace || o.Whitespace > SpacedWhitespace:
 		problem = fmt.Sprintf("unknown whitespace style %d", o.Whitespace)
 	case o.Think.End == "" && o.Think != Think{}:
@@ -138,7 +146,7 @@ func (o Options) check() *Error {
 
 func (o Options) json() cfg.JSONOptions {
 	return cfg.JSONOptions{
-		AnyOrder: o.Order == AnyOrder, ClosedObjects: o.ClosedObjects,
+		AnyOrder: o.Order == AnyOrder, Open: o.OpenObjects,
 		Compact: o.Whitespace == CompactWhitespace, Spaced: o.Whitespace == SpacedWhitespace,
 	}
 }

@@ -81,8 +81,11 @@ func (s *specs) nextFromCorpus(random *rand.Rand) (*spec, error) {
 func jsonOptions(random *rand.Rand) *pb.JsonOptions {
 	options := &pb.JsonOptions{Whitespace: pb.Whitespace(random.IntN(len(pb.Whitespace_name)))}
 	if random.IntN(3) == 0 {
-		// Were the object open, the model would never come upon its required keys.
-		options.Order, options.ClosedObjects = pb.KeyOrder_KEY_ORDER_ANY, true
+		options.Order = pb.KeyOrder_KEY_ORDER_ANY
+	} else {
+		// Only in declared order, or the model would never come upon an open object's required keys.
+		options.Order = pb.KeyOrder_KEY_ORDER_DECLARED
+		options.OpenObjects = random.IntN(2) == 0
 	}
 	return options
 }

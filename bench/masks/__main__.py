@@ -55,7 +55,7 @@ def time_masks(arguments: argparse.Namespace) -> None:
     if names := [name for name in STORES if name in arguments.engines]:
         setup = set_up_logitgate(corpus)
         for name in names:
-            flags = ["--stores", STORES[name], "--order", arguments.order]
+            flags = ["--stores", STORES[name], "--order", arguments.order, "--objects", "open"]
             ours.append(run_logitgate(name, setup, corpus, sample(name), flags))
     peers = [run_peer(name, corpus, sample(name), arguments.limit) for name in PEERS if name in arguments.engines]
     if not ours and not peers:

@@ -52,7 +52,7 @@ warm:
   configMap: ""
   # A pin serves only requests with the same options.
   order: declared
-  objects: open
+  objects: closed
   whitespace: flexible
   job:
     # After each install or upgrade, a Job warms every pod and fails unless each holds every schema.

@@ -159,9 +159,9 @@ func SetOption(options *grammar.Options, name, value string) error {
 	case "order=any":
 		options.Order = grammar.AnyOrder
 	case "objects=open":
-		options.ClosedObjects = false
+		options.OpenObjects = true
 	case "objects=closed":
-		options.ClosedObjects = true
+		options.OpenObjects = false
 	case "whitespace=flexible":
 		options.Whitespace = grammar.FlexibleWhitespace
 	case "whitespace=compact":

@@ -41,7 +41,7 @@ func (d *Doctor) checkEngine(ctx context.Context, sidecar pb.LogitgateServiceCli
 		"max_tokens":         len(word) + 1,
 		"structured_outputs": map[string]any{"regex": word},
 		// The defaults, whatever the engine's are, since a grammar's id covers its options.
-		"vllm_xargs": map[string]any{"logitgate_whitespace": "flexible", "logitgate_closed_objects": 0},
+		"vllm_xargs": map[string]any{"logitgate_whitespace": "flexible", "logitgate_closed_objects": 1},
 	})
 	if err != nil {
 		return "", err

@@ -121,7 +121,7 @@ func (p *Prompt) readTools(tools *value) (err error) {
 			return fmt.Errorf("two tools are named %.64q", name)
 		}
 		parameters := cmp.Or(get(tool, "function", "parameters"), object("type", quoted("object")))
-		if p.arguments[name], err = receiver.Compile(compact(parameters), receiver.Closed); err != nil {
+		if p.arguments[name], err = receiver.Compile(compact(parameters), receiver.Arguments); err != nil {
 			return fmt.Errorf("the parameters of %.64q: %w", name, err)
 		}
 	}

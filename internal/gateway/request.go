@@ -162,9 +162,9 @@ func (t *target) settle(find func(string) (*policy.Entry, error), name string, r
 	} else if t.mode == policy.Off || t.schemaText == nil {
 		return nil
 	}
-	objects := receiver.Open
+	objects := receiver.Closed
 	if t.tool != "" {
-		objects = receiver.Closed
+		objects = receiver.Arguments
 	}
 	if t.schema, err = receiver.Compile(compact(t.schemaText), objects); err != nil {
 		return refuse(at, "the schema at %s: %v", at, err)

@@ -30,7 +30,7 @@ var byteCompiler = sync.OnceValue(func() *grammar.Compiler {
 })
 
 func compileMasks(schema string, objects Objects) (*grammar.Grammar, error) {
-	options := grammar.Options{Order: grammar.AnyOrder, ClosedObjects: objects == Closed}
+	options := grammar.Options{Order: grammar.AnyOrder, OpenObjects: objects == Open}
 	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
 	if err != nil {
 		return nil, err

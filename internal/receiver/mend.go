@@ -72,7 +72,7 @@ func (m *mender) dropInvented(root *jsonvalue.Value) {
 }
 
 // looksMeant reports whether dropping a stray could lose what the model meant to say: it is a missing key in
-// another spelling, or it wraps missing keys, or its object is free-form but for being closed.
+// another spelling, or it wraps missing keys.
 func (j *judge) looksMeant(s stray) bool {
 	spelling := fold(s.key)
 	for key := range s.shape.keys() {
@@ -80,12 +80,7 @@ func (j *judge) looksMeant(s stray) bool {
 			return true
 		}
 	}
-	for _, part := range s.shape {
-		if part.Objects != nil {
-			return false
-		}
-	}
-	return true
+	return false
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

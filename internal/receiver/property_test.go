@@ -22,7 +22,7 @@ var randomSchemas = flag.Int("schemas", 400, "how many random schemas to try")
 // walks returns outputs of the engine's masks, or none if it refuses the schema.
 func walks(t *testing.T, compiler *grammar.Compiler, v *vocab.Vocabulary, schema string, objects receiver.Objects, count int) (outputs []string) {
 	t.Helper()
-	options := grammar.Options{Order: grammar.AnyOrder, ClosedObjects: objects == receiver.Closed}
+	options := grammar.Options{Order: grammar.AnyOrder, OpenObjects: objects == receiver.Open}
 	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
 	if err != nil {
 		return nil

@@ -90,7 +90,6 @@ func TestNothingIsGuessed(t *testing.T) {
 		"one of two aliases":       `{"file": "a", "filename": "b"}`,
 		"a misspelt key":           `{"path": "a", "dryRun": true}`,
 		"a wrapped key":            `{"path": "a", "settings": {"dry_run": true}}`,
-		"a free-form object":       `{"path": "a", "options": {"b": 1}}`,
 		"a swallowed parameter":    `{"path": "a", "mode": "insert</parameter><parameter=limit>3"}`,
 		"half a pair":              `{"path": "\ud83d"}`,
 		"missing digits":           `{"path": "\ue9"}`,

@@ -23,13 +23,14 @@ const (
 	patternTime = 5 * time.Second
 )
 
-// Objects says what an absent additionalProperties means.
+// Objects says which keys and items a schema allows besides those that it declares.
 type Objects int
 
 // The readings, which are the engine's.
 const (
-	Open   Objects = iota // any other key is allowed: for an answer
-	Closed                // no other key is, once allOf and $ref are merged: for a tool's arguments
+	Open      Objects = iota // JSON Schema's own
+	Closed                   // an object that declares a property takes no others, and a tuple no further items
+	Arguments                // closed, for a tool: a root that says nothing of its keys takes none
 )
 
 // A Schema is a compiled JSON Schema. It is safe for concurrent use.
@@ -92,7 +93,10 @@ func compile(text string, objects Objects) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{text: text, root: document.Root, closed: objects == Closed, nodes: make([]node, document.Count), patterns: map[string]pattern{}, named: map[string]bool{}}
+	if objects == Arguments && document.Root.IsFreeForm() {
+		return compile(schema.NoArguments, Closed)
+	}
+	s := &Schema{text: text, root: document.Root, closed: objects != Open, nodes: make([]node, document.Count), patterns: map[string]pattern{}, named: map[string]bool{}}
 	deadline := time.Now().Add(patternTime)
 	for queue := []*schema.Schema{s.root}; len(queue) > 0; queue = queue[1:] {
 		sub := queue[0]

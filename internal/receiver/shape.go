@@ -130,9 +130,10 @@ func (j *judge) memberChoices(in shape, key string) (choices []choice, invented 
 	j.spend(len(in))
 	for _, s := range in {
 		k := s.Objects
-		if described = described || k != nil || s.Types != schema.AnyType; k == nil {
+		if k == nil {
 			continue
 		}
+		described = described || len(k.Properties)+len(k.PatternProperties) > 0
 		schemas := j.declared(s, key)
 		j.spend((len(k.Required) + len(k.DependentSchemas)) / bytesPerStep)
 		named = named || schemas != nil || slices.Contains(k.Required, key) ||

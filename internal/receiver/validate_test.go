@@ -93,12 +93,12 @@ func TestClosedObjects(t *testing.T) {
 		{inherits, `{"a": {"free": 1}, "b": 2, "o": {"x": 1, "y": 2}}`, ``},
 		{inherits, `{"o": {"z": 1}}`, `/o/z: this key is not allowed; the declared keys are "x", "y"`},
 		{pets, `{"kind": "cat", "tricks": []}`, `/tricks: this key is not allowed; the declared keys are "kind", "lives"`},
-		{`{"type": "object"}`, `{"a": 1}`, `/a: this key is not allowed`},
+		{`{"type": "object"}`, `{"a": 1}`, ``},
 		{`{"type": "object", "additionalProperties": true}`, `{"a": {"b": 1}}`, ``},
 		{`{"required": ["a"], "patternProperties": {"^x": {}}}`, `{"a": 1, "x1": 2}`, ``},
 		{`{"anyOf": [{"type": "object"}, {}]}`, `{"a": 1}`, ``},
 		{`{"type": "object", "const": {"a": 1}}`, `{"a": 1}`, ``},
-		{`{"minProperties": 1}`, `{"a": 1}`, `/a: this key is not allowed`},
+		{`{"minProperties": 1}`, `{"a": 1}`, ``},
 		{overlaps, `{"a": 1, "b": "only this keeps it out of the second branch"}`, ``},
 	})
 }

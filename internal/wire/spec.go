@@ -61,7 +61,8 @@ func DecodeSpec(spec *pb.Spec) (grammar.Spec, error) {
 	}
 	think := spec.Think
 	return grammar.Spec{Kind: kind, Text: text, Options: grammar.Options{
-		Order: order, ClosedObjects: options.GetClosedObjects(), Whitespace: whitespace,
+		Order: order, Whitespace: whitespace,
+		OpenObjects: options.GetOpenObjects(), ClosedObjects: options.GetClosedObjects(),
 		Think: grammar.Think{Start: think.GetStart(), End: think.GetEnd(), MaxTokens: int(think.GetMaxTokens())},
 	}}, nil
 }
@@ -101,7 +102,7 @@ func EncodeSpec(spec grammar.Spec) (*pb.Spec, error) {
 	}
 	o := spec.Options
 	message := &pb.Spec{JsonOptions: &pb.JsonOptions{
-		Order: encoded(orders, o.Order), ClosedObjects: o.ClosedObjects, Whitespace: encoded(whitespaces, o.Whitespace),
+		Order: encoded(orders, o.Order), OpenObjects: o.OpenObjects, Whitespace: encoded(whitespaces, o.Whitespace),
 	}}
 	if o.Think.End != "" {
 		message.Think = &pb.Think{Start: o.Think.Start, End: o.Think.End, MaxTokens: uint32(o.Think.MaxTokens)}

@@ -69,7 +69,7 @@ def test_pydantic_model(client):
     ("options", "text", "by_default"),
     [
         ({"order": "any"}, '{"b":1,"a":1}', False),
-        ({"closed_objects": True}, '{"a":1,"c":1}', True),
+        ({"closed_objects": False}, '{"a":1,"c":1}', False),
         ({"whitespace": "compact"}, '{"a": 1}', True),
         ({"whitespace": "spaced"}, '{"a":1}', True),
     ],

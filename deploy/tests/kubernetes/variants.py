@@ -10,7 +10,7 @@ SCHEMAS = {
 POLICY = (ROOT / "examples/policies/editor/policy.yaml").read_text()
 
 SHARED_GPU = {"sharedGPU": True}
-WARM_JOB = {"warm": {"schemas": SCHEMAS, "objects": "closed", "job": {"enabled": True}}}
+WARM_JOB = {"warm": {"schemas": SCHEMAS, "objects": "open", "job": {"enabled": True}}}
 GATEWAY = {"gateway": {"enabled": True, "policy": POLICY, "args": ["--joint=two-pass"]}}
 MONITORING = {"monitoring": {"podMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"team": "a"}}}
 SCHEDULING = {

@@ -42,8 +42,9 @@ type Node struct {
 
 // JSONOptions narrow an embedded JSON value.
 type JSONOptions struct {
-	AnyOrder, ClosedObjects bool
-	Compact, Spaced         bool // at most one; neither is flexible
+	AnyOrder        bool
+	Open            bool // objects and tuples are read as JSON Schema reads them
+	Compact, Spaced bool // at most one; neither is flexible
 }
 
 // A Place is where in a spec something was written: a JSON pointer, or else a line and column from 1.

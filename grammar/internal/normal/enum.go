@@ -63,6 +63,7 @@ func (n *normalizer) constant(v *jsonvalue.Value) *schema.Schema {
 }
 
 func (n *normalizer) enum(values []*jsonvalue.Value) *shapes {
+	defer n.setTesting(n.setTesting(true)) // a listed value declares nothing
 	m := n.membersOf(values)
 	all := &shapes{constants: m.constants, words: m.words}
 	if m.numbers != nil {

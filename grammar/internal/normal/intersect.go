@@ -154,7 +154,7 @@ func (n *normalizer) intersectArrays(as, bs []*array) []*array {
 			rest: n.and(a.rest, b.rest), min: max(a.min, b.min), max: min(a.max, b.max),
 			counts: distinct(slices.Concat(a.counts, b.counts)), unique: cmp.Or(a.unique, b.unique),
 			evaluated: max(a.evaluated, b.evaluated), evaluatedBy: slices.Concat(a.evaluatedBy, b.evaluatedBy),
-			refusal: cmp.Or(a.refusal, b.refusal),
+			tuple: a.tuple || b.tuple, refusal: cmp.Or(a.refusal, b.refusal),
 		}
 		for i := range max(len(a.prefix), len(b.prefix)) {
 			n.work.Spend(1)
@@ -173,7 +173,8 @@ func (n *normalizer) intersectObjects(as, bs []*object) []*object {
 		return &object{
 			props: n.intersectProps(a, b), rules: slices.Concat(a.rules, b.rules), names: n.and(a.names, b.names),
 			min: max(a.min, b.min), max: min(a.max, b.max), needs: distinct(slices.Concat(a.needs, b.needs)),
-			described: a.described || b.described, evaluatedAll: a.evaluatedAll || b.evaluatedAll,
+			annotated: a.annotated || b.annotated, declares: a.declares || b.declares, describesNames: a.describesNames || b.describesNames,
+			evaluatedAll:  a.evaluatedAll || b.evaluatedAll,
 			evaluatedKeys: slices.Concat(a.evaluatedKeys, b.evaluatedKeys), refusal: cmp.Or(a.refusal, b.refusal),
 		}
 	})
@@ -186,6 +187,7 @@ func (n *normalizer) intersectProps(a, b *object) []prop {
 		props = append(props, prop{
 			name: p.name, value: n.and(p.value, q.value),
 			required: p.required || q.required, declared: p.declared || q.declared, evaluated: p.evaluated || q.evaluated,
+			mentioned: p.mentioned || q.mentioned,
 		})
 	}
 	for _, p := range a.props {

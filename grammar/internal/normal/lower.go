@@ -43,9 +43,7 @@ func (n *normalizer) lower(x *node) *Value {
 	for _, a := range s.arrays {
 		v.Arrays = append(v.Arrays, n.lowerArray(a))
 	}
-	for _, o := range s.objects {
-		v.Objects = append(v.Objects, n.lowerObject(*o))
-	}
+	v.Objects = n.lowerObjects(s.objects)
 	for _, literal := range v.Literals {
 		n.footprint += int64(16 + len(literal))
 	}
@@ -187,7 +185,8 @@ func (n *normalizer) lowerArray(a *array) *Array {
 	if len(a.counts) > maxNeeds {
 		n.refuse("", schema.TooLarge, "more than %d conditions count the items of one array", maxNeeds)
 	}
-	lowered := &Array{ID: n.newID(), min: a.min, max: a.max, Unique: a.unique != nil && a.max > 1}
+	most := n.mostItems(a)
+	lowered := &Array{ID: n.newID(), min: a.min, max: most, Unique: a.unique != nil && most > 1}
 	distinctItems := len(a.prefix)
 	for _, c := range a.counts {
 		if c.min > maxShortfall {
@@ -196,7 +195,7 @@ func (n *normalizer) lowerArray(a *array) *Array {
 		lowered.counts = append(lowered.counts, bounds{c.min, c.max})
 		distinctItems = max(distinctItems, c.from)
 	}
-	for i := range min(distinctItems+1, a.max) {
+	for i := range min(distinctItems+1, most) {
 		variants := []variant{{value: a.item(i)}}
 		for j, c := range a.counts {
 			if i >= c.from && c.max == Unbounded {

@@ -11,13 +11,12 @@ import (
 // maxRegions bounds the parts into which overlapping patterns cut the free keys.
 const maxRegions = 256
 
-func (n *normalizer) lowerObject(o object) *Object {
+func (n *normalizer) lowerObject(o object, closed bool) *Object {
 	if len(o.needs) > maxNeeds {
 		n.refuse("", schema.TooLarge, "more than %d conditions apply to the keys of one object", maxNeeds)
 	}
 	names := n.shapesOf(o.names)
 	n.name(&o, append(namesInNeeds(o.needs), names.words...), false)
-	closed := n.ClosedObjects && o.described
 	lowered := &Object{ID: n.newID(), Keys: make([]Key, 0, len(o.props)), min: o.min, max: o.max, needs: 1<<len(o.needs) - 1}
 	needs := n.indexNeeds(o.needs)
 	addKeys := func(ordered bool) {
@@ -25,7 +24,7 @@ func (n *normalizer) lowerObject(o object) *Object {
 			if ordered != (p.declared && !n.AnyOrder) {
 				continue
 			}
-			if closed && !p.evaluated && !p.required {
+			if closed && !p.survivesClosing() {
 				p.value = n.nothing
 			} else if o.names != n.anything && !n.generates(names, p.name) {
 				if p.value = n.nothing; n.mayHold(names, p.name) {

@@ -11,6 +11,7 @@ import (
 type atom struct {
 	schema  *schema.Schema
 	negated bool
+	test    bool // it closes nothing
 }
 
 // A node is an atom or a conjunction of atoms, interned. A document has finitely many, which is why
@@ -32,7 +33,7 @@ func (n *normalizer) newNode() *node {
 }
 
 // of returns the node of a schema. An absent schema allows anything.
-func (n *normalizer) of(s *schema.Schema) *node { return n.intern(atom{schema: s}) }
+func (n *normalizer) of(s *schema.Schema) *node { return n.intern(atom{schema: s, test: n.testing}) }
 
 // not returns the node of the values that a schema rejects.
 func (n *normalizer) not(s *schema.Schema) *node { return n.intern(atom{schema: s, negated: true}) }
@@ -48,6 +49,7 @@ func (n *normalizer) intern(a atom) *node {
 		}
 		return n.anything
 	}
+	a.test = a.test && !n.Open
 	x := n.atoms[a]
 	if x == nil {
 		x = n.newNode()
@@ -75,11 +77,11 @@ func (n *normalizer) and(a, b *node) *node {
 	known := len(parts)
 	for _, part := range b.atoms() {
 		n.work.Spend(1 + len(parts)/8)
-		i := slices.IndexFunc(parts, func(p *node) bool { return p.schema == part.schema })
-		if i < 0 {
-			parts = append(parts, part)
-		} else if parts[i] != part {
+		if slices.ContainsFunc(parts, func(p *node) bool { return p.schema == part.schema && p.negated != part.negated }) {
 			return n.nothing
+		}
+		if !slices.Contains(parts, part) {
+			parts = append(parts, part)
 		}
 	}
 	if len(parts) == known {
@@ -122,6 +124,7 @@ func (n *normalizer) shapesOf(x *node) *shapes {
 	}
 	x.busy = n.proofs + 1
 	defer func() { x.busy = 0 }()
+	defer n.setTesting(n.setTesting(x.test || x.negated))
 	switch {
 	case x.parts != nil:
 		all := &n.everything

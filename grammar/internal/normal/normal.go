@@ -33,8 +33,8 @@ var ErrUnsatisfiable = errors.New("no value satisfies the schema")
 
 // Options are the narrowings that a caller may choose.
 type Options struct {
-	AnyOrder      bool // declared keys may come in any order
-	ClosedObjects bool // an absent additionalProperties means false
+	AnyOrder bool // declared keys may come in any order
+	Open     bool // objects and tuples are not closed (closed.go)
 }
 
 // A Result is a normalised schema.
@@ -83,6 +83,7 @@ type normalizer struct {
 	conjunctions      map[string]*node
 	nodes             uint32
 	nesting           int
+	testing           bool // the schema being read is applied as a test
 
 	proofs   int // disjointness proofs in progress
 	disjoins map[[2]*node]bool

@@ -40,8 +40,9 @@ func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 		all = n.oneOf(all, s.OneOf, annotate)
 	}
 	if s.If != nil && (s.Then != nil || s.Else != nil || annotate) {
+		all = n.intersect(all, n.mentioning(s.If))
 		all = n.union(
-			n.intersect(n.intersect(all, n.inPlace(s.If, annotate)), n.inPlace(s.Then, annotate)),
+			n.intersect(n.intersect(all, n.condition(s.If, annotate)), n.inPlace(s.Then, annotate)),
 			n.intersect(n.intersect(all, n.shapesOf(n.not(s.If))), n.inPlace(s.Else, annotate)))
 	}
 	if s.Objects != nil {
@@ -85,8 +86,6 @@ func (n *normalizer) ownKeywords(s *schema.Schema) *shapes {
 		own.objects = n.everything.objects
 		if s.Objects != nil {
 			own.objects = []*object{n.objectOf(s.Objects)}
-		} else if s.Types != schema.AnyType && n.ClosedObjects {
-			own.objects = []*object{{names: n.anything, max: Unbounded, described: true}}
 		}
 	}
 	return own
@@ -164,6 +163,7 @@ func bound(value *decimal.Decimal, exclusive bool) *number.Bound {
 
 func (n *normalizer) arrayOf(k *schema.Arrays) *array {
 	a := &array{rest: n.of(k.Items), min: k.MinItems, max: k.MaxItems, evaluated: len(k.PrefixItems)}
+	a.tuple = len(k.PrefixItems) > 0 && !n.testing
 	for _, item := range k.PrefixItems {
 		a.prefix = append(a.prefix, n.of(item))
 	}
@@ -173,7 +173,7 @@ func (n *normalizer) arrayOf(k *schema.Arrays) *array {
 	if k.Contains != nil {
 		a.evaluatedBy = []*schema.Schema{k.Contains}
 		if k.MinContains > 0 || k.MaxContains != Unbounded {
-			a.counts = []count{{yes: n.of(k.Contains), no: n.not(k.Contains), min: k.MinContains, max: k.MaxContains}}
+			a.counts = []count{{yes: n.asTest(k.Contains), no: n.not(k.Contains), min: k.MinContains, max: k.MaxContains}}
 		}
 	}
 	if k.UniqueItems {
@@ -185,7 +185,8 @@ func (n *normalizer) arrayOf(k *schema.Arrays) *array {
 func (n *normalizer) objectOf(k *schema.Objects) *object {
 	o := &object{
 		props: make([]prop, 0, len(k.Properties)), names: n.of(k.PropertyNames),
-		min: k.MinProperties, max: k.MaxProperties, described: true, evaluatedAll: k.Additional != nil,
+		min: k.MinProperties, max: k.MaxProperties, annotated: true, evaluatedAll: k.Additional != nil,
+		declares: len(k.Properties)+len(k.PatternProperties) > 0 && !n.testing, describesNames: k.PropertyNames != nil,
 	}
 	for _, p := range k.PatternProperties {
 		keys := n.pattern(p.Name, true)
@@ -209,10 +210,16 @@ func (n *normalizer) objectOf(k *schema.Objects) *object {
 		}
 	}
 	n.name(o, undeclared, true)
+	var mentioned []string
 	for _, dependency := range k.DependentRequired {
+		mentioned = append(mentioned, dependency.Name)
+		mentioned = append(mentioned, dependency.Required...)
 		for _, name := range dependency.Required {
 			o.needs = append(o.needs, &need{absent: []string{dependency.Name}, present: []prop{{name: name, value: n.anything}}})
 		}
+	}
+	if !n.Open {
+		n.mention(o, mentioned)
 	}
 	return o
 }
@@ -220,7 +227,7 @@ func (n *normalizer) objectOf(k *schema.Objects) *object {
 // name gives o, which nothing else refers to yet, a prop for each of the keys that it does not name.
 func (n *normalizer) name(o *object, names []string, required bool) {
 	var added []prop
-	for _, name := range distinct(names) {
+	for _, name := range distinct(slices.Clone(names)) {
 		if o.find(name) < 0 {
 			p := n.propOf(o, name)
 			p.required = required

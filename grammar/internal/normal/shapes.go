@@ -48,6 +48,7 @@ type array struct {
 	counts   []count
 	unique   *schema.Schema // the schema that asks for unique items
 
+	tuple       bool             // it declares its leading items, so it may be closed
 	evaluated   int              // leading items that unevaluatedItems skips
 	evaluatedBy []*schema.Schema // it also skips the items that match one of these
 
@@ -70,9 +71,11 @@ type object struct {
 	needs    []*need
 	only     *need // set when the object is this one need and nothing else
 
-	described     bool            // the schema speaks of objects, so the closed option applies
-	evaluatedAll  bool            // of the keys that props does not name
-	evaluatedKeys []*regular.Expr // likewise
+	annotated      bool            // some of the fields below, or a flag of a prop other than required, may be set
+	declares       bool            // it declares a property or a pattern of keys, so it may be closed
+	describesNames bool            // it has propertyNames, which speaks of keys that it does not declare
+	evaluatedAll   bool            // of the keys that props does not name
+	evaluatedKeys  []*regular.Expr // likewise
 
 	refusal *schema.Error // as for arrays
 }
@@ -84,6 +87,7 @@ type prop struct {
 	required  bool
 	declared  bool // listed under properties, which gives it a place in the order
 	evaluated bool
+	mentioned bool // a condition or a dependency names it
 }
 
 // A rule speaks of the values of the keys that match its pattern, if it has one, and none of unless.

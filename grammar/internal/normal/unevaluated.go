@@ -66,17 +66,19 @@ func withoutAnnotations(s *shapes) *shapes {
 	for i, a := range s.arrays {
 		if a.evaluated != 0 || a.evaluatedBy != nil {
 			plain := *a
+			plain.tuple = false
 			plain.evaluated, plain.evaluatedBy = 0, nil
 			bare.arrays[i] = &plain
 		}
 	}
 	for i, o := range s.objects {
-		if o.described {
+		if o.annotated {
 			plain := *o
-			plain.described, plain.evaluatedAll, plain.evaluatedKeys = false, false, nil
+			plain.annotated, plain.declares, plain.describesNames = false, false, false
+			plain.evaluatedAll, plain.evaluatedKeys = false, nil
 			plain.props = slices.Clone(o.props)
-			for j := range plain.props {
-				plain.props[j].declared, plain.props[j].evaluated = false, false
+			for j, p := range o.props {
+				plain.props[j] = prop{name: p.name, value: p.value, required: p.required}
 			}
 			bare.objects[i] = &plain
 		}

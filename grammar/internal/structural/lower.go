@@ -142,7 +142,9 @@ func (l *lowerer) embedded(n *Node) *cfg.Node {
 func (l *lowerer) value(n *Node) *cfg.Node {
 	options := l.Options
 	options.AnyOrder = options.AnyOrder || n.AnyOrder
-	options.ClosedObjects = options.ClosedObjects || n.ClosedObjects
+	if n.ClosedObjects != nil {
+		options.Open = !*n.ClosedObjects
+	}
 	blanks := flexibleBlanks
 	if n.maxBlanks != nil && *n.maxBlanks < flexibleBlanks {
 		blanks = *n.maxBlanks

@@ -46,9 +46,10 @@ type Node struct {
 
 	AtLeastOne, StopAfterFirst bool
 
-	Schema                  *Schema
-	Style                   string
-	AnyOrder, ClosedObjects bool
+	Schema        *Schema
+	Style         string
+	AnyOrder      bool
+	ClosedObjects *bool // nil leaves it to the options
 
 	triggers                       []Marker
 	rules                          []rule

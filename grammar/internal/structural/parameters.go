@@ -44,6 +44,9 @@ func (l *lowerer) parameters(n *Node, options cfg.JSONOptions, blanks int) *cfg.
 		lowerer: l, style: styles[n.Style], node: n, options: options, blanks: cfg.Text(l.Exprs.Repeat(blank, 0, blanks)),
 		bodies: map[part]*cfg.Node{}, texts: map[polar]*regular.Expr{}, possible: map[*schema.Schema]schema.Types{},
 	}
+	if !options.Open && n.Schema.Root.IsFreeForm() { // these styles are for a tool's parameters
+		return y.enclose("{", cfg.Sequence(), "}")
+	}
 	return y.container(n.Schema.Root, schema.Object)
 }
 
@@ -164,7 +167,7 @@ func (y *styler) object(s *schema.Schema) *cfg.Node {
 
 	// What may follow the declared keys, if none of them came and if some did.
 	none, some := cfg.Sequence(), cfg.Sequence()
-	closed := y.options.ClosedObjects && others == anything && (s.Objects != nil || s.Types != schema.AnyType)
+	closed := !y.options.Open && others == anything && len(o.Properties) > 0
 	// A key that must come again in the closing tag cannot be free.
 	if !closed && others.Types != 0 && !strings.Contains(y.member.close, "{key}") {
 		entry := y.entry(y.member, others, "{key}", y.freeKey(names))

@@ -124,6 +124,8 @@ func (r *Reader) field(v *jsonvalue.Value, into any) {
 		*into = r.String(v)
 	case *bool:
 		*into = r.Bool(v, false)
+	case **bool:
+		*into = new(r.Bool(v, false))
 	case *int:
 		*into = r.Int(v, -1)
 	case **int:

@@ -38,6 +38,8 @@ func isDefault(f field) bool {
 	switch value := f.into.(type) {
 	case *bool:
 		return *value == (f.name == "loop")
+	case **bool:
+		return *value == nil
 	case **int:
 		return *value == nil
 	case *texts:
@@ -59,6 +61,8 @@ func (p *printer) field(n *Node, value any) {
 		}
 	case *bool:
 		p.raw(strconv.FormatBool(*value))
+	case **bool:
+		p.raw(strconv.FormatBool(**value))
 	case *int:
 		p.raw(strconv.Itoa(*value))
 	case **int:

@@ -84,7 +84,7 @@ var languages = []cfgtest.Language{
 		"", "<parameter=n>[]</parameter><parameter=s></parameter>", "<parameter=s></parameter><parameter=x></parameter>"),
 	language(styled("qwen_xml", object, `, "any_order": true`), ok("<parameter=n>[]</parameter><parameter=s></parameter>"),
 		"<parameter=n>[]</parameter>", "<parameter=s></parameter><parameter=s></parameter>"),
-	language(`{"type": "qwen_xml_parameter", "json_schema": {"properties": {"k": {"type": "null"}}}}`,
+	language(`{"type": "qwen_xml_parameter", "json_schema": {"properties": {"k": {"type": "null"}}}, "closed_objects": false}`,
 		ok("", "<parameter=k>null</parameter><parameter=x>a</parameter>"), k("a")...),
 	language(oneParameter(`{"enum": ["a", 1]}`), k("a", "\na\n", " 1 "), k(`"a"`, "b", "2")...),
 	language(oneParameter(`{"type": "string", "minLength": 2, "pattern": "^a"}`), k("\nab\n"), k("a\n", "ba")...),

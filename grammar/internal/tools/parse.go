@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/structural"
@@ -37,12 +38,13 @@ type tool struct {
 
 // settings are the parts of a request that are plain values.
 type settings struct {
-	choice           string // auto, required or none
-	maxCalls         int    // 0 if there is no cap
-	anyOrder, closed bool
-	reasoningSet     bool // or else the format and the vocabulary decide
-	reasoning        bool
-	reasoningTokens  int
+	choice          string // auto, required or none
+	maxCalls        int    // 0 if there is no cap
+	anyOrder        bool
+	objects         string // open or closed; empty if the options decide
+	reasoningSet    bool   // or else the format and the vocabulary decide
+	reasoning       bool
+	reasoningTokens int
 }
 
 type request struct {
@@ -86,7 +88,9 @@ func parse(text string) (*request, error) {
 
 	arguments := r.Object(get(v, "arguments"), "order", "objects")
 	q.anyOrder = r.Word(get(arguments, "order"), "any", "declared") == "any"
-	q.closed = r.Word(get(arguments, "objects"), "closed", "open") == "closed"
+	if objects := get(arguments, "objects"); objects != nil {
+		q.objects = r.Word(objects, "closed", "open")
+	}
 
 	reasoning := get(v, "reasoning")
 	if q.reasoningSet = reasoning != nil; q.reasoningSet && reasoning.Kind == jsonvalue.Object {
@@ -149,18 +153,20 @@ func (r *reader) function(v *jsonvalue.Value) *jsonvalue.Value {
 	return v
 }
 
+var noArguments = sync.OnceValue(func() *structural.Schema {
+	var r structural.Reader
+	v := r.Document(schema.NoArguments)
+	return r.Schema(v, v)
+})
+
 // parameters reads the schema of a tool's arguments, which are always an object.
 func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
-	member := func(name string, kind jsonvalue.Kind, text string) jsonvalue.Member {
-		return jsonvalue.Member{Name: name, Value: &jsonvalue.Value{Kind: kind, Text: text}}
-	}
-	object := &jsonvalue.Value{Kind: jsonvalue.Object, Members: []jsonvalue.Member{member("type", jsonvalue.String, "object")}}
 	written := r.writtenSchema(function)
 	switch {
 	case !r.Is(written, jsonvalue.Object):
-		object.Members = append(object.Members, member("additionalProperties", jsonvalue.False, ""))
-		return r.Schema(object, function)
+		return noArguments()
 	case written.Get("type") == nil:
+		object := r.Document(`{"type":"object"}`)
 		object.Members = append(object.Members, written.Members...)
 		return r.Schema(object, written)
 	}

@@ -32,6 +32,7 @@ func (q *request) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.open = b.Options.Open
 	return structural.Lower(b, p.output(p.reasons && p.format.reasoning.inline))
 }
 
@@ -50,6 +51,7 @@ type plan struct {
 	*request
 	format  *format
 	reasons bool
+	open    bool // the options say that objects are open
 }
 
 func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
@@ -121,7 +123,7 @@ func (p *plan) calls() *node {
 	f := p.format
 	list := &node{Type: structural.TagsWithSeparator, Text: f.separator, AtLeastOne: true, StopAfterFirst: !f.parallel || p.maxCalls > 0}
 	for _, t := range p.tools {
-		arguments := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: f.style, AnyOrder: p.anyOrder, ClosedObjects: p.closed}
+		arguments := p.arguments(t)
 		for _, begin := range f.callBegin {
 			list.Elements = append(list.Elements, enclosed(span{strings.Replace(begin, namePlace, t.name, 1), f.callEnd}, arguments))
 		}
@@ -134,6 +136,19 @@ func (p *plan) calls() *node {
 		return list
 	}
 	return enclosed(f.calls, list)
+}
+
+func (p *plan) arguments(t tool) *node {
+	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.format.style, AnyOrder: p.anyOrder}
+	closed := !p.open
+	if p.objects != "" {
+		closed = p.objects == "closed"
+		n.ClosedObjects = &closed
+	}
+	if closed && t.parameters.Root.IsFreeForm() {
+		n.Schema = noArguments()
+	}
+	return n
 }
 
 // after returns content after any one of begins, if there are some.

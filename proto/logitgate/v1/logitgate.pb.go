@@ -1104,9 +1104,12 @@ func (x *Think) GetMaxTokens() uint32 {
 type JsonOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Order KeyOrder               `protobuf:"varint,1,opt,name=order,proto3,enum=logitgate.v1.KeyOrder" json:"order,omitempty"`
-	// Allow only declared keys where the schema does not mention additional ones.
+	// Says the default outright. It cannot be set beside open_objects.
 	ClosedObjects bool       `protobuf:"varint,2,opt,name=closed_objects,json=closedObjects,proto3" json:"closed_objects,omitempty"`
 	Whitespace    Whitespace `protobuf:"varint,3,opt,name=whitespace,proto3,enum=logitgate.v1.Whitespace" json:"whitespace,omitempty"`
+	// Gives JSON Schema's own reading. By default objects are closed: one that declares a property takes
+	// no others unless the schema allows them, and a tuple takes no further items.
+	OpenObjects   bool `protobuf:"varint,4,opt,name=open_objects,json=openObjects,proto3" json:"open_objects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1160,6 +1163,13 @@ func (x *JsonOptions) GetWhitespace() Whitespace {
 		return x.Whitespace
 	}
 	return Whitespace_WHITESPACE_UNSPECIFIED
+}
+
+func (x *JsonOptions) GetOpenObjects() bool {
+	if x != nil {
+		return x.OpenObjects
+	}
+	return false
 }
 
 // A CompileResponse has a grammar id or a refusal.
@@ -2697,13 +2707,14 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x03end\x18\x01 \x01(\tR\x03end\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\tR\x05start\x12\x1d\n" +
 	"\n" +
-	"max_tokens\x18\x03 \x01(\rR\tmaxTokens\"\x9c\x01\n" +
+	"max_tokens\x18\x03 \x01(\rR\tmaxTokens\"\xbf\x01\n" +
 	"\vJsonOptions\x12,\n" +
 	"\x05order\x18\x01 \x01(\x0e2\x16.logitgate.v1.KeyOrderR\x05order\x12%\n" +
 	"\x0eclosed_objects\x18\x02 \x01(\bR\rclosedObjects\x128\n" +
 	"\n" +
 	"whitespace\x18\x03 \x01(\x0e2\x18.logitgate.v1.WhitespaceR\n" +
-	"whitespace\"\x8b\x01\n" +
+	"whitespace\x12!\n" +
+	"\fopen_objects\x18\x04 \x01(\bR\vopenObjects\"\x8b\x01\n" +
 	"\x0fCompileResponse\x12\x1d\n" +
 	"\n" +
 	"grammar_id\x18\x01 \x01(\tR\tgrammarId\x12(\n" +

@@ -94,7 +94,7 @@ class Client:
         *,
         think: Think | None = None,
         order: Order = "declared",
-        closed_objects: bool = False,
+        closed_objects: bool = True,
         whitespace: Whitespace = "flexible",
         pin: bool = False,
     ) -> Grammar:
@@ -103,8 +103,9 @@ class Client:
         A dict, JSON text or a Pydantic model is a JSON Schema. The other kinds are Regex, Choice, GBNF, Lark,
         StructuralTag and Tools. `think` puts free reasoning before any of them.
 
-        `closed_objects` allows only declared keys where the schema does not mention additional ones. `pin` keeps
-        the grammar in the sidecar's cache until it is released or the sidecar stops.
+        With `closed_objects`, an object that declares a property takes no others unless the schema allows them.
+        False gives JSON Schema's own reading. `pin` keeps the grammar in the sidecar's cache until it is released
+        or the sidecar stops.
         """
         message = encode(spec, order, closed_objects, whitespace, think)
         return self._channel.compile(pb.CompileRequest(spec=message, pin=pin))

@@ -96,7 +96,7 @@ def encode(spec: Spec, order: Order, closed_objects: bool, whitespace: Whitespac
         raise ValueError(f"order is {order!r}, not one of {', '.join(_ORDERS)}")
     if whitespace not in _WHITESPACES:
         raise ValueError(f"whitespace is {whitespace!r}, not one of {', '.join(_WHITESPACES)}")
-    options = pb.JsonOptions(order=_ORDERS[order], closed_objects=closed_objects, whitespace=_WHITESPACES[whitespace])
+    options = pb.JsonOptions(order=_ORDERS[order], open_objects=not closed_objects, whitespace=_WHITESPACES[whitespace])
     message = pb.Spec(json_options=options, think=None if think is None else pb.Think(**vars(think)))
     match spec:
         case Regex(pattern):

@@ -13,7 +13,7 @@ import (
 // Accepts reports whether root matches all of text. The grammar may be ambiguous and recursive in any way.
 //
 // A token matches its spelling. A JSON node matches what an independent validator accepts, with any blanks inside
-// and keys in any order: of its options, only ClosedObjects counts. Accepts panics if the validator refuses a schema.
+// and keys in any order: of its options, only Open counts. Accepts panics if the validator refuses a schema.
 func Accepts(b *cfg.Builder, root *cfg.Node, text string) bool {
 	r := recogniser{builder: b, text: text, known: map[start]positions{}, validators: map[*cfg.Node]*jsonschema.Schema{}}
 	// A pass reads what is known so far of a rule that it is already inside, so passes repeat until nothing grows.

@@ -29,7 +29,7 @@ func TestAccepts(t *testing.T) {
 		"count past text": {cfg.Repeat(word("a"), 9, 9), nil, []string{"", "aa"}},
 		"empty rounds":    {cfg.Repeat(cfg.Repeat(word("a"), 0, 1), 9, 9), []string{"", "aa"}, []string{"aaaaaaaaaa"}},
 		"token and JSON": {
-			cfg.Sequence(cfg.Token(marker), cfg.JSON(document, cfg.JSONOptions{ClosedObjects: true}, cfg.Place{})),
+			cfg.Sequence(cfg.Token(marker), cfg.JSON(document, cfg.JSONOptions{}, cfg.Place{})),
 			[]string{`</think>{"n": 3,"next":{"n":4}}`},
 			[]string{`{"n":3}`, `</think> {"n":3}`, `</think>{"n":2}`, `</think>{"n":3,"next":{}}`, `</think>{"n":3,"x":1}`},
 		},

@@ -37,7 +37,7 @@ func must[T any](value T, err error) T {
 }
 
 func newValidator(n *cfg.Node) *jsonschema.Schema {
-	w := writer{definitions: object{}, closed: n.Options.ClosedObjects}
+	w := writer{definitions: object{}, closed: !n.Options.Open}
 	root := w.reference(n.Schema.Root)
 	root["$defs"] = w.definitions
 	document := must(jsonschema.UnmarshalJSON(strings.NewReader(string(must(json.Marshal(root))))))

@@ -207,14 +207,16 @@ class Think(_message.Message):
     def __init__(self, end: _Optional[str] = ..., start: _Optional[str] = ..., max_tokens: _Optional[int] = ...) -> None: ...
 
 class JsonOptions(_message.Message):
-    __slots__ = ("order", "closed_objects", "whitespace")
+    __slots__ = ("order", "closed_objects", "whitespace", "open_objects")
     ORDER_FIELD_NUMBER: _ClassVar[int]
     CLOSED_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     WHITESPACE_FIELD_NUMBER: _ClassVar[int]
+    OPEN_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     order: KeyOrder
     closed_objects: bool
     whitespace: Whitespace
-    def __init__(self, order: _Optional[_Union[KeyOrder, str]] = ..., closed_objects: bool = ..., whitespace: _Optional[_Union[Whitespace, str]] = ...) -> None: ...
+    open_objects: bool
+    def __init__(self, order: _Optional[_Union[KeyOrder, str]] = ..., closed_objects: bool = ..., whitespace: _Optional[_Union[Whitespace, str]] = ..., open_objects: bool = ...) -> None: ...
 
 class CompileResponse(_message.Message):
     __slots__ = ("grammar_id", "notes", "refusal")

@@ -1,0 +1,106 @@
+package normal
+
+import (
+	"slices"
+
+	"logitgate/internal/schema"
+)
+
+// Closing is the narrowing that keeps a model from inventing keys and items. It looks at one alternative at a
+// time, after allOf and $ref are merged, so {"allOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]}
+// takes a and b, and nothing else.
+//
+// A schema under if, not or contains is a test: it asks a question about a value that something else describes.
+// So at no depth does it close anything. docs/json-schema.md states the whole rule, which internal/receiver
+// follows too.
+
+// asTest returns the node of a schema that is applied as a test.
+func (n *normalizer) asTest(s *schema.Schema) *node {
+	return n.intern(atom{schema: s, test: true})
+}
+
+// condition returns the values that pass the schema under if.
+func (n *normalizer) condition(s *schema.Schema, annotate bool) *shapes {
+	defer n.setTesting(n.setTesting(true))
+	return n.inPlace(s, annotate)
+}
+
+// setTesting returns what was set before.
+func (n *normalizer) setTesting(testing bool) (before bool) {
+	before = n.testing
+	n.testing = testing
+	return before
+}
+
+// mentioning returns all values, and lets closed objects have the keys that a condition asks about.
+// They must be allowed where it fails too.
+func (n *normalizer) mentioning(condition *schema.Schema) *shapes {
+	if n.Open || condition.Objects == nil {
+		return &n.everything
+	}
+	o := n.anyObject()
+	o.annotated = true
+	names := slices.Clone(condition.Objects.Required)
+	for _, p := range condition.Objects.Properties {
+		names = append(names, p.Name)
+	}
+	n.mention(&o, names)
+	all := n.everything
+	all.objects = []*object{&o}
+	return &all
+}
+
+// mention lets o, which nothing else refers to yet, have the keys when it is closed.
+func (n *normalizer) mention(o *object, names []string) {
+	n.name(o, names, false)
+	for _, name := range names {
+		o.props[o.find(name)].mentioned = true
+	}
+}
+
+// survivesClosing reports whether a closed object may have the key.
+func (p prop) survivesClosing() bool { return p.evaluated || p.required || p.mentioned }
+
+// closes reports whether o takes only the keys that it names or has a pattern for.
+func (n *normalizer) closes(o *object) bool {
+	if n.Open || !o.declares || o.describesNames {
+		return false
+	}
+	keys := 0
+	for _, p := range o.props {
+		if p.survivesClosing() && p.value != n.nothing {
+			keys++
+		}
+	}
+	return o.min <= keys || o.evaluatedKeys != nil
+}
+
+// lowerObjects lowers the alternatives of one value. If closing would leave none of them an instance, the schema
+// needs keys that it does not declare, and they stay open.
+func (n *normalizer) lowerObjects(objects []*object) (lowered []*Object) {
+	for _, o := range objects {
+		lowered = append(lowered, n.lowerObject(*o, n.closes(o)))
+	}
+	if !slices.ContainsFunc(objects, n.closes) || slices.ContainsFunc(lowered, n.hasKeysEnough) {
+		return lowered
+	}
+	for i, o := range objects {
+		lowered[i] = n.lowerObject(*o, false)
+	}
+	return lowered
+}
+
+// hasKeysEnough reports whether the object could be finished if each of its values had an instance.
+func (n *normalizer) hasKeysEnough(o *Object) bool {
+	return !slices.ContainsFunc(o.Keys, func(k Key) bool { return k.required && len(k.Options) == 0 }) &&
+		o.canFinish(o.Start(), &n.work)
+}
+
+// mostItems returns how many items the array may have. A tuple ends with its last declared item, unless the
+// schema needs more or counts them.
+func (n *normalizer) mostItems(a *array) int {
+	if n.Open || !a.tuple || a.min > a.evaluated || len(a.counts)+len(a.evaluatedBy) > 0 {
+		return a.max
+	}
+	return min(a.max, a.evaluated)
+}
