@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -19,6 +20,9 @@ const (
 	BFloat16 = pb.LogitType_LOGIT_TYPE_BF16
 )
 
+// ErrWrongGPU refuses a buffer whose Layout.GPU is not the sidecar's.
+var ErrWrongGPU = errors.New("the logits are not on the sidecar's GPU")
+
 // A Layout describes a matrix of logits.
 type Layout struct {
 	Rows   uint32
@@ -26,6 +30,9 @@ type Layout struct {
 	Stride uint32 // the logits from the start of one row to the next; 0 means Width
 	Offset uint64 // the bytes from the start of the allocation to the first logit
 	Type   pb.LogitType
+	// GPU says where a CUDA buffer lies: the UUID from cuDeviceGetUuid_v2, with or without "GPU-" before it.
+	// If it is empty, RegisterCUDABuffer cannot compare it with the sidecar's GPU.
+	GPU string
 }
 
 // rowStart returns the bytes from the start of the allocation to a row.
@@ -80,7 +87,16 @@ func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, e
 // RegisterCUDABuffer shares the caller's GPU memory with a sidecar that has the cuda device. The handle comes
 // from cuIpcGetMemHandle. Keep the allocation until the buffer is released or the stream closed.
 func (s *Stream) RegisterCUDABuffer(ctx context.Context, handle [64]byte, layout Layout) (*Buffer, error) {
+	// The driver may open such a handle all the same, and every step would then cross the bus.
+	if layout.GPU != "" && s.info.GpuUuid != "" && !sameGPU(layout.GPU, s.info.GpuUuid) {
+		return nil, fmt.Errorf("%w: they are on %s, and it has %s; give it that GPU, with --gpu or CUDA_VISIBLE_DEVICES",
+			ErrWrongGPU, layout.GPU, s.info.GpuUuid)
+	}
 	return s.register(ctx, layout, &pb.Buffer{Memory: &pb.Buffer_CudaIpcHandle{CudaIpcHandle: handle[:]}})
+}
+
+func sameGPU(a, b string) bool {
+	return strings.EqualFold(strings.TrimPrefix(a, "GPU-"), strings.TrimPrefix(b, "GPU-"))
 }
 
 func (s *Stream) register(ctx context.Context, layout Layout, b *pb.Buffer) (*Buffer, error) {

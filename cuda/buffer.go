@@ -36,7 +36,8 @@ type buffer struct {
 func (b *buffer) open() error {
 	imported, size, err := driver.Import(driver.Handle(b.spec.CUDAHandle))
 	if err != nil {
-		return fmt.Errorf("the CUDA IPC handle is not of a live cuMemAlloc allocation in another process on this GPU: %w", err)
+		return fmt.Errorf("the CUDA IPC handle is not of a live cuMemAlloc allocation in another process on %s "+
+			"(if it lies on another GPU, give the sidecar that one with --gpu): %w", b.device.gpu.UUID, err)
 	}
 	b.imported = imported
 	if err := b.spec.Check(size, b.vocabulary); err != nil {
@@ -54,20 +55,27 @@ func (b *buffer) open() error {
 	if err := errors.Join(b.bits.open(mask.Words(b.vocabulary)), b.lists.open(min(maxListed, b.vocabulary))); err != nil {
 		return err
 	}
+	// With this much, a Mask call never needs more memory, nor does a row of Sample that has no adjustments.
 	return b.reserve(min(b.spec.Rows, maxBatch), 0)
 }
 
 // reserve makes room for a step in which every mask is new, and which stages some more bytes.
 func (b *buffer) reserve(rows, moreBytes int) error {
 	tiles := rows * viewCount * int(b.step.tileCount)
-	err := errors.Join(
-		b.staging.reset(sizeOf[kernelRow](rows)+rows*max(b.bits.slotBytes, b.lists.slotBytes)+moreBytes),
-		b.summaries.reserve(tiles*softmaxBytes+sizeOf[float32](tiles*tileTokens/groupTokens)),
-		b.outcomes.reserve(sizeOf[outcome](rows)),
-	)
-	b.step.tiles, b.step.peaks = b.summaries.base, b.summaries.base+driver.Pointer(tiles*softmaxBytes)
+	stagedBytes := sizeOf[kernelRow](rows) + rows*max(b.bits.slotBytes, b.lists.slotBytes) + moreBytes
+	if err := b.staging.reset(stagedBytes); err != nil {
+		return err
+	}
+	if err := b.summaries.reserve(tiles*softmaxBytes + sizeOf[float32](tiles*tileTokens/groupTokens)); err != nil {
+		return err
+	}
+	if err := b.outcomes.reserve(sizeOf[outcome](rows)); err != nil {
+		return err
+	}
+	b.step.tiles = b.summaries.base
+	b.step.peaks = b.summaries.base + driver.Pointer(tiles*softmaxBytes)
 	b.step.outcomes = b.outcomes.Device
-	return err
+	return nil
 }
 
 // begin starts a step, and returns its rows for the caller to fill.

@@ -1,11 +1,13 @@
 // Package cuda masks and samples logits on an NVIDIA GPU, in memory that another process owns.
-// It needs no CUDA toolkit: the kernels are embedded, and the driver is loaded by Open.
+// It needs no CUDA toolkit: the kernels are embedded, and the driver is loaded by Open or Find.
 package cuda
 
 import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"logitgate/cuda/internal/driver"
@@ -15,7 +17,15 @@ import (
 //go:embed kernels.fatbin
 var fatbin string
 
+var errClosed = errors.New("the device is closed")
+
 type device struct {
+	gpu *driver.GPU
+
+	changing sync.Mutex // one start, Preload or Close at a time
+	closed   bool
+	started  atomic.Bool // the context and the kernels are there
+
 	context                      *driver.Context
 	module                       *driver.Module
 	maskRows, scanRows, drawRows driver.Kernel
@@ -27,15 +37,60 @@ type device struct {
 // Open returns the GPU with the given ordinal among those that CUDA_VISIBLE_DEVICES shows; 0 is the first.
 // Without a driver or such a GPU, the error says which is missing.
 func Open(ordinal int) (sampler.Device, error) {
-	context, err := driver.Open(ordinal)
+	d, err := find(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.start(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Find is Open for a GPU that may never be used. It makes no CUDA context, and so takes none of the GPU's
+// memory, until its first buffer is opened. Preloaded masks wait for that too.
+func Find(ordinal int) (sampler.Device, error) {
+	d, err := find(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func find(ordinal int) (*device, error) {
+	gpu, err := driver.Find(ordinal)
 	if err != nil {
 		return nil, fmt.Errorf("opening GPU %d: %w", ordinal, err)
 	}
-	d := &device{context: context}
-	if err := context.Do(d.loadKernels); err != nil {
-		return nil, errors.Join(fmt.Errorf("loading the kernels on %s: %w", context.Name, err), context.Close())
+	return &device{gpu: gpu}, nil
+}
+
+// start opens the context, unless it is open. A failure leaves nothing behind, and the next call tries again.
+func (d *device) start() error {
+	if d.started.Load() {
+		return nil
 	}
-	return d, nil
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	if d.closed {
+		return errClosed
+	}
+	if d.started.Load() {
+		return nil
+	}
+	context, err := d.gpu.Open()
+	if err != nil {
+		return fmt.Errorf("opening a CUDA context on %s: %w", d.gpu.Name, err)
+	}
+	if err := context.Do(d.loadKernels); err != nil {
+		return errors.Join(fmt.Errorf("loading the kernels on %s: %w", d.gpu.Name, err), context.Close())
+	}
+	d.context = context
+	if err := context.Do(d.preloaded.update); err != nil {
+		slog.Warn("warm masks could not be put on the GPU, so steps will upload them", "error", err)
+	}
+	d.started.Store(true)
+	return nil
 }
 
 func (d *device) loadKernels() (err error) {
@@ -50,7 +105,10 @@ func (d *device) loadKernels() (err error) {
 	return nil
 }
 
-func (d *device) Name() string { return "cuda (" + d.context.Name + ")" }
+func (d *device) Name() string { return "cuda (" + d.gpu.Name + ")" }
+
+// UUID implements sampler.GPU.
+func (d *device) UUID() string { return d.gpu.UUID }
 
 func (d *device) Open(spec sampler.BufferSpec, vocabulary int) (sampler.Buffer, error) {
 	switch size := len(spec.CUDAHandle); {
@@ -63,6 +121,9 @@ func (d *device) Open(spec sampler.BufferSpec, vocabulary int) (sampler.Buffer, 
 		return nil, *fault
 	}
 	// A bad handle or a full GPU is the caller's problem, and no fault of the device.
+	if err := d.start(); err != nil {
+		return nil, err
+	}
 	b := &buffer{device: d, spec: spec, vocabulary: vocabulary}
 	if err := d.context.Do(b.open); err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -88,8 +149,11 @@ func (d *device) run(work func() error) error {
 }
 
 func (d *device) Close() error {
-	d.preloaded.changing.Lock()
-	defer d.preloaded.changing.Unlock()
-	d.preloaded.closed = true
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.closed = true
+	if !d.started.Swap(false) {
+		return nil
+	}
 	return errors.Join(d.context.Do(d.preloaded.reset), d.context.Do(d.module.Unload), d.context.Close())
 }

@@ -6,24 +6,27 @@ import (
 	"logitgate/cuda/internal/driver"
 )
 
-// deviceMemory is GPU memory that grows, by doubling, to the most that any step has needed.
+// grown is the size to allocate. The quarter spares a slowly rising need an allocation at each step.
+func grown(size, needed int) int { return max(needed, size+size/4) }
+
+// deviceMemory is GPU memory that grows to the most that any step has needed.
 type deviceMemory struct {
 	base driver.Pointer
 	size int
 }
 
-// reserve may discard the content.
-func (m *deviceMemory) reserve(bytes int) (err error) {
+// reserve may discard the content. If there is no more memory, it keeps what it has.
+func (m *deviceMemory) reserve(bytes int) error {
 	if bytes <= m.size {
 		return nil
 	}
-	bytes = max(bytes, 2*m.size)
-	if err := m.free(); err != nil {
+	bytes = grown(m.size, bytes)
+	base, err := driver.Alloc(bytes)
+	if err != nil {
 		return err
 	}
-	if m.base, err = driver.Alloc(bytes); err == nil {
-		m.size = bytes
-	}
+	err = m.free()
+	*m = deviceMemory{base, bytes}
 	return err
 }
 
@@ -36,15 +39,16 @@ func (m *deviceMemory) free() error {
 // pinnedMemory is host memory that grows in the same way.
 type pinnedMemory struct{ driver.Pinned }
 
-func (m *pinnedMemory) reserve(bytes int) (err error) {
+func (m *pinnedMemory) reserve(bytes int) error {
 	if bytes <= len(m.Bytes) {
 		return nil
 	}
-	bytes = max(bytes, 2*len(m.Bytes))
-	if err := m.free(); err != nil {
+	pinned, err := driver.AllocPinned(grown(len(m.Bytes), bytes))
+	if err != nil {
 		return err
 	}
-	m.Pinned, err = driver.AllocPinned(bytes)
+	err = m.free()
+	m.Pinned = pinned
 	return err
 }
 

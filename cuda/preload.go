@@ -16,6 +16,8 @@ const (
 	maxPreloaded = 2048
 	// maxPreloadedBytes is a little of a GPU's memory, which the engine wants for its cache.
 	maxPreloadedBytes = 64 << 20
+	// uploadBytes is the pinned memory through which masks go up, with one wait each time that it is full.
+	uploadBytes = 8 << 20
 )
 
 // preloaded is the masks that warm-up has put on the GPU. All buffers read it, and no step changes it.
@@ -25,16 +27,21 @@ type preloaded struct {
 	slots      map[mask.ID]driver.Pointer
 	vocabulary int
 
-	changing sync.Mutex // guards the rest, for one change at a time
-	memory   deviceMemory
-	free     []driver.Pointer
-	closed   bool
+	// The device's changing guards the rest.
+	wanted           map[mask.ID]*mask.Mask // what the next update puts on the GPU
+	wantedVocabulary int
+	memory           deviceMemory
+	free             []driver.Pointer
 }
 
 func bitsBytes(vocabulary int) int { return sizeOf[uint32](mask.Words(vocabulary)) }
 
 func preloadedSlotBytes(vocabulary int) int {
 	return bitsBytes(vocabulary) + sizeOf[int32](min(maxListed, vocabulary))
+}
+
+func preloadedCapacity(vocabulary int) int {
+	return min(maxPreloaded, maxPreloadedBytes/preloadedSlotBytes(vocabulary))
 }
 
 // find returns a mask's slot, or 0. The caller holds inUse.
@@ -48,30 +55,43 @@ func (p *preloaded) find(m *mask.Mask, vocabulary int) driver.Pointer {
 // Preload implements sampler.Preloader. Its failure is no fault of the device: a mask that is not
 // kept travels with its step.
 func (d *device) Preload(masks iter.Seq[*mask.Mask], vocabulary int) error {
-	capacity := min(maxPreloaded, maxPreloadedBytes/preloadedSlotBytes(vocabulary))
+	capacity := preloadedCapacity(vocabulary)
 	wanted := map[mask.ID]*mask.Mask{}
 	for m := range masks {
-		if wanted[m.ID()] = m; len(wanted) == capacity {
+		wanted[m.ID()] = m
+		if len(wanted) == capacity {
 			break
 		}
 	}
-	p := &d.preloaded
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	if p.closed {
-		return errors.New("the device is closed")
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	if d.closed {
+		return errClosed
 	}
-	return d.context.Do(func() error {
-		if len(wanted) == 0 || vocabulary != p.vocabulary {
-			if err := p.reset(); err != nil || len(wanted) == 0 {
-				return err
-			}
-			if err := p.allocate(vocabulary, capacity); err != nil {
-				return err
-			}
+	d.preloaded.wanted = wanted
+	d.preloaded.wantedVocabulary = vocabulary
+	if !d.started.Load() {
+		return nil
+	}
+	return d.context.Do(d.preloaded.update)
+}
+
+// update makes the table hold the wanted masks.
+func (p *preloaded) update() error {
+	wanted := p.wanted
+	p.wanted = nil
+	if len(wanted) == 0 {
+		return p.reset()
+	}
+	if p.wantedVocabulary != p.vocabulary {
+		if err := p.reset(); err != nil {
+			return err
 		}
-		return p.replace(wanted)
-	})
+		if err := p.allocate(p.wantedVocabulary); err != nil {
+			return err
+		}
+	}
+	return p.replace(wanted)
 }
 
 // publish gives steps a new set of slots, once those in flight have finished with the old one.
@@ -87,7 +107,8 @@ func (p *preloaded) reset() error {
 	return p.memory.free()
 }
 
-func (p *preloaded) allocate(vocabulary, capacity int) error {
+func (p *preloaded) allocate(vocabulary int) error {
+	capacity := preloadedCapacity(vocabulary)
 	size := preloadedSlotBytes(vocabulary)
 	if err := p.memory.reserve(capacity * size); err != nil {
 		return err
@@ -110,21 +131,59 @@ func (p *preloaded) replace(wanted map[mask.ID]*mask.Mask) error {
 		}
 	}
 	p.publish(maps.Clone(slots), p.vocabulary)
-	defer p.publish(slots, p.vocabulary)
 
-	content := make([]byte, preloadedSlotBytes(p.vocabulary))
+	var missing []*mask.Mask
 	for id, m := range wanted {
-		if slots[id] != 0 {
-			continue
+		if slots[id] == 0 {
+			missing = append(missing, m)
 		}
-		m.Fill(viewAs[uint32](content, mask.Words(p.vocabulary)))
-		tokens, _ := listOf(m, p.vocabulary)
-		copy(viewAs[int32](content[bitsBytes(p.vocabulary):], len(tokens)), tokens)
-		last := len(p.free) - 1
-		if err := p.free[last].Write(content); err != nil {
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	spare := len(p.free) - len(missing)
+	targets := p.free[spare:]
+	if err := uploadMasks(missing, targets, p.vocabulary); err != nil {
+		return err
+	}
+	for i, m := range missing {
+		slots[m.ID()] = targets[i]
+	}
+	p.free = p.free[:spare]
+	p.publish(slots, p.vocabulary)
+	return nil
+}
+
+// uploadMasks writes each mask to its slot. It has a stream of its own, so that it waits for no step.
+func uploadMasks(masks []*mask.Mask, slots []driver.Pointer, vocabulary int) (err error) {
+	size := preloadedSlotBytes(vocabulary)
+	perWait := min(len(masks), ceilDiv(uploadBytes, size))
+	pinned, err := driver.AllocPinned(perWait * size)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, pinned.Free()) }()
+	stream, err := driver.NewStream()
+	if err != nil {
+		return err
+	}
+	// After a failure too, the copies must end before their source is freed.
+	defer func() { err = errors.Join(err, stream.Wait(), stream.Close()) }()
+
+	for i, m := range masks {
+		if i > 0 && i%perWait == 0 {
+			if err := stream.Wait(); err != nil {
+				return err
+			}
+		}
+		content := pinned.Bytes[i%perWait*size:]
+		m.Fill(viewAs[uint32](content, mask.Words(vocabulary)))
+		tokens, _ := listOf(m, vocabulary)
+		copy(viewAs[int32](content[bitsBytes(vocabulary):], len(tokens)), tokens)
+		used := bitsBytes(vocabulary) + sizeOf[int32](len(tokens))
+		if err := stream.Upload(slots[i], driver.Pinned{Bytes: content}, used); err != nil {
 			return err
 		}
-		slots[id], p.free = p.free[last], p.free[:last]
 	}
 	return nil
 }

@@ -102,3 +102,31 @@ func TestAFullGPUFailsOnlyThePreload(t *testing.T) {
 		t.Error("the next try kept nothing")
 	}
 }
+
+func TestAFullTableGoesUpInAFewWaits(t *testing.T) {
+	const size = maxPreloaded + 10
+	var masks []*mask.Mask
+	for token := range int32(maxPreloaded) {
+		masks = append(masks, mask.Of(size, token))
+	}
+	waits := func() int {
+		return drivertest.Calls(t, "cuStreamSynchronize") + drivertest.Calls(t, "cuCtxSynchronize") + drivertest.Calls(t, "cuMemcpyHtoD_v2")
+	}
+	d := openGPU(t).(*device)
+	before := waits()
+	preload(t, d, masks, size)
+	if got := waits() - before; got != 3 { // 17 MB
+		t.Errorf("%d masks took %d waits", len(masks), got)
+	}
+
+	// Pinned memory that was reused too early would put one mask in another's slot.
+	var rows []sampler.Row
+	for i := 0; i < len(masks); i += 41 {
+		rows = append(rows, sampler.Row{Mask: masks[i]})
+	}
+	l := newLogits(t, sampler.Float32, 1, size, 1, 0)
+	expectSameDraws(t, l.open(t, d), l.openOnCPU(t), rows)
+	if misses := d.SlotStats().Misses; misses != 0 {
+		t.Errorf("%d masks were not on the GPU", misses)
+	}
+}

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -15,13 +16,7 @@ func (b *buffer) Sample(rows []sampler.Row, results []sampler.Result) error {
 	err := b.device.run(func() error {
 		for start := 0; start < len(rows); start += maxBatch {
 			end := min(start+maxBatch, len(rows))
-			if err := b.stageSample(rows[start:end]); err != nil {
-				return err
-			}
-			if err := b.finish(b.launchSample); err != nil {
-				return err
-			}
-			if err := b.collect(rows[start:end], results[start:end]); err != nil {
+			if err := b.samplePart(rows[start:end], results[start:end]); err != nil {
 				return err
 			}
 		}
@@ -33,6 +28,30 @@ func (b *buffer) Sample(rows []sampler.Row, results []sampler.Result) error {
 		}
 	}
 	return err
+}
+
+// samplePart draws the rows in one launch, or in halves if the scratch memory cannot grow to hold them all.
+// No result depends on the rest of its batch, so halving changes none.
+func (b *buffer) samplePart(rows []sampler.Row, results []sampler.Result) error {
+	err := b.stageSample(rows)
+	full := errors.Is(err, driver.ErrOutOfMemory)
+	switch {
+	case full && len(rows) == 1:
+		results[0] = sampler.Result{Token: -1, Err: sampler.ErrNoMemory}
+		return nil
+	case full:
+		half := len(rows) / 2
+		if err := b.samplePart(rows[:half], results[:half]); err != nil {
+			return err
+		}
+		return b.samplePart(rows[half:], results[half:])
+	case err != nil:
+		return err
+	}
+	if err := b.finish(b.launchSample); err != nil {
+		return err
+	}
+	return b.collect(rows, results)
 }
 
 func (b *buffer) stageSample(rows []sampler.Row) error {

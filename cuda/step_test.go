@@ -70,7 +70,7 @@ func TestACUDAErrorIsADeviceFault(t *testing.T) {
 		goodCalls, result int
 	}{
 		{"cuCtxPushCurrent_v2", 0, outOfMemory},
-		{"cuMemHostAlloc", 0, outOfMemory},
+		{"cuMemHostAlloc", 0, illegalAddress},
 		{"cuMemcpyHtoDAsync_v2", 0, outOfMemory},
 		{"cuLaunchKernel", 0, outOfMemory},
 		{"cuLaunchKernel", 1, outOfMemory},
@@ -136,4 +136,49 @@ func TestAFullGPURefusesOnlyThatBuffer(t *testing.T) {
 		}
 	}
 	expectSameDraws(t, l.open(t, device), l.openOnCPU(t), make([]sampler.Row, 1))
+}
+
+// Receipts and aligned sampling ask for more rows than the buffer has, so the scratch memory must grow.
+func TestAStepThatFindsNoMemoryRunsInParts(t *testing.T) {
+	const size = 3000
+	device := openGPU(t)
+	l := newLogits(t, sampler.Float32, 1, size, 1, 0)
+	rows, _ := maskedRows(9, size)
+	for i := range rows {
+		rows[i].Index = 0
+	}
+	for _, function := range []string{"cuMemAlloc_v2", "cuMemHostAlloc"} {
+		for goodCalls := range 2 {
+			gpu := l.open(t, device)
+			launches := drivertest.Calls(t, "cuStreamSynchronize")
+			drivertest.PlanFault(t, function, goodCalls, outOfMemory)
+			expectSameDraws(t, gpu, l.openOnCPU(t), rows)
+			if parts := drivertest.Calls(t, "cuStreamSynchronize") - launches; parts != 2 {
+				t.Errorf("after %d calls of %s, the step ran in %d parts", goodCalls, function, parts)
+			}
+		}
+	}
+}
+
+func TestARowThatFindsNoMemoryFailsAlone(t *testing.T) {
+	const size = 3000
+	l := newLogits(t, sampler.Float32, 1, size, 1, 0)
+	gpu, cpu := l.open(t, openGPU(t)), l.openOnCPU(t)
+	biased, results := make([]sampler.Row, 1), make([]sampler.Result, 1)
+	for token := range int32(size) {
+		biased[0].Adjustments = append(biased[0].Adjustments, sampler.Adjustment{Token: token, Bias: float32(token % 7), Repetition: 1})
+	}
+	drivertest.PlanFault(t, "cuMemAlloc_v2", 0, outOfMemory)
+	err := gpu.Sample(biased, results)
+	if err != nil || results[0].Token != -1 || !errors.Is(results[0].Err, sampler.ErrNoMemory) {
+		t.Errorf("got %+v and error %v", results[0], err)
+	}
+
+	// The buffer has kept its memory, so other steps go on while the GPU stays full.
+	allocations := drivertest.Calls(t, "cuMemAlloc_v2")
+	expectSameDraws(t, gpu, cpu, make([]sampler.Row, 1))
+	if err := gpu.Mask(make([]sampler.Row, 1)); err != nil || drivertest.Calls(t, "cuMemAlloc_v2") != allocations {
+		t.Errorf("the next steps asked for memory, or gave %v", err)
+	}
+	expectSameDraws(t, gpu, cpu, biased)
 }

@@ -20,6 +20,12 @@ type Device interface {
 	Close() error
 }
 
+// A GPU is a Device that can say which GPU it is.
+type GPU interface {
+	// UUID is "GPU-" and the UUID that the driver gives. Unlike an ordinal, it is the same in every process.
+	UUID() string
+}
+
 // A Buffer is a matrix of logits that someone else owns. It serves one call at a time, and the work
 // of a call is complete when it returns. A call that fails with ErrDeviceFault or ErrBufferFault has
 // no results, and the buffer is then only good for closing. Any other error is a refusal of the
@@ -52,6 +58,8 @@ var (
 	ErrNotFinite = errors.New("a logit is NaN or +inf")
 	// ErrNoToken means that the mask is empty, or that every allowed token's adjusted logit is -inf.
 	ErrNoToken = errors.New("no allowed token has a finite logit")
+	// ErrNoMemory means that the device had no room for the row's Adjustments, and so did not look at its logits.
+	ErrNoMemory = errors.New("the GPU has no memory left for this row's biases and penalties")
 )
 
 // A Type is the number format of logits, which are little-endian.
@@ -276,7 +284,7 @@ func within(x, low, high float32) bool { return x >= low && x <= high }
 // A Result is the outcome of sampling one row. Fields that the row did not ask for are zero or empty.
 type Result struct {
 	Token int32 // -1 with Err
-	Err   error // nil, ErrNotFinite or ErrNoToken
+	Err   error // nil, ErrNotFinite, ErrNoToken or ErrNoMemory
 
 	// Logprob is the token's log-softmax among the allowed tokens, before adjustments, temperature and
 	// filters. That is what vLLM reports by default, since it masks before it samples.

@@ -150,6 +150,16 @@ EXPORT Result cuDeviceGetName(char* name, int capacity, int device) {
   return Success;
 }
 
+// Processes that differ in LOGITGATE_EMULATOR_GPU, a number, have different GPUs.
+EXPORT Result cuDeviceGetUuid_v2(unsigned char* uuid, int device) {
+  ENTER(Init);
+  if (device != 0) return InvalidDevice;
+  const char* number = getenv("LOGITGATE_EMULATOR_GPU");
+  for (int i = 0; i < 15; i++) uuid[i] = 0xe0 + i;
+  uuid[15] = number ? atoi(number) : 0;
+  return Success;
+}
+
 EXPORT Result cuDeviceGetAttribute(int* value, int attribute, int device) {
   ENTER(Init);
   if (device != 0) return InvalidDevice;

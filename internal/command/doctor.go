@@ -119,6 +119,9 @@ func (d *Doctor) connect(ctx context.Context, stub pb.LogitgateServiceClient, cr
 func (d *Doctor) checkDevice(ctx context.Context, sidecar *client.Client) (string, error) {
 	info := sidecar.Info()
 	serves := "the sidecar serves " + strings.Join(info.Devices, " and ")
+	if info.GpuUuid != "" {
+		serves += " (" + info.GpuUuid + ")"
+	}
 	if d.Device != "auto" && !slices.Contains(info.Devices, d.Device) {
 		return "", fmt.Errorf("%s: start it with --device %s", serves, d.Device)
 	}

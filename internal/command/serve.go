@@ -28,7 +28,7 @@ import (
 // Serve runs the sidecar.
 type Serve struct {
 	Tokenizer    string        `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
-	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, if there is a GPU, cuda too."`
+	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, once a CUDA buffer is registered, the GPU too."`
 	GPU          uint8         `name:"gpu" default:"0" help:"Which of the visible GPUs to use."`
 	SharedFolder string        `placeholder:"DIR" help:"The folder for logits files shared with the engine (default: /dev/shm/logitgate-UID)."`
 	Policy       string        `placeholder:"FILE" help:"A policy whose rules RulesService checks."`

@@ -15,20 +15,23 @@ import (
 
 // openDevices returns the main device, and the CPU beside it if auto finds a GPU.
 func (s *Serve) openDevices() (device, hostDevice sampler.Device, err error) {
-	if s.Device == "cpu" {
+	switch s.Device {
+	case "cpu":
 		return sampler.NewCPU(), nil, nil
-	}
-	gpu, err := cuda.Open(int(s.GPU))
-	switch {
-	case err != nil && s.Device == "cuda":
-		return nil, nil, fmt.Errorf("--device cuda: %w", err)
-	case err != nil:
-		slog.Info("--device auto chose the cpu", "cuda", err)
-		return sampler.NewCPU(), nil, nil
-	case s.Device == "cuda":
+	case "cuda":
+		gpu, err := cuda.Open(int(s.GPU))
+		if err != nil {
+			return nil, nil, fmt.Errorf("--device cuda: %w", err)
+		}
 		return gpu, nil, nil
 	}
-	slog.Info("--device auto chose the gpu for CUDA buffers, and the cpu for shared files")
+	// An engine that takes only masks needs no GPU here, and a context would take memory from its cache.
+	gpu, err := cuda.Find(int(s.GPU))
+	if err != nil {
+		slog.Info("--device auto chose the cpu", "cuda", err)
+		return sampler.NewCPU(), nil, nil
+	}
+	slog.Info("--device auto chose the cpu for shared files, and will open the gpu for the first CUDA buffer")
 	return gpu, sampler.NewCPU(), nil
 }
 

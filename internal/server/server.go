@@ -182,6 +182,10 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 			devices = append(devices, kind)
 		}
 	}
+	var uuid string
+	if gpu, ok := s.Device.(sampler.GPU); ok {
+		uuid = gpu.UUID()
+	}
 	return &pb.InfoResponse{
 		Version:               s.Version,
 		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
@@ -190,6 +194,7 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 		StopTokens:            s.Vocabulary.Stops(),
 		Device:                devices[0],
 		Devices:               devices,
+		GpuUuid:               uuid,
 		SharedFolder:          s.SharedFolder.Name(),
 		Limits:                s.Limits.encode(),
 		Remote:                !access.Local(ctx),

@@ -137,6 +137,7 @@ var errorCodes = []struct {
 	{grammar.ErrTokenBudget, pb.ErrorCode_ERROR_CODE_TOKEN_BUDGET},
 	{sampler.ErrNotFinite, pb.ErrorCode_ERROR_CODE_BAD_LOGITS},
 	{sampler.ErrNoToken, pb.ErrorCode_ERROR_CODE_NO_TOKEN_LEFT},
+	{sampler.ErrNoMemory, pb.ErrorCode_ERROR_CODE_DEVICE_MEMORY},
 	{errBadBuffer, pb.ErrorCode_ERROR_CODE_BAD_BUFFER},
 }
 

@@ -22,7 +22,7 @@ const (
 )
 
 // Errors of a row or a step, to be tested with errors.Is. A row may also fail with grammar.ErrNotAllowed,
-// grammar.ErrWorkBudget, grammar.ErrTokenBudget, sampler.ErrNotFinite or sampler.ErrNoToken.
+// grammar.ErrWorkBudget, grammar.ErrTokenBudget, sampler.ErrNotFinite, sampler.ErrNoToken or sampler.ErrNoMemory.
 var (
 	ErrInvalid         = errors.New("invalid argument")
 	ErrLimit           = errors.New("limit exceeded")

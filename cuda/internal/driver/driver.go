@@ -2,6 +2,7 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -31,6 +32,7 @@ var (
 	cuGetErrorString          = declare("cuGetErrorString")
 	cuDeviceGet               = declare("cuDeviceGet")
 	cuDeviceGetName           = declare("cuDeviceGetName")
+	cuDeviceGetUUID           = declare("cuDeviceGetUuid_v2")
 	cuDeviceGetAttribute      = declare("cuDeviceGetAttribute")
 	cuDevicePrimaryCtxRetain  = declare("cuDevicePrimaryCtxRetain")
 	cuDevicePrimaryCtxRelease = declare("cuDevicePrimaryCtxRelease_v2")
@@ -95,9 +97,16 @@ func (f *function) callPlain(args []uintptr) error {
 	return f.check(int32(result))
 }
 
+// ErrOutOfMemory is CUDA_ERROR_OUT_OF_MEMORY. An allocation that fails with it leaves the context sound.
+var ErrOutOfMemory = errors.New("out of memory (CUDA_ERROR_OUT_OF_MEMORY)")
+
 func (f *function) check(result int32) error {
-	if result == 0 {
+	const success, outOfMemory = 0, 2
+	switch result {
+	case success:
 		return nil
+	case outOfMemory:
+		return fmt.Errorf("%s: %w", f.name, ErrOutOfMemory)
 	}
 	name := cuGetErrorName.describe(result)
 	if name == "" {
@@ -112,41 +121,68 @@ func (f *function) describe(result int32) string {
 	return unix.BytePtrToString(text)
 }
 
-// A Context is a GPU's primary context. The package's other calls work only inside its Do.
-type Context struct {
+// A GPU is what the driver tells of one without a context.
+type GPU struct {
 	Name            string
+	UUID            string // "GPU-" and five groups of hex digits. Unlike an ordinal, it is the same in every process
 	Multiprocessors int
 
 	device int32
-	handle uintptr
 }
 
-// Open loads the driver, and retains the primary context of the visible GPU with the given ordinal.
-func Open(ordinal int) (*Context, error) {
+// Find loads the driver, and returns the visible GPU with the given ordinal.
+func Find(ordinal int) (*GPU, error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
 	if ordinal != int(int32(ordinal)) {
 		return nil, fmt.Errorf("no GPU has the ordinal %d", ordinal)
 	}
-	c := new(Context)
-	if err := cuDeviceGet.call(uintptr(unsafe.Pointer(&c.device)), uintptr(ordinal)); err != nil {
+	g := new(GPU)
+	if err := cuDeviceGet.call(uintptr(unsafe.Pointer(&g.device)), uintptr(ordinal)); err != nil {
 		return nil, err
 	}
 	var name [256]byte
-	if err := cuDeviceGetName.call(uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(c.device)); err != nil {
+	if err := cuDeviceGetName.call(uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(g.device)); err != nil {
+		return nil, err
+	}
+	var id [16]byte
+	if err := cuDeviceGetUUID.call(uintptr(unsafe.Pointer(&id)), uintptr(g.device)); err != nil {
 		return nil, err
 	}
 	const multiprocessorCount = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
 	var count int32
-	if err := cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&count)), multiprocessorCount, uintptr(c.device)); err != nil {
+	if err := cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&count)), multiprocessorCount, uintptr(g.device)); err != nil {
 		return nil, err
 	}
-	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&c.handle)), uintptr(c.device)); err != nil {
+	g.Name = unix.ByteSliceToString(name[:])
+	g.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	g.Multiprocessors = int(count)
+	return g, nil
+}
+
+// A Context is a GPU's primary context. The package's other calls work only inside its Do.
+type Context struct {
+	*GPU
+	handle uintptr
+}
+
+// Open retains the primary context, which takes some of the GPU's memory.
+func (g *GPU) Open() (*Context, error) {
+	c := &Context{GPU: g}
+	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&c.handle)), uintptr(g.device)); err != nil {
 		return nil, err
 	}
-	c.Name, c.Multiprocessors = unix.ByteSliceToString(name[:]), int(count)
 	return c, nil
+}
+
+// Open finds a GPU, and opens it.
+func Open(ordinal int) (*Context, error) {
+	g, err := Find(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return g.Open()
 }
 
 // Do runs work with the context current. That is a property of the OS thread, so the goroutine

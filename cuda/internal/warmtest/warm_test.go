@@ -1,4 +1,4 @@
-// Package warmtest tests warm-up on the GPU device. It stands apart so that the GPU bundle's tests need no gRPC.
+// Package warmtest tests warm-up and the sidecar on the GPU device. It stands apart so that the GPU bundle's tests need no gRPC.
 package warmtest
 
 import (
@@ -29,7 +29,7 @@ func TestTheFirstOutputOfAWarmedSchemaUploadsNoMask(t *testing.T) {
 	spec := grammar.Spec{Kind: grammar.JSONSchema, Text: `{"type": "object", "additionalProperties": false,
 		"required": ["id", "color"], "properties": {"id": {"type": "integer"}, "color": {"type": "string"}}}`}
 	v := testvocab.Small()
-	gpu, err := cuda.Open(0)
+	gpu, err := cuda.Find(0)
 	check(t, err)
 	cache, err := grammarcache.New(grammar.NewCompiler(v, 0), grammarcache.Budgets{})
 	check(t, err)

@@ -390,6 +390,8 @@ const (
 	// The mask removed more of a value than ReceiptOptions.threshold. The row's tokens were taken, and none was
 	// drawn. Only a rollback lets the sequence go on.
 	ErrorCode_ERROR_CODE_ABSTAINED ErrorCode = 12
+	// The GPU had no memory left for the row's biases and penalties. The row may be sent again.
+	ErrorCode_ERROR_CODE_DEVICE_MEMORY ErrorCode = 13
 )
 
 // Enum value maps for ErrorCode.
@@ -408,6 +410,7 @@ var (
 		10: "ERROR_CODE_INTERNAL",
 		11: "ERROR_CODE_TOKEN_BUDGET",
 		12: "ERROR_CODE_ABSTAINED",
+		13: "ERROR_CODE_DEVICE_MEMORY",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":        0,
@@ -423,6 +426,7 @@ var (
 		"ERROR_CODE_INTERNAL":           10,
 		"ERROR_CODE_TOKEN_BUDGET":       11,
 		"ERROR_CODE_ABSTAINED":          12,
+		"ERROR_CODE_DEVICE_MEMORY":      13,
 	}
 )
 
@@ -506,6 +510,8 @@ type InfoResponse struct {
 	Limits       *Limits `protobuf:"bytes,7,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Where logits may lie: "cuda", "cpu", or both in that order.
 	Devices []string `protobuf:"bytes,8,rep,name=devices,proto3" json:"devices,omitempty"`
+	// With "cuda": the GPU on which a buffer must lie, as "GPU-" and the UUID from cuDeviceGetUuid_v2.
+	GpuUuid string `protobuf:"bytes,15,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
 	// The caller came over TCP, so it can register no buffer, and only ACTION_MASKS_ONLY is open to it.
 	Remote bool `protobuf:"varint,9,opt,name=remote,proto3" json:"remote,omitempty"`
 	// The widest logits that padding explains. Wider ones are another model's: the sidecar refuses such a
@@ -599,6 +605,13 @@ func (x *InfoResponse) GetDevices() []string {
 		return x.Devices
 	}
 	return nil
+}
+
+func (x *InfoResponse) GetGpuUuid() string {
+	if x != nil {
+		return x.GpuUuid
+	}
+	return ""
 }
 
 func (x *InfoResponse) GetRemote() bool {
@@ -2072,8 +2085,8 @@ func (*Buffer_CudaIpcHandle) isBuffer_Memory() {}
 //
 // A row that fails has an entry in row_errors. Its positions get the empty mask (every logit -inf) or
 // the token -1. Its sequence is as it was before the row, so the row can be put right and sent again;
-// only ERROR_CODE_WORK_BUDGET, ERROR_CODE_BAD_LOGITS and ERROR_CODE_NO_TOKEN_LEFT can come after the
-// row's tokens were taken. A Start that fails leaves no sequence.
+// only ERROR_CODE_WORK_BUDGET, ERROR_CODE_BAD_LOGITS, ERROR_CODE_NO_TOKEN_LEFT and ERROR_CODE_DEVICE_MEMORY
+// can come after the row's tokens were taken. A Start that fails leaves no sequence.
 type StepResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set when the request as a whole is wrong. No row was looked at and no logit masked, the other
@@ -2657,7 +2670,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"\r\n" +
-	"\vInfoRequest\"\xf0\x02\n" +
+	"\vInfoRequest\"\x8b\x03\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2667,7 +2680,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x06device\x18\x05 \x01(\tR\x06device\x12#\n" +
 	"\rshared_folder\x18\x06 \x01(\tR\fsharedFolder\x12,\n" +
 	"\x06limits\x18\a \x01(\v2\x14.logitgate.v1.LimitsR\x06limits\x12\x18\n" +
-	"\adevices\x18\b \x03(\tR\adevices\x12\x16\n" +
+	"\adevices\x18\b \x03(\tR\adevices\x12\x19\n" +
+	"\bgpu_uuid\x18\x0f \x01(\tR\agpuUuid\x12\x16\n" +
 	"\x06remote\x18\t \x01(\bR\x06remote\x12(\n" +
 	"\x10max_logits_width\x18\n" +
 	" \x01(\rR\x0emaxLogitsWidth\"\xb0\x03\n" +
@@ -2883,7 +2897,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x18SEQUENCE_STATE_ACCEPTING\x10\x02\x12\x1b\n" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
 	"\x15SEQUENCE_STATE_FAILED\x10\x04\x12\x1c\n" +
-	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05*\x8e\x03\n" +
+	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05*\xac\x03\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +
@@ -2898,7 +2912,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x13ERROR_CODE_INTERNAL\x10\n" +
 	"\x12\x1b\n" +
 	"\x17ERROR_CODE_TOKEN_BUDGET\x10\v\x12\x18\n" +
-	"\x14ERROR_CODE_ABSTAINED\x10\f2\xdc\x01\n" +
+	"\x14ERROR_CODE_ABSTAINED\x10\f\x12\x1c\n" +
+	"\x18ERROR_CODE_DEVICE_MEMORY\x10\r2\xdc\x01\n" +
 	"\x10LogitgateService\x12=\n" +
 	"\x04Info\x12\x19.logitgate.v1.InfoRequest\x1a\x1a.logitgate.v1.InfoResponse\x12F\n" +
 	"\aCompile\x12\x1c.logitgate.v1.CompileRequest\x1a\x1d.logitgate.v1.CompileResponse\x12A\n" +

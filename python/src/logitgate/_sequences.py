@@ -17,7 +17,12 @@ Column: TypeAlias = "Sequence[int] | Tensor"
 Tokens: TypeAlias = "Sequence[int] | Sequence[Sequence[int]] | Tensor"
 
 # These may come after a row's tokens were taken, which leaves only the kept ones certain.
-_LATE_ERRORS = (pb.ERROR_CODE_WORK_BUDGET, pb.ERROR_CODE_BAD_LOGITS, pb.ERROR_CODE_NO_TOKEN_LEFT)
+_LATE_ERRORS = (
+    pb.ERROR_CODE_WORK_BUDGET,
+    pb.ERROR_CODE_BAD_LOGITS,
+    pb.ERROR_CODE_NO_TOKEN_LEFT,
+    pb.ERROR_CODE_DEVICE_MEMORY,
+)
 
 
 @dataclass

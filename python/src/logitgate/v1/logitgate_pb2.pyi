@@ -66,6 +66,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_CODE_INTERNAL: _ClassVar[ErrorCode]
     ERROR_CODE_TOKEN_BUDGET: _ClassVar[ErrorCode]
     ERROR_CODE_ABSTAINED: _ClassVar[ErrorCode]
+    ERROR_CODE_DEVICE_MEMORY: _ClassVar[ErrorCode]
 KEY_ORDER_UNSPECIFIED: KeyOrder
 KEY_ORDER_DECLARED: KeyOrder
 KEY_ORDER_ANY: KeyOrder
@@ -105,13 +106,14 @@ ERROR_CODE_BAD_BUFFER: ErrorCode
 ERROR_CODE_INTERNAL: ErrorCode
 ERROR_CODE_TOKEN_BUDGET: ErrorCode
 ERROR_CODE_ABSTAINED: ErrorCode
+ERROR_CODE_DEVICE_MEMORY: ErrorCode
 
 class InfoRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "remote", "max_logits_width")
+    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -120,6 +122,7 @@ class InfoResponse(_message.Message):
     SHARED_FOLDER_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    GPU_UUID_FIELD_NUMBER: _ClassVar[int]
     REMOTE_FIELD_NUMBER: _ClassVar[int]
     MAX_LOGITS_WIDTH_FIELD_NUMBER: _ClassVar[int]
     version: str
@@ -130,9 +133,10 @@ class InfoResponse(_message.Message):
     shared_folder: str
     limits: Limits
     devices: _containers.RepeatedScalarFieldContainer[str]
+    gpu_uuid: str
     remote: bool
     max_logits_width: int
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ...) -> None: ...
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots", "max_streams", "max_stream_sequences", "max_compiles", "max_compile_queue", "max_memory_bytes")
