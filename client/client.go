@@ -72,6 +72,9 @@ type Client struct {
 	conn    *grpc.ClientConn
 	service pb.LogitgateServiceClient
 	info    *Info
+
+	closed context.Context // ends the step channels, which conn does not know of
+	close  context.CancelFunc
 }
 
 // Dial connects to the sidecar at unix:///PATH or HOST:PORT, and waits for it to
@@ -93,6 +96,7 @@ func Dial(ctx context.Context, address, fingerprint string, options ...grpc.Dial
 	if c.info, err = c.identify(ctx, fingerprint); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", address, err), conn.Close())
 	}
+	c.closed, c.close = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -123,7 +127,10 @@ func (c *Client) identify(ctx context.Context, fingerprint string) (*Info, error
 func (c *Client) Info() *Info { return c.info }
 
 // Close ends the connection, and every call in progress on it.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() error {
+	c.close()
+	return c.conn.Close()
+}
 
 // A Grammar is a compiled spec. It stays good when the sidecar evicts it or restarts: a stream then
 // compiles it again.

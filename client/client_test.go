@@ -31,8 +31,20 @@ type fixture struct {
 	logits  *client.Buffer
 }
 
+var noStepChannel bool
+
+// TestMain runs each test over the step channel, and again over gRPC.
+func TestMain(m *testing.M) {
+	if m.Run() != 0 {
+		os.Exit(1)
+	}
+	fmt.Println("over gRPC:")
+	noStepChannel = true
+	m.Run()
+}
+
 func setUp(t *testing.T, budgets grammarcache.Budgets) fixture {
-	sidecar := servertest.Start(server.Config{}, budgets)
+	sidecar := servertest.Start(server.Config{NoStepChannel: noStepChannel}, budgets)
 	t.Cleanup(sidecar.Stop)
 	c := must(client.Dial(t.Context(), sidecar.Address, testvocab.Small().Fingerprint()))
 	stream := must(c.Open(t.Context()))

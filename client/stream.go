@@ -19,7 +19,7 @@ var ErrDiscarded = errors.New("the stream is discarded")
 type Stream struct {
 	client    *Client
 	info      *Info
-	stream    pb.LogitgateService_StepClient
+	call      stepCall
 	cancel    context.CancelFunc
 	discarded error
 
@@ -41,13 +41,13 @@ func (c *Client) Open(ctx context.Context) (*Stream, error) {
 	}
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	stream, err := c.service.Step(lifetime)
+	call, err := c.openCall(lifetime, info)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
 	return &Stream{
-		client: c, info: info, stream: stream, cancel: cancel,
+		client: c, info: info, call: call, cancel: cancel,
 		buffers: map[*Buffer]struct{}{},
 		table:   slotTable{width: int(info.VocabularySize+31) / 32},
 	}, nil
@@ -104,8 +104,8 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 
 func (s *Stream) exchange(request *pb.StepRequest) (*pb.StepResponse, error) {
 	// After io.EOF, it is Recv that tells why the stream ended.
-	if err := s.stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+	if err := s.call.Send(request); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return s.stream.Recv()
+	return s.call.Recv()
 }

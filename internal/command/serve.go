@@ -34,6 +34,8 @@ type Serve struct {
 	Policy       string        `placeholder:"FILE" help:"A policy whose rules RulesService checks."`
 	DrainTimeout time.Duration `default:"10s" help:"How long open streams may go on after SIGTERM."`
 
+	NoStepChannel bool `help:"Keep steps on gRPC, even for clients on the Unix socket."`
+
 	Access  access.ServerFlags `embed:"" group:"Access"`
 	Warm    string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
 	Options OptionFlags        `embed:"" group:"Warm-up"`
@@ -49,7 +51,7 @@ func (s *Serve) Run() error {
 	}
 	probing, stopProbes := context.WithCancel(context.Background())
 	defer stopProbes()
-	config := server.Config{Version: Version(), DrainTimeout: s.DrainTimeout}
+	config := server.Config{Version: Version(), DrainTimeout: s.DrainTimeout, NoStepChannel: s.NoStepChannel}
 	if config.Observer, err = s.Observe.Start(probing); err != nil {
 		return err
 	}

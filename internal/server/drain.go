@@ -17,8 +17,13 @@ func (s *service) drain(server *grpc.Server) {
 	s.health.Shutdown()
 	slog.Info("draining", "streams", s.streams.Load(), "sequences", s.sequences.Load(), "timeout", s.DrainTimeout)
 	close(s.draining)
-	defer time.AfterFunc(s.DrainTimeout, server.Stop).Stop()
+	timeout := time.AfterFunc(s.DrainTimeout, func() {
+		s.stop()
+		server.Stop()
+	})
+	defer timeout.Stop()
 	server.GracefulStop()
+	s.channels.Wait()
 }
 
 // A shift tells whether a stream is at work. Engines keep their stream open for as long as they run, so a drain

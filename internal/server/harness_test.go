@@ -1,8 +1,12 @@
 package server_test
 
 import (
+	"context"
+	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +18,7 @@ import (
 	"logitgate/internal/observe"
 	"logitgate/internal/server"
 	"logitgate/internal/server/servertest"
+	"logitgate/internal/stepchannel"
 	"logitgate/internal/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -25,6 +30,21 @@ type sidecar struct {
 	t        testing.TB
 	conn     *grpc.ClientConn
 	observer *observe.Observer
+}
+
+// overChannel makes every stream of a test a step channel.
+var overChannel bool
+
+// TestMain runs each test over gRPC, and again over the step channel.
+func TestMain(m *testing.M) {
+	if m.Run() != 0 {
+		os.Exit(1)
+	}
+	if flag.Lookup("test.fuzz").Value.String() == "" {
+		fmt.Println("over the step channel:")
+		overChannel = true
+		m.Run()
+	}
 }
 
 func start(t testing.TB, config server.Config, budgets grammarcache.Budgets) *sidecar {
@@ -72,11 +92,40 @@ func (s *sidecar) compile(schema string) *pb.CompileResponse {
 }
 
 type stream struct {
-	pb.LogitgateService_StepClient
+	stepCall
 	t testing.TB
 }
 
+type stepCall interface {
+	Send(*pb.StepRequest) error
+	Recv() (*pb.StepResponse, error)
+	CloseSend() error
+}
+
+// A channelCall is a step channel in the shape of gRPC's stub.
+type channelCall struct{ *stepchannel.Conn }
+
+func (c channelCall) Send(request *pb.StepRequest) error { return c.Conn.Send(request) }
+
+func (c channelCall) Recv() (*pb.StepResponse, error) {
+	response := new(pb.StepResponse)
+	return response, c.Receive(response)
+}
+
+func (s *sidecar) socket() string { return strings.TrimPrefix(s.Address, "unix://") }
+
 func (s *sidecar) open() stream {
+	s.t.Helper()
+	if overChannel {
+		conn, err := stepchannel.Dial(s.t.Context(), s.socket())
+		check(s.t, err)
+		context.AfterFunc(s.t.Context(), conn.Close)
+		return stream{channelCall{conn}, s.t}
+	}
+	return s.openGRPC()
+}
+
+func (s *sidecar) openGRPC() stream {
 	s.t.Helper()
 	call, err := s.Step(s.t.Context())
 	check(s.t, err)

@@ -1,4 +1,4 @@
-// Package server offers the sidecar over gRPC.
+// Package server offers the sidecar over gRPC, and its steps over a step channel too.
 package server
 
 import (
@@ -50,6 +50,8 @@ type Config struct {
 	Limits   Limits
 	Access   []grpc.ServerOption // from package access
 	Observer *observe.Observer   // gets the metrics, and is told of readiness and faults
+	// NoStepChannel keeps the steps of peers on a Unix socket on gRPC.
+	NoStepChannel bool
 	// Register adds other services, which share the listeners, the access rules and the limits.
 	Register func(grpc.ServiceRegistrar)
 	// Prepare runs while calls are already answered, and the server is ready once it has returned.
@@ -70,6 +72,9 @@ type service struct {
 	streams, sequences atomic.Int64
 
 	draining chan struct{}
+	stopped  context.Context // ends when a drain has run out of time
+	stop     context.CancelFunc
+	channels sync.WaitGroup // the listeners that still serve a step channel, or may
 	workers  sync.WaitGroup // the goroutines that Serve waits for
 }
 
@@ -79,6 +84,7 @@ func newService(config Config) *service {
 		config.Observer = &observe.Observer{Registry: prometheus.NewRegistry()}
 	}
 	s := &service{Config: config, health: health.NewServer(), draining: make(chan struct{})}
+	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
 	s.warms.turns = make(chan struct{}, 1)
 	s.memory.limit = s.Limits.MemoryBytes
@@ -98,7 +104,8 @@ func Serve(ctx context.Context, config Config, listeners ...net.Listener) error 
 	s.setReady(s.Prepare == nil)
 	outcomes := make(chan error, len(listeners)+1)
 	for _, listener := range listeners {
-		s.workers.Go(func() { outcomes <- server.Serve(listener) })
+		shared := s.share(listener)
+		s.workers.Go(func() { outcomes <- server.Serve(shared) })
 	}
 	s.workers.Go(func() { s.memory.watch(ctx) })
 	if s.Prepare != nil {
@@ -198,6 +205,7 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 		SharedFolder:          s.SharedFolder.Name(),
 		Limits:                s.Limits.encode(),
 		Remote:                !access.Local(ctx),
+		StepChannel:           access.Local(ctx) && !s.NoStepChannel,
 	}, nil
 }
 

@@ -52,7 +52,7 @@ func TestAPeerOnTCPRegistersNoBuffer(t *testing.T) {
 	if info, err := s.Info(t.Context(), &pb.InfoRequest{}); err != nil || !info.Remote {
 		t.Errorf("info: %v, %v", info, err)
 	}
-	open, file, handle := s.open(), s.sampling("logits"), s.sampling("logits")
+	open, file, handle := s.openGRPC(), s.sampling("logits"), s.sampling("logits")
 	handle.RegisterBuffers[0].Memory = &pb.Buffer_CudaIpcHandle{CudaIpcHandle: make([]byte, 64)}
 	for _, request := range []*pb.StepRequest{file, handle} {
 		if got := open.step(request).Error; got.GetCode() != badBuffer || !strings.Contains(got.Message, "Unix socket") {

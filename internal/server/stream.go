@@ -48,8 +48,18 @@ func (s *service) newStream(local bool) *stream {
 	return st
 }
 
-// Step serves the stream in another goroutine, because a drain can interrupt Recv only by returning from here.
+// A stepCall carries a stream's messages, over gRPC or a step channel.
+type stepCall interface {
+	Recv() (*pb.StepRequest, error)
+	Send(*pb.StepResponse) error
+}
+
 func (s *service) Step(call pb.LogitgateService_StepServer) error {
+	return s.serveSteps(call, access.Local(call.Context()))
+}
+
+// serveSteps serves the stream in another goroutine, because a drain can interrupt Recv only by returning from here.
+func (s *service) serveSteps(call stepCall, local bool) error {
 	if err := s.memory.check(); err != nil {
 		return s.reject(err)
 	}
@@ -57,7 +67,7 @@ func (s *service) Step(call pb.LogitgateService_StepServer) error {
 		s.streams.Add(-1)
 		return s.reject(streamsLimit.exceeded("the sidecar serves its limit of %d streams", s.Limits.Streams))
 	}
-	st, ended := s.newStream(access.Local(call.Context())), make(chan error, 1)
+	st, ended := s.newStream(local), make(chan error, 1)
 	s.workers.Go(func() { ended <- st.serve(call) })
 	select {
 	case err := <-ended:
@@ -74,7 +84,7 @@ func (s *service) Step(call pb.LogitgateService_StepServer) error {
 	return status.Error(codes.Unavailable, "the sidecar is stopping")
 }
 
-func (st *stream) serve(call pb.LogitgateService_StepServer) (err error) {
+func (st *stream) serve(call stepCall) (err error) {
 	slog.Debug("a stream opened", "local", st.buffers.local)
 	defer func() { slog.Debug("a stream ended", "code", status.Code(err).String()) }()
 	defer containPanic(&err)
@@ -92,7 +102,7 @@ func (st *stream) serve(call pb.LogitgateService_StepServer) (err error) {
 	}
 }
 
-func (st *stream) answer(call pb.LogitgateService_StepServer, request *pb.StepRequest) error {
+func (st *stream) answer(call stepCall, request *pb.StepRequest) error {
 	st.shift.mu.Lock()
 	defer st.shift.mu.Unlock()
 	if st.shift.over {
@@ -116,7 +126,7 @@ func (st *stream) answer(call pb.LogitgateService_StepServer, request *pb.StepRe
 		return err
 	}
 	if len(response.Tokens) > 0 {
-		runtime.Gosched() // Send only queues the response: let it leave first
+		runtime.Gosched() // gRPC only queues the response: let it leave first
 		st.batch.Prepare()
 	}
 	return nil

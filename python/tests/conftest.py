@@ -19,16 +19,22 @@ def model(tmp_path_factory) -> Path:
     return write_tokenizer(tmp_path_factory.mktemp("model"))
 
 
+@pytest.fixture(scope="session", params=[[], ["--no-step-channel"]], ids=["channel", "grpc"])
+def transport(request):
+    """The flags that make a sidecar's streams take one transport or the other."""
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def sidecar(binary, model):
-    with Sidecar(binary, model) as sidecar:
+def sidecar(binary, model, transport):
+    with Sidecar(binary, model, flags=transport) as sidecar:
         yield sidecar
 
 
 @pytest.fixture
-def own_sidecar(binary, model):
+def own_sidecar(binary, model, transport):
     """A sidecar that the test may stop or restart."""
-    with Sidecar(binary, model) as sidecar:
+    with Sidecar(binary, model, flags=transport) as sidecar:
         yield sidecar
 
 

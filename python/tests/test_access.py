@@ -62,8 +62,8 @@ def test_mutual_tls(binary, model, token, tmp_path):
         Access(tls_cert=cert)
 
 
-def test_limits_name_their_flags(binary, model):
-    flags = ["--max-message-mib=1", "--max-sequences=1", "--max-streams=1"]
+def test_limits_name_their_flags(binary, model, transport):
+    flags = ["--max-message-mib=1", "--max-sequences=1", "--max-streams=1", *transport]
     with Sidecar(binary, model, flags=flags) as sidecar, logitgate.Client(sidecar.address) as client:
         with pytest.raises(logitgate.RequestError, match=r"resource_exhausted: .*--max-message-mib"):
             client.compile(TICKET | {"description": "x" * 2**20})
@@ -76,3 +76,5 @@ def test_limits_name_their_flags(binary, model):
                 pytest.raises(logitgate.UnavailableError, match=r"RESOURCE_EXHAUSTED.*--max-streams"),
             ):
                 second.masks([second.start(None)])
+            with pytest.raises(logitgate.UnavailableError, match=r"RESOURCE_EXHAUSTED.*--max-message-mib"):
+                stream.masks([stream.start(None)], tokens=[[1] * 2**21])

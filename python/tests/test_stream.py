@@ -1,5 +1,4 @@
 import json
-import threading
 
 import jsonschema
 import numpy as np
@@ -231,12 +230,3 @@ def test_sequences_can_be_replayed_after_a_restart(own_sidecar, model, boolean):
             stream.masks(rows, tokens=encode("l"))
         with client.stream() as fresh:
             assert allowed(fresh.masks([fresh.start(boolean)], tokens=[encode("fal")])) == [{ord("s")}]
-
-
-def test_a_dropped_stream_ends_its_thread(client):
-    before = set(threading.enumerate())
-    stream = client.stream()
-    [watchdog] = [thread for thread in set(threading.enumerate()) - before if thread.name == "logitgate-watchdog"]
-    del stream
-    watchdog.join(30)
-    assert not watchdog.is_alive()

@@ -517,8 +517,10 @@ type InfoResponse struct {
 	// The widest logits that padding explains. Wider ones are another model's: the sidecar refuses such a
 	// buffer, and a client that applies masks itself must refuse them too.
 	MaxLogitsWidth uint32 `protobuf:"varint,10,opt,name=max_logits_width,json=maxLogitsWidth,proto3" json:"max_logits_width,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The caller's Unix socket also takes step channels: the messages of Step in plain frames, as docs/api.md describes.
+	StepChannel   bool `protobuf:"varint,11,opt,name=step_channel,json=stepChannel,proto3" json:"step_channel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
@@ -626,6 +628,13 @@ func (x *InfoResponse) GetMaxLogitsWidth() uint32 {
 		return x.MaxLogitsWidth
 	}
 	return 0
+}
+
+func (x *InfoResponse) GetStepChannel() bool {
+	if x != nil {
+		return x.StepChannel
+	}
+	return false
 }
 
 // Limits are what one sidecar accepts.
@@ -2670,7 +2679,7 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
 	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"\r\n" +
-	"\vInfoRequest\"\x8b\x03\n" +
+	"\vInfoRequest\"\xae\x03\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2684,7 +2693,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\bgpu_uuid\x18\x0f \x01(\tR\agpuUuid\x12\x16\n" +
 	"\x06remote\x18\t \x01(\bR\x06remote\x12(\n" +
 	"\x10max_logits_width\x18\n" +
-	" \x01(\rR\x0emaxLogitsWidth\"\xb0\x03\n" +
+	" \x01(\rR\x0emaxLogitsWidth\x12!\n" +
+	"\fstep_channel\x18\v \x01(\bR\vstepChannel\"\xb0\x03\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +

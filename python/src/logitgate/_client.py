@@ -133,6 +133,7 @@ class Client:
         if not timeout > 0:
             raise ValueError(f"timeout is {timeout}, not above 0")
         # A restart may have put another model behind the address.
-        if self._channel.info(timeout).vocabulary_fingerprint != self.info.fingerprint:
+        info = self._channel.info(timeout)
+        if info.vocabulary_fingerprint != self.info.fingerprint:
             raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
-        return self._channel.steps(timeout)
+        return self._channel.steps(info, timeout)

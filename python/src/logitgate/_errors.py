@@ -58,6 +58,14 @@ class RowError(_CodedError):
     """One row of a step failed. `code` is a name such as "token_not_allowed"."""
 
 
+class WireError(Exception):
+    """The status with which a stream broke. It never leaves the package."""
+
+    def __init__(self, code: grpc.StatusCode, details: str) -> None:
+        super().__init__(f"{code.name}: {_with_flag(details)}")
+        self.code = code
+
+
 def from_refusal(refusal: pb.Refusal) -> CompileError:
     cause = _name(pb.RefusalCause.items(), refusal.cause, "REFUSAL_CAUSE_")
     return CompileError(cause, refusal.pointer, refusal.message, refusal.line, refusal.column)
@@ -71,15 +79,14 @@ _REFUSALS = (
 )
 
 
-def details_of(error: grpc.RpcError) -> str:
-    """Adds the flag to gRPC's own refusal of a request that is too large."""
-    details = error.details() or ""
+def _with_flag(details: str) -> str:
+    """Adds the flag to the transport's own refusal of a request that is too large."""
     return details + " (--max-message-mib)" if "received message larger than max" in details else details
 
 
 def from_status(error: grpc.RpcError, address: str) -> Error:
     if error.code() in _REFUSALS:
-        return RequestError(error.code().name.lower(), details_of(error))
+        return RequestError(error.code().name.lower(), _with_flag(error.details() or ""))
     return UnavailableError(f"no answer from the sidecar at {address}: {error.details()}")
 
 

@@ -1,17 +1,21 @@
 """The calls of the protocol, with deadlines."""
 
+import contextlib
 import functools
-import queue
-import threading
+import os
 import time
-from typing import Any
+import urllib.parse
+import weakref
+from typing import Protocol
 
 import grpc
 
 from . import _access
 from ._access import Access
-from ._errors import RequestError, StepTimeoutError, UnavailableError, code_of, details_of, from_refusal, from_status
+from ._errors import RequestError, StepTimeoutError, UnavailableError, WireError, code_of, from_refusal, from_status
 from ._grammar import Grammar, Note
+from ._grpc_wire import GrpcWire
+from ._socket_wire import SocketWire
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import GetReceiptsRequest, GetReceiptsResponse, Receipt
 
@@ -33,6 +37,7 @@ class Channel:
         self.address = address
         self._timeout = timeout
         local = address.startswith("unix:")
+        self._socket_path = urllib.parse.unquote(urllib.parse.urlsplit(address).path) if local else None
         self._access = Access() if local else access or _access.from_environment()
         self._channel = _access.open_channel(address, self._access, _SOCKET_OPTIONS if local else _OPTIONS)
 
@@ -55,41 +60,65 @@ class Channel:
             return []
         return list(GetReceiptsResponse.FromString(answer).receipts)
 
-    def steps(self, timeout: float) -> "StepCall":
-        call: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(_SERVICE + "Step")
-        method = functools.partial(call, metadata=_access.metadata(self._access))
-        return StepCall(method, self.address, timeout)
+    def steps(self, info: pb.InfoResponse, timeout: float) -> "StepCall":
+        """Opens a stream in the fastest way that a fresh `info` offers."""
+        return StepCall(self._open_wire(info, timeout), self, timeout)
 
     def close(self) -> None:
+        for call in _live_calls():
+            if call._channel is self:
+                call.abandon()
         self._channel.close()
+
+    def _open_wire(self, info: pb.InfoResponse, timeout: float) -> "Wire":
+        if self._socket_path and info.step_channel:
+            # This fails where a proxy holds the socket, and passes on only gRPC.
+            with contextlib.suppress(OSError):
+                return SocketWire(self._socket_path, timeout)
+        call: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(_SERVICE + "Step")
+        return GrpcWire(functools.partial(call, metadata=_access.metadata(self._access)), timeout)
 
     def _unary(self, method: str, request: bytes, timeout: float | None, service: str = _SERVICE) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(service + method)
+        attempt = functools.partial(call, request, metadata=_access.metadata(self._access), wait_for_ready=True)
+        deadline = time.monotonic() + (timeout or self._timeout)
         try:
-            return call(
-                request, timeout=timeout or self._timeout, metadata=_access.metadata(self._access), wait_for_ready=True
-            )
+            return attempt(timeout=timeout or self._timeout)
+        except grpc.RpcError as error:
+            if error.code() != grpc.StatusCode.UNAVAILABLE:
+                raise from_status(error, self.address) from None
+        # An idle connection learns of a restart only from a call that fails. None of ours is harmed by a second try.
+        try:
+            return attempt(timeout=deadline - time.monotonic())
         except grpc.RpcError as error:
             raise from_status(error, self.address) from None
 
 
-class StepCall:
-    """One Step call, used in lockstep. gRPC has no deadline for a single message, so a watchdog thread keeps it."""
+class Wire(Protocol):
+    """Carries one stream's messages, in lockstep."""
 
-    def __init__(self, method: Any, address: str, timeout: float) -> None:
+    def round_trip(self, request: bytes | None) -> bytes | memoryview | None:
+        """Returns the answer, or None at the stream's end, which None asks for. Raises TimeoutError or WireError."""
+
+    def close(self) -> None:
+        """Hangs up. Any thread may call it, and more than once."""
+
+    def disown(self) -> None:
+        """Lets go of what a forked child has inherited, and leaves the parent's stream as it is."""
+
+
+class StepCall:
+    """One stream of steps, which behaves the same on either wire."""
+
+    def __init__(self, wire: Wire, channel: Channel, timeout: float) -> None:
+        self.ended = False
         self.abandoned = False
         """Whether we hung up on a sidecar that may still be using the stream's buffers."""
-        self._address = address
+        self._wire = wire
+        self._channel = channel
+        self._address = channel.address
         self._timeout = timeout
-        self._deadline: float | None = None
-        self._ended = threading.Event()
-        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._responses = method(iter(self._requests.get, None))
-        threading.Thread(target=self._watch, name="logitgate-watchdog", daemon=True).start()
-
-    @property
-    def ended(self) -> bool:
-        return self._ended.is_set()
+        _calls.add(weakref.ref(self, _calls.discard))
 
     def exchange(self, request: pb.StepRequest) -> pb.StepResponse:
         """Returns the answer to a request. Any exception but RequestError means that the call has ended."""
@@ -113,39 +142,46 @@ class StepCall:
             self.abandoned = True
             self._end()
 
-    def _send(self, request: bytes | None) -> bytes | None:
-        self._deadline = time.monotonic() + self._timeout
+    def _send(self, request: bytes | None) -> bytes | memoryview | None:
         try:
-            self._requests.put(request)
-            answer: bytes | None = next(self._responses, None)
-        except grpc.RpcError as error:
+            answer = self._wire.round_trip(request)
+        except TimeoutError:
+            self.abandon()
+            raise StepTimeoutError(f"the sidecar at {self._address} took over {self._timeout} s") from None
+        except WireError as error:
             if self.abandoned:
-                raise StepTimeoutError(f"the sidecar at {self._address} took over {self._timeout} s") from None
-            self.abandoned = error.code() == grpc.StatusCode.CANCELLED
+                raise UnavailableError("the stream was closed during a step") from None
+            self.abandoned = error.code == grpc.StatusCode.CANCELLED
             self._end()
-            raise UnavailableError(
-                f"the stream to {self._address} broke with {error.code().name}: {details_of(error)}"
-            ) from None
+            raise UnavailableError(f"the stream to {self._address} broke with {error}") from None
         except BaseException:
             # After an interrupt, the next answer would belong to this request.
             self.abandon()
             raise
-        finally:
-            self._deadline = None
         if answer is None:
             self._end()
         return answer
 
     def _end(self) -> None:
-        self._ended.set()
-        self._responses.cancel()
-        self._requests.put(None)
+        self.ended = True
+        self._wire.close()
 
-    def _watch(self) -> None:
-        # Steps never wake this thread: one that begins during a sleep has its deadline after that sleep's end.
-        pause = self._timeout
-        while not self._ended.wait(min(pause, threading.TIMEOUT_MAX)):
-            deadline = self._deadline
-            pause = self._timeout if deadline is None else deadline - time.monotonic()
-            if pause <= 0:
-                self.abandon()
+
+# Not a WeakSet, which cannot be read while another thread adds to it.
+_calls: set[weakref.ref[StepCall]] = set()
+
+
+def _live_calls() -> list[StepCall]:
+    calls = [reference() for reference in _calls.copy()]
+    return [call for call in calls if call is not None and not call.ended]
+
+
+def _disown_calls() -> None:
+    """A child that used its parent's stream would take its answers, and one that held it would keep it open."""
+    for call in _live_calls():
+        call.ended = True
+        call.abandoned = True
+        call._wire.disown()
+
+
+os.register_at_fork(after_in_child=_disown_calls)

@@ -1,0 +1,90 @@
+package server_test
+
+import (
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammarcache"
+	"logitgate/internal/server"
+	"logitgate/internal/stepchannel"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+func TestTheStepChannelIsOfferedOnlyOnTheSocket(t *testing.T) {
+	offered := func(address string) bool {
+		info, err := pb.NewLogitgateServiceClient(dial(t, address)).Info(t.Context(), &pb.InfoRequest{})
+		check(t, err)
+		return info.StepChannel
+	}
+	s := startPlain(t)
+	if !offered(s.Address) || offered(s.TCPAddress) {
+		t.Errorf("on the socket: %v, on TCP: %v", offered(s.Address), offered(s.TCPAddress))
+	}
+	tcp := connect(t, "tcp", s.TCPAddress, stepchannel.Greeting+stepchannel.Greeting)
+	if answer, _ := io.ReadAll(tcp); string(answer) == stepchannel.Greeting {
+		t.Error("a greeting on TCP was answered")
+	}
+
+	off := start(t, server.Config{NoStepChannel: true}, grammarcache.Budgets{})
+	if _, err := stepchannel.Dial(t.Context(), off.socket()); err == nil || offered(off.Address) {
+		t.Error("a sidecar without the channel has one")
+	}
+}
+
+// connect opens a bare connection, and sends its first bytes.
+func connect(t *testing.T, network, address, first string) net.Conn {
+	conn, err := net.Dial(network, address)
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	_, err = io.WriteString(conn, first)
+	check(t, err)
+	return conn
+}
+
+func TestBadFramesEndOnlyTheirChannel(t *testing.T) {
+	s := startPlain(t)
+	other := s.open()
+	for sent, want := range map[string]codes.Code{
+		"\x01\x00\x00\x00\x00\x00\x00\x00\xff": codes.Internal,
+		"\xff\xff\xff\xff\x00\x00\x00\x00":     codes.ResourceExhausted,
+		"\x09\x00\x00\x00\x00\x00\x00\x00\x08": codes.Unavailable,
+		"\x09\x00":                             codes.Unavailable,
+	} {
+		conn := connect(t, "unix", s.socket(), stepchannel.Greeting+sent)
+		check(t, conn.(*net.UnixConn).CloseWrite())
+		answer, err := io.ReadAll(conn)
+		check(t, err)
+		if frame := answer[len(stepchannel.Greeting):]; len(frame) < 8 || codes.Code(frame[4]) != want {
+			t.Errorf("%q is answered by %q, want %v", sent, frame, want)
+		}
+	}
+	expectSuccess(t, other.step(begin(masksOnly, s.compile(`true`).GrammarId)))
+	s.expectMetrics(map[string]float64{"logitgate_streams": 1})
+}
+
+func TestSilentPeersHoldUpNeitherOthersNorADrain(t *testing.T) {
+	s := start(t, server.Config{DrainTimeout: time.Hour}, grammarcache.Budgets{})
+	connect(t, "unix", s.socket(), "")
+	connect(t, "unix", s.socket(), stepchannel.Greeting[:3])
+	s.open().step(&pb.StepRequest{})
+	s.Stop()
+}
+
+func TestADrainEndsAStreamThatKeepsStepping(t *testing.T) {
+	s := start(t, server.Config{DrainTimeout: 100 * time.Millisecond}, grammarcache.Budgets{})
+	open, request := s.open(), begin(masksOnly, s.compile(`true`).GrammarId)
+	open.step(request)
+	go s.Stop()
+	var err error
+	for err == nil {
+		_, err = open.try(request)
+	}
+	if status.Code(err) != codes.Unavailable {
+		t.Errorf("got %v", err)
+	}
+}
