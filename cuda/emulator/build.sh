@@ -1,7 +1,9 @@
 #!/bin/sh
 # Builds the emulated CUDA driver as OUTDIR/libcuda.so.1. It needs only a C++17 compiler.
+# Under another NAME, a process can load it and still find the real driver, or none, as libcuda.so.1.
 set -eu
-[ $# -eq 1 ] || { echo "usage: $0 OUTDIR" >&2; exit 2; }
+[ $# -eq 1 ] || [ $# -eq 2 ] || { echo "usage: $0 OUTDIR [NAME]" >&2; exit 2; }
+name=${2:-libcuda.so.1}
 here=$(dirname "$0")
 mkdir -p "$1"
 # Fortified longjmp and shadow stacks (where a compiler turns them on) forbid a jump to another fiber's stack.
@@ -9,5 +11,5 @@ mkdir -p "$1"
 "${CXX:-c++}" -std=c++17 -O2 -g1 -shared -fPIC -fvisibility=hidden -pthread \
 	-Wall -Wextra -Wno-unknown-pragmas -fno-strict-aliasing -ffp-contract=off \
 	-U_FORTIFY_SOURCE -fcf-protection=none -fsanitize=alignment -fsanitize-undefined-trap-on-error \
-	-Wl,-soname,libcuda.so.1 -Wl,-z,nodelete -o "$1/libcuda.so.1.$$" "$here"/*.cpp
-mv "$1/libcuda.so.1.$$" "$1/libcuda.so.1"
+	-Wl,-soname,"$name" -Wl,-z,nodelete -o "$1/$name.$$" "$here"/*.cpp
+mv "$1/$name.$$" "$1/$name"

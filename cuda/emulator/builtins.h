@@ -12,6 +12,8 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
+// A parameter that all threads share, and that none copies.
+#define __grid_constant__ &
 #define __align__(bytes) alignas(bytes)
 // One section holds all shared memory, so that it can be spoiled before each block.
 #define __shared__ static __attribute__((section("block_shared")))

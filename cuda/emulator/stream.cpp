@@ -1,4 +1,4 @@
-// Streams, modules and launches. Work runs only when something waits for it, so a missing wait shows.
+// Streams, events, modules and launches. Work runs only when something waits for it, so a missing wait shows.
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -13,12 +13,19 @@ struct Stream {
   std::shared_ptr<Queue> queue;  // a blocking stream shares the default stream's
 };
 
+// An event stands for the point of a queue at which it was last recorded.
+struct Event {
+  std::shared_ptr<Queue> queue;  // null until it is recorded
+  std::shared_ptr<bool> reached;
+};
+
 namespace {
 
 constexpr unsigned maxBlockThreads = 1024, maxGridRows = 65535;
 
 auto& defaultStream = *new Stream{std::make_shared<Queue>()};
 auto& streams = *new std::set<Stream*>;
+auto& events = *new std::set<Event*>;
 
 // Handles 1 and 2 are CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
 Stream* resolve(Stream* stream) {
@@ -26,11 +33,14 @@ Stream* resolve(Stream* stream) {
   return streams.count(stream) ? stream : nullptr;
 }
 
-Result run(Queue& queue) {
-  for (; !queue.empty(); queue.pop_front())
+Result run(Queue& queue, const bool& enough = false) {
+  for (; !queue.empty() && !enough; queue.pop_front())
     if (Result failure = queue.front()()) return breakContext(failure);
   return Success;
 }
+
+// What was queued after the event stays queued.
+Result reach(const Event& event) { return event.queue ? run(*event.queue, *event.reached) : Success; }
 
 }  // namespace
 
@@ -51,6 +61,8 @@ Result drainAll() {
 void resetStreams() {
   for (Stream* stream : streams) delete stream;
   streams.clear();
+  for (Event* event : events) delete event;
+  events.clear();
   defaultStream.queue->clear();
 }
 
@@ -74,6 +86,41 @@ EXPORT Result cuStreamDestroy_v2(Stream* stream) {
 EXPORT Result cuStreamSynchronize(Stream* stream) {
   ENTER(Context);
   return drain(stream);
+}
+
+EXPORT Result cuEventCreate(Event** event, unsigned flags) {
+  ENTER(Context);
+  constexpr unsigned blockingSync = 1, disableTiming = 2;
+  if (flags & ~(blockingSync | disableTiming)) return InvalidValue;
+  events.insert(*event = new Event);
+  return Success;
+}
+
+EXPORT Result cuEventDestroy_v2(Event* event) {
+  ENTER(Context);
+  if (!events.erase(event)) return InvalidHandle;
+  delete event;
+  return Success;
+}
+
+EXPORT Result cuEventRecord(Event* event, Stream* stream) {
+  ENTER(Context);
+  if (!events.count(event) || !(stream = resolve(stream))) return InvalidHandle;
+  *event = {stream->queue, std::make_shared<bool>(false)};
+  return enqueue(stream, [reached = event->reached] { return *reached = true, Success; });
+}
+
+EXPORT Result cuEventSynchronize(Event* event) {
+  ENTER(Context);
+  return events.count(event) ? reach(*event) : InvalidHandle;
+}
+
+// The stream waits for the event as it is now, whatever is recorded in it later.
+EXPORT Result cuStreamWaitEvent(Stream* stream, Event* event, unsigned flags) {
+  ENTER(Context);
+  if (flags != 0) return InvalidValue;
+  if (!events.count(event)) return InvalidHandle;
+  return enqueue(stream, [awaited = *event] { return reach(awaited); });
 }
 
 // The image is only checked to be a fatbin: the kernels are compiled into this library.

@@ -1,4 +1,4 @@
-// logitgate's kernels. They include no CUDA header, so the emulated driver compiles this same file as host C++.
+// The sidecar's kernels. They include no CUDA header, so the emulated driver compiles this same file as host C++.
 // After a change, run cuda/build-fatbin.sh.
 #include "draw.h"
 #include "mask.h"

@@ -46,14 +46,14 @@ struct Packed {
   Vector low, high;
 };
 
-INLINE Packed fetch(const Step& step, const Row& row, int first) {
+INLINE Packed fetch(Type type, const char* logits, int width, int first) {
   Packed packed = {};
-  const char* start = row.logits + first * (step.type == Float32 ? 4 : 2);
-  int count = step.width - first;
+  const char* start = logits + first * (type == Float32 ? 4 : 2);
+  int count = width - first;
   if (aligned(start) && count >= octetTokens) {
     packed.low = reinterpret_cast<const Vector*>(start)[0];
-    if (step.type == Float32) packed.high = reinterpret_cast<const Vector*>(start)[1];
-  } else if (step.type == Float32) {
+    if (type == Float32) packed.high = reinterpret_cast<const Vector*>(start)[1];
+  } else if (type == Float32) {
 #pragma unroll
     for (int i = 0; i < octetTokens; i++)
       if (i < count) (i < 4 ? packed.low : packed.high).words[i % 4] = reinterpret_cast<const u32*>(start)[i];
@@ -64,6 +64,8 @@ INLINE Packed fetch(const Step& step, const Row& row, int first) {
   }
   return packed;
 }
+
+INLINE Packed fetch(const Step& step, const Row& row, int first) { return fetch(step.type, row.logits, step.width, first); }
 
 INLINE float adjust(float logit, Adjustment by) {
   float value = __fadd_rn(logit, by.bias);

@@ -2,7 +2,7 @@
 // All that threads combine is integers, so no answer depends on their number or their timing.
 #pragma once
 
-#include "row.h"
+#include "reduce.h"
 
 constexpr int maxChosen = 4096;  // the groups of a 262,144-token vocabulary; a larger one takes several rounds
 
@@ -13,49 +13,12 @@ __shared__ struct {
   u16 chosen[maxChosen];
   u32 chosenCount;
   u32 coarse[16], fine[256];  // counts by the upper half of a byte, and by all of it
-  u64 ofWarp[maxDrawThreads / warpLanes];
 } block;
-
-// Maps floats to integers of the same order, and both zeros to one.
-INLINE u32 ordered(float value) {
-  u32 bits = __float_as_uint(__fadd_rn(value, 0));
-  return bits >> 31 ? ~bits : bits | 0x80000000;
-}
-
-INLINE float unordered(u32 key) { return __uint_as_float(key >> 31 ? key & 0x7fffffff : ~key); }
-INLINE float justAbove(float value) { return unordered(ordered(value) + 1); }
-
-// A Rank orders by value, and then puts the lower index first. Zero is below every rank.
-using Rank = u64;
-INLINE Rank rankOf(float value, int index) { return Rank(ordered(value)) << 32 | ~u32(index); }
-INLINE float rankValue(Rank rank) { return rank ? unordered(rank >> 32) : -infinity(); }
-INLINE int rankIndex(Rank rank) { return ~u32(rank); }
-INLINE Rank higher(Rank a, Rank b) { return a > b ? a : b; }
 
 // Weights are summed in fixed point. The widest row, 2^22 tokens of weight 1, still fits.
 constexpr float weightUnit = 1ull << 40;
 INLINE u64 toFixed(float weight) { return u64(weight * weightUnit); }
 
-template <class Combine>
-INLINE u64 acrossWarp(u64 value, Combine combine) {
-  for (int apart = 1; apart < warpLanes; apart *= 2) value = combine(value, __shfl_xor_sync(allLanes, value, apart));
-  return value;
-}
-
-// Combining with zero must change nothing.
-template <class Combine>
-INLINE u64 acrossBlock(u64 value, Combine combine) {
-  u32 lane = threadIdx.x % warpLanes, warps = blockDim.x / warpLanes;
-  value = acrossWarp(value, combine);
-  if (warps == 1) return value;
-  if (lane == 0) block.ofWarp[threadIdx.x / warpLanes] = value;
-  __syncthreads();
-  value = lane < warps ? block.ofWarp[lane] : 0;
-  __syncthreads();
-  return acrossWarp(value, combine);
-}
-
-INLINE Rank highestInBlock(Rank rank) { return acrossBlock(rank, [](Rank a, Rank b) { return higher(a, b); }); }
 INLINE float sumInBlock(u64 fixed) { return acrossBlock(fixed, [](u64 a, u64 b) { return a + b; }) / weightUnit; }
 
 // The tokens of the block's row in one view. A floor is finite, and hides the values below it.
