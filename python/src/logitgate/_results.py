@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from ._errors import RowError, code_of
 from ._slots import SlotTable
+from ._width import check_logits_width
 from .v1 import logitgate_pb2 as pb
 
 
@@ -119,8 +120,9 @@ class Samples(Step):
 class Masks(Step):
     """The result of `Stream.masks`. Read the masks before the stream's next step."""
 
-    def __init__(self, response: pb.StepResponse, table: SlotTable) -> None:
+    def __init__(self, response: pb.StepResponse, table: SlotTable, info: pb.InfoResponse) -> None:
         super().__init__(response)
+        self._info = info
         self._table = table
         self._version = table.version
 
@@ -134,6 +136,8 @@ class Masks(Step):
             out = np.empty((len(slots), words), np.int32)
         if out.dtype != np.int32 or out.ndim != 2 or len(out) < len(slots) or out.shape[1] < words:
             raise ValueError(f"out is {out.dtype} {out.shape}, and must be int32 and at least {(len(slots), words)}")
+        if out.shape[1] > words:
+            check_logits_width(32 * out.shape[1], self._info)
         out = out[: len(slots)]
         self._table.gather(slots, out)
         return out

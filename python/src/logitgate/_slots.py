@@ -3,7 +3,6 @@
 import numpy as np
 import numpy.typing as npt
 
-from ._width import check_logits_width
 from .v1 import logitgate_pb2 as pb
 
 # Spare slots keep masks that will come back, so that the sidecar need not send them again.
@@ -12,12 +11,11 @@ _SLOTS_PER_POSITION = 4
 
 
 class SlotTable:
-    def __init__(self, info: pb.InfoResponse) -> None:
-        self.words = (info.vocabulary_size + 31) // 32
+    def __init__(self, vocabulary_size: int, max_slots: int) -> None:
+        self.words = (vocabulary_size + 31) // 32
         self.version = 0
         """Counts the responses applied, each of which may reassign any slot."""
-        self._info = info
-        self._max_slots = info.limits.max_slots
+        self._max_slots = max_slots
         self._masks = np.zeros((0, self.words), np.int32)
 
     def reserve(self, positions: int) -> int:
@@ -46,7 +44,6 @@ class SlotTable:
     def gather(self, slots: npt.NDArray[np.intp], out: npt.NDArray[np.int32]) -> None:
         # Rows as wide as the caller's make this one pass, padding included. Any mode but "raise" spares a copy.
         if out.shape[1] != self._masks.shape[1]:
-            check_logits_width(32 * out.shape[1], self._info)
             self._resize(len(self._masks), out.shape[1])
         self._masks.take(slots, axis=0, out=out, mode="clip")
 

@@ -44,7 +44,7 @@ class Stream:
         self._timeout = timeout
         self._call = call
         self._sequences = Sequences()
-        self._table = SlotTable(info)
+        self._table = SlotTable(info.vocabulary_size, info.limits.max_slots)
         self._buffer_ids = itertools.count(1)
         self._buffers: dict[int, LogitsBuffer] = {}
         self._exchange: LogitsBuffer | None = None
@@ -197,7 +197,7 @@ class Stream:
             self._call.finish()
         self._discard()
         self._exchange = None
-        self._table = SlotTable(self._info)
+        self._table = SlotTable(self._info.vocabulary_size, self._info.limits.max_slots)
 
     def __enter__(self) -> "Stream":
         return self
@@ -227,7 +227,7 @@ class Stream:
 
     def _masks(self, rows: Rows) -> Masks:
         target = pb.StepRequest(action=pb.ACTION_MASKS_ONLY, slot_count=self._table.reserve(rows.positions))
-        return Masks(self._step(rows, target), self._table)
+        return Masks(self._step(rows, target), self._table, self._info)
 
     def _step(self, rows: Rows, target: pb.StepRequest) -> pb.StepResponse:
         response = self._attempt(rows, target)
