@@ -36,7 +36,9 @@ const (
 
 	rules = `
 version: 1
+unlisted_schemas: allow
 tools:
+  ping: {}
   query:
     aliases: {/days: [span]}
     rules:

@@ -73,7 +73,7 @@ func TestRulesReadOtherAnswersAsStrings(t *testing.T) {
 }
 
 func TestReview(t *testing.T) {
-	const reviewed = `{version: 1, tools: {query: {rules: [{name: sane, message: Be modest., review: {model: judge, instructions: Modest.}}]}}}`
+	const reviewed = `{version: 1, tools: {ping: {}, query: {rules: [{name: sane, message: Be modest., review: {model: judge, instructions: Modest.}}]}}}`
 	eachWay(t, "decided", func(t *testing.T, stream bool) {
 		r := start(t, setUp{policy: reviewed},
 			calls(years), says(`{"reason":"Too long.","approved":false}`), calls(week), says(`{"reason":"Fine.","approved":true}`))

@@ -24,7 +24,8 @@ type rule struct {
 // A Failure is a rule that a value did not pass.
 type Failure struct {
 	Rule      string // its name in the policy file, which can label a metric
-	Message   string // for the model or the client; it may quote the value, so it does not belong in a log
+	Message   string // for the model, or a caller that has the value; it may quote that, so it does not belong in a log
+	Redacted  string // the message without anything that could quote the value
 	Retry     bool   // the policy wants the model asked again, and not an error at once
 	Undecided bool   // the rule could not be evaluated, which fails it too
 }
@@ -58,11 +59,14 @@ func (e *Entry) Check(ctx context.Context, text string, reviewer Reviewer) Failu
 	return e.checkReviews(ctx, v, reviewer)
 }
 
-func (r *rule) failure() Failure { return Failure{Rule: r.name, Message: r.message, Retry: r.retry} }
+func (r *rule) failure() Failure {
+	return Failure{Rule: r.name, Message: r.message, Redacted: r.message, Retry: r.retry}
+}
 
 func (r *rule) undecided(cause string) Failure {
 	f := r.failure()
 	f.Undecided = true
 	f.Message += " (The rule could not be checked: " + receiver.Shorten(cause, maxCause) + ".)"
+	f.Redacted += " (The rule could not be checked.)"
 	return f
 }

@@ -64,6 +64,10 @@ func parseInstant(text string) (time.Time, bool) {
 	return instant, err == nil
 }
 
+// expands finds what a tool may expand into a way out: a variable at the start, or a dot, a slash, a backslash or
+// a NUL that is percent-encoded, once or more.
+var expands = regexp.MustCompile(`(?i)^\$[{(]|^\$\w+(/|$)|^%\w+%(/|$)|%(25)*(2e|2f|5c|00)`)
+
 // pathWithin reports whether a path stays in a folder, by its text alone. A relative path starts from the folder
 // if that is absolute, and otherwise from where the folder does.
 func pathWithin(pathValue, folderValue ref.Val) ref.Val {
@@ -71,7 +75,7 @@ func pathWithin(pathValue, folderValue ref.Val) ref.Val {
 	if !isPlainPath(folder) || slices.Contains(strings.Split(folder, "/"), "..") {
 		return types.NewErr("the folder %.40q is not a plain path with forward slashes", folder)
 	}
-	if !isPlainPath(name) || path.IsAbs(name) && !path.IsAbs(folder) {
+	if !isPlainPath(name) || expands.MatchString(name) || path.IsAbs(name) && !path.IsAbs(folder) {
 		return types.False
 	}
 	rest := segments(name)

@@ -82,16 +82,24 @@ func (r *reader) policy(root *yaml.Node) *Policy {
 }
 
 func (r *reader) section(entries, unlisted *yaml.Node, defaults *Entry) section {
-	s := section{entries: map[string]*Entry{}, refuseUnlisted: r.word(unlisted, "allow", "refuse") == "refuse"}
-	for name, entry := range r.pairs(entries) {
-		s.entries[name.Value] = r.entry(entry, *defaults)
+	s := section{entries: map[string]*Entry{}}
+	for name, node := range r.pairs(entries) {
+		entry := r.entry(node, *defaults)
+		s.entries[name.Value] = entry
+		// A client could escape a rule for one name by choosing another. Those of defaults hold for any.
+		if len(entry.rules) > len(defaults.rules) {
+			s.refuseUnlisted = true
+		}
+	}
+	if unlisted != nil {
+		s.refuseUnlisted = r.word(unlisted, "allow", "refuse") == "refuse"
 	}
 	return s
 }
 
 // entry returns e with what the node changes and adds.
 func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
-	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "aliases", "rules")
+	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "show_reasoning", "aliases", "rules")
 	if f["mode"] != nil {
 		var err error
 		if e.Mode, err = ParseMode(r.text(f["mode"])); err != nil {
@@ -99,6 +107,9 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 		}
 	}
 	e.AllowOverride = r.boolean(f["allow_override"], e.AllowOverride)
+	e.modeWritten = e.modeWritten || f["mode"] != nil
+	e.overrideWritten = e.overrideWritten || f["allow_override"] != nil
+	e.ShowReasoning = r.boolean(f["show_reasoning"], e.ShowReasoning)
 	e.Retries = r.integer(f["retries"], 0, maxRetries, e.Retries)
 	e.ThinkTokens = r.integer(f["think_tokens"], 1, maxThinkTokens, e.ThinkTokens)
 	e.Aliases = r.aliases(f["aliases"], slices.Clip(e.Aliases))

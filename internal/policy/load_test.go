@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"logitgate/internal/policy"
 	"logitgate/internal/receiver"
@@ -36,6 +38,7 @@ func settings(e *policy.Entry) string {
 }
 
 const full = `version: 1
+unlisted_tools: allow
 
 tools:
   edit:
@@ -59,6 +62,7 @@ defaults:
 
 const fullJSON = `{
 	"version": 1,
+	"unlisted_tools": "allow",
 	"tools": {"edit": {"mode": "off", "allow_override": false, "aliases": {"\/edits/*/a~1b": ["ab"]},
 		"rules": [{"name": "own", "expression": "value.n\n> 1", "message": "Too small \ud83d\ude00\/.", "on_failure": "error"}]}},
 	"defaults": {"retries": 0, "think_tokens": 64, "rules": [{"name": "shared", "expression": "name != 'edit'", "message": "No."}]}
@@ -162,6 +166,102 @@ func TestUnlistedNames(t *testing.T) {
 			t.Errorf("%q: %v, and %v", name, toolErr, schemaErr)
 		}
 	}
+}
+
+func TestARuleForOneNameRefusesTheOthers(t *testing.T) {
+	const rule = "{rules: [{name: r, message: m, expression: 'true'}]}"
+	for text, want := range map[string]string{
+		"tools: {a: " + rule + "}":                             "schemas",
+		"schemas: {a: " + rule + "}":                           "tools",
+		"tools: {a: " + rule + "}\nschemas: {a: " + rule + "}": "",
+		"tools: {a: " + rule + "}\nunlisted_tools: allow":      "tools schemas",
+		"tools: {a: {mode: soft}}":                             "tools schemas",
+		"tools: {a: {}}\ndefaults: " + rule:                    "tools schemas",
+	} {
+		p := parse(t, "version: 1\n"+text)
+		var open []string
+		if _, err := p.Tool("renamed"); err == nil {
+			open = append(open, "tools")
+		}
+		if _, err := p.Schema("renamed"); err == nil {
+			open = append(open, "schemas")
+		}
+		if got := strings.Join(open, " "); got != want {
+			t.Errorf("%s: takes unlisted %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestARequestCannotWeakenAModeThatIsSet(t *testing.T) {
+	const masked, all = "strict think-first draft-first", "strict think-first draft-first soft off"
+	for text, want := range map[string]string{
+		"tools: {a: {}}":                                               all,
+		"tools: {a: {mode: strict}}":                                   masked,
+		"tools: {a: {mode: think-first}}":                              masked,
+		"defaults: {mode: strict}":                                     masked,
+		"defaults: {mode: off}\ntools: {a: {mode: soft}}":              masked + " soft",
+		"tools: {a: {mode: off}}":                                      all,
+		"tools: {a: {mode: strict, allow_override: true}}":             all,
+		"defaults: {allow_override: true}\ntools: {a: {mode: strict}}": all,
+		"tools: {a: {mode: soft, allow_override: false}}":              "soft",
+	} {
+		entry := tool(t, parse(t, "version: 1\n"+text), "a")
+		var allowed []string
+		for name := range strings.FieldsSeq(all) {
+			if _, err := entry.Choose(policy.Mode(name)); err == nil {
+				allowed = append(allowed, name)
+			}
+		}
+		if got := strings.Join(allowed, " "); got != want {
+			t.Errorf("%s: allows %q, want %q", text, got, want)
+		}
+	}
+}
+
+// The file has every key of the first release. Do not edit it.
+func TestAReleasedPolicyOpensWhole(t *testing.T) {
+	p, err := policy.Load("testdata/version1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	edit, other := tool(t, p, "edit_file"), tool(t, p, "other")
+	if settings(edit) != "soft false 4 256" || settings(other) != "strict true 1 256" {
+		t.Errorf("got %s, and %s", settings(edit), settings(other))
+	}
+	aliases := []receiver.Alias{{Place: []string{}, Name: "file", Key: "path"}, {Place: []string{"edits", "*"}, Name: "oldText", Key: "old_text"}}
+	if !reflect.DeepEqual(edit.Aliases, aliases) {
+		t.Errorf("got the aliases %+v", edit.Aliases)
+	}
+	failures := edit.Check(t.Context(), `{"path": "../a", "force": true}`, nil)
+	if failures.String() != "gentle: Do not force.\nworkspace: Stay in /workspace." || !failures[0].Retry || failures[1].Retry {
+		t.Errorf("got %+v", failures)
+	}
+
+	report, err := p.Schema("report")
+	if err != nil || report.Mode != policy.ThinkFirst {
+		t.Fatal(report, err)
+	}
+	if got := report.Check(t.Context(), `{"start": "2025-01-01", "end": "2025-03-01"}`, nil).String(); got != "month: At most 30 days." {
+		t.Errorf("got %s", got)
+	}
+	var reviewer recordingReviewer
+	report.Check(t.Context(), `{"start": "2025-01-01", "end": "2025-01-02"}`, &reviewer)
+	review := policy.Review{
+		Instructions: "It holds no password.", Model: "reviewer", URL: "http://reviewer:8000/v1", KeyVariable: "REVIEWER_KEY", Timeout: 5 * time.Second,
+	}
+	if reviewer.asked != review {
+		t.Errorf("got the review %+v", reviewer.asked)
+	}
+	if _, err := p.Schema("other"); err == nil {
+		t.Error("an unlisted schema was taken")
+	}
+}
+
+type recordingReviewer struct{ asked policy.Review }
+
+func (r *recordingReviewer) Review(_ context.Context, q policy.Question) (policy.Verdict, error) {
+	r.asked = q.Review
+	return policy.Verdict{Approved: true}, nil
 }
 
 func TestNoPolicy(t *testing.T) {

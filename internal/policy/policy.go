@@ -28,6 +28,17 @@ func ParseMode(name string) (Mode, error) {
 	return Mode(name), nil
 }
 
+// strength orders the modes by what they guarantee. Those that end in a masked pass are equal.
+func (m Mode) strength() int {
+	switch m {
+	case Off:
+		return 0
+	case Soft:
+		return 1
+	}
+	return 2
+}
+
 // A Policy says how each tool and each response schema is treated. It is immutable. The nil Policy stands for
 // none: it gives every name the built-in defaults, and has no rules.
 type Policy struct {
@@ -47,6 +58,9 @@ type Entry struct {
 	Retries       int  // how many more times the model is asked, after an invalid value or a failed rule
 	ThinkTokens   int  // the most tokens of free reasoning or of a draft
 	Aliases       []receiver.Alias
+	ShowReasoning bool // the client may have the model's reasoning, although the rules do not see it
+
+	modeWritten, overrideWritten bool // the file has the key, in this entry or under defaults
 
 	subject string // such as: the tool "edit"
 	name    string
@@ -90,13 +104,15 @@ func (e Entry) named(kind, name string) *Entry {
 }
 
 // Choose returns the mode for a request that asks for the given one, or for none if that is empty. It fails,
-// with a message for the client, if the policy fixes another.
+// with a message for the client, if the policy fixes another, or sets a stronger one and allows no override outright.
 func (e *Entry) Choose(requested Mode) (Mode, error) {
 	switch {
 	case requested == "":
 		return e.Mode, nil
 	case requested != e.Mode && !e.AllowOverride:
 		return "", fmt.Errorf("the policy fixes the mode of %s at %s", e.subject, e.Mode)
+	case requested.strength() < e.Mode.strength() && e.modeWritten && !e.overrideWritten:
+		return "", fmt.Errorf("the policy sets the mode of %s to %s, and a request cannot weaken that to %s", e.subject, e.Mode, requested)
 	}
 	return requested, nil
 }

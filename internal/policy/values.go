@@ -41,7 +41,7 @@ func celValue(v *jsonvalue.Value) ref.Val {
 		for _, member := range v.Members {
 			members[types.String(member.Name)] = celValue(member.Value)
 		}
-		return types.NewRefValMap(types.DefaultTypeAdapter, members)
+		return object{types.NewRefValMap(types.DefaultTypeAdapter, members), spellingsOf(v)}
 	}
 	return types.Bool(v.Kind == jsonvalue.True)
 }

@@ -19,7 +19,7 @@ import (
 
 const rules = `
 version: 1
-unlisted_tools: refuse
+unlisted_schemas: allow
 tools:
   pay:
     rules: [{name: small, expression: value.amount <= 100, message: Too much.}]

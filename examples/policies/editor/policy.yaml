@@ -1,11 +1,12 @@
 # Models tend to invent a key after a long string in a nested array. The strict mode makes that impossible.
-# A request may choose the soft mode, which drops such keys and maps the aliases. The rule holds in both.
+# allow_override lets a request choose a weaker mode, such as soft, which drops such keys and maps the aliases.
+# The rule holds in every mode.
 version: 1
-unlisted_tools: refuse
 
 tools:
   edit_file:
     mode: strict
+    allow_override: true
     aliases:
       /path: [file, file_path]
       /edits/*/old_text: [oldText, old_string]

@@ -1,6 +1,5 @@
 # A schema can say that start and end are dates. It cannot say how they relate.
 version: 1
-unlisted_tools: refuse
 
 tools:
   query_metric:
