@@ -46,27 +46,34 @@ type answer struct {
 	language *grammar.Grammar // of an answer that is not JSON, unless its mode is off
 }
 
-// readAnswer returns nil if the answer is free text.
-func readAnswer(body *value, p *policy.Policy, requested policy.Mode) (*answer, error) {
+// readAnswer leaves the request's answer nil if it is free text.
+func (q *request) readAnswer(requested policy.Mode) error {
+	body := q.body
+	for _, key := range unreadKeys {
+		if v := get(body, key); v != nil && constrains(key, v) {
+			return unreadable{v}
+		}
+	}
 	kind, at, err := findAnswer(body)
 	if at == nil || err != nil {
-		return nil, err
+		return err
 	}
 	a := &answer{members: object("response_format", get(body, "response_format"), "structured_outputs", get(body, "structured_outputs"))}
-	name, written := "", at
+	written := at
 	var spec grammar.Spec
 	switch kind {
 	case "json_schema":
-		name, a.schemaText = textOf(get(at, "json_schema", "name")), get(at, "json_schema", "schema")
+		a.name = textOf(get(at, "json_schema", "name"))
+		a.schemaText = get(at, "json_schema", "schema")
 		if a.schemaText == nil {
-			return nil, refuse("/response_format", "response_format has no json_schema with a schema")
+			return refuse("/response_format", "response_format has no json_schema with a schema")
 		}
 	case "json_object":
 		a.schemaText = cmp.Or(get(at, "schema"), anyObject)
 	case "json":
 		if at.Kind == jsonvalue.String {
 			if written, err = jsonvalue.Parse(at.Text); err != nil {
-				return nil, refuse(pointer(at), "%s is not JSON: %v", pointer(at), err)
+				return refuse(pointer(at), "%s is not JSON: %v", pointer(at), err)
 			}
 		}
 		a.schemaText = written
@@ -74,30 +81,40 @@ func readAnswer(body *value, p *policy.Policy, requested policy.Mode) (*answer, 
 		spec, a.form = grammar.Spec{Kind: grammar.Choice, Text: compact(at)}, "exactly one of these strings, without its quotes: "+compact(at)
 	case "regex", "grammar":
 		if at.Kind != jsonvalue.String {
-			return nil, refuse(pointer(at), "%s must be a string", pointer(at))
+			return refuse(pointer(at), "%s must be a string", pointer(at))
 		}
 		spec, a.form = textSpec(kind, at.Text)
 	default:
-		return nil, unreadable{at}
+		return unreadable{at}
 	}
-	a.name = name
 	if a.schemaText != nil {
 		a.form = schemaForm + compact(a.schemaText)
 	}
 	if get(body, "guided_"+kind) == at {
 		a.members = translateGuided(body, kind, written)
 	}
-	if err := a.settle(p.Schema, name, requested, pointer(at)); err != nil || a.schemaText != nil || a.mode == policy.Off {
-		return a, err
+	if kind == "json_object" && a.schemaText != anyObject {
+		// Only llama.cpp takes a schema there. vLLM would mask for any object.
+		a.members = with(a.members, "response_format", responseFormat(a.schemaText))
+	}
+	if kind == "json_schema" || kind == "json_object" && a.schemaText != anyObject {
+		at = a.schemaText
+	}
+	q.answer = a
+	if err := q.settle(&a.target, q.policy.Schema, a.name, requested, pointer(at)); err != nil || a.schemaText != nil || a.mode == policy.Off {
+		return err
 	}
 	source, err := grammar.Parse(spec)
 	if err == nil {
 		a.language, err = byteCompiler().Compile(source)
 	}
 	if err != nil {
-		return nil, refuse(pointer(at), "%s: %v", pointer(at), err)
+		return refuse(pointer(at), "%s: %v", pointer(at), err)
 	}
-	return a, nil
+	for _, n := range source.Notes() {
+		q.note(pointer(at)+n.Pointer, n.Message)
+	}
+	return nil
 }
 
 // findAnswer returns the one member that constrains the answer, if there is one.
@@ -129,6 +146,10 @@ func findAnswer(body *value) (kind string, at *value, err error) {
 	return kind, at, err
 }
 
+func hasGuidedKey(body *value) bool {
+	return slices.ContainsFunc(guidedKeys, func(key string) bool { return get(body, key) != nil })
+}
+
 // translateGuided prefers response_format, which every backend knows.
 func translateGuided(body *value, kind string, constraint *value) *value {
 	options := get(body, "structured_outputs")
@@ -136,9 +157,13 @@ func translateGuided(body *value, kind string, constraint *value) *value {
 		options = with(options, "whitespace_pattern", pattern)
 	}
 	if kind == "json" && options == nil {
-		return object("response_format", object("type", "json_schema", "json_schema", object("name", "answer", "schema", constraint)))
+		return object("response_format", responseFormat(constraint))
 	}
 	return object("structured_outputs", with(options, kind, constraint))
+}
+
+func responseFormat(schema *value) *value {
+	return object("type", "json_schema", "json_schema", object("name", "answer", "schema", schema))
 }
 
 func textSpec(kind, text string) (spec grammar.Spec, form string) {

@@ -74,6 +74,11 @@ func (x *exchange) receive(response *http.Response, r *reply, progress func()) e
 		} else if get(v, "error") != nil {
 			f := badGateway("the backend failed: %s", compact(get(v, "error")))
 			f.body = text
+			// A stream's status is 200 already, so vLLM gives the error's own as its code. Clients would retry a 502.
+			if code, _ := integerOf(get(v, "error", "code")); code >= http.StatusBadRequest && code < 600 {
+				f.status = int(code)
+				f.outcome = blame(f.status)
+			}
 			return f
 		} else if err := r.add(v, member); err != nil {
 			return badGateway("the backend's reply %v", err)

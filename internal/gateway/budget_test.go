@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 )
 
@@ -33,11 +34,49 @@ func TestAForceClosedCallIsWithheld(t *testing.T) {
 	})
 }
 
-func TestAForceClosedAnswerKeepsItsFlag(t *testing.T) {
-	const reply = `{"choices":[{"message":{"content":"{\"n\":0}"},"finish_reason":"stop","stop_reason":"force_closed"}]}`
-	eachWay(t, "answer", func(t *testing.T, stream bool) {
-		r := start(t, ruled, raw(200, "application/json", reply))
-		holds(t, "response", r.chat(schema+`,"vllm_xargs":{"logitgate_budget":1}`, stream).wire, `"stop_reason":"force_closed"`)
-		holds(t, "request", r.sent()[0], `"logitgate_budget":1`)
+func TestAForceClosedAnswerHasItsOwnOutcome(t *testing.T) {
+	const budget = `,"vllm_xargs":{"logitgate_budget":1}`
+	closed := whole(`"message":{"content":"{\"n\":0}"},"finish_reason":"stop","stop_reason":"force_closed"`)
+	flagged := []string{`"stop_reason":"force_closed"`, `"finish_reason":"stop"`}
+	play(t, []scene{
+		{name: "no policy", request: schema + budget, script: []line{closed}, outcome: forceClosed, text: `{"n":0}`, wire: flagged,
+			passes: [][]string{{`"logitgate_budget":1`}}},
+		{name: "under a rule", setUp: ruled, request: schema + budget, script: []line{closed}, outcome: forceClosed, text: `{"n":0}`, wire: flagged},
+		{name: "ended in time", request: schema + budget, script: []line{says(one)}, text: one},
 	})
+
+	cut := line{text: "{", finish: "length"}
+	for _, script := range [][]line{{closed, cut}, {cut, closed}} {
+		got := start(t, setUp{}, script...).chat(schema+budget+`,"n":2`, false)
+		same(t, "beside a choice that is not valid", textOf(get(got.report, "outcome")), "truncated")
+	}
+
+	r := start(t, setUp{}, closed)
+	r.chat(`"response_format":{"type":"structural_tag"}`+budget, false)
+	same(t, "relayed", r.counted(passThroughMode, forceClosed), 1)
+}
+
+func TestABudgetCannotGoWithToolsOnAnyRoute(t *testing.T) {
+	const budget = `"vllm_xargs":{"logitgate_budget":1}`
+	for body, status := range map[string]int{
+		tools + "," + budget: 400,
+		tools + `,"vllm_xargs":{"\u006cogitgate_budget":true}`:                    400,
+		tools + `,"temperature":NaN,` + budget:                                    400,
+		tools + `,"sampling_params":{"extra_args":{"logitgate_budget":1}}`:        400,
+		`"chat_template_kwargs":{` + tools + "}," + budget:                        400,
+		`"requests":[{"params":{` + tools + "," + budget + "}}]":                  400,
+		`"tools":[],` + budget:                                                    200,
+		`"metadata":{"tools":["a"]},` + budget:                                    200,
+		`"input":"logitgate_budget","vllm_xargs":{"logitgate_budget":0},` + tools: 200,
+	} {
+		body = "{" + question + "," + body + "}"
+		for _, path := range []string{"/v1/responses", "/v1/messages", "/invocations", chatPath + "/batch", chatPath} {
+			if path == chatPath && status == http.StatusOK {
+				continue // the reply would have to be a completion
+			}
+			r := start(t, setUp{}, fine)
+			same(t, path+" "+body, r.post(path, body).StatusCode, status)
+			same(t, "reaches the backend as it is", slices.Equal(r.sent(), []string{body}), status == http.StatusOK)
+		}
+	}
 }

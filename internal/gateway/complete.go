@@ -3,7 +3,6 @@ package gateway
 import (
 	"io"
 	"maps"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -23,12 +22,12 @@ func (x *exchange) complete(q *request) error {
 	group, ctx := errgroup.WithContext(x.r.Context())
 	group.SetLimit(concurrentTurns)
 	for i := range turns {
-		turns[i] = &turn{exchange: x, request: q, index: i, out: out, reasoning: map[string]*strings.Builder{}}
+		turns[i] = &turn{exchange: x, request: q, index: i, out: out, streamed: map[string]*strings.Builder{}}
 		group.Go(func() error { return turns[i].run(ctx) })
 	}
 	err := group.Wait()
 
-	total := report{Outcome: ok, Mode: x.mode}
+	total := report{Outcome: ok, Mode: x.mode, Notes: q.specNotes}
 	var usage *value
 	for _, t := range turns {
 		total.add(t.report)
@@ -63,10 +62,44 @@ func (x *exchange) writeCompletion(turns []*turn, usage, report *value) {
 }
 
 func (t *turn) finalChoice(member string) *value {
-	choice := object("index", number(int64(t.index)), member, t.finalMessage(), "logprobs", null, "finish_reason", t.result.finish)
-	if slices.ContainsFunc(t.tools, (*target).HasRules) {
-		// Tokens also spell the calls that the backend's parser has left out, which no rule has seen.
-		return overlay(choice, without(t.result.choice, "logprobs", "token_ids"))
+	finish := t.result.finish
+	if t.legacy && finish == "tool_calls" {
+		finish = "function_call"
 	}
+	choice := object("index", number(int64(t.index)), member, t.finalMessage(), "logprobs", null, "finish_reason", finish)
 	return overlay(choice, t.result.choice)
+}
+
+// finalMessage returns what the client has not been sent of the choice's message.
+func (t *turn) finalMessage() *value {
+	r := t.result
+	m := object()
+	if !t.stream {
+		m = object("role", "assistant", "content", null, "refusal", null)
+	}
+	for _, key := range reasoningKeys {
+		if rest := continuation(t.streamedText(key), t.heldReasoning(key)); rest != "" {
+			m = with(m, key, quoted(rest))
+		}
+	}
+	if rest := t.unsentContent(); rest != "" || !t.stream && r.calls == nil && r.refusal.Len() == 0 {
+		m = with(m, "content", quoted(rest))
+	}
+	if r.refusal.Len() > 0 {
+		m = with(m, "refusal", quoted(r.refusal.String()))
+	}
+	if r.calls != nil && t.legacy {
+		m = with(m, "function_call", get(r.calls[0].json(), "function"))
+	} else if r.calls != nil {
+		calls := array()
+		for i, c := range r.calls {
+			written := c.json()
+			if t.stream {
+				written = overlay(object("index", number(int64(i))), written)
+			}
+			calls.Items = append(calls.Items, written)
+		}
+		m = with(m, "tool_calls", calls)
+	}
+	return overlay(m, r.message)
 }

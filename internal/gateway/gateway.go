@@ -159,23 +159,22 @@ func (x *exchange) chat() error {
 	if q.receipt != nil && x.config.Receipts == nil {
 		return refuse("/"+ownKey+"/receipt", "receipts need a gateway that was started with --sidecar")
 	}
-	if q.tools != nil || q.answer != nil {
+	if q.isChecked() {
 		x.mode = q.mode()
 		return x.complete(q)
 	}
 	if q.body != body {
 		text = compact(q.body)
 	}
-	x.relay(text)
+	// Without a policy, a client may get calls of what it has declared in a form of its own.
+	x.relay(text, q.policy == nil && (q.unread != nil || declaresTools(body)))
 	return nil
 }
 
 // readBody reads a body that the gateway has to understand.
 func (x *exchange) readBody() (string, error) {
-	for _, encoding := range x.r.Header.Values("Content-Encoding") {
-		if !strings.EqualFold(encoding, "identity") {
-			return "", refuse("", "the gateway cannot read a compressed request").as(http.StatusUnsupportedMediaType, "unsupported_encoding")
-		}
+	if x.isCompressed() {
+		return "", refuse("", "the gateway cannot read a compressed request").as(http.StatusUnsupportedMediaType, "unsupported_encoding")
 	}
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // fails only on a closed connection, as the read will

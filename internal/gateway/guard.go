@@ -36,7 +36,7 @@ func (x *exchange) guard() error {
 	}
 	x.replaceBody(text)
 	// An engine may read JSON whatever the content type says, but no JSON starts as a form does.
-	isForm := strings.HasPrefix(fold(x.r.Header.Get("Content-Type")), "multipart/") && strings.HasPrefix(strings.TrimLeft(text, "\r\n"), "--")
+	isForm := x.isMultipart() && strings.HasPrefix(strings.TrimLeft(text, "\r\n"), "--")
 	if blank(text) || isForm || slices.Contains(countingPaths, x.r.URL.EscapedPath()) {
 		return nil
 	}

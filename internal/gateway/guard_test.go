@@ -75,7 +75,15 @@ func TestWrongRequests(t *testing.T) {
 		`"tools":[{"function":{"name":"other"}}]`: "does not list the tool",
 		`"tools":[{"function":{"name":"ping","parameters":{"type":1}}}]`: "/tools/0/function/parameters",
 		`"tools":[{"type":"custom","custom":{"name":"query"}}]`:          "cannot check /tools/0",
-		`"functions":[{"name":"query"}]`:                                 "cannot check /functions",
+		`"functions":[{"name":"other"}]`:                                 "does not list the tool",
+		tools + `,"functions":[{"name":"query"}]`:                        "not both",
+		`"functions":[{"name":"query"}],"function_call":{"name":"ping"}`: "/function_call names",
+		tools + allowing("auto", "other"):                                "/tool_choice/allowed_tools/tools/0 names",
+		tools + allowing("any", "ping"):                                  "auto or required",
+		tools + allowing("required"):                                     "no tool is allowed",
+		tools + `,"tool_choice":{"type":"allowed_tools"}`:                "needs a mode",
+		tools + `,"tool_choice":{"type":"web_search"}`:                   "cannot check /tool_choice",
+		schema + `,"vllm_xargs":{"logitgate_closed_objects":"no"}`:       "must be 0 or 1",
 		`"json_schema":` + shape:                                         "cannot check /json_schema",
 		`"response_format":{"type":"structural_tag"}`:                    "cannot check /response_format",
 		`"structured_outputs":{"structural_tag":"{}"}`:                   "cannot check",
@@ -106,12 +114,12 @@ func TestWrongRequests(t *testing.T) {
 	holds(t, "a wrong pattern", r.chat(`"guided_regex":"("`, false).wire, `"param":"/guided_regex"`)
 	holds(t, "no messages", r.post(chatPath, "{"+tools+"}").wire, "messages must be")
 	holds(t, "an array", r.post(chatPath, "[]").wire, "not an object")
-	holds(t, "a mode that cannot be kept", r.chat(`"functions":[1]`+inMode("soft"), false).wire, "cannot check")
+	holds(t, "a mode that cannot be kept", r.chat(`"tools":[{"type":"custom"}]`+inMode("soft"), false).wire, "cannot check")
 	same(t, "compressed", r.post(chatPath, "{}", "Content-Encoding", "gzip").StatusCode, http.StatusUnsupportedMediaType)
 }
 
 func TestWithoutAPolicyUnreadFormsAreRelayed(t *testing.T) {
-	for _, members := range []string{`"functions":[{"name":"query"}]`, both + `,"tool_choice":{"type":"allowed_tools"}`, `"response_format":{"type":"structural_tag"}`} {
+	for _, members := range []string{`"tools":[{"type":"web_search"}]`, `"chat_template_kwargs":{` + tools + `}`, `"response_format":{"type":"structural_tag"}`} {
 		r := start(t, setUp{}, calls(years))
 		same(t, "calls", strings.Join(r.chat(members, false).calls, ""), years)
 		same(t, "body", r.sent()[0], "{"+question+","+members+"}")
@@ -119,10 +127,35 @@ func TestWithoutAPolicyUnreadFormsAreRelayed(t *testing.T) {
 }
 
 func TestNoCallAnswersARequestWithoutTools(t *testing.T) {
+	eachWay(t, "no policy", func(t *testing.T, stream bool) {
+		holds(t, "response", start(t, setUp{}, calls(years)).chat(`"user":"u"`, stream).wire, `"code":"invalid"`, "!query")
+	})
 	eachWay(t, "template", func(t *testing.T, stream bool) {
 		r := start(t, ruled, calls(years))
 		got := r.chat(`"chat_template_kwargs":{`+tools+`}`, stream)
 		holds(t, "response", got.wire, `"code":"invalid"`, "!query")
 		same(t, "counted", r.counted(passThroughMode, invalid), 1)
 	})
+}
+
+func TestAPolicyHoldsWithNoFurtherKeys(t *testing.T) {
+	const set = `{version: 1, tools: {query: {mode: strict, rules: [{name: r, expression: value.days <= 30, message: No.}]}},
+		schemas: {count: {mode: strict, rules: [{name: r, expression: value.n < 9, message: No.}]}}}`
+	for members, message := range map[string]string{
+		`"tools":[` + strings.Replace(query, "query", "query2", 1) + `]`: "does not list the tool",
+		strings.Replace(schema, "count", "count2", 1):                    "does not list the response schema",
+		`"guided_json":` + shape:                                         "does not list the response schema",
+		`"tools":[` + query + `]` + inMode("off"):                        "cannot weaken",
+		schema + `,"logitgate":{"schema":"soft"}`:                        "cannot weaken",
+	} {
+		got := start(t, setUp{policy: set}).chat(members, false)
+		same(t, members, got.StatusCode, http.StatusBadRequest)
+		holds(t, members, got.wire, message, `"code":"refused_by_policy"`)
+	}
+}
+
+func TestGuidedFieldsOnOtherRoutesAreNotIgnored(t *testing.T) {
+	r := start(t, setUp{}, fine)
+	r.post("/v1/completions", `{"prompt":"Pick.","guided_choice":["a"]}`)
+	same(t, "body", r.sent()[0], `{"prompt":"Pick.","guided_choice":["a"],"structured_outputs":{"choice":["a"]}}`)
 }

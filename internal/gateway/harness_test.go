@@ -72,6 +72,9 @@ func raw(status int, contentType, body string) line {
 	}}
 }
 
+// whole is a reply of one choice with these members, which is never streamed.
+func whole(members string) line { return raw(200, "application/json", `{"choices":[{`+members+`}]}`) }
+
 func chunk(delta, finish string) string {
 	return event(`{"id":"c","choices":[{"index":0,"delta":` + delta + `,"finish_reason":` + cmp.Or(finish, "null") + `}]}`)
 }
@@ -241,6 +244,9 @@ func (r *rig) read(response *http.Response) result {
 			m := cmp.Or(get(choices[0], "message"), get(choices[0], "delta"))
 			got.text, got.reasoning = got.text+textOf(get(m, "content")), got.reasoning+textOf(get(m, "reasoning"))
 			got.refusal, got.finish = got.refusal+textOf(get(m, "refusal")), got.finish+textOf(get(choices[0], "finish_reason"))
+			if made := get(m, "function_call"); made != nil {
+				got.calls = append(got.calls, "function_call "+textOf(get(made, "name"))+" "+textOf(get(made, "arguments")))
+			}
 			for _, c := range itemsOf(get(m, "tool_calls")) {
 				got.calls = append(got.calls, textOf(get(c, "function", "name"))+" "+textOf(get(c, "function", "arguments")))
 			}
@@ -287,6 +293,7 @@ type scene struct {
 	rejected        bool
 	text, reasoning string
 	streamedText    string // if it differs
+	streamedThought string // likewise, of the reasoning
 	calls           []string
 	passes          [][]string // what each pass's body holds
 	wire            []string   // what the response holds
@@ -296,13 +303,15 @@ func play(t *testing.T, scenes []scene) {
 	for _, s := range scenes {
 		eachWay(t, s.name, func(t *testing.T, stream bool) {
 			r := start(t, s.setUp, s.script...)
-			got, text, want := r.chat(s.request, stream), s.text, cmp.Or(s.outcome, ok)
+			got, want := r.chat(s.request, stream), cmp.Or(s.outcome, ok)
+			text, reasoning := s.text, s.reasoning
 			if stream {
+				reasoning = cmp.Or(s.streamedThought, reasoning)
 				text = cmp.Or(s.streamedText, text)
 			}
 			same(t, "outcome", outcome(textOf(get(got.report, "outcome"))), want)
 			same(t, "text", got.text, text)
-			same(t, "reasoning", got.reasoning, s.reasoning)
+			same(t, "reasoning", got.reasoning, reasoning)
 			same(t, "calls", fmt.Sprint(got.calls), fmt.Sprint(s.calls))
 			same(t, "passes", len(r.sent()), len(s.script))
 			same(t, "has an error", got.problem != nil, s.rejected)

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	"logitgate/grammar"
@@ -10,6 +10,11 @@ import (
 
 // proseStart is the start of a text that is neither an object nor a call in any format.
 var proseStart = object("type", "regex", "pattern", `[ \t\r\n]{0,4}[^ \t\r\n{\[<]`)
+
+// sendsOneGrammar reports whether the gateway writes the grammar of the calls, which it can only for functions.
+func (t *turn) sendsOneGrammar() bool {
+	return t.config.Format != nil && t.unread == nil && !slices.ContainsFunc(t.tools, func(tool *target) bool { return tool.opaque })
+}
 
 // mayDecline reports whether a pass's one grammar lets the model write prose, which a second pass replaces.
 // Otherwise a model that would decline in prose is left with little but a call to a tool that does not fit.
@@ -30,15 +35,18 @@ func (t *turn) tag(p pass, choice *value, maskAnswer bool) (*value, error) {
 	for _, tool := range t.tools {
 		parameters := anyObject
 		if t.masksCall(tool) {
-			parameters = tool.schemaText
+			parameters = t.maskSchema(tool)
 		}
 		tools.Items = append(tools.Items, object("function", object("name", tool.tool, "parameters", parameters)))
 	}
 	spec := object("tools", tools, "tool_choice", choice, "parallel_tool_calls", get(t.body, "parallel_tool_calls"))
+	if t.openObjects {
+		spec = with(spec, "arguments", object("objects", "open"))
+	}
 	if !maskAnswer {
 		return t.config.printTag(spec)
 	}
-	tag, err := t.config.printTag(with(spec, "response_schema", t.answer.schemaText))
+	tag, err := t.config.printTag(with(spec, "response_schema", t.maskSchema(&t.answer.target)))
 	if err != nil || !t.mayDecline(p) {
 		return tag, err
 	}
@@ -49,11 +57,11 @@ func (t *turn) tag(p pass, choice *value, maskAnswer bool) (*value, error) {
 }
 
 func (c Config) printTag(spec *value) (*value, error) {
-	var reasoning *value
+	reasoning := no
 	if c.InlineReasoning {
 		reasoning = yes
 	}
-	spec = with(with(spec, "format", c.Format), "reasoning", cmp.Or(reasoning, &value{Kind: jsonvalue.False}))
+	spec = with(with(spec, "format", c.Format), "reasoning", reasoning)
 	tag, err := grammar.PrintTools(compact(spec), byteVocabulary())
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ type value = jsonvalue.Value
 var (
 	null = &value{Kind: jsonvalue.Null}
 	yes  = &value{Kind: jsonvalue.True}
+	no   = &value{Kind: jsonvalue.False}
 )
 
 func quoted(text string) *value    { return &value{Kind: jsonvalue.String, Text: text} }
@@ -98,6 +99,18 @@ func integerOf(v *value) (int64, bool) {
 	}
 	n, err := strconv.ParseInt(v.Text, 10, 64)
 	return n, err == nil
+}
+
+// flagOf reads an option of vllm_xargs, which is 0 or 1 in any spelling that Python takes for equal.
+func flagOf(v *value) (on, isFlag bool) {
+	switch v.Kind {
+	case jsonvalue.True, jsonvalue.False:
+		return v.Kind == jsonvalue.True, true
+	case jsonvalue.Number:
+		n, _ := strconv.ParseFloat(v.Text, 64)
+		return n == 1, n == 0 || n == 1
+	}
+	return false, false
 }
 
 // with returns an object in which a member is replaced where it stood, or added. Nil removes it.

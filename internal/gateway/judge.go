@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,9 +23,6 @@ func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, f
 		return t.judgeAnswer(ctx, r)
 	}
 	if t.answer != nil && (t.answer.mode != policy.Off || t.answer.HasRules()) {
-		if t.answer.HasRules() && !blank(r.text) {
-			r.dropTokens()
-		}
 		r.text = "" // a client would take it for the answer
 	}
 	for i, c := range r.calls {
@@ -65,7 +61,7 @@ func (t *turn) misuse(p pass, r *reply) string {
 		return "only one tool may be called"
 	}
 	for _, c := range r.calls {
-		if t.tool(c.name) == nil {
+		if tool := t.tool(c.name); tool == nil || tool.opaque != c.custom {
 			return fmt.Sprintf("there is no tool named %.128q", c.name)
 		} else if t.named != "" && c.name != t.named {
 			return fmt.Sprintf("only the tool %.128q may be called", t.named)
@@ -119,7 +115,8 @@ func (t *turn) verdict(ctx context.Context, target *target, text string, problem
 	}
 	reviewer := policy.ChatReviewer{Backend: t.backend.String(), Authorization: t.r.Header.Get("Authorization")}
 	for _, broken := range target.Check(ctx, text, reviewer) {
-		f := failure{Choice: t.index, Tool: target.tool, Cause: ruleFailed, Rule: broken.Rule, Message: broken.Message, Undecided: broken.Undecided}
+		f := failure{Choice: t.index, Tool: target.tool, Cause: ruleFailed, Rule: broken.Rule, Message: broken.Redacted, Undecided: broken.Undecided}
+		f.detail = broken.Message
 		if broken.Retry {
 			f.retries = target.Retries
 		}
@@ -139,33 +136,4 @@ func (t *turn) countFailures(found failures) {
 // mostRetries is the bound for a failure that belongs to no one tool.
 func (t *turn) mostRetries() int {
 	return slices.MaxFunc(t.targets(), func(a, b *target) int { return cmp.Compare(a.Retries, b.Retries) }).Retries
-}
-
-// watchesMarkup reports whether a call left in the text could get round a check.
-func (t *turn) watchesMarkup() bool {
-	return slices.ContainsFunc(t.tools, func(tool *target) bool { return tool.mode != policy.Off || tool.HasRules() })
-}
-
-func (t *turn) hasMarkup(r *reply) bool { return t.watchesMarkup() && markupAt(r.text) >= 0 }
-
-// hermesCall finds a call's name and arguments. The receiver could take the whole for a tool's free-form arguments.
-var hermesCall = regexp.MustCompile(`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?:arguments|parameters)"\s*:((?s).*)\}\s*(?:</tool_call>\s*)?$`)
-
-// recoverCalls takes calls of soft tools out of a text that ends with them. A backend's parser leaves them there
-// for the very slips that the receiver mends, such as a broken escape.
-func (t *turn) recoverCalls(r *reply) {
-	at := markupAt(r.text)
-	if r.calls != nil || at < 0 || t.choice == "none" || ending(r.finish, r.refusal.Len() > 0) != ok || !strings.HasPrefix(r.text[at:], hermesOpens) {
-		return
-	}
-	var calls []*call
-	for written := range strings.SplitSeq(r.text[at+len(hermesOpens):], hermesOpens) {
-		parts := hermesCall.FindStringSubmatch(written)
-		if parts == nil || t.tool(parts[1]) == nil || t.tool(parts[1]).mode != policy.Soft || len(calls) == maxCalls {
-			return
-		}
-		// The marker stays for the receiver to take off and report.
-		calls = append(calls, &call{id: newCallID(), name: parts[1], arguments: hermesOpens + parts[2]})
-	}
-	r.text, r.calls, r.finish = r.text[:at], calls, "tool_calls"
 }

@@ -7,6 +7,7 @@ type outcome string
 
 const (
 	ok           outcome = "ok"
+	forceClosed  outcome = "force_closed"
 	truncated    outcome = "truncated"
 	refusal      outcome = "refusal"
 	empty        outcome = "empty"

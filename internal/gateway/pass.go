@@ -29,20 +29,20 @@ func (t *turn) answers(p pass) bool {
 	case a.mode == policy.DraftFirst:
 		return false
 	default:
-		return !t.calls(p) || t.config.Format != nil && a.schemaText != nil
+		return !t.calls(p) || t.sendsOneGrammar() && a.schemaText != nil
 	}
 }
 
 // masksCall reports whether a tool's arguments are constrained by now.
 func (t *turn) masksCall(tool *target) bool {
-	return tool.masks() && (tool.mode != policy.DraftFirst || t.drafted)
+	return t.unread == nil && tool.masks() && (tool.mode != policy.DraftFirst || t.drafted)
 }
 
 // compose writes the body of a pass.
 func (t *turn) compose(p pass) (*value, error) {
 	body := t.withTools(t.sampling(p), p)
 	maskAnswer := t.answers(p) && t.answer != nil && t.answer.masks()
-	joint := t.config.Format != nil && t.calls(p) && (maskAnswer || slices.ContainsFunc(t.tools, t.masksCall))
+	joint := t.sendsOneGrammar() && t.calls(p) && (maskAnswer || slices.ContainsFunc(t.tools, t.masksCall))
 	if joint {
 		tag, err := t.tag(p, get(body, "tool_choice"), maskAnswer)
 		if err != nil {
@@ -51,7 +51,7 @@ func (t *turn) compose(p pass) (*value, error) {
 		// With any other choice, vLLM would put a tag of its own in the place of ours.
 		body = with(with(body, "response_format", tag), "tool_choice", quoted("auto"))
 	} else if maskAnswer {
-		body = overlay(body, t.answer.members)
+		body = overlay(body, t.answerMembers())
 	}
 
 	messages := slices.Concat(get(body, "messages").Items, t.notes)
@@ -105,21 +105,37 @@ func (t *turn) freeTokens(p pass) (limit int64) {
 func (t *turn) withTools(body *value, p pass) *value {
 	if t.tools == nil || p == answering {
 		// Not every backend heeds a tool_choice of none.
-		return without(body, "tools", "tool_choice", "parallel_tool_calls")
+		return without(body, toolKeys...)
 	}
-	tools := slices.Clone(get(body, "tools").Items)
-	for i, tool := range tools {
-		var strict *value
-		if t.config.Format == nil && t.calls(p) && t.masksCall(t.tools[i]) {
-			strict = yes
+	tools := array()
+	for _, tool := range t.tools {
+		// One grammar goes with a tool_choice of auto, and vLLM may add a call of each declared tool to it.
+		if t.named != "" && tool.tool != t.named && t.sendsOneGrammar() {
+			continue
 		}
-		tools[i] = with(tool, "function", with(get(tool, "function"), "strict", strict))
+		tools.Items = append(tools.Items, t.declare(tool, p))
 	}
-	body = with(body, "tools", array(tools...))
+	body = with(body, "tools", tools)
 	if p == thinking {
 		return with(body, "tool_choice", quoted("none"))
 	} else if p == recalling && t.named == "" {
 		return with(body, "tool_choice", quoted("required"))
 	}
 	return body
+}
+
+// declare returns a tool as a pass sends it. It says whether the backend is to mask the arguments, since some do
+// so by default.
+func (t *turn) declare(tool *target, p pass) *value {
+	if tool.opaque || t.unread != nil {
+		return tool.declaration
+	}
+	function := with(get(tool.declaration, "function"), "strict", no)
+	if t.calls(p) && t.masksCall(tool) {
+		function = with(function, "parameters", t.maskSchema(tool))
+		if !t.sendsOneGrammar() {
+			function = with(function, "strict", yes)
+		}
+	}
+	return with(tool.declaration, "function", function)
 }

@@ -59,7 +59,7 @@ func aboutCalls(r *reply, response func(*call) string) []*value {
 	for _, c := range r.calls {
 		shown, result := *c, response(c)
 		// A chat template reads arguments as an object, and fails on anything else.
-		if v, _ := jsonvalue.Parse(c.arguments); !is(v, jsonvalue.Object) {
+		if v, _ := jsonvalue.Parse(c.arguments); !c.custom && !is(v, jsonvalue.Object) {
 			shown.arguments, result = "{}", result+"\nThe arguments were: "+c.arguments
 		}
 		calls.Items = append(calls.Items, shown.json())
@@ -70,6 +70,7 @@ func aboutCalls(r *reply, response func(*call) string) []*value {
 
 // feedback returns the messages that tell a model why its reply was not accepted.
 func feedback(r *reply, found failures) []*value {
+	found = found.detailed()
 	if r.calls == nil {
 		return aboutText(r.text, afterFailedText+found.lines())
 	}

@@ -5,7 +5,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
+
+	"logitgate/internal/jsonvalue"
 )
 
 // forwardingHeaders are those that a ReverseProxy would drop.
@@ -14,13 +17,51 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 // passThrough serves every route but chat completions.
 func (x *exchange) passThrough() error {
 	x.mode = passThroughMode
+	check := x.guard
 	if x.config.Policy == nil {
-		x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.config.MaxBody)
-	} else if err := x.guard(); err != nil {
+		check = x.screen
+	}
+	if err := check(); err != nil {
 		return err
 	}
 	x.proxy(nil)
 	return nil
+}
+
+// screen is all that stands before another route where there is no policy. It refuses a budget beside tools, and
+// keeps a guided field from being ignored.
+func (x *exchange) screen() error {
+	if x.isMultipart() || x.isCompressed() {
+		x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.config.MaxBody)
+		return nil
+	}
+	text, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	x.replaceBody(text)
+	body, err := jsonvalue.Parse(strings.TrimPrefix(text, "\ufeff"))
+	if err != nil {
+		return checkBudgetInText(text)
+	}
+	if err := checkBudget(body); err != nil || !hasGuidedKey(body) {
+		return err
+	}
+	kind, constraint, err := findAnswer(body)
+	if err != nil || constraint != get(body, "guided_"+kind) {
+		return err
+	}
+	// The field stays, for a backend that knows nothing else. No check here would tell if it were ignored.
+	x.replaceBody(compact(with(body, "structured_outputs", with(get(body, "structured_outputs"), kind, constraint))))
+	return nil
+}
+
+func (x *exchange) isMultipart() bool {
+	return strings.HasPrefix(fold(x.r.Header.Get("Content-Type")), "multipart/")
+}
+
+func (x *exchange) isCompressed() bool {
+	return slices.ContainsFunc(x.r.Header.Values("Content-Encoding"), func(encoding string) bool { return !strings.EqualFold(encoding, "identity") })
 }
 
 // replaceBody puts back a body that has been read.

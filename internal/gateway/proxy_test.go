@@ -187,6 +187,12 @@ func TestBackendErrorsPassThrough(t *testing.T) {
 	}
 }
 
+func TestAnErrorEventKeepsItsStatus(t *testing.T) {
+	r := start(t, setUp{}, raw(200, streamType, event(`{"error":{"message":"too long","code":400}}`)))
+	same(t, "status", r.chat(schema, true).StatusCode, http.StatusBadRequest)
+	same(t, "counted", r.counted("strict", badRequest), 1)
+}
+
 func TestBrokenRepliesAreNoAnswers(t *testing.T) {
 	call := chunk(`{"tool_calls":[{"function":{"name":"ping"}}]}`, "")
 	for name, reply := range map[string]line{

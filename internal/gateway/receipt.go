@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
@@ -69,7 +68,7 @@ func (t *turn) withReceipt(body *value) *value {
 	if t.answer != nil && t.answer.name != "" && receipt.Check(&pb.ReceiptOptions{SchemaName: t.answer.name}) == nil {
 		xargs = with(xargs, "logitgate_schema_name", quoted(t.answer.name))
 	}
-	return with(body, "vllm_xargs", overlay(get(body, "vllm_xargs"), xargs))
+	return with(body, xargsKey, overlay(get(body, xargsKey), xargs))
 }
 
 // fetchReceipt returns the receipt of the last pass, or the reason why there is none.
@@ -97,15 +96,11 @@ func (t *turn) attach(r *pb.Receipt, missing string) {
 	t.report.Receipts = append(t.report.Receipts, attached)
 }
 
-// hidesText reports whether the output may hold something that a rule governs and has not passed, such as a call
-// that the backend has left out, or a call that stopShort has withheld.
+// hidesText reports whether the output may hold something that the client must not see: reasoning or a call that no
+// rule has seen, or a call that stopShort has withheld.
 func (t *turn) hidesText() bool {
 	stopped := t.report.Outcome == truncated || t.report.Outcome == refusal
-	if stopped && t.tools != nil {
-		return true
-	}
-	answered := t.result != nil && t.result.calls == nil && !stopped
-	return slices.ContainsFunc(t.tools, (*target).HasRules) || t.answer != nil && t.answer.HasRules() && !answered
+	return t.ruled || stopped && t.tools != nil
 }
 
 // eraseText also takes each span's blocked tokens, which are often its own token in another spelling.
@@ -135,22 +130,4 @@ func (t *turn) withholdReceipt() {
 	if t.receipt != nil {
 		t.attach(nil, "the output was not accepted")
 	}
-}
-
-// orAbstention returns a pass's error, unless its cause is that the sequence abstained. vLLM has no word for that.
-func (t *turn) orAbstention(ctx context.Context, err error) error {
-	if !t.receipt.GetAbstain() || ctx.Err() != nil {
-		return err
-	}
-	r, _ := t.fetchReceipt(ctx)
-	if r.GetEnding() != pb.Ending_ENDING_ABSTAINED {
-		return err
-	}
-	found := failure{Choice: t.index, Cause: abstained, Message: "the model wanted a value that the schema does not allow"}
-	if i := slices.IndexFunc(r.Fields, (*pb.Field).GetFlagged); i >= 0 {
-		found.Pointer = r.Fields[i].Path
-	}
-	t.attach(r, "")
-	t.report.Failures = failures{found}
-	return rejection(t.report.Failures)
 }

@@ -75,3 +75,40 @@ func TestReceipts(t *testing.T) {
 	holds(t, "a call that is cut short", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, "ENDING_CUT_SHORT", "!12")
 	holds(t, "with no sidecar", start(t, setUp{}).chat(schema+`,"logitgate":{"receipt":true}`, false).wire, "--sidecar")
 }
+
+func TestThePluginsAbstention(t *testing.T) {
+	const (
+		theirs  = `{"error":{"message":"logitgate: abstained at /n, where the model wanted 2191","type":"BadRequestError","code":400}}`
+		abstain = `,"logitgate":{"receipt":{"threshold":0.3,"abstain":true}}`
+		direct  = `,"vllm_xargs":{"logitgate_receipt":"mine","logitgate_threshold":0.3,"logitgate_abstain":1}`
+	)
+	for form, reply := range map[string]line{
+		"a status":        raw(http.StatusBadRequest, "application/json", theirs),
+		"an event":        raw(200, streamType, event(theirs)),
+		"after the start": raw(200, streamType, chunk(`{"content":"{"}`, "")+event(theirs)+event(endOfStream)),
+	} {
+		for _, c := range []struct {
+			name, policy, ask string
+			ending            pb.Ending
+			wire              []string
+		}{
+			{"a receipt", "", abstain, pb.Ending_ENDING_ABSTAINED, []string{`"pointer":"/n"`, "ENDING_ABSTAINED"}},
+			{"a lost receipt", "", abstain, 0, []string{`"missing":"the sidecar has none`, "abstained at /n"}},
+			{"no receipt", "", direct, 0, []string{"abstained at /n", "!receipts"}},
+			{"under rules", rules, direct, 0, []string{"!2191"}},
+		} {
+			eachWay(t, form+"/"+c.name, func(t *testing.T, stream bool) {
+				r := start(t, setUp{policy: c.policy}, reply)
+				r.gateway.config.Receipts = scriptedSidecar{r, c.ending}
+				got := r.chat(schema+c.ask, stream)
+				if !isStream(got.Response) {
+					same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
+				}
+				same(t, "code", textOf(get(got.problem, "code")), "abstained")
+				holds(t, "response", got.wire, append(c.wire, "!"+endOfStream)...)
+				same(t, "passes", len(r.sent()), 1)
+				same(t, "counted", r.counted("strict", abstained), 1)
+			})
+		}
+	}
+}

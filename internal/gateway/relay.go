@@ -9,15 +9,15 @@ import (
 )
 
 // relay forwards a chat request that has nothing to enforce. Its response passes byte for byte, and is read only
-// for its outcome, and under a policy for calls: a chat template can be given tools in ways of its own.
-func (x *exchange) relay(body string) {
+// for its outcome, and for calls that nobody has asked for.
+func (x *exchange) relay(body string, takesCalls bool) {
 	x.mode = passThroughMode
 	x.replaceBody(body)
 	x.r.URL.Path, x.r.URL.RawPath = chatPath, ""
 	x.r.Header.Del("Accept-Encoding")
 	x.r.Header.Del("Upgrade")
 	x.proxy(func(response *http.Response) (*outcome, error) {
-		w := &watcher{guarded: x.config.Policy != nil, outcome: backendError, body: response.Body}
+		w := &watcher{guarded: x.config.Policy != nil, takesCalls: takesCalls, outcome: backendError, body: response.Body}
 		if isStream(response) {
 			w.events, response.Body = newEvents(response.Body, x.config.MaxBody), w
 			response.Header.Del("Content-Length")
@@ -34,7 +34,9 @@ func (x *exchange) relay(body string) {
 
 // A watcher follows a relayed response. As a reader it yields a stream's events, each once it has been looked at.
 type watcher struct {
-	guarded bool
+	guarded    bool // there is a policy, so what cannot be read does not pass
+	takesCalls bool
+
 	outcome outcome // of the first choice that did not end well, once one has ended
 	ended   bool
 	said    bool
@@ -77,14 +79,18 @@ func (w *watcher) look(text, member string) error {
 	for _, choice := range itemsOf(get(v, "choices")) {
 		message := get(choice, member)
 		calls := len(itemsOf(get(message, "tool_calls"))) > 0 || get(message, "function_call") != nil
-		if calls && w.guarded {
+		if calls && !w.takesCalls {
 			return rejection(failures{{Cause: invalid, Message: "the model called a tool, but the request declares none"}})
 		}
 		w.said = w.said || calls || !blank(textOf(get(message, "content"))) || get(message, "audio") != nil
 		w.refused = w.refused || textOf(get(message, "refusal")) != ""
 		if finish := textOf(get(choice, "finish_reason")); (finish != "" || member == "message") && (!w.ended || w.outcome == ok) {
-			if w.outcome, w.ended = ending(finish, w.refused), true; w.outcome == ok && !w.said {
+			w.ended = true
+			w.outcome = ending(finish, w.refused)
+			if w.outcome == ok && !w.said {
 				w.outcome = empty
+			} else if w.outcome == ok && isForceClosed(choice) {
+				w.outcome = forceClosed
 			}
 		}
 	}

@@ -27,7 +27,7 @@ type reply struct {
 	splitter *splitter // nil unless reasoning is inline
 	content  strings.Builder
 	refusal  strings.Builder
-	thoughts []thought // not yet handed on
+	thoughts []thought
 	parts    []*callParts
 	finish   string
 
@@ -42,6 +42,7 @@ type thought struct{ key, text string }
 // A call is what the client will get: it is written out from the very name and arguments that were checked.
 type call struct {
 	id, name, arguments string
+	custom              bool // it calls a custom tool, whose arguments are free text
 	others              *value
 }
 
@@ -52,6 +53,9 @@ type callParts struct {
 }
 
 func (c *call) json() *value {
+	if c.custom {
+		return overlay(object("id", c.id, "type", "custom", "custom", object("name", c.name, "input", c.arguments)), c.others)
+	}
 	return overlay(object("id", c.id, "type", "function", "function", object("name", c.name, "arguments", c.arguments)), c.others)
 }
 
@@ -146,11 +150,16 @@ func (r *reply) addCall(part *value) {
 		r.parts = append(r.parts, c)
 	}
 	c.id = cmp.Or(c.id, id)
-	c.others = r.keep(c.others, without(part, "index", "id", "type", "function"))
-	if name := textOf(get(part, "function", "name")); name != c.name {
+	c.others = r.keep(c.others, without(part, "index", "id", "type", "function", "custom"))
+	made, argumentsKey := get(part, "function"), "arguments"
+	if custom := get(part, "custom"); custom != nil {
+		c.custom = true
+		made, argumentsKey = custom, "input"
+	}
+	if name := textOf(get(made, "name")); name != c.name {
 		c.name += r.counted(name)
 	}
-	if arguments := get(part, "function", "arguments"); is(arguments, jsonvalue.String) {
+	if arguments := get(made, argumentsKey); is(arguments, jsonvalue.String) {
 		c.arguments.WriteString(r.counted(arguments.Text))
 	} else if arguments != nil {
 		c.arguments.WriteString(r.counted(compact(arguments)))
@@ -163,10 +172,10 @@ func (r *reply) close() {
 	r.text = r.content.String()
 	for _, c := range r.parts {
 		arguments := c.arguments.String()
-		if blank(arguments) {
+		if blank(arguments) && !c.custom {
 			arguments = "{}"
 		}
-		r.calls = append(r.calls, &call{id: cmp.Or(c.id, newCallID()), name: c.name, arguments: arguments, others: c.others})
+		r.calls = append(r.calls, &call{id: cmp.Or(c.id, newCallID()), name: c.name, arguments: arguments, custom: c.custom, others: c.others})
 	}
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,8 +17,28 @@ type report struct {
 	Retries  []retry  `json:"retries,omitempty"`
 	Repairs  []repair `json:"repairs,omitempty"`
 	Failures failures `json:"failures,omitempty"`
+	Notes    []note   `json:"notes,omitempty"`
+	Withheld []string `json:"withheld,omitempty"`
 
 	Receipts []choiceReceipt `json:"receipts,omitempty"`
+}
+
+// maxNotes keeps a response small where a generator has repeated one slip in every tool.
+const maxNotes = 50
+
+// A note tells of something in the request that has no effect, or not the one that its author may expect.
+type note struct {
+	Pointer string `json:"pointer"`
+	Message string `json:"message"`
+}
+
+func (q *request) note(at, message string) {
+	switch {
+	case len(q.specNotes) < maxNotes:
+		q.specNotes = append(q.specNotes, note{receiver.Shorten(at, maxPointer), message})
+	case len(q.specNotes) == maxNotes:
+		q.specNotes = append(q.specNotes, note{Message: "further notes are left out"})
+	}
 }
 
 type retry struct {
@@ -44,22 +65,32 @@ type failure struct {
 	Message   string  `json:"message"`
 	Undecided bool    `json:"undecided,omitzero"`
 
-	call    *call // nil if it is about the whole reply
-	retries int   // how many the turn may have in all
+	call    *call  // nil if it is about the whole reply
+	retries int    // how many the turn may have in all
+	detail  string // what the model is told, if that could quote a value which the client must not see
 }
 
 type failures []failure
 
-// add folds in the report of another choice. The outcome is the first that is not ok.
+// add folds in the report of another choice. The outcome is the first whose output is not valid, if there is one.
 func (r *report) add(other report) {
-	if r.Outcome == ok && other.Outcome != "" {
+	if (r.Outcome == ok || r.Outcome == forceClosed) && other.Outcome != "" && other.Outcome != ok {
 		r.Outcome = other.Outcome
+	}
+	for _, name := range other.Withheld {
+		r.withhold(name)
 	}
 	r.Passes += other.Passes
 	r.Retries = append(r.Retries, other.Retries...)
 	r.Repairs = append(r.Repairs, other.Repairs...)
 	r.Failures = append(r.Failures, other.Failures...)
 	r.Receipts = append(r.Receipts, other.Receipts...)
+}
+
+func (r *report) withhold(name string) {
+	if !slices.Contains(r.Withheld, name) {
+		r.Withheld = append(r.Withheld, name)
+	}
 }
 
 // allow reports whether every failure permits a turn's nth retry.
@@ -81,6 +112,15 @@ func (found failures) rules() (names []string) {
 		}
 	}
 	return names
+}
+
+// detailed returns the failures as the model is told them.
+func (found failures) detailed() failures {
+	found = slices.Clone(found)
+	for i, f := range found {
+		found[i].Message = cmp.Or(f.detail, f.Message)
+	}
+	return found
 }
 
 func (found failures) lines() string {

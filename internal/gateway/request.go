@@ -20,15 +20,17 @@ const (
 )
 
 var (
-	// unreadKeys declare tools or a constraint to some engine, in a form that the gateway does not enforce.
-	unreadKeys = []string{"functions", "function_call", "json_schema", "grammar", "regex", "ebnf", "structural_tag"}
-	readKeys   = slices.Concat(unreadKeys, answerKeys, []string{"tools", "tool_choice", "parallel_tool_calls", "n", "stream", ownKey})
+	// unreadKeys declare a constraint to some engine, in a form that the gateway does not enforce.
+	unreadKeys = []string{"json_schema", "grammar", "regex", "ebnf", "structural_tag"}
+	toolKeys   = []string{"tools", "tool_choice", "parallel_tool_calls", "functions", "function_call"}
+	readKeys   = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "stream", xargsKey, ownKey})
 )
 
-// A request is a chat completion as the client asked for it. With neither tools nor an answer, it is relayed.
+// A request is a chat completion as the client asked for it.
 type request struct {
-	body   *value    // without what is meant for the gateway
-	tools  []*target // in the order of the body's
+	body   *value // without what is meant for the gateway
+	policy *policy.Policy
+	tools  []*target // those that may be called
 	answer *answer   // nil for free text
 
 	choice   string // auto, required or none
@@ -37,15 +39,29 @@ type request struct {
 	choices  int
 	stream   bool
 	receipt  *pb.ReceiptOptions // nil unless one is asked for
+
+	legacy      bool // the tools came as functions, so a call goes back as function_call
+	openObjects bool // the client has asked for JSON Schema's own reading
+	// unread is a constraint or a tool choice of a kind that the gateway does not know. Such a request goes to the
+	// backend as it is, and only its calls of functions are checked.
+	unread *value
+
+	ruled          bool // a declared tool or the answer has rules
+	hidesReasoning bool // and the policy does not release the reasoning
+	specNotes      []note
 }
 
 // A target is a tool or an answer: something that has a schema, a mode and rules.
 type target struct {
 	*policy.Entry
 	mode       policy.Mode
-	tool       string           // empty for an answer
 	schemaText *value           // nil for an answer that is not JSON
 	schema     *receiver.Schema // nil then too, and in mode off
+
+	// These are empty for an answer.
+	tool        string
+	declaration *value // as an item of tools
+	opaque      bool   // the tool is not a function, and so has no arguments to check
 }
 
 // masks reports whether the mode ends in a constrained pass.
@@ -70,135 +86,104 @@ func readRequest(body *value, p *policy.Policy) (*request, error) {
 	modes, err := readModes(get(body, ownKey))
 	if err != nil {
 		return nil, err
-	} else if err := checkBudget(body); err != nil {
+	}
+	if err := checkBudget(body); err != nil {
 		return nil, err
 	}
-	q := &request{body: without(body, ownKey)}
-	if q.receipt, err = readReceiptOptions(get(body, ownKey, "receipt")); err != nil {
+	q := &request{body: without(body, ownKey), policy: p}
+	q.receipt, err = readReceiptOptions(get(body, ownKey, "receipt"))
+	if err != nil {
 		return nil, err
 	}
-	err = q.read(p, modes)
-	if u, is := errors.AsType[unreadable](err); is {
-		if p != nil {
-			return nil, forbid(pointer(u.at), "a policy is loaded, and %v: use function tools and response_format", u)
-		} else if get(body, ownKey) != nil || slices.ContainsFunc(guidedKeys, func(key string) bool { return get(body, key) != nil }) {
-			return nil, refuse(pointer(u.at), "%v, so the request can have no %s or guided_ member", u, ownKey)
-		}
-		return &request{body: without(body, ownKey)}, nil
+	q.openObjects, err = asksForOpenObjects(body)
+	if err != nil {
+		return nil, err
 	}
-	return q, err
+	if err := q.readConstraints(modes); err != nil {
+		return nil, err
+	}
+	if q.unread != nil && (get(body, ownKey) != nil || hasGuidedKey(body)) {
+		return nil, refuse(pointer(q.unread), "%v, so the request can have no %s or guided_ member", unreadable{q.unread}, ownKey)
+	}
+	if !q.isChecked() {
+		return q, nil
+	}
+	if q.unread == nil {
+		q.body = without(q.body, answerKeys...)
+	}
+	if q.legacy {
+		q.body = q.functionsAsTools()
+	}
+	return q, q.readOptions()
 }
 
-func (q *request) read(p *policy.Policy, modes modes) (err error) {
-	for _, key := range unreadKeys {
-		if v := get(q.body, key); v != nil && constrains(key, v) {
-			return unreadable{v}
-		}
+// isChecked reports whether the request has anything that the gateway can check. If not, it is relayed.
+func (q *request) isChecked() bool {
+	return q.answer != nil || slices.ContainsFunc(q.tools, func(t *target) bool { return !t.opaque })
+}
+
+func (q *request) readConstraints(modes modes) error {
+	if err := q.tolerate(q.readAnswer(cmp.Or(modes.schema, modes.all))); err != nil {
+		return err
 	}
-	if q.answer, err = readAnswer(q.body, p, cmp.Or(modes.schema, modes.all)); err != nil {
+	if err := q.readTools(modes); err != nil {
 		return err
-	} else if err := q.readTools(p, modes); err != nil {
-		return err
-	} else if q.tools == nil && q.answer == nil {
+	}
+	if !q.isChecked() {
+		if q.tools != nil {
+			q.unread = q.tools[0].declaration
+		}
 		return nil
 	}
-	q.body = without(q.body, answerKeys...)
-	if err := q.readToolChoice(); err != nil {
-		return err
+	err := q.tolerate(q.readToolChoice())
+	if q.unread != nil {
+		q.answer = nil
 	}
-	return q.readOptions()
+	return err
 }
 
-func (q *request) readTools(p *policy.Policy, modes modes) error {
-	list := get(q.body, "tools")
-	if list != nil && list.Kind != jsonvalue.Array {
-		return refuse("/tools", "tools must be an array")
-	} else if len(itemsOf(list)) > maxTools {
-		return refuse("/tools", "there are %d tools; the limit is %d", len(list.Items), maxTools)
+// tolerate returns an error of reading, unless it is about an unreadable part that the request may keep.
+func (q *request) tolerate(err error) error {
+	u, isUnreadable := errors.AsType[unreadable](err)
+	if !isUnreadable {
+		return err
 	}
-	for _, item := range itemsOf(list) {
-		function := get(item, "function")
-		if kind := get(item, "type"); kind != nil && textOf(kind) != "function" {
-			return unreadable{item}
-		} else if err := cmp.Or(unambiguous(item, "type", "function"), unambiguous(function, "name", "parameters", "strict")); err != nil {
-			return err
-		}
-		name := textOf(get(function, "name"))
-		if name == "" {
-			return refuse(pointer(item), "%s has no function with a name", pointer(item))
-		} else if q.tool(name) != nil {
-			return refuse(pointer(item), "two tools are named %.128q", name)
-		}
-		t := &target{tool: name, schemaText: argumentsSchema(get(function, "parameters"))}
-		if err := t.settle(p.Tool, name, cmp.Or(modes.tools[name], modes.all), pointer(function)+"/parameters"); err != nil {
-			return err
-		}
-		q.tools = append(q.tools, t)
+	q.unread = u.at
+	return q.leaveUnchecked(u.at)
+}
+
+// leaveUnchecked tells the client of a part that the gateway cannot check. A policy takes no such part.
+func (q *request) leaveUnchecked(at *value) error {
+	if q.policy != nil {
+		return forbid(pointer(at), "a policy is loaded, and %v: use function tools and response_format", unreadable{at})
 	}
-	for name := range modes.tools {
-		if q.tool(name) == nil {
-			return refuse("/"+ownKey+"/tools", "a mode is given for %.128q, which is not among the tools", name)
-		}
-	}
+	q.note(pointer(at), "the gateway does not check this")
 	return nil
 }
 
-// argumentsSchema reads parameters as a tools spec does: arguments are always an object.
-func argumentsSchema(parameters *value) *value {
-	if parameters == nil {
-		return constant(`{"type": "object", "additionalProperties": false}`)
-	} else if parameters.Kind == jsonvalue.Object && get(parameters, "type") == nil {
-		return with(parameters, "type", quoted("object"))
-	}
-	return parameters
-}
-
-// settle finds a target's entry and mode, and compiles its schema.
-func (t *target) settle(find func(string) (*policy.Entry, error), name string, requested policy.Mode, at string) (err error) {
-	if t.Entry, err = find(name); err != nil {
+// settle finds a target's entry and mode, and compiles its schema, which is at a pointer into the request.
+func (q *request) settle(t *target, find func(string) (*policy.Entry, error), name string, requested policy.Mode, at string) (err error) {
+	t.Entry, err = find(name)
+	if err != nil {
 		return forbid(at, "%v", err)
-	} else if t.mode, err = t.Choose(requested); err != nil {
+	}
+	t.mode, err = t.Choose(requested)
+	if err != nil {
 		return forbid("/"+ownKey, "%v", err)
-	} else if t.mode == policy.Off || t.schemaText == nil {
+	}
+	if t.HasRules() {
+		q.ruled = true
+		q.hidesReasoning = q.hidesReasoning || !t.ShowReasoning
+	}
+	if t.mode == policy.Off || t.schemaText == nil {
 		return nil
 	}
-	objects := receiver.Closed
-	if t.tool != "" {
-		objects = receiver.Arguments
-	}
-	if t.schema, err = receiver.Compile(compact(t.schemaText), objects); err != nil {
+	t.schema, err = receiver.Compile(compact(t.schemaText), q.reading(t))
+	if err != nil {
 		return refuse(at, "the schema at %s: %v", at, err)
 	}
-	return nil
-}
-
-func (q *request) tool(name string) *target {
-	if at := slices.IndexFunc(q.tools, func(t *target) bool { return t.tool == name }); at >= 0 {
-		return q.tools[at]
-	}
-	return nil
-}
-
-func (q *request) readToolChoice() error {
-	v := get(q.body, "tool_choice")
-	switch word := textOf(v); {
-	case v == nil:
-		q.choice = "auto"
-	case word == "auto" || word == "none" || word == "required":
-		q.choice = word
-	case get(v, "function") != nil:
-		if q.choice, q.named = "required", textOf(get(v, "function", "name")); q.tool(q.named) == nil {
-			return refuse("/tool_choice", "tool_choice names %.128q, which is not among the tools", q.named)
-		}
-	case v.Kind == jsonvalue.Object:
-		return unreadable{v}
-	default:
-		return refuse("/tool_choice", "tool_choice must be auto, required, none or a function")
-	}
-	if q.tools == nil && q.choice == "required" {
-		return refuse("/tool_choice", "a call is required, but there are no tools")
-	} else if q.tools == nil {
-		q.choice = "none"
+	for _, n := range t.schema.Notes() {
+		q.note(at+n.Pointer, n.Message)
 	}
 	return nil
 }
@@ -244,41 +229,4 @@ func (q *request) mode() string {
 		return mixedMode
 	}
 	return string(targets[0].mode)
-}
-
-// modes are those that a request asks for. An empty one leaves the choice to the policy.
-type modes struct {
-	all, schema policy.Mode
-	tools       map[string]policy.Mode
-}
-
-func readModes(v *value) (m modes, err error) {
-	read := func(v *value) policy.Mode {
-		mode, wrong := policy.ParseMode(textOf(v))
-		if wrong != nil {
-			err = refuse(pointer(v), "%s: %v", pointer(v), wrong)
-		}
-		return mode
-	}
-	wrongShape := refuse("/"+ownKey, "%s must be an object with any of mode, schema, receipt and tools, which is an object of modes", ownKey)
-	if v != nil && v.Kind != jsonvalue.Object {
-		return m, wrongShape
-	}
-	for _, member := range membersOf(v) {
-		switch {
-		case member.Name == "mode":
-			m.all = read(member.Value)
-		case member.Name == "receipt":
-		case member.Name == "schema":
-			m.schema = read(member.Value)
-		case member.Name == "tools" && member.Value.Kind == jsonvalue.Object:
-			m.tools = map[string]policy.Mode{}
-			for _, tool := range member.Value.Members {
-				m.tools[tool.Name] = read(tool.Value)
-			}
-		default:
-			return m, wrongShape
-		}
-	}
-	return m, err
 }

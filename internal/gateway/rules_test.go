@@ -46,6 +46,14 @@ func TestRules(t *testing.T) {
 			script: []line{says(`<function=query>{"days": 2191}`), says("No.")}},
 		{name: "a marker in a string of the answer", request: tools + `,"guided_json":{"type":"string"}`, text: `"<tool_call>"`,
 			script: []line{says("So."), says(`"<tool_call>"`)}},
+		{name: "a call with no marker", request: tools, calls: []string{week}, wire: hidden,
+			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), calls(week)}},
+		{name: "a call in a fence", request: tools, calls: []string{week}, wire: hidden,
+			script: []line{says("```json\n[{\"name\": \"query\", \"arguments\": {\"days\": 2191}}]\n```"), calls(week)}},
+		{name: "a call with no marker that is cut short", request: tools, outcome: truncated, wire: hidden,
+			script: []line{{text: `{"name": "query", "parameters": {"days": 2191`, finish: "length"}}},
+		{name: "JSON that is no call", request: tools, script: []line{says(`{"name": "query", "age": 3}`)}, text: `{"name": "query", "age": 3}`},
+		{name: "the start of what could be one", request: tools, script: []line{says(`{"name"`)}, text: `{"name"`},
 		{name: "text that only looks like markup", request: tools, script: []line{says("a <tool> b <tool_")}, text: "a <tool> b <tool_"},
 		{name: "a legacy call", request: tools, calls: []string{week}, wire: hidden, script: []line{
 			raw(200, "application/json", `{"choices":[{"message":{"function_call":{"name":"query","arguments":{"days":2191}}}}]}`), calls(week)}},
@@ -99,30 +107,6 @@ func TestEveryChoiceIsChecked(t *testing.T) {
 	eachWay(t, "rejected", func(t *testing.T, stream bool) {
 		got := start(t, ruled, calls(week), calls(`query {"days":-1}`)).chat(tools+`,"n":2`, stream)
 		holds(t, "response", got.wire, `"code":"rule_failed"`, "!tool_calls")
-	})
-}
-
-func TestWithheldTextLeavesNoTokens(t *testing.T) {
-	const (
-		tokens = `"logprobs":{"content":[{"token":"2191"}]}`
-		ping   = `"tool_calls":[{"function":{"name":"ping"}}]`
-	)
-	whole := func(reply string) line { return raw(200, "application/json", reply) }
-	hidden := []string{"!2191"}
-	play(t, []scene{
-		{name: "truncated", setUp: ruled, request: schema, outcome: truncated, wire: hidden,
-			script: []line{whole(`{"choices":[{"message":{"content":"{\"n\":2191"},` + tokens + `,"finish_reason":"length"}]}`)}},
-		{name: "beside a call", setUp: ruled, request: both, calls: []string{"ping {}"}, wire: hidden,
-			script: []line{whole(`{"choices":[{"message":{"content":"{\"n\":2191}",` + ping + `},` + tokens + `}]}`)}},
-		{name: "in markup beside a call", setUp: ruled, request: tools + `,"guided_json":{}`, calls: []string{"ping {}"}, wire: hidden,
-			script: []line{whole(`{"choices":[{"message":{"content":"<tool_call>2191",` + ping + `},` + tokens + `}]}`)}},
-		{name: "in a call that the backend left out", setUp: ruled, request: tools + `,"parallel_tool_calls":false`, calls: []string{"ping {}"},
-			script: []line{whole(`{"choices":[{"message":{` + ping + `},"token_ids":[2191],"stop_reason":5,` + tokens + `}]}`)},
-			wire:   []string{"!2191", `"stop_reason":5`}},
-		{name: "kept where no tool has rules", setUp: ruled, request: `"tools":[{"function":{"name":"ping"}}]`, calls: []string{"ping {}"},
-			script: []line{whole(`{"choices":[{"message":{` + ping + `},` + tokens + `}]}`)}, wire: []string{tokens}},
-		{name: "in the prompt of a retry", setUp: ruled, request: tools, calls: []string{"ping {}"}, wire: hidden,
-			script: []line{calls(years), whole(`{"prompt_text":"2191","prompt_token_ids":[2191],"choices":[{"message":{` + ping + `}}]}`)}},
 	})
 }
 

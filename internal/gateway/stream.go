@@ -37,9 +37,6 @@ func (s *stream) begin(r *reply) {
 
 // delta sends a piece of text under a key of the message.
 func (s *stream) delta(r *reply, choice int, key, text string) {
-	if text == "" {
-		return
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.begin(r)

@@ -5,12 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
 )
-
-// promptKeys are the members in which vLLM can show its prompt, and so a draft or a failed attempt.
-var promptKeys = []string{"prompt_logprobs", "prompt_token_ids", "prompt_text"}
 
 // A turn makes one choice of a completion. Only its own goroutine uses it until it has run.
 type turn struct {
@@ -19,10 +15,13 @@ type turn struct {
 	index int
 	out   *stream // nil unless the client streams
 
-	notes     []*value // messages after the client's: reasoning, drafts and failed attempts, with their responses
-	drafted   bool     // tools in mode draft-first are now masked
-	reasoning map[string]*strings.Builder
-	sent      int // bytes of the last reply's text that have been streamed
+	notes   []*value // messages after the client's: reasoning, drafts and failed attempts, with their responses
+	drafted bool     // tools in mode draft-first are now masked
+
+	streamed map[string]*strings.Builder // all that the client has been sent, by its key in a message
+	sent     int                         // bytes of the last reply's text that have been streamed
+	held     []thought                   // reasoning that the client has not been sent
+	holding  bool                        // a retry could repeat what has been streamed
 
 	receiptID string // of the last pass
 
@@ -31,14 +30,25 @@ type turn struct {
 	result *reply
 }
 
-// run makes passes until a reply is accepted, or has an outcome that no retry would change.
+// run makes the turn's result, and readies it for the client.
 func (t *turn) run(ctx context.Context) error {
+	if err := t.generate(ctx); err != nil {
+		return err
+	}
+	t.withholdUnseen()
+	t.attachReceipt(ctx)
+	return nil
+}
+
+// generate makes passes until a reply is accepted, or has an outcome that no retry would change.
+func (t *turn) generate(ctx context.Context) error {
 	if slices.ContainsFunc(t.targets(), func(t *target) bool { return t.mode == policy.ThinkFirst }) {
 		if err := t.thinkFirst(ctx); err != nil || t.result != nil {
 			return err
 		}
 	}
 	for p, retries := choosing, 0; ; {
+		heldBefore := len(t.held)
 		r, err := t.ask(ctx, p)
 		if err != nil {
 			return t.orAbstention(ctx, err)
@@ -52,7 +62,6 @@ func (t *turn) run(ctx context.Context) error {
 			continue
 		} else if end := ending(r.finish, r.refusal.Len() > 0); end != ok {
 			t.stopShort(r, end)
-			t.attachReceipt(ctx)
 			return nil
 		}
 		repairs, found := t.judge(ctx, p, r)
@@ -60,7 +69,6 @@ func (t *turn) run(ctx context.Context) error {
 			return ctx.Err()
 		} else if found == nil {
 			t.accept(r, repairs)
-			t.attachReceipt(ctx)
 			return nil
 		}
 		t.countFailures(found)
@@ -72,6 +80,8 @@ func (t *turn) run(ctx context.Context) error {
 		t.retries.WithLabelValues(string(found.cause())).Inc()
 		t.report.Retries = append(t.report.Retries, retry{t.index, found.cause(), found.rules()})
 		t.notes, t.drafted = append(t.notes, feedback(r, found)...), true
+		t.held = t.held[:heldBefore] // the reasoning of a failed attempt goes with it
+		t.holding = len(t.streamed) > 0
 		if p == recalling {
 			p = choosing
 		}
@@ -87,11 +97,10 @@ func (t *turn) answerBegun() bool {
 func (t *turn) thinkFirst(ctx context.Context) error {
 	r, err := t.ask(ctx, thinking)
 	if err != nil {
-		return err
+		return t.orAbstention(ctx, err)
 	} else if ending(r.finish, r.refusal.Len() > 0) == refusal {
 		r.text = ""
 		t.stopShort(r, refusal)
-		t.attachReceipt(ctx)
 		return nil
 	}
 	thought := r.text
@@ -99,8 +108,8 @@ func (t *turn) thinkFirst(ctx context.Context) error {
 		thought = thought[:at]
 	}
 	for _, key := range reasoningKeys {
-		if blank(thought) && t.reasoning[key] != nil {
-			thought = t.reasoning[key].String()
+		if blank(thought) {
+			thought = joinThoughts(r.thoughts, key)
 		}
 	}
 	if !blank(thought) {
@@ -148,16 +157,18 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 		r.splitter = &splitter{}
 	}
 	valve := valve{watch: t.watchesMarkup()}
-	live := t.stream && t.answers(p) && (t.answer == nil || t.answer.mode != policy.Soft && !t.answer.HasRules())
+	live := t.streamsText(p)
+	handedOn := 0
 	progress := func() {
 		if p == thinking {
 			r.think(reasoningKeys[0], valve.release(r.content.String()))
 		}
-		for _, thought := range r.thoughts {
+		for _, thought := range r.thoughts[handedOn:] {
 			t.reason(r, thought)
 		}
-		if r.thoughts = nil; live && !t.declines(p, r.content.String()) {
-			t.out.delta(r, t.index, "content", valve.release(r.content.String()))
+		handedOn = len(r.thoughts)
+		if live && (t.sent > 0 || t.canBegin(p, r.content.String())) {
+			t.send(r, "content", valve.release(r.content.String()))
 			t.sent = valve.sent
 		}
 	}
@@ -178,16 +189,10 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 	return r, nil
 }
 
-func (t *turn) reason(r *reply, thought thought) {
-	if is(get(t.body, "include_reasoning"), jsonvalue.False) {
-		return
-	}
-	if t.reasoning[thought.key] == nil {
-		t.reasoning[thought.key] = &strings.Builder{}
-	}
-	if t.reasoning[thought.key].WriteString(thought.text); t.stream {
-		t.out.delta(r, t.index, thought.key, thought.text)
-	}
+// canBegin reports whether the start of a text shows that it is for the client.
+func (t *turn) canBegin(p pass, text string) bool {
+	_, mayBeCall := t.opensBareCall(text)
+	return !mayBeCall && !t.declines(p, text)
 }
 
 // stopShort ends with a truncation or a refusal. Nothing in it has been checked, so the calls are withheld, and
@@ -196,8 +201,8 @@ func (t *turn) stopShort(r *reply, end outcome) {
 	text := r.text
 	if t.answer != nil && t.answer.HasRules() {
 		text = ""
-	} else if t.hasMarkup(r) {
-		text = text[:markupAt(text)]
+	} else if at := t.callAt(text); at >= 0 {
+		text = text[:at]
 	}
 	if r.calls != nil || text != r.text {
 		r.dropTokens()
@@ -215,35 +220,7 @@ func (t *turn) accept(r *reply, repairs []repair) {
 	t.result, t.report.Outcome, t.report.Repairs = r, ok, repairs
 	if r.calls == nil && t.answer == nil && blank(r.text) {
 		t.report.Outcome = empty
+	} else if isForceClosed(r.choice) {
+		t.report.Outcome = forceClosed
 	}
-}
-
-// finalMessage returns what the client has not been sent of the choice's message.
-func (t *turn) finalMessage() *value {
-	r := t.result
-	m := object()
-	if !t.stream {
-		m = object("role", "assistant", "content", null, "refusal", null)
-		for _, key := range reasoningKeys {
-			if text := t.reasoning[key]; text != nil {
-				m = with(m, key, quoted(text.String()))
-			}
-		}
-	}
-	if rest := r.text[min(t.sent, len(r.text)):]; rest != "" || !t.stream && r.calls == nil && r.refusal.Len() == 0 {
-		m = with(m, "content", quoted(rest))
-	}
-	if r.refusal.Len() > 0 {
-		m = with(m, "refusal", quoted(r.refusal.String()))
-	}
-	if r.calls != nil {
-		calls := array()
-		for i, c := range r.calls {
-			if calls.Items = append(calls.Items, c.json()); t.stream {
-				calls.Items[i] = overlay(object("index", number(int64(i))), calls.Items[i])
-			}
-		}
-		m = with(m, "tool_calls", calls)
-	}
-	return overlay(m, r.message)
 }

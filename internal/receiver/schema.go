@@ -38,6 +38,7 @@ type Schema struct {
 	text     string
 	root     *schema.Schema
 	closed   bool
+	notes    []schema.Note
 	nodes    []node // by serial
 	patterns map[string]pattern
 	named    map[string]bool // the keys that any subschema speaks of
@@ -94,9 +95,13 @@ func compile(text string, objects Objects) (*Schema, error) {
 		return nil, err
 	}
 	if objects == Arguments && document.Root.IsFreeForm() {
-		return compile(schema.NoArguments, Closed)
+		s, err := compile(schema.NoArguments, Closed)
+		if err == nil {
+			s.notes = document.Notes
+		}
+		return s, err
 	}
-	s := &Schema{text: text, root: document.Root, closed: objects != Open, nodes: make([]node, document.Count), patterns: map[string]pattern{}, named: map[string]bool{}}
+	s := &Schema{text: text, notes: document.Notes, root: document.Root, closed: objects != Open, nodes: make([]node, document.Count), patterns: map[string]pattern{}, named: map[string]bool{}}
 	deadline := time.Now().Add(patternTime)
 	for queue := []*schema.Schema{s.root}; len(queue) > 0; queue = queue[1:] {
 		sub := queue[0]
@@ -114,6 +119,12 @@ func compile(text string, objects Objects) (*Schema, error) {
 	}
 	return s, nil
 }
+
+// Notes returns what the schema's author should know.
+func (s *Schema) Notes() []schema.Note { return s.notes }
+
+// TakesNoArguments reports whether the schema was read as that of a tool with no arguments.
+func (s *Schema) TakesNoArguments() bool { return s.text == schema.NoArguments }
 
 func (s *Schema) index(sub *schema.Schema) {
 	n := &s.nodes[sub.Serial()]

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 POLICY = """
 version: 1
 tools:
+  get_time: {}
   get_weather:
     retries: 1
     rules:
@@ -87,6 +88,25 @@ def test_a_forced_call(client, choice):
     assert [type(call.function.parsed_arguments) for call in calls] == [Weather]
 
 
+def test_allowed_tools(client):
+    other = openai.pydantic_function_tool(Weather, name="get_time", description="Gets the time in a city.")
+    allowed = {"mode": "required", "tools": [{"type": "function", "function": {"name": "get_weather"}}]}
+    options = {"tools": [other, TOOL], "tool_choice": {"type": "allowed_tools", "allowed_tools": allowed}}
+    completion = client.chat.completions.create(**ask("I live in Oslo.", parallel_tool_calls=False, **options))
+    assert [call.function.name for call in completion.choices[0].message.tool_calls] == ["get_weather"]
+
+
+def test_the_older_functions(client):
+    question, functions = "What is the weather in Oslo?", [TOOL["function"]]
+    call = client.chat.completions.create(**ask(question, functions=functions)).choices[0].message.function_call
+    assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Oslo"})
+
+    made = {"role": "assistant", "function_call": {"name": call.name, "arguments": call.arguments}}
+    result = {"role": "function", "name": call.name, "content": "Rain, 9 degrees."}
+    completion = client.chat.completions.create(**ask(question, made, result, functions=functions))
+    assert completion.choices[0].message.content
+
+
 def test_a_call_that_fails_a_rule_never_arrives(client):
     reports, arguments = [], ""
     try:
@@ -105,6 +125,32 @@ def test_masked_modes(plain, mode, passes):
     completion = plain.chat.completions.parse(**ask("It is pouring outside. Report the weather.", **options))
     assert isinstance(completion.choices[0].message.parsed, Report)
     assert completion.logitgate == {"outcome": "ok", "mode": mode, "passes": passes}
+
+
+def answering(schema):
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
+
+
+def test_an_answer_is_masked_as_it_is_checked(plain):
+    schema = {"type": "object", "properties": {key: {"type": "string"} for key in ("name", "street", "city", "zip")}}
+    prompt = "Give the address as JSON: Bo Ek lives at 5 Elm St, Austin 73301."
+    completion = plain.chat.completions.create(**ask(prompt, **answering(schema)))
+    assert json.loads(completion.choices[0].message.content).keys() <= schema["properties"].keys()
+    assert completion.logitgate == {"outcome": "ok", "mode": "strict", "passes": 1}
+
+
+def test_a_note_reaches_the_client(plain):
+    options = answering({"type": "integer", "minimum": 0, "maximum": 9, "multipleof": 2})
+    [note] = plain.chat.completions.create(**ask("Pick a digit.", **options)).logitgate["notes"]
+    assert note["pointer"] == "/response_format/json_schema/schema/multipleof"
+
+
+def test_a_force_closed_answer_has_its_own_outcome(plain):
+    schema = {"type": "object", "properties": {"story": {"type": "string"}}, "required": ["story"]}
+    options = {"max_tokens": 12, "extra_body": {"vllm_xargs": {"logitgate_budget": 1}}, **answering(schema)}
+    completion = plain.chat.completions.create(**ask("Tell a long story.", **options))
+    assert "story" in json.loads(completion.choices[0].message.content)
+    assert completion.logitgate["outcome"] == "force_closed"
 
 
 @pytest.mark.parametrize("mode", ["soft", "draft-first"])

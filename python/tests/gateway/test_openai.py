@@ -112,6 +112,28 @@ def test_soft_repairs(parse, backend):
     assert json.loads(completion.choices[0].message.content) == {"summary": "Dry."}
 
 
+def test_the_older_functions(client, backend):
+    backend.replies += [call(90), call(7)] * 2
+    options = {**ASK, "functions": [{"name": "Forecast", "parameters": Forecast.model_json_schema()}]}
+    with client.chat.completions.stream(**options) as stream:
+        streamed = stream.get_final_completion()
+    for completion in (streamed, client.chat.completions.create(**options)):
+        [choice] = completion.choices
+        assert (choice.finish_reason, choice.message.function_call.name) == ("function_call", "Forecast")
+        assert json.loads(choice.message.function_call.arguments) == {"city": "Oslo", "days": 7}
+
+
+def test_a_retry_does_not_repeat_the_text(parse, backend):
+    backend.replies += [call(days) | {"content": "Let me look."} for days in (90, 7)]
+    assert parse(**TOOLS).choices[0].message.content == "Let me look."
+
+
+def test_a_renamed_tool_is_refused(client, backend):
+    with pytest.raises(openai.BadRequestError, match="does not list the tool"):
+        client.chat.completions.create(**ASK, tools=[openai.pydantic_function_tool(Forecast, name="Forecast2")])
+    assert backend.requests == []
+
+
 def test_several_choices(parse, backend):
     backend.replies += [REPORT] * 3
     choices = parse(**ASK, response_format=Report, n=3).choices
