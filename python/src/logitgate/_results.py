@@ -11,6 +11,8 @@ from ._slots import SlotTable
 from ._width import check_logits_width
 from .v1 import logitgate_pb2 as pb
 
+_INT32 = np.dtype(np.int32)
+
 
 @dataclass(frozen=True)
 class Forced:
@@ -121,7 +123,7 @@ class Masks(Step):
     """The result of `Stream.masks`. Read the masks before the stream's next step."""
 
     def __init__(self, response: pb.StepResponse, table: SlotTable, info: pb.InfoResponse) -> None:
-        super().__init__(response)
+        self._response = response
         self._info = info
         self._table = table
         self._version = table.version
@@ -131,14 +133,17 @@ class Masks(Step):
 
         It writes to the first rows of `out`, which may be wider than the vocabulary needs. The padding is masked.
         """
-        slots, words = self._slots(), self._table.words
+        self._check_fresh()
+        slots, words = self._response.slots[:], self._table.words
         if out is None:
             out = np.empty((len(slots), words), np.int32)
-        if out.dtype != np.int32 or out.ndim != 2 or len(out) < len(slots) or out.shape[1] < words:
-            raise ValueError(f"out is {out.dtype} {out.shape}, and must be int32 and at least {(len(slots), words)}")
-        if out.shape[1] > words:
-            check_logits_width(32 * out.shape[1], self._info)
-        out = out[: len(slots)]
+        shape = out.shape
+        if out.dtype != _INT32 or len(shape) != 2 or shape[0] < len(slots) or shape[1] < words:
+            raise ValueError(f"out is {out.dtype} {shape}, and must be int32 and at least {(len(slots), words)}")
+        if shape[1] > words:
+            check_logits_width(32 * shape[1], self._info)
+        if shape[0] > len(slots):
+            out = out[: len(slots)]
         self._table.gather(slots, out)
         return out
 
@@ -147,6 +152,9 @@ class Masks(Step):
         return self._table.has(self._slots(), np.asarray(tokens, np.int64))
 
     def _slots(self) -> npt.NDArray[np.intp]:
+        self._check_fresh()
+        return np.array(self._response.slots, np.intp)
+
+    def _check_fresh(self) -> None:
         if self._version != self._table.version:
             raise ValueError("a later step has replaced these masks")
-        return np.array(self._response.slots, np.intp)

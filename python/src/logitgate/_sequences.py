@@ -1,12 +1,15 @@
 """A stream's sequences, and the rows that bring the sidecar's copies up to date.
 
 A step handles whole columns, with loops that run in C. Only new and failed rows are visited one by one.
+
+A small step runs on caches that the model has just emptied, so its time goes by how much code it touches. Hence each
+part that most steps lack is behind a plain test, and no empty field of a message is written or looped over.
 """
 
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ._buffer import Tensor
@@ -15,6 +18,8 @@ from .v1 import logitgate_pb2 as pb
 
 Column: TypeAlias = "Sequence[int] | Tensor"
 Tokens: TypeAlias = "Sequence[int] | Sequence[Sequence[int]] | Tensor"
+# The fields of a request that say what to do with its rows.
+Target: TypeAlias = dict[str, Any]
 
 # These may come after a row's tokens were taken, which leaves only the kept ones certain.
 _LATE_ERRORS = (
@@ -25,7 +30,7 @@ _LATE_ERRORS = (
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class Rows:
     """The columns of one step, as lists, which protobuf reads fastest."""
 
@@ -35,7 +40,7 @@ class Rows:
     tokens: list[int]
     draft_counts: list[int]
     draft_tokens: list[int]
-    forced_rows: list[int] = field(default_factory=list)
+    forced_rows: Sequence[int] = ()
 
     @property
     def positions(self) -> int:
@@ -80,15 +85,22 @@ class Sequences:
     def rows(
         self, sequences: Column, keep: "int | Column | None", tokens: "Tokens | None", drafts: "Tokens | None"
     ) -> Rows:
-        ids = as_list(sequences)
+        ids = sequences if type(sequences) is list else as_list(sequences)
         keeps = self.lengths_of(ids)
         if keep is not None:
             given = keep.tolist() if hasattr(keep, "tolist") else keep
             keeps = [given] * len(ids) if isinstance(given, int) else _per_row("keep", given, len(ids))
-        return Rows(ids, keeps, *_flatten("tokens", tokens, len(ids)), *_flatten("drafts", drafts, len(ids)))
+        rows = Rows(ids, keeps, [], [], [], [])
+        if tokens is not None:
+            rows.token_counts, rows.tokens = _flatten("tokens", tokens, len(ids))
+        if drafts is not None:
+            rows.draft_counts, rows.draft_tokens = _flatten("drafts", drafts, len(ids))
+        return rows
 
     def unsent_forks(self, rows: Rows) -> list[int]:
         """Returns the forks without a row, which must be made before their parents move on."""
+        if not self._starts:
+            return []
         forks = {sequence for sequence, (start, _) in self._starts.items() if start.HasField("fork")}
         return sorted(forks.difference(rows.sequences)) if forks else []
 
@@ -104,8 +116,15 @@ class Sequences:
         failed = (e.row for e in response.row_errors if e.error.code == pb.ERROR_CODE_UNKNOWN_GRAMMAR)
         return {grammar for row in failed if (grammar := self._starts[rows.sequences[row]][1])}
 
-    def request(self, rows: Rows) -> pb.StepRequest:
-        request = pb.StepRequest(**vars(rows))
+    def request(self, rows: Rows, target: Target) -> pb.StepRequest:
+        request = pb.StepRequest(
+            sequences=rows.sequences, keeps=rows.keeps, token_counts=rows.token_counts, tokens=rows.tokens, **target
+        )
+        if rows.draft_counts:
+            request.draft_counts.extend(rows.draft_counts)
+            request.draft_tokens.extend(rows.draft_tokens)
+        if rows.forced_rows:
+            request.forced_rows.extend(rows.forced_rows)
         if self._starts:
             row_of = dict(zip(rows.sequences, itertools.count()))
             for sequence, (start, _) in self._starts.items():
@@ -124,20 +143,27 @@ class Sequences:
             lengths = map(operator.add, lengths, rows.token_counts)
         if request.action == pb.ACTION_SAMPLE:
             lengths = map(operator.add, lengths, itertools.repeat(1))
+        failed = self._lengths_after_failure(rows, response) if response.row_errors else {}
+        self.lengths.update(zip(rows.sequences, lengths, strict=True))
+        if failed:
+            self.lengths.update(failed)
+
+        if self._releases:
+            self._releases.difference_update(request.releases)
+        if self._starts:
+            for start in request.starts:
+                sequence = rows.sequences[start.row]
+                if sequence not in failed or start.HasField("fork"):
+                    del self._starts[sequence]
+
+    def _lengths_after_failure(self, rows: Rows, response: pb.StepResponse) -> dict[int, int]:
         failed = {}
         for failure in response.row_errors:
             sequence = rows.sequences[failure.row]
             failed[sequence] = rows.keeps[failure.row] if failure.error.code in _LATE_ERRORS else self.lengths[sequence]
             if failure.error.code == pb.ERROR_CODE_ABSTAINED:  # its tokens were all taken
                 failed[sequence] = rows.keeps[failure.row] + sum(rows.token_counts[failure.row : failure.row + 1])
-        self.lengths.update(zip(rows.sequences, lengths, strict=True))
-        self.lengths.update(failed)
-
-        self._releases.difference_update(request.releases)
-        for start in request.starts:
-            sequence = rows.sequences[start.row]
-            if sequence not in failed or start.HasField("fork"):
-                del self._starts[sequence]
+        return failed
 
 
 def as_list(values: Any) -> list[Any]:
@@ -152,17 +178,15 @@ def chosen_rows(name: str, flags: "bool | Column", rows: int) -> list[int]:
 
 
 def _per_row(name: str, values: Any, rows: int) -> list[Any]:
-    entries = as_list(values)
+    entries = values if type(values) is list else as_list(values)
     if len(entries) != rows:
         raise ValueError(f"{name} has {len(entries)} entries for {rows} sequences")
     return entries
 
 
-def _flatten(name: str, tokens: "Tokens | None", rows: int) -> tuple[list[int], list[int]]:
+def _flatten(name: str, tokens: Tokens, rows: int) -> tuple[list[int], list[int]]:
     """Returns the counts and the tokens, given one token or one list for each row."""
-    if tokens is None:
-        return [], []
     entries = _per_row(name, tokens, rows)
-    if entries and isinstance(entries[0], Iterable):
+    if entries and hasattr(entries[0], "__iter__"):
         return list(map(len, entries)), list(itertools.chain.from_iterable(entries))
     return [1] * rows, entries

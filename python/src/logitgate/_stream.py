@@ -13,7 +13,7 @@ from ._errors import DeviceError, Error, UnavailableError
 from ._grammar import Grammar
 from ._results import Masks, Samples, Step
 from ._sampling import Sampling
-from ._sequences import Column, Rows, Sequences, Tokens, as_list, chosen_rows
+from ._sequences import Column, Rows, Sequences, Target, Tokens, as_list, chosen_rows
 from ._slots import SlotTable
 from ._transport import Channel, StepCall
 from ._width import check_logits_width
@@ -213,11 +213,13 @@ class Stream:
         drafts: "Tokens | None",
         forced: "bool | Column",
     ) -> Rows:
-        if self.closed:
+        if self._call.ended:
             raise UnavailableError("the stream is closed: open a new one")
         rows = self._sequences.rows(sequences, keep, tokens, drafts)
-        rows.forced_rows = chosen_rows("forced", forced, len(rows.sequences))
-        self._announce(self._sequences.unsent_forks(rows))
+        if forced is not False:
+            rows.forced_rows = chosen_rows("forced", forced, len(rows.sequences))
+        if forks := self._sequences.unsent_forks(rows):
+            self._announce(forks)
         return rows
 
     def _announce(self, sequences: list[int]) -> None:
@@ -226,12 +228,12 @@ class Stream:
             self._masks(self._sequences.rows(sequences, None, None, None))
 
     def _masks(self, rows: Rows) -> Masks:
-        target = pb.StepRequest(action=pb.ACTION_MASKS_ONLY, slot_count=self._table.reserve(rows.positions))
+        target = {"action": pb.ACTION_MASKS_ONLY, "slot_count": self._table.reserve(rows.positions)}
         return Masks(self._step(rows, target), self._table, self._info)
 
-    def _step(self, rows: Rows, target: pb.StepRequest) -> pb.StepResponse:
+    def _step(self, rows: Rows, target: Target) -> pb.StepResponse:
         response = self._attempt(rows, target)
-        if evicted := self._sequences.evicted(rows, response):
+        if response.row_errors and (evicted := self._sequences.evicted(rows, response)):
             for grammar in evicted:
                 # If this fails, the rows of this grammar fail again, and the others go on.
                 with contextlib.suppress(Error):
@@ -240,24 +242,23 @@ class Stream:
             response = self._attempt(rows, target)
         return response
 
-    def _attempt(self, rows: Rows, target: pb.StepRequest) -> pb.StepResponse:
-        request = self._sequences.request(rows)
-        request.MergeFrom(target)
+    def _attempt(self, rows: Rows, target: Target) -> pb.StepResponse:
+        request = self._sequences.request(rows, target)
         response = self._send(request)
         self._sequences.record(rows, request, response)
-        self._table.apply(response.slot_updates)
+        self._table.follow(response)
         return response
 
     def _send(self, request: pb.StepRequest) -> pb.StepResponse:
         try:
             return self._call.exchange(request)
         finally:
-            if self.closed:
+            if self._call.ended:
                 self.close()
 
     def _hand_over(
         self, logits: "Tensor | LogitsBuffer", rows: Rows, logit_rows: "Column | None", action: pb.Action
-    ) -> "tuple[pb.StepRequest, Tensor | None]":
+    ) -> "tuple[Target, Tensor | None]":
         """Puts logits where the sidecar can reach them. Returns the request's fields for that, and any copy made."""
         buffer_rows = [] if logit_rows is None else as_list(logit_rows)
         if logit_rows is not None and len(buffer_rows) != rows.positions:
@@ -266,7 +267,7 @@ class Stream:
             if self._buffers.get(logits._id) is not logits:
                 raise ValueError("the buffer belongs to another stream")
             _buffer.synchronize(logits)
-            return pb.StepRequest(action=action, buffer=logits._id, buffer_rows=buffer_rows), None
+            return {"action": action, "buffer": logits._id, "buffer_rows": buffer_rows}, None
 
         if not hasattr(logits, "device") and not isinstance(logits, np.ndarray):
             raise TypeError(f"logits are a NumPy array or a PyTorch tensor, not {type(logits).__name__}")
@@ -278,7 +279,7 @@ class Stream:
         copy = (exchange.numpy() if isinstance(logits, np.ndarray) else exchange.torch())[: len(logits)]
         _buffer.copy(copy, logits)
         _buffer.synchronize(copy)
-        return pb.StepRequest(action=action, buffer=exchange._id, buffer_rows=buffer_rows), copy
+        return {"action": action, "buffer": exchange._id, "buffer_rows": buffer_rows}, copy
 
     def _exchange_for(self, logits: Tensor) -> LogitsBuffer:
         """Returns the one buffer that tensors pass through, replacing it when they no longer fit."""
