@@ -83,5 +83,5 @@ func isForceClosed(choice *value) bool { return textOf(get(choice, "stop_reason"
 // cutsCall reports whether a budget has closed a reply that may hold a call. The client cannot have asked for
 // one, but whatever stands between the gateway and the engine can.
 func (t *turn) cutsCall(r *reply) bool {
-	return isForceClosed(r.choice) && t.tools != nil && (r.calls != nil || markupAt(r.text) >= 0)
+	return isForceClosed(r.choice) && t.tools != nil && (r.calls != nil || markupAt(r.text, t.markers) >= 0)
 }

@@ -54,6 +54,7 @@ type Config struct {
 type Gateway struct {
 	*metrics
 	config    Config
+	markers   []string // that begin a call
 	backend   *url.URL
 	transport *http.Transport
 }
@@ -75,7 +76,7 @@ func New(config Config) (*Gateway, error) {
 			return nil, fmt.Errorf("the format: %w", err)
 		}
 	}
-	return &Gateway{metrics: newMetrics(), config: config, backend: backend, transport: &http.Transport{
+	return &Gateway{metrics: newMetrics(), config: config, markers: markersOf(config.Format), backend: backend, transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: idleConnections,

@@ -148,7 +148,9 @@ func start(t *testing.T, s setUp, script ...line) *rig {
 			t.Fatal(err)
 		}
 	}
-	if s.format != "" {
+	if strings.HasPrefix(s.format, "{") {
+		config.Format = constant(s.format)
+	} else if s.format != "" {
 		config.Format = quoted(s.format)
 	}
 	if r.gateway, err = New(config); err != nil {

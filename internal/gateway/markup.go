@@ -8,6 +8,15 @@ import (
 	"logitgate/internal/policy"
 )
 
+// markersOf adds the triggers of an operator's own format to the known markers.
+func markersOf(format *value) []string {
+	markers := slices.Clone(callMarkers)
+	for _, trigger := range itemsOf(get(format, "triggers")) {
+		markers = append(markers, textOf(trigger))
+	}
+	return markers
+}
+
 // watchesMarkup reports whether a call left in the text could get round a check. A client with a grammar of its
 // own may well have asked for markup.
 func (t *turn) watchesMarkup() bool {
@@ -25,7 +34,7 @@ func (t *turn) callAt(text string) int {
 	if isCall, _ := t.opensBareCall(text); isCall {
 		return 0
 	}
-	return markupAt(text)
+	return markupAt(text, t.markers)
 }
 
 // bareCallBytes is room for the longest name of a tool, with the JSON and the blanks around it.
@@ -65,7 +74,7 @@ var hermesCall = regexp.MustCompile(`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?
 // recoverCalls takes calls of soft tools out of a text that ends with them. A backend's parser leaves them there
 // for the very slips that the receiver mends, such as a broken escape.
 func (t *turn) recoverCalls(r *reply) {
-	at := markupAt(r.text)
+	at := markupAt(r.text, t.markers)
 	if r.calls != nil || at < 0 || t.choice == "none" || ending(r.finish, r.refusal.Len() > 0) != ok || !strings.HasPrefix(r.text[at:], hermesOpens) {
 		return
 	}

@@ -17,10 +17,10 @@ var callMarkers = []string{
 
 func blank(text string) bool { return strings.TrimLeft(text, blanks) == "" }
 
-// markupAt returns where the first call marker begins, or -1.
-func markupAt(text string) int {
+// markupAt returns where the first of the markers begins, or -1.
+func markupAt(text string, markers []string) int {
 	first := -1
-	for _, marker := range callMarkers {
+	for _, marker := range markers {
 		if at := strings.Index(text, marker); at >= 0 && (first < 0 || at < first) {
 			first = at
 		}
@@ -43,20 +43,20 @@ func overlap(text string, markers ...string) (longest int) {
 // A valve lets a growing text out as far as it is safe. It holds blanks until more follows, since they often come
 // before a call.
 type valve struct {
-	watch bool // shut at a call marker
-	sent  int
+	markers []string // at which it shuts
+	sent    int
 }
 
 // release takes the whole text so far, and returns what can now be sent of it.
 func (v *valve) release(text string) string {
 	rest := text[v.sent:]
-	if v.watch {
-		if at := markupAt(rest[:min(len(rest), longestMarker)]); at == 0 {
+	if v.markers != nil {
+		if at := markupAt(rest[:min(len(rest), longestMarker)], v.markers); at == 0 {
 			return ""
-		} else if at = markupAt(rest); at >= 0 {
+		} else if at = markupAt(rest, v.markers); at >= 0 {
 			rest = rest[:at]
 		} else {
-			rest = rest[:len(rest)-overlap(rest, callMarkers...)]
+			rest = rest[:len(rest)-overlap(rest, v.markers...)]
 		}
 	}
 	if v.sent == 0 && blank(rest) {

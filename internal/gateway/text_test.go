@@ -22,7 +22,7 @@ func TestChunksDoNotMatter(t *testing.T) {
 		}
 
 		var s splitter
-		v := valve{watch: true}
+		v := valve{markers: callMarkers}
 		var reasoning, content, sent string
 		for rest, last := text, false; !last; {
 			last = rest == ""
@@ -32,7 +32,7 @@ func TestChunksDoNotMatter(t *testing.T) {
 			sent += v.release(content)
 		}
 		safe := wantText[:len(wantText)-overlap(wantText, callMarkers...)]
-		if at := markupAt(wantText); at >= 0 {
+		if at := markupAt(wantText, callMarkers); at >= 0 {
 			safe = wantText[:at]
 		}
 		if blank(safe) {

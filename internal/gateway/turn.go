@@ -104,7 +104,7 @@ func (t *turn) thinkFirst(ctx context.Context) error {
 		return nil
 	}
 	thought := r.text
-	if at := markupAt(thought); at >= 0 {
+	if at := markupAt(thought, t.markers); at >= 0 {
 		thought = thought[:at]
 	}
 	for _, key := range reasoningKeys {
@@ -156,7 +156,10 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 	if t.config.InlineReasoning {
 		r.splitter = &splitter{}
 	}
-	valve := valve{watch: t.watchesMarkup()}
+	var valve valve
+	if t.watchesMarkup() {
+		valve.markers = t.markers
+	}
 	live := t.streamsText(p)
 	handedOn := 0
 	progress := func() {
@@ -179,8 +182,9 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 	} else if ending(r.finish, false) == backendError {
 		return nil, badGateway("the backend's reply ended before the model had finished")
 	}
-	if r.close(); p == thinking && markupAt(r.text) < 0 {
-		valve.watch = false // what looked like the start of a marker was not one
+	r.close()
+	if p == thinking && markupAt(r.text, t.markers) < 0 {
+		valve.markers = nil // what looked like the start of a marker was not one
 	}
 	progress()
 	if t.notes != nil {
