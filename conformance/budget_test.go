@@ -142,7 +142,7 @@ func TestRandomSchemasWithinBudgets(t *testing.T) {
 	for seed := range *randomSchemas {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 1))}
 		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: gen.document()}
-		spec.Options = grammar.Options{Order: grammar.Order(seed % 2), Whitespace: grammar.Whitespace(seed % 3)}
+		spec.Options = grammar.Options{Order: grammar.Order(1 + seed/3%3), OpenObjects: seed%2 == 0, Whitespace: grammar.Whitespace(seed % 3)}
 		g, err := compile(compiler, spec)
 		if err != nil {
 			continue

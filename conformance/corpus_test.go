@@ -59,6 +59,9 @@ func TestMaskBench(t *testing.T) {
 	t.Run("declared", func(t *testing.T) {
 		checkCorpus(t, "maskbench", grammar.DeclaredOrder, "maskbench-declared.tsv", everything, 0.95)
 	})
+	t.Run("loose", func(t *testing.T) {
+		checkCorpus(t, "maskbench", grammar.LooseOrder, "maskbench-loose.tsv", everything, 0.96)
+	})
 	t.Run("any", func(t *testing.T) {
 		checkCorpus(t, "maskbench", grammar.AnyOrder, "maskbench-any.tsv", everything, 0.97)
 	})

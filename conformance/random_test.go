@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,7 +33,7 @@ func TestRandomSchemas(t *testing.T) {
 		}
 
 		var instances []string
-		for _, order := range []grammar.Order{grammar.DeclaredOrder, grammar.AnyOrder} {
+		for _, order := range []grammar.Order{grammar.DeclaredOrder, grammar.LooseOrder, grammar.AnyOrder} {
 			spec.Options = grammar.Options{Order: order, OpenObjects: true, Whitespace: grammar.Whitespace(seed % 3)}
 			g, err := compile(compiler, spec)
 			if err != nil {
@@ -129,6 +130,8 @@ func (g generator) value(depth int) string {
 	}
 }
 
+var narrowedNumber = regexp.MustCompile(`[eE]|\.0+$|.{16}`)
+
 // vary shuffles the members of each object in a text, and changes each value with the given chance.
 func (g generator) vary(t *testing.T, text string, change float64) string {
 	t.Helper()
@@ -141,8 +144,8 @@ func (g generator) vary(t *testing.T, text string, change float64) string {
 	}
 	var visit func(v *jsonvalue.Value)
 	visit = func(v *jsonvalue.Value) {
-		// Which numbers may take an exponent or a long run of digits depends on the branch, by design.
-		if v.Parent != nil && g.Float64() < change || v.Kind == jsonvalue.Number && (strings.ContainsAny(v.Text, "eE") || len(v.Text) > 15) {
+		// Which numbers may take an exponent, a fraction of zeros or a long run of digits depends on the branch, by design.
+		if v.Parent != nil && g.Float64() < change || v.Kind == jsonvalue.Number && narrowedNumber.MatchString(v.Text) {
 			*v = *parse(g.value(1))
 		}
 		g.Shuffle(len(v.Members), func(i, j int) { v.Members[i], v.Members[j] = v.Members[j], v.Members[i] })

@@ -121,7 +121,7 @@ func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
 }
 
 func (c *Compiler) value(document *schema.Document, o cfg.JSONOptions, embedded bool) (value, error) {
-	values, err := normal.Normalize(document.Root, c.shared.Leaves.Exprs, normal.Options{AnyOrder: o.AnyOrder, Open: o.Open})
+	values, err := normal.Normalize(document.Root, c.shared.Leaves.Exprs, normal.Options{Order: o.Order, Open: o.Open})
 	if err != nil {
 		return value{}, err
 	}

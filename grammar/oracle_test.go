@@ -226,7 +226,9 @@ func awkwardSpecs() []Spec {
 	specs := slices.Clone(awkwardGrammars)
 	for _, schema := range awkwardSchemas {
 		for _, options := range []Options{
-			{OpenObjects: true}, {Order: AnyOrder, OpenObjects: true, Whitespace: CompactWhitespace}, {Whitespace: SpacedWhitespace},
+			{Order: DeclaredOrder, OpenObjects: true},
+			{Order: AnyOrder, OpenObjects: true, Whitespace: CompactWhitespace},
+			{Order: LooseOrder, Whitespace: SpacedWhitespace},
 		} {
 			specs = append(specs, Spec{JSONSchema, schema, options})
 		}

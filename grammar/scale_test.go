@@ -49,6 +49,7 @@ var workloads = []workload{
 	}},
 	{"required-properties", 5_000, Options{}, manyProperties(true)},
 	{"optional-properties", 5_000, Options{}, manyProperties(false)},
+	{"loose-order-properties", 5_000, Options{Order: LooseOrder}, manyProperties(true)},
 	{"any-order-properties", 5_000, Options{Order: AnyOrder}, manyProperties(true)},
 	{"string-tokens", 100_000, Options{}, func(n int) (string, string) {
 		return `{"type": "string", "maxLength": 10000000}`, `"` + strings.Repeat(" the", n) + `"`
@@ -235,7 +236,7 @@ func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
 	const n, forbidden = 200, 7
 	properties := strings.Replace(list(n, `"k%d": {}`), fmt.Sprintf(`"k%d": {}`, forbidden), fmt.Sprintf(`"k%d": false`, forbidden), 1)
 	random := rand.New(rand.NewPCG(7, 7))
-	for _, order := range []Order{DeclaredOrder, AnyOrder} {
+	for _, order := range []Order{DeclaredOrder, LooseOrder, AnyOrder} {
 		for _, required := range [][]int{nil, {90}, {3, 150, n - 1}} {
 			var names []string
 			for _, key := range required {
@@ -248,11 +249,12 @@ func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
 				i := random.IntN(len(outputs))
 				last := slices.Max(append([]int{-1}, written[i]...))
 				skipsRequired := func(key int) bool {
-					return order != AnyOrder && slices.ContainsFunc(required, func(r int) bool { return last < r && r < key })
+					ordered := order == DeclaredOrder || order == LooseOrder && slices.Contains(required, key)
+					return ordered && slices.ContainsFunc(required, func(r int) bool { return r < key && !slices.Contains(written[i], r) })
 				}
 				var allowed []int
 				for key := range n {
-					want := key != forbidden && !slices.Contains(written[i], key) && (order == AnyOrder || key > last) && !skipsRequired(key)
+					want := key != forbidden && !slices.Contains(written[i], key) && (order != DeclaredOrder || key > last) && !skipsRequired(key)
 					if _, got := feeds(outputs[i], fmt.Sprintf(`"k%d"`, key)); got != want {
 						t.Fatalf("order %v, required %v: after %v, key %d is allowed: %v", order, required, written[i], key, got)
 					} else if want {

@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"unicode/utf8"
@@ -8,6 +9,7 @@ import (
 	"logitgate/grammar/internal/cfg"
 	"logitgate/grammar/internal/gbnf"
 	"logitgate/grammar/internal/lark"
+	"logitgate/grammar/internal/normal"
 	"logitgate/grammar/internal/simple"
 	"logitgate/grammar/internal/structural"
 	"logitgate/grammar/internal/tools"
@@ -32,11 +34,17 @@ const (
 // An Order says how the keys of an object may be arranged.
 type Order int
 
-// The orders. In both, no key comes twice.
+// The orders. In all of them, no key comes twice.
 const (
-	DeclaredOrder Order = iota // declared keys as the schema lists them, then any others
+	DeclaredOrder Order = iota + 1 // declared keys as the schema lists them, then any others
 	AnyOrder
+	LooseOrder // required keys as the schema lists them, and the others anywhere
 )
+
+// DefaultOrder is what an Order of zero stands for.
+const DefaultOrder = DeclaredOrder
+
+var orders = map[Order]normal.Order{DeclaredOrder: normal.DeclaredOrder, AnyOrder: normal.AnyOrder, LooseOrder: normal.LooseOrder}
 
 // Whitespace says which blanks may stand between the tokens of JSON.
 type Whitespace int
@@ -96,6 +104,7 @@ var frontEnds = map[Kind]func(text string) (cfg.Source, error){
 
 // Parse reads a spec. Its errors are of type *Error.
 func Parse(spec Spec) (s *Source, err error) {
+	spec.Options.Order = cmp.Or(spec.Options.Order, DefaultOrder)
 	if err := spec.Options.check(); err != nil {
 		return nil, err
 	}
@@ -126,7 +135,7 @@ func Parse(spec Spec) (s *Source, err error) {
 func (o Options) check() *Error {
 	var problem string
 	switch {
-	case o.Order < DeclaredOrder || o.Order > AnyOrder:
+	case o.Order < DeclaredOrder || o.Order > LooseOrder:
 		problem = fmt.Sprintf("unknown key order %d", o.Order)
 	case o.OpenObjects && o.ClosedObjects:
 		problem = "objects cannot be both open and closed"
@@ -146,7 +155,7 @@ func (o Options) check() *Error {
 
 func (o Options) json() cfg.JSONOptions {
 	return cfg.JSONOptions{
-		AnyOrder: o.Order == AnyOrder, Open: o.OpenObjects,
+		Order: orders[o.Order], Open: o.OpenObjects,
 		Compact: o.Whitespace == CompactWhitespace, Spaced: o.Whitespace == SpacedWhitespace,
 	}
 }

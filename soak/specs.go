@@ -81,7 +81,7 @@ func (s *specs) nextFromCorpus(random *rand.Rand) (*spec, error) {
 func jsonOptions(random *rand.Rand) *pb.JsonOptions {
 	options := &pb.JsonOptions{Whitespace: pb.Whitespace(random.IntN(len(pb.Whitespace_name)))}
 	if random.IntN(3) == 0 {
-		options.Order = pb.KeyOrder_KEY_ORDER_ANY
+		options.Order = []pb.KeyOrder{pb.KeyOrder_KEY_ORDER_ANY, pb.KeyOrder_KEY_ORDER_LOOSE}[random.IntN(2)]
 	} else {
 		// Only in declared order, or the model would never come upon an open object's required keys.
 		options.Order = pb.KeyOrder_KEY_ORDER_DECLARED

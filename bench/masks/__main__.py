@@ -11,6 +11,7 @@ from .corpus import Corpus
 from .results import compiled_by_all
 from .runners import ROOT, run_logitgate, run_peer, set_up_logitgate
 
+ORDERS = ("declared", "loose", "any")
 STORES = {"logitgate": "shared", "logitgate-warmed": "warmed", "logitgate-empty": "empty"}
 PEERS = ("llguidance", "xgrammar", "xgrammar-dynamic", "glrmask")
 # These spend so long on each schema that they get the small sample.
@@ -35,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--small-sample", type=positive, metavar="N", default=300, help=f"schemas for {', '.join(SLOW)}; default: 300")
     add("--smoke", action="store_const", dest="sample", const=SMOKE_SAMPLE, help=f"same as --sample {SMOKE_SAMPLE}")
     add("--limit", type=positive, metavar="SECONDS", default=2, help="a peer's time for one schema; default: 2")
-    add("--order", choices=("declared", "any"), default="declared", help="logitgate's key order; default: declared")
+    add("--order", choices=ORDERS, default="declared", help="logitgate's key order; default: %(default)s")
     add("--plot", type=Path, default=ROOT / "build" / "masks.svg", help="default: build/masks.svg")
     arguments = parser.parse_args()
     if arguments.corpora is None or not Corpus(arguments.corpora).sample(1):

@@ -156,6 +156,8 @@ func SetOption(options *grammar.Options, name, value string) error {
 	switch name + "=" + value {
 	case "order=declared":
 		options.Order = grammar.DeclaredOrder
+	case "order=loose":
+		options.Order = grammar.LooseOrder
 	case "order=any":
 		options.Order = grammar.AnyOrder
 	case "objects=open":
@@ -169,7 +171,7 @@ func SetOption(options *grammar.Options, name, value string) error {
 	case "whitespace=spaced":
 		options.Whitespace = grammar.SpacedWhitespace
 	default:
-		return fmt.Errorf("unknown option %s=%q; there are order=declared|any, objects=open|closed, "+
+		return fmt.Errorf("unknown option %s=%q; there are order=declared|loose|any, objects=open|closed, "+
 			"whitespace=flexible|compact|spaced and think", name, value)
 	}
 	return nil

@@ -56,7 +56,7 @@ func TestWalksFinishWhereChanceAloneWouldNot(t *testing.T) {
 		`{"type":"object","anyOf":[` + binary("+") + `,` + binary("-") + `,` + binary("*") + `,{"properties":{"op":{"const":"x"}},"required":["op"]}]}`,
 	} {
 		for style := range grammar.Whitespace(3) {
-			walks(t, schemaText, grammar.Options{Order: grammar.Order(style % 2), Whitespace: style}, 1, 5)
+			walks(t, schemaText, grammar.Options{Order: grammar.Order(1 + style), Whitespace: style}, 1, 5)
 		}
 	}
 }

@@ -15,9 +15,10 @@ import (
 
 var (
 	orders = map[pb.KeyOrder]grammar.Order{
-		pb.KeyOrder_KEY_ORDER_UNSPECIFIED: grammar.DeclaredOrder,
+		pb.KeyOrder_KEY_ORDER_UNSPECIFIED: 0,
 		pb.KeyOrder_KEY_ORDER_DECLARED:    grammar.DeclaredOrder,
 		pb.KeyOrder_KEY_ORDER_ANY:         grammar.AnyOrder,
+		pb.KeyOrder_KEY_ORDER_LOOSE:       grammar.LooseOrder,
 	}
 	whitespaces = map[pb.Whitespace]grammar.Whitespace{
 		pb.Whitespace_WHITESPACE_UNSPECIFIED: grammar.FlexibleWhitespace,

@@ -69,6 +69,7 @@ def test_pydantic_model(client):
     ("options", "text", "by_default"),
     [
         ({"order": "any"}, '{"b":1,"a":1}', False),
+        ({"order": "loose"}, '{"b":1,"a":1}', False),
         ({"closed_objects": False}, '{"a":1,"c":1}', False),
         ({"whitespace": "compact"}, '{"a": 1}', True),
         ({"whitespace": "spaced"}, '{"a":1}', True),
@@ -111,7 +112,7 @@ def test_refusals(client, schema, cause, pointer):
 def test_wrong_arguments(client):
     with pytest.raises(TypeError, match="Pydantic"):
         client.compile([1])
-    with pytest.raises(ValueError, match="declared, any"):
+    with pytest.raises(ValueError, match="declared, loose, any"):
         client.compile(TICKET, order="sorted")
     with pytest.raises(ValueError, match="timeout"):
         client.stream(timeout=0)

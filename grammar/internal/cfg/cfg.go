@@ -5,6 +5,7 @@ package cfg
 import (
 	"fmt"
 
+	"logitgate/grammar/internal/normal"
 	"logitgate/grammar/internal/regular"
 	"logitgate/internal/schema"
 	"logitgate/vocab"
@@ -42,7 +43,7 @@ type Node struct {
 
 // JSONOptions narrow an embedded JSON value.
 type JSONOptions struct {
-	AnyOrder        bool
+	Order           normal.Order
 	Open            bool // objects and tuples are read as JSON Schema reads them
 	Compact, Spaced bool // at most one; neither is flexible
 }

@@ -84,7 +84,7 @@ func (m *Machine) lexemesOf(c *choice) []*lexeme {
 		all = append(all, &lexeme{literals: c.value.Literals, choice: c, fresh: c.fresh})
 	}
 	for _, t := range c.value.Texts {
-		all = append(all, &lexeme{start: m.Leaves.String(t.Expr, t.Min, t.Max), choice: c, fresh: c.fresh})
+		all = append(all, &lexeme{start: m.Leaves.String(t.Expr, t.Min, t.Max, t.Terse), choice: c, fresh: c.fresh})
 	}
 	for _, set := range c.value.Numbers {
 		set.NoExponent = set.NoExponent || c.fresh // so that equal numbers differ only by trailing zeros
@@ -105,5 +105,5 @@ func (m *Machine) freeKey(keys normal.Text) *lexeme {
 	if known := m.freeKeys.Find(keys); known != nil {
 		return known
 	}
-	return m.freeKeys.Keep(m.account, keys, &lexeme{start: m.Leaves.String(keys.Expr, keys.Min, keys.Max), fresh: true, keys: keys}, 0)
+	return m.freeKeys.Keep(m.account, keys, &lexeme{start: m.Leaves.String(keys.Expr, keys.Min, keys.Max, keys.Terse), fresh: true, keys: keys}, 0)
 }

@@ -149,16 +149,19 @@ func (p *planner) scalar(s *State) {
 // keys adds the declared keys that may come, the next in turn first.
 func (p *planner) keys(f *frame, way *scalar) {
 	for _, th := range f.threads {
-		ranks, skipped := f.table.ranking(th.object), 0
-		th.object.NextKeys(th.progress, &p.work, func(key int) {
+		var next []int
+		th.object.NextKeys(th.progress, &p.work, func(key int) { next = append(next, key) })
+		slices.SortStableFunc(next, th.object.CompareTurns)
+		ranks := f.table.ranking(th.object)
+		for skipped, key := range next {
 			cost := bits.Len(uint(skipped))
-			if skipped++; cost > 0 && !th.object.InOrder(key) {
+			if skipped > 0 && !th.object.InOrder(key) {
 				cost += disorderCost
 			}
 			if rank := ranks.rankOf[key]; way.lo <= rank && rank < way.hi {
 				p.add(way.lexeme.literals[rank][way.depth:], cost)
 			}
-		})
+		}
 	}
 }
 

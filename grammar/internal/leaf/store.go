@@ -54,7 +54,7 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
 		exits: map[exitsKey][]trie.Node{},
 	}
 	s.scratch.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
-	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded), '"')
+	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded, false), '"')
 	plain := s.Summary(inside, v.Root)
 	s.plainText = plain.Dense
 	for inside.Max = 0; inside.Max < min(plain.reach, 256); inside.Max++ {
@@ -64,13 +64,14 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
 }
 
 // String returns the start of a JSON string, before its quote. The expression is proved for the bounds.
-func (s *Store) String(expr *regular.Expr, least, most int) Cursor {
+// In a terse string, printable ASCII has no \u escape.
+func (s *Store) String(expr *regular.Expr, least, most int, terse bool) Cursor {
 	if least <= expr.Shortest() {
 		least = 0
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Cursor{s.stringState(stringKey{expr: expr, mode: opening}), int32(least), int32(most)}
+	return Cursor{s.stringState(stringKey{expr: expr, mode: opening, terse: terse}), int32(least), int32(most)}
 }
 
 // Number returns the start of a number of a set that is not empty.

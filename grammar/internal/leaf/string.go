@@ -31,10 +31,11 @@ const pairSpelling = `\ud`
 
 // A stringKey identifies a state of a JSON string. It lays UTF-8 and escapes over an automaton of characters.
 type stringKey struct {
-	expr *regular.Expr
-	mode mode
-	bare bool  // plain UTF-8 text, without quotes or escapes
-	left uint8 // bytes or digits still to come
+	expr  *regular.Expr
+	mode  mode
+	bare  bool  // plain UTF-8 text, without quotes or escapes
+	terse bool  // printable ASCII has no \u escape
+	left  uint8 // bytes or digits still to come
 	// Within a character, lo to hi are the values it can still take. If it no longer matters which it
 	// will be, expr is already the state after it, which lets many prefixes share one state.
 	decided bool
@@ -45,6 +46,23 @@ type stringKey struct {
 var escapedKinds = trie.KindsOf("\"\\\n")
 
 var shortEscapes = map[byte]rune{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+const firstPrintable, lastPrintable = ' ', '~'
+
+var printableShortEscapes = []regular.Range{{Lo: '"', Hi: '"'}, {Lo: '/', Hi: '/'}, {Lo: '\\', Hi: '\\'}}
+
+// at returns the key of the same kind of string, at another state of its characters and in another mode.
+func (key stringKey) at(expr *regular.Expr, m mode) stringKey {
+	return stringKey{expr: expr, mode: m, bare: key.bare, terse: key.terse}
+}
+
+// reading returns the key with a character in progress, which is from lo to hi and has so many bytes left.
+func (key stringKey) reading(m mode, left uint8, lo, hi rune) stringKey {
+	key = key.at(key.expr, m)
+	key.left = left
+	key.lo, key.hi = lo, hi
+	return key
+}
 
 // stringState returns the state for a key, or nil if no character can come of it.
 func (s *Store) stringState(key stringKey) *State {
@@ -76,9 +94,17 @@ func (s *Store) candidates(key stringKey) iter.Seq[regular.Edge] {
 	if key.mode == opening || key.mode == body || key.mode == escaping {
 		key.lo, key.hi = 0, utf8.MaxRune
 	}
-	ranges := [3]regular.Range{{Lo: key.lo, Hi: min(key.hi, firstHigh-1)}, {Lo: max(key.lo, lastLow+1), Hi: key.hi}, {Lo: 1}}
+	ranges := append(make([]regular.Range, 0, 7),
+		regular.Range{Lo: key.lo, Hi: min(key.hi, firstHigh-1)}, regular.Range{Lo: max(key.lo, lastLow+1), Hi: key.hi})
 	if key.mode == inHex {
-		ranges[2] = regular.Range{Lo: afterHigh(max(key.lo, firstHigh)), Hi: afterHigh(min(key.hi, lastHigh)+1) - 1}
+		ranges = append(ranges, regular.Range{Lo: afterHigh(max(key.lo, firstHigh)), Hi: afterHigh(min(key.hi, lastHigh)+1) - 1})
+	}
+	if key.terse && (key.mode == escaping || key.mode == inHex) {
+		ranges[0].Lo = max(key.lo, lastPrintable+1)
+		ranges = append(ranges, regular.Range{Lo: key.lo, Hi: min(key.hi, firstPrintable-1)})
+	}
+	if key.terse && key.mode == escaping {
+		ranges = append(ranges, printableShortEscapes...)
 	}
 	return func(yield func(regular.Edge) bool) {
 		edges := s.Exprs.Edges(key.expr)
@@ -103,14 +129,14 @@ func edgeAt(edges []regular.Edge, r rune) int {
 func (s *Store) expandString(key stringKey, next *[256]*State) {
 	switch key.mode {
 	case opening:
-		next['"'] = s.stringState(stringKey{expr: key.expr, mode: body})
+		next['"'] = s.stringState(key.at(key.expr, body))
 	case body:
-		s.expandBody(key.expr, key.bare, next)
+		s.expandBody(key, next)
 	case escaping:
 		for b, r := range shortEscapes {
-			next[b] = s.within(stringKey{expr: key.expr, lo: r, hi: r})
+			next[b] = s.within(key.reading(escaping, 0, r, r))
 		}
-		next['u'] = s.stringState(stringKey{expr: key.expr, mode: inHex, left: 4, hi: 0xFFFF})
+		next['u'] = s.stringState(key.reading(inHex, 4, 0, 0xFFFF))
 	case inUTF8:
 		for digit := range rune(64) {
 			next[0x80+digit] = s.afterDigit(key, digit, 6)
@@ -136,21 +162,21 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 	}
 }
 
-func (s *Store) expandBody(expr *regular.Expr, bare bool, next *[256]*State) {
-	edges := s.Exprs.Edges(expr)
+func (s *Store) expandBody(key stringKey, next *[256]*State) {
+	edges := s.Exprs.Edges(key.expr)
 	for _, edge := range edges {
 		if edge.Lo >= utf8.RuneSelf {
 			break
 		}
-		target := s.stringState(stringKey{expr: edge.Next, mode: body, bare: bare})
+		target := s.stringState(key.at(edge.Next, body))
 		for b := edge.Lo; b <= min(edge.Hi, utf8.RuneSelf-1); b++ {
 			next[b] = target
 		}
 	}
-	if !bare {
+	if !key.bare {
 		clear(next[:' '])
-		next['"'], next['\\'] = nil, s.stringState(stringKey{expr: expr, mode: escaping})
-		if expr.Accepts() {
+		next['"'], next['\\'] = nil, s.stringState(key.at(key.expr, escaping))
+		if key.expr.Accepts() {
 			next['"'] = s.stringState(stringKey{mode: closed})
 		}
 	}
@@ -165,7 +191,7 @@ func (s *Store) expandBody(expr *regular.Expr, bare bool, next *[256]*State) {
 			left, least = 2, 0x800
 		}
 		first := lead & (0x3F >> left) << (6 * left)
-		next[lead] = s.within(stringKey{expr: expr, mode: inUTF8, bare: bare, left: left, lo: max(first, least), hi: min(first+1<<(6*left)-1, utf8.MaxRune)})
+		next[lead] = s.within(key.reading(inUTF8, left, max(first, least), min(first+1<<(6*left)-1, utf8.MaxRune)))
 	}
 }
 
@@ -188,7 +214,7 @@ func (s *Store) afterDigit(key stringKey, digit rune, bits uint8) *State {
 	}
 	if key.mode == inHex && key.left == 0 && 0xD800 <= key.lo && key.lo <= 0xDBFF {
 		first := afterHigh(key.lo)
-		return s.stringState(stringKey{expr: key.expr, mode: beforeLow, left: uint8(len(pairSpelling)), lo: first, hi: first + 1<<10 - 1})
+		return s.stringState(key.reading(beforeLow, uint8(len(pairSpelling)), first, first+1<<10-1))
 	}
 	return s.within(key)
 }
@@ -197,6 +223,9 @@ func (s *Store) afterDigit(key stringKey, digit rune, bits uint8) *State {
 func (s *Store) within(key stringKey) *State {
 	if key.lo > key.hi {
 		return nil
+	}
+	if key.terse && key.mode == inHex && !key.decided && key.lo <= lastPrintable && key.hi >= firstPrintable {
+		return s.stringState(key) // the digits to come still matter, if any character is left
 	}
 	if !key.decided && (key.hi < 0xD800 || key.lo > 0xDFFF) {
 		size := rune(1) << (4 * key.left)
@@ -208,11 +237,11 @@ func (s *Store) within(key stringKey) *State {
 		if i == len(edges) || edges[i].Lo > key.hi {
 			return nil
 		} else if edges[i].Lo <= key.lo && key.hi <= edges[i].Hi && key.hi-key.lo+1 == size {
-			key = stringKey{expr: edges[i].Next, mode: key.mode, bare: key.bare, left: key.left, decided: true}
+			key = stringKey{expr: edges[i].Next, mode: key.mode, bare: key.bare, terse: key.terse, left: key.left, decided: true}
 		}
 	}
 	if key.decided && key.left == 0 {
-		key = stringKey{expr: key.expr, mode: body, bare: key.bare}
+		key = key.at(key.expr, body)
 	}
 	return s.stringState(key)
 }

@@ -109,7 +109,7 @@ func (n *normalizer) intersectText(a, b *text) *text {
 	both := &text{
 		expr: n.store.And(a.expr, b.expr), min: max(a.min, b.min), max: min(a.max, b.max),
 		except: sortedSet(slices.Concat(a.except, b.except)), formats: distinct(slices.Concat(a.formats, b.formats)),
-		at: cmp.Or(a.at, b.at),
+		terse: a.terse || b.terse, at: cmp.Or(a.at, b.at),
 	}
 	if both.min > both.max || both.expr == n.store.Nothing() {
 		return nil

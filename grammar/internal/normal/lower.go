@@ -82,7 +82,7 @@ func spell(word string) string {
 
 // lowerText narrows the formats, and reports whether any string is left.
 func (n *normalizer) lowerText(t *text) (Text, bool) {
-	lowered := Text{t.expr, t.min, t.max}
+	lowered := Text{t.expr, t.min, t.max, t.terse}
 	if t == n.everything.texts[0] {
 		return lowered, true
 	}
@@ -90,7 +90,7 @@ func (n *normalizer) lowerText(t *text) (Text, bool) {
 		lowered.Expr, lowered.Max = n.store.And(lowered.Expr, f.Exact), min(lowered.Max, f.MaxLength)
 	}
 	loop, least, most := n.store.LiftLength(lowered.Expr)
-	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most)}
+	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most), t.terse}
 	if t.except != nil {
 		lowered.Expr = n.store.And(lowered.Expr, n.store.Not(n.store.OneOf(t.except)))
 	}

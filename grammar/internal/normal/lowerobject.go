@@ -20,8 +20,8 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 	lowered := &Object{ID: n.newID(), Keys: make([]Key, 0, len(o.props)), min: o.min, max: o.max, needs: 1<<len(o.needs) - 1}
 	needs := n.indexNeeds(o.needs)
 	addKeys := func(ordered bool) {
-		for _, p := range o.props {
-			if ordered != (p.declared && !n.AnyOrder) {
+		for place, p := range o.props {
+			if ordered != n.Order.fixes(p) {
 				continue
 			}
 			if closed && !p.survivesClosing() {
@@ -32,6 +32,7 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 				}
 			}
 			key := n.lowerKey(p, needs)
+			key.place = int32(place)
 			if key.mayMeet() != 0 {
 				lowered.helpers = append(lowered.helpers, len(lowered.Keys))
 			}
@@ -40,6 +41,7 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 	}
 	addKeys(true)
 	lowered.ordered = len(lowered.Keys)
+	lowered.loose = n.Order == LooseOrder
 	addKeys(false)
 	if closed && !o.evaluatedAll {
 		o.rules = append(slices.Clip(o.rules), rule{unless: o.evaluatedKeys, value: n.nothing})
@@ -49,6 +51,11 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 		n.doubts = append(n.doubts, doubt{object: lowered, refusal: o.refusal})
 	}
 	return lowered
+}
+
+// fixes reports whether the key has a fixed place in the order.
+func (order Order) fixes(p prop) bool {
+	return p.declared && (order == DeclaredOrder || order == LooseOrder && p.required)
 }
 
 func namesInNeeds(needs []*need) (names []string) {
@@ -148,7 +155,7 @@ func (n *normalizer) exprOf(c cell) *regular.Expr {
 }
 
 func (n *normalizer) hasStrings(expr *regular.Expr) bool {
-	return n.inhabited(Text{expr, 0, Unbounded}, nil)
+	return n.inhabited(Text{Expr: expr, Max: Unbounded}, nil)
 }
 
 func (n *normalizer) cells(patterns []*regular.Expr) []cell {
@@ -228,10 +235,12 @@ func (n *normalizer) keysOf(c cell, names *shapes) (Text, bool) {
 		keys = names.texts[0]
 	} else {
 		keys = &text{expr: n.asExpr(names.texts), max: keys.max}
+		keys.terse = !slices.ContainsFunc(names.texts, func(t *text) bool { return !t.terse })
 	}
 	if c.matched != nil || c.missed != nil {
 		narrower := *keys
 		narrower.expr = n.store.And(keys.expr, n.exprOf(c))
+		narrower.terse = keys.terse || c.matched != nil
 		keys = &narrower
 	}
 	return n.lowerText(keys)

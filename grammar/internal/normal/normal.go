@@ -31,10 +31,20 @@ const Unbounded = schema.Unbounded
 // ErrUnsatisfiable reports a schema that is proved to have no valid value.
 var ErrUnsatisfiable = errors.New("no value satisfies the schema")
 
+// An Order says which keys of an object have a fixed place.
+type Order uint8
+
+// The orders.
+const (
+	DeclaredOrder Order = iota // all declared keys; the others come after them
+	LooseOrder                 // the declared keys that are required; the others come anywhere
+	AnyOrder                   // none
+)
+
 // Options are the narrowings that a caller may choose.
 type Options struct {
-	AnyOrder bool // declared keys may come in any order
-	Open     bool // objects and tuples are not closed (closed.go)
+	Order Order
+	Open  bool // objects and tuples are not closed (closed.go)
 }
 
 // A Result is a normalised schema.

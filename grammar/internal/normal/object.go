@@ -15,7 +15,8 @@ type Object struct {
 	Keys    []Key    // every key that it names, also those that it forbids
 	Regions []Region // disjoint sets of the other keys; the matcher keeps those from repeating
 
-	ordered  int // this many of Keys come in order, before all others
+	ordered  int  // this many of Keys come in order, before all others unless the object is loose
+	loose    bool // the ordered keys are all required, and the others may come between them
 	min, max int
 	needs    uint64
 	helpers  []int // the indexes of the keys that can meet a need, ascending
@@ -26,6 +27,7 @@ type Key struct {
 	Spelled string // with its quotes
 	Options []Option
 
+	place       int32 // where the schema names it, among the keys of its object
 	required    bool
 	absentMeets uint64
 }
@@ -86,17 +88,24 @@ func (o *Object) Covers(p, q Progress) bool {
 // NextKeys visits the indexes of the named keys that may come next.
 func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) {
 	unconditional := o.unconditional(p)
-	for i := int(p.next); i < len(o.Keys); i++ {
-		k := &o.Keys[i]
-		if !unconditional {
-			p, _ = o.skipTo(p, min(i, o.ordered)) // once here, and not from the start for each key
+	try := func(key int) {
+		if len(o.Keys[key].Options) > 0 && !o.settled(p, key) && (unconditional || o.canTake(p, key, budget)) {
+			visit(key)
 		}
-		if len(k.Options) > 0 && !o.settled(p, i) && (unconditional || o.canTake(p, i, budget)) {
-			visit(i)
-		}
-		if k.required && i < o.ordered {
+	}
+	for key := int(p.next); key < o.ordered; key++ {
+		try(key)
+		if o.Keys[key].required && o.loose {
+			break
+		} else if o.Keys[key].required {
 			return
 		}
+		if !unconditional {
+			p, _ = o.skipTo(p, key+1) // once here, and not from the start for each key
+		}
+	}
+	for key := o.ordered; key < len(o.Keys); key++ {
+		try(key)
 	}
 }
 
@@ -108,15 +117,11 @@ func (o *Object) unconditional(p Progress) bool {
 // KeysBetween returns the keys that NextKeys visits for just one of p and q, if they are few and easily told.
 func (o *Object) KeysBetween(p, q Progress, most int) (keys []int, ok bool) {
 	from, to := int(min(p.next, q.next)), int(max(p.next, q.next))
-	if !o.unconditional(p) || !o.unconditional(q) || to-from > most {
+	if !o.unconditional(p) || !o.unconditional(q) {
 		return nil, false
 	}
-	for i := from; i < to; i++ {
-		if o.Keys[i].required {
-			return nil, false
-		} else if len(o.Keys[i].Options) > 0 {
-			keys = append(keys, i)
-		}
+	if keys, ok = o.orderedBetween(from, to, most); !ok {
+		return nil, false
 	}
 	if len(p.seen) < len(q.seen) {
 		p, q = q, p
@@ -133,6 +138,28 @@ func (o *Object) KeysBetween(p, q Progress, most int) (keys []int, ok bool) {
 	return keys, len(keys) <= most
 }
 
+// orderedBetween is KeysBetween for the ordered keys, given the two that are next in turn.
+func (o *Object) orderedBetween(from, to, most int) (keys []int, ok bool) {
+	switch {
+	case from == to:
+		return nil, true
+	case o.loose && to == o.ordered:
+		return []int{from}, true
+	case o.loose:
+		return []int{from, to}, true
+	case to-from > most:
+		return nil, false
+	}
+	for i := from; i < to; i++ {
+		if o.Keys[i].required {
+			return nil, false
+		} else if len(o.Keys[i].Options) > 0 {
+			keys = append(keys, i)
+		}
+	}
+	return keys, true
+}
+
 func (o *Object) canTake(p Progress, key int, budget *work.Budget) bool {
 	return slices.ContainsFunc(o.Keys[key].Options, func(option Option) bool {
 		_, ok := o.TakeKey(p, key, option, budget)
@@ -145,7 +172,7 @@ func (o *Object) TakeKey(p Progress, key int, option Option, budget *work.Budget
 	if o.settled(p, key) {
 		return p, false
 	}
-	p, ok := o.skipTo(p, min(key, o.ordered))
+	p, ok := o.makeWay(p, min(key, o.ordered))
 	if i := key - o.ordered; i < 0 {
 		p.next++
 	} else {
@@ -163,12 +190,20 @@ func (o *Object) TakeKey(p Progress, key int, option Option, budget *work.Budget
 
 // TakeFree is TakeKey for an unused key of a region.
 func (o *Object) TakeFree(p Progress, region int, option Option, budget *work.Budget) (Progress, bool) {
-	p, ok := o.skipTo(p, o.ordered)
+	p, ok := o.makeWay(p, o.ordered)
 	if !ok || p.tally.at(region) == o.Regions[region].room {
 		return p, false
 	}
 	p = o.add(o.useRoom(p, region), option)
 	return p, o.canFinish(p, budget)
+}
+
+// makeWay settles the ordered keys that cannot come after the given one. o.ordered stands for all the other keys.
+func (o *Object) makeWay(p Progress, key int) (Progress, bool) {
+	if o.loose && key == o.ordered {
+		return p, true
+	}
+	return o.skipTo(p, key)
 }
 
 // skipTo leaves out the ordered keys before the given one, unless one is required.
@@ -204,5 +239,13 @@ func (o *Object) add(p Progress, option Option) Progress {
 	return p
 }
 
-// InOrder reports whether a key has a fixed place among the others.
-func (o *Object) InOrder(key int) bool { return key < o.ordered }
+// InOrder reports whether writing a key settles all those that were declared before it.
+func (o *Object) InOrder(key int) bool { return key < o.ordered && !o.loose }
+
+// CompareTurns sorts keys as a model is likeliest to write them, which is as the schema lists them.
+func (o *Object) CompareTurns(a, b int) int {
+	if o.loose {
+		return int(o.Keys[a].place - o.Keys[b].place)
+	}
+	return a - b
+}

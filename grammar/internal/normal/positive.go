@@ -103,6 +103,7 @@ func constantsOf(types schema.Types) (c constants) {
 
 func (n *normalizer) textOf(k *schema.Strings) *text {
 	t := &text{expr: n.pattern(k.Pattern, false), min: k.MinLength, max: k.MaxLength, at: n.at}
+	t.terse = k.Pattern != "" || k.Format != ""
 	if k.Format != "" {
 		if f := format.Lookup(n.store, k.Format); f.Exact == f.Superset && f.MaxLength == Unbounded {
 			t.expr = n.store.And(t.expr, f.Exact)
@@ -146,7 +147,7 @@ func (n *normalizer) numbersOf(s *schema.Schema) []*number.Set {
 		set = number.Set{Min: bound(k.Min, k.ExclusiveMin), Max: bound(k.Max, k.ExclusiveMax), MultipleOf: k.MultipleOf}
 	}
 	if integers {
-		set = set.Intersect(number.Set{MultipleOf: &one, Bare: s.BareIntegers})
+		set = set.Intersect(number.Set{MultipleOf: &one, Bare: true})
 	}
 	if set.IsEmpty() {
 		return nil

@@ -37,6 +37,7 @@ type text struct {
 	min, max int
 	except   []string        // sorted
 	formats  []format.Format // those of which we generate only a part, so they wait for lowering
+	terse    bool            // as in Text
 	at       *schema.Schema
 }
 

@@ -21,6 +21,7 @@ type Value struct {
 type Text struct {
 	Expr     *regular.Expr
 	Min, Max int
+	Terse    bool // it is under a pattern or a format, so printable ASCII has no \u escape
 }
 
 // An Option is one way to fill a key or an item. Meets has a bit for each need of the object that the

@@ -141,7 +141,11 @@ func (l *lowerer) embedded(n *Node) *cfg.Node {
 
 func (l *lowerer) value(n *Node) *cfg.Node {
 	options := l.Options
-	options.AnyOrder = options.AnyOrder || n.AnyOrder
+	if n.AnyOrder {
+		options.Order = orders["any"]
+	} else if n.Order != "" {
+		options.Order = orders[n.Order]
+	}
 	if n.ClosedObjects != nil {
 		options.Open = !*n.ClosedObjects
 	}

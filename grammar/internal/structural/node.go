@@ -4,6 +4,7 @@ package structural
 
 import (
 	"logitgate/grammar/internal/cfg"
+	"logitgate/grammar/internal/normal"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/schema"
 )
@@ -49,7 +50,8 @@ type Node struct {
 	Schema        *Schema
 	Style         string
 	AnyOrder      bool
-	ClosedObjects *bool // nil leaves it to the options
+	Order         string // one of OrderNames; empty leaves it to AnyOrder and the options
+	ClosedObjects *bool  // nil leaves it to the options
 
 	triggers                       []Marker
 	rules                          []rule
@@ -58,6 +60,11 @@ type Node struct {
 	source                         cfg.Source // of a regex or grammar
 	maxBlanks, maxChars, maxTokens *int
 }
+
+// OrderNames are the orders of keys that a node can ask for.
+var OrderNames = []string{"any", "loose", "declared"}
+
+var orders = map[string]normal.Order{"any": normal.AnyOrder, "loose": normal.LooseOrder, "declared": normal.DeclaredOrder}
 
 // A Marker is a piece of text, or a token given by its spelling or its id.
 type Marker struct {
@@ -108,7 +115,7 @@ func (n *Node) fields() []field {
 	case JSONSchema:
 		return []field{
 			{"json_schema", &n.Schema, true}, {"style", &n.Style, false}, {"any_order", &n.AnyOrder, false},
-			{"closed_objects", &n.ClosedObjects, false}, {"max_whitespace_cnt", &n.maxBlanks, false}, excludes,
+			{"order", &n.Order, false}, {"closed_objects", &n.ClosedObjects, false}, {"max_whitespace_cnt", &n.maxBlanks, false}, excludes,
 		}
 	case AnyText:
 		return []field{excludes, {"max_chars", &n.maxChars, false}, maxTokens}

@@ -11,10 +11,6 @@ import (
 	"logitgate/internal/schema"
 )
 
-// maxUnordered is the most parameters that may come in any order, which takes a rule for each subset of them.
-// More come in declared order.
-const maxUnordered = 6
-
 // anything is the schema of a value that none describes.
 var anything = &schema.Schema{Types: schema.AnyType}
 
@@ -124,12 +120,6 @@ func (y *styler) later(entry *cfg.Node) *cfg.Node {
 	return cfg.Sequence(y.literal(","), y.blanks, entry)
 }
 
-// A parameter is one entry of an object, in the two places that it can have.
-type parameter struct {
-	first, later *cfg.Node
-	required     bool
-}
-
 func (y *styler) object(s *schema.Schema) *cfg.Node {
 	o := s.Objects
 	if o == nil {
@@ -165,53 +155,15 @@ func (y *styler) object(s *schema.Schema) *cfg.Node {
 		}
 	}
 
-	// What may follow the declared keys, if none of them came and if some did.
-	none, some := cfg.Sequence(), cfg.Sequence()
+	end := ending{none: cfg.Sequence(), some: cfg.Sequence()}
 	closed := !y.options.Open && others == anything && len(o.Properties) > 0
 	// A key that must come again in the closing tag cannot be free.
 	if !closed && others.Types != 0 && !strings.Contains(y.member.close, "{key}") {
 		entry := y.entry(y.member, others, "{key}", y.freeKey(names))
-		some = cfg.Repeat(y.later(entry), 0, cfg.Unbounded)
-		none = cfg.Repeat(cfg.Sequence(entry, some), 0, 1)
+		end.some = cfg.Repeat(y.later(entry), 0, cfg.Unbounded)
+		end.none = cfg.Repeat(cfg.Sequence(entry, end.some), 0, 1)
 	}
-	if y.options.AnyOrder && len(list) <= maxUnordered {
-		return unordered(list, none, some)
-	}
-	for _, p := range slices.Backward(list) {
-		if p.required {
-			none, some = cfg.Sequence(p.first, some), cfg.Sequence(p.later, some)
-		} else {
-			none, some = cfg.Choice(cfg.Sequence(p.first, some), none), cfg.Sequence(cfg.Repeat(p.later, 0, 1), some)
-		}
-	}
-	return none
-}
-
-// unordered returns the parameters in any order, each at most once.
-func unordered(list []parameter, none, some *cfg.Node) *cfg.Node {
-	after := make([]*cfg.Node, 1<<len(list)) // what may follow each subset
-	for used := len(after) - 1; used >= 0; used-- {
-		var ways []*cfg.Node
-		complete := true
-		for i, p := range list {
-			if used&(1<<i) != 0 {
-				continue
-			}
-			entry := p.later
-			if used == 0 {
-				entry = p.first
-			}
-			ways = append(ways, cfg.Sequence(entry, after[used|1<<i]))
-			complete = complete && !p.required
-		}
-		if complete && used == 0 {
-			ways = append(ways, none)
-		} else if complete {
-			ways = append(ways, some)
-		}
-		after[used] = either(ways...)
-	}
-	return after[0]
+	return arrange(list, y.options.Order, end)
 }
 
 func (y *styler) freeKey(declared []string) *cfg.Node {

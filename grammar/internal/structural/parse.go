@@ -270,6 +270,9 @@ func (r *Reader) checkTriggers(at *jsonvalue.Value, triggers []Marker) {
 
 func (r *Reader) checkSchema(n *Node) {
 	r.Word(Get(n.At, "style"), StyleNames()...)
+	if order := r.Word(Get(n.At, "order"), OrderNames...); n.AnyOrder && order != "any" {
+		r.Fail(schema.Malformed, Get(n.At, "order"), "this contradicts any_order")
+	}
 	if slices.ContainsFunc(n.Excludes, func(m Marker) bool { return strings.Contains(m.Text, `\`) }) {
 		r.Fail(schema.Unsupported, Get(n.At, "excludes"), "JSON strings are searched after unescaping, so an exclusion cannot hold a backslash")
 	}

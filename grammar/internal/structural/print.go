@@ -38,6 +38,8 @@ func isDefault(f field) bool {
 	switch value := f.into.(type) {
 	case *bool:
 		return *value == (f.name == "loop")
+	case *string:
+		return f.name == "order" && *value == ""
 	case **bool:
 		return *value == nil
 	case **int:

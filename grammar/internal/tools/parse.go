@@ -40,7 +40,7 @@ type tool struct {
 type settings struct {
 	choice          string // auto, required or none
 	maxCalls        int    // 0 if there is no cap
-	anyOrder        bool
+	order           string // of the arguments
 	objects         string // open or closed; empty if the options decide
 	reasoningSet    bool   // or else the format and the vocabulary decide
 	reasoning       bool
@@ -87,7 +87,7 @@ func parse(text string) (*request, error) {
 	r.choice(q, get(v, "tool_choice"))
 
 	arguments := r.Object(get(v, "arguments"), "order", "objects")
-	q.anyOrder = r.Word(get(arguments, "order"), "any", "declared") == "any"
+	q.order = r.Word(get(arguments, "order"), structural.OrderNames...)
 	if objects := get(arguments, "objects"); objects != nil {
 		q.objects = r.Word(objects, "closed", "open")
 	}

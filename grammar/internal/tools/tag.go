@@ -139,7 +139,12 @@ func (p *plan) calls() *node {
 }
 
 func (p *plan) arguments(t tool) *node {
-	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.format.style, AnyOrder: p.anyOrder}
+	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.format.style}
+	if p.order == "any" {
+		n.AnyOrder = true // which xgrammar reads too
+	} else {
+		n.Order = p.order
+	}
 	closed := !p.open
 	if p.objects != "" {
 		closed = p.objects == "closed"

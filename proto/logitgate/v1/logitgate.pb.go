@@ -26,11 +26,13 @@ const (
 type KeyOrder int32
 
 const (
-	// The default, KEY_ORDER_DECLARED.
+	// The sidecar's default.
 	KeyOrder_KEY_ORDER_UNSPECIFIED KeyOrder = 0
 	// Keys come in the order of the schema, and free keys last.
 	KeyOrder_KEY_ORDER_DECLARED KeyOrder = 1
 	KeyOrder_KEY_ORDER_ANY      KeyOrder = 2
+	// Required keys come in the order of the schema, and the others anywhere.
+	KeyOrder_KEY_ORDER_LOOSE KeyOrder = 3
 )
 
 // Enum value maps for KeyOrder.
@@ -39,11 +41,13 @@ var (
 		0: "KEY_ORDER_UNSPECIFIED",
 		1: "KEY_ORDER_DECLARED",
 		2: "KEY_ORDER_ANY",
+		3: "KEY_ORDER_LOOSE",
 	}
 	KeyOrder_value = map[string]int32{
 		"KEY_ORDER_UNSPECIFIED": 0,
 		"KEY_ORDER_DECLARED":    1,
 		"KEY_ORDER_ANY":         2,
+		"KEY_ORDER_LOOSE":       3,
 	}
 )
 
@@ -2874,11 +2878,12 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\"N\n" +
 	"\x05Error\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.logitgate.v1.ErrorCodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage*P\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*e\n" +
 	"\bKeyOrder\x12\x19\n" +
 	"\x15KEY_ORDER_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12KEY_ORDER_DECLARED\x10\x01\x12\x11\n" +
-	"\rKEY_ORDER_ANY\x10\x02*p\n" +
+	"\rKEY_ORDER_ANY\x10\x02\x12\x13\n" +
+	"\x0fKEY_ORDER_LOOSE\x10\x03*p\n" +
 	"\n" +
 	"Whitespace\x12\x1a\n" +
 	"\x16WHITESPACE_UNSPECIFIED\x10\x00\x12\x17\n" +

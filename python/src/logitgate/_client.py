@@ -93,7 +93,7 @@ class Client:
         spec: Spec,
         *,
         think: Think | None = None,
-        order: Order = "declared",
+        order: Order | None = None,
         closed_objects: bool = True,
         whitespace: Whitespace = "flexible",
         pin: bool = False,
@@ -101,7 +101,8 @@ class Client:
         """Compiles a spec, or raises CompileError.
 
         A dict, JSON text or a Pydantic model is a JSON Schema. The other kinds are Regex, Choice, GBNF, Lark,
-        StructuralTag and Tools. `think` puts free reasoning before any of them.
+        StructuralTag and Tools. `think` puts free reasoning before any of them. An `order` of None is the sidecar's
+        default.
 
         With `closed_objects`, an object that declares a property takes no others unless the schema allows them.
         False gives JSON Schema's own reading. `pin` keeps the grammar in the sidecar's cache until it is released

@@ -14,10 +14,10 @@ class _PydanticModel(Protocol):
 
 
 Schema: TypeAlias = Mapping[str, Any] | bool | str | _PydanticModel
-Order: TypeAlias = Literal["declared", "any"]
+Order: TypeAlias = Literal["declared", "loose", "any"]
 Whitespace: TypeAlias = Literal["flexible", "compact", "spaced"]
 
-_ORDERS = {"declared": pb.KEY_ORDER_DECLARED, "any": pb.KEY_ORDER_ANY}
+_ORDERS = {"declared": pb.KEY_ORDER_DECLARED, "loose": pb.KEY_ORDER_LOOSE, "any": pb.KEY_ORDER_ANY}
 _WHITESPACES = {"flexible": pb.WHITESPACE_FLEXIBLE, "compact": pb.WHITESPACE_COMPACT, "spaced": pb.WHITESPACE_SPACED}
 
 
@@ -91,12 +91,16 @@ class Think:
 Spec: TypeAlias = Schema | Regex | Choice | GBNF | Lark | StructuralTag | Tools
 
 
-def encode(spec: Spec, order: Order, closed_objects: bool, whitespace: Whitespace, think: Think | None) -> pb.Spec:
-    if order not in _ORDERS:
+def encode(
+    spec: Spec, order: Order | None, closed_objects: bool, whitespace: Whitespace, think: Think | None
+) -> pb.Spec:
+    if order is not None and order not in _ORDERS:
         raise ValueError(f"order is {order!r}, not one of {', '.join(_ORDERS)}")
     if whitespace not in _WHITESPACES:
         raise ValueError(f"whitespace is {whitespace!r}, not one of {', '.join(_WHITESPACES)}")
-    options = pb.JsonOptions(order=_ORDERS[order], open_objects=not closed_objects, whitespace=_WHITESPACES[whitespace])
+    options = pb.JsonOptions(open_objects=not closed_objects, whitespace=_WHITESPACES[whitespace])
+    if order is not None:
+        options.order = _ORDERS[order]
     message = pb.Spec(json_options=options, think=None if think is None else pb.Think(**vars(think)))
     match spec:
         case Regex(pattern):

@@ -12,6 +12,7 @@ class KeyOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     KEY_ORDER_UNSPECIFIED: _ClassVar[KeyOrder]
     KEY_ORDER_DECLARED: _ClassVar[KeyOrder]
     KEY_ORDER_ANY: _ClassVar[KeyOrder]
+    KEY_ORDER_LOOSE: _ClassVar[KeyOrder]
 
 class Whitespace(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -70,6 +71,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 KEY_ORDER_UNSPECIFIED: KeyOrder
 KEY_ORDER_DECLARED: KeyOrder
 KEY_ORDER_ANY: KeyOrder
+KEY_ORDER_LOOSE: KeyOrder
 WHITESPACE_UNSPECIFIED: Whitespace
 WHITESPACE_FLEXIBLE: Whitespace
 WHITESPACE_COMPACT: Whitespace
