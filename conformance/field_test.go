@@ -57,7 +57,9 @@ func TestFieldCases(t *testing.T) {
 // The default cases are model-written too. They hold with no option given.
 func TestDefaultCases(t *testing.T) {
 	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
-	for _, c := range readCases(t, "testdata/defaults.json", grammar.Options{}) {
+	cases := readCases(t, "testdata/defaults.json", grammar.Options{})
+	cases = append(cases, readCases(t, "testdata/closed.json", grammar.Options{})...)
+	for _, c := range cases {
 		if result := runner.Run(c); result.Outcome != casefile.Pass {
 			t.Errorf("%s: %s: %s", c.Description, result.Outcome, result.Detail)
 		}

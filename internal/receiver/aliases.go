@@ -36,7 +36,7 @@ func (j *judge) place(v *jsonvalue.Value, choices []choice) placed {
 }
 
 func (j *judge) valuesAt(root *jsonvalue.Value, place []string) []placed {
-	level := []placed{j.place(root, []choice{{j.root}})}
+	level := []placed{j.place(root, j.rootChoices())}
 	for _, key := range place {
 		var next []placed
 		enter := func(outer placed, v *jsonvalue.Value, choicesIn func(shape) []choice) {
@@ -53,7 +53,7 @@ func (j *judge) valuesAt(root *jsonvalue.Value, place []string) []placed {
 			for _, member := range outer.value.Members {
 				if key == "*" || key == member.Name {
 					enter(outer, member.Value, func(in shape) []choice {
-						choices, _ := j.memberChoices(in, member.Name)
+						choices, _ := j.memberChoices(in, member.Name, false)
 						return choices
 					})
 				}
@@ -67,7 +67,7 @@ func (j *judge) valuesAt(root *jsonvalue.Value, place []string) []placed {
 // admits reports whether any of the shapes has a place for a key.
 func (j *judge) admits(shapes []shape, key string) bool {
 	return slices.ContainsFunc(shapes, func(in shape) bool {
-		_, invented := j.memberChoices(in, key)
+		_, invented := j.memberChoices(in, key, j.closesObject(in))
 		return !invented
 	})
 }

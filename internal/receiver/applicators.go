@@ -88,13 +88,13 @@ func (j *judge) checkUnevaluated(v *jsonvalue.Value, s *schema.Schema) {
 	}
 	applied := j.applied(v, s)
 	for i, item := range v.Items {
-		if !j.done() && !slices.ContainsFunc(applied, func(a *schema.Schema) bool { return j.evaluatesItem(a, i, item, a != s) }) {
+		if !j.done() && !slices.ContainsFunc(applied, func(a part) bool { return j.evaluatesItem(a.Schema, i, item, a.Schema != s) }) {
 			j.check(item, rest)
 		}
 	}
 	for _, member := range v.Members {
 		switch {
-		case j.done() || slices.ContainsFunc(applied, func(a *schema.Schema) bool { return j.evaluatesKey(a, member.Name, a != s) }):
+		case j.done() || slices.ContainsFunc(applied, func(a part) bool { return j.evaluatesKey(a.Schema, member.Name, a.Schema != s) }):
 		case isFalse(rest):
 			j.failKey(member.Value, applied)
 		default:
@@ -116,12 +116,14 @@ func unevaluatedSchema(v *jsonvalue.Value, s *schema.Schema) *schema.Schema {
 // applied returns s and the subschemas that annotate v with it. Those that must pass are taken to, since a fault
 // in one is reported by itself, and should not make its other keys look unknown too.
 func (j *judge) applied(v *jsonvalue.Value, s *schema.Schema) shape {
-	all, seen := shape{s}, map[*schema.Schema]bool{s: true, nil: true}
+	all := shape{{Schema: s}}
+	seen := map[*schema.Schema]bool{s: true, nil: true}
 	for i := 0; i < len(all) && j.stuck == nil; i++ {
 		for _, c := range j.choicesIn(v, all[i]) {
 			for _, part := range c {
-				if j.spend(1) && !seen[part] && (len(c) == 1 || j.passes(v, part)) {
-					all, seen[part] = append(all, part), true
+				if j.spend(1) && !seen[part.Schema] && (len(c) == 1 || j.passes(v, part.Schema)) {
+					all = append(all, part)
+					seen[part.Schema] = true
 				}
 			}
 		}

@@ -61,15 +61,9 @@ func (s *Schema) newJudge() *judge {
 func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 	j.found = nil
 	j.forget()
-	if j.check(v, j.root); j.closed && j.found == nil {
-		for _, s := range j.straysOf(v, []choice{{j.root}}, passing) {
-			if !j.done() && !j.needs(v, s) {
-				j.failKey(s.value, s.shape)
-			}
-		}
-		if j.found != nil && j.masksAllow(j.text, v) {
-			j.found = nil
-		}
+	j.check(v, j.root)
+	if j.closed && j.found == nil {
+		j.checkClosed(v)
 	}
 	if j.stuck != nil {
 		return Problems{{Message: "the value could not be checked against its schema: " + j.stuck.Error()}}

@@ -222,7 +222,7 @@ func (j *judge) checkMember(member jsonvalue.Member, s *schema.Schema) {
 		j.check(member.Value, sub)
 	}
 	if schemas == nil && isFalse(s.Objects.Additional) {
-		j.failKey(member.Value, shape{s})
+		j.failKey(member.Value, shape{{Schema: s}})
 	} else if schemas == nil {
 		j.check(member.Value, s.Objects.Additional)
 	}

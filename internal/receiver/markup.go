@@ -129,7 +129,7 @@ func (m *mender) hasNoPlace(v *jsonvalue.Value, key string) bool {
 	if j.problems(v) == nil {
 		return false
 	}
-	return !j.declares(j.place(v, []choice{{j.root}}).shapes, key) && j.stuck == nil
+	return !j.declares(j.place(v, j.rootChoices()).shapes, key) && j.stuck == nil
 }
 
 // trimLeaks takes closing markup off the end of strings. A string may well mean to end so, as in a file about

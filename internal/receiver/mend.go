@@ -55,7 +55,7 @@ func (m *mender) report(kind RepairKind, v *jsonvalue.Value) {
 
 func (m *mender) dropInvented(root *jsonvalue.Value) {
 	j := m.schema.newJudge()
-	strays := slices.DeleteFunc(j.straysOf(root, []choice{{j.root}}, possible), func(s stray) bool {
+	strays := slices.DeleteFunc(j.straysOf(root, j.rootChoices(), possible), func(s stray) bool {
 		return m.meant[s.value] || j.looksMeant(s)
 	})
 	if j.stuck != nil {

@@ -55,7 +55,8 @@ func randomSchema(r *rand.Rand, depth int) string {
 	keywords := strings.Fields(`"type":"object" "properties":{KEY:SUB} "properties":{"a":SUB,"b":SUB} "required":[KEY] "allOf":[SUB,SUB]
 		"anyOf":[SUB,SUB] "oneOf":[SUB,SUB] "not":SUB "if":SUB,"then":SUB,"else":SUB "dependentSchemas":{KEY:SUB} "dependentRequired":{"a":["b"]}
 		"patternProperties":{"^a":SUB} "additionalProperties":SUB "additionalProperties":false "unevaluatedProperties":SUB
-		"unevaluatedProperties":false "items":SUB "prefixItems":[SUB] "contains":SUB "unevaluatedItems":SUB`)
+		"unevaluatedProperties":false "items":SUB "prefixItems":[SUB] "contains":SUB "unevaluatedItems":SUB
+		"minProperties":2 "minItems":2 "propertyNames":{"maxLength":1} "properties":{"c":SUB},"anyOf":[SUB,SUB]`)
 	for range 1 + r.IntN(3) {
 		member := strings.Replace(keywords[r.IntN(len(keywords))], "KEY", pick(`"a" "b" "c"`), 1)
 		for strings.Contains(member, "SUB") {

@@ -8,18 +8,40 @@ import (
 	"logitgate/internal/schema"
 )
 
-// A choice is schemas of which one applies to a value. A nil among them stands for none.
-type choice []*schema.Schema
+// A part is a schema that applies to a value. The zero part is no schema.
+type part struct {
+	*schema.Schema
+	test bool // it stands under if or contains, at any depth, and so closes nothing
+}
 
-// A shape is all the schemas that apply to one value once each choice is made, as the engine merges them.
-type shape []*schema.Schema
+// sub returns a subschema of p as a part.
+func (p part) sub(s *schema.Schema) part { return part{s, p.test} }
+
+// id is above zero, and differs between parts.
+func (p part) id() uint64 {
+	switch {
+	case p.Schema == nil:
+		return 1
+	case p.test:
+		return 2*uint64(p.Serial()) + 3
+	}
+	return 2*uint64(p.Serial()) + 2
+}
+
+// A choice is parts of which one applies to a value.
+type choice []part
+
+// A shape is all the parts that apply to one value once each choice is made, as the engine merges them.
+type shape []part
+
+func (j *judge) rootChoices() []choice { return []choice{{{Schema: j.root}}} }
 
 // choicesIn returns what else applies to v because s does.
-func (j *judge) choicesIn(v *jsonvalue.Value, s *schema.Schema) (choices []choice) {
-	must := func(parts ...*schema.Schema) {
-		for _, part := range parts {
-			if part != nil {
-				choices = append(choices, choice{part})
+func (j *judge) choicesIn(v *jsonvalue.Value, s part) (choices []choice) {
+	must := func(schemas ...*schema.Schema) {
+		for _, sub := range schemas {
+			if sub != nil {
+				choices = append(choices, choice{s.sub(sub)})
 			}
 		}
 	}
@@ -27,12 +49,11 @@ func (j *judge) choicesIn(v *jsonvalue.Value, s *schema.Schema) (choices []choic
 	must(s.AllOf...)
 	switch {
 	case s.If == nil:
-	case !j.passes(v, s.If):
-		must(s.Else)
-	case s.Then == nil && s.Else == nil:
-		choices = append(choices, choice{nil, s.If})
+	case j.passes(v, s.If):
+		choices = append(choices, choice{{Schema: s.If, test: true}})
+		must(s.Then)
 	default:
-		must(s.If, s.Then)
+		must(s.Else)
 	}
 	if s.Objects != nil {
 		for _, dependent := range s.Objects.DependentSchemas {
@@ -41,12 +62,21 @@ func (j *judge) choicesIn(v *jsonvalue.Value, s *schema.Schema) (choices []choic
 			}
 		}
 	}
-	for _, branches := range []choice{s.AnyOf, s.OneOf} {
-		if branches != nil {
-			choices = append(choices, branches)
+	for _, branches := range [][]*schema.Schema{s.AnyOf, s.OneOf} {
+		var c choice
+		for _, branch := range branches {
+			c = append(c, s.sub(branch))
+		}
+		if c != nil {
+			choices = append(choices, c)
 		}
 	}
-	j.spend(len(choices))
+	if v.Kind == jsonvalue.Object && s.CombinesBranches() {
+		for _, branch := range s.AnyOf {
+			choices = append(choices, choice{{}, s.sub(branch)})
+		}
+	}
+	j.spend(len(choices) + (len(s.AnyOf)+len(s.OneOf))/4)
 	return choices
 }
 
@@ -74,9 +104,9 @@ func (j *judge) choose(v *jsonvalue.Value, open []choice, made shape, r reading,
 		switch {
 		case !j.spend(2 + (len(made)+len(open))/4):
 			return false
-		case s == nil || slices.Contains(made, s):
+		case s.Schema == nil || slices.Contains(made, s):
 			more = j.choose(v, open[1:], made, r, yield)
-		case j.hasType(v, s) && (r == possible || len(open[0]) == 1 || j.passes(v, s)):
+		case j.hasType(v, s.Schema) && (r == possible || len(open[0]) == 1 || j.passes(v, s.Schema)):
 			more = j.choose(v, append(j.choicesIn(v, s), open[1:]...), append(slices.Clip(made), s), r, yield)
 		}
 		if !more {
@@ -108,13 +138,13 @@ func (j *judge) itemChoices(in shape, i int) (choices []choice) {
 			continue
 		}
 		if item := itemSchema(s.Arrays, i); item != nil {
-			choices = append(choices, choice{item})
+			choices = append(choices, choice{s.sub(item)})
 		}
 		if s.Arrays.Unevaluated != nil {
-			unevaluated = append(unevaluated, choice{s.Arrays.Unevaluated})
+			unevaluated = append(unevaluated, choice{s.sub(s.Arrays.Unevaluated)})
 		}
 		if s.Arrays.Contains != nil {
-			optional = append(optional, choice{nil, s.Arrays.Contains})
+			optional = append(optional, choice{{}, {Schema: s.Arrays.Contains, test: true}})
 		}
 	}
 	if choices == nil && optional == nil {
@@ -124,33 +154,32 @@ func (j *judge) itemChoices(in shape, i int) (choices []choice) {
 }
 
 // memberChoices returns what applies to the value of a key in the shape, and whether the key has no place there.
-func (j *judge) memberChoices(in shape, key string) (choices []choice, invented bool) {
+func (j *judge) memberChoices(in shape, key string, closed bool) (choices []choice, invented bool) {
 	var unevaluated []choice
-	var named, shut, described bool
+	var named, shut bool
 	j.spend(len(in))
 	for _, s := range in {
+		named = named || j.nodes[s.Serial()].mentioned[key]
 		k := s.Objects
 		if k == nil {
 			continue
 		}
-		described = described || len(k.Properties)+len(k.PatternProperties) > 0
-		schemas := j.declared(s, key)
-		j.spend((len(k.Required) + len(k.DependentSchemas)) / bytesPerStep)
-		named = named || schemas != nil || slices.Contains(k.Required, key) ||
-			slices.ContainsFunc(k.DependentSchemas, func(d schema.Named) bool { return d.Name == key })
+		schemas := j.declared(s.Schema, key)
+		named = named || schemas != nil
 		if schemas == nil && k.Additional != nil {
-			schemas, shut = append(schemas, k.Additional), shut || isFalse(k.Additional)
+			schemas = append(schemas, k.Additional)
+			shut = shut || isFalse(k.Additional)
 		}
 		for _, sub := range schemas {
-			choices = append(choices, choice{sub})
+			choices = append(choices, choice{s.sub(sub)})
 		}
 		if k.Unevaluated != nil {
-			unevaluated = append(unevaluated, choice{k.Unevaluated})
+			unevaluated = append(unevaluated, choice{s.sub(k.Unevaluated)})
 		}
 	}
 	if choices == nil {
 		choices = unevaluated
-		shut = len(choices) == 0 && j.closed && described || slices.ContainsFunc(choices, func(c choice) bool { return isFalse(c[0]) })
+		shut = len(choices) == 0 && closed || slices.ContainsFunc(choices, func(c choice) bool { return isFalse(c[0].Schema) })
 	}
 	return choices, shut && !named
 }

@@ -5,10 +5,9 @@ import (
 	"slices"
 
 	"logitgate/internal/jsonvalue"
-	"logitgate/internal/schema"
 )
 
-// A stray is a member whose key has no place in the shape of its object.
+// A stray is a member whose key has no place in the shape of its object, or an item past the end of its tuple.
 type stray struct {
 	key   string
 	value *jsonvalue.Value
@@ -55,26 +54,29 @@ func (j *judge) spell(choices []choice) string {
 	var text []byte
 	for _, c := range choices {
 		for _, s := range c {
-			if s != nil {
-				text = binary.AppendUvarint(text, uint64(s.Serial()))
-			}
+			text = binary.AppendUvarint(text, s.id())
 		}
-		text = append(text, byte(len(c)))
+		text = append(text, 0)
 	}
 	j.spend(len(text))
 	return string(text)
 }
 
 func (j *judge) straysIn(v *jsonvalue.Value, in shape, r reading) (strays []stray) {
-	if slices.ContainsFunc(in, func(s *schema.Schema) bool { return s.Enum != nil }) {
+	if slices.ContainsFunc(in, func(s part) bool { return s.Enum != nil }) {
 		return nil // the whole value is spelled out
 	}
+	// Only a verdict looks for stray items. Mending never drops one.
+	if most := j.mostItems(in); r == passing && len(v.Items) > most {
+		strays = append(strays, stray{value: v.Items[most], shape: in})
+	}
+	closed := len(v.Members) > 0 && j.closesObject(in)
 	for i := 0; i < len(v.Items) && j.spend(1); i++ {
 		strays = append(strays, j.straysOf(v.Items[i], j.itemChoices(in, i), r)...)
 	}
 	for i := 0; i < len(v.Members) && j.spend(1); i++ {
 		member := v.Members[i]
-		if choices, invented := j.memberChoices(in, member.Name); invented {
+		if choices, invented := j.memberChoices(in, member.Name, closed); invented {
 			strays = append(strays, stray{member.Name, member.Value, in})
 		} else {
 			strays = append(strays, j.straysOf(member.Value, choices, r)...)
@@ -128,19 +130,4 @@ func (j *judge) tag(in shape, member jsonvalue.Member) (listed, fits bool) {
 		}
 	}
 	return listed, fits
-}
-
-// needs reports whether a stray is a key that the schema names somewhere, and that root is invalid without.
-// A negation can require a key so, as when it alone keeps a value out of another branch of oneOf.
-func (j *judge) needs(root *jsonvalue.Value, s stray) bool {
-	object := s.value.Parent
-	if !j.named[s.key] || !j.spend(len(object.Members)) {
-		return false
-	}
-	members := object.Members
-	object.Members = slices.DeleteFunc(slices.Clone(members), func(m jsonvalue.Member) bool { return m.Value == s.value })
-	j.forget()
-	needed := !j.passes(root, j.root)
-	object.Members = members
-	return needed
 }

@@ -32,22 +32,46 @@ func (n *normalizer) setTesting(testing bool) (before bool) {
 	return before
 }
 
-// mentioning returns all values, and lets closed objects have the keys that a condition asks about.
-// They must be allowed where it fails too.
-func (n *normalizer) mentioning(condition *schema.Schema) *shapes {
-	if n.Open || condition.Objects == nil {
+// mentioning returns all values, and lets closed objects have the keys.
+func (n *normalizer) mentioning(keys []string) *shapes {
+	if n.Open || len(keys) == 0 {
 		return &n.everything
 	}
 	o := n.anyObject()
 	o.annotated = true
-	names := slices.Clone(condition.Objects.Required)
-	for _, p := range condition.Objects.Properties {
-		names = append(names, p.Name)
-	}
-	n.mention(&o, names)
+	n.mention(&o, keys)
 	all := n.everything
 	all.objects = []*object{&o}
 	return &all
+}
+
+// combinations returns the objects of context that pass several of the branches. They are in the anyOf already,
+// but closing would leave each alternative of that only the keys of its own branch.
+func (n *normalizer) combinations(context *shapes, branches []*schema.Schema) *shapes {
+	var single, several []*object
+	for _, s := range branches {
+		branch := n.shapesOf(n.of(s)).objects
+		if !slices.ContainsFunc(branch, func(o *object) bool { return addsKeys(o, context.objects) }) {
+			continue
+		}
+		several = append(several, n.intersectObjects(slices.Concat(single, several), branch)...)
+		single = append(single, n.intersectObjects(context.objects, branch)...)
+	}
+	return &shapes{objects: several}
+}
+
+// addsKeys reports whether o may give a place to a key, at any depth, that one of the others has none for.
+// It is false for a branch that only requires declared keys.
+func addsKeys(o *object, others []*object) bool {
+	if o.evaluatedAll || o.evaluatedKeys != nil || o.describesNames {
+		return true
+	}
+	return slices.ContainsFunc(o.props, func(p prop) bool {
+		return p.evaluated || p.survivesClosing() && slices.ContainsFunc(others, func(other *object) bool {
+			i := other.find(p.name)
+			return i < 0 || !other.props[i].survivesClosing()
+		})
+	})
 }
 
 // mention lets o, which nothing else refers to yet, have the keys when it is closed.

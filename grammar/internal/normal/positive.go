@@ -20,7 +20,7 @@ var one = decimal.FromInt(1)
 func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 	outer := n.enter(s)
 	annotate = annotate || hasUnevaluated(s)
-	all := n.ownKeywords(s)
+	all := n.intersect(n.ownKeywords(s), n.mentioning(s.AskedKeys()))
 	if s.Enum != nil {
 		all = n.intersect(all, n.enum(s.Enum))
 	}
@@ -34,13 +34,16 @@ func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 		all = n.intersect(all, n.shapesOf(n.not(s.Not)))
 	}
 	if s.AnyOf != nil {
-		all = n.anyOf(all, s.AnyOf, annotate)
+		context := all
+		all = n.anyOf(context, s.AnyOf, annotate)
+		if !n.Open && !annotate && s.CombinesBranches() {
+			all = n.union(all, n.combinations(context, s.AnyOf))
+		}
 	}
 	if s.OneOf != nil {
 		all = n.oneOf(all, s.OneOf, annotate)
 	}
 	if s.If != nil && (s.Then != nil || s.Else != nil || annotate) {
-		all = n.intersect(all, n.mentioning(s.If))
 		all = n.union(
 			n.intersect(n.intersect(all, n.condition(s.If, annotate)), n.inPlace(s.Then, annotate)),
 			n.intersect(n.intersect(all, n.shapesOf(n.not(s.If))), n.inPlace(s.Else, annotate)))

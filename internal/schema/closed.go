@@ -1,5 +1,9 @@
 package schema
 
+import "slices"
+
+// This file holds the parts of the rule for closed objects that masks and validation share.
+
 // NoArguments is the schema of the arguments of a tool that takes none.
 const NoArguments = `{"type":"object","additionalProperties":false}`
 
@@ -31,4 +35,24 @@ func (o *Objects) speaksOfKeys() bool {
 	}
 	named := len(o.Properties) + len(o.PatternProperties) + len(o.Required) + len(o.DependentRequired) + len(o.DependentSchemas)
 	return named > 0 || o.MinProperties > 0 || o.Additional != nil || o.Unevaluated != nil || o.PropertyNames != nil
+}
+
+// CombinesBranches reports whether a closed object may have the keys of several anyOf branches at once. It may if
+// the anyOf stands beside properties, where it means "at least one of these", and not "one of these types".
+func (s *Schema) CombinesBranches() bool {
+	const most = 6 // each branch can double the alternatives
+	return s.Objects != nil && len(s.Objects.Properties) > 0 && len(s.AnyOf) <= most
+}
+
+// AskedKeys returns the keys that the schema under "if" names. A closed object may have them whether or not
+// it passes, since they decide which way it goes.
+func (s *Schema) AskedKeys() []string {
+	if s.If == nil || s.If.Objects == nil {
+		return nil
+	}
+	keys := slices.Clone(s.If.Objects.Required)
+	for _, property := range s.If.Objects.Properties {
+		keys = append(keys, property.Name)
+	}
+	return keys
 }
