@@ -21,8 +21,9 @@ func (s *service) share(listener net.Listener) net.Listener {
 	return shared
 }
 
+// serveChannel never hangs up during a step, so a client that sees the end knows that no write will come.
 func (s *service) serveChannel(conn *stepchannel.Conn) {
-	defer context.AfterFunc(s.stopped, conn.Close)()
+	defer context.AfterFunc(s.stopped, conn.Interrupt)()
 	conn.End(s.serveSteps(channelCall{conn}, true))
 }
 

@@ -15,6 +15,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -153,6 +154,9 @@ func (c *Conn) CloseSend() error {
 	c.mayEnd = true
 	return c.socket.CloseWrite()
 }
+
+// Interrupt fails Send and Receive from now on. The other side sees no end until End or Close.
+func (c *Conn) Interrupt() { _ = c.socket.SetDeadline(time.Unix(1, 0)) }
 
 // Close hangs up, which interrupts Send and Receive. It may be called again.
 func (c *Conn) Close() { _ = c.socket.Close() }

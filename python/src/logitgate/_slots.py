@@ -52,7 +52,7 @@ class SlotTable:
         for slot in updates.clear_slots[:]:
             table[slot * stride : slot * stride + size] = self._empty
         if patches := updates.patch_words:
-            offsets = np.frombuffer(updates.patch_offsets, _OFFSET)
+            offsets: npt.NDArray[np.uint32 | np.intp] = np.frombuffer(updates.patch_offsets, _OFFSET)
             if padding := self._masks.shape[1] - self.words:
                 offsets = offsets + offsets.astype(np.intp) // self.words * padding
             self._masks.put(offsets, np.frombuffer(patches, _WORD))

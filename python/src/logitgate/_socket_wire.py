@@ -42,7 +42,7 @@ class SocketWire:
         self._writable = select.poll()
         self._writable.register(self._socket, select.POLLOUT)
 
-    def round_trip(self, request: bytes | None) -> memoryview | None:
+    def round_trip(self, request: bytes | None) -> bytes | None:
         deadline = time.monotonic() + self._timeout
         with self._in_use:
             try:
@@ -91,8 +91,8 @@ class SocketWire:
             frame = memoryview(frame)[sent:]
             _wait(self._writable, deadline)
 
-    def _receive(self, deadline: float) -> memoryview:
-        """Returns the body of the next frame, which lasts until the next call."""
+    def _receive(self, deadline: float) -> bytes:
+        """Returns the body of the next frame."""
         inbox = self._inbox
         filled = len(self._unread)
         if filled:
@@ -108,9 +108,9 @@ class SocketWire:
             self._fill(inbox[:end], filled, end, deadline)
         elif filled > end:
             self._unread = bytes(inbox[end:filled])
-        body = inbox[_HEADER.size : end]
+        body = inbox[_HEADER.size : end].tobytes()
         if code:
-            raise WireError(_CODES.get(code, grpc.StatusCode.UNKNOWN), str(body, errors="replace"))
+            raise WireError(_CODES.get(code, grpc.StatusCode.UNKNOWN), body.decode(errors="replace"))
         return body
 
     def _fill(self, inbox: memoryview, filled: int, wanted: int, deadline: float) -> int:

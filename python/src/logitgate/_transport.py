@@ -97,7 +97,7 @@ class Channel:
 class Wire(Protocol):
     """Carries one stream's messages, in lockstep."""
 
-    def round_trip(self, request: bytes | None) -> bytes | memoryview | None:
+    def round_trip(self, request: bytes | None) -> bytes | None:
         """Returns the answer, or None at the stream's end, which None asks for. Raises TimeoutError or WireError."""
 
     def close(self) -> None:
@@ -142,7 +142,7 @@ class StepCall:
             self.abandoned = True
             self._end()
 
-    def _send(self, request: bytes | None) -> bytes | memoryview | None:
+    def _send(self, request: bytes | None) -> bytes | None:
         try:
             answer = self._wire.round_trip(request)
         except TimeoutError:
