@@ -116,7 +116,11 @@ func Parse(spec Spec) (s *Source, err error) {
 		}
 		s.digest, notes = s.general.Digest(), s.general.Notes()
 	} else if spec.Kind == JSONSchema {
-		if s.schema, err = schema.Parse(spec.Text); err != nil {
+		parseSchema := schema.Parse
+		if spec.Options.OpenObjects {
+			parseSchema = schema.ParseLiterally
+		}
+		if s.schema, err = parseSchema(spec.Text); err != nil {
 			return nil, refusal(err)
 		}
 		s.digest, notes = s.schema.Digest, s.schema.Notes

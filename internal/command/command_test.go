@@ -197,7 +197,7 @@ func TestSampleOtherKinds(t *testing.T) {
 }
 
 func TestJunkIsNoSchema(t *testing.T) {
-	for _, junk := range []string{"", "?", "Some prose.", "Note: this is prose", "title: Notes", "# a heading", "- a\n- b", "[]", "7", "\x00\xff", `{"a": 1}`} {
+	for _, junk := range []string{"", "?", "Some prose.", "Note: this is prose", "# a heading", "- a\n- b", "[]", "7", "\x00\xff", `{"a": 1}`} {
 		t.Run(junk, func(t *testing.T) {
 			inFolder(t, map[string]string{"a.yaml": junk})
 			for _, command := range []runnable{&Sample{}, &Check{}, &Tag{}} {

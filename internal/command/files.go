@@ -1,7 +1,6 @@
 package command
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/casefile"
 	"logitgate/internal/jsonvalue"
-	"logitgate/internal/schema"
 )
 
 // maxFileSize leaves room for the largest schema and its tests, and keeps a model's weights out of memory.
@@ -129,9 +127,6 @@ func parseSpecs(path, text string, options grammar.Options) []casefile.Case {
 		return []casefile.Case{{Err: err}}
 	case casefile.Holds(document):
 		return casefile.Read(document, options)
-	case !schema.Resembles(document):
-		// Prose with a colon is YAML, and unknown keywords would make it the schema that allows everything.
-		return []casefile.Case{{Err: errors.New("the file holds neither a schema nor a case: it has no keyword that constrains an output")}}
 	}
 	text = string(jsonvalue.AppendCompact(nil, document))
 	return []casefile.Case{{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: text, Options: options}}}

@@ -58,6 +58,14 @@ func (v *Value) Get(name string) *Value {
 	return nil
 }
 
+// GetText returns the named member if it is a string, and otherwise "".
+func (v *Value) GetText(name string) string {
+	if member := v.Get(name); member != nil && member.Kind == String {
+		return member.Text
+	}
+	return ""
+}
+
 // Index returns the members by name.
 func (v *Value) Index() map[string]*Value {
 	index := make(map[string]*Value, len(v.Members))

@@ -160,7 +160,7 @@ var cases = map[string][]struct{ document, at string }{
 		{`{"type":"string","if":{"minLength":1},"then":{"maxLength":1}}`, silent},
 	},
 	invalid: {
-		{`{"note":"prose"}`, ""},
+		{`{"note":"prose"}`, "/note"},
 		{"[" + tool("f", weather, `{"type":"text"}`) + "]", "/0/inputSchema/type"},
 		{`{"type":"string"}`, silent},
 	},

@@ -10,6 +10,7 @@ import (
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/schema"
 	"logitgate/internal/schemafile"
+	"logitgate/internal/spec/envelope"
 )
 
 const (
@@ -33,7 +34,7 @@ var (
 	payload  = onlyWord(`args arguments params parameters payload data input options body`)
 )
 
-func (l *linter) checkTool(tool schemafile.Tool, input *schema.Schema) {
+func (l *linter) checkTool(tool envelope.Tool, input *schema.Schema) {
 	at := cmp.Or(tool.Source.Get("description"), tool.Source)
 	const describe = "say what it does, what it returns, and when to use it in place of the others"
 	words, named := contentWords(tool.Description), contentWords(tool.Name)
@@ -106,7 +107,7 @@ func (l *linter) compareTools() {
 }
 
 // listOf returns the array that holds a tool. A file of test cases has several.
-func listOf(tool schemafile.Tool) *jsonvalue.Value {
+func listOf(tool envelope.Tool) *jsonvalue.Value {
 	v := tool.Source
 	for v != nil && v.Kind != jsonvalue.Array {
 		v = v.Parent

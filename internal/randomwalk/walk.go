@@ -77,7 +77,7 @@ type position struct {
 // New returns a Walker of g, which was compiled from schemaText. Its outputs depend only on the schema,
 // the options, the vocabulary and the seed.
 func New(v *vocab.Vocabulary, g *grammar.Grammar, schemaText string, seed uint64) (*Walker, error) {
-	document, err := schema.Parse(schemaText)
+	document, err := schema.ParseLiterally(schemaText)
 	if err != nil {
 		return nil, err
 	}

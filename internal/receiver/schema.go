@@ -91,7 +91,11 @@ func Compile(text string, objects Objects) (*Schema, error) {
 }
 
 func compile(text string, objects Objects) (*Schema, error) {
-	document, err := schema.Parse(text)
+	parse := schema.Parse
+	if objects == Open {
+		parse = schema.ParseLiterally
+	}
+	document, err := parse(text)
 	if err != nil {
 		return nil, err
 	}

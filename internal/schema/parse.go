@@ -56,8 +56,13 @@ func (e *Error) Error() string {
 
 // Parse reads a schema from JSON text, perhaps inside an API's wrapper. It reads only the subschemas
 // that the root reaches, and fetches nothing. References may form any cycle, even {"$ref": "#"}.
-// Its errors are of type *Error.
-func Parse(text string) (*Document, error) {
+// A root that would constrain nothing by mistake is refused. Its errors are of type *Error.
+func Parse(text string) (*Document, error) { return parse(text, false) }
+
+// ParseLiterally is Parse with JSON Schema's own reading of such a root, which then gets only a note.
+func ParseLiterally(text string) (*Document, error) { return parse(text, true) }
+
+func parse(text string, literal bool) (*Document, error) {
 	if len(text) > MaxSize {
 		return nil, &Error{Cause: TooLarge, Message: fmt.Sprintf("the schema has %d bytes; the limit is %d", len(text), MaxSize)}
 	}
@@ -69,8 +74,8 @@ func Parse(text string) (*Document, error) {
 		}
 		return nil, &Error{Cause: cause, Message: err.Error()}
 	}
-	r := reader{interner: interner{encoded: make([]byte, 0, 64+len(text)/4)}}
-	root := r.document(r.unwrap(value, false))
+	r := reader{literal: literal, interner: interner{encoded: make([]byte, 0, 64+len(text)/4)}}
+	root := r.document(r.unwrap(value))
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -82,6 +87,7 @@ type reader struct {
 	resolver
 	interner
 
+	literal     bool // see ParseLiterally
 	err         *Error
 	notes       []Note
 	noted       []*jsonvalue.Value
@@ -133,6 +139,7 @@ func (r *reader) document(value *jsonvalue.Value) *Schema {
 	for i := 0; i < len(r.targets) && r.err == nil; i++ {
 		targets = append(targets, r.schema(r.targets[i], r.resourceOf(r.targets[i])))
 	}
+	r.checkRoot(value)
 	if r.contains2019 != nil && r.unevaluatedItems {
 		r.fail(Unsupported, r.contains2019, "contains together with unevaluatedItems needs draft 2020-12")
 	}

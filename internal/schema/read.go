@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"logitgate/internal/decimal"
 	"logitgate/internal/jsonvalue"
 )
 
@@ -29,6 +30,7 @@ func (r *reader) schema(v *jsonvalue.Value, in *resource) *Schema {
 	f := fields{in: in}
 	r.collect(v, &f)
 	r.values(&s, &f)
+	r.noteRuledOut(&s)
 	if s.Enum == nil && !f.hasAny(kRef, annotation-1) {
 		return r.typeOnly(&s)
 	}
@@ -103,6 +105,40 @@ func (r *reader) values(s *Schema, f *fields) {
 	}
 }
 
+// noteRuledOut notes each value of enum or const that can never be written, such as 10001 under "type": "string".
+func (r *reader) noteRuledOut(s *Schema) {
+	for _, v := range s.Enum {
+		if s.Types.allow(v) {
+			continue
+		}
+		if s.Types&String != 0 && v.Kind != jsonvalue.Null {
+			r.note(v, "this is %s, which type rules out; put it in quotes if it is a string", v.Kind)
+		} else {
+			r.note(v, "this is %s, which type rules out", v.Kind)
+		}
+	}
+}
+
+func (t Types) allow(v *jsonvalue.Value) bool {
+	switch v.Kind {
+	case jsonvalue.Null:
+		return t&Null != 0
+	case jsonvalue.False, jsonvalue.True:
+		return t&Boolean != 0
+	case jsonvalue.String:
+		return t&String != 0
+	case jsonvalue.Array:
+		return t&Array != 0
+	case jsonvalue.Object:
+		return t&Object != 0
+	}
+	if t&Integer == 0 {
+		return t&Number != 0
+	}
+	number, err := decimal.Parse(v.Text)
+	return err != nil || number.IsInteger()
+}
+
 func (r *reader) types(v *jsonvalue.Value) Types {
 	if v.Kind != jsonvalue.Array {
 		return r.namedType(v)
@@ -125,7 +161,16 @@ func (r *reader) namedType(v *jsonvalue.Value) Types {
 	if !r.is(v, jsonvalue.String) {
 		return 0
 	}
-	switch v.Text {
+	types := typeByName(v.Text)
+	if types == 0 {
+		r.fail(Malformed, v, "unknown type %.40q; the types are null, boolean, integer, number, string, array and object", v.Text)
+	}
+	return types
+}
+
+// typeByName returns 0 for a name that is no type's.
+func typeByName(name string) Types {
+	switch name {
 	case "null", "NULL":
 		return Null
 	case "boolean", "BOOLEAN":
@@ -143,7 +188,6 @@ func (r *reader) namedType(v *jsonvalue.Value) Types {
 	case "TYPE_UNSPECIFIED":
 		return AnyType
 	}
-	r.fail(Malformed, v, "unknown type %.40q; the types are null, boolean, integer, number, string, array and object", v.Text)
 	return 0
 }
 

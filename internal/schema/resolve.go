@@ -69,15 +69,8 @@ func identifierOf(schema *jsonvalue.Value, d draft) (uri, fragment string) {
 	if d == draft4 {
 		name = "id"
 	}
-	uri, fragment, _ = strings.Cut(stringMember(schema, name), "#")
+	uri, fragment, _ = strings.Cut(schema.GetText(name), "#")
 	return uri, fragment
-}
-
-func stringMember(object *jsonvalue.Value, name string) string {
-	if v := object.Get(name); v != nil && v.Kind == jsonvalue.String {
-		return v.Text
-	}
-	return ""
 }
 
 // follow returns the target of ref, the value of a reference keyword in the given resource.

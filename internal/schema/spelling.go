@@ -34,8 +34,13 @@ func (r *reader) noteUnknown(member jsonvalue.Member) {
 	}
 }
 
+// isExtension reports whether a name is marked as an extension, or as a keyword that was turned off.
+func isExtension(name string) bool {
+	return strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "_")
+}
+
 func suggest(name string) string {
-	if strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "_") { // an extension, or a keyword that was turned off
+	if isExtension(name) {
 		return ""
 	}
 	name = fold(name)

@@ -4,17 +4,7 @@ import (
 	"slices"
 
 	"logitgate/internal/jsonvalue"
-)
-
-var (
-	// schemaKeys hold the schema itself in a response format or a tool of OpenAI, Anthropic, Gemini or MCP.
-	schemaKeys = []string{"schema", "parameters", "input_schema", "inputSchema", "parametersJsonSchema"}
-	// layerKeys hold a further layer of wrapper.
-	layerKeys = []string{"json_schema", "function", "response_format", "format"}
-	// wrapperTypes are the values of a wrapper's "type", none of which is a JSON type.
-	wrapperTypes = []string{"json_schema", "json_object", "function", "custom"}
-	// wrapperSigns tell a wrapper that has lost its schema from the schema that allows everything.
-	wrapperSigns = []string{"type", "name", "strict", "tools", "functions", "outputSchema"}
+	"logitgate/internal/spec/envelope"
 )
 
 // What OpenAI means by JSON mode, and by a function without parameters.
@@ -23,41 +13,83 @@ const (
 	emptyObject = `{"type": "object", "properties": {}, "additionalProperties": false}`
 )
 
-// unwrap returns the schema inside an API's wrapper, or v if it is none. Its place may already show that v wraps.
-func (r *reader) unwrap(v *jsonvalue.Value, wraps bool) *jsonvalue.Value {
-	var inner []jsonvalue.Member
-	asserts := false
-	for _, member := range v.Members {
-		switch {
-		case isAssertion(member):
-			asserts = true
-		case slices.Contains(schemaKeys, member.Name) || slices.Contains(layerKeys, member.Name):
-			inner = append(inner, member)
-		case slices.Contains(wrapperSigns, member.Name):
-			wraps = true
+// unwrap returns the one schema inside an API's wrappers, or v if it has none.
+func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
+	found, err := envelope.Read(v, Asserts)
+	if err != nil {
+		r.fail(Malformed, err.At, "%s", err.Message)
+		return v
+	}
+	if found.Shape == envelope.Bare {
+		if envelope.IsType(v.GetText("type")) {
+			r.fail(Malformed, v, holdsNoSchema)
+		}
+		r.noteWrapped(v)
+		return v
+	}
+
+	r.checkBeside(found.Others)
+	var schemas []*jsonvalue.Value
+	for _, answer := range found.Answers {
+		schemas = append(schemas, answer.Schema)
+	}
+	if found.JSONMode {
+		schemas = append(schemas, implied(anyObject))
+	}
+	for _, tool := range found.Tools {
+		r.checkTool(tool)
+		if tool.Input != nil {
+			schemas = append(schemas, tool.Input)
+		} else if tool.Name != "" {
+			schemas = append(schemas, implied(emptyObject))
 		}
 	}
 
-	switch {
-	case asserts:
-		for _, member := range inner {
-			if member.Value.Kind == jsonvalue.Object {
-				r.note(member.Value, "%q is ignored: the keywords beside it make this object a schema, not a wrapper", member.Name)
-			}
-		}
-	case len(inner) > 1:
-		r.fail(Malformed, v, "this wrapper has both %q and %q; pass the schema itself", inner[0].Name, inner[1].Name)
-	case len(inner) == 1:
-		return r.unwrap(inner[0].Value, slices.Contains(layerKeys, inner[0].Name))
-	case stringMember(v, "type") == "json_object":
-		return implied(anyObject)
-	case stringMember(v, "name") != "" && isFunction(v):
-		return implied(emptyObject)
-	case wraps:
-		r.fail(Malformed, v, "this looks like a tool or a response format, but it holds no single schema")
+	switch len(schemas) {
+	case 0:
+		r.fail(Malformed, v, holdsNoSchema)
+	case 1:
+		return r.unwrap(schemas[0])
+	default:
+		r.fail(Malformed, v, "this holds %d schemas; pass one of them, or use a tools spec for several tools and an answer", len(schemas))
 	}
 	return v
 }
+
+// checkBeside refuses a wrapper's other members if taking the wrapper off would lose a constraint.
+func (r *reader) checkBeside(others []jsonvalue.Member) {
+	for _, member := range others {
+		switch {
+		case isAssertion(member):
+			r.fail(Malformed, member.Value, "%s has no effect in a wrapper; move it into the schema", member.Name)
+		case isStraySchema(member):
+			r.fail(Malformed, member.Value, strayProperty, member.Name)
+		}
+	}
+}
+
+// checkTool refuses a schema under the wrong key, which would leave the tool without arguments.
+func (r *reader) checkTool(tool envelope.Tool) {
+	for _, member := range tool.Others {
+		if envelope.Wraps(member.Name) || isStraySchema(member) {
+			r.fail(Malformed, member.Value, `a tool has no use for %.80q; the schema of its arguments goes under "parameters"`, member.Name)
+		}
+	}
+	r.checkBeside(tool.Others)
+}
+
+// noteWrapped notes what a wrapper would hold, in an object that is a schema.
+func (r *reader) noteWrapped(v *jsonvalue.Value) {
+	for _, member := range v.Members {
+		_, known := keywordByName[member.Name]
+		if !known && member.Value.Kind == jsonvalue.Object && envelope.Wraps(member.Name) {
+			r.note(member.Value, "%q is ignored: the keywords beside it make this object a schema, not a wrapper", member.Name)
+		}
+	}
+}
+
+// Asserts reports whether v has a keyword that constrains a value, and so is a schema and no wrapper.
+func Asserts(v *jsonvalue.Value) bool { return slices.ContainsFunc(v.Members, isAssertion) }
 
 // isAssertion reports whether a member constrains a value, which no member of a wrapper does.
 func isAssertion(member jsonvalue.Member) bool {
@@ -65,26 +97,10 @@ func isAssertion(member jsonvalue.Member) bool {
 	case "format":
 		return member.Value.Kind != jsonvalue.Object
 	case "type":
-		return !slices.Contains(wrapperTypes, member.Value.Text)
+		return !envelope.IsType(member.Value.Text)
 	}
 	k, known := keywordByName[member.Name]
 	return known && k < annotation
-}
-
-// Resembles reports whether v looks meant as a schema: it is a boolean, an empty object, or an object with
-// $schema, a keyword that is no annotation, or a wrapper's member. Any other object would allow everything.
-func Resembles(v *jsonvalue.Value) bool {
-	if v.Kind != jsonvalue.Object {
-		return v.Kind == jsonvalue.True || v.Kind == jsonvalue.False
-	}
-	return len(v.Members) == 0 || slices.ContainsFunc(v.Members, func(m jsonvalue.Member) bool {
-		k, known := keywordByName[m.Name]
-		return known && k < annotation || m.Name == "$schema" || slices.Contains(slices.Concat(schemaKeys, layerKeys), m.Name)
-	})
-}
-
-func isFunction(v *jsonvalue.Value) bool {
-	return stringMember(v, "type") == "function" || v.Parent != nil && v.Parent.Get("function") == v
 }
 
 func implied(text string) *jsonvalue.Value {

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"slices"
 	"strings"
 
 	"logitgate/internal/jsonvalue"
@@ -21,9 +20,6 @@ func ReadAsWritten(v *jsonvalue.Value) (*Schema, []Note, error) {
 
 // Source returns the value that the schema was read from, with its annotations and whatever its draft ignores.
 func (s *Schema) Source() *jsonvalue.Value { return s.source }
-
-// Asserts reports whether v has a keyword that constrains a value, and so is a schema and no wrapper.
-func Asserts(v *jsonvalue.Value) bool { return slices.ContainsFunc(v.Members, isAssertion) }
 
 // Annotates reports whether a schema's member only describes it: it does not constrain, name or hold schemas.
 func Annotates(name string) bool {

@@ -28,7 +28,7 @@ type dialect struct {
 	inputKey    string
 	outputKey   string   // of the schema of a tool's result, if the dialect has one
 	toolMembers []string // the dialect's own, which are carried over
-	envelope    envelope
+	envelope    envelopeKind
 }
 
 type closing int
@@ -47,10 +47,10 @@ const (
 	noRecursion
 )
 
-type envelope int
+type envelopeKind int
 
 const (
-	openAIEnvelope envelope = iota
+	openAIEnvelope envelopeKind = iota
 	anthropicEnvelope
 	geminiEnvelope
 	mcpEnvelope

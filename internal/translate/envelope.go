@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"logitgate/internal/jsonvalue"
-	"logitgate/internal/schemafile"
+	"logitgate/internal/spec/envelope"
 )
 
 // document translates the file into the dialect's form of the same shape.
@@ -14,16 +14,16 @@ func (t *translator) document() *jsonvalue.Value {
 	for _, v := range t.file.BuiltIns {
 		t.list(v, Narrows, "tool", "a tool without a JSON schema is its provider's own, and is left out")
 	}
-	for _, v := range t.file.Others {
-		t.list(v, Ignores, "member", "only tools and schemas are translated, so this is left out")
+	for _, other := range t.file.Others {
+		t.list(other.Value, Ignores, "member", "only tools and schemas are translated, so this is left out")
 	}
 	tools := t.tools()
 	switch shape := t.file.Shape; {
-	case shape == schemafile.BareSchema:
+	case shape == envelope.Bare:
 		return t.schema(t.file.Answers[0].Schema, false)
-	case shape == schemafile.OneTool && t.err == nil:
+	case shape == envelope.OneTool && t.err == nil:
 		return tools[0]
-	case len(tools) == 0 && t.err == nil && (shape != schemafile.Request || t.envelope == mcpEnvelope):
+	case len(tools) == 0 && t.err == nil && (shape != envelope.Request || t.envelope == mcpEnvelope):
 		return t.format(t.file.Answers[0])
 	}
 
@@ -31,7 +31,7 @@ func (t *translator) document() *jsonvalue.Value {
 	if t.envelope == geminiEnvelope {
 		list = array(object(member("functionDeclarations", list)))
 	}
-	if t.file.Shape == schemafile.List && len(t.file.Answers) == 0 {
+	if t.file.Shape == envelope.List && len(t.file.Answers) == 0 {
 		return list
 	}
 	request := object()
@@ -54,7 +54,7 @@ func (t *translator) document() *jsonvalue.Value {
 }
 
 // format returns the dialect's response format.
-func (t *translator) format(answer schemafile.Answer) *jsonvalue.Value {
+func (t *translator) format(answer envelope.Answer) *jsonvalue.Value {
 	result := t.schema(answer.Schema, false)
 	if t.envelope == openAIEnvelope {
 		name := t.toolName.fit(cmp.Or(answer.Name, "answer"), nil)
@@ -99,7 +99,7 @@ func (t *translator) tools() (tools []*jsonvalue.Value) {
 	return tools
 }
 
-func (t *translator) tool(tool schemafile.Tool, name string) *jsonvalue.Value {
+func (t *translator) tool(tool envelope.Tool, name string) *jsonvalue.Value {
 	v := described(name, tool.Description)
 	if t.envelope == openAIEnvelope || t.envelope == anthropicEnvelope {
 		set(v, "strict", yes)

@@ -235,7 +235,7 @@ func (b *builder) annotate(n *node, parts schemafile.Parts) {
 	seen := map[string]bool{"": true}
 	var paragraphs []string
 	for _, part := range parts {
-		if description := schemafile.Text(part.Source(), "description"); !seen[description] {
+		if description := part.Source().GetText("description"); !seen[description] {
 			seen[description], paragraphs = true, append(paragraphs, description)
 		}
 	}

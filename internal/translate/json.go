@@ -56,7 +56,7 @@ func set(object *jsonvalue.Value, name string, v *jsonvalue.Value) {
 
 // describe puts a paragraph before an object's description.
 func describe(object *jsonvalue.Value, paragraph string) {
-	switch rest := schemafile.Text(object, "description"); {
+	switch rest := object.GetText("description"); {
 	case paragraph == "" || paragraph == rest:
 	case rest == "":
 		set(object, "description", text(paragraph))

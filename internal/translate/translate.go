@@ -168,7 +168,7 @@ func (t *translator) noteDraft4(s *schema.Schema) {
 		return
 	}
 	for v := s.Source(); v != nil; v = v.Parent {
-		if schemafile.Text(v, "$schema") != "" {
+		if v.GetText("$schema") != "" {
 			t.list(v.Get("$schema"), Widens, "draft", "1.0 now counts as an integer, which in draft 4 it does not")
 			return
 		}

@@ -247,7 +247,7 @@ func TestLimits(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ source, to, want string }{
 		{`{"type":"string"}`, "other", "unknown dialect"},
-		{`{"note":"prose"}`, "openai", "no schema and no tool"},
+		{`{"note":"prose"}`, "openai", `"note" is not a keyword`},
 		{`false`, "openai", "no valid value"},
 		{`{"enum":[1],"const":2}`, "mcp", "no valid value"},
 		{holding(`{"$ref":"#"}`), "anthropic", "no valid value"},
