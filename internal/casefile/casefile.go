@@ -2,13 +2,16 @@
 package casefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"logitgate/grammar"
 	"logitgate/internal/jsonvalue"
+	"logitgate/internal/schema"
 )
 
 // A Case is a grammar with texts that it must accept or reject.
@@ -37,6 +40,9 @@ var toolsMembers = []string{
 	"tool_choice", "parallel_tool_calls", "max_tool_calls", "response_schema", "response_format", "reasoning", "arguments", "format",
 }
 
+// remarks are the members by which a case or a test is described, here or in the JSON Schema Test Suite and MaskBench.
+var remarks = []string{"description", "comment", "specification", "meta", "rust_error", "python_error"}
+
 func givesGrammar(m jsonvalue.Member) bool { return kinds[m.Name] != 0 }
 
 // Holds reports whether a document holds cases, as opposed to being a schema.
@@ -49,9 +55,7 @@ func Holds(document *jsonvalue.Value) bool {
 		return at >= 0
 	}
 	// A wrapper also has "schema", and a schema may have a stray "regex" among its keywords.
-	return document.Members[at].Name != "schema" && !slices.ContainsFunc(document.Members, func(m jsonvalue.Member) bool {
-		return !givesGrammar(m) && m.Name != "description" && m.Name != "prompt"
-	})
+	return document.Members[at].Name != "schema" && !schema.Asserts(document)
 }
 
 // Read returns the one case or the array of cases in a document. A case's own options override the defaults.
@@ -86,11 +90,27 @@ func (c *Case) read(v *jsonvalue.Value) error {
 			return fmt.Errorf(`%s: these would not be run; name them "tests"`, m.Value.Pointer())
 		}
 	}
+	if err := checkMembers(v, v.Members[at].Name, "options", "prompt", "tests"); err != nil {
+		return err
+	}
 	var err error
 	if prompt := v.Get("prompt"); prompt != nil {
 		c.Prompt, err = prompt.Text, expect(prompt, jsonvalue.String)
 	}
 	return errors.Join(err, c.readGrammar(v.Members[at]), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+}
+
+// checkMembers refuses a member that would have no effect, such as a misspelt "options".
+func checkMembers(v *jsonvalue.Value, known ...string) error {
+	if v.Repeats {
+		return fmt.Errorf("%s: a member is given twice", cmp.Or(v.Pointer(), "the case"))
+	}
+	for _, m := range v.Members {
+		if !slices.Contains(known, m.Name) && !slices.Contains(remarks, m.Name) {
+			return fmt.Errorf("%s: unknown member; there are %s, description and comment", m.Value.Pointer(), strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
 
 func expect(v *jsonvalue.Value, kind jsonvalue.Kind) error {
@@ -188,6 +208,9 @@ func (c *Case) readTests(tests *jsonvalue.Value) error {
 		data, text, valid := v.Get("data"), v.Get("text"), v.Get("valid")
 		if valid == nil || valid.Kind != jsonvalue.True && valid.Kind != jsonvalue.False {
 			return fmt.Errorf(`%s: a test needs "valid", as true or false`, v.Pointer())
+		}
+		if err := checkMembers(v, "data", "text", "valid"); err != nil {
+			return err
 		}
 		test := Test{Valid: valid.Kind == jsonvalue.True}
 		switch {

@@ -27,3 +27,20 @@ func TestMisnamedTestsAreAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestUnknownMembersAreAnError(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"schema": {}, "option": {"order": "any"}, "tests": []}`:             "/option: unknown member",
+		`{"regex": "a", "objects": "open"}`:                                   "/objects: unknown member",
+		`{"schema": {}, "tests": [{"data": 1, "valid": true, "prompt": ""}]}`: "/tests/0/prompt: unknown member",
+		`{"schema": {}, "tests": [{"data": 1, "valid": true}], "tests": []}`:  "the case: a member is given twice",
+	} {
+		document, err := jsonvalue.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := Read(document, grammar.Options{})[0].Err; !Holds(document) || err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}

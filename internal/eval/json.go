@@ -11,6 +11,8 @@ func quoted(text string) *value { return &value{Kind: jsonvalue.String, Text: te
 func number(text string) *value { return &value{Kind: jsonvalue.Number, Text: text} }
 func compact(v *value) string   { return string(jsonvalue.AppendCompact(nil, v)) }
 
+func array(items ...*value) *value { return &value{Kind: jsonvalue.Array, Items: items} }
+
 // object takes names and values in turn, and leaves out the values that are nil.
 func object(pairs ...any) *value {
 	v := &value{Kind: jsonvalue.Object}

@@ -78,7 +78,11 @@ func readPrompt(line string) (*Prompt, error) {
 		id: textOf(get(v, "id")), group: textOf(get(v, "group")), schema: get(v, "schema"),
 		toolChoice: get(v, "tool_choice"), answer: get(v, "answer"), calls: get(v, "calls"),
 	}
-	return p, cmp.Or(p.readMessages(get(v, "prompt"), get(v, "messages")), p.readSchema(), p.readTools(get(v, "tools")), p.checkExpected())
+	err = cmp.Or(p.readMessages(get(v, "prompt"), get(v, "messages")), p.readSchema(), p.readTools(get(v, "tools")), p.checkExpected())
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkPossible()
 }
 
 func (p *Prompt) readMessages(prompt, messages *value) error {

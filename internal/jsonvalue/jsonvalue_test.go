@@ -26,9 +26,10 @@ func TestParseKeepsOrderAndNumberText(t *testing.T) {
 		`{"a": 1, "b": 2, "\u0061": 3}`:                                  `{"a":3,"b":2}`,
 		`[true, false, null, [], "한"]`:                                   `[true,false,null,[],"한"]`,
 
-		"b: 0.10\na: [x, '1', ~, True, 0x1f, 1_000, .5, 2024-01-02, no]":         `{"b":0.10,"a":["x","1",null,true,31,1000,0.5,"2024-01-02","no"]}`,
-		"\ufeff# note\r\n\r\nbig: 123456789012345678901234567890\r\n200: ok\r\n": `{"big":123456789012345678901234567890,"200":"ok"}`,
-		"a: &a {x: 1, y: 2}\nb: *a\nc: {y: 3, <<: [*a, {x: 4, z: 5}]}":           `{"a":{"x":1,"y":2},"b":{"x":1,"y":2},"c":{"y":3,"x":1,"z":5}}`,
+		"b: 0.10\na: [x, '1', ~, True, 0x1f, 1_000, .5, 2024-01-02, no]":                                                              `{"b":0.10,"a":["x","1",null,true,31,"1_000",0.5,"2024-01-02","no"]}`,
+		"\ufeff# note\r\n\r\nbig: 123456789012345678901234567890\r\n200: ok\r\n":                                                      `{"big":123456789012345678901234567890,"200":"ok"}`,
+		"# v\n%YAML 1.2\n---\n- [NO, on, 0b11, 1:30, '02134', !!str 007, 0, 0o17, -0x1, +1, 5., -.5e3, 1e3, +0.10000000000000000001]": `[["NO","on","0b11","1:30","02134","007",0,15,"-0x1",1,5.0,-0.5e3,1e3,0.10000000000000000001]]`,
+		"a: &a {x: 1, y: 2}\nb: *a\nc: {y: 3, <<: [*a, {x: 4, z: 5}]}":                                                                `{"a":{"x":1,"y":2},"b":{"x":1,"y":2},"c":{"y":3,"x":1,"z":5}}`,
 	} {
 		if got := string(AppendCompact(nil, mustParse(t, text))); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
@@ -61,6 +62,9 @@ func TestErrors(t *testing.T) {
 		{"```json\n{}\n```", `line 1, column 1: this is a Markdown fence`, false},
 		{"~~~\n{}\n~~~", `Markdown fence`, false},
 		{"a: 1\n---\nb: 2", `first YAML document`, false},
+		{"enum: [02134, 10001]", `line 1, column 8: 02134 has a leading zero: put it in quotes`, false},
+		{"a: 089", `put it in quotes`, false},
+		{"a: -01.5", `put it in quotes`, false},
 		{"a: .inf", `line 1, column 4: .inf is not a JSON number`, false},
 		{"a: !!binary aGk=", `no JSON form`, false},
 		{"? [a]\n: b", `must be a scalar`, false},

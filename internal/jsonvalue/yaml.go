@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"logitgate/internal/spec/yaml12"
 )
 
 const (
@@ -32,12 +36,12 @@ func ParseJSONOrYAML(text string) (*Value, error) {
 	return ParseYAML(text)
 }
 
-// ParseYAML reads one YAML document, expanding its aliases and merge keys. Its errors are of type *Error.
+// ParseYAML reads one YAML 1.2 document, expanding its aliases and merge keys. Its errors are of type *Error.
 func ParseYAML(text string) (*Value, error) {
 	if len(text) > MaxYAMLSize {
 		return nil, &Error{Message: fmt.Sprintf("YAML text is limited to %d bytes; use JSON", MaxYAMLSize), TooLarge: true}
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml12.NewDecoder(text)
 	var document, next yaml.Node
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, &Error{Message: "the text is empty"}
@@ -153,27 +157,44 @@ func dropOverridden(members []Member, merged map[*Value]bool) []Member {
 }
 
 func scalar(node *yaml.Node, v *Value) *Error {
-	if length, ok := scanNumber(node.Value); ok && length == len(node.Value) && node.Style == 0 {
-		v.Kind, v.Text = Number, node.Value // as written, since decoding would round it
-		return nil
-	}
-	switch node.ShortTag() {
+	switch yaml12.Tag(node) {
 	case "!!null":
 	case "!!str", "!!timestamp", "!!merge":
 		v.Kind, v.Text = String, node.Value
 	case "!!bool":
-		if v.Kind = False; strings.EqualFold(node.Value, "true") {
+		v.Kind = False
+		if strings.EqualFold(node.Value, "true") {
 			v.Kind = True
 		}
 	case "!!int", "!!float":
-		var number any
-		err := node.Decode(&number)
-		v.Kind, v.Text = Number, fmt.Sprint(number)
-		if _, ok := scanNumber(v.Text); err != nil || !ok {
-			return errorAt(node, node.Value+" is not a JSON number", false)
+		v.Kind, v.Text = Number, asJSONNumber(node.Value)
+		if leadingZero.MatchString(v.Text) {
+			// YAML 1.1 reads it as octal, and 1.2 as decimal. Its author most likely meant a code.
+			return errorAt(node, fmt.Sprintf("%.40s has a leading zero: put it in quotes, or drop the zero if it is a number", node.Value), false)
+		}
+		if length, ok := scanNumber(v.Text); !ok || length != len(v.Text) {
+			return errorAt(node, fmt.Sprintf("%.40s is not a JSON number", node.Value), false)
 		}
 	default:
 		return errorAt(node, "the tag "+node.Tag+" has no JSON form", false)
 	}
 	return nil
+}
+
+var (
+	leadingZero = regexp.MustCompile(`^-?0[0-9]`)
+	pointFirst  = regexp.MustCompile(`^(-?)\.`)
+	pointLast   = regexp.MustCompile(`\.([eE]|$)`)
+)
+
+// asJSONNumber respells +1, .5, 5., 0x1f and 0o17. It keeps decimal digits as they are, since decoding would round them.
+func asJSONNumber(text string) string {
+	if strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0o") {
+		if n, err := strconv.ParseUint(text, 0, 64); err == nil {
+			return strconv.FormatUint(n, 10)
+		}
+	}
+	text = strings.TrimPrefix(text, "+")
+	text = pointFirst.ReplaceAllString(text, "${1}0.")
+	return pointLast.ReplaceAllString(text, ".0$1")
 }

@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"logitgate/internal/spec/yaml12"
 )
 
 // maxNodes is more than a file of the largest size can spell out, and stops anchors that multiply.
@@ -75,7 +77,7 @@ func (r *reader) document(text string) *yaml.Node {
 
 // decode returns the first two documents, if there are so many.
 func decode(text string) (documents []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); len(documents) < 2; {
+	for decoder := yaml12.NewDecoder(text); len(documents) < 2; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
@@ -135,7 +137,7 @@ func (r *reader) is(node *yaml.Node, tag, expected string) bool {
 	}
 	if tag == "!!map" && node.ShortTag() == "!!null" {
 		r.fail(node, "expected a mapping, found nothing; indent what belongs here, or write {}")
-	} else if node.ShortTag() != tag {
+	} else if yaml12.Tag(node) != tag && node.ShortTag() != tag { // stored policies may rely on the library's reading
 		r.fail(node, "expected %s, found %s", expected, describe(node))
 	}
 	return r.err == nil
