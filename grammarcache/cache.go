@@ -68,6 +68,7 @@ type Cache struct {
 	warming  chan struct{} // holds a value while Warm runs
 
 	hits, misses atomic.Uint64
+	notes        atomic.Uint64
 
 	mu      sync.Mutex // guards what follows, and is never held while compiling
 	flights map[digest]func() (*compiled, error)
@@ -157,6 +158,7 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	if text, ok := c.texts.Get(key); ok && text.spec == spec {
 		if found := c.find(text.digest); found != nil {
 			c.count(found)
+			c.notes.Add(uint64(len(text.notes)))
 			return found, text.notes, nil
 		}
 	}
@@ -176,6 +178,7 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 		cost += len(note.Pointer) + len(note.Message)
 	}
 	c.texts.Set(key, text, int64(cost))
+	c.notes.Add(uint64(len(text.notes)))
 	return found, text.notes, nil
 }
 

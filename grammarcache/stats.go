@@ -5,6 +5,7 @@ import "logitgate/grammar"
 // Stats describe a cache and its compiler.
 type Stats struct {
 	Hits, Misses uint64 // of the grammars that were asked for, by spec or by ID
+	Notes        uint64 // of the specs that were compiled or pinned, each time
 	Pins         int
 	Stores       []grammar.Usage // cache, pins, and then the compiler's
 }
@@ -18,7 +19,7 @@ func (c *Cache) Stats() Stats {
 	pins := len(c.board.pins)
 	c.mu.Unlock()
 	stores := append([]grammar.Usage{cache, c.PinUsage()}, c.board.compiler.Usage()...)
-	return Stats{Hits: c.hits.Load(), Misses: c.misses.Load(), Pins: pins, Stores: stores}
+	return Stats{Hits: c.hits.Load(), Misses: c.misses.Load(), Notes: c.notes.Load(), Pins: pins, Stores: stores}
 }
 
 // PinUsage returns what the pins hold, with their precomputed masks.

@@ -92,7 +92,7 @@ func (p *printer) json(record any) {
 
 func (p *printer) notes(w io.Writer, place string, notes []grammar.Note) {
 	for _, note := range notes {
-		p.linef(w, "%s: note: #%s: %s", place, note.Pointer, note.Message)
+		p.linef(w, "%s: note: #%s: %s", printable(place), printable(note.Pointer), printable(note.Message))
 	}
 }
 

@@ -77,8 +77,14 @@ type pinLine struct {
 	Pod        string `json:"pod,omitzero"`
 	Name       string `json:"name,omitzero"`
 	*Residence `json:",inline"`
-	Released   bool   `json:"released,omitzero"`
-	Error      string `json:"error,omitzero"`
+	Released   bool       `json:"released,omitzero"`
+	Error      string     `json:"error,omitzero"`
+	Notes      []noteLine `json:"notes,omitzero"`
+}
+
+type noteLine struct {
+	Pointer string `json:"pointer"`
+	Message string `json:"message"`
 }
 
 // Residence is what a pod holds of a pin. Pin in pins.proto explains the fields.

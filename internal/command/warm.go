@@ -33,10 +33,11 @@ func (w *Warm) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	requests, unusable, err := w.requests()
+	files, err := w.read()
 	if err != nil {
 		return err
 	}
+	requests := files.requests
 	ctx, cancel := context.WithTimeout(context.Background(), w.Timeout)
 	defer cancel()
 	pods := fleet.Pods(ctx)
@@ -50,14 +51,19 @@ func (w *Warm) run(out, messages io.Writer) error {
 	})
 	_ = r.bar.Finish() // the bar is decoration
 
-	for _, failure := range unusable {
+	if !w.JSON {
+		for _, request := range requests {
+			r.notes(out, request.Name, files.notes[request.Name])
+		}
+	}
+	for _, failure := range files.unusable {
 		r.fail(failure)
 	}
 	for i, pod := range pods {
 		if failures[i] != nil {
 			r.fail(pinLine{Pod: pod.Address, Error: failures[i].Error()})
 		} else {
-			r.warmed(pod.Address, requests, outcomes[i], len(requests)+len(unusable))
+			r.warmed(pod.Address, files, outcomes[i])
 		}
 	}
 	return r.status(r.failed)
@@ -85,17 +91,25 @@ func (p *fleetProgress) reach(pod string, done int) {
 	}
 }
 
-// requests reads the files. Each is named as within the folder that was given, or else by its base name.
-func (w *Warm) requests() (requests []*pb.WarmRequest, unusable []pinLine, err error) {
+// warmFiles are the files of one call.
+type warmFiles struct {
+	requests []*pb.WarmRequest
+	notes    map[string][]grammar.Note // by the name of a request
+	unusable []pinLine
+}
+
+// read reads the files. Each is named as within the folder that was given, or else by its base name.
+func (w *Warm) read() (*warmFiles, error) {
 	options, err := w.options()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	all := &warmFiles{notes: map[string][]grammar.Note{}}
 	named := map[string]string{}
 	for _, path := range w.Paths {
 		files, err := listFiles([]string{path}, specExtensions)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		for _, file := range files {
 			name, err := filepath.Rel(path, file)
@@ -103,31 +117,35 @@ func (w *Warm) requests() (requests []*pb.WarmRequest, unusable []pinLine, err e
 				name = filepath.Base(file)
 			}
 			if other, taken := named[name]; taken && other != file {
-				return nil, nil, fmt.Errorf("%w: %s and %s would both be pinned as %s; give a folder that holds both", ErrUsage, other, file, name)
+				return nil, fmt.Errorf("%w: %s and %s would both be pinned as %s; give a folder that holds both", ErrUsage, other, file, name)
 			} else if taken {
 				continue
 			}
 			named[name] = file
-			if request, err := readRequest(name, file, options); err != nil {
-				unusable = append(unusable, pinLine{Name: name, Error: err.Error()})
-			} else {
-				requests = append(requests, request)
+			if err := all.add(name, file, options); err != nil {
+				all.unusable = append(all.unusable, pinLine{Name: name, Error: err.Error()})
 			}
 		}
 	}
-	return requests, unusable, nil
+	return all, nil
 }
 
-func readRequest(name, file string, options grammar.Options) (*pb.WarmRequest, error) {
+func (f *warmFiles) add(name, file string, options grammar.Options) error {
 	text, err := readFile(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	specs, err := specsOf(name, text, options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return warm.NewRequest(name, specs)
+	request, err := warm.NewRequest(name, specs)
+	if err != nil {
+		return err
+	}
+	f.requests = append(f.requests, request)
+	f.notes[name] = warm.Notes(specs)
+	return nil
 }
 
 // specsOf returns the grammars of a file, which is pinned whole or not at all.
@@ -143,11 +161,14 @@ func specsOf(name, text string, options grammar.Options) (specs []grammar.Spec, 
 }
 
 // warmed reports on one pod: a line for each file in JSON, and otherwise its failures and its totals.
-func (r *fleetReport) warmed(pod string, requests []*pb.WarmRequest, outcomes []warm.Outcome, files int) {
+func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []warm.Outcome) {
 	var states, masks, onDevice uint32
 	resident := 0
 	for i, outcome := range outcomes {
-		line := newPinLine(pod, requests[i].Name, outcome.Pin)
+		line := newPinLine(pod, files.requests[i].Name, outcome.Pin)
+		for _, note := range files.notes[line.Name] {
+			line.Notes = append(line.Notes, noteLine(note))
+		}
 		if outcome.Err != nil {
 			line.Error = outcome.Err.Error()
 			r.fail(line)
@@ -162,7 +183,8 @@ func (r *fleetReport) warmed(pod string, requests []*pb.WarmRequest, outcomes []
 	if r.asJSON {
 		return
 	}
-	summary := fmt.Sprintf("%s: %d of %d files are resident, with %d states and %d masks", pod, resident, files, states, masks)
+	total := len(files.requests) + len(files.unusable)
+	summary := fmt.Sprintf("%s: %d of %d files are resident, with %d states and %d masks", pod, resident, total, states, masks)
 	if onDevice > 0 {
 		summary += fmt.Sprintf(", %d of them on the GPU", onDevice)
 	}

@@ -246,3 +246,23 @@ func TestAFolderThatLinksToItselfIsListedOnce(t *testing.T) {
 		t.Errorf("got %v and %v", names, err)
 	}
 }
+
+func TestWarmShowsNotes(t *testing.T) {
+	const slip = `{"properties": {"n": {"type": "integer", "maximun": 9}}}`
+	inFolder(t, map[string]string{
+		"s/schema.json": slip,
+		"s/tag.json":    `{"structural_tag": {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": ` + slip + `}}}`,
+		"s/tools.json":  `{"tools": {"format": "hermes", "tools": [{"name": "f", "parameters": ` + slip + `}]}}`,
+	})
+	service := newHeadless(t, 1)
+	launchSidecar(t, service.pods[0], "")
+	awaitReady(t, service.pods[0])
+
+	const note = `/properties/n/maximun: unknown keyword "maximun" is ignored; did you mean "maximum"?`
+	service.expect(t, "warm s", nil, "schema.json: note: #"+note, "tag.json: note: #/format/json_schema"+note,
+		"tools.json: note: #/tools/0/parameters"+note, service.pods[0]+": 3 of 3 files are resident")
+	out, _, _ := service.call(t, "warm --json s/schema.json")
+	if notes := decodeLines[pinLine](t, out)[0].Notes; len(notes) != 1 || notes[0].Pointer != "/properties/n/maximun" {
+		t.Errorf("got %s", out)
+	}
+}

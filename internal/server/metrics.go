@@ -112,6 +112,10 @@ func (s *service) registerReadings(f promauto.Factory) {
 	gauge("logitgate_sequences", "Live sequences of all streams.", nil, s.sequences.Load)
 	gauge("logitgate_pins", "Pins, each of which keeps one or more grammars.", nil, func() int64 { return int64(s.Grammars.Stats().Pins) })
 
+	f.NewCounterFunc(prometheus.CounterOpts{
+		Name: "logitgate_spec_notes_total", Help: "Notes on the specs that were compiled or warmed, such as a misspelt keyword.",
+	}, func() float64 { return float64(s.Grammars.Stats().Notes) })
+
 	cacheLookups := func(result string) prometheus.CounterOpts {
 		return prometheus.CounterOpts{
 			Name: "logitgate_grammar_cache_lookups_total", Help: "Specs looked for in the grammar cache.",

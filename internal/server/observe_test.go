@@ -55,6 +55,15 @@ func (deviceWithSlots) SlotStats() sampler.SlotStats {
 	return sampler.SlotStats{Hits: 7, Misses: 8, Held: 9}
 }
 
+func TestNotesAreCountedAtEachCompile(t *testing.T) {
+	s := start(t, server.Config{}, grammarcache.Budgets{})
+	s.compile(`{"type": "integer", "maximum": 9}`)
+	s.expectMetrics(map[string]float64{"logitgate_spec_notes_total": 0})
+	s.compile(`{"type": "integer", "maximun": 9}`)
+	s.compile(`{"type": "integer", "maximun": 9}`)
+	s.expectMetrics(map[string]float64{"logitgate_spec_notes_total": 2})
+}
+
 func TestMetricsCountAndNoSeriesIsAddedLater(t *testing.T) {
 	s := start(t, server.Config{Device: deviceWithSlots{sampler.NewCPU()}}, grammarcache.Budgets{})
 	_, err := s.Info(t.Context(), &pb.InfoRequest{})

@@ -149,6 +149,9 @@ func (f *follower) pin(ctx context.Context, name, text string) error {
 	if failed, ok := errors.AsType[*grammarcache.SpecError](err); ok {
 		return InCase(failed.Index, len(specs), err)
 	}
+	if notes := Notes(specs); notes != nil {
+		slog.Warn("parts of a warmed file have no effect; logitgate warm or lint names them", "file", name, "notes", len(notes))
+	}
 	return err
 }
 

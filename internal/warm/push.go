@@ -30,6 +30,23 @@ func NewRequest(name string, specs []grammar.Spec) (*pb.WarmRequest, error) {
 	return request, nil
 }
 
+// Notes returns the notes on a file's specs. A spec that is refused has none.
+func Notes(specs []grammar.Spec) (notes []grammar.Note) {
+	for i, spec := range specs {
+		source, err := grammar.Parse(spec)
+		if err != nil {
+			continue
+		}
+		for _, note := range source.Notes() {
+			if len(specs) > 1 {
+				note.Message += fmt.Sprintf(" (case %d)", i)
+			}
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
 // An Outcome is what one pod holds of one request: a pin, or the reason why it has none.
 type Outcome struct {
 	Pin *pb.Pin
