@@ -102,8 +102,9 @@ func (l *Ledger) after(e *entry, t turn, stop bool) (_ *entry, err error) {
 	return next, err
 }
 
-// Rewrite makes the ledger its first keep tokens, then tokens. If it fails, nothing has changed.
-func (l *Ledger) Rewrite(keep int, tokens []int32, isStop func(int32) bool) (err error) {
+// Rewrite makes the ledger its first keep tokens, then tokens, of which the client may have measured some.
+// If it fails, nothing has changed.
+func (l *Ledger) Rewrite(keep int, tokens []int32, measured Measurements, isStop func(int32) bool) (err error) {
 	last, ahead := l.last, l.ahead
 	if keep < last.length {
 		ahead = slices.Concat(make([]turn, last.length-keep), ahead)
@@ -115,6 +116,9 @@ func (l *Ledger) Rewrite(keep int, tokens []int32, isStop func(int32) bool) (err
 		t := turn{token: token}
 		if len(ahead) > 0 {
 			t.measure = ahead[0].measure
+		}
+		if m := measured[last.length]; m != nil {
+			t.measure = m
 		}
 		if len(ahead) > 0 && ahead[0].token == token {
 			ahead = ahead[1:]
@@ -133,7 +137,7 @@ func (l *Ledger) Rewrite(keep int, tokens []int32, isStop func(int32) bool) (err
 func (l *Ledger) Probes(drafts []int32, masks []*mask.Mask, isStop func(int32) bool) (probes []Probe, err error) {
 	for e := l.last; !e.stopped; {
 		i := len(probes)
-		if probes = append(probes, l.probe(e.place, masks[i])); i == len(drafts) {
+		if probes = append(probes, l.probe(e, masks[i])); i == len(drafts) {
 			break
 		}
 		if e, err = l.after(e, turn{token: drafts[i]}, isStop(drafts[i])); err != nil {
@@ -148,11 +152,11 @@ func (l *Ledger) Probes(drafts []int32, masks []*mask.Mask, isStop func(int32) b
 func (l *Ledger) Record(drafts []int32, probes []Probe, results []sampler.Result) error {
 	ahead, earlier := make([]turn, len(probes)), l.ahead
 	for i, p := range probes {
-		m, err := p.read(results[:len(p.Rows)])
+		m, err := p.read(results[:p.RowCount()])
 		if errors.Is(err, sampler.ErrNotFinite) && l.Options.Abstain {
 			return err
 		}
-		results, ahead[i] = results[len(p.Rows):], turn{-1, m}
+		results, ahead[i] = results[p.RowCount():], turn{-1, m}
 		if i < len(drafts) {
 			ahead[i].token = drafts[i]
 		}
@@ -189,4 +193,15 @@ func (l *Ledger) Abstains() bool {
 		worst = max(worst, either(l.last.open, m.value.mass))
 	}
 	return l.Options.Abstain && l.flags(worst)
+}
+
+// beforeAbstention returns the ledger as it stood where it first passed its threshold. A client that measures for
+// itself draws on past that point, and those tokens are no part of the output.
+func (l *Ledger) beforeAbstention() *Ledger {
+	cut := *l
+	for cut.Options.Abstain && cut.flags(cut.last.worst) {
+		cut.ahead = []turn{cut.last.turn}
+		cut.last = cut.last.previous
+	}
+	return &cut
 }

@@ -38,7 +38,7 @@ func (l *Ledger) Linked(isStop func(int32) bool) *Ledger {
 	for e := l.last; e.previous != nil; e = e.previous {
 		tokens[e.length-1] = e.token
 	}
-	if joined.Rewrite(0, tokens, isStop) != nil {
+	if joined.Rewrite(0, tokens, nil, isStop) != nil {
 		return l
 	}
 	return &joined

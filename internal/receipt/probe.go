@@ -23,28 +23,60 @@ type removed struct {
 
 func (m *measure) mass() float64 { return min(m.structure.mass+m.value.mass, 1) }
 
-// A Probe is the rows with which a device weighs one position. Each has a mask that blocks just what it weighs,
-// so the figures are over the whole vocabulary, and the logits never leave the device.
+// A Probe says what to weigh at one position. The figures are over the whole vocabulary.
 type Probe struct {
-	// Rows lack their Index. The first weighs structure.
-	Rows []sampler.Row
+	Allowed *mask.Mask
+	// Values has the blocked tokens that would have made a value, or is nil. The other blocked tokens are structure.
+	Values *mask.Mask
+	// Rank asks for the likeliest allowed tokens too.
+	Rank bool
+	// Open is the mass that has been removed so far from the open value.
+	Open float64
 }
 
-func (l *Ledger) probe(at place, allowed *mask.Mask) Probe {
+func (l *Ledger) probe(after *entry, allowed *mask.Mask) Probe {
+	p := Probe{Allowed: allowed, Open: after.open}
+	_, p.Rank = allowed.Sparse() // as it is wherever an enum is near
 	words := make([]uint32, mask.Words(l.lexicon.vocabulary.Size()))
 	allowed.Fill(words)
-	p := Probe{Rows: []sampler.Row{{Mask: allowed, Removed: true}}}
-	if values := l.blockedValues(at, allowed, words); slices.ContainsFunc(values, func(w uint32) bool { return w != 0 }) {
-		for i := range words {
-			words[i], values[i] = words[i]|values[i], ^values[i]
-		}
-		values[len(values)-1] &= ^uint32(0) >> (32*len(values) - l.lexicon.vocabulary.Size())
-		p.Rows = []sampler.Row{{Mask: mask.New(words, nil), Removed: true}, {Mask: mask.New(values, nil), Removed: true}}
-	}
-	if _, sparse := allowed.Sparse(); sparse { // as it is wherever an enum is near
-		p.Rows = append(p.Rows, sampler.Row{Mask: allowed, Logprobs: true, Alternatives: sampler.MaxAlternatives})
+	values := l.blockedValues(after.place, allowed, words)
+	if slices.ContainsFunc(values, func(w uint32) bool { return w != 0 }) {
+		p.Values = mask.New(values, nil)
 	}
 	return p
+}
+
+// Rows returns the rows with which a device weighs the position, without their Index. The first weighs structure.
+// Each has a mask that blocks just what it weighs, so the logits never leave the device.
+func (p Probe) Rows(vocabulary int) []sampler.Row {
+	rows := []sampler.Row{{Mask: p.Allowed, Removed: true}}
+	if p.Values != nil {
+		notStructure, notValues := make([]uint32, mask.Words(vocabulary)), make([]uint32, mask.Words(vocabulary))
+		p.Allowed.Fill(notStructure)
+		p.Values.Fill(notValues)
+		for i, values := range notValues {
+			notStructure[i] |= values
+			notValues[i] = ^values
+		}
+		notValues[len(notValues)-1] &= ^uint32(0) >> (32*len(notValues) - vocabulary)
+		rows = []sampler.Row{{Mask: mask.New(notStructure, nil), Removed: true}, {Mask: mask.New(notValues, nil), Removed: true}}
+	}
+	if p.Rank {
+		rows = append(rows, sampler.Row{Mask: p.Allowed, Logprobs: true, Alternatives: sampler.MaxAlternatives})
+	}
+	return rows
+}
+
+// RowCount returns the length of Rows.
+func (p Probe) RowCount() int {
+	count := 1
+	if p.Values != nil {
+		count++
+	}
+	if p.Rank {
+		count++
+	}
+	return count
 }
 
 // blockedValues returns, as a dense mask, the blocked tokens that are good JSON and first break the grammar in a value.
@@ -92,7 +124,7 @@ func (p Probe) read(results []sampler.Result) (*measure, error) {
 		switch {
 		case r.Err != nil:
 			return nil, r.Err
-		case p.Rows[i].Logprobs:
+		case p.Rank && i == len(results)-1:
 			m.alternatives = slices.Clone(r.Alternatives)
 		case r.Blocked.Token < 0:
 		case i == 0:

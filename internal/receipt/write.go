@@ -26,6 +26,7 @@ type span struct {
 
 // Receipt writes the receipt of the sequence as it stands.
 func (l *Ledger) Receipt(forceClosed bool) *pb.Receipt {
+	l = l.beforeAbstention()
 	o := l.Options
 	w := &writer{Ledger: l, receipt: &pb.Receipt{
 		GrammarId: l.grammarID, RequestId: o.RequestId, SchemaName: o.SchemaName, Threshold: o.Threshold, Ending: l.ending(forceClosed),

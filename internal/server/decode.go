@@ -26,6 +26,7 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 
 	clear(out.Rows)
 	*out = batch.Request{Rows: out.Rows[:0], Releases: in.Releases, BufferRows: in.BufferRows, ReleaseGroups: in.ReleaseGroups}
+	out.WantProbes = in.WantProbes
 	tokens, drafts := in.Tokens, in.DraftTokens
 	for i, sequence := range in.Sequences {
 		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
@@ -36,6 +37,11 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 			row.Drafts, drafts = drafts[:in.DraftCounts[i]], drafts[in.DraftCounts[i]:]
 		}
 		out.Rows = append(out.Rows, row)
+	}
+	if measured := measurementsBySequence(in); measured != nil {
+		for i := range out.Rows {
+			out.Rows[i].Measurements = measured[out.Rows[i].Sequence]
+		}
 	}
 	for _, start := range in.Starts {
 		if int(start.Row) >= rows {

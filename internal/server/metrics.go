@@ -149,6 +149,11 @@ func (m *metrics) countStep(action pb.Action, result *batch.Result, response *pb
 	m.steps[action].Observe(float64(response.SidecarNanos) / 1e9)
 	m.rows.Add(float64(len(result.Rows)))
 	if lookups := len(response.Slots); lookups > 0 {
+		for _, probe := range response.Probes {
+			if probe.ValueSlot != nil {
+				lookups++
+			}
+		}
 		u := response.SlotUpdates
 		misses := len(u.GetDenseSlots()) + len(u.GetCopySlots()) + len(u.GetClearSlots())
 		m.slotHits.Add(float64(lookups - misses))

@@ -1,9 +1,13 @@
 package server
 
-import pb "logitgate/proto/logitgate/v1"
+import (
+	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler/batch"
+)
 
 // receipts answers a request's queries.
-func (st *stream) receipts(queries []*pb.ReceiptQuery) ([]*pb.Receipt, error) {
+func (st *stream) receipts(request *pb.StepRequest) ([]*pb.Receipt, error) {
+	queries := request.Receipts
 	if len(queries) == 0 {
 		return nil, nil
 	}
@@ -17,8 +21,37 @@ func (st *stream) receipts(queries []*pb.ReceiptQuery) ([]*pb.Receipt, error) {
 		asked[query.Sequence] = true
 	}
 	receipts := make([]*pb.Receipt, len(queries))
+	measured := measurementsBySequence(request)
 	for i, query := range queries {
-		receipts[i] = st.batch.Receipt(query)
+		receipts[i] = st.batch.Receipt(query, measured[query.Sequence]...)
 	}
 	return receipts, nil
+}
+
+// measurementsBySequence returns nil if the request has none.
+func measurementsBySequence(request *pb.StepRequest) map[uint64][]*pb.Measurement {
+	if len(request.Measurements) == 0 {
+		return nil
+	}
+	measured := map[uint64][]*pb.Measurement{}
+	for _, m := range request.Measurements {
+		measured[m.Sequence] = append(measured[m.Sequence], m)
+	}
+	return measured
+}
+
+// encodeProbes puts the probes' masks in the slots that the step's own masks have left.
+func (st *stream) encodeProbes(probes []batch.Probe) (encoded []*pb.Probe) {
+	for _, p := range probes {
+		probe := &pb.Probe{Position: uint32(p.Position), Rank: p.Rank, OpenMass: float32(p.Open)}
+		if p.Values != nil {
+			slot, ok := st.table.place(p.Values)
+			if !ok {
+				continue
+			}
+			probe.ValueSlot = &slot
+		}
+		encoded = append(encoded, probe)
+	}
+	return encoded
 }

@@ -23,7 +23,7 @@ func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	if err := decodeStep(request, &st.request); err != nil {
 		return nil, err
 	}
-	receipts, err := st.receipts(request.Receipts)
+	receipts, err := st.receipts(request)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,9 @@ func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	encodeResult(result, len(request.DraftCounts) > 0, response)
 	response.Receipts = receipts
 	if request.Action == pb.Action_ACTION_MASKS_ONLY {
-		response.Slots, response.SlotUpdates = st.table.assign(result.Masks, response.Slots)
+		response.Slots = st.table.assign(result.Masks, response.Slots)
+		response.Probes = st.encodeProbes(result.Probes)
+		response.SlotUpdates = st.table.flush()
 	}
 	response.SidecarNanos = uint64(time.Since(began))
 	if len(result.Rows) > 0 {

@@ -54,25 +54,36 @@ func (t *clientTable) resize(size, positions, maxSlots int) error {
 	return nil
 }
 
-// assign appends the slot of each mask, and returns the updates that put them there, or nil.
-func (t *clientTable) assign(masks []*mask.Mask, slots []uint32) ([]uint32, *pb.SlotUpdates) {
+// assign begins a step, and appends the slot of each of its masks.
+func (t *clientTable) assign(masks []*mask.Mask, slots []uint32) []uint32 {
 	t.slots.NextStep()
 	for _, m := range masks {
-		index, fresh, ok := t.slots.Assign(m)
+		slot, ok := t.place(m)
 		if !ok {
 			panic("the slot table is smaller than the step") // resize rules this out
 		}
-		slot := uint32(index)
 		slots = append(slots, slot)
-		if fresh {
-			t.held = max(t.held, index+1)
-			delete(t.models, t.modelOf[slot])
-			delete(t.modelOf, slot)
-			t.fresh = append(t.fresh, model{slot, m})
-		}
 	}
+	return slots
+}
+
+// place returns the slot of one more mask of the step. It fails if the step's other masks fill the table.
+func (t *clientTable) place(m *mask.Mask) (slot uint32, ok bool) {
+	index, fresh, ok := t.slots.Assign(m)
+	slot = uint32(index)
+	if fresh {
+		t.held = max(t.held, index+1)
+		delete(t.models, t.modelOf[slot])
+		delete(t.modelOf, slot)
+		t.fresh = append(t.fresh, model{slot, m})
+	}
+	return slot, ok
+}
+
+// flush ends a step, and returns the updates that put its masks in their slots, or nil.
+func (t *clientTable) flush() *pb.SlotUpdates {
 	if len(t.fresh) == 0 {
-		return slots, nil
+		return nil
 	}
 
 	// Only now is it known which models outlast the step.
@@ -87,7 +98,7 @@ func (t *clientTable) assign(masks []*mask.Mask, slots []uint32) ([]uint32, *pb.
 	}
 	clear(t.fresh)
 	t.fresh = t.fresh[:0]
-	return slots, u
+	return u
 }
 
 func (t *clientTable) send(slot uint32, m *mask.Mask) {

@@ -37,7 +37,8 @@ func TestUpdatesRebuildEveryMask(t *testing.T) {
 		for i := range masks {
 			masks[i] = pool[random.IntN(len(pool))]
 		}
-		slots, u := table.assign(masks, nil)
+		slots := table.assign(masks, nil)
+		u := table.flush()
 		for i := range len(u.GetDenseWords()) / 4 {
 			row(u.DenseSlots[i/width])[i%width] = word(u.DenseWords, i)
 		}
@@ -60,7 +61,8 @@ func TestUpdatesRebuildEveryMask(t *testing.T) {
 				t.Fatalf("step %d: slot %d holds the wrong mask", step, slots[i])
 			}
 		}
-		if _, again := table.assign(masks, nil); again != nil {
+		table.assign(masks, nil)
+		if table.flush() != nil {
 			t.Fatalf("step %d: resident masks are sent again", step)
 		}
 	}

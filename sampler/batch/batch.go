@@ -41,6 +41,8 @@ type Request struct {
 	BufferRows []uint32
 	// ReleaseGroups are aligned groups to forget, before any sequence starts. Their members go on with plain masking.
 	ReleaseGroups []uint64
+	// WantProbes asks Masks for Result.Probes.
+	WantProbes bool
 }
 
 // A Row says that a sequence is its first Keep tokens, then Tokens.
@@ -52,6 +54,8 @@ type Row struct {
 	Drafts   []int32 // looked ahead over, and never kept
 	// WantForced asks for the text that the grammar forces after the sequence, and its sampled token if any.
 	WantForced bool
+	// Measurements are what the caller has measured where it drew Tokens, for a sequence that keeps a receipt.
+	Measurements []*pb.Measurement
 }
 
 // An Origin is what a sequence begins as.
@@ -119,6 +123,7 @@ type Result struct {
 	Masks   []*mask.Mask // per position; empty for a row that failed before its logits were read
 	Tokens  []int32      // from Sample, per position; -1 for a failed row
 	Reports []Report     // from Sample
+	Probes  []Probe      // from Masks, in order of position
 }
 
 // A Batch holds the sequences of one engine loop. It is not safe for concurrent use. It shares no lock
@@ -154,6 +159,7 @@ type row struct {
 	first    int // its first position
 
 	probes     []receipt.Probe // per position, for a sequence that keeps a receipt
+	probeRows  [][]sampler.Row // per position, when the device weighs the probes
 	firstProbe int
 }
 

@@ -16,14 +16,20 @@ import (
 // ErrAbstained fails the row of a sequence that has passed its receipt's threshold. Its tokens were taken.
 var ErrAbstained = errors.New("abstained: the mask removed more of a value than the receipt's threshold allows")
 
+// A Probe tells a caller that masks its own logits what to measure at one position, for a sequence's receipt.
+type Probe struct {
+	Position int
+	receipt.Probe
+}
+
 // Receipt returns a sequence's receipt as it stands, or an empty one if there is no such sequence or it keeps none.
-// Tokens that the query adds and the sequence cannot take make it a failed one.
-func (b *Batch) Receipt(query *pb.ReceiptQuery) *pb.Receipt {
+// Tokens that the query adds and the sequence cannot take make it a failed one. The caller may have measured them.
+func (b *Batch) Receipt(query *pb.ReceiptQuery, measured ...*pb.Measurement) *pb.Receipt {
 	q := b.sequences[query.Sequence]
 	if q == nil || q.ledger == nil {
 		return new(pb.Receipt)
 	}
-	if query.Keep != nil && q.rewrite(int(*query.Keep), query.Tokens) != nil {
+	if query.Keep != nil && q.rewrite(int(*query.Keep), query.Tokens, measured...) != nil {
 		q.ledger.Failed = true
 	}
 	return q.receipt()
@@ -82,28 +88,37 @@ func (q *sequence) ownLedger(options *pb.ReceiptOptions) error {
 	return nil
 }
 
-func (q *sequence) rewriteLedger(keep int, tokens []int32) error {
+func (q *sequence) rewriteLedger(keep int, tokens []int32, measured []*pb.Measurement) error {
 	if keep+len(tokens) > receipt.MaxTokens {
 		return fmt.Errorf("%w: a sequence that keeps a receipt may have %d tokens", ErrLimit, receipt.MaxTokens)
 	}
-	return q.ledger.Rewrite(keep, tokens, q.isStop)
+	measurements, err := q.ledger.ReadMeasurements(measured)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return q.ledger.Rewrite(keep, tokens, measurements, q.isStop)
 }
 
 // weigh has the device measure the positions of the sequences that keep receipts, before anything is masked or
-// drawn. Without logits it only holds abstained sequences to their end.
+// drawn. Without logits it leaves the measuring to the caller, and holds abstained sequences to their end.
 func (b *Batch) weigh(request *Request, logits sampler.Buffer) error {
 	if b.lexicon == nil || !slices.ContainsFunc(b.rows, func(r row) bool { return r.keepsReceipt() }) {
 		return nil
 	}
-	if logits != nil {
-		b.eachRow((*Batch).planProbes)
+	if logits == nil {
+		b.eachRow(func(_ *Batch, r *row) error { return r.record(nil) })
+		if request.WantProbes {
+			b.listProbes()
+		}
+		return nil
 	}
+	b.eachRow((*Batch).planDeviceRows)
 	var probes []sampler.Row
 	for i := range b.rows {
 		r := &b.rows[i]
 		r.firstProbe = len(probes)
-		for j, probe := range r.probes {
-			for _, deviceRow := range probe.Rows {
+		for j, deviceRows := range r.probeRows {
+			for _, deviceRow := range deviceRows {
 				deviceRow.Index = b.deviceRow(request, r.first+j).Index
 				probes = append(probes, deviceRow)
 			}
@@ -128,6 +143,26 @@ func (b *Batch) planProbes(r *row) (err error) {
 	return err
 }
 
+func (b *Batch) planDeviceRows(r *row) error {
+	if err := b.planProbes(r); err != nil {
+		return err
+	}
+	for _, probe := range r.probes {
+		r.probeRows = append(r.probeRows, probe.Rows(b.tokens.size))
+	}
+	return nil
+}
+
+func (b *Batch) listProbes() {
+	b.eachRow((*Batch).planProbes)
+	for i := range b.rows {
+		r := &b.rows[i]
+		for j, probe := range r.probes {
+			b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
+		}
+	}
+}
+
 func (r *row) record(results []sampler.Result) error {
 	ledger := r.sequence.ledger
 	if ledger == nil {
@@ -144,12 +179,18 @@ func (r *row) record(results []sampler.Result) error {
 	return nil
 }
 
-// checkDrafts refuses what would let an engine accept a whole answer past the point at which to abstain.
-func (r *row) checkDrafts() error {
-	if ledger := r.sequence.ledger; ledger != nil && ledger.Options.Abstain && len(r.Drafts) > 0 {
-		return fmt.Errorf("%w: a sequence that may abstain takes no draft tokens", ErrInvalid)
+// refuseDrafts fails the rows in which an engine could accept a whole answer past the point at which to abstain.
+// A caller that measures for itself asks before it accepts any, so its rows may have drafts.
+func (b *Batch) refuseDrafts() {
+	if b.lexicon == nil {
+		return
 	}
-	return nil
+	b.eachRow(func(_ *Batch, r *row) error {
+		if r.keepsReceipt() && r.sequence.ledger.Options.Abstain && len(r.Drafts) > 0 {
+			return fmt.Errorf("%w: a sequence that may abstain takes no draft tokens", ErrInvalid)
+		}
+		return nil
+	})
 }
 
 // noteFailures tells the ledgers how their rows came out.

@@ -5,6 +5,7 @@ import (
 
 	"logitgate/internal/receipt"
 	"logitgate/mask"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 // A sequence is the generated tokens of one request.
@@ -22,7 +23,7 @@ type sequence struct {
 }
 
 // rewrite makes the sequence its first keep tokens, then tokens. If it fails, nothing has changed.
-func (q *sequence) rewrite(keep int, tokens []int32) error {
+func (q *sequence) rewrite(keep int, tokens []int32, measured ...*pb.Measurement) error {
 	length := q.history.length()
 	switch {
 	case keep < 0 || keep > length:
@@ -32,7 +33,7 @@ func (q *sequence) rewrite(keep int, tokens []int32) error {
 	case keep == length && len(tokens) == 0:
 		return nil
 	case keep == length-1 && len(tokens) > 0 && q.history.endsWith(tokens[0]):
-		return q.rewrite(length, tokens[1:]) // the client repeats the token that was sampled
+		return q.rewrite(length, tokens[1:], measured...) // the client repeats the token that was sampled
 	}
 
 	rewritten := q.history
@@ -47,7 +48,7 @@ func (q *sequence) rewrite(keep int, tokens []int32) error {
 		rewritten.push(token, next)
 	}
 	if q.ledger != nil {
-		if err := q.rewriteLedger(keep, tokens); err != nil {
+		if err := q.rewriteLedger(keep, tokens, measured); err != nil {
 			return err
 		}
 	}

@@ -78,6 +78,10 @@ func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func
 	}
 	b.result.Masks = resize(b.result.Masks, positions)
 	b.result.Tokens, b.result.Reports = b.result.Tokens[:0], b.result.Reports[:0]
+	b.result.Probes = resize(b.result.Probes, 0)
+	if logits != nil {
+		b.refuseDrafts()
+	}
 	b.eachRow(advanceRow)
 	if err := b.weigh(request, logits); err != nil {
 		return err
@@ -110,11 +114,8 @@ func (r *row) findForced() (err error) {
 
 // findMasks brings the row's sequence up to date, and finds the mask of each of its positions.
 func (b *Batch) findMasks(r *row) error {
-	if err := r.checkDrafts(); err != nil {
-		return err
-	}
 	q := r.sequence
-	if err := q.rewrite(r.Keep, r.Tokens); err != nil {
+	if err := q.rewrite(r.Keep, r.Tokens, r.Measurements...); err != nil {
 		return err
 	}
 	m, err := q.mask()

@@ -1439,7 +1439,11 @@ type StepRequest struct {
 	// The indexes of the rows whose forced continuations are wanted.
 	ForcedRows []uint32 `protobuf:"varint,15,rep,packed,name=forced_rows,json=forcedRows,proto3" json:"forced_rows,omitempty"`
 	// The sequences whose receipts are wanted. One that is unknown, or keeps none, gets an empty receipt.
-	Receipts      []*ReceiptQuery `protobuf:"bytes,16,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	Receipts []*ReceiptQuery `protobuf:"bytes,16,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	// For ACTION_MASKS_ONLY: return a probe for each position of the rows that keep receipts.
+	WantProbes bool `protobuf:"varint,20,opt,name=want_probes,json=wantProbes,proto3" json:"want_probes,omitempty"`
+	// What the client has measured with those probes, for tokens that this request adds by a row or a receipt query.
+	Measurements  []*Measurement `protobuf:"bytes,21,rep,name=measurements,proto3" json:"measurements,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1589,6 +1593,20 @@ func (x *StepRequest) GetForcedRows() []uint32 {
 func (x *StepRequest) GetReceipts() []*ReceiptQuery {
 	if x != nil {
 		return x.Receipts
+	}
+	return nil
+}
+
+func (x *StepRequest) GetWantProbes() bool {
+	if x != nil {
+		return x.WantProbes
+	}
+	return false
+}
+
+func (x *StepRequest) GetMeasurements() []*Measurement {
+	if x != nil {
+		return x.Measurements
 	}
 	return nil
 }
@@ -2128,7 +2146,10 @@ type StepResponse struct {
 	// Unset when it would hold only zeros, as when no sequence was started with max_tokens.
 	Budgets *Budgets `protobuf:"bytes,11,opt,name=budgets,proto3" json:"budgets,omitempty"`
 	// One for each of the request's receipts.
-	Receipts      []*Receipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	Receipts []*Receipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	// For want_probes, in order of position. There is none after a stop token or a forbidden draft, nor where the
+	// slot table has no room for the probe's mask.
+	Probes        []*Probe `protobuf:"bytes,20,rep,name=probes,proto3" json:"probes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2243,6 +2264,13 @@ func (x *StepResponse) GetBudgets() *Budgets {
 func (x *StepResponse) GetReceipts() []*Receipt {
 	if x != nil {
 		return x.Receipts
+	}
+	return nil
+}
+
+func (x *StepResponse) GetProbes() []*Probe {
+	if x != nil {
+		return x.Probes
 	}
 	return nil
 }
@@ -2756,7 +2784,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\xfb\x04\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\xdb\x05\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2778,7 +2806,10 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x0erelease_groups\x18\x12 \x03(\x04R\rreleaseGroups\x12\x1f\n" +
 	"\vforced_rows\x18\x0f \x03(\rR\n" +
 	"forcedRows\x126\n" +
-	"\breceipts\x18\x10 \x03(\v2\x1a.logitgate.v1.ReceiptQueryR\breceipts\"\xec\x02\n" +
+	"\breceipts\x18\x10 \x03(\v2\x1a.logitgate.v1.ReceiptQueryR\breceipts\x12\x1f\n" +
+	"\vwant_probes\x18\x14 \x01(\bR\n" +
+	"wantProbes\x12=\n" +
+	"\fmeasurements\x18\x15 \x03(\v2\x19.logitgate.v1.MeasurementR\fmeasurements\"\xec\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2828,7 +2859,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05width\x18\x06 \x01(\rR\x05width\x12\x16\n" +
 	"\x06stride\x18\a \x01(\rR\x06stride\x12+\n" +
 	"\x04type\x18\b \x01(\x0e2\x17.logitgate.v1.LogitTypeR\x04typeB\b\n" +
-	"\x06memory\"\xa1\x04\n" +
+	"\x06memory\"\xce\x04\n" +
 	"\fStepResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\x125\n" +
 	"\n" +
@@ -2843,7 +2874,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x06forced\x18\n" +
 	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\x12/\n" +
 	"\abudgets\x18\v \x01(\v2\x15.logitgate.v1.BudgetsR\abudgets\x121\n" +
-	"\breceipts\x18\f \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"Z\n" +
+	"\breceipts\x18\f \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\x12+\n" +
+	"\x06probes\x18\x14 \x03(\v2\x13.logitgate.v1.ProbeR\x06probes\"Z\n" +
 	"\aBudgets\x12*\n" +
 	"\x11force_closed_rows\x18\x01 \x03(\rR\x0fforceClosedRows\x12#\n" +
 	"\rneeded_tokens\x18\x02 \x03(\rR\fneededTokens\"F\n" +
@@ -2981,8 +3013,10 @@ var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(*Error)(nil),           // 29: logitgate.v1.Error
 	nil,                     // 30: logitgate.v1.Sampling.LogitBiasEntry
 	(*ReceiptQuery)(nil),    // 31: logitgate.v1.ReceiptQuery
-	(*ReceiptOptions)(nil),  // 32: logitgate.v1.ReceiptOptions
-	(*Receipt)(nil),         // 33: logitgate.v1.Receipt
+	(*Measurement)(nil),     // 32: logitgate.v1.Measurement
+	(*ReceiptOptions)(nil),  // 33: logitgate.v1.ReceiptOptions
+	(*Receipt)(nil),         // 34: logitgate.v1.Receipt
+	(*Probe)(nil),           // 35: logitgate.v1.Probe
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
@@ -2999,32 +3033,34 @@ var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	19, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
 	22, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
 	31, // 13: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
-	20, // 14: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
-	21, // 15: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	32, // 16: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
-	30, // 17: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
-	4,  // 18: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	29, // 19: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	28, // 20: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
-	5,  // 21: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	27, // 22: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	26, // 23: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	25, // 24: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
-	24, // 25: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
-	33, // 26: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
-	29, // 27: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 28: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 29: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 30: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	18, // 31: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 32: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	15, // 33: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	23, // 34: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	32, // [32:35] is the sub-list for method output_type
-	29, // [29:32] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	32, // 14: logitgate.v1.StepRequest.measurements:type_name -> logitgate.v1.Measurement
+	20, // 15: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
+	21, // 16: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
+	33, // 17: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
+	30, // 18: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	4,  // 19: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
+	29, // 20: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	28, // 21: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	5,  // 22: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
+	27, // 23: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	26, // 24: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	25, // 25: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	24, // 26: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
+	34, // 27: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
+	35, // 28: logitgate.v1.StepResponse.probes:type_name -> logitgate.v1.Probe
+	29, // 29: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 30: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 31: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	10, // 32: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	18, // 33: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 34: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	15, // 35: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	23, // 36: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	34, // [34:37] is the sub-list for method output_type
+	31, // [31:34] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }

@@ -186,7 +186,8 @@ type ReceiptOptions struct {
 	SchemaName string `protobuf:"bytes,2,opt,name=schema_name,json=schemaName,proto3" json:"schema_name,omitempty"`
 	// A field is flagged when the mass removed from its value is above this, in [0, 1). 0 flags nothing.
 	Threshold float32 `protobuf:"fixed32,3,opt,name=threshold,proto3" json:"threshold,omitempty"`
-	// End the sequence as abstained as soon as a field is flagged. Needs a threshold, and rules out drafts.
+	// End the sequence as abstained as soon as a field is flagged. Needs a threshold, and rules out drafts
+	// unless the action is ACTION_MASKS_ONLY.
 	Abstain bool `protobuf:"varint,4,opt,name=abstain,proto3" json:"abstain,omitempty"`
 	// For an engine in which one process has the logits, and another knows how a request ends. A sequence that has
 	// seen no logits takes its figures from the live one, on any stream, that has the same grammar and link.
@@ -324,6 +325,169 @@ func (x *ReceiptQuery) GetTokens() []int32 {
 	return nil
 }
 
+// A Probe tells a client that masks its own logits what to measure at one position, before it applies the mask.
+type Probe struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Position uint32                 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	// The slot whose mask has the blocked tokens that would have made a value. Unset if there are none.
+	// All other blocked tokens count as structure.
+	ValueSlot *uint32 `protobuf:"varint,2,opt,name=value_slot,json=valueSlot,proto3,oneof" json:"value_slot,omitempty"`
+	// The 20 likeliest allowed tokens are wanted too.
+	Rank bool `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
+	// The mass removed so far from the value that is open after the row's tokens. A sequence cannot abstain
+	// while this and the value masses that follow add up to no more than its threshold.
+	OpenMass      float32 `protobuf:"fixed32,4,opt,name=open_mass,json=openMass,proto3" json:"open_mass,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Probe) GetPosition() uint32 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *Probe) GetValueSlot() uint32 {
+	if x != nil && x.ValueSlot != nil {
+		return *x.ValueSlot
+	}
+	return 0
+}
+
+func (x *Probe) GetRank() bool {
+	if x != nil {
+		return x.Rank
+	}
+	return false
+}
+
+func (x *Probe) GetOpenMass() float32 {
+	if x != nil {
+		return x.OpenMass
+	}
+	return 0
+}
+
+// A Measurement is what a client found with a probe. It travels with the token that was drawn there, and again
+// in a replay. A sequence that may abstain does so at the first token whose measurement passes its threshold.
+type Measurement struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The index of the token in the sequence.
+	Index uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// Unset where nothing was removed. The sidecar ignores blocked_text.
+	Structure *Removed `protobuf:"bytes,3,opt,name=structure,proto3" json:"structure,omitempty"`
+	Value     *Removed `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// For Probe.rank: the tokens, best first, and their log probabilities among the allowed ones.
+	TopTokens     []int32   `protobuf:"varint,5,rep,packed,name=top_tokens,json=topTokens,proto3" json:"top_tokens,omitempty"`
+	TopLogprobs   []float32 `protobuf:"fixed32,6,rep,packed,name=top_logprobs,json=topLogprobs,proto3" json:"top_logprobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Measurement) Reset() {
+	*x = Measurement{}
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Measurement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Measurement) ProtoMessage() {}
+
+func (x *Measurement) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Measurement.ProtoReflect.Descriptor instead.
+func (*Measurement) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Measurement) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Measurement) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Measurement) GetStructure() *Removed {
+	if x != nil {
+		return x.Structure
+	}
+	return nil
+}
+
+func (x *Measurement) GetValue() *Removed {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Measurement) GetTopTokens() []int32 {
+	if x != nil {
+		return x.TopTokens
+	}
+	return nil
+}
+
+func (x *Measurement) GetTopLogprobs() []float32 {
+	if x != nil {
+		return x.TopLogprobs
+	}
+	return nil
+}
+
 // A Receipt tells what the masks took from the model in one sequence.
 //
 // A mass is a probability in the softmax of the raw logits. Over several tokens, masses m combine as
@@ -345,8 +509,8 @@ type Receipt struct {
 	Structure *Removed `protobuf:"bytes,8,opt,name=structure,proto3" json:"structure,omitempty"`
 	Values    *Removed `protobuf:"bytes,9,opt,name=values,proto3" json:"values,omitempty"`
 	Tokens    uint32   `protobuf:"varint,10,opt,name=tokens,proto3" json:"tokens,omitempty"`
-	// The tokens whose logits the sidecar never saw: those replayed, forced, or drawn under ACTION_MASKS_ONLY.
-	// They add nothing to any mass.
+	// The tokens whose logits nobody measured: those replayed, forced, or drawn under ACTION_MASKS_ONLY, unless a
+	// Measurement came with them. They add nothing to any mass.
 	UnmeasuredTokens uint32 `protobuf:"varint,11,opt,name=unmeasured_tokens,json=unmeasuredTokens,proto3" json:"unmeasured_tokens,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -354,7 +518,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[4]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +530,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[4]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +543,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{4}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Receipt) GetGrammarId() string {
@@ -476,7 +640,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[5]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +652,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[5]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +665,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{5}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Span) GetText() string {
@@ -553,7 +717,7 @@ type Removed struct {
 
 func (x *Removed) Reset() {
 	*x = Removed{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[6]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +729,7 @@ func (x *Removed) String() string {
 func (*Removed) ProtoMessage() {}
 
 func (x *Removed) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[6]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +742,7 @@ func (x *Removed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Removed.ProtoReflect.Descriptor instead.
 func (*Removed) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{6}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Removed) GetMass() float32 {
@@ -632,7 +796,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[7]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +808,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[7]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +821,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{7}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Field) GetPath() string {
@@ -723,7 +887,7 @@ type Enum struct {
 
 func (x *Enum) Reset() {
 	*x = Enum{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[8]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +899,7 @@ func (x *Enum) String() string {
 func (*Enum) ProtoMessage() {}
 
 func (x *Enum) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[8]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +912,7 @@ func (x *Enum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enum.ProtoReflect.Descriptor instead.
 func (*Enum) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{8}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Enum) GetOptions() []string {
@@ -785,7 +949,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[9]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +961,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[9]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +974,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{9}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Split) GetSpan() uint32 {
@@ -840,7 +1004,7 @@ type Branch struct {
 
 func (x *Branch) Reset() {
 	*x = Branch{}
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[10]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +1016,7 @@ func (x *Branch) String() string {
 func (*Branch) ProtoMessage() {}
 
 func (x *Branch) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_receipt_proto_msgTypes[10]
+	mi := &file_logitgate_v1_receipt_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +1029,7 @@ func (x *Branch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Branch.ProtoReflect.Descriptor instead.
 func (*Branch) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{10}
+	return file_logitgate_v1_receipt_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Branch) GetOptions() []uint32 {
@@ -911,7 +1075,22 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\x04keep\x18\x02 \x01(\rH\x00R\x04keep\x88\x01\x01\x12\x16\n" +
 	"\x06tokens\x18\x03 \x03(\x05R\x06tokensB\a\n" +
-	"\x05_keep\"\xb4\x03\n" +
+	"\x05_keep\"\x87\x01\n" +
+	"\x05Probe\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\rR\bposition\x12\"\n" +
+	"\n" +
+	"value_slot\x18\x02 \x01(\rH\x00R\tvalueSlot\x88\x01\x01\x12\x12\n" +
+	"\x04rank\x18\x03 \x01(\bR\x04rank\x12\x1b\n" +
+	"\topen_mass\x18\x04 \x01(\x02R\bopenMassB\r\n" +
+	"\v_value_slot\"\xe3\x01\n" +
+	"\vMeasurement\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\rR\x05index\x123\n" +
+	"\tstructure\x18\x03 \x01(\v2\x15.logitgate.v1.RemovedR\tstructure\x12+\n" +
+	"\x05value\x18\x04 \x01(\v2\x15.logitgate.v1.RemovedR\x05value\x12\x1d\n" +
+	"\n" +
+	"top_tokens\x18\x05 \x03(\x05R\ttopTokens\x12!\n" +
+	"\ftop_logprobs\x18\x06 \x03(\x02R\vtopLogprobs\"\xb4\x03\n" +
 	"\aReceipt\x12\x1d\n" +
 	"\n" +
 	"grammar_id\x18\x01 \x01(\tR\tgrammarId\x12\x1d\n" +
@@ -984,42 +1163,46 @@ func file_logitgate_v1_receipt_proto_rawDescGZIP() []byte {
 }
 
 var file_logitgate_v1_receipt_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_logitgate_v1_receipt_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_logitgate_v1_receipt_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_logitgate_v1_receipt_proto_goTypes = []any{
 	(Ending)(0),                 // 0: logitgate.v1.Ending
 	(*GetReceiptsRequest)(nil),  // 1: logitgate.v1.GetReceiptsRequest
 	(*GetReceiptsResponse)(nil), // 2: logitgate.v1.GetReceiptsResponse
 	(*ReceiptOptions)(nil),      // 3: logitgate.v1.ReceiptOptions
 	(*ReceiptQuery)(nil),        // 4: logitgate.v1.ReceiptQuery
-	(*Receipt)(nil),             // 5: logitgate.v1.Receipt
-	(*Span)(nil),                // 6: logitgate.v1.Span
-	(*Removed)(nil),             // 7: logitgate.v1.Removed
-	(*Field)(nil),               // 8: logitgate.v1.Field
-	(*Enum)(nil),                // 9: logitgate.v1.Enum
-	(*Split)(nil),               // 10: logitgate.v1.Split
-	(*Branch)(nil),              // 11: logitgate.v1.Branch
+	(*Probe)(nil),               // 5: logitgate.v1.Probe
+	(*Measurement)(nil),         // 6: logitgate.v1.Measurement
+	(*Receipt)(nil),             // 7: logitgate.v1.Receipt
+	(*Span)(nil),                // 8: logitgate.v1.Span
+	(*Removed)(nil),             // 9: logitgate.v1.Removed
+	(*Field)(nil),               // 10: logitgate.v1.Field
+	(*Enum)(nil),                // 11: logitgate.v1.Enum
+	(*Split)(nil),               // 12: logitgate.v1.Split
+	(*Branch)(nil),              // 13: logitgate.v1.Branch
 }
 var file_logitgate_v1_receipt_proto_depIdxs = []int32{
-	5,  // 0: logitgate.v1.GetReceiptsResponse.receipts:type_name -> logitgate.v1.Receipt
-	0,  // 1: logitgate.v1.Receipt.ending:type_name -> logitgate.v1.Ending
-	6,  // 2: logitgate.v1.Receipt.spans:type_name -> logitgate.v1.Span
-	8,  // 3: logitgate.v1.Receipt.fields:type_name -> logitgate.v1.Field
-	7,  // 4: logitgate.v1.Receipt.structure:type_name -> logitgate.v1.Removed
-	7,  // 5: logitgate.v1.Receipt.values:type_name -> logitgate.v1.Removed
-	7,  // 6: logitgate.v1.Span.structure:type_name -> logitgate.v1.Removed
-	7,  // 7: logitgate.v1.Span.value:type_name -> logitgate.v1.Removed
-	7,  // 8: logitgate.v1.Field.structure:type_name -> logitgate.v1.Removed
-	7,  // 9: logitgate.v1.Field.value:type_name -> logitgate.v1.Removed
-	9,  // 10: logitgate.v1.Field.enum:type_name -> logitgate.v1.Enum
-	10, // 11: logitgate.v1.Enum.splits:type_name -> logitgate.v1.Split
-	11, // 12: logitgate.v1.Split.branches:type_name -> logitgate.v1.Branch
-	1,  // 13: logitgate.v1.ReceiptService.GetReceipts:input_type -> logitgate.v1.GetReceiptsRequest
-	2,  // 14: logitgate.v1.ReceiptService.GetReceipts:output_type -> logitgate.v1.GetReceiptsResponse
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 0: logitgate.v1.GetReceiptsResponse.receipts:type_name -> logitgate.v1.Receipt
+	9,  // 1: logitgate.v1.Measurement.structure:type_name -> logitgate.v1.Removed
+	9,  // 2: logitgate.v1.Measurement.value:type_name -> logitgate.v1.Removed
+	0,  // 3: logitgate.v1.Receipt.ending:type_name -> logitgate.v1.Ending
+	8,  // 4: logitgate.v1.Receipt.spans:type_name -> logitgate.v1.Span
+	10, // 5: logitgate.v1.Receipt.fields:type_name -> logitgate.v1.Field
+	9,  // 6: logitgate.v1.Receipt.structure:type_name -> logitgate.v1.Removed
+	9,  // 7: logitgate.v1.Receipt.values:type_name -> logitgate.v1.Removed
+	9,  // 8: logitgate.v1.Span.structure:type_name -> logitgate.v1.Removed
+	9,  // 9: logitgate.v1.Span.value:type_name -> logitgate.v1.Removed
+	9,  // 10: logitgate.v1.Field.structure:type_name -> logitgate.v1.Removed
+	9,  // 11: logitgate.v1.Field.value:type_name -> logitgate.v1.Removed
+	11, // 12: logitgate.v1.Field.enum:type_name -> logitgate.v1.Enum
+	12, // 13: logitgate.v1.Enum.splits:type_name -> logitgate.v1.Split
+	13, // 14: logitgate.v1.Split.branches:type_name -> logitgate.v1.Branch
+	1,  // 15: logitgate.v1.ReceiptService.GetReceipts:input_type -> logitgate.v1.GetReceiptsRequest
+	2,  // 16: logitgate.v1.ReceiptService.GetReceipts:output_type -> logitgate.v1.GetReceiptsResponse
+	16, // [16:17] is the sub-list for method output_type
+	15, // [15:16] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_receipt_proto_init() }
@@ -1028,14 +1211,15 @@ func file_logitgate_v1_receipt_proto_init() {
 		return
 	}
 	file_logitgate_v1_receipt_proto_msgTypes[3].OneofWrappers = []any{}
-	file_logitgate_v1_receipt_proto_msgTypes[5].OneofWrappers = []any{}
+	file_logitgate_v1_receipt_proto_msgTypes[4].OneofWrappers = []any{}
+	file_logitgate_v1_receipt_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logitgate_v1_receipt_proto_rawDesc), len(file_logitgate_v1_receipt_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

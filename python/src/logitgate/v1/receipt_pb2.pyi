@@ -57,6 +57,34 @@ class ReceiptQuery(_message.Message):
     tokens: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, sequence: _Optional[int] = ..., keep: _Optional[int] = ..., tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class Probe(_message.Message):
+    __slots__ = ("position", "value_slot", "rank", "open_mass")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    VALUE_SLOT_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    OPEN_MASS_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    value_slot: int
+    rank: bool
+    open_mass: float
+    def __init__(self, position: _Optional[int] = ..., value_slot: _Optional[int] = ..., rank: bool = ..., open_mass: _Optional[float] = ...) -> None: ...
+
+class Measurement(_message.Message):
+    __slots__ = ("sequence", "index", "structure", "value", "top_tokens", "top_logprobs")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    STRUCTURE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    TOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TOP_LOGPROBS_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    index: int
+    structure: Removed
+    value: Removed
+    top_tokens: _containers.RepeatedScalarFieldContainer[int]
+    top_logprobs: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, sequence: _Optional[int] = ..., index: _Optional[int] = ..., structure: _Optional[_Union[Removed, _Mapping]] = ..., value: _Optional[_Union[Removed, _Mapping]] = ..., top_tokens: _Optional[_Iterable[int]] = ..., top_logprobs: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class Receipt(_message.Message):
     __slots__ = ("grammar_id", "request_id", "schema_name", "threshold", "ending", "spans", "fields", "structure", "values", "tokens", "unmeasured_tokens")
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
