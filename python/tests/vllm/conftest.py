@@ -26,7 +26,7 @@ def chat_model(tmp_path_factory) -> Path:
     config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": WIDTH, "eos_token_id": STOP}
     for name, content in {
         "tokenizer": tokenizer | {"decoder": byte_level, "pre_tokenizer": byte_level},
-        "tokenizer_config": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<stop>"},
+        "tokenizer_config": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<stop>", "pad_token": "<pad>"},
         "config": config,
     }.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
@@ -41,19 +41,26 @@ def sidecar(binary, chat_model, monkeypatch):
 
 
 @pytest.fixture
-def attached(sidecar, monkeypatch):
-    """Loads the plugin as vLLM does, with the hooks of both modes."""
+def attached(sidecar):
+    """Loads the plugin as vLLM does."""
     from vllm.plugins import load_general_plugins
 
-    with monkeypatch.context() as patch:
-        patch.setenv("LOGITGATE_MODE", "sidecar")
-        load_general_plugins()
+    load_general_plugins()
 
 
-@pytest.fixture(params=["engine-sync", "engine-async", "sidecar-sync", "sidecar-async"])
+@pytest.fixture(params=["resident-sync", "resident-async", "dense-async", "sidecar-sync", "sidecar-async"])
 def make_engine(request, attached, chat_model, monkeypatch):
     from scheduled import Engine
+    from workers import OtherDevice, Workers
 
-    mode, scheduling = request.param.split("-")
-    monkeypatch.setenv("LOGITGATE_MODE", mode)
-    return lambda **options: Engine(chat_model, asynchronous=scheduling == "async", **options)
+    path, scheduling = request.param.split("-")
+    if path == "sidecar":
+        monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
+
+    def make(**options):
+        workers = OtherDevice if path == "dense" else Workers
+        engine = Engine(chat_model, asynchronous=scheduling == "async", **{"workers": workers} | options)
+        assert engine.manager.logitgate.path.kind == path.replace("sidecar", "handover")
+        return engine
+
+    return make

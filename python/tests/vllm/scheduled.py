@@ -1,13 +1,11 @@
 """vLLM's real scheduler, structured-output manager and masking, around a model that makes its logits up."""
 
+import dataclasses
 import itertools
-import pickle
 from collections import defaultdict
-from types import SimpleNamespace
 
 import numpy as np
 import torch
-import vllm
 from vllm import config as configs
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 from vllm.v1 import kv_cache_interface as kv
@@ -17,20 +15,21 @@ from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
 from vllm.v1.outputs import DraftTokenIds, ModelRunnerOutput
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
+from workers import Workers
 
 BLOCK = 16
-OLD = vllm.__version__.startswith("0.32.")
+INDEXED = any(field.name == "req_id_to_index" for field in dataclasses.fields(ModelRunnerOutput))
 
 
 def cache_group():
     layer = {"block_size": BLOCK, "num_kv_heads": 1, "head_size": 1, "dtype": torch.float32}
-    if OLD:
+    if hasattr(kv, "KVCacheGroupSpec"):
         return kv.KVCacheGroupSpec(["layer"], kv.FullAttentionSpec(**layer))
     policy = kv.ManagerConfig(FullAttentionManager, FullAttentionManager.Params())
     return kv.KVCacheGroup({"layer": kv.AttentionSpec(**layer)}, policy, BLOCK)
 
 
-def configure(model, *, asynchronous=False, drafts=0, batch=32, **structured):
+def configure(model, *, asynchronous=False, drafts=0, batch=32, prefill_node=False, **structured):
     model_config = configs.ModelConfig(model=str(model), dtype="float32", max_model_len=1024)
     config = configs.VllmConfig(
         model_config=model_config,
@@ -49,14 +48,16 @@ def configure(model, *, asynchronous=False, drafts=0, batch=32, **structured):
     config.scheduler_config.async_scheduling = asynchronous
     if drafts:
         config.speculative_config = configs.SpeculativeConfig(method="ngram", num_speculative_tokens=drafts)
+        config.speculative_config.prefill_skip_draft_verification = prefill_node
     return config
 
 
 class Engine:
     """Calls the scheduler in the order that vLLM's engine core does."""
 
-    def __init__(self, model, *, blocks=4096, **options):
+    def __init__(self, model, *, blocks=4096, workers=Workers, **options):
         self.config = config = configure(model, **options)
+        self.workers = workers(config)
         self.manager = StructuredOutputManager(config)
         config.cache_config.num_gpu_blocks = blocks
         cache = kv.KVCacheConfig(blocks, [], [cache_group()])
@@ -70,9 +71,11 @@ class Engine:
         self._wishes, self._sampled, self._pending = {}, defaultdict(list), None
 
     def params(self, constraint, **options):
-        """Validates a request as the API process does."""
         structured = constraint and StructuredOutputsParams(**constraint)
-        params = SamplingParams(structured_outputs=structured, **{"max_tokens": 400} | options)
+        return self.verified(SamplingParams(structured_outputs=structured, **{"max_tokens": 400} | options))
+
+    def verified(self, params):
+        """Validates a request as the API process does."""
         params.verify(self.config.model_config, None, self.config.structured_outputs_config, self.manager.tokenizer)
         params.update_from_generation_config({}, self.stop)
         return params
@@ -125,8 +128,8 @@ class Engine:
             for row, token in zip(range(start, end), self._wanted(request_id), strict=False):
                 logits[row, self.stop] = -10  # a wish that is forbidden must not end free reasoning
                 logits[row, token] = 100
-        if grammar_output := self.scheduler.get_grammar_bitmask(scheduled):
-            self._apply(scheduled, pickle.loads(pickle.dumps(grammar_output)), ids, bounds, logits)
+        grammar_output = self.scheduler.get_grammar_bitmask(scheduled)
+        output = self.workers.mask(scheduled, grammar_output, ids, bounds, logits, model_output(ids, []))
         assert logits.isfinite().any(dim=1).all()
 
         best, sampled = logits.argmax(dim=1).tolist(), []
@@ -137,7 +140,8 @@ class Engine:
             request = self.scheduler.requests.get(request_id)
             sampled.append([] if request and request.is_prefill_chunk else best[start : start + agreed + 1])
             self._sampled[request_id] += sampled[-1]
-        return model_output(ids, sampled)
+        output.sampled_token_ids = sampled
+        return output
 
     def _wanted(self, request_id):
         return self._wishes[request_id][len(self._sampled[request_id]) :]
@@ -149,19 +153,6 @@ class Engine:
         ]
         return DraftTokenIds(ids, [guess[: self._random.integers(most + 1)] for guess in guesses])
 
-    def _apply(self, scheduled, grammar_output, ids, bounds, logits):
-        batch = SimpleNamespace(req_ids=ids, cu_num_logits=torch.tensor(bounds))
-        if OLD:
-            from vllm.v1.worker.gpu_model_runner import apply_grammar_bitmask
-
-            apply_grammar_bitmask(scheduled, grammar_output, batch, logits)
-        else:
-            from vllm.v1.worker.cpu.structured_outputs import CPUStructuredOutputsWorker
-
-            worker = CPUStructuredOutputsWorker(0, self.width, logits.device, 1 + self.config.num_speculative_tokens)
-            constrained = grammar_output.structured_output_request_ids
-            worker.apply_grammar_bitmask(logits, batch, constrained, grammar_output.grammar_bitmask)
-
     def _update(self, scheduled, output):
         for outputs in self.scheduler.update_from_output(scheduled, output).values():
             for one in outputs.outputs:
@@ -172,5 +163,5 @@ class Engine:
 
 
 def model_output(ids, sampled):
-    index = {"req_id_to_index": {request_id: row for row, request_id in enumerate(ids)}} if OLD else {}
+    index = {"req_id_to_index": {request_id: row for row, request_id in enumerate(ids)}} if INDEXED else {}
     return ModelRunnerOutput(req_ids=ids, sampled_token_ids=sampled, **index)

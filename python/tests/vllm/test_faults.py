@@ -1,18 +1,10 @@
-import os
 import re
-import subprocess
-import sys
 import time
 
 import pytest
-import vllm
-from harness import SIZE, STOP, Sidecar, encode
+from harness import SIZE, STOP, encode
 from scheduled import Engine
-from vllm.exceptions import VLLMServerError, VLLMValidationError
-from vllm.v1.structured_output import StructuredOutputManager
-
-import logitgate
-import logitgate_vllm
+from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 
 THINK = SIZE
 LONG = {"regex": "([a-c][0-9]){20}"}
@@ -43,9 +35,13 @@ def test_an_outage_fails_only_constrained_requests(make_engine, sidecar, chat_mo
     doomed.append(engine.add(params=validated))
     engine.run()
     assert [engine.reasons[request.request_id] for request in doomed] == ["error"] * 3
+    for request in doomed:
+        assert re.match("logitgate: unavailable: .*sidecar", engine.stop_reasons[request.request_id])
+    assert set(engine.outputs[doomed[1].request_id]) == {ord("a")}
     assert engine.text(free) == "x" * 50
-    with pytest.raises(VLLMServerError, match="sidecar"):
+    with pytest.raises(GracefulHTTPError, match="sidecar") as refusal:
         engine.params(LONG)
+    assert refusal.value.http_status == 503
 
     sidecar.restart(chat_model)
     time.sleep(1.1)  # the pause between probes
@@ -61,8 +57,8 @@ def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, side
     engine = Engine(chat_model, reasoning_parser=parser)
     request = engine.add({"regex": "a*"}, prompt=[THINK], wish=encode("a" * 50))
     engine.run_until_all_have(5)
-    apply = engine._apply
-    monkeypatch.setattr(engine, "_apply", lambda *args: (sidecar._stop(), apply(*args)))
+    mask = engine.workers.mask
+    monkeypatch.setattr(engine.workers, "mask", lambda *args: sidecar._stop() or mask(*args))
     engine.run()
     assert engine.reasons[request.request_id] == "error"
 
@@ -112,42 +108,19 @@ def test_refusals_have_the_sidecars_message(attached, chat_model):
             engine.params(constraint, extra_args=xargs)
 
 
-def test_start_up_checks(attached, binary, model, chat_model, monkeypatch):
-    with pytest.raises(logitgate.Error, match="--max-num-seqs 2048"):
-        Engine(chat_model, batch=4096, drafts=3)
+@pytest.mark.parametrize("make_engine", ["resident-sync", "resident-async"], indirect=True)
+def test_a_lost_update_fails_its_requests_and_no_later_ones(make_engine):
+    engine = make_engine()
+    # This one may stop anywhere, so what its worker forces must not pass for its end.
+    doomed = [engine.add(LONG), engine.add({"regex": "a*"}, wish=encode("a" * 50))]
+    engine.run_until_all_have(5)
+    planner = engine.manager.logitgate.planner
+    unsent = planner.plan([engine.add({"regex": "q"}).structured_output_request._grammar.result().constraint])
+    assert unsent.updates
+    engine.run()
+    assert [engine.reasons[request.request_id] for request in doomed] == ["error"] * 2
+    assert set(engine.outputs[doomed[1].request_id]) == {ord("a")}
 
-    config = Engine(chat_model).config
-    monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
-    monkeypatch.setenv("LOGITGATE_SHARED_FOLDER", str(chat_model / "missing"))
-    with pytest.raises(logitgate.DeviceError, match="missing"):
-        StructuredOutputManager(config)
-    config.parallel_config.world_size = 2
-    with pytest.raises(logitgate.DeviceError, match="LOGITGATE_MODE=engine"):
-        StructuredOutputManager(config)
-    monkeypatch.delenv("LOGITGATE_SHARED_FOLDER")
-
-    with Sidecar(binary, model) as other:
-        monkeypatch.setenv("LOGITGATE_ADDRESS", other.address)
-        with pytest.raises(logitgate.VocabularyMismatchError, match="--tokenizer"):
-            StructuredOutputManager(config)
-
-
-@pytest.mark.parametrize("name", ["LOGITGATE_MODE", "LOGITGATE_TIMEOUT"])
-def test_a_wrong_setting_stops_start_up(attached, monkeypatch, name):
-    monkeypatch.setenv(name, "fast")
-    with pytest.raises(ValueError, match=name):
-        logitgate_vllm.register()
-
-
-def test_other_hooks_stop_start_up(attached, monkeypatch):
-    monkeypatch.setattr(StructuredOutputManager, "_get_reasoner", lambda self: None)
-    with pytest.raises(logitgate.Error, match=r"_get_reasoner has other parameters\. Install vLLM"):
-        logitgate_vllm.register()
-    monkeypatch.setattr(vllm, "__version__", "0.27.1")
-    with pytest.raises(logitgate.Error, match=r"vLLM 0\.27\.1.*Install vLLM"):
-        logitgate_vllm.register()
-
-
-def test_without_an_address_nothing_is_imported():
-    code = "import sys, logitgate_vllm; logitgate_vllm.register(); assert not {'logitgate', 'vllm'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"LOGITGATE_ADDRESS": ""}, check=True)
+    request = engine.add(LONG)
+    engine.run()
+    assert re.fullmatch(LONG["regex"], engine.text(request))

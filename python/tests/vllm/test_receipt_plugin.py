@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from harness import SIZE, STOP, TICKET, encode
 
@@ -9,7 +7,9 @@ from logitgate.v1 import receipt_pb2
 THINK, END_THINK = SIZE, SIZE + 1
 GOOD = [*encode('{"colour":"red","count":42,"note":"ok"}'), STOP]
 TRAPPED = encode('{"colour":"blue"')
-measured = pytest.mark.parametrize("make_engine", ["sidecar-sync", "sidecar-async"], indirect=True)
+RESIDENT = ["resident-sync", "resident-async"]
+measured = pytest.mark.parametrize("make_engine", [*RESIDENT, "sidecar-sync", "sidecar-async"], indirect=True)
+resident = pytest.mark.parametrize("make_engine", RESIDENT, indirect=True)
 
 
 def add(engine, name, wish, constraint=None, xargs=None, **options):
@@ -62,12 +62,40 @@ def test_an_abstention_is_never_a_finished_answer(make_engine, sidecar):
             "error",
             receipt_pb2.ENDING_ABSTAINED,
         )
+        assert engine.stop_reasons[request.request_id].startswith("logitgate: abstained")
+    assert engine.manager.tokenizer.decode(engine.outputs[bad["colour"].request_id]).endswith('{"colour":"')
     assert engine.text(good).endswith("</think>2")
 
 
-def test_a_receipt_that_cannot_be_had_is_refused(make_engine):
-    from vllm.exceptions import VLLMValidationError
+@resident
+def test_no_draft_passes_an_abstention(make_engine, sidecar):
+    engine = make_engine(drafts=3)
+    requests = [add(engine, str(n), TRAPPED, xargs={"logitgate_abstain": 1}) for n in range(6)]
+    good = add(engine, "good", GOOD, xargs={"logitgate_abstain": 1})
+    engine.run()
+    for n, request in enumerate(requests):
+        assert '{"colour":"'.startswith(engine.manager.tokenizer.decode(engine.outputs[request.request_id]))
+        receipt = kept(sidecar, str(n))
+        assert receipt.ending == receipt_pb2.ENDING_ABSTAINED
+        assert "".join(span.text for span in receipt.spans) == '{"colour":"'
+    assert engine.outputs[good.request_id] == GOOD
 
-    cause = "logitgate_abstain" if os.environ["LOGITGATE_MODE"] == "sidecar" else "LOGITGATE_MODE=sidecar"
-    with pytest.raises(VLLMValidationError, match=cause):
-        make_engine().params({"json": TICKET}, extra_args={"logitgate_abstain": 1})
+
+@resident
+def test_a_receipt_outlasts_a_restart(make_engine, sidecar, chat_model):
+    engine = make_engine()
+    add(engine, "trapped", TRAPPED)
+    engine.run_until_all_have(len(TRAPPED))
+    sidecar.restart(chat_model)
+    engine.run()
+    receipt = kept(sidecar, "trapped")
+    assert (receipt.unmeasured_tokens, receipt.fields[1].flagged) == (0, True)
+
+
+@pytest.mark.parametrize("make_engine", ["dense-async"], indirect=True)
+def test_a_receipt_that_cannot_be_had_is_refused(make_engine):
+    engine = make_engine()
+    request = add(engine, "none", GOOD)
+    engine.run()
+    assert engine.outputs[request.request_id] == []
+    assert engine.stop_reasons[request.request_id].startswith("logitgate: refused: receipts need")

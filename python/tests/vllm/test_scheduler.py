@@ -4,7 +4,6 @@ import re
 import jsonschema
 import pytest
 from harness import SIZE, STOP, TICKET, encode
-from scheduled import OLD
 from vllm.v1.request import RequestStatus
 
 THINK, END_THINK, TOOL_CALL, END_TOOL_CALL = range(SIZE, SIZE + 4)
@@ -75,7 +74,7 @@ def test_aborted_requests_are_released(make_engine):
     engine.scheduler.finish_requests([request.request_id for request in aborted], RequestStatus.FINISHED_ABORTED)
     engine.run()
     assert re.fullmatch("[a-c]{60}", engine.text(kept))
-    assert len(engine.manager.logitgate.link._stream._sequences.lengths) == 1
+    assert len(engine.manager.logitgate.planner._link._lengths) == 1
 
 
 def test_drafts(make_engine):
@@ -114,9 +113,10 @@ def test_a_tool_call_ends_reasoning_only_if_the_grammar_has_one(make_engine, dra
         engine.add(tag("<tool_call>", "</tool_call>"), prompt=[THINK], wish=[*encode("x" * n), *call]) for n in range(6)
     ]
     answer = engine.add({"json": TICKET}, prompt=[THINK], wish=[*encode("x"), TOOL_CALL, END_THINK])
+    names_such_tokens = hasattr(engine.manager._get_reasoner(answer), "implicit_reasoning_end_token_ids")
     engine.run()
     assert {engine.text(request).lstrip("x") for request in calls} == {f"<tool_call>{GOOD}</tool_call>"}
-    if OLD:  # its parsers do not name such tokens beforehand
+    if not names_such_tokens:
         assert engine.reasons[answer.request_id] == "error"
     else:
         assert TOOL_CALL not in engine.outputs[answer.request_id]
@@ -128,12 +128,15 @@ def test_options_and_stop_tokens(make_engine):
     backwards = '{"note":"","count":1,"colour":"red"}'
     any_order = engine.add({"json": TICKET}, wish=[*encode(backwards), STOP], extra_args={"logitgate_order": "any"})
     compact = engine.add({"json": TICKET, "disable_any_whitespace": True}, wish=encode('{ "colour'))
-    closed = engine.add({"json": {"type": "object"}}, wish=encode('{"a'), extra_args={"logitgate_closed_objects": 1})
+    named, invented = {"json": {"type": "object", "properties": {"b": {}}}}, [*encode('{"a":1}'), STOP]
+    closed = engine.add(named, wish=invented)
+    opened = engine.add(named, wish=invented, extra_args={"logitgate_closed_objects": 0})
     stopped = engine.add({"regex": "a{3}"}, wish=encode("a!a!"), stop_token_ids=encode("!"))
     engine.run()
     assert engine.text(any_order) == backwards
     assert engine.text(compact).startswith('{"colour":"')
-    assert "a" not in json.loads(engine.text(closed))
+    assert not engine.manager.tokenizer.decode(engine.outputs[closed.request_id]).startswith('{"a')
+    assert engine.text(opened) == '{"a":1}'
     assert engine.outputs[stopped.request_id] == encode("aaa!")
 
 

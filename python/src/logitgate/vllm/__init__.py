@@ -1,1 +1,8 @@
-"""The plugin for vLLM, which loads it by itself. Only `_hooks` knows the internals of vLLM."""
+"""The plugin for vLLM, which loads it by itself. `_hooks` lists every place at which it attaches."""
+
+import logging
+
+from .._engine.sidecar import log
+
+# vLLM's logger has the handlers that print.
+log.parent = logging.getLogger("vllm")

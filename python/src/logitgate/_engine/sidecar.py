@@ -1,5 +1,7 @@
-"""The plugin's settings, and a connection that outlasts the sidecar's restarts."""
+"""An adapter's settings, and a connection that outlasts the sidecar's restarts."""
 
+import functools
+import logging
 import math
 import os
 import time
@@ -9,8 +11,18 @@ from typing import TypeVar
 
 from .._client import Client
 from .._errors import UnavailableError
+from .._grammar import Grammar
 
 _Result = TypeVar("_Result")
+
+log = logging.getLogger("logitgate")
+
+
+@functools.lru_cache(maxsize=4096)
+def warn_once(message: str) -> None:
+    """Logs what every request with the same spec would repeat."""
+    log.warning("%s", message)
+
 
 # Long enough for a sidecar to restart and load a large vocabulary.
 _DEFAULT_TIMEOUT = "10"
@@ -59,6 +71,10 @@ class Sidecar:
             raise
         self._next_probe = None
         return result
+
+    def compile_again(self, grammar: Grammar) -> None:
+        """Brings back a grammar that the sidecar has evicted, or lost in a restart."""
+        self.call(lambda client: client._channel.compile(grammar._request))
 
     def mark_down(self) -> None:
         self._next_probe = time.monotonic() + _PROBE_PAUSE

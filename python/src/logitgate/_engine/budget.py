@@ -1,13 +1,12 @@
-"""A request that must end valid within its max_tokens, of which vLLM's reasoning takes a share."""
+"""A request that must end valid within its max_tokens, of which the engine's reasoning takes a share."""
 
 import functools
 from typing import NamedTuple
 
 from .._client import Client
 from .._grammar import Grammar
-from ._sidecar import Sidecar
+from .sidecar import Sidecar
 
-STOP_REASON = "force_closed"
 _AMPLE = 1 << 20
 # Any other error is the sidecar's, and a client may try again.
 _REQUEST_FAULTS = ("token_budget", "work_budget", "invalid_argument")

@@ -1,0 +1,94 @@
+"""One constrained request, as an engine's scheduler holds it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .._errors import CompileError, Error, RequestError, UnavailableError
+from .._grammar import Grammar
+from ..v1.receipt_pb2 import Measurement, ReceiptOptions
+from .budget import Budget
+
+_keys = itertools.count(1)
+
+
+class Failure(NamedTuple):
+    """Why a request ends without an answer. Only the last two kinds are worth another try."""
+
+    kind: Literal["refused", "abstained", "unavailable", "failed"]
+    message: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if isinstance(error, CompileError | ValueError | TypeError | RecursionError):
+            return cls("refused", str(error))
+        if isinstance(error, UnavailableError):
+            return cls("unavailable", str(error))
+        if isinstance(error, RequestError) and error.code == "resource_exhausted":
+            return cls("unavailable", str(error))
+        return cls("failed", str(error) if isinstance(error, Error) else repr(error))
+
+
+ABSTAINED = Failure("abstained", "the mask removed more of a value than logitgate_threshold allows")
+
+
+@dataclass(slots=True, eq=False)
+class Constraint:
+    """A request's grammar, and all that a sidecar needs to take it up."""
+
+    request_id: str
+    grammar: Grammar | None
+    """None if the request failed before it had one."""
+    stops: frozenset[int] = frozenset()
+    key: int = field(default_factory=_keys.__next__)
+    """The id of its sequence in the sidecar."""
+    tokens: list[int] = field(default_factory=list)
+    """The output so far, without any reasoning."""
+    complete_at: int = -1
+    """The last number of tokens that the sidecar has called a whole output."""
+    failure: Failure | None = None
+    reasoning_bans: list[int] | None = None
+    """The tokens that would end the reasoning and begin an output that the grammar forbids. None if it had none."""
+
+    budget: Budget | None = None
+    max_tokens: int | None = None
+    """What reasoning has left of the budget."""
+    force_closed: bool = False
+
+    receipt: ReceiptOptions | None = None
+    """Set until the receipt has been filed."""
+    measurements: dict[int, Measurement] = field(default_factory=dict)
+    """By the index of the token. Those past the tokens are from the last step, whose tokens are yet to come."""
+    open_mass: float = 0.0
+    """What had been removed from the open value before the last step."""
+
+    def spend_on_reasoning(self, budget: Budget, thoughts: int) -> None:
+        """A sequence keeps the budget that it began with, so another share takes a new one."""
+        left = budget.left_after(thoughts)
+        if left != self.max_tokens:
+            self.key = next(_keys)
+            self.max_tokens = left
+            self.force_closed = left == budget.needed
+
+
+class Window(NamedTuple):
+    """A request's positions in one step: one for its next token, and one after each draft.
+
+    With the drafts `x </think> {`, positions 0 and 1 are free, and the grammar begins at 2 and sees the one draft `{`.
+    With `x <tool_call> {`, the token that ends the reasoning is output too, so `origin` is 1 and `free` is still 2.
+    """
+
+    drafts: Sequence[int] = ()
+    """The drafts that follow any reasoning."""
+    origin: int = 0
+    """The position of the grammar's next token."""
+    free: int = 0
+    """How many leading positions are still reasoning."""
+    answers: bool = True
+    """False if all of them are."""
+    last_thought: tuple[int, int] | None = None
+    """One of those at which the budget ends the reasoning, and the token that does it."""
+
+
+PLAIN = Window()

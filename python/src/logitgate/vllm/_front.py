@@ -1,0 +1,91 @@
+"""The API process: a request is checked before it reaches the engine, and a failure becomes an HTTP error."""
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections.abc import AsyncGenerator
+from http import HTTPStatus
+from typing import Any
+
+from vllm.exceptions import GracefulHTTPError, VLLMValidationError
+
+from .._engine.budget import needed_tokens
+from .._engine.constraint import Failure
+from .._engine.sidecar import Settings, Sidecar
+from .._errors import Error
+from . import _tools
+from ._request import compile_spec, options_of
+
+# As the name of a request's backend, it says that the request has been checked.
+_BACKEND = "logitgate"
+_PREFIX = "logitgate: "
+_STATUSES = {
+    "abstained": HTTPStatus.UNPROCESSABLE_ENTITY,
+    "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
+    "failed": HTTPStatus.INTERNAL_SERVER_ERROR,
+}
+
+
+def stop_reason(failure: Failure) -> str:
+    """Spells a failure for the one field in which every release carries text from the scheduler to this process."""
+    return f"{_PREFIX}{failure.kind}: {failure.message}"
+
+
+def validate(original: Any, self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
+    """Checks a request that has not come through `generate`, as those of the offline `LLM` have not."""
+    structured = self.structured_outputs
+    if structured_outputs_config is not None and structured is not None and structured._backend != _BACKEND:
+        _check(self, structured_outputs_config)
+
+
+def generate(original: Any, self: Any, prompt: Any, sampling_params: Any, *args: Any, **kwargs: Any) -> Any:
+    outputs = original(self, prompt, sampling_params, *args, **kwargs)
+    if sampling_params.structured_outputs is None:
+        return outputs
+    return _checked(outputs, sampling_params, self.vllm_config.structured_outputs_config)
+
+
+async def _checked(outputs: AsyncGenerator[Any, None], params: Any, config: Any) -> AsyncGenerator[Any, None]:
+    async with contextlib.aclosing(outputs):
+        # On the event loop, one slow compilation would stop every stream.
+        await asyncio.to_thread(_check, params, config)
+        if params.structured_outputs is not None:
+            params.structured_outputs._backend = _BACKEND
+        async for output in outputs:
+            for choice in output.outputs:
+                if choice.finish_reason == "error" and str(choice.stop_reason).startswith(_PREFIX):
+                    kind, _, message = choice.stop_reason.removeprefix(_PREFIX).partition(": ")
+                    raise _http_error(Failure(kind, message))
+            yield output
+
+
+def _check(params: Any, config: Any) -> None:
+    sidecar = _sidecar_of(os.getpid(), Settings.from_environment())
+    try:
+        fallbacks = _tools.take_fallbacks(params)
+        given = options_of(params, config)
+        grammar = _tools.compile_or_loosen(params, fallbacks, lambda spec: compile_spec(sidecar, spec, given))
+        if grammar is not None and given.budget:
+            needed = needed_tokens(sidecar, grammar, frozenset(params.all_stop_token_ids))
+            needed += bool(config.reasoning_parser)  # one token more ends the reasoning
+            if params.max_tokens is not None and params.max_tokens < needed:
+                raise ValueError(f"max_tokens is {params.max_tokens}, and the shortest output known takes {needed}")
+    except (Error, ValueError, TypeError, RecursionError) as error:
+        raise _http_error(Failure.of(error)) from None
+
+
+@functools.cache
+def _sidecar_of(process: int, settings: Settings) -> Sidecar:
+    """A forked process cannot use its parent's connection."""
+    return Sidecar(settings)
+
+
+def _http_error(failure: Failure) -> Exception:
+    """vLLM keeps the message of these two kinds of exception, and drops that of any other."""
+    error: Exception
+    if failure.kind == "refused":
+        error = VLLMValidationError(_PREFIX + failure.message)
+    else:
+        error = GracefulHTTPError(stop_reason(failure), _STATUSES[failure.kind])
+    return error

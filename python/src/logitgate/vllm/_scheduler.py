@@ -1,0 +1,206 @@
+"""The engine's process: the hooks in vLLM's scheduler and its manager of structured outputs."""
+
+from concurrent.futures import Future
+from typing import Any
+
+import vllm
+
+from .._client import Client
+from .._engine.budget import Budget, needed_tokens
+from .._engine.constraint import PLAIN, Constraint, Failure, Window
+from .._engine.dense import DenseMasks
+from .._engine.handover import Batch
+from .._engine.plan import slot_count
+from .._engine.planner import Planner
+from .._engine.sidecar import Settings, Sidecar, log, warn_once
+from .._errors import Error
+from .._grammar import Grammar as CompiledGrammar
+from .._width import check_logits_width
+from . import _self_test, _worker
+from ._front import stop_reason
+from ._grammar import Backend, Grammar
+from ._patch import TESTED
+from ._request import compile_spec, options_of
+from ._rows import Drafts, Rows
+from ._worker import MeasuredOutput, Path, Payload
+
+_FORCE_CLOSED = "force_closed"
+
+
+class _State:
+    """What the plugin keeps on the manager. Making it checks that the engine and the sidecar fit."""
+
+    def __init__(self, manager: Any) -> None:
+        config, tokenizer, settings = manager.vllm_config, manager.tokenizer, Settings.from_environment()
+        client = Client(
+            settings.address, tokenizer=tokenizer, timeout=settings.timeout, shared_folder=settings.shared_folder
+        )
+        self.sidecar = Sidecar(settings, client)
+        self.width = config.model_config.get_vocab_size()
+        check_logits_width(self.width, client._info)
+        self.stops = frozenset(client.info.stop_tokens)
+        self.added_tokens: dict[str | None, int] = tokenizer.get_added_vocab()
+        self.rows = Rows(manager, type(manager).grammar_bitmask.logitgate_original)
+        self._positions = _worker.positions(config, client)
+        self._slots = slot_count(self._positions, client._info.limits)
+        self._vocabulary_size = client.info.vocabulary_size
+        # No grammar expects a special token that is not a stop token, unless it names it.
+        stops = self.stops | {tokenizer.eos_token_id}
+        special = [token for token in tokenizer.all_special_ids if token not in stops and token < self.width]
+        self._alarm: int = max(special, default=min(self.stops, default=0))
+        self.use(Path("dense", "the self-test is running"))
+
+    def use(self, path: Path) -> None:
+        """Begins afresh, with a planner whose masks will take this path."""
+        self.path = path
+        self.planner = Planner(self.sidecar, self._slots, self._alarm, measures=path.kind == "resident")
+        self.dense = None
+        if path.kind == "dense":
+            self.dense = DenseMasks(self._vocabulary_size, self._slots, self._positions, self.width)
+
+
+def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
+    original(self, vllm_config, *args, **kwargs)
+    if vllm_config.model_config.skip_tokenizer_init or vllm_config.model_config.is_diffusion:
+        raise Error("logitgate needs a left-to-right model with its tokenizer: unset LOGITGATE_ADDRESS for this engine")
+    self.logitgate = state = _State(self)
+    self.backend = Backend(state.width)
+    _self_test.run(self)
+    state.planner.close()
+    state.use(_worker.path_of(vllm_config))
+
+    if ".".join(vllm.__version__.split(".")[:2]) not in TESTED:
+        log.info("logitgate has not been tested with vLLM %s, which passes its self-test", vllm.__version__)
+    log.info("logitgate serves constrained requests from %s, with %s", state.sidecar.settings.address, state.path)
+
+
+def grammar_init(original: Any, self: Any, request: Any) -> None:
+    """vLLM's own way to compile would not pass on the request's options."""
+    if request.structured_output_request is None:
+        return
+    future: Future[Grammar] = self.executor.submit(_grammar, self, request)
+    if not self._use_async_grammar_compilation:
+        future.result()
+    request.structured_output_request.grammar = future
+
+
+def _grammar(manager: Any, request: Any) -> Grammar:
+    """A request that fails here ends at its first token. If this raised, vLLM would report an outage as a 400."""
+    try:
+        constraint = _constraint(manager, request)
+    except Exception as error:
+        log.error("logitgate fails request %s: %s", request.request_id, error)
+        constraint = Constraint(request.request_id, None, failure=Failure.of(error))
+    return Grammar(constraint, manager.logitgate.planner)
+
+
+def _constraint(manager: Any, request: Any) -> Constraint:
+    state: _State = manager.logitgate
+    params, config = request.sampling_params, manager.vllm_config
+    given = options_of(params, config.structured_outputs_config)
+    if given.receipt is not None:
+        _check_receipts(state.path, config)
+    grammar = compile_spec(state.sidecar, params.structured_outputs, given)
+    for note in grammar.notes:
+        warn_once(
+            f"logitgate has a note on grammar {grammar.id[:12]}, at {note.pointer[:200]!r}: {note.message[:300]!r}"
+        )
+
+    stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
+    budget = _budget(manager, request, grammar, stops) if given.budget else None
+    limit = budget.limit if budget else None
+    return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=given.receipt)
+
+
+def _check_receipts(path: Path, config: Any) -> None:
+    if path.kind == "dense":
+        raise ValueError(f"receipts need our masks in the worker, and this engine has {path}")
+    if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
+        raise ValueError("receipts cannot be had with --enable-batch-sharded-sampling, under which one worker reports")
+
+
+def _budget(manager: Any, request: Any, grammar: CompiledGrammar, stops: frozenset[int]) -> Budget:
+    limit = min(request.max_tokens, manager.vllm_config.model_config.max_model_len - request.num_prompt_tokens)
+    needed = needed_tokens(manager.logitgate.sidecar, grammar, stops)
+    if limit < needed:
+        raise ValueError(f"there is room for {limit} tokens, and the shortest output known takes {needed}")
+    marker = getattr(manager._get_reasoner(request), "reasoning_end_str", None)
+    return Budget(limit, needed, manager.logitgate.added_tokens.get(marker))
+
+
+def grammar_bitmask(
+    original: Any,
+    self: Any,
+    requests: dict[str, Any],
+    structured_output_request_ids: list[str],
+    scheduled_spec_decode_tokens: Drafts,
+) -> Any:
+    request_ids, drafts = structured_output_request_ids, scheduled_spec_decode_tokens
+    if not request_ids:
+        return None
+    state: _State = self.logitgate
+    scheduled = [requests[request_id] for request_id in request_ids]
+    constraints = [request.structured_output_request.grammar.constraint for request in scheduled]
+    windows = state.rows.windows(scheduled, drafts)
+    if windows is not None and self.reasoner_cls is not None:
+        for n, constraint in enumerate(constraints):
+            if constraint.budget is not None:
+                windows[n] = _within_budget(constraint, constraint.budget, windows[n], scheduled[n].num_output_tokens)
+
+    plan = state.planner.plan(constraints, windows)
+    if state.dense is not None:
+        return state.dense.fill(plan, state.rows.layout.bounds(request_ids, drafts))
+    height = state.rows.layout.height(request_ids, drafts)
+    if state.path.kind == "resident":
+        return Payload(plan, height)
+    return Payload(Batch(constraints, windows or [PLAIN] * len(constraints), plan.alarm), height)
+
+
+def _within_budget(constraint: Constraint, budget: Budget, window: Window, length: int) -> Window:
+    """Charges the reasoning to the budget, and ends it while there is still room for the answer."""
+    constraint.spend_on_reasoning(budget, length - len(constraint.tokens) + window.origin)
+    deadline = budget.deadline(length)
+    if budget.reasoning_end is not None and 0 <= deadline < window.free:
+        return window._replace(last_thought=(deadline, budget.reasoning_end))
+    return window
+
+
+def accept_tokens(original: Any, self: Any, request: Any, new_token_ids: list[int]) -> bool:
+    structured = request.structured_output_request
+    if structured is None:
+        return True
+    constraint = structured.grammar.constraint
+    before = len(constraint.tokens)
+    if self.reasoner_cls is None and self.logitgate.rows.has_shortcut:
+        constraint.tokens += new_token_ids
+    else:
+        original(self, request, new_token_ids)
+    self.logitgate.planner.judge(constraint, len(constraint.tokens) - before)
+
+    if constraint.failure:
+        request.stop_reason = stop_reason(constraint.failure)
+        new_token_ids.clear()  # the scheduler would send this very list to the client
+        return False
+    if constraint.force_closed and constraint.tokens[-1:] and constraint.tokens[-1] in constraint.stops:
+        request.stop_reason = _FORCE_CLOSED
+    return True
+
+
+def update_from_output(original: Any, self: Any, scheduler_output: Any, model_runner_output: Any) -> Any:
+    if isinstance(model_runner_output, MeasuredOutput):
+        planner = self.structured_output_manager.logitgate.planner
+        planner.record(model_runner_output.readings, lambda request_id: _constraint_of(self.requests.get(request_id)))
+    return original(self, scheduler_output, model_runner_output)
+
+
+def free_request(original: Any, self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    """The receipt is filed before the client hears of the end."""
+    if (constraint := _constraint_of(request)) is not None:
+        self.structured_output_manager.logitgate.planner.end(constraint)
+    return original(self, request, *args, **kwargs)
+
+
+def _constraint_of(request: Any) -> Constraint | None:
+    structured = request and request.structured_output_request
+    grammar = structured and structured.grammar
+    return grammar.constraint if isinstance(grammar, Grammar) else None

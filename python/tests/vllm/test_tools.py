@@ -1,0 +1,144 @@
+"""Tool requests through vLLM's own parsers, which write the tags, and then through its scheduler."""
+
+import json
+
+import pytest
+from harness import SIZE, STOP, encode
+from prometheus_client import REGISTRY
+from scheduled import Engine
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
+from vllm.exceptions import VLLMValidationError
+from vllm.parser.parser_manager import ParserManager
+
+TOOL_CALL, END_TOOL_CALL = SIZE + 2, SIZE + 3
+LIMIT = {"type": "object", "properties": {"limit": {"type": "integer", "maximum": 100}}, "required": ["limit"]}
+# No mask can enforce a back reference.
+TWICE = {"type": "object", "properties": {"word": {"type": "string", "pattern": r"^(a+)\1$"}}}
+TAGS = {"type": "array", "items": {"enum": ["a", "b"]}, "uniqueItems": True}
+
+
+def tool(name, parameters, **more):
+    return {"type": "function", "function": {"name": name, "parameters": parameters, **more}}
+
+
+def answer(schema):
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+
+
+def call(name, arguments):
+    return [TOOL_CALL, *encode(f'\n{{"name": "{name}", "arguments": {arguments}}}\n'), END_TOOL_CALL, STOP]
+
+
+def strict_level(*flags):
+    """Returns what `vllm serve` would take from its command line."""
+    from vllm.entrypoints.cli.serve import make_arg_parser
+    from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+    parser = FlexibleArgumentParser()
+    make_arg_parser(parser.add_subparsers().add_parser("serve"))
+    return parser.parse_args(["serve", "model", *flags]).tool_strict_level
+
+
+@pytest.fixture
+def engine(attached, chat_model):
+    return Engine(chat_model)
+
+
+def checked(engine, parser="hermes", **body):
+    """Returns a chat request's sampling parameters as the API process would send them to the engine."""
+    request = ChatCompletionRequest(messages=[{"role": "user", "content": "Go."}], **body)
+    parser_class = ParserManager.get_parser(parser, enable_auto_tools=True, tool_strict_level="parameter")
+    request = parser_class(engine.manager.tokenizer, request.tools).adjust_request(request)
+    return engine.verified(request.to_sampling_params(200, {}))
+
+
+def reply(engine, params, wish):
+    request = engine.add(params=params, wish=wish)
+    engine.run()
+    return engine.outputs[request.request_id]
+
+
+def unenforced(part):
+    return REGISTRY.get_sample_value("logitgate_unenforced_tools_total", {"part": part, "cause": "unsupported"}) or 0
+
+
+def test_the_operators_level_wins(attached, monkeypatch):
+    from vllm.platforms import current_platform
+
+    monkeypatch.setattr(type(current_platform), "device_type", "cpu")
+    assert strict_level() == "parameter"
+    assert strict_level("--tool-strict-level", "auto") == "auto"
+
+
+def test_a_tool_without_strict_is_constrained(engine):
+    params = checked(engine, tools=[tool("query", LIMIT)])
+    assert "logitgate_tool_fallbacks" not in params.extra_args
+    assert reply(engine, params, call("query", '{"limit":50}')) == call("query", '{"limit":50}')
+    assert reply(engine, params, [*encode("no need"), STOP]) == [*encode("no need"), STOP]
+    assert '"limit":500' not in engine.manager.tokenizer.decode(reply(engine, params, call("query", '{"limit":500}')))
+
+
+def test_tools_stay_beside_a_schema_that_xgrammar_dislikes(engine):
+    params = checked(engine, tools=[tool("query", LIMIT)], response_format=answer(TAGS))
+    assert reply(engine, params, call("query", '{"limit":50}')) == call("query", '{"limit":50}')
+    assert reply(engine, params, [*encode('["b","a"]'), STOP]) == [*encode('["b","a"]'), STOP]
+    assert '["b","b"' not in engine.manager.tokenizer.decode(reply(engine, params, encode('["b","b"]')))
+
+
+@pytest.mark.parametrize("bad_tools", [1, 12])
+@pytest.mark.parametrize("more", [{}, {"response_format": answer(TAGS)}, {"tool_choice": "required"}])
+def test_a_schema_that_cannot_be_enforced_leaves_the_rest_constrained(engine, more, bad_tools):
+    bad = [tool(f"echo{n}", TWICE | {"title": str(n)}) for n in range(bad_tools)]
+    before = unenforced("arguments")
+    params = checked(engine, tools=[*bad, tool("query", LIMIT), tool("exact", LIMIT, strict=True)], **more)
+    assert unenforced("arguments") - before == min(bad_tools, 9)
+
+    def passes(name, arguments):
+        return reply(engine, params, call(name, arguments)) == call(name, arguments)
+
+    assert passes("echo0", '{"word":"b"}')
+    assert not passes("other", "{}")
+    assert not passes("exact", '{"limit":500}')
+    assert passes("query", '{"limit":500}') == (bad_tools > 8)
+
+
+def test_a_refusal_of_what_the_client_insists_on_is_a_400(engine):
+    for body in (
+        {"tools": [tool("echo", TWICE, strict=True), tool("query", LIMIT)]},
+        {"tools": [tool("query", LIMIT)], "response_format": answer(TWICE)},
+    ):
+        with pytest.raises(VLLMValidationError, match="logitgate: unsupported"):
+            checked(engine, **body)
+
+
+def test_another_style_is_loosened_too(engine):
+    params = checked(engine, "qwen3_coder", tools=[tool("echo", TWICE), tool("query", LIMIT)])
+    tag = params.structured_outputs.structural_tag
+    assert ("echo" in tag, "pattern" in tag, "maximum" in tag) == (True, False, True)
+
+
+def test_a_format_that_the_sidecar_refuses_leaves_the_call_as_stock_vllm_does(engine):
+    from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+
+    from logitgate.vllm._tools import Fallbacks
+
+    node = {"type": "json_schema", "json_schema": TWICE}
+    tag = json.dumps({"type": "structural_tag", "format": node})
+    extra = {"logitgate_tool_fallbacks": json.dumps(Fallbacks(tag, may_drop_tag=True, without_tag=None))}
+    before = unenforced("call")
+    params = SamplingParams(structured_outputs=StructuredOutputsParams(structural_tag=tag), extra_args=extra)
+    assert engine.verified(params).structured_outputs is None
+    assert unenforced("call") - before == 1
+
+
+def test_a_budget_beside_tools_is_refused_on_every_route(attached):
+    budget = {"vllm_xargs": {"logitgate_budget": 1}}
+    flat = {"type": "function", "name": "query", "parameters": LIMIT}
+    messages = [{"role": "user", "content": "Go."}]
+    for request in (
+        ChatCompletionRequest(messages=messages, tools=[tool("query", LIMIT)], **budget),
+        ResponsesRequest(input="Go.", tools=[flat], **budget),
+    ):
+        with pytest.raises(VLLMValidationError, match="logitgate_budget cannot go with tools"):
+            request.to_sampling_params(200, {})
