@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import logitgate
 
 @pytest.fixture(scope="session")
 def binary(tmp_path_factory) -> Path:
+    if prebuilt := os.environ.get("LOGITGATE_TEST_BINARY"):  # the GPU bundle's host has no Go
+        return Path(prebuilt)
     path = tmp_path_factory.mktemp("bin") / "logitgate"
     subprocess.run(["go", "build", "-o", path, "./cmd/logitgate"], cwd=ROOT, check=True)
     return path
