@@ -84,7 +84,8 @@ test-arm64:
 test-gorgonia:
 	examples/gorgonia/run
 
-test-bundle: gpu-bundle
+# On the emulated driver, with PyTorch on the CPU and Triton's interpreter.
+test-bundle: gpu-bundle $(VENV)/torch.stamp
 	cuda/bundle/check.sh
 
 # The chart on a real API server, its command lines, the alerts and the dashboard. Needs micromamba and Debian's apt.
@@ -116,7 +117,7 @@ generate: $(VENV)/bin/uv
 	go generate ./...
 	python/generate.sh
 
-# Fails if `make generate` changes any file, or if the fatbin is not what its sources give. Needs micromamba too.
+# Fails if `make generate` changes any file, or if a fatbin is not what its sources give. Needs micromamba too.
 check-generated: $(VENV)/bin/uv
 	git ls-files -z --cached --others --exclude-standard | xargs -0 cksum > build/before-generate
 	$(MAKE) generate
