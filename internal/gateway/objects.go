@@ -6,6 +6,8 @@ import (
 
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/receiver"
+	jsonschema "logitgate/internal/schema"
+	"logitgate/internal/spec/envelope"
 )
 
 // Masks and checks must read a schema alike, or the mask lets the model write what the check then refuses. Both
@@ -42,16 +44,31 @@ func (q *request) reading(t *target) receiver.Objects {
 
 // maskSchema returns the schema by which the backend is to mask a target.
 func (t *turn) maskSchema(target *target) *value {
+	written := unwrapped(target.schemaText)
 	switch {
 	case t.openObjects:
-		return target.schemaText
+		return written
 	case target.schema.TakesNoArguments():
-		return overlay(target.schemaText, noArguments)
+		return overlay(written, noArguments)
 	}
-	if closed, isPlain := spellClosed(target.schemaText); isPlain {
+	if closed, isPlain := spellClosed(written); isPlain {
 		return closed
 	}
-	return target.schemaText
+	return written
+}
+
+// unwrapped takes off a provider's wrapper, as validation does. To a stock engine, the wrapper allows any JSON.
+func unwrapped(v *value) *value {
+	found, err := envelope.Read(v, jsonschema.Asserts)
+	switch {
+	case err != nil:
+		return v
+	case len(found.Answers) == 1:
+		return found.Answers[0].Schema
+	case len(found.Tools) == 1 && found.Tools[0].Input != nil:
+		return found.Tools[0].Input
+	}
+	return v
 }
 
 // answerMembers returns the members of a request that make the backend mask the answer.

@@ -19,13 +19,14 @@ func TestMasksAndChecksAgree(t *testing.T) {
 	answer := `"response_format":{"type":"json_schema","json_schema":{"name":"a","schema":` + address + `}}`
 	tool := func(parameters string) string { return `"tools":[{"function":{"name":"f"` + parameters + `}}]` }
 	closed := map[string]bool{
-		`{"city":"Austin"}`: true, `{"city_state":"Austin"}`: false, `{"extra":{"any":{"key":1}}}`: true, `{"at":[1,2]}`: true,
+		`{"city":"Austin"}`: true, `{"city_state":"Austin"}`: false, `{"extra":{"any":{"key":1}}}`: true, `{"at":[1,2]}`: true, `{"at":[1,2,3]}`: false,
 	}
 	open := map[string]bool{`{"city_state":"Austin"}`: true, `{"at":[1,2,3]}`: true}
 	none := map[string]bool{`{}`: true, `{"a":1}`: false}
 
 	for request, verdicts := range map[string]map[string]bool{
-		answer:                     closed,
+		answer: closed,
+		`"guided_json":{"generationConfig":{"responseSchema":` + address + `}}`: closed,
 		answer + openWish:          open,
 		`"guided_json":` + address: closed,
 		`"structured_outputs":{"json":` + compact(quoted(address)) + `}`:    closed,
@@ -108,7 +109,7 @@ func TestABackendWithASidecarGetsTheAnswersSchemaAsWritten(t *testing.T) {
 
 func TestSpellClosed(t *testing.T) {
 	const a, b = `{"properties":{"a":{}}}`, `{"properties":{"b":{}}}`
-	values := []string{`{"a":1}`, `{"b":1}`, `{"a":1,"b":1}`, `{"c":1}`, `{"a":{"a":1}}`, `{"a":{"c":1}}`, `[{"a":1}]`, `[{"c":1}]`}
+	values := []string{`{"a":1}`, `{"b":1}`, `{"a":1,"b":1}`, `{"c":1}`, `{"a":{"a":1}}`, `{"a":{"c":1}}`, `[{"a":1}]`, `[{"c":1}]`, `[{},{}]`}
 	for text, wantPlain := range map[string]bool{
 		a:                                    true,
 		`{"type":"object"}`:                  true,
