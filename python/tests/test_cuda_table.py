@@ -14,14 +14,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from gpus import EmulatedGpu, TorchGpu, emulated_gpu
+from harness import SIZE, STOP, TICKET, WIDTH
+from test_resident import SPECS, assert_close, make_planner
 
 from logitgate import DeviceError
 from logitgate._engine import cuda_queue, cuda_table, device_check
+from logitgate._engine.constraint import Constraint
 from logitgate._engine.cuda_table import CudaTable
 from logitgate._engine.device_check import Trial, check, open_cuda_table, random_logits, to_bits
 from logitgate._engine.host_table import HostTable
+from logitgate._engine.replica import Replica
 from logitgate._engine.table import BAN, MEASURED, NOT_FINITE, ONLY, SKIPPED
 from logitgate.v1 import logitgate_pb2 as pb
+from logitgate.v1.receipt_pb2 import ReceiptOptions
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the emulated driver needs Linux")
 
@@ -166,6 +171,56 @@ def test_more_lines_than_one_launch_takes(gpu):
     rows = lines(*[(row, 0, row % SLOTS, 0) for row in range(300)])
     probes = lines(*[(row, row < 250, row % SLOTS, 3, 0) for row in range(270)])
     trial.run(table, reference, rows, probes)()
+
+
+def test_a_planner_drives_the_table_with_two_steps_in_flight(gpu, sidecar, client, stream):
+    """Two batches take turns, as under pipeline parallelism. The sidecar's own Mask says what is right."""
+    random = np.random.default_rng(0)
+    # So few slots that the second step overwrites masks which the first has yet to use.
+    planner, replica = make_planner(sidecar, 4), Replica(CudaTable(SIZE, 4, 2, 0, gpu.current_stream))
+    requests, sequences = {}, {}
+    for number, spec in enumerate([TICKET, SPECS[2], SPECS[1], TICKET]):
+        name, grammar = f"in-flight-{number}", client.compile(spec)
+        receipt = ReceiptOptions(request_id=name, threshold=0.5) if spec is TICKET else None
+        requests[name] = Constraint(name, grammar, frozenset([STOP]), receipt=receipt)
+        sequences[name] = stream.start(grammar, receipt=receipt and ReceiptOptions(threshold=0.5))
+
+    def prepare(names):
+        """Returns the worker's logits and bounds, and what the sidecar makes of the same logits."""
+        values = random_logits(random, len(names), WIDTH)
+        logits = gpu.upload(to_bits(values, "bfloat16"), "bfloat16")
+        tokens = [requests[name].tokens[-1:] for name in names]
+        stream.mask([sequences[name] for name in names], values, tokens=tokens).raise_for_errors()
+        return logits, gpu.upload(np.arange(len(names) + 1, dtype=np.int32), "int32"), values
+
+    def queue(names, logits, bounds):
+        plan = planner.plan([requests[name] for name in reversed(names)])
+        replica.follow(plan)
+        return replica.mask(plan, names, logits, bounds)
+
+    def finish(names, logits, expected, wait):
+        if wait:
+            planner.record(wait(), requests.get)
+        assert np.array_equal(gpu.download(logits), to_bits(expected, "bfloat16"))
+        for name, row in zip(names, expected, strict=True):
+            requests[name].tokens.append(int(row.argmax()))
+            planner.judge(requests[name], 1)
+            assert not requests[name].failure
+
+    while running := [name for name, request in requests.items() if request.tokens[-1:] != [STOP]]:
+        steps = [(names, *prepare(names)) for names in (running[::2], running[1::2]) if names]
+        gpu.fall_behind()
+        waits = [queue(names, logits, bounds) for names, logits, bounds, _ in steps]
+        for (names, logits, _, expected), wait in zip(steps, waits, strict=True):
+            finish(names, logits, expected, wait)
+
+    for name in ("in-flight-0", "in-flight-3"):
+        planner.end(requests[name])
+        [receipt], expected = client.receipts(name), stream.receipt(sequences[name], tokens=[STOP])
+        expected.request_id = name
+        assert receipt.unmeasured_tokens == 0
+        assert any(field.enum.splits for field in receipt.fields)
+        assert_close(receipt, expected)
 
 
 def test_statuses_and_masses_come_to_another_thread(gpu):
