@@ -59,6 +59,7 @@ func TestDefaultCases(t *testing.T) {
 	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
 	cases := readCases(t, "testdata/defaults.json", grammar.Options{})
 	cases = append(cases, readCases(t, "testdata/closed.json", grammar.Options{})...)
+	cases = append(cases, readCases(t, "testdata/habits.json", grammar.Options{})...)
 	for _, c := range cases {
 		if result := runner.Run(c); result.Outcome != casefile.Pass {
 			t.Errorf("%s: %s: %s", c.Description, result.Outcome, result.Detail)

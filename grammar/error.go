@@ -65,3 +65,11 @@ func refusal(err error) *Error {
 	}
 	return &Error{Cause: Malformed, Message: err.Error()}
 }
+
+// withLikelyCause adds the first note to a proof that nothing is valid, which has no place of its own.
+func withLikelyCause(e *Error, notes []Note) *Error {
+	if e.Cause == Unsatisfiable && len(notes) > 0 {
+		e.Message += fmt.Sprintf("; see #%s: %s", notes[0].Pointer, notes[0].Message)
+	}
+	return e
+}

@@ -108,7 +108,7 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 	}
 	g := &Grammar{compiler: c, kind: s.kind}
 	if err := compile(g, s); err != nil {
-		return nil, refusal(err)
+		return nil, withLikelyCause(refusal(err), s.notes)
 	}
 	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil

@@ -31,8 +31,11 @@ func (r *reader) draftOf(v *jsonvalue.Value) draft {
 	switch {
 	case known:
 		return d
+	case versionOf(v.Text) == "draft-03":
+		r.draft3 = true
+		return draft4
 	case strings.HasPrefix(versionOf(v.Text), "draft-0"):
-		r.fail(Unsupported, v, "the drafts supported are 4, 6, 7, 2019-09 and 2020-12")
+		r.fail(Unsupported, v, "the drafts supported are 3, 4, 6, 7, 2019-09 and 2020-12")
 	default:
 		r.note(v, "unknown meta-schema; the schema is read as draft 2020-12")
 	}
@@ -217,7 +220,10 @@ func (r *reader) collect(object *jsonvalue.Value, f *fields) {
 	for _, member := range object.Members {
 		switch k, known := keywordByName[member.Name]; {
 		case !known:
+			r.checkDraft3(member)
 			r.noteUnknown(member)
+		case k == kRequired && isBoolean(member.Value):
+			r.noteRequiredFlag(object, member.Value)
 		case k < annotation:
 			f.of[k] = member.Value
 			f.present |= 1 << k

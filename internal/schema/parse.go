@@ -96,6 +96,7 @@ type reader struct {
 	read             map[*jsonvalue.Value]*Schema
 	contains2019     *jsonvalue.Value // a contains that evaluates no items, unlike that of a Schema
 	unevaluatedItems bool
+	draft3           bool // is declared, and read as draft 4
 }
 
 func (r *reader) fail(cause Cause, at *jsonvalue.Value, format string, args ...any) {

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	v3    = `"$schema":"http://json-schema.org/draft-03/schema#",`
 	v4    = `"$schema":"http://json-schema.org/draft-04/schema#",`
 	v7    = `"$schema":"http://json-schema.org/draft-07/schema",`
 	v2019 = `"$schema":"https://json-schema.org/draft/2019-09/schema",`
@@ -45,6 +46,10 @@ var readings = []struct{ text, plain, notes string }{
 	{`{"dependencies":{"a":["b"],"c":false}}`, `{"dependentRequired":{"a":["b"]},"dependentSchemas":{"c":false}}`, ""},
 	{`{"type":"string","enum":["a",10001,null]}`, `{"type":"string","enum":["a",10001,null]}`, "/enum/1 /enum/2"},
 	{`{"type":"integer","enum":[1,2.0,2.5,"3"]}`, `{"type":"integer","enum":[1,2.0,2.5,"3"]}`, "/enum/2 /enum/3"},
+	{`{"properties":{"a":{"required":true},"b":{"required":false},"c":{"required":true}},"required":["c"]}`, `{"properties":{"a":{},"b":{},"c":{}},"required":["c","a"]}`, ""},
+	{`{` + v3 + `"required":true,"properties":{"a":{"type":"string","required":true}}}`, `{"properties":{"a":` + text + `},"required":["a"]}`, ""},
+	{`{"items":{"required":true}}`, `{"items":{}}`, "/items/required"},
+	{`{"type":"string","minimum":"2020-01-01","items":null,"properties":null,"nullable":null}`, text, "/minimum"},
 	{`{"then":false}`, `true`, "/then"},
 	{`{` + v4 + `"const":1,"type":"string","nullable":true}`, text, "/nullable /const"},
 	{`{` + v7 + `"$ref":"#/definitions/a","maxLength":1,"definitions":{"a":` + text + `}}`, refToText, "/maxLength"},
@@ -156,7 +161,7 @@ var refusals = []struct {
 	{`[{}]`, Malformed, ""},
 	{`{"type":["string","str"]}`, Malformed, "/type/1"},
 	{`{"properties":{"a":"string"}}`, Malformed, "/properties/a"},
-	{`{"properties":{"a":{"required":true}}}`, Malformed, "/properties/a/required"},
+	{`{"properties":{"a":{"required":"yes"}}}`, Malformed, "/properties/a/required"},
 	{`{"minLength":-1}`, Malformed, "/minLength"},
 	{`{"maxItems":1.5}`, Malformed, "/maxItems"},
 	{`{"minimum":"1"}`, Malformed, "/minimum"},
@@ -171,7 +176,9 @@ var refusals = []struct {
 	{`{"$ref":"other.json"}`, Unsupported, "/$ref"},
 	{`{"$ref":"https://example.com/schema#/a"}`, Unsupported, "/$ref"},
 	{`{"anyOf":[{"$id":"a","$dynamicAnchor":"n"},{"$id":"b","$dynamicAnchor":"n","items":{"$dynamicRef":"#n"}}]}`, Unsupported, "/anyOf/1/items/$dynamicRef"},
-	{`{"$schema":"http://json-schema.org/draft-03/schema#"}`, Unsupported, "/$schema"},
+	{`{"$schema":"http://json-schema.org/draft-02/schema#"}`, Unsupported, "/$schema"},
+	{`{` + v3 + `"divisibleBy":2}`, Unsupported, "/divisibleBy"},
+	{`{"type":"object","properties":null}`, Malformed, "/properties"},
 	{`{` + v2019 + `"contains":{},"unevaluatedItems":false}`, Unsupported, "/contains"},
 	{`{"name":"n","strict":true}`, Malformed, ""},
 	{`{"type":"json_schema","json_schema":{}}`, Malformed, ""},

@@ -31,6 +31,7 @@ func (r *reader) schema(v *jsonvalue.Value, in *resource) *Schema {
 	r.collect(v, &f)
 	r.values(&s, &f)
 	r.noteRuledOut(&s)
+	r.dropIdle(s.Types, &f)
 	if s.Enum == nil && !f.hasAny(kRef, annotation-1) {
 		return r.typeOnly(&s)
 	}
@@ -232,9 +233,9 @@ func (r *reader) ignore(f *fields, needed string, idle ...keyword) {
 	}
 }
 
-// flag reads a boolean that is false when absent.
+// flag reads a boolean that is false when absent or null.
 func (r *reader) flag(v *jsonvalue.Value) bool {
-	if v != nil && !isBoolean(v) {
+	if v != nil && v.Kind != jsonvalue.Null && !isBoolean(v) {
 		r.fail(Malformed, v, "expected true or false, found %s", v.Kind)
 	}
 	return v != nil && v.Kind == jsonvalue.True

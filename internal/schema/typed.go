@@ -117,7 +117,7 @@ func (r *reader) objects(f *fields) *Objects {
 		Properties:        r.named(f.of[kProperties], f.in),
 		PatternProperties: r.named(f.of[kPatternProperties], f.in),
 		Additional:        r.schema(f.of[kAdditionalProperties], f.in),
-		Required:          r.keys(f.of[kRequired]),
+		Required:          requiredInPlace(r.keys(f.of[kRequired]), f.of[kProperties]),
 		PropertyNames:     r.schema(f.of[kPropertyNames], f.in),
 		MinProperties:     r.size(f.of[kMinProperties], 0),
 		MaxProperties:     r.size(f.of[kMaxProperties], Unbounded),

@@ -80,6 +80,9 @@ func compareWithNode(t *testing.T, sources []string) {
 }
 
 func compare(t *testing.T, s *regular.Store, q question, want *verdict) {
+	if foreign.MatchString(q.Source) && (want == nil || !want.Unicode) {
+		return // read as Python and Rust do
+	}
 	search, err := Search(s, q.Source)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Unsupported {
 		return

@@ -1,15 +1,18 @@
 // Package pattern reads ECMA-262 regular expressions, the dialect of JSON Schema.
 //
 // A pattern is read as with the u flag. One that is invalid with it is read by the laxer rules of Annex B, though still
-// over code points. Backreferences and lookbehind are refused.
+// over code points, unless it has a spelling of Python's or Rust's. Backreferences and lookbehind are refused.
 package pattern
 
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"unicode/utf8"
 
+	"logitgate/grammar/internal/dialect/rewrite"
 	"logitgate/grammar/internal/regular"
+	"logitgate/internal/schema"
 )
 
 const (
@@ -55,12 +58,35 @@ func compile(s *regular.Store, source string, ends side) (*regular.Expr, error) 
 	if !utf8.ValidString(source) {
 		return nil, &Error{Message: "the pattern is not valid UTF-8"}
 	}
-	tree, err := parse(source, true)
-	if refusal, ok := errors.AsType[*Error](err); ok && !refusal.Unsupported && !refusal.TooLarge {
-		tree, err = parse(source, false)
-	}
+	tree, err := parseAnyDialect(source)
 	if err != nil {
 		return nil, err
 	}
 	return lower(s, tree, ends, ends), nil
+}
+
+// foreign finds \A, \Z, \z, \x{…}, (?P<…>, inline flags, {,n} and [:alpha:], outside other escapes.
+// Annex B would misread most of them as plain text: \Aab\Z as "AabZ".
+var foreign = regexp.MustCompile(`(?s)^(?:[^\\]|\\.)*?(?:\\[AZz]|\\x\{|\(\?P<|\(\?[a-z-]+[:)]|\{,\d+\}|\[:[a-z]+:\])`)
+
+func parseAnyDialect(source string) (*node, error) {
+	tree, err := parse(source, true)
+	refusal, refused := errors.AsType[*Error](err)
+	switch {
+	case !refused || refusal.TooLarge:
+		return tree, err
+	case foreign.MatchString(source):
+		return parseForeign(source)
+	case refusal.Unsupported:
+		return nil, err
+	}
+	return parse(source, false)
+}
+
+func parseForeign(source string) (*node, error) {
+	strict, err := rewrite.Whole(source)
+	if err != nil {
+		return nil, &Error{Unsupported: err.Cause == schema.Unsupported, TooLarge: err.Cause == schema.TooLarge, Message: err.Message}
+	}
+	return parse(strict, true)
 }
