@@ -4,6 +4,7 @@ A step gives each row its last token, or None if the row is new, and ends with e
 """
 
 import contextlib
+import functools
 import subprocess
 import tempfile
 from importlib.metadata import version
@@ -21,7 +22,8 @@ class Logitgate:
     refusal = logitgate.CompileError
 
     def __init__(self, client, stream):
-        self.compile = client.compile
+        # The reading that llguidance has.
+        self.compile = functools.partial(client.compile, order="declared", closed_objects=False)
         self.start, self.release = stream.start, stream.release
         self.inside = []
         self._stream = stream
@@ -33,10 +35,11 @@ class Logitgate:
 
 
 @contextlib.contextmanager
-def fresh_sidecar(binary, model):
+def fresh_sidecar(binary, model, *flags):
     with tempfile.TemporaryDirectory() as folder:
         address = f"unix://{folder}/logitgate.sock"
         command = [binary, "serve", "--tokenizer", model, "--listen", address, "--device", "cpu"]
+        command += ["--log-level", "warn", *flags]
         with subprocess.Popen(command) as process:
             try:
                 with logitgate.Client(address) as client, client.stream() as stream:
@@ -50,6 +53,7 @@ class Peer:
 
     def __init__(self, library, threads):
         self.name = f"{library} {version(library)}, {threads} thread{'s' * (threads > 1)}"
+        self.threads = threads
 
     def release(self, row):
         """Matchers are freed with their last reference."""

@@ -6,13 +6,18 @@ has a new sidecar. Compilation is not timed. Starting a sequence is timed for lo
 
 xgrammar builds its masks while it compiles, and logitgate on first visit, inside the timed steps. So logitgate also
 makes a second pass over the same rows, which shows a sidecar that has seen all its traffic before.
+
+The smallest batch runs again with a pause before each step, as a model's forward pass would make. Cores go to sleep
+in it and caches cool, which costs every engine, and a sidecar most.
 """
 
 import argparse
+import functools
 import json
 import os
 import random
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +28,8 @@ from engines import Llguidance, Xgrammar, fresh_sidecar, xgrammar_compiler
 # xgrammar takes minutes to compile some of the larger schemas, and cannot be interrupted.
 MAX_SCHEMA_BYTES = 4096
 MAX_STEPS = 5000
+
+FIRST, SECOND, OVER_GRPC = "logitgate, first pass", "logitgate, second pass", "logitgate, first pass over gRPC"
 
 
 @dataclass
@@ -43,9 +50,9 @@ def candidates(corpus, tokenizer):
             yield [Instance(schema, tokenizer.encode(text, add_special_tokens=False)) for text in texts]
 
 
-def replay(engine, instances, bitmask):
+def replay(engine, instances, bitmask, pause=0):
     """Returns the seconds of each step. Raises ValueError if a mask forbids an instance's next token."""
-    grammars = {instance.schema: engine.compile(instance.schema) for instance in instances}
+    grammars = {schema: engine.compile(schema) for schema in dict.fromkeys(instance.schema for instance in instances)}
     waiting = iter(instances)
     batch = len(bitmask)
     rows, texts, positions = [None] * batch, [[]] * batch, [0] * batch
@@ -62,6 +69,8 @@ def replay(engine, instances, bitmask):
                     0,
                 )
         tokens = [text[position - 1] if position else None for text, position in zip(texts, positions, strict=True)]
+        if pause:
+            time.sleep(pause)
 
         begin = time.perf_counter()
         engine.step(rows, tokens, bitmask)
@@ -97,16 +106,32 @@ def sample(engines, groups, count, bitmask):
     return instances
 
 
-def report(batch, ours, others):
-    first, second = (np.mean(seconds) for seconds, _ in ours.values())
-    print(f"\nBatch {batch}, {len(ours['first pass'][0])} steps, in µs per step. The ratios are of means.\n")
-    print("| Engine | Mean | Median | p99 | Inside the sidecar | First pass over this | Second pass over this |")
+def measure(sidecar, peers, instances, bitmask, pause, rounds):
+    """Returns each engine's seconds for each round, and the sidecar's own. Engines take turns, to share any drift."""
+    seconds, inside = defaultdict(list), defaultdict(list)
+    sidecars = {(): [FIRST]} if pause else {(): [FIRST, SECOND], ("--no-step-channel",): [OVER_GRPC]}
+    for _ in range(rounds):
+        for flags, passes in sidecars.items():
+            with sidecar(*flags) as ours:
+                for name in passes:
+                    steps = replay(ours, instances, bitmask, pause)
+                    seconds[name].append(steps)
+                    inside[name] += ours.inside[-len(steps) :]
+        for peer in peers:
+            seconds[peer.name].append(replay(peer, instances, bitmask, pause))
+    return seconds, inside
+
+
+def report(title, seconds, inside):
+    rounds, steps = np.shape(seconds[FIRST])
+    print(f"\n{title}, {rounds} x {steps} steps, in µs per step. The ratios are of means.\n")
+    print("| Engine | Mean | Median | p99 | Inside the sidecar | This over our first pass | The same, by round |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, (seconds, inside) in ours.items():
-        print(f"| logitgate, {name} | {spread(seconds)} | {np.mean(inside) * 1e6:.0f} | | |")
-    for name, seconds in others.items():
-        mean = np.mean(seconds)
-        print(f"| {name} | {spread(seconds)} | | {first / mean:.2f} | {second / mean:.2f} |", flush=True)
+    for name, times in seconds.items():
+        own = f"{np.mean(inside[name]) * 1e6:.0f}" if name in inside else ""
+        ratio = np.mean(times) / np.mean(seconds[FIRST])
+        by_round = ", ".join(f"{value:.2f}" for value in np.mean(times, axis=1) / np.mean(seconds[FIRST], axis=1))
+        print(f"| {name} | {spread(times)} | {own} | {ratio:.2f} | {by_round} |", flush=True)
 
 
 def spread(seconds):
@@ -119,9 +144,13 @@ def main():
     parser.add_argument("--corpora", required=True, type=Path)
     parser.add_argument("--instances", type=int, default=640)
     parser.add_argument("--batches", type=int, nargs="+", default=[256, 1])
+    parser.add_argument("--rounds", type=int, default=3, help="how often each engine runs a batch back to back")
+    parser.add_argument("--pause-ms", type=float, default=2, help="0 leaves out the run with pauses")
     arguments = parser.parse_args()
     if arguments.instances < max(arguments.batches):
         parser.error("--instances must be enough to fill the largest batch")
+    if arguments.rounds < 1 or arguments.pause_ms < 0:
+        parser.error("--rounds must be at least 1, and --pause-ms at least 0")
 
     model = arguments.corpora / "tokenizers/llama3.1"
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
@@ -133,19 +162,20 @@ def main():
     peers += [Xgrammar(compiler, threads) for threads in sorted({1, cores})]
 
     print(f"Llama 3.1 vocabulary, {cores} cores")
-    with fresh_sidecar(arguments.sidecar, model) as ours:
+    sidecar = functools.partial(fresh_sidecar, arguments.sidecar, model)
+    with sidecar() as ours:
         judges = [ours, peers[0], Xgrammar(compiler, 1)]
         groups = candidates(arguments.corpora / "maskbench", tokenizer)
         instances = sample(judges, groups, arguments.instances, np.ones((1, words), np.int32))
 
-    for batch in arguments.batches:
+    runs = [(batch, 0, arguments.rounds) for batch in arguments.batches]
+    if arguments.pause_ms:
+        runs.append((min(arguments.batches), arguments.pause_ms, 1))
+    for batch, pause_ms, rounds in runs:
         bitmask = np.ones((batch, words), np.int32)
-        passes = {}
-        with fresh_sidecar(arguments.sidecar, model) as ours:
-            for name in ("first pass", "second pass"):
-                seconds = replay(ours, instances, bitmask)
-                passes[name] = (seconds, ours.inside[-len(seconds) :])
-        report(batch, passes, {peer.name: replay(peer, instances, bitmask) for peer in peers})
+        rivals = [peer for peer in peers if batch > 1 or peer.threads == 1]
+        title = f"Batch {batch}, " + (f"{pause_ms:g} ms apart" if pause_ms else "back to back")
+        report(title, *measure(sidecar, rivals, instances, bitmask, pause_ms / 1000, rounds))
 
 
 if __name__ == "__main__":
