@@ -168,7 +168,7 @@ func appendSet(dst []int32, words []uint32) []int32 {
 
 // differences lists the tokens on which words differs from base, which may be nil, unless they do not fit.
 func differences(tokens *[maxExceptions]int32, base, words []uint32) (count int, ok bool) {
-	const block = 8 // most blocks are equal, and are passed over with one comparison
+	const block = 64 // most blocks are equal, and are passed over with one comparison
 	var empty [block]uint32
 	for i := 0; i < len(words); i += block {
 		these, those := words[i:min(i+block, len(words))], empty[:]
@@ -178,8 +178,9 @@ func differences(tokens *[maxExceptions]int32, base, words []uint32) (count int,
 		if len(these) == block && [block]uint32(these) == [block]uint32(those) {
 			continue
 		}
-		for j, word := range these {
-			for changed := word ^ those[j]; changed != 0; changed &= changed - 1 {
+		for unequal := unequalWords(these, those); unequal != 0; unequal &= unequal - 1 {
+			j := bits.TrailingZeros64(unequal)
+			for changed := these[j] ^ those[j]; changed != 0; changed &= changed - 1 {
 				if count == len(tokens) {
 					return 0, false
 				}
@@ -189,4 +190,14 @@ func differences(tokens *[maxExceptions]int32, base, words []uint32) (count int,
 		}
 	}
 	return count, true
+}
+
+// unequalWords returns a bit for each of up to 64 words that differs. It has no branch for the processor to guess wrong.
+func unequalWords(these, those []uint32) (unequal uint64) {
+	those = those[:len(these)]
+	for j := len(these) - 1; j >= 0; j-- {
+		differs := -uint64(these[j]^those[j]) >> 63
+		unequal = unequal<<1 | differs
+	}
+	return unequal
 }

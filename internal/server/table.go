@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"unsafe"
 
 	"logitgate/mask"
@@ -107,7 +108,7 @@ func (t *clientTable) send(slot uint32, m *mask.Mask) {
 	key := baseKey(unsafe.SliceData(base))
 	if base == nil {
 		u.ClearSlots = append(u.ClearSlots, slot)
-		t.patch(slot, nil, exceptions, nil)
+		t.patchCleared(slot, exceptions)
 	} else if source, ok := t.models[key]; ok {
 		u.CopySlots, u.CopySources = append(u.CopySlots, slot), append(u.CopySources, source.slot)
 		_, old := source.mask.Parts()
@@ -123,6 +124,33 @@ func (t *clientTable) send(slot uint32, m *mask.Mask) {
 	}
 }
 
+// patchCleared sets the bits of the sorted tokens in a slot of zeros. Nearly all new masks come this way, on one core.
+func (t *clientTable) patchCleared(slot uint32, tokens []int32) {
+	u := &t.updates
+	offsets := slices.Grow(u.PatchOffsets, 4*len(tokens))
+	words := slices.Grow(u.PatchWords, 4*len(tokens))
+	first := slot * uint32(t.width)
+	end := len(words)
+	var word uint32
+	previous := uint32(math.MaxUint32)
+	for _, token := range tokens {
+		// A token in the same word as the last rewrites that patch. This form compiles to no branch.
+		index := uint32(token) / 32
+		if index != previous {
+			end += 4
+		}
+		if index != previous {
+			word = 0
+		}
+		word |= 1 << (uint32(token) % 32)
+		binary.LittleEndian.PutUint32(offsets[end-4:end], first+index)
+		binary.LittleEndian.PutUint32(words[end-4:end], word)
+		previous = index
+	}
+	u.PatchOffsets = offsets[:end]
+	u.PatchWords = words[:end]
+}
+
 // patch turns a slot that holds base with the old exceptions into one that holds it with the wanted ones.
 func (t *clientTable) patch(slot uint32, base []uint32, wanted, old []int32) {
 	u := &t.updates
@@ -134,11 +162,8 @@ func (t *clientTable) patch(slot uint32, base []uint32, wanted, old []int32) {
 		if flips == oldFlips {
 			continue
 		}
-		if base != nil {
-			flips ^= base[index]
-		}
 		u.PatchOffsets = binary.LittleEndian.AppendUint32(u.PatchOffsets, slot*uint32(t.width)+uint32(index))
-		u.PatchWords = binary.LittleEndian.AppendUint32(u.PatchWords, flips)
+		u.PatchWords = binary.LittleEndian.AppendUint32(u.PatchWords, base[index]^flips)
 	}
 }
 
