@@ -13,12 +13,12 @@ import numpy as np
 import peer_code
 import timing
 import torch
-from logitgate._engine.plan import Plan
-from logitgate._engine.replica import Replica
 from timing import BATCHES, DEVICE, EMULATED, SHAPES, SHARES, VOCABULARY, gpu, random_bitmask, random_logits, report
 
 from logitgate._engine.cuda_table import CudaTable
 from logitgate._engine.device_check import open_cuda_table
+from logitgate._engine.plan import Plan
+from logitgate._engine.replica import Replica
 from logitgate._engine.table import MEASURED
 from logitgate.v1 import logitgate_pb2 as pb
 
