@@ -88,3 +88,27 @@ func TestADrainEndsAStreamThatKeepsStepping(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A client frees its GPU memory once the channel has ended.
+func TestAStopEndsAChannelOnlyAfterItsStep(t *testing.T) {
+	entered, leave := make(chan struct{}), make(chan struct{})
+	s := startHooked(t, func() error {
+		close(entered)
+		<-leave
+		return nil
+	})
+	conn, err := stepchannel.Dial(t.Context(), s.socket())
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.Send(s.sampling("logits")))
+	<-entered
+	go s.Stop()
+	ended := make(chan error, 1)
+	go func() { ended <- conn.Receive(new(pb.StepResponse)) }()
+	select {
+	case err := <-ended:
+		t.Errorf("the channel ended during its step, with %v", err)
+	case <-time.After(200 * time.Millisecond):
+	}
+	close(leave)
+}

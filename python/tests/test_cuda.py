@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -43,6 +44,11 @@ class Caller:
         assert self._driver.cuMemcpyDtoH_v2(destination, ctypes.c_uint64(interface["data"][0]), size) == 0
         return values
 
+    def free_bytes(self):
+        free = ctypes.c_size_t()
+        assert self._driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(ctypes.c_size_t())) == 0
+        return free.value
+
     def is_allocated(self, pointer):
         base, size = ctypes.byref(ctypes.c_uint64()), ctypes.byref(ctypes.c_size_t())
         return self._driver.cuMemGetAddressRange_v2(base, size, ctypes.c_uint64(pointer)) == 0
@@ -81,22 +87,84 @@ def check_steps(client, caller, dtype):
     assert not caller.is_allocated(pointer)
 
 
-def check_a_timeout_never_frees_the_buffer(sidecar, client, caller):
-    with client.stream(timeout=3) as stream:
+def time_out(sidecar, client):
+    """Returns a buffer whose step the sidecar has yet to take."""
+    with client.stream(timeout=30) as stream:
         buffer = stream.buffer(1, WIDTH)
-        pointer, _ = buffer.__cuda_array_interface__["data"]
+        Caller().write_without_waiting(buffer, np.zeros(WIDTH, np.float32))
+        sequence = stream.start(None)
+        stream.masks([sequence])
+        stream._call._wire._timeout = 0.2
         sidecar.freeze()
         with pytest.raises(logitgate.StepTimeoutError):
-            stream.mask([stream.start(None)], buffer)
-    del buffer
+            stream.mask([sequence], buffer)
+    return buffer
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def check_timeouts(sidecar, client, caller, model):
+    for ending in (sidecar.thaw, lambda: sidecar.restart(model)):
+        pointer, _ = time_out(sidecar, client).__cuda_array_interface__["data"]
+        time.sleep(0.1)
+        assert caller.is_allocated(pointer)
+        ending()
+        eventually(lambda pointer=pointer: not caller.is_allocated(pointer))
+
+    # The late write is real.
+    buffer = time_out(sidecar, client)
+    sidecar.thaw()
+    eventually(lambda: caller.read(buffer)[0, -1] == -np.inf)
+
+
+def check_a_closed_client_frees_nothing_early(sidecar, caller):
+    with logitgate.Client(sidecar.address) as client:
+        pointer, _ = time_out(sidecar, client).__cuda_array_interface__["data"]
+    time.sleep(0.1)
     assert caller.is_allocated(pointer)
 
 
-if __name__ == "__main__":
-    with Sidecar(*sys.argv[1:], device="cuda") as sidecar, logitgate.Client(sidecar.address) as client:
-        for dtype in ("float32", "float16", "bfloat16"):
-            check_steps(client, Caller(), dtype)
-        check_a_timeout_never_frees_the_buffer(sidecar, client, Caller())
-    with Sidecar(*sys.argv[1:], device="auto") as sidecar, logitgate.Client(sidecar.address) as client:
+def check_auto_opens_no_context_for_masks(binary, model):
+    env = os.environ | {"LOGITGATE_EMULATOR_FAULT": "cuDevicePrimaryCtxRetain:0:2"}
+    with Sidecar(binary, model, "auto", env) as sidecar, logitgate.Client(sidecar.address) as client:
         assert client.info.devices == ("cuda", "cpu")
+        doctor = subprocess.check_output([binary, "doctor", "--address", sidecar.address], text=True)
+        assert client.info.gpu_uuid.startswith("GPU-") and client.info.gpu_uuid in doctor
+        with client.stream() as stream:
+            stream.masks([stream.start(client.compile(TICKET, pin=True))]).raise_for_errors()
+            # Only now comes the first try for a context, which is the one that fails.
+            free = Caller().free_bytes()
+            with pytest.raises(logitgate.RequestError, match=r"opening a CUDA context.*out of memory"):
+                stream.buffer(1, WIDTH, gpu=0)
+            assert Caller().free_bytes() == free
         check_steps(client, Caller(), "float32")
+
+
+def check_another_gpu_is_refused(binary, model):
+    env = os.environ | {"LOGITGATE_EMULATOR_GPU": "1"}
+    with Sidecar(binary, model, "cuda", env) as sidecar, logitgate.Client(sidecar.address) as client:
+        with client.stream() as stream, pytest.raises(logitgate.DeviceError, match=r"GPU-.*00, .* GPU-.*01: .*--gpu"):
+            stream.buffer(1, WIDTH)
+        env["LOGITGATE_EMULATOR_GPU"] = "0"
+        sidecar.restart(model)
+        check_steps(client, Caller(), "float32")
+
+
+def main(binary, model):
+    for flags in ([], ["--no-step-channel"]):
+        with Sidecar(binary, model, "cuda", flags=flags) as sidecar, logitgate.Client(sidecar.address) as client:
+            for dtype in ("float32", "float16", "bfloat16"):
+                check_steps(client, Caller(), dtype)
+            check_timeouts(sidecar, client, Caller(), model)
+            check_a_closed_client_frees_nothing_early(sidecar, Caller())
+    check_auto_opens_no_context_for_masks(binary, model)
+    check_another_gpu_is_refused(binary, model)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -97,6 +97,27 @@ def test_mask_changes_only_forbidden_logits_of_the_named_rows(stream, boolean, d
     assert np.array_equal(logits, expected)
 
 
+@pytest.mark.parametrize("logit_rows", [[40, 7], [8, 7]])
+def test_only_the_rows_of_a_step_are_copied(stream, boolean, logit_rows):
+    logits = random_logits(64)
+    expected = logits.copy()
+    expected[logit_rows[0], [t for t in range(WIDTH) if t not in BOOLEAN_STARTS]] = -np.inf
+    expected[logit_rows[1], SIZE:] = -np.inf
+    rows = [stream.start(grammar, sampling=Sampling(temperature=0)) for grammar in (boolean, None)]
+    tokens = stream.sample(rows, logits, logit_rows=logit_rows).tokens
+    assert tokens.tolist() == expected[logit_rows].argmax(axis=1).tolist()
+    stream.mask(rows, logits, keep=0, logit_rows=logit_rows)
+    assert np.array_equal(logits, expected)
+    assert stream._exchange.shape == (2, WIDTH)
+
+    with pytest.raises(logitgate.RequestError, match="twice"):
+        stream.mask(rows, logits, logit_rows=[3, 3])
+    with pytest.raises(ValueError, match="names row -1"):
+        stream.mask(rows, logits, logit_rows=[3, -1])
+    assert len(stream.sample([], logits, logit_rows=[]).tokens) == 0
+    assert np.array_equal(logits, expected)
+
+
 def test_a_buffer_is_masked_where_it_lies(client, stream, boolean):
     buffer = stream.buffer(2, WIDTH)
     buffer.numpy()[:] = 1

@@ -37,3 +37,12 @@ def test_a_model_can_write_to_a_buffer(client, stream):
     torch.matmul(ones[:, :1], ones, out=buffer.torch())
     stream.mask([stream.start(client.compile({"const": 7}, whitespace="compact"))], buffer)
     assert (buffer.torch()[0] == 1).nonzero().flatten().tolist() == [ord("7")]
+
+
+@pytest.mark.parametrize("logit_rows", [[5, 1], [2, 1]])
+def test_only_the_named_rows_change(client, stream, logit_rows):
+    logits = torch.ones(8, WIDTH, device=client.info.device)
+    grammars = [client.compile({"const": digit}, whitespace="compact") for digit in (7, 8)]
+    stream.mask([stream.start(grammar) for grammar in grammars], logits, logit_rows=logit_rows)
+    assert logits[logit_rows].argmax(dim=1).tolist() == [ord("7"), ord("8")]
+    assert logits.isfinite().sum(dim=1).tolist() == [1 if row in logit_rows else WIDTH for row in range(8)]

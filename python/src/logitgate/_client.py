@@ -42,6 +42,8 @@ class Info:
     """The first of `devices`."""
     devices: tuple[str, ...]
     """Where logits may lie: "cuda", "cpu", or both in that order."""
+    gpu_uuid: str = ""
+    """With "cuda", the GPU on which they must lie."""
 
 
 class Client:
@@ -86,6 +88,7 @@ class Client:
             stop_tokens=tuple(self._info.stop_tokens),
             device=self._info.device,
             devices=tuple(self._info.devices),
+            gpu_uuid=self._info.gpu_uuid,
         )
 
     def compile(
@@ -137,4 +140,7 @@ class Client:
         info = self._channel.info(timeout)
         if info.vocabulary_fingerprint != self.info.fingerprint:
             raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
+        # Or another device, which may be the cure for an error.
+        self._info.devices[:] = info.devices
+        self._info.gpu_uuid = info.gpu_uuid
         return self._channel.steps(info, timeout)

@@ -5,6 +5,7 @@ PyTorch's own memory will not do: an IPC handle names a whole allocation, and ex
 
 import ctypes
 import functools
+import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,16 +21,14 @@ class DeviceMemory:
     """An allocation in a GPU's primary context, which is the one that PyTorch uses. It is freed with this object."""
 
     def __init__(self, size: int, gpu: int) -> None:
-        device, pointer = ctypes.c_int(), ctypes.c_uint64()
+        pointer = ctypes.c_uint64()
         handle = ctypes.create_string_buffer(_IPC_HANDLE_BYTES)
         self._context = ctypes.c_void_p()
-        call("cuInit", 0)
-        call("cuDeviceGet", ctypes.byref(device), gpu)
-        call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), device)
+        call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), _device(gpu))
         with current(self._context):
             call("cuMemAlloc_v2", ctypes.byref(pointer), ctypes.c_size_t(size + -size % _BLOCK_BYTES))
-            self._finalizer = weakref.finalize(self, _free, self._context, pointer)
-            self._finalizer.atexit = False
+            finalizer = weakref.finalize(self, _free, self._context, pointer)
+            finalizer.atexit = False
             call("cuIpcGetMemHandle", handle, pointer)
         self.pointer = pointer.value
         self.handle = handle.raw
@@ -39,9 +38,19 @@ class DeviceMemory:
         with current(self._context):
             call("cuCtxSynchronize")
 
-    def leak(self) -> None:
-        """Never frees the memory, so that nothing else comes to lie where a late write may land."""
-        self._finalizer.detach()
+
+def uuid_of(gpu: int) -> str:
+    """Returns a GPU's name in the form of Info's `gpu_uuid`. It opens no context."""
+    raw = ctypes.create_string_buffer(16)
+    call("cuDeviceGetUuid_v2", raw, _device(gpu))
+    return f"GPU-{uuid.UUID(bytes=raw.raw)}"
+
+
+def _device(gpu: int) -> ctypes.c_int:
+    device = ctypes.c_int()
+    call("cuInit", 0)
+    call("cuDeviceGet", ctypes.byref(device), gpu)
+    return device
 
 
 def _free(context: ctypes.c_void_p, pointer: ctypes.c_uint64) -> None:

@@ -1,13 +1,17 @@
 """A stream's messages over gRPC's Step call."""
 
+import functools
 import queue
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import grpc
 
 from ._errors import WireError
+
+_Answers = queue.SimpleQueue[bytes | WireError | None]
 
 
 class GrpcWire:
@@ -19,10 +23,15 @@ class GrpcWire:
         self._late = False
         self._closed = threading.Event()
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        # Once the wire lingers, another thread reads the responses, so that a timeout need not cancel the call.
+        self._answers: _Answers | None = None
         self._responses = method(iter(self._requests.get, None))
         threading.Thread(target=self._watch, name="logitgate-watchdog", daemon=True).start()
 
     def round_trip(self, request: bytes | None) -> bytes | None:
+        if self._answers is not None:
+            self._requests.put(request)
+            return _take(self._answers, self._timeout)
         self._deadline = time.monotonic() + self._timeout
         try:
             self._requests.put(request)
@@ -35,13 +44,28 @@ class GrpcWire:
             self._deadline = None
         return answer
 
+    def linger(self) -> Callable[[], bool]:
+        self._answers = queue.SimpleQueue()
+        return functools.partial(self._read_to_end, self._answers)
+
     def close(self) -> None:
         self._closed.set()
-        self._responses.cancel()
+        if self._answers is None:
+            self._responses.cancel()
         self._requests.put(None)
 
     def disown(self) -> None:
         """Does nothing, since gRPC owns the connection."""
+
+    def _read_to_end(self, answers: _Answers) -> bool:
+        try:
+            for answer in self._responses:
+                answers.put(answer)
+        except grpc.RpcError as error:
+            answers.put(WireError(error.code(), error.details() or ""))
+            return error.code() != grpc.StatusCode.CANCELLED
+        answers.put(None)
+        return True
 
     def _watch(self) -> None:
         # Steps never wake this thread: one that begins during a sleep has its deadline after that sleep's end.
@@ -52,3 +76,13 @@ class GrpcWire:
             if pause <= 0:
                 self._late = True
                 self.close()
+
+
+def _take(answers: _Answers, timeout: float) -> bytes | None:
+    try:
+        answer = answers.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+    except queue.Empty:
+        raise TimeoutError from None
+    if isinstance(answer, WireError):
+        raise answer
+    return answer

@@ -6,6 +6,7 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Callable
 
 import grpc
 
@@ -30,6 +31,8 @@ class SocketWire:
         self._unread = b""
         # Keeps another thread from closing the descriptor, whose number may be given out again, during a step.
         self._in_use = threading.RLock()
+        self._lingers = False
+        self._closed = threading.Event()
         self._socket = socket.socket(socket.AF_UNIX)
         try:
             self._greet(path)
@@ -60,7 +63,16 @@ class SocketWire:
             except OSError as error:
                 raise WireError(grpc.StatusCode.UNAVAILABLE, str(error)) from None
 
+    def linger(self) -> Callable[[], bool]:
+        self._lingers = True
+        return self._read_to_end
+
     def close(self) -> None:
+        if self._lingers:
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+            self._closed.set()
+            return
         # This wakes a thread that waits for an answer, and ends the stream even if another process has the descriptor.
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -69,6 +81,14 @@ class SocketWire:
 
     def disown(self) -> None:
         self._socket.close()
+
+    def _read_to_end(self) -> bool:
+        self._closed.wait()
+        with self._in_use, self._socket, contextlib.suppress(ConnectionError):
+            self._socket.setblocking(True)
+            while self._socket.recv(_READ_BYTES):
+                pass
+        return True
 
     def _greet(self, path: str) -> None:
         self._socket.settimeout(min(self._timeout, _LONGEST_POLL))

@@ -1,5 +1,6 @@
 """The stream of steps: one request for the whole batch, at each step of the engine."""
 
+import bisect
 import contextlib
 import itertools
 import weakref
@@ -8,9 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from . import _buffer, _sampling
-from ._buffer import LogitsBuffer, Tensor
-from ._errors import DeviceError, Error, UnavailableError
+from ._buffer import LogitsBuffer, Staged, Tensor
+from ._errors import Error, UnavailableError
 from ._grammar import Grammar
+from ._lease import Lease
 from ._results import Masks, Samples, Step
 from ._sampling import Sampling
 from ._sequences import Column, Rows, Sequences, Target, Tokens, as_list, chosen_rows
@@ -48,7 +50,8 @@ class Stream:
         self._buffer_ids = itertools.count(1)
         self._buffers: dict[int, LogitsBuffer] = {}
         self._exchange: LogitsBuffer | None = None
-        self._discard = weakref.finalize(self, _discard, self._call, self._buffers)
+        self._lease = Lease(call)
+        self._discard = weakref.finalize(self, call.abandon)
 
     def start(
         self,
@@ -149,10 +152,10 @@ class Stream:
         rows = self._rows(sequences, keep, tokens, drafts, forced)
         # An evicted grammar fails its row, and that would wipe the row's logits before we could try again.
         self._announce(self._sequences.unsent_grammars(rows))
-        target, copy = self._hand_over(logits, rows, logit_rows, pb.ACTION_MASK)
+        target, staged = self._hand_over(logits, rows, logit_rows, pb.ACTION_MASK)
         response = self._step(rows, target)
-        if copy is not None and not isinstance(logits, LogitsBuffer):
-            _buffer.copy(logits, copy)
+        if staged is not None:
+            staged.copy_back()
         return Step(response)
 
     def masks(
@@ -175,15 +178,11 @@ class Stream:
         long as the stream, and its content means nothing once the stream has timed out.
         """
         device = "cpu" if gpu is None and "cpu" in self._info.devices else f"cuda:{gpu or 0}"
-        self._check_device(device)
+        _buffer.check_device(device, self._info)
         check_logits_width(width, self._info)
         buffer = LogitsBuffer(next(self._buffer_ids), rows, width, dtype, device)
+        buffer._share(self._info.shared_folder, self._lease, lambda b: self._send(pb.StepRequest(register_buffers=[b])))
         self._buffers[buffer._id] = buffer
-        try:
-            buffer._share(self._info.shared_folder, lambda b: self._send(pb.StepRequest(register_buffers=[b])))
-        except Error:
-            self._buffers.pop(buffer._id, None)
-            raise
         return buffer
 
     @property
@@ -196,6 +195,10 @@ class Stream:
         with contextlib.suppress(UnavailableError):
             self._call.finish()
         self._discard()
+        if not self._call.abandoned:
+            # The sidecar has let go, so GPU memory is free by the time that this returns.
+            self._lease.wait(self._timeout)
+        self._buffers.clear()
         self._exchange = None
         self._table = SlotTable(self._info.vocabulary_size, self._info.limits.max_slots)
 
@@ -258,7 +261,7 @@ class Stream:
 
     def _hand_over(
         self, logits: "Tensor | LogitsBuffer", rows: Rows, logit_rows: "Column | None", action: pb.Action
-    ) -> "tuple[Target, Tensor | None]":
+    ) -> tuple[Target, Staged | None]:
         """Puts logits where the sidecar can reach them. Returns the request's fields for that, and any copy made."""
         buffer_rows = [] if logit_rows is None else as_list(logit_rows)
         if logit_rows is not None and len(buffer_rows) != rows.positions:
@@ -275,41 +278,29 @@ class Stream:
             raise ValueError(f"logits have the shape {tuple(logits.shape)}, for {rows.positions} positions")
         if max(buffer_rows, default=-1) >= len(logits):
             raise ValueError(f"logit_rows names row {max(buffer_rows)}, and logits have {len(logits)} rows")
-        exchange = self._exchange_for(logits)
-        copy = (exchange.numpy() if isinstance(logits, np.ndarray) else exchange.torch())[: len(logits)]
-        _buffer.copy(copy, logits)
-        _buffer.synchronize(copy)
-        return {"action": action, "buffer": exchange._id, "buffer_rows": buffer_rows}, copy
+        if min(buffer_rows, default=0) < 0:
+            raise ValueError(f"logit_rows names row {min(buffer_rows)}")
+        if not rows.positions:
+            return {"action": action}, None
 
-    def _exchange_for(self, logits: Tensor) -> LogitsBuffer:
-        """Returns the one buffer that tensors pass through, replacing it when they no longer fit."""
-        (rows, width), dtype, device = logits.shape, _buffer.dtype_of(logits), _buffer.device_of(logits)
-        self._check_device(device)
-        if old := self._exchange:
-            if rows <= old.shape[0] and (width, dtype, device) == (old.shape[1], old.dtype, old.device):
-                return old
+        used = range(len(logits)) if logit_rows is None else sorted(set(buffer_rows))
+        exchange = self._exchange_for(logits, len(used))
+        places = [bisect.bisect_left(used, row) for row in buffer_rows]
+        return {"action": action, "buffer": exchange._id, "buffer_rows": places}, Staged(exchange, logits, used)
+
+    def _exchange_for(self, logits: Tensor, rows: int) -> LogitsBuffer:
+        """Returns the one buffer that tensors pass through, replacing it when so many of their rows no longer fit."""
+        width, dtype, device = logits.shape[1], _buffer.dtype_of(logits), _buffer.device_of(logits)
+        old = self._exchange
+        if old and rows <= old.shape[0] and (width, dtype, device) == (old.shape[1], old.dtype, old.device):
+            return old
+        _buffer.check_device(device, self._info)
+        if old:
             self._send(pb.StepRequest(release_buffers=[old._id]))
+            self._lease.remove(old._memory)
             del self._buffers[old._id]
             self._exchange = old = None
         # A power of two, so that a growing batch seldom replaces it.
         capacity = 1 << (rows - 1).bit_length()
-        gpu = None if device == "cpu" else int(device.partition(":")[2] or 0)
-        self._exchange = self.buffer(capacity, width, dtype, gpu=gpu)
+        self._exchange = self.buffer(capacity, width, dtype, gpu=None if device == "cpu" else _buffer.gpu_of(device))
         return self._exchange
-
-    def _check_device(self, device: str) -> None:
-        if self._info.remote:
-            raise DeviceError("logits cannot be shared over TCP: use the sidecar's Unix socket, or take masks only")
-        if device.partition(":")[0] not in self._info.devices:
-            raise DeviceError(
-                f"the logits are on {device} and the sidecar serves {' and '.join(self._info.devices)}: "
-                "start it with the matching --device, or take masks only and apply them yourself"
-            )
-
-
-def _discard(call: StepCall, buffers: dict[int, LogitsBuffer]) -> None:
-    call.abandon()
-    if call.abandoned:
-        for buffer in buffers.values():
-            _buffer.quarantine(buffer)
-    buffers.clear()

@@ -6,6 +6,7 @@ import os
 import time
 import urllib.parse
 import weakref
+from collections.abc import Callable
 from typing import Protocol
 
 import grpc
@@ -100,6 +101,12 @@ class Wire(Protocol):
     def round_trip(self, request: bytes | None) -> bytes | None:
         """Returns the answer, or None at the stream's end, which None asks for. Raises TimeoutError or WireError."""
 
+    def linger(self) -> Callable[[], bool]:
+        """Makes `close` end only the requests. Another thread must then call the function that this returns.
+
+        It waits for the end of the stream, and tells whether it was the sidecar's side that ended it.
+        """
+
     def close(self) -> None:
         """Hangs up. Any thread may call it, and more than once."""
 
@@ -136,6 +143,10 @@ class StepCall:
         """Ends the call, and waits until the sidecar has let go of the buffers."""
         if not self.ended:
             self._send(None)
+
+    def linger(self) -> Callable[[], bool]:
+        """See `Wire.linger`."""
+        return self._wire.linger()
 
     def abandon(self) -> None:
         if not self.ended:
