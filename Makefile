@@ -51,7 +51,7 @@ test-python: $(VENV)/test.stamp
 
 test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
-	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_transformers.py
+	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_handover.py python/tests/test_transformers.py
 
 # Receipts against a small real model's logits.
 test-model: $(VENV)/torch.stamp

@@ -174,6 +174,8 @@ class Link:
         self._releases.clear()
         self._recent.update(keys)
         lengths.update(zip(keys, [len(constraint.tokens) for constraint in constraints], strict=True))
+        for failed in response.row_errors:
+            lengths[keys[failed.row]] = keeps[failed.row]
         return response
 
     def _exchange(self, call: StepCall, request: pb.StepRequest, constraints: list[Constraint]) -> pb.StepResponse:
