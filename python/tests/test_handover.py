@@ -11,6 +11,7 @@ import sys
 
 import numpy as np
 import pytest
+from gpus import emulated_gpu
 from harness import ROOT, STOP, WIDTH, Sidecar, random_logits
 
 import logitgate
@@ -31,25 +32,18 @@ EVERYTHING = set(range(WIDTH))
 def emulator(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     subprocess.run([ROOT / "cuda/emulator/build.sh", folder], check=True)
-    # Under the real driver's name it would also be PyTorch's.
-    subprocess.run([ROOT / "cuda/emulator/build.sh", folder, "libemulated.so"], check=True)
     return folder
 
 
 class Gpu:
     """Counts what a step costs."""
 
-    def __init__(self, driver, environment):
-        self.driver, self.environment = driver, environment
+    def __init__(self, emulated, environment):
+        self.calls, self.environment = emulated.calls, environment
         self.waits = 0
 
     def wait(self, _=None):
         self.waits += 1
-
-    def calls(self, function):
-        count = ctypes.c_long()
-        self.driver.emulatorCountCalls(function.encode(), ctypes.byref(count))
-        return count.value
 
 
 class BoundsOnGpu:
@@ -70,16 +64,15 @@ def view_of(buffer):
 
 @pytest.fixture
 def gpu(emulator, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    gpu = Gpu(ctypes.CDLL(str(emulator / "libemulated.so")), os.environ | {"LD_LIBRARY_PATH": str(emulator)})
-    monkeypatch.setattr(_cuda, "driver", lambda: gpu.driver)
-    # The last of a test's memory goes after this patch has.
+    # The last of a test's memory goes after the emulator has.
     monkeypatch.setattr(_cuda, "_free", lambda *_: None)
-    monkeypatch.setattr(_buffer, "synchronize", gpu.wait)
     monkeypatch.setattr(_buffer.LogitsBuffer, "torch", view_of)
     monkeypatch.setattr(sidecar, "_PROBE_PAUSE", 0)
     monkeypatch.setattr(sidecar, "_PROBE_SECONDS", 30)
-    return gpu
+    with emulated_gpu() as emulated:
+        gpu = Gpu(emulated, os.environ | {"LD_LIBRARY_PATH": str(emulator)})
+        monkeypatch.setattr(_buffer, "synchronize", gpu.wait)
+        yield gpu
 
 
 @pytest.fixture
@@ -94,8 +87,8 @@ def digits(served):
         return client.compile(logitgate.Regex("[0-9]{20}"))
 
 
-def start(served, positions=16):
-    return Handover(sidecar.Sidecar(sidecar.Settings(served.address, "sidecar", 30, None)), positions, WIDTH, "cuda:0")
+def start(served, positions=16, width=WIDTH):
+    return Handover(sidecar.Sidecar(sidecar.Settings(served.address, "sidecar", 30, None)), positions, width, "cuda:0")
 
 
 def step(handover, gpu, requests, dtype=torch.bfloat16, *, bounds_on_gpu=True):
@@ -160,6 +153,10 @@ def test_random_steps_through_a_small_buffer(served, gpu, digits, monkeypatch):
         dtype = [torch.bfloat16, torch.float32, torch.float16][number // 14]
         assert step(handover, gpu, requests, dtype, bounds_on_gpu=chance.random() < 0.5) == expected
     assert gpu.calls("cuMemAlloc_v2") == allocations
+
+
+def test_logits_may_be_wider_than_the_engine_said(served, gpu, digits):
+    assert step(start(served, width=WIDTH - 8), gpu, [(1, Constraint("a", digits), PLAIN)]) == [DIGITS]
 
 
 def test_a_failure_keeps_its_cause(served, gpu, digits):

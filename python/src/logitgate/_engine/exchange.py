@@ -49,11 +49,13 @@ class Exchange:
         """Returns the buffer as a tensor, or None while no stream has it."""
         return None if self._call is None or self._call.ended else self._view
 
-    def use_dtype(self, dtype: str) -> None:
-        """A change ends the stream, so that the next one registers the new type. A model makes one at most."""
-        if dtype == self._dtype:
+    def fit(self, logits: Any) -> None:
+        """Takes the type and width of a model's logits. A change ends the stream, so that the next registers them."""
+        dtype, width = _buffer.dtype_of(logits), logits.shape[1]
+        if (dtype, width) == (self._dtype, self._width):
             return
         self._dtype = dtype
+        self._width = width
         if self._call is not None:
             with contextlib.suppress(UnavailableError):
                 self._call.finish()

@@ -67,7 +67,7 @@ class Handover:
         """Masks the logits of a worker's batch, in which request r has the rows from bounds[r] to bounds[r + 1]."""
         self._link.tick()
         self._link.updates.clear()
-        self._exchange.use_dtype(_buffer.dtype_of(logits))
+        self._exchange.fit(logits)
 
         # Reading bounds from a GPU waits for it, so the copy goes first and shares that wait.
         copied = range(0)
