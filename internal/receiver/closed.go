@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"maps"
 	"slices"
 
 	"logitgate/internal/jsonvalue"
@@ -48,49 +49,17 @@ func (j *judge) closesObject(in shape) bool {
 	return j.closed && declares && (least == 0 || hasPatterns || least <= j.countKeys(in))
 }
 
-// countKeys returns how many keys the shape names and does not forbid.
+// countKeys returns how many keys the shape declares or mentions.
 func (j *judge) countKeys(in shape) int {
-	allowed := map[string]bool{}
+	keys := map[string]bool{}
 	for _, s := range in {
-		for key := range j.nodes[s.Serial()].mentioned {
-			allowed[key] = true
-		}
+		maps.Copy(keys, j.nodes[s.Serial()].mentioned)
 	}
 	for key := range in.keys() {
-		allowed[key] = true
+		keys[key] = true
 	}
-	j.spend(len(allowed) * len(in))
-	for _, s := range in {
-		for key, property := range j.nodes[s.Serial()].properties {
-			if isFalse(property) {
-				delete(allowed, key)
-			}
-		}
-	}
-	return len(allowed)
-}
-
-// mentionedKeys returns the keys that a closed object may have because of s, although s may not declare them.
-func mentionedKeys(s *schema.Schema) map[string]bool {
-	keys := s.AskedKeys()
-	if k := s.Objects; k != nil {
-		keys = append(keys, k.Required...)
-		for _, dependency := range k.DependentRequired {
-			keys = append(keys, dependency.Name)
-			keys = append(keys, dependency.Required...)
-		}
-		for _, dependent := range k.DependentSchemas {
-			keys = append(keys, dependent.Name)
-		}
-	}
-	if keys == nil {
-		return nil
-	}
-	set := make(map[string]bool, len(keys))
-	for _, key := range keys {
-		set[key] = true
-	}
-	return set
+	j.spend(len(keys) * len(in))
+	return len(keys)
 }
 
 // mostItems returns how many items an array of the shape may have once its tuples are closed.

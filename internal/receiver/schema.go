@@ -50,7 +50,7 @@ type node struct {
 	height     int             // of the applicators on the same value; -1 while it is being measured
 	enum       map[string]bool // by canonical form
 	properties map[string]*schema.Schema
-	mentioned  map[string]bool // see mentionedKeys
+	mentioned  map[string]bool // the schema's MentionedKeys
 }
 
 type cacheKey struct {
@@ -134,7 +134,12 @@ func (s *Schema) TakesNoArguments() bool { return s.text == schema.NoArguments }
 func (s *Schema) index(sub *schema.Schema) {
 	n := &s.nodes[sub.Serial()]
 	n.seen = true
-	n.mentioned = mentionedKeys(sub)
+	if keys := sub.MentionedKeys(); keys != nil {
+		n.mentioned = make(map[string]bool, len(keys))
+		for _, key := range keys {
+			n.mentioned[key] = true
+		}
+	}
 	if sub.Enum != nil {
 		n.enum = make(map[string]bool, len(sub.Enum))
 		for _, v := range sub.Enum {

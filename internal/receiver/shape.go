@@ -71,11 +71,6 @@ func (j *judge) choicesIn(v *jsonvalue.Value, s part) (choices []choice) {
 			choices = append(choices, c)
 		}
 	}
-	if v.Kind == jsonvalue.Object && s.CombinesBranches() {
-		for _, branch := range s.AnyOf {
-			choices = append(choices, choice{{}, s.sub(branch)})
-		}
-	}
 	j.spend(len(choices) + (len(s.AnyOf)+len(s.OneOf))/4)
 	return choices
 }
@@ -107,13 +102,32 @@ func (j *judge) choose(v *jsonvalue.Value, open []choice, made shape, r reading,
 		case s.Schema == nil || slices.Contains(made, s):
 			more = j.choose(v, open[1:], made, r, yield)
 		case j.hasType(v, s.Schema) && (r == possible || len(open[0]) == 1 || j.passes(v, s.Schema)):
-			more = j.choose(v, append(j.choicesIn(v, s), open[1:]...), append(slices.Clip(made), s), r, yield)
+			with := append(slices.Clip(made), s)
+			more = j.choose(v, slices.Concat(j.choicesIn(v, s), j.furtherBranches(v, with, s), open[1:]), with, r, yield)
 		}
 		if !more {
 			return false
 		}
 	}
 	return true
+}
+
+// furtherBranches returns a choice of each anyOf branch or none, where several can give v its keys and items.
+func (j *judge) furtherBranches(v *jsonvalue.Value, in shape, s part) (choices []choice) {
+	if s.AnyOf == nil {
+		return nil
+	}
+	watches := func(p part) bool { return p.hasUnevaluated() && slices.Contains(j.below(in, p), s) }
+	if v.Kind == jsonvalue.Object && s.CombinesBranches() || slices.ContainsFunc(in, watches) {
+		for _, branch := range s.AnyOf {
+			choices = append(choices, choice{{}, s.sub(branch)})
+		}
+	}
+	return choices
+}
+
+func (p part) hasUnevaluated() bool {
+	return p.Objects != nil && p.Objects.Unevaluated != nil || p.Arrays != nil && p.Arrays.Unevaluated != nil
 }
 
 // keys yields the keys that the shape declares by name.
@@ -129,57 +143,86 @@ func (in shape) keys() iter.Seq[string] {
 	}
 }
 
+// below returns the parts of the shape that apply because s does, and s. They are what its unevaluated keywords see.
+func (j *judge) below(in shape, s part) shape {
+	found := shape{s}
+	for i := 0; i < len(found) && j.stuck == nil; i++ {
+		subschemas := inPlace(found[i].Schema)
+		j.spend(len(in) * (1 + (len(subschemas)+len(found))/8))
+		for _, other := range in {
+			if slices.Contains(subschemas, other.Schema) && !slices.Contains(found, other) {
+				found = append(found, other)
+			}
+		}
+	}
+	return found
+}
+
 // itemChoices returns what applies to an item of an array in the shape.
 func (j *judge) itemChoices(in shape, i int) (choices []choice) {
-	var unevaluated, optional []choice
 	j.spend(len(in))
 	for _, s := range in {
-		if s.Arrays == nil {
+		k := s.Arrays
+		if k == nil {
 			continue
 		}
-		if item := itemSchema(s.Arrays, i); item != nil {
+		if item := itemSchema(k, i); item != nil {
 			choices = append(choices, choice{s.sub(item)})
+		} else if k.Unevaluated != nil {
+			choices = append(choices, j.unevaluatedItem(in, s, i))
 		}
-		if s.Arrays.Unevaluated != nil {
-			unevaluated = append(unevaluated, choice{s.sub(s.Arrays.Unevaluated)})
-		}
-		if s.Arrays.Contains != nil {
-			optional = append(optional, choice{{}, {Schema: s.Arrays.Contains, test: true}})
+		if k.Contains != nil {
+			choices = append(choices, choice{{}, {Schema: k.Contains, test: true}})
 		}
 	}
-	if choices == nil && optional == nil {
-		return unevaluated
+	return choices
+}
+
+// unevaluatedItem returns what applies to an item because s has unevaluatedItems.
+func (j *judge) unevaluatedItem(in shape, s part, i int) choice {
+	either := choice{s.sub(s.Arrays.Unevaluated)}
+	for _, p := range j.below(in, s) {
+		switch k := p.Arrays; {
+		case k == nil:
+		case itemSchema(k, i) != nil || p != s && k.Unevaluated != nil:
+			return choice{{}}
+		case k.Contains != nil:
+			either = append(either, s.sub(k.Contains))
+		}
 	}
-	return append(choices, optional...)
+	return either
 }
 
 // memberChoices returns what applies to the value of a key in the shape, and whether the key has no place there.
 func (j *judge) memberChoices(in shape, key string, closed bool) (choices []choice, invented bool) {
-	var unevaluated []choice
-	var named, shut bool
+	var named, forbidden bool
 	j.spend(len(in))
 	for _, s := range in {
 		named = named || j.nodes[s.Serial()].mentioned[key]
-		k := s.Objects
-		if k == nil {
+		if s.Objects == nil {
 			continue
 		}
 		schemas := j.declared(s.Schema, key)
-		named = named || schemas != nil
-		if schemas == nil && k.Additional != nil {
-			schemas = append(schemas, k.Additional)
-			shut = shut || isFalse(k.Additional)
+		if schemas != nil {
+			named = true
+		} else if others := j.othersSchema(in, s, key); others != nil {
+			schemas = append(schemas, others)
+			forbidden = forbidden || isFalse(others)
 		}
 		for _, sub := range schemas {
 			choices = append(choices, choice{s.sub(sub)})
 		}
-		if k.Unevaluated != nil {
-			unevaluated = append(unevaluated, choice{s.sub(k.Unevaluated)})
-		}
 	}
-	if choices == nil {
-		choices = unevaluated
-		shut = len(choices) == 0 && closed || slices.ContainsFunc(choices, func(c choice) bool { return isFalse(c[0].Schema) })
+	return choices, !named && (forbidden || closed && choices == nil)
+}
+
+// othersSchema returns the schema, if any, that s has for a key that it does not declare.
+func (j *judge) othersSchema(in shape, s part, key string) *schema.Schema {
+	if s.Objects.Additional != nil || s.Objects.Unevaluated == nil {
+		return s.Objects.Additional
 	}
-	return choices, shut && !named
+	if slices.ContainsFunc(j.below(in, s), func(p part) bool { return j.evaluatesKey(p.Schema, key, p != s) }) {
+		return nil
+	}
+	return s.Objects.Unevaluated
 }

@@ -70,13 +70,19 @@ func (j *judge) straysIn(v *jsonvalue.Value, in shape, r reading) (strays []stra
 	if most := j.mostItems(in); r == passing && len(v.Items) > most {
 		strays = append(strays, stray{value: v.Items[most], shape: in})
 	}
+	// A shape may leave out the branch that evaluates a key, whose value then fails unevaluatedProperties.
+	watched := r == passing && slices.ContainsFunc(in, part.hasUnevaluated)
+	lacksBranch := func(value *jsonvalue.Value, choices []choice) bool {
+		return watched && slices.ContainsFunc(choices, func(c choice) bool { return !j.passes(value, c[0].Schema) })
+	}
 	closed := len(v.Members) > 0 && j.closesObject(in)
 	for i := 0; i < len(v.Items) && j.spend(1); i++ {
 		strays = append(strays, j.straysOf(v.Items[i], j.itemChoices(in, i), r)...)
 	}
 	for i := 0; i < len(v.Members) && j.spend(1); i++ {
 		member := v.Members[i]
-		if choices, invented := j.memberChoices(in, member.Name, closed); invented {
+		choices, invented := j.memberChoices(in, member.Name, closed)
+		if invented || lacksBranch(member.Value, choices) {
 			strays = append(strays, stray{member.Name, member.Value, in})
 		} else {
 			strays = append(strays, j.straysOf(member.Value, choices, r)...)

@@ -1,7 +1,5 @@
 package schema
 
-import "slices"
-
 // This file holds the parts of the rule for closed objects that masks and validation share.
 
 // NoArguments is the schema of the arguments of a tool that takes none.
@@ -44,15 +42,24 @@ func (s *Schema) CombinesBranches() bool {
 	return s.Objects != nil && len(s.Objects.Properties) > 0 && len(s.AnyOf) <= most
 }
 
-// AskedKeys returns the keys that the schema under "if" names. A closed object may have them whether or not
-// it passes, since they decide which way it goes.
-func (s *Schema) AskedKeys() []string {
-	if s.If == nil || s.If.Objects == nil {
-		return nil
+// MentionedKeys returns the keys that a closed object may have because of s, although s may not declare them:
+// those that it requires, those of its dependencies, and those that its "if" asks about. It may repeat a key.
+func (s *Schema) MentionedKeys() (keys []string) {
+	if o := s.Objects; o != nil {
+		keys = append(keys, o.Required...)
+		for _, dependency := range o.DependentRequired {
+			keys = append(keys, dependency.Name)
+			keys = append(keys, dependency.Required...)
+		}
+		for _, dependent := range o.DependentSchemas {
+			keys = append(keys, dependent.Name)
+		}
 	}
-	keys := slices.Clone(s.If.Objects.Required)
-	for _, property := range s.If.Objects.Properties {
-		keys = append(keys, property.Name)
+	if s.If != nil && s.If.Objects != nil {
+		keys = append(keys, s.If.Objects.Required...)
+		for _, property := range s.If.Objects.Properties {
+			keys = append(keys, property.Name)
+		}
 	}
 	return keys
 }

@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"cmp"
 	"slices"
 
 	"logitgate/internal/schema"
@@ -32,19 +33,6 @@ func (n *normalizer) setTesting(testing bool) (before bool) {
 	return before
 }
 
-// mentioning returns all values, and lets closed objects have the keys.
-func (n *normalizer) mentioning(keys []string) *shapes {
-	if n.Open || len(keys) == 0 {
-		return &n.everything
-	}
-	o := n.anyObject()
-	o.annotated = true
-	n.mention(&o, keys)
-	all := n.everything
-	all.objects = []*object{&o}
-	return &all
-}
-
 // combinations returns the objects of context that pass several of the branches. They are in the anyOf already,
 // but closing would leave each alternative of that only the keys of its own branch.
 func (n *normalizer) combinations(context *shapes, branches []*schema.Schema) *shapes {
@@ -74,13 +62,24 @@ func addsKeys(o *object, others []*object) bool {
 	})
 }
 
-// mention lets o, which nothing else refers to yet, have the keys when it is closed.
-func (n *normalizer) mention(o *object, names []string) {
-	n.name(o, names, false)
-	for _, name := range names {
+// ownObjects returns the objects that the keywords of s allow, apart from its applicators.
+func (n *normalizer) ownObjects(s *schema.Schema) []*object {
+	var mentioned []string
+	if !n.Open {
+		mentioned = s.MentionedKeys()
+	}
+	if s.Objects == nil && mentioned == nil {
+		return n.everything.objects
+	}
+	o := n.objectOf(cmp.Or(s.Objects, &schema.Objects{MaxProperties: Unbounded}))
+	n.name(o, slices.DeleteFunc(slices.Clone(mentioned), o.hasProp), false)
+	for _, name := range mentioned {
 		o.props[o.find(name)].mentioned = true
 	}
+	return []*object{o}
 }
+
+func (o *object) hasProp(name string) bool { return o.find(name) >= 0 }
 
 // survivesClosing reports whether a closed object may have the key.
 func (p prop) survivesClosing() bool { return p.evaluated || p.required || p.mentioned }
@@ -92,7 +91,7 @@ func (n *normalizer) closes(o *object) bool {
 	}
 	keys := 0
 	for _, p := range o.props {
-		if p.survivesClosing() && p.value != n.nothing {
+		if p.declared || p.mentioned {
 			keys++
 		}
 	}

@@ -20,7 +20,7 @@ var one = decimal.FromInt(1)
 func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 	outer := n.enter(s)
 	annotate = annotate || hasUnevaluated(s)
-	all := n.intersect(n.ownKeywords(s), n.mentioning(s.AskedKeys()))
+	all := n.ownKeywords(s)
 	if s.Enum != nil {
 		all = n.intersect(all, n.enum(s.Enum))
 	}
@@ -86,10 +86,7 @@ func (n *normalizer) ownKeywords(s *schema.Schema) *shapes {
 		}
 	}
 	if s.Types&schema.Object != 0 {
-		own.objects = n.everything.objects
-		if s.Objects != nil {
-			own.objects = []*object{n.objectOf(s.Objects)}
-		}
+		own.objects = n.ownObjects(s)
 	}
 	return own
 }
@@ -214,16 +211,10 @@ func (n *normalizer) objectOf(k *schema.Objects) *object {
 		}
 	}
 	n.name(o, undeclared, true)
-	var mentioned []string
 	for _, dependency := range k.DependentRequired {
-		mentioned = append(mentioned, dependency.Name)
-		mentioned = append(mentioned, dependency.Required...)
 		for _, name := range dependency.Required {
 			o.needs = append(o.needs, &need{absent: []string{dependency.Name}, present: []prop{{name: name, value: n.anything}}})
 		}
-	}
-	if !n.Open {
-		n.mention(o, mentioned)
 	}
 	return o
 }
@@ -231,7 +222,7 @@ func (n *normalizer) objectOf(k *schema.Objects) *object {
 // name gives o, which nothing else refers to yet, a prop for each of the keys that it does not name.
 func (n *normalizer) name(o *object, names []string, required bool) {
 	var added []prop
-	for _, name := range distinct(slices.Clone(names)) {
+	for _, name := range distinct(names) {
 		if o.find(name) < 0 {
 			p := n.propOf(o, name)
 			p.required = required

@@ -88,7 +88,7 @@ type prop struct {
 	required  bool
 	declared  bool // listed under properties, which gives it a place in the order
 	evaluated bool
-	mentioned bool // a condition or a dependency names it
+	mentioned bool // it is among the MentionedKeys of a schema
 }
 
 // A rule speaks of the values of the keys that match its pattern, if it has one, and none of unless.
