@@ -54,15 +54,14 @@ func TestFieldCases(t *testing.T) {
 	}
 }
 
-// The default cases are model-written too. They hold with no option given.
+// These cases are model-written too. Each holds with no option but its own.
 func TestDefaultCases(t *testing.T) {
 	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
-	cases := readCases(t, "testdata/defaults.json", grammar.Options{})
-	cases = append(cases, readCases(t, "testdata/closed.json", grammar.Options{})...)
-	cases = append(cases, readCases(t, "testdata/habits.json", grammar.Options{})...)
-	for _, c := range cases {
-		if result := runner.Run(c); result.Outcome != casefile.Pass {
-			t.Errorf("%s: %s: %s", c.Description, result.Outcome, result.Detail)
+	for _, file := range []string{"defaults.json", "closed.json", "habits.json", "order.json"} {
+		for _, c := range readCases(t, "testdata/"+file, grammar.Options{}) {
+			if result := runner.Run(c); result.Outcome != casefile.Pass {
+				t.Errorf("%s: %s: %s: %s", file, c.Description, result.Outcome, result.Detail)
+			}
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/randomwalk"
 	"logitgate/internal/testvocab"
+	"logitgate/vocab"
 )
 
 var randomSchemas = flag.Int("schemas", 600, "how many random schemas to try")
@@ -55,6 +56,10 @@ func TestRandomSchemas(t *testing.T) {
 			instances = append(instances, gen.value(2))
 		}
 
+		if err := checkClosing(v, compiler, spec, oracle); err != nil {
+			t.Errorf("seed %d, closed: %s\n%v", seed, spec.Text, err)
+		}
+
 		c := casefile.Case{Spec: spec}
 		c.Spec.Options = grammar.Options{Order: grammar.AnyOrder, OpenObjects: true}
 		for _, instance := range instances {
@@ -78,6 +83,26 @@ func TestRandomSchemas(t *testing.T) {
 	if refused*4 > *randomSchemas || unfinished*50 > *randomSchemas {
 		t.Error("too many schemas went unchecked")
 	}
+}
+
+// checkClosing checks that closing the objects of a spec leaves it valid outputs, and no dead ends.
+func checkClosing(v *vocab.Vocabulary, compiler *grammar.Compiler, open grammar.Spec, oracle *validator) error {
+	closed := open
+	closed.Options = grammar.Options{Order: grammar.LooseOrder}
+	g, err := compile(compiler, closed)
+	if refusal, ok := errors.AsType[*grammar.Error](err); ok && refusal.Cause == grammar.Malformed {
+		return nil // a root that would constrain nothing
+	}
+	if err != nil {
+		if _, openErr := compile(compiler, open); openErr != nil {
+			return nil
+		}
+		return err
+	}
+	if _, err = walk(v, g, closed, oracle, 2); errors.Is(err, randomwalk.ErrUnfinished) {
+		return nil
+	}
+	return err
 }
 
 // A generator makes schemas and values from so few parts that they often meet.

@@ -298,7 +298,7 @@ func TestCorpusMasksEqualTheOracle(t *testing.T) {
 			for ; c.states < states; schemas++ {
 				file := files[random.IntN(len(files))]
 				schema, instance := readMaskBench(t, file)
-				spec := Spec{JSONSchema, schema, Options{Order: Order(random.IntN(2))}}
+				spec := Spec{JSONSchema, schema, Options{Order: Order(1 + random.IntN(3)), OpenObjects: true}}
 				if schemas%8 == 0 {
 					spec = awkward[schemas/8%len(awkward)]
 					file, instance = spec.Text, ""

@@ -85,7 +85,7 @@ type warmRun struct {
 }
 
 func (r *warmRun) add(b *testing.B, v *vocab.Vocabulary, schema, instance string, warm bool) {
-	source, err := Parse(Spec{Kind: JSONSchema, Text: schema})
+	source, err := Parse(Spec{Kind: JSONSchema, Text: schema, Options: Options{OpenObjects: true}})
 	if err != nil {
 		return
 	}

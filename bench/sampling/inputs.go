@@ -82,7 +82,7 @@ func readCase(path string) (schema, text string, err error) {
 }
 
 func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, error) {
-	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema})
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: grammar.Options{OpenObjects: true}})
 	if err != nil {
 		return nil, err
 	}

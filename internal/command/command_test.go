@@ -65,6 +65,7 @@ func TestCheckOutcomes(t *testing.T) {
 		{`"schema": {"const": 1}, "tests": [{"data": 2, "valid": true}, {"data": 1, "valid": false}]`, "accepts_invalid", "test 1"},
 		{swapped, "pass", ""},
 		{swapped + `, "options": {"order": "declared"}`, "rejects_valid", "is masked after"},
+		{swapped + `, "options": {"order": "loose"}`, "pass", ""},
 		{`"schema": false, "tests": [{"data": 1, "valid": false}]`, "pass", "unsatisfiable"},
 		{`"schema": false, "tests": [{"data": 1, "valid": true}]`, "refused", ""},
 		{`"schema": {"minLength": "x"}, "tests": []`, "refused", "/minLength"},

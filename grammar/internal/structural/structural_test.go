@@ -84,6 +84,7 @@ var languages = []cfgtest.Language{
 		"", "<parameter=n>[]</parameter><parameter=s></parameter>", "<parameter=s></parameter><parameter=x></parameter>"),
 	language(styled("qwen_xml", object, `, "any_order": true`), ok("<parameter=n>[]</parameter><parameter=s></parameter>"),
 		"<parameter=n>[]</parameter>", "<parameter=s></parameter><parameter=s></parameter>"),
+	language(styled("qwen_xml", object, `, "order": "loose"`), ok("<parameter=n>[]</parameter><parameter=s></parameter>"), "<parameter=n>[]</parameter>"),
 	language(`{"type": "qwen_xml_parameter", "json_schema": {"properties": {"k": {"type": "null"}}}, "closed_objects": false}`,
 		ok("", "<parameter=k>null</parameter><parameter=x>a</parameter>"), k("a")...),
 	language(oneParameter(`{"enum": ["a", 1]}`), k("a", "\na\n", " 1 "), k(`"a"`, "b", "2")...),
@@ -124,6 +125,8 @@ func TestRefusals(t *testing.T) {
 	add(schema.Malformed, styled("json", `{"minimum": "a"}`, ""), "/json_schema/minimum: ")
 	add(schema.Unsupported, styled("qwen_xml", `{"minProperties": 1}`, ""), "/json_schema: outside JSON")
 	add(schema.Unsupported, styled("gemma", `{"properties": {"a": {"uniqueItems": true}}}`, ""), "/json_schema/properties/a: outside JSON")
+	add(schema.Unsupported, styled("json", `{}`, `, "order": "sorted"`), "/order")
+	add(schema.Malformed, styled("json", `{}`, `, "order": "loose", "any_order": true`), "contradicts any_order")
 	add(schema.TooLarge, styled("qwen_xml", `{"$ref": "#"}`, ""), "defined by itself")
 	add(schema.Malformed, `{"type": "grammar", "grammar": "root ::= ("}`, "/grammar: line 1")
 	add(schema.Malformed, `{"type": "repeat", "min": 2, "max": 1, "content": `+digit+`}`, "min <= max")
