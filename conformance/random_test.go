@@ -85,13 +85,13 @@ func TestRandomSchemas(t *testing.T) {
 	}
 }
 
-// checkClosing checks that closing the objects of a spec leaves it valid outputs, and no dead ends.
+// checkClosing checks that closing the objects of a spec leaves no dead ends, and does not make it unsatisfiable.
 func checkClosing(v *vocab.Vocabulary, compiler *grammar.Compiler, open grammar.Spec, oracle *validator) error {
 	closed := open
 	closed.Options = grammar.Options{Order: grammar.LooseOrder}
 	g, err := compile(compiler, closed)
-	if refusal, ok := errors.AsType[*grammar.Error](err); ok && refusal.Cause == grammar.Malformed {
-		return nil // a root that would constrain nothing
+	if refusal, ok := errors.AsType[*grammar.Error](err); ok && refusal.Cause != grammar.Unsatisfiable && refusal.Cause != grammar.TooLarge {
+		return nil // it says what to add to the schema
 	}
 	if err != nil {
 		if _, openErr := compile(compiler, open); openErr != nil {

@@ -74,6 +74,7 @@ func TestCornerRefusals(t *testing.T) {
 		{`{"type": "string", "format": "date", "maxLength": 3}`, Unsatisfiable},
 		// These have valid values, but only among those that are never generated.
 		{`{"type": "string", "not": {"format": "regex"}}`, Unsupported},
+		{`{"type": "object", "minProperties": 1, "properties": {"a": {"type": "string", "minLength": 2, "maxLength": 1}}}`, Unsupported},
 		{`{"format": "regex", "const": "(?<=a)(b)\\1"}`, Unsupported},
 		{`{"type": "string", "format": "regex", "pattern": "^\\(b\\)\\\\1$"}`, Unsupported},
 		{`{"type": "object", "propertyNames": {"format": "regex"}, "required": ["(b)\\1"]}`, Unsupported},

@@ -127,3 +127,16 @@ func (n *normalizer) mostItems(a *array) int {
 	}
 	return min(a.max, a.evaluated)
 }
+
+// whyNoValue returns the error for a schema that has no output. Closing is rarely the cause: that takes an object
+// that needs a key, while no key that it declares has a valid value.
+func (n *normalizer) whyNoValue(root *schema.Schema) error {
+	if n.Open {
+		return ErrUnsatisfiable
+	}
+	if _, err := Normalize(root, n.store, Options{Order: n.Order, Open: true}); err != nil {
+		return err
+	}
+	return n.errorAt(root, "", schema.Unsupported,
+		`every valid value has a key or an item that is not declared; allow those with "additionalProperties" or "items"`)
+}

@@ -74,7 +74,7 @@ func Normalize(root *schema.Schema, store *regular.Store, options Options) (resu
 		return Result{}, n.errorAt(n.leftOut, "", schema.Unsupported,
 			"no value can be generated, since a format or a draft 4 integer, or its negation, is generated only in part")
 	} else if !value.live {
-		return Result{}, ErrUnsatisfiable
+		return Result{}, n.whyNoValue(root)
 	}
 	n.settleDoubts(value)
 	return Result{Root: value, Footprint: n.footprint}, nil
