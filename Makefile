@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV := build/venv
 VLLM_VENV := build/vllm-venv
+BENCH_VENV := build/bench-venv
 TOOLS := build/tools
 KUBERNETES := build/kubernetes
 SANDBOX := build/sandbox
@@ -28,7 +29,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
-	test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
+	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
 	bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
@@ -77,6 +78,13 @@ test-corpora: build
 
 test-corpora-sample:
 	$(WITH_CORPORA) go test -short ./...
+
+# Sorts what only we or only xgrammar allows, over a seeded sample of MaskBench.
+SCHEMAS ?= 500
+SEED ?= 0
+test-xgrammar: $(BENCH_VENV)/stamp
+	$(WITH_CORPORA) go test ./conformance -v -count 1 -timeout 2h -run AgainstXGrammar \
+		-xgrammar-python $(CURDIR)/$(BENCH_VENV)/bin/python -xgrammar-schemas $(SCHEMAS) -xgrammar-seed $(SEED)
 
 test-arm64:
 	GOARCH=arm64 go build ./...
@@ -137,7 +145,7 @@ gpu-bundle:
 
 # Every suite, in full.
 verify: lint check-generated test test-torch test-model test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle \
-	test-kubernetes test-install test-soak soak demo
+	test-xgrammar test-kubernetes test-install test-soak soak demo
 
 clean:
 	rm -rf bin build dist
@@ -163,6 +171,11 @@ $(VLLM_VENV)/stamp: python/pyproject.toml | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(VLLM_VENV)
 	$(VENV)/bin/uv pip install --quiet --python $(VLLM_VENV) --editable python \
 		--group python/pyproject.toml:test --group python/pyproject.toml:vllm
+	touch $@
+
+$(BENCH_VENV)/stamp: bench/requirements.txt | $(VENV)/bin/uv
+	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(BENCH_VENV)
+	$(VENV)/bin/uv pip install --quiet --python $(BENCH_VENV) --requirements bench/requirements.txt
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/test.stamp
