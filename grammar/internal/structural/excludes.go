@@ -35,7 +35,8 @@ func (l *lowerer) json(n *Node, document *schema.Document, options cfg.JSONOptio
 		l.Fail(schema.Unsupported, n.At, "excludes: %v", err)
 		return cfg.Choice()
 	}
-	clean.Root.AllOf = []*schema.Schema{document.Root}
+	// A new root, because the old one is also the schema of every item and member.
+	clean.Root = &schema.Schema{Types: schema.AnyType, AllOf: []*schema.Schema{clean.Root, document.Root}}
 	clean.Digest = sha256.Sum256(slices.Concat(clean.Digest[:], document.Digest[:]))
 	clean.Count += document.Count
 	return cfg.JSON(clean, options, at)
