@@ -152,6 +152,7 @@ func TestReadPrompts(t *testing.T) {
 		`{"prompt": "a", "tools": [{}]}`:             "tool 1 must have the form",
 		`{"prompt": "a", "id": ["x"]}`:               "id must be a string",
 		`{"prompt": "a", "schema": {"type": "int"}}`: "schema: ",
+		`{"prompt": "a", "schema": {"a": "string"}}`: "not a keyword",
 		`{"prompt": "a", "schema": {}, "answer": {"a": {"$any": 1}}}`:       "/answer/a: $any takes an array",
 		`{"prompt": "a", ` + oneLine + `, "calls": [{"name": "x"}]}`:        "names none of the tools",
 		`{"prompt": "a", ` + oneLine + `, "calls": [{"name": "get_time"}]}`: "object of arguments",

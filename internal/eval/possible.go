@@ -30,13 +30,13 @@ func (p *Prompt) checkPossible() error {
 }
 
 // checkAllowed returns an error if it is proved that no valid value matches the pattern. closed is the schema
-// with closed objects, or nil.
+// with closed objects.
 func checkAllowed(pattern, schema *value, closed *receiver.Schema) error {
 	if excludes(schema, schemaOf(pattern)) {
 		return fmt.Errorf("%s: the schema forbids this expected value", culprit(pattern, schema).Pointer())
 	}
 	for _, m := range pattern.Members {
-		if closed != nil && closed.Invents(fixedPart(object(m.Name, m.Value))) {
+		if closed.Invents(fixedPart(object(m.Name, m.Value))) {
 			return fmt.Errorf("%s: the expected value has a key that the schema does not declare", m.Value.Pointer())
 		}
 	}

@@ -32,7 +32,7 @@ type Prompt struct {
 	calls      *value
 
 	form      *receiver.Schema            // of the answer
-	closed    *receiver.Schema            // the same without undeclared keys; nil if that leaves no valid value
+	closed    *receiver.Schema            // the same without undeclared keys
 	arguments map[string]*receiver.Schema // by tool
 }
 
@@ -106,7 +106,9 @@ func (p *Prompt) readSchema() (err error) {
 	} else if p.form, err = receiver.Compile(compact(p.schema), receiver.Open); err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
-	p.closed, _ = receiver.Compile(compact(p.schema), receiver.Closed)
+	if p.closed, err = receiver.Compile(compact(p.schema), receiver.Closed); err != nil {
+		return fmt.Errorf("schema: %w", err)
+	}
 	return nil
 }
 

@@ -63,6 +63,8 @@ func TestErrors(t *testing.T) {
 		{"~~~\n{}\n~~~", `Markdown fence`, false},
 		{"a: 1\n---\nb: 2", `first YAML document`, false},
 		{"enum: [02134, 10001]", `line 1, column 8: 02134 has a leading zero: put it in quotes`, false},
+		{"a:\n\tb: 1", `line 2 has a tab`, false},
+		{"a:\u00a01\nb: 2", `line 1 has a no-break space`, false},
 		{"a: 089", `put it in quotes`, false},
 		{"a: -01.5", `put it in quotes`, false},
 		{"a: .inf", `line 1, column 4: .inf is not a JSON number`, false},

@@ -46,7 +46,7 @@ func ParseYAML(text string) (*Value, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, &Error{Message: "the text is empty"}
 	} else if err != nil {
-		return nil, &Error{Message: err.Error()}
+		return nil, &Error{Message: err.Error() + yaml12.Hint(text)}
 	}
 	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
 		return nil, &Error{Message: "the text goes on after its first YAML document"}

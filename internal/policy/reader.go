@@ -64,7 +64,7 @@ func (r *reader) document(text string) *yaml.Node {
 	switch {
 	case err != nil:
 		line := r.lineOf(err)
-		r.failAt(line, "%s", explain(err, r.lines[line-1]))
+		r.failAt(line, "%s", explain(err, r.lines[line-1], yaml12.Hint(text)))
 	case len(documents) == 0:
 		r.failAt(1, "the policy is empty; the least that it holds is version: %d", version)
 	case len(documents) > 1:
@@ -99,14 +99,14 @@ func (r *reader) lineOf(syntax error) int {
 }
 
 // explain words a syntax error, whose usual causes are hard to see on the line.
-func explain(syntax error, line string) string {
+func explain(syntax error, line, hint string) string {
 	switch {
 	case bareBang.MatchString(line):
 		return quoteTheBang
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return "indent with spaces, not tabs"
 	}
-	return fmt.Sprintf("%s, at %.60q", errorPrefix.ReplaceAllString(syntax.Error(), ""), strings.TrimLeft(line, " "))
+	return fmt.Sprintf("%s, at %.60q%s", errorPrefix.ReplaceAllString(syntax.Error(), ""), strings.TrimLeft(line, " "), hint)
 }
 
 // asYAMLEscape respells the two escapes of JSON that the YAML reader lacks.

@@ -51,6 +51,22 @@ func (r *reader) noteRequiredFlag(object, flag *jsonvalue.Value) {
 	}
 }
 
+// impliedObject returns the root as an object if it has properties and leaves out its type. Otherwise a model that
+// wants to write prose could answer with a string. It is a copy, so that a reference to the root keeps its meaning.
+func (r *reader) impliedObject(root *Schema, written *jsonvalue.Value) *Schema {
+	chooses := root.Enum != nil || root.Ref != nil || root.Not != nil || root.If != nil || len(root.AllOf)+len(root.AnyOf)+len(root.OneOf) > 0
+	otherKeywords := root.Arrays != nil || root.Strings != nil || root.Numbers != nil
+	if chooses || otherKeywords || root.Objects == nil || len(root.Objects.Properties) == 0 {
+		return root
+	}
+	if written.Get("type") != nil || written.Get("nullable") != nil {
+		return root
+	}
+	object := *root
+	object.Types = Object
+	return r.intern(&object, noTarget)
+}
+
 // checkDraft3 refuses an unknown keyword that the declared draft 3 does know.
 func (r *reader) checkDraft3(member jsonvalue.Member) {
 	if r.draft3 && slices.Contains(draft3Only, member.Name) {

@@ -150,6 +150,9 @@ func (r *reader) document(value *jsonvalue.Value) *Schema {
 	for _, link := range r.links {
 		link.from.Ref = targets[link.target]
 	}
+	if !r.literal && !r.apart {
+		root = r.impliedObject(root, value)
+	}
 	r.putSchema(root)
 	r.putSchemas(targets)
 	return root

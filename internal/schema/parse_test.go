@@ -128,7 +128,7 @@ func TestEveryKeywordChangesTheDigest(t *testing.T) {
 }
 
 func TestFields(t *testing.T) {
-	document := mustParse(t, `{"name":"n","schema":{"required":["b"],"properties":{
+	document := mustParse(t, `{"name":"n","schema":{"type":"object","required":["b"],"properties":{
 		"b":{"maxLength":3,"format":"date","title":"one"}, "a":{"format":"date","maxLength":3.0},
 		"c/d":{"contains":{"$ref":"#"}}, "e":{"exclusiveMaximum":2.50}}}}`)
 	objects := document.Root.Objects

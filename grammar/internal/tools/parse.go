@@ -13,6 +13,7 @@ import (
 	"logitgate/grammar/internal/structural"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/schema"
+	"logitgate/internal/spec/envelope"
 )
 
 // maxTools is sixteen times what OpenAI takes, and more than a prompt has room for.
@@ -21,13 +22,9 @@ const maxTools = 2048
 // toolName admits the names that need no escape in any format.
 var toolName = regexp.MustCompile(`^[\pL\pN_.:/-]{1,128}$`)
 
-var (
-	// schemaMembers hold the schema of a tool's arguments for OpenAI, Anthropic and MCP.
-	schemaMembers = []string{"parameters", "input_schema", "inputSchema"}
-	// toolMembers adds those that have no bearing on the arguments.
-	toolMembers = slices.Concat([]string{"type", "name", "description"}, schemaMembers,
-		[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"})
-)
+// toolMembers are the schema of a tool's arguments, and what has no bearing on them.
+var toolMembers = slices.Concat([]string{"type", "name", "description"}, envelope.InputKeys,
+	[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"})
 
 var get = structural.Get
 
@@ -178,7 +175,7 @@ func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
 }
 
 func (r *reader) writtenSchema(function *jsonvalue.Value) (written *jsonvalue.Value) {
-	for _, name := range schemaMembers {
+	for _, name := range envelope.InputKeys {
 		if v := get(function, name); v != nil && written != nil {
 			r.Fail(schema.Malformed, v, "the tool already has a schema for its arguments")
 		} else if v != nil {

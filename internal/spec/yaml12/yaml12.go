@@ -4,6 +4,7 @@
 package yaml12
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -44,4 +45,23 @@ func Tag(node *yaml.Node) string {
 		return "!!merge"
 	}
 	return "!!str"
+}
+
+// unseen are the causes of syntax errors that an editor does not show.
+var unseen = []struct {
+	form *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`), "has a tab: indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`), "has a no-break space: use a plain one"},
+}
+
+// Hint returns what to add to the message of a syntax error in the text, or nothing.
+func Hint(text string) string {
+	for _, cause := range unseen {
+		if at := cause.form.FindStringIndex(text); at != nil {
+			return fmt.Sprintf("; line %d %s", 1+strings.Count(text[:at[0]], "\n"), cause.hint)
+		}
+	}
+	return ""
 }
