@@ -127,7 +127,9 @@ func holds(text string, test func(*jsonvalue.Value) bool) (found bool) {
 	return found
 }
 
-func isLongNumber(v *jsonvalue.Value) bool { return v.Kind == jsonvalue.Number && manyDigits.MatchString(v.Text) }
+func isLongNumber(v *jsonvalue.Value) bool {
+	return v.Kind == jsonvalue.Number && manyDigits.MatchString(v.Text)
+}
 
 func spellPlainly(v *jsonvalue.Value) {
 	if number, err := decimal.Parse(v.Text); v.Kind == jsonvalue.Number && err == nil {
