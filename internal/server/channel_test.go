@@ -1,13 +1,17 @@
 package server_test
 
 import (
+	"encoding/binary"
 	"io"
 	"net"
+	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"logitgate/grammarcache"
 	"logitgate/internal/server"
@@ -111,4 +115,23 @@ func TestAStopEndsAChannelOnlyAfterItsStep(t *testing.T) {
 	case <-time.After(200 * time.Millisecond):
 	}
 	close(leave)
+}
+
+func TestADrainEndsChannelsThatReadNothing(t *testing.T) {
+	s := start(t, server.Config{DrainTimeout: 50 * time.Millisecond}, grammarcache.Budgets{})
+	first, err := proto.Marshal(begin(masksOnly, s.compile(`true`).GrammarId))
+	check(t, err)
+	// A stream with a sequence, and then more empty requests than there is room for answers.
+	requests := binary.LittleEndian.AppendUint64(nil, uint64(len(first)))
+	requests = slices.Concat(requests, first, make([]byte, 32<<10))
+	// One for each core, so that some have a thread of their own and some do not.
+	for range runtime.GOMAXPROCS(0) {
+		conn := connect(t, "unix", s.socket(), stepchannel.Greeting)
+		_, err := io.ReadFull(conn, make([]byte, len(stepchannel.Greeting)))
+		check(t, err)
+		_, err = conn.Write(requests)
+		check(t, err)
+	}
+	eventually(t, "each holds a sequence", func() bool { return s.metrics()["logitgate_sequences"] == float64(runtime.GOMAXPROCS(0)) })
+	s.Stop()
 }

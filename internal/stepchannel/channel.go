@@ -15,7 +15,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -36,7 +35,7 @@ const (
 // A Conn is one end of a channel. Its errors are gRPC statuses, apart from io.EOF, which is the other side's
 // orderly end. One goroutine may call Send while another is in Receive, and any may close it.
 type Conn struct {
-	socket    *net.UnixConn
+	socket    socket
 	reader    *bufio.Reader
 	mostBytes int  // of a message that it receives
 	mayEnd    bool // the other side's hanging up is no fault
@@ -59,7 +58,9 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 }
 
 func newConn(socket *net.UnixConn, mostBytes int) *Conn {
-	return &Conn{socket: socket, reader: bufio.NewReaderSize(socket, readBytes), mostBytes: mostBytes}
+	c := &Conn{socket: polledSocket{socket}, mostBytes: mostBytes}
+	c.reader = bufio.NewReaderSize(socketReader{c}, readBytes)
+	return c
 }
 
 // greet is the same on both sides.
@@ -155,8 +156,8 @@ func (c *Conn) CloseSend() error {
 	return c.socket.CloseWrite()
 }
 
-// Interrupt fails Send and Receive from now on. The other side sees no end until End or Close.
-func (c *Conn) Interrupt() { _ = c.socket.SetDeadline(time.Unix(1, 0)) }
+// Interrupt ends Send and Receive. The other side sees no end while a request is being worked on.
+func (c *Conn) Interrupt() { c.socket.interrupt() }
 
 // Close hangs up, which interrupts Send and Receive. It may be called again.
 func (c *Conn) Close() { _ = c.socket.Close() }

@@ -89,6 +89,9 @@ func (l *Listener) route(socket *net.UnixConn) {
 	case err != nil:
 		_ = socket.Close()
 	case channel != nil:
+		if faster := dedicate(socket); faster != nil {
+			channel.socket = faster
+		}
 		l.options.Serve(channel)
 	case !l.pass(accepted{socket: socket}):
 		_ = socket.Close()

@@ -174,7 +174,7 @@ def test_a_last_frame_may_come_with_the_answer_before_it(connect):
     wire.close()
 
 
-def test_an_answer_may_be_larger_than_the_inbox(connect):
+def test_an_answer_may_be_larger_than_one_read(connect):
     wire, peer = connect()
     answer = bytes(range(251)) * 5000
     threading.Thread(target=peer.sendall, args=[frame(answer) + frame(b"next")]).start()

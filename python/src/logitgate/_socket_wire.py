@@ -1,6 +1,7 @@
 """A stream's messages over the step channel: plain frames on the sidecar's Unix socket, as docs/api.md describes."""
 
 import contextlib
+import os
 import select
 import socket
 import struct
@@ -16,8 +17,10 @@ _GREETING = b"logitgate steps 1\n"
 # The length of a frame's body, and a gRPC status code. Under any code but 0 the body says why the stream ends.
 _HEADER = struct.Struct("<II")
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
-# One system call reads nearly any response.
-_READ_BYTES = 1 << 18
+# Nearly any response fits, and malloc serves this size without asking the kernel.
+_READ_BYTES = 120_000
+# How long to look for an answer before going to sleep.
+_AWAKE_SECONDS = 200e-6
 # A longer wait does not fit in poll's milliseconds.
 _LONGEST_POLL = 86400.0
 
@@ -26,7 +29,6 @@ class SocketWire:
     def __init__(self, path: str, timeout: float) -> None:
         """Raises OSError if no sidecar answers the greeting, as where a proxy for gRPC holds the socket."""
         self._timeout = timeout
-        self._inbox = memoryview(bytearray(_READ_BYTES))
         # The stream's last frame comes unasked, so it may be read along with the answer before it.
         self._unread = b""
         # Keeps another thread from closing the descriptor, whose number may be given out again, during a step.
@@ -113,35 +115,39 @@ class SocketWire:
 
     def _receive(self, deadline: float) -> bytes:
         """Returns the body of the next frame."""
-        inbox = self._inbox
-        filled = len(self._unread)
-        if filled:
-            inbox[:filled] = self._unread
-            self._unread = b""
-        filled = self._fill(inbox, filled, _HEADER.size, deadline)
-        size, code = _HEADER.unpack_from(inbox)
+        data = self._unread
+        while len(data) < _HEADER.size:
+            data += self._read(_READ_BYTES, deadline)
+        size, code = _HEADER.unpack_from(data)
         end = _HEADER.size + size
-        if filled < end:
-            if end > len(inbox):
-                inbox = memoryview(bytearray(end))
-                inbox[:filled] = self._inbox[:filled]
-            self._fill(inbox[:end], filled, end, deadline)
-        elif filled > end:
-            self._unread = bytes(inbox[end:filled])
-        body = inbox[_HEADER.size : end].tobytes()
+        if len(data) < end:
+            data = self._read_on(data, end, deadline)
+        self._unread = data[end:]
+        body = data[_HEADER.size : end]
         if code:
             raise WireError(_CODES.get(code, grpc.StatusCode.UNKNOWN), body.decode(errors="replace"))
         return body
 
-    def _fill(self, inbox: memoryview, filled: int, wanted: int, deadline: float) -> int:
-        """Reads on until the inbox holds at least the wanted bytes, and returns how many it holds."""
-        while filled < wanted:
-            _wait(self._readable, deadline)
-            count = self._socket.recv_into(inbox[filled:])
-            if not count:
-                raise EOFError
-            filled += count
-        return filled
+    def _read_on(self, start: bytes, size: int, deadline: float) -> bytes:
+        parts = [start]
+        missing = size - len(start)
+        while missing:
+            parts.append(self._read(min(missing, _READ_BYTES), deadline))
+            missing -= len(parts[-1])
+        return b"".join(parts)
+
+    def _read(self, most: int, deadline: float) -> bytes:
+        # A small step is answered in less time than it takes to sleep and be woken.
+        awake_until = time.monotonic() + _AWAKE_SECONDS
+        while not self._readable.poll(0):
+            if time.monotonic() > awake_until:
+                _wait(self._readable, deadline)
+                break
+            os.sched_yield()  # The sidecar may be waiting for this core.
+        data = self._socket.recv(most)
+        if not data:
+            raise EOFError
+        return data
 
 
 def _wait(event: "select.poll", deadline: float) -> None:
