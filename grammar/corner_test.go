@@ -50,7 +50,7 @@ func TestCornerOutputs(t *testing.T) {
 			`{"properties": {"a": {"type": "object", "required": ["x"], "properties": {"x": false, "y": {"uniqueItems": true}}}}}`,
 			`{}`, `{"a"`},
 	} {
-		start := mustCompile(t, c, Spec{Kind: JSONSchema, Text: test.schema, Options: Options{OpenObjects: true}}).Start()
+		start := mustCompile(t, c, Spec{Kind: JSONSchema, Text: test.schema, Options: Options{Order: DeclaredOrder, OpenObjects: true}}).Start()
 		if m, ok := spell(t, start, test.whole); !ok || !m.Accepting() {
 			t.Errorf("%s: the valid text is rejected", test.name)
 		}

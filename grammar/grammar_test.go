@@ -57,9 +57,9 @@ func TestMasksStopAtTheFirstDeadByte(t *testing.T) {
 		options     Options
 		whole, dead []string
 	}{
-		{`{"properties": {"a": {}, "b": {}}, "required": ["b"], "additionalProperties": false}`, Options{},
+		{`{"properties": {"a": {}, "b": {}}, "required": ["b"], "additionalProperties": false}`, Options{Order: DeclaredOrder},
 			[]string{`{"b":1}`, ` { "a" : 1, "b":[] } `}, []string{`{"b":1,`, `{"a":1}`, `{"\`}},
-		{`{"properties": {"a": {"type": "null"}}}`, Options{OpenObjects: true},
+		{`{"properties": {"a": {"type": "null"}}}`, Options{Order: DeclaredOrder, OpenObjects: true},
 			[]string{`{"\u0062":1,"ab":1}`}, []string{`{"\u0061"`, `{"b":1,"\u0062"`, `{"b":1,"a"`}},
 		{`{"propertyNames": {"pattern": "^[ab]$"}}`, Options{},
 			[]string{`{"b":1,"a":2}`}, []string{`{"a":1,"a`, `{"a":1,"\`, `{"a":1,"b":2,`}},
@@ -67,7 +67,7 @@ func TestMasksStopAtTheFirstDeadByte(t *testing.T) {
 			[]string{`{"b":1}`}, []string{`{"a`, `{"c`}},
 		{`{"type": "object", "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}`, Options{},
 			[]string{`{"a":1,"bb":1}`}, []string{`{"a":1,"b"`, `{}`}},
-		{`{"dependentRequired": {"a": ["b"]}, "properties": {"b": {}, "a": {}}}`, Options{OpenObjects: true},
+		{`{"dependentRequired": {"a": ["b"]}, "properties": {"b": {}, "a": {}}}`, Options{Order: DeclaredOrder, OpenObjects: true},
 			[]string{`{"b":1,"a":1}`}, []string{`{"a"`}},
 		{`{"items": {"enum": [1, 2, "a"]}, "uniqueItems": true}`, Options{},
 			[]string{`[1,2.0,"a"]`}, []string{`[1.0,1`, `["a","`, `[1,2,"a",`}},

@@ -2,7 +2,6 @@ package grammar
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -25,15 +24,14 @@ func arrangements(keys, start []string, visit func(list []string, anyLonger bool
 // object starts so.
 func TestLooseOrderIsExact(t *testing.T) {
 	conditions := []string{
-		`"title": "none"`, `"minProperties": 3`, `"maxProperties": 2`, `"dependentRequired": {"b": ["d"], "c": ["a"]}`,
+		`"title": "none"`, `"minProperties": 3`, `"maxProperties": 3`, `"dependentRequired": {"b": ["d"], "c": ["a"]}`,
 		`"not": {"required": ["a", "c", "x"]}`, `"dependentRequired": {"d": ["x"]}, "maxProperties": 4`,
 	}
-	declared := []string{`"a"`, `"b"`, `"c"`, `"d"`}
-	keys := append(slices.Clip(declared), `"x"`)
+	keys := []string{`"a"`, `"b"`, `"c"`, `"d"`, `"x"`}
 	c := NewCompiler(testvocab.Small(), 0)
-	random := rand.New(rand.NewPCG(3, 3))
-	for round := range 5 * len(conditions) {
-		required := slices.DeleteFunc(slices.Clone(declared), func(string) bool { return random.IntN(5) > 1 })
+	requiredLists := [][]string{nil, {`"b"`}, {`"a"`, `"c"`}, {`"b"`, `"d"`}, {`"a"`, `"b"`, `"d"`}}
+	for round := range len(requiredLists) * len(conditions) {
+		required := requiredLists[round/len(conditions)]
 		schema := fmt.Sprintf(`{"properties": {"a": {}, "b": {}, "c": {}, "d": {}}, "patternProperties": {"^x$": {}}, "required": [%s], %s}`,
 			strings.Join(required, ","), conditions[round%len(conditions)])
 		loose := mustCompile(t, c, Spec{JSONSchema, schema, Options{Order: LooseOrder}}).Start()

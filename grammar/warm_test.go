@@ -86,10 +86,10 @@ func TestWarmMasksOutliveTheStores(t *testing.T) {
 		spec    Spec
 		outputs []string
 	}{
-		{Spec{Kind: JSONSchema, Text: ticketSchema}, append(tickets, `{"id":0,"done":true,"tags":[]}`)},
+		{Spec{JSONSchema, ticketSchema, Options{Order: DeclaredOrder}}, append(tickets, `{"id":0,"done":true,"tags":[]}`)},
 		{Spec{JSONSchema, ticketSchema, Options{Whitespace: SpacedWhitespace}}, tickets[:1]},
 		{Spec{JSONSchema, ticketSchema, Options{Order: AnyOrder}}, tickets},
-		{Spec{JSONSchema, ticketSchema, Options{Order: LooseOrder}}, tickets},
+		{Spec{JSONSchema, ticketSchema, Options{Order: LooseOrder}}, append(tickets, `{"id":0,"done":true,"score":0,"tags":[]}`)},
 		{Spec{JSONSchema, ticketSchema, Options{Think: Think{End: testvocab.Marker}}}, []string{"Hello 日本." + testvocab.Marker + "\n\n" + ticket}},
 		{Spec{Kind: JSONSchema, Text: `{"type": "array", "prefixItems": [{"type": "string", "minLength": 500}, {"const": "end"}]}`},
 			[]string{`["` + strings.Repeat("a", 500) + `", "end"]`}},

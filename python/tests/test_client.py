@@ -68,8 +68,6 @@ def test_pydantic_model(client):
 @pytest.mark.parametrize(
     ("options", "text", "by_default"),
     [
-        ({"order": "any"}, '{"b":1,"a":1}', False),
-        ({"order": "loose"}, '{"b":1,"a":1}', False),
         ({"closed_objects": False}, '{"a":1,"c":1}', False),
         ({"whitespace": "compact"}, '{"a": 1}', True),
         ({"whitespace": "spaced"}, '{"a":1}', True),
@@ -79,6 +77,16 @@ def test_options(client, options, text, by_default):
     schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}}
     assert accepts(client, client.compile(schema), text) == by_default
     assert accepts(client, client.compile(schema, **options), text) != by_default
+
+
+@pytest.mark.parametrize(
+    ("order", "late_optional", "late_required"),
+    [("declared", False, False), ("loose", True, False), ("any", True, True)],
+)
+def test_orders(client, order, late_optional, late_required):
+    grammar = client.compile({"properties": {"a": {}, "b": {}, "c": {}}, "required": ["b", "c"]}, order=order)
+    assert accepts(client, grammar, '{"b":1,"c":1,"a":1}') == late_optional
+    assert accepts(client, grammar, '{"c":1,"b":1}') == late_required
 
 
 def test_notes(client):

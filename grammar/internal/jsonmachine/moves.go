@@ -23,7 +23,7 @@ const (
 	exponentCost  = 56
 	itemCost      = 8  // one more item, where the array counts them
 	recursionCost = 24 // a container inside one of its own kind
-	disorderCost  = 36 // a key out of turn, where any order is allowed; the sets of keys are too many
+	disorderCost  = 36 // a key out of turn, where keys have no fixed place; the sets of keys are too many
 	freshCost     = 36 // a text of the model's own that later states depend on, so that only their leaves are of use
 )
 
@@ -151,7 +151,7 @@ func (p *planner) keys(f *frame, way *scalar) {
 	for _, th := range f.threads {
 		var next []int
 		th.object.NextKeys(th.progress, &p.work, func(key int) { next = append(next, key) })
-		slices.SortStableFunc(next, th.object.CompareTurns)
+		th.object.SortByTurn(th.progress, next)
 		ranks := f.table.ranking(th.object)
 		for skipped, key := range next {
 			cost := bits.Len(uint(skipped))

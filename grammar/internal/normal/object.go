@@ -242,10 +242,24 @@ func (o *Object) add(p Progress, option Option) Progress {
 // InOrder reports whether writing a key settles all those that were declared before it.
 func (o *Object) InOrder(key int) bool { return key < o.ordered && !o.loose }
 
-// CompareTurns sorts keys as a model is likeliest to write them, which is as the schema lists them.
-func (o *Object) CompareTurns(a, b int) int {
-	if o.loose {
-		return int(o.Keys[a].place - o.Keys[b].place)
+// SortByTurn sorts the keys that may come next as a model is likeliest to write them. In a loose object that is
+// as the schema lists them, from the furthest key written so far. The keys that were passed over come last.
+func (o *Object) SortByTurn(p Progress, keys []int) {
+	if !o.loose {
+		return
 	}
-	return a - b
+	furthest := -1
+	for i := range o.Keys {
+		if o.settled(p, i) {
+			furthest = max(furthest, int(o.Keys[i].place))
+		}
+	}
+	turn := func(key int) int {
+		place := int(o.Keys[key].place)
+		if place < furthest {
+			return place + len(o.Keys)
+		}
+		return place
+	}
+	slices.SortFunc(keys, func(a, b int) int { return turn(a) - turn(b) })
 }
