@@ -94,6 +94,10 @@ func checkClosing(v *vocab.Vocabulary, compiler *grammar.Compiler, open grammar.
 		return nil // it says what to add to the schema
 	}
 	if err != nil {
+		if strings.Contains(open.Text, `"properties"`) {
+			// By default such a root may be read as an object. A type of its own comes later, and so wins.
+			open.Text = `{"type":"object",` + open.Text[1:]
+		}
 		if _, openErr := compile(compiler, open); openErr != nil {
 			return nil
 		}
