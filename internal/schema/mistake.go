@@ -93,6 +93,8 @@ func misplaced(root *jsonvalue.Value, member jsonvalue.Member) *mistake {
 	k, known := keywordByName[member.Name]
 	entries := member.Value.Members
 	switch {
+	case !known && isLooseProperty(member):
+		return mistakeAt(member.Value, strayProperty, member.Name)
 	case len(entries) == 0:
 	case known && k == definitions && !slices.ContainsFunc(root.Members, saysMoreThanObject):
 		target := "#/" + member.Name + "/" + entries[0].Name
@@ -105,6 +107,18 @@ func misplaced(root *jsonvalue.Value, member jsonvalue.Member) *mistake {
 		return mistakeAt(member.Value, `unknown keyword %.80q leaves the object free; did you mean "properties"?`, member.Name)
 	}
 	return nil
+}
+
+// isLooseProperty reports whether a member describes a property informally: as "string", or by a description alone.
+func isLooseProperty(member jsonvalue.Member) bool {
+	if isExtension(member.Name) || envelope.Wraps(member.Name) || suggest(member.Name) == "type" {
+		return false
+	}
+	v := member.Value
+	if v.Kind == jsonvalue.String {
+		return typeByName(v.Text) != 0 || slices.Contains([]string{"str", "int", "float", "bool"}, v.Text)
+	}
+	return len(v.Members) == 1 && v.GetText("description") != ""
 }
 
 func saysMoreThanObject(member jsonvalue.Member) bool {
