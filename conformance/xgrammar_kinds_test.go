@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -48,6 +49,7 @@ var (
 		{"number-range", without("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")},
 		{"key-pattern", func(q *trial) { q.schema = rewrite(q.schema, allowAnyKeys) }},
 		{"newer-keyword", dropConstInDraft4},
+		{"nullable", func(q *trial) { q.schema = rewrite(q.schema, listNull) }},
 		{"implied-type", func(q *trial) { q.schema = rewrite(q.schema, stateAllTypes) }},
 	})
 )
@@ -146,6 +148,15 @@ func allowAnyKeys(v *jsonvalue.Value) {
 		return m.Name == "patternProperties" || m.Name == "propertyNames" || m.Name == "additionalProperties"
 	})
 	v.Members = append(v.Members, jsonvalue.Member{Name: "additionalProperties", Value: &jsonvalue.Value{Kind: jsonvalue.True}})
+}
+
+// listNull spells OpenAPI's nullable as a list of types.
+func listNull(v *jsonvalue.Value) {
+	nullable, name := v.Get("nullable"), v.GetText("type")
+	if nullable != nil && nullable.Kind == jsonvalue.True && name != "" {
+		types, _ := jsonvalue.Parse(`["null",` + strconv.Quote(name) + `]`)
+		*v.Get("type") = *types
+	}
 }
 
 func dropConstInDraft4(q *trial) {
