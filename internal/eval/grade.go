@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"logitgate/internal/gateway"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
 	"logitgate/internal/receiver"
@@ -17,10 +18,7 @@ import (
 // noCall is also how the gateway words it.
 const noCall = "a tool must be called"
 
-var (
-	callMarkup  = regexp.MustCompile(`<tool_call>|<function[=_]|<\|python_tag\|>|<\|tool_call|\[TOOL_CALLS\]`)
-	proseNumber = regexp.MustCompile(`(\B-)?\d+(,\d{3})*(\.\d+)?`)
-)
+var proseNumber = regexp.MustCompile(`(\B-)?\d+(,\d{3})*(\.\d+)?`)
 
 // A grade is what a reply is worth.
 type grade struct {
@@ -50,7 +48,7 @@ func gradeOf(t *trial, mode string) grade {
 		g.gradeAnswer(mode == string(policy.Off))
 	case r.CutOff:
 		g.problem = "the reply is not finished"
-	case callMarkup.MatchString(r.Text):
+	case gateway.HasCallMarkup(r.Text):
 		g.problem = "the text holds a call that the backend could not read"
 	case strings.TrimSpace(r.Text) == "":
 		g.problem = "the reply is empty"
@@ -59,7 +57,7 @@ func gradeOf(t *trial, mode string) grade {
 		g.problem = cmp.Or(g.problem, noCall)
 	}
 	if g.graded && t.calls != nil {
-		g.right = len(t.calls.Items) == 0 && !callMarkup.MatchString(r.Text)
+		g.right = len(t.calls.Items) == 0 && !gateway.HasCallMarkup(r.Text)
 	}
 	return g
 }

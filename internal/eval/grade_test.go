@@ -93,6 +93,8 @@ func TestCalls(t *testing.T) {
 		{`"calls": [{"name": "get_time", "arguments": {"city": 7, "hours": "12"}}]`, calls(`{"city": "7", "hours": 12}`), "valid right"},
 		{`"calls": []`, reply{Text: "Hello."}, "valid right"},
 		{`"calls": []`, reply{Text: "<tool_call>{"}, ""},
+		{`"calls": []`, reply{Text: "<｜tool▁calls▁begin｜>get_time"}, ""},
+		{`"calls": []`, reply{Text: "commentary to=functions.get_time {"}, ""},
 		{`"calls": []`, calls(`{"city": "A"}`), "valid"},
 	} {
 		p := prompt(t, `{"prompt": "Time?", `+tools+`, `+c.expected+`}`)

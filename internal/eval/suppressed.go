@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"logitgate/internal/gateway"
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/receiver"
 )
@@ -48,7 +49,7 @@ func suppressionOf(g grade, alone *reply) *suppression {
 		return emptyCompliance
 	case retrieved.MatchString(r.Text):
 		return simulatedRetrieval
-	case intended.MatchString(r.Text) || callMarkup.MatchString(r.Text) || g.namesTool(r.Text):
+	case intended.MatchString(r.Text) || gateway.HasCallMarkup(r.Text) || g.namesTool(r.Text):
 		return intentWithoutAction
 	}
 	return hallucination

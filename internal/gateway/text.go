@@ -17,6 +17,9 @@ var callMarkers = []string{
 
 func blank(text string) bool { return strings.TrimLeft(text, blanks) == "" }
 
+// HasCallMarkup reports whether a text holds the start of a call in some model's format.
+func HasCallMarkup(text string) bool { return markupAt(text, callMarkers) >= 0 }
+
 // markupAt returns where the first of the markers begins, or -1.
 func markupAt(text string, markers []string) int {
 	first := -1
