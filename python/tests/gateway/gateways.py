@@ -6,13 +6,14 @@ import os
 import subprocess
 import sys
 from types import SimpleNamespace
-from unittest import mock
 
 import openai
 from harness import ROOT, Sidecar
 
-MODEL = os.environ.get("LOGITGATE_TEST_MODEL", "ibm-granite/granite-4.0-350m")
-"""Any model that writes Hermes-style calls."""
+sys.path.append(str(ROOT / "python/tests/vllm"))
+import served
+
+MODEL = served.TOOL_MODEL
 
 
 @contextlib.contextmanager
@@ -36,12 +37,5 @@ def engine(binary):
     if running := os.environ.get("LOGITGATE_TEST_BACKEND"):
         yield running
         return
-    sys.path.append(str(ROOT / "python/tests/vllm"))
-    import served
-
-    with (
-        Sidecar(binary, MODEL) as sidecar,
-        mock.patch.object(served, "MODEL", MODEL),
-        served.serve("--max-model-len", "2048", "--max-num-seqs", "64", LOGITGATE_ADDRESS=sidecar.address) as client,
-    ):
+    with Sidecar(binary, MODEL) as sidecar, served.serve(model=MODEL, LOGITGATE_ADDRESS=sidecar.address) as client:
         yield str(client.base_url)

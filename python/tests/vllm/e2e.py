@@ -1,5 +1,6 @@
 """A real `vllm serve` and the official OpenAI client. `make e2e` runs this file."""
 
+import functools
 import json
 import re
 import subprocess
@@ -10,17 +11,32 @@ from types import SimpleNamespace
 import jsonschema
 import openai
 import pytest
+import served
 from harness import TICKET, Sidecar
-from served import MODEL, chat, serve
+from served import TOOL_MODEL as MODEL
+
+import logitgate
+from logitgate.v1 import receipt_pb2
 
 PROMPT = "Write a ticket as JSON."
+chat = functools.partial(served.chat, model=MODEL)
 
 
-@pytest.fixture(scope="module", params=["engine", "sidecar"])
+def tool(name, description, properties):
+    """Returns a tool as most agent frameworks send it, without `strict`."""
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+QUERY = tool("list_orders", "Lists the latest orders.", {"limit": {"type": "integer", "minimum": 1, "maximum": 100}})
+WEATHER = tool("get_weather", "Gets the current weather in a city.", {"city": {"type": "string"}})
+
+
+@pytest.fixture(scope="module", params=["", "sidecar"], ids=["no mode", "sidecar"])
 def live(request, binary):
     with Sidecar(binary, MODEL, device="auto") as sidecar:
         settings = {"LOGITGATE_ADDRESS": sidecar.address, "LOGITGATE_MODE": request.param, "LOGITGATE_TIMEOUT": "5"}
-        with serve(**settings) as client:
+        with served.serve(model=MODEL, **settings) as client:
             yield SimpleNamespace(client=client, sidecar=sidecar)
 
 
@@ -64,6 +80,58 @@ def test_tools(live, choice):
     jsonschema.validate(json.loads(call.arguments), TICKET)
 
 
+def test_a_tool_without_strict_cannot_pass_its_maximum(live):
+    answer = chat(live.client, "List the latest 5000 orders.", tools=[QUERY], temperature=0)
+    call = answer.choices[0].message.tool_calls[0].function
+    assert call.name == "list_orders"
+    assert 1 <= json.loads(call.arguments)["limit"] <= 100
+
+
+def test_the_model_still_calls_beside_a_schema_with_unique_items(live):
+    tags = {"type": "array", "items": {"type": "string"}, "uniqueItems": True}
+    schema = {"type": "object", "properties": {"tags": tags}, "required": ["tags"]}
+    answer = chat(live.client, "What is the weather in Oslo?", schema, tools=[WEATHER], temperature=0)
+    call = answer.choices[0].message.tool_calls[0].function
+    assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Oslo"})
+
+
+def test_a_tool_that_cannot_be_enforced_still_works(live):
+    odd = tool("get_weather", "Gets the current weather in a city.", {"city": {"pattern": r"^(.)(?!\1)"}})
+    answer = chat(live.client, "What is the weather in Oslo?", tools=[odd], temperature=0)
+    assert json.loads(answer.choices[0].message.tool_calls[0].function.arguments) == {"city": "Oslo"}
+    metrics = live.client.get(str(live.client.base_url.join("/metrics")), cast_to=str)
+    assert 'logitgate_unenforced_tools_total{cause="unsupported",part="arguments"} 1.0' in metrics
+
+
+def test_a_budget_beside_tools_is_a_400(live):
+    budget = {"extra_body": {"vllm_xargs": {"logitgate_budget": 1}}}
+    with pytest.raises(openai.BadRequestError, match="cannot go with tools"):
+        chat(live.client, PROMPT, tools=[WEATHER], **budget)
+    with pytest.raises(openai.BadRequestError, match="cannot go with tools"):
+        flat = {"type": "function", **WEATHER["function"]}
+        live.client.responses.create(model=MODEL, input=PROMPT, tools=[flat], max_output_tokens=50, **budget)
+
+
+def test_a_receipt_and_an_abstention(live):
+    prompt = 'What colour is a banana? Answer as JSON, with the key "colour".'
+    schema = {"type": "object", "properties": {"colour": {"enum": ["black", "purple"]}}, "required": ["colour"]}
+
+    def ask(**xargs):
+        extra = {"vllm_xargs": {"logitgate_threshold": 0.5, **xargs}}
+        return chat(live.client, prompt, schema, temperature=0, extra_body=extra).choices[0].message.content
+
+    text = ask(logitgate_receipt="flagged")
+    with pytest.raises(openai.UnprocessableEntityError, match="logitgate: abstained"):
+        ask(logitgate_receipt="abstained", logitgate_abstain=1)
+    with logitgate.Client(live.sidecar.address) as client:
+        [flagged], [abstained] = client.receipts("flagged"), client.receipts("abstained")
+    assert "".join(span.text for span in flagged.spans) == text
+    assert (flagged.ending, flagged.unmeasured_tokens) == (receipt_pb2.ENDING_FINISHED, 0)
+    [colour] = [field for field in flagged.fields if field.flagged]
+    assert (colour.path, colour.value.blocked_text.lower()) == ("/colour", "yellow")
+    assert abstained.ending == receipt_pb2.ENDING_ABSTAINED
+
+
 def test_a_schema_that_xgrammar_gets_wrong(live):
     import xgrammar
 
@@ -103,9 +171,9 @@ def test_a_restart_and_an_outage(live):
     chunks = chat(live.client, PROMPT, **long)
     next(chunks)
     live.sidecar.freeze()
-    with pytest.raises(openai.APIError):
+    with pytest.raises(openai.APIError, match="logitgate: unavailable: .*sidecar"):
         list(chunks)
-    with pytest.raises(openai.InternalServerError):
+    with pytest.raises(openai.InternalServerError, match="503.*sidecar"):
         chat(live.client, PROMPT, TICKET)
     assert chat(live.client, PROMPT, max_tokens=4).choices[0].message.content
 

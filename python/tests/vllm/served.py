@@ -10,18 +10,23 @@ import time
 import openai
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOOL_MODEL = os.environ.get("LOGITGATE_TEST_MODEL", "ibm-granite/granite-4.0-350m")
+"""Any model that writes Hermes-style calls. The template of the smaller one ignores tools."""
 START_UP_SECONDS = 600
-# The model's own template ignores tools, so the prompts name them.
-FLAGS = "--enforce-eager --max-model-len 1024 --max-num-seqs 16 --enable-auto-tool-choice --tool-call-parser hermes"
+# Most CPUs are several times slower in bfloat16.
+FLAGS = (
+    "--enforce-eager --dtype float32 --max-model-len 2048 --max-num-seqs 64 "
+    "--enable-auto-tool-choice --tool-call-parser hermes"
+)
 
 
 @contextlib.contextmanager
-def serve(*flags, **settings):
+def serve(*flags, model=MODEL, **settings):
     """Yields an OpenAI client of a new engine, whose environment has `settings`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [os.environ.get("VLLM", "vllm"), "serve", MODEL, "--host", "127.0.0.1", "--port", str(port)]
-    env = {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "1", **os.environ, **settings}
+    command = [os.environ.get("VLLM", "vllm"), "serve", model, "--host", "127.0.0.1", "--port", str(port)]
+    env = {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "2", **os.environ, **settings}
     # In a process group of its own, so that no worker outlives it.
     process = subprocess.Popen([*command, *FLAGS.split(), *flags], env=env, stdout=2, start_new_session=True)
     try:
@@ -48,8 +53,8 @@ def answers(client):
         return False
 
 
-def chat(client, prompt, schema=None, **options):
+def chat(client, prompt, schema=None, model=MODEL, **options):
     if schema is not None:
         options["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
     messages = [{"role": "user", "content": prompt}]
-    return client.chat.completions.create(model=MODEL, messages=messages, **{"max_tokens": 200, "seed": 0} | options)
+    return client.chat.completions.create(model=model, messages=messages, **{"max_tokens": 200, "seed": 0} | options)

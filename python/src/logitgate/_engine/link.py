@@ -37,7 +37,7 @@ class Link:
         self.updates: list[pb.SlotUpdates] = []
         """The changes to this stream's table that the caller has yet to take."""
         self._sidecar = sidecar
-        self._masks_only = {"action": pb.ACTION_MASKS_ONLY, "slot_count": slot_count}
+        self._masks_only: dict[str, Any] = {"action": pb.ACTION_MASKS_ONLY, "slot_count": slot_count}
         self._keeps_receipts = keeps_receipts
         self._on_connect = on_connect
         self._call: StepCall | None = None
@@ -59,9 +59,9 @@ class Link:
             response = self._send_or_replay(constraints, drafts, action)
         except Exception as error:
             log.error("logitgate fails %d requests: %s", len(constraints), error, exc_info=not isinstance(error, Error))
-            kind = "unavailable" if isinstance(error, UnavailableError) else "failed"
+            failure = Failure("unavailable" if isinstance(error, UnavailableError) else "failed", str(error))
             for constraint in constraints:
-                constraint.failure = Failure(kind, str(error))
+                constraint.failure = failure
             return None
         for failed in response.row_errors:
             constraint = constraints[failed.row]
