@@ -2,7 +2,9 @@
 
 PYTHON ?= python3
 VENV := build/venv
-VLLM_VENV := build/vllm-venv
+# The release of vLLM to test, such as 0.31.0. By default the newest.
+VLLM_VERSION ?=
+VLLM_VENV := build/vllm-venv$(VLLM_VERSION)
 BENCH_VENV := build/bench-venv
 TOOLS := build/tools
 KUBERNETES := build/kubernetes
@@ -59,13 +61,13 @@ test-model: $(VENV)/torch.stamp
 	$(VENV)/bin/pytest -q python/tests/real_receipts.py
 
 # The official wheel's scheduler against a real sidecar. Needs no GPU or model.
-test-vllm: $(VLLM_VENV)/stamp
+test-vllm: vllm-venv
 	$(VLLM_VENV)/bin/python -c 'import vllm'
 	$(VLLM_VENV)/bin/pytest -q python/tests/vllm
 
 # A small real model in both modes, and behind the gateway. VLLM is the command of an environment that has this package too.
 VLLM ?= vllm
-e2e: $(VLLM_VENV)/stamp
+e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py
 
@@ -166,12 +168,13 @@ $(VENV)/torch.stamp: $(VENV)/test.stamp
 	$(INSTALL) --editable 'python[transformers]'
 	touch $@
 
-$(VLLM_VENV)/stamp: python/pyproject.toml | $(VENV)/bin/uv
-	@echo "Installing vLLM in $(VLLM_VENV), a download of several gigabytes"
+# It is never up to date, since a newer release may have come out.
+.PHONY: vllm-venv
+vllm-venv: | $(VENV)/bin/uv
+	@echo "Installing vLLM in $(VLLM_VENV), at first a download of several gigabytes"
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(VLLM_VENV)
 	$(VENV)/bin/uv pip install --quiet --python $(VLLM_VENV) --editable python \
-		--group python/pyproject.toml:test --group python/pyproject.toml:vllm
-	touch $@
+		--group python/pyproject.toml:test --upgrade-package vllm 'vllm$(if $(VLLM_VERSION),==$(VLLM_VERSION))'
 
 $(BENCH_VENV)/stamp: bench/requirements.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(BENCH_VENV)

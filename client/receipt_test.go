@@ -284,7 +284,10 @@ func TestBadReceiptOptionsFailTheirRow(t *testing.T) {
 	g := f.compile(colours)
 	drafting := start(g, &client.ReceiptOptions{Threshold: .5, Abstain: true})
 	drafting.Draft('[')
-	for i, r := range must(f.stream.Masks(t.Context(), drafting, start(nil, &client.ReceiptOptions{}),
+	if err := must(f.stream.Sample(t.Context(), f.logits, drafting))[0].Err; codeOf(err) != pb.ErrorCode_ERROR_CODE_INVALID_ARGUMENT {
+		t.Errorf("a draft of a sequence that may abstain: %v", err)
+	}
+	for i, r := range must(f.stream.Masks(t.Context(), start(nil, &client.ReceiptOptions{}),
 		start(g, &client.ReceiptOptions{Threshold: 1}), start(g, &client.ReceiptOptions{Threshold: float32(math.NaN())}),
 		start(g, &client.ReceiptOptions{Abstain: true}), start(g, &client.ReceiptOptions{SchemaName: "a\n"}),
 		start(g, &client.ReceiptOptions{RequestId: strings.Repeat("a", 257)}))) {

@@ -1,11 +1,13 @@
-"""The host time that constraints add to a step of vLLM's real scheduler, with xgrammar and with logitgate.
+"""The host time that constraints add to a step of vLLM's real scheduler and worker, with xgrammar and with logitgate.
 
-Every request replays a valid document, so both do the same work, and one that ends is replaced. A step is `schedule`,
-`get_grammar_bitmask` and `update_from_output`. Compilation and the masking of logits are outside it.
+Requests replay the valid instances of a seeded sample of MaskBench's schemas, and one that ends is replaced. A step is
+`schedule`, `get_grammar_bitmask`, the worker's staging for a GPU, `update_from_output` and `update_draft_token_ids`.
+Compilation and the kernels are outside it. Each case has a new sidecar, so our first visits to a mask are inside it.
 """
 
 import argparse
 import gc
+import itertools
 import json
 import multiprocessing
 import os
@@ -14,66 +16,162 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from harness import Sidecar
 
-WARM_UP_STEPS = 100
-WORDS = ["order", "arrived", "late", "and", "the", "box", "was", "open", "please", "send", "another", "kettle", "soon"]
-ITEM = {
-    "type": "object",
-    "properties": {"name": {"type": "string"}, "count": {"type": "integer"}},
-    "required": ["name", "count"],
-    "additionalProperties": False,
-}
-FIELDS = {
-    "summary": {"type": "string"},
-    "priority": {"enum": ["low", "normal", "high"]},
-    "items": {"type": "array", "items": ITEM},
-    "refund": {"type": "boolean"},
-}
-SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS), "additionalProperties": False}
+# xgrammar takes minutes to compile some of the larger schemas.
+MAX_SCHEMA_BYTES, MAX_TOKENS = 2048, 400
+WARM_UP_STEPS = 5
+# Stands for the forward pass, in which every process goes idle.
+MODEL_SECONDS = 0.005
+RIGHT_DRAFTS = 0.7
 
 
-def document(rng):
-    items = [{"name": rng.choice(WORDS), "count": rng.randrange(1000)} for _ in range(rng.randint(1, 6))]
-    summary = " ".join(rng.choices(WORDS, k=rng.randint(5, 40)))
-    return json.dumps({"summary": summary, "priority": "high", "items": items, "refund": rng.random() < 0.5})
+class Document(NamedTuple):
+    schema: str
+    tokens: list[int]
 
 
-def measure(model, backend, address, batch, steps):
-    """Returns the seconds of each step. It runs in a process of its own, because the plugin cannot be detached."""
-    os.environ.update(LOGITGATE_ADDRESS=address if backend == "logitgate" else "", VLLM_LOGGING_LEVEL="ERROR")
-    from scheduled import Engine, model_output
+class Case(NamedTuple):
+    batch: int
+    drafts: int
+    steps: int
+
+
+CASES = [Case(256, 0, 300), Case(256, 3, 150), Case(1, 0, 2000), Case(1, 3, 1000)]
+
+
+def sample(model: str, address: str, corpus: Path, schemas: int) -> list[Document]:
+    """Returns the instances that both engines accept with their defaults."""
+    import transformers
+    import xgrammar
+    from vllm.v1.structured_output.backend_xgrammar import has_xgrammar_unsupported_json_features
+
+    import logitgate
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([]))
+    files, documents = sorted(corpus.glob("*.json")), []
+    random.Random(0).shuffle(files)
+    with logitgate.Client(address) as client, client.stream() as stream:
+        for file in files:
+            case = json.loads(file.read_bytes())
+            schema = json.dumps(case["schema"])
+            texts = [json.dumps(test["data"], ensure_ascii=False) for test in case.get("tests", []) if test["valid"]]
+            if not texts or len(schema) > MAX_SCHEMA_BYTES or has_xgrammar_unsupported_json_features(case["schema"]):
+                continue
+            try:
+                ours, theirs = client.compile(schema), compiler.compile_json_schema(schema)
+            except (logitgate.CompileError, RuntimeError):
+                continue
+            for text in texts:
+                tokens = tokenizer.encode(text, add_special_tokens=False)
+                matcher = xgrammar.GrammarMatcher(theirs, terminate_without_stop_token=True)
+                if len(tokens) > MAX_TOKENS or not matcher.accept_string(text):
+                    continue
+                if stream.masks([stream.start(ours)], tokens=[tokens]).complete[0]:
+                    documents.append(Document(schema, [*tokens, tokenizer.eos_token_id]))
+            if len({document.schema for document in documents}) == schemas:
+                break
+    random.Random(0).shuffle(documents)
+    return documents
+
+
+class Replay:
+    """An engine whose model says the documents, and drafts most of their tokens right."""
+
+    def __init__(self, model: str, constrained: bool, case: Case, documents: list[Document], gpu: Any) -> None:
+        from scheduled import Engine
+        from staging import StagingWorker
+
+        options = {"batch": case.batch, "drafts": case.drafts, "blocks": 64 + 32 * case.batch, "backend": "xgrammar"}
+        self.engine = Engine(model, workers=lambda config: StagingWorker(config, gpu), **options)
+        self._constrained, self._case, self._gpu = constrained, case, gpu
+        self._documents = itertools.cycle(documents)
+        self._random = random.Random(0)
+        self._left: dict[str, list[int]] = {}
+        self._seconds = 0.0
+
+    def step(self) -> float:
+        """Returns the seconds that the host took."""
+        from scheduled import model_output
+        from vllm.v1.outputs import DraftTokenIds
+
+        scheduler = self.engine.scheduler
+        self._fill()
+        self._gpu.synchronize()
+        self._seconds = 0.0
+        scheduled = self._timed(scheduler.schedule)
+        request_ids = list(scheduled.num_scheduled_tokens)
+        grammar_output = self._timed(scheduler.get_grammar_bitmask, scheduled)
+        self._timed(self.engine.workers.stage, request_ids, grammar_output)
+        time.sleep(MODEL_SECONDS)
+
+        drafts = scheduled.scheduled_spec_decode_tokens
+        output = model_output(request_ids, [self._say(one, drafts.get(one, [])) for one in request_ids])
+        results = self._timed(scheduler.update_from_output, scheduled, output)
+        if len(request_ids) != self._case.batch or any(str(one.finish_reason) == "error" for one in results[0].outputs):
+            raise RuntimeError("the engine did not keep the whole batch running")
+        if self._case.drafts:
+            guesses = DraftTokenIds(request_ids, [self._guess(one) for one in request_ids])
+            self._timed(scheduler.update_draft_token_ids, guesses)
+        return self._seconds
+
+    def _fill(self) -> None:
+        while len(self.engine.scheduler.requests) < self._case.batch:
+            document = next(self._documents)
+            request = self.engine.add({"json": document.schema} if self._constrained else None, max_tokens=1000)
+            self._left[request.request_id] = list(document.tokens)
+            while self._constrained and not request.structured_output_request.is_grammar_ready:
+                time.sleep(0.001)
+
+    def _say(self, request_id: str, drafts: list[int]) -> list[int]:
+        left = self._left[request_id]
+        right = next((n for n, (a, b) in enumerate(zip(drafts, left, strict=False)) if a != b), len(drafts))
+        said, self._left[request_id] = left[: right + 1], left[right + 1 :]
+        return said
+
+    def _guess(self, request_id: str) -> list[int]:
+        wanted = self._left[request_id][: self._case.drafts]
+        return [token if self._random.random() < RIGHT_DRAFTS else self._random.randrange(50000) for token in wanted]
+
+    def _timed(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = function(*arguments)
+        self._seconds += time.perf_counter() - start
+        return result
+
+
+def measure(
+    model: str, binary: str, plugin: bool, runs: list[tuple[bool, Case]], documents: list[Document]
+) -> list[Any]:
+    """Returns the seconds of each step of each run, and its bytes to the device for a step."""
+    from gpus import emulated_gpu
     from vllm.plugins import load_general_plugins
 
-    load_general_plugins()
-    engine = Engine(model, batch=batch, blocks=32 * batch, backend="xgrammar")
-    scheduler, rng, scripts, times = engine.scheduler, random.Random(0), {}, []
-    params = engine.params(None if backend == "unconstrained" else {"json": SCHEMA})
-    gc.freeze()  # as the engine does once it has started
-    for _ in range(WARM_UP_STEPS + steps):
-        while len(scheduler.requests) < batch:
-            request = engine.add(params=params)
-            tokens = engine.manager.tokenizer.encode(document(rng), add_special_tokens=False)
-            scripts[request.request_id] = iter([*tokens, engine.stop])
-            while request.use_structured_output and not request.structured_output_request.is_grammar_ready:
-                time.sleep(0.001)
-        start = time.perf_counter()
-        scheduled = scheduler.schedule()
-        scheduler.get_grammar_bitmask(scheduled)
-        elapsed = time.perf_counter() - start
-        ids = list(scheduled.num_scheduled_tokens)
-        output = model_output(ids, [[next(scripts[request_id])] for request_id in ids])
-        start = time.perf_counter()
-        results = scheduler.update_from_output(scheduled, output)
-        times.append(elapsed + time.perf_counter() - start)
-        if len(ids) != batch or any(str(one.finish_reason) == "error" for one in results[0].outputs):
-            raise RuntimeError(f"{backend} did not keep the whole batch running")
-    return times[WARM_UP_STEPS:]
+    results = []
+    for constrained, case in runs:
+        with Sidecar(binary, model) as sidecar, emulated_gpu() as gpu:
+            os.environ["LOGITGATE_ADDRESS"] = sidecar.address if plugin else ""
+            load_general_plugins()
+            replay = Replay(model, constrained, case, documents, gpu)
+            gc.collect()
+            gc.freeze()  # as the engine does once it has started
+            times = [replay.step() for _ in range(WARM_UP_STEPS + case.steps)]
+            results.append((times[WARM_UP_STEPS:], replay.engine.workers.bytes_sent / len(times)))
+    return results
 
 
-def write_model(folder, tokenizer):
+def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The plugin cannot be detached."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def write_model(folder: Path, tokenizer: Path) -> None:
     """Gives the Llama 3.1 tokenizer a configuration that vLLM takes. There are no weights."""
     shutil.copy(tokenizer / "tokenizer.json", folder)
     for name, content in {
@@ -84,26 +182,40 @@ def write_model(folder, tokenizer):
         (folder / f"{name}.json").write_text(json.dumps(content))
 
 
-def main():
+def report(case: Case, free: Any, theirs: Any, ours: Any) -> None:
+    base = statistics.mean(free[0])
+    added = [statistics.mean(times) - base for times, _ in (theirs, ours)]
+    medians = [statistics.median(times) - statistics.median(free[0]) for times, _ in (theirs, ours)]
+    cells = [f"{1e6 * seconds:,.0f}" for seconds in (base, *added)]
+    cells += [f"{added[1] / added[0]:.2f}", f"{medians[1] / medians[0]:.2f}", f"{theirs[1]:,.0f}", f"{ours[1]:,.0f}"]
+    print(f"| {case.batch} | {case.drafts} | {' | '.join(cells)} |")
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True)
-    parser.add_argument("--batch", type=int, default=256)
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--schemas", type=int, default=150)
+    parser.add_argument("--share", type=float, default=1, help="of each case's steps")
     args = parser.parse_args()
     if "LOGITGATE_CORPORA" not in os.environ:
         parser.error("set LOGITGATE_CORPORA to the folder of the unpacked corpora")
+    corpora = Path(os.environ["LOGITGATE_CORPORA"])
+    os.environ["VLLM_LOGGING_LEVEL"] = "CRITICAL"
+    cases = [case._replace(steps=round(case.steps * args.share)) for case in CASES]
 
-    print(f"| Batch {args.batch} | Median step, ms | Mean step, ms | Mean added, ms |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as model:
-        write_model(Path(model), Path(os.environ["LOGITGATE_CORPORA"], "tokenizers", "llama3.1"))
+        write_model(Path(model), corpora / "tokenizers/llama3.1")
         with Sidecar(args.sidecar, model) as sidecar:
-            means = {}
-            for backend in ("unconstrained", "xgrammar", "logitgate"):
-                with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    times = pool.apply(measure, (model, backend, sidecar.address, args.batch, args.steps))
-                means[backend] = mean = 1e3 * statistics.mean(times)
-                median, added = 1e3 * statistics.median(times), mean - means["unconstrained"]
-                print(f"| {backend} | {median:.2f} | {mean:.2f} | {added:.2f} |", flush=True)
+            documents = in_own_process(sample, model, sidecar.address, corpora / "maskbench", args.schemas)
+        stock_runs = [(constrained, case) for case in cases for constrained in (False, True)]
+        stock = in_own_process(measure, model, args.sidecar, False, stock_runs, documents)
+        ours = in_own_process(measure, model, args.sidecar, True, [(True, case) for case in cases], documents)
+
+    print(f"{len(documents)} instances of {args.schemas} schemas. Mean µs a step, and bytes to the device.\n")
+    print("| Batch | Drafts | Unconstrained | xgrammar adds | We add | Ratio | Of medians | Its bytes | Our bytes |")
+    print("|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for row in zip(cases, stock[::2], stock[1::2], ours, strict=True):
+        report(*row)
 
 
 if __name__ == "__main__":

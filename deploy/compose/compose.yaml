@@ -71,7 +71,9 @@ services:
       - --listen=:8080
       - --metrics-listen=:7402
       - --policy=/etc/logitgate/policy.yaml
+      - --sidecar=unix:///run/logitgate/logitgate.sock
     volumes:
+      - socket:/run/logitgate
       - type: bind
         source: ${POLICY:-./policy.yaml}
         target: /etc/logitgate/policy.yaml

@@ -116,6 +116,10 @@ func (t *turn) withTools(body *value, p pass) *value {
 		tools.Items = append(tools.Items, t.declare(tool, p))
 	}
 	body = with(body, "tools", tools)
+	if t.calls(p) && slices.ContainsFunc(tools.Items, isSentFree) {
+		// Otherwise the plugin would mask these too.
+		body = with(body, xargsKey, overlay(get(body, xargsKey), object(strictOnlyKey, number(1))))
+	}
 	if p == thinking {
 		return with(body, "tool_choice", quoted("none"))
 	} else if p == recalling && t.named == "" {
@@ -123,6 +127,11 @@ func (t *turn) withTools(body *value, p pass) *value {
 	}
 	return body
 }
+
+// strictOnlyKey is the plugin's option to constrain only the tools that are strict, as stock vLLM does.
+const strictOnlyKey = "logitgate_strict_only"
+
+func isSentFree(tool *value) bool { return get(tool, "function", "strict") == no }
 
 // declare returns a tool as a pass sends it. It says whether the backend is to mask the arguments, since some do
 // so by default.

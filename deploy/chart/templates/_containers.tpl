@@ -73,9 +73,7 @@ args:
   {{- if .Values.gateway.policy }}
   - --policy=/etc/logitgate/policy/policy.yaml
   {{- end }}
-  {{- if .Values.sharedGPU }}
   - --sidecar={{ include "logitgate.socket" . }}
-  {{- end }}
   {{- range .Values.gateway.args }}
   - {{ quote . }}
   {{- end }}
@@ -89,15 +87,11 @@ startupProbe:
   failureThreshold: 60
 {{ include "logitgate.probes" 7402 }}
 resources: {{ toJson .Values.gateway.resources }}
-{{- if or .Values.gateway.policy .Values.sharedGPU }}
 volumeMounts:
   {{- if .Values.gateway.policy }}
   - {name: policy, mountPath: /etc/logitgate/policy, readOnly: true}
   {{- end }}
-  {{- if .Values.sharedGPU }}
   - {name: socket, mountPath: /run/logitgate}
-  {{- end }}
-{{- end }}
 {{- end }}
 
 {{- define "logitgate.engine" -}}

@@ -105,10 +105,9 @@ def test_the_chart(cluster, host, variant):
     host.start_pod(pod_of(objects), objects)
     if "gateway" in values:
         fetch(host.ports[8080], "/health")
-        # Only a sidecar that sees the logits has receipts.
         gateway = containers_of(pod_of(objects))["gateway"]
         sidecars = [word.removeprefix("--sidecar=") for word in gateway["args"] if word.startswith("--sidecar=")]
-        assert len(sidecars) == ("sharedGPU" in values)
+        assert len(sidecars) == 1
         for address in sidecars:
             host.run(["doctor", f"--address={address}"], host.mounts(gateway))
     if of_kind(objects, "Job"):

@@ -171,9 +171,9 @@ def test_a_restart_and_an_outage(live):
     chunks = chat(live.client, PROMPT, **long)
     next(chunks)
     live.sidecar.freeze()
-    with pytest.raises(openai.APIError, match="logitgate: unavailable: .*sidecar"):
+    with pytest.raises(openai.APIError, match=r"logitgate: unavailable: .*sidecar"):
         list(chunks)
-    with pytest.raises(openai.InternalServerError, match="503.*sidecar"):
+    with pytest.raises(openai.InternalServerError, match=r"503.*sidecar"):
         chat(live.client, PROMPT, TICKET)
     assert chat(live.client, PROMPT, max_tokens=4).choices[0].message.content
 

@@ -6,7 +6,7 @@ from harness import SIZE, STOP, encode
 from scheduled import Engine
 from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 
-THINK = SIZE
+THINK, END_THINK = SIZE, SIZE + 1
 LONG = {"regex": "([a-c][0-9]){20}"}
 
 
@@ -55,7 +55,8 @@ def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, side
     monkeypatch.setenv("LOGITGATE_MODE", "sidecar")
     monkeypatch.setenv("LOGITGATE_TIMEOUT", "1")
     engine = Engine(chat_model, reasoning_parser=parser)
-    request = engine.add({"regex": "a*"}, prompt=[THINK], wish=encode("a" * 50))
+    thoughts = [*encode("a" * 8), END_THINK] if parser else []
+    request = engine.add({"regex": "a*"}, prompt=[THINK], wish=[*thoughts, *encode("a" * 50)])
     engine.run_until_all_have(5)
     mask = engine.workers.mask
     monkeypatch.setattr(engine.workers, "mask", lambda *args: sidecar._stop() or mask(*args))

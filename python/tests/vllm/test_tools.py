@@ -1,6 +1,7 @@
 """Tool requests through vLLM's own parsers, which write the tags, and then through its scheduler."""
 
 import json
+import os
 
 import pytest
 from harness import SIZE, STOP, encode
@@ -10,6 +11,7 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.parser.parser_manager import ParserManager
+from vllm.utils.argparse_utils import FlexibleArgumentParser
 
 TOOL_CALL, END_TOOL_CALL = SIZE + 2, SIZE + 3
 LIMIT = {"type": "object", "properties": {"limit": {"type": "integer", "maximum": 100}}, "required": ["limit"]}
@@ -30,25 +32,16 @@ def call(name, arguments):
     return [TOOL_CALL, *encode(f'\n{{"name": "{name}", "arguments": {arguments}}}\n'), END_TOOL_CALL, STOP]
 
 
-def strict_level(*flags):
-    """Returns what `vllm serve` would take from its command line."""
-    from vllm.entrypoints.cli.serve import make_arg_parser
-    from vllm.utils.argparse_utils import FlexibleArgumentParser
-
-    parser = FlexibleArgumentParser()
-    make_arg_parser(parser.add_subparsers().add_parser("serve"))
-    return parser.parse_args(["serve", "model", *flags]).tool_strict_level
-
-
 @pytest.fixture
 def engine(attached, chat_model):
     return Engine(chat_model)
 
 
-def checked(engine, parser="hermes", **body):
+def checked(engine, parser="hermes", level=None, **body):
     """Returns a chat request's sampling parameters as the API process would send them to the engine."""
     request = ChatCompletionRequest(messages=[{"role": "user", "content": "Go."}], **body)
-    parser_class = ParserManager.get_parser(parser, enable_auto_tools=True, tool_strict_level="parameter")
+    chosen = {"tool_strict_level": level} if level else {}
+    parser_class = ParserManager.get_parser(parser, enable_auto_tools=True, **chosen)
     request = parser_class(engine.manager.tokenizer, request.tools).adjust_request(request)
     return engine.verified(request.to_sampling_params(200, {}))
 
@@ -63,12 +56,27 @@ def unenforced(part):
     return REGISTRY.get_sample_value("logitgate_unenforced_tools_total", {"part": part, "cause": "unsupported"}) or 0
 
 
-def test_the_operators_level_wins(attached, monkeypatch):
-    from vllm.platforms import current_platform
+@pytest.mark.parametrize("level", ["auto", "parameter"])
+def test_the_operators_level_wins(engine, monkeypatch, level):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    parser = FlexibleArgumentParser()
+    parser.add_subparsers().add_parser("serve").add_argument("--tool-strict-level")
+    parser.parse_args(["serve", f"--tool_strict_level={level}"])
+    for xargs in ({}, {"logitgate_strict_only": 1}):
+        params = checked(engine, level=level, tools=[tool("query", LIMIT)], vllm_xargs=xargs)
+        assert (params.structured_outputs is not None) == (level == "parameter")
 
-    monkeypatch.setattr(type(current_platform), "device_type", "cpu")
-    assert strict_level() == "parameter"
-    assert strict_level("--tool-strict-level", "auto") == "auto"
+
+def test_a_request_may_keep_to_strict_tools(engine):
+    params = checked(engine, tools=[tool("query", LIMIT)], vllm_xargs={"logitgate_strict_only": 1})
+    assert params.structured_outputs is None
+
+
+@pytest.mark.parametrize("parameters", [None, {}, {"type": "object"}, {"type": "object", "properties": {}}])
+def test_parameters_with_no_property_mean_no_arguments(engine, parameters):
+    params = checked(engine, tools=[tool("now", parameters), tool("store", {"additionalProperties": True})])
+    for name, arguments, passes in [("now", "{}", True), ("now", '{"a":1}', False), ("store", '{"a":1}', True)]:
+        assert (reply(engine, params, call(name, arguments)) == call(name, arguments)) == passes
 
 
 def test_a_tool_without_strict_is_constrained(engine):

@@ -9,7 +9,8 @@ from typing import Any
 from ..v1.receipt_pb2 import ReceiptOptions
 
 _RECEIPT = {"logitgate_receipt", "logitgate_schema_name", "logitgate_threshold", "logitgate_abstain"}
-_ALL = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_budget", *_RECEIPT}
+_GRAMMAR = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_strict_only"}
+_ALL = {"logitgate_budget", *_GRAMMAR, *_RECEIPT}
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ def read(given: Mapping[str, Any], *, compact: bool) -> Options:
     """Reads the options among others that are the engine's, or raises ValueError."""
     if unknown := sorted(name for name in given if name.startswith("logitgate_") and name not in _ALL):
         raise ValueError(f"the request has {unknown[0]}, which is not one of {', '.join(sorted(_ALL))}")
+    _switch(given, "logitgate_strict_only")  # the adapter has acted on it, when it made the spec from the tools
     arguments: dict[str, Any] = {"closed_objects": _switch(given, "logitgate_closed_objects", default=True)}
     if compact:
         arguments["whitespace"] = "compact"

@@ -15,9 +15,9 @@ def attach() -> None:
     replace("vllm.sampling_params:SamplingParams", "_validate_structured_outputs", _front.validate)
     replace("vllm.v1.engine.async_llm:AsyncLLM", "generate", _front.generate)
 
-    replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _tools.constrain_by_default)
+    replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _tools.note_the_operators_level)
     replace("vllm.v1.structured_output.backend_xgrammar", "validate_xgrammar_grammar", _tools.leave_to_the_sidecar)
-    replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.add_fallbacks)
+    replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.write_tag)
     for api in ("chat_completion.protocol:ChatCompletionRequest", "responses.protocol:ResponsesRequest"):
         replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _tools.refuse_budget)
 

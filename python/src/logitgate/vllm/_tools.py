@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import functools
 import json
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from .._errors import CompileError
 from .._grammar import Grammar
 
 _FALLBACKS = "logitgate_tool_fallbacks"
+_OPERATOR_CHOSE = "_LOGITGATE_TOOL_STRICT_LEVEL_IS_SET"
+_KEYS_OF_NO_ARGUMENTS = {"$schema", "title", "description", "type", "properties", "required"}
 # Each refused tool costs a compilation. Past so many, all tools without `strict` are loosened at once.
 _MAX_REFUSED_TOOLS = 8
 
@@ -32,10 +35,11 @@ class Fallbacks(NamedTuple):
     """The request's own structured outputs, which would then apply."""
 
 
-def constrain_by_default(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
-    if "--tool-strict-level" in self._option_string_actions:
-        self.set_defaults(tool_strict_level="parameter")
-    return original(self, *args, **kwargs)
+def note_the_operators_level(original: Any, self: Any, args: list[str] | None = None, *more: Any, **kwargs: Any) -> Any:
+    """Some releases parse a missing --tool-strict-level as `auto`. The environment reaches every API process."""
+    if any(argument.startswith("--tool-strict") for argument in args or ()):
+        os.environ[_OPERATOR_CHOSE] = "1"
+    return original(self, args, *more, **kwargs)
 
 
 def leave_to_the_sidecar(original: Any, sampling_params: Any) -> None:
@@ -50,26 +54,49 @@ def refuse_budget(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
     return original(self, *args, **kwargs)
 
 
-def add_fallbacks(original: Any, self: Any, request: Any) -> Any:
-    strict = [getattr(getattr(tool, "function", tool), "strict", None) is True for tool in request.tools or ()]
-    if self.tool_strict_level != ToolStrictLevel.PARAMETER or all(strict):
+def write_tag(original: Any, self: Any, request: Any) -> Any:
+    if not request.tools:
         return original(self, request)
+    xargs, level = request.vllm_xargs or {}, self.tool_strict_level
+    is_chosen = _OPERATOR_CHOSE in os.environ or level not in (None, ToolStrictLevel.AUTO)
+    if not is_chosen and not xargs.get("logitgate_strict_only"):
+        level = ToolStrictLevel.PARAMETER
+
+    def with_tag(request: Any, level: Any) -> Any:
+        parser, tools = copy.copy(self), request.tools
+        parser.tool_strict_level = level
+        if xargs.get("logitgate_closed_objects", 1):
+            request.tools = list(map(_closed_if_empty, tools))
+        request = original(parser, request)
+        request.tools = tools
+        return request
 
     before = request.model_copy()
-    request = original(self, request)
-    if request.structured_outputs is before.structured_outputs:
-        return request  # vLLM has no tag for this model or this tool_choice
-
-    own = before.extract_structured_outputs()
-    loose_parser = copy.copy(self)
-    loose_parser.tool_strict_level = ToolStrictLevel.FUNCTION
-    fallbacks = Fallbacks(
-        loose_tag=original(loose_parser, before).structured_outputs.structural_tag,
-        may_drop_tag=request.tool_choice == "auto" and not any(strict),
-        without_tag=own and {field.name: getattr(own, field.name) for field in dataclasses.fields(own) if field.init},
-    )
-    request.vllm_xargs = (request.vllm_xargs or {}) | {_FALLBACKS: json.dumps(fallbacks)}
+    request = with_tag(request, level)
+    strict = [getattr(getattr(tool, "function", tool), "strict", None) is True for tool in request.tools]
+    has_tag = request.structured_outputs is not before.structured_outputs
+    if has_tag and level == ToolStrictLevel.PARAMETER and not all(strict):
+        own = before.extract_structured_outputs()
+        fallbacks = Fallbacks(
+            may_drop_tag=not is_chosen and request.tool_choice == "auto" and not any(strict),
+            without_tag=own and {f.name: getattr(own, f.name) for f in dataclasses.fields(own) if f.init},
+            loose_tag=with_tag(before, ToolStrictLevel.FUNCTION).structured_outputs.structural_tag,
+        )
+        request.vllm_xargs = xargs | {_FALLBACKS: json.dumps(fallbacks)}
     return request
+
+
+def _closed_if_empty(tool: Any) -> Any:
+    """Parameters with no property mean no arguments. Inside a tag they would pass for a free-form object."""
+    function = getattr(tool, "function", tool)
+    if getattr(tool, "type", None) != "function":
+        return tool
+    parameters = function.parameters or {}
+    if parameters.get("properties") or parameters.get("required") or not parameters.keys() <= _KEYS_OF_NO_ARGUMENTS:
+        return tool
+    closed = {"type": "object", "properties": {}, "additionalProperties": False}
+    changed = function.model_copy(update={"parameters": closed})
+    return changed if function is tool else tool.model_copy(update={"function": changed})
 
 
 def take_fallbacks(params: Any) -> Fallbacks | None:

@@ -11,6 +11,7 @@ import numpy as np
 from vllm.v1.outputs import AsyncModelRunnerOutput, ModelRunnerOutput
 
 from .._client import Client
+from .._engine.device_check import open_cuda_table
 from .._engine.handover import Batch, Handover
 from .._engine.host_table import HostTable
 from .._engine.plan import Plan, Readings, slot_count
@@ -144,6 +145,8 @@ def _is_last_stage() -> bool:
 def _open_table(device: Any, sizes: _Sizes) -> Table:
     if device.type == "cpu":
         return HostTable(sizes.vocabulary, sizes.slots)
+    if device.type == "cuda":
+        return open_cuda_table(sizes.vocabulary, sizes.slots, sizes.positions, device.index or 0)
     raise DeviceError(f"the logits are on {device.type}")
 
 
