@@ -46,12 +46,15 @@ func Words(tokens int) int { return (tokens + 31) / 32 }
 func New(words []uint32, near *Mask) *Mask {
 	m := &Mask{words: int32(len(words))}
 	var tokens [maxExceptions]int32
-	if count, ok := differences(&tokens, nil, words); ok {
-		m.exceptions, m.count = slices.Clone(tokens[:count]), int32(count)
-		return m
-	}
+	allowed := 0
 	for _, word := range words {
-		m.count += int32(bits.OnesCount32(word))
+		allowed += bits.OnesCount32(word)
+	}
+	m.count = int32(allowed)
+	if allowed <= maxExceptions {
+		differences(&tokens, nil, words)
+		m.exceptions = slices.Clone(tokens[:allowed])
+		return m
 	}
 	if near != nil && len(near.base) == len(words) {
 		if count, ok := differences(&tokens, near.base, words); ok {

@@ -6,6 +6,7 @@ package recipe
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -20,6 +21,7 @@ type Recipe struct {
 	names []uint64 // of the steps
 
 	words, other []uint32
+	lists        *mask.Builder
 }
 
 type step struct {
@@ -147,6 +149,10 @@ func (s *Store) Mask(r *Recipe) *mask.Mask {
 func (r *Recipe) build(size int) *mask.Mask {
 	if len(r.words) != size {
 		r.words, r.other = make([]uint32, size), make([]uint32, size)
+		r.lists = mask.NewBuilder(size)
+	}
+	if !slices.ContainsFunc(r.steps, func(s step) bool { return s.dense != nil }) {
+		return r.buildFromLists()
 	}
 	words := r.words
 	clear(words)
@@ -172,4 +178,16 @@ func (r *Recipe) build(size int) *mask.Mask {
 		}
 	}
 	return mask.New(words, near)
+}
+
+// buildFromLists makes the usual new mask, which allows a few hundred tokens, without a pass over the vocabulary.
+func (r *Recipe) buildFromLists() *mask.Mask {
+	for _, s := range r.steps {
+		if s.remove {
+			r.lists.Forbid(s.tokens)
+		} else {
+			r.lists.Allow(s.tokens)
+		}
+	}
+	return r.lists.Mask()
 }
