@@ -16,6 +16,8 @@ try:
 except ImportError:
     CPUStructuredOutputsWorker = None
     RUNNER_MODULE = importlib.import_module("vllm.v1.worker.gpu_model_runner")
+    # Pinned memory needs a GPU's driver.
+    importlib.import_module("vllm.v1.structured_output.utils").PIN_MEMORY = False
 
 
 def through_a_pipe(message):

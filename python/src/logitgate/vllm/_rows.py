@@ -17,6 +17,7 @@ class Rows:
         self.has_shortcut = False
         self._manager = manager
         self._loop = loop
+        self._added_tokens: dict[str | None, int] = manager.tokenizer.get_added_vocab()
         self._reasons = manager.reasoner_cls is not None
 
     def windows(self, requests: list[Any], drafts: Drafts) -> list[Window] | None:
@@ -41,10 +42,30 @@ class Rows:
         request_ids = [request.request_id for request in requests]
         bitmask = self.run_loop(requests, drafts)
         first_rows = self.layout.bounds(request_ids, drafts).tolist()
-        return [
-            request.structured_output_request.grammar.window(row, self._unpadded(drafts.get(request_id, [])), bitmask)
-            for request, request_id, row in zip(requests, request_ids, first_rows, strict=False)
-        ]
+        windows = []
+        for request, first_row in zip(requests, first_rows, strict=False):
+            own = self._unpadded(drafts.get(request.request_id, []))
+            window = request.structured_output_request.grammar.window(first_row, own, bitmask)
+            if window.answers and window.origin and self.is_withheld(request, own[window.origin - 1]):
+                window = window._replace(origin=window.origin - 1, drafts=own[window.origin - 1 :])
+            windows.append(window)
+        return windows
+
+    def is_withheld(self, request: Any, last_thought: int) -> bool:
+        """Returns whether the token that has ended the reasoning is output too, though vLLM keeps it from the grammar.
+
+        That is a tool call's first token, in releases whose parsers cannot tell it from the marker for the end.
+        """
+        reasoner = self._manager._get_reasoner(request)
+        if hasattr(reasoner, "find_reasoning_end") or last_thought not in getattr(
+            reasoner, "reasoning_end_token_ids", ()
+        ):
+            return False
+        return self.end_marker(request) not in (None, last_thought)
+
+    def end_marker(self, request: Any) -> int | None:
+        """Returns the token that ends a request's reasoning, if one token does."""
+        return self._added_tokens.get(getattr(self._manager._get_reasoner(request), "reasoning_end_str", None))
 
     def run_loop(self, requests: list[Any], drafts: Drafts) -> Any:
         """Returns vLLM's bitmask, in which our grammars have written nothing."""

@@ -39,7 +39,6 @@ class _State:
         self.width = config.model_config.get_vocab_size()
         check_logits_width(self.width, client._info)
         self.stops = frozenset(client.info.stop_tokens)
-        self.added_tokens: dict[str | None, int] = tokenizer.get_added_vocab()
         self.rows = Rows(manager, type(manager).grammar_bitmask.logitgate_original)
         self._positions = _worker.positions(config, client)
         self._slots = slot_count(self._positions, client._info.limits)
@@ -124,8 +123,7 @@ def _budget(manager: Any, request: Any, grammar: CompiledGrammar, stops: frozens
     needed = needed_tokens(manager.logitgate.sidecar, grammar, stops)
     if limit < needed:
         raise ValueError(f"there is room for {limit} tokens, and the shortest output known takes {needed}")
-    marker = getattr(manager._get_reasoner(request), "reasoning_end_str", None)
-    return Budget(limit, needed, manager.logitgate.added_tokens.get(marker))
+    return Budget(limit, needed, manager.logitgate.rows.end_marker(request))
 
 
 def grammar_bitmask(
@@ -171,10 +169,14 @@ def accept_tokens(original: Any, self: Any, request: Any, new_token_ids: list[in
         return True
     constraint = structured.grammar.constraint
     before = len(constraint.tokens)
-    if self.reasoner_cls is None and self.logitgate.rows.has_shortcut:
+    rows = self.logitgate.rows
+    if rows.has_shortcut and (self.reasoner_cls is None or structured.reasoning_ended):
         constraint.tokens += new_token_ids
     else:
         original(self, request, new_token_ids)
+        thoughts = new_token_ids[: len(new_token_ids) - len(constraint.tokens) + before]
+        if thoughts and structured.reasoning_ended and rows.is_withheld(request, thoughts[-1]):
+            constraint.tokens.insert(0, thoughts[-1])
     self.logitgate.planner.judge(constraint, len(constraint.tokens) - before)
 
     if constraint.failure:
