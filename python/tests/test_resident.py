@@ -4,6 +4,7 @@ import pickle
 import random
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -181,3 +182,13 @@ def test_a_request_without_a_receipt_has_no_probe(sidecar, client):
 def test_the_core_imports_no_engine():
     code = "import sys, logitgate._engine.planner, logitgate._engine.replica, logitgate._engine.handover\n"
     subprocess.run([sys.executable, "-c", code + "assert not {'vllm', 'torch'} & set(sys.modules)"], check=True)
+
+
+def test_one_slow_call_does_not_take_the_sidecar_for_down(sidecar):
+    def too_slow(client):
+        raise logitgate.UnavailableError("Deadline Exceeded")
+
+    connection = Sidecar(Settings(sidecar.address, "engine", 10, None))
+    with mock.patch("logitgate._engine.sidecar._PROBE_SECONDS", 10), pytest.raises(logitgate.UnavailableError):
+        connection.call(too_slow)
+    assert connection.call(lambda client: client.compile(TICKET)).id

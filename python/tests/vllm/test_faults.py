@@ -1,3 +1,5 @@
+import json
+import pickle
 import re
 import time
 
@@ -62,6 +64,7 @@ def test_a_sidecar_that_dies_between_the_scheduler_and_the_worker(attached, side
     monkeypatch.setattr(engine.workers, "mask", lambda *args: sidecar._stop() or mask(*args))
     engine.run()
     assert engine.reasons[request.request_id] == "error"
+    assert engine.stop_reasons[request.request_id].startswith("logitgate: unavailable")
 
 
 def test_a_restart_with_another_vocabulary_fails_requests(make_engine, sidecar, model):
@@ -110,8 +113,11 @@ def test_refusals_have_the_sidecars_message(attached, chat_model):
 
 
 @pytest.mark.parametrize("make_engine", ["resident-sync", "resident-async"], indirect=True)
-def test_a_lost_update_fails_its_requests_and_no_later_ones(make_engine):
+@pytest.mark.parametrize("has_spare_token", [True, False])
+def test_a_lost_update_fails_its_requests_and_no_later_ones(make_engine, has_spare_token):
     engine = make_engine()
+    if not has_spare_token:
+        engine.manager.logitgate.planner.alarm = STOP
     # This one may stop anywhere, so what its worker forces must not pass for its end.
     doomed = [engine.add(LONG), engine.add({"regex": "a*"}, wish=encode("a" * 50))]
     engine.run_until_all_have(5)
@@ -125,3 +131,9 @@ def test_a_lost_update_fails_its_requests_and_no_later_ones(make_engine):
     request = engine.add(LONG)
     engine.run()
     assert re.fullmatch(LONG["regex"], engine.text(request))
+
+
+def test_a_deeply_nested_schema_can_be_sent_to_a_worker(attached, chat_model):
+    schema = {"type": "string", "examples": json.loads("[" * 600 + "]" * 600)}
+    params = Engine(chat_model).params({"json": schema})
+    assert json.loads(pickle.loads(pickle.dumps(params)).structured_outputs.json) == schema

@@ -126,6 +126,14 @@ def test_another_style_is_loosened_too(engine):
     assert ("echo" in tag, "pattern" in tag, "maximum" in tag) == (True, False, True)
 
 
+def test_a_required_call_without_a_tag_is_loosened_too(engine):
+    tools = [tool("echo", TWICE), tool("exact", LIMIT, strict=True)]
+    params = checked(engine, "pythonic", tools=tools, tool_choice="required")
+    for name, arguments, passes in [("echo", '{"word":"b"}', True), ("other", "{}", False), ("exact", "{}", False)]:
+        wish = [*encode(f'[{{"name":"{name}","parameters":{arguments}}}]'), STOP]
+        assert (reply(engine, params, wish) == wish) == passes
+
+
 def test_a_format_that_the_sidecar_refuses_leaves_the_call_as_stock_vllm_does(engine):
     from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 
@@ -133,7 +141,7 @@ def test_a_format_that_the_sidecar_refuses_leaves_the_call_as_stock_vllm_does(en
 
     node = {"type": "json_schema", "json_schema": TWICE}
     tag = json.dumps({"type": "structural_tag", "format": node})
-    extra = {"logitgate_tool_fallbacks": json.dumps(Fallbacks(tag, may_drop_tag=True, without_tag=None))}
+    extra = {"logitgate_tool_fallbacks": json.dumps(Fallbacks(tag, last_resort={}))}
     before = unenforced("call")
     params = SamplingParams(structured_outputs=StructuredOutputsParams(structural_tag=tag), extra_args=extra)
     assert engine.verified(params).structured_outputs is None

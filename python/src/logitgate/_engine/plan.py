@@ -1,6 +1,6 @@
 """What the scheduler sends its workers for one step, and what comes back."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     """How many updates that table had before these."""
     updates: list[pb.SlotUpdates]
     alarm: int
-    """The token that a worker forces where it cannot mask. No grammar expects it, so the scheduler will notice."""
+    """What a worker forces where it cannot mask. It reaches the scheduler even from one that cannot report."""
 
 
 class Readings(NamedTuple):
@@ -44,6 +44,17 @@ class Readings(NamedTuple):
 
     tokens: list[tuple[str, int]]
     measures: Measures
+
+
+class LostTable(NamedTuple):
+    """A worker's word that it has missed an update, and so could not mask these requests."""
+
+    epoch: int
+    request_ids: list[str]
+
+
+Report: TypeAlias = Readings | LostTable
+"""What a worker may send back with a step's tokens."""
 
 
 def places(requests: list[int], windows: list[Window] | None) -> Ints:

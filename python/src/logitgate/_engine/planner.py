@@ -9,13 +9,14 @@ from ..v1 import logitgate_pb2 as pb
 from ..v1.receipt_pb2 import ENDING_ABSTAINED, Measurement, Removed
 from .constraint import ABSTAINED, PLAIN, Constraint, Failure, Window
 from .link import Link
-from .plan import Plan, Probes, Readings, needs_mask, places, rows_without_masks
+from .plan import LostTable, Plan, Probes, Report, needs_mask, places, rows_without_masks
 from .sidecar import Sidecar, log
 from .table import MEASURED, POSITION, PROBE_COLUMNS, REQUEST, SLOT, Ints
 
 _WHOLE = (pb.SEQUENCE_STATE_ACCEPTING, pb.SEQUENCE_STATE_FINISHED)
 # The sidecar compares masses in float32.
 _ROUNDING = 1e-5
+_UNMASKED = Failure("failed", "a worker could not apply the mask: see the engine's log")
 
 
 class Planner:
@@ -69,9 +70,14 @@ class Planner:
         response = None if constraint.failure else self._link.step([constraint], [[token]])
         return response is not None and response.accepted_drafts[0] == 1
 
-    def record(self, readings: Readings, find: Callable[[str], Constraint | None]) -> None:
-        """Takes a worker's measures, before the tokens of their step are judged."""
-        for (request_id, index), measure in zip(readings.tokens, readings.measures, strict=True):
+    def record(self, report: Report, find: Callable[[str], Constraint | None]) -> None:
+        """Takes a worker's report, before the tokens of its step are judged."""
+        if isinstance(report, LostTable):
+            self._tables_are_lost |= report.epoch == self._link.epoch
+            for unmasked in filter(None, map(find, report.request_ids)):
+                unmasked.failure = unmasked.failure or _UNMASKED
+            return
+        for (request_id, index), measure in zip(report.tokens, report.measures, strict=True):
             constraint = find(request_id)
             if constraint is not None and measure["status"] == MEASURED and index >= len(constraint.tokens):
                 constraint.measurements[index] = _measurement(index, measure)
@@ -87,8 +93,8 @@ class Planner:
             may_abstain = constraint.receipt is not None and self._weigh(constraint, count)
             if (is_new_ending or may_abstain or last == self.alarm) and not constraint.failure:
                 self._link.step([constraint])
-                if constraint.failure and last == self.alarm:
-                    constraint.failure = Failure("failed", "a worker could not apply the mask: see the engine's log")
+                if constraint.failure and constraint.failure.kind == "failed" and last == self.alarm:
+                    constraint.failure = _UNMASKED
                     self._tables_are_lost = self._measures
         if constraint.failure:
             self.end(constraint)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .plan import Plan, Readings, with_alarm
+from .plan import LostTable, Plan, Readings, with_alarm
 from .sidecar import log
 from .table import REQUEST, Ints, Table
 
@@ -32,6 +32,10 @@ class Replica:
         for updates in plan.updates:
             self.table.update(updates)
         self._version = plan.version + len(plan.updates)
+
+    def loss(self, plan: Plan) -> LostTable | None:
+        """Returns what to tell the scheduler, if the plan that it has just followed found the table out of date."""
+        return LostTable(plan.epoch, plan.request_ids) if self._version is None else None
 
     def mask(self, plan: Plan, request_ids: list[str], logits: Any, bounds: Any) -> Callable[[], Readings] | None:
         """Masks the logits of the worker's batch, for the plan that it has just followed.

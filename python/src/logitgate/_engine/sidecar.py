@@ -67,7 +67,9 @@ class Sidecar:
         try:
             result = action(self._connect())
         except UnavailableError:
-            self.mark_down()
+            # One slow compilation is no reason to turn other requests away.
+            if self._next_probe is not None or not self._answers():
+                self.mark_down()
             raise
         self._next_probe = None
         return result
@@ -79,10 +81,20 @@ class Sidecar:
     def mark_down(self) -> None:
         self._next_probe = time.monotonic() + _PROBE_PAUSE
 
+    def _probe(self) -> None:
+        Client(self.settings.address, timeout=_PROBE_SECONDS).close()
+
+    def _answers(self) -> bool:
+        try:
+            self._probe()
+        except UnavailableError:
+            return False
+        return True
+
     def _connect(self) -> Client:
         settings = self.settings
         if self._next_probe is not None:
-            Client(settings.address, timeout=_PROBE_SECONDS).close()
+            self._probe()
         if self._client is None:
             self._client = Client(settings.address, timeout=settings.timeout, shared_folder=settings.shared_folder)
         return self._client

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import json
 import os
 from collections.abc import AsyncGenerator
 from http import HTTPStatus
@@ -66,6 +67,9 @@ def _check(params: Any, config: Any) -> None:
         fallbacks = _tools.take_fallbacks(params)
         given = options_of(params, config)
         grammar = _tools.compile_or_loosen(params, fallbacks, lambda spec: compile_spec(sidecar, spec, given))
+        if grammar is not None and isinstance(params.structured_outputs.json, dict):
+            # The engine pickles a request for its workers, and a deeply nested dict would end it there.
+            params.structured_outputs.json = json.dumps(params.structured_outputs.json)
         if grammar is not None and given.budget:
             needed = needed_tokens(sidecar, grammar, frozenset(params.all_stop_token_ids))
             needed += bool(config.reasoning_parser)  # one token more ends the reasoning

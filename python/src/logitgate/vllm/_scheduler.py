@@ -22,7 +22,7 @@ from ._grammar import Backend, Grammar
 from ._patch import TESTED
 from ._request import compile_spec, options_of
 from ._rows import Drafts, Rows
-from ._worker import MeasuredOutput, Path, Payload
+from ._worker import Path, Payload, ReportingOutput
 
 _FORCE_CLOSED = "force_closed"
 
@@ -189,9 +189,9 @@ def accept_tokens(original: Any, self: Any, request: Any, new_token_ids: list[in
 
 
 def update_from_output(original: Any, self: Any, scheduler_output: Any, model_runner_output: Any) -> Any:
-    if isinstance(model_runner_output, MeasuredOutput):
+    if isinstance(model_runner_output, ReportingOutput):
         planner = self.structured_output_manager.logitgate.planner
-        planner.record(model_runner_output.readings, lambda request_id: _constraint_of(self.requests.get(request_id)))
+        planner.record(model_runner_output.report, lambda request_id: _constraint_of(self.requests.get(request_id)))
     return original(self, scheduler_output, model_runner_output)
 
 

@@ -22,17 +22,17 @@ from .._grammar import Grammar
 
 _FALLBACKS = "logitgate_tool_fallbacks"
 _OPERATOR_CHOSE = "_LOGITGATE_TOOL_STRICT_LEVEL_IS_SET"
+_ANY_OBJECT = {"type": "object"}
 _KEYS_OF_NO_ARGUMENTS = {"$schema", "title", "description", "type", "properties", "required"}
 # Each refused tool costs a compilation. Past so many, all tools without `strict` are loosened at once.
 _MAX_REFUSED_TOOLS = 8
 
 
 class Fallbacks(NamedTuple):
-    loose_tag: str
-    may_drop_tag: bool
-    """Whether stock vLLM would leave this request's calls unconstrained."""
-    without_tag: dict[str, Any] | None
-    """The request's own structured outputs, which would then apply."""
+    loose_tag: str | None
+    """None where vLLM has no tag for the model, and asks for a required call as JSON."""
+    last_resort: dict[str, Any] | None
+    """The structured outputs to use if that is refused too: none at all if this is empty. None means a 400."""
 
 
 def note_the_operators_level(original: Any, self: Any, args: list[str] | None = None, *more: Any, **kwargs: Any) -> Any:
@@ -73,30 +73,47 @@ def write_tag(original: Any, self: Any, request: Any) -> Any:
 
     before = request.model_copy()
     request = with_tag(request, level)
-    strict = [getattr(getattr(tool, "function", tool), "strict", None) is True for tool in request.tools]
-    has_tag = request.structured_outputs is not before.structured_outputs
-    if has_tag and level == ToolStrictLevel.PARAMETER and not all(strict):
-        own = before.extract_structured_outputs()
-        fallbacks = Fallbacks(
-            may_drop_tag=not is_chosen and request.tool_choice == "auto" and not any(strict),
-            without_tag=own and {f.name: getattr(own, f.name) for f in dataclasses.fields(own) if f.init},
-            loose_tag=with_tag(before, ToolStrictLevel.FUNCTION).structured_outputs.structural_tag,
-        )
-        request.vllm_xargs = xargs | {_FALLBACKS: json.dumps(fallbacks)}
+    if level != ToolStrictLevel.PARAMETER or all(map(_is_strict, request.tools)):
+        return request
+    if request.structured_outputs is not before.structured_outputs:
+        # Stock vLLM leaves these calls unconstrained, so such a request must go on working.
+        was_free = not is_chosen and request.tool_choice == "auto" and not any(map(_is_strict, request.tools))
+        own = _members(before.extract_structured_outputs()) if was_free else None
+        fallbacks = Fallbacks(with_tag(before, ToolStrictLevel.FUNCTION).structured_outputs.structural_tag, own)
+    elif request.tool_choice not in (None, "none", "auto"):
+        before.tools = [tool if _is_strict(tool) else _with_parameters(tool, _ANY_OBJECT) for tool in before.tools]
+        loose = self._tool_parser.adjust_request(before).extract_structured_outputs()
+        fallbacks = Fallbacks(None, _members(loose) or None)
+    else:
+        return request
+    request.vllm_xargs = xargs | {_FALLBACKS: json.dumps(fallbacks)}
     return request
+
+
+def _is_strict(tool: Any) -> bool:
+    return getattr(getattr(tool, "function", tool), "strict", None) is True
+
+
+def _members(structured: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(structured) if structured else ()
+    return {field.name: getattr(structured, field.name) for field in fields if field.init}
+
+
+def _with_parameters(tool: Any, parameters: dict[str, Any]) -> Any:
+    """Takes a tool of either API. One that is not a function has no parameters."""
+    if getattr(tool, "type", None) != "function":
+        return tool
+    if not hasattr(tool, "function"):
+        return tool.model_copy(update={"parameters": parameters})
+    return tool.model_copy(update={"function": tool.function.model_copy(update={"parameters": parameters})})
 
 
 def _closed_if_empty(tool: Any) -> Any:
     """Parameters with no property mean no arguments. Inside a tag they would pass for a free-form object."""
-    function = getattr(tool, "function", tool)
-    if getattr(tool, "type", None) != "function":
-        return tool
-    parameters = function.parameters or {}
+    parameters = getattr(getattr(tool, "function", tool), "parameters", None) or {}
     if parameters.get("properties") or parameters.get("required") or not parameters.keys() <= _KEYS_OF_NO_ARGUMENTS:
         return tool
-    closed = {"type": "object", "properties": {}, "additionalProperties": False}
-    changed = function.model_copy(update={"parameters": closed})
-    return changed if function is tool else tool.model_copy(update={"function": changed})
+    return _with_parameters(tool, {"type": "object", "properties": {}, "additionalProperties": False})
 
 
 def take_fallbacks(params: Any) -> Fallbacks | None:
@@ -117,11 +134,13 @@ def compile_or_loosen(params: Any, fallbacks: Fallbacks | None, compile: Callabl
         except CompileError as refusal:
             if fallbacks is None:
                 raise
+            if fallbacks.loose_tag is None:
+                return _last_resort(params, fallbacks, refusal, compile)
             pointer = refusal.pointer if len(refusals) < _MAX_REFUSED_TOOLS else ""
             tag = json.loads(structured.structural_tag)
             looser = _loosened(tag, json.loads(fallbacks.loose_tag), pointer)
             if looser == tag:
-                return _drop_tag(params, fallbacks, refusal, compile)
+                return _last_resort(params, fallbacks, refusal, compile)
             refusals.append(refusal)
             params.structured_outputs = dataclasses.replace(structured, structural_tag=json.dumps(looser))
             continue
@@ -130,15 +149,15 @@ def compile_or_loosen(params: Any, fallbacks: Fallbacks | None, compile: Callabl
         return grammar
 
 
-def _drop_tag(
+def _last_resort(
     params: Any, fallbacks: Fallbacks, refusal: CompileError, compile: Callable[[Any], Grammar]
 ) -> Grammar | None:
-    """The fault is in no loose tool's schema. If it is in the response schema, that is refused here."""
-    if not fallbacks.may_drop_tag:
+    """If the fault is in the response schema or in a strict tool, that is refused here."""
+    if fallbacks.last_resort is None:
         raise refusal
-    params.structured_outputs = fallbacks.without_tag and StructuredOutputsParams(**fallbacks.without_tag)
+    params.structured_outputs = StructuredOutputsParams(**fallbacks.last_resort) if fallbacks.last_resort else None
     grammar = None if params.structured_outputs is None else compile(params.structured_outputs)
-    _report("call", refusal)
+    _report("arguments" if fallbacks.loose_tag is None else "call", refusal)
     return grammar
 
 

@@ -14,7 +14,7 @@ from .._client import Client
 from .._engine.device_check import open_cuda_table
 from .._engine.handover import Batch, Handover
 from .._engine.host_table import HostTable
-from .._engine.plan import Plan, Readings, slot_count
+from .._engine.plan import Plan, Report, slot_count
 from .._engine.replica import Replica
 from .._engine.sidecar import Settings, Sidecar
 from .._engine.table import Table
@@ -47,10 +47,10 @@ class Payload(NamedTuple):
     height: int
 
 
-class MeasuredOutput(ModelRunnerOutput):  # type: ignore[misc]
-    """The output of a step that had probes."""
+class ReportingOutput(ModelRunnerOutput):  # type: ignore[misc]
+    """The output of a step that had probes, or that found the table lost."""
 
-    readings: Readings
+    report: Report
 
 
 class _Sizes(NamedTuple):
@@ -96,7 +96,8 @@ def agree_on_path(config: Any, call_workers: Callable[..., list[Path | None]]) -
             _check_sharing(config, client)
     paths = [path for path in call_workers(prepare_worker, args=(settings, sizes)) if path is not None]
     # The workers of a step all get the same message, so one that needs dense masks decides for all.
-    path = next((path for path in paths if path.kind == "dense"), paths[0])
+    dense = [path for path in paths if path.kind == "dense"]
+    path = next(iter(dense + paths), Path("dense", "this process has no worker that samples"))
     if settings.mode == "sidecar" and path.kind == "dense":
         raise DeviceError(f"sidecar mode cannot work, because {path.detail}: set LOGITGATE_MODE=engine")
     return path
@@ -120,7 +121,8 @@ def _check_sharing(config: Any, client: Client) -> None:
 def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes) -> Path | None:
     """Returns the path that this worker can take, or None for a stage of a pipeline that has no logits."""
     runner = getattr(worker, "model_runner", None)
-    if not _is_last_stage():
+    # Some runners pass the logits to every stage, and each samples.
+    if not _is_last_stage() and not getattr(runner, "broadcast_pp_output", False):
         return None
     wrapped = _Runner(runner)
     if not wrapped.is_known():
@@ -160,7 +162,7 @@ class _Runner:
         self._masker: Replica | Handover
         # Of the step in progress.
         self._work: Any = None
-        self._wait: Callable[[], Readings] | None = None
+        self._wait: Callable[[], Report] | None = None
 
     def is_known(self) -> bool:
         if not type(self._runner).__module__.startswith("vllm.v1.worker.") or self._module is None:
@@ -185,15 +187,18 @@ class _Runner:
             return original(grammar_output)  # the warm-up and the dense path have a real bitmask
         self._work, height = grammar_output.grammar_bitmask
         self._wait = None
+        loss = None
         if isinstance(self._masker, Replica):
             self._masker.follow(self._work)
+            loss = self._masker.loss(self._work)
         # Sharded sampling cuts the bitmask up by request, so it needs something of that height.
         grammar_output.grammar_bitmask = np.zeros((height, 1), np.int32)
         try:
             output = original(grammar_output)
         finally:
             self._work = None
-        return output if self._wait is None else _with_readings(output, self._wait)
+        wait = self._wait if loss is None else lambda: loss
+        return output if wait is None or output is None else _with_report(output, wait)
 
     def _apply_by_helper(self, original: Any, logits: Any, input_batch: Any, *args: Any, **kwargs: Any) -> None:
         if self._work is None:
@@ -218,12 +223,23 @@ def _wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     setattr(owner, name, functools.update_wrapper(functools.partial(hook, original), original))
 
 
-def _with_readings(output: Any, wait: Callable[[], Readings]) -> Any:
-    """Adds the measures to a step's output. An asynchronous one waits for the device later, and so do they."""
+def _with_report(output: Any, wait: Callable[[], Report]) -> Any:
     if isinstance(output, AsyncModelRunnerOutput):
-        get_output = output.get_output
-        output.get_output = lambda: _with_readings(get_output(), wait)
-        return output
-    measured = MeasuredOutput(**{field.name: getattr(output, field.name) for field in dataclasses.fields(output)})
-    measured.readings = wait()
-    return measured
+        return _LaterOutput(output, wait)
+    reporting = ReportingOutput(**{field.name: getattr(output, field.name) for field in dataclasses.fields(output)})
+    reporting.report = wait()
+    return reporting
+
+
+class _LaterOutput(AsyncModelRunnerOutput):  # type: ignore[misc]
+    """An asynchronous output waits for the device in another thread, and so does its report."""
+
+    def __init__(self, output: Any, wait: Callable[[], Report]) -> None:
+        self._output = output
+        self._wait = wait
+
+    def get_output(self) -> Any:
+        return _with_report(self._output.get_output(), self._wait)
+
+    def get_kv_connector_output(self) -> Any:
+        return self._output.get_kv_connector_output()
