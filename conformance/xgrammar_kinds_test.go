@@ -180,7 +180,10 @@ func stateAllTypes(v *jsonvalue.Value) {
 }
 
 func isMapOfSchemas(v *jsonvalue.Value) bool {
-	return v.Parent != nil && (v.Parent.Get("properties") == v || v.Parent.Get("definitions") == v || v.Parent.Get("$defs") == v)
+	if v.Parent == nil || isMapOfSchemas(v.Parent) {
+		return false
+	}
+	return v.Parent.Get("properties") == v || v.Parent.Get("definitions") == v || v.Parent.Get("$defs") == v
 }
 
 // without removes keywords whose values are scalars. A property of the same name holds a schema, and so stays.
