@@ -103,13 +103,22 @@ type stepCall interface {
 }
 
 // A channelCall is a step channel in the shape of gRPC's stub.
-type channelCall struct{ *stepchannel.Conn }
+type channelCall struct {
+	*stepchannel.Conn
+	stopWatching func() bool
+}
 
 func (c channelCall) Send(request *pb.StepRequest) error { return c.Conn.Send(request) }
 
+// Recv closes a channel that has ended, as gRPC does. A test that opens streams in a loop would run out of files.
 func (c channelCall) Recv() (*pb.StepResponse, error) {
 	response := new(pb.StepResponse)
-	return response, c.Receive(response)
+	err := c.Receive(response)
+	if err != nil {
+		c.stopWatching()
+		c.Close()
+	}
+	return response, err
 }
 
 func (s *sidecar) socket() string { return strings.TrimPrefix(s.Address, "unix://") }
@@ -119,8 +128,7 @@ func (s *sidecar) open() stream {
 	if overChannel {
 		conn, err := stepchannel.Dial(s.t.Context(), s.socket())
 		check(s.t, err)
-		context.AfterFunc(s.t.Context(), conn.Close)
-		return stream{channelCall{conn}, s.t}
+		return stream{channelCall{conn, context.AfterFunc(s.t.Context(), conn.Close)}, s.t}
 	}
 	return s.openGRPC()
 }
