@@ -42,7 +42,7 @@ const (
 )
 
 // DefaultOrder is what an Order of zero stands for.
-const DefaultOrder = DeclaredOrder
+const DefaultOrder = LooseOrder
 
 var orders = map[Order]normal.Order{DeclaredOrder: normal.DeclaredOrder, AnyOrder: normal.AnyOrder, LooseOrder: normal.LooseOrder}
 

@@ -51,7 +51,7 @@ warm:
   # Or a ConfigMap of your own with such files.
   configMap: ""
   # A pin serves only requests with the same options.
-  order: declared
+  order: loose
   objects: closed
   whitespace: flexible
   job:

@@ -35,7 +35,7 @@ func loadVocabulary(tokenizer string) (*vocab.Vocabulary, error) {
 
 // OptionFlags are the flags that set a grammar's options.
 type OptionFlags struct {
-	Order      string `enum:"declared,loose,any" default:"declared" help:"Order of an object's keys: declared, loose (optional keys come anywhere) or any."`
+	Order      string `enum:"declared,loose,any" default:"loose" help:"Order of an object's keys: declared, loose (optional keys come anywhere) or any."`
 	Objects    string `enum:"open,closed" default:"closed" help:"With closed, an object that declares a property takes no others unless its schema allows them. With open, it takes any."`
 	Whitespace string `enum:"flexible,compact,spaced" default:"flexible" help:"Blanks outside strings: flexible, compact or spaced."`
 }
