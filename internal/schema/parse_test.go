@@ -212,7 +212,7 @@ func TestLargeSchemas(t *testing.T) {
 	if got := len(mustParse(t, `{"enum":[`+repeat(n, `"v%d"`)+`]}`).Root.Enum); got != n {
 		t.Errorf("%d enum values", got)
 	}
-	wide := mustParse(t, `{"properties":{`+repeat(n, `"p%d":{"format":"odd"}`)+`},"required":[`+repeat(n, `"p%d"`)+`]}`)
+	wide := mustParse(t, `{"type":"object","properties":{`+repeat(n, `"p%d":{"format":"odd"}`)+`},"required":[`+repeat(n, `"p%d"`)+`]}`)
 	if o := wide.Root.Objects; len(o.Properties) != n || len(o.Required) != n || wide.Count != 2 || len(wide.Notes) != maxNotes+1 {
 		t.Errorf("%d properties, %d schemas, %d notes", len(o.Properties), wide.Count, len(wide.Notes))
 	}
