@@ -89,9 +89,12 @@ class Planner:
         """
         if count and not constraint.failure:
             last = constraint.tokens[-1]
-            is_new_ending = last in constraint.stops and constraint.complete_at != len(constraint.tokens) - 1
+            if last in constraint.stops:
+                is_suspect = constraint.complete_at != len(constraint.tokens) - 1
+            else:
+                is_suspect = last == self.alarm
             may_abstain = constraint.receipt is not None and self._weigh(constraint, count)
-            if (is_new_ending or may_abstain or last == self.alarm) and not constraint.failure:
+            if (is_suspect or may_abstain) and not constraint.failure:
                 self._link.step([constraint])
                 if constraint.failure and constraint.failure.kind == "failed" and last == self.alarm:
                     constraint.failure = _UNMASKED
