@@ -24,9 +24,11 @@ from harness import Sidecar
 
 # xgrammar takes minutes to compile some of the larger schemas.
 MAX_SCHEMA_BYTES, MAX_TOKENS = 2048, 400
-WARM_UP_STEPS = 5
+WARM_UP_STEPS, STEPS_PER_TURN = 5, 25
 # Stands for the forward pass, in which every process goes idle.
 MODEL_SECONDS = 0.005
+# The emulated kernels run on this core, and empty its caches as a GPU's would not. So they run seldom.
+STEPS_PER_SYNC = 8
 RIGHT_DRAFTS = 0.7
 
 
@@ -93,6 +95,7 @@ class Replay:
         self._documents = itertools.cycle(documents)
         self._random = random.Random(0)
         self._left: dict[str, list[int]] = {}
+        self._steps = itertools.count()
         self._seconds = 0.0
 
     def step(self) -> float:
@@ -102,7 +105,8 @@ class Replay:
 
         scheduler = self.engine.scheduler
         self._fill()
-        self._gpu.synchronize()
+        if next(self._steps) % STEPS_PER_SYNC == 0:
+            self._gpu.synchronize()
         self._seconds = 0.0
         scheduled = self._timed(scheduler.schedule)
         request_ids = list(scheduled.num_scheduled_tokens)
@@ -145,23 +149,35 @@ class Replay:
         return result
 
 
-def measure(
-    model: str, binary: str, plugin: bool, runs: list[tuple[bool, Case]], documents: list[Document]
-) -> list[Any]:
-    """Returns the seconds of each step of each run, and its bytes to the device for a step."""
+class Result(NamedTuple):
+    unconstrained: list[float]
+    constrained: list[float]
+    bytes_sent: float
+    """To the device, in a constrained step."""
+
+    def added(self, average: Callable[[list[float]], float]) -> float:
+        return average(self.constrained) - average(self.unconstrained)
+
+
+def measure(model: str, binary: str, plugin: bool, cases: list[Case], documents: list[Document]) -> list[Result]:
+    """Two engines take turns, with and without constraints, so that a change in the machine's speed falls on both."""
     from gpus import emulated_gpu
     from vllm.plugins import load_general_plugins
 
     results = []
-    for constrained, case in runs:
+    for case in cases:
         with Sidecar(binary, model) as sidecar, emulated_gpu() as gpu:
             os.environ["LOGITGATE_ADDRESS"] = sidecar.address if plugin else ""
             load_general_plugins()
-            replay = Replay(model, constrained, case, documents, gpu)
+            replays = [Replay(model, constrained, case, documents, gpu) for constrained in (False, True)]
             gc.collect()
             gc.freeze()  # as the engine does once it has started
-            times = [replay.step() for _ in range(WARM_UP_STEPS + case.steps)]
-            results.append((times[WARM_UP_STEPS:], replay.engine.workers.bytes_sent / len(times)))
+            times: list[list[float]] = [[], []]
+            while len(times[1]) < case.steps:
+                for replay, seconds in zip(replays, times, strict=True):
+                    seconds += [replay.step() for _ in range(STEPS_PER_TURN)]
+            bytes_sent = replays[1].engine.workers.bytes_sent / len(times[1])
+            results.append(Result(times[0][WARM_UP_STEPS:], times[1][WARM_UP_STEPS:], bytes_sent))
     return results
 
 
@@ -182,12 +198,11 @@ def write_model(folder: Path, tokenizer: Path) -> None:
         (folder / f"{name}.json").write_text(json.dumps(content))
 
 
-def report(case: Case, free: Any, theirs: Any, ours: Any) -> None:
-    base = statistics.mean(free[0])
-    added = [statistics.mean(times) - base for times, _ in (theirs, ours)]
-    medians = [statistics.median(times) - statistics.median(free[0]) for times, _ in (theirs, ours)]
-    cells = [f"{1e6 * seconds:,.0f}" for seconds in (base, *added)]
-    cells += [f"{added[1] / added[0]:.2f}", f"{medians[1] / medians[0]:.2f}", f"{theirs[1]:,.0f}", f"{ours[1]:,.0f}"]
+def report(case: Case, theirs: Result, ours: Result) -> None:
+    means = [statistics.mean(theirs.unconstrained), theirs.added(statistics.mean), ours.added(statistics.mean)]
+    cells = [f"{1e6 * seconds:,.0f}" for seconds in means]
+    cells += [f"{ours.added(average) / theirs.added(average):.2f}" for average in (statistics.mean, statistics.median)]
+    cells += [f"{theirs.bytes_sent:,.0f}", f"{ours.bytes_sent:,.0f}"]
     print(f"| {case.batch} | {case.drafts} | {' | '.join(cells)} |")
 
 
@@ -207,14 +222,13 @@ def main() -> None:
         write_model(Path(model), corpora / "tokenizers/llama3.1")
         with Sidecar(args.sidecar, model) as sidecar:
             documents = in_own_process(sample, model, sidecar.address, corpora / "maskbench", args.schemas)
-        stock_runs = [(constrained, case) for case in cases for constrained in (False, True)]
-        stock = in_own_process(measure, model, args.sidecar, False, stock_runs, documents)
-        ours = in_own_process(measure, model, args.sidecar, True, [(True, case) for case in cases], documents)
+        stock = in_own_process(measure, model, args.sidecar, False, cases, documents)
+        ours = in_own_process(measure, model, args.sidecar, True, cases, documents)
 
     print(f"{len(documents)} instances of {args.schemas} schemas. Mean µs a step, and bytes to the device.\n")
     print("| Batch | Drafts | Unconstrained | xgrammar adds | We add | Ratio | Of medians | Its bytes | Our bytes |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
-    for row in zip(cases, stock[::2], stock[1::2], ours, strict=True):
+    for row in zip(cases, stock, ours, strict=True):
         report(*row)
 
 

@@ -138,7 +138,8 @@ def grammar_bitmask(
         return None
     state: _State = self.logitgate
     scheduled = [requests[request_id] for request_id in request_ids]
-    constraints = [request.structured_output_request.grammar.constraint for request in scheduled]
+    # The field behind `grammar`, whose property costs two calls a row. A scheduled request has its grammar.
+    constraints = [request.structured_output_request._grammar.constraint for request in scheduled]
     windows = state.rows.windows(scheduled, drafts)
     if windows is not None and self.reasoner_cls is not None:
         for n, constraint in enumerate(constraints):
@@ -167,7 +168,7 @@ def accept_tokens(original: Any, self: Any, request: Any, new_token_ids: list[in
     structured = request.structured_output_request
     if structured is None:
         return True
-    constraint = structured.grammar.constraint
+    constraint = structured._grammar.constraint
     before = len(constraint.tokens)
     rows = self.logitgate.rows
     if rows.has_shortcut and (self.reasoner_cls is None or structured.reasoning_ended):

@@ -1,6 +1,5 @@
 """The proof, at start-up, that this vLLM calls the plugin as it expects. Made-up requests go through the manager."""
 
-from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -59,8 +58,8 @@ def _request(manager: Any, pattern: str) -> Any:
     request = Request(f"logitgate-self-test-{pattern}", [0], params, None)
     request.structured_output_request.reasoning_ended = True
     manager.grammar_init(request)
-    if isinstance(compiling := request.structured_output_request._grammar, Future):
-        compiling.result()
+    request.structured_output_request._grammar.result()
+    _require(request.structured_output_request.grammar is not None, "a request does not get its grammar")
     return request
 
 
