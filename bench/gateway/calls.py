@@ -26,6 +26,7 @@ ANSWER = {
     "additionalProperties": False,
 }
 WITH_SCHEMA = {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": ANSWER}}}
+AS_STOCK = {"extra_body": {"vllm_xargs": {"logitgate_strict_only": 1}}}
 TOOL_RESULT = '{"status": "done", "result": 42}'
 
 
@@ -45,11 +46,6 @@ def load(folder: Path, count: int) -> list[Item]:
             tools = [{"type": "function", "function": function} for function in functions]
             items.append(Item(case["question"][0], tools, name != "irrelevance"))
     return items
-
-
-def strict(item: Item) -> Item:
-    """Returns the item with strict tools, which vLLM joins with a response schema by itself."""
-    return item._replace(tools=[tool | {"function": tool["function"] | {"strict": True}} for tool in item.tools])
 
 
 def step(client: openai.OpenAI, messages: list[Any], tools: list[Any], options: dict[str, Any]) -> tuple[str, Any]:
@@ -137,15 +133,15 @@ def main() -> None:
         print("| Set-up | Calls | Change, points | Where a tool fits | Where none fits | Valid direct answers", end="")
         print(" | Valid answers after a result | Other endings |\n|---|--:|--:|--:|--:|--:|--:|---|")
         base = None
-        for name, client, asked, options in [
-            ("Tools alone", bare, items, {}),
-            ("Tools and schema, bare backend", bare, items, WITH_SCHEMA),
-            ("Strict tools and schema, bare backend", bare, [strict(item) for item in items], WITH_SCHEMA),
-            ("Gateway, grammar", grammar.client, items, WITH_SCHEMA),
-            ("Gateway, two-pass", two_pass.client, items, WITH_SCHEMA),
+        for name, client, options in [
+            ("Tools alone", bare, {}),
+            ("Tools and schema, joined as in stock vLLM", bare, WITH_SCHEMA | AS_STOCK),
+            ("Tools and schema, bare backend", bare, WITH_SCHEMA),
+            ("Gateway, grammar", grammar.client, WITH_SCHEMA),
+            ("Gateway, two-pass", two_pass.client, WITH_SCHEMA),
         ]:
             start = time.monotonic()
-            steps = [future.result() for future in [pool.submit(converse, client, item, options) for item in asked]]
+            steps = [future.result() for future in [pool.submit(converse, client, item, options) for item in items]]
             base = base or steps
             print(row(name, items, steps, base), flush=True)
             print(f"{name}: {time.monotonic() - start:.0f} s", file=sys.stderr)
