@@ -5,7 +5,8 @@ import pytest
 from harness import TICKET, Sidecar, decode, random_logits
 
 import logitgate
-from logitgate.vllm import _budget, _sidecar
+from logitgate._engine.budget import needed_tokens
+from logitgate._engine.sidecar import Settings, Sidecar
 
 
 def test_samples_end_valid_within_max_tokens(client, stream):
@@ -31,11 +32,11 @@ def test_too_few_tokens_are_refused(client, stream):
 
 def test_the_plugin_does_not_blame_a_request_for_a_full_sidecar(binary, model):
     with Sidecar(binary, model, flags=["--max-sequences", "1"]) as sidecar, logitgate.Client(sidecar.address) as client:
-        plugin = _sidecar.Sidecar(_sidecar.Settings(sidecar.address, "engine", 10, None), client)
+        plugin = Sidecar(Settings(sidecar.address, "engine", 10, None), client)
         with pytest.raises(ValueError, match="no output of at most"):
-            _budget.needed_tokens(plugin, client.compile({"type": "string", "minLength": 1_000_000}), frozenset())
+            needed_tokens(plugin, client.compile({"type": "string", "minLength": 1_000_000}), frozenset())
         grammar = client.compile(TICKET)
         with client.stream() as stream:
             stream.masks([stream.start(grammar)]).raise_for_errors()
             with pytest.raises(logitgate.RowError, match="max-sequences"):
-                _budget.needed_tokens(plugin, grammar, frozenset())
+                needed_tokens(plugin, grammar, frozenset())

@@ -16,7 +16,7 @@ from .._engine.sidecar import Settings, Sidecar, log, warn_once
 from .._errors import Error
 from .._grammar import Grammar as CompiledGrammar
 from .._width import check_logits_width
-from . import _self_test, _worker
+from . import _selftest, _worker
 from ._front import stop_reason
 from ._grammar import Backend, Grammar
 from ._patch import TESTED
@@ -64,7 +64,7 @@ def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) 
         raise Error("logitgate needs a left-to-right model with its tokenizer: unset LOGITGATE_ADDRESS for this engine")
     self.logitgate = state = _State(self)
     self.backend = Backend(state.width)
-    _self_test.run(self)
+    _selftest.run(self)
     state.planner.close()
     state.use(_worker.path_of(vllm_config))
 
