@@ -6,6 +6,8 @@ import (
 
 	"logitgate/internal/jsonvalue"
 	"logitgate/internal/policy"
+	jsonschema "logitgate/internal/schema"
+	"logitgate/internal/spec/envelope"
 )
 
 // readTools reads tools, or the older functions.
@@ -61,8 +63,31 @@ func (q *request) readTool(item *value, modes modes) (*target, error) {
 	if textOf(get(function, "name")) == "" {
 		return nil, refuse(pointer(item), "%s has no function with a name", pointer(item))
 	}
+	if get(function, "parameters") == nil {
+		if err := checkNoArguments(declaration); err != nil {
+			return nil, err
+		}
+	}
 	t.schemaText = argumentsSchema(get(function, "parameters"))
 	return t, q.settle(t, q.policy.Tool, t.tool, cmp.Or(modes.tools[t.tool], modes.all), pointer(function)+"/parameters")
+}
+
+// checkNoArguments refuses a function without parameters that has its schema elsewhere. Every call would be masked to {}.
+func checkNoArguments(declaration *value) error {
+	found, err := envelope.Read(declaration, jsonschema.Asserts)
+	if err != nil {
+		return refuse(pointer(err.At), "%s: %s", pointer(err.At), err.Message)
+	}
+	for _, tool := range found.Tools {
+		misplaced := tool.Input
+		if at := slices.IndexFunc(tool.Others, jsonschema.IsMisplacedArguments); at >= 0 {
+			misplaced = tool.Others[at].Value
+		}
+		if misplaced != nil {
+			return refuse(pointer(misplaced), `%s is not read; the schema of a function's arguments goes under its "parameters"`, pointer(misplaced))
+		}
+	}
+	return nil
 }
 
 // nameOf returns the name in a tool or in a reference to one, which is under the member that its type names, or

@@ -99,3 +99,21 @@ func TestNotesReachTheClient(t *testing.T) {
 	notes := itemsOf(get(start(t, setUp{}, says("No.")).chat(`"tools":`+compact(many), false).report, "notes"))
 	same(t, "notes", len(notes), maxNotes+1)
 }
+
+func TestAMisplacedSchemaDoesNotEmptyTheArguments(t *testing.T) {
+	for request, accepted := range map[string]bool{
+		`"tools":[{"function":{"name":"f","input_schema":` + address + `}}]`:           false,
+		`"tools":[{"function":{"name":"f","params":` + address + `}}]`:                 false,
+		`"tools":[{"function":{"name":"f"},"parameters":` + address + `}]`:             false,
+		`"tools":[{"function":{"name":"f","type":"object","properties":{"city":{}}}}]`: false,
+		`"functions":[{"name":"f","schema":` + address + `}]`:                          false,
+		`"tools":[{"function":{"name":"f","parameters":null,"strict":true}}]`:          true,
+		`"tools":[{"function":{"name":"f","response":` + address + `}}]`:               true,
+		`"tools":[{"function":{"name":"f"},"cache_control":{"type":"ephemeral"}}]`:     true,
+	} {
+		r := start(t, setUp{}, calls("f {}"))
+		got := r.chat(request, false)
+		same(t, "accepts "+request, got.problem == nil, accepted)
+		same(t, "asks the backend "+request, len(r.sent()) > 0, accepted)
+	}
+}

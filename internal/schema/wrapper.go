@@ -71,11 +71,16 @@ func (r *reader) checkBeside(others []jsonvalue.Member) {
 // checkTool refuses a schema under the wrong key, which would leave the tool without arguments.
 func (r *reader) checkTool(tool envelope.Tool) {
 	for _, member := range tool.Others {
-		if envelope.Wraps(member.Name) || isStraySchema(member) {
+		if IsMisplacedArguments(member) {
 			r.fail(Malformed, member.Value, `a tool has no use for %.80q; the schema of its arguments goes under "parameters"`, member.Name)
 		}
 	}
 	r.checkBeside(tool.Others)
+}
+
+// IsMisplacedArguments reports whether one of a tool's other members looks like the schema of its arguments.
+func IsMisplacedArguments(member jsonvalue.Member) bool {
+	return envelope.Wraps(member.Name) || isStraySchema(member) || member.Name == "properties"
 }
 
 // noteWrapped notes what a wrapper would hold, in an object that is a schema.
