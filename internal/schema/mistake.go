@@ -103,10 +103,15 @@ func misplaced(root *jsonvalue.Value, member jsonvalue.Member) *mistake {
 		return mistakeAt(member.Value, "%q is ignored because of the keywords beside it; move those into it, or pass it alone", member.Name)
 	case isStraySchema(member):
 		return mistakeAt(member.Value, strayProperty, member.Name)
-	case !known && suggest(member.Name) == "properties":
+	case !known && (suggest(member.Name) == "properties" || holdsProperties(member)):
 		return mistakeAt(member.Value, `unknown keyword %.80q leaves the object free; did you mean "properties"?`, member.Name)
 	}
 	return nil
+}
+
+// holdsProperties reports whether a member holds schemas by name, as "fields" might.
+func holdsProperties(member jsonvalue.Member) bool {
+	return !isExtension(member.Name) && !envelope.Wraps(member.Name) && slices.ContainsFunc(member.Value.Members, isStraySchema)
 }
 
 // isLooseProperty reports whether a member describes a property informally: as "string", or by a description alone.

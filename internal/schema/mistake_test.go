@@ -40,6 +40,7 @@ func TestMistakenRootsAreRefusedWithTheFix(t *testing.T) {
 		`{"json":{"type":"string"},"name":{"type":"string"}}`:             `"properties": {"name": …}`,
 		`{"type":"object","city":{"type":"string"},"required":["city"]}`:  `"properties": {"city": …}`,
 		`{"type":"object","propertis":{"city":{"type":"string"}}}`:        `did you mean "properties"?`,
+		`{"type":"object","fields":{"city":{"type":"string"}}}`:           `did you mean "properties"?`,
 		`{"type":"object","city":"str"}`:                                  `"properties": {"city": …}`,
 		`{"type":"object","city":{"description":"Where."}}`:               `"properties": {"city": …}`,
 		`{"tpye":"string"}`:                                               `did you mean "type"?`,
