@@ -51,7 +51,7 @@ func TestCorporaAreRefusedOnlyForWhatTheyReferTo(t *testing.T) {
 	for _, folder := range []string{"maskbench", "json-schema-test-suite"} {
 		for path, texts := range corpusSchemas(t, folder) {
 			for i, text := range texts {
-				_, err := Parse(text)
+				_, err := ParseLiterally(text)
 				refusal, refused := errors.AsType[*Error](err)
 				if !refused {
 					continue
