@@ -101,7 +101,9 @@ func nameOf(tool *value) string {
 func argumentsSchema(parameters *value) *value {
 	if parameters == nil {
 		return noArguments
-	} else if parameters.Kind == jsonvalue.Object && get(parameters, "type") == nil {
+	}
+	hasNullType := parameters.Get("type") != nil && get(parameters, "type") == nil
+	if hasNullType || jsonschema.OmitsType(parameters) {
 		return with(parameters, "type", quoted("object"))
 	}
 	return parameters

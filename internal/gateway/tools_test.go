@@ -106,6 +106,8 @@ func TestAMisplacedSchemaDoesNotEmptyTheArguments(t *testing.T) {
 		`"tools":[{"function":{"name":"f","params":` + address + `}}]`:                 false,
 		`"tools":[{"function":{"name":"f"},"parameters":` + address + `}]`:             false,
 		`"tools":[{"function":{"name":"f","type":"object","properties":{"city":{}}}}]`: false,
+		`"tools":[{"function":{"name":"f","parameters":{"days":"how many"}}}]`:         false,
+		`"tools":[{"function":{"name":"f","parameters":{"description":"None."}}}]`:     true,
 		`"functions":[{"name":"f","schema":` + address + `}]`:                          false,
 		`"tools":[{"function":{"name":"f","parameters":null,"strict":true}}]`:          true,
 		`"tools":[{"function":{"name":"f","response":` + address + `}}]`:               true,

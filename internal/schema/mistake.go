@@ -66,6 +66,16 @@ func findMistake(root *jsonvalue.Value) *mistake {
 	return nil
 }
 
+// OmitsType reports whether a tool's parameters are a schema that lacks only its "type": "object". Adding that to
+// {"days": "how many"}, or to a wrapper, would hide what it is, and leave the tool without arguments.
+func OmitsType(parameters *jsonvalue.Value) bool {
+	if parameters.Kind != jsonvalue.Object || parameters.Get("type") != nil {
+		return false
+	}
+	isUnknown := func(member jsonvalue.Member) bool { return unknown(parameters, member) != nil }
+	return Asserts(parameters) || !slices.ContainsFunc(parameters.Members, isUnknown)
+}
+
 // constrains is isAssertion, less the "format" of a tools spec, and any other that is not enforced.
 func constrains(member jsonvalue.Member) bool {
 	return isAssertion(member) && (member.Name != "format" || isStandardFormat(member.Value.Text))

@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -162,14 +163,14 @@ func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
 	switch {
 	case !r.Is(written, jsonvalue.Object):
 		return noArguments()
-	case written.Get("type") == nil:
+	case schema.OmitsType(written):
 		object := r.Document(`{"type":"object"}`)
 		object.Members = append(object.Members, written.Members...)
 		return r.Schema(object, written)
 	}
 	s := r.Schema(written, written)
 	if s != nil && s.Root.Types&schema.Object == 0 {
-		r.Fail(schema.Malformed, written.Get("type"), "the parameters of a tool must be an object")
+		r.Fail(schema.Malformed, cmp.Or(written.Get("type"), written), "the parameters of a tool must be an object")
 	}
 	return s
 }

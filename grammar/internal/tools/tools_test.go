@@ -78,6 +78,7 @@ func TestRefusals(t *testing.T) {
 	add(schema.Malformed, `{"tools": [{"name": "a\"b"}]}`, "/tools/0/name: a tool's name")
 	add(schema.Unsupported, `{"tools": [{"type": "web_search"}]}`, `/tools/0/type: "web_search"`)
 	add(schema.Malformed, `{"tools": [{"name": "f", "parameters": {"type": "string"}}]}`, "must be an object")
+	add(schema.Malformed, `{"tools": [{"name": "f", "parameters": {"days": "how many"}}]}`, `"days" is not a keyword`)
 	add(schema.Malformed, `[{"name": "f", "parameters": {}, "inputSchema": {}}]`, "already has a schema")
 	add(schema.Malformed, spec(`{"triggers": ["@"], "call": {"begin": "@"}}`, ""), "/format/call/begin: the begin of a call must hold {name}")
 	add(schema.Malformed, spec(`{"triggers": ["#"], "call": {"begin": "@{name}"}}`, ""), "starts with no trigger")
