@@ -94,9 +94,9 @@ test-arm64:
 test-gorgonia:
 	examples/gorgonia/run
 
-# On the emulated driver, with PyTorch on the CPU and Triton's interpreter.
-test-bundle: gpu-bundle $(VENV)/torch.stamp
-	cuda/bundle/check.sh
+# On the emulated driver, with PyTorch on the CPU. vLLM's kernel needs the interpreter of vLLM's own Triton.
+test-bundle: gpu-bundle vllm-venv
+	PATH=$(CURDIR)/$(VLLM_VENV)/bin:$$PATH cuda/bundle/check.sh
 
 # The chart on a real API server, its command lines, the alerts and the dashboard. Needs micromamba and Debian's apt.
 test-kubernetes: build/logitgate $(VENV)/test.stamp $(KUBERNETES_STAMP)
