@@ -90,7 +90,7 @@ func TestModes(t *testing.T) {
 			outcome: invalid, rejected: true, wire: []string{`"pointer":"/n"`, `"total_tokens":45`}},
 		{name: "off", request: both + inMode("off"), script: []line{says("One.")}, text: "One.", passes: [][]string{{unmasked, "!" + strict}}},
 		{name: "off for a tool", request: tools + inMode("off"), script: []line{calls("query nonsense")}, calls: []string{"query nonsense"},
-			passes: [][]string{{`"strict":false`, `"logitgate_strict_only":1`, "!" + strict}}},
+			passes: [][]string{{`"logitgate_strict_only":1`, `!"strict":`}}},
 		{name: "the policy's mode", setUp: setUp{policy: "{version: 1, schemas: {count: {mode: soft}}}"}, request: schema,
 			script: []line{says(fenced)}, text: one, wire: []string{`"mode":"soft"`}},
 		{name: "the narrower request wins", request: schema + `,"logitgate":{"mode":"off","schema":"strict"}`,

@@ -116,7 +116,7 @@ func (t *turn) withTools(body *value, p pass) *value {
 		tools.Items = append(tools.Items, t.declare(tool, p))
 	}
 	body = with(body, "tools", tools)
-	if t.calls(p) && slices.ContainsFunc(tools.Items, isSentFree) {
+	if t.calls(p) && slices.ContainsFunc(t.tools, t.isSentFree) {
 		// Otherwise the plugin would mask these too.
 		body = with(body, xargsKey, overlay(get(body, xargsKey), object(strictOnlyKey, number(1))))
 	}
@@ -131,20 +131,20 @@ func (t *turn) withTools(body *value, p pass) *value {
 // strictOnlyKey is the plugin's option to constrain only the tools that are strict, as stock vLLM does.
 const strictOnlyKey = "logitgate_strict_only"
 
-func isSentFree(tool *value) bool { return get(tool, "function", "strict") == no }
+// isSentFree reports whether the backend is to leave a tool's arguments to the model, or to our one grammar.
+func (t *turn) isSentFree(tool *target) bool {
+	return !tool.opaque && t.unread == nil && (!t.masksCall(tool) || t.sendsOneGrammar())
+}
 
-// declare returns a tool as a pass sends it. It says whether the backend is to mask the arguments, since some do
-// so by default.
+// declare returns a tool as a pass sends it. The model reads this too, and one small model called a tool that did
+// not fit in 20 prompts of 20, not 12, once the declarations had more members. So it gains only what the mask needs.
 func (t *turn) declare(tool *target, p pass) *value {
 	if tool.opaque || t.unread != nil {
 		return tool.declaration
 	}
-	function := with(get(tool.declaration, "function"), "strict", no)
-	if t.calls(p) && t.masksCall(tool) {
-		function = with(function, "parameters", t.maskSchema(tool))
-		if !t.sendsOneGrammar() {
-			function = with(function, "strict", yes)
-		}
+	function := without(get(tool.declaration, "function"), "strict")
+	if t.calls(p) && !t.isSentFree(tool) {
+		function = with(with(function, "parameters", t.maskSchema(tool)), "strict", yes)
 	}
 	return with(tool.declaration, "function", function)
 }
