@@ -15,7 +15,7 @@ INSTALL := $(VENV)/bin/uv pip install --quiet --python $(VENV)
 CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 SHARED ?= ../shared
 CONCURRENT := ./client/... ./cuda/... ./grammar/... ./grammarcache/... ./mask/... ./sampler/... \
-	$(foreach name,access gateway observe policy rulesservice server warm,./internal/$(name)/...)
+	./internal/gateway/... ./internal/observe/... ./internal/rules/policy/... ./internal/sidecar/... ./internal/transport/...
 
 # Each set has a stamp named for its versions, so that only a change to them installs it again.
 TOOLS_PACKAGES := golangci-lint=2.12.2 buf=1.66.0
@@ -85,7 +85,7 @@ test-corpora-sample:
 SCHEMAS ?= 500
 SEED ?= 0
 test-xgrammar: $(BENCH_VENV)/stamp
-	$(WITH_CORPORA) go test ./conformance -v -count 1 -timeout 2h -run AgainstXGrammar \
+	$(WITH_CORPORA) go test ./test/conformance -v -count 1 -timeout 2h -run AgainstXGrammar \
 		-xgrammar-python $(CURDIR)/$(BENCH_VENV)/bin/python -xgrammar-schemas $(SCHEMAS) -xgrammar-seed $(SEED)
 
 test-arm64:
@@ -108,10 +108,10 @@ test-install: dist $(VENV)/test.stamp $(SANDBOX)/stamp
 
 # A million tokens under faults.
 soak:
-	$(WITH_CORPORA) soak/run
+	$(WITH_CORPORA) test/soak/run
 
 test-soak:
-	LOGITGATE_CORPORA= soak/run --short
+	LOGITGATE_CORPORA= test/soak/run --short
 
 # Needs micromamba.
 lint: $(TOOLS_STAMP) $(VENV)/lint.stamp

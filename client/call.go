@@ -5,8 +5,8 @@ import (
 
 	"google.golang.org/grpc/status"
 
-	"logitgate/internal/access"
-	"logitgate/internal/stepchannel"
+	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/stepchannel"
 	pb "logitgate/proto/logitgate/v1"
 )
 

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"logitgate/internal/access"
+	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 )
 

@@ -15,9 +15,9 @@ import (
 	"logitgate/client"
 	"logitgate/grammar"
 	"logitgate/grammarcache"
-	"logitgate/internal/server"
-	"logitgate/internal/server/servertest"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/server/servertest"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	pb "logitgate/proto/logitgate/v1"
 )

@@ -7,9 +7,9 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
-	"logitgate/internal/server"
-	"logitgate/internal/server/servertest"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/server/servertest"
+	"logitgate/internal/testkit/testvocab"
 )
 
 // A model that always wants to say "x" is made to answer with a boolean.

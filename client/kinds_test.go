@@ -9,7 +9,7 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
 

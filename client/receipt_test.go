@@ -15,8 +15,8 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
 

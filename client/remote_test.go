@@ -13,10 +13,10 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
-	"logitgate/internal/access"
-	"logitgate/internal/access/accesstest"
-	"logitgate/internal/server"
-	"logitgate/internal/server/servertest"
+	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/server/servertest"
+	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/access/accesstest"
 )
 
 func TestOverTCP(t *testing.T) {

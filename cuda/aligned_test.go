@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"logitgate/cuda/internal/drivertest"
-	"logitgate/internal/alignedtest"
+	"logitgate/internal/testkit/alignedtest"
 	"logitgate/sampler"
 )
 

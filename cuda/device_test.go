@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"logitgate/cuda/internal/drivertest"
-	"logitgate/internal/devicetest"
+	"logitgate/internal/testkit/devicetest"
 	"logitgate/mask"
 	"logitgate/sampler"
 )

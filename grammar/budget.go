@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"logitgate/grammar/internal/earley"
-	"logitgate/grammar/internal/jsonmachine"
-	"logitgate/grammar/internal/witness"
-	"logitgate/grammar/internal/work"
+	"logitgate/grammar/internal/machine/earley"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
 

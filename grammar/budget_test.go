@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/grammar/internal/jsonmachine"
-	"logitgate/internal/testvocab"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 // numbered joins n copies of a text with commas, each with its index in place of #.

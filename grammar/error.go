@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"logitgate/grammar/internal/cfg"
-	"logitgate/grammar/internal/earley"
-	"logitgate/grammar/internal/normal"
-	"logitgate/internal/schema"
+	"logitgate/internal/spec/refusal"
 )
 
 // A Cause is the kind of reason for which a spec was refused.
@@ -15,10 +12,10 @@ type Cause int
 
 // The causes.
 const (
-	Malformed     Cause = iota + 1 // it breaks the rules of its language
-	Unsupported                    // it uses something that cannot be enforced
-	Unsatisfiable                  // it is proved to allow no output
-	TooLarge                       // it is past a limit on size, depth or work
+	Malformed     = Cause(refusal.Malformed)     // it breaks the rules of its language
+	Unsupported   = Cause(refusal.Unsupported)   // it uses something that cannot be enforced
+	Unsatisfiable = Cause(refusal.Unsatisfiable) // it is proved to allow no output
+	TooLarge      = Cause(refusal.TooLarge)      // it is past a limit on size, depth or work
 )
 
 func (c Cause) String() string {
@@ -53,17 +50,13 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %s", e.Cause, e.Message)
 }
 
-var causes = map[schema.Cause]Cause{schema.Malformed: Malformed, schema.Unsupported: Unsupported, schema.TooLarge: TooLarge}
-
-func refusal(err error) *Error {
-	if e, ok := errors.AsType[*schema.Error](err); ok {
-		return &Error{Cause: causes[e.Cause], Pointer: e.Pointer, Message: e.Message}
-	} else if e, ok := errors.AsType[*cfg.Error](err); ok {
-		return &Error{Cause: causes[e.Cause], Pointer: e.Pointer, Line: e.Line, Column: e.Column, Message: e.Message}
-	} else if errors.Is(err, normal.ErrUnsatisfiable) || errors.Is(err, earley.ErrUnsatisfiable) {
-		return &Error{Cause: Unsatisfiable, Message: err.Error()}
+// publicError gives a reader's or a compiler's refusal the type that users know.
+func publicError(err error) *Error {
+	e, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return &Error{Cause: Malformed, Message: err.Error()}
 	}
-	return &Error{Cause: Malformed, Message: err.Error()}
+	return &Error{Cause: Cause(e.Cause), Pointer: e.Pointer, Line: e.Line, Column: e.Column, Message: e.Message}
 }
 
 // withLikelyCause adds the first note to a proof that nothing is valid, which has no place of its own.

@@ -10,8 +10,8 @@ import (
 	"time"
 	"unsafe"
 
-	"logitgate/grammar/internal/earley"
-	"logitgate/grammar/internal/jsonmachine"
+	"logitgate/grammar/internal/machine/earley"
+	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/mask"
 )
 

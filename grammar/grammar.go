@@ -9,16 +9,17 @@ import (
 	"slices"
 	"sync"
 
-	"logitgate/grammar/internal/cfg"
-	"logitgate/grammar/internal/earley"
-	"logitgate/grammar/internal/jsonmachine"
-	"logitgate/grammar/internal/leaf"
-	"logitgate/grammar/internal/memo"
-	"logitgate/grammar/internal/normal"
-	"logitgate/grammar/internal/recipe"
-	"logitgate/grammar/internal/regular"
-	"logitgate/grammar/internal/trie"
-	"logitgate/internal/schema"
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/machine/earley"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/memo"
+	"logitgate/grammar/internal/store/recipe"
+	"logitgate/grammar/internal/store/trie"
+	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -108,7 +109,7 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 	}
 	g := &Grammar{compiler: c, kind: s.kind}
 	if err := compile(g, s); err != nil {
-		return nil, withLikelyCause(refusal(err), s.notes)
+		return nil, withLikelyCause(publicError(err), s.notes)
 	}
 	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil
@@ -147,7 +148,7 @@ func (c *Compiler) compileGeneral(g *Grammar, s *Source) (err error) {
 	}}
 	if g.think = s.think(b.Vocabulary); g.think.End != "" {
 		if end, ok := b.Vocabulary.Added(g.think.End); ok && slices.Contains(b.Vocabulary.Stops(), end) {
-			return &cfg.Error{Cause: schema.Unsupported, Message: "reasoning cannot end with " + g.think.End + ", which is a stop token"}
+			return &refusal.Error{Cause: refusal.Unsupported, Message: "reasoning cannot end with " + g.think.End + ", which is a stop token"}
 		}
 		lowered.Roots, lowered.Watch = g.think.before(b, body)
 	}
@@ -162,7 +163,7 @@ func (s *Source) lower(b *cfg.Builder) (*cfg.Node, error) {
 	if s.general != nil {
 		return s.general.Lower(b)
 	}
-	body := cfg.JSON(s.schema, b.Options, cfg.Place{})
+	body := cfg.JSON(s.schema, b.Options, refusal.Place{})
 	if s.options.Whitespace == FlexibleWhitespace {
 		body = cfg.Sequence(blanks(b, jsonmachine.MaxOuterBlanks), body, blanks(b, jsonmachine.MaxOuterBlanks))
 	}
@@ -176,10 +177,10 @@ func (c *Compiler) embeddedValue(n *cfg.Node) (value, error) {
 		return *known, nil
 	}
 	v, err := c.value(n.Schema, n.Options, true)
-	if e, ok := errors.AsType[*schema.Error](err); ok {
+	if e, ok := errors.AsType[*refusal.Error](err); ok && e.Cause != refusal.Unsatisfiable {
 		place := n.Place
 		place.Pointer += e.Pointer
-		return v, &cfg.Error{Place: place, Cause: e.Cause, Message: e.Message}
+		return v, &refusal.Error{Place: place, Cause: e.Cause, Message: e.Message}
 	}
 	return *c.embedded.Keep(c.account, key, &v, int(v.footprint)), nil
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
 

@@ -3,8 +3,8 @@ package grammar
 import (
 	"slices"
 
-	"logitgate/grammar/internal/normal"
-	"logitgate/grammar/internal/work"
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/store/work"
 )
 
 // Kind returns the language in which the grammar was written.

@@ -3,9 +3,9 @@ package grammar
 import (
 	"errors"
 
-	"logitgate/grammar/internal/earley"
-	"logitgate/grammar/internal/jsonmachine"
-	"logitgate/grammar/internal/work"
+	"logitgate/grammar/internal/machine/earley"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
 

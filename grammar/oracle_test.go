@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
 )

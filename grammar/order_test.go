@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 // arrangements visits every list of distinct keys that starts with the given ones, and reports whether any visit did.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
 )

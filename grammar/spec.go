@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"logitgate/grammar/internal/cfg"
-	"logitgate/grammar/internal/gbnf"
-	"logitgate/grammar/internal/lark"
-	"logitgate/grammar/internal/normal"
-	"logitgate/grammar/internal/simple"
-	"logitgate/grammar/internal/structural"
-	"logitgate/grammar/internal/tools"
-	"logitgate/internal/schema"
+	"logitgate/grammar/internal/frontend/gbnf"
+	"logitgate/grammar/internal/frontend/lark"
+	"logitgate/grammar/internal/frontend/simple"
+	"logitgate/grammar/internal/frontend/structural"
+	"logitgate/grammar/internal/frontend/tools"
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/internal/spec/schema"
 	"logitgate/vocab"
 )
 
@@ -112,7 +112,7 @@ func Parse(spec Spec) (s *Source, err error) {
 	var notes []schema.Note
 	if parse := frontEnds[spec.Kind]; parse != nil {
 		if s.general, err = parse(spec.Text); err != nil {
-			return nil, refusal(err)
+			return nil, publicError(err)
 		}
 		s.digest, notes = s.general.Digest(), s.general.Notes()
 	} else if spec.Kind == JSONSchema {
@@ -121,7 +121,7 @@ func Parse(spec Spec) (s *Source, err error) {
 			parseSchema = schema.ParseLiterally
 		}
 		if s.schema, err = parseSchema(spec.Text); err != nil {
-			return nil, refusal(err)
+			return nil, publicError(err)
 		}
 		s.digest, notes = s.schema.Digest, s.schema.Notes
 	} else {
@@ -175,7 +175,7 @@ func (s *Source) Notes() []Note { return s.notes }
 func PrintTools(text string, v *vocab.Vocabulary) (string, error) {
 	tag, err := tools.Print(text, v)
 	if err != nil {
-		return "", refusal(err)
+		return "", publicError(err)
 	}
 	return tag, nil
 }

@@ -3,9 +3,9 @@ package grammar
 import (
 	"bytes"
 
-	"logitgate/grammar/internal/cfg"
-	"logitgate/grammar/internal/leaf"
-	"logitgate/grammar/internal/regular"
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/leaf"
 	"logitgate/vocab"
 )
 

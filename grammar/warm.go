@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"logitgate/grammar/internal/memo"
+	"logitgate/grammar/internal/store/memo"
 	"logitgate/mask"
 )
 

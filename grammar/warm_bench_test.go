@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
 )

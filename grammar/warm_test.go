@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 const (

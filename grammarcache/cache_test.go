@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 
 	"logitgate/grammar"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 func newCache(t *testing.T, budgets Budgets) *Cache {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"logitgate/internal/devicetest"
+	"logitgate/internal/testkit/devicetest"
 	"logitgate/mask"
 	"logitgate/sampler"
 )

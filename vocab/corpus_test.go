@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
 

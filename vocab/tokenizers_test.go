@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 // Each text's longest match differs from the model's split.

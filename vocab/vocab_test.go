@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
 

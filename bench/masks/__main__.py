@@ -78,7 +78,7 @@ def main() -> int:
 
     os.sched_setaffinity(0, cores)
     print("## Compile to first mask over gRPC\n\n```text", flush=True)
-    command = ["go", "test", "-run", "^$", "-bench", ".", "./internal/server"]
+    command = ["go", "test", "-run", "^$", "-bench", ".", "./internal/sidecar/server"]
     status = subprocess.run(command, cwd=ROOT, env=environment).returncode
     print("```")
     return status

@@ -8,7 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"logitgate/internal/command"
+	"logitgate/internal/cli/command"
 )
 
 const (

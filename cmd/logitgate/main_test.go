@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"logitgate/client"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 // asCommand makes the test binary run as logitgate.

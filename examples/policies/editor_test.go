@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 )
 
 func edit(path string) string {

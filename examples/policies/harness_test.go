@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"logitgate/internal/gateway"
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 type object = map[string]any

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 	pb "logitgate/proto/logitgate/v1"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"logitgate/grammar"
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
-	"logitgate/internal/receiver"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/jsonvalue"
 	"logitgate/vocab"
 )
 
@@ -190,7 +190,7 @@ func isGBNF(text string) bool {
 }
 
 // mismatch returns the problem of a text that is not in the answer's language.
-func (a *answer) mismatch(text string) receiver.Problems {
+func (a *answer) mismatch(text string) validate.Problems {
 	m, err := a.language.Start(), error(nil)
 	for i := 0; i < len(text) && err == nil; i++ {
 		m, err = m.Advance(int32(text[i]))
@@ -198,5 +198,5 @@ func (a *answer) mismatch(text string) receiver.Problems {
 	if err == nil && m.Accepting() {
 		return nil
 	}
-	return receiver.Problems{{Message: "the text does not have the form that was asked for"}}
+	return validate.Problems{{Message: "the text does not have the form that was asked for"}}
 }

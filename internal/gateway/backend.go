@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // ownHeaders belong to one connection or to one body, and so are not copied between a client and the backend.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"net"
 	"net/http"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // A fault ends a request with an error in OpenAI's form, or with the backend's own response.

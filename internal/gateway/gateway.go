@@ -20,8 +20,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 	pb "logitgate/proto/logitgate/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.uber.org/goleak"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 func TestMain(m *testing.M) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"logitgate/grammar"
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // proseStart is the start of a text that is neither an object nor a call in any format.

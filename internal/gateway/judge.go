@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/policy"
-	"logitgate/internal/receiver"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
 )
 
 // judge returns why a finished reply cannot go to the client. It repairs the reply where a mode allows that.
@@ -28,7 +28,7 @@ func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, f
 	for i, c := range r.calls {
 		tool := t.tool(c.name)
 		var mended []repair
-		var problems receiver.Problems
+		var problems validate.Problems
 		c.arguments, mended, problems = t.admit(tool, c.arguments)
 		for _, repair := range mended {
 			repair.Call = new(i)
@@ -72,7 +72,7 @@ func (t *turn) misuse(p pass, r *reply) string {
 
 func (t *turn) judgeAnswer(ctx context.Context, r *reply) (repairs []repair, found failures) {
 	a, wasBlank := t.answer, blank(r.text)
-	var problems receiver.Problems
+	var problems validate.Problems
 	if r.text, repairs, problems = t.admit(&a.target, r.text); a.language != nil {
 		problems = a.mismatch(r.text)
 	}
@@ -87,7 +87,7 @@ func (t *turn) judgeAnswer(ctx context.Context, r *reply) (repairs []repair, fou
 }
 
 // admit holds a text to its schema. A mask is no proof: the backend may have ignored or misread it.
-func (t *turn) admit(target *target, text string) (string, []repair, receiver.Problems) {
+func (t *turn) admit(target *target, text string) (string, []repair, validate.Problems) {
 	if target.schema == nil {
 		return text, nil, nil
 	} else if target.mode != policy.Soft {
@@ -95,10 +95,10 @@ func (t *turn) admit(target *target, text string) (string, []repair, receiver.Pr
 	}
 	var repairs []repair
 	// Some models write their arguments as a string of JSON, which a Hermes parser then quotes again.
-	if v, _ := receiver.Parse(text); target.tool != "" && strings.HasPrefix(strings.TrimLeft(textOf(v), blanks), "{") {
-		text, repairs = v.Text, []repair{{Choice: t.index, Tool: target.tool, Kind: receiver.CallMarkup}}
+	if v, _ := validate.Parse(text); target.tool != "" && strings.HasPrefix(strings.TrimLeft(textOf(v), blanks), "{") {
+		text, repairs = v.Text, []repair{{Choice: t.index, Tool: target.tool, Kind: validate.CallMarkup}}
 	}
-	result := target.schema.Receive(text, receiver.Hints{Tool: target.tool, Aliases: target.Aliases})
+	result := target.schema.Receive(text, validate.Hints{Tool: target.tool, Aliases: target.Aliases})
 	for _, r := range result.Repairs {
 		repairs = append(repairs, repair{Choice: t.index, Tool: target.tool, Kind: r.Kind, Pointer: r.Pointer})
 	}
@@ -106,7 +106,7 @@ func (t *turn) admit(target *target, text string) (string, []repair, receiver.Pr
 }
 
 // verdict returns a text's problems as failures, or if it has none, the rules that it fails.
-func (t *turn) verdict(ctx context.Context, target *target, text string, problems receiver.Problems) (found failures) {
+func (t *turn) verdict(ctx context.Context, target *target, text string, problems validate.Problems) (found failures) {
 	for _, p := range problems {
 		found = append(found, failure{Choice: t.index, Tool: target.tool, Cause: invalid, Pointer: p.Pointer, Message: p.Message, retries: target.Retries})
 	}

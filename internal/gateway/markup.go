@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
 )
 
 // markersOf adds the triggers of an operator's own format to the known markers.

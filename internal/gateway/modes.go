@@ -1,8 +1,8 @@
 package gateway
 
 import (
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // modes are those that a request asks for. An empty one leaves the choice to the policy.

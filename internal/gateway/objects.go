@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/receiver"
-	jsonschema "logitgate/internal/schema"
+	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/envelope"
+	"logitgate/internal/spec/jsonvalue"
+	jsonschema "logitgate/internal/spec/schema"
 )
 
 // Masks and checks must read a schema alike, or the mask lets the model write what the check then refuses. Both
@@ -32,14 +32,14 @@ func asksForOpenObjects(body *value) (bool, error) {
 }
 
 // reading returns how a target's schema is read.
-func (q *request) reading(t *target) receiver.Objects {
+func (q *request) reading(t *target) validate.Objects {
 	switch {
 	case q.openObjects:
-		return receiver.Open
+		return validate.Open
 	case t.tool != "":
-		return receiver.Arguments
+		return validate.Arguments
 	}
-	return receiver.Closed
+	return validate.Closed
 }
 
 // maskSchema returns the schema by which the backend is to mask a target.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
-	"logitgate/internal/receiver"
+	"logitgate/internal/rules/validate"
 )
 
 const (
@@ -132,8 +132,8 @@ func TestSpellClosed(t *testing.T) {
 		if !isPlain {
 			continue
 		}
-		closed, err := receiver.Compile(text, receiver.Closed)
-		open, openErr := receiver.Compile(compact(spelled), receiver.Open)
+		closed, err := validate.Compile(text, validate.Closed)
+		open, openErr := validate.Compile(compact(spelled), validate.Open)
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)
 		}

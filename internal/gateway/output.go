@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // What has been streamed cannot be taken back. So once a pass has streamed text, that of a later pass is held to

@@ -3,7 +3,7 @@ package gateway
 import (
 	"slices"
 
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
 )
 
 // A pass is one request to the backend, named for what it wants.

@@ -3,7 +3,7 @@ package gateway
 import (
 	"slices"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // All that the gateway says to a model.

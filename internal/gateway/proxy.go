@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // forwardingHeaders are those that a ReverseProxy would drop.

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"logitgate/internal/jsonvalue"
 	"logitgate/internal/receipt"
+	"logitgate/internal/spec/jsonvalue"
 	pb "logitgate/proto/logitgate/v1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // relay forwards a chat request that has nothing to enforce. Its response passes byte for byte, and is read only

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // maxCalls bounds the checks, and the reviews, that one reply can cause.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/receiver"
+	"logitgate/internal/rules/validate"
 )
 
 // A report is what the gateway adds to a response, or to an error.
@@ -35,7 +35,7 @@ type note struct {
 func (q *request) note(at, message string) {
 	switch {
 	case len(q.specNotes) < maxNotes:
-		q.specNotes = append(q.specNotes, note{receiver.Shorten(at, maxPointer), message})
+		q.specNotes = append(q.specNotes, note{validate.Shorten(at, maxPointer), message})
 	case len(q.specNotes) == maxNotes:
 		q.specNotes = append(q.specNotes, note{Message: "further notes are left out"})
 	}
@@ -51,7 +51,7 @@ type repair struct {
 	Choice  int                 `json:"choice"`
 	Call    *int                `json:"call,omitzero"`
 	Tool    string              `json:"tool,omitempty"`
-	Kind    receiver.RepairKind `json:"kind"`
+	Kind    validate.RepairKind `json:"kind"`
 	Pointer string              `json:"pointer"`
 }
 
@@ -126,7 +126,7 @@ func (found failures) detailed() failures {
 func (found failures) lines() string {
 	lines := make([]string, len(found))
 	for i, f := range found {
-		lines[i] = receiver.Problem{Pointer: f.Pointer, Message: f.Message}.String()
+		lines[i] = validate.Problem{Pointer: f.Pointer, Message: f.Message}.String()
 	}
 	return strings.Join(lines, "\n")
 }

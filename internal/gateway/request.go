@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
-	"logitgate/internal/receiver"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/jsonvalue"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -56,7 +56,7 @@ type target struct {
 	*policy.Entry
 	mode       policy.Mode
 	schemaText *value           // nil for an answer that is not JSON
-	schema     *receiver.Schema // nil then too, and in mode off
+	schema     *validate.Schema // nil then too, and in mode off
 
 	// These are empty for an answer.
 	tool        string
@@ -178,7 +178,7 @@ func (q *request) settle(t *target, find func(string) (*policy.Entry, error), na
 	if t.mode == policy.Off || t.schemaText == nil {
 		return nil
 	}
-	t.schema, err = receiver.Compile(compact(t.schemaText), q.reading(t))
+	t.schema, err = validate.Compile(compact(t.schemaText), q.reading(t))
 	if err != nil {
 		return refuse(at, "the schema at %s: %v", at, err)
 	}

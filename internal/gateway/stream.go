@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"sync"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // A stream is the client's one sequence of chunks, whatever passes lie behind it. It begins only when there is

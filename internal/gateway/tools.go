@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"logitgate/internal/jsonvalue"
-	"logitgate/internal/policy"
-	jsonschema "logitgate/internal/schema"
+	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/envelope"
+	"logitgate/internal/spec/jsonvalue"
+	jsonschema "logitgate/internal/spec/schema"
 )
 
 // readTools reads tools, or the older functions.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/policy"
+	"logitgate/internal/rules/policy"
 )
 
 // A turn makes one choice of a completion. Only its own goroutine uses it until it has run.

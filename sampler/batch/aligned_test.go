@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/sampler"
 	"logitgate/sampler/internal/futures"
 )

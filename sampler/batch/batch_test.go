@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"logitgate/grammar"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/sampler"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
-	"logitgate/internal/testvocab"
+	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
 

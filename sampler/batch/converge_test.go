@@ -3,7 +3,7 @@ package batch_test
 import (
 	"testing"
 
-	"logitgate/internal/alignedtest"
+	"logitgate/internal/testkit/alignedtest"
 	"logitgate/sampler"
 )
 

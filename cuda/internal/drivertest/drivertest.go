@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/ebitengine/purego"
@@ -50,8 +50,11 @@ func run(m *testing.M) (err error) {
 
 // buildEmulator keeps its result in the user's cache. Reading the sources also tells `go test` to watch them.
 func buildEmulator() (string, error) {
-	_, file, _, _ := runtime.Caller(0)
-	root := filepath.Join(filepath.Dir(file), "..", "..")
+	listed, err := exec.Command("go", "list", "-f", "{{.Dir}}", "logitgate/cuda").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the emulated driver's sources: %w", err)
+	}
+	root := strings.TrimSpace(string(listed))
 	digest := sha256.New()
 	for _, folder := range []string{"emulator", "kernels"} {
 		entries, err := os.ReadDir(filepath.Join(root, folder))

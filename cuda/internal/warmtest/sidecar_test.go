@@ -9,8 +9,8 @@ import (
 	"logitgate/cuda"
 	"logitgate/cuda/internal/drivertest"
 	"logitgate/grammarcache"
-	"logitgate/internal/server"
-	"logitgate/internal/server/servertest"
+	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/server/servertest"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 )

@@ -11,8 +11,8 @@ import (
 	"logitgate/cuda/internal/drivertest"
 	"logitgate/grammar"
 	"logitgate/grammarcache"
-	"logitgate/internal/testvocab"
-	"logitgate/internal/warm"
+	"logitgate/internal/sidecar/warm"
+	"logitgate/internal/testkit/testvocab"
 	"logitgate/sampler"
 )
 

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // InputKeys hold the schema of a tool's arguments.

@@ -3,7 +3,7 @@ package envelope
 import (
 	"slices"
 
-	"logitgate/internal/jsonvalue"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 func (r *reader) isTool(v *jsonvalue.Value) bool {

@@ -1,0 +1,160 @@
+package ebnf
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/regex/dialect"
+	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
+)
+
+// Node returns a new node, counted against the limit.
+func (r *Reader) Node(n Node) *Node {
+	if r.nodes++; r.nodes > maxNodes {
+		r.Fail(n.At, refusal.TooLarge, "the grammar has more than %d parts", maxNodes)
+	}
+	return &n
+}
+
+// Join returns a Sequence, Choice or And of parts, or the part itself if there is just one.
+func (r *Reader) Join(op Op, at int, parts []*Node) *Node {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return r.Node(Node{Op: op, At: at, Parts: parts})
+}
+
+// Nested calls read one level deeper.
+func (r *Reader) Nested(read func() *Node) *Node {
+	if r.depth++; r.depth > maxNesting {
+		r.Fail(r.At, refusal.TooLarge, "more than %d nested groups and repeats", maxNesting)
+	}
+	defer func() { r.depth-- }()
+	return read()
+}
+
+// Define adds a rule.
+func (r *Reader) Define(rule Rule) {
+	if earlier := r.named[rule.Name]; earlier != nil {
+		r.Fail(rule.At, refusal.Malformed, "%s is already defined on line %d", rule.Name, r.line(earlier.At))
+	} else if len(r.rules) == maxRules {
+		r.Fail(rule.At, refusal.TooLarge, "the grammar has more than %d rules", maxRules)
+	}
+	r.rules, r.named[rule.Name] = append(r.rules, &rule), &rule
+}
+
+// Repeat returns a node for part, from least to most times.
+func (r *Reader) Repeat(at int, part *Node, least, most int) *Node {
+	if least > most {
+		r.Fail(at, refusal.Malformed, "repeat bounds out of order")
+	}
+	return r.Node(Node{Op: Repeat, At: at, Parts: []*Node{part}, Min: least, Max: most})
+}
+
+// Suffix reads *, +, ? or counts in braces, and returns part so repeated. If none comes next, it returns nil.
+func (r *Reader) Suffix(part *Node) *Node {
+	at, least, most := r.At, 0, cfg.Unbounded
+	switch {
+	case r.Take("*"):
+	case r.Take("+"):
+		least = 1
+	case r.Take("?"):
+		most = 1
+	case r.Take("{"):
+		if r.Span(Blanks); !r.Sees(",") {
+			least = r.Number()
+		}
+		if !r.Take(",") {
+			most = least
+		} else if r.Span(Blanks); !r.Sees("}") && !r.Take("-1") { // xgrammar prints no bound as -1
+			most = r.Number()
+		}
+		r.Expect("}")
+	default:
+		return nil
+	}
+	return r.Repeat(at, part, least, most)
+}
+
+// Regex returns a node for a regular expression under flags such as "is".
+func (r *Reader) Regex(at int, source, flags string) *Node {
+	regex, err := dialect.Terminal(source, flags)
+	if err != nil {
+		r.Fail(at, err.Cause, "%s", err.Message)
+	}
+	return r.Node(Node{Op: Regex, At: at, Text: string(regex)})
+}
+
+// Token reads <spelling> or <[ids]>.
+func (r *Reader) Token() *Node {
+	at := r.At
+	if r.Take("<[^") || r.Take("<[*") {
+		r.RefuseOtherTokens(at)
+	}
+	if r.Take("<[") {
+		n := r.TokenIDs(at)
+		r.Expect("]>")
+		return n
+	}
+	spelling := r.Until(">\n") + ">"
+	r.Expect(">")
+	return r.Node(Node{Op: Token, At: at, Text: spelling})
+}
+
+// RefuseOtherTokens fails for a set of all tokens but some.
+func (r *Reader) RefuseOtherTokens(at int) {
+	r.Refuse(at, "negated or wildcard token (match any text instead: a token that the grammar names never matches as text)")
+}
+
+// TokenIDs reads token ids and ranges of them, with commas between.
+func (r *Reader) TokenIDs(at int) *Node {
+	n := r.Node(Node{Op: Token, At: at})
+	for more := true; more; more = r.Take(",") {
+		lo := r.Number()
+		hi := lo
+		if r.Take("-") {
+			hi = r.Number()
+		}
+		n.Ranges = append(n.Ranges, r.Range(at, rune(lo), rune(hi)))
+		if r.tokens += hi - lo + 1; r.tokens > maxTokens {
+			r.Fail(at, refusal.TooLarge, "the grammar names more than %d token ids", maxTokens)
+		}
+	}
+	return n
+}
+
+// JSONText reads one JSON value.
+func (r *Reader) JSONText() string {
+	decoder := json.NewDecoder(strings.NewReader(r.Rest()))
+	var text json.RawMessage
+	if err := decoder.Decode(&text); err != nil {
+		at := r.At
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			at += max(int(syntax.Offset)-1, 0)
+		}
+		r.Fail(at, refusal.Malformed, "invalid JSON: %v", err)
+		return ""
+	}
+	r.At += int(decoder.InputOffset())
+	return string(text)
+}
+
+// Schema reads a JSON Schema.
+func (r *Reader) Schema(at int) *Node {
+	if r.schemas++; r.schemas > maxSchemas {
+		r.Fail(at, refusal.TooLarge, "the grammar has more than %d JSON Schemas", maxSchemas)
+	}
+	document, err := schema.Parse(r.JSONText())
+	if why, refused := errors.AsType[*refusal.Error](err); refused {
+		r.Fail(at, why.Cause, "in the JSON Schema: %v", why)
+		return r.Node(Node{Op: Choice, At: at})
+	}
+	for _, note := range document.Notes {
+		r.Note(at, note.Message)
+		r.notes[len(r.notes)-1].Pointer = note.Pointer
+	}
+	return r.Node(Node{Op: JSON, At: at, Schema: document})
+}

@@ -1,0 +1,173 @@
+// Package gbnf reads the EBNF of llama.cpp and of xgrammar.
+//
+// A rule runs up to the next "name ::=", as in xgrammar, so line breaks may come anywhere between items.
+package gbnf
+
+import (
+	"strings"
+
+	"logitgate/grammar/internal/frontend/ebnf"
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/internal/spec/refusal"
+)
+
+// joiners may stand inside a name.
+const joiners = "-."
+
+// macros are xgrammar's calls that can be told from a rule followed by a group only by their names.
+var macros = map[string]bool{
+	"Token": true, "ExcludeToken": true, "Regex": true, "Substring": true, "TagDispatch": true, "TokenTagDispatch": true,
+}
+
+type parser struct{ *ebnf.Reader }
+
+// Parse reads a grammar that begins at the rule named root. Its errors are *refusal.Error.
+func Parse(text string) (cfg.Source, error) {
+	p := parser{ebnf.NewReader(text)}
+	for p.skip(); p.Rest() != ""; {
+		p.rule()
+	}
+	return p.Finish("root", ebnf.Ignored{})
+}
+
+// skip passes blanks, line breaks and comments.
+func (p parser) skip() {
+	for p.Span(ebnf.Blanks + "\n"); p.Take("#"); p.Span(ebnf.Blanks + "\n") {
+		p.Until("\n")
+	}
+}
+
+func (p parser) rule() {
+	at := p.At
+	name := p.Name(joiners)
+	if name == "" {
+		p.Expected("a rule name")
+	} else if p.Sees("[") {
+		p.Refuse(p.At, "rule attribute "+strings.TrimPrefix(p.Until("=,]\n"), "["))
+	}
+	p.skip()
+	p.Expect("::=")
+	p.Define(ebnf.Rule{Name: name, At: at, Body: p.choice()})
+	if at := p.At; p.Take("(=") {
+		p.Note(at, "a lookahead is only a hint to xgrammar's compiler, and constrains nothing")
+		p.group()
+		p.skip()
+	}
+}
+
+// atRule reports whether a definition comes next.
+func (p parser) atRule() bool {
+	defer func(at int) { p.At = at }(p.At)
+	if p.Name(joiners) == "" {
+		return false
+	}
+	if p.Take("[") { // attributes, or else a class
+		p.Until("[]\n")
+		p.Take("]")
+	}
+	p.skip()
+	return p.Take("::=")
+}
+
+func (p parser) choice() *ebnf.Node {
+	at := p.At
+	parts := []*ebnf.Node{p.sequence()}
+	for p.Take("|") {
+		parts = append(parts, p.sequence())
+	}
+	return p.Join(ebnf.Choice, at, parts)
+}
+
+func (p parser) sequence() *ebnf.Node {
+	at := p.At
+	var parts []*ebnf.Node
+	for p.skip(); p.Rest() != "" && !p.Sees("|)") && !strings.HasPrefix(p.Rest(), "(=") && !p.atRule(); {
+		parts = append(parts, p.suffixes(p.atom()))
+	}
+	return p.Join(ebnf.Sequence, at, parts)
+}
+
+func (p parser) suffixes(n *ebnf.Node) *ebnf.Node {
+	p.skip()
+	if repeated := p.Suffix(n); repeated != nil {
+		return p.Nested(func() *ebnf.Node { return p.suffixes(repeated) })
+	}
+	return n
+}
+
+// group reads what follows an opening parenthesis.
+func (p parser) group() *ebnf.Node {
+	n := p.Nested(p.choice)
+	p.Expect(")")
+	return n
+}
+
+func (p parser) atom() *ebnf.Node {
+	at := p.At
+	switch {
+	case p.Take("("):
+		return p.group()
+	case p.Sees(`"`):
+		return p.Node(ebnf.Node{Op: ebnf.Literal, At: at, Text: p.Quoted()})
+	case p.Take("["):
+		return p.Node(ebnf.Node{Op: ebnf.Class, At: at, Ranges: p.class(at)})
+	case p.Take("."):
+		return p.Node(ebnf.Node{Op: ebnf.Class, At: at, Ranges: regular.Complement(nil)})
+	case p.Sees("<"):
+		return p.Token()
+	case p.Take("!<"):
+		p.RefuseOtherTokens(at)
+	}
+	name := p.Name(joiners)
+	if name == "" {
+		p.Expected("a string, class, token, group or rule name")
+	} else if macros[name] && p.Take("(") {
+		return p.macro(at, name)
+	}
+	return p.Node(ebnf.Node{Op: ebnf.Reference, At: at, Text: name})
+}
+
+// class reads what follows an opening bracket.
+func (p parser) class(at int) []regular.Range {
+	negated := p.Take("^")
+	var ranges []regular.Range
+	for !p.Take("]") {
+		if p.Rest() == "" || p.Sees("\n") {
+			p.Fail(at, refusal.Malformed, "unclosed character class")
+			return nil
+		}
+		from := p.At
+		lo := p.Char()
+		hi := lo
+		if !strings.HasPrefix(p.Rest(), "-]") && p.Take("-") {
+			hi = p.Char()
+		}
+		ranges = append(ranges, p.Range(from, lo, hi))
+	}
+	if negated {
+		return regular.Complement(ranges)
+	}
+	return ranges
+}
+
+// macro reads the arguments of a call, and its closing parenthesis.
+func (p parser) macro(at int, name string) *ebnf.Node {
+	n := &ebnf.Node{Op: ebnf.Choice}
+	switch p.skip(); name {
+	case "Token":
+		n = p.TokenIDs(at)
+	case "Regex":
+		n = p.Regex(at, p.Quoted(), "")
+	case "ExcludeToken":
+		p.RefuseOtherTokens(at)
+	default:
+		p.Refuse(at, "macro "+name)
+	}
+	if p.skip(); p.Take(",") {
+		p.skip()
+		p.Refuse(at, "argument "+p.Name("")+" of "+name)
+	}
+	p.Expect(")")
+	return n
+}

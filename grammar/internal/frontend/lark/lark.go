@@ -1,0 +1,177 @@
+// Package lark reads the subset of Lark that llguidance and OpenAI's custom tools take.
+//
+// A terminal matches any of its strings, wherever that ends: there is no greedy lexer, and so no priorities.
+package lark
+
+import (
+	"strings"
+
+	"logitgate/grammar/internal/frontend/ebnf"
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
+)
+
+// joiners may stand inside a name.
+const joiners = "-"
+
+type parser struct {
+	*ebnf.Reader
+	ignored  ebnf.Ignored
+	brackets int // that are open, inside which lines go on
+}
+
+// Parse reads a grammar that begins at the rule named start. Its errors are *refusal.Error.
+func Parse(text string) (cfg.Source, error) {
+	p := &parser{Reader: ebnf.NewReader(text)}
+	for p.skipLines(); p.Rest() != ""; p.skipLines() {
+		if p.Sees("%") {
+			p.directive()
+		} else {
+			p.rule()
+		}
+		if p.skip(); p.Rest() != "" && !p.Take("\n") {
+			p.Expected("the end of the line")
+		}
+	}
+	return p.Finish("start", p.ignored)
+}
+
+// skipLines passes blanks, comments and line breaks.
+func (p *parser) skipLines() {
+	for p.Span(ebnf.Blanks + "\n"); p.Take("//") || p.Take("#"); p.Span(ebnf.Blanks + "\n") {
+		p.Until("\n")
+	}
+}
+
+// skip passes blanks and comments, and the line breaks that do not end a statement.
+func (p *parser) skip() {
+	for p.Span(ebnf.Blanks); p.Take("\\\n"); {
+		p.Span(ebnf.Blanks)
+	}
+	if p.Take("//") || p.Take("#") {
+		p.Until("\n")
+	}
+	at := p.At
+	if p.skipLines(); p.brackets == 0 && !p.Sees("|") {
+		p.At = at
+	}
+}
+
+// take reads a mark if it comes next, and what may be skipped around it.
+func (p *parser) take(mark string) bool {
+	p.skip()
+	found := p.Take(mark)
+	if found {
+		p.skip()
+	}
+	return found
+}
+
+func (p *parser) name() string {
+	name := p.Name(joiners)
+	if name == "" {
+		p.Expected("a name")
+	}
+	return name
+}
+
+func isTerminal(name string) bool {
+	name = strings.TrimLeft(name, "_")
+	return name != "" && 'A' <= name[0] && name[0] <= 'Z'
+}
+
+func (p *parser) rule() {
+	p.Span("?!") // these shape Lark's parse tree, not its language
+	at := p.At
+	name := p.name()
+	var options attributes
+	if p.take("[") {
+		options = p.attributes()
+	}
+	switch p.skip(); {
+	case p.Sees("."):
+		p.Refuse(p.At, "priority: every way to split the text into terminals is allowed")
+	case p.Sees("{"):
+		p.Refuse(p.At, "template")
+	case p.Take("::="):
+		p.Fail(at, refusal.Malformed, `"::=" belongs to GBNF; a Lark rule has a colon`)
+	case p.Take("::"):
+		p.Refuse(at, "parametric rule")
+	}
+	p.Expect(":")
+	body := p.choice()
+	if options.suffix != nil {
+		body = p.Join(ebnf.Sequence, at, []*ebnf.Node{body, options.suffix})
+	}
+	if options.lazy {
+		body = p.Node(ebnf.Node{Op: ebnf.Shortest, At: at, Parts: []*ebnf.Node{body}})
+	}
+	p.Define(ebnf.Rule{Name: name, At: at, Body: body, Terminal: isTerminal(name)})
+}
+
+type attributes struct {
+	lazy   bool
+	suffix *ebnf.Node
+}
+
+// attributes reads what follows the bracket after a rule's name.
+func (p *parser) attributes() (a attributes) {
+	for more := true; more; more = p.take(",") {
+		at := p.At
+		switch name := p.name(); name {
+		case "lazy":
+			a.lazy = true
+		case "suffix":
+			if !p.take("=") {
+				p.Expected(`"="`)
+			}
+			a.lazy, a.suffix = true, p.atom()
+		case "capture", "stop_capture":
+			p.Note(at, name+" has no effect: only the text is returned")
+			if p.take("=") {
+				p.Quoted()
+			}
+		default:
+			p.Refuse(at, "rule attribute "+name)
+		}
+	}
+	p.Expect("]")
+	return a
+}
+
+func (p *parser) directive() {
+	at := p.At
+	p.Expect("%")
+	name := p.name()
+	switch p.skip(); name {
+	case "ignore":
+		if p.Rest() == "" || p.Sees("\n") {
+			p.Expected("a terminal")
+		}
+		p.ignored.Parts = append(p.ignored.Parts, p.choice())
+	case "import":
+		p.imports()
+	case "llguidance":
+		p.options(at)
+	default:
+		p.Refuse(at, "directive %"+name)
+	}
+}
+
+func (p *parser) options(at int) {
+	options, err := jsonvalue.Parse(p.JSONText())
+	if err != nil || options.Kind != jsonvalue.Object {
+		p.Fail(at, refusal.Malformed, "%%llguidance takes a JSON object")
+		return
+	}
+	for _, option := range options.Members {
+		switch on := option.Value.Kind == jsonvalue.True; {
+		case option.Name == "ignore_once" && (on || option.Value.Kind == jsonvalue.False):
+			p.ignored.Once = on
+		case option.Name == "allow_initial_skip" && on: // as always
+		default:
+			p.Refuse(at, "%llguidance option "+option.Name)
+		}
+	}
+}

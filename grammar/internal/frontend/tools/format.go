@@ -1,0 +1,160 @@
+package tools
+
+import (
+	"embed"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"logitgate/grammar/internal/frontend/structural"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
+)
+
+const (
+	// namePlace stands for a tool's name in the begin of a call.
+	namePlace = "{name}"
+	// maxSpellings and maxSpellingSize bound the ways to begin a call, each of which is built for every tool.
+	maxSpellings    = 8
+	maxSpellingSize = 1024
+)
+
+// A format is how one family of models writes calls and answers.
+type format struct {
+	has, lacks []structural.Marker // in the chat templates of its models
+	triggers   []structural.Marker // what free text cannot contain
+
+	reasoning struct {
+		span
+		inline bool // the markers also occur in prompts, where they say nothing of the output
+	}
+	preamble  span // around text that comes before calls
+	calls     span // around all the calls
+	separator string
+	parallel  bool
+	callBegin []string
+	callEnd   string
+	style     string
+
+	textBegin, jsonBegin []string // of an answer
+}
+
+type span struct{ begin, end string }
+
+//go:embed formats/*.json
+var formatFiles embed.FS
+
+var builtins = sync.OnceValue(func() map[string]*format {
+	formats := map[string]*format{}
+	files, _ := formatFiles.ReadDir("formats") // embedded files can always be read
+	for _, file := range files {
+		text, _ := formatFiles.ReadFile("formats/" + file.Name())
+		var r reader
+		formats[strings.TrimSuffix(file.Name(), ".json")] = r.format(r.Document(string(text)))
+		if err := r.Err(); err != nil {
+			panic(fmt.Sprintf("tools: %s: %v", file.Name(), err))
+		}
+	}
+	return formats
+})
+
+func formatNames() []string { return slices.Sorted(maps.Keys(builtins())) }
+
+// detect returns the only built-in format that fits a chat template.
+func detect(template string) (*format, error) {
+	var fitting []string
+	present := func(m structural.Marker) bool { return strings.Contains(template, m.Text) }
+	absent := func(m structural.Marker) bool { return !present(m) }
+	for _, name := range formatNames() {
+		if f := builtins()[name]; !slices.ContainsFunc(f.has, absent) && !slices.ContainsFunc(f.lacks, present) {
+			fitting = append(fitting, name)
+		}
+	}
+	reason := "the chat template fits " + strings.Join(fitting, " and ")
+	switch {
+	case len(fitting) == 1:
+		return builtins()[fitting[0]], nil
+	case template == "":
+		reason = "the tokenizer has no chat template"
+	case len(fitting) == 0:
+		reason = "the chat template fits no known format"
+	}
+	message := fmt.Sprintf(`%s: set "format" to one of %s, or to a format object`, reason, strings.Join(formatNames(), ", "))
+	return nil, &refusal.Error{Place: refusal.At("/format"), Cause: refusal.Malformed, Message: message}
+}
+
+func (r *reader) format(v *jsonvalue.Value) *format {
+	r.Object(v, "template", "reasoning", "triggers", "preamble", "calls", "call", "answer")
+	f := &format{triggers: r.Texts(r.Need(v, "triggers"))}
+
+	template := r.Object(get(v, "template"), "has", "lacks")
+	f.has, f.lacks = r.Texts(get(template, "has")), r.Texts(get(template, "lacks"))
+
+	if reasoning := r.Object(get(v, "reasoning"), "start", "end", "inline"); reasoning != nil {
+		f.reasoning.span = span{r.Trigger(r.Need(reasoning, "start")).Text, r.Trigger(r.Need(reasoning, "end")).Text}
+		f.reasoning.inline = r.Bool(get(reasoning, "inline"), false)
+	}
+	if preamble := r.Object(get(v, "preamble"), "begin", "end"); preamble != nil {
+		f.preamble = span{r.Trigger(r.Need(preamble, "begin")).Text, r.Trigger(r.Need(preamble, "end")).Text}
+	}
+
+	calls := r.Object(get(v, "calls"), "begin", "separator", "end")
+	f.calls = span{r.piece(get(calls, "begin")), r.piece(get(calls, "end"))}
+	f.separator, f.parallel = r.piece(get(calls, "separator")), get(calls, "separator") != nil
+
+	call := r.Object(r.Need(v, "call"), "begin", "style", "end")
+	f.callBegin, f.callEnd = r.spellings(r.Need(call, "begin")), r.piece(get(call, "end"))
+	f.style = r.Word(get(call, "style"), structural.StyleNames()...)
+
+	answer := r.Object(get(v, "answer"), "text", "json")
+	f.textBegin, f.jsonBegin = r.spellings(get(answer, "text")), r.spellings(get(answer, "json"))
+
+	for _, begin := range f.callBegin {
+		if strings.Count(begin, namePlace) != 1 {
+			r.Fail(refusal.Malformed, get(call, "begin"), "the begin of a call must hold %s once", namePlace)
+		} else if f.textBegin == nil {
+			r.checkTriggers(get(v, "triggers"), f, f.calls.begin+begin)
+		}
+	}
+	return f
+}
+
+// checkTriggers makes sure that free text can neither hide a call nor blur where one begins.
+func (r *reader) checkTriggers(at *jsonvalue.Value, f *format, begin string) {
+	var triggers []string
+	for _, trigger := range f.triggers {
+		triggers = append(triggers, trigger.Text)
+	}
+	if !slices.ContainsFunc(triggers, func(trigger string) bool { return strings.HasPrefix(begin, trigger) }) {
+		r.Fail(refusal.Malformed, at, "calls begin with %q, which starts with no trigger", begin)
+	} else if heads := structural.Overlaps(triggers, begin); len(heads) > 0 {
+		r.Fail(refusal.Malformed, at, "after the text %q, a trigger would overlap the begin of a call", heads[0])
+	}
+}
+
+func (r *reader) piece(v *jsonvalue.Value) string {
+	text := r.String(v)
+	if len(text) > maxSpellingSize {
+		r.Fail(refusal.TooLarge, v, "the string has %d bytes; the limit is %d", len(text), maxSpellingSize)
+	}
+	return text
+}
+
+// spellings reads one string or a list of them.
+func (r *reader) spellings(v *jsonvalue.Value) []string {
+	if v == nil {
+		return nil
+	} else if v.Kind != jsonvalue.Array {
+		return []string{r.piece(v)}
+	} else if len(v.Items) == 0 || len(v.Items) > maxSpellings {
+		r.Fail(refusal.Malformed, v, "expected 1 to %d strings, found %d", maxSpellings, len(v.Items))
+		return nil
+	}
+	var texts []string
+	for _, item := range v.Items {
+		texts = append(texts, r.piece(item))
+	}
+	return texts
+}

@@ -1,0 +1,153 @@
+package cfgtest
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/schema"
+)
+
+type object = map[string]any
+
+var typeNames = map[schema.Types]string{
+	schema.Null: "null", schema.Boolean: "boolean", schema.Integer: "integer", schema.Number: "number",
+	schema.String: "string", schema.Array: "array", schema.Object: "object",
+}
+
+func (r *recogniser) isValue(n *cfg.Node, text string) bool {
+	if !json.Valid([]byte(text)) || strings.TrimSpace(text) != text {
+		return false
+	}
+	if r.validators[n] == nil {
+		r.validators[n] = newValidator(n)
+	}
+	return r.validators[n].Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(text)))) == nil
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newValidator(n *cfg.Node) *jsonschema.Schema {
+	w := writer{definitions: object{}, closed: !n.Options.Open}
+	root := w.reference(n.Schema.Root)
+	root["$defs"] = w.definitions
+	document := must(jsonschema.UnmarshalJSON(strings.NewReader(string(must(json.Marshal(root))))))
+	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	const location = "logitgate://test/schema.json"
+	if err := compiler.AddResource(location, document); err != nil {
+		panic(err)
+	}
+	return compiler.MustCompile(location)
+}
+
+// A writer turns a parsed schema back into JSON, with a definition for each subschema.
+type writer struct {
+	definitions object
+	closed      bool
+}
+
+func (w writer) reference(s *schema.Schema) object {
+	name := strconv.Itoa(s.Serial())
+	if w.definitions[name] == nil {
+		w.definitions[name] = false
+		if s.Types != 0 && (s.Enum == nil || len(s.Enum) > 0) {
+			w.definitions[name] = w.keywords(s)
+		}
+	}
+	return object{"$ref": "#/$defs/" + name}
+}
+
+func (w writer) keywords(s *schema.Schema) object {
+	out := object{}
+	one := func(keyword string, sub *schema.Schema) {
+		if sub != nil {
+			out[keyword] = w.reference(sub)
+		}
+	}
+	push := func(keyword string, item any) {
+		items, _ := out[keyword].([]any)
+		out[keyword] = append(items, item)
+	}
+	list := func(keyword string, subs ...*schema.Schema) {
+		for _, sub := range subs {
+			push(keyword, w.reference(sub))
+		}
+	}
+	named := func(keyword string, subs []schema.Named) {
+		members := object{}
+		for _, sub := range subs {
+			members[sub.Name] = w.reference(sub.Schema)
+		}
+		out[keyword] = members
+	}
+	for bit, name := range typeNames {
+		if s.Types&bit != 0 {
+			push("type", name)
+		}
+	}
+	for _, value := range s.Enum {
+		push("enum", json.RawMessage(jsonvalue.AppendCompact(nil, value)))
+	}
+	if s.Ref != nil {
+		list("allOf", s.Ref)
+	}
+	list("allOf", s.AllOf...)
+	list("anyOf", s.AnyOf...)
+	list("oneOf", s.OneOf...)
+	one("not", s.Not)
+	one("if", s.If)
+	one("then", s.Then)
+	one("else", s.Else)
+	if n := s.Numbers; n != nil {
+		if n.Min != nil {
+			out[map[bool]string{false: "minimum", true: "exclusiveMinimum"}[n.ExclusiveMin]] = json.Number(n.Min.String())
+		}
+		if n.Max != nil {
+			out[map[bool]string{false: "maximum", true: "exclusiveMaximum"}[n.ExclusiveMax]] = json.Number(n.Max.String())
+		}
+		if n.MultipleOf != nil {
+			out["multipleOf"] = json.Number(n.MultipleOf.String())
+		}
+	}
+	if t := s.Strings; t != nil {
+		out["minLength"], out["maxLength"], out["pattern"], out["format"] = t.MinLength, t.MaxLength, t.Pattern, t.Format
+	}
+	if a := s.Arrays; a != nil {
+		list("prefixItems", a.PrefixItems...)
+		one("items", a.Items)
+		one("contains", a.Contains)
+		one("unevaluatedItems", a.Unevaluated)
+		out["minItems"], out["maxItems"], out["uniqueItems"] = a.MinItems, a.MaxItems, a.UniqueItems
+		out["minContains"], out["maxContains"] = a.MinContains, a.MaxContains
+	}
+	if o := s.Objects; o != nil {
+		if w.closed && len(o.Properties) > 0 {
+			out["additionalProperties"] = false
+		}
+		named("properties", o.Properties)
+		named("patternProperties", o.PatternProperties)
+		named("dependentSchemas", o.DependentSchemas)
+		one("additionalProperties", o.Additional)
+		one("propertyNames", o.PropertyNames)
+		one("unevaluatedProperties", o.Unevaluated)
+		for _, name := range o.Required {
+			push("required", name)
+		}
+		dependencies := object{}
+		for _, dependency := range o.DependentRequired {
+			dependencies[dependency.Name] = append([]string{}, dependency.Required...)
+		}
+		out["minProperties"], out["maxProperties"], out["dependentRequired"] = o.MinProperties, o.MaxProperties, dependencies
+	}
+	return out
+}

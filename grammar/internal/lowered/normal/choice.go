@@ -1,0 +1,105 @@
+package normal
+
+import (
+	"slices"
+
+	"logitgate/internal/spec/schema"
+)
+
+// anyOf returns the values of context that are in at least one branch.
+func (n *normalizer) anyOf(context *shapes, branches []*schema.Schema, annotate bool) *shapes {
+	var parts []*shapes
+	for _, s := range branches {
+		branch := n.inPlace(s, annotate)
+		if annotate {
+			// Every branch that passes adds its annotations, so each combination is an alternative.
+			containers := &shapes{arrays: branch.arrays, objects: branch.objects}
+			parts = append(parts, n.intersect(n.union(parts...), containers))
+		}
+		parts = append(parts, n.intersect(context, branch))
+	}
+	return n.union(parts...)
+}
+
+// oneOf returns the values of context that are in exactly one branch. It negates a branch only for the
+// alternatives that cannot be proved to miss it.
+func (n *normalizer) oneOf(context *shapes, branches []*schema.Schema, annotate bool) *shapes {
+	all := make([]*shapes, len(branches))
+	for i, s := range branches {
+		all[i] = n.inPlace(s, annotate)
+	}
+	if words := wordsListedOnce(all); words != nil {
+		return n.intersect(context, words)
+	}
+	var parts []*shapes
+	for i := range branches {
+		for _, part := range n.intersect(context, all[i]).split() {
+			for j, other := range all {
+				if j != i && !n.disjointShapes(part, other, maxProofDepth) {
+					part = n.intersect(part, n.shapesOf(n.not(branches[j])))
+				}
+			}
+			parts = append(parts, part)
+		}
+	}
+	return n.union(parts...)
+}
+
+// wordsListedOnce settles the enum that is written as a oneOf of titled constants, without comparing
+// every pair. It returns nil for any other oneOf.
+func wordsListedOnce(branches []*shapes) *shapes {
+	var words []string
+	for _, branch := range branches {
+		others := *branch
+		others.words = nil
+		if !others.isEmpty() || branch.partial {
+			return nil
+		}
+		words = append(words, branch.words...)
+	}
+	slices.Sort(words)
+	once := &shapes{}
+	for i, word := range words {
+		if (i == 0 || words[i-1] != word) && (i+1 == len(words) || words[i+1] != word) {
+			once.words = append(once.words, word)
+		}
+	}
+	return once
+}
+
+// split returns sets whose union is s: its listed values, and each of its other alternatives.
+func (s *shapes) split() []*shapes {
+	parts := []*shapes{{constants: s.constants, words: s.words, partial: s.partial}}
+	for i := range s.texts {
+		parts = append(parts, &shapes{texts: s.texts[i : i+1]})
+	}
+	for i := range s.numbers {
+		parts = append(parts, &shapes{numbers: s.numbers[i : i+1]})
+	}
+	for i := range s.arrays {
+		parts = append(parts, &shapes{arrays: s.arrays[i : i+1]})
+	}
+	for i := range s.objects {
+		parts = append(parts, &shapes{objects: s.objects[i : i+1]})
+	}
+	return parts
+}
+
+// dependentSchema returns the values of context that lack the key or satisfy the schema.
+func (n *normalizer) dependentSchema(context *shapes, dependent schema.Named, annotate bool) *shapes {
+	without := n.everything
+	without.objects = n.objectsWith(prop{name: dependent.Name, value: n.nothing})
+	with := n.intersect(n.having(dependent.Name), n.inPlace(dependent.Schema, annotate))
+	return n.intersect(context, n.union(&without, with))
+}
+
+// having returns the objects that have the key.
+func (n *normalizer) having(name string) *shapes {
+	return &shapes{objects: n.objectsWith(prop{name: name, value: n.anything, required: true})}
+}
+
+func (n *normalizer) objectsWith(p prop) []*object {
+	o := n.anyObject()
+	o.props = []prop{p}
+	return []*object{&o}
+}

@@ -1,0 +1,232 @@
+package normal
+
+import (
+	"cmp"
+	"math/bits"
+
+	"logitgate/grammar/internal/store/work"
+)
+
+// Far is the cost of what is too long to be worth measuring.
+const Far = 1 << 15
+
+// Costs holds about how many bytes a short instance of each value has. Containers are filled greedily, so
+// some may have shorter ones.
+type Costs map[*Value]int
+
+// Measure returns the costs of root and of the values within it.
+func Measure(root *Value, budget *work.Budget) Costs {
+	c := Costs{}
+	values := c.collect(nil, root)
+	for changed := true; changed; {
+		changed = false
+		for _, v := range values {
+			if cost := c.ofValue(v, budget); cost < c[v] {
+				c[v], changed = cost, true
+			}
+		}
+	}
+	return c
+}
+
+// collect appends the values that are new to c, children first, and marks them as far.
+func (c Costs) collect(values []*Value, v *Value) []*Value {
+	if _, seen := c[v]; seen {
+		return values
+	}
+	c[v] = Far
+	visit := func(options []Option) {
+		for _, option := range options {
+			values = c.collect(values, option.Value)
+		}
+	}
+	for _, a := range v.Arrays {
+		for _, options := range a.items {
+			visit(options)
+		}
+	}
+	for _, o := range v.Objects {
+		for i := range o.Keys {
+			visit(o.Keys[i].Options)
+		}
+		for _, r := range o.Regions {
+			visit(r.Options)
+		}
+	}
+	return append(values, v)
+}
+
+func (c Costs) ofValue(v *Value, budget *work.Budget) int {
+	budget.Spend(1 + len(v.Literals)/16)
+	cost := Far
+	for _, set := range v.Numbers {
+		if budget.Spend(len(set.Values) / 4); set.Values == nil {
+			return 1
+		}
+		for _, listed := range set.Values {
+			cost = min(cost, max(listed.Point(), 1)+max(listed.Scale(), 0))
+		}
+	}
+	for _, literal := range v.Literals {
+		cost = min(cost, len(literal))
+	}
+	for _, t := range v.Texts {
+		cost = min(cost, t.cost())
+	}
+	containers, _ := c.OfContainers(v, budget)
+	return min(cost, containers)
+}
+
+func (t Text) cost() int { return len(`""`) + min(max(t.Min, t.Expr.Shortest()), Far) }
+
+// OfContainers returns the cost of a value's cheapest array or object, and the byte that opens it.
+func (c Costs) OfContainers(v *Value, budget *work.Budget) (least int, opener byte) {
+	least = Far
+	for _, a := range v.Arrays {
+		if cost := 1 + c.OfItems(a, a.Start(), budget); cost < least {
+			least, opener = cost, '['
+		}
+	}
+	for _, o := range v.Objects {
+		if cost, _ := c.OfMembers(o, o.Start(), budget); 1+cost < least {
+			least, opener = 1+cost, '{'
+		}
+	}
+	return least, opener
+}
+
+// A pick is the best of the items or members offered so far.
+type pick struct {
+	urgency, extra int
+	cost, key      int
+	next           Progress
+	found          bool
+}
+
+// How much an item or a member helps its container to end.
+const (
+	meetsNeed = iota
+	isRequired
+	onlyCounts
+	addsNeed
+	tooLong
+)
+
+func (p *pick) offer(other pick) {
+	if other.found = true; other.cost >= Far {
+		other.urgency = tooLong
+	}
+	if !p.found || cmp.Or(other.urgency-p.urgency, other.extra-p.extra) < 0 {
+		*p = other
+	}
+}
+
+// OfItems returns the cost of the rest of an array, with its bracket.
+func (c Costs) OfItems(a *Array, p Progress, budget *work.Budget) int {
+	total := 1
+	for total < Far && !a.CanClose(p) {
+		var best pick
+		for _, option := range a.Options(p) {
+			budget.Spend(2)
+			if next, ok := a.Take(p, option, budget); ok {
+				item := pick{urgency: onlyCounts, extra: c[option.Value], cost: 1 + c[option.Value], next: next}
+				if a.lacking(next) < a.lacking(p) {
+					item.urgency = meetsNeed
+				}
+				best.offer(item)
+			}
+		}
+		if !best.found {
+			return Far
+		}
+		total, p = total+best.cost, best.next
+	}
+	return min(total, Far)
+}
+
+func (a *Array) lacking(p Progress) (total int) {
+	for i, c := range a.counts {
+		total += max(c.min-p.tally.at(i), 0)
+	}
+	return total
+}
+
+// OfMembers returns the cost of the rest of an object, with its brace, and the named key to write next.
+// That is -1 if the next is a free key, or there is none.
+func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, first int) {
+	total, first = 1, -1
+	take := func(key, cost int) {
+		if total == 1 {
+			first = key
+		}
+		total += cost
+	}
+	for total < Far && (o.lacking(p) > 0 || int(p.count+p.missing) < o.min) {
+		best := c.nextMember(o, p, budget)
+		if !best.found {
+			return Far, -1
+		}
+		take(best.key, best.cost)
+		p = best.next
+	}
+	for i := int(p.next); p.missing > 0 && total < Far; i++ {
+		if budget.Spend(1); o.Keys[i].required && !o.settled(p, i) {
+			take(i, c.ofKey(&o.Keys[i]))
+			p.missing--
+		}
+	}
+	return min(total, Far), first
+}
+
+func (c Costs) ofKey(k *Key) int {
+	least := Far
+	for _, option := range k.Options {
+		least = min(least, c[option.Value])
+	}
+	return len(k.Spelled) + len(":,") + least
+}
+
+// lacking returns how many needs are not met by leaving out every key that may be left out.
+func (o *Object) lacking(p Progress) int {
+	for _, i := range o.helpersLeft(p) {
+		if k := &o.Keys[i]; !k.required && !o.settled(p, i) {
+			p.open &^= k.absentMeets
+		}
+	}
+	return bits.OnesCount64(p.open)
+}
+
+func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best pick) {
+	lacking := o.lacking(p)
+	offer := func(member pick) {
+		budget.Spend(2 + len(o.helpers)/4)
+		if left := o.lacking(member.next); left < lacking {
+			member.urgency = meetsNeed
+		} else if left > lacking {
+			member.urgency = addsNeed
+		}
+		best.offer(member)
+	}
+	o.NextKeys(p, budget, func(key int) {
+		k := &o.Keys[key]
+		for _, option := range k.Options {
+			if next, ok := o.TakeKey(p, key, option, budget); ok {
+				cost := len(k.Spelled) + len(":,") + c[option.Value]
+				member := pick{urgency: onlyCounts, extra: cost, cost: cost, key: key, next: next}
+				if k.required {
+					member.urgency, member.extra = isRequired, cost-c.ofKey(k)
+				}
+				offer(member)
+			}
+		}
+	})
+	for i, r := range o.Regions {
+		for _, option := range r.Options {
+			if next, ok := o.TakeFree(p, i, option, budget); ok && (next != p || !best.found) {
+				cost := r.Keys.cost() + len(":,") + c[option.Value]
+				offer(pick{urgency: onlyCounts, extra: cost, cost: cost, key: -1, next: next})
+			}
+		}
+	}
+	return best
+}

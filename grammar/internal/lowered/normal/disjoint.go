@@ -1,0 +1,133 @@
+package normal
+
+import (
+	"slices"
+
+	"logitgate/grammar/internal/regex/number"
+)
+
+// maxProofDepth is how far into required keys and items a proof looks for a difference.
+// Giving up costs only the work of an exact negation.
+const maxProofDepth = 4
+
+// disjoint reports whether no value that we generate for a can be valid for b. Like every proof in this
+// file, it says false when it cannot tell.
+func (n *normalizer) disjoint(a, b *node, depth int) bool {
+	if a == n.nothing || b == n.nothing {
+		return true
+	} else if depth == 0 || a == b {
+		return false
+	}
+	pair := [2]*node{a, b}
+	proved, known := n.disjoins[pair]
+	if known {
+		return proved
+	}
+	x, y := n.shapesIfReady(a), n.shapesIfReady(b)
+	if x == nil || y == nil {
+		return false
+	}
+	proved = !x.partial && n.disjointShapes(x, y, depth-1)
+	if proved || depth == maxProofDepth {
+		if n.disjoins == nil {
+			n.disjoins = map[[2]*node]bool{}
+		}
+		n.disjoins[pair] = proved
+	}
+	return proved
+}
+
+// shapesIfReady returns nil when the shapes of x depend on the ones that the proof is part of.
+func (n *normalizer) shapesIfReady(x *node) (ready *shapes) {
+	if x.shapes != nil || x.busy > 0 {
+		return x.shapes
+	}
+	at, nesting := n.at, n.nesting
+	n.proofs++
+	defer func() {
+		n.proofs--
+		if failure := recover(); failure == (notYet{}) {
+			n.at, n.nesting = at, nesting
+		} else if failure != nil {
+			panic(failure)
+		}
+	}()
+	return n.shapesOf(x)
+}
+
+func (n *normalizer) disjointShapes(a, b *shapes, depth int) bool {
+	n.work.Spend(1)
+	if b.partial {
+		return a.isEmpty()
+	}
+	return a.constants&b.constants == 0 &&
+		!slices.ContainsFunc(a.words, func(word string) bool { return n.mayHold(b, word) }) &&
+		(len(a.texts) == 0 || !slices.ContainsFunc(b.words, func(word string) bool { return n.mayHold(a, word) })) &&
+		allPairs(a.numbers, b.numbers, func(x, y *number.Set) bool { return n.intersectNumbers(x, y) == nil }) &&
+		allPairs(a.arrays, b.arrays, func(x, y *array) bool { return n.disjointArrays(x, y, depth) }) &&
+		allPairs(a.objects, b.objects, func(x, y *object) bool { return n.disjointObjects(x, y, depth) }) &&
+		allPairs(a.texts, b.texts, n.disjointTexts)
+}
+
+func allPairs[T any](as, bs []T, holds func(a, b T) bool) bool {
+	for _, a := range as {
+		for _, b := range bs {
+			if !holds(a, b) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (n *normalizer) disjointTexts(a, b *text) bool {
+	both := n.intersectText(a, b)
+	if both == nil {
+		return true
+	} else if a.expr == n.store.Anything() || b.expr == n.store.Anything() {
+		return false
+	}
+	return n.tryProve(both.expr, both.min, both.max) == nil && !both.expr.Fits(both.min, both.max)
+}
+
+func (n *normalizer) disjointArrays(a, b *array, depth int) bool {
+	least := max(a.min, b.min)
+	if least > min(a.max, b.max) {
+		return true
+	}
+	for i := range min(least, max(len(a.prefix), len(b.prefix))+1) {
+		n.work.Spend(1)
+		if n.disjoint(a.item(i), b.item(i), depth) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *normalizer) disjointObjects(a, b *object, depth int) bool {
+	n.work.Spend(1 + (len(a.props)+len(b.props))/16)
+	if max(a.min, b.min) > min(a.max, b.max) {
+		return true
+	}
+	for _, p := range a.props {
+		if p.required && n.clash(p.value, n.propOf(b, p.name).value, depth) {
+			return true
+		}
+	}
+	for _, q := range b.props {
+		if q.required {
+			if p := n.propOf(a, q.name); !p.required && n.clash(p.value, q.value, depth) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// clash is disjoint for a required key, without the cost of looking into a value that only one side describes.
+func (n *normalizer) clash(a, b *node, depth int) bool {
+	if a == n.anything && b.parts == nil || b == n.anything && a.parts == nil {
+		depth = 0
+	}
+	return n.disjoint(a, b, depth)
+}

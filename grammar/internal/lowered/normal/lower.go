@@ -1,0 +1,214 @@
+package normal
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
+)
+
+const (
+	// maxNeeds is the width of Option.Meets.
+	maxNeeds = 64
+	// maxOptions bounds the ways in which one value can meet needs, since the matcher follows each.
+	maxOptions = 256
+	// maxShortfall bounds the items that a count may ask for, since a search for them may go one by one.
+	maxShortfall = 100_000
+)
+
+// lower returns the Value of a node, and lowers every node that it can reach.
+func (n *normalizer) lower(x *node) *Value {
+	if x.value != nil {
+		return x.value
+	}
+	outer := n.at
+	if x != n.anything && x != n.nothing {
+		n.at = x.atoms()[0].schema
+	}
+	s := n.shapesOf(x)
+	v := &Value{ID: n.newID(), Literals: literals(s)}
+	x.value = v
+	for _, t := range s.texts {
+		if lowered, ok := n.lowerText(t); ok && !slices.Contains(v.Texts, lowered) {
+			v.Texts = append(v.Texts, lowered)
+		}
+	}
+	for _, set := range s.numbers {
+		v.Numbers = append(v.Numbers, *set)
+		n.footprint += int64(128 + 48*len(set.Values))
+	}
+	for _, a := range s.arrays {
+		v.Arrays = append(v.Arrays, n.lowerArray(a))
+	}
+	v.Objects = n.lowerObjects(s.objects)
+	for _, literal := range v.Literals {
+		n.footprint += int64(16 + len(literal))
+	}
+	n.lowered = append(n.lowered, v)
+	n.at = outer
+	return v
+}
+
+func (n *normalizer) newID() uint32 {
+	n.footprint += int64(unsafe.Sizeof(Value{}))
+	n.ids++
+	return n.ids
+}
+
+var spelledConstants = [8][]string{
+	hasNull: {"null"}, hasFalse: {"false"}, hasTrue: {"true"},
+	hasFalse | hasNull: {"false", "null"}, hasFalse | hasTrue: {"false", "true"}, hasNull | hasTrue: {"null", "true"},
+	hasFalse | hasNull | hasTrue: {"false", "null", "true"},
+}
+
+func literals(s *shapes) []string {
+	if len(s.words) == 0 {
+		return spelledConstants[s.constants]
+	}
+	spelled := make([]string, 0, len(s.words)+3)
+	for _, word := range s.words {
+		spelled = append(spelled, spell(word))
+	}
+	slices.Sort(spelled)
+	return append(spelled, spelledConstants[s.constants]...) // a quote sorts before a letter
+}
+
+func spell(word string) string {
+	return string(jsonvalue.AppendQuoted(make([]byte, 0, 64), word))
+}
+
+// lowerText narrows the formats, and reports whether any string is left.
+func (n *normalizer) lowerText(t *text) (Text, bool) {
+	lowered := Text{t.expr, t.min, t.max, t.terse}
+	if t == n.everything.texts[0] {
+		return lowered, true
+	}
+	for _, f := range t.formats {
+		lowered.Expr, lowered.Max = n.store.And(lowered.Expr, f.Exact), min(lowered.Max, f.MaxLength)
+	}
+	loop, least, most := n.store.LiftLength(lowered.Expr)
+	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most), t.terse}
+	if t.except != nil {
+		lowered.Expr = n.store.And(lowered.Expr, n.store.Not(n.store.OneOf(t.except)))
+	}
+	inhabited := lowered.Min <= lowered.Max && n.inhabited(lowered, t.at)
+	if !inhabited && t.formats != nil && n.leftOut == nil && n.mayHaveStrings(t) {
+		n.leftOut = cmp.Or(t.at, n.at)
+	}
+	return lowered, inhabited
+}
+
+// mayHaveStrings reports whether any validator could find a string in t.
+func (n *normalizer) mayHaveStrings(t *text) bool {
+	expr := t.expr
+	for _, f := range t.formats {
+		expr = n.store.And(expr, f.Superset)
+	}
+	return t.min <= t.max && (n.tryProve(expr, t.min, t.max) != nil || expr.Fits(t.min, t.max))
+}
+
+func (n *normalizer) inhabited(t Text, at *schema.Schema) bool {
+	if n.tryProve(t.Expr, t.Min, t.Max) != nil {
+		panic(n.errorAt(cmp.Or(at, n.at), "", refusal.TooLarge, "the patterns, formats and lengths here need too large an automaton"))
+	}
+	return t.Expr.Fits(t.Min, t.Max)
+}
+
+func (n *normalizer) tryProve(expr *regular.Expr, least, most int) error {
+	const proofStepsPerStep = 5 // theirs are that much quicker
+	spent := 0
+	err := n.store.ProveCounting(expr, least, most, &spent)
+	n.work.Spend(8 + spent/proofStepsPerStep)
+	return err
+}
+
+// A variant is an Option before lowering.
+type variant struct {
+	value *node
+	meets uint64
+}
+
+// mayMeet adds the variants in which the value is also in way, and so meets the need.
+func (n *normalizer) mayMeet(variants []variant, need uint64, way *node) []variant {
+	for i := range len(variants) {
+		v := variants[i]
+		if v.meets&need != 0 {
+			continue
+		}
+		both := n.and(v.value, way)
+		if both == v.value || way.negated && n.disjoint(v.value, n.of(way.schema), maxProofDepth) {
+			variants[i].meets |= need
+		} else if j := slices.IndexFunc(variants, func(w variant) bool { return w.value == both }); j >= 0 {
+			variants[j].meets |= v.meets | need
+		} else if !n.shapesOf(both).isEmpty() {
+			variants = append(variants, variant{both, v.meets | need})
+		}
+	}
+	n.checkVariants(variants)
+	return variants
+}
+
+// mustDecide splits each variant into the values that count and those that do not.
+func (n *normalizer) mustDecide(variants []variant, bit uint64, c count) (split []variant) {
+	for _, v := range variants {
+		for _, side := range []variant{{n.and(v.value, c.yes), v.meets | bit}, {n.and(v.value, c.no), v.meets}} {
+			if !n.shapesOf(side.value).isEmpty() {
+				split = append(split, side)
+			}
+		}
+	}
+	n.checkVariants(split)
+	return split
+}
+
+func (n *normalizer) checkVariants(variants []variant) {
+	n.work.Spend(len(variants))
+	if len(variants) > maxOptions {
+		n.refuse("", refusal.TooLarge, "one value here can meet its conditions in more than %d ways", maxOptions)
+	}
+}
+
+func (n *normalizer) options(variants []variant) (options []Option) {
+	for _, v := range variants {
+		if v.value != n.nothing {
+			options = append(options, Option{n.lower(v.value), v.meets})
+		}
+	}
+	n.footprint += int64(96 + 16*len(options))
+	return options
+}
+
+func (n *normalizer) lowerArray(a *array) *Array {
+	if len(a.counts) > maxNeeds {
+		n.refuse("", refusal.TooLarge, "more than %d conditions count the items of one array", maxNeeds)
+	}
+	most := n.mostItems(a)
+	lowered := &Array{ID: n.newID(), min: a.min, max: most, Unique: a.unique != nil && most > 1}
+	distinctItems := len(a.prefix)
+	for _, c := range a.counts {
+		if c.min > maxShortfall {
+			n.refuse("", refusal.TooLarge, "a condition here asks for more than %d matching items", maxShortfall)
+		}
+		lowered.counts = append(lowered.counts, bounds{c.min, c.max})
+		distinctItems = max(distinctItems, c.from)
+	}
+	for i := range min(distinctItems+1, most) {
+		variants := []variant{{value: a.item(i)}}
+		for j, c := range a.counts {
+			if i >= c.from && c.max == Unbounded {
+				variants = n.mayMeet(variants, 1<<j, c.yes)
+			} else if i >= c.from {
+				variants = n.mustDecide(variants, 1<<j, c)
+			}
+		}
+		lowered.items = append(lowered.items, n.options(variants))
+	}
+	if a.refusal != nil || lowered.Unique {
+		n.doubts = append(n.doubts, doubt{array: lowered, refusal: a.refusal, at: a.unique})
+	}
+	return lowered
+}

@@ -1,0 +1,87 @@
+package normal
+
+import (
+	"slices"
+
+	"logitgate/internal/spec/schema"
+)
+
+func hasUnevaluated(s *schema.Schema) bool {
+	return s.Arrays != nil && s.Arrays.Unevaluated != nil || s.Objects != nil && s.Objects.Unevaluated != nil
+}
+
+// unevaluated applies the unevaluated keywords of s to what its other keywords allow.
+func (n *normalizer) unevaluated(context *shapes, s *schema.Schema) *shapes {
+	all := *context
+	if s.Arrays != nil && s.Arrays.Unevaluated != nil {
+		all.arrays = nil
+		for _, a := range context.arrays {
+			all.arrays = append(all.arrays, n.unevaluatedItems(*a, s.Arrays.Unevaluated))
+		}
+	}
+	if s.Objects != nil && s.Objects.Unevaluated != nil {
+		all.objects = nil
+		for _, o := range context.objects {
+			all.objects = append(all.objects, n.unevaluatedProperties(*o, n.of(s.Objects.Unevaluated)))
+		}
+	}
+	return &all
+}
+
+func (n *normalizer) unevaluatedItems(a array, s *schema.Schema) *array {
+	if a.evaluated == Unbounded {
+		return &a
+	}
+	if a.evaluatedBy != nil {
+		s = &schema.Schema{Types: schema.AnyType, AnyOf: append(slices.Clip(a.evaluatedBy), s)}
+	}
+	a.prefix = slices.Clone(a.prefix)
+	for i := a.evaluated; i < len(a.prefix); i++ {
+		a.prefix[i] = n.and(a.prefix[i], n.of(s))
+	}
+	a.rest, a.evaluated = n.and(a.rest, n.of(s)), Unbounded
+	return &a
+}
+
+func (n *normalizer) unevaluatedProperties(o object, value *node) *object {
+	o.props, o.only = slices.Clone(o.props), nil
+	for i := range o.props {
+		if p := &o.props[i]; !p.evaluated {
+			p.value, p.evaluated = n.and(p.value, value), true
+		}
+	}
+	if !o.evaluatedAll {
+		o.rules, o.evaluatedAll = append(slices.Clip(o.rules), rule{unless: o.evaluatedKeys, value: value}), true
+	}
+	return &o
+}
+
+// withoutAnnotations returns the same values as s, with no key declared and nothing evaluated.
+func withoutAnnotations(s *shapes) *shapes {
+	if len(s.arrays)+len(s.objects) == 0 {
+		return s
+	}
+	bare := *s
+	bare.arrays, bare.objects = slices.Clone(s.arrays), slices.Clone(s.objects)
+	for i, a := range s.arrays {
+		if a.evaluated != 0 || a.evaluatedBy != nil {
+			plain := *a
+			plain.tuple = false
+			plain.evaluated, plain.evaluatedBy = 0, nil
+			bare.arrays[i] = &plain
+		}
+	}
+	for i, o := range s.objects {
+		if o.annotated {
+			plain := *o
+			plain.annotated, plain.declares, plain.describesNames = false, false, false
+			plain.evaluatedAll, plain.evaluatedKeys = false, nil
+			plain.props = slices.Clone(o.props)
+			for j, p := range o.props {
+				plain.props[j] = prop{name: p.name, value: p.value, required: p.required}
+			}
+			bare.objects[i] = &plain
+		}
+	}
+	return &bare
+}

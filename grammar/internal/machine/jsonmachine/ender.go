@@ -1,0 +1,94 @@
+package jsonmachine
+
+import (
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/memo"
+	"logitgate/grammar/internal/store/work"
+)
+
+// An Ender is a machine as a witness.Machine: it suggests short ways to finish a value. It is safe for concurrent use.
+type Ender struct {
+	machine *Machine
+	costs   normal.Costs
+
+	account *memo.Account
+	totals  memo.Table[*frame, []int]
+}
+
+// NewEnder measures the machine's schema.
+func NewEnder(m *Machine, budget *work.Budget) *Ender {
+	e := &Ender{machine: m, costs: normal.Measure(m.top.pending[0].value, budget)}
+	e.account = m.Memos.Open(func() { e.totals.Clear() })
+	return e
+}
+
+// Key implements witness.Machine.
+func (e *Ender) Key(s State) State { return s }
+
+// Accepts implements witness.Machine.
+func (e *Ender) Accepts(s State) bool { return e.machine.Accepting(&s) }
+
+// Controls implements witness.Machine.
+func (e *Ender) Controls(State) []int32 { return nil }
+
+// IsControl implements witness.Machine.
+func (e *Ender) IsControl(int32) bool { return false }
+
+// Take implements witness.Machine.
+func (e *Ender) Take(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
+	t := stepper{Machine: e.machine, work: *budget}
+	ok = t.step(&s, byte(symbol))
+	*budget = t.work
+	named := s.phase == inKey && s.scalar.cursor.State == nil // such a key is never a dropped text
+	return s, ok, t.unsure && (!ok || !named)
+}
+
+// Anonymous drops the text of a free key or unique item, once that cannot become a taken one.
+func (s State) Anonymous() State {
+	if s.typed.tail != "" && !s.typed.suspect {
+		s.typed = typed{anonymous: true}
+	}
+	return s
+}
+
+// Loosen implements witness.Machine. No suggestion has a blank to spare, or a longer string than it must.
+func (e *Ender) Loosen(s State) State {
+	if s.blanks > 0 {
+		s.blanks = MaxBlanks
+	} else if s.InString() && s.scalar.other == nil && !s.typed.suspect {
+		s.scalar.cursor = s.scalar.cursor.Uncapped()
+	}
+	return s.Anonymous()
+}
+
+// Verbatim implements witness.Machine.
+func (e *Ender) Verbatim(s State) bool {
+	for way := &s.scalar; way != nil; way = way.other {
+		if way.cursor.State != nil && !way.cursor.BetweenCharacters() {
+			return false
+		}
+	}
+	return true
+}
+
+// Suggest implements witness.Machine. It goes no further than one key or scalar.
+func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
+	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
+	text = witness.AppendText(text, a.suggest(s))
+	*budget = a.work
+	return text
+}
+
+// Ending follows the suggestions to the end of the value, and reports whether they got there.
+func (e *Ender) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
+	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
+	for ok = true; ok && !e.machine.Accepting(&s); {
+		piece := a.suggest(s)
+		a.work.Spend(16 + 4*len(piece))
+		text = append(text, piece...)
+		ok = piece != "" && len(text) <= witness.MaxLength && a.feed(&s, []byte(piece))
+	}
+	*budget = a.work
+	return text, ok
+}

@@ -1,0 +1,98 @@
+package jsonmachine
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// canonical returns the one spelling that all spellings of a scalar share. For the start of a string it
+// returns the start of that spelling, without an unfinished escape.
+func canonical(text string) string {
+	if text != "" && text[0] != '"' {
+		return canonicalNumber(text)
+	}
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	var out []byte
+	for text != "" {
+		r, size := leadingEscape(text)
+		switch {
+		case text[0] != '\\':
+			out, size = append(out, text[0]), 1
+		case size == 0:
+			return string(out)
+		default:
+			quoted := jsonvalue.AppendQuoted(nil, string(r))
+			out = append(out, quoted[1:len(quoted)-1]...)
+		}
+		text = text[size:]
+	}
+	return string(out)
+}
+
+func canonicalNumber(text string) string {
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	if text == "-0" {
+		return "0"
+	}
+	return text
+}
+
+// leadingEscape decodes the escape that text starts with. The size is 0 if there is none, or it is unfinished.
+func leadingEscape(text string) (r rune, size int) {
+	if len(text) < 2 || text[0] != '\\' {
+		return 0, 0
+	} else if text[1] != 'u' {
+		return rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), 2
+	} else if len(text) < 6 {
+		return 0, 0
+	} else if r = hex(text[2:6]); !utf16.IsSurrogate(r) {
+		return r, 6
+	} else if len(text) < 12 {
+		return 0, 0
+	}
+	return utf16.DecodeRune(r, hex(text[8:12])), 12
+}
+
+func hex(digits string) rune {
+	value, _ := strconv.ParseUint(digits, 16, 32) // the leaf has checked them
+	return rune(value)
+}
+
+// unfinished returns the escape that the start of a string ends in the middle of, if any.
+func unfinished(text string) string {
+	for {
+		i := strings.IndexByte(text, '\\')
+		if i < 0 {
+			return ""
+		}
+		_, size := leadingEscape(text[i:])
+		if size == 0 {
+			return text[i:]
+		}
+		text = text[i+size:]
+	}
+}
+
+// unspell returns the string that a complete literal stands for.
+func unspell(literal string) string {
+	text := literal[1 : len(literal)-1]
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	var out []byte
+	for text != "" {
+		if r, size := leadingEscape(text); size > 0 {
+			out, text = append(out, string(r)...), text[size:]
+		} else {
+			out, text = append(out, text[0]), text[1:]
+		}
+	}
+	return string(out)
+}

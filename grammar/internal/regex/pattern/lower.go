@@ -1,0 +1,104 @@
+package pattern
+
+import "logitgate/grammar/internal/regex/regular"
+
+// A side says what lies to the left or right of a node. Knowing it turns most anchors into no text at all, which keeps
+// ordinary patterns plain.
+type side uint8
+
+const (
+	inner side = iota // more of the pattern
+	edge              // the string's start or end
+	open              // any text up to there, which the node's expression must match too
+)
+
+func lower(s *regular.Store, n *node, left, right side) *regular.Expr {
+	if n.anchored && (left != inner || right != inner) {
+		switch {
+		case n.kind == sequence:
+			return lowerSequence(s, n.subs, left, right)
+		case n.kind == choice:
+			return s.Or(lowerEach(s, n.subs, left, right)...)
+		case n.kind == repeat && n.min == 0 && n.max == 1:
+			return s.Or(lowerSequence(s, nil, left, right), lower(s, n.subs[0], left, right))
+		case n.kind == start && left != inner:
+			return lowerSequence(s, nil, edge, right)
+		case n.kind == end && right != inner:
+			return lowerSequence(s, nil, left, edge)
+		}
+	}
+	e := lowerInner(s, n)
+	if left == open {
+		e = s.Concat(s.Anything(), e)
+	}
+	if right == open {
+		e = s.Concat(e, s.Anything())
+	}
+	return e
+}
+
+func lowerEach(s *regular.Store, nodes []*node, left, right side) []*regular.Expr {
+	exprs := make([]*regular.Expr, len(nodes))
+	for i, n := range nodes {
+		exprs[i] = lower(s, n, left, right)
+	}
+	return exprs
+}
+
+func lowerSequence(s *regular.Store, nodes []*node, left, right side) *regular.Expr {
+	for len(nodes) > 0 && right != inner && nodes[len(nodes)-1].kind == end {
+		nodes, right = nodes[:len(nodes)-1], edge
+	}
+	// Lookaheads at the start of a whole string are conditions on it.
+	var conditions []*regular.Expr
+	for ; len(nodes) > 0; nodes = nodes[1:] {
+		if first := nodes[0]; first.kind == start && left != inner {
+			left = edge
+		} else if first.kind == lookahead && left == edge && right != inner {
+			conditions = append(conditions, condition(s, first, edge))
+		} else {
+			break
+		}
+	}
+	e := s.Empty()
+	switch last := len(nodes) - 1; {
+	case last > 0:
+		parts := append([]*regular.Expr{lower(s, nodes[0], left, inner)}, lowerEach(s, nodes[1:last], inner, inner)...)
+		e = s.Concat(append(parts, lower(s, nodes[last], inner, right))...)
+	case last == 0:
+		e = lower(s, nodes[0], left, right)
+	case left == open || right == open:
+		e = s.Anything()
+	}
+	return s.And(append(conditions, e)...)
+}
+
+// condition returns what a lookahead asks of all the rest of the string.
+func condition(s *regular.Store, n *node, left side) *regular.Expr {
+	e := lower(s, n.subs[0], left, open)
+	if n.negated {
+		return s.Not(e)
+	}
+	return e
+}
+
+func lowerInner(s *regular.Store, n *node) *regular.Expr {
+	switch n.kind {
+	case class:
+		return s.Class(n.ranges...)
+	case sequence:
+		return s.Concat(lowerEach(s, n.subs, inner, inner)...)
+	case choice:
+		return s.Or(lowerEach(s, n.subs, inner, inner)...)
+	case repeat:
+		return s.Repeat(lowerInner(s, n.subs[0]), n.min, n.max)
+	case lookahead:
+		return s.Look(condition(s, n, inner))
+	case boundary:
+		return s.Boundary(!n.negated)
+	case start:
+		return s.Start()
+	default:
+		return s.Look(s.Empty())
+	}
+}

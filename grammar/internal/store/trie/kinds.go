@@ -1,0 +1,83 @@
+package trie
+
+import (
+	"math/bits"
+	"strings"
+	"unicode/utf8"
+
+	"logitgate/grammar/internal/regex/regular"
+)
+
+// Kinds is a set of kinds of bytes. Each lower-case letter and each sign of ASCII is a kind, and so are
+// the capitals, the digits, the controls, and the bytes of the characters beyond ASCII.
+type Kinds uint64
+
+const (
+	capitals Kinds = 1 << iota
+	digits
+	controls
+	others
+	odd // below a node lies a broken character or a rare blank; no run has this kind
+	firstSingle
+)
+
+var kindOf = func() (kinds [256]Kinds) {
+	single := firstSingle
+	for b := range kinds {
+		switch {
+		case 'A' <= b && b <= 'Z':
+			kinds[b] = capitals
+		case '0' <= b && b <= '9':
+			kinds[b] = digits
+		case b < ' ' || b == 0x7F:
+			kinds[b] = controls
+		case b >= utf8.RuneSelf:
+			kinds[b] = others
+		default:
+			kinds[b], single = single, single<<1
+		}
+	}
+	return kinds
+}()
+
+// KindsOf returns the kinds of the bytes of text.
+func KindsOf(text string) (kinds Kinds) {
+	for i := range len(text) {
+		kinds |= kindOf[text[i]]
+	}
+	return kinds
+}
+
+// KindsIn returns the kinds that lie wholly in a run.
+func KindsIn(r regular.Run) Kinds {
+	if len(r.Ranges) == 0 {
+		return 0
+	}
+	kinds := ^odd
+	for c := range rune(utf8.RuneSelf) {
+		if !r.Holds(c, c) {
+			kinds &^= kindOf[c]
+		}
+	}
+	if !r.HoldsOthers() {
+		kinds &^= others
+	}
+	return kinds
+}
+
+// Bytes returns the bytes of these kinds. Brokenness has none of its own.
+func (k Kinds) Bytes() (bytes []byte) {
+	for b, kind := range &kindOf {
+		if kind&k != 0 {
+			bytes = append(bytes, byte(b))
+		}
+	}
+	return bytes
+}
+
+// Count returns the number of kinds.
+func (k Kinds) Count() int { return bits.OnesCount64(uint64(k)) }
+
+func isOdd(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && (r == utf8.RuneError || !regular.IsOther(r)) })
+}

@@ -1,0 +1,124 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"logitgate/grammar"
+	"logitgate/internal/cli/casefile"
+)
+
+// Check runs unit tests of grammars through a tokenizer's real masks.
+type Check struct {
+	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
+	OptionFlags
+	JSON    bool            `name:"json" help:"Print one JSON line for each case."`
+	Timings bool            `help:"Time the first mask and each step, on one thread."`
+	Stores  casefile.Stores `enum:"shared,empty,warmed" default:"shared" help:"What the compiler knows when a case starts: shared, empty or warmed."`
+	Paths   []string        `arg:"" name:"path" help:"Case files, or folders of them."`
+}
+
+// Run runs the command. It returns ErrFindings unless every case passes.
+func (c *Check) Run() error { return c.run(os.Stdout, os.Stderr) }
+
+func (c *Check) run(out, messages io.Writer) error {
+	options, err := c.options()
+	if err != nil {
+		return err
+	}
+	files, err := listFiles(c.Paths, documentExtensions)
+	if err != nil {
+		return err
+	}
+	vocabulary, err := loadVocabulary(c.Tokenizer)
+	if err != nil {
+		return err
+	}
+	runner := casefile.NewRunner(vocabulary, c.Stores)
+	var quiet *quietRuntime
+	if c.Timings {
+		quiet = quietenRuntime()
+		defer quiet.restore()
+	}
+
+	p := newPrinter(out, messages, len(files))
+	var times timings
+	var counts [casefile.AcceptsInvalid + 1]int
+	total := 0
+	for _, file := range files {
+		for index, testCase := range readCases(file, options) {
+			if c.Timings {
+				quiet.collectIfDue()
+			}
+			result := runner.Run(testCase)
+			if c.Timings {
+				times.add(result)
+			}
+			counts[result.Outcome]++
+			total++
+			if c.report(p, file, index, testCase.Description, result); p.err != nil {
+				return p.err
+			}
+		}
+		p.fileDone()
+	}
+
+	if !c.JSON {
+		p.linef(out, "%d of %d cases pass; %d refused, %d rejects_valid, %d accepts_invalid", counts[casefile.Pass], total,
+			counts[casefile.Refused], counts[casefile.RejectsValid], counts[casefile.AcceptsInvalid])
+		if c.Timings {
+			p.linef(out, "first mask: %s\nstep:       %s", summarize(times.firstMasks), summarize(times.steps))
+			p.linef(out, "collecting garbage between cases, that of reading them too: %v", quiet.collecting.Round(time.Millisecond))
+		}
+	}
+	return p.status(counts[casefile.Pass] < total)
+}
+
+// readCases returns a file's cases. A file that has none gives one case that says why.
+func readCases(file string, options grammar.Options) []casefile.Case {
+	document, err := readDocument(file)
+	if err != nil {
+		return []casefile.Case{{Err: err}}
+	}
+	if cases := casefile.Read(document, options); len(cases) > 0 {
+		return cases
+	}
+	return []casefile.Case{{Err: errors.New("the file holds no case")}}
+}
+
+type checkLine struct {
+	File      string    `json:"file"`
+	Index     int       `json:"index"`
+	Outcome   string    `json:"outcome"`
+	Detail    string    `json:"detail"`
+	FirstMask *float64  `json:"first_mask_us,omitzero"`
+	Steps     []float64 `json:"step_us,omitzero"`
+}
+
+func (c *Check) report(p *printer, file string, index int, description string, result casefile.Result) {
+	if c.JSON {
+		line := checkLine{File: file, Index: index, Outcome: result.Outcome.String(), Detail: result.Detail}
+		if c.Timings {
+			line.FirstMask, line.Steps = new(microseconds(result.FirstMask)), make([]float64, len(result.Steps))
+			for i, step := range result.Steps {
+				line.Steps[i] = microseconds(step)
+			}
+		}
+		p.json(line)
+		return
+	}
+	if result.Outcome == casefile.Pass {
+		return
+	}
+	if description != "" {
+		description = fmt.Sprintf(" (%.60s)", description)
+	}
+	place := fmt.Sprintf("%s[%d]", file, index)
+	p.linef(p.out, "%s%s: %s: %s", place, description, result.Outcome, result.Detail)
+	p.notes(p.out, place, result.Notes)
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -1,0 +1,119 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"logitgate/internal/gateway"
+	"logitgate/internal/observe"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/sidecar/warm"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/transport/access"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// defaultFormat is the one that most open models write.
+const defaultFormat = "hermes"
+
+// Gateway runs an OpenAI-compatible gateway in front of an engine.
+type Gateway struct {
+	Backend      string        `required:"" placeholder:"URL" help:"The engine, such as http://localhost:8000."`
+	Listen       string        `required:"" placeholder:"HOST:PORT" help:"The address to serve on, over plain HTTP."`
+	Joint        string        `enum:"grammar,two-pass," default:"" placeholder:"METHOD" help:"How tools and a response schema work together: grammar, for a backend that takes structural tags, or two-pass, for any (default: grammar if --format is given, else two-pass)."`
+	Format       string        `placeholder:"NAME" help:"The model's tool-call format for --joint grammar: a built-in name, or a JSON or YAML file (default: hermes)."`
+	Reasoning    string        `enum:"backend,inline" default:"backend" help:"Whether the backend parses a model's reasoning, or leaves it inline in the content."`
+	Policy       string        `placeholder:"FILE" help:"Modes and rules for tools and response schemas."`
+	MaxBody      uint16        `name:"max-body-mib" default:"32" help:"The largest request, and the most that is held of a reply."`
+	DrainTimeout time.Duration `default:"25s" help:"How long open requests may go on after SIGTERM."`
+
+	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`
+	SidecarAccess access.ClientFlags `embed:"" prefix:"sidecar-"`
+
+	observe.Flags `embed:""`
+}
+
+// Run serves until SIGTERM or SIGINT, then drains. A second signal ends the process at once.
+func (g *Gateway) Run() error {
+	if _, _, err := net.SplitHostPort(g.Listen); err != nil {
+		return fmt.Errorf("%w: --listen needs HOST:PORT: %w", ErrUsage, err)
+	}
+	config, err := g.config()
+	if err != nil {
+		return err
+	}
+	if g.Sidecar != "" {
+		conn, err := g.dialSidecar()
+		if err != nil {
+			return fmt.Errorf("%w: --sidecar: %w", ErrUsage, err)
+		}
+		defer conn.Close()
+		config.Receipts = pb.NewReceiptServiceClient(conn)
+	}
+	handler, err := gateway.New(config)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+
+	running, exit := context.WithCancel(context.Background())
+	defer exit()
+	observer, err := g.Start(running)
+	if err != nil {
+		return err
+	}
+	observer.Registry.MustRegister(handler)
+
+	ctx, stop := signal.NotifyContext(running, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	listener, err := net.Listen("tcp", g.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	observer.SetReady(true)
+	defer context.AfterFunc(ctx, func() {
+		stop()
+		observer.SetReady(false)
+		slog.Info("draining", "timeout", g.DrainTimeout)
+	})()
+	slog.Info("serving", "address", listener.Addr().String(), "backend", g.Backend, "joint", g.Joint, "format", g.Format, "policy", g.Policy)
+	return handler.Serve(ctx, listener, g.DrainTimeout)
+}
+
+// dialSidecar connects on first use, so the sidecar may start later.
+func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
+	options, err := g.SidecarAccess.DialOptions()
+	if err := cmp.Or(warm.CheckAddress(g.Sidecar), err); err != nil {
+		return nil, err
+	}
+	return grpc.NewClient(g.Sidecar, append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))...)
+}
+
+// config also fills in the defaults that depend on other flags.
+func (g *Gateway) config() (config gateway.Config, err error) {
+	config = gateway.Config{Backend: g.Backend, InlineReasoning: g.Reasoning == "inline", MaxBody: int64(g.MaxBody) * mebibyte}
+	if g.Joint == "two-pass" || g.Joint == "" && g.Format == "" {
+		g.Joint, g.Format = "two-pass", ""
+	} else {
+		g.Joint, g.Format = "grammar", cmp.Or(g.Format, defaultFormat)
+		config.Format = &jsonvalue.Value{Kind: jsonvalue.String, Text: g.Format}
+	}
+	if slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(g.Format)) {
+		if config.Format, err = readDocument(g.Format); err != nil {
+			return config, fmt.Errorf("%w: --format: %w", ErrUsage, err)
+		}
+	}
+	if g.Policy != "" {
+		config.Policy, err = policy.Load(g.Policy)
+	}
+	return config, err
+}

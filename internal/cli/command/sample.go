@@ -1,0 +1,122 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"logitgate/grammar"
+	"logitgate/internal/cli/casefile"
+	"logitgate/internal/cli/randomwalk"
+	"logitgate/vocab"
+)
+
+// Sample prints random outputs of grammars, drawn through a tokenizer's real masks.
+type Sample struct {
+	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
+	Count     int    `short:"n" default:"1" help:"Outputs for each grammar."`
+	Seed      int64  `default:"0" help:"The same seed gives the same outputs."`
+	MaxTokens *int   `placeholder:"M" help:"Each output is valid within this many tokens, not counting a stop token."`
+	OptionFlags
+	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
+}
+
+// Run runs the command. It returns ErrFindings if any line holds an error.
+func (s *Sample) Run() error { return s.run(os.Stdout, os.Stderr) }
+
+type sampleLine struct {
+	File  string  `json:"file"`
+	Index *int    `json:"index,omitzero"`
+	Text  *string `json:"text,omitzero"`
+	Error string  `json:"error,omitzero"`
+}
+
+func (s *Sample) run(out, messages io.Writer) error {
+	if s.Count < 1 {
+		return fmt.Errorf("%w: -n must be at least 1", ErrUsage)
+	}
+	if s.MaxTokens != nil && *s.MaxTokens < 0 {
+		return fmt.Errorf("%w: --max-tokens must not be negative", ErrUsage)
+	}
+	options, err := s.options()
+	if err != nil {
+		return err
+	}
+	files, err := listFiles(s.Paths, specExtensions)
+	if err != nil {
+		return err
+	}
+	vocabulary, err := loadVocabulary(s.Tokenizer)
+	if err != nil {
+		return err
+	}
+	compiler := grammar.NewCompiler(vocabulary, 0)
+
+	p := newPrinter(out, messages, len(files))
+	failed := false
+	for _, file := range files {
+		cases := readSpecs(file, options)
+		for index, c := range cases {
+			walk, notes := s.prepare(vocabulary, compiler, c)
+			p.notes(messages, file, notes)
+			for range s.Count {
+				line := sampleLine{File: file}
+				if len(cases) > 1 {
+					line.Index = &index
+				}
+				if text, err := walk(); err != nil {
+					line.Error, failed = err.Error(), true
+				} else {
+					line.Text = &text
+				}
+				if p.json(line); p.err != nil {
+					return p.err
+				}
+			}
+		}
+		p.fileDone()
+	}
+	return p.status(failed)
+}
+
+// prepare returns a function that gives a case's next output, or each time the reason why it has none.
+func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (func() (string, error), []grammar.Note) {
+	refuse := func(err error) func() (string, error) {
+		return func() (string, error) { return "", err }
+	}
+	if c.Err != nil {
+		return refuse(c.Err), nil
+	}
+	source, err := grammar.Parse(c.Spec)
+	if err != nil {
+		return refuse(err), nil
+	}
+	g, err := compiler.Compile(source)
+	if err != nil {
+		return refuse(err), source.Notes()
+	}
+	walk, err := s.walker(v, g, c)
+	if err != nil {
+		return refuse(err), source.Notes()
+	}
+	return walk, source.Notes()
+}
+
+func (s *Sample) walker(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (walk func() (string, error), err error) {
+	prompt, err := v.Encode(c.Prompt)
+	if err != nil {
+		return nil, err
+	}
+	start, seed := g.StartAfter(prompt), uint64(s.Seed)
+	if c.Spec.Kind != grammar.JSONSchema || c.Spec.Options.Think.End != "" {
+		walk = randomwalk.NewExplorer(v, start, c.Spec, seed).Walk
+	} else if walker, err := randomwalk.New(v, g, c.Spec.Text, seed); err == nil {
+		walk = walker.Walk
+	} else {
+		return nil, err
+	}
+	if s.MaxTokens == nil {
+		return walk, nil
+	}
+	return randomwalk.Within(v, start, *s.MaxTokens, seed, walk)
+}

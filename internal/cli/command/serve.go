@@ -1,0 +1,157 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc"
+
+	"logitgate/grammar"
+	"logitgate/grammarcache"
+	"logitgate/internal/observe"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/sidecar/rulesservice"
+	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/warm"
+	"logitgate/internal/transport/access"
+)
+
+// Serve runs the sidecar.
+type Serve struct {
+	Tokenizer    string        `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
+	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, once a CUDA buffer is registered, the GPU too."`
+	GPU          uint8         `name:"gpu" default:"0" help:"Which of the visible GPUs to use."`
+	SharedFolder string        `placeholder:"DIR" help:"The folder for logits files shared with the engine (default: /dev/shm/logitgate-UID)."`
+	Policy       string        `placeholder:"FILE" help:"A policy whose rules RulesService checks."`
+	DrainTimeout time.Duration `default:"10s" help:"How long open streams may go on after SIGTERM."`
+
+	NoStepChannel bool `help:"Keep steps on gRPC, even for clients on the Unix socket."`
+
+	Access  access.ServerFlags `embed:"" group:"Access"`
+	Warm    string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
+	Options OptionFlags        `embed:"" group:"Warm-up"`
+	Limits  LimitFlags         `embed:"" group:"Limits"`
+	Observe observe.Flags      `embed:"" group:"Metrics and logs"`
+}
+
+// Run serves until SIGTERM or SIGINT, then drains. A second signal ends the process at once.
+func (s *Serve) Run() error {
+	addresses, err := s.Access.Addresses()
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+	probing, stopProbes := context.WithCancel(context.Background())
+	defer stopProbes()
+	config := server.Config{Version: Version(), DrainTimeout: s.DrainTimeout, NoStepChannel: s.NoStepChannel}
+	if config.Observer, err = s.Observe.Start(probing); err != nil {
+		return err
+	}
+	describe(config.Observer)
+
+	// What is quick to find wrong comes before the vocabulary, which may have to be downloaded.
+	if config.Access, err = s.Access.ServerOptions(); err != nil {
+		return err
+	}
+	var rules *policy.Policy
+	if s.Policy != "" {
+		if rules, err = policy.Load(s.Policy); err != nil {
+			return fmt.Errorf("--policy: %w", err)
+		}
+	}
+	return s.load(&config, func() error { return s.serve(config, addresses, rules) })
+}
+
+// load fills the config with what must be closed, and keeps that open while use runs.
+func (s *Serve) load(config *server.Config, use func() error) (err error) {
+	memory := s.Limits.limitMemory()
+	config.Limits = s.Limits.limits(memory)
+	if config.SharedFolder, err = s.openSharedFolder(); err != nil {
+		return fmt.Errorf("--shared-folder: %w", err)
+	}
+	defer func() { err = errors.Join(err, config.SharedFolder.Close()) }()
+	if config.Device, config.HostDevice, err = s.openDevices(); err != nil {
+		return err
+	}
+	defer func() {
+		if err = errors.Join(err, config.Device.Close()); config.HostDevice != nil {
+			err = errors.Join(err, config.HostDevice.Close())
+		}
+	}()
+	if config.Vocabulary, err = loadVocabulary(s.Tokenizer); err != nil {
+		return err
+	}
+	masks, budgets := s.Limits.budgets(memory)
+	if config.Grammars, err = grammarcache.New(grammar.NewCompiler(config.Vocabulary, masks), budgets); err != nil {
+		return err
+	}
+	defer config.Grammars.Close()
+	if err := server.CheckMemory(memory, masks+budgets.Cache+budgets.Pins); err != nil {
+		return err
+	}
+	return use()
+}
+
+func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.Policy) error {
+	options, err := s.Options.options()
+	if err != nil {
+		return err
+	}
+	warmer := warm.New(config.Grammars, config.Device)
+	defer warmer.Wait()
+	promauto.With(config.Observer.Registry).NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Files of --warm that are not resident."},
+		func() float64 { return float64(warmer.Failures()) })
+	config.Register = func(services grpc.ServiceRegistrar) {
+		warmer.Register(services)
+		rulesservice.Register(services, rules)
+	}
+	if s.Warm != "" {
+		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, s.Warm, options) }
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	listeners, err := server.Listen(ctx, addresses...)
+	if err != nil {
+		return err
+	}
+	slog.Info("loaded", "version", config.Version, "device", config.Device.Name(), "tokens", config.Vocabulary.Size(),
+		"shared_folder", config.SharedFolder.Name(), "memory_limit_mib", config.Limits.MemoryBytes/mebibyte)
+	for _, listener := range listeners {
+		slog.Info("serving", "network", listener.Addr().Network(), "address", listener.Addr().String())
+	}
+	return server.Serve(ctx, config, listeners...)
+}
+
+// describe adds the metrics that must be there even while the vocabulary loads.
+func describe(observer *observe.Observer) {
+	f := promauto.With(observer.Registry)
+	f.NewGauge(prometheus.GaugeOpts{
+		Name: "logitgate_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": Version()},
+	}).Set(1)
+	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "logitgate_ready", Help: "1 while /readyz passes."}, func() float64 {
+		if observer.Ready() {
+			return 1
+		}
+		return 0
+	})
+}
+
+// Version returns the release that the Go toolchain recorded in this binary.
+func Version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	return info.Main.Version
+}

@@ -1,0 +1,212 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"logitgate/grammar"
+	"logitgate/internal/sidecar/warm"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// followInterval is short beside the minute that a kubelet may take to update a ConfigMap.
+const followInterval = 2 * time.Second
+
+// Warm compiles, pins and precomputes grammars on running sidecars.
+type Warm struct {
+	FleetFlags
+	OptionFlags
+	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
+}
+
+// Run runs the command. It returns ErrFindings if a file is not resident on every pod.
+func (w *Warm) Run() error { return w.run(os.Stdout, os.Stderr) }
+
+func (w *Warm) run(out, messages io.Writer) error {
+	fleet, err := w.fleet()
+	if err != nil {
+		return err
+	}
+	files, err := w.read()
+	if err != nil {
+		return err
+	}
+	requests := files.requests
+	ctx, cancel := context.WithTimeout(context.Background(), w.Timeout)
+	defer cancel()
+	pods := fleet.Pods(ctx)
+
+	r := &fleetReport{printer: newPrinter(out, messages, max(1, len(pods)*len(requests))), asJSON: w.JSON}
+	progress := &fleetProgress{printer: r.printer, files: len(requests), shown: map[string]int{}}
+	outcomes := make([][]warm.Outcome, len(pods))
+	failures := fleet.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
+		outcomes[pod], err = warm.Push(ctx, pins, requests, func(done int) { progress.reach(pods[pod].Address, done) })
+		return err
+	})
+	_ = r.bar.Finish() // the bar is decoration
+
+	if !w.JSON {
+		for _, request := range requests {
+			r.notes(out, request.Name, files.notes[request.Name])
+		}
+	}
+	for _, failure := range files.unusable {
+		r.fail(failure)
+	}
+	for i, pod := range pods {
+		if failures[i] != nil {
+			r.fail(pinLine{Pod: pod.Address, Error: failures[i].Error()})
+		} else {
+			r.warmed(pod.Address, files, outcomes[i])
+		}
+	}
+	return r.status(r.failed)
+}
+
+// fleetProgress moves the bar. A Job's log has none, so it gets a line for each tenth of a pod's files.
+type fleetProgress struct {
+	*printer
+	files int
+
+	mu    sync.Mutex
+	shown map[string]int // by pod
+}
+
+// reach ignores the files that are done again after a pod's restart.
+func (p *fleetProgress) reach(pod string, done int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if done <= p.shown[pod] {
+		return
+	}
+	p.shown[pod] = done
+	if p.fileDone(); !isTerminal(p.messages) && 10*done/p.files > 10*(done-1)/p.files {
+		p.linef(p.messages, "%s: %d of %d files done", pod, done, p.files)
+	}
+}
+
+// warmFiles are the files of one call.
+type warmFiles struct {
+	requests []*pb.WarmRequest
+	notes    map[string][]grammar.Note // by the name of a request
+	unusable []pinLine
+}
+
+// read reads the files. Each is named as within the folder that was given, or else by its base name.
+func (w *Warm) read() (*warmFiles, error) {
+	options, err := w.options()
+	if err != nil {
+		return nil, err
+	}
+	all := &warmFiles{notes: map[string][]grammar.Note{}}
+	named := map[string]string{}
+	for _, path := range w.Paths {
+		files, err := listFiles([]string{path}, specExtensions)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			name, err := filepath.Rel(path, file)
+			if file = filepath.Clean(file); err != nil || name == "." {
+				name = filepath.Base(file)
+			}
+			if other, taken := named[name]; taken && other != file {
+				return nil, fmt.Errorf("%w: %s and %s would both be pinned as %s; give a folder that holds both", ErrUsage, other, file, name)
+			} else if taken {
+				continue
+			}
+			named[name] = file
+			if err := all.add(name, file, options); err != nil {
+				all.unusable = append(all.unusable, pinLine{Name: name, Error: err.Error()})
+			}
+		}
+	}
+	return all, nil
+}
+
+func (f *warmFiles) add(name, file string, options grammar.Options) error {
+	text, err := readFile(file)
+	if err != nil {
+		return err
+	}
+	specs, err := specsOf(name, text, options)
+	if err != nil {
+		return err
+	}
+	request, err := warm.NewRequest(name, specs)
+	if err != nil {
+		return err
+	}
+	f.requests = append(f.requests, request)
+	f.notes[name] = warm.Notes(specs)
+	return nil
+}
+
+// specsOf returns the grammars of a file, which is pinned whole or not at all.
+func specsOf(name, text string, options grammar.Options) (specs []grammar.Spec, err error) {
+	cases := parseSpecs(name, text, options)
+	for i, c := range cases {
+		if c.Err != nil {
+			return nil, warm.InCase(i, len(cases), c.Err)
+		}
+		specs = append(specs, c.Spec)
+	}
+	return specs, nil
+}
+
+// warmed reports on one pod: a line for each file in JSON, and otherwise its failures and its totals.
+func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []warm.Outcome) {
+	var states, masks, onDevice uint32
+	resident := 0
+	for i, outcome := range outcomes {
+		line := newPinLine(pod, files.requests[i].Name, outcome.Pin)
+		for _, note := range files.notes[line.Name] {
+			line.Notes = append(line.Notes, noteLine(note))
+		}
+		if outcome.Err != nil {
+			line.Error = outcome.Err.Error()
+			r.fail(line)
+			continue
+		}
+		resident++
+		states, masks, onDevice = states+line.ResidentStates, masks+line.Masks, onDevice+line.DeviceMasks
+		if r.asJSON {
+			r.json(line)
+		}
+	}
+	if r.asJSON {
+		return
+	}
+	total := len(files.requests) + len(files.unusable)
+	summary := fmt.Sprintf("%s: %d of %d files are resident, with %d states and %d masks", pod, resident, total, states, masks)
+	if onDevice > 0 {
+		summary += fmt.Sprintf(", %d of them on the GPU", onDevice)
+	}
+	if slices.ContainsFunc(outcomes, func(o warm.Outcome) bool { return o.Pin.GetPartial() }) {
+		summary += "; some grammars have more states than fit"
+	}
+	r.linef(r.out, "%s", summary)
+}
+
+// followFolder returns once the folder's files are resident or have failed, and follows its changes until ctx ends.
+func followFolder(ctx context.Context, warmer *warm.Warmer, dir string, options grammar.Options) error {
+	if err := warmer.Follow(ctx, warmFolder(dir, options)); err != nil {
+		return fmt.Errorf("--warm: %w", err)
+	}
+	return nil
+}
+
+func warmFolder(dir string, options grammar.Options) warm.Folder {
+	return warm.Folder{
+		List:     func() ([]string, error) { return namesUnder(dir, specExtensions) },
+		Read:     func(name string) (string, error) { return readFile(filepath.Join(dir, name)) },
+		Parse:    func(name, text string) ([]grammar.Spec, error) { return specsOf(name, text, options) },
+		Interval: followInterval,
+	}
+}

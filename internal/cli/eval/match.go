@@ -1,0 +1,107 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// An expected value is a pattern: plain JSON, in which an object of one of these members is an operator.
+const (
+	anyOf    = "$any"      // one of a list of patterns
+	optional = "$optional" // a member that may be absent
+	like     = "$like"     // a string, whatever its case, blanks and separators
+)
+
+func checkPattern(pattern *value) error {
+	for v := range within(pattern) {
+		for _, m := range v.Members {
+			switch {
+			case m.Name != anyOf && m.Name != optional && m.Name != like:
+			case len(v.Members) > 1:
+				return fmt.Errorf("%s: %s must be its object's only member", v.Pointer(), m.Name)
+			case m.Name == anyOf && m.Value.Kind != jsonvalue.Array:
+				return fmt.Errorf("%s: %s takes an array", v.Pointer(), anyOf)
+			case m.Name == like && m.Value.Kind != jsonvalue.String:
+				return fmt.Errorf("%s: %s takes a string", v.Pointer(), like)
+			}
+		}
+	}
+	return nil
+}
+
+// A matcher says how closely a value must follow a pattern.
+type matcher struct {
+	extraKeys bool // an object may have members that the pattern lacks
+}
+
+// matches takes nil for an absent value.
+func (m matcher) matches(pattern, v *value) bool {
+	if inner := pattern.Get(optional); inner != nil {
+		return v == nil || m.matches(inner, v)
+	} else if options := pattern.Get(anyOf); options != nil {
+		return slices.ContainsFunc(options.Items, func(option *value) bool { return m.matches(option, v) })
+	} else if v == nil {
+		return false
+	} else if text := pattern.Get(like); text != nil {
+		return v.Kind == jsonvalue.String && loose(v.Text) == loose(text.Text)
+	}
+	switch {
+	case pattern.Kind != v.Kind:
+		return spells(pattern, v) || spells(v, pattern) // types are the schema's business
+	case v.Kind == jsonvalue.Array:
+		return slices.EqualFunc(pattern.Items, v.Items, m.matches)
+	case v.Kind == jsonvalue.Object:
+		differs := func(member jsonvalue.Member) bool { return !m.matches(member.Value, v.Get(member.Name)) }
+		extra := func(member jsonvalue.Member) bool { return pattern.Get(member.Name) == nil }
+		return !slices.ContainsFunc(pattern.Members, differs) && (m.extraKeys || !slices.ContainsFunc(v.Members, extra))
+	}
+	return jsonvalue.Equal(pattern, v)
+}
+
+// spells reports whether a string holds a number or a boolean, as "18" does 18.
+func spells(text, v *value) bool {
+	if text.Kind != jsonvalue.String || v.Kind != jsonvalue.Number && v.Kind != jsonvalue.True && v.Kind != jsonvalue.False {
+		return false
+	}
+	inner, err := jsonvalue.Parse(text.Text)
+	return err == nil && jsonvalue.Equal(inner, v)
+}
+
+// pairs reports whether each pattern has a value of its own, in any order. A value may fit several patterns, so an
+// earlier pair gives way where it can.
+func (m matcher) pairs(patterns, values []*value) bool {
+	if len(patterns) != len(values) {
+		return false
+	}
+	taken := make([]*value, len(values))
+	var place func(pattern *value, tried []bool) bool
+	place = func(pattern *value, tried []bool) bool {
+		for i, v := range values {
+			if tried[i] || !m.matches(pattern, v) {
+				continue
+			}
+			if tried[i] = true; taken[i] == nil || place(taken[i], tried) {
+				taken[i] = pattern
+				return true
+			}
+		}
+		return false
+	}
+	return !slices.ContainsFunc(patterns, func(pattern *value) bool { return !place(pattern, make([]bool, len(values))) })
+}
+
+// loose compares strings as the Berkeley Function Calling Leaderboard does.
+func loose(text string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" ,./-_*^", r) {
+			return -1
+		} else if r == '\'' {
+			return '"'
+		}
+		return unicode.ToLower(r)
+	}, text)
+}

@@ -1,0 +1,116 @@
+package eval
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+
+	"logitgate/internal/rules/policy"
+)
+
+// Bare is the mode that sends a request straight to the backend. All others are the gateway's.
+const Bare = "bare"
+
+// A setup says which of a prompt's constraints a request has.
+type setup string
+
+const (
+	toolsAlone  setup = "tools alone"
+	schemaAlone setup = "schema alone"
+	both        setup = "tools and schema"
+)
+
+// A Contender is one row of a table: a model, in a mode.
+type Contender struct {
+	Backend     *Backend
+	Model, Mode string
+}
+
+// A Plan is all that decides what is asked.
+type Plan struct {
+	Prompts     []*Prompt
+	Contenders  []Contender // the first is the baseline
+	MaxTokens   int
+	Temperature float64
+	Settings    string // whatever else changes replies, such as the gateway's policy
+}
+
+// DefaultModes returns every mode for one model, and the gateway's default for several. Bare shows calls being
+// suppressed, so it runs only where a prompt has both tools and a schema.
+func DefaultModes(prompts []*Prompt, models int) []string {
+	if models > 1 {
+		return []string{string(policy.Strict)}
+	}
+	modes := []string{string(policy.Off), string(policy.Strict), string(policy.ThinkFirst), string(policy.DraftFirst), string(policy.Soft)}
+	for _, p := range prompts {
+		if p.tools != nil && p.schema != nil {
+			return append(modes, Bare)
+		}
+	}
+	return modes
+}
+
+// A trial is one request, and what came of it.
+type trial struct {
+	*Prompt
+	setup     setup
+	contender int
+	key       string // in the journal
+
+	reply *reply // nil until it has come
+	err   error
+}
+
+// trials goes prompt by prompt, so that every contender meets the same load, and a run cut short still has pairs.
+func (plan *Plan) trials() (trials []*trial) {
+	seen := map[[sha256.Size]byte]int{}
+	for _, p := range plan.Prompts {
+		for _, s := range p.setups() {
+			for i, c := range plan.Contenders {
+				t := &trial{Prompt: p, setup: s, contender: i}
+				digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", plan.Settings, c.Backend.url, plan.body(t)))
+				// A prompt that is given twice is asked twice.
+				t.key = fmt.Sprintf("%x-%d", digest[:16], seen[digest])
+				seen[digest]++
+				trials = append(trials, t)
+			}
+		}
+	}
+	return trials
+}
+
+func (plan *Plan) body(t *trial) string {
+	c := plan.Contenders[t.contender]
+	var tools, choice, format, own *value
+	if t.setup != schemaAlone {
+		tools, choice = t.tools, t.toolChoice
+	}
+	if t.setup != toolsAlone {
+		format = object("type", quoted("json_schema"), "json_schema", object("name", quoted("answer"), "schema", t.schema))
+	}
+	if c.Mode != Bare {
+		own = object("mode", quoted(c.Mode))
+	}
+	return compact(object("model", quoted(c.Model), "messages", t.messages,
+		"max_tokens", number(strconv.Itoa(plan.MaxTokens)), "temperature", number(strconv.FormatFloat(plan.Temperature, 'f', -1, 64)),
+		"tools", tools, "tool_choice", choice, "response_format", format, "logitgate", own))
+}
+
+// label names a contender by what sets it apart from the others.
+func (plan *Plan) label(i int) string {
+	c := plan.Contenders[i]
+	var models, backends, modes bool
+	for _, other := range plan.Contenders {
+		models, backends, modes = models || other.Model != c.Model, backends || other.Backend.url != c.Backend.url, modes || other.Mode != c.Mode
+	}
+	name := c.Model
+	if !models && !backends {
+		return c.Mode
+	} else if backends {
+		name += " at " + c.Backend.host
+	}
+	if modes {
+		name += " (" + c.Mode + ")"
+	}
+	return name
+}

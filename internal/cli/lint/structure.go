@@ -1,0 +1,191 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+
+	"logitgate/internal/spec/schema"
+	"logitgate/internal/spec/schemafile"
+)
+
+const (
+	// maxDepth is the levels of objects that leave room for a list of records with a group of fields in each.
+	maxDepth = 4
+	// maxItemProperties is the most keys of an item that still reads as one line.
+	maxItemProperties = 6
+)
+
+// openEnded matches the names of numbers that have no range to state.
+var openEnded = anyWord("id ids timestamp seed")
+
+func (w *walker) checkNumber(v value) {
+	lower, upper := v.hasBounds()
+	if lower && upper || openEnded.MatchString(spaced(v.name)) {
+		return
+	}
+	missing, keywords := "bounds", `"minimum" and "maximum"`
+	if lower {
+		missing, keywords = "upper bound", `"maximum"`
+	} else if upper {
+		missing, keywords = "lower bound", `"minimum"`
+	}
+	w.report(v.owner(schema.Number), unboundedNumber, "add "+keywords+", at the edge of what your code can use",
+		"the number has no %s, so an absurd value is valid", missing)
+}
+
+func (v value) hasBounds() (lower, upper bool) {
+	for _, part := range v.parts {
+		if n := part.Numbers; n != nil {
+			lower, upper = lower || n.Min != nil, upper || n.Max != nil
+		}
+	}
+	return lower, upper
+}
+
+// arrays returns the tightest counts among the parts, and whether any asks for unique items.
+func (v value) arrays() (least, most int, unique bool) {
+	most = schema.Unbounded
+	for _, part := range v.parts {
+		if a := part.Arrays; a != nil {
+			least, most, unique = max(least, a.MinItems), min(most, a.MaxItems), unique || a.UniqueItems
+		}
+	}
+	return least, most, unique
+}
+
+func (w *walker) checkArray(v value) {
+	at := v.owner(schema.Array)
+	least, most, unique := v.arrays()
+	prefix := v.parts.Prefix()
+	items := schemafile.Parts{}.With(v.parts.Item(prefix)...)
+	if _, listed := items.Enum(); most == schema.Unbounded && items.Types() != 0 && (!unique || listed == nil) {
+		w.report(at, unboundedArray, `add "maxItems"`, "the array has no upper bound, so a model that repeats itself runs to the token limit")
+	}
+	if key := (reportKey{at, complexArrayItems}); most > 1 && !w.judged[key] {
+		w.judged[key] = true
+		if why := complexity(items); why != "" {
+			w.report(at, complexArrayItems, "make the items flat and small, or ask for one item in each call",
+				"each item is an object with %s, where models invent and drop keys", why)
+		}
+	}
+
+	item := value{name: v.name, depth: v.depth, isItem: true, inTool: v.inTool}
+	if v.isItem {
+		item.depth++
+		w.checkDepth(v, schema.Array)
+	}
+	for i := 0; i <= prefix; i++ {
+		item.avoidable = v.avoidable || i >= least
+		w.enter(item, v.parts.Item(i)...)
+	}
+}
+
+// shapes returns a value's parts with each of its branches in turn, or alone if it has none.
+func shapes(parts schemafile.Parts) (all []schemafile.Parts) {
+	for _, part := range parts {
+		for _, branch := range slices.Concat(part.AnyOf, part.OneOf) {
+			if len(all) < maxShared {
+				all = append(all, parts.With(branch))
+			}
+		}
+	}
+	if all == nil {
+		return []schemafile.Parts{parts}
+	}
+	return all
+}
+
+func canBe(parts schemafile.Parts, types schema.Types) bool {
+	return slices.ContainsFunc(shapes(parts), func(shape schemafile.Parts) bool { return typesOf(shape)&types != 0 })
+}
+
+// complexity says what makes an array's items complex objects, if they are.
+func complexity(items schemafile.Parts) string {
+	for _, shape := range shapes(items) {
+		properties := shape.Properties()
+		if len(properties) > maxItemProperties {
+			return fmt.Sprintf("%d properties", len(properties))
+		}
+		for _, p := range properties {
+			parts := schemafile.Parts{}.With(p.Schemas...)
+			if canBe(parts, schema.Object) || canBe(schemafile.Parts{}.With(parts.Item(parts.Prefix())...), schema.Object) {
+				return fmt.Sprintf("further objects under %.60q", p.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// checkDepth reports only the first level that is too deep.
+func (w *walker) checkDepth(v value, types schema.Types) {
+	if v.depth == maxDepth {
+		w.report(v.owner(types), deepNesting, "move its content up a level, or split the task into several calls",
+			"this is level %d of nesting; past %d, models lose their place", v.depth+1, maxDepth)
+	}
+}
+
+func (w *walker) checkObject(v value) {
+	at := v.owner(schema.Object)
+	properties := v.parts.Properties()
+	w.checkDepth(v, schema.Object)
+	w.checkOrder(properties)
+
+	var guarded, patterned, statesRequired, conditional bool
+	inner := value{name: v.name, depth: v.depth + 1, avoidable: true, inTool: v.inTool}
+	for _, part := range v.parts {
+		conditional = conditional || len(schemafile.Conditionals(part)) > 0
+		if o := part.Objects; o != nil {
+			guarded = guarded || !schemafile.AllowsAll(o.Additional) || !schemafile.AllowsAll(o.Unevaluated)
+			patterned = patterned || len(o.PatternProperties) > 0
+			statesRequired = statesRequired || o.Required != nil || o.MinProperties > 0
+			w.enter(inner, o.Additional)
+			for _, pattern := range o.PatternProperties {
+				w.enter(inner, pattern.Schema)
+			}
+		}
+	}
+
+	declared, defaults := 0, 0
+	for _, p := range properties {
+		if p.Declared {
+			declared++
+		}
+		if schemafile.Parts(p.Schemas).Annotation("default") != nil {
+			defaults++
+		}
+	}
+	noneRequired := !statesRequired && defaults < declared
+	for _, p := range properties {
+		if p.Declared {
+			// The fix for an object that requires nothing takes away the choice of leaving a key out.
+			inner.name, inner.avoidable = p.Name, !p.Required && (!noneRequired || v.inTool)
+			w.enter(inner, p.Schemas...)
+		} else if declared > 0 && !patterned && !conditional {
+			w.reportUndeclared(v, p.Name)
+		}
+	}
+	if noneRequired {
+		w.report(at, missingRequired, `list the keys that must come in "required", or write "required": [] if none must`,
+			"no key is required, so {} is valid")
+	}
+	switch {
+	case guarded:
+	case declared == 0 && !patterned:
+		w.report(at, openObject, `declare its "properties" and close it, or give "additionalProperties" the schema of its values`,
+			"the object takes any keys and values")
+	case conditional || slices.ContainsFunc(v.parts.Objects()[1:], func(s *schema.Schema) bool { return len(s.Objects.Properties) > 0 }):
+		w.report(v.parts[0].Source(), openObject, `add "unevaluatedProperties": false, which also sees the keys of its parts`,
+			"the object is open, so a model can invent keys")
+	default:
+		w.report(at, openObject, `add "additionalProperties": false`, "the object is open, so a model can invent keys")
+	}
+}
+
+func (w *walker) reportUndeclared(v value, name string) {
+	for _, part := range v.parts.Objects() {
+		if required := part.Source().Get("required"); !w.reported[reportKey{required, undeclaredRequired}] && slices.Contains(part.Objects.Required, name) {
+			w.report(required, undeclaredRequired, `declare it under "properties", or correct its spelling`,
+				"%.60q is required, but is not among the properties", name)
+		}
+	}
+}

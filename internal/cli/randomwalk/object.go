@@ -1,0 +1,196 @@
+package randomwalk
+
+import (
+	"cmp"
+	"slices"
+
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/schema"
+)
+
+// An object is one being written.
+type object struct {
+	guide
+	written map[string]bool
+}
+
+func (w *Walker) object(g guide) {
+	w.takeByte('{')
+	o := object{g, map[string]bool{}}
+	required := requiredKeys(g.chosen)
+	isRequired := set(required)
+
+	// Deciding on every key first keeps a recursive member from using up the visits of those after it.
+	var plan []string
+	freeKeys := 0
+	for _, s := range g.chosen {
+		if s.Objects == nil {
+			continue
+		}
+		for _, property := range s.Objects.Properties {
+			if isRequired[property.Name] || w.curious(s) {
+				plan = append(plan, property.Name)
+			}
+		}
+		if w.curious(s) {
+			freeKeys += len(s.Objects.PatternProperties)
+			if extra := s.Objects.Additional; extra != nil && extra.Types != 0 {
+				freeKeys++
+			}
+		}
+	}
+	if w.depth < 4 && w.chance(0.15) {
+		freeKeys++
+	}
+	for _, name := range append(plan, required...) {
+		w.namedMember(o, name)
+	}
+
+	var fallback []string
+	least := 0
+	for _, s := range g.all() {
+		if s.Objects != nil {
+			least = max(least, s.Objects.MinProperties)
+			if s.Objects.MaxProperties != schema.Unbounded { // under not, it is a least count too
+				least = max(least, s.Objects.MaxProperties)
+			}
+		}
+	}
+	for w.err == nil {
+		w.blanks(`",}`)
+		if w.allowsByte('}') {
+			if freeKeys--; freeKeys < 0 || !w.freeMember(o) {
+				w.takeByte('}')
+				return
+			}
+			continue
+		}
+		if fallback == nil {
+			fallback = append(requiredKeys(g.all()), mentionedKeys(g.all())...)
+		}
+		if len(o.written)-len(fallback)-w.patience > least {
+			w.fail(ErrUnfinished)
+		}
+		if !slices.ContainsFunc(fallback, func(name string) bool { return w.namedMember(o, name) }) && !w.freeMember(o) {
+			w.deadEnd("an object can neither end nor go on")
+		}
+	}
+}
+
+func requiredKeys(schemas []*schema.Schema) (names []string) {
+	for _, s := range schemas {
+		if s.Objects != nil {
+			names = append(names, s.Objects.Required...)
+		}
+	}
+	return names
+}
+
+// mentionedKeys lists the keys that other keywords than required can make necessary.
+func mentionedKeys(schemas []*schema.Schema) (names []string) {
+	for _, s := range schemas {
+		if s.Objects == nil {
+			continue
+		}
+		for _, dependency := range s.Objects.DependentRequired {
+			names = append(append(names, dependency.Required...), dependency.Name)
+		}
+		for _, property := range slices.Concat(s.Objects.Properties, s.Objects.DependentSchemas) {
+			names = append(names, property.Name)
+		}
+	}
+	return names
+}
+
+// separate writes what comes before a key, and reports whether one may follow.
+func (w *Walker) separate(o object) bool {
+	if len(o.written) > 0 {
+		if !w.takeByte(',') {
+			return false
+		}
+		if w.blanks(`"`); !w.allowsByte('"') {
+			w.deadEnd("no key can follow a comma")
+		}
+	}
+	return w.allowsByte('"')
+}
+
+// namedMember writes a member with the given key, if the masks allow it here.
+func (w *Walker) namedMember(o object, name string) bool {
+	start := w.position
+	if o.written[name] || !w.separate(o) || !w.write(string(jsonvalue.AppendQuoted(nil, name))) {
+		w.position = start
+		return false
+	}
+	w.memberValue(o, name, "")
+	return true
+}
+
+// freeMember writes a member with a key of the masks' choosing, if they allow one.
+func (w *Walker) freeMember(o object) bool {
+	if !w.separate(o) {
+		return false
+	}
+	var patterns []string
+	for _, s := range o.all() {
+		if s.Objects != nil {
+			for _, property := range s.Objects.PatternProperties {
+				patterns = append(patterns, property.Name)
+			}
+		}
+	}
+	keys := w.expand(o.descend(func(s *schema.Schema) []*schema.Schema {
+		if s.Objects == nil {
+			return nil
+		}
+		return []*schema.Schema{s.Objects.PropertyNames}
+	}))
+	start := len(w.text)
+	pattern := w.string(keys, patterns)
+	if key, err := jsonvalue.Parse(string(w.text[start:])); err != nil {
+		w.fail(err)
+	} else {
+		w.memberValue(o, key.Text, pattern)
+	}
+	return true
+}
+
+// memberValue writes the colon and the value of a key, which may have been made to match a pattern.
+func (w *Walker) memberValue(o object, name, pattern string) {
+	o.written[name] = true
+	if w.blanks(":"); !w.takeByte(':') {
+		w.deadEnd("no colon can follow a key")
+	}
+	g := o.descend(func(s *schema.Schema) []*schema.Schema {
+		if s.Objects == nil {
+			return nil
+		}
+		found := w.property(s.Objects, name)
+		for _, property := range s.Objects.PatternProperties {
+			if found == nil && property.Name == pattern {
+				found = property.Schema
+			}
+		}
+		return []*schema.Schema{cmp.Or(found, s.Objects.Additional, s.Objects.Unevaluated)}
+	})
+	for _, s := range o.all() {
+		if s.Objects != nil {
+			for _, property := range s.Objects.PatternProperties {
+				g.others = append(g.others, property.Schema)
+			}
+		}
+	}
+	w.value(g)
+}
+
+func (w *Walker) property(o *schema.Objects, name string) *schema.Schema {
+	byName, ok := w.properties[o]
+	if !ok {
+		byName = make(map[string]*schema.Schema, len(o.Properties))
+		for _, property := range o.Properties {
+			byName[property.Name] = property.Schema
+		}
+		w.properties[o] = byName
+	}
+	return byName[name]
+}

@@ -1,0 +1,200 @@
+package translate
+
+import (
+	"slices"
+
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/schema"
+)
+
+// maxRepeated is the most lines that a shared node may have and still be written out at each use.
+const maxRepeated = 40
+
+// A writer turns a graph into JSON.
+type writer struct {
+	*translator
+	defs     *definitions
+	isRoot   map[*node]bool
+	defined  map[*node]bool
+	lines    map[*node]int // 0 while a node is being measured
+	nullable map[*node]bool
+}
+
+func (t *translator) write(root *node, source *jsonvalue.Value) *jsonvalue.Value {
+	w := writer{t, t.newDefinitions(source), map[*node]bool{root: true}, map[*node]bool{}, map[*node]int{}, map[*node]bool{}}
+	for n := root; len(n.branches) == 1; n = n.branches[0] {
+		w.isRoot[n.branches[0]] = true
+	}
+	w.measure(root)
+	return w.defs.addTo(w.body(root))
+}
+
+// measure returns about how many lines a use of n takes, and decides which nodes go under $defs.
+func (w *writer) measure(n *node) int {
+	lines, seen := w.lines[n]
+	if !seen {
+		w.lines[n] = 0
+		lines = weight(text(n.description)) + weight(object(slices.Concat(n.annotations, n.hints, n.keywords)...))
+		for _, child := range n.children(true) {
+			lines += w.measure(child)
+		}
+		w.lines[n] = lines
+	}
+	if n.referred || seen && (lines == 0 || lines > maxRepeated) {
+		w.defined[n] = true
+	}
+	if w.defined[n] {
+		return 1
+	}
+	return lines
+}
+
+// use returns n, or a reference to it.
+func (w *writer) use(n *node) *jsonvalue.Value {
+	switch {
+	case w.isRoot[n]:
+		return object(member("$ref", text("#")))
+	case w.defined[n]:
+		return object(member("$ref", w.defs.ref(n, n.source, func() *jsonvalue.Value { return w.body(n) })))
+	}
+	return w.body(n)
+}
+
+func (w *writer) body(n *node) *jsonvalue.Value {
+	var v *jsonvalue.Value
+	switch {
+	case len(n.branches) == 0:
+		v = w.simple(n)
+	case len(n.branches) == 1 && w.isRoot[n]:
+		v = w.body(n.branches[0])
+	default:
+		v = w.union(n.branches)
+	}
+	if v.Get("$ref") != nil && w.bareRefs && (len(n.annotations)+len(n.hints) > 0 || n.description != "") {
+		v = object(member("anyOf", array(v)))
+	}
+	for _, annotation := range n.annotations {
+		set(v, annotation.Name, annotation.Value)
+	}
+	if len(n.hints) > 0 {
+		describe(v, "Also: "+string(jsonvalue.AppendCompact(nil, object(n.hints...))))
+	}
+	describe(v, n.description)
+	if n.source != nil {
+		sortLike(v, n.source)
+	}
+	return v
+}
+
+func (w *writer) union(branches []*node) *jsonvalue.Value {
+	var values []*jsonvalue.Value
+	for _, branch := range branches {
+		v := w.use(branch)
+		if inner := v.Get("anyOf"); inner != nil && len(v.Members) == 1 {
+			values = append(values, inner.Items...)
+		} else {
+			values = append(values, v)
+		}
+	}
+	seen := map[string]bool{}
+	if len(values) > 1 {
+		values = slices.DeleteFunc(values, func(v *jsonvalue.Value) bool {
+			if weight(v) > maxRepeated {
+				return false
+			}
+			written := string(jsonvalue.AppendCompact(nil, v))
+			repeated := seen[written]
+			seen[written] = true
+			return repeated
+		})
+	}
+	if len(values) == 1 {
+		return values[0]
+	}
+	return object(member("anyOf", array(values...)))
+}
+
+func (w *writer) simple(n *node) *jsonvalue.Value {
+	v := object()
+	if !n.untyped {
+		set(v, "type", typeValue(n.types))
+	}
+	if len(n.prefix) > 0 {
+		prefix := array()
+		for _, item := range n.prefix {
+			prefix.Items = append(prefix.Items, w.use(item))
+		}
+		set(v, "prefixItems", prefix)
+	}
+	if n.items != nil {
+		set(v, "items", w.use(n.items))
+	}
+	v.Members = append(v.Members, n.keywords...)
+	if n.types&schema.Object != 0 && !n.untyped {
+		w.addProperties(v, n)
+	}
+	return v
+}
+
+func (w *writer) addProperties(v *jsonvalue.Value, n *node) {
+	properties, required := object(), array()
+	for _, p := range n.properties {
+		value := w.use(p.value)
+		if w.allRequired && !p.required && !w.allowsNull(p.value) {
+			value = orNull(value)
+		}
+		properties.Members = append(properties.Members, member(p.name, value))
+		if p.required || w.allRequired {
+			required.Items = append(required.Items, text(p.name))
+		}
+	}
+	if n.closed || len(n.properties) > 0 {
+		set(v, "properties", properties)
+	}
+	if w.allRequired || len(required.Items) > 0 {
+		set(v, "required", required)
+	}
+	if n.closed {
+		set(v, "additionalProperties", no)
+	} else if n.additional != nil {
+		additional := w.use(n.additional)
+		if len(additional.Members) == 0 {
+			additional = yes
+		}
+		set(v, "additionalProperties", additional)
+	}
+}
+
+func (w *writer) allowsNull(n *node) bool {
+	allows, known := w.nullable[n]
+	if !known {
+		allows = n.types&schema.Null != 0 || slices.ContainsFunc(n.branches, w.allowsNull)
+		w.nullable[n] = allows
+	}
+	return allows
+}
+
+// orNull adds null to what a written schema allows.
+func orNull(v *jsonvalue.Value) *jsonvalue.Value {
+	null := object(member("type", text("null")))
+	switch types := v.Get("type"); {
+	case v.Get("anyOf") != nil:
+		set(v, "anyOf", array(append(v.Get("anyOf").Items, null)...))
+	case types == nil || v.Get("enum") != nil || v.Get("const") != nil:
+		outer, inner := object(), object()
+		for _, m := range v.Members {
+			if schema.Annotates(m.Name) {
+				set(outer, m.Name, m.Value)
+			} else {
+				set(inner, m.Name, m.Value)
+			}
+		}
+		set(outer, "anyOf", array(inner, null))
+		return outer
+	case types.Kind == jsonvalue.String:
+		set(v, "type", array(types, text("null")))
+	default:
+		set(v, "type", array(append(types.Items, text("null"))...))
+	}
+	return v
+}

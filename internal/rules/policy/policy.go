@@ -1,0 +1,121 @@
+// Package policy reads an operator's policy file, and checks values against its rules.
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"logitgate/internal/rules/validate"
+)
+
+// A Mode says how a value is brought to follow its schema.
+type Mode string
+
+// The modes. Rules are checked in all of them.
+const (
+	Strict     Mode = "strict"      // masked from the first token
+	ThinkFirst Mode = "think-first" // free reasoning, then masked
+	DraftFirst Mode = "draft-first" // a free draft, then a masked pass over it
+	Soft       Mode = "soft"        // no mask: validated, repaired and retried
+	Off        Mode = "off"         // the schema is not enforced
+)
+
+// ParseMode returns the mode with a name.
+func ParseMode(name string) (Mode, error) {
+	if !slices.Contains([]Mode{Strict, ThinkFirst, DraftFirst, Soft, Off}, Mode(name)) {
+		return "", fmt.Errorf("unknown mode %.40q; the modes are strict, think-first, draft-first, soft and off", name)
+	}
+	return Mode(name), nil
+}
+
+// strength orders the modes by what they guarantee. Those that end in a masked pass are equal.
+func (m Mode) strength() int {
+	switch m {
+	case Off:
+		return 0
+	case Soft:
+		return 1
+	}
+	return 2
+}
+
+// A Policy says how each tool and each response schema is treated. It is immutable. The nil Policy stands for
+// none: it gives every name the built-in defaults, and has no rules.
+type Policy struct {
+	defaults       *Entry
+	tools, schemas section
+}
+
+type section struct {
+	entries        map[string]*Entry
+	refuseUnlisted bool
+}
+
+// An Entry is the treatment of one tool or response schema, with the defaults filled in. Do not change it.
+type Entry struct {
+	Mode          Mode
+	AllowOverride bool // a request may ask for another mode
+	Retries       int  // how many more times the model is asked, after an invalid value or a failed rule
+	ThinkTokens   int  // the most tokens of free reasoning or of a draft
+	Aliases       []validate.Alias
+	ShowReasoning bool // the client may have the model's reasoning, although the rules do not see it
+
+	modeWritten, overrideWritten bool // the file has the key, in this entry or under defaults
+
+	subject string // such as: the tool "edit"
+	name    string
+	rules   []*rule
+}
+
+var builtIn = Entry{Mode: Strict, AllowOverride: true, Retries: 2, ThinkTokens: 1024}
+
+// Tool returns the entry for a tool. It fails only if the policy refuses tools that it does not list, with a
+// message for the client.
+func (p *Policy) Tool(name string) (*Entry, error) {
+	if p == nil {
+		return builtIn.named("tool", name), nil
+	}
+	return p.tools.lookUp("tool", name, p.defaults)
+}
+
+// Schema returns the entry for a response schema. One without a name, as in JSON mode or guided_json, has the
+// empty name. It fails only if the policy refuses schemas that it does not list, with a message for the client.
+func (p *Policy) Schema(name string) (*Entry, error) {
+	if p == nil {
+		return builtIn.named("response schema", name), nil
+	}
+	return p.schemas.lookUp("response schema", name, p.defaults)
+}
+
+func (s section) lookUp(kind, name string, defaults *Entry) (*Entry, error) {
+	e, listed := s.entries[name]
+	switch {
+	case listed:
+		return e.named(kind, name), nil
+	case s.refuseUnlisted:
+		return nil, fmt.Errorf("the policy does not list the %s %.128q, and refuses those that it does not list", kind, name)
+	}
+	return defaults.named(kind, name), nil
+}
+
+func (e Entry) named(kind, name string) *Entry {
+	e.name, e.subject = name, fmt.Sprintf("the %s %.128q", kind, name)
+	return &e
+}
+
+// Choose returns the mode for a request that asks for the given one, or for none if that is empty. It fails,
+// with a message for the client, if the policy fixes another, or sets a stronger one and allows no override outright.
+func (e *Entry) Choose(requested Mode) (Mode, error) {
+	switch {
+	case requested == "":
+		return e.Mode, nil
+	case requested != e.Mode && !e.AllowOverride:
+		return "", fmt.Errorf("the policy fixes the mode of %s at %s", e.subject, e.Mode)
+	case requested.strength() < e.Mode.strength() && e.modeWritten && !e.overrideWritten:
+		return "", fmt.Errorf("the policy sets the mode of %s to %s, and a request cannot weaken that to %s", e.subject, e.Mode, requested)
+	}
+	return requested, nil
+}
+
+// HasRules reports whether Check can fail, so that a value must be held back until it has passed.
+func (e *Entry) HasRules() bool { return len(e.rules) > 0 }

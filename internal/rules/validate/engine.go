@@ -1,0 +1,70 @@
+package validate
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"logitgate/grammar"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/vocab"
+)
+
+const (
+	// automataBytes is for the automata of all patterns, which is room for some thousands.
+	automataBytes = 64 << 20
+	// bytesPerClockCheck makes reading the clock a small part of a match.
+	bytesPerClockCheck = 64
+)
+
+// byteCompiler is the engine itself, on a vocabulary of single bytes. So a pattern means here exactly what it
+// means in a mask, and is matched without backtracking.
+var byteCompiler = sync.OnceValue(func() *grammar.Compiler {
+	const stop = 256
+	tokens := make([][]byte, stop+1)
+	for b := range stop {
+		tokens[b] = []byte{byte(b)}
+	}
+	v, _ := vocab.New(tokens, nil, []int32{stop}) // a constant
+	return grammar.NewCompiler(v, automataBytes)
+})
+
+func compileMasks(schema string, objects Objects) (*grammar.Grammar, error) {
+	options := grammar.Options{Order: grammar.AnyOrder, OpenObjects: objects == Open}
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
+	if err != nil {
+		return nil, err
+	}
+	return byteCompiler().Compile(source)
+}
+
+func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) {
+	m := g.Start()
+	for i, b := range text {
+		var err error
+		if m, err = m.Advance(int32(b)); errors.Is(err, grammar.ErrNotAllowed) {
+			return false, nil
+		} else if err != nil || i%bytesPerClockCheck == 0 && time.Now().After(deadline) {
+			return false, errPatternTime
+		}
+	}
+	return m.Accepting(), nil
+}
+
+// masksAllow has the last word where a schema leaves room for two readings: on formats, and on
+// which keys a closed object has when negations or several branches name them.
+func (j *judge) masksAllow(schema string, v *jsonvalue.Value) bool {
+	g, compiled := j.masks[schema]
+	if !compiled {
+		g, _ = compileMasks(schema, Closed) // a schema that is refused has no masks to agree with
+		j.masks[schema] = g
+	}
+	if g == nil {
+		return false
+	}
+	allowed, err := accepts(g, jsonvalue.AppendCompact(nil, v), j.deadline)
+	if err != nil {
+		j.stuck = err // under a negation, false would let the value pass
+	}
+	return allowed
+}

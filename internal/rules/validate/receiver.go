@@ -1,0 +1,96 @@
+// Package validate judges a model's text against a JSON Schema, and mends the slips that need no guess.
+//
+// It reads schemas as the engine does, so whatever a mask allows is valid here.
+package validate
+
+import "strings"
+
+// A Problem is one reason why a text is not valid. It may quote the text, so it does not belong in a log.
+type Problem struct {
+	Pointer string `json:"pointer"` // a JSON pointer into the value; empty for the whole
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	if p.Pointer == "" {
+		return p.Message
+	}
+	return p.Pointer + ": " + p.Message
+}
+
+// Problems are few and short enough to show to a model. A valid text has none.
+type Problems []Problem
+
+// String gives each problem a line.
+func (problems Problems) String() string {
+	lines := make([]string, len(problems))
+	for i, p := range problems {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// A RepairKind is one of a fixed set, and so can label a metric.
+type RepairKind string
+
+// The kinds of repair.
+const (
+	CodeFence     RepairKind = "code_fence"     // a Markdown fence around the value was taken off
+	CallMarkup    RepairKind = "call_markup"    // a model's tool-call markup was taken off
+	UnicodeEscape RepairKind = "unicode_escape" // an escape of another language was respelled as JSON's
+	AliasedKey    RepairKind = "alias"          // a key was given its declared name
+	InventedKey   RepairKind = "invented_key"   // a key that the schema has no place for was dropped
+)
+
+// A Repair is one change to a text.
+type Repair struct {
+	Kind    RepairKind `json:"kind"`
+	Pointer string     `json:"pointer"` // of the value that was mended, the key's new name, or the key that was dropped
+}
+
+// An Alias is another name by which a model may call a key.
+type Alias struct {
+	Place []string // the keys that lead to the object; "*" is every item of an array, or every member
+	Name  string   // what the model wrote
+	Key   string   // what the schema calls it
+}
+
+// Hints are what Receive may rely on besides the schema.
+type Hints struct {
+	Tool    string // the tool whose arguments the text holds; empty for an answer
+	Aliases []Alias
+}
+
+// A Result is what became of a text.
+type Result struct {
+	Text     string   // valid if there are no Problems; the text as it came if there are no Repairs
+	Repairs  []Repair // every change, in the order made
+	Problems Problems // what is still wrong
+}
+
+// Validate returns what is wrong with a text, and changes nothing. Its work is bounded: a text that is too
+// costly to judge has a Problem that says so.
+func (s *Schema) Validate(text string) Problems {
+	v, problems := Parse(text)
+	if problems != nil {
+		return problems
+	}
+	return s.newJudge().problems(v)
+}
+
+// Receive mends a text as far as that needs no guess, and validates it. A valid text comes back byte for byte.
+func (s *Schema) Receive(text string, hints Hints) Result {
+	problems := s.Validate(text)
+	if problems == nil {
+		return Result{Text: text}
+	}
+	m := mender{schema: s, hints: hints}
+	mended, unread := m.mend(text)
+	switch {
+	case unread != nil:
+		return Result{Text: text, Problems: unread}
+	case len(m.repairs) == 0 || len(m.repairs) > maxRepairs:
+		return Result{Text: text, Problems: problems}
+	}
+	return Result{Text: mended, Repairs: m.repairs, Problems: s.Validate(mended)}
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammar"
+	"logitgate/grammarcache"
+	"logitgate/internal/transport/wire"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+func (s *service) Compile(ctx context.Context, request *pb.CompileRequest) (*pb.CompileResponse, error) {
+	began := time.Now()
+	spec, err := wire.DecodeSpec(request.Spec)
+	if err != nil {
+		return nil, err
+	}
+	done, err := s.admitCompile(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	compile := s.Grammars.Compile
+	if request.Pin {
+		compile = s.Grammars.Pin
+	}
+	entry, err := compile(spec)
+	s.metrics.compiles[spec.Kind].Observe(time.Since(began).Seconds())
+	if refusal, ok := errors.AsType[*grammar.Error](err); ok {
+		encoded := wire.EncodeRefusal(refusal)
+		s.metrics.refusals[encoded.Cause].Inc()
+		return &pb.CompileResponse{Refusal: encoded}, nil
+	}
+	if errors.Is(err, grammarcache.ErrPinBudget) {
+		return nil, s.reject(pinsLimit.exceeded("%v", err))
+	}
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	}
+	response := &pb.CompileResponse{GrammarId: entry.ID}
+	for _, note := range entry.Notes {
+		response.Notes = append(response.Notes, &pb.Note{Pointer: wire.Text(note.Pointer), Message: wire.Text(note.Message)})
+	}
+	return response, nil
+}

@@ -1,0 +1,218 @@
+// Package server offers the sidecar over gRPC, and its steps over a step channel too.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammarcache"
+	"logitgate/internal/observe"
+	"logitgate/internal/observe/panics"
+	"logitgate/internal/receipt"
+	"logitgate/internal/transport/access"
+	pb "logitgate/proto/logitgate/v1"
+	"logitgate/sampler"
+	"logitgate/vocab"
+)
+
+const (
+	// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
+	flowWindow = 4 << 20
+	// handshakeTimeout drops a peer that connects and says nothing, for which gRPC would hold up a drain by two minutes.
+	handshakeTimeout = 10 * time.Second
+)
+
+// Config is what a server is made of. The server closes none of it.
+type Config struct {
+	Version      string
+	Vocabulary   *vocab.Vocabulary
+	Grammars     *grammarcache.Cache
+	Device       sampler.Device
+	HostDevice   sampler.Device // if not nil, it serves shared files beside a Device that is a GPU
+	SharedFolder *os.Root       // holds the files that clients may register; opened by an absolute path
+	DrainTimeout time.Duration  // how long open streams may go on once the server is told to stop
+
+	// The rest is optional.
+	Limits   Limits
+	Access   []grpc.ServerOption // from package access
+	Observer *observe.Observer   // gets the metrics, and is told of readiness and faults
+	// NoStepChannel keeps the steps of peers on a Unix socket on gRPC.
+	NoStepChannel bool
+	// Register adds other services, which share the listeners, the access rules and the limits.
+	Register func(grpc.ServiceRegistrar)
+	// Prepare runs while calls are already answered, and the server is ready once it has returned.
+	// Its context ends when the server is told to stop. An error stops the server.
+	Prepare func(context.Context) error
+}
+
+type service struct {
+	pb.UnimplementedLogitgateServiceServer
+	Config
+	health   *health.Server
+	metrics  *metrics
+	desk     *receipt.Desk
+	compiles compileGate
+	warms    compileGate
+	memory   memoryGuard
+
+	streams, sequences atomic.Int64
+
+	draining chan struct{}
+	stopped  context.Context // ends when a drain has run out of time
+	stop     context.CancelFunc
+	channels sync.WaitGroup // the listeners that still serve a step channel, or may
+	workers  sync.WaitGroup // the goroutines that Serve waits for
+}
+
+func newService(config Config) *service {
+	config.Limits = config.Limits.withDefaults()
+	if config.Observer == nil {
+		config.Observer = &observe.Observer{Registry: prometheus.NewRegistry()}
+	}
+	s := &service{Config: config, health: health.NewServer(), draining: make(chan struct{})}
+	s.stopped, s.stop = context.WithCancel(context.Background())
+	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
+	s.warms.turns = make(chan struct{}, 1)
+	s.memory.limit = s.Limits.MemoryBytes
+	s.metrics, s.desk = newMetrics(s), receipt.NewDesk(s.Observer.Registry)
+	return s
+}
+
+// Serve answers calls until ctx ends, then drains. When it returns, the listeners are closed and no call is using
+// the device. Peers on a Unix socket may register buffers, so such a listener must come from Listen.
+func Serve(ctx context.Context, config Config, listeners ...net.Listener) error {
+	s := newService(config)
+	defer s.workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	server := s.newServer()
+	s.setReady(s.Prepare == nil)
+	outcomes := make(chan error, len(listeners)+1)
+	for _, listener := range listeners {
+		shared := s.share(listener)
+		s.workers.Go(func() { outcomes <- server.Serve(shared) })
+	}
+	s.workers.Go(func() { s.memory.watch(ctx) })
+	if s.Prepare != nil {
+		s.workers.Go(func() { outcomes <- s.Prepare(ctx) })
+	}
+
+	defer s.drain(server)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-outcomes:
+			if ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			s.setReady(true) // until the drain, only Prepare ends without an error
+		}
+	}
+}
+
+func (s *service) newServer() *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(s.Limits.MessageBytes),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(flowWindow),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(s.intercept),
+	}, s.Access...)...)
+	services := sizeCounter{server, s.metrics}
+	pb.RegisterLogitgateServiceServer(services, s)
+	pb.RegisterReceiptServiceServer(services, s.desk)
+	if s.Register != nil {
+		s.Register(services)
+	}
+	grpc_health_v1.RegisterHealthServer(server, s.health)
+	reflection.Register(server)
+	return server
+}
+
+func (s *service) setReady(ready bool) {
+	state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if ready {
+		state = grpc_health_v1.HealthCheckResponse_SERVING
+		slog.Info("ready")
+	}
+	s.Observer.SetReady(ready)
+	s.health.SetServingStatus("", state)
+	s.health.SetServingStatus(pb.LogitgateService_ServiceDesc.ServiceName, state)
+}
+
+// failDevice asks for a restart, since a CUDA error spoils the whole process's context.
+func (s *service) failDevice(err error) {
+	slog.Error("the device has failed; restart the sidecar", "error", err)
+	s.Observer.Fail()
+	s.health.Shutdown()
+}
+
+// intercept surrounds every call that is not a stream, in every service.
+func (s *service) intercept(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer containPanic(&err)
+	if call.FullMethod != pb.PinService_Warm_FullMethodName {
+		return handle(ctx, request)
+	}
+	done, err := s.admitWarm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	response, err := handle(ctx, request)
+	return response, s.metrics.countExhausted(pinsLimit, err)
+}
+
+func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse, error) {
+	var devices []string
+	for _, device := range []sampler.Device{s.Device, s.HostDevice} {
+		if device != nil {
+			kind, _, _ := strings.Cut(device.Name(), " ")
+			devices = append(devices, kind)
+		}
+	}
+	var uuid string
+	if gpu, ok := s.Device.(sampler.GPU); ok {
+		uuid = gpu.UUID()
+	}
+	return &pb.InfoResponse{
+		Version:               s.Version,
+		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
+		VocabularySize:        uint32(s.Vocabulary.Size()),
+		MaxLogitsWidth:        uint32(s.Vocabulary.MaxLogitsWidth()),
+		StopTokens:            s.Vocabulary.Stops(),
+		Device:                devices[0],
+		Devices:               devices,
+		GpuUuid:               uuid,
+		SharedFolder:          s.SharedFolder.Name(),
+		Limits:                s.Limits.encode(),
+		Remote:                !access.Local(ctx),
+		StepChannel:           access.Local(ctx) && !s.NoStepChannel,
+	}, nil
+}
+
+// containPanic, when deferred, turns a panic into the failure of one call.
+func containPanic(err *error) {
+	if cause := recover(); cause != nil {
+		panics.Log("a call panicked", cause)
+		*err = status.Errorf(codes.Internal, "internal error: %v", cause)
+	}
+}

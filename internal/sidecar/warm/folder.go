@@ -1,0 +1,188 @@
+package warm
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"logitgate/grammar"
+	"logitgate/grammarcache"
+	"logitgate/internal/spec/refusal"
+)
+
+// A Folder is files of specs that may change at any time.
+type Folder struct {
+	List     func() (names []string, err error)
+	Read     func(name string) (text string, err error)
+	Parse    func(name, text string) ([]grammar.Spec, error)
+	Interval time.Duration // from one look to the next
+}
+
+// A follower keeps a folder's pins in step with its files. It goes by their content, because a ConfigMap
+// changes by the swap of a link, which leaves names and may leave times as they were.
+type follower struct {
+	*Warmer
+	Folder
+	files map[string]version
+}
+
+// A version is a file's content as last seen, and what came of it.
+type version struct {
+	digest [sha256.Size]byte
+	// crowded is what the pins held when the content found no room, and otherwise 0.
+	crowded int64
+}
+
+// Follow pins the folder's files, and returns when each is resident or has failed. It then follows their
+// changes until ctx ends. It fails only if the folder cannot be listed at first, or ctx ends before that pass does.
+func (w *Warmer) Follow(ctx context.Context, folder Folder) error {
+	f := &follower{w, folder, map[string]version{}}
+	if err := f.pass(ctx); err != nil {
+		return err
+	}
+	w.following.Go(func() { f.follow(ctx) })
+	return nil
+}
+
+// Wait returns once the context of Follow has ended and its work has stopped.
+func (w *Warmer) Wait() { w.following.Wait() }
+
+// Failures returns how many files of the folder are not pinned as they now are.
+func (w *Warmer) Failures() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.failures)
+}
+
+func (f *follower) follow(ctx context.Context) {
+	const wholeFolder = "."
+	for lost := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(f.Interval):
+		}
+		err := f.pass(ctx)
+		if ctx.Err() != nil {
+			return
+		} else if err != nil && !lost {
+			slog.Error("the warm-up folder cannot be listed, so its pins stay as they are", "error", err)
+		}
+		lost = err != nil
+		f.record(wholeFolder, err)
+	}
+}
+
+func (f *follower) pass(ctx context.Context) error {
+	names, err := f.List()
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	changed := false
+	for _, name := range slices.Sorted(maps.Keys(f.files)) { // first, to make room
+		if _, listed := slices.BinarySearch(names, name); !listed {
+			f.remove(name)
+			changed = true
+		}
+	}
+	for _, name := range names {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		changed = f.update(ctx, name) || changed
+	}
+	if changed {
+		f.preload()
+	}
+	return ctx.Err()
+}
+
+func pinOf(name string) grammarcache.PinKey {
+	return grammarcache.PinKey{Name: name, Origin: grammarcache.Followed}
+}
+
+func (f *follower) remove(name string) {
+	delete(f.files, name)
+	if f.record(name, nil); f.grammars.Release(pinOf(name)) {
+		slog.Info("released the pin of a removed file", "file", name)
+	}
+}
+
+// update pins a file if it has changed, or if there is now more room for it, and reports whether it did.
+func (f *follower) update(ctx context.Context, name string) bool {
+	text, err := f.Read(name)
+	now := version{digest: sha256.Sum256(fmt.Append([]byte(text), err))}
+	if last, known := f.files[name]; known && last.digest == now.digest && f.grammars.PinUsage().Bytes >= last.crowded {
+		return false
+	}
+	began := time.Now()
+	if err == nil {
+		err = f.pin(ctx, name, text)
+	}
+	if ctx.Err() != nil {
+		return false
+	} else if errors.Is(err, grammarcache.ErrPinBudget) {
+		now.crowded = f.grammars.PinUsage().Bytes
+	}
+	f.files[name] = now
+	if f.record(name, err); err != nil {
+		slog.Error("a file could not be warmed, and any earlier pin of it stays; logitgate pins list has the details", "file", name, "cause", causeOf(err))
+		return false
+	}
+	slog.Info("warmed a file", "file", name, "took", time.Since(began).Round(time.Millisecond))
+	return true
+}
+
+func (f *follower) pin(ctx context.Context, name, text string) error {
+	specs, err := f.Parse(name, text)
+	if err != nil {
+		return err
+	}
+	_, err = f.warm(ctx, pinOf(name), specs)
+	if failed, ok := errors.AsType[*grammarcache.SpecError](err); ok {
+		return InCase(failed.Index, len(specs), err)
+	}
+	if notes := Notes(specs); notes != nil {
+		slog.Warn("parts of a warmed file have no effect; logitgate warm or lint names them", "file", name, "notes", len(notes))
+	}
+	return err
+}
+
+// InCase says which of a file's cases an error is about, if it has several.
+func InCase(index, cases int, err error) error {
+	if cases > 1 {
+		return fmt.Errorf("case %d: %w", index, err)
+	}
+	return err
+}
+
+func (w *Warmer) record(name string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.failures[name] = err
+	} else {
+		delete(w.failures, name)
+	}
+}
+
+// causeOf describes an error for the log. Most errors quote the file, and a log holds none of its text.
+func causeOf(err error) string {
+	if why, ok := errors.AsType[*grammar.Error](err); ok {
+		return why.Cause.String()
+	} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err.Error()
+	} else if syntax, ok := errors.AsType[*refusal.Error](err); ok && syntax.Cause == refusal.Malformed {
+		return "neither JSON nor YAML"
+	} else if errors.Is(err, grammarcache.ErrPinBudget) || errors.Is(err, errInvalid) {
+		return err.Error()
+	}
+	return "no usable spec"
+}

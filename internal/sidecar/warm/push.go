@@ -1,0 +1,100 @@
+package warm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"logitgate/grammar"
+	"logitgate/internal/transport/wire"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// NewRequest returns the request that pins specs under a name, or the reason why every pod would refuse it.
+func NewRequest(name string, specs []grammar.Spec) (*pb.WarmRequest, error) {
+	if err := check(name, len(specs)); err != nil {
+		return nil, err
+	}
+	request := &pb.WarmRequest{Name: name}
+	for i, spec := range specs {
+		message, err := wire.EncodeSpec(spec)
+		if err != nil {
+			return nil, InCase(i, len(specs), err)
+		}
+		request.Specs = append(request.Specs, message)
+	}
+	return request, nil
+}
+
+// Notes returns the notes on a file's specs. A spec that is refused has none.
+func Notes(specs []grammar.Spec) (notes []grammar.Note) {
+	for i, spec := range specs {
+		source, err := grammar.Parse(spec)
+		if err != nil {
+			continue
+		}
+		for _, note := range source.Notes() {
+			if len(specs) > 1 {
+				note.Message += fmt.Sprintf(" (case %d)", i)
+			}
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+// An Outcome is what one pod holds of one request: a pin, or the reason why it has none.
+type Outcome struct {
+	Pin *pb.Pin
+	Err error
+}
+
+// Push makes the requests of one pod, and reports how many are done after each. It then reads back what the pod
+// holds. Its own error is one that every further call would have too.
+func Push(ctx context.Context, pins pb.PinServiceClient, requests []*pb.WarmRequest, progress func(done int)) ([]Outcome, error) {
+	outcomes := make([]Outcome, len(requests))
+	for i, request := range requests {
+		response, err := pins.Warm(ctx, request)
+		switch code := status.Code(err); {
+		case code == codes.ResourceExhausted || code == codes.InvalidArgument || code == codes.Internal:
+			outcomes[i].Err = explain(err)
+		case err != nil:
+			return nil, err
+		case response.Refusal != nil:
+			outcomes[i].Err = InCase(int(response.RefusedSpec), len(request.Specs), wire.DecodeRefusal(response.Refusal))
+		default:
+			outcomes[i].Pin = response.Pin
+		}
+		progress(i + 1)
+	}
+	list, err := pins.ListPins(ctx, &pb.ListPinsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	held := map[string]*pb.Pin{}
+	for _, pin := range list.Pins {
+		if pin.Origin == pb.PinOrigin_PIN_ORIGIN_WARM {
+			held[pin.Name] = pin
+		}
+	}
+	for i, made := range outcomes {
+		if made.Err == nil {
+			outcomes[i] = confirm(made.Pin, held[requests[i].Name])
+		}
+	}
+	return outcomes, nil
+}
+
+func confirm(made, held *pb.Pin) Outcome {
+	switch {
+	case held == nil || !slices.Equal(held.GrammarIds, made.GetGrammarIds()):
+		return Outcome{Err: errors.New("it was pinned, but has been released or replaced since, or the sidecar has restarted")}
+	case held.ResidentStates < held.States:
+		return Outcome{held, fmt.Errorf("only %d of its %d states are resident; raise the sidecar's --masks-mib", held.ResidentStates, held.States)}
+	}
+	return Outcome{Pin: held}
+}

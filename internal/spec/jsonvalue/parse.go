@@ -1,0 +1,310 @@
+package jsonvalue
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"logitgate/internal/spec/refusal"
+)
+
+const (
+	// MaxDepth bounds nesting, so that code may recurse over a Value. Real schemas stay under 50.
+	MaxDepth = 1000
+	// MaxValues keeps the tree of one document under about 250 MB.
+	MaxValues = 2_000_000
+
+	// A slab holds as many values as the rest of the text is likely to need, within bounds.
+	bytesPerValue    = 24
+	minSlab, maxSlab = 8, 400
+
+	byteOrderMark = "\ufeff"
+)
+
+// Parse reads one JSON value, after an optional byte order mark. Its errors are of type *refusal.Error.
+func Parse(text string) (*Value, error) {
+	p := parser{text: strings.TrimPrefix(text, byteOrderMark)}
+	if !utf8.ValidString(p.text) {
+		for p.at < len(p.text) {
+			r, size := utf8.DecodeRuneInString(p.text[p.at:])
+			if r == utf8.RuneError && size == 1 {
+				break
+			}
+			p.at += size
+		}
+		return nil, p.fail("the text is not valid UTF-8")
+	}
+	p.open = make([]Member, 0, 16)
+	root, err := p.value(nil, 0)
+	if err != nil {
+		return nil, err
+	}
+	if p.peek(); p.at < len(p.text) {
+		return nil, p.expected("the end of the text")
+	}
+	return root, nil
+}
+
+type parser struct {
+	text    string
+	at      int
+	count   int      // values so far
+	open    []Member // children of the containers not yet closed
+	decoded []byte   // scratch for strings with escapes
+
+	values  []Value // the unused rest of each slab
+	members []Member
+	items   []*Value
+}
+
+func (p *parser) fail(message string) *refusal.Error {
+	before := p.text[:p.at]
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	place := refusal.Place{Line: 1 + strings.Count(before, "\n"), Column: 1 + utf8.RuneCountInString(line)}
+	return &refusal.Error{Place: place, Cause: refusal.Malformed, Message: message}
+}
+
+func (p *parser) expected(what string) *refusal.Error {
+	if p.at == len(p.text) {
+		return p.fail("expected " + what + ", found the end of the text")
+	}
+	found, _ := utf8.DecodeRuneInString(p.text[p.at:])
+	return p.fail(fmt.Sprintf("expected %s, found %q", what, found))
+}
+
+// pastLimit returns the complaint about the count-th value of a document, at the given depth, if there is one.
+func pastLimit(count, depth int) string {
+	switch {
+	case depth > MaxDepth:
+		return "values are nested more than " + strconv.Itoa(MaxDepth) + " deep"
+	case count > MaxValues:
+		return "the document has more than " + strconv.Itoa(MaxValues) + " values"
+	}
+	return ""
+}
+
+// peek skips blanks and returns the next byte, or 0 at the end.
+func (p *parser) peek() byte {
+	for at := p.at; at < len(p.text); at++ {
+		if c := p.text[at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			p.at = at
+			return c
+		}
+	}
+	p.at = len(p.text)
+	return 0
+}
+
+// take cuts n elements off a slab, which it renews for the given length of text when it runs short.
+func take[T any](slab *[]T, n, textLeft int) []T {
+	if n > len(*slab) {
+		*slab = make([]T, max(n, min(minSlab+textLeft/bytesPerValue, maxSlab)))
+	}
+	taken := (*slab)[:n:n]
+	*slab = (*slab)[n:]
+	return taken
+}
+
+func (p *parser) value(parent *Value, depth int) (*Value, *refusal.Error) {
+	first := p.peek()
+	p.count++
+	if message := pastLimit(p.count, depth); message != "" {
+		err := p.fail(message)
+		err.Cause = refusal.TooLarge
+		return nil, err
+	}
+	v := &take(&p.values, 1, len(p.text)-p.at)[0]
+	v.Parent = parent
+	var err *refusal.Error
+	switch rest := p.text[p.at:]; {
+	case first == '"':
+		v.Kind = String
+		v.Text, err = p.string()
+	case first == '{':
+		v.Kind = Object
+		err = p.children(v, '}', depth)
+	case first == '[':
+		v.Kind = Array
+		err = p.children(v, ']', depth)
+	case first == '-' || isDigit(first):
+		length, ok := scanNumber(rest)
+		v.Kind, v.Text = Number, rest[:length]
+		if p.at += length; !ok {
+			err = p.expected("a digit")
+		}
+	case strings.HasPrefix(rest, "true"):
+		v.Kind = True
+		p.at += len("true")
+	case strings.HasPrefix(rest, "false"):
+		v.Kind = False
+		p.at += len("false")
+	case strings.HasPrefix(rest, "null"):
+		p.at += len("null")
+	default:
+		err = p.expected("a value")
+	}
+	return v, err
+}
+
+// children reads an array or an object from its opening byte to its closing one.
+func (p *parser) children(v *Value, closing byte, depth int) *refusal.Error {
+	p.at++
+	start := len(p.open)
+	for more := p.peek() != closing; more; {
+		var child Member
+		var err *refusal.Error
+		if v.Kind == Object {
+			if child.Name, err = p.name(); err != nil {
+				return err
+			}
+		}
+		if child.Value, err = p.value(v, depth+1); err != nil {
+			return err
+		}
+		p.open = append(p.open, child)
+		next := p.peek()
+		if more = next == ','; more {
+			p.at++
+		} else if next != closing {
+			return p.expected(fmt.Sprintf("',' or %q", closing))
+		}
+	}
+	p.at++
+
+	children := p.open[start:]
+	p.open = p.open[:start]
+	if v.Kind == Object {
+		v.setMembers(append(take(&p.members, len(children), len(p.text)-p.at)[:0], children...))
+		return nil
+	}
+	v.Items = take(&p.items, len(children), (len(p.text)-p.at)/4)
+	for i, child := range children {
+		v.Items[i] = child.Value
+	}
+	return nil
+}
+
+func (p *parser) name() (string, *refusal.Error) {
+	if p.peek() != '"' {
+		return "", p.expected("a name in double quotes")
+	}
+	name, err := p.string()
+	if err != nil {
+		return "", err
+	}
+	if p.peek() != ':' {
+		return "", p.expected("':'")
+	}
+	p.at++
+	return name, nil
+}
+
+// needsEscape holds the bytes that cannot stand for themselves in a string.
+var needsEscape = func() (set [256]bool) {
+	for c := range set {
+		set[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return set
+}()
+
+// The two-character escapes, and the bytes that they stand for.
+const escapeLetters, escapedBytes = `"\bfnrt/`, "\"\\\b\f\n\r\t/"
+
+func (p *parser) string() (string, *refusal.Error) {
+	p.at++
+	p.decoded = p.decoded[:0]
+	for {
+		rest := p.text[p.at:]
+		length := 0
+		for length < len(rest) && !needsEscape[rest[length]] {
+			length++
+		}
+		p.at += length
+		switch {
+		case length == len(rest):
+			return "", p.expected(`'"'`)
+		case rest[length] == '"':
+			p.at++
+			if len(p.decoded) == 0 {
+				return rest[:length], nil
+			}
+			return string(p.decoded) + rest[:length], nil
+		case rest[length] != '\\':
+			return "", p.fail(fmt.Sprintf("%q must be escaped in a string", rest[length]))
+		}
+		p.decoded = append(p.decoded, rest[:length]...)
+		if !p.escape() {
+			return "", p.fail(`invalid escape: a backslash itself is written \\`)
+		}
+	}
+}
+
+// escape decodes the escape at the cursor.
+func (p *parser) escape() bool {
+	rest := p.text[p.at:]
+	if len(rest) > 1 {
+		if i := strings.IndexByte(escapeLetters, rest[1]); i >= 0 {
+			p.decoded = append(p.decoded, escapedBytes[i])
+			p.at += 2
+			return true
+		}
+	}
+	r, ok := codeUnit(rest)
+	if !ok {
+		return false
+	}
+	p.at += 6
+	if utf16.IsSurrogate(r) {
+		low, _ := codeUnit(rest[6:])
+		pair := utf16.DecodeRune(r, low)
+		if pair == utf8.RuneError {
+			p.decoded = append(p.decoded, 0xed, 0x80|byte(r>>6)&0x3f, 0x80|byte(r)&0x3f)
+			return true
+		}
+		r = pair
+		p.at += 6
+	}
+	p.decoded = utf8.AppendRune(p.decoded, r)
+	return true
+}
+
+// codeUnit reads the \uXXXX that text starts with.
+func codeUnit(text string) (rune, bool) {
+	if len(text) < 6 || text[:2] != `\u` {
+		return 0, false
+	}
+	unit, err := strconv.ParseUint(text[2:6], 16, 16)
+	return rune(unit), err == nil
+}
+
+// scanNumber returns the length of the number that text starts with, or else the place where a digit is missing.
+func scanNumber(text string) (at int, ok bool) {
+	skip := func(a, b byte) bool {
+		found := at < len(text) && (text[at] == a || text[at] == b)
+		if found {
+			at++
+		}
+		return found
+	}
+	digits := func() bool {
+		start := at
+		for at < len(text) && isDigit(text[at]) {
+			at++
+		}
+		return at > start
+	}
+	skip('-', '-')
+	ok = skip('0', '0') || digits()
+	if ok && skip('.', '.') {
+		ok = digits()
+	}
+	if ok && skip('e', 'E') {
+		skip('+', '-')
+		ok = digits()
+	}
+	return at, ok
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

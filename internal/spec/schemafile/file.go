@@ -1,0 +1,56 @@
+// Package schemafile reads the schemas and tools in a file of any provider's dialect, for lint and translate.
+package schemafile
+
+import (
+	"cmp"
+	"fmt"
+
+	"logitgate/internal/spec/envelope"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
+)
+
+// maxTools is far more than a model can choose from, and keeps the comparison of all pairs quick.
+const maxTools = 2000
+
+// A File is what was found in a document. A bare schema is its only answer.
+type File struct {
+	envelope.Contents
+
+	places map[*jsonvalue.Value]place
+}
+
+// Read finds the schemas of a document, and leaves it to Parse to read them. Its errors are of type *refusal.Error.
+func Read(document *jsonvalue.Value) (*File, error) {
+	f := &File{places: map[*jsonvalue.Value]place{}}
+	f.index(document, "")
+	var wrong *envelope.Error
+	f.Contents, wrong = envelope.Read(document, schema.Asserts)
+	if wrong != nil {
+		return nil, f.malformed(wrong.At, "%s", wrong.Message)
+	}
+	if f.Shape == envelope.Bare && isSchemaKind(document.Kind) {
+		f.Answers = []envelope.Answer{{Source: document, Schema: document}}
+	}
+	if len(f.Tools)+len(f.Answers) == 0 {
+		return nil, f.malformed(document, "the file holds no schema and no tool")
+	}
+	if len(f.Tools) > maxTools {
+		return nil, f.malformed(f.Tools[maxTools].Source, "a file may have at most %d tools", maxTools)
+	}
+	for _, tool := range f.Tools {
+		if tool.Name == "" {
+			return nil, f.malformed(cmp.Or(tool.Source.Get("name"), tool.Source), "a tool needs a name, which is a string")
+		}
+	}
+	return f, nil
+}
+
+func isSchemaKind(kind jsonvalue.Kind) bool {
+	return kind == jsonvalue.Object || kind == jsonvalue.True || kind == jsonvalue.False
+}
+
+func (f *File) malformed(at *jsonvalue.Value, format string, args ...any) error {
+	return &refusal.Error{Cause: refusal.Malformed, Place: refusal.At(f.Pointer(at)), Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,43 @@
+package schemafile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// A place locates a value. Value.Pointer searches for it, which is too slow when most values get a message.
+type place struct {
+	name     string // in its parent
+	position int    // in the text, counted in values
+}
+
+func (f *File) index(v *jsonvalue.Value, name string) {
+	f.places[v] = place{name, len(f.places)}
+	for i, item := range v.Items {
+		f.index(item, strconv.Itoa(i))
+	}
+	for _, member := range v.Members {
+		f.index(member.Value, member.Name)
+	}
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+// Pointer returns the JSON pointer of a value of the file.
+func (f *File) Pointer(v *jsonvalue.Value) string {
+	var tokens []string
+	for ; v.Parent != nil; v = v.Parent {
+		tokens = append(tokens, "/"+pointerEscaper.Replace(f.Name(v)))
+	}
+	slices.Reverse(tokens)
+	return strings.Join(tokens, "")
+}
+
+// Name returns the key or the index that a value has in its parent.
+func (f *File) Name(v *jsonvalue.Value) string { return f.places[v].name }
+
+// Position orders the values of the file as its text does.
+func (f *File) Position(v *jsonvalue.Value) int { return f.places[v].position }

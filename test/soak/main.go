@@ -1,0 +1,70 @@
+// Soak loads a real sidecar for a long time while clients and the sidecar itself are killed. It fails if an
+// output is invalid, memory grows or anything leaks. test/soak/run builds and starts it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// A plan is the size of a soak. The budgets are small, so that the stores fill early and then evict.
+type plan struct {
+	tokens   int64
+	restarts int // each ends one of the first periods
+	readings int // each ends one of the other periods, which one process serves
+	laps     int // through the hostile clients
+
+	masksMiB, cacheMiB int
+	// Memory is flat if its median in the last third of the readings is within so many times that in the middle
+	// third. Resident memory also swings with the collector's pace.
+	heapGrowth, residentGrowth float64
+}
+
+// timeout is many times what a soak takes, so only a hang meets it.
+const timeout = 2 * time.Hour
+
+var (
+	full = plan{tokens: 1_000_000, restarts: 4, readings: 36, laps: 3, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.1, residentGrowth: 1.25}
+	// The short form ends while the stores still fill, so it can find only a gross leak of memory.
+	short = plan{tokens: 100_000, restarts: 1, readings: 6, laps: 1, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.6, residentGrowth: 2}
+)
+
+type flags struct {
+	Sidecar string `help:"The logitgate binary. Its last heap profile is saved beside it."`
+	Corpora string `help:"The folder of the unpacked corpora. Without it, the vocabulary is small and all schemas are generated."`
+	Short   bool   `help:"Run the short form, which uses no corpus."`
+	Seed    uint64 `default:"1" help:"Chooses the specs and the draws. Their interleaving differs from run to run."`
+	Victim  string `hidden:"" help:"Step against this address until killed."`
+}
+
+func main() {
+	var f flags
+	kong.Parse(&f, kong.Name("test/soak/run"), kong.DefaultEnvars("LOGITGATE"))
+	if err := f.run(); err != nil {
+		fmt.Fprintln(os.Stderr, "soak failed:", err)
+		os.Exit(1)
+	}
+}
+
+func (f flags) run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	if f.Victim != "" {
+		return stepUntilKilled(ctx, f.Victim)
+	}
+	p := full
+	if f.Short {
+		p, f.Corpora = short, ""
+	} else if f.Corpora != "" {
+		p.masksMiB, p.cacheMiB = 64, 16 // a real vocabulary's masks are 200 times as large
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it has not ended after %v", timeout))
+	defer cancel()
+	return runSoak(ctx, f, p)
+}
