@@ -30,7 +30,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 	$(SHARED)/corpora/unpack "$$LOGITGATE_CORPORA" >/dev/null; fi; export LOGITGATE_CORPORA;
 
 .NOTPARALLEL:
-.PHONY: build demo test test-go test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
+.PHONY: build demo test test-go test-invariants test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
 	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
 	bench dist gpu-bundle verify clean build/logitgate
 
@@ -47,7 +47,11 @@ demo: build/logitgate $(VENV)/torch.stamp
 test: test-go test-python
 
 test-go:
-	LOGITGATE_CORPORA= go test ./...
+	LOGITGATE_CORPORA= go test -short ./...
+
+# The tests at their full length, with the checks that cost too much to ship.
+test-invariants:
+	LOGITGATE_CORPORA= go test -tags invariants -timeout 20m ./...
 
 test-python: $(VENV)/test.stamp
 	$(VENV)/bin/pytest -q python

@@ -1,0 +1,6 @@
+//go:build !invariants
+
+package invariants
+
+// Enabled is true under the build tag "invariants".
+const Enabled = false

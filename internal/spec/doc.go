@@ -1,0 +1,9 @@
+// Package spec is the layer that reads what users write, below the grammar engine and everything else.
+//
+//   - jsonvalue holds JSON and YAML documents as trees, with decimal for exact numbers and yaml12 for YAML's rules
+//   - schema reads a JSON Schema, and schemafile one in the dialect of some provider
+//   - envelope finds the schemas and tools inside a provider's request
+//   - refusal is the one error with which a spec is turned down
+//
+// Nothing here knows of tokens or masks.
+package spec

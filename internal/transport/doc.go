@@ -1,0 +1,8 @@
+// Package transport is the layer that clients and servers share: how bytes get from one process to another.
+//
+//   - access holds TLS and bearer tokens
+//   - stepchannel is the plain socket that carries a stream's steps without gRPC
+//   - wire turns the proto's specs and errors into the engine's, and back
+//
+// It stands on the grammar engine, and below the client, the sidecar and the gateway.
+package transport
