@@ -101,7 +101,11 @@ func sameGPU(a, b string) bool {
 
 func (s *Stream) register(ctx context.Context, layout Layout, b *pb.Buffer) (*Buffer, error) {
 	b.Id = uint32(s.newID())
-	b.Rows, b.Width, b.Stride, b.Offset, b.Type = layout.Rows, layout.Width, layout.Stride, layout.Offset, layout.Type
+	b.Rows = layout.Rows
+	b.Width = layout.Width
+	b.Stride = layout.Stride
+	b.Offset = layout.Offset
+	b.Type = layout.Type
 	if _, err := s.roundTrip(ctx, &pb.StepRequest{RegisterBuffers: []*pb.Buffer{b}}); err != nil {
 		return nil, err
 	}
@@ -131,7 +135,8 @@ func (b *Buffer) Release(ctx context.Context) error {
 func (b *Buffer) free() error {
 	delete(b.stream.buffers, b)
 	shared := b.shared
-	if b.shared = nil; shared == nil {
+	b.shared = nil
+	if shared == nil {
 		return nil
 	}
 	return syscall.Munmap(shared)

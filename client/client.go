@@ -93,7 +93,8 @@ func Dial(ctx context.Context, address, fingerprint string, options ...grpc.Dial
 		return nil, err
 	}
 	c := &Client{conn: conn, service: pb.NewLogitgateServiceClient(conn)}
-	if c.info, err = c.identify(ctx, fingerprint); err != nil {
+	c.info, err = c.identify(ctx, fingerprint)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", address, err), conn.Close())
 	}
 	c.closed, c.close = context.WithCancel(context.Background())

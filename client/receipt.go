@@ -20,7 +20,8 @@ type (
 func (q *Sequence) Receipt(ctx context.Context) (*Receipt, error) {
 	query := &pb.ReceiptQuery{Sequence: q.id}
 	if q.started {
-		query.Keep, query.Tokens = new(uint32(q.synced)), q.tokens[q.synced:]
+		query.Keep = new(uint32(q.synced))
+		query.Tokens = q.tokens[q.synced:]
 	}
 	response, err := q.stream.roundTrip(ctx, &pb.StepRequest{Receipts: []*pb.ReceiptQuery{query}})
 	if err != nil {

@@ -72,7 +72,9 @@ func (q *Sequence) Fork(sampling *Sampling) *Sequence {
 		fork.options.Sampling = sampling
 	}
 	if q.started {
-		fork.parent, fork.forkedAt, fork.synced = q.id, q.stream.requests, q.synced
+		fork.parent = q.id
+		fork.forkedAt = q.stream.requests
+		fork.synced = q.synced
 	}
 	return fork
 }
@@ -80,7 +82,8 @@ func (q *Sequence) Fork(sampling *Sampling) *Sequence {
 // Release frees the sidecar's memory of the sequence, with the stream's next call.
 func (q *Sequence) Release() {
 	q.stream.releases = append(q.stream.releases, q.id)
-	q.started, q.parent = false, 0
+	q.started = false
+	q.parent = 0
 }
 
 // addRow adds the row that brings the sidecar's copy of the sequence up to date.
@@ -91,11 +94,16 @@ func (q *Sequence) addRow(request *pb.StepRequest) {
 		case q.parent != 0 && q.forkedAt == q.stream.requests:
 			start.Origin = &pb.Start_Fork{Fork: q.parent}
 		case q.grammar != nil:
-			start.Origin, start.StopTokens = &pb.Start_GrammarId{GrammarId: q.grammar.ID}, q.options.StopTokens
-			start.PromptTail, start.MaxTokens, q.synced = q.options.Prompt, q.options.MaxTokens, 0
+			start.Origin = &pb.Start_GrammarId{GrammarId: q.grammar.ID}
+			start.StopTokens = q.options.StopTokens
+			start.PromptTail = q.options.Prompt
+			start.MaxTokens = q.options.MaxTokens
+			q.synced = 0
 		default:
-			start.Origin, start.StopTokens = &pb.Start_Unconstrained{}, q.options.StopTokens
-			start.MaxTokens, q.synced = q.options.MaxTokens, 0
+			start.Origin = &pb.Start_Unconstrained{}
+			start.StopTokens = q.options.StopTokens
+			start.MaxTokens = q.options.MaxTokens
+			q.synced = 0
 		}
 		request.Starts = append(request.Starts, start)
 	}

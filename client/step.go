@@ -158,7 +158,8 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 		for ; len(reports) > 0 && int(reports[0].Position) < end; reports = reports[1:] {
 			r.Reports = append(r.Reports, reports[0])
 		}
-		first, q.drafts = end, q.drafts[:0]
+		first = end
+		q.drafts = q.drafts[:0]
 	}
 	for row, needed := range response.Budgets.GetNeededTokens() {
 		results[row].NeededTokens = int(needed)
@@ -167,7 +168,8 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 		results[row].ForceClosed = true
 	}
 	for _, forced := range response.Forced {
-		results[forced.Row].ForcedText, results[forced.Row].ForcedTokens = forced.Text, forced.Tokens
+		results[forced.Row].ForcedText = forced.Text
+		results[forced.Row].ForcedTokens = forced.Tokens
 	}
 	for _, failure := range response.RowErrors {
 		results[failure.Row].Err = &Error{Code: failure.Error.GetCode(), Message: failure.Error.GetMessage()}

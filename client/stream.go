@@ -81,7 +81,8 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	if s.discarded != nil {
 		return nil, s.discarded
 	}
-	request.Releases, request.ReleaseGroups = s.releases, s.groups
+	request.Releases = s.releases
+	request.ReleaseGroups = s.groups
 	s.requests++
 
 	stop := context.AfterFunc(ctx, s.cancel)
@@ -97,7 +98,8 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	if response.Error != nil {
 		return nil, &Error{Code: response.Error.Code, Message: response.Error.Message}
 	}
-	s.releases, s.groups = nil, nil
+	s.releases = nil
+	s.groups = nil
 	s.elapsed += time.Duration(response.SidecarNanos)
 	return response, nil
 }

@@ -49,7 +49,8 @@ func (b *buffer) open() error {
 		vocabulary: int32(b.vocabulary),
 		tileCount:  int32(ceilDiv(b.vocabulary, tileTokens)),
 	}
-	if b.stream, err = driver.NewStream(); err != nil {
+	b.stream, err = driver.NewStream()
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(b.bits.open(mask.Words(b.vocabulary)), b.lists.open(min(maxListed, b.vocabulary))); err != nil {
@@ -85,7 +86,8 @@ func (b *buffer) begin(rows, moreBytes int) (staged []kernelRow, err error) {
 	}
 	b.bits.nextStep()
 	b.lists.nextStep()
-	b.rows, b.scanned = rows, 0
+	b.rows = rows
+	b.scanned = 0
 	staged, b.step.rows = stage[kernelRow](&b.staging, rows)
 	return staged, nil
 }
@@ -174,7 +176,8 @@ func (b *buffer) Close() error {
 		if b.imported != 0 {
 			err = errors.Join(err, b.imported.Unmap())
 		}
-		b.stream, b.imported = nil, 0
+		b.stream = nil
+		b.imported = 0
 		return err
 	})
 }

@@ -94,11 +94,13 @@ func (d *device) start() error {
 }
 
 func (d *device) loadKernels() (err error) {
-	if d.module, err = driver.LoadModule(fatbin); err != nil {
+	d.module, err = driver.LoadModule(fatbin)
+	if err != nil {
 		return err
 	}
 	for name, kernel := range map[string]*driver.Kernel{"maskRows": &d.maskRows, "scanRows": &d.scanRows, "drawRows": &d.drawRows} {
-		if *kernel, err = d.module.Kernel(name); err != nil {
+		*kernel, err = d.module.Kernel(name)
+		if err != nil {
 			return errors.Join(err, d.module.Unload())
 		}
 	}

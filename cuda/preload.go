@@ -98,7 +98,8 @@ func (p *preloaded) update() error {
 func (p *preloaded) publish(slots map[mask.ID]driver.Pointer, vocabulary int) {
 	p.inUse.Lock()
 	defer p.inUse.Unlock()
-	p.slots, p.vocabulary = slots, vocabulary
+	p.slots = slots
+	p.vocabulary = vocabulary
 }
 
 func (p *preloaded) reset() error {

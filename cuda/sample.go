@@ -90,7 +90,8 @@ func (b *buffer) stageSample(rows []sampler.Row) error {
 func (b *buffer) options(r *sampler.Row) kernelRow {
 	row := kernelRow{logits: b.logits(r.Index)}
 	if r.Logprobs {
-		row.logprobs, row.alternatives = 1, int32(r.Alternatives)
+		row.logprobs = 1
+		row.alternatives = int32(r.Alternatives)
 	}
 	if r.Removed {
 		row.removed = 1
@@ -175,7 +176,9 @@ func (b *buffer) launchSample() error {
 func (b *buffer) collect(rows []sampler.Row, results []sampler.Result) error {
 	outcomes := viewAs[outcome](b.outcomes.Bytes, len(rows))
 	for i := range rows {
-		row, from, to := &rows[i], &outcomes[i], &results[i]
+		row := &rows[i]
+		from := &outcomes[i]
+		to := &results[i]
 		*to = sampler.Result{Token: -1, Alternatives: to.Alternatives[:0]}
 		switch token := from.drawn.Token; {
 		case from.status == statusNotFinite:
@@ -185,10 +188,12 @@ func (b *buffer) collect(rows []sampler.Row, results []sampler.Result) error {
 		case from.status != statusDrawn || token < 0 || int(token) >= b.vocabulary || row.Mask != nil && !row.Mask.Has(token):
 			return fmt.Errorf("the kernel gave logits row %d no allowed token (status %d, token %d)", row.Index, from.status, token)
 		default:
-			to.Token, to.Logprob = token, from.drawn.Logprob
+			to.Token = token
+			to.Logprob = from.drawn.Logprob
 			to.Alternatives = append(to.Alternatives, from.alternatives[:from.alternativeCount]...)
 			if row.Removed {
-				to.RemovedMass, to.Blocked = from.removedMass, from.blocked
+				to.RemovedMass = from.removedMass
+				to.Blocked = from.blocked
 			}
 		}
 	}

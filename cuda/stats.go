@@ -32,6 +32,8 @@ func (b *buffer) report() (pinned int64) {
 	c.misses.Add(b.misses)
 	c.held.Add(int64(held - b.held))
 	c.pinned.Add(pinned)
-	b.hits, b.misses, b.held = 0, 0, held
+	b.hits = 0
+	b.misses = 0
+	b.held = held
 	return pinned
 }

@@ -41,7 +41,8 @@ func (t *table) place(row *kernelRow, m *mask.Mask, words int, s *staging) []uin
 	index, fresh, ok := t.slots.Assign(m)
 	slot := t.memory.base + driver.Pointer(index*t.slotBytes)
 	if ok && !fresh {
-		if row.mask = t.arriving[index]; row.mask == 0 {
+		row.mask = t.arriving[index]
+		if row.mask == 0 {
 			row.mask = slot
 		}
 		return nil

@@ -81,14 +81,16 @@ func (m *Matcher) narrow() {
 	b := m.budget
 	b.once.Do(func() {
 		var allowed *mask.Mask
-		if allowed, b.err = m.grammarMask(); b.err != nil {
+		allowed, b.err = m.grammarMask()
+		if b.err != nil {
 			return
 		}
 		b.mask = b.planner.narrow(*m, allowed, b.room())
 		if b.witness.Tokens > 0 && !b.mask.Has(b.witness.First) {
 			b.mask = b.mask.With([]int32{b.witness.First}, nil)
 		}
-		if b.narrows = b.mask.Count() < allowed.Count(); !b.narrows {
+		b.narrows = b.mask.Count() < allowed.Count()
+		if !b.narrows {
 			b.mask = allowed
 		}
 	})
@@ -103,14 +105,17 @@ func (m Matcher) spend(token int32, next Matcher) (Matcher, error) {
 	}
 	w, err := b.planner.after(m, token)
 	if known := b.witness; known.Tokens > 0 && known.First == token && (err != nil || known.Rest.Tokens < w.Tokens) {
-		w, err = known.Rest, nil
+		w = known.Rest
+		err = nil
 	}
 	if err != nil {
 		return m, err
-	} else if w.Tokens > b.room() {
+	}
+	if w.Tokens > b.room() {
 		return m, fmt.Errorf("%w: the output could not end within its token budget", ErrNotAllowed)
 	}
-	if next.budget.witness = w; m.grammar.think.MaxTokens > 0 {
+	next.budget.witness = w
+	if m.grammar.think.MaxTokens > 0 {
 		return next.countThoughtWithin(m), nil
 	}
 	return next, nil
@@ -127,7 +132,8 @@ func (m Matcher) countThoughtWithin(before Matcher) Matcher {
 		counted.budget.witness = w
 		return counted
 	}
-	m.thoughts, m.budget.narrowed = counted.thoughts, true
+	m.thoughts = counted.thoughts
+	m.budget.narrowed = true
 	return m
 }
 
@@ -166,7 +172,9 @@ func (g *Grammar) plannerAvoiding(tokens []int32) (planner, error) {
 
 func (g *Grammar) newPlanner(avoided []int32) (_ planner, err error) {
 	defer work.Recover(&err)
-	v, pool, effort := g.compiler.vocabulary, g.compiler.shared.Memos, work.Budget(work.PerStep)
+	v := g.compiler.vocabulary
+	pool := g.compiler.shared.Memos
+	effort := work.Budget(work.PerStep)
 	if g.general != nil {
 		p := witness.NewPlanner(earley.NewEnder(g.general, &effort), v, pool, avoided)
 		return plannerOf[earley.State, earley.Key]{p, func(m Matcher) earley.State { return m.general }}, nil

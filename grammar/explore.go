@@ -95,7 +95,9 @@ func (e *explorer) explore(ctx context.Context, budget int64) error {
 	}
 	e.trail = slices.Clone(e.trail)
 	for _, lost := range e.missing() { // a store forgot a part of it before that was held
-		e.trail[lost].kept, e.states, e.partial = false, e.states-1, true
+		e.trail[lost].kept = false
+		e.states = e.states - 1
+		e.partial = true
 	}
 	slices.SortStableFunc(e.masks, func(a, b *mask.Mask) int { return e.uses[b.ID()] - e.uses[a.ID()] })
 	return ctx.Err()
@@ -112,7 +114,8 @@ func (e *explorer) try(a *attempt) {
 		if !m.follow(leg{text: a.text[i : i+1]}) {
 			return
 		}
-		if e.holdState(&m); len(ends) > 0 && ends[0] == i+1 {
+		e.holdState(&m)
+		if len(ends) > 0 && ends[0] == i+1 {
 			ends = ends[1:]
 			e.visit(&m, e.hash(&m), stop{leg: leg{text: a.text[:i+1]}, from: a.from.stop})
 		}
@@ -125,7 +128,8 @@ func (e *explorer) try(a *attempt) {
 	for outer := a.from; outer != nil && outer.depth > next.depth && outer.before != nil; outer = outer.before {
 		next.json = outer.before.json
 	}
-	next.json, next.general = next.json+a.extra.json, next.general+a.extra.general
+	next.json = next.json + a.extra.json
+	next.general = next.general + a.extra.general
 	e.arrive(next, stop{leg: a.leg, from: a.from.stop})
 }
 
@@ -140,7 +144,8 @@ func (e *explorer) tokenEnds(a *attempt) []int {
 	word, quoted := strings.CutSuffix(a.text, `"`) // a closing quote begins a token
 	tokens, _ := v.Encode(word)                    // text that cannot be split has no places to visit
 	for _, token := range tokens {
-		if end += len(v.Bytes(token)); end < len(word) || quoted || a.blanks {
+		end += len(v.Bytes(token))
+		if end < len(word) || quoted || a.blanks {
 			ends = append(ends, end)
 		}
 	}
@@ -161,7 +166,8 @@ func (e *explorer) arrive(p *place, way stop) {
 	} else if !e.visit(&p.matcher, hash, way) {
 		return
 	}
-	e.visited[hash], p.stop = true, int32(len(e.trail)-1)
+	e.visited[hash] = true
+	p.stop = int32(len(e.trail) - 1)
 
 	moves, branch := p.matcher.moves(), price{general: 1}
 	if len(moves.Bytes)+len(moves.Tokens) == 1 {
@@ -187,7 +193,8 @@ func (e *explorer) wait(a attempt) {
 		e.partial = true
 		return
 	}
-	a.turn, e.found = e.found, e.found+1
+	a.turn = e.found
+	e.found = e.found + 1
 	heap.Push(&e.waiting, &a)
 }
 
@@ -198,7 +205,8 @@ func (e *explorer) visit(m *Matcher, hash uint64, way stop) bool {
 	}
 	runtime.Gosched()
 	allowed, err := m.Mask()
-	if e.visited[hash] = err != nil; err != nil { // no output gets past a mask that is over its work budget
+	e.visited[hash] = err != nil
+	if err != nil { // no output gets past a mask that is over its work budget
 		return false
 	}
 	if g := m.grammar; g.general != nil {
@@ -206,10 +214,12 @@ func (e *explorer) visit(m *Matcher, hash uint64, way stop) bool {
 	} else {
 		way.kept = g.json.HoldOutlook(e.hold, &m.json)
 	}
-	if e.note(way); way.kept {
+	e.note(way)
+	if way.kept {
 		e.hold.ShareMask(allowed)
 		e.states++
-		if e.uses[allowed.ID()]++; e.uses[allowed.ID()] == 1 {
+		e.uses[allowed.ID()]++
+		if e.uses[allowed.ID()] == 1 {
 			e.masks = append(e.masks, allowed)
 		}
 	}

@@ -12,7 +12,8 @@ const maxForced = 1024
 // tokenizer gives them. The tokens may stop short of the text: a tail is held back if it could merge with
 // what follows, and a vocabulary that does not split like its model gives none.
 func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
-	if text, err = m.forcedText(); err != nil {
+	text, err = m.forcedText()
+	if err != nil {
 		return nil, nil, err
 	}
 	v := m.grammar.compiler.vocabulary
@@ -23,7 +24,8 @@ func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
 	if whole == 0 || !v.SplitsLikeModel() {
 		return text, nil, nil
 	}
-	if tokens, err = v.Encode(string(text[:whole])); err != nil {
+	tokens, err = v.Encode(string(text[:whole]))
+	if err != nil {
 		return nil, nil, err
 	}
 	return text, m.holdBack(text, tokens), nil
@@ -37,7 +39,8 @@ func (m Matcher) forcedText() (text []byte, err error) {
 		b, ok, err := at.onlyByte()
 		if err != nil {
 			return nil, err
-		} else if !ok {
+		}
+		if !ok {
 			break
 		}
 		text = append(text, b)
@@ -58,7 +61,8 @@ func (m Matcher) onlyByte() (only byte, found bool, err error) {
 		if ok, err := next.feed([]byte{byte(b)}); err != nil || ok && found {
 			return 0, false, err
 		} else if ok {
-			only, found = byte(b), true
+			only = byte(b)
+			found = true
 		}
 	}
 	return only, found, nil
@@ -78,7 +82,8 @@ func (m Matcher) holdBack(text []byte, tokens []int32) []int32 {
 			}
 		}
 		var err error
-		if m, err = m.Advance(token); err != nil { // the tokenizer chose a token that the grammar keeps for a marker
+		m, err = m.Advance(token)
+		if err != nil { // the tokenizer chose a token that the grammar keeps for a marker
 			return tokens[:i]
 		}
 		text = text[len(v.Bytes(token)):]

@@ -117,7 +117,8 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 
 func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
 	v, err := c.value(s.schema, s.options.json(), false)
-	g.json, g.footprint = v.machine, v.footprint
+	g.json = v.machine
+	g.footprint = v.footprint
 	return err
 }
 
@@ -146,13 +147,15 @@ func (c *Compiler) compileGeneral(g *Grammar, s *Source) (err error) {
 		g.footprint += v.footprint
 		return v.machine, err
 	}}
-	if g.think = s.think(b.Vocabulary); g.think.End != "" {
+	g.think = s.think(b.Vocabulary)
+	if g.think.End != "" {
 		if end, ok := b.Vocabulary.Added(g.think.End); ok && slices.Contains(b.Vocabulary.Stops(), end) {
 			return &refusal.Error{Cause: refusal.Unsupported, Message: "reasoning cannot end with " + g.think.End + ", which is a stop token"}
 		}
 		lowered.Roots, lowered.Watch = g.think.before(b, body)
 	}
-	if g.general, g.starts, err = earley.Compile(c.shared, lowered); err != nil {
+	g.general, g.starts, err = earley.Compile(c.shared, lowered)
+	if err != nil {
 		return err
 	}
 	g.footprint += g.general.Footprint()

@@ -41,7 +41,8 @@ func (m Matcher) grammarMask() (*mask.Mask, error) {
 	g := m.grammar
 	if m.finished {
 		return g.compiler.stops, nil
-	} else if g.general != nil {
+	}
+	if g.general != nil {
 		return g.general.Mask(m.general)
 	}
 	outlook, err := g.json.Outlook(&m.json)
@@ -60,17 +61,21 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 	case g.general != nil && !m.finished && g.general.IsControl(token):
 		next.general, ok, err = g.general.FeedControl(m.general, token)
 	case m.finished || v.IsControl(token):
-		ok, next.finished = g.compiler.stops.Has(token) && m.Accepting(), true
+		ok = g.compiler.stops.Has(token) && m.Accepting()
+		next.finished = true
 	default:
 		ok, err = next.feed(v.Bytes(token))
 	}
 	if err != nil {
 		return m, err
-	} else if !ok {
+	}
+	if !ok {
 		return m, ErrNotAllowed
-	} else if m.budget != nil && !m.finished {
+	}
+	if m.budget != nil && !m.finished {
 		return m.spend(token, next)
-	} else if g.think.MaxTokens > 0 {
+	}
+	if g.think.MaxTokens > 0 {
 		return next.countThought(m), nil
 	}
 	return next, nil

@@ -111,7 +111,8 @@ func Parse(spec Spec) (s *Source, err error) {
 	s = &Source{kind: spec.Kind, options: spec.Options}
 	var notes []schema.Note
 	if parse := frontEnds[spec.Kind]; parse != nil {
-		if s.general, err = parse(spec.Text); err != nil {
+		s.general, err = parse(spec.Text)
+		if err != nil {
 			return nil, publicError(err)
 		}
 		s.digest, notes = s.general.Digest(), s.general.Notes()
@@ -120,10 +121,12 @@ func Parse(spec Spec) (s *Source, err error) {
 		if spec.Options.OpenObjects {
 			parseSchema = schema.ParseLiterally
 		}
-		if s.schema, err = parseSchema(spec.Text); err != nil {
+		s.schema, err = parseSchema(spec.Text)
+		if err != nil {
 			return nil, publicError(err)
 		}
-		s.digest, notes = s.schema.Digest, s.schema.Notes
+		s.digest = s.schema.Digest
+		notes = s.schema.Notes
 	} else {
 		return nil, &Error{Cause: Unsupported, Message: fmt.Sprintf("unknown kind of grammar %d", spec.Kind)}
 	}

@@ -65,7 +65,8 @@ func (t Think) before(b *cfg.Builder, body *cfg.Node) (roots []*cfg.Node, watch 
 	}
 	answer := cfg.Sequence(blanks(b, maxBlanksAfterReasoning), body)
 	roots = []*cfg.Node{reasoning: cfg.Sequence(thoughts, answer), mustEnd: cfg.Sequence(end, answer), answering: body}
-	if roots[undecided] = roots[reasoning]; t.Start != "" {
+	roots[undecided] = roots[reasoning]
+	if t.Start != "" {
 		start := cfg.Text(x.Literal(t.Start))
 		if token, ok := b.Vocabulary.Added(t.Start); ok {
 			start = cfg.Choice(start, cfg.Token(token))

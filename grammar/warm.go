@@ -47,7 +47,8 @@ func (g *Grammar) Warm(ctx context.Context, budget int64) (*Warmth, error) {
 	if err := newExplorer(w).explore(ctx, budget); err != nil {
 		return nil, err
 	}
-	w.footprint, finished = w.hold.Bytes(), true
+	w.footprint = w.hold.Bytes()
+	finished = true
 	return w, nil
 }
 

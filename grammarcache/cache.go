@@ -141,7 +141,8 @@ func (c *Cache) Lookup(id string) (*grammar.Grammar, bool) {
 		return nil, false
 	}
 	found := c.find(d)
-	if c.count(found); found != nil {
+	c.count(found)
+	if found != nil {
 		return found.grammar, true
 	}
 	return nil, false
@@ -168,8 +169,10 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	}
 	text := &parsed{spec: spec, digest: source.Digest(), notes: source.Notes()}
 	found := c.find(text.digest)
-	if c.count(found); found == nil {
-		if found, err = c.joinFlight(source, text.digest); err != nil {
+	c.count(found)
+	if found == nil {
+		found, err = c.joinFlight(source, text.digest)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -88,7 +88,8 @@ func (b *board) retain(g *compiled) (*pinned, error) {
 			return nil, err
 		}
 		p = &pinned{compiled: g}
-		b.grammars[g.digest], b.bytes = p, b.bytes+g.cost
+		b.grammars[g.digest] = p
+		b.bytes = b.bytes + g.cost
 	}
 	p.pins++
 	return p, nil
@@ -96,11 +97,13 @@ func (b *board) retain(g *compiled) (*pinned, error) {
 
 func (b *board) drop(grammars []*pinned) {
 	for _, p := range grammars {
-		if p.pins--; p.pins > 0 {
+		p.pins--
+		if p.pins > 0 {
 			continue
 		}
 		delete(b.grammars, p.digest)
-		if b.bytes -= p.cost; p.warmth != nil {
+		b.bytes -= p.cost
+		if p.warmth != nil {
 			p.warmth.Release()
 		}
 	}
@@ -121,11 +124,13 @@ func (b *board) set(key PinKey, grammars []*pinned) error {
 func (b *board) describe(key PinKey) Pin {
 	pin, seen := Pin{PinKey: key}, map[*pinned]bool{}
 	for _, p := range b.pins[key] {
-		if pin.IDs = append(pin.IDs, p.id()); seen[p] {
+		pin.IDs = append(pin.IDs, p.id())
+		if seen[p] {
 			continue
 		}
 		seen[p] = true
-		if pin.Bytes += p.cost; p.warmth != nil {
+		pin.Bytes += p.cost
+		if p.warmth != nil {
 			pin.Warmth, pin.Bytes = append(pin.Warmth, p.warmth), pin.Bytes+p.warmth.Footprint()
 		}
 	}
@@ -179,7 +184,8 @@ func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pi
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	err := c.board.set(key, retained)
-	if retained = nil; err != nil {
+	retained = nil
+	if err != nil {
 		return Pin{}, err
 	}
 	return c.board.describe(key), nil
@@ -210,7 +216,8 @@ func (c *Cache) warm(ctx context.Context, p *pinned) error {
 		warmth.Release()
 		return err
 	}
-	if p.warmth = warmth; old != nil {
+	p.warmth = warmth
+	if old != nil {
 		old.Release()
 	}
 	return nil

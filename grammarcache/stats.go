@@ -15,7 +15,8 @@ func (c *Cache) Stats() Stats {
 	cache := grammar.Usage{Store: "cache", Budget: c.texts.MaxCost() + c.frequent.MaxCost()}
 	cache.Bytes = cache.Budget - c.texts.RemainingCost() - c.frequent.RemainingCost()
 	c.mu.Lock()
-	cache.Bytes, cache.Budget = cache.Bytes+c.recent.used, cache.Budget+c.recent.budget
+	cache.Bytes = cache.Bytes + c.recent.used
+	cache.Budget = cache.Budget + c.recent.budget
 	pins := len(c.board.pins)
 	c.mu.Unlock()
 	stores := append([]grammar.Usage{cache, c.PinUsage()}, c.board.compiler.Usage()...)

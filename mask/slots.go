@@ -37,7 +37,10 @@ func (s *Slots) Pinned() int { return s.pinned }
 func (s *Slots) Grow(capacity int) { s.capacity = max(s.capacity, capacity) }
 
 // NextStep unpins every slot. Call it once nothing reads the slots of the step before.
-func (s *Slots) NextStep() { s.step, s.pinned = s.step+1, 0 }
+func (s *Slots) NextStep() {
+	s.step = s.step + 1
+	s.pinned = 0
+}
 
 // Assign returns the slot of m and pins it. If fresh, the slot is new to m, and the caller must
 // write m there. Assign fails, with ok false, only when every slot is pinned to another mask.
@@ -66,7 +69,8 @@ func (s *Slots) Assign(m *Mask) (index int, fresh, ok bool) {
 	}
 	first := s.entries[0].next
 	s.entries[i] = slot{id: id, step: s.step, next: first}
-	s.entries[first].prev, s.entries[0].next = i, i
+	s.entries[first].prev = i
+	s.entries[0].next = i
 	return int(i - 1), !found, true
 }
 

@@ -112,7 +112,8 @@ func (b *cpuBuffer) Sample(rows []Row, results []Result) error {
 
 // run works through the rows on as many cores as their logits are worth.
 func (b *cpuBuffer) run(rows []Row, results []Result, logits int) error {
-	b.rows, b.results = rows, results
+	b.rows = rows
+	b.results = results
 	b.next.Store(0)
 	for range min(runtime.GOMAXPROCS(0), len(rows), logits/logitsPerCore) - 1 {
 		b.helpers.Add(1)
@@ -120,7 +121,8 @@ func (b *cpuBuffer) run(rows []Row, results []Result, logits int) error {
 	}
 	b.work()
 	b.helpers.Wait()
-	b.rows, b.results = nil, nil
+	b.rows = nil
+	b.results = nil
 	if b.faulted.Load() {
 		return ErrBufferFault
 	}

@@ -57,7 +57,8 @@ func (w *cpuWorker) sample(b *cpuBuffer, row *Row, result *Result) error {
 				return ErrNotFinite
 			}
 		}
-		if best, ok = w.scores.Best(); !ok {
+		best, ok = w.scores.Best()
+		if !ok {
 			return ErrNoToken
 		}
 	}
@@ -107,7 +108,8 @@ func (w *cpuWorker) blocked(b *cpuBuffer, row *Row) []uint32 {
 }
 
 func (a Adjustment) apply(x float32) float32 {
-	if x += a.Bias; x > 0 {
+	x += a.Bias
+	if x > 0 {
 		x /= a.Repetition
 	} else {
 		x *= a.Repetition

@@ -29,7 +29,8 @@ func (v *Vocabulary) SplitsLikeModel() bool { return v.tokenize != nil }
 func (v *Vocabulary) spells(tokens []int32, text string) bool {
 	for _, token := range tokens {
 		var ok bool
-		if text, ok = strings.CutPrefix(text, string(v.Bytes(token))); !ok || v.IsControl(token) {
+		text, ok = strings.CutPrefix(text, string(v.Bytes(token)))
+		if !ok || v.IsControl(token) {
 			return false
 		}
 	}

@@ -95,7 +95,8 @@ func (r *repository) download(file string) error {
 	response, err := r.ask(http.MethodGet, r.commit, file)
 	if errors.Is(err, errAbsent) && file != tokenizerName {
 		return writeFile(r.absence(file), http.NoBody)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()

@@ -146,7 +146,8 @@ func (names *tokenNames) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	switch open.Kind() {
 	case '{':
 	case '[':
-		read, end = names.readPiece, ']'
+		read = names.readPiece
+		end = ']'
 	default:
 		return errors.New("want an object or an array")
 	}

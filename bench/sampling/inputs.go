@@ -93,10 +93,12 @@ func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, er
 	matcher, walked := g.Start(), make([]step, len(tokens))
 	for i, token := range tokens {
 		walked[i].token = token
-		if walked[i].mask, err = matcher.Mask(); err != nil {
+		walked[i].mask, err = matcher.Mask()
+		if err != nil {
 			return nil, err
 		}
-		if matcher, err = matcher.Advance(token); err != nil {
+		matcher, err = matcher.Advance(token)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,8 @@ func run(corpora, python, script string) error {
 		}
 	}
 	files := map[string][]byte{}
-	if files["masks"], err = binary.Append(nil, binary.LittleEndian, words); err != nil {
+	files["masks"], err = binary.Append(nil, binary.LittleEndian, words)
+	if err != nil {
 		return err
 	}
 
@@ -135,7 +136,8 @@ func measurePeers(peers *exec.Cmd, trials []*trial, files map[string][]byte) (er
 	if err != nil {
 		return err
 	}
-	peers.Stdin, peers.Stderr = bytes.NewReader(request), os.Stderr
+	peers.Stdin = bytes.NewReader(request)
+	peers.Stderr = os.Stderr
 	output, err := peers.Output()
 	if err != nil {
 		return fmt.Errorf("%v: %w", peers, err)
@@ -160,7 +162,8 @@ func report(trials []*trial) {
 		if i == 0 || t.Sample != trials[i-1].Sample {
 			title, peer := "Mask in place", "xgrammar"
 			if t.Sample {
-				title, peer = "Mask plus top-p", "xgrammar + PyTorch"
+				title = "Mask plus top-p"
+				peer = "xgrammar + PyTorch"
 			}
 			fmt.Printf("\n%s\n\n| Logits | Type | Threads | Batch | Read | logitgate | %s | Speed-up |\n%s|\n", title, peer, strings.Repeat("|---", 8))
 		}

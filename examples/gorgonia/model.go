@@ -28,12 +28,14 @@ func newModel(rows, width int) (*model, error) {
 		return nil, err
 	}
 	m := &model{width: width, random: rand.New(rand.NewPCG(1, 1))}
-	if m.context, err = device.MakeContext(cu.SchedAuto); err != nil {
+	m.context, err = device.MakeContext(cu.SchedAuto)
+	if err != nil {
 		return nil, err
 	}
 	// The driver packs small allocations into blocks of 2 MiB, and a handle would expose the whole block.
 	const block = 2 << 20
-	if m.logits, err = cu.MemAlloc(int64((4*rows*width + block - 1) / block * block)); err != nil {
+	m.logits, err = cu.MemAlloc(int64((4*rows*width + block - 1) / block * block))
+	if err != nil {
 		return nil, errors.Join(err, m.context.Destroy())
 	}
 	// gorgonia.org/cu has no IPC calls.

@@ -72,7 +72,8 @@ func (q *request) readAnswer(requested policy.Mode) error {
 		a.schemaText = cmp.Or(get(at, "schema"), anyObject)
 	case "json":
 		if at.Kind == jsonvalue.String {
-			if written, err = jsonvalue.Parse(at.Text); err != nil {
+			written, err = jsonvalue.Parse(at.Text)
+			if err != nil {
 				return refuse(pointer(at), "%s is not JSON: %v", pointer(at), err)
 			}
 		}
@@ -124,10 +125,12 @@ func findAnswer(body *value) (kind string, at *value, err error) {
 	found := func(itsKind string, v *value) {
 		if v == nil || v.Kind == jsonvalue.False {
 			return
-		} else if at != nil && err == nil {
+		}
+		if at != nil && err == nil {
 			err = refuse(pointer(v), "the answer can have one constraint, but there are %s and %s", pointer(at), pointer(v))
 		}
-		kind, at = itsKind, v
+		kind = itsKind
+		at = v
 	}
 	if word := textOf(get(format, "type")); word == "json_schema" || word == "json_object" {
 		found(word, format)

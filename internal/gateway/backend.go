@@ -32,7 +32,9 @@ func endToEnd(header http.Header) http.Header {
 // post sends a pass with the client's headers. Any status but 200 is a fault that holds the backend's response.
 func (x *exchange) post(ctx context.Context, body *value) (*http.Response, error) {
 	url := *x.backend
-	url.Path, url.RawPath, url.RawQuery = url.Path+chatPath, "", x.r.URL.RawQuery
+	url.Path = url.Path + chatPath
+	url.RawPath = ""
+	url.RawQuery = x.r.URL.RawQuery
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url.String(), strings.NewReader(compact(body)))
 	if err != nil {
 		return nil, err
@@ -49,7 +51,8 @@ func (x *exchange) post(ctx context.Context, body *value) (*http.Response, error
 		return nil, f // a client would follow a redirect past the gateway
 	}
 	f.outcome, f.status, f.header = blame(response.StatusCode), response.StatusCode, endToEnd(response.Header)
-	if f.body, err = x.readReply(response); err != nil {
+	f.body, err = x.readReply(response)
+	if err != nil {
 		return nil, err
 	}
 	return nil, f
@@ -71,7 +74,8 @@ func (x *exchange) receive(response *http.Response, r *reply, progress func()) e
 		v, err := jsonvalue.Parse(text)
 		if err != nil {
 			return badGateway("the backend's reply is not JSON")
-		} else if get(v, "error") != nil {
+		}
+		if get(v, "error") != nil {
 			f := badGateway("the backend failed: %s", compact(get(v, "error")))
 			f.body = text
 			// A stream's status is 200 already, so vLLM gives the error's own as its code. Clients would retry a 502.
@@ -80,9 +84,11 @@ func (x *exchange) receive(response *http.Response, r *reply, progress func()) e
 				f.outcome = blame(f.status)
 			}
 			return f
-		} else if err := r.add(v, member); err != nil {
+		}
+		if err := r.add(v, member); err != nil {
 			return badGateway("the backend's reply %v", err)
-		} else if r.size > x.config.MaxBody {
+		}
+		if r.size > x.config.MaxBody {
 			return replyTooLarge(x.config.MaxBody)
 		}
 		progress()
@@ -103,7 +109,8 @@ func (x *exchange) receive(response *http.Response, r *reply, progress func()) e
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("reading the backend's stream: %w", err)
 		}
 	}

@@ -35,8 +35,10 @@ func (x *exchange) complete(q *request) error {
 	}
 	if err != nil {
 		f := faultOf(err)
-		total.Outcome, total.Repairs = f.outcome, nil
-		if f.report = with(marshal(total), "usage", usage); out == nil || !out.begun() {
+		total.Outcome = f.outcome
+		total.Repairs = nil
+		f.report = with(marshal(total), "usage", usage)
+		if out == nil || !out.begun() {
 			return f
 		}
 		out.send(f.json())

@@ -36,11 +36,14 @@ func (e *events) next() (raw, data string, err error) {
 	e.buffer = e.buffer[:0]
 	for !bytes.HasSuffix(e.buffer, []byte("\n\n")) && !bytes.HasSuffix(e.buffer, []byte("\n\r\n")) {
 		part, err := e.reader.ReadSlice('\n')
-		if e.buffer = append(e.buffer, part...); int64(len(e.buffer)) > e.limit {
+		e.buffer = append(e.buffer, part...)
+		if int64(len(e.buffer)) > e.limit {
 			return "", "", replyTooLarge(e.limit)
-		} else if errors.Is(err, io.EOF) && len(e.buffer) > 0 {
+		}
+		if errors.Is(err, io.EOF) && len(e.buffer) > 0 {
 			break
-		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return "", "", err
 		}
 	}

@@ -37,7 +37,8 @@ func forbid(param, format string, args ...any) *fault {
 }
 
 func (f *fault) as(status int, code string) *fault {
-	f.status, f.code = status, code
+	f.status = status
+	f.code = code
 	return f
 }
 

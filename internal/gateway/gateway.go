@@ -66,9 +66,11 @@ func New(config Config) (*Gateway, error) {
 	backend, err := url.Parse(strings.TrimSuffix(strings.TrimRight(config.Backend, "/"), "/v1"))
 	if err != nil || backend.Scheme != "http" && backend.Scheme != "https" || backend.Host == "" {
 		return nil, errors.New("the backend is not a URL such as http://localhost:8000")
-	} else if backend.User != nil || backend.RawQuery != "" {
+	}
+	if backend.User != nil || backend.RawQuery != "" {
 		return nil, errors.New("the backend's URL cannot have a user or a query")
-	} else if config.MaxBody <= 0 {
+	}
+	if config.MaxBody <= 0 {
 		return nil, errors.New("the limit on bodies must be positive")
 	}
 	if config.Format != nil {

@@ -55,7 +55,8 @@ func findConstraint(v *value) error {
 	for _, m := range v.Members {
 		if key := fold(m.Name); slices.Contains(constraintKeys, key) && constrains(key, m.Value) {
 			return forbid(pointer(m.Value), "a policy is loaded, so tools and schemas are taken only by POST %s; this request has %s", chatPath, pointer(m.Value))
-		} else if err := findConstraint(m.Value); err != nil {
+		}
+		if err := findConstraint(m.Value); err != nil {
 			return err
 		}
 	}

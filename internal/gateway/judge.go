@@ -63,7 +63,8 @@ func (t *turn) misuse(p pass, r *reply) string {
 	for _, c := range r.calls {
 		if tool := t.tool(c.name); tool == nil || tool.opaque != c.custom {
 			return fmt.Sprintf("there is no tool named %.128q", c.name)
-		} else if t.named != "" && c.name != t.named {
+		}
+		if t.named != "" && c.name != t.named {
 			return fmt.Sprintf("only the tool %.128q may be called", t.named)
 		}
 	}
@@ -73,7 +74,8 @@ func (t *turn) misuse(p pass, r *reply) string {
 func (t *turn) judgeAnswer(ctx context.Context, r *reply) (repairs []repair, found failures) {
 	a, wasBlank := t.answer, blank(r.text)
 	var problems validate.Problems
-	if r.text, repairs, problems = t.admit(&a.target, r.text); a.language != nil {
+	r.text, repairs, problems = t.admit(&a.target, r.text)
+	if a.language != nil {
 		problems = a.mismatch(r.text)
 	}
 	if wasBlank && (problems != nil || a.mode == policy.Off) {
@@ -90,13 +92,15 @@ func (t *turn) judgeAnswer(ctx context.Context, r *reply) (repairs []repair, fou
 func (t *turn) admit(target *target, text string) (string, []repair, validate.Problems) {
 	if target.schema == nil {
 		return text, nil, nil
-	} else if target.mode != policy.Soft {
+	}
+	if target.mode != policy.Soft {
 		return text, nil, target.schema.Validate(text)
 	}
 	var repairs []repair
 	// Some models write their arguments as a string of JSON, which a Hermes parser then quotes again.
 	if v, _ := validate.Parse(text); target.tool != "" && strings.HasPrefix(strings.TrimLeft(textOf(v), blanks), "{") {
-		text, repairs = v.Text, []repair{{Choice: t.index, Tool: target.tool, Kind: validate.CallMarkup}}
+		text = v.Text
+		repairs = []repair{{Choice: t.index, Tool: target.tool, Kind: validate.CallMarkup}}
 	}
 	result := target.schema.Receive(text, validate.Hints{Tool: target.tool, Aliases: target.Aliases})
 	for _, r := range result.Repairs {

@@ -87,5 +87,7 @@ func (t *turn) recoverCalls(r *reply) {
 		// The marker stays for the receiver to take off and report.
 		calls = append(calls, &call{id: newCallID(), name: parts[1], arguments: hermesOpens + parts[2]})
 	}
-	r.text, r.calls, r.finish = r.text[:at], calls, "tool_calls"
+	r.text = r.text[:at]
+	r.calls = calls
+	r.finish = "tool_calls"
 }

@@ -122,7 +122,8 @@ func (t *turn) withTools(body *value, p pass) *value {
 	}
 	if p == thinking {
 		return with(body, "tool_choice", quoted("none"))
-	} else if p == recalling && t.named == "" {
+	}
+	if p == recalling && t.named == "" {
 		return with(body, "tool_choice", quoted("required"))
 	}
 	return body

@@ -66,7 +66,9 @@ func (x *exchange) isCompressed() bool {
 
 // replaceBody puts back a body that has been read.
 func (x *exchange) replaceBody(text string) {
-	x.r.Body, x.r.ContentLength, x.r.TransferEncoding = io.NopCloser(strings.NewReader(text)), int64(len(text)), nil
+	x.r.Body = io.NopCloser(strings.NewReader(text))
+	x.r.ContentLength = int64(len(text))
+	x.r.TransferEncoding = nil
 }
 
 // proxy forwards the request, and copies the response as it comes. A watcher may look at a 200 first, and

@@ -78,7 +78,8 @@ func (t *turn) fetchReceipt(ctx context.Context) (_ *pb.Receipt, missing string)
 	response, err := t.config.Receipts.GetReceipts(ctx, &pb.GetReceiptsRequest{RequestId: t.receiptID})
 	if len(response.GetReceipts()) > 0 {
 		return response.Receipts[0], ""
-	} else if status.Code(err) == codes.NotFound {
+	}
+	if status.Code(err) == codes.NotFound {
 		return nil, "the sidecar has none: the last pass had no mask, or the backend does not use this sidecar"
 	}
 	slog.Warn("the sidecar gave no receipt", "code", status.Code(err).String())
@@ -109,7 +110,9 @@ func eraseText(r *pb.Receipt) {
 		span.Text = ""
 		for _, removed := range []*pb.Removed{span.Value, span.Structure} {
 			if removed != nil {
-				removed.BlockedToken, removed.BlockedText, removed.BlockedMass = 0, "", 0
+				removed.BlockedToken = 0
+				removed.BlockedText = ""
+				removed.BlockedMass = 0
 			}
 		}
 	}

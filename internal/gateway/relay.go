@@ -13,7 +13,8 @@ import (
 func (x *exchange) relay(body string, takesCalls bool) {
 	x.mode = passThroughMode
 	x.replaceBody(body)
-	x.r.URL.Path, x.r.URL.RawPath = chatPath, ""
+	x.r.URL.Path = chatPath
+	x.r.URL.RawPath = ""
 	x.r.Header.Del("Accept-Encoding")
 	x.r.Header.Del("Upgrade")
 	x.proxy(func(response *http.Response) (*outcome, error) {
@@ -53,11 +54,14 @@ func (w *watcher) Close() error { return w.body.Close() }
 func (w *watcher) Read(p []byte) (int, error) {
 	for w.unread == "" && w.err == nil {
 		var data string
-		if w.unread, data, w.err = w.events.next(); w.err == nil && data != "" && data != endOfStream {
+		w.unread, data, w.err = w.events.next()
+		if w.err == nil && data != "" && data != endOfStream {
 			w.err = w.look(data, "delta")
 		}
 		if f, is := w.err.(*fault); is {
-			w.unread, w.outcome, w.err = event(compact(f.json())), f.outcome, io.EOF
+			w.unread = event(compact(f.json()))
+			w.outcome = f.outcome
+			w.err = io.EOF
 		}
 	}
 	if w.unread == "" {
@@ -73,8 +77,10 @@ func (w *watcher) look(text, member string) error {
 	v, err := jsonvalue.Parse(text)
 	if err != nil && w.guarded {
 		return badGateway("the backend's reply is not JSON")
-	} else if get(v, "error") != nil {
-		w.outcome, w.ended = backendError, true
+	}
+	if get(v, "error") != nil {
+		w.outcome = backendError
+		w.ended = true
 	}
 	for _, choice := range itemsOf(get(v, "choices")) {
 		message := get(choice, member)

@@ -68,13 +68,15 @@ func (r *reply) add(v *value, member string) error {
 	choices := itemsOf(get(v, "choices"))
 	if len(choices) == 0 {
 		return nil
-	} else if index, _ := integerOf(get(choices[0], "index")); index != 0 || len(choices) > 1 {
+	}
+	if index, _ := integerOf(get(choices[0], "index")); index != 0 || len(choices) > 1 {
 		return errors.New("has more choices than were asked for")
 	}
 	choice, message := choices[0], get(choices[0], member)
 	r.choice = r.keep(r.choice, without(choice, "index", "finish_reason", "delta", "message"))
 	r.message = r.keep(r.message, without(message, "role", "content", "tool_calls", "function_call", "refusal", reasoningKeys[0], reasoningKeys[1]))
-	if r.finish = cmp.Or(textOf(get(choice, "finish_reason")), r.finish); member == "message" && message != nil {
+	r.finish = cmp.Or(textOf(get(choice, "finish_reason")), r.finish)
+	if member == "message" && message != nil {
 		r.finish = cmp.Or(r.finish, "stop")
 	}
 
@@ -92,7 +94,8 @@ func (r *reply) add(v *value, member string) error {
 		if member == "message" {
 			part = with(part, "index", number(int64(i)))
 		}
-		if r.addCall(part); len(r.parts) > maxCalls {
+		r.addCall(part)
+		if len(r.parts) > maxCalls {
 			return errors.New("has too many calls")
 		}
 	}
@@ -127,7 +130,8 @@ func (r *reply) write(text string, last bool) {
 	r.counted(text)
 	if r.splitter != nil {
 		var reasoning string
-		if reasoning, text = r.splitter.split(text, last); reasoning != "" {
+		reasoning, text = r.splitter.split(text, last)
+		if reasoning != "" {
 			r.thoughts = append(r.thoughts, thought{reasoningKeys[0], reasoning})
 		}
 	}
@@ -154,7 +158,8 @@ func (r *reply) addCall(part *value) {
 	made, argumentsKey := get(part, "function"), "arguments"
 	if custom := get(part, "custom"); custom != nil {
 		c.custom = true
-		made, argumentsKey = custom, "input"
+		made = custom
+		argumentsKey = "input"
 	}
 	if name := textOf(get(made, "name")); name != c.name {
 		c.name += r.counted(name)
@@ -180,7 +185,10 @@ func (r *reply) close() {
 }
 
 // dropTokens goes with withholding a part of the reply, which logprobs and token ids would spell out.
-func (r *reply) dropTokens() { r.choice, r.message = nil, nil }
+func (r *reply) dropTokens() {
+	r.choice = nil
+	r.message = nil
+}
 
 // ending returns what a finish reason says of an output.
 func ending(finish string, refused bool) outcome {

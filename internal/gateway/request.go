@@ -76,7 +76,8 @@ func parseObject(text string) (*value, error) {
 	body, err := jsonvalue.Parse(text)
 	if err != nil {
 		return nil, refuse("", "the request is not JSON: %v", err)
-	} else if body.Kind != jsonvalue.Object {
+	}
+	if body.Kind != jsonvalue.Object {
 		return nil, refuse("", "the request is %s, not an object", body.Kind)
 	}
 	return body, unambiguous(body, readKeys...)
@@ -201,7 +202,8 @@ func (q *request) readOptions() error {
 	n, _ := integerOf(cmp.Or(get(q.body, "n"), number(1)))
 	if n < 1 || n > maxChoices {
 		return refuse("/n", "n must be an integer from 1 to %d", maxChoices)
-	} else if n > 1 && is(get(q.body, "use_beam_search"), jsonvalue.True) {
+	}
+	if n > 1 && is(get(q.body, "use_beam_search"), jsonvalue.True) {
 		return refuse("/n", "each choice is generated and checked by itself, so beam search needs n to be 1")
 	}
 	q.choices = int(n)

@@ -90,7 +90,8 @@ func (s *splitter) split(piece string, last bool) (reasoning, text string) {
 	if s.stage == beforeReasoning {
 		head := strings.TrimLeft(s.pending, blanks)
 		if rest, opens := strings.CutPrefix(head, thinkOpens); opens {
-			s.stage, s.pending = inReasoning, rest
+			s.stage = inReasoning
+			s.pending = rest
 		} else if !last && strings.HasPrefix(thinkOpens, head) {
 			return "", ""
 		} else {
@@ -99,7 +100,8 @@ func (s *splitter) split(piece string, last bool) (reasoning, text string) {
 	}
 	if s.stage == inReasoning {
 		var closes bool
-		if reasoning, s.pending, closes = strings.Cut(s.pending, thinkCloses); !closes {
+		reasoning, s.pending, closes = strings.Cut(s.pending, thinkCloses)
+		if !closes {
 			if !last {
 				end := len(reasoning) - overlap(reasoning, thinkCloses)
 				reasoning, s.pending = reasoning[:end], reasoning[end:]
@@ -109,10 +111,12 @@ func (s *splitter) split(piece string, last bool) (reasoning, text string) {
 		s.stage = afterReasoning
 	}
 	if s.stage == afterReasoning {
-		if s.pending = strings.TrimLeft(s.pending, blanks); s.pending != "" {
+		s.pending = strings.TrimLeft(s.pending, blanks)
+		if s.pending != "" {
 			s.stage = inText
 		}
 	}
-	text, s.pending = s.pending, ""
+	text = s.pending
+	s.pending = ""
 	return reasoning, text
 }

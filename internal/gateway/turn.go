@@ -60,26 +60,30 @@ func (t *turn) generate(ctx context.Context) error {
 		if next, follows := t.followUp(p, r); follows {
 			p = next
 			continue
-		} else if end := ending(r.finish, r.refusal.Len() > 0); end != ok {
+		}
+		if end := ending(r.finish, r.refusal.Len() > 0); end != ok {
 			t.stopShort(r, end)
 			return nil
 		}
 		repairs, found := t.judge(ctx, p, r)
 		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if found == nil {
+		}
+		if found == nil {
 			t.accept(r, repairs)
 			return nil
 		}
 		t.countFailures(found)
-		if retries++; !found.allow(retries) || t.answerBegun() {
+		retries++
+		if !found.allow(retries) || t.answerBegun() {
 			t.report.Failures = found
 			t.withholdReceipt()
 			return rejection(found)
 		}
 		t.retries.WithLabelValues(string(found.cause())).Inc()
 		t.report.Retries = append(t.report.Retries, retry{t.index, found.cause(), found.rules()})
-		t.notes, t.drafted = append(t.notes, feedback(r, found)...), true
+		t.notes = append(t.notes, feedback(r, found)...)
+		t.drafted = true
 		t.held = t.held[:heldBefore] // the reasoning of a failed attempt goes with it
 		t.holding = len(t.streamed) > 0
 		if p == recalling {
@@ -98,7 +102,8 @@ func (t *turn) thinkFirst(ctx context.Context) error {
 	r, err := t.ask(ctx, thinking)
 	if err != nil {
 		return t.orAbstention(ctx, err)
-	} else if ending(r.finish, r.refusal.Len() > 0) == refusal {
+	}
+	if ending(r.finish, r.refusal.Len() > 0) == refusal {
 		r.text = ""
 		t.stopShort(r, refusal)
 		return nil
@@ -128,7 +133,8 @@ func (t *turn) followUp(p pass, r *reply) (next pass, follows bool) {
 		if t.drafted || end != ok || !t.calls(p) || !slices.ContainsFunc(r.calls, isDraft) {
 			return p, false
 		}
-		t.notes, t.drafted = append(t.notes, aboutCalls(r, func(*call) string { return afterDraftCall })...), true
+		t.notes = append(t.notes, aboutCalls(r, func(*call) string { return afterDraftCall })...)
+		t.drafted = true
 		return recalling, true
 	case t.answers(p) && !t.declines(p, r.text) || t.choice == "required" || t.hasMarkup(r):
 		return p, false
@@ -177,9 +183,11 @@ func (t *turn) ask(ctx context.Context, p pass) (*reply, error) {
 	}
 	t.sent = 0
 	err = t.receive(response, r, progress)
-	if t.usage = sum(t.usage, r.usage); err != nil {
+	t.usage = sum(t.usage, r.usage)
+	if err != nil {
 		return nil, err
-	} else if ending(r.finish, false) == backendError {
+	}
+	if ending(r.finish, false) == backendError {
 		return nil, badGateway("the backend's reply ended before the model had finished")
 	}
 	r.close()
@@ -211,17 +219,22 @@ func (t *turn) stopShort(r *reply, end outcome) {
 	if r.calls != nil || text != r.text {
 		r.dropTokens()
 	}
-	if r.text, r.calls = text, nil; r.finish == "tool_calls" {
+	r.text = text
+	r.calls = nil
+	if r.finish == "tool_calls" {
 		r.finish = "stop"
 	}
-	t.result, t.report.Outcome = r, end
+	t.result = r
+	t.report.Outcome = end
 }
 
 func (t *turn) accept(r *reply, repairs []repair) {
 	for _, repair := range repairs {
 		t.repairs.WithLabelValues(string(repair.Kind)).Inc()
 	}
-	t.result, t.report.Outcome, t.report.Repairs = r, ok, repairs
+	t.result = r
+	t.report.Outcome = ok
+	t.report.Repairs = repairs
 	if r.calls == nil && t.answer == nil && blank(r.text) {
 		t.report.Outcome = empty
 	} else if isForceClosed(r.choice) {

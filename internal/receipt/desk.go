@@ -107,14 +107,16 @@ func (d *Desk) keep(r *pb.Receipt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.byRequest[r.RequestId] = append(d.byRequest[r.RequestId], encoded)
-	d.queue, d.bytes = append(d.queue, kept{r.RequestId, size, time.Now().Add(keepFor)}), d.bytes+size
+	d.queue = append(d.queue, kept{r.RequestId, size, time.Now().Add(keepFor)})
+	d.bytes = d.bytes + size
 	d.trim()
 }
 
 func (d *Desk) trim() {
 	for len(d.queue) > 0 && (d.bytes > keepBytes || time.Now().After(d.queue[0].expires)) {
 		oldest := d.queue[0]
-		d.queue, d.bytes = d.queue[1:], d.bytes-oldest.bytes
+		d.queue = d.queue[1:]
+		d.bytes = d.bytes - oldest.bytes
 		if siblings := d.byRequest[oldest.request]; len(siblings) > 1 {
 			siblings[0], d.byRequest[oldest.request] = nil, siblings[1:]
 		} else {

@@ -125,11 +125,13 @@ func (l *Ledger) Rewrite(keep int, tokens []int32, measured Measurements, isStop
 		} else {
 			ahead = nil
 		}
-		if last, err = l.after(last, t, isStop(token)); err != nil {
+		last, err = l.after(last, t, isStop(token))
+		if err != nil {
 			return err
 		}
 	}
-	l.last, l.ahead = last, ahead
+	l.last = last
+	l.ahead = ahead
 	return nil
 }
 
@@ -137,10 +139,12 @@ func (l *Ledger) Rewrite(keep int, tokens []int32, measured Measurements, isStop
 func (l *Ledger) Probes(drafts []int32, masks []*mask.Mask, isStop func(int32) bool) (probes []Probe, err error) {
 	for e := l.last; !e.stopped; {
 		i := len(probes)
-		if probes = append(probes, l.probe(e, masks[i])); i == len(drafts) {
+		probes = append(probes, l.probe(e, masks[i]))
+		if i == len(drafts) {
 			break
 		}
-		if e, err = l.after(e, turn{token: drafts[i]}, isStop(drafts[i])); err != nil {
+		e, err = l.after(e, turn{token: drafts[i]}, isStop(drafts[i]))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +160,8 @@ func (l *Ledger) Record(drafts []int32, probes []Probe, results []sampler.Result
 		if errors.Is(err, sampler.ErrNotFinite) && l.Options.Abstain {
 			return err
 		}
-		results, ahead[i] = results[p.RowCount():], turn{-1, m}
+		results = results[p.RowCount():]
+		ahead[i] = turn{-1, m}
 		if i < len(drafts) {
 			ahead[i].token = drafts[i]
 		}

@@ -83,7 +83,9 @@ func (l lexer) step(b byte) (lexer, role) {
 	case inWord:
 		if b != l.rest[0] {
 			return lexer{}, notJSON
-		} else if l.rest = l.rest[1:]; l.rest == "" {
+		}
+		l.rest = l.rest[1:]
+		if l.rest == "" {
 			l = l.endValue()
 		}
 		return l, scalarByte
@@ -136,7 +138,8 @@ func (l lexer) stepString(b byte) (lexer, role) {
 	case l.hex > 0:
 		l.hex--
 	case l.escaped:
-		if l.escaped = false; b == 'u' {
+		l.escaped = false
+		if b == 'u' {
 			l.hex = 4
 		}
 	case b == '\\':

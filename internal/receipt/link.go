@@ -30,7 +30,8 @@ func (l *Ledger) Linked(isStop func(int32) bool) *Ledger {
 		return l
 	}
 	joined := *loan
-	joined.Options, joined.Failed = l.Options, l.Failed
+	joined.Options = l.Options
+	joined.Failed = l.Failed
 	if joined.Failed || joined.Abstains() { // whatever the engine drew after that is no part of the output
 		return &joined
 	}

@@ -76,7 +76,8 @@ func (o *outline) follow(at place, text []byte, i int, r role, boundary bool) (b
 		before, _ := at.matcher.AfterText(text[:i])
 		members, _ := before.NextValue()
 		begun = o.begin(members)
-		o.scalar, begun.text = begun, []byte{text[i]}
+		o.scalar = begun
+		begun.text = []byte{text[i]}
 	case scalarByte:
 		o.scalar.text = append(o.scalar.text, text[i])
 	case opening:
@@ -99,7 +100,8 @@ func (o *outline) follow(at place, text []byte, i int, r role, boundary bool) (b
 func (o *outline) begin(members []string) *field {
 	f := o.openOrNext()
 	f.index = new(uint32(len(o.fields)))
-	o.fields, o.next = append(o.fields, f), nil
+	o.fields = append(o.fields, f)
+	o.next = nil
 	if parent := o.container(); parent == nil {
 		f.document = o.documents
 		o.documents++

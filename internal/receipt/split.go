@@ -36,7 +36,8 @@ func (w *writer) split(f *field, written string, at lexer, t turn) {
 		}
 		i := slices.IndexFunc(branches, func(b *pb.Branch) bool { return slices.Equal(b.Options, members) })
 		if i < 0 {
-			i, branches = len(branches), append(branches, &pb.Branch{Options: members})
+			i = len(branches)
+			branches = append(branches, &pb.Branch{Options: members})
 		}
 		branches[i].Mass += float32(math.Exp(float64(alternative.Logprob)) * (1 - t.measure.mass()))
 	}

@@ -128,8 +128,10 @@ func endsWithCharacter(text []byte) bool {
 }
 
 func (r *removed) add(other removed) {
-	if r.mass = either(r.mass, other.mass); other.tokenMass > r.tokenMass {
-		r.token, r.tokenMass = other.token, other.tokenMass
+	r.mass = either(r.mass, other.mass)
+	if other.tokenMass > r.tokenMass {
+		r.token = other.token
+		r.tokenMass = other.tokenMass
 	}
 }
 

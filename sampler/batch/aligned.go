@@ -96,10 +96,12 @@ func (b *Batch) lessons(draws []alignedDraw) (lessons []*lesson) {
 		l := byPlace[draw.place]
 		if l == nil {
 			l = &lesson{alignedDraw: draw}
-			byPlace[draw.place], lessons = l, append(lessons, l)
+			byPlace[draw.place] = l
+			lessons = append(lessons, l)
 		}
 		if unweighed && !slices.Contains(l.children, child) {
-			l.children, l.tokens = append(l.children, child), append(l.tokens, drawn.Token)
+			l.children = append(l.children, child)
+			l.tokens = append(l.tokens, drawn.Token)
 		}
 	}
 	return lessons

@@ -251,7 +251,8 @@ func (b *Batch) start(r *row) error {
 		}
 		matcher := g.StartAfter(start.Prompt)
 		if start.MaxTokens != 0 {
-			if matcher, err = matcher.Within(start.MaxTokens, stops.tokens...); err != nil {
+			matcher, err = matcher.Within(start.MaxTokens, stops.tokens...)
+			if err != nil {
 				return err
 			}
 		}
@@ -278,7 +279,8 @@ func (b *Batch) start(r *row) error {
 		q.drawing = q.drawing.fork()
 		return nil
 	}
-	if q.drawing, err = newDrawing(start.Sampling, b.tokens.size, &q.history); err != nil {
+	q.drawing, err = newDrawing(start.Sampling, b.tokens.size, &q.history)
+	if err != nil {
 		return err
 	}
 	q.member, err = b.groups.join(q, start.Sampling)

@@ -63,7 +63,8 @@ type use struct {
 // newDrawing checks the options, and applies them to a sequence that has the given tokens.
 func newDrawing(s *Sampling, vocabulary int, output *history) (drawing, error) {
 	options := *s
-	options.LogitBias, options.Prompt = nil, nil
+	options.LogitBias = nil
+	options.Prompt = nil
 	d := drawing{options: &options, seed: rand.Uint64()}
 	if s.Seed != nil {
 		d.seed, options.Seed = *s.Seed, new(*s.Seed)
@@ -141,7 +142,8 @@ func (d *drawing) count(token, change int32) {
 
 func (d *drawing) penalize(i int) {
 	a, used := &d.adjustments[i], d.uses[i]
-	a.Repetition, a.Penalty = 1, 0
+	a.Repetition = 1
+	a.Penalty = 0
 	if used.prompt || used.output > 0 {
 		a.Repetition = d.options.repetition()
 	}
@@ -153,7 +155,14 @@ func (d *drawing) penalize(i int) {
 // fill sets a device row's options, for the draw that follows the given number of tokens.
 func (d *drawing) fill(row *sampler.Row, length int) {
 	s := d.options
-	row.Temperature, row.TopK, row.TopP, row.MinP = s.Temperature, s.TopK, s.TopP, s.MinP
-	row.Logprobs, row.Alternatives, row.Removed = s.Logprobs, s.Alternatives, s.Removed
-	row.Adjustments, row.Seed, row.Position = d.adjustments, d.seed, uint64(length)
+	row.Temperature = s.Temperature
+	row.TopK = s.TopK
+	row.TopP = s.TopP
+	row.MinP = s.MinP
+	row.Logprobs = s.Logprobs
+	row.Alternatives = s.Alternatives
+	row.Removed = s.Removed
+	row.Adjustments = d.adjustments
+	row.Seed = d.seed
+	row.Position = uint64(length)
 }

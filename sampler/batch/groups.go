@@ -50,7 +50,8 @@ type groups struct {
 func (gs *groups) release(ids []uint64) {
 	for _, id := range ids {
 		if g := gs.byID[id]; g != nil {
-			gs.room, g.tree = gs.room-g.room(), nil
+			gs.room = gs.room - g.room()
+			g.tree = nil
 			delete(gs.byID, id)
 		}
 	}
@@ -143,7 +144,8 @@ func (m *member) follow(token int32) {
 		return
 	}
 	if next, ok := m.group.tree.Extend(m.prefix, token); ok {
-		m.prefix, m.depth = next, m.depth+1
+		m.prefix = next
+		m.depth = m.depth + 1
 	} else {
 		m.beyond = true
 	}

@@ -30,7 +30,8 @@ func (h *history) endsWith(token int32) bool { return h.used > 0 && h.last.token
 func (h *history) push(token int32, next state) {
 	if h.used == pageTokens {
 		full := h.last
-		h.last, h.used = page{previous: &full, offset: h.length(), before: h.state}, 0
+		h.last = page{previous: &full, offset: h.length(), before: h.state}
+		h.used = 0
 	}
 	h.last.tokens[h.used] = token
 	h.used++
@@ -46,9 +47,12 @@ func (h *history) truncate(n int, rules *rules) (err error) {
 	for p.previous != nil && p.offset >= n {
 		p = p.previous
 	}
-	h.last, h.used, h.state = *p, n-p.offset, p.before
+	h.last = *p
+	h.used = n - p.offset
+	h.state = p.before
 	for _, token := range h.last.tokens[:h.used] {
-		if h.state, err = rules.advance(h.state, token); err != nil {
+		h.state, err = rules.advance(h.state, token)
+		if err != nil {
 			return err
 		}
 	}

@@ -79,9 +79,11 @@ func (q *sequence) ownLedger(options *pb.ReceiptOptions) error {
 	}
 	if options == nil {
 		return nil
-	} else if q.ledger == nil {
+	}
+	if q.ledger == nil {
 		return fmt.Errorf("%w: a receipt needs a start from a grammar, or a fork of a sequence that keeps one", ErrInvalid)
-	} else if err := receipt.Check(options); err != nil {
+	}
+	if err := receipt.Check(options); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	q.ledger.Options = proto.CloneOf(options)

@@ -161,7 +161,8 @@ func (t *tokenRules) patch(m *mask.Mask, stops stopSet, allowed bool) *mask.Mask
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.patchedBytes > patchBudget {
-		t.patched, t.patchedBytes = map[patchKey]*mask.Mask{}, 0
+		t.patched = map[patchKey]*mask.Mask{}
+		t.patchedBytes = 0
 	}
 	t.patched[key] = patched
 	t.patchedBytes += patched.Footprint() + len(key.stops)

@@ -61,7 +61,8 @@ func (q *sequence) rewrite(keep int, tokens []int32, measured ...*pb.Measurement
 		}
 	}
 	q.member.rollBack(keep)
-	q.history, q.next = rewritten, nil
+	q.history = rewritten
+	q.next = nil
 	return nil
 }
 

@@ -77,7 +77,8 @@ func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func
 		return err
 	}
 	b.result.Masks = resize(b.result.Masks, positions)
-	b.result.Tokens, b.result.Reports = b.result.Tokens[:0], b.result.Reports[:0]
+	b.result.Tokens = b.result.Tokens[:0]
+	b.result.Reports = b.result.Reports[:0]
 	b.result.Probes = resize(b.result.Probes, 0)
 	if logits != nil {
 		b.refuseDrafts()
@@ -130,7 +131,8 @@ func (b *Batch) findMasks(r *row) error {
 		if i == r.AcceptedDrafts {
 			next, err := q.advance(at, draft)
 			if err == nil {
-				at, r.AcceptedDrafts = next, i+1
+				at = next
+				r.AcceptedDrafts = i + 1
 				m, err = q.maskAt(at)
 			}
 			if err != nil && !errors.Is(err, grammar.ErrNotAllowed) {
@@ -139,7 +141,8 @@ func (b *Batch) findMasks(r *row) error {
 		}
 		b.result.Masks[r.first+1+i] = m
 	}
-	if r.ForceClosed = at.matcher.ForceClosed(); r.ForceClosed && !q.counted && b.OnForceClosed != nil {
+	r.ForceClosed = at.matcher.ForceClosed()
+	if r.ForceClosed && !q.counted && b.OnForceClosed != nil {
 		q.counted = true
 		b.OnForceClosed()
 	}

@@ -40,7 +40,8 @@ func (e *engine) oneIn(n int) bool { return e.random.IntN(n) == 0 }
 
 // run returns only with an error. Losing the stream is one, unless the sidecar was killed.
 func (e *engine) run(ctx context.Context) (err error) {
-	if e.client, err = client.Dial(ctx, e.sidecar.address(), e.model.Fingerprint()); err != nil {
+	e.client, err = client.Dial(ctx, e.sidecar.address(), e.model.Fingerprint())
+	if err != nil {
 		return err
 	}
 	defer e.client.Close()
@@ -53,7 +54,8 @@ func (e *engine) run(ctx context.Context) (err error) {
 }
 
 func (e *engine) serve(ctx context.Context) (err error) {
-	if e.stream, err = e.client.Open(ctx); err != nil {
+	e.stream, err = e.client.Open(ctx)
+	if err != nil {
 		return err
 	}
 	e.logits = &logits{}
@@ -90,7 +92,8 @@ func (e *engine) round(ctx context.Context) error {
 	fitting, positions := 0, 0
 	for _, r := range e.requests {
 		e.speculate(r)
-		if positions += 1 + len(r.drafts); positions <= len(e.logits.rows) && action != pb.Action_ACTION_MASKS_ONLY {
+		positions += 1 + len(r.drafts)
+		if positions <= len(e.logits.rows) && action != pb.Action_ACTION_MASKS_ONLY {
 			fitting++
 		}
 	}
@@ -110,7 +113,8 @@ func (e *engine) replaceLogits(ctx context.Context) error {
 		return err
 	}
 	old := e.logits
-	if e.logits = fresh; old.Buffer == nil {
+	e.logits = fresh
+	if old.Buffer == nil {
 		return nil
 	}
 	return errors.Join(old.Release(ctx), old.gpu.free())

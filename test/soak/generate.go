@@ -150,7 +150,8 @@ func matching(pattern string, inner validator) validator {
 		match := whole.FindStringSubmatch(output)
 		if match == nil {
 			return fmt.Errorf("it does not match %s", pattern)
-		} else if inner == nil {
+		}
+		if inner == nil {
 			return nil
 		}
 		return inner(match[1])

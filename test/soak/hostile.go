@@ -126,11 +126,13 @@ type attempt struct {
 }
 
 func (a *attempt) make(address string, try func(*attempt) error) (err error) {
-	if a.client, err = client.Dial(a.ctx, address, ""); err != nil {
+	a.client, err = client.Dial(a.ctx, address, "")
+	if err != nil {
 		return err
 	}
 	defer a.client.Close()
-	if a.stream, err = a.client.Open(a.ctx); err != nil {
+	a.stream, err = a.client.Open(a.ctx)
+	if err != nil {
 		return err
 	}
 	defer a.stream.Close()

@@ -59,15 +59,18 @@ func newLogits(ctx context.Context, stream *client.Stream, rows, width int, onGP
 	layout := client.Layout{Rows: uint32(rows), Width: uint32(width), Type: client.BFloat16}
 	var first *byte
 	if onGPU {
-		if l.gpu, err = allocateOnGPU(2 * rows * width); err != nil {
+		l.gpu, err = allocateOnGPU(2 * rows * width)
+		if err != nil {
 			return nil, err
 		}
-		if l.Buffer, err = stream.RegisterCUDABuffer(ctx, l.gpu.handle, layout); err != nil {
+		l.Buffer, err = stream.RegisterCUDABuffer(ctx, l.gpu.handle, layout)
+		if err != nil {
 			return nil, errors.Join(err, l.gpu.free())
 		}
 		first = l.gpu.first
 	} else {
-		if l.Buffer, err = stream.NewSharedBuffer(ctx, layout); err != nil {
+		l.Buffer, err = stream.NewSharedBuffer(ctx, layout)
+		if err != nil {
 			return nil, err
 		}
 		first = &l.Bytes(0)[0]

@@ -60,7 +60,8 @@ func (f flags) run() error {
 	}
 	p := full
 	if f.Short {
-		p, f.Corpora = short, ""
+		p = short
+		f.Corpora = ""
 	} else if f.Corpora != "" {
 		p.masksMiB, p.cacheMiB = 64, 16 // a real vocabulary's masks are 200 times as large
 	}

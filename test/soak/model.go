@@ -38,7 +38,8 @@ func newModel(v *vocab.Vocabulary) *model {
 	m.closing = m.newMood(1e7, func(text []byte) float64 {
 		if weight, ok := closers[string(text)]; ok {
 			return weight
-		} else if len(text) == 1 && '!' <= text[0] && text[0] <= '~' {
+		}
+		if len(text) == 1 && '!' <= text[0] && text[0] <= '~' {
 			return 1e5 // single characters soon meet the one that a pattern waits for
 		}
 		return 1
@@ -55,7 +56,8 @@ func (m *model) newMood(stopWeight float64, weigh func(text []byte) float64) *mo
 			weight = stopWeight
 		}
 		sum += weight
-		d.weights, d.sums = append(d.weights, weight), append(d.sums, sum)
+		d.weights = append(d.weights, weight)
+		d.sums = append(d.sums, sum)
 		d.logits[token] = uint16(math.Float32bits(float32(math.Log(weight))) >> 16)
 	}
 	return d
@@ -87,7 +89,8 @@ func (d *mood) draw(random *rand.Rand, allowed tokenSet) int32 {
 	}
 	drawn, sum := int32(-1), 0.0
 	for token := range allowed.all {
-		if sum += d.weights[token]; random.Float64()*sum < d.weights[token] {
+		sum += d.weights[token]
+		if random.Float64()*sum < d.weights[token] {
 			drawn = token
 		}
 	}

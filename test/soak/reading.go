@@ -73,7 +73,8 @@ func (s *sidecar) readOnce(ctx context.Context, settled func(reading) bool) (now
 
 func (s *sidecar) read(ctx context.Context) (r reading, err error) {
 	for range 2 { // the second collection empties the pools
-		if r.profile, err = s.get(ctx, "/debug/pprof/heap?gc=1"); err != nil {
+		r.profile, err = s.get(ctx, "/debug/pprof/heap?gc=1")
+		if err != nil {
 			return r, err
 		}
 	}

@@ -46,7 +46,8 @@ func (e *engine) admit(ctx context.Context) (*request, error) {
 	}
 	for r.grammar == nil {
 		var err error
-		if r.spec, err = e.specs.next(e.random); err != nil {
+		r.spec, err = e.specs.next(e.random)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", errWrong, err)
 		}
 		r.grammar, err = e.client.Compile(ctx, r.spec.Spec)
@@ -90,14 +91,16 @@ func (e *engine) moodOf(r *request) *mood {
 
 // speculate now and then rolls a request back, or drafts its next tokens, or both.
 func (e *engine) speculate(r *request) {
-	r.drafts, r.allowedDrafts = r.drafts[:0], 0
+	r.drafts = r.drafts[:0]
+	r.allowedDrafts = 0
 	switch tokens := r.sequence.Tokens(); {
 	case len(tokens) > 0 && e.oneIn(300):
 		r.sequence.Truncate(e.random.IntN(len(tokens)))
 		e.tally.rollbacks.Add(1)
 	case len(tokens) >= maxRollback && e.oneIn(30):
 		keep := len(tokens) - 1 - e.random.IntN(maxRollback)
-		r.drafts, r.allowedDrafts = append(r.drafts, tokens[keep:]...), len(tokens)-keep
+		r.drafts = append(r.drafts, tokens[keep:]...)
+		r.allowedDrafts = len(tokens) - keep
 		r.sequence.Truncate(keep)
 		e.tally.rollbacks.Add(1)
 	}

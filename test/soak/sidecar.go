@@ -49,7 +49,8 @@ func (s *sidecar) start(ctx context.Context) error {
 	}
 	defer log.Close()
 	command := exec.Command(s.command[0], s.command[1:]...)
-	command.Stderr, command.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	command.Stderr = log
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := command.Start(); err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ func runSoak(ctx context.Context, f flags, p plan) error {
 		return err
 	}
 	s := &soak{plan: p, seed: f.Seed, model: newModel(vocabulary)}
-	if s.specs, err = newSpecs(f.Corpora, f.Seed); err != nil {
+	s.specs, err = newSpecs(f.Corpora, f.Seed)
+	if err != nil {
 		return err
 	}
 
@@ -75,7 +76,8 @@ func (s *soak) run(ctx context.Context) (r *report, err error) {
 	if err := s.sidecar.start(ctx); err != nil {
 		return nil, err
 	}
-	if r.before, err = s.sidecar.read(ctx); err != nil {
+	r.before, err = s.sidecar.read(ctx)
+	if err != nil {
 		return nil, err
 	}
 

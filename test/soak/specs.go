@@ -38,7 +38,8 @@ func newSpecs(corpora string, seed uint64) (s *specs, err error) {
 	if corpora == "" {
 		return s, nil
 	}
-	if s.files, err = filepath.Glob(filepath.Join(corpora, "maskbench", "*.json")); len(s.files) == 0 {
+	s.files, err = filepath.Glob(filepath.Join(corpora, "maskbench", "*.json"))
+	if len(s.files) == 0 {
 		return nil, errors.Join(err, fmt.Errorf("%s has no maskbench/*.json", corpora))
 	}
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(s.files), func(i, j int) { s.files[i], s.files[j] = s.files[j], s.files[i] })

@@ -74,7 +74,8 @@ func run(binary string, requests int) error {
 	defer direct.Close()
 	gateway := exec.Command(binary, "gateway", "--backend", direct.URL, "--listen", "127.0.0.1:0", "--log-format", "json")
 	logs, err := gateway.StderrPipe()
-	if err = errors.Join(err, gateway.Start()); err != nil {
+	err = errors.Join(err, gateway.Start())
+	if err != nil {
 		return err
 	}
 	defer func() { _, _ = gateway.Process.Kill(), gateway.Wait() }()
@@ -91,7 +92,8 @@ func run(binary string, requests int) error {
 				elapsed, err := post(base+w.path, w.body)
 				if err != nil {
 					return fmt.Errorf("%s: %w", w.name, err)
-				} else if i >= warmUp {
+				}
+				if i >= warmUp {
 					times[side] = append(times[side], elapsed.Seconds()*1e3)
 				}
 			}
@@ -112,7 +114,8 @@ func post(url, body string) (time.Duration, error) {
 		return 0, err
 	}
 	defer response.Body.Close()
-	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
+	_, err = io.Copy(io.Discard, response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
 		err = errors.New(response.Status)
 	}
 	return time.Since(start), err

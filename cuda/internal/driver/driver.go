@@ -71,7 +71,8 @@ var load = sync.OnceValue(func() error {
 		return fmt.Errorf("no NVIDIA driver: %w", err)
 	}
 	for _, f := range functions {
-		if f.address, err = purego.Dlsym(library, f.name); err != nil {
+		f.address, err = purego.Dlsym(library, f.name)
+		if err != nil {
 			return fmt.Errorf("the NVIDIA driver is too old: %w", err)
 		}
 	}

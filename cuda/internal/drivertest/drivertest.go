@@ -29,12 +29,14 @@ func Main(m *testing.M) {
 func run(m *testing.M) (err error) {
 	path := os.Getenv(driverVariable)
 	if path == "" {
-		if path, err = buildEmulator(); err != nil {
+		path, err = buildEmulator()
+		if err != nil {
 			return err
 		}
 	}
 	// The binding asks for libcuda.so.1, and gets the library that is already loaded under that name.
-	if library, err = purego.Dlopen(path, purego.RTLD_NOW); err != nil {
+	library, err = purego.Dlopen(path, purego.RTLD_NOW)
+	if err != nil {
 		return err
 	}
 	if os.Getenv(ownerVariable) != "" {

@@ -92,10 +92,12 @@ type ownerService struct{ context *driver.Context }
 func (o ownerService) Allocate(content []byte, a *Allocation) error {
 	return o.context.Do(func() (err error) {
 		a.Size = len(content)
-		if a.Pointer, err = driver.Alloc(a.Size); err != nil {
+		a.Pointer, err = driver.Alloc(a.Size)
+		if err != nil {
 			return err
 		}
-		if a.Handle, err = a.Pointer.Export(); err != nil {
+		a.Handle, err = a.Pointer.Export()
+		if err != nil {
 			return err
 		}
 		return a.Pointer.Write(content)

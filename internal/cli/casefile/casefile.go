@@ -158,7 +158,8 @@ func (c *Case) readThink(v *jsonvalue.Value) error {
 		case "end":
 			think.End, err = value.Text, expect(value, jsonvalue.String)
 		case "max_tokens":
-			if think.MaxTokens, err = strconv.Atoi(value.Text); err != nil || value.Kind != jsonvalue.Number {
+			think.MaxTokens, err = strconv.Atoi(value.Text)
+			if err != nil || value.Kind != jsonvalue.Number {
 				err = fmt.Errorf("%s: expected a whole number", value.Pointer())
 			}
 		default:
@@ -205,7 +206,9 @@ func (c *Case) readTests(tests *jsonvalue.Value) error {
 		return err
 	}
 	for _, v := range tests.Items {
-		data, text, valid := v.Get("data"), v.Get("text"), v.Get("valid")
+		data := v.Get("data")
+		text := v.Get("text")
+		valid := v.Get("valid")
 		if valid == nil || valid.Kind != jsonvalue.True && valid.Kind != jsonvalue.False {
 			return fmt.Errorf(`%s: a test needs "valid", as true or false`, v.Pointer())
 		}

@@ -79,7 +79,8 @@ func (r *Runner) Run(c Case) Result {
 	}
 	tokens := make([][]int32, len(c.Tests))
 	for i, test := range c.Tests {
-		if tokens[i], err = r.tokenize(test.Text); err != nil {
+		tokens[i], err = r.tokenize(test.Text)
+		if err != nil {
 			return Result{Outcome: Refused, Detail: fmt.Sprintf("test %d: %v", i, err)}
 		}
 	}
@@ -113,7 +114,8 @@ func (r *Runner) run(c Case, prompt []int32, tokens [][]int32, g *grammar.Gramma
 		result.Outcome, result.Detail = Refused, err.Error()
 		refusal, ok := errors.AsType[*grammar.Error](err)
 		if ok && refusal.Cause == grammar.Unsatisfiable && !slices.ContainsFunc(c.Tests, func(t Test) bool { return t.Valid }) {
-			result.Outcome, result.Detail = Pass, "unsatisfiable"
+			result.Outcome = Pass
+			result.Detail = "unsatisfiable"
 		}
 		return result, nil
 	}
@@ -140,7 +142,9 @@ func (r *Runner) feed(m grammar.Matcher, tokens []int32, steps *[]time.Duration)
 	start := time.Now()
 	before := time.Since(start)
 	for i := 0; i < len(tokens); i++ {
-		next, allowed, err := m, false, r.fill(m)
+		next := m
+		allowed := false
+		err := r.fill(m)
 		if err == nil {
 			next, allowed, err = r.take(m, tokens[i])
 		}

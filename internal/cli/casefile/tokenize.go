@@ -19,7 +19,8 @@ func (r *Runner) tokenize(text string) ([]int32, error) {
 			r.spellings[marker] = r.spell(marker)
 		}
 		tokens = append(append(tokens, before...), marker)
-		text, at = text[at+length:], -1
+		text = text[at+length:]
+		at = -1
 	}
 	rest, err := r.vocabulary.Encode(text)
 	return append(tokens, rest...), err

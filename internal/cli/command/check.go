@@ -59,7 +59,8 @@ func (c *Check) run(out, messages io.Writer) error {
 			}
 			counts[result.Outcome]++
 			total++
-			if c.report(p, file, index, testCase.Description, result); p.err != nil {
+			c.report(p, file, index, testCase.Description, result)
+			if p.err != nil {
 				return p.err
 			}
 		}
@@ -102,7 +103,8 @@ func (c *Check) report(p *printer, file string, index int, description string, r
 	if c.JSON {
 		line := checkLine{File: file, Index: index, Outcome: result.Outcome.String(), Detail: result.Detail}
 		if c.Timings {
-			line.FirstMask, line.Steps = new(microseconds(result.FirstMask)), make([]float64, len(result.Steps))
+			line.FirstMask = new(microseconds(result.FirstMask))
+			line.Steps = make([]float64, len(result.Steps))
 			for i, step := range result.Steps {
 				line.Steps[i] = microseconds(step)
 			}

@@ -62,7 +62,8 @@ func (d *Doctor) run(out, _ io.Writer) error {
 		run         func(context.Context) (string, error)
 	}{
 		{"socket", "", func(ctx context.Context) (_ string, err error) {
-			if sidecar, err = d.connect(ctx, stub, credentials); err != nil {
+			sidecar, err = d.connect(ctx, stub, credentials)
+			if err != nil {
 				return "", err
 			}
 			return fmt.Sprintf("logitgate %s answers at %s", sidecar.Info().Version, d.Address), nil
@@ -81,7 +82,8 @@ func (d *Doctor) run(out, _ io.Writer) error {
 		if check.lacks == "" {
 			ctx, cancel := context.WithTimeout(context.Background(), d.Timeout)
 			verdict = "ok"
-			if detail, err = check.run(ctx); err != nil {
+			detail, err = check.run(ctx)
+			if err != nil {
 				verdict, detail, findings = "FAILED", err.Error(), ErrFindings
 			}
 			cancel()

@@ -55,7 +55,8 @@ func (e *Eval) run(ctx context.Context, out, messages io.Writer) error {
 	plan, err := e.plan(ctx)
 	if err != nil {
 		return err
-	} else if err := os.MkdirAll(e.Out, 0o755); err != nil {
+	}
+	if err := os.MkdirAll(e.Out, 0o755); err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
 	journal, err := eval.OpenJournal(filepath.Join(e.Out, "replies.jsonl"))
@@ -73,7 +74,8 @@ func (e *Eval) run(ctx context.Context, out, messages io.Writer) error {
 	path := filepath.Join(e.Out, "report.html")
 	// The page comes first, since a closed pipe ends the process. It quotes prompts, so it is as private as the journal.
 	err = errors.Join(report.HTML(&page), os.WriteFile(path, []byte(page.String()), 0o600))
-	if p.linef(out, "%s", strings.TrimSpace(report.Text())); err != nil {
+	p.linef(out, "%s", strings.TrimSpace(report.Text()))
+	if err != nil {
 		return err
 	}
 	p.linef(messages, "The report is %s", path)
@@ -97,7 +99,8 @@ func (e *Eval) check() error {
 	for i, mode := range e.Modes {
 		if _, err := policy.ParseMode(mode); err != nil && mode != eval.Bare {
 			return fmt.Errorf("--modes: %w, or %s", err, eval.Bare)
-		} else if slices.Contains(e.Modes[:i], mode) {
+		}
+		if slices.Contains(e.Modes[:i], mode) {
 			return fmt.Errorf("--modes has %s twice", mode)
 		}
 	}
@@ -116,7 +119,9 @@ func (e *Eval) plan(ctx context.Context) (*eval.Plan, error) {
 	config, err := (&Gateway{Format: e.Format, Reasoning: e.Reasoning, Policy: e.Policy, MaxBody: maxFileSize / mebibyte}).config()
 	if err != nil {
 		return nil, err
-	} else if plan.Settings, err = e.settings(config.Format); err != nil {
+	}
+	plan.Settings, err = e.settings(config.Format)
+	if err != nil {
 		return nil, err
 	}
 	models, modes := max(len(e.Backend), len(e.Model)), e.Modes
@@ -173,7 +178,8 @@ func (e *Eval) progress(p *printer) func(done, total int) {
 	return func(done, total int) {
 		if start.IsZero() {
 			start = time.Now()
-			if p.bar.ChangeMax(total); done > 0 {
+			p.bar.ChangeMax(total)
+			if done > 0 {
 				p.linef(p.messages, "Reusing %d of %d replies from %s", done, total, e.Out)
 			}
 		} else if !isTerminal(p.messages) && done*progressLines/total > (done-1)*progressLines/total {

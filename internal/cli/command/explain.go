@@ -49,7 +49,8 @@ func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
 	case e.RequestID != "":
 		return e.fetch()
 	case cmp.Or(e.File, "-") != "-":
-		if in, err = os.Open(e.File); err != nil {
+		in, err = os.Open(e.File)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 		}
 		defer in.Close()
@@ -64,7 +65,8 @@ func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
 func (e *Explain) fetch() ([]*pb.Receipt, error) {
 	if e.Address == "" {
 		return nil, fmt.Errorf("%w: --request-id needs the sidecar's --address", ErrUsage)
-	} else if _, _, err := access.Split(e.Address); err != nil {
+	}
+	if _, _, err := access.Split(e.Address); err != nil {
 		return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)
 	}
 	options, err := e.Access.DialOptions()

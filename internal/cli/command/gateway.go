@@ -102,13 +102,15 @@ func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 func (g *Gateway) config() (config gateway.Config, err error) {
 	config = gateway.Config{Backend: g.Backend, InlineReasoning: g.Reasoning == "inline", MaxBody: int64(g.MaxBody) * mebibyte}
 	if g.Joint == "two-pass" || g.Joint == "" && g.Format == "" {
-		g.Joint, g.Format = "two-pass", ""
+		g.Joint = "two-pass"
+		g.Format = ""
 	} else {
 		g.Joint, g.Format = "grammar", cmp.Or(g.Format, defaultFormat)
 		config.Format = &jsonvalue.Value{Kind: jsonvalue.String, Text: g.Format}
 	}
 	if slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(g.Format)) {
-		if config.Format, err = readDocument(g.Format); err != nil {
+		config.Format, err = readDocument(g.Format)
+		if err != nil {
 			return config, fmt.Errorf("%w: --format: %w", ErrUsage, err)
 		}
 	}

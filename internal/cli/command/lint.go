@@ -46,7 +46,8 @@ func (l *Lint) run(out, _ io.Writer) error {
 			if slices.Contains(l.Disable, f.Rule) {
 				continue
 			}
-			if found++; l.JSON {
+			found++
+			if l.JSON {
 				p.json(lintLine{file, f.Pointer, f.Rule, f.Message, f.Fix})
 			} else {
 				p.linef(p.out, "%s: #%s: %s: %s", file, f.Pointer, f.Rule, f.Message)

@@ -114,7 +114,8 @@ type fleetReport struct {
 }
 
 func (r *fleetReport) fail(line pinLine) {
-	if r.failed = true; r.asJSON {
+	r.failed = true
+	if r.asJSON {
 		r.json(line)
 		return
 	}
@@ -202,7 +203,8 @@ func (p *PinsRelease) run(out, messages io.Writer) error {
 	}
 	return askFleet(&p.FleetFlags, out, messages, p.release, func(r *fleetReport, pod string, lines []pinLine) {
 		for _, line := range lines {
-			if line.Pod = pod; !line.Released {
+			line.Pod = pod
+			if !line.Released {
 				r.fail(line)
 			} else if r.asJSON {
 				r.json(line)

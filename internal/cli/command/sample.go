@@ -65,11 +65,13 @@ func (s *Sample) run(out, messages io.Writer) error {
 					line.Index = &index
 				}
 				if text, err := walk(); err != nil {
-					line.Error, failed = err.Error(), true
+					line.Error = err.Error()
+					failed = true
 				} else {
 					line.Text = &text
 				}
-				if p.json(line); p.err != nil {
+				p.json(line)
+				if p.err != nil {
 					return p.err
 				}
 			}

@@ -52,18 +52,21 @@ func (s *Serve) Run() error {
 	probing, stopProbes := context.WithCancel(context.Background())
 	defer stopProbes()
 	config := server.Config{Version: Version(), DrainTimeout: s.DrainTimeout, NoStepChannel: s.NoStepChannel}
-	if config.Observer, err = s.Observe.Start(probing); err != nil {
+	config.Observer, err = s.Observe.Start(probing)
+	if err != nil {
 		return err
 	}
 	describe(config.Observer)
 
 	// What is quick to find wrong comes before the vocabulary, which may have to be downloaded.
-	if config.Access, err = s.Access.ServerOptions(); err != nil {
+	config.Access, err = s.Access.ServerOptions()
+	if err != nil {
 		return err
 	}
 	var rules *policy.Policy
 	if s.Policy != "" {
-		if rules, err = policy.Load(s.Policy); err != nil {
+		rules, err = policy.Load(s.Policy)
+		if err != nil {
 			return fmt.Errorf("--policy: %w", err)
 		}
 	}
@@ -74,23 +77,28 @@ func (s *Serve) Run() error {
 func (s *Serve) load(config *server.Config, use func() error) (err error) {
 	memory := s.Limits.limitMemory()
 	config.Limits = s.Limits.limits(memory)
-	if config.SharedFolder, err = s.openSharedFolder(); err != nil {
+	config.SharedFolder, err = s.openSharedFolder()
+	if err != nil {
 		return fmt.Errorf("--shared-folder: %w", err)
 	}
 	defer func() { err = errors.Join(err, config.SharedFolder.Close()) }()
-	if config.Device, config.HostDevice, err = s.openDevices(); err != nil {
+	config.Device, config.HostDevice, err = s.openDevices()
+	if err != nil {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, config.Device.Close()); config.HostDevice != nil {
+		err = errors.Join(err, config.Device.Close())
+		if config.HostDevice != nil {
 			err = errors.Join(err, config.HostDevice.Close())
 		}
 	}()
-	if config.Vocabulary, err = loadVocabulary(s.Tokenizer); err != nil {
+	config.Vocabulary, err = loadVocabulary(s.Tokenizer)
+	if err != nil {
 		return err
 	}
 	masks, budgets := s.Limits.budgets(memory)
-	if config.Grammars, err = grammarcache.New(grammar.NewCompiler(config.Vocabulary, masks), budgets); err != nil {
+	config.Grammars, err = grammarcache.New(grammar.NewCompiler(config.Vocabulary, masks), budgets)
+	if err != nil {
 		return err
 	}
 	defer config.Grammars.Close()

@@ -49,7 +49,8 @@ func openFolder(path string) (*os.Root, error) {
 		return nil, err
 	}
 	const mode = 0o770
-	if err = os.Mkdir(path, mode); err == nil {
+	err = os.Mkdir(path, mode)
+	if err == nil {
 		err = os.Chmod(path, mode) // despite the umask
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {

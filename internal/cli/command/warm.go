@@ -86,7 +86,8 @@ func (p *fleetProgress) reach(pod string, done int) {
 		return
 	}
 	p.shown[pod] = done
-	if p.fileDone(); !isTerminal(p.messages) && 10*done/p.files > 10*(done-1)/p.files {
+	p.fileDone()
+	if !isTerminal(p.messages) && 10*done/p.files > 10*(done-1)/p.files {
 		p.linef(p.messages, "%s: %d of %d files done", pod, done, p.files)
 	}
 }
@@ -113,7 +114,8 @@ func (w *Warm) read() (*warmFiles, error) {
 		}
 		for _, file := range files {
 			name, err := filepath.Rel(path, file)
-			if file = filepath.Clean(file); err != nil || name == "." {
+			file = filepath.Clean(file)
+			if err != nil || name == "." {
 				name = filepath.Base(file)
 			}
 			if other, taken := named[name]; taken && other != file {
@@ -175,7 +177,9 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []warm.Outco
 			continue
 		}
 		resident++
-		states, masks, onDevice = states+line.ResidentStates, masks+line.Masks, onDevice+line.DeviceMasks
+		states = states + line.ResidentStates
+		masks = masks + line.Masks
+		onDevice = onDevice + line.DeviceMasks
 		if r.asJSON {
 			r.json(line)
 		}

@@ -139,7 +139,8 @@ func (b *Backend) Model(ctx context.Context) (string, error) {
 	r, err := b.send(ctx, b.direct, http.MethodGet, "/v1/models", "")
 	if err != nil {
 		return "", fmt.Errorf("listing the models of %s: %w", b.url, err)
-	} else if len(r.Models) != 1 {
+	}
+	if len(r.Models) != 1 {
 		return "", fmt.Errorf("%s lists %d models: name one with --model", b.url, len(r.Models))
 	}
 	return r.Models[0].ID, nil
@@ -199,7 +200,8 @@ func (b *Backend) send(ctx context.Context, transport http.RoundTripper, method,
 	err = json.Unmarshal(text, &r, jsontext.AllowInvalidUTF8(true))
 	if answer.StatusCode != http.StatusOK && !r.rejected() {
 		return nil, &statusError{answer.StatusCode, printable(validate.Shorten(cmp.Or(r.Error.Message, string(text)), maxQuoted))}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the backend's reply is not in OpenAI's form: %w", err)
 	}
 	return &r, nil

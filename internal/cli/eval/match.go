@@ -42,11 +42,14 @@ type matcher struct {
 func (m matcher) matches(pattern, v *value) bool {
 	if inner := pattern.Get(optional); inner != nil {
 		return v == nil || m.matches(inner, v)
-	} else if options := pattern.Get(anyOf); options != nil {
+	}
+	if options := pattern.Get(anyOf); options != nil {
 		return slices.ContainsFunc(options.Items, func(option *value) bool { return m.matches(option, v) })
-	} else if v == nil {
+	}
+	if v == nil {
 		return false
-	} else if text := pattern.Get(like); text != nil {
+	}
+	if text := pattern.Get(like); text != nil {
 		return v.Kind == jsonvalue.String && loose(v.Text) == loose(text.Text)
 	}
 	switch {
@@ -84,7 +87,8 @@ func (m matcher) pairs(patterns, values []*value) bool {
 			if tried[i] || !m.matches(pattern, v) {
 				continue
 			}
-			if tried[i] = true; taken[i] == nil || place(taken[i], tried) {
+			tried[i] = true
+			if taken[i] == nil || place(taken[i], tried) {
 				taken[i] = pattern
 				return true
 			}
@@ -99,7 +103,8 @@ func loose(text string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune(" ,./-_*^", r) {
 			return -1
-		} else if r == '\'' {
+		}
+		if r == '\'' {
 			return '"'
 		}
 		return unicode.ToLower(r)

@@ -55,9 +55,11 @@ func (s section) Plots() []plot {
 func (s section) outcomes() (p plot) {
 	for _, r := range s.Rows {
 		lead, parts := r.Valid, []part{{"cost", 0, r.Valid.Value}}
-		if p.Title = "Valid"; r.Accuracy.N > 0 {
+		p.Title = "Valid"
+		if r.Accuracy.N > 0 {
 			right, wrong := r.Accuracy.Value, r.ValidButWrong.Value
-			p.Title, lead = "Accuracy", r.Accuracy
+			p.Title = "Accuracy"
+			lead = r.Accuracy
 			parts = []part{{"right", 0, right}, {"wrong", right, wrong}, {"nearly", right + wrong, r.RightButInvalid.Value}}
 		}
 		last := parts[len(parts)-1]
@@ -92,7 +94,8 @@ func (r row) Misses() (all misses) {
 		if g.valid() && (g.right || !g.graded) {
 			continue
 		}
-		if all.Total++; all.Total <= maxMisses {
+		all.Total++
+		if all.Total <= maxMisses {
 			all.Shown = append(all.Shown, missOf(g))
 		}
 	}
@@ -102,8 +105,11 @@ func (r row) Misses() (all misses) {
 func missOf(g grade) miss {
 	m := miss{ID: g.id, Why: "Valid but wrong", Class: "wrong"}
 	if !g.valid() {
-		if m.Why, m.Class = "Invalid: "+g.problem, "invalid"; g.right {
-			m.Why, m.Class = "Right but invalid: "+g.problem, "nearly"
+		m.Why = "Invalid: " + g.problem
+		m.Class = "invalid"
+		if g.right {
+			m.Why = "Right but invalid: " + g.problem
+			m.Class = "nearly"
 		}
 	}
 	if g.reply.CutOff {

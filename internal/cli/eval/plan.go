@@ -83,7 +83,8 @@ func (plan *Plan) body(t *trial) string {
 	c := plan.Contenders[t.contender]
 	var tools, choice, format, own *value
 	if t.setup != schemaAlone {
-		tools, choice = t.tools, t.toolChoice
+		tools = t.tools
+		choice = t.toolChoice
 	}
 	if t.setup != toolsAlone {
 		format = object("type", quoted("json_schema"), "json_schema", object("name", quoted("answer"), "schema", t.schema))
@@ -101,12 +102,15 @@ func (plan *Plan) label(i int) string {
 	c := plan.Contenders[i]
 	var models, backends, modes bool
 	for _, other := range plan.Contenders {
-		models, backends, modes = models || other.Model != c.Model, backends || other.Backend.url != c.Backend.url, modes || other.Mode != c.Mode
+		models = models || other.Model != c.Model
+		backends = backends || other.Backend.url != c.Backend.url
+		modes = modes || other.Mode != c.Mode
 	}
 	name := c.Model
 	if !models && !backends {
 		return c.Mode
-	} else if backends {
+	}
+	if backends {
 		name += " at " + c.Backend.host
 	}
 	if modes {

@@ -63,15 +63,18 @@ func readPrompt(line string) (*Prompt, error) {
 	v, err := jsonvalue.Parse(line)
 	if syntax, is := errors.AsType[*refusal.Error](err); is {
 		return nil, fmt.Errorf("column %d: %s; each line must be one whole JSON object", syntax.Column, syntax.Message)
-	} else if v.Kind != jsonvalue.Object {
+	}
+	if v.Kind != jsonvalue.Object {
 		return nil, fmt.Errorf("it is %s; each line must be one whole JSON object", v.Kind)
-	} else if v.Repeats {
+	}
+	if v.Repeats {
 		return nil, errors.New("a member is given twice")
 	}
 	for _, m := range v.Members {
 		if !slices.Contains(promptMembers, m.Name) {
 			return nil, fmt.Errorf("%.64q is not one of %s", m.Name, strings.Join(promptMembers, ", "))
-		} else if kind := m.Value.Kind; (m.Name == "id" || m.Name == "group") && (kind == jsonvalue.Array || kind == jsonvalue.Object) {
+		}
+		if kind := m.Value.Kind; (m.Name == "id" || m.Name == "group") && (kind == jsonvalue.Array || kind == jsonvalue.Object) {
 			return nil, fmt.Errorf("%s must be a string or a number", m.Name)
 		}
 	}
@@ -104,10 +107,13 @@ func (p *Prompt) readMessages(prompt, messages *value) error {
 func (p *Prompt) readSchema() (err error) {
 	if p.schema == nil {
 		return nil
-	} else if p.form, err = validate.Compile(compact(p.schema), validate.Open); err != nil {
+	}
+	p.form, err = validate.Compile(compact(p.schema), validate.Open)
+	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
-	if p.closed, err = validate.Compile(compact(p.schema), validate.Closed); err != nil {
+	p.closed, err = validate.Compile(compact(p.schema), validate.Closed)
+	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
 	return nil
@@ -116,7 +122,8 @@ func (p *Prompt) readSchema() (err error) {
 func (p *Prompt) readTools(tools *value) (err error) {
 	if tools != nil && tools.Kind != jsonvalue.Array {
 		return errors.New("tools must be an array")
-	} else if len(itemsOf(tools)) == 0 {
+	}
+	if len(itemsOf(tools)) == 0 {
 		return nil
 	}
 	p.tools, p.arguments = tools, map[string]*validate.Schema{}
@@ -124,11 +131,13 @@ func (p *Prompt) readTools(tools *value) (err error) {
 		name := textOf(get(tool, "function", "name"))
 		if name == "" {
 			return fmt.Errorf(`tool %d must have the form {"type": "function", "function": {"name": …}}`, i+1)
-		} else if p.arguments[name] != nil {
+		}
+		if p.arguments[name] != nil {
 			return fmt.Errorf("two tools are named %.64q", name)
 		}
 		parameters := cmp.Or(get(tool, "function", "parameters"), object("type", quoted("object")))
-		if p.arguments[name], err = validate.Compile(compact(parameters), validate.Arguments); err != nil {
+		p.arguments[name], err = validate.Compile(compact(parameters), validate.Arguments)
+		if err != nil {
 			return fmt.Errorf("the parameters of %.64q: %w", name, err)
 		}
 	}

@@ -55,7 +55,8 @@ func (plan *Plan) report(trials []*trial) *Report {
 		if grades[at] == nil {
 			places = append(places, at)
 		}
-		if grades[at] = append(grades[at], g); t.setup == both || len(t.setups()) == 1 {
+		grades[at] = append(grades[at], g)
+		if t.setup == both || len(t.setups()) == 1 {
 			asWritten = append(asWritten, g)
 		}
 	}
@@ -116,7 +117,8 @@ func (plan *Plan) rows(grades []grade) []row {
 	for i := range rows {
 		r := &rows[i]
 		r.Label = plan.label(i)
-		if r.measure(); i > 0 {
+		r.measure()
+		if i > 0 {
 			gained, lost := r.against(rows[0])
 			r.Change = difference(gained, lost, r.Accuracy.N)
 		}
@@ -138,9 +140,11 @@ func (r *row) measure() {
 	}
 	var tokens, seconds []float64
 	for _, g := range r.grades {
-		tokens, seconds = append(tokens, float64(g.reply.Tokens)), append(seconds, g.reply.Seconds)
+		tokens = append(tokens, float64(g.reply.Tokens))
+		seconds = append(seconds, g.reply.Seconds)
 	}
-	if r.Seconds = median(seconds); slices.Max(tokens) > 0 { // some backends count none
+	r.Seconds = median(seconds)
+	if slices.Max(tokens) > 0 { // some backends count none
 		r.Tokens = mean(tokens)
 	}
 }

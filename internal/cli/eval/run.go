@@ -28,7 +28,8 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 	trials := plan.trials()
 	var pending []*trial
 	for _, t := range trials {
-		if t.reply = r.Journal.replies[t.key]; t.reply == nil {
+		t.reply = r.Journal.replies[t.key]
+		if t.reply == nil {
 			pending = append(pending, t)
 		}
 	}
@@ -47,8 +48,10 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 		r.Progress(done, len(trials))
 		if refused(t.err) {
 			return nil
-		} else if t.err != nil {
-			if failures++; failures >= maxFailures {
+		}
+		if t.err != nil {
+			failures++
+			if failures >= maxFailures {
 				stop()
 			}
 			return nil
@@ -67,10 +70,12 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 		group.Go(func() error {
 			timed, cancel := context.WithTimeout(ctx, r.Timeout)
 			defer cancel()
-			if t.reply, t.err = plan.Contenders[t.contender].ask(timed, plan.body(t)); t.err != nil && ctx.Err() != nil {
+			t.reply, t.err = plan.Contenders[t.contender].ask(timed, plan.body(t))
+			if t.err != nil && ctx.Err() != nil {
 				t.err = nil // it was not given its chance
 				return nil
-			} else if errors.Is(t.err, context.DeadlineExceeded) {
+			}
+			if errors.Is(t.err, context.DeadlineExceeded) {
 				t.err = fmt.Errorf("no reply within the timeout of %v", r.Timeout)
 			}
 			return record(t)

@@ -147,7 +147,8 @@ func (t table) markdown() string {
 		}
 		format, end := "| %*s ", ":"
 		if column == 0 {
-			format, end = "| %-*s ", "-"
+			format = "| %-*s "
+			end = "-"
 		}
 		rule += "|" + strings.Repeat("-", width+1) + end
 		for i, texts := range grid {

@@ -26,7 +26,8 @@ func Parse(text string) (receipts []*pb.Receipt, err error) {
 		document, err := decoder.ReadValue()
 		if errors.Is(err, io.EOF) && number == 1 {
 			return nil, errors.New("there is no receipt: the input is empty")
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			return receipts, nil
 		}
 		var found []*pb.Receipt

@@ -81,7 +81,8 @@ func styleOf(s span) string {
 	if r := s.Shade(); r.Notable() {
 		scale := shades[r.Kind]
 		return fmt.Sprintf("38;5;16;48;5;%d", scale[min(int(r.Mass*share(len(scale))), len(scale)-1)])
-	} else if s.Unmeasured {
+	}
+	if s.Unmeasured {
 		return faint
 	}
 	return ""

@@ -135,7 +135,8 @@ func newView(r *pb.Receipt) view {
 	severalDocuments := slices.ContainsFunc(r.Fields, func(f *pb.Field) bool { return f.Document > 0 })
 	paths := make([]string, len(r.Fields))
 	for i, f := range r.Fields {
-		if paths[i] = cmp.Or(brief(f.Path), "(root)"); severalDocuments {
+		paths[i] = cmp.Or(brief(f.Path), "(root)")
+		if severalDocuments {
 			paths[i] = fmt.Sprintf("document %d: %s", uint64(f.Document)+1, paths[i])
 		}
 		shown := field{Path: paths[i], Text: brief(f.Text), Flagged: f.Flagged, Enum: newEnum(f.Enum, r.Spans, withheld)}

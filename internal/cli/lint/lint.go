@@ -49,7 +49,8 @@ type Finding struct{ Pointer, Rule, Message, Fix string }
 func Unreadable(err error) Finding {
 	f := Finding{Rule: invalid, Message: err.Error(), Fix: "correct this, and run lint again to have the rest checked"}
 	if why, ok := errors.AsType[*refusal.Error](err); ok && why.Line == 0 {
-		f.Pointer, f.Message = why.Pointer, why.Message
+		f.Pointer = why.Pointer
+		f.Message = why.Message
 	}
 	return f
 }
@@ -127,7 +128,8 @@ func (l *linter) parse(v *jsonvalue.Value) *schema.Schema {
 		} else if storageFormat.MatchString(note.Message) {
 			continue
 		} else if strings.HasPrefix(note.Message, "unknown format") {
-			f.Rule, f.Fix = unknownFormat, `use a standard format, or state the rule with "pattern", "minimum" or "maximum"`
+			f.Rule = unknownFormat
+			f.Fix = `use a standard format, or state the rule with "pattern", "minimum" or "maximum"`
 		}
 		l.findings = append(l.findings, f)
 	}

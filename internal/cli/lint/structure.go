@@ -25,9 +25,11 @@ func (w *walker) checkNumber(v value) {
 	}
 	missing, keywords := "bounds", `"minimum" and "maximum"`
 	if lower {
-		missing, keywords = "upper bound", `"maximum"`
+		missing = "upper bound"
+		keywords = `"maximum"`
 	} else if upper {
-		missing, keywords = "lower bound", `"minimum"`
+		missing = "lower bound"
+		keywords = `"minimum"`
 	}
 	w.report(v.owner(schema.Number), unboundedNumber, "add "+keywords+", at the edge of what your code can use",
 		"the number has no %s, so an absurd value is valid", missing)
@@ -36,7 +38,8 @@ func (w *walker) checkNumber(v value) {
 func (v value) hasBounds() (lower, upper bool) {
 	for _, part := range v.parts {
 		if n := part.Numbers; n != nil {
-			lower, upper = lower || n.Min != nil, upper || n.Max != nil
+			lower = lower || n.Min != nil
+			upper = upper || n.Max != nil
 		}
 	}
 	return lower, upper
@@ -47,7 +50,9 @@ func (v value) arrays() (least, most int, unique bool) {
 	most = schema.Unbounded
 	for _, part := range v.parts {
 		if a := part.Arrays; a != nil {
-			least, most, unique = max(least, a.MinItems), min(most, a.MaxItems), unique || a.UniqueItems
+			least = max(least, a.MinItems)
+			most = min(most, a.MaxItems)
+			unique = unique || a.UniqueItems
 		}
 	}
 	return least, most, unique
@@ -158,7 +163,8 @@ func (w *walker) checkObject(v value) {
 	for _, p := range properties {
 		if p.Declared {
 			// The fix for an object that requires nothing takes away the choice of leaving a key out.
-			inner.name, inner.avoidable = p.Name, !p.Required && (!noneRequired || v.inTool)
+			inner.name = p.Name
+			inner.avoidable = !p.Required && (!noneRequired || v.inTool)
 			w.enter(inner, p.Schemas...)
 		} else if declared > 0 && !patterned && !conditional {
 			w.reportUndeclared(v, p.Name)

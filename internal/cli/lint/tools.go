@@ -86,7 +86,9 @@ func isFreeForm(parts schemafile.Parts) bool {
 // compareTools reports each tool that a model could take for an earlier one in its list.
 func (l *linter) compareTools() {
 	tools := l.file.Tools
-	words, names, lists := make([][]string, len(tools)), make([]string, len(tools)), make([]*jsonvalue.Value, len(tools))
+	words := make([][]string, len(tools))
+	names := make([]string, len(tools))
+	lists := make([]*jsonvalue.Value, len(tools))
 	for i, tool := range tools {
 		words[i], names[i], lists[i] = contentWords(tool.Description), strings.ReplaceAll(spaced(tool.Name), " ", ""), listOf(tool)
 		for j, earlier := range tools[:i] {
@@ -137,11 +139,14 @@ func resemble(a, b []string) bool {
 	for len(a) > 0 && len(b) > 0 && spare >= 0 {
 		switch strings.Compare(a[0], b[0]) {
 		case 0:
-			a, b = a[1:], b[1:]
+			a = a[1:]
+			b = b[1:]
 		case -1:
-			a, spare = a[1:], spare-1
+			a = a[1:]
+			spare = spare - 1
 		default:
-			b, spare = b[1:], spare-1
+			b = b[1:]
+			spare = spare - 1
 		}
 	}
 	return len(a)+len(b) <= spare

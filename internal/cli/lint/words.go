@@ -14,7 +14,8 @@ func spaced(text string) string {
 		if unicode.IsUpper(r) && unicode.IsLower(previous) {
 			out.WriteByte(' ')
 		}
-		if previous = r; unicode.In(r, unicode.L, unicode.N, unicode.M) {
+		previous = r
+		if unicode.In(r, unicode.L, unicode.N, unicode.M) {
 			out.WriteRune(unicode.ToLower(r))
 		} else {
 			out.WriteByte(' ')

@@ -100,8 +100,11 @@ func (e *Explorer) Walk() (string, error) {
 	w := &e.walker
 	w.tokens = 0
 	for attempt := range maxAttempts {
-		w.err, w.text, e.open = nil, nil, nil
-		e.visits, e.taken = map[mask.ID]int{}, map[edge]int{}
+		w.err = nil
+		w.text = nil
+		e.open = nil
+		e.visits = map[mask.ID]int{}
+		e.taken = map[edge]int{}
 		w.enter(e.start)
 		e.stroll(w.random.IntN(1 + maxStroll>>attempt))
 		e.finish(firstSearch * (2 + attempt*attempt) / 2)
@@ -172,7 +175,9 @@ func (e *Explorer) explore() bool {
 			e.leads[edge{here, move}] = there
 		}
 		if cost := e.visits[there] + e.taken[edge{here, move}]; least < 0 || cost < least {
-			if best, least = move, cost; cost == 0 {
+			best = move
+			least = cost
+			if cost == 0 {
 				break
 			}
 		}
@@ -208,7 +213,8 @@ func (e *Explorer) after(tokens []int32) (m grammar.Matcher, ok bool) {
 	m = e.walker.matcher
 	for _, token := range tokens {
 		var err error
-		if m, err = m.Advance(token); err != nil {
+		m, err = m.Advance(token)
+		if err != nil {
 			return m, false
 		}
 	}

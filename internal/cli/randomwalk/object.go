@@ -59,7 +59,8 @@ func (w *Walker) object(g guide) {
 	for w.err == nil {
 		w.blanks(`",}`)
 		if w.allowsByte('}') {
-			if freeKeys--; freeKeys < 0 || !w.freeMember(o) {
+			freeKeys--
+			if freeKeys < 0 || !w.freeMember(o) {
 				w.takeByte('}')
 				return
 			}
@@ -108,7 +109,8 @@ func (w *Walker) separate(o object) bool {
 		if !w.takeByte(',') {
 			return false
 		}
-		if w.blanks(`"`); !w.allowsByte('"') {
+		w.blanks(`"`)
+		if !w.allowsByte('"') {
 			w.deadEnd("no key can follow a comma")
 		}
 	}
@@ -158,7 +160,8 @@ func (w *Walker) freeMember(o object) bool {
 // memberValue writes the colon and the value of a key, which may have been made to match a pattern.
 func (w *Walker) memberValue(o object, name, pattern string) {
 	o.written[name] = true
-	if w.blanks(":"); !w.takeByte(':') {
+	w.blanks(":")
+	if !w.takeByte(':') {
 		w.deadEnd("no colon can follow a key")
 	}
 	g := o.descend(func(s *schema.Schema) []*schema.Schema {

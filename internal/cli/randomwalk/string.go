@@ -34,7 +34,8 @@ func (w *Walker) string(g guide, patterns []string) (aim string) {
 		if s.Strings != nil {
 			to.least = max(to.least, s.Strings.MinLength)
 			if s.Strings.Pattern != "" {
-				if to.patterns = append(to.patterns, s.Strings.Pattern); i < len(g.chosen) {
+				to.patterns = append(to.patterns, s.Strings.Pattern)
+				if i < len(g.chosen) {
 					to.chosen++
 				}
 			}
@@ -48,7 +49,8 @@ func (w *Walker) string(g guide, patterns []string) (aim string) {
 	w.takeByte('"')
 	start := w.position
 	for steps := firstWander; steps <= maxWander && w.err == nil; steps += steps / 4 {
-		w.position, aim = start, ""
+		w.position = start
+		aim = ""
 		if to.chosen > 0 && w.chance(0.6) {
 			aim = to.patterns[w.random.IntN(to.chosen)]
 		} else if len(to.patterns) > 0 && w.chance(0.7) {
@@ -194,7 +196,8 @@ func (w *Walker) appendMatch(dst []byte, re *syntax.Regexp) []byte {
 	case syntax.OpPlus:
 		times = 1 + w.random.IntN(4)
 	case syntax.OpRepeat:
-		if times = re.Min + w.random.IntN(3); re.Max >= 0 {
+		times = re.Min + w.random.IntN(3)
+		if re.Max >= 0 {
 			times = min(times, re.Max)
 		}
 	}
@@ -214,7 +217,8 @@ func (w *Walker) appendOfClass(dst []byte, bounds []rune) []byte {
 	pair := 2 * w.random.IntN(len(bounds)/2)
 	low, high := bounds[pair], bounds[pair+1]
 	if low <= '~' && high >= ' ' {
-		low, high = max(low, ' '), min(high, '~')
+		low = max(low, ' ')
+		high = min(high, '~')
 	}
 	return utf8.AppendRune(dst, low+w.random.Int32N(high-low+1))
 }

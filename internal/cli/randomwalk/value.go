@@ -30,7 +30,8 @@ func (w *Walker) blanks(next string) {
 }
 
 func (w *Walker) value(g guide) {
-	if w.depth++; w.depth > maxDepth {
+	w.depth++
+	if w.depth > maxDepth {
 		w.fail(ErrUnfinished)
 	}
 	defer func() { w.depth-- }()
@@ -38,7 +39,8 @@ func (w *Walker) value(g guide) {
 	if w.err != nil {
 		return
 	}
-	if g = w.expand(g); w.constant(g) || w.multiple(g) {
+	g = w.expand(g)
+	if w.constant(g) || w.multiple(g) {
 		return
 	}
 	w.countOpen(g, +1)
@@ -67,7 +69,8 @@ func (w *Walker) value(g guide) {
 func (w *Walker) countOpen(g guide, change int) {
 	for _, s := range g.all() {
 		if s.Ref != nil {
-			if w.open[s.Serial()] += change; w.open[s.Serial()] > w.recursion {
+			w.open[s.Serial()] += change
+			if w.open[s.Serial()] > w.recursion {
 				w.fail(ErrUnfinished)
 			}
 		}

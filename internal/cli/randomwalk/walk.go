@@ -113,7 +113,8 @@ func (w *Walker) Walk() (string, error) {
 		w.curiosity = [...]float64{0.6, 0.9, 0.95, 1}[w.random.IntN(4)] / float64(1+attempt*attempt)
 		w.recursion = firstRecursion + attempt*attempt*attempt
 		w.patience = firstPatience * (1 + attempt)
-		w.err, w.text = nil, nil
+		w.err = nil
+		w.text = nil
 		clear(w.visits)
 		w.enter(w.grammar.Start())
 		w.value(guide{chosen: []*schema.Schema{w.root}})
@@ -147,7 +148,9 @@ func (w *Walker) enter(m grammar.Matcher) {
 		w.fail(err)
 		return
 	}
-	if w.matcher, w.allowed = m, allowed; allowed.Count() == 0 {
+	w.matcher = m
+	w.allowed = allowed
+	if allowed.Count() == 0 {
 		w.deadEnd("the mask is empty")
 	}
 }
@@ -169,7 +172,8 @@ func (w *Walker) take(token int32) bool {
 	} else {
 		w.enter(next)
 	}
-	if w.tokens++; w.tokens > maxTokens {
+	w.tokens++
+	if w.tokens > maxTokens {
 		w.fail(ErrUnfinished)
 	}
 	return w.err == nil
@@ -182,7 +186,8 @@ func (w *Walker) write(text string) bool {
 	tokens, known := w.spellings[text]
 	if !known {
 		var err error
-		if tokens, err = w.vocabulary.Encode(text); err != nil {
+		tokens, err = w.vocabulary.Encode(text)
+		if err != nil {
 			return false
 		}
 		w.spellings[text] = tokens
@@ -202,7 +207,8 @@ func (w *Walker) choose(bytes string) (chosen byte, ok bool) {
 	seen := 0
 	for i := range len(bytes) {
 		if w.allowsByte(bytes[i]) {
-			if seen++; w.random.IntN(seen) == 0 {
+			seen++
+			if w.random.IntN(seen) == 0 {
 				chosen = bytes[i]
 			}
 		}

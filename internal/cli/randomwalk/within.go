@@ -49,7 +49,9 @@ func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64,
 
 // finishAfter writes as much of a text as the masks allow, and then random tokens up to an end.
 func (w *Walker) finishAfter(start grammar.Matcher, text string) {
-	w.err, w.text, w.tokens = nil, nil, 0
+	w.err = nil
+	w.text = nil
+	w.tokens = 0
 	w.enter(start)
 	for _, token := range w.split(text) {
 		if !w.take(token) {
@@ -71,7 +73,9 @@ func (w *Walker) split(text string) (tokens []int32) {
 	for at := 0; at < len(text); at++ {
 		if marker, length := w.vocabulary.AddedPrefix(text[at:]); length > 1 {
 			plain(text[from:at])
-			tokens, from, at = append(tokens, marker), at+length, at+length-1
+			tokens = append(tokens, marker)
+			from = at + length
+			at = at + length - 1
 		}
 	}
 	plain(text[from:])

@@ -33,7 +33,9 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		}
 		switch item := b.build(schemas...); {
 		case item == nil: // so the array ends before it
-			if most, ends = i, true; b.holds("maxItems") {
+			most = i
+			ends = true
+			if b.holds("maxItems") {
 				b.addKeyword(n, countKeyword("maxItems", most, owner))
 			}
 		case i < prefix:

@@ -105,8 +105,10 @@ func (b *builder) disjoint(shared schemafile.Parts, branches []*schema.Schema) b
 		work := len(parts) + len(o.values)
 		for _, p := range parts.Properties() {
 			values, first := schemafile.Parts{}.With(p.Schemas...).Enum()
-			if work++; p.Required && first != nil {
-				o.tags[p.Name], work = values, work+len(values)
+			work++
+			if p.Required && first != nil {
+				o.tags[p.Name] = values
+				work = work + len(values)
 			}
 		}
 		if !b.spend(branch.Source(), work+len(outlines)*(len(o.values)+len(o.tags))) || slices.ContainsFunc(outlines, o.overlaps) {

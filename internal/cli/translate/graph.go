@@ -99,7 +99,8 @@ type entry struct {
 func (t *translator) graph(root *schema.Schema) *node {
 	b := builder{translator: t, unroll: t.recursion == noRecursion, empty: map[string]bool{}, ids: map[*schema.Schema]uint64{}}
 	for listed := len(t.listings); ; t.forget(listed) {
-		b.entries, b.stale = map[entryKey]*entry{}, false
+		b.entries = map[entryKey]*entry{}
+		b.stale = false
 		n := b.build(root)
 		switch {
 		case n == nil || t.err != nil:
@@ -163,9 +164,12 @@ func (b *builder) build(schemas ...*schema.Schema) *node {
 	b.depth++
 	b.fill(e.node, schemas)
 	b.depth--
-	if e.open = false; len(e.node.branches) == 0 {
-		if e.node = nil; e.reused {
-			b.empty[id], b.stale = true, true
+	e.open = false
+	if len(e.node.branches) == 0 {
+		e.node = nil
+		if e.reused {
+			b.empty[id] = true
+			b.stale = true
 		}
 	}
 	if b.turns == turns {
@@ -236,7 +240,8 @@ func (b *builder) annotate(n *node, parts schemafile.Parts) {
 	var paragraphs []string
 	for _, part := range parts {
 		if description := part.Source().GetText("description"); !seen[description] {
-			seen[description], paragraphs = true, append(paragraphs, description)
+			seen[description] = true
+			paragraphs = append(paragraphs, description)
 		}
 	}
 	n.description = strings.Join(paragraphs, "\n\n")

@@ -127,7 +127,8 @@ func (t *translator) newDefinitions(root *jsonvalue.Value) *definitions {
 func (d *definitions) ref(key any, source *jsonvalue.Value, write func() *jsonvalue.Value) *jsonvalue.Value {
 	if d.names[key] == "" {
 		name := d.freeName(source)
-		d.names[key], d.taken[name] = name, true
+		d.names[key] = name
+		d.taken[name] = true
 		at := len(d.members)
 		d.members = append(d.members, member(name, nil))
 		body := write()

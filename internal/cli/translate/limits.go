@@ -47,7 +47,8 @@ func (s *size) add(v *jsonvalue.Value, depth, longEnum int) {
 				characters += utf8.RuneCountInString(value.Text)
 			}
 			s.enumValues += len(m.Value.Items)
-			if s.characters += characters; len(m.Value.Items) > longEnum {
+			s.characters += characters
+			if len(m.Value.Items) > longEnum {
 				s.longEnumCharacters = max(s.longEnumCharacters, characters)
 			}
 		}

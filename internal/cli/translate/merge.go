@@ -40,19 +40,22 @@ func (b *builder) merge(c conjunction) *node {
 			b.list(at, Narrows, "type", "no type is stated, so it is now %s, as the keywords imply", jsonvalue.AppendCompact(nil, typeValue(implied)))
 		} else {
 			open := b.anything(at, "this value")
-			n.types, n.untyped = open.types, open.untyped
+			n.types = open.types
+			n.untyped = open.untyped
 			return n
 		}
 	}
 	b.addKeywords(n, c.parts)
 	if n.types&schema.Array != 0 && !b.addItems(n, c.parts) {
 		n.types &^= schema.Array
-		n.prefix, n.items = nil, nil
+		n.prefix = nil
+		n.items = nil
 		n.keywords = slices.DeleteFunc(n.keywords, func(m jsonvalue.Member) bool { return m.Name == "minItems" || m.Name == "maxItems" })
 	}
 	if n.types&schema.Object != 0 && !b.addProperties(n, c) {
 		n.types &^= schema.Object
-		n.properties, n.additional = nil, nil
+		n.properties = nil
+		n.additional = nil
 	}
 	if n.types == 0 {
 		return nil

@@ -148,7 +148,8 @@ func (b *builder) conditionals(c conjunction) schemafile.Parts {
 	var all schemafile.Parts
 	for len(found) > 0 && b.spend(c.parts[0].Source(), len(all)+len(found)) {
 		known := len(all)
-		all, found = all.With(found...), nil
+		all = all.With(found...)
+		found = nil
 		for _, part := range all[known:] {
 			found = slices.Concat(found, schemafile.Conditionals(part), part.AnyOf, part.OneOf)
 		}
@@ -174,7 +175,8 @@ func (b *builder) conditionalProperties(c conjunction, declared []schemafile.Pro
 			}
 			if !known {
 				union = &node{}
-				unions[named.Name], found = union, append(found, property{name: named.Name, value: union})
+				unions[named.Name] = union
+				found = append(found, property{name: named.Name, value: union})
 				b.listOptional(named.Schema)
 			}
 			union.branches = append(union.branches, value)

@@ -84,7 +84,8 @@ type listing struct {
 
 func (t *translator) list(at *jsonvalue.Value, effect Effect, cause, format string, args ...any) {
 	if l := (listing{at, effect, cause, fmt.Sprintf(format, args...)}); !t.listed[l] {
-		t.listed[l], t.listings = true, append(t.listings, l)
+		t.listed[l] = true
+		t.listings = append(t.listings, l)
 	}
 }
 
@@ -118,7 +119,8 @@ func (t *translator) failEmpty(root *jsonvalue.Value) {
 
 // spend reports whether the translation may go on.
 func (t *translator) spend(at *jsonvalue.Value, work int) bool {
-	if t.work += work; t.work > maxWork {
+	t.work += work
+	if t.work > maxWork {
 		t.fail(at, "the schema is too large once its references and choices are multiplied out")
 	}
 	return t.err == nil
@@ -129,7 +131,8 @@ const wrapperKey = "value"
 
 func (t *translator) schema(source *jsonvalue.Value, isArguments bool) *jsonvalue.Value {
 	root, notes, err := t.file.Parse(source)
-	if t.err = cmp.Or(t.err, err); t.err != nil {
+	t.err = cmp.Or(t.err, err)
+	if t.err != nil {
 		return object()
 	}
 	for _, note := range notes {

@@ -82,7 +82,8 @@ func asObject(v *jsonvalue.Value) *jsonvalue.Value {
 
 func (w *wholeWriter) write(s *schema.Schema) *jsonvalue.Value {
 	source := s.Source()
-	if w.depth++; w.depth > maxNesting {
+	w.depth++
+	if w.depth > maxNesting {
 		w.fail(source, "values and references are nested more than %d deep", maxNesting)
 	}
 	defer func() { w.depth-- }()
@@ -204,7 +205,8 @@ func (w *wholeWriter) setMap(v *jsonvalue.Value, name string, entries *jsonvalue
 	seen, repeats := map[string]bool{}, object()
 	entries.Members = slices.DeleteFunc(entries.Members, func(m jsonvalue.Member) bool {
 		repeated := seen[m.Name]
-		if seen[m.Name] = true; repeated {
+		seen[m.Name] = true
+		if repeated {
 			repeats.Members = append(repeats.Members, m)
 		}
 		return repeated

@@ -76,7 +76,8 @@ func (c ChatReviewer) request(ctx context.Context, q Question) (*http.Request, e
 		if c.Backend == "" {
 			return nil, errors.New("the review has no url, and there is no backend to ask")
 		}
-		base, authorization = strings.TrimSuffix(strings.TrimRight(c.Backend, "/"), "/v1")+"/v1", c.Authorization
+		base = strings.TrimSuffix(strings.TrimRight(c.Backend, "/"), "/v1") + "/v1"
+		authorization = c.Authorization
 	}
 	if q.KeyVariable != "" {
 		key := strings.TrimSpace(os.Getenv(q.KeyVariable))

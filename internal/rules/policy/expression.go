@@ -87,7 +87,8 @@ func evaluate(ctx context.Context, program cel.Program, variables map[string]any
 	result, _, err := program.ContextEval(ctx, variables)
 	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
 		return false, errors.New("it passed the cost limit")
-	} else if err != nil && ctx.Err() != nil {
+	}
+	if err != nil && ctx.Err() != nil {
 		return false, errTime
 	}
 	return result == types.True, err

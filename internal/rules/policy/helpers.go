@@ -33,7 +33,8 @@ func daysBetween(start, end ref.Val) ref.Val {
 		case types.Timestamp:
 			instants[i] = v.Time
 		case types.String:
-			if instants[i], ok = parseInstant(string(v)); !ok {
+			instants[i], ok = parseInstant(string(v))
+			if !ok {
 				return types.NewErr("%.40q is not a date such as 2025-01-31, or a time such as 2025-01-31T09:30:00Z", string(v))
 			}
 		default:
@@ -56,7 +57,11 @@ func parseInstant(text string) (time.Time, bool) {
 	if parts == nil {
 		return time.Time{}, false
 	}
-	date, clock, seconds, fraction, offset := parts[1], cmp.Or(parts[2], "00:00"), cmp.Or(parts[3], ":00"), parts[4], cmp.Or(parts[5], "Z")
+	date := parts[1]
+	clock := cmp.Or(parts[2], "00:00")
+	seconds := cmp.Or(parts[3], ":00")
+	fraction := parts[4]
+	offset := cmp.Or(parts[5], "Z")
 	if seconds == ":60" { // a leap second, which the date-time format allows
 		seconds = ":59"
 	}

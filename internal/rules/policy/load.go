@@ -102,7 +102,8 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "show_reasoning", "aliases", "rules")
 	if f["mode"] != nil {
 		var err error
-		if e.Mode, err = ParseMode(r.text(f["mode"])); err != nil {
+		e.Mode, err = ParseMode(r.text(f["mode"]))
+		if err != nil {
 			r.fail(f["mode"], "%v", err)
 		}
 	}
@@ -119,7 +120,8 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 		if slices.ContainsFunc(e.rules, func(earlier *rule) bool { return earlier.name == next.name }) {
 			r.fail(item, "there is already a rule named %q, here or under defaults", next.name)
 		}
-		if e.rules = append(e.rules, next); len(e.rules) > maxRules {
+		e.rules = append(e.rules, next)
+		if len(e.rules) > maxRules {
 			r.fail(item, "an entry is limited to %d rules", maxRules)
 		}
 	}
@@ -144,7 +146,8 @@ func (r *reader) aliases(node *yaml.Node, aliases []validate.Alias) []validate.A
 			}) {
 				r.fail(name, "the alias %q of %q clashes with another name in the same place", alias.Name, alias.Key)
 			}
-			if aliases = append(aliases, alias); len(aliases) > maxAliases {
+			aliases = append(aliases, alias)
+			if len(aliases) > maxAliases {
 				r.fail(name, "an entry is limited to %d aliases", maxAliases)
 			}
 		}

@@ -121,7 +121,8 @@ func asYAMLEscape(escape string) string {
 
 // child resolves an alias.
 func (r *reader) child(node *yaml.Node) *yaml.Node {
-	if r.nodes++; r.nodes > maxNodes {
+	r.nodes++
+	if r.nodes > maxNodes {
 		r.fail(node, "anchors expand to more than %d values", maxNodes)
 	}
 	if node.Kind == yaml.AliasNode {
@@ -194,7 +195,8 @@ func (r *reader) items(node *yaml.Node) iter.Seq[*yaml.Node] {
 func (r *reader) fields(node *yaml.Node, known ...string) map[string]*yaml.Node {
 	fields := map[string]*yaml.Node{}
 	for key, value := range r.pairs(node) {
-		if fields[key.Value] = value; !slices.Contains(known, key.Value) {
+		fields[key.Value] = value
+		if !slices.Contains(known, key.Value) {
 			r.fail(key, "unknown key %.40q; the keys here are %s", key.Value, strings.Join(known, ", "))
 		}
 	}

@@ -97,7 +97,8 @@ func (m *mender) rename(object *jsonvalue.Value, alias Alias) {
 	}):
 		m.meant[member.Value] = true
 	case object.Get(alias.Key) == nil:
-		member.Name, m.edited = alias.Key, true
+		member.Name = alias.Key
+		m.edited = true
 		m.report(AliasedKey, member.Value)
 	}
 }

@@ -56,7 +56,8 @@ func (j *judge) failChoice(v *jsonvalue.Value, branches []*schema.Schema) {
 	if len(meant) == 1 {
 		j.check(v, meant[0])
 		return
-	} else if len(meant) == 0 {
+	}
+	if len(meant) == 0 {
 		meant = branches
 	}
 	var faults findings

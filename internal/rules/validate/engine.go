@@ -42,9 +42,11 @@ func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) 
 	m := g.Start()
 	for i, b := range text {
 		var err error
-		if m, err = m.Advance(int32(b)); errors.Is(err, grammar.ErrNotAllowed) {
+		m, err = m.Advance(int32(b))
+		if errors.Is(err, grammar.ErrNotAllowed) {
 			return false, nil
-		} else if err != nil || i%bytesPerClockCheck == 0 && time.Now().After(deadline) {
+		}
+		if err != nil || i%bytesPerClockCheck == 0 && time.Now().After(deadline) {
 			return false, errPatternTime
 		}
 	}

@@ -42,7 +42,8 @@ func mendEscapes(text string) (string, map[int]bool) {
 		quoted := jsonvalue.AppendQuoted(nil, string(r))
 		mended.WriteString(text[copied:i])
 		mended.Write(quoted[1 : len(quoted)-1])
-		changed[quotes/2], copied = true, i+length
+		changed[quotes/2] = true
+		copied = i + length
 		i = copied - 1
 	}
 	return mended.String() + text[copied:], changed

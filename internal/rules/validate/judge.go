@@ -76,12 +76,14 @@ func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 
 // forget is for a value that has changed.
 func (j *judge) forget() {
-	j.verdicts, j.strays = map[application]*finding{}, map[straysKey][]stray{}
+	j.verdicts = map[application]*finding{}
+	j.strays = map[straysKey][]stray{}
 }
 
 // spend reports whether the judge may go on.
 func (j *judge) spend(steps int) bool {
-	if j.steps += steps; j.steps > maxSteps || j.depth > maxDepth {
+	j.steps += steps
+	if j.steps > maxSteps || j.depth > maxDepth {
 		j.stuck = errWork
 	}
 	return j.stuck == nil
@@ -101,11 +103,14 @@ func (j *judge) fail(at *jsonvalue.Value, format string, args ...any) {
 // first returns the first thing that s finds wrong with v, and reports nothing.
 func (j *judge) first(v *jsonvalue.Value, s *schema.Schema) (f *finding) {
 	found, quiet := j.found, j.quiet
-	j.found, j.quiet = nil, true
-	if j.check(v, s); j.found != nil {
+	j.found = nil
+	j.quiet = true
+	j.check(v, s)
+	if j.found != nil {
 		f = j.found[0]
 	}
-	j.found, j.quiet = found, quiet
+	j.found = found
+	j.quiet = quiet
 	return f
 }
 

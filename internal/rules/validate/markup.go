@@ -116,7 +116,8 @@ func (m *mender) openEnvelope(v *jsonvalue.Value) *jsonvalue.Value {
 			m.meant[name], m.meant[arguments] = true, true
 		default:
 			m.report(CallMarkup, nil)
-			arguments.Parent, m.edited = nil, true
+			arguments.Parent = nil
+			m.edited = true
 			return arguments
 		}
 	}
@@ -154,8 +155,10 @@ func (m *mender) trimLeaks(root *jsonvalue.Value) {
 	j := m.schema.newJudge()
 	mended := j.problems(root) == nil
 	for _, l := range leaks {
-		if l.value.Text = l.whole; mended && j.problems(root) != nil && j.stuck == nil {
-			l.value.Text, m.edited = l.trimmed, true
+		l.value.Text = l.whole
+		if mended && j.problems(root) != nil && j.stuck == nil {
+			l.value.Text = l.trimmed
+			m.edited = true
 			m.report(CallMarkup, l.value)
 		}
 	}

@@ -64,7 +64,8 @@ func (m *mender) dropInvented(root *jsonvalue.Value) {
 	dropped := map[*jsonvalue.Value]bool{}
 	for _, s := range strays {
 		m.report(InventedKey, s.value)
-		dropped[s.value], m.edited = true, true
+		dropped[s.value] = true
+		m.edited = true
 	}
 	for v := range values(root) {
 		v.Members = slices.DeleteFunc(v.Members, func(member jsonvalue.Member) bool { return dropped[member.Value] })

@@ -83,8 +83,10 @@ func Compile(text string, objects Objects) (*Schema, error) {
 	if cost := bytesPerByte*len(text) + bytesPerPattern*(1+len(s.patterns)); cost <= cacheBytes {
 		cache.Lock()
 		defer cache.Unlock()
-		if cache.bytes += cost; cache.schemas == nil || cache.bytes > cacheBytes {
-			cache.schemas, cache.bytes = map[cacheKey]*Schema{}, cost
+		cache.bytes += cost
+		if cache.schemas == nil || cache.bytes > cacheBytes {
+			cache.schemas = map[cacheKey]*Schema{}
+			cache.bytes = cost
 		}
 		cache.schemas[cacheKey{text, objects}] = s
 	}
@@ -150,7 +152,8 @@ func (s *Schema) index(sub *schema.Schema) {
 	if sub.Objects != nil {
 		n.properties = make(map[string]*schema.Schema, len(sub.Objects.Properties))
 		for _, property := range sub.Objects.Properties {
-			n.properties[property.Name], s.named[property.Name] = property.Schema, true
+			n.properties[property.Name] = property.Schema
+			s.named[property.Name] = true
 		}
 		for _, dependency := range sub.Objects.DependentRequired {
 			s.named[dependency.Name] = true

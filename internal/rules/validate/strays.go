@@ -42,7 +42,8 @@ func (j *judge) straysOf(v *jsonvalue.Value, choices []choice, r reading) []stra
 		case r == possible:
 			strays = common(strays, others)
 		}
-		if first = false; len(strays) == 0 {
+		first = false
+		if len(strays) == 0 {
 			break
 		}
 	}

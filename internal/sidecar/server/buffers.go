@@ -72,12 +72,15 @@ func (b *buffers) open(d *pb.Buffer) (opened *buffer, err error) {
 	opened = &buffer{rows: spec.Rows}
 	device := b.device
 	if name := d.GetSharedFile(); name != "" {
-		if opened.shared, err = mapFile(b.folder, name); err != nil {
+		opened.shared, err = mapFile(b.folder, name)
+		if err != nil {
 			return nil, err
 		}
-		spec.Host, device = opened.shared.memory, b.hostDevice
+		spec.Host = opened.shared.memory
+		device = b.hostDevice
 	}
-	if opened.logits, err = device.Open(spec, b.vocabulary.Size()); err != nil {
+	opened.logits, err = device.Open(spec, b.vocabulary.Size())
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("on %s: %w", device.Name(), err), opened.shared.close())
 	}
 	return opened, nil

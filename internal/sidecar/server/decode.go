@@ -31,10 +31,12 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	for i, sequence := range in.Sequences {
 		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
 		if len(tokens) > 0 {
-			row.Tokens, tokens = tokens[:in.TokenCounts[i]], tokens[in.TokenCounts[i]:]
+			row.Tokens = tokens[:in.TokenCounts[i]]
+			tokens = tokens[in.TokenCounts[i]:]
 		}
 		if len(drafts) > 0 {
-			row.Drafts, drafts = drafts[:in.DraftCounts[i]], drafts[in.DraftCounts[i]:]
+			row.Drafts = drafts[:in.DraftCounts[i]]
+			drafts = drafts[in.DraftCounts[i]:]
 		}
 		out.Rows = append(out.Rows, row)
 	}
@@ -79,9 +81,11 @@ func decodeStart(in *pb.Start) *batch.Start {
 	start := &batch.Start{StopTokens: in.StopTokens, Prompt: in.PromptTail, MaxTokens: int(in.MaxTokens), Receipt: in.Receipt}
 	switch origin := in.Origin.(type) {
 	case *pb.Start_GrammarId:
-		start.Origin, start.Grammar = batch.FromGrammar, origin.GrammarId
+		start.Origin = batch.FromGrammar
+		start.Grammar = origin.GrammarId
 	case *pb.Start_Fork:
-		start.Origin, start.Fork = batch.FromFork, origin.Fork
+		start.Origin = batch.FromFork
+		start.Fork = origin.Fork
 	case *pb.Start_Unconstrained:
 		start.Origin = batch.Unconstrained
 	}

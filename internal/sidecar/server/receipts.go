@@ -15,7 +15,8 @@ func (st *stream) receipts(request *pb.StepRequest) ([]*pb.Receipt, error) {
 	for _, query := range queries {
 		if asked[query.Sequence] {
 			return nil, invalid("the receipt of sequence %d is asked for twice", query.Sequence)
-		} else if query.Keep == nil && len(query.Tokens) > 0 {
+		}
+		if query.Keep == nil && len(query.Tokens) > 0 {
 			return nil, invalid("the receipt query of sequence %d has tokens and no keep", query.Sequence)
 		}
 		asked[query.Sequence] = true

@@ -120,7 +120,8 @@ func Serve(ctx context.Context, config Config, listeners ...net.Listener) error 
 		case err := <-outcomes:
 			if ctx.Err() != nil {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			s.setReady(true) // until the drain, only Prepare ends without an error

@@ -120,7 +120,8 @@ func encodeBudget(result *batch.Result, row int, response *pb.StepResponse) {
 		response.Budgets = &pb.Budgets{NeededTokens: make([]uint32, len(result.Rows))}
 	}
 	budgets, outcome := response.Budgets, &result.Rows[row]
-	if budgets.NeededTokens[row] = uint32(outcome.NeededTokens); outcome.ForceClosed {
+	budgets.NeededTokens[row] = uint32(outcome.NeededTokens)
+	if outcome.ForceClosed {
 		budgets.ForceClosedRows = append(budgets.ForceClosedRows, uint32(row))
 	}
 }

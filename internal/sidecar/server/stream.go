@@ -43,7 +43,8 @@ func (s *service) newStream(local bool) *stream {
 			folder: s.SharedFolder, vocabulary: s.Vocabulary, byID: map[uint32]*buffer{},
 		},
 	}
-	st.batch.Admit, st.batch.OnForceClosed = st.admitSequence, st.service.metrics.forceClosed.Inc
+	st.batch.Admit = st.admitSequence
+	st.batch.OnForceClosed = st.service.metrics.forceClosed.Inc
 	st.batch.OnReceipt = s.desk.File
 	return st
 }
@@ -93,7 +94,8 @@ func (st *stream) serve(call stepCall) (err error) {
 		request, err := call.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return st.service.metrics.countExhausted(messageLimit, err)
 		}
 		if err := st.answer(call, request); err != nil {

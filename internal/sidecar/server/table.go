@@ -110,7 +110,8 @@ func (t *clientTable) send(slot uint32, m *mask.Mask) {
 		u.ClearSlots = append(u.ClearSlots, slot)
 		t.patchCleared(slot, exceptions)
 	} else if source, ok := t.models[key]; ok {
-		u.CopySlots, u.CopySources = append(u.CopySlots, slot), append(u.CopySources, source.slot)
+		u.CopySlots = append(u.CopySlots, slot)
+		u.CopySources = append(u.CopySources, source.slot)
 		_, old := source.mask.Parts()
 		t.patch(slot, base, exceptions, old)
 	} else {

@@ -108,7 +108,9 @@ func (f *Fleet) lookUp(ctx context.Context, name string) (hosts []string, err er
 		if err != nil && ctx.Err() != nil {
 			return hosts, err
 		}
-		if hosts, err = latest, failure; err == nil && len(hosts) < f.MinPods {
+		hosts = latest
+		err = failure
+		if err == nil && len(hosts) < f.MinPods {
 			err = fmt.Errorf("the name has %d of the %d addresses that it should", len(hosts), f.MinPods)
 		}
 		if err == nil || !f.Wait || !pause(ctx) {
@@ -133,7 +135,8 @@ func (f *Fleet) Visit(ctx context.Context, pods []Pod, work func(index int, pins
 	failures := make([]error, len(pods))
 	var visits sync.WaitGroup
 	for i, pod := range pods {
-		if failures[i] = pod.Err; pod.Err == nil {
+		failures[i] = pod.Err
+		if pod.Err == nil {
 			visits.Go(func() { failures[i] = f.visit(ctx, pod, func(pins pb.PinServiceClient) error { return work(i, pins) }) })
 		}
 	}
@@ -159,7 +162,8 @@ func (f *Fleet) visit(ctx context.Context, pod Pod, work func(pb.PinServiceClien
 		err := work(pb.NewPinServiceClient(connection))
 		if status.Code(err) != codes.Unavailable || !f.Wait || !pause(ctx) {
 			return explain(err)
-		} else if f.hasLeft(ctx, pod) {
+		}
+		if f.hasLeft(ctx, pod) {
 			return fmt.Errorf("it is no longer an address of %s; run the command again", pod.foundBy)
 		}
 	}

@@ -71,7 +71,8 @@ func (f *follower) follow(ctx context.Context) {
 		err := f.pass(ctx)
 		if ctx.Err() != nil {
 			return
-		} else if err != nil && !lost {
+		}
+		if err != nil && !lost {
 			slog.Error("the warm-up folder cannot be listed, so its pins stay as they are", "error", err)
 		}
 		lost = err != nil
@@ -110,7 +111,8 @@ func pinOf(name string) grammarcache.PinKey {
 
 func (f *follower) remove(name string) {
 	delete(f.files, name)
-	if f.record(name, nil); f.grammars.Release(pinOf(name)) {
+	f.record(name, nil)
+	if f.grammars.Release(pinOf(name)) {
 		slog.Info("released the pin of a removed file", "file", name)
 	}
 }
@@ -128,11 +130,13 @@ func (f *follower) update(ctx context.Context, name string) bool {
 	}
 	if ctx.Err() != nil {
 		return false
-	} else if errors.Is(err, grammarcache.ErrPinBudget) {
+	}
+	if errors.Is(err, grammarcache.ErrPinBudget) {
 		now.crowded = f.grammars.PinUsage().Bytes
 	}
 	f.files[name] = now
-	if f.record(name, err); err != nil {
+	f.record(name, err)
+	if err != nil {
 		slog.Error("a file could not be warmed, and any earlier pin of it stays; logitgate pins list has the details", "file", name, "cause", causeOf(err))
 		return false
 	}
@@ -177,11 +181,14 @@ func (w *Warmer) record(name string, err error) {
 func causeOf(err error) string {
 	if why, ok := errors.AsType[*grammar.Error](err); ok {
 		return why.Cause.String()
-	} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err.Error()
-	} else if syntax, ok := errors.AsType[*refusal.Error](err); ok && syntax.Cause == refusal.Malformed {
+	}
+	if syntax, ok := errors.AsType[*refusal.Error](err); ok && syntax.Cause == refusal.Malformed {
 		return "neither JSON nor YAML"
-	} else if errors.Is(err, grammarcache.ErrPinBudget) || errors.Is(err, errInvalid) {
+	}
+	if errors.Is(err, grammarcache.ErrPinBudget) || errors.Is(err, errInvalid) {
 		return err.Error()
 	}
 	return "no usable spec"

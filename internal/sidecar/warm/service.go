@@ -39,7 +39,8 @@ func (s service) Warm(ctx context.Context, request *pb.WarmRequest) (*pb.WarmRes
 	specs := make([]grammar.Spec, len(request.Specs))
 	for i, spec := range request.Specs {
 		var err error
-		if specs[i], err = wire.DecodeSpec(spec); err != nil {
+		specs[i], err = wire.DecodeSpec(spec)
+		if err != nil {
 			return nil, err
 		}
 	}

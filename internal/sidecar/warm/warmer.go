@@ -91,7 +91,8 @@ func (w *Warmer) preload() {
 			more = false
 			for _, masks := range lists {
 				if rank < len(masks) {
-					if more = yield(masks[rank]); !more {
+					more = yield(masks[rank])
+					if !more {
 						return
 					}
 				}

@@ -61,7 +61,8 @@ func (d Decimal) Ceil(step Decimal) Decimal { return d.Neg().Floor(step).Neg() }
 func (d Decimal) Steps(step Decimal) int {
 	scale := max(d.Scale(), step.Scale())
 	n := d.Abs().big(scale)
-	if n.Quo(n, step.big(scale)); n.BitLen() >= strconv.IntSize {
+	n.Quo(n, step.big(scale))
+	if n.BitLen() >= strconv.IntSize {
 		return math.MaxInt
 	}
 	return int(n.Int64())

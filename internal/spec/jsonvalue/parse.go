@@ -41,7 +41,8 @@ func Parse(text string) (*Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.peek(); p.at < len(p.text) {
+	p.peek()
+	if p.at < len(p.text) {
 		return nil, p.expected("the end of the text")
 	}
 	return root, nil
@@ -130,8 +131,10 @@ func (p *parser) value(parent *Value, depth int) (*Value, *refusal.Error) {
 		err = p.children(v, ']', depth)
 	case first == '-' || isDigit(first):
 		length, ok := scanNumber(rest)
-		v.Kind, v.Text = Number, rest[:length]
-		if p.at += length; !ok {
+		v.Kind = Number
+		v.Text = rest[:length]
+		p.at += length
+		if !ok {
 			err = p.expected("a digit")
 		}
 	case strings.HasPrefix(rest, "true"):
@@ -156,16 +159,19 @@ func (p *parser) children(v *Value, closing byte, depth int) *refusal.Error {
 		var child Member
 		var err *refusal.Error
 		if v.Kind == Object {
-			if child.Name, err = p.name(); err != nil {
+			child.Name, err = p.name()
+			if err != nil {
 				return err
 			}
 		}
-		if child.Value, err = p.value(v, depth+1); err != nil {
+		child.Value, err = p.value(v, depth+1)
+		if err != nil {
 			return err
 		}
 		p.open = append(p.open, child)
 		next := p.peek()
-		if more = next == ','; more {
+		more = next == ','
+		if more {
 			p.at++
 		} else if next != closing {
 			return p.expected(fmt.Sprintf("',' or %q", closing))

@@ -157,7 +157,8 @@ func (v *Value) setMembers(members []Member) {
 			places[member.Name] = len(kept)
 		}
 		if repeated {
-			kept[at], v.Repeats = member, true
+			kept[at] = member
+			v.Repeats = true
 		} else {
 			kept = append(kept, member)
 		}

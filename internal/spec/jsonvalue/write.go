@@ -39,9 +39,11 @@ func EscapeSurrogates(s string) string {
 	var escaped []byte
 	for len(s) > 0 {
 		if startsWithSurrogate(s) {
-			escaped, s = appendSurrogate(escaped, s), s[3:]
+			escaped = appendSurrogate(escaped, s)
+			s = s[3:]
 		} else {
-			escaped, s = append(escaped, s[0]), s[1:]
+			escaped = append(escaped, s[0])
+			s = s[1:]
 		}
 	}
 	return string(escaped)

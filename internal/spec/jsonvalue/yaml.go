@@ -79,7 +79,8 @@ func (e *expander) value(node *yaml.Node, parent *Value, depth int) (*Value, *re
 	if message := pastLimit(e.values, depth); message != "" {
 		return nil, errorAt(node, message, refusal.TooLarge)
 	}
-	if e.bytes += len(node.Value); e.bytes > maxYAMLExpansion {
+	e.bytes += len(node.Value)
+	if e.bytes > maxYAMLExpansion {
 		return nil, errorAt(node, fmt.Sprintf("aliases expand to more than %d bytes", maxYAMLExpansion), refusal.TooLarge)
 	}
 	v := &Value{Parent: parent}
@@ -129,7 +130,8 @@ func (e *expander) mapping(node *yaml.Node, v *Value, depth int) *refusal.Error 
 			}
 			e.values += len(source.Members)
 			for _, member := range source.Members {
-				member.Value.Parent, merged[member.Value] = v, true
+				member.Value.Parent = v
+				merged[member.Value] = true
 				members = append(members, member)
 			}
 		}
@@ -161,7 +163,8 @@ func scalar(node *yaml.Node, v *Value) *refusal.Error {
 	switch yaml12.Tag(node) {
 	case "!!null":
 	case "!!str", "!!timestamp", "!!merge":
-		v.Kind, v.Text = String, node.Value
+		v.Kind = String
+		v.Text = node.Value
 	case "!!bool":
 		v.Kind = False
 		if strings.EqualFold(node.Value, "true") {

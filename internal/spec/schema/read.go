@@ -78,13 +78,15 @@ func (r *reader) values(s *Schema, f *fields) {
 		s.BareIntegers = f.in.draft == draft4 && s.Types&Integer != 0
 	}
 	if enum := f.of[kEnum]; r.is(enum, jsonvalue.Array) {
-		if s.Enum = enum.Items; s.Enum == nil {
+		s.Enum = enum.Items
+		if s.Enum == nil {
 			s.Enum = []*jsonvalue.Value{}
 		}
 	}
 	if constant := f.of[kConst]; constant != nil {
 		listed := s.Enum == nil || slices.ContainsFunc(s.Enum, func(v *jsonvalue.Value) bool { return jsonvalue.Equal(v, constant) })
-		if s.Enum = []*jsonvalue.Value{constant}; !listed {
+		s.Enum = []*jsonvalue.Value{constant}
+		if !listed {
 			s.Enum = s.Enum[:0]
 		}
 	}
@@ -204,7 +206,8 @@ func (r *reader) applicators(s *Schema, f *fields) target {
 		}
 	}
 	s.Not = r.schema(f.of[kNot], f.in)
-	if s.If = r.schema(f.of[kIf], f.in); s.If != nil {
+	s.If = r.schema(f.of[kIf], f.in)
+	if s.If != nil {
 		s.Then = r.schema(f.of[kThen], f.in)
 		s.Else = r.schema(f.of[kElse], f.in)
 	} else {

@@ -135,7 +135,8 @@ func (r *reader) locate(ref, root *jsonvalue.Value, fragment string) *jsonvalue.
 	}
 	v := root
 	for token := range strings.SplitSeq(fragment[1:], "/") {
-		if v = r.child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~")); v == nil {
+		v = r.child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
+		if v == nil {
 			return nil
 		}
 	}

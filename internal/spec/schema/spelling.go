@@ -74,12 +74,14 @@ func withinEdits(a, b string, edits int) bool {
 		return false
 	}
 	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
+		a = a[1:]
+		b = b[1:]
 	}
 	if a == "" || b == "" {
 		return true
 	}
-	if edits--; edits < 0 {
+	edits--
+	if edits < 0 {
 		return false
 	}
 	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]

@@ -93,12 +93,14 @@ func (r *reader) arrays(f *fields) *Arrays {
 	if rest == nil || rest.Kind != jsonvalue.Array {
 		r.ignore(f, "an array as items", kAdditionalItems)
 	} else if prefix == nil {
-		prefix, rest = rest, f.of[kAdditionalItems]
+		prefix = rest
+		rest = f.of[kAdditionalItems]
 	}
 	a.PrefixItems = r.list(prefix, f.in)
 	a.Items = r.schema(rest, f.in)
 
-	if a.Contains = r.schema(f.of[kContains], f.in); a.Contains == nil {
+	a.Contains = r.schema(f.of[kContains], f.in)
+	if a.Contains == nil {
 		r.ignore(f, "contains", kMinContains, kMaxContains)
 	} else {
 		a.MinContains = r.size(f.of[kMinContains], 1)
@@ -107,7 +109,8 @@ func (r *reader) arrays(f *fields) *Arrays {
 			r.contains2019 = f.of[kContains]
 		}
 	}
-	if a.Unevaluated = r.schema(f.of[kUnevaluatedItems], f.in); a.Unevaluated != nil {
+	a.Unevaluated = r.schema(f.of[kUnevaluatedItems], f.in)
+	if a.Unevaluated != nil {
 		r.unevaluatedItems = true
 	}
 	return a
@@ -181,7 +184,8 @@ func (r *reader) keys(v *jsonvalue.Value) []string {
 		if !r.is(item, jsonvalue.String) || seen[item.Text] || seen == nil && slices.Contains(names, item.Text) {
 			continue
 		}
-		if names = append(names, item.Text); seen != nil {
+		names = append(names, item.Text)
+		if seen != nil {
 			seen[item.Text] = true
 		}
 	}

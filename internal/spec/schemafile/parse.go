@@ -43,7 +43,8 @@ func (c *cycleCheck) visit(s *schema.Schema, depth int) int {
 	if seen || c.err != nil {
 		return parts
 	}
-	if c.parts[s] = 0; depth <= maxParts {
+	c.parts[s] = 0
+	if depth <= maxParts {
 		for _, branch := range slices.Concat(s.AnyOf, s.OneOf, Conditionals(s), listed(s.Not, s.If)) {
 			parts = max(parts, c.visit(branch, depth+1))
 		}

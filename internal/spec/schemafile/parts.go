@@ -22,7 +22,8 @@ func (p Parts) With(schemas ...*schema.Schema) Parts {
 	add = func(schemas ...*schema.Schema) {
 		for _, s := range schemas {
 			if s != nil && !seen[s] {
-				seen[s], p = true, append(p, s)
+				seen[s] = true
+				p = append(p, s)
 				add(s.Ref)
 				add(s.AllOf...)
 			}
@@ -93,7 +94,8 @@ func (p Parts) Enum() (values []*jsonvalue.Value, first *schema.Schema) {
 		switch {
 		case part.Enum == nil:
 		case first == nil:
-			values, first = part.Enum, part
+			values = part.Enum
+			first = part
 		default:
 			values = Common(values, part.Enum)
 		}
@@ -134,7 +136,8 @@ func (p Parts) Properties() []Property {
 	index := map[string]int{}
 	find := func(name string) *Property {
 		if _, ok := index[name]; !ok {
-			index[name], properties = len(properties), append(properties, Property{Name: name})
+			index[name] = len(properties)
+			properties = append(properties, Property{Name: name})
 		}
 		return &properties[index[name]]
 	}
@@ -142,7 +145,8 @@ func (p Parts) Properties() []Property {
 	for _, part := range objects {
 		for _, named := range part.Objects.Properties {
 			property := find(named.Name)
-			property.Declared, property.Schemas = true, append(property.Schemas, named.Schema)
+			property.Declared = true
+			property.Schemas = append(property.Schemas, named.Schema)
 		}
 	}
 	for _, part := range objects {

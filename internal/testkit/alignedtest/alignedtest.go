@@ -47,15 +47,19 @@ func (m *model) truth() map[string]float64 {
 		if n != 0 && n < 1<<(length-1) {
 			continue
 		}
-		output, p, state := fmt.Sprintf("%0*b", length, n), 1.0, 0
+		output := fmt.Sprintf("%0*b", length, n)
+		p := 1.0
+		state := 0
 		for _, c := range output + "2" {
 			sum := 0.0
 			for _, logit := range m[state] {
 				sum += math.Exp(logit)
 			}
-			p, state = p*math.Exp(m[state][c-'0'])/sum, int(c-'0')+1
+			p = p * math.Exp(m[state][c-'0']) / sum
+			state = int(c-'0') + 1
 		}
-		outputs[output], total = p, total+p
+		outputs[output] = p
+		total = total + p
 	}
 	for output := range outputs {
 		outputs[output] /= total
@@ -133,7 +137,8 @@ func draw(t *testing.T, b *batch.Batch, logits sampler.Buffer, options batch.Sam
 	request := batch.Request{Rows: make([]batch.Row, members), BufferRows: make([]uint32, members)}
 	for i := range members {
 		own := options
-		own.Temperature, own.Seed = 1, new(uint64(first+i))
+		own.Temperature = 1
+		own.Seed = new(uint64(first + i))
 		request.Rows[i] = batch.Row{Sequence: uint64(i), Start: &batch.Start{Origin: batch.FromGrammar, Sampling: &own}}
 		request.BufferRows[i] = uint32(i * len(model{}))
 	}

@@ -111,9 +111,11 @@ func (s suite) open(t *testing.T, l layout, rows ...[]float32) *fixture {
 		f.logits = append(f.logits, rounded)
 	}
 	f.memory = s.Allocate(t, f.content)
-	f.spec.Host, f.spec.CUDAHandle = f.memory.Host, f.memory.CUDAHandle
+	f.spec.Host = f.memory.Host
+	f.spec.CUDAHandle = f.memory.CUDAHandle
 	var err error
-	if f.Buffer, err = s.Device.Open(f.spec, vocabulary); err != nil {
+	f.Buffer, err = s.Device.Open(f.spec, vocabulary)
+	if err != nil {
 		t.Fatalf("Open: %v", err)
 	}
 	t.Cleanup(func() {

@@ -58,7 +58,8 @@ func (s suite) deviation(t *testing.T, f *fixture, claimed, drawn sampler.Row) f
 	rows := make([]sampler.Row, s.Draws)
 	for i := range rows {
 		// Small consecutive seeds and positions are what callers use, and are the hardest case for the generator.
-		drawn.Seed, drawn.Position = uint64(i%50), uint64(i/50)
+		drawn.Seed = uint64(i % 50)
+		drawn.Position = uint64(i / 50)
 		rows[i] = drawn
 	}
 	counts := map[int32]float64{}
@@ -72,12 +73,16 @@ func (s suite) deviation(t *testing.T, f *fixture, claimed, drawn sampler.Row) f
 	remaining := 1.0
 	for i, e := range kept {
 		probability := math.Exp(e.value - logTotal)
-		observed, share, remaining = observed+counts[e.token], share+probability, remaining-probability
+		observed = observed + counts[e.token]
+		share = share + probability
+		remaining = remaining - probability
 		delete(counts, e.token)
 		if share >= cellShare && remaining >= cellShare || i == len(kept)-1 {
 			excess := observed - share*draws
 			statistic += excess * excess / (share * draws)
-			cells, observed, share = cells+1, 0, 0
+			cells = cells + 1
+			observed = 0
+			share = 0
 		}
 	}
 	if len(counts) > 0 {

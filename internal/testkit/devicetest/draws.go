@@ -99,7 +99,10 @@ func (s suite) testTies(t *testing.T) {
 			{}, {Temperature: sampler.MinTemperature / 2}, {Temperature: 1, TopK: 1}, {Temperature: 1, TopK: size / 3},
 			{Temperature: 1, TopP: 1e-6}, {Temperature: 1, TopP: 0.77}, {Temperature: 1, MinP: 1},
 		} {
-			row.Mask, row.Logprobs, row.Alternatives, row.Removed = m, true, 3, true
+			row.Mask = m
+			row.Logprobs = true
+			row.Alternatives = 3
+			row.Removed = true
 			for row.Index = range f.logits {
 				rows = append(rows, row)
 			}
@@ -112,7 +115,9 @@ func (s suite) testTies(t *testing.T) {
 func (s suite) testExtremes(t *testing.T) {
 	const size = 2200
 	random := newRandom(4)
-	holes, low, wide := slices.Repeat([]float32{-inf}, size), normal(random, size, 2), normal(random, size, 5000)
+	holes := slices.Repeat([]float32{-inf}, size)
+	low := normal(random, size, 2)
+	wide := normal(random, size, 5000)
 	for token := range low {
 		low[token] -= 300
 	}
@@ -231,6 +236,7 @@ func describe(row sampler.Row) string {
 		allowed = fmt.Sprint(row.Mask.Count())
 	}
 	adjustments := len(row.Adjustments)
-	row.Mask, row.Adjustments = nil, nil
+	row.Mask = nil
+	row.Adjustments = nil
 	return fmt.Sprintf("%s allowed, %d adjusted, %+v", allowed, adjustments, row)
 }

@@ -79,12 +79,18 @@ func (c Config) testRefusals(t *testing.T) {
 		"overflowing stride":  func(s *sampler.BufferSpec) { s.Stride = math.MaxInt },
 		"offset past the end": func(s *sampler.BufferSpec) { s.Offset = 1 << 40 },
 		"negative offset":     func(s *sampler.BufferSpec) { s.Offset = -4 },
-		"split logit":         func(s *sampler.BufferSpec) { s.Offset, s.Rows = 2, 1 },
-		"narrow rows":         func(s *sampler.BufferSpec) { s.Width = size - 1 },
-		"overlapping rows":    func(s *sampler.BufferSpec) { s.Stride = size - 1 },
-		"no rows":             func(s *sampler.BufferSpec) { s.Rows = 0 },
-		"no type":             func(s *sampler.BufferSpec) { s.Type = 0 },
-		"no memory":           func(s *sampler.BufferSpec) { s.Host, s.CUDAHandle = nil, nil },
+		"split logit": func(s *sampler.BufferSpec) {
+			s.Offset = 2
+			s.Rows = 1
+		},
+		"narrow rows":      func(s *sampler.BufferSpec) { s.Width = size - 1 },
+		"overlapping rows": func(s *sampler.BufferSpec) { s.Stride = size - 1 },
+		"no rows":          func(s *sampler.BufferSpec) { s.Rows = 0 },
+		"no type":          func(s *sampler.BufferSpec) { s.Type = 0 },
+		"no memory": func(s *sampler.BufferSpec) {
+			s.Host = nil
+			s.CUDAHandle = nil
+		},
 	} {
 		spec := f.spec
 		spoil(&spec)

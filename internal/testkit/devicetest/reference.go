@@ -105,7 +105,8 @@ func adjust(ranked []entry, adjustments []sampler.Adjustment) []entry {
 	for _, e := range ranked {
 		x := float32(e.value)
 		if a, ok := byToken[e.token]; ok {
-			if x += a.Bias; x > 0 {
+			x += a.Bias
+			if x > 0 {
 				x /= a.Repetition
 			} else {
 				x *= a.Repetition
@@ -177,7 +178,8 @@ func (r *reference) result(seed, position uint64) sampler.Result {
 			arrival += wait(at(key, uint64(e.token)))
 		}
 		if lead := e.value - math.Log(arrival); lead > best || lead == best && e.token < result.Token {
-			best, result.Token = lead, e.token
+			best = lead
+			result.Token = e.token
 		}
 	}
 	if r.row.Logprobs {

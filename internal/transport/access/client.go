@@ -58,7 +58,8 @@ func (f ClientFlags) transport() (_ credentials.TransportCredentials, err error)
 	}
 	config := &tls.Config{}
 	if f.TLSCA != "" {
-		if config.RootCAs, err = readAuthorities("--tls-ca", f.TLSCA); err != nil {
+		config.RootCAs, err = readAuthorities("--tls-ca", f.TLSCA)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -35,7 +35,8 @@ func (s *Scores) topP(share float64, key uint64, best Entry, floor float32, c sc
 	for winner.Value < c.top {
 		ahead := s.weigh(above(winner.Value), c)
 		if ahead >= limit && !exact {
-			limit, exact = share*s.weigh(floor, c), true
+			limit = share * s.weigh(floor, c)
+			exact = true
 		}
 		if ahead < limit {
 			break

@@ -51,7 +51,8 @@ func (r *race) enter(e Entry) {
 		arrival += wait(own)
 	}
 	if lead := score - math.Log(arrival); lead > r.lead || lead == r.lead && e.Token < r.winner.Token {
-		r.winner, r.lead = e, lead
+		r.winner = e
+		r.lead = lead
 	}
 }
 

@@ -69,7 +69,9 @@ func (s *Scores) Adjust(token int32, change func(float32) float32) bool {
 	if !allowed || s.values[i] == vector.NegInf {
 		return true
 	}
-	old, x, g := s.values[i], change(s.values[i]), i/group
+	old := s.values[i]
+	x := change(s.values[i])
+	g := i / group
 	s.values[i] = x
 	if x > s.maxima[g] || old == s.maxima[g] {
 		s.maxima[g] = s.kernels.Highest(s.values[g*group:][:group])

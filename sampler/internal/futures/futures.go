@@ -75,12 +75,14 @@ func (t *Tree) Visited(p Prefix) bool { return t.nodes[p].visited }
 
 // Weigh records the model's probability of p's last token. A Visit of p's parent must follow.
 func (t *Tree) Weigh(p Prefix, logprob float32) {
-	t.nodes[p].logprob, t.nodes[p].weighed = logprob, true
+	t.nodes[p].logprob = logprob
+	t.nodes[p].weighed = true
 }
 
 // Visit records the model's probability of all the tokens allowed after p that are not weighed.
 func (t *Tree) Visit(p Prefix, rest float32) {
-	t.nodes[p].rest, t.nodes[p].visited = rest, true
+	t.nodes[p].rest = rest
+	t.nodes[p].visited = true
 	// A sample leaves its own path stale behind it, so a step does not cost its depth.
 	for ; !t.nodes[p].stale; p = t.nodes[p].parent {
 		t.nodes[p].stale = true

@@ -13,7 +13,8 @@ import (
 
 // Node returns a new node, counted against the limit.
 func (r *Reader) Node(n Node) *Node {
-	if r.nodes++; r.nodes > maxNodes {
+	r.nodes++
+	if r.nodes > maxNodes {
 		r.Fail(n.At, refusal.TooLarge, "the grammar has more than %d parts", maxNodes)
 	}
 	return &n
@@ -29,7 +30,8 @@ func (r *Reader) Join(op Op, at int, parts []*Node) *Node {
 
 // Nested calls read one level deeper.
 func (r *Reader) Nested(read func() *Node) *Node {
-	if r.depth++; r.depth > maxNesting {
+	r.depth++
+	if r.depth > maxNesting {
 		r.Fail(r.At, refusal.TooLarge, "more than %d nested groups and repeats", maxNesting)
 	}
 	defer func() { r.depth-- }()
@@ -43,7 +45,8 @@ func (r *Reader) Define(rule Rule) {
 	} else if len(r.rules) == maxRules {
 		r.Fail(rule.At, refusal.TooLarge, "the grammar has more than %d rules", maxRules)
 	}
-	r.rules, r.named[rule.Name] = append(r.rules, &rule), &rule
+	r.rules = append(r.rules, &rule)
+	r.named[rule.Name] = &rule
 }
 
 // Repeat returns a node for part, from least to most times.
@@ -56,7 +59,9 @@ func (r *Reader) Repeat(at int, part *Node, least, most int) *Node {
 
 // Suffix reads *, +, ? or counts in braces, and returns part so repeated. If none comes next, it returns nil.
 func (r *Reader) Suffix(part *Node) *Node {
-	at, least, most := r.At, 0, cfg.Unbounded
+	at := r.At
+	least := 0
+	most := cfg.Unbounded
 	switch {
 	case r.Take("*"):
 	case r.Take("+"):
@@ -64,7 +69,8 @@ func (r *Reader) Suffix(part *Node) *Node {
 	case r.Take("?"):
 		most = 1
 	case r.Take("{"):
-		if r.Span(Blanks); !r.Sees(",") {
+		r.Span(Blanks)
+		if !r.Sees(",") {
 			least = r.Number()
 		}
 		if !r.Take(",") {
@@ -119,7 +125,8 @@ func (r *Reader) TokenIDs(at int) *Node {
 			hi = r.Number()
 		}
 		n.Ranges = append(n.Ranges, r.Range(at, rune(lo), rune(hi)))
-		if r.tokens += hi - lo + 1; r.tokens > maxTokens {
+		r.tokens += hi - lo + 1
+		if r.tokens > maxTokens {
 			r.Fail(at, refusal.TooLarge, "the grammar names more than %d token ids", maxTokens)
 		}
 	}
@@ -144,7 +151,8 @@ func (r *Reader) JSONText() string {
 
 // Schema reads a JSON Schema.
 func (r *Reader) Schema(at int) *Node {
-	if r.schemas++; r.schemas > maxSchemas {
+	r.schemas++
+	if r.schemas > maxSchemas {
 		r.Fail(at, refusal.TooLarge, "the grammar has more than %d JSON Schemas", maxSchemas)
 	}
 	document, err := schema.Parse(r.JSONText())

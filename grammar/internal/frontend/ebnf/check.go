@@ -62,7 +62,8 @@ func (c *checker) terminal(rule *Rule, at int) measure {
 		m := c.whole(rule.Body)
 		c.measures[rule] = &m
 		return m
-	} else if known == nil {
+	}
+	if known == nil {
 		c.Fail(at, refusal.Malformed, "the terminal %s refers to itself; only a rule, named in lower case, may", rule.Name)
 		return measure{}
 	}

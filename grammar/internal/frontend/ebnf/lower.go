@@ -28,7 +28,8 @@ func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	root := l.node(s.start)
 	if l.err != nil {
 		return nil, l.err
-	} else if l.gap != nil {
+	}
+	if l.gap != nil {
 		return cfg.Sequence(l.gap, root), nil
 	}
 	return root, nil

@@ -194,7 +194,8 @@ func (r *Reader) Char() rune {
 		return control
 	}
 	if length, found := hexLengths[c]; found {
-		if c = r.hex(length); utf16.IsSurrogate(c) && r.Take(`\u`) {
+		c = r.hex(length)
+		if utf16.IsSurrogate(c) && r.Take(`\u`) {
 			if pair := utf16.DecodeRune(c, r.hex(4)); pair != utf8.RuneError {
 				c = pair
 			}

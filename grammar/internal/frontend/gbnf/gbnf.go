@@ -164,7 +164,8 @@ func (p parser) macro(at int, name string) *ebnf.Node {
 	default:
 		p.Refuse(at, "macro "+name)
 	}
-	if p.skip(); p.Take(",") {
+	p.skip()
+	if p.Take(",") {
 		p.skip()
 		p.Refuse(at, "argument "+p.Name("")+" of "+name)
 	}

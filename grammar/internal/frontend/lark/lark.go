@@ -30,7 +30,8 @@ func Parse(text string) (cfg.Source, error) {
 		} else {
 			p.rule()
 		}
-		if p.skip(); p.Rest() != "" && !p.Take("\n") {
+		p.skip()
+		if p.Rest() != "" && !p.Take("\n") {
 			p.Expected("the end of the line")
 		}
 	}
@@ -53,7 +54,8 @@ func (p *parser) skip() {
 		p.Until("\n")
 	}
 	at := p.At
-	if p.skipLines(); p.brackets == 0 && !p.Sees("|") {
+	p.skipLines()
+	if p.brackets == 0 && !p.Sees("|") {
 		p.At = at
 	}
 }

@@ -59,7 +59,8 @@ func ParseChoice(text string) (cfg.Source, error) {
 	for i, item := range list.Items {
 		if item.Kind != jsonvalue.String {
 			return nil, badItem(item, fmt.Sprintf("a choice must be a string, not %s", item.Kind))
-		} else if !utf8.ValidString(item.Text) {
+		}
+		if !utf8.ValidString(item.Text) {
 			return nil, badItem(item, "a choice cannot hold a lone surrogate")
 		}
 		texts[i] = item.Text

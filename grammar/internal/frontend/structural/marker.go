@@ -185,7 +185,8 @@ type quotient struct {
 func (q *quotient) beforeStop(n *cfg.Node) *cfg.Node {
 	if q.stops[n] {
 		return cfg.Sequence()
-	} else if known, ok := q.before[n]; ok {
+	}
+	if known, ok := q.before[n]; ok {
 		return known
 	}
 	q.before[n] = nil

@@ -188,7 +188,8 @@ func (y *styler) array(s *schema.Schema) *cfg.Node {
 	}
 	if a.MinItems > a.MaxItems {
 		return cfg.Choice()
-	} else if a.MaxItems == 0 {
+	}
+	if a.MaxItems == 0 {
 		return cfg.Sequence()
 	}
 	more := a.MaxItems
@@ -237,11 +238,13 @@ func (y *styler) entry(w wrapper, s *schema.Schema, key string, freeKey *cfg.Nod
 func (y *styler) body(s *schema.Schema, kind, types schema.Types) *cfg.Node {
 	if kind == schema.String {
 		return y.rawString(s)
-	} else if y.nested && kind&scalars == 0 {
+	}
+	if y.nested && kind&scalars == 0 {
 		return y.container(s, kind)
 	}
 	narrowed := *s
-	if narrowed.Types = types; types&schema.Number != 0 {
+	narrowed.Types = types
+	if types&schema.Number != 0 {
 		narrowed.Types &^= schema.Integer
 	}
 	// Documents with one digest are lowered in the same steps, so a count names this part of them.

@@ -67,7 +67,8 @@ func (r *Reader) legacy(v *jsonvalue.Value) *Node {
 		written := at
 		if at != nil && at.Kind == jsonvalue.String {
 			var err error
-			if written, err = jsonvalue.Parse(at.Text); err != nil {
+			written, err = jsonvalue.Parse(at.Text)
+			if err != nil {
 				r.Fail(refusal.Malformed, at, "the string is not a JSON Schema: %v", err)
 			}
 		}
@@ -81,7 +82,8 @@ func (r *Reader) legacy(v *jsonvalue.Value) *Node {
 }
 
 func (r *Reader) count(at *jsonvalue.Value) {
-	if r.nodes++; r.nodes > maxNodes {
+	r.nodes++
+	if r.nodes > maxNodes {
 		r.Fail(refusal.TooLarge, at, "the tag has more than %d nodes", maxNodes)
 	}
 }
@@ -89,7 +91,8 @@ func (r *Reader) count(at *jsonvalue.Value) {
 // node reads a node. If its place implies a type, it must have that one or none.
 func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 	n := &Node{At: v, Style: JSONStyle, syntax: "ebnf", loop: true}
-	if r.count(v); !r.Is(v, jsonvalue.Object) {
+	r.count(v)
+	if !r.Is(v, jsonvalue.Object) {
 		return n
 	}
 	if implied != "" {
@@ -98,7 +101,8 @@ func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 		n.Type = r.String(r.Need(v, "type"))
 	}
 	if n.Type == "qwen_xml_parameter" {
-		n.Type, n.Style = JSONSchema, "qwen_xml"
+		n.Type = JSONSchema
+		n.Style = "qwen_xml"
 	}
 	fields, names := n.fields(), []string{"type"}
 	if fields == nil {

@@ -87,7 +87,8 @@ func (y *styler) rawString(s *schema.Schema) *cfg.Node {
 	text := &cfg.Node{Op: cfg.OpText, Text: x.And(valid, free), Place: refusal.At(y.node.Schema.pointer)}
 	if y.quote != "" {
 		return cfg.Sequence(y.literal(y.quote), text, y.literal(y.quote))
-	} else if !y.newline || valid == x.Anything() {
+	}
+	if !y.newline || valid == x.Anything() {
 		return text
 	}
 	// The reader of the call strips the newlines, so they must not help to meet the schema.
@@ -108,7 +109,8 @@ func (y *styler) stringsOf(s polar) *regular.Expr {
 	x := y.Exprs
 	if known := y.texts[s]; known != nil {
 		return known
-	} else if y.typesOf(s.Schema)&schema.String == 0 || !y.enter(s.Schema) {
+	}
+	if y.typesOf(s.Schema)&schema.String == 0 || !y.enter(s.Schema) {
 		return x.Nothing()
 	}
 	defer y.leave()
@@ -168,7 +170,8 @@ func (y *styler) keywords(s polar) []*regular.Expr {
 	if f := format.Lookup(y.Exprs, t.Format); f.Exact != nil && s.negated {
 		conditions = append(conditions, f.Superset)
 	} else if f.Exact != nil {
-		conditions, most = append(conditions, f.Exact), min(most, f.MaxLength)
+		conditions = append(conditions, f.Exact)
+		most = min(most, f.MaxLength)
 	}
 	found, err := pattern.Search(y.Exprs, t.Pattern)
 	if why, ok := errors.AsType[*refusal.Error](err); ok {

@@ -154,7 +154,8 @@ func (r *Reader) Word(v *jsonvalue.Value, words ...string) string {
 func (r *Reader) Bool(v *jsonvalue.Value, absent bool) bool {
 	if v == nil {
 		return absent
-	} else if v.Kind != jsonvalue.True && v.Kind != jsonvalue.False {
+	}
+	if v.Kind != jsonvalue.True && v.Kind != jsonvalue.False {
 		r.Fail(refusal.Malformed, v, "expected a boolean, found %s", v.Kind)
 	}
 	return v.Kind == jsonvalue.True

@@ -146,9 +146,11 @@ func (r *reader) piece(v *jsonvalue.Value) string {
 func (r *reader) spellings(v *jsonvalue.Value) []string {
 	if v == nil {
 		return nil
-	} else if v.Kind != jsonvalue.Array {
+	}
+	if v.Kind != jsonvalue.Array {
 		return []string{r.piece(v)}
-	} else if len(v.Items) == 0 || len(v.Items) > maxSpellings {
+	}
+	if len(v.Items) == 0 || len(v.Items) > maxSpellings {
 		r.Fail(refusal.Malformed, v, "expected 1 to %d strings, found %d", maxSpellings, len(v.Items))
 		return nil
 	}

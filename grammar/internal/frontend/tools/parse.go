@@ -92,7 +92,8 @@ func parse(text string) (*request, error) {
 	}
 
 	reasoning := get(v, "reasoning")
-	if q.reasoningSet = reasoning != nil; q.reasoningSet && reasoning.Kind == jsonvalue.Object {
+	q.reasoningSet = reasoning != nil
+	if q.reasoningSet && reasoning.Kind == jsonvalue.Object {
 		q.reasoning, q.reasoningTokens = true, r.Int(get(r.Object(reasoning, "max_tokens"), "max_tokens"), 1)
 	} else {
 		q.reasoning = r.Bool(reasoning, false)
@@ -106,7 +107,8 @@ func parse(text string) (*request, error) {
 	if err := r.Err(); err != nil {
 		return nil, err
 	}
-	q.digest, q.notes = q.hash(), r.Notes
+	q.digest = q.hash()
+	q.notes = r.Notes
 	return q, nil
 }
 
@@ -191,8 +193,10 @@ func (r *reader) choice(q *request, v *jsonvalue.Value) {
 	if v != nil && v.Kind == jsonvalue.Object {
 		at := r.Need(r.function(v), "name")
 		name := r.String(at)
-		q.choice, q.maxCalls = "required", 1
-		if q.tools = slices.DeleteFunc(q.tools, func(t tool) bool { return t.name != name }); len(q.tools) == 0 {
+		q.choice = "required"
+		q.maxCalls = 1
+		q.tools = slices.DeleteFunc(q.tools, func(t tool) bool { return t.name != name })
+		if len(q.tools) == 0 {
 			r.Fail(refusal.Malformed, at, "no tool is named %.200q", name)
 		}
 	} else {
@@ -211,7 +215,8 @@ func (r *reader) response(v *jsonvalue.Value) *structural.Schema {
 	bare, wrapped := get(v, "response_schema"), get(v, "response_format")
 	if wrapped == nil {
 		return r.Schema(bare, bare)
-	} else if bare != nil {
+	}
+	if bare != nil {
 		r.Fail(refusal.Malformed, wrapped, "give response_schema or response_format, not both")
 	}
 	switch r.Word(r.Need(wrapped, "type"), "text", "json_object", "json_schema") {

@@ -58,7 +58,8 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 	p := &plan{request: q, format: q.format, reasons: q.reasoning}
 	if p.format == nil {
 		var err error
-		if p.format, err = detect(v.ChatTemplate()); err != nil {
+		p.format, err = detect(v.ChatTemplate())
+		if err != nil {
 			return nil, err
 		}
 	}

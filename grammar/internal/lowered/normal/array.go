@@ -97,7 +97,8 @@ func (a *Array) add(p Progress, option Option) (Progress, bool) {
 		}
 		if p.tally.at(i) == c.max {
 			return p, false
-		} else if c.max != Unbounded || p.tally.at(i) < c.min {
+		}
+		if c.max != Unbounded || p.tally.at(i) < c.min {
 			p.tally = p.tally.raised(i)
 		}
 	}
@@ -120,7 +121,8 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 	shortfall := a.shortfall(p)
 	if a.CanClose(p) {
 		return true
-	} else if tried[p] || int(p.count)+shortfall > a.max {
+	}
+	if tried[p] || int(p.count)+shortfall > a.max {
 		return false
 	}
 	options, pastPrefix := a.Options(p), int(p.count) >= len(a.items)-1
@@ -154,7 +156,8 @@ func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool)
 	total := 0
 	for i, c := range a.counts {
 		if short := c.min - p.tally.at(i); short > 0 {
-			lacking, total = lacking|1<<i, total+short
+			lacking = lacking | 1<<i
+			total = total + short
 		}
 		if c.max != Unbounded {
 			capped |= 1 << i

@@ -22,7 +22,8 @@ func Measure(root *Value, budget *work.Budget) Costs {
 		changed = false
 		for _, v := range values {
 			if cost := c.ofValue(v, budget); cost < c[v] {
-				c[v], changed = cost, true
+				c[v] = cost
+				changed = true
 			}
 		}
 	}
@@ -60,7 +61,8 @@ func (c Costs) ofValue(v *Value, budget *work.Budget) int {
 	budget.Spend(1 + len(v.Literals)/16)
 	cost := Far
 	for _, set := range v.Numbers {
-		if budget.Spend(len(set.Values) / 4); set.Values == nil {
+		budget.Spend(len(set.Values) / 4)
+		if set.Values == nil {
 			return 1
 		}
 		for _, listed := range set.Values {
@@ -84,12 +86,14 @@ func (c Costs) OfContainers(v *Value, budget *work.Budget) (least int, opener by
 	least = Far
 	for _, a := range v.Arrays {
 		if cost := 1 + c.OfItems(a, a.Start(), budget); cost < least {
-			least, opener = cost, '['
+			least = cost
+			opener = '['
 		}
 	}
 	for _, o := range v.Objects {
 		if cost, _ := c.OfMembers(o, o.Start(), budget); 1+cost < least {
-			least, opener = 1+cost, '{'
+			least = 1 + cost
+			opener = '{'
 		}
 	}
 	return least, opener
@@ -113,7 +117,8 @@ const (
 )
 
 func (p *pick) offer(other pick) {
-	if other.found = true; other.cost >= Far {
+	other.found = true
+	if other.cost >= Far {
 		other.urgency = tooLong
 	}
 	if !p.found || cmp.Or(other.urgency-p.urgency, other.extra-p.extra) < 0 {
@@ -139,7 +144,8 @@ func (c Costs) OfItems(a *Array, p Progress, budget *work.Budget) int {
 		if !best.found {
 			return Far
 		}
-		total, p = total+best.cost, best.next
+		total = total + best.cost
+		p = best.next
 	}
 	return min(total, Far)
 }
@@ -154,7 +160,8 @@ func (a *Array) lacking(p Progress) (total int) {
 // OfMembers returns the cost of the rest of an object, with its brace, and the named key to write next.
 // That is -1 if the next is a free key, or there is none.
 func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, first int) {
-	total, first = 1, -1
+	total = 1
+	first = -1
 	take := func(key, cost int) {
 		if total == 1 {
 			first = key
@@ -170,7 +177,8 @@ func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, fir
 		p = best.next
 	}
 	for i := int(p.next); p.missing > 0 && total < Far; i++ {
-		if budget.Spend(1); o.Keys[i].required && !o.settled(p, i) {
+		budget.Spend(1)
+		if o.Keys[i].required && !o.settled(p, i) {
 			take(i, c.ofKey(&o.Keys[i]))
 			p.missing--
 		}

@@ -15,7 +15,8 @@ const maxProofDepth = 4
 func (n *normalizer) disjoint(a, b *node, depth int) bool {
 	if a == n.nothing || b == n.nothing {
 		return true
-	} else if depth == 0 || a == b {
+	}
+	if depth == 0 || a == b {
 		return false
 	}
 	pair := [2]*node{a, b}
@@ -47,7 +48,8 @@ func (n *normalizer) shapesIfReady(x *node) (ready *shapes) {
 	defer func() {
 		n.proofs--
 		if failure := recover(); failure == (notYet{}) {
-			n.at, n.nesting = at, nesting
+			n.at = at
+			n.nesting = nesting
 		} else if failure != nil {
 			panic(failure)
 		}
@@ -84,7 +86,8 @@ func (n *normalizer) disjointTexts(a, b *text) bool {
 	both := n.intersectText(a, b)
 	if both == nil {
 		return true
-	} else if a.expr == n.store.Anything() || b.expr == n.store.Anything() {
+	}
+	if a.expr == n.store.Anything() || b.expr == n.store.Anything() {
 		return false
 	}
 	return n.tryProve(both.expr, both.min, both.max) == nil && !both.expr.Fits(both.min, both.max)

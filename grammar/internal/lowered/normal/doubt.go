@@ -23,12 +23,15 @@ type doubt struct {
 func (n *normalizer) settleDoubts(root *Value) {
 	reached := map[uint32]bool{} // by ID
 	for _, d := range n.doubts {
-		if n.at = cmp.Or(d.at, n.at); d.refusal == nil && n.uniqueObstacle(d.array) == "" {
+		n.at = cmp.Or(d.at, n.at)
+		if d.refusal == nil && n.uniqueObstacle(d.array) == "" {
 			continue
 		}
-		if reach(root, reached); d.array != nil && !reached[d.array.ID] || d.object != nil && !reached[d.object.ID] {
+		reach(root, reached)
+		if d.array != nil && !reached[d.array.ID] || d.object != nil && !reached[d.object.ID] {
 			continue
-		} else if d.refusal != nil {
+		}
+		if d.refusal != nil {
 			panic(d.refusal)
 		}
 		panic(n.errorAt(d.at, "uniqueItems", refusal.Unsupported, "uniqueItems is not supported where %s", n.uniqueObstacle(d.array)))
@@ -110,16 +113,20 @@ func (n *normalizer) variety(v *Value, enough int) (least, most int) {
 	most = len(v.Literals)
 	for _, t := range v.Texts {
 		size := n.size(t)
-		texts, most = max(texts, size), most+size
+		texts = max(texts, size)
+		most = most + size
 	}
 	for _, set := range v.Numbers {
 		limit := enough
-		if set.NoExponent = true; set.NotMultipleOf != nil {
+		set.NoExponent = true
+		if set.NotMultipleOf != nil {
 			limit = min(enough, maxCounted)
 			n.work.Spend(16 * limit * len(set.NotMultipleOf))
 		}
 		size := set.Count(limit)
-		if numbers, most = max(numbers, size), most+size; size == limit {
+		numbers = max(numbers, size)
+		most = most + size
+		if size == limit {
 			most = Unbounded
 		}
 	}

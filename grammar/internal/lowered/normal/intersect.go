@@ -22,7 +22,8 @@ const (
 func (n *normalizer) intersect(a, b *shapes) *shapes {
 	if a == &n.everything {
 		return b
-	} else if b == &n.everything {
+	}
+	if b == &n.everything {
 		return a
 	}
 	both := &shapes{
@@ -43,7 +44,8 @@ func (n *normalizer) intersect(a, b *shapes) *shapes {
 func product[T any](n *normalizer, as, bs []*T, every *T, meet func(a, b *T) *T) (both []*T) {
 	if len(as) == 1 && as[0] == every {
 		return slices.Clip(bs)
-	} else if len(bs) == 1 && bs[0] == every {
+	}
+	if len(bs) == 1 && bs[0] == every {
 		return slices.Clip(as)
 	}
 	for _, a := range as {

@@ -88,7 +88,8 @@ func (n *normalizer) lowerText(t *text) (Text, bool) {
 		return lowered, true
 	}
 	for _, f := range t.formats {
-		lowered.Expr, lowered.Max = n.store.And(lowered.Expr, f.Exact), min(lowered.Max, f.MaxLength)
+		lowered.Expr = n.store.And(lowered.Expr, f.Exact)
+		lowered.Max = min(lowered.Max, f.MaxLength)
 	}
 	loop, least, most := n.store.LiftLength(lowered.Expr)
 	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most), t.terse}

@@ -27,7 +27,8 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 			if closed && !p.survivesClosing() {
 				p.value = n.nothing
 			} else if o.names != n.anything && !n.generates(names, p.name) {
-				if p.value = n.nothing; n.mayHold(names, p.name) {
+				p.value = n.nothing
+				if n.mayHold(names, p.name) {
 					n.leftOut = cmp.Or(n.leftOut, n.at)
 				}
 			}
@@ -90,7 +91,8 @@ func (n *normalizer) indexNeeds(needs []*need) (index needIndex) {
 	if len(needs) == 0 {
 		return index
 	}
-	index.absent, index.present = map[string]uint64{}, map[string][]variant{}
+	index.absent = map[string]uint64{}
+	index.present = map[string][]variant{}
 	for i, d := range needs {
 		n.work.Spend(2 * (len(d.absent) + len(d.present)))
 		for _, name := range d.absent {
@@ -270,7 +272,8 @@ func (n *normalizer) size(t Text) int {
 	size := n.store.Count(t.Expr, t.Min, t.Max, countless)
 	if size >= countless {
 		return Unbounded
-	} else if t.Max != Unbounded {
+	}
+	if t.Max != Unbounded {
 		n.work.Spend(2 * min(size, t.Max, longestCounted)) // counting goes length by length
 	}
 	return size

@@ -18,12 +18,14 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 	}
 	if max(int(p.count+p.missing), o.min) > o.max || most < o.min {
 		return false
-	} else if p.open == 0 {
+	}
+	if p.open == 0 {
 		return true
 	}
 	budget.Spend(4 + len(o.Regions))
 	if o.max == Unbounded && int(p.count+p.missing) >= o.min {
-		if p.open, decided = o.takeObvious(p, decided, budget); p.open == 0 {
+		p.open, decided = o.takeObvious(p, decided, budget)
+		if p.open == 0 {
 			return true
 		}
 	}
@@ -41,7 +43,8 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 			return true
 		}
 		with := p
-		if with.left--; k.required {
+		with.left--
+		if k.required {
 			with.missing--
 		}
 		for _, option := range k.Options {
@@ -91,7 +94,8 @@ func (o *Object) takeObvious(p Progress, decided []int, budget *work.Budget) (op
 				continue
 			}
 			if !k.required && all&^k.absentMeets == 0 || slices.ContainsFunc(k.Options, func(option Option) bool { return all&^option.Meets == 0 }) {
-				p.open, decided = p.open&^all, append(decided, i)
+				p.open = p.open &^ all
+				decided = append(decided, i)
 			}
 		}
 	}

@@ -144,10 +144,12 @@ func (n *normalizer) shapesOf(x *node) *shapes {
 // enter makes s the place that refusals point to, and returns the one to hand to leave.
 func (n *normalizer) enter(s *schema.Schema) (outer *schema.Schema) {
 	n.work.Spend(4)
-	if n.nesting++; n.nesting > maxNesting {
+	n.nesting++
+	if n.nesting > maxNesting {
 		n.refuse("", refusal.TooLarge, "more than %d references and applicators are nested here", maxNesting)
 	}
-	outer, n.at = n.at, s
+	outer = n.at
+	n.at = s
 	return outer
 }
 

@@ -73,7 +73,8 @@ func Normalize(root *schema.Schema, store *regular.Store, options Options) (resu
 	if !value.live && n.leftOut != nil {
 		return Result{}, n.errorAt(n.leftOut, "", refusal.Unsupported,
 			"no value can be generated, since a format or a draft 4 integer, or its negation, is generated only in part")
-	} else if !value.live {
+	}
+	if !value.live {
 		return Result{}, n.whyNoValue(root)
 	}
 	n.settleDoubts(value)

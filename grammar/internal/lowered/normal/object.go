@@ -97,7 +97,8 @@ func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) 
 		try(key)
 		if o.Keys[key].required && o.loose {
 			break
-		} else if o.Keys[key].required {
+		}
+		if o.Keys[key].required {
 			return
 		}
 		if !unconditional {
@@ -120,7 +121,8 @@ func (o *Object) KeysBetween(p, q Progress, most int) (keys []int, ok bool) {
 	if !o.unconditional(p) || !o.unconditional(q) {
 		return nil, false
 	}
-	if keys, ok = o.orderedBetween(from, to, most); !ok {
+	keys, ok = o.orderedBetween(from, to, most)
+	if !ok {
 		return nil, false
 	}
 	if len(p.seen) < len(q.seen) {
@@ -153,7 +155,8 @@ func (o *Object) orderedBetween(from, to, most int) (keys []int, ok bool) {
 	for i := from; i < to; i++ {
 		if o.Keys[i].required {
 			return nil, false
-		} else if len(o.Keys[i].Options) > 0 {
+		}
+		if len(o.Keys[i].Options) > 0 {
 			keys = append(keys, i)
 		}
 	}
@@ -181,7 +184,8 @@ func (o *Object) TakeKey(p Progress, key int, option Option, budget *work.Budget
 		seen[i/8] |= 1 << (i % 8)
 		p.seen = string(seen)
 	}
-	if p.left--; o.Keys[key].required {
+	p.left--
+	if o.Keys[key].required {
 		p.missing--
 	}
 	p = o.add(p, option)
@@ -209,14 +213,16 @@ func (o *Object) makeWay(p Progress, key int) (Progress, bool) {
 // skipTo leaves out the ordered keys before the given one, unless one is required.
 func (o *Object) skipTo(p Progress, key int) (Progress, bool) {
 	if key == len(o.Keys) && p.open == 0 { // a free key is tried after each named one
-		p.next, p.left = int32(key), 0
+		p.next = int32(key)
+		p.left = 0
 		return p, p.missing == 0
 	}
 	for ; int(p.next) < key; p.next++ {
 		k := &o.Keys[p.next]
 		if k.required {
 			return p, false
-		} else if len(k.Options) > 0 {
+		}
+		if len(k.Options) > 0 {
 			p.left--
 			p.open &^= k.absentMeets
 		}

@@ -229,6 +229,7 @@ func (n *normalizer) name(o *object, names []string, required bool) {
 		}
 	}
 	if added != nil {
-		o.props, o.index = slices.Concat(o.props, added), nil
+		o.props = slices.Concat(o.props, added)
+		o.index = nil
 	}
 }

@@ -77,7 +77,8 @@ func (a *Array) pruned() Array {
 	if slices.ContainsFunc(a.items, func(options []Option) bool { return len(options) == 0 || slices.ContainsFunc(options, isDead) }) {
 		pruned.items = nil
 		for i, options := range a.items {
-			if options = liveOptions(options); len(options) == 0 {
+			options = liveOptions(options)
+			if len(options) == 0 {
 				pruned.max = i
 				break
 			}
@@ -100,7 +101,8 @@ func (o *Object) pruned() Object {
 	if slices.ContainsFunc(o.Regions, func(r Region) bool { return slices.ContainsFunc(r.Options, isDead) }) {
 		pruned.Regions = nil
 		for _, r := range o.Regions {
-			if r.Options = liveOptions(r.Options); len(r.Options) > 0 {
+			r.Options = liveOptions(r.Options)
+			if len(r.Options) > 0 {
 				pruned.Regions = append(pruned.Regions, r)
 			}
 		}

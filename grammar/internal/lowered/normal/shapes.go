@@ -148,7 +148,8 @@ func (n *normalizer) union(parts ...*shapes) *shapes {
 	all.arrays, all.objects = distinct(all.arrays), distinct(all.objects)
 	// Arrays and objects are never absorbed like this, since they carry annotations.
 	if slices.Contains(all.texts, n.everything.texts[0]) {
-		all.words, all.texts = nil, n.everything.texts
+		all.words = nil
+		all.texts = n.everything.texts
 	}
 	if slices.Contains(all.numbers, n.everything.numbers[0]) {
 		all.numbers = n.everything.numbers

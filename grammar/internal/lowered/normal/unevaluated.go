@@ -39,19 +39,23 @@ func (n *normalizer) unevaluatedItems(a array, s *schema.Schema) *array {
 	for i := a.evaluated; i < len(a.prefix); i++ {
 		a.prefix[i] = n.and(a.prefix[i], n.of(s))
 	}
-	a.rest, a.evaluated = n.and(a.rest, n.of(s)), Unbounded
+	a.rest = n.and(a.rest, n.of(s))
+	a.evaluated = Unbounded
 	return &a
 }
 
 func (n *normalizer) unevaluatedProperties(o object, value *node) *object {
-	o.props, o.only = slices.Clone(o.props), nil
+	o.props = slices.Clone(o.props)
+	o.only = nil
 	for i := range o.props {
 		if p := &o.props[i]; !p.evaluated {
-			p.value, p.evaluated = n.and(p.value, value), true
+			p.value = n.and(p.value, value)
+			p.evaluated = true
 		}
 	}
 	if !o.evaluatedAll {
-		o.rules, o.evaluatedAll = append(slices.Clip(o.rules), rule{unless: o.evaluatedKeys, value: value}), true
+		o.rules = append(slices.Clip(o.rules), rule{unless: o.evaluatedKeys, value: value})
+		o.evaluatedAll = true
 	}
 	return &o
 }
@@ -67,15 +71,19 @@ func withoutAnnotations(s *shapes) *shapes {
 		if a.evaluated != 0 || a.evaluatedBy != nil {
 			plain := *a
 			plain.tuple = false
-			plain.evaluated, plain.evaluatedBy = 0, nil
+			plain.evaluated = 0
+			plain.evaluatedBy = nil
 			bare.arrays[i] = &plain
 		}
 	}
 	for i, o := range s.objects {
 		if o.annotated {
 			plain := *o
-			plain.annotated, plain.declares, plain.describesNames = false, false, false
-			plain.evaluatedAll, plain.evaluatedKeys = false, nil
+			plain.annotated = false
+			plain.declares = false
+			plain.describesNames = false
+			plain.evaluatedAll = false
+			plain.evaluatedKeys = nil
 			plain.props = slices.Clone(o.props)
 			for j, p := range o.props {
 				plain.props[j] = prop{name: p.name, value: p.value, required: p.required}

@@ -75,7 +75,8 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 		if !live[root] {
 			return nil, nil, ErrUnsatisfiable
 		}
-		dots, m.bodies = append(dots, int32(len(m.bodies))), append(m.bodies, root, endSymbol)
+		dots = append(dots, int32(len(m.bodies)))
+		m.bodies = append(m.bodies, root, endSymbol)
 	}
 	slices.Sort(m.control)
 	m.control = slices.Compact(m.control)
@@ -115,7 +116,8 @@ func tooLarge(place refusal.Place, format string, args ...any) error {
 }
 
 func (c *compiler) enter() {
-	if c.depth++; c.depth > maxDepth {
+	c.depth++
+	if c.depth > maxDepth {
 		panic(abort{tooLarge(refusal.Place{}, "rules and groups are nested more than %d deep", maxDepth)})
 	}
 }
@@ -145,7 +147,8 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 		c.watched = c.add(c.text(expr, n))
 		c.ids[n] = c.watched
 		return c.watched
-	} else if expr != nil {
+	}
+	if expr != nil {
 		if _, ok := c.texts[expr]; !ok {
 			c.texts[expr] = c.add(c.text(expr, n))
 		}
@@ -204,7 +207,8 @@ func (c *compiler) repeat(id int32, n *cfg.Node) {
 func (c *compiler) text(expr *regular.Expr, at *cfg.Node) symbol {
 	if err := c.exprs.Prove(expr, 0, regular.Unbounded); err != nil {
 		panic(abort{tooLarge(at.Place, "%v", err)})
-	} else if !expr.Fits(0, regular.Unbounded) {
+	}
+	if !expr.Fits(0, regular.Unbounded) {
 		return symbol{}
 	}
 	s := symbol{text: c.Leaves.Text(expr), nullable: expr.Accepts()}
@@ -228,7 +232,8 @@ func (c *compiler) json(n *cfg.Node) symbol {
 	machine, err := c.value(n)
 	if err != nil {
 		panic(abort{err})
-	} else if machine == nil {
+	}
+	if machine == nil {
 		return symbol{}
 	}
 	return symbol{value: machine, starts: machine.Starts()}

@@ -19,7 +19,9 @@ type costs struct {
 
 func (e *Ender) measure(budget *work.Budget) {
 	m := e.machine
-	e.ofSymbol, e.ofRest, e.defines = slices.Repeat([]int{far}, len(m.symbols)), make([]int, len(m.bodies)), make([]int32, len(m.bodies))
+	e.ofSymbol = slices.Repeat([]int{far}, len(m.symbols))
+	e.ofRest = make([]int, len(m.bodies))
+	e.defines = make([]int32, len(m.bodies))
 	for id := range m.symbols {
 		switch s := &m.symbols[id]; {
 		case s.nullable:
@@ -43,14 +45,16 @@ func (e *Ender) measure(budget *work.Budget) {
 				sum = min(sum+e.ofSymbol[id], far)
 				continue
 			case id < endSymbol && sum < e.ofSymbol[^id]:
-				e.ofSymbol[^id], changed = sum, true
+				e.ofSymbol[^id] = sum
+				changed = true
 			}
 			sum = 0
 		}
 	}
 	for dot, id := range slices.Backward(m.bodies) {
 		if id > endSymbol {
-			e.ofRest[dot], e.defines[dot] = min(e.ofSymbol[id]+e.ofRest[dot+1], far), e.defines[dot+1]
+			e.ofRest[dot] = min(e.ofSymbol[id]+e.ofRest[dot+1], far)
+			e.defines[dot] = e.defines[dot+1]
 		} else if id < endSymbol {
 			e.defines[dot] = ^id
 		}
@@ -74,7 +78,8 @@ func (e *Ender) prospect(r *row, budget *work.Budget) *prospect {
 		budget.Spend(4)
 		id, cost := m.bodies[dot], min(e.ofRest[dot+1]+afterProduction, far)
 		if known, ok := p.after[id]; !ok || cost < known {
-			p.after[id], queue = cost, append(queue, id)
+			p.after[id] = cost
+			queue = append(queue, id)
 		}
 	}
 	for _, it := range r.kernel {
@@ -94,7 +99,8 @@ func (e *Ender) prospect(r *row, budget *work.Budget) *prospect {
 	}
 	for _, id := range slices.Concat(r.tokens, r.texts, r.values) {
 		if cost := e.ofSymbol[id] + p.after[id]; cost < p.cost && !m.symbols[id].nullable {
-			p.cost, p.terminal = cost, id
+			p.cost = cost
+			p.terminal = id
 		}
 	}
 	if r.accepting {

@@ -125,17 +125,23 @@ func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []w
 	}
 	ahead := e.prospect(s.at.row, budget)
 	terminal := &e.machine.symbols[ahead.terminal]
-	least, cursor, value := ahead.cost, terminal.text, e.values[terminal.value].shortest
+	least := ahead.cost
+	cursor := terminal.text
+	value := e.values[terminal.value].shortest
 	budget.Spend(len(s.at.scans))
 	for _, scan := range s.at.scans {
 		if cost := min(scan.cursor.Distance(), far) + e.prospect(scan.next, budget).cost; cost < least && !scan.cursor.Accepting() {
-			least, cursor, value = cost, scan.cursor, nil
+			least = cost
+			cursor = scan.cursor
+			value = nil
 		}
 	}
 	for _, v := range s.values {
 		ending, ok := e.values[v.machine].Ending(v.state, budget)
 		if cost := len(ending) + e.prospect(v.next, budget).cost; cost < least && ok && len(ending) > 0 {
-			least, cursor, value = cost, leaf.Cursor{}, ending
+			least = cost
+			cursor = leaf.Cursor{}
+			value = ending
 		}
 	}
 	switch {

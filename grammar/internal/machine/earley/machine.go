@@ -72,7 +72,8 @@ func (m *Machine) Feed(s State, text []byte) (_ State, ok bool, err error) {
 	defer work.Recover(&err)
 	t := stepper{m, work.PerStep}
 	for _, b := range text {
-		if s, ok = t.step(s, b); !ok {
+		s, ok = t.step(s, b)
+		if !ok {
 			return s, false, nil
 		}
 	}
@@ -116,7 +117,8 @@ func (m *Machine) Forced(s State, limit int) (text []byte) {
 			if next, ok := t.step(from, byte(b)); ok && only >= 0 {
 				return text
 			} else if ok {
-				s, only = next, b
+				s = next
+				only = b
 			}
 		}
 		text = append(text, byte(only)) // no state is a dead end

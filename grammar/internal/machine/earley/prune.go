@@ -30,7 +30,8 @@ func (c *compiler) derivable(given func(*symbol) bool) []bool {
 	var queue []int32
 	mark := func(id int32) {
 		if !found[id] {
-			found[id], queue = true, append(queue, id)
+			found[id] = true
+			queue = append(queue, id)
 		}
 	}
 	for id := range int32(len(c.symbols)) {
@@ -50,7 +51,8 @@ func (c *compiler) derivable(given func(*symbol) bool) []bool {
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		for _, p := range users[queue[0]] {
-			if p.unknown--; p.unknown == 0 {
+			p.unknown--
+			if p.unknown == 0 {
 				mark(p.symbol)
 			}
 		}

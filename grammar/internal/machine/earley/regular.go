@@ -50,7 +50,8 @@ func (c *compiler) join(parts []*cfg.Node, combine func(...*regular.Expr) *regul
 	exprs, size := make([]*regular.Expr, len(parts)), 1
 	for i, part := range parts {
 		p := c.pieceOf(part)
-		if size += p.size; p.expr == nil || size > maxLeafSize {
+		size += p.size
+		if p.expr == nil || size > maxLeafSize {
 			return piece{}
 		}
 		exprs[i] = p.expr

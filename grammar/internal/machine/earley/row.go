@@ -99,7 +99,8 @@ func (t *stepper) predict(r *row) {
 func (t *stepper) appendFrom(items []item, it item) (_ []item, complete int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
 		t.work.Spend(1)
-		if items = append(items, it); !t.symbols[t.bodies[it.dot]].nullable {
+		items = append(items, it)
+		if !t.symbols[t.bodies[it.dot]].nullable {
 			return items, endSymbol
 		}
 	}
@@ -129,7 +130,8 @@ func (t *stepper) after(origin *row, symbol int32) []item {
 				t.work.Spend(len(earlier) / 4)
 				kernel = append(kernel, earlier...)
 			case !done[complete]:
-				done[complete], queue = true, append(queue, complete)
+				done[complete] = true
+				queue = append(queue, complete)
 			}
 		}
 	}

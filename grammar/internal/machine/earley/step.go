@@ -66,7 +66,8 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 	var kernel []item
 	feed := func(v valueScan) {
 		if t.feedValue(&v, b) && !slices.Contains(next.values, v) {
-			if next.values = append(next.values, v); v.machine.Accepting(&v.state) {
+			next.values = append(next.values, v)
+			if v.machine.Accepting(&v.state) {
 				kernel = append(kernel, v.next.kernel...)
 			}
 		}
@@ -102,7 +103,8 @@ func (t *stepper) feedValue(v *valueScan, b byte) bool {
 func (t *stepper) stepTexts(from *position, b byte) *position {
 	if len(from.scans) == 0 && from.row == noRow {
 		return from
-	} else if known := t.steps.Find(edge{from, b}); known != nil {
+	}
+	if known := t.steps.Find(edge{from, b}); known != nil {
 		return known
 	}
 	var scans []scan

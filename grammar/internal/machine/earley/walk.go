@@ -54,7 +54,8 @@ func (m *Machine) Mask(s State) (_ *mask.Mask, err error) {
 		s.at.mask.Store(result)
 		m.account.Charge(int64(result.Footprint()))
 	}
-	if w.Machine = nil; len(w.visited) < 1024 { // a large map is slow to clear ever after
+	w.Machine = nil
+	if len(w.visited) < 1024 { // a large map is slow to clear ever after
 		clear(w.visited)
 		walkers.Put(w)
 	}
@@ -67,9 +68,11 @@ func (w *walker) row(r *row, node trie.Node) {
 	for _, label := range node.Labels() {
 		labels.Add(label)
 	}
-	if w.work.Spend(1); !r.starts.Meets(&labels) {
+	w.work.Spend(1)
+	if !r.starts.Meets(&labels) {
 		return
-	} else if _, again := w.visited[visit{r.id, node.ID()}]; again {
+	}
+	if _, again := w.visited[visit{r.id, node.ID()}]; again {
 		return
 	}
 	w.visited[visit{r.id, node.ID()}] = struct{}{}
@@ -162,7 +165,8 @@ func (w *walker) wholeValue(v *valueScan) {
 func (w *walker) value(v *valueScan, node trie.Node) {
 	var after valueScan // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {
-		if after = *v; !w.feedValue(&after, label) {
+		after = *v
+		if !w.feedValue(&after, label) {
 			continue
 		}
 		child := node.ChildAt(i)

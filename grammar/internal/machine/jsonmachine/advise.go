@@ -45,7 +45,8 @@ func (a *adviser) suggest(s State) string {
 	if len(f.threads) > 1 || s.phase == opened {
 		totals := a.totals(f)
 		least := slices.Min(totals)
-		if th = &f.threads[slices.Index(totals, least)]; least >= normal.Far {
+		th = &f.threads[slices.Index(totals, least)]
+		if least >= normal.Far {
 			return ""
 		}
 	}
@@ -130,7 +131,8 @@ func (a *adviser) scalar(s State) string {
 	for way := &s.scalar; way != nil; way = way.other {
 		part := s
 		part.scalar = *way
-		if part.scalar.other = nil; s.phase == inKey {
+		part.scalar.other = nil
+		if s.phase == inKey {
 			a.offerKeys(&best, part)
 		} else {
 			a.offerValue(&best, part)
@@ -158,7 +160,8 @@ func (a *adviser) offerValue(best *advice, s State) {
 	case way.cursor.IsNumber():
 		for _, order := range digitOrders {
 			if text, ok := a.endNumber(s, order); ok {
-				if best.offer(text, len(text)+after); len(text) <= 1 {
+				best.offer(text, len(text)+after)
+				if len(text) <= 1 {
 					break
 				}
 			}
@@ -187,7 +190,8 @@ func (a *adviser) offerKeys(best *advice, s State) {
 	keys := a.nextKeys(s.frame)
 	for rank := way.lo; rank < way.hi; rank++ {
 		rest := way.lexeme.literals[rank][way.depth:]
-		if a.work.Spend(1); keys.has(rank) && (!best.found || len(rest) < best.cost) {
+		a.work.Spend(1)
+		if keys.has(rank) && (!best.found || len(rest) < best.cost) {
 			offer(rest, len(rest), a.afterNamedKey(s.frame, rank))
 		}
 	}
@@ -225,7 +229,8 @@ func (a *adviser) endNumber(s State, order string) (_ string, ok bool) {
 			} else if canEnd(next) {
 				return string(append(text[:length], b)), true
 			} else if len(text) == length {
-				s, text = next, append(text, b)
+				s = next
+				text = append(text, b)
 			}
 		}
 		if len(text) == length {

@@ -108,9 +108,11 @@ func add(threads []thread, t thread) []thread {
 		other := &threads[i]
 		if other.array != t.array || other.object != t.object || other.owner != t.owner {
 			break
-		} else if other.covers(&t) {
+		}
+		if other.covers(&t) {
 			return threads
-		} else if t.covers(other) {
+		}
+		if t.covers(other) {
 			threads = slices.Delete(threads, i, i+1)
 		}
 	}
@@ -121,7 +123,8 @@ func add(threads []thread, t thread) []thread {
 func (t *thread) covers(other *thread) bool {
 	if t.pending != other.pending {
 		return false
-	} else if t.array != nil {
+	}
+	if t.array != nil {
 		return t.array.Covers(t.progress, other.progress)
 	}
 	return t.object.Covers(t.progress, other.progress)
@@ -215,7 +218,8 @@ func (t *stepper) close(f *frame) *frame {
 func (t *stepper) survivors(f *frame, accepted []*choice, used *usedSet) *frame {
 	if len(accepted) == 0 {
 		return noFrame
-	} else if len(f.pending) == 1 && used == f.used {
+	}
+	if len(f.pending) == 1 && used == f.used {
 		return f
 	}
 	t.work.Spend(len(f.threads) * len(accepted) / 8)

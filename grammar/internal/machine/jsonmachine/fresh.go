@@ -53,10 +53,12 @@ func (t *stepper) keepFresh(s *State, ways []scalar, b byte) []scalar {
 	}
 	first := text.tail == ""
 	if !text.suspect && len(text.tail) >= maxTail {
-		text.head, text.tail = &chunk{text.tail, text.head}, ""
+		text.head = &chunk{text.tail, text.head}
+		text.tail = ""
 	}
 	if named := &ways[0]; named.cursor.State == nil && s.phase == inKey {
-		text.tail, text.suspect = named.lexeme.literals[named.lo][:named.depth], true
+		text.tail = named.lexeme.literals[named.lo][:named.depth]
+		text.suspect = true
 	} else if text.tail += string([]byte{b}); first || text.suspect {
 		text.suspect = ways[i].cursor.IsNumber() || f.used.isAnonymous() || startsTaken(f, canonical(text.tail))
 	}
@@ -113,7 +115,8 @@ func (t *stepper) use(s *State, way *scalar) (*usedSet, bool) {
 	f := s.frame
 	if way.cursor.State == nil {
 		return f.used.with(way.lexeme.literals[way.lo]), true
-	} else if s.typed.anonymous {
+	}
+	if s.typed.anonymous {
 		t.unsure = t.unsure || f.used.isAnonymous()
 		return f.used.withAnonymous(), true
 	}
@@ -157,7 +160,8 @@ func suspectBytes(f *frame, text string) (set trie.ByteSet) {
 	prefix := canonical(text)
 	switch rest := unfinished(text); {
 	case rest == `\`:
-		set, prefix = trie.SetOf("u/"), prefix+rest
+		set = trie.SetOf("u/")
+		prefix = prefix + rest
 	case rest != "":
 		return trie.AllBytes
 	default:

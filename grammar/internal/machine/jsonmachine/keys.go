@@ -80,7 +80,8 @@ func rank(o *normal.Object, names []string) *ranking {
 	r := &ranking{rankOf: both[:len(o.Keys)], keyAt: both[len(o.Keys):]}
 	for i := range o.Keys {
 		rank, _ := slices.BinarySearchFunc(names, o.Keys[i].Spelled, strings.Compare)
-		r.rankOf[i], r.keyAt[rank] = int32(rank), int32(i+1)
+		r.rankOf[i] = int32(rank)
+		r.keyAt[rank] = int32(i + 1)
 	}
 	return r
 }
@@ -131,7 +132,8 @@ func (t *stepper) nextKeys(f *frame) *nextKeys {
 			if !t.regionIsOpen(th, i) {
 				continue
 			}
-			if keys.any = true; !slices.ContainsFunc(keys.free, func(l *lexeme) bool { return l.keys == region.Keys }) {
+			keys.any = true
+			if !slices.ContainsFunc(keys.free, func(l *lexeme) bool { return l.keys == region.Keys }) {
 				keys.free = append(keys.free, t.freeKey(region.Keys))
 			}
 			if len(th.object.Keys) == len(names) {
@@ -234,6 +236,7 @@ func (t *stepper) takeFree(threads []thread, th thread, holds func(normal.Text) 
 }
 
 func (t thread) awaiting(progress normal.Progress, value *choice) thread {
-	t.progress, t.pending = progress, value
+	t.progress = progress
+	t.pending = value
 	return t
 }

@@ -179,7 +179,8 @@ func (p *planner) text(s *State, way *scalar, named bool) {
 		case freeKey && branch.Next.Closed():
 			if named || s.typed.suspect || p.nextKeys(s.frame).anyIn(0, int32(len(s.frame.table.named.literals))) {
 				continue
-			} else if s.frame.canClose() {
+			}
+			if s.frame.canClose() {
 				cost = freshCost
 			}
 		case branch.Next.State == way.cursor.State && unseen > 0:

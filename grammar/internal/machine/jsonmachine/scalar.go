@@ -51,15 +51,18 @@ func (t *stepper) stepWays(s *State, ways []scalar, b byte) bool {
 			alive = append(alive, ways[i])
 		}
 	}
-	if alive = t.keepFresh(s, alive, b); len(alive) == 0 {
+	alive = t.keepFresh(s, alive, b)
+	if len(alive) == 0 {
 		return false
-	} else if alive[0].complete() {
+	}
+	if alive[0].complete() {
 		return t.finishWays(s, alive)
 	}
 	var other *scalar
 	for _, way := range slices.Backward(alive[1:]) {
 		way.other = other
-		if other = t.scalars.Find(way); other == nil {
+		other = t.scalars.Find(way)
+		if other == nil {
 			kept := way
 			other = t.scalars.Keep(t.account, way, &kept, 2*int(unsafe.Sizeof(way)))
 		}
@@ -97,7 +100,8 @@ func firstFrom(texts []string, lo, hi, depth int32, b int) int32 {
 func (t *stepper) anyLiteral(f *frame, l *lexeme, lo, hi int32) bool {
 	if l.choice == nil {
 		return t.nextKeys(f).anyIn(lo, hi)
-	} else if !l.fresh {
+	}
+	if !l.fresh {
 		return lo < hi
 	}
 	return slices.ContainsFunc(l.literals[lo:hi], func(literal string) bool { return !t.isUsed(f, literal) })
@@ -119,7 +123,9 @@ func (t *stepper) finishWays(s *State, ways []scalar) bool {
 	if s.phase == inKey && ways[0].cursor.State == nil {
 		return t.enter(s, t.afterNamedKey(f, ways[0].lo), afterKey)
 	}
-	readers, choices, used := make([]*lexeme, 0, 4), make([]*choice, 0, 4), f.used
+	readers := make([]*lexeme, 0, 4)
+	choices := make([]*choice, 0, 4)
+	used := f.used
 	for _, way := range ways {
 		if way.lexeme.fresh {
 			next, ok := t.use(s, &way)
@@ -128,7 +134,8 @@ func (t *stepper) finishWays(s *State, ways []scalar) bool {
 			}
 			used = next
 		}
-		readers, choices = append(readers, way.lexeme), append(choices, way.lexeme.choice)
+		readers = append(readers, way.lexeme)
+		choices = append(choices, way.lexeme.choice)
 	}
 	if s.phase == inKey {
 		return t.enter(s, t.afterFreeKey(f, readers, used), afterKey)

@@ -22,7 +22,8 @@ func canonical(text string) string {
 		r, size := leadingEscape(text)
 		switch {
 		case text[0] != '\\':
-			out, size = append(out, text[0]), 1
+			out = append(out, text[0])
+			size = 1
 		case size == 0:
 			return string(out)
 		default:
@@ -48,13 +49,18 @@ func canonicalNumber(text string) string {
 func leadingEscape(text string) (r rune, size int) {
 	if len(text) < 2 || text[0] != '\\' {
 		return 0, 0
-	} else if text[1] != 'u' {
+	}
+	if text[1] != 'u' {
 		return rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), 2
-	} else if len(text) < 6 {
+	}
+	if len(text) < 6 {
 		return 0, 0
-	} else if r = hex(text[2:6]); !utf16.IsSurrogate(r) {
+	}
+	r = hex(text[2:6])
+	if !utf16.IsSurrogate(r) {
 		return r, 6
-	} else if len(text) < 12 {
+	}
+	if len(text) < 12 {
 		return 0, 0
 	}
 	return utf16.DecodeRune(r, hex(text[8:12])), 12
@@ -89,9 +95,11 @@ func unspell(literal string) string {
 	var out []byte
 	for text != "" {
 		if r, size := leadingEscape(text); size > 0 {
-			out, text = append(out, string(r)...), text[size:]
+			out = append(out, string(r)...)
+			text = text[size:]
 		} else {
-			out, text = append(out, text[0]), text[1:]
+			out = append(out, text[0])
+			text = text[1:]
 		}
 	}
 	return string(out)

@@ -54,14 +54,16 @@ func (t *stepper) step(s *State, b byte) bool {
 	if s.phase == inKey || s.phase == inValue {
 		if s.scalar.cursor.State == nil || !s.scalar.cursor.IsNumber() || numberBytes.Has(b) {
 			return t.stepScalar(s, b)
-		} else if !t.finishScalar(s) {
+		}
+		if !t.finishScalar(s) {
 			return false
 		}
 	}
 	if s.space {
 		s.space = false
 		return b == ' '
-	} else if blankBytes.Has(b) {
+	}
+	if blankBytes.Has(b) {
 		s.blanks--
 		return s.blanks >= 0
 	}

@@ -31,13 +31,15 @@ func (u *usedSet) isAnonymous() bool { return u != nil && u.anonymous }
 func (u *usedSet) with(text string) *usedSet {
 	next := &usedSet{run: []string{text}, older: u}
 	if u != nil {
-		next.hash, next.anonymous = u.hash, u.anonymous
+		next.hash = u.hash
+		next.anonymous = u.anonymous
 	}
 	for i, seed := range usedSeeds {
 		next.hash[i] += maphash.String(seed, text)
 	}
 	for next.older != nil && len(next.older.run) <= len(next.run) {
-		next.run, next.older = merged(next.run, next.older.run), next.older.older
+		next.run = merged(next.run, next.older.run)
+		next.older = next.older.older
 	}
 	return next
 }
@@ -57,7 +59,8 @@ func merged(a, b []string) []string {
 		if b[0] < a[0] {
 			a, b = b, a
 		}
-		all, a = append(all, a[0]), a[1:]
+		all = append(all, a[0])
+		a = a[1:]
 	}
 	return append(append(all, a...), b...)
 }
@@ -65,7 +68,8 @@ func merged(a, b []string) []string {
 func (u *usedSet) appendKey(key []byte) []byte {
 	if u == nil {
 		return append(key, 0)
-	} else if u.anonymous {
+	}
+	if u.anonymous {
 		key = append(key, 1)
 	} else {
 		key = append(key, 2)

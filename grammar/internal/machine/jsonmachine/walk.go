@@ -71,7 +71,8 @@ func (w *walker) children(s *State, node trie.Node, labels *trie.ByteSet) {
 // arrive goes on at a node, after a step to it that did or did not succeed.
 func (w *walker) arrive(s *State, node trie.Node, ok bool) {
 	if w.unsure {
-		w.unsure, w.doubtful = false, append(w.doubtful, node)
+		w.unsure = false
+		w.doubtful = append(w.doubtful, node)
 	} else if ok {
 		w.recipe.Add(node)
 		w.walk(s, node)
@@ -97,7 +98,8 @@ func (w *walker) inScalar(s *State, node trie.Node, summarise bool) {
 	w.partial++
 	for way := &s.scalar; way != nil; way = way.other {
 		part := State{frame: s.frame, phase: s.phase, scalar: *way, typed: typed{anonymous: way.tracksText()}}
-		if part.scalar.other = nil; way.cursor.State == nil {
+		part.scalar.other = nil
+		if way.cursor.State == nil {
 			w.literals(&part, node)
 		} else {
 			w.leaf(&part, node)
@@ -122,7 +124,8 @@ func (w *walker) leaf(s *State, node trie.Node) {
 	after := *s
 	ok := w.finishWays(&after, []scalar{s.scalar})
 	if w.unsure {
-		w.unsure, w.doubtful = false, append(w.doubtful, summary.Exits...)
+		w.unsure = false
+		w.doubtful = append(w.doubtful, summary.Exits...)
 		return
 	}
 	for _, exit := range summary.Exits {
@@ -144,7 +147,9 @@ func (w *walker) literals(s *State, node trie.Node) {
 		if w.anyLiteral(s.frame, way.lexeme, lo, hi) || w.unsure {
 			if child, ok := node.Child(b); ok {
 				next = *s
-				next.scalar.lo, next.scalar.hi, next.scalar.depth = lo, hi, way.depth+1
+				next.scalar.lo = lo
+				next.scalar.hi = hi
+				next.scalar.depth = way.depth + 1
 				w.arrive(&next, child, !next.scalar.complete() || w.finishScalar(&next))
 			}
 			w.unsure = false

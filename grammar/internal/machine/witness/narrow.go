@@ -20,7 +20,8 @@ func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32) *mask.Mask {
 	narrowed := allowed
 	if level, _ := slices.BinarySearch(found.costs, room+1); level < len(found.costs) {
 		key := maskKey{found, allowed, level}
-		if narrowed = p.masks.Find(key); narrowed == nil {
+		narrowed = p.masks.Find(key)
+		if narrowed == nil {
 			narrowed = p.without(found, allowed, room)
 			p.masks.Keep(p.account, key, narrowed, allowed.Footprint()/4+narrowed.Footprint())
 		}

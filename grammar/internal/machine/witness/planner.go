@@ -113,7 +113,8 @@ func (p *Planner[S, K]) takeAll(s S, symbols []Symbol, budget *work.Budget) (_ S
 	for _, symbol := range symbols {
 		var doubt bool
 		s, ok, doubt = p.machine.Take(s, symbol, budget)
-		if unsure = unsure || doubt; !ok {
+		unsure = unsure || doubt
+		if !ok {
 			break
 		}
 	}
@@ -139,7 +140,8 @@ func (p *Planner[S, K]) plan(s S, budget *work.Budget) plan {
 		var ok bool
 		text = p.machine.Suggest(text, s, budget)
 		s, ok, l.unsure = p.takeAll(s, text[l.offset:], budget)
-		if legs = append(legs, l); !ok || len(text) > MaxLength {
+		legs = append(legs, l)
+		if !ok || len(text) > MaxLength {
 			found = plan{unknown, slices.ContainsFunc(legs, func(l leg) bool { return l.unsure })}
 			legs, text = legs[:1], nil // the later states may be near enough to the end
 			break

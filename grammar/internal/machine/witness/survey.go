@@ -95,7 +95,8 @@ func (w *surveyor[S, K]) number(s S) number {
 	if !known {
 		w.work.Spend(placeWork + 1)
 		n = number(len(w.places))
-		w.places, w.numbers[key] = append(w.places, place[S]{state: s}), n
+		w.places = append(w.places, place[S]{state: s})
+		w.numbers[key] = n
 	}
 	return n
 }
@@ -121,7 +122,8 @@ func (w *surveyor[S, K]) explore(from number, b byte) number {
 
 // walk surveys the tokens below a node, at which the automaton is in a place.
 func (w *surveyor[S, K]) walk(at number, node trie.Node) {
-	if w.places[at].visits++; w.places[at].visits > minVisits {
+	w.places[at].visits++
+	if w.places[at].visits > minVisits {
 		if kinds, _ := node.Reach(); w.loopsOver(at, kinds) {
 			w.arrive(at, node.Offset()+len(node.Own()), node.Below())
 			return
@@ -152,12 +154,14 @@ func (w *surveyor[S, K]) walk(at number, node trie.Node) {
 func (w *surveyor[S, K]) arrive(at number, offset int, tokens []int32) {
 	p := &w.places[at]
 	if p.plan.Witness == nil {
-		if p.plan = w.plan(p.state, &w.work); p.plan.unsure {
+		p.plan = w.plan(p.state, &w.work)
+		if p.plan.unsure {
 			p.written = p.plan.bytes()
 		}
 	}
 	for i := 0; p.plan.unsure && i < len(tokens); i++ {
-		if w.work.Spend(1 + len(p.written)/256); !w.verbatim || !setsApart(w.vocabulary.Bytes(tokens[i]), p.written) {
+		w.work.Spend(1 + len(p.written)/256)
+		if !w.verbatim || !setsApart(w.vocabulary.Bytes(tokens[i]), p.written) {
 			w.doubtful = append(w.doubtful, tokens[i])
 		}
 	}
@@ -169,7 +173,8 @@ func (w *surveyor[S, K]) note(offset int, cost int32) {
 	if last := len(w.spans) - 1; last >= 0 && w.spans[last].cost == cost {
 		return
 	}
-	if w.spans = append(w.spans, span{int32(offset), cost}); !slices.Contains(w.costs, cost) {
+	w.spans = append(w.spans, span{int32(offset), cost})
+	if !slices.Contains(w.costs, cost) {
 		w.costs = append(w.costs, cost)
 	}
 }

@@ -44,7 +44,9 @@ func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int
 	w := &Witness{Tokens: Never, symbol: symbol, length: next.length + 1, next: next}
 	consider := func(token int32, rest *Witness) {
 		if rest.Tokens < w.Tokens && rest.Tokens < Never && !barred(token, symbol < FirstControl) {
-			w.Tokens, w.First, w.Rest = rest.Tokens+1, token, rest
+			w.Tokens = rest.Tokens + 1
+			w.First = token
+			w.Rest = rest
 		}
 	}
 	if symbol >= FirstControl {
@@ -52,7 +54,8 @@ func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int
 	}
 	for at := w; at != empty && at.symbol < FirstControl; at = at.next {
 		var found bool
-		if node, found = node.Child(byte(at.symbol)); !found {
+		node, found = node.Child(byte(at.symbol))
+		if !found {
 			break
 		}
 		for _, token := range node.Own() {

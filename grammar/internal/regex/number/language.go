@@ -60,7 +60,8 @@ func (a Set) caps(minCap int) (whole, fraction int) {
 	note(a.NotMultipleOf...)
 	note(a.Values...)
 	note(a.Except...)
-	whole, fraction = max(whole+1+len(a.NotMultipleOf), minCap), max(fraction+1, minCap)
+	whole = max(whole+1+len(a.NotMultipleOf), minCap)
+	fraction = max(fraction+1, minCap)
 	if a.Bare {
 		fraction = 0
 	}
@@ -185,7 +186,8 @@ func (s *side) count(limit int) int {
 		}
 		return n
 	}
-	if n = last.Add(first.Neg()).Add(s.grid).Steps(s.grid); n == math.MaxInt {
+	n = last.Add(first.Neg()).Add(s.grid).Steps(s.grid)
+	if n == math.MaxInt {
 		return limit
 	}
 	unexcepted := s.set

@@ -69,7 +69,8 @@ func (p Prefix) Step(b byte) (Prefix, bool) {
 	case p.phase >= atE:
 		ok = p.stepExponent(b)
 	case b == 'e' || b == 'E':
-		if ok = p.language.takesExponent && p.Accepting(); ok {
+		ok = p.language.takesExponent && p.Accepting()
+		if ok {
 			up, down := p.side.exponentLimits(p.mantissa())
 			p.phase, p.exponent = atE, exponent{limit: int16(up), negativeLimit: int16(down)}
 		}
@@ -87,7 +88,8 @@ func (p *Prefix) stepMantissa(b byte) bool {
 	}
 	switch {
 	case b == '-' && p.phase == atStart:
-		p.phase, p.side = atMinus, l.negative
+		p.phase = atMinus
+		p.side = l.negative
 	case b == '.' && (p.phase == atZero || p.phase == inWhole) && l.fractionCap > 0:
 		p.phase = atPoint
 	case !isDigit(b) || p.phase == atZero:
@@ -128,7 +130,8 @@ func (p *Prefix) stepExponent(b byte) bool {
 	case b == '+' && p.phase == atE:
 		p.phase = atExponentSign
 	case b == '-' && p.phase == atE:
-		p.phase, e.limit = atExponentSign, e.negativeLimit
+		p.phase = atExponentSign
+		e.limit = e.negativeLimit
 	case isDigit(b) && e.length < maxExponentDigits:
 		p.phase, e.value, e.length = inExponent, e.value*10+int16(b-'0'), e.length+1
 	default:

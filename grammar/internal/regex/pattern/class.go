@@ -173,7 +173,8 @@ func (p *parser) unicodeEscape(braces bool) (rune, bool) {
 	if ahead := *p; ok && ahead.take(`\u`) {
 		low, isHex := ahead.hex(4)
 		if pair := utf16.DecodeRune(c, low); isHex && pair != unicode.ReplacementChar {
-			c, p.pos = pair, ahead.pos
+			c = pair
+			p.pos = ahead.pos
 		}
 	}
 	return c, ok

@@ -47,7 +47,8 @@ func lowerEach(s *regular.Store, nodes []*node, left, right side) []*regular.Exp
 
 func lowerSequence(s *regular.Store, nodes []*node, left, right side) *regular.Expr {
 	for len(nodes) > 0 && right != inner && nodes[len(nodes)-1].kind == end {
-		nodes, right = nodes[:len(nodes)-1], edge
+		nodes = nodes[:len(nodes)-1]
+		right = edge
 	}
 	// Lookaheads at the start of a whole string are conditions on it.
 	var conditions []*regular.Expr

@@ -148,7 +148,8 @@ func (p *parser) disjunction() (*node, error) {
 		}
 		if p.take("|") {
 			p.forks++
-			choices, terms = append(choices, branch(sequence, terms...)), nil
+			choices = append(choices, branch(sequence, terms...))
+			terms = nil
 			continue
 		}
 		term, err := p.term()
@@ -192,9 +193,11 @@ func (p *parser) term() (*node, error) {
 	p.take("?") // laziness picks a match, and does not change whether there is one
 	p.forks++
 	n := branch(repeat, atom)
-	n.min, n.max = least, most
+	n.min = least
+	n.max = most
 	if least > 1 || 1 < most && most < regular.Unbounded {
-		if n.counters++; n.counters > maxCounters {
+		n.counters++
+		if n.counters > maxCounters {
 			return nil, p.tooLarge("nested counted repeats", maxCounters, from)
 		}
 	}
@@ -266,7 +269,8 @@ func (p *parser) group(from int) (*node, error) {
 	case p.take("?="):
 		looks = true
 	case p.take("?!"):
-		looks, negated = true, true
+		looks = true
+		negated = true
 	case p.take("?<=") || p.take("?<!"):
 		return nil, p.unsupported("lookbehind", from)
 	case p.take("?<"):
@@ -279,7 +283,8 @@ func (p *parser) group(from int) (*node, error) {
 		}
 		return nil, p.malformed("invalid group", from)
 	}
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		return nil, p.tooLarge("nested groups", maxNesting, from)
 	}
 	body, err := p.disjunction()

@@ -36,7 +36,8 @@ func (p *parser) property(negated bool, from int) ([]regular.Range, error) {
 	if ranges == nil {
 		return nil, p.unsupported("Unicode property", from)
 	}
-	if p.ranges += len(ranges); p.ranges > maxRanges {
+	p.ranges += len(ranges)
+	if p.ranges > maxRanges {
 		return nil, p.tooLarge("ranges in Unicode properties", maxRanges, from)
 	}
 	if negated {

@@ -120,7 +120,8 @@ func (s *Store) deriveOperand(e *Expr, previous context, c rune) *Expr {
 // pushTerms pushes expressions whose union is the derivative of e. Keeping them apart, as Antimirov does, lets equal
 // states be recognised.
 func (s *Store) pushTerms(e *Expr, previous context, c rune) {
-	if s.work++; s.spent() {
+	s.work++
+	if s.spent() {
 		return
 	}
 	switch e.op {
@@ -188,7 +189,8 @@ func (s *Store) pushConcat(e *Expr, previous context, c rune, visit uint64) {
 			return
 		}
 		s.surround(base, guard, tail)
-		guard, e = s.both(guard, s.guard(head, previous, c)), tail
+		guard = s.both(guard, s.guard(head, previous, c))
+		e = tail
 	}
 }
 

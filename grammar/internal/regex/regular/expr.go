@@ -145,9 +145,12 @@ func (e *Expr) analyse() {
 	case opNothing:
 		e.shortest = Unbounded
 	case opEmpty:
-		e.traits, e.final = mayBeEmpty|isSkippable, anywhere
+		e.traits = mayBeEmpty | isSkippable
+		e.final = anywhere
 	case opClass:
-		e.shortest, e.longest, e.stride = 1, 1, 1
+		e.shortest = 1
+		e.longest = 1
+		e.stride = 1
 		e.set(splitsFold, !folds(e.ranges))
 	case opWords:
 		e.shortest, e.longest = e.words.lengths()
@@ -170,9 +173,11 @@ func (e *Expr) analyse() {
 		e.traits |= needsProof | mayBeEmpty
 		e.final = e.head.final
 	case opStart:
-		e.traits, e.final = needsProof|seesStart|mayBeEmpty, atStart
+		e.traits = needsProof | seesStart | mayBeEmpty
+		e.final = atStart
 	case opBoundary:
-		e.traits, e.final = needsProof|seesWords|mayBeEmpty, afterWord
+		e.traits = needsProof | seesWords | mayBeEmpty
+		e.final = afterWord
 		if e.min == 0 {
 			e.final = anywhere &^ afterWord
 		}
@@ -232,7 +237,9 @@ func (e *Expr) analyseOr() {
 
 func (e *Expr) analyseAnd() {
 	e.traits = needsProof
-	final, endless, narrow := anywhere, true, 0
+	final := anywhere
+	endless := true
+	narrow := 0
 	for _, sub := range e.subs {
 		e.traits |= sub.traits & inherited
 		final &= sub.final

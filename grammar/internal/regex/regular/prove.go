@@ -54,7 +54,8 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 
 	var table []lengths
 	g, work := s.explore(e, horizon > 0)
-	if *spent += work; g != nil {
+	*spent += work
+	if g != nil {
 		table = g.measure(horizon)
 	}
 	if table != nil {
@@ -111,7 +112,8 @@ func (s *Store) explore(root *Expr, full bool) (_ *graph, work int) {
 			if r == nil {
 				return nil, maxProofWork
 			}
-			if work += r.work + lookupWork*len(r.next); work > maxProofWork {
+			work += r.work + lookupWork*len(r.next)
+			if work > maxProofWork {
 				return nil, work
 			}
 			for j, next := range r.next {
@@ -182,9 +184,11 @@ func (g *graph) distances() []uint32 {
 	for len(seeds)+len(queue) > 0 {
 		var v visit
 		if len(queue) == 0 || len(seeds) > 0 && seeds[0].distance < queue[0].distance {
-			v, seeds = seeds[0], seeds[1:]
+			v = seeds[0]
+			seeds = seeds[1:]
 		} else {
-			v, queue = queue[0], queue[1:]
+			v = queue[0]
+			queue = queue[1:]
 		}
 		if distances[v.state] != never {
 			continue

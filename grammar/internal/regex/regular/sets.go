@@ -135,7 +135,9 @@ next:
 // fuse returns the union of a and b as one concatenation, or nil. There is one if either holds the other factor by
 // factor, or if they differ in one count whose ranges touch.
 func (s *Store) fuse(a, b *Expr) *Expr {
-	aHolds, bHolds, touch := true, true, true
+	aHolds := true
+	bHolds := true
+	touch := true
 	var differences int
 	var atA, atB *Expr // the suffixes at the last difference
 	for x, y := a, b; x != y; {
@@ -152,14 +154,18 @@ func (s *Store) fuse(a, b *Expr) *Expr {
 				return nil
 			}
 			if xTail != nil && xTail == yTail && xTail == s.anything {
-				xMax, yMax = Unbounded, Unbounded
+				xMax = Unbounded
+				yMax = Unbounded
 			}
 			aHolds = aHolds && xMin <= yMin && yMax <= xMax
 			bHolds = bHolds && yMin <= xMin && xMax <= yMax
 			touch = xMin-1 <= yMax && yMin-1 <= xMax
-			differences, atA, atB = differences+1, x, y
+			differences = differences + 1
+			atA = x
+			atB = y
 		}
-		x, y = xTail, yTail
+		x = xTail
+		y = yTail
 	}
 	switch {
 	case aHolds:

@@ -139,7 +139,8 @@ func (c Cursor) fits() bool {
 func (s *State) shortest() int {
 	if s.mode == opening || s.mode == body {
 		return s.expr.Shortest()
-	} else if s.outcomes == nil {
+	}
+	if s.outcomes == nil {
 		return 0
 	}
 	fewest := unbounded

@@ -24,7 +24,9 @@ func (c Cursor) Distance() int { return max(int(c.Min), c.State.shortest()) }
 // Onward returns the byte that brings a string or a text nearest to its end, apart from the skipped ones.
 // Once no least length holds it back, those bytes spell an ending of the fewest characters.
 func (s *Store) Onward(c Cursor, skipped *trie.ByteSet) (best byte, found bool) {
-	e, least, bound := s.edgesOf(c.State), math.MaxInt, 2*c.Distance()
+	e := s.edgesOf(c.State)
+	least := math.MaxInt
+	bound := 2 * c.Distance()
 	for _, b := range preferred {
 		next, ok := e.step(c, b)
 		if !ok || skipped.Has(b) {
@@ -37,7 +39,10 @@ func (s *Store) Onward(c Cursor, skipped *trie.ByteSet) (best byte, found bool) 
 			cost++ // \u is the longest escape
 		}
 		if cost < least {
-			if best, found, least = b, true, cost; cost <= bound {
+			best = b
+			found = true
+			least = cost
+			if cost <= bound {
 				break
 			}
 		}

@@ -183,6 +183,7 @@ func (s *Store) trim() {
 	s.mu.Unlock()
 
 	s.summariesMu.Lock()
-	s.summaries, s.exits = map[summaryKey]*Summary{}, map[exitsKey][]trie.Node{}
+	s.summaries = map[summaryKey]*Summary{}
+	s.exits = map[exitsKey][]trie.Node{}
 	s.summariesMu.Unlock()
 }

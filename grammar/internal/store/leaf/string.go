@@ -60,7 +60,8 @@ func (key stringKey) at(expr *regular.Expr, m mode) stringKey {
 func (key stringKey) reading(m mode, left uint8, lo, hi rune) stringKey {
 	key = key.at(key.expr, m)
 	key.left = left
-	key.lo, key.hi = lo, hi
+	key.lo = lo
+	key.hi = hi
 	return key
 }
 
@@ -92,7 +93,8 @@ func (s *Store) stringState(key stringKey) *State {
 func (s *Store) candidates(key stringKey) iter.Seq[regular.Edge] {
 	const firstHigh, lastHigh, firstLow, lastLow = 0xD800, 0xDBFF, 0xDC00, 0xDFFF
 	if key.mode == opening || key.mode == body || key.mode == escaping {
-		key.lo, key.hi = 0, utf8.MaxRune
+		key.lo = 0
+		key.hi = utf8.MaxRune
 	}
 	ranges := append(make([]regular.Range, 0, 7),
 		regular.Range{Lo: key.lo, Hi: min(key.hi, firstHigh-1)}, regular.Range{Lo: max(key.lo, lastLow+1), Hi: key.hi})
@@ -145,7 +147,8 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 		for i, b := range []byte("0123456789abcdef") {
 			digit := rune(i)
 			if key.mode == inLowHex && key.left == 3 {
-				if digit -= 0xC; digit < 0 {
+				digit -= 0xC
+				if digit < 0 {
 					continue
 				}
 			}
@@ -154,8 +157,10 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 		copy(next['A':'F'+1], next['a':])
 	case beforeLow:
 		b := pairSpelling[len(pairSpelling)-int(key.left)]
-		if key.left--; key.left == 0 {
-			key.mode, key.left = inLowHex, 3
+		key.left--
+		if key.left == 0 {
+			key.mode = inLowHex
+			key.left = 3
 		}
 		next[b] = s.stringState(key)
 		next['D'] = next['d']
@@ -186,9 +191,11 @@ func (s *Store) expandBody(key stringKey, next *[256]*State) {
 	for lead := rune(0xC2); lead <= 0xF4; lead++ {
 		left, least := uint8(1), rune(0x80)
 		if lead >= 0xF0 {
-			left, least = 3, 0x10000
+			left = 3
+			least = 0x10000
 		} else if lead >= 0xE0 {
-			left, least = 2, 0x800
+			left = 2
+			least = 0x800
 		}
 		first := lead & (0x3F >> left) << (6 * left)
 		next[lead] = s.within(key.reading(inUTF8, left, max(first, least), min(first+1<<(6*left)-1, utf8.MaxRune)))
@@ -207,10 +214,12 @@ func (s *Store) afterDigit(key stringKey, digit rune, bits uint8) *State {
 	if key.mode == inLowHex {
 		whole = min(whole, 1<<10)
 	}
-	if key.left--; !key.decided {
+	key.left--
+	if !key.decided {
 		size := rune(1) << (bits * key.left)
 		first := key.lo&^(whole-1) + digit*size
-		key.lo, key.hi = max(key.lo, first), min(key.hi, first+size-1)
+		key.lo = max(key.lo, first)
+		key.hi = min(key.hi, first+size-1)
 	}
 	if key.mode == inHex && key.left == 0 && 0xD800 <= key.lo && key.lo <= 0xDBFF {
 		first := afterHigh(key.lo)
@@ -236,7 +245,8 @@ func (s *Store) within(key stringKey) *State {
 		i := edgeAt(edges, key.lo)
 		if i == len(edges) || edges[i].Lo > key.hi {
 			return nil
-		} else if edges[i].Lo <= key.lo && key.hi <= edges[i].Hi && key.hi-key.lo+1 == size {
+		}
+		if edges[i].Lo <= key.lo && key.hi <= edges[i].Hi && key.hi-key.lo+1 == size {
 			key = stringKey{expr: edges[i].Next, mode: key.mode, bare: key.bare, terse: key.terse, left: key.left, decided: true}
 		}
 	}

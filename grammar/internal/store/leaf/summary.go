@@ -48,7 +48,8 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 	}
 	reach := s.lookup(Cursor{c.State, 0, unbounded}, node, nil).reach
 	if c.Max >= reach && (c.Min == 0 || c.State.mode <= body && c.State.expr.IsLoop()) {
-		c.Min, c.Max = min(c.Min, reach+1), unbounded
+		c.Min = min(c.Min, reach+1)
+		c.Max = unbounded
 	}
 	return c
 }
@@ -101,7 +102,9 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	}
 	s.trim()
 	m := s.scratch.Get().(*summariser)
-	m.spans, m.exits, m.reach = m.spans[:0], m.exits[:0], 0
+	m.spans = m.spans[:0]
+	m.exits = m.exits[:0]
+	m.reach = 0
 	whole := node == s.Vocabulary.Root
 	if whole && c.State.mode == body && c.State.expr.Folds() {
 		node = s.Vocabulary.Folded
@@ -117,7 +120,8 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 		summary.Exits = append(summary.Exits, m.exits...)
 	}
 	size += 16 * len(summary.Exits)
-	if summary.bytes = int32(size); summary.Dense != nil {
+	summary.bytes = int32(size)
+	if summary.Dense != nil {
 		size += summary.Dense.Footprint()
 	}
 	s.size.Add(int64(size))

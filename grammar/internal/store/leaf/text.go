@@ -86,7 +86,8 @@ func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
 	}
 	canEnd := c.Accepting() && len(path) > 0
 	if canEnd && f.leaving(e, node) > maxCopied {
-		f.exits, canEnd = append(f.exits, node), false
+		f.exits = append(f.exits, node)
+		canEnd = false
 	}
 	for i, label := range node.Labels() {
 		childEnds := ends

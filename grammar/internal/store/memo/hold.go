@@ -59,7 +59,8 @@ func (h *Hold) Share(pointer any, bytes int) bool {
 	p.sharesMu.Lock()
 	defer p.sharesMu.Unlock()
 	s := p.shares[pointer]
-	if s.holds++; s.holds == 1 {
+	s.holds++
+	if s.holds == 1 {
 		s.bytes = int64(bytes + entryBytes)
 		p.held.Add(s.bytes)
 	}
@@ -94,7 +95,8 @@ func (h *Hold) Release() {
 	for a := range h.accounts {
 		a.forget() // the pool no longer counts what outlived an earlier forgetting
 	}
-	h.shares, h.accounts = nil, nil
+	h.shares = nil
+	h.accounts = nil
 }
 
 // Holders is an immutable list of the holds of one entry; nil is the empty one.
@@ -142,7 +144,8 @@ func (t *Table[K, V]) Hold(h *Hold, a *Account, key K, value *V, bytes int) (add
 	if !e.holders.Any() {
 		e.value = value
 	}
-	if e.holders, added = e.holders.With(h); added {
+	e.holders, added = e.holders.With(h)
+	if added {
 		t.set(key, e)
 		h.accounts[a] = struct{}{}
 		h.Charge(bytes + entryBytes)

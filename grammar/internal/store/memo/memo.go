@@ -65,7 +65,8 @@ func (p *Pool) shrink() {
 			size += a.size.Load()
 			continue
 		}
-		if p.members[i] = gone; a != nil {
+		p.members[i] = gone
+		if a != nil {
 			a.size.Store(0)
 			a.forget()
 		}

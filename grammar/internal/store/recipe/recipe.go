@@ -41,10 +41,14 @@ const (
 )
 
 // Reset empties the recipe.
-func (r *Recipe) Reset() { r.steps, r.names = r.steps[:0], r.names[:0] }
+func (r *Recipe) Reset() {
+	r.steps = r.steps[:0]
+	r.names = r.names[:0]
+}
 
 func (r *Recipe) note(name uint64, s step) {
-	r.steps, r.names = append(r.steps, s), append(r.names, name)
+	r.steps = append(r.steps, s)
+	r.names = append(r.names, name)
 }
 
 // Add allows the tokens that end at node.
@@ -139,8 +143,10 @@ func (s *Store) Mask(r *Recipe) *mask.Mask {
 	m = r.build(s.words)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size += int64(m.Footprint() + 40); s.size > s.budget || s.masks == nil {
-		s.masks, s.size = map[[2]uint64]*mask.Mask{}, 0
+	s.size += int64(m.Footprint() + 40)
+	if s.size > s.budget || s.masks == nil {
+		s.masks = map[[2]uint64]*mask.Mask{}
+		s.size = 0
 	}
 	s.masks[key] = m
 	return m
@@ -148,7 +154,8 @@ func (s *Store) Mask(r *Recipe) *mask.Mask {
 
 func (r *Recipe) build(size int) *mask.Mask {
 	if len(r.words) != size {
-		r.words, r.other = make([]uint32, size), make([]uint32, size)
+		r.words = make([]uint32, size)
+		r.other = make([]uint32, size)
 		r.lists = mask.NewBuilder(size)
 	}
 	if !slices.ContainsFunc(r.steps, func(s step) bool { return s.dense != nil }) {

@@ -34,7 +34,8 @@ var kindOf = func() (kinds [256]Kinds) {
 		case b >= utf8.RuneSelf:
 			kinds[b] = others
 		default:
-			kinds[b], single = single, single<<1
+			kinds[b] = single
+			single = single << 1
 		}
 	}
 	return kinds

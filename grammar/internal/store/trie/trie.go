@@ -66,7 +66,8 @@ func (t *Trie) fill(index uint32, entries []Entry, depth int) {
 			t.addNode(entry.Key[depth])
 		}
 	}
-	n.below, n.childrenEnd = uint32(len(t.tokens)), uint32(len(t.nodes))
+	n.below = uint32(len(t.tokens))
+	n.childrenEnd = uint32(len(t.nodes))
 	for child := n.children; child < n.childrenEnd; child++ {
 		size := 1
 		for size < len(entries) && entries[size].Key[depth] == t.labels[child] {
@@ -85,7 +86,8 @@ func (t *Trie) fill(index uint32, entries []Entry, depth int) {
 }
 
 func (t *Trie) addNode(label byte) {
-	t.nodes, t.labels = append(t.nodes, node{}), append(t.labels, label)
+	t.nodes = append(t.nodes, node{})
+	t.labels = append(t.labels, label)
 }
 
 // Merge returns the root of a new trie of what lies below the given nodes, filed by the bytes that

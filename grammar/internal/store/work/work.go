@@ -27,7 +27,8 @@ type Budget int
 
 // Spend takes n operations from the budget, and panics with Exhausted if there are not that many.
 func (b *Budget) Spend(n int) {
-	if *b -= Budget(n); *b < 0 {
+	*b -= Budget(n)
+	if *b < 0 {
 		panic(Exhausted{})
 	}
 }

@@ -65,7 +65,10 @@ func (s isa) block(f format) {
 
 func (s isa) load(f format) {
 	build.TEXT("load"+f.name+s.name, build.NOSPLIT, "func(values, maxima []float32, logits []byte, words []uint32) bool")
-	values, maxima, logits, words := base("values"), base("maxima"), base("logits"), base("words")
+	values := base("values")
+	maxima := base("maxima")
+	logits := base("logits")
+	words := base("words")
 	fill, nans := s.splat(f32.negInf), zero()
 	loop(length("maxima"), 1, func() {
 		prefetch(logits, group*f.size)
@@ -100,7 +103,10 @@ func (s isa) load(f format) {
 func (s isa) weigh() {
 	build.TEXT("weigh"+s.name, build.NOSPLIT, "func(values []float32, floor, top, scale float32) float64")
 	values := base("values")
-	floor, top, scale, total := s.argument("floor"), s.argument("top"), s.argument("scale"), s.splat(0)
+	floor := s.argument("floor")
+	top := s.argument("top")
+	scale := s.argument("scale")
+	total := s.splat(0)
 	exp2 := s.exp2()
 	loop(length("values"), group, func() {
 		sum := s.vector()
@@ -164,7 +170,9 @@ func (s isa) highest() {
 
 func (s isa) count() {
 	build.TEXT("count"+s.name, build.NOSPLIT, "func(values []float32, floor float32) int")
-	values, floor, total := base("values"), s.argument("floor"), zero()
+	values := base("values")
+	floor := s.argument("floor")
+	total := zero()
 	loop(length("values"), group, func() {
 		set := s.groupAtLeast(values, floor)
 		build.POPCNTQ(set, set)

@@ -18,10 +18,12 @@ func Accepts(b *cfg.Builder, root *cfg.Node, text string) bool {
 	r := recogniser{builder: b, text: text, known: map[start]positions{}, validators: map[*cfg.Node]*jsonschema.Schema{}}
 	// A pass reads what is known so far of a rule that it is already inside, so passes repeat until nothing grows.
 	for {
-		r.seen, r.grew = map[start]bool{}, false
+		r.seen = map[start]bool{}
+		r.grew = false
 		if r.ends(root, 0)[len(text)] {
 			return true
-		} else if !r.grew {
+		}
+		if !r.grew {
 			return false
 		}
 	}
@@ -52,7 +54,8 @@ func (r *recogniser) ends(n *cfg.Node, at int) positions {
 	}
 	r.seen[key] = true
 	found := r.match(n, at)
-	r.known[key], r.grew = found, r.grew || len(found) > len(old)
+	r.known[key] = found
+	r.grew = r.grew || len(found) > len(old)
 	return found
 }
 

@@ -85,7 +85,8 @@ func (r *rewriter) member(negated bool) {
 		return
 	}
 	if !strings.HasPrefix(r.rest, "-]") && r.take("-") {
-		if hi, set = r.classAtom(); set != "" || hi < lo {
+		hi, set = r.classAtom()
+		if set != "" || hi < lo {
 			r.fail(refusal.Malformed, "invalid range")
 			return
 		}
@@ -107,7 +108,8 @@ func (r *rewriter) classAtom() (c rune, set string) {
 			if r.foldCase && (name[1] == "lower" || name[1] == "upper") {
 				name[1] = "alpha"
 			}
-			if set = posixClasses[name[1]]; set == "" {
+			set = posixClasses[name[1]]
+			if set == "" {
 				r.refuse("class " + name[0])
 			}
 			return 0, set
@@ -190,7 +192,8 @@ func (r *rewriter) span(lo, hi rune, negated bool) {
 		c, other := pair.c, pair.other
 		if c > hi {
 			break
-		} else if (other < lo || other > hi) && (negated || (c < utf8.RuneSelf) == (other < utf8.RuneSelf)) {
+		}
+		if (other < lo || other > hi) && (negated || (c < utf8.RuneSelf) == (other < utf8.RuneSelf)) {
 			r.out.WriteRune(other)
 		}
 	}

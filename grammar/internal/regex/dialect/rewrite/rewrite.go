@@ -127,7 +127,8 @@ func (r *rewriter) rewriteItem() {
 	case c == '(':
 		r.group()
 	case c == ')' && len(r.outer) > 0:
-		r.flags, r.outer = r.outer[len(r.outer)-1].around, r.outer[:len(r.outer)-1]
+		r.flags = r.outer[len(r.outer)-1].around
+		r.outer = r.outer[:len(r.outer)-1]
 		r.out.WriteRune(c)
 	case c == ')' || c == '|':
 		r.out.WriteRune(c)
@@ -193,7 +194,8 @@ func (r *rewriter) group() {
 	switch {
 	case r.take("?#"):
 		var closed bool
-		if _, r.rest, closed = strings.Cut(r.rest, ")"); !closed {
+		_, r.rest, closed = strings.Cut(r.rest, ")")
+		if !closed {
 			r.fail(refusal.Malformed, "unclosed comment")
 		}
 		return
