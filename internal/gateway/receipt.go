@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"logitgate/internal/receipt"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/receiptoptions"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -49,7 +49,7 @@ func readReceiptOptions(v *value) (*pb.ReceiptOptions, error) {
 			return nil, wrongShape
 		}
 	}
-	if err := receipt.Check(options); err != nil {
+	if err := receiptoptions.Check(options); err != nil {
 		return nil, refuse(at, "%v", err)
 	}
 	return options, nil
@@ -65,7 +65,7 @@ func (t *turn) withReceipt(body *value) *value {
 	if t.receipt.Abstain {
 		xargs = with(xargs, "logitgate_abstain", number(1))
 	}
-	if t.answer != nil && t.answer.name != "" && receipt.Check(&pb.ReceiptOptions{SchemaName: t.answer.name}) == nil {
+	if t.answer != nil && t.answer.name != "" && receiptoptions.Check(&pb.ReceiptOptions{SchemaName: t.answer.name}) == nil {
 		xargs = with(xargs, "logitgate_schema_name", quoted(t.answer.name))
 	}
 	return with(body, xargsKey, overlay(get(body, xargsKey), xargs))

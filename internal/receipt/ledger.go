@@ -4,8 +4,6 @@ package receipt
 
 import (
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 
 	"logitgate/grammar"
@@ -14,29 +12,8 @@ import (
 	"logitgate/sampler"
 )
 
-const (
-	// MaxTokens bounds a sequence that keeps a receipt, which takes about 500 bytes a token.
-	MaxTokens = 1 << 17
-	// maxRequestID is far longer than any API's ids.
-	maxRequestID = 256
-)
-
-var schemaName = regexp.MustCompile(`^[\w.-]{0,64}$`)
-
-// Check reports which option is out of range.
-func Check(o *pb.ReceiptOptions) error {
-	switch {
-	case max(len(o.RequestId), len(o.Link)) > maxRequestID:
-		return fmt.Errorf("a receipt's request id and link may have %d bytes each", maxRequestID)
-	case !schemaName.MatchString(o.SchemaName):
-		return errors.New(`a receipt's schema name may have 64 letters, digits and "_-."`)
-	case !(o.Threshold >= 0 && o.Threshold < 1):
-		return fmt.Errorf("a receipt's threshold must be at least 0 and below 1, not %v", o.Threshold)
-	case o.Abstain && o.Threshold == 0:
-		return errors.New("to abstain, a receipt needs a threshold")
-	}
-	return nil
-}
+// MaxTokens bounds a sequence that keeps a receipt, which takes about 500 bytes a token.
+const MaxTokens = 1 << 17
 
 // A Ledger follows one sequence. It is a persistent value: a copy is a fork.
 type Ledger struct {

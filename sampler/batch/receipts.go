@@ -9,6 +9,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/receipt"
+	"logitgate/internal/spec/receiptoptions"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 )
@@ -83,7 +84,7 @@ func (q *sequence) ownLedger(options *pb.ReceiptOptions) error {
 	if q.ledger == nil {
 		return fmt.Errorf("%w: a receipt needs a start from a grammar, or a fork of a sequence that keeps one", ErrInvalid)
 	}
-	if err := receipt.Check(options); err != nil {
+	if err := receiptoptions.Check(options); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	q.ledger.Options = proto.CloneOf(options)
