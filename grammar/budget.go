@@ -176,7 +176,7 @@ func (g *Grammar) newPlanner(avoided []int32) (_ planner, err error) {
 	pool := g.compiler.shared.Memos
 	effort := work.Budget(work.PerStep)
 	if g.general != nil {
-		p := witness.NewPlanner(earley.NewEnder(g.general, &effort), v, pool, avoided)
+		p := witness.NewPlanner(earley.NewFinisher(g.general, &effort), v, pool, avoided)
 		return plannerOf[earley.State, earley.Key]{p, func(m Matcher) earley.State { return m.general }}, nil
 	}
 	p := witness.NewPlanner(jsonmachine.NewEnder(g.json, &effort), v, pool, avoided)

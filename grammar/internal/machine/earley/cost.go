@@ -17,7 +17,7 @@ type costs struct {
 	defines  []int32 // by dot: the symbol of its production, or endSymbol for a root's
 }
 
-func (e *Ender) measure(budget *work.Budget) {
+func (e *Finisher) measure(budget *work.Budget) {
 	m := e.machine
 	e.ofSymbol = slices.Repeat([]int{far}, len(m.symbols))
 	e.ofRest = make([]int, len(m.bodies))
@@ -68,7 +68,7 @@ type prospect struct {
 	after    map[int32]int // the cost that remains after each symbol that the row waits for
 }
 
-func (e *Ender) prospect(r *row, budget *work.Budget) *prospect {
+func (e *Finisher) prospect(r *row, budget *work.Budget) *prospect {
 	if known := e.prospects.Find(r); known != nil {
 		return known
 	}

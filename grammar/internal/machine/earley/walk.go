@@ -69,7 +69,7 @@ func (w *walker) row(r *row, node trie.Node) {
 		labels.Add(label)
 	}
 	w.work.Spend(1)
-	if !r.starts.Meets(&labels) {
+	if !r.starts.Intersects(&labels) {
 		return
 	}
 	if _, again := w.visited[visit{r.id, node.ID()}]; again {
@@ -78,14 +78,14 @@ func (w *walker) row(r *row, node trie.Node) {
 	w.visited[visit{r.id, node.ID()}] = struct{}{}
 	w.work.Spend(2 + len(r.texts)/8)
 	for _, id := range r.texts {
-		if s := &w.symbols[id]; s.starts.Meets(&labels) {
+		if s := &w.symbols[id]; s.starts.Intersects(&labels) {
 			w.text(s.text, w.nextRow(r, id), node)
 		}
 	}
 	for _, id := range r.values {
 		if v := w.beginValue(r, id); node == w.Leaves.Vocabulary.Root {
 			w.wholeValue(&v)
-		} else if w.symbols[id].starts.Meets(&labels) {
+		} else if w.symbols[id].starts.Intersects(&labels) {
 			w.value(&v, node)
 		}
 	}

@@ -124,7 +124,7 @@ func (a *adviser) value(f *frame) string {
 func (a *adviser) scalar(s State) string {
 	if way := &s.scalar; way.other == nil && s.InString() && !s.typed.suspect && way.cursor.Distance() < normal.Far {
 		// One byte at a time lets the states of a string share the rest of their plans.
-		b, _ := a.Leaves.Onward(way.cursor, &trie.ByteSet{})
+		b, _ := a.Leaves.ByteTowardEnd(way.cursor, &trie.ByteSet{})
 		return string([]byte{b})
 	}
 	var best advice
@@ -203,7 +203,7 @@ func (a *adviser) endString(s *State) (_ string, ok bool) {
 	var refused trie.ByteSet // by the machine, since they lead only to taken texts
 	for s.phase == inKey || s.phase == inValue {
 		a.work.Spend(8)
-		b, found := a.Leaves.Onward(s.scalar.cursor, &refused)
+		b, found := a.Leaves.ByteTowardEnd(s.scalar.cursor, &refused)
 		if !found || len(text)+s.scalar.cursor.Distance() >= normal.Far {
 			return "", false
 		}

@@ -35,8 +35,8 @@ func (e *Ender) Controls(State) []int32 { return nil }
 // IsControl implements witness.Machine.
 func (e *Ender) IsControl(int32) bool { return false }
 
-// Take implements witness.Machine.
-func (e *Ender) Take(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
+// Step implements witness.Machine.
+func (e *Ender) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
 	t := stepper{Machine: e.machine, work: *budget}
 	ok = t.step(&s, byte(symbol))
 	*budget = t.work
@@ -52,12 +52,12 @@ func (s State) Anonymous() State {
 	return s
 }
 
-// Loosen implements witness.Machine. No suggestion has a blank to spare, or a longer string than it must.
-func (e *Ender) Loosen(s State) State {
+// Relax implements witness.Machine. No suggestion has a blank to spare, or a longer string than it must.
+func (e *Ender) Relax(s State) State {
 	if s.blanks > 0 {
 		s.blanks = MaxBlanks
 	} else if s.InString() && s.scalar.other == nil && !s.typed.suspect {
-		s.scalar.cursor = s.scalar.cursor.Uncapped()
+		s.scalar.cursor = s.scalar.cursor.WithoutMax()
 	}
 	return s.Anonymous()
 }

@@ -17,13 +17,13 @@ import (
 type Machine[S any, K comparable] interface {
 	Key(s S) K
 	Accepts(s S) bool
-	// Take moves past a symbol. It is unsure if that depends on a text which Loosen has dropped.
-	Take(s S, symbol Symbol, budget *work.Budget) (next S, ok, unsure bool)
+	// Step moves past a symbol. It is unsure if that depends on a text which Relax has dropped.
+	Step(s S, symbol Symbol, budget *work.Budget) (next S, ok, unsure bool)
 	// Suggest appends the start of a short way to finish, or nothing if it knows none.
 	Suggest(text []Symbol, s S, budget *work.Budget) []Symbol
-	// Loosen drops what makes similar states differ, such as the text of a free key. The result takes
-	// all that s does. Wherever both still live, what is suggested for it finishes s too, unless Take is unsure.
-	Loosen(s S) S
+	// Relax drops what makes similar states differ, such as the text of a free key. The result takes
+	// all that s does. Wherever both still live, what is suggested for it finishes s too, unless Step is unsure.
+	Relax(s S) S
 	// Verbatim reports whether bytes other than quotes and backslashes stand for themselves in a dropped text.
 	Verbatim(s S) bool
 	// Controls returns the control tokens that may come next.
@@ -75,13 +75,13 @@ func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 	if p.machine.IsControl(token) {
 		return p.exactlyAfter(s, token, &budget), nil
 	}
-	loose, text := p.machine.Loosen(s), p.vocabulary.Bytes(token)
+	loose, text := p.machine.Relax(s), p.vocabulary.Bytes(token)
 	for _, b := range text {
-		next, ok, unsure := p.machine.Take(loose, Symbol(b), &budget)
+		next, ok, unsure := p.machine.Step(loose, Symbol(b), &budget)
 		if unsure || !ok {
 			return p.exactlyAfter(s, token, &budget), nil
 		}
-		loose = p.machine.Loosen(next)
+		loose = p.machine.Relax(next)
 	}
 	found := p.plan(loose, &budget)
 	if found.unsure && (!p.machine.Verbatim(s) || !setsApart(text, found.bytes())) {
@@ -107,12 +107,12 @@ func (p *Planner[S, K]) exactlyAfter(s S, token int32, budget *work.Budget) *Wit
 	return unknown
 }
 
-// takeAll is Take for one or more symbols.
+// takeAll is Step for one or more symbols.
 func (p *Planner[S, K]) takeAll(s S, symbols []Symbol, budget *work.Budget) (_ S, ok, unsure bool) {
 	budget.Spend(32 + 8*len(symbols))
 	for _, symbol := range symbols {
 		var doubt bool
-		s, ok, doubt = p.machine.Take(s, symbol, budget)
+		s, ok, doubt = p.machine.Step(s, symbol, budget)
 		unsure = unsure || doubt
 		if !ok {
 			break

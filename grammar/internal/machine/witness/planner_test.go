@@ -15,7 +15,7 @@ type doubtfulEnd struct{ Machine[int, int] }
 func (doubtfulEnd) Key(s int) int    { return s }
 func (doubtfulEnd) Accepts(int) bool { return false }
 
-func (doubtfulEnd) Take(s int, _ Symbol, _ *work.Budget) (next int, ok, unsure bool) {
+func (doubtfulEnd) Step(s int, _ Symbol, _ *work.Budget) (next int, ok, unsure bool) {
 	return s + 1, s == 0, s > 0
 }
 

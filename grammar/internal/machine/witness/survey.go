@@ -57,7 +57,7 @@ type place[S any] struct {
 
 // surveyOf returns the survey of a state. If the work runs out, the tokens that are left cost Never.
 func (p *Planner[S, K]) surveyOf(s S) *survey {
-	loose := p.machine.Loosen(s)
+	loose := p.machine.Relax(s)
 	key := p.machine.Key(loose)
 	if known := p.surveys.Find(key); known != nil {
 		return known
@@ -111,10 +111,10 @@ func (w *surveyor[S, K]) step(from number, b byte) number {
 func (w *surveyor[S, K]) explore(from number, b byte) number {
 	w.work.Spend(8)
 	to := dead
-	if next, ok, unsure := w.machine.Take(w.places[from].state, Symbol(b), &w.work); unsure {
+	if next, ok, unsure := w.machine.Step(w.places[from].state, Symbol(b), &w.work); unsure {
 		to = doubted
 	} else if ok {
-		to = w.number(w.machine.Loosen(next))
+		to = w.number(w.machine.Relax(next))
 	}
 	w.places[from].edges[b] = to
 	return to

@@ -21,9 +21,9 @@ var preferred = func() []byte {
 // Distance returns the fewest characters with which a string or a text may be able to end.
 func (c Cursor) Distance() int { return max(int(c.Min), c.State.shortest()) }
 
-// Onward returns the byte that brings a string or a text nearest to its end, apart from the skipped ones.
+// ByteTowardEnd returns the byte that brings a string or a text nearest to its end, apart from the skipped ones.
 // Once no least length holds it back, those bytes spell an ending of the fewest characters.
-func (s *Store) Onward(c Cursor, skipped *trie.ByteSet) (best byte, found bool) {
+func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet) (best byte, found bool) {
 	e := s.edgesOf(c.State)
 	least := math.MaxInt
 	bound := 2 * c.Distance()
@@ -50,8 +50,8 @@ func (s *Store) Onward(c Cursor, skipped *trie.ByteSet) (best byte, found bool) 
 	return best, found
 }
 
-// Uncapped returns the cursor without its greatest length, if that cannot change what Onward returns.
-func (c Cursor) Uncapped() Cursor {
+// WithoutMax returns the cursor without its greatest length, if that cannot change what ByteTowardEnd returns.
+func (c Cursor) WithoutMax() Cursor {
 	if c.Min == 0 {
 		c.Max = unbounded
 	}

@@ -27,7 +27,7 @@ func (s *ByteSet) AddAll(other *ByteSet) {
 	}
 }
 
-// Meets reports whether the sets have a byte in common.
-func (s *ByteSet) Meets(other *ByteSet) bool {
+// Intersects reports whether the sets have a byte in common.
+func (s *ByteSet) Intersects(other *ByteSet) bool {
 	return s[0]&other[0]|s[1]&other[1]|s[2]&other[2]|s[3]&other[3] != 0
 }

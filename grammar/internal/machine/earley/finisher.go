@@ -11,8 +11,8 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// An Ender is a machine as a witness.Machine: it suggests short ways to finish an output. It is safe for concurrent use.
-type Ender struct {
+// A Finisher is a machine as a witness.Machine: it suggests short ways to finish an output. It is safe for concurrent use.
+type Finisher struct {
 	machine *Machine
 	values  map[*jsonmachine.Machine]valueEnder
 	costs
@@ -26,9 +26,9 @@ type valueEnder struct {
 	shortest []byte // nil if none was found
 }
 
-// NewEnder measures the machine's grammar.
-func NewEnder(m *Machine, budget *work.Budget) *Ender {
-	e := &Ender{machine: m, values: map[*jsonmachine.Machine]valueEnder{}}
+// NewFinisher measures the machine's grammar.
+func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
+	e := &Finisher{machine: m, values: map[*jsonmachine.Machine]valueEnder{}}
 	e.account = m.Memos.Open(func() { e.prospects.Clear() })
 	for i := range m.symbols {
 		if value := m.symbols[i].value; value != nil && e.values[value].Ender == nil {
@@ -51,7 +51,7 @@ type Key struct {
 }
 
 // Key implements witness.Machine.
-func (e *Ender) Key(s State) Key {
+func (e *Finisher) Key(s State) Key {
 	key := Key{at: s.at}
 	if len(s.values) > 0 {
 		key.value = s.values[0]
@@ -63,28 +63,28 @@ func (e *Ender) Key(s State) Key {
 }
 
 // Accepts implements witness.Machine.
-func (e *Ender) Accepts(s State) bool { return s.Accepting() }
+func (e *Finisher) Accepts(s State) bool { return s.Accepting() }
 
 // IsControl implements witness.Machine.
-func (e *Ender) IsControl(token int32) bool { return e.machine.IsControl(token) }
+func (e *Finisher) IsControl(token int32) bool { return e.machine.IsControl(token) }
 
 // Controls implements witness.Machine.
-func (e *Ender) Controls(s State) (tokens []int32) {
+func (e *Finisher) Controls(s State) (tokens []int32) {
 	for _, id := range s.at.row.tokens {
 		tokens = append(tokens, e.machine.symbols[id].tokens...)
 	}
 	return tokens
 }
 
-// Take implements witness.Machine.
-func (e *Ender) Take(s State, symbol witness.Symbol, budget *work.Budget) (next State, ok, unsure bool) {
+// Step implements witness.Machine.
+func (e *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (next State, ok, unsure bool) {
 	t := stepper{e.machine, *budget}
 	if symbol >= witness.FirstControl {
 		next, ok = t.stepControl(s, symbol-witness.FirstControl)
 	} else {
 		next, ok = t.step(s, byte(symbol))
 		for _, v := range s.values {
-			_, _, doubt := e.values[v.machine].Take(v.state, symbol, &t.work)
+			_, _, doubt := e.values[v.machine].Step(v.state, symbol, &t.work)
 			unsure = unsure || doubt
 		}
 	}
@@ -97,13 +97,13 @@ func (s State) onlyInValue() bool {
 	return len(s.values) == 1 && len(s.at.scans) == 0 && s.at.row == noRow
 }
 
-// Loosen implements witness.Machine. A value keeps its bounds while anything else is being read, since the
+// Relax implements witness.Machine. A value keeps its bounds while anything else is being read, since the
 // state could outlive it.
-func (e *Ender) Loosen(s State) State {
+func (e *Finisher) Relax(s State) State {
 	for i, v := range s.values {
 		loose := v.state.Anonymous()
 		if s.onlyInValue() {
-			loose = e.values[v.machine].Loosen(v.state)
+			loose = e.values[v.machine].Relax(v.state)
 		}
 		if loose != v.state {
 			s.values = slices.Clone(s.values)
@@ -114,12 +114,12 @@ func (e *Ender) Loosen(s State) State {
 }
 
 // Verbatim implements witness.Machine.
-func (e *Ender) Verbatim(s State) bool {
+func (e *Finisher) Verbatim(s State) bool {
 	return !slices.ContainsFunc(s.values, func(v valueScan) bool { return !e.values[v.machine].Verbatim(v.state) })
 }
 
 // Suggest implements witness.Machine. It follows the terminal with which the output ends soonest.
-func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
+func (e *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
 	if s.onlyInValue() {
 		return e.values[s.values[0].machine].Suggest(text, s.values[0].state, budget)
 	}
@@ -150,7 +150,7 @@ func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []w
 	case value != nil:
 		return witness.AppendText(text, value)
 	case cursor.State != nil:
-		b, _ := e.machine.Leaves.Onward(cursor, &trie.ByteSet{})
+		b, _ := e.machine.Leaves.ByteTowardEnd(cursor, &trie.ByteSet{})
 		return append(text, witness.Symbol(b))
 	}
 	return append(text, witness.FirstControl+terminal.tokens[0])
