@@ -1,4 +1,4 @@
-# The sidecar, the gateway and the commands, for CPU and GPU alike. See docs/deployment.md.
+# The sidecar, the gateway and the commands, for CPU and GPU alike. See docs/guides/deployment.md.
 
 FROM golang:1.26.8-bookworm AS go
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Leaves in build/gpu-bundle all that a GPU host needs to test and time the code for CUDA. See docs/gpu.md.
+# Leaves in build/gpu-bundle all that a GPU host needs to test and time the code for CUDA. See contributing/kernels.md.
 set -eu
 cd "$(dirname "$0")/../.."
 out=build/gpu-bundle

@@ -1,4 +1,4 @@
-# The gateway, vLLM on one GPU, and the sidecar. See docs/deployment.md.
+# The gateway, vLLM on one GPU, and the sidecar. See docs/guides/deployment.md.
 name: logitgate
 
 x-container: &container

@@ -1,2 +1,2 @@
-# The gateway's policy. Add your modes and rules (see docs/policy.md), or name another file in POLICY.
+# The gateway's policy. Add your modes and rules (see docs/reference/policy.md), or name another file in POLICY.
 version: 1

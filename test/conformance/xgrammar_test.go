@@ -54,7 +54,7 @@ func TestAgainstXGrammar(t *testing.T) {
 }
 
 func TestEveryKindIsInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../../docs/from-xgrammar.md")
+	page, err := os.ReadFile("../../docs/reference/xgrammar.md")
 	if err != nil {
 		t.Fatal(err)
 	}

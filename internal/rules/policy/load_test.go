@@ -284,7 +284,7 @@ func TestChoose(t *testing.T) {
 }
 
 func TestManualsPoliciesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/policy.md")
+	page, err := os.ReadFile("../../../docs/reference/policy.md")
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
 	if err != nil || blocks == nil {
 		t.Fatalf("no policies: %v", err)

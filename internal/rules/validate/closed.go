@@ -8,7 +8,7 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// This file reads closed objects and tuples by the rule of the masks, which docs/json-schema.md states.
+// This file reads closed objects and tuples by the rule of the masks, which docs/reference/json-schema.md states.
 
 // checkClosed reports the keys and items of a valid value that closing leaves no place for.
 func (j *judge) checkClosed(v *jsonvalue.Value) {

@@ -521,7 +521,7 @@ type InfoResponse struct {
 	// The widest logits that padding explains. Wider ones are another model's: the sidecar refuses such a
 	// buffer, and a client that applies masks itself must refuse them too.
 	MaxLogitsWidth uint32 `protobuf:"varint,10,opt,name=max_logits_width,json=maxLogitsWidth,proto3" json:"max_logits_width,omitempty"`
-	// The caller's Unix socket also takes step channels: the messages of Step in plain frames, as docs/api.md describes.
+	// The caller's Unix socket also takes step channels: the messages of Step in plain frames (docs/reference/api.md).
 	StepChannel   bool `protobuf:"varint,11,opt,name=step_channel,json=stepChannel,proto3" json:"step_channel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

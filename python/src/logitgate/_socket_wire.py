@@ -1,4 +1,4 @@
-"""A stream's messages over the step channel: plain frames on the sidecar's Unix socket, as docs/api.md describes."""
+"""A stream's messages over the step channel: plain frames on the sidecar's Unix socket (docs/reference/api.md)."""
 
 import contextlib
 import os

@@ -13,7 +13,7 @@ import (
 // takes a and b, and nothing else.
 //
 // A schema under if, not or contains is a test: it asks a question about a value that something else describes.
-// So at no depth does it close anything. docs/json-schema.md states the whole rule, which internal/rules/validate
+// So at no depth does it close anything. docs/reference/json-schema.md states the whole rule, which internal/rules/validate
 // follows too.
 
 // asTest returns the node of a schema that is applied as a test.
