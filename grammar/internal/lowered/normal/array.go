@@ -92,7 +92,7 @@ func (a *Array) add(p Progress, option Option) (Progress, bool) {
 		p.count++
 	}
 	for i, c := range a.counts {
-		if option.Intersects>>i&1 == 0 {
+		if option.Meets>>i&1 == 0 {
 			continue
 		}
 		if p.tally.at(i) == c.max {
@@ -166,9 +166,9 @@ func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool)
 	var harmless uint64 // the counts that can rise without raising a capped one
 	mostAtOnce := 0
 	for _, option := range options {
-		mostAtOnce = max(mostAtOnce, bits.OnesCount64(option.Intersects&lacking))
-		if option.Intersects&capped == 0 {
-			harmless |= option.Intersects
+		mostAtOnce = max(mostAtOnce, bits.OnesCount64(option.Meets&lacking))
+		if option.Meets&capped == 0 {
+			harmless |= option.Meets
 		}
 	}
 	room := a.max - int(p.count)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxNeeds is the width of Option.Intersects.
+	// maxNeeds is the width of Option.Meets.
 	maxNeeds = 64
 	// maxOptions bounds the ways in which one value can meet needs, since the matcher follows each.
 	maxOptions = 256

@@ -48,14 +48,14 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 			with.missing--
 		}
 		for _, option := range k.Options {
-			if option.Intersects&need != 0 && o.search(o.add(with, option), append(decided, i), budget) {
+			if option.Meets&need != 0 && o.search(o.add(with, option), append(decided, i), budget) {
 				return true
 			}
 		}
 	}
 	for i, r := range o.Regions {
 		for _, option := range r.Options {
-			if option.Intersects&need != 0 && p.tally.at(i) < r.room && o.search(o.add(o.useRoom(p, i), option), decided, budget) {
+			if option.Meets&need != 0 && p.tally.at(i) < r.room && o.search(o.add(o.useRoom(p, i), option), decided, budget) {
 				return true
 			}
 		}
@@ -93,7 +93,7 @@ func (o *Object) takeObvious(p Progress, decided []int, budget *work.Budget) (op
 			if all == 0 || !o.undecided(p, decided, i) {
 				continue
 			}
-			if !k.required && all&^k.absentMeets == 0 || slices.ContainsFunc(k.Options, func(option Option) bool { return all&^option.Intersects == 0 }) {
+			if !k.required && all&^k.absentMeets == 0 || slices.ContainsFunc(k.Options, func(option Option) bool { return all&^option.Meets == 0 }) {
 				p.open = p.open &^ all
 				decided = append(decided, i)
 			}
@@ -137,7 +137,7 @@ func (k *Key) mayMeet() uint64 {
 
 func anyMeets(options []Option) (meets uint64) {
 	for _, option := range options {
-		meets |= option.Intersects
+		meets |= option.Meets
 	}
 	return meets
 }

@@ -241,7 +241,7 @@ func (o *Object) add(p Progress, option Option) Progress {
 	if o.max != Unbounded || int(p.count) < o.min {
 		p.count++
 	}
-	p.open &^= option.Intersects
+	p.open &^= option.Meets
 	return p
 }
 

@@ -24,9 +24,9 @@ type Text struct {
 	Terse    bool // it is under a pattern or a format, so printable ASCII has no \u escape
 }
 
-// An Option is one way to fill a key or an item. Intersects has a bit for each need of the object that the
+// An Option is one way to fill a key or an item. Meets has a bit for each need of the object that the
 // value then meets, or for each count of the array that it adds to.
 type Option struct {
 	Value *Value
-	Intersects uint64
+	Meets uint64
 }
