@@ -17,6 +17,8 @@ SHARED ?= ../shared
 CONCURRENT := ./client/... ./cuda/... ./grammar/... ./grammarcache/... ./mask/... ./sampler/... \
 	./internal/gateway/... ./internal/observe/... ./internal/rules/policy/... ./internal/sidecar/... ./internal/transport/...
 
+APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
+
 # Each set has a stamp named for its versions, so that only a change to them installs it again.
 TOOLS_PACKAGES := golangci-lint=2.12.2 buf=1.66.0
 KUBERNETES_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 docker-compose=5.5.1
@@ -32,7 +34,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-invariants test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
 	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
-	bench dist gpu-bundle verify clean build/logitgate
+	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
 build:
@@ -82,8 +84,9 @@ test-race:
 test-corpora: build
 	$(WITH_CORPORA) go test -tags tokenizers -timeout 2h ./...
 
-test-corpora-sample:
-	$(WITH_CORPORA) go test -short ./...
+# A sample of the same, in the same build, which is the one that is shipped.
+test-corpora-sample: build
+	$(WITH_CORPORA) go test -tags tokenizers -short ./...
 
 # Sorts what only we or only xgrammar allows, over a seeded sample of MaskBench.
 SCHEMAS ?= 500
@@ -125,6 +128,11 @@ lint: $(TOOLS_STAMP) $(VENV)/lint.stamp
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --config-file python/pyproject.toml python/src
 
+# The proto and the Go API against the last release's. A deliberate break must be named in CHANGELOG.md.
+check-compatible: $(TOOLS_STAMP)
+	GOBIN=$(CURDIR)/$(TOOLS)/bin go install $(APIDIFF)
+	test/compatible/run
+
 # Needs npm.
 generate: $(VENV)/bin/uv
 	proto/generate.sh
@@ -150,8 +158,8 @@ gpu-bundle:
 	cuda/bundle/build.sh
 
 # Every suite, in full.
-verify: lint check-generated test test-torch test-model test-vllm test-race test-corpora test-arm64 test-gorgonia test-bundle \
-	test-xgrammar test-kubernetes test-install test-soak soak demo
+verify: lint check-generated check-compatible test test-invariants test-torch test-model test-vllm test-race test-corpora \
+	test-arm64 test-gorgonia test-bundle test-xgrammar test-kubernetes test-install test-soak soak demo
 
 clean:
 	rm -rf bin build dist

@@ -1,5 +1,6 @@
 """Carries out both Dockerfiles, and runs the result with no more than the final stage gives it."""
 
+import ast
 import os
 import re
 import shutil
@@ -40,7 +41,8 @@ def engine_python(context, tmp_path_factory):
     run(sys.executable, "-m", "venv", folder / "base")
     env = build_environment() | {"PATH": f"{folder}/base/bin:{os.environ['PATH']}"}
     (image,) = dockerfile.build(DEPLOY / "vllm.Dockerfile", context, folder, env)
-    assert f'"vllm=={image.base.split(":v")[1]}"' in (ROOT / "python/pyproject.toml").read_text()
+    tested = re.search(r"^TESTED = (.*)", (ROOT / "python/src/logitgate/vllm/_patch.py").read_text(), re.MULTILINE)
+    assert f":v{ast.literal_eval(tested[1])[-1]}." in image.base
     return folder / "base/bin/python"
 
 
