@@ -3,6 +3,7 @@
 //   - jsonvalue holds JSON and YAML documents as trees, with decimal for exact numbers and yaml12 for YAML's rules
 //   - schema reads a JSON Schema, and schemafile one in the dialect of some provider
 //   - envelope finds the schemas and tools inside a provider's request
+//   - toolformat holds the markers that each family of models puts around its calls and its reasoning
 //   - refusal is the one error with which a spec is turned down
 //
 // Nothing here knows of tokens or masks.

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"embed"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +10,10 @@ import (
 	"logitgate/grammar/internal/frontend/structural"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/toolformat"
 )
 
 const (
-	// namePlace stands for a tool's name in the begin of a call.
-	namePlace = "{name}"
 	// maxSpellings and maxSpellingSize bound the ways to begin a call, each of which is built for every tool.
 	maxSpellings    = 8
 	maxSpellingSize = 1024
@@ -43,18 +41,17 @@ type format struct {
 
 type span struct{ begin, end string }
 
-//go:embed formats/*.json
-var formatFiles embed.FS
-
+// builtins holds, by name, the built-in formats that have a grammar.
 var builtins = sync.OnceValue(func() map[string]*format {
 	formats := map[string]*format{}
-	files, _ := formatFiles.ReadDir("formats") // embedded files can always be read
-	for _, file := range files {
-		text, _ := formatFiles.ReadFile("formats/" + file.Name())
+	for _, file := range toolformat.All() {
+		if !file.HasGrammar() {
+			continue
+		}
 		var r reader
-		formats[strings.TrimSuffix(file.Name(), ".json")] = r.format(r.Document(string(text)))
+		formats[file.Name] = r.format(file.Definition)
 		if err := r.Err(); err != nil {
-			panic(fmt.Sprintf("tools: %s: %v", file.Name(), err))
+			panic(fmt.Sprintf("tools: the format %s: %v", file.Name, err))
 		}
 	}
 	return formats
@@ -86,8 +83,13 @@ func detect(template string) (*format, error) {
 }
 
 func (r *reader) format(v *jsonvalue.Value) *format {
-	r.Object(v, "template", "reasoning", "triggers", "preamble", "calls", "call", "answer")
+	r.Object(v, "template", "reasoning", "triggers", "preamble", "calls", "call", "answer", "markup")
 	f := &format{triggers: r.Texts(r.Need(v, "triggers"))}
+
+	// Markup has no bearing on the grammar, but a slip in it should not pass unseen.
+	for _, markers := range r.Object(get(v, "markup"), toolformat.MarkupMembers...).AsMembers() {
+		r.Texts(markers.Value.At())
+	}
 
 	template := r.Object(get(v, "template"), "has", "lacks")
 	f.has, f.lacks = r.Texts(get(template, "has")), r.Texts(get(template, "lacks"))
@@ -112,8 +114,8 @@ func (r *reader) format(v *jsonvalue.Value) *format {
 	f.textBegin, f.jsonBegin = r.spellings(get(answer, "text")), r.spellings(get(answer, "json"))
 
 	for _, begin := range f.callBegin {
-		if strings.Count(begin, namePlace) != 1 {
-			r.Fail(refusal.Malformed, get(call, "begin"), "the begin of a call must hold %s once", namePlace)
+		if strings.Count(begin, toolformat.NamePlaceholder) != 1 {
+			r.Fail(refusal.Malformed, get(call, "begin"), "the begin of a call must hold %s once", toolformat.NamePlaceholder)
 		} else if f.textBegin == nil {
 			r.checkTriggers(get(v, "triggers"), f, f.calls.begin+begin)
 		}

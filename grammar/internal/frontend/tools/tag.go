@@ -7,6 +7,7 @@ import (
 	"logitgate/grammar/internal/frontend/structural"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/toolformat"
 	"logitgate/vocab"
 )
 
@@ -126,7 +127,7 @@ func (p *plan) calls() *node {
 	for _, t := range p.tools {
 		arguments := p.arguments(t)
 		for _, begin := range f.callBegin {
-			list.Elements = append(list.Elements, enclosed(span{strings.Replace(begin, namePlace, t.name, 1), f.callEnd}, arguments))
+			list.Elements = append(list.Elements, enclosed(span{strings.Replace(begin, toolformat.NamePlaceholder, t.name, 1), f.callEnd}, arguments))
 		}
 	}
 	if f.parallel && p.maxCalls > 1 {
