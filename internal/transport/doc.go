@@ -1,6 +1,7 @@
 // Package transport is the layer that clients and servers share: how bytes get from one process to another.
 //
 //   - access holds TLS and bearer tokens
+//   - chatclient is the client of a backend with the Chat Completions API
 //   - stepchannel is the plain socket that carries a stream's steps without gRPC
 //   - wire turns the proto's specs and errors into the engine's, and back
 //

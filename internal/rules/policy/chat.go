@@ -1,18 +1,17 @@
 package policy
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"strings"
 
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/transport/chatclient"
 )
 
 const (
@@ -38,58 +37,55 @@ type ChatReviewer struct {
 	Authorization string // the header for Backend, where a review names no key. It is sent nowhere else
 }
 
-// A redirect would take the value, and perhaps the key, to a place that the policy does not name.
-var reviewClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var errNoVerdict = errors.New("the reviewer gave no clear verdict")
 
 // Review implements Reviewer.
 func (c ChatReviewer) Review(ctx context.Context, q Question) (Verdict, error) {
-	request, err := c.request(ctx, q)
+	client, err := c.clientFor(q)
 	if err != nil {
 		return Verdict{}, err
 	}
-	response, err := reviewClient.Do(request)
+	body, err := reviewRequest(q)
 	if err != nil {
-		return Verdict{}, unreachable(ctx)
+		return Verdict{}, err
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return Verdict{}, fmt.Errorf("the reviewer answered with status %d", response.StatusCode)
-	}
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	completion, err := client.Complete(ctx, body)
 	if err != nil {
-		return Verdict{}, unreachable(ctx)
+		return Verdict{}, reviewError(ctx, err)
 	}
-	return readVerdict(reply)
+	return readVerdict(completion)
 }
 
-// unreachable leaves out the transport's error, which would show a client the reviewer's address.
-func unreachable(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return errors.New("the reviewer did not answer in time")
-	}
-	return errors.New("the reviewer could not be reached")
-}
-
-func (c ChatReviewer) request(ctx context.Context, q Question) (*http.Request, error) {
-	base, authorization := strings.TrimRight(q.URL, "/"), ""
-	if base == "" {
+// clientFor picks the server that a question goes to, and the key that goes with it.
+func (c ChatReviewer) clientFor(q Question) (chatclient.Client, error) {
+	client := chatclient.Client{BaseURL: strings.TrimRight(q.URL, "/"), MaxBody: maxReplyBytes}
+	var authorization string
+	if client.BaseURL == "" {
 		if c.Backend == "" {
-			return nil, errors.New("the review has no url, and there is no backend to ask")
+			return client, errors.New("the review has no url, and there is no backend to ask")
 		}
-		base = strings.TrimSuffix(strings.TrimRight(c.Backend, "/"), "/v1") + "/v1"
+		client.BaseURL = chatclient.BaseURL(c.Backend)
 		authorization = c.Authorization
 	}
 	if q.KeyVariable != "" {
 		key := strings.TrimSpace(os.Getenv(q.KeyVariable))
 		if key == "" {
-			return nil, fmt.Errorf("the variable %s, which should hold the reviewer's key, is not set", q.KeyVariable)
+			return client, fmt.Errorf("the variable %s, which should hold the reviewer's key, is not set", q.KeyVariable)
 		}
 		authorization = "Bearer " + key
 	}
+	if authorization != "" {
+		client.Header = http.Header{"Authorization": {authorization}}
+	}
+	return client, nil
+}
+
+// reviewRequest returns the body of the chat request that asks a question.
+func reviewRequest(q Question) (string, error) {
 	// Marshal escapes angle brackets, so a chat template's markers in the value cannot end the message.
 	data, err := json.Marshal(map[string]any{"subject": q.Subject, "value": json.RawMessage(q.Value)})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	body, err := json.Marshal(map[string]any{
 		"model": q.Model,
@@ -104,39 +100,36 @@ func (c ChatReviewer) request(ctx context.Context, q Question) (*http.Request, e
 		"temperature":           0,
 		"max_completion_tokens": maxVerdictTokens,
 	})
-	if err != nil {
-		return nil, err
+	return string(body), err
+}
+
+// reviewError words a failed request without the transport's error, which would show a client the reviewer's address.
+func reviewError(ctx context.Context, err error) error {
+	if refused, is := errors.AsType[*chatclient.StatusError](err); is {
+		return fmt.Errorf("the reviewer answered with status %d", refused.Status)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/chat/completions", bytes.NewReader(body))
-	if err != nil {
-		return nil, errors.New("the reviewer's address is not a URL")
+	if _, tooLarge := errors.AsType[*chatclient.TooLargeError](err); tooLarge || errors.Is(err, chatclient.ErrMalformed) {
+		return errNoVerdict
 	}
-	request.Header.Set("Content-Type", "application/json")
-	if authorization != "" {
-		request.Header.Set("Authorization", authorization)
+	if ctx.Err() != nil {
+		return errors.New("the reviewer did not answer in time")
 	}
-	return request, nil
+	return errors.New("the reviewer could not be reached")
 }
 
 // readVerdict mends nothing: a reply that is not exactly a verdict approves of nothing.
-func readVerdict(reply []byte) (Verdict, error) {
-	var completion struct {
-		Choices []struct {
-			Message      struct{ Content string }
-			FinishReason string `json:"finish_reason"`
-		}
+func readVerdict(completion *chatclient.Completion) (Verdict, error) {
+	if len(completion.Choices) != 1 || completion.Choices[0].FinishReason != "stop" {
+		return Verdict{}, errNoVerdict
 	}
-	unclear := errors.New("the reviewer gave no clear verdict")
-	if json.Unmarshal(reply, &completion) != nil || len(completion.Choices) != 1 || completion.Choices[0].FinishReason != "stop" {
-		return Verdict{}, unclear
+	verdict, problems := validate.Parse(completion.Choices[0].Message.Content)
+	if problems != nil || len(verdict.Members) != 2 {
+		return Verdict{}, errNoVerdict
 	}
-	v, problems := validate.Parse(completion.Choices[0].Message.Content)
-	if problems != nil || len(v.Members) != 2 {
-		return Verdict{}, unclear
+	reason, approved := verdict.Get("reason"), verdict.Get("approved")
+	isBoolean := approved.Is(jsonvalue.True) || approved.Is(jsonvalue.False)
+	if !reason.Is(jsonvalue.String) || !isBoolean {
+		return Verdict{}, errNoVerdict
 	}
-	reason, approved := v.Get("reason"), v.Get("approved")
-	if reason == nil || reason.Kind != jsonvalue.String || approved == nil || approved.Kind != jsonvalue.True && approved.Kind != jsonvalue.False {
-		return Verdict{}, unclear
-	}
-	return Verdict{Approved: approved.Kind == jsonvalue.True, Reason: reason.Text}, nil
+	return Verdict{Approved: approved.Is(jsonvalue.True), Reason: reason.Text}, nil
 }

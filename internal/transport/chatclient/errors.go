@@ -1,0 +1,38 @@
+package chatclient
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// ErrMalformed is wrapped by the error for a reply that cannot be decoded.
+var ErrMalformed = errors.New("the backend's reply is not in OpenAI's form")
+
+// A StatusError is a response with any status but 200.
+type StatusError struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Error leaves out the body, which may be long, and may quote the prompt.
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the backend answered with status %d", e.Status)
+}
+
+// Message returns the message of an error in OpenAI's form, and otherwise the whole body.
+func (e *StatusError) Message() string {
+	body, _ := jsonvalue.Parse(e.Body) // any other body has no message
+	return cmp.Or(body.At("error", "message").AsString(), e.Body)
+}
+
+// A TooLargeError is a reply that was not read to its end.
+type TooLargeError struct{ Limit int64 }
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("the backend's reply is larger than the limit of %d bytes", e.Limit)
+}
