@@ -3,13 +3,12 @@ package grammar
 import (
 	"errors"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
@@ -286,7 +285,7 @@ func TestPartsTooLongForAWitnessAreLeftOut(t *testing.T) {
 func BenchmarkBudget(b *testing.B) {
 	v := testvocab.Corpus(b, "llama3.1")
 	c := NewCompiler(v, 0)
-	schema, instance := readMaskBench(b, filepath.Join(os.Getenv("LOGITGATE_CORPORA"), "maskbench", "BFCL_java_0.json"))
+	schema, instance := readMaskBench(b, corpus.MaskBench+"/BFCL_java_0.json")
 	tokens, err := v.Encode(instance)
 	if err != nil {
 		b.Fatal(err)

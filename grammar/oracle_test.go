@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
-	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
@@ -288,10 +286,7 @@ func TestCorpusMasksEqualTheOracle(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := testvocab.Corpus(t, name)
 			t.Parallel()
-			files, err := filepath.Glob(filepath.Join(os.Getenv("LOGITGATE_CORPORA"), "maskbench", "*.json"))
-			if err != nil {
-				t.Fatal(err)
-			}
+			files := corpus.Files(t, corpus.MaskBench)
 			c := newComparison(v, 0, 8<<20)
 			random := rand.New(rand.NewPCG(2, uint64(seed)))
 			awkward, schemas := awkwardSpecs(), 0
@@ -321,16 +316,9 @@ func TestCorpusMasksEqualTheOracle(t *testing.T) {
 
 // readMaskBench returns a file's schema, and its first instance if it has one.
 func readMaskBench(t testing.TB, file string) (schema, instance string) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
+	c := corpus.First(t, file)
+	if len(c.Tests) == 0 {
+		return c.Schema, ""
 	}
-	document, err := jsonvalue.Parse(string(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if tests := document.Get("tests"); tests != nil && len(tests.Items) > 0 {
-		instance = string(jsonvalue.AppendPython(nil, tests.Items[0].Get("data")))
-	}
-	return string(jsonvalue.AppendPython(nil, document.Get("schema"))), instance
+	return c.Schema, c.Tests[0].Text()
 }

@@ -3,13 +3,11 @@ package grammar
 import (
 	"bytes"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
 	"logitgate/vocab"
@@ -35,20 +33,16 @@ var layouts = []struct {
 // used. A step finds the mask, writes it densely and takes the token. It is a hit if the mask was remembered.
 func BenchmarkWarm(b *testing.B) {
 	v := testvocab.Corpus(b, "llama3.1")
-	files, err := filepath.Glob(filepath.Join(os.Getenv("LOGITGATE_CORPORA"), "maskbench", "*.json"))
-	if err != nil {
-		b.Fatal(err)
-	}
 	for _, layout := range layouts {
 		for _, state := range []string{"cold", "warmed"} {
 			b.Run(layout.name+"/"+state, func(b *testing.B) {
 				for b.Loop() {
 					run := warmRun{compiler: NewCompiler(v, 0), dense: make([]uint32, mask.Words(v.Size()))}
-					for i := 0; i < len(files); i += warmStride {
-						schema, instance := readValidInstance(b, files[i])
+					for c := range corpus.OneIn(b, warmStride, corpus.MaskBench) {
+						instance := c.FirstValid()
 						var text bytes.Buffer
-						if layout.rewrite(&text, instance) == nil && instance != nil {
-							run.add(b, v, schema, text.String(), state == "warmed")
+						if instance != "" && layout.rewrite(&text, []byte(instance)) == nil {
+							run.add(b, v, c.Schema, text.String(), state == "warmed")
 						}
 					}
 					run.report(b)
@@ -56,23 +50,6 @@ func BenchmarkWarm(b *testing.B) {
 			})
 		}
 	}
-}
-
-func readValidInstance(b *testing.B, file string) (schema string, instance []byte) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		b.Fatal(err)
-	}
-	document, err := jsonvalue.Parse(string(text))
-	if err != nil {
-		b.Fatal(err)
-	}
-	if tests := document.Get("tests"); tests != nil {
-		if i := slices.IndexFunc(tests.Items, func(t *jsonvalue.Value) bool { return t.Get("valid").Kind == jsonvalue.True }); i >= 0 {
-			instance = jsonvalue.AppendPython(nil, tests.Items[i].Get("data"))
-		}
-	}
-	return string(jsonvalue.AppendCompact(nil, document.Get("schema"))), instance
 }
 
 type warmRun struct {

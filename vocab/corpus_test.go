@@ -1,12 +1,11 @@
 package vocab_test
 
 import (
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"testing"
 
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
@@ -37,17 +36,14 @@ func TestCorpusTokenizers(t *testing.T) {
 
 // BenchmarkLoad also reports the memory that a vocabulary keeps.
 func BenchmarkLoad(b *testing.B) {
-	corpora := os.Getenv("LOGITGATE_CORPORA")
-	if corpora == "" {
-		b.Skip("LOGITGATE_CORPORA is not set")
-	}
+	root := corpus.Root(b)
 	for _, name := range testvocab.CorpusNames {
 		b.Run(name, func(b *testing.B) {
 			var v *vocab.Vocabulary
 			var err error
 			before := liveHeap()
 			for b.Loop() {
-				if v, err = vocab.Load(filepath.Join(corpora, "tokenizers", name)); err != nil {
+				if v, err = vocab.Load(corpus.TokenizerFolder(root, name)); err != nil {
 					b.Fatal(err)
 				}
 			}

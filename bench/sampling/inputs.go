@@ -2,16 +2,12 @@ package main
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"logitgate/grammar"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/mask"
 	"logitgate/sampler"
 	"logitgate/vocab"
@@ -27,58 +23,32 @@ type step struct {
 }
 
 // replay returns a seeded, uniform sample of the decoding steps of valid instances.
-func replay(v *vocab.Vocabulary, folder string) ([]step, error) {
-	paths, err := filepath.Glob(filepath.Join(folder, "*.json"))
+func replay(v *vocab.Vocabulary, corpora string) ([]step, error) {
+	paths, err := corpus.List(corpora, corpus.MaskBench)
 	if err != nil {
 		return nil, err
 	}
 	random, compiler := rand.New(rand.NewPCG(1, 1)), grammar.NewCompiler(v, 0)
 	var all []step
 	for _, i := range random.Perm(len(paths))[:min(schemas, len(paths))] {
-		schema, text, err := readCase(paths[i])
+		cases, err := corpus.Read(corpora, paths[i])
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", paths[i], err)
+			return nil, err
 		}
-		tokens, err := v.Encode(text)
+		tokens, err := v.Encode(cases[0].FirstValid())
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", paths[i], err)
 		}
 		// The mask benchmark counts refused schemas and rejected instances. Here they only have no steps.
-		if walked, err := walk(compiler, schema, tokens); err == nil {
+		if walked, err := walk(compiler, cases[0].Schema, tokens); err == nil {
 			all = append(all, walked...)
 		}
 	}
 	if len(all) < steps {
-		return nil, fmt.Errorf("%s gives %d steps, and %d are needed", folder, len(all), steps)
+		return nil, fmt.Errorf("MaskBench gives %d steps, and %d are needed", len(all), steps)
 	}
 	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	return all[:steps], nil
-}
-
-// readCase returns a file's schema and its first valid instance, if any, spaced as Python writes it.
-func readCase(path string) (schema, text string, err error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", "", err
-	}
-	var c struct {
-		Schema json.RawMessage
-		Tests  []struct {
-			Valid bool
-			Data  json.RawMessage
-		}
-	}
-	if err := json.Unmarshal(content, &c); err != nil {
-		return "", "", err
-	}
-	for _, test := range c.Tests {
-		if test.Valid {
-			data := jsontext.Value(test.Data)
-			err := data.Format(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
-			return string(c.Schema), string(data), err
-		}
-	}
-	return string(c.Schema), "", nil
 }
 
 func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, error) {

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"logitgate/internal/testkit/corpus"
 	"logitgate/mask"
 	"logitgate/sampler"
 	"logitgate/vocab"
@@ -47,7 +48,7 @@ type trial struct {
 func (t *trial) file() string { return t.Logits + "." + t.Type }
 
 func main() {
-	corpora := flag.String("corpora", os.Getenv("LOGITGATE_CORPORA"), "the folder that holds maskbench/ and tokenizers/")
+	corpora := flag.String("corpora", os.Getenv(corpus.Variable), "the folder that holds maskbench/ and tokenizers/")
 	python := flag.String("python", "", "a Python that has xgrammar and torch; without it only our side runs")
 	script := flag.String("peers", "bench/sampling/peers.py", "the script that times the peers")
 	flag.Parse()
@@ -61,11 +62,11 @@ func run(corpora, python, script string) error {
 	if corpora == "" {
 		return errors.New("set LOGITGATE_CORPORA to the folder that holds maskbench/ and tokenizers/")
 	}
-	v, err := vocab.Load(filepath.Join(corpora, "tokenizers", "llama3.1"))
+	v, err := vocab.Load(corpus.TokenizerFolder(corpora, "llama3.1"))
 	if err != nil {
 		return err
 	}
-	replayed, err := replay(v, filepath.Join(corpora, "maskbench"))
+	replayed, err := replay(v, corpora)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,9 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -35,7 +37,7 @@ func (b budgetTrial) draw(allowed *mask.Mask) int32 {
 
 // generate writes the wanted tokens for as long as the masks allow, and then random ones. The output must
 // end within the budget, and satisfy the validator if there is one.
-func (b budgetTrial) generate(g *grammar.Grammar, budget int, wanted []int32, oracle *validator) error {
+func (b budgetTrial) generate(g *grammar.Grammar, budget int, wanted []int32, oracle *validator.Schema) error {
 	m, err := g.Start().Within(budget)
 	var text []byte
 	for ; err == nil && !m.Finished(); budget-- {
@@ -56,7 +58,7 @@ func (b budgetTrial) generate(g *grammar.Grammar, budget int, wanted []int32, or
 		}
 	}
 	if err == nil && oracle != nil {
-		if err := oracle.validate(string(text)); err != nil {
+		if err := oracle.Validate(string(text)); err != nil {
 			return fmt.Errorf("invalid output %.300q: %.600s", text, err.Error())
 		}
 	}
@@ -87,7 +89,7 @@ func TestMaskBenchWithinBudgets(t *testing.T) {
 	v := testvocab.Corpus(t, corpusTokenizer)
 	compiler, trial := grammar.NewCompiler(v, 0), budgetTrial{v, rand.New(rand.NewPCG(1, 0))}
 	var schemas, accepted, outputs, unchecked, masks int
-	eachCase(t, "maskbench", grammar.Options{OpenObjects: true}, func(name string, c casefile.Case) {
+	eachCase(t, corpus.MaskBench, grammar.Options{OpenObjects: true}, func(name string, c casefile.Case) {
 		var shortest []int32
 		for _, test := range c.Tests {
 			if tokens, err := v.Encode(test.Text); err == nil && test.Valid && (shortest == nil || len(tokens) < len(shortest)) {
@@ -105,7 +107,7 @@ func TestMaskBenchWithinBudgets(t *testing.T) {
 			return
 		}
 		accepted++
-		oracle, err := newValidator(c.Spec.Text)
+		oracle, err := validator.Compile(c.Spec.Text)
 		if err != nil {
 			unchecked++
 		}
@@ -147,7 +149,7 @@ func TestRandomSchemasWithinBudgets(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		oracle, err := newValidator(spec.Text)
+		oracle, err := validator.Compile(spec.Text)
 		if err != nil {
 			t.Fatalf("%s: %v", spec.Text, err)
 		}

@@ -3,7 +3,6 @@ package conformance
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,59 +10,41 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 )
 
 var update = flag.Bool("update", false, "rewrite the files of expected outcomes")
 
-const (
-	corpusTokenizer = "llama3.1"
-	shortStride     = 20 // -short takes one file in so many
-)
+const corpusTokenizer = "llama3.1"
 
-// suiteDrafts gives the meta-schema of each folder of the JSON Schema Test Suite.
-var suiteDrafts = map[string]string{
-	"draft4":       "http://json-schema.org/draft-04/schema#",
-	"draft6":       "http://json-schema.org/draft-06/schema#",
-	"draft7":       "http://json-schema.org/draft-07/schema#",
-	"draft2019-09": "https://json-schema.org/draft/2019-09/schema",
-	"draft2020-12": "https://json-schema.org/draft/2020-12/schema",
-}
-
-// eachCase visits the cases under a folder of the corpora, in order, each with a name like "a/b.json[0]".
+// eachCase visits the cases of a corpus, or a sample under -short, each with a name like "a/b.json[0]".
 func eachCase(t *testing.T, folder string, options grammar.Options, visit func(name string, c casefile.Case)) {
 	t.Helper()
-	root := filepath.Join(os.Getenv("LOGITGATE_CORPORA"), folder)
-	seen := 0
-	err := fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
-		if seen++; err != nil || filepath.Ext(path) != ".json" || testing.Short() && seen%shortStride != 0 {
-			return err
-		}
-		draft, _, _ := strings.Cut(path, "/")
-		for i, c := range readCases(t, filepath.Join(root, path), options) {
-			// The suite leaves the draft to the folder's name. A schema's own $schema comes later, and so wins.
-			if uri, ok := suiteDrafts[draft]; ok && strings.HasPrefix(c.Spec.Text, `{"`) {
-				c.Spec.Text = `{"$schema":"` + uri + `",` + c.Spec.Text[1:]
-			}
-			visit(fmt.Sprintf("%s[%d]", path, i), c)
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
+	for c := range corpus.Sample(t, folder) {
+		visit(c.Name(), runnable(c, options))
 	}
+}
+
+// runnable returns a case of a corpus as logitgate check would run it.
+func runnable(c corpus.Case, options grammar.Options) casefile.Case {
+	result := casefile.Case{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: c.SchemaWithDraft(), Options: options}}
+	for _, test := range c.Tests {
+		result.Tests = append(result.Tests, casefile.Test{Text: test.Text(), Valid: test.Valid})
+	}
+	return result
 }
 
 func TestMaskBench(t *testing.T) {
 	everything := func(string) bool { return true }
 	t.Run("declared", func(t *testing.T) {
-		checkCorpus(t, "maskbench", grammar.DeclaredOrder, "maskbench-declared.tsv", everything, 0.95)
+		checkCorpus(t, corpus.MaskBench, grammar.DeclaredOrder, "maskbench-declared.tsv", everything, 0.95)
 	})
 	t.Run("loose", func(t *testing.T) {
-		checkCorpus(t, "maskbench", grammar.LooseOrder, "maskbench-loose.tsv", everything, 0.96)
+		checkCorpus(t, corpus.MaskBench, grammar.LooseOrder, "maskbench-loose.tsv", everything, 0.96)
 	})
 	t.Run("any", func(t *testing.T) {
-		checkCorpus(t, "maskbench", grammar.AnyOrder, "maskbench-any.tsv", everything, 0.97)
+		checkCorpus(t, corpus.MaskBench, grammar.AnyOrder, "maskbench-any.tsv", everything, 0.97)
 	})
 }
 
@@ -74,7 +55,7 @@ func TestJSONSchemaTestSuite(t *testing.T) {
 		folder, base := filepath.Split(file)
 		return folder == "draft2020-12/" && base != "format.json" && base != "refRemote.json" && base != "vocabulary.json"
 	}
-	checkCorpus(t, "json-schema-test-suite", grammar.AnyOrder, "test-suite.tsv", isCore, 0.88)
+	checkCorpus(t, corpus.TestSuite, grammar.AnyOrder, "test-suite.tsv", isCore, 0.88)
 }
 
 // checkCorpus fails for each case that does worse than its line in the file of expected outcomes, where a case

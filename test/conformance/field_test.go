@@ -11,6 +11,7 @@ import (
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 )
 
 func readCases(t *testing.T, path string, options grammar.Options) []casefile.Case {
@@ -43,7 +44,7 @@ func TestFieldCases(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			oracle, err := newValidator(c.Spec.Text)
+			oracle, err := validator.Compile(c.Spec.Text)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -14,6 +14,7 @@ import (
 	"logitgate/internal/cli/randomwalk"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 	"logitgate/vocab"
 )
 
@@ -30,7 +31,7 @@ func TestRandomSchemas(t *testing.T) {
 	for seed := range *randomSchemas {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 0))}
 		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: gen.document()}
-		oracle, err := newValidator(spec.Text)
+		oracle, err := validator.Compile(spec.Text)
 		if err != nil {
 			t.Fatalf("%s: %v", spec.Text, err)
 		}
@@ -63,7 +64,7 @@ func TestRandomSchemas(t *testing.T) {
 		c := casefile.Case{Spec: spec}
 		c.Spec.Options = grammar.Options{Order: grammar.AnyOrder, OpenObjects: true}
 		for _, instance := range instances {
-			valid := oracle.validate(instance) == nil
+			valid := oracle.Validate(instance) == nil
 			if valid && zeroFraction.MatchString(instance) {
 				continue // masked where the schema asks for an integer
 			}
@@ -86,7 +87,7 @@ func TestRandomSchemas(t *testing.T) {
 }
 
 // checkClosing checks that closing the objects of a spec leaves no dead ends, and does not make it unsatisfiable.
-func checkClosing(v *vocab.Vocabulary, compiler *grammar.Compiler, open grammar.Spec, oracle *validator) error {
+func checkClosing(v *vocab.Vocabulary, compiler *grammar.Compiler, open grammar.Spec, oracle *validator.Schema) error {
 	closed := open
 	closed.Options = grammar.Options{Order: grammar.LooseOrder}
 	g, err := compile(compiler, closed)

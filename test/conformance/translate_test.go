@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,9 @@ import (
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/cli/translate"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 )
 
 var dialects = []string{"openai", "anthropic", "gemini", "mcp", "vllm"}
@@ -40,7 +41,7 @@ func TestTranslatedRandomSchemas(t *testing.T) {
 	for seed := range *randomSchemas / 3 {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 1))}
 		text := gen.document()
-		source, err := newValidator(text)
+		source, err := validator.Compile(text)
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
@@ -68,12 +69,9 @@ func TestTranslatedRandomSchemas(t *testing.T) {
 }
 
 func TestTranslatedMaskBench(t *testing.T) {
-	if os.Getenv("LOGITGATE_CORPORA") == "" {
-		t.Skip("LOGITGATE_CORPORA is not set")
-	}
 	var count tally
-	eachCase(t, "maskbench", grammar.Options{}, func(name string, c casefile.Case) {
-		source, err := newValidator(c.Spec.Text)
+	eachCase(t, corpus.MaskBench, grammar.Options{}, func(name string, c casefile.Case) {
+		source, err := validator.Compile(c.Spec.Text)
 		if err != nil {
 			count.unreadable++
 			return
@@ -102,8 +100,8 @@ func TestTranslatedMaskBench(t *testing.T) {
 type tally struct{ unreadable, refused, translated, accepted, rejected, widened, narrowed int }
 
 // refuse counts a refusal, unless the schema may have no valid value at all.
-func (c *tally) refuse(source *validator, instances []string) {
-	if slices.ContainsFunc(instances, func(instance string) bool { return source.validate(instance) == nil }) {
+func (c *tally) refuse(source *validator.Schema, instances []string) {
+	if slices.ContainsFunc(instances, func(instance string) bool { return source.Validate(instance) == nil }) {
 		c.refused++
 	}
 }
@@ -118,14 +116,14 @@ func (c tally) judge(t *testing.T, oneIn int) {
 }
 
 type translation struct {
-	source, result *validator
+	source, result *validator.Schema
 	text           string
 	changes        []translate.Change
 }
 
 var errRefused = errors.New("refused")
 
-func newTranslation(text string, source *validator, dialect string) (*translation, error) {
+func newTranslation(text string, source *validator.Schema, dialect string) (*translation, error) {
 	document, err := jsonvalue.Parse(text)
 	if err != nil {
 		return nil, err
@@ -135,7 +133,7 @@ func newTranslation(text string, source *validator, dialect string) (*translatio
 		return nil, fmt.Errorf("%w: %w", errRefused, err)
 	}
 	tr := &translation{source: source, text: string(jsonvalue.AppendCompact(nil, result)), changes: changes}
-	if tr.result, err = newValidator(tr.text); err != nil {
+	if tr.result, err = validator.Compile(tr.text); err != nil {
 		return nil, fmt.Errorf("%w\nin %s", err, tr.text)
 	}
 
@@ -180,8 +178,8 @@ func (tr *translation) compare(instances []string, count *tally) error {
 		if err != nil {
 			continue
 		}
-		before, _ := errors.AsType[*jsonschema.ValidationError](tr.source.validate(instance))
-		after, _ := errors.AsType[*jsonschema.ValidationError](tr.result.validate(written))
+		before, _ := errors.AsType[*jsonschema.ValidationError](tr.source.Validate(instance))
+		after, _ := errors.AsType[*jsonschema.ValidationError](tr.result.Validate(written))
 		switch {
 		case before == nil && after == nil:
 			count.accepted++

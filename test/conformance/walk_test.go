@@ -8,14 +8,16 @@ import (
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/cli/randomwalk"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 )
 
 const walksPerSchema = 3
 
 func TestCorpusWalks(t *testing.T) {
 	v := testvocab.Corpus(t, corpusTokenizer)
-	for _, folder := range []string{"maskbench", "json-schema-test-suite"} {
+	for _, folder := range []string{corpus.MaskBench, corpus.TestSuite} {
 		t.Run(folder, func(t *testing.T) {
 			compiler := grammar.NewCompiler(v, 0)
 			var schemas, unchecked, unfinished, declared, reached int
@@ -26,7 +28,7 @@ func TestCorpusWalks(t *testing.T) {
 					return
 				}
 				schemas++
-				oracle, err := newValidator(c.Spec.Text)
+				oracle, err := validator.Compile(c.Spec.Text)
 				if err != nil {
 					unchecked++
 				}
@@ -46,7 +48,7 @@ func TestCorpusWalks(t *testing.T) {
 				t.Error("too many schemas went unchecked")
 			}
 			// The suite's schemas often declare a property in order to forbid it.
-			if folder == "maskbench" && reached*100 < declared*80 {
+			if folder == corpus.MaskBench && reached*100 < declared*80 {
 				t.Error("the walks reached less than 80% of the declared properties")
 			}
 		})

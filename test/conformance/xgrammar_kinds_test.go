@@ -11,6 +11,7 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/spec/decimal"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/validator"
 )
 
 // A difference is sorted by experiment. The trial is eased in one way after another, and put again to the engine that
@@ -54,14 +55,14 @@ var (
 	})
 )
 
-func onlyOursKind(q trial, oracle *validator, theirs engine) string {
-	if oracle.validate(q.text) != nil {
+func onlyOursKind(q trial, oracle *validator.Schema, theirs engine) string {
+	if oracle.Validate(q.text) != nil {
 		return unsorted
 	}
 	return firstThatHelps(theirEasings, q, theirs)
 }
 
-func onlyTheirsKind(q trial, oracle *validator, ours engine) string {
+func onlyTheirsKind(q trial, oracle *validator.Schema, ours engine) string {
 	if !json.Valid([]byte(q.text)) || !utf8.ValidString(q.text) {
 		return notJSON
 	}
@@ -72,7 +73,7 @@ func onlyTheirsKind(q trial, oracle *validator, ours engine) string {
 	if holds(q.text, isLongNumber) {
 		return longNumber
 	}
-	if oracle.validate(q.text) != nil {
+	if oracle.Validate(q.text) != nil {
 		return invalid
 	}
 	kind := firstThatHelps(ourEasings, q, ours)

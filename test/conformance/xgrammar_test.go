@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,9 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/cli/randomwalk"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/testkit/validator"
 )
 
 var (
@@ -31,19 +32,16 @@ const drawsPerEngine = 4
 // TestAgainstXGrammar compares the defaults of both engines. Every text that only one allows, and every schema that
 // only xgrammar compiles, must be of a named kind.
 func TestAgainstXGrammar(t *testing.T) {
-	corpora := os.Getenv("LOGITGATE_CORPORA")
-	if *xgrammarPython == "" || corpora == "" {
+	if *xgrammarPython == "" {
 		t.Skip("make test-xgrammar runs this")
 	}
-	files, err := filepath.Glob(filepath.Join(corpora, "maskbench", "*.json"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no schemas in %s: %v", corpora, err)
-	}
+	files := corpus.Files(t, corpus.MaskBench)
 	rand.New(rand.NewPCG(*xgrammarSeed, 0)).Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 
 	c := comparison{t: t, ours: newOurEngine(), theirs: startXGrammar(t, *xgrammarPython), counts: map[string]int{}, examples: map[string]string{}}
 	for _, file := range files[:min(*xgrammarSchemas, len(files))] {
-		c.compare(filepath.Base(file), readCases(t, file, grammar.Options{})[0])
+		drawn := corpus.First(t, file)
+		c.compare(drawn.File, runnable(drawn, grammar.Options{}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.counts)) {
 		t.Logf("%6d %s  %s", c.counts[name], name, c.examples[name])
@@ -87,7 +85,7 @@ func (c *comparison) compare(name string, corpusCase casefile.Case) {
 		c.record("we refuse", refusalKind(refusal), name, refusal.Error())
 		return
 	}
-	oracle, err := newValidator(schema)
+	oracle, err := validator.Compile(schema)
 	if err != nil {
 		c.counts["schemas that the validator cannot read"]++
 		return
@@ -109,7 +107,7 @@ func (c *comparison) compare(name string, corpusCase casefile.Case) {
 	}
 }
 
-func (c *comparison) compareText(name string, q trial, oracle *validator) {
+func (c *comparison) compareText(name string, q trial, oracle *validator.Schema) {
 	ours, err := c.ours.allows(q)
 	if err != nil {
 		c.t.Errorf("%s: %v", name, err)

@@ -18,7 +18,7 @@ type generator struct {
 
 var kinds = []struct {
 	name string
-	make func(generator) (*client.Spec, validator, error)
+	make func(generator) (*client.Spec, judge, error)
 }{
 	{"schema", generator.jsonSchema}, {"regex", generator.regex}, {"choice", generator.choice}, {"GBNF", generator.gbnf},
 	{"Lark", generator.lark}, {"structural tag", generator.structuralTag}, {"tools", generator.tools}, {"reasoning", generator.reasoning},
@@ -76,26 +76,26 @@ func (g generator) object(depth int) string {
 		strings.Join(properties, ", "), strings.Join(required, ", "))
 }
 
-func (g generator) jsonSchema() (*client.Spec, validator, error) {
+func (g generator) jsonSchema() (*client.Spec, judge, error) {
 	schema := g.object(2)
 	made := client.JSONSchema(schema)
 	made.JsonOptions = jsonOptions(g.Rand)
-	validate, err := schemaValidator(schema)
+	validate, err := schemaJudge(schema)
 	return made, validate, err
 }
 
-func (g generator) regex() (*client.Spec, validator, error) {
+func (g generator) regex() (*client.Spec, judge, error) {
 	pattern := g.fill(`[a-zà-ÿ]{2,12}(\.[a-z]+)?#@:(\d{1,3},){2,5}[^\n]{1,20}`)
 	return client.Regex(pattern), matching(pattern, nil), nil
 }
 
-func (g generator) choice() (*client.Spec, validator, error) {
+func (g generator) choice() (*client.Spec, judge, error) {
 	texts := strings.Split(g.fill("refund @|refund @ in part|退款 @"), "|")
 	return client.Choice(texts...), matching(strings.Join(texts, "|"), nil), nil
 }
 
 // gbnf is ambiguous and left-recursive, and its outputs are expressions of Go.
-func (g generator) gbnf() (*client.Spec, validator, error) {
+func (g generator) gbnf() (*client.Spec, judge, error) {
 	return client.GBNF(g.fill(`root ::= "f@(" sum ")"
 		sum ::= sum " " [-+*/] " " sum | "(" sum ")" | [1-9] [0-9]{0,3} | "x"`)), func(output string) error {
 			_, err := parser.ParseExpr(output)
@@ -103,9 +103,9 @@ func (g generator) gbnf() (*client.Spec, validator, error) {
 		}, nil
 }
 
-func (g generator) lark() (*client.Spec, validator, error) {
+func (g generator) lark() (*client.Spec, judge, error) {
 	schema := g.object(0)
-	validate, err := schemaValidator(schema)
+	validate, err := schemaJudge(schema)
 	return client.Lark(g.fill(`start: NAME "_@(" argument ")"
 NAME: /[a-z]{1,8}/ & ~"if"
 argument: %json `) + schema), matching(g.fill(`[a-z]{1,8}_@\((.*)\)`), validate), err
@@ -117,34 +117,34 @@ func described(schema string) string {
 	return `{"description": "` + strings.Repeat("text ", 800) + `", ` + schema[1:]
 }
 
-func (g generator) structuralTag() (*client.Spec, validator, error) {
+func (g generator) structuralTag() (*client.Spec, judge, error) {
 	schema := described(g.object(1))
-	validate, err := schemaValidator(schema)
+	validate, err := schemaJudge(schema)
 	tag := `{"type": "tag", "begin": "<answer>", "content": {"type": "json_schema", "json_schema": ` + schema + `}, "end": "</answer>"}`
 	return client.StructuralTag(tag), matching(`<answer>(.*)</answer>`, validate), err
 }
 
-func (g generator) tools() (*client.Spec, validator, error) {
+func (g generator) tools() (*client.Spec, judge, error) {
 	var tools, calls []string
 	for _, name := range []string{"find", "book"} {
 		parameters := described(g.object(1))
 		tools = append(tools, fmt.Sprintf(`{"type": "function", "function": {"name": %q, "parameters": %s}}`, name, parameters))
 		calls = append(calls, fmt.Sprintf(`{"properties": {"name": {"const": %q}, "arguments": %s}}`, name, parameters))
 	}
-	validate, err := schemaValidator(`{"type": "object", "required": ["name", "arguments"], "oneOf": [` + strings.Join(calls, ", ") + `]}`)
+	validate, err := schemaJudge(`{"type": "object", "required": ["name", "arguments"], "oneOf": [` + strings.Join(calls, ", ") + `]}`)
 	made := client.Tools(`{"format": "hermes", "tool_choice": "required", "parallel_tool_calls": false, "reasoning": false,
 		"tools": [` + strings.Join(tools, ", ") + `]}`)
 	return made, matching(`\s*<tool_call>(.*)</tool_call>\s*`, validate), err
 }
 
-func (g generator) reasoning() (*client.Spec, validator, error) {
+func (g generator) reasoning() (*client.Spec, judge, error) {
 	made, validate, err := g.jsonSchema()
 	made.Think = &client.Think{End: "</think>", MaxTokens: 20}
 	return made, matching(`.*?</think>(.*)`, validate), err
 }
 
 // matching accepts a whole match of the pattern, whose first group must satisfy inner if there is one.
-func matching(pattern string, inner validator) validator {
+func matching(pattern string, inner judge) judge {
 	whole := regexp.MustCompile(`(?s)^(?:` + pattern + `)$`)
 	return func(output string) error {
 		match := whole.FindStringSubmatch(output)

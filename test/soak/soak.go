@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
@@ -41,7 +42,7 @@ func runSoak(ctx context.Context, f flags, p plan) error {
 	}
 	defer os.RemoveAll(dir)
 
-	tokenizer := filepath.Join(f.Corpora, "tokenizers", "llama3.1")
+	tokenizer := corpus.TokenizerFolder(f.Corpora, "llama3.1")
 	if f.Corpora == "" {
 		tokenizer = filepath.Join(dir, "model")
 		if err := testvocab.WriteSmall(tokenizer); err != nil {

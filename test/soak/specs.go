@@ -1,46 +1,54 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"logitgate/client"
+	"logitgate/internal/testkit/corpus"
+	"logitgate/internal/testkit/validator"
 	pb "logitgate/proto/logitgate/v1"
 )
 
 // popular is how many generated specs come again and again, as a service's own do.
 const popular = 32
 
+// A judge says why a finished output is not valid, or returns nil.
+type judge func(output string) error
+
+func schemaJudge(schema string) (judge, error) {
+	compiled, err := validator.Compile(schema)
+	if err != nil {
+		return nil, err
+	}
+	return compiled.Validate, nil
+}
+
 // A spec comes with a judge of its outputs that shares no code with the engine.
 type spec struct {
 	*client.Spec
 	kind, name string
-	validate   validator
+	validate   judge
 	fromCorpus bool // so the sidecar may refuse it
 }
 
 // specs deals out specs, most of which the sidecar has never seen. It is safe for concurrent use.
 type specs struct {
 	seed             uint64
+	corpora          string
 	files            []string
 	nextFile, serial atomic.Int64
 }
 
 func newSpecs(corpora string, seed uint64) (s *specs, err error) {
-	s = &specs{seed: seed}
+	s = &specs{seed: seed, corpora: corpora}
 	if corpora == "" {
 		return s, nil
 	}
-	s.files, err = filepath.Glob(filepath.Join(corpora, "maskbench", "*.json"))
-	if len(s.files) == 0 {
-		return nil, errors.Join(err, fmt.Errorf("%s has no maskbench/*.json", corpora))
+	s.files, err = corpus.List(corpora, corpus.MaskBench)
+	if err != nil {
+		return nil, err
 	}
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(s.files), func(i, j int) { s.files[i], s.files[j] = s.files[j], s.files[i] })
 	return s, nil
@@ -60,18 +68,13 @@ func (s *specs) next(random *rand.Rand) (*spec, error) {
 func (s *specs) nextFromCorpus(random *rand.Rand) (*spec, error) {
 	for {
 		path := s.files[int(s.nextFile.Add(1))%len(s.files)]
-		content, err := os.ReadFile(path)
+		cases, err := corpus.Read(s.corpora, path)
 		if err != nil {
 			return nil, err
 		}
-		var file struct {
-			Schema jsontext.Value `json:"schema"`
-		}
-		if err := json.Unmarshal(content, &file, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if validate, err := schemaValidator(string(file.Schema)); err == nil {
-			found := &spec{Spec: client.JSONSchema(string(file.Schema)), kind: "MaskBench", validate: validate, fromCorpus: true}
+		schema := cases[0].Schema
+		if validate, err := schemaJudge(schema); err == nil {
+			found := &spec{Spec: client.JSONSchema(schema), kind: "MaskBench", validate: validate, fromCorpus: true}
 			found.JsonOptions = jsonOptions(random)
 			found.name = fmt.Sprintf("%s with {%v}", path, found.JsonOptions)
 			return found, nil

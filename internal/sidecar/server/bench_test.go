@@ -2,37 +2,22 @@ package server_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/server"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
 
 // corpusSchemas returns every tenth schema of MaskBench.
 func corpusSchemas(b *testing.B) []string {
-	paths, err := filepath.Glob(filepath.Join(os.Getenv("LOGITGATE_CORPORA"), "maskbench", "*.json"))
-	check(b, err)
 	var schemas []string
-	for group := range slices.Chunk(paths, 10) {
-		content, err := os.ReadFile(group[0])
-		check(b, err)
-		var file struct {
-			Schema jsontext.Value `json:"schema"`
-		}
-		check(b, json.Unmarshal(content, &file, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)))
-		schemas = append(schemas, string(file.Schema))
-	}
-	if len(schemas) == 0 {
-		b.Fatal("LOGITGATE_CORPORA has no maskbench folder")
+	for c := range corpus.OneIn(b, 10, corpus.MaskBench) {
+		schemas = append(schemas, c.Schema)
 	}
 	return schemas
 }

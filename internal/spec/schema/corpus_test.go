@@ -2,81 +2,41 @@ package schema
 
 import (
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/testkit/corpus"
 )
 
-// corpusSchemas returns the text of the schemas in a corpus folder, by file.
-func corpusSchemas(t testing.TB, folder string) map[string][]string {
-	t.Helper()
-	root := os.Getenv("LOGITGATE_CORPORA")
-	if root == "" {
-		t.Skip("LOGITGATE_CORPORA is not set")
-	}
-	schemas := map[string][]string{}
-	seen := 0
-	err := filepath.WalkDir(filepath.Join(root, folder), func(path string, _ fs.DirEntry, err error) error {
-		if seen++; err != nil || filepath.Ext(path) != ".json" || testing.Short() && seen%20 != 0 {
-			return err
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		file, err := jsonvalue.Parse(string(text))
-		if err != nil {
-			return err
-		}
-		cases := file.Items
-		if file.Kind == jsonvalue.Object {
-			cases = append(cases, file)
-		}
-		for _, c := range cases {
-			schemas[path] = append(schemas[path], string(jsonvalue.AppendCompact(nil, c.Get("schema"))))
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return schemas
-}
-
 func TestCorporaAreRefusedOnlyForWhatTheyReferTo(t *testing.T) {
-	for _, folder := range []string{"maskbench", "json-schema-test-suite"} {
-		for path, texts := range corpusSchemas(t, folder) {
-			for i, text := range texts {
-				_, err := ParseLiterally(text)
-				why, refused := errors.AsType[*refusal.Error](err)
-				if !refused {
-					continue
-				}
-				t.Logf("%s[%d]: %v", path, i, err)
-				if why.Cause != refusal.Unsupported || !strings.HasSuffix(strings.ToLower(why.Pointer), "ref") {
-					t.Errorf("%s[%d]: %v", path, i, err)
-				}
+	for _, folder := range []string{corpus.MaskBench, corpus.TestSuite} {
+		for c := range corpus.Sample(t, folder) {
+			_, err := ParseLiterally(c.Schema)
+			why, refused := errors.AsType[*refusal.Error](err)
+			if !refused {
+				continue
+			}
+			t.Logf("%s: %v", c.Name(), err)
+			if why.Cause != refusal.Unsupported || !strings.HasSuffix(strings.ToLower(why.Pointer), "ref") {
+				t.Errorf("%s: %v", c.Name(), err)
 			}
 		}
 	}
 }
 
 func BenchmarkParseMaskBench(b *testing.B) {
-	files := corpusSchemas(b, "maskbench")
+	var texts []string
 	size := 0
-	for _, texts := range files {
-		size += len(texts[0])
+	for c := range corpus.Sample(b, corpus.MaskBench) {
+		texts = append(texts, c.Schema)
+		size += len(c.Schema)
 	}
 	b.SetBytes(int64(size))
 	for b.Loop() {
-		for _, texts := range files {
-			_, _ = Parse(texts[0]) // a refusal takes time too
+		for _, text := range texts {
+			_, _ = Parse(text) // a refusal takes time too
 		}
 	}
-	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(files)), "µs/schema")
+	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(texts)), "µs/schema")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"logitgate/internal/testkit/corpus"
 	"logitgate/vocab"
 )
 
@@ -125,11 +126,7 @@ var corpusTokenizers sync.Map // folder → func() (*vocab.Vocabulary, error)
 // it once. It skips the test when that variable is not set.
 func Corpus(t testing.TB, name string) *vocab.Vocabulary {
 	t.Helper()
-	corpora := os.Getenv("LOGITGATE_CORPORA")
-	if corpora == "" {
-		t.Skip("LOGITGATE_CORPORA is not set")
-	}
-	dir := filepath.Join(corpora, "tokenizers", name)
+	dir := corpus.TokenizerFolder(corpus.Root(t), name)
 	load, _ := corpusTokenizers.LoadOrStore(dir, sync.OnceValues(func() (*vocab.Vocabulary, error) {
 		return vocab.Load(dir)
 	}))

@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
 	"logitgate/grammar"
+	"logitgate/internal/testkit/corpus"
 	"logitgate/vocab"
 )
 
@@ -104,9 +104,7 @@ func (m model) accepts(t *testing.T, matcher grammar.Matcher, tokens []int32) bo
 func ask[Answer any](t *testing.T, module, job string, questions []object) []Answer {
 	t.Helper()
 	const python = "../../../build/venv/bin/python"
-	if os.Getenv("LOGITGATE_CORPORA") == "" {
-		t.Skip("LOGITGATE_CORPORA is not set")
-	}
+	corpus.Root(t) // these tests are slow, so they run only with those of the corpora
 	if exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('"+module+"')").Run() != nil {
 		t.Skipf("%s has no %s", python, module)
 	}

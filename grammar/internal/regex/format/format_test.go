@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"logitgate/grammar/internal/regex/pattern"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/regex/regular/regulartest"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/testkit/validator"
 )
 
 const budget = 256 << 20
@@ -108,19 +108,17 @@ func samples(t *testing.T) map[string][]string {
 func TestGoValidatorAcceptsSamples(t *testing.T) {
 	s := regular.NewStore(budget)
 	for name, texts := range samples(t) {
-		compiler := jsonschema.NewCompiler()
-		compiler.AssertFormat()
-		if err := compiler.AddResource("format.json", map[string]any{"format": name}); err != nil {
+		schema, err := validator.Compile(jsonvalue.NewObject("format", jsonvalue.NewString(name)).Compact())
+		if err != nil {
 			t.Fatal(err)
 		}
-		schema := compiler.MustCompile("format.json")
 		for _, text := range texts {
 			if name == "uri-template" {
 				// The validator reads a template as a URL, and so refuses any expression but one within a path segment.
 				// It also takes %7B and %7D for braces.
 				text = "/path/" + strings.NewReplacer("{#", "{", "{?", "{", "{/", "{", "%7", "%6").Replace(text)
 			}
-			if err := schema.Validate(text); err != nil {
+			if err := schema.Validate(jsonvalue.NewString(text).Compact()); err != nil {
 				t.Errorf("%s %q: %v", name, text, err)
 				break
 			}

@@ -3,10 +3,10 @@ package pattern
 import (
 	"encoding/json"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
+
+	"logitgate/internal/testkit/corpus"
 )
 
 // collect adds the patterns anywhere in a JSON value to found.
@@ -31,28 +31,13 @@ func collect(value any, found map[string]bool) {
 }
 
 func TestCorpusPatternsAgreeWithNode(t *testing.T) {
-	corpora := os.Getenv("LOGITGATE_CORPORA")
-	if corpora == "" {
-		t.Skip("needs LOGITGATE_CORPORA")
-	}
-	files, err := filepath.Glob(filepath.Join(corpora, "maskbench", "*.json"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no MaskBench files in %s: %v", corpora, err)
-	}
 	found := map[string]bool{}
-	for i, file := range files {
-		if testing.Short() && i%20 != 0 {
-			continue
+	for c := range corpus.Sample(t, corpus.MaskBench) {
+		var schema any
+		if err := json.Unmarshal([]byte(c.Schema), &schema); err != nil {
+			t.Fatalf("%s: %v", c.File, err)
 		}
-		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var content struct{ Schema any }
-		if err := json.Unmarshal(text, &content); err != nil {
-			t.Fatalf("%s: %v", file, err)
-		}
-		collect(content.Schema, found)
+		collect(schema, found)
 	}
 	compareWithNode(t, slices.Sorted(maps.Keys(found)))
 }

@@ -5,9 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/internal/testkit/validator"
 )
 
 // Accepts reports whether root matches all of text. The grammar may be ambiguous and recursive in any way.
@@ -15,7 +14,7 @@ import (
 // A token matches its spelling. A JSON node matches what an independent validator accepts, with any blanks inside
 // and keys in any order: of its options, only Open counts. Accepts panics if the validator refuses a schema.
 func Accepts(b *cfg.Builder, root *cfg.Node, text string) bool {
-	r := recogniser{builder: b, text: text, known: map[start]positions{}, validators: map[*cfg.Node]*jsonschema.Schema{}}
+	r := recogniser{builder: b, text: text, known: map[start]positions{}, validators: map[*cfg.Node]*validator.Schema{}}
 	// A pass reads what is known so far of a rule that it is already inside, so passes repeat until nothing grows.
 	for {
 		r.seen = map[start]bool{}
@@ -42,7 +41,7 @@ type recogniser struct {
 	known      map[start]positions
 	seen       map[start]bool // in this pass
 	grew       bool
-	validators map[*cfg.Node]*jsonschema.Schema
+	validators map[*cfg.Node]*validator.Schema
 }
 
 // ends returns where a match of n that begins at a position is known to end.

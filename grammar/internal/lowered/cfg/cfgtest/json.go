@@ -5,11 +5,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/schema"
+	"logitgate/internal/testkit/validator"
 )
 
 type object = map[string]any
@@ -26,7 +25,7 @@ func (r *recogniser) isValue(n *cfg.Node, text string) bool {
 	if r.validators[n] == nil {
 		r.validators[n] = newValidator(n)
 	}
-	return r.validators[n].Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(text)))) == nil
+	return r.validators[n].Validate(text) == nil
 }
 
 func must[T any](value T, err error) T {
@@ -36,18 +35,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newValidator(n *cfg.Node) *jsonschema.Schema {
+func newValidator(n *cfg.Node) *validator.Schema {
 	w := writer{definitions: object{}, closed: !n.Options.Open}
 	root := w.reference(n.Schema.Root)
 	root["$defs"] = w.definitions
-	document := must(jsonschema.UnmarshalJSON(strings.NewReader(string(must(json.Marshal(root))))))
-	compiler := jsonschema.NewCompiler()
-	compiler.AssertFormat()
-	const location = "logitgate://test/schema.json"
-	if err := compiler.AddResource(location, document); err != nil {
-		panic(err)
-	}
-	return compiler.MustCompile(location)
+	return must(validator.Compile(string(must(json.Marshal(root)))))
 }
 
 // A writer turns a parsed schema back into JSON, with a definition for each subschema.
