@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/envelope"
@@ -76,7 +77,8 @@ func (q *request) readTool(item *value, modes modes) (*target, error) {
 func checkNoArguments(declaration *value) error {
 	found, err := envelope.Read(declaration, jsonschema.Asserts)
 	if err != nil {
-		return refuse(pointer(err.At), "%s: %s", pointer(err.At), err.Message)
+		at := strings.ToValidUTF8(err.Pointer[:min(len(err.Pointer), maxPointer)], "")
+		return refuse(at, "%s: %s", at, err.Message)
 	}
 	for _, tool := range found.Tools {
 		misplaced := tool.Input

@@ -138,7 +138,7 @@ func (w *walker) checkObject(v value) {
 	var guarded, patterned, statesRequired, conditional bool
 	inner := value{name: v.name, depth: v.depth + 1, avoidable: true, inTool: v.inTool}
 	for _, part := range v.parts {
-		conditional = conditional || len(schemafile.Conditionals(part)) > 0
+		conditional = conditional || len(part.Conditionals()) > 0
 		if o := part.Objects; o != nil {
 			guarded = guarded || !schemafile.AllowsAll(o.Additional) || !schemafile.AllowsAll(o.Unevaluated)
 			patterned = patterned || len(o.PatternProperties) > 0

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"logitgate/grammar"
+	"logitgate/internal/spec/textfile"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -57,7 +58,7 @@ type edge struct {
 // NewExplorer returns an Explorer of the outputs from start, whose grammar was compiled from spec.
 func NewExplorer(v *vocab.Vocabulary, start grammar.Matcher, spec grammar.Spec, seed uint64) *Explorer {
 	// How the spec was saved, with its line ends, blank lines and byte order mark, must not change the outputs.
-	words := strings.Join(strings.Fields(strings.TrimPrefix(spec.Text, "\uFEFF")), " ")
+	words := strings.Join(strings.Fields(textfile.TrimMark(spec.Text)), " ")
 	random := rand.New(rand.NewPCG(seed, crc64.Checksum([]byte(words), crc64.MakeTable(crc64.ISO))))
 	e := &Explorer{
 		walker: Walker{vocabulary: v, random: random, spellings: map[string][]int32{}},

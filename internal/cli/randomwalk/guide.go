@@ -42,7 +42,7 @@ func (w *Walker) expand(g guide) (expanded guide) {
 			w.visits[s.Serial()]++
 			w.turns[s.Serial()]++
 			expanded.chosen = append(expanded.chosen, s)
-			rest = appendInPlace(rest, s)
+			rest = append(rest, s.InPlace()...)
 			choose(s.Ref)
 			choose(s.AllOf...)
 			choose(w.branch(s, s.AnyOf), w.branch(s, s.OneOf))
@@ -58,7 +58,7 @@ func (w *Walker) expand(g guide) (expanded guide) {
 		if s := rest[i]; !seen[s] {
 			seen[s] = true
 			expanded.others = append(expanded.others, s)
-			rest = appendInPlace(rest, s)
+			rest = append(rest, s.InPlace()...)
 		}
 	}
 	return expanded
@@ -86,48 +86,17 @@ func (w *Walker) curious(s *schema.Schema) bool {
 	return w.visits[s.Serial()] <= freshVisits && !w.hurried() && w.chance(w.curiosity)
 }
 
-// appendInPlace appends the subschemas that bear on the same value as s. Some may be nil.
-func appendInPlace(dst []*schema.Schema, s *schema.Schema) []*schema.Schema {
-	dst = append(dst, s.Ref, s.If, s.Then, s.Else, s.Not)
-	dst = append(append(append(dst, s.AllOf...), s.AnyOf...), s.OneOf...)
-	if s.Objects != nil {
-		for _, dependent := range s.Objects.DependentSchemas {
-			dst = append(dst, dependent.Schema)
-		}
-	}
-	return dst
-}
-
-// appendParts appends the subschemas that bear on the items, keys and members of a value. Some may be nil.
-func appendParts(dst []*schema.Schema, s *schema.Schema) []*schema.Schema {
-	if a := s.Arrays; a != nil {
-		dst = append(append(dst, a.PrefixItems...), a.Items, a.Contains, a.Unevaluated)
-	}
-	if o := s.Objects; o != nil {
-		for _, named := range slices.Concat(o.Properties, o.PatternProperties) {
-			dst = append(dst, named.Schema)
-		}
-		dst = append(dst, o.Additional, o.PropertyNames, o.Unevaluated)
-	}
-	return dst
-}
-
 // heights estimates, for each schema, how deeply its shallowest value nests.
 func heights(document *schema.Document) []int {
 	heights := slices.Repeat([]int{maxDepth}, document.Count)
 	users := make([][]*schema.Schema, document.Count)
-	queue := []*schema.Schema{document.Root}
-	for i := 0; i < len(queue); i++ {
-		for _, sub := range appendParts(appendInPlace(nil, queue[i]), queue[i]) {
-			if sub == nil {
-				continue
-			}
-			if users[sub.Serial()] == nil && sub != document.Root {
-				queue = append(queue, sub)
-			}
-			users[sub.Serial()] = append(users[sub.Serial()], queue[i])
+	queue := slices.Collect(document.Root.All())
+	for _, s := range queue {
+		for _, sub := range s.Subschemas() {
+			users[sub.Serial()] = append(users[sub.Serial()], s)
 		}
 	}
+	// Every height starts at the most, and falls until none changes. The innermost schemas go first.
 	slices.Reverse(queue)
 	queued := slices.Repeat([]bool{true}, document.Count)
 	for ; len(queue) > 0; queue = queue[1:] {

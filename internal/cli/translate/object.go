@@ -143,7 +143,7 @@ func seals(s *schema.Schema, properties []schemafile.Property) bool {
 func (b *builder) conditionals(c conjunction) schemafile.Parts {
 	found := slices.Clone(c.dropped)
 	for _, part := range c.parts {
-		found = append(found, schemafile.Conditionals(part)...)
+		found = append(found, part.Conditionals()...)
 	}
 	var all schemafile.Parts
 	for len(found) > 0 && b.spend(c.parts[0].Source(), len(all)+len(found)) {
@@ -151,7 +151,7 @@ func (b *builder) conditionals(c conjunction) schemafile.Parts {
 		all = all.With(found...)
 		found = nil
 		for _, part := range all[known:] {
-			found = slices.Concat(found, schemafile.Conditionals(part), part.AnyOf, part.OneOf)
+			found = slices.Concat(found, part.Conditionals(), part.AnyOf, part.OneOf)
 		}
 	}
 	return all

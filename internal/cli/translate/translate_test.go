@@ -251,7 +251,7 @@ func TestRefusals(t *testing.T) {
 		{`false`, "openai", "no valid value"},
 		{`{"enum":[1],"const":2}`, "mcp", "no valid value"},
 		{holding(`{"$ref":"#"}`), "anthropic", "no valid value"},
-		{`{"allOf":[{"$ref":"#"}]}`, "mcp", "refers to itself"},
+		{`{"allOf":[{"$ref":"#"}]}`, "mcp", "cycle of references"},
 		{`[{"name":"f","parameters":{"properties":{"a":{"$ref":"#/nowhere"}}}}]`, "gemini", "/0/parameters/properties/a/$ref"},
 		{`[{"name":"f"},{"name":"f"}]`, "mcp", "also named"},
 		{`[{"schema":{}},{"schema":{}}]`, "vllm", "a second schema"},

@@ -5,10 +5,10 @@
 package envelope
 
 import (
-	"fmt"
 	"slices"
 
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
 )
 
 // InputKeys hold the schema of a tool's arguments.
@@ -80,23 +80,15 @@ type Answer struct {
 	Schema            *jsonvalue.Value
 }
 
-// An Error is a part of a wrapper that has the wrong shape.
-type Error struct {
-	At      *jsonvalue.Value
-	Message string
-}
-
-func (e *Error) Error() string { return e.At.Pointer() + ": " + e.Message }
-
-func malformed(at *jsonvalue.Value, format string, args ...any) *Error {
-	return &Error{At: at, Message: fmt.Sprintf(format, args...)}
+func malformed(at *jsonvalue.Value, format string, args ...any) *refusal.Error {
+	return refusal.New(refusal.Malformed, refusal.At(at.Pointer()), format, args...)
 }
 
 // Read finds what a document wraps. The function asserts tells a schema from a wrapper: it reports whether an
 // object has a keyword that constrains a value.
-func Read(document *jsonvalue.Value, asserts func(*jsonvalue.Value) bool) (Contents, *Error) {
+func Read(document *jsonvalue.Value, asserts func(*jsonvalue.Value) bool) (Contents, *refusal.Error) {
 	r := reader{asserts: asserts}
-	var err *Error
+	var err *refusal.Error
 	switch {
 	case document.Kind == jsonvalue.Array:
 		r.Shape = List
@@ -145,12 +137,12 @@ func has(v *jsonvalue.Value, keys ...[]string) bool {
 }
 
 // wrapper reads a request, a response format or a layer of either.
-func (r *reader) wrapper(v *jsonvalue.Value) *Error {
+func (r *reader) wrapper(v *jsonvalue.Value) *refusal.Error {
 	if v.GetText("type") == "json_object" && !has(v, answerKeys) {
 		r.JSONMode = true
 	}
 	for _, m := range present(v) {
-		var err *Error
+		var err *refusal.Error
 		switch isObject := m.Value.Kind == jsonvalue.Object; {
 		case slices.Contains(answerKeys, m.Name):
 			r.Answers = append(r.Answers, Answer{v, v.GetText("name"), v.GetText("description"), m.Value})
@@ -179,7 +171,7 @@ func (r *reader) noteRequest() {
 }
 
 // layer reads what may be a wrapper, or the schema itself where a wrapper was due, or neither.
-func (r *reader) layer(m jsonvalue.Member) *Error {
+func (r *reader) layer(m jsonvalue.Member) *refusal.Error {
 	v := m.Value
 	kind := v.GetText("type")
 	wraps := has(v, answerKeys, listKeys, requestLayers) || has(v, formatLayers) && !r.asserts(v) || kind == "json_object"

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
 )
 
 func (r *reader) isTool(v *jsonvalue.Value) bool {
@@ -19,7 +20,7 @@ func (r *reader) isTool(v *jsonvalue.Value) bool {
 	return has(v, InputKeys) && (!r.asserts(v) || v.Get("name") != nil)
 }
 
-func (r *reader) list(v *jsonvalue.Value) *Error {
+func (r *reader) list(v *jsonvalue.Value) *refusal.Error {
 	if has(v, listKeys) { // a tools spec, or one of Gemini's groups
 		return r.wrapper(v)
 	}
@@ -27,7 +28,7 @@ func (r *reader) list(v *jsonvalue.Value) *Error {
 		return malformed(v, "expected an array of tools, found %s", v.Kind)
 	}
 	for _, item := range v.Items {
-		var err *Error
+		var err *refusal.Error
 		switch kind := item.GetText("type"); {
 		case item.Kind != jsonvalue.Object:
 			err = malformed(item, "expected a tool, found %s", item.Kind)
@@ -47,7 +48,7 @@ func (r *reader) list(v *jsonvalue.Value) *Error {
 	return nil
 }
 
-func (r *reader) tool(v *jsonvalue.Value) *Error {
+func (r *reader) tool(v *jsonvalue.Value) *refusal.Error {
 	members := present(v)
 	if inner := v.Get("function"); inner != nil && inner.Kind == jsonvalue.Object {
 		members = slices.DeleteFunc(members, func(m jsonvalue.Member) bool { return m.Value == inner })

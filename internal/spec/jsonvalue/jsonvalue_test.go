@@ -127,7 +127,7 @@ func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 		return value, err
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		text = strings.TrimLeft(text, byteOrderMark)
+		text = strings.TrimLeft(text, "\ufeff")
 		if v, err := ParseYAML(text); err == nil && !json.Valid(AppendCompact(nil, v)) {
 			t.Fatalf("YAML gave %s", AppendCompact(nil, v))
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/textfile"
 )
 
 const (
@@ -19,13 +20,11 @@ const (
 	// A slab holds as many values as the rest of the text is likely to need, within bounds.
 	bytesPerValue    = 24
 	minSlab, maxSlab = 8, 400
-
-	byteOrderMark = "\ufeff"
 )
 
 // Parse reads one JSON value, after an optional byte order mark. Its errors are of type *refusal.Error.
 func Parse(text string) (*Value, error) {
-	p := parser{text: strings.TrimPrefix(text, byteOrderMark)}
+	p := parser{text: textfile.TrimMark(text)}
 	if !utf8.ValidString(p.text) {
 		for p.at < len(p.text) {
 			r, size := utf8.DecodeRuneInString(p.text[p.at:])

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/textfile"
 	"logitgate/internal/spec/yaml12"
 )
 
@@ -24,7 +25,7 @@ const (
 // ParseJSONOrYAML reads text as JSON if it opens with a brace or a bracket, so that a slip in JSON is
 // reported as one, and otherwise as YAML. What often comes before pasted JSON is named, since YAML would misread it.
 func ParseJSONOrYAML(text string) (*Value, error) {
-	p := parser{text: strings.TrimPrefix(text, byteOrderMark)}
+	p := parser{text: textfile.TrimMark(text)}
 	if first := p.peek(); first == '{' || first == '[' {
 		return Parse(text)
 	}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 )
@@ -134,8 +136,8 @@ func (r *reader) locate(ref, root *jsonvalue.Value, fragment string) *jsonvalue.
 		return r.lookUp(ref, name{in: root, anchor: fragment})
 	}
 	v := root
-	for token := range strings.SplitSeq(fragment[1:], "/") {
-		v = r.child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
+	for token := range jsontext.Pointer(fragment).Tokens() {
+		v = r.child(v, token)
 		if v == nil {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 
 	"logitgate/internal/spec/envelope"
@@ -18,7 +19,7 @@ const (
 func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
 	found, err := envelope.Read(v, Asserts)
 	if err != nil {
-		r.fail(refusal.Malformed, err.At, "%s", err.Message)
+		r.err = cmp.Or(r.err, err)
 		return v
 	}
 	if found.Shape == envelope.Bare {

@@ -23,13 +23,12 @@ type File struct {
 
 // Read finds the schemas of a document, and leaves it to Parse to read them. Its errors are of type *refusal.Error.
 func Read(document *jsonvalue.Value) (*File, error) {
-	f := &File{places: map[*jsonvalue.Value]place{}}
-	f.index(document, "")
-	var wrong *envelope.Error
-	f.Contents, wrong = envelope.Read(document, schema.Asserts)
-	if wrong != nil {
-		return nil, f.malformed(wrong.At, "%s", wrong.Message)
+	contents, err := envelope.Read(document, schema.Asserts)
+	if err != nil {
+		return nil, err
 	}
+	f := &File{Contents: contents, places: map[*jsonvalue.Value]place{}}
+	f.index(document, "")
 	if f.Shape == envelope.Bare && isSchemaKind(document.Kind) {
 		f.Answers = []envelope.Answer{{Source: document, Schema: document}}
 	}

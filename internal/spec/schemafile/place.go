@@ -3,7 +3,6 @@ package schemafile
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -24,16 +23,14 @@ func (f *File) index(v *jsonvalue.Value, name string) {
 	}
 }
 
-var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
-
 // Pointer returns the JSON pointer of a value of the file.
 func (f *File) Pointer(v *jsonvalue.Value) string {
 	var tokens []string
 	for ; v.Parent != nil; v = v.Parent {
-		tokens = append(tokens, "/"+pointerEscaper.Replace(f.Name(v)))
+		tokens = append(tokens, f.Name(v))
 	}
 	slices.Reverse(tokens)
-	return strings.Join(tokens, "")
+	return jsonvalue.PointerTo("", tokens...)
 }
 
 // Name returns the key or the index that a value has in its parent.

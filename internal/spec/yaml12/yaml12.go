@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"logitgate/internal/spec/textfile"
 )
 
 var (
 	// directive is the version line, after any comments. The library refuses all but 1.1.
-	directive = regexp.MustCompile(`\A(\x{feff}?(?:[ \t]*(?:#.*)?\r?\n)*%YAML[ \t]+1\.)2`)
+	directive = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\r?\n)*%YAML[ \t]+1\.)2`)
 
 	// The core schema's forms of plain scalars. Any other is a string.
 	null    = regexp.MustCompile(`^(|~|null|Null|NULL)$`)
@@ -24,7 +26,8 @@ var (
 
 // NewDecoder returns a decoder of the text's documents.
 func NewDecoder(text string) *yaml.Decoder {
-	return yaml.NewDecoder(strings.NewReader(directive.ReplaceAllString(text, "${1}1")))
+	text = directive.ReplaceAllString(textfile.TrimMark(text), "${1}1")
+	return yaml.NewDecoder(strings.NewReader(text))
 }
 
 // Tag returns a node's tag in its short form, such as "!!int".
