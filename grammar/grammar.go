@@ -33,6 +33,7 @@ type Compiler struct {
 	vocabulary *trie.Vocabulary
 	shared     *jsonmachine.Shared
 	stops      *mask.Mask
+	anyJSON    func() *jsonmachine.Machine // made for the first JSONPosition that needs it
 
 	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
 	embedded memo.Table[embeddedKey, value]
@@ -63,6 +64,7 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 		Memos:  memo.NewPool(budget / 4),
 	}
 	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
+	c.anyJSON = sync.OnceValue(c.newAnyJSON)
 	return c
 }
 

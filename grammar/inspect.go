@@ -24,13 +24,7 @@ func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
 // NextValue reports whether a value of a JSON Schema may begin here. If the schema allows only a list of
 // scalars, members has their JSON texts, sorted.
 func (m Matcher) NextValue() (members []string, ok bool) {
-	defer work.Recover(new(error))
-	var values []*normal.Value
-	if g := m.grammar; g.general != nil {
-		values = g.general.Awaited(m.general)
-	} else {
-		values = g.json.AppendAwaited(nil, &m.json)
-	}
+	values := m.awaited()
 	for _, v := range values {
 		if len(v.Texts)+len(v.Arrays)+len(v.Objects) > 0 {
 			return nil, true
@@ -47,4 +41,13 @@ func (m Matcher) NextValue() (members []string, ok bool) {
 	}
 	slices.Sort(members)
 	return slices.Compact(members), len(values) > 0
+}
+
+// awaited returns the sets of values of which one may begin here, or none if that is too much work to tell.
+func (m Matcher) awaited() []*normal.Value {
+	defer work.Recover(new(error))
+	if g := m.grammar; g.general != nil {
+		return g.general.Awaited(m.general)
+	}
+	return m.grammar.json.AppendAwaited(nil, &m.json)
 }
