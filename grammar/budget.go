@@ -179,6 +179,6 @@ func (g *Grammar) newPlanner(avoided []int32) (_ planner, err error) {
 		p := witness.NewPlanner(earley.NewFinisher(g.general, &effort), v, pool, avoided)
 		return plannerOf[earley.State, earley.Key]{p, func(m Matcher) earley.State { return m.general }}, nil
 	}
-	p := witness.NewPlanner(jsonmachine.NewEnder(g.json, &effort), v, pool, avoided)
+	p := witness.NewPlanner(jsonmachine.NewFinisher(g.json, &effort), v, pool, avoided)
 	return plannerOf[jsonmachine.State, jsonmachine.State]{p, func(m Matcher) jsonmachine.State { return m.json }}, nil
 }

@@ -212,7 +212,7 @@ func (e *explorer) visit(m *Matcher, hash uint64, way stop) bool {
 	if g := m.grammar; g.general != nil {
 		way.kept = g.general.HoldMask(e.hold, m.general)
 	} else {
-		way.kept = g.json.HoldOutlook(e.hold, &m.json)
+		way.kept = g.json.HoldMask(e.hold, &m.json)
 	}
 	e.note(way)
 	if way.kept {
@@ -242,7 +242,7 @@ func (e *explorer) holdState(m *Matcher) {
 // hash names a held state. A collision would only leave a state cold.
 func (e *explorer) hash(m *Matcher) uint64 {
 	if g := m.grammar; g.json != nil {
-		return maphash.Comparable(e.seed, g.json.Key(&m.json))
+		return maphash.Comparable(e.seed, g.json.MaskKey(&m.json))
 	}
 	var h maphash.Hash
 	h.SetSeed(e.seed)

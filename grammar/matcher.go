@@ -45,7 +45,7 @@ func (m Matcher) grammarMask() (*mask.Mask, error) {
 	if g.general != nil {
 		return g.general.Mask(m.general)
 	}
-	outlook, err := g.json.Outlook(&m.json)
+	outlook, err := g.json.Allowed(&m.json)
 	if err != nil {
 		return nil, err
 	}

@@ -117,5 +117,5 @@ func (m *Matcher) knowsMask() bool {
 	if m.grammar.general != nil {
 		return m.general.Knows()
 	}
-	return m.grammar.json.Knows(&m.json)
+	return m.grammar.json.KnowsMask(&m.json)
 }

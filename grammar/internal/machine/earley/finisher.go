@@ -22,7 +22,7 @@ type Finisher struct {
 }
 
 type valueEnder struct {
-	*jsonmachine.Ender
+	*jsonmachine.Finisher
 	shortest []byte // nil if none was found
 }
 
@@ -31,8 +31,8 @@ func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
 	e := &Finisher{machine: m, values: map[*jsonmachine.Machine]valueEnder{}}
 	e.account = m.Memos.Open(func() { e.prospects.Clear() })
 	for i := range m.symbols {
-		if value := m.symbols[i].value; value != nil && e.values[value].Ender == nil {
-			v := valueEnder{Ender: jsonmachine.NewEnder(value, budget)}
+		if value := m.symbols[i].value; value != nil && e.values[value].Finisher == nil {
+			v := valueEnder{Finisher: jsonmachine.NewFinisher(value, budget)}
 			if text, ok := v.Ending(value.Start(), budget); ok {
 				v.shortest = text
 			}

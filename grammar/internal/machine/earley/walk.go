@@ -142,7 +142,7 @@ func (w *walker) literal(text string, next *row, node trie.Node) {
 
 // wholeValue walks a JSON value from the vocabulary's root, with the help of its machine's memo.
 func (w *walker) wholeValue(v *valueScan) {
-	outlook, err := v.machine.Outlook(&v.state)
+	outlook, err := v.machine.Allowed(&v.state)
 	if err != nil {
 		panic(work.Exhausted{})
 	}
@@ -150,7 +150,7 @@ func (w *walker) wholeValue(v *valueScan) {
 	w.recipe.AddMask(outlook.Mask)
 	switch {
 	case v.next.starts == trie.ByteSet{}:
-	case !outlook.Unsure:
+	case !outlook.EndsInexact:
 		for _, end := range outlook.Ends {
 			w.row(v.next, end)
 		}

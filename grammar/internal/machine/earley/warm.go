@@ -62,7 +62,7 @@ func (s State) Depth() (depth int) {
 func (s State) Hash(h *maphash.Hash) {
 	maphash.WriteComparable(h, s.at)
 	for _, v := range s.values {
-		v.state = v.machine.Key(&v.state)
+		v.state = v.machine.MaskKey(&v.state)
 		maphash.WriteComparable(h, v)
 	}
 }
@@ -98,7 +98,7 @@ func (m *Machine) holdRow(h *memo.Hold, r *row) {
 func (m *Machine) HoldMask(h *memo.Hold, s State) bool {
 	m.Hold(h, s) // its leaves have summaries now
 	for i := range s.values {
-		if v := &s.values[i]; !v.machine.HoldOutlook(h, &v.state) {
+		if v := &s.values[i]; !v.machine.HoldMask(h, &v.state) {
 			return false
 		}
 	}
@@ -108,7 +108,7 @@ func (m *Machine) HoldMask(h *memo.Hold, s State) bool {
 // Knows reports whether the state's mask is remembered. Within JSON values, it is put together from theirs.
 func (s State) Knows() bool {
 	for i := range s.values {
-		if v := &s.values[i]; !v.machine.Knows(&v.state) {
+		if v := &s.values[i]; !v.machine.KnowsMask(&v.state) {
 			return false
 		}
 	}

@@ -10,10 +10,10 @@ import (
 // digitOrders reach a bound with the fewest digits, and a round multiple.
 var digitOrders = []string{"0123456789.-+e", "9876543210.-+e"}
 
-// An adviser makes an Ender's suggestions, for the length of one call. It returns "" where it has none.
+// An adviser makes a Finisher's suggestions, for the length of one call. It returns "" where it has none.
 type adviser struct {
 	stepper
-	ender *Ender
+	ender *Finisher
 }
 
 // An advice is the cheapest of the texts offered so far.

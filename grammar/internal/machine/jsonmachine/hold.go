@@ -24,8 +24,8 @@ func (m *Machine) Hold(h *memo.Hold, s *State) {
 	}
 }
 
-// HoldOutlook keeps the outlook of a held state, and reports whether it has one that can be remembered.
-func (m *Machine) HoldOutlook(h *memo.Hold, s *State) bool {
+// HoldMask keeps the outlook of a held state, and reports whether it has one that can be remembered.
+func (m *Machine) HoldMask(h *memo.Hold, s *State) bool {
 	key := m.memoKey(*s)
 	outlook := m.masks.Find(key)
 	if outlook == nil {
@@ -37,8 +37,8 @@ func (m *Machine) HoldOutlook(h *memo.Hold, s *State) bool {
 	return true
 }
 
-// Knows reports whether the state's outlook is remembered.
-func (m *Machine) Knows(s *State) bool { return m.masks.Find(m.memoKey(*s)) != nil }
+// KnowsMask reports whether the state's outlook is remembered.
+func (m *Machine) KnowsMask(s *State) bool { return m.masks.Find(m.memoKey(*s)) != nil }
 
-// Key returns a value that is equal for states which share a remembered outlook.
-func (m *Machine) Key(s *State) State { return m.memoKey(*s) }
+// MaskKey returns a value that is equal for states which share a remembered outlook.
+func (m *Machine) MaskKey(s *State) State { return m.memoKey(*s) }

@@ -118,24 +118,24 @@ func (s *State) InString() bool {
 	return s.scalar.cursor.State != nil && !s.scalar.cursor.IsNumber()
 }
 
-// An Outlook is what can come next in a state.
-type Outlook struct {
+// An Allowed is what can come next in a state.
+type Allowed struct {
 	// Mask has the vocabulary's stop tokens if the state is accepting, unless the machine is embedded.
 	Mask *mask.Mask
 
 	// For an embedded machine, Ends are the trie nodes at which the value is complete, and tokens go on.
-	// If Unsure is set, there may be others, and some may be wrong.
-	Ends   []trie.Node
-	Unsure bool
+	// If EndsInexact is set, there may be others, and some may be wrong.
+	Ends        []trie.Node
+	EndsInexact bool
 }
 
-// Outlook returns the tokens that can come next.
-func (m *Machine) Outlook(s *State) (*Outlook, error) {
+// Allowed returns the tokens that can come next.
+func (m *Machine) Allowed(s *State) (*Allowed, error) {
 	key := m.memoKey(*s)
 	if known := m.masks.Find(key); known != nil {
 		return known, nil
 	}
-	return m.computeOutlook(*s, key)
+	return m.computeAllowed(*s, key)
 }
 
 // memoKey returns a state with the same mask as s, from which all is dropped that cannot reach it.
@@ -154,7 +154,7 @@ func (m *Machine) memoKey(s State) State {
 
 var walkers = sync.Pool{New: func() any { return new(walker) }}
 
-func (m *Machine) computeOutlook(s, key State) (_ *Outlook, err error) {
+func (m *Machine) computeAllowed(s, key State) (_ *Allowed, err error) {
 	defer work.Recover(&err)
 	w := walkers.Get().(*walker)
 	w.reset(m)
@@ -163,9 +163,9 @@ func (m *Machine) computeOutlook(s, key State) (_ *Outlook, err error) {
 	if !m.embedded && m.Accepting(&s) {
 		w.recipe.AddTokens(m.Leaves.Vocabulary.Stops())
 	}
-	outlook := &Outlook{Mask: m.Masks.Mask(&w.recipe), Ends: append([]trie.Node(nil), w.ends...)}
+	outlook := &Allowed{Mask: m.Masks.Mask(&w.recipe), Ends: append([]trie.Node(nil), w.ends...)}
 	// A scalar at the top can be followed by anything, which the summaries of leaves do not expect.
-	outlook.Unsure = w.patchedEnd || len(w.doubtful) > 0 || w.sawScalar
+	outlook.EndsInexact = w.patchedEnd || len(w.doubtful) > 0 || w.sawScalar
 	if len(w.doubtful) == 0 || !key.typed.anonymous {
 		// Masks are shared between grammars, so each entry answers for a part of one.
 		m.masks.Keep(m.account, key, outlook, int(unsafe.Sizeof(s))+len(key.typed.tail)+outlook.Mask.Footprint()/4)

@@ -10,7 +10,7 @@ type memos struct {
 	account *memo.Account
 
 	// These can be forgotten and made again, unless they are held.
-	masks    memo.Table[State, Outlook]
+	masks    memo.Table[State, Allowed]
 	frames   memo.Table[string, frame]
 	afterKey memo.Table[keyEdge, frame]
 	scalars  memo.Table[scalar, scalar]

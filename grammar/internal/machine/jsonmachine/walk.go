@@ -21,7 +21,7 @@ type walker struct {
 	// fails may still be allowed by another part, so none can be taken back.
 	partial int
 
-	// These are for the Outlook of an embedded machine.
+	// These are for the Allowed of an embedded machine.
 	ends                  []trie.Node
 	sawScalar, patchedEnd bool
 }

@@ -7,8 +7,8 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// An Ender is a machine as a witness.Machine: it suggests short ways to finish a value. It is safe for concurrent use.
-type Ender struct {
+// A Finisher is a machine as a witness.Machine: it suggests short ways to finish a value. It is safe for concurrent use.
+type Finisher struct {
 	machine *Machine
 	costs   normal.Costs
 
@@ -16,27 +16,27 @@ type Ender struct {
 	totals  memo.Table[*frame, []int]
 }
 
-// NewEnder measures the machine's schema.
-func NewEnder(m *Machine, budget *work.Budget) *Ender {
-	e := &Ender{machine: m, costs: normal.Measure(m.top.pending[0].value, budget)}
+// NewFinisher measures the machine's schema.
+func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
+	e := &Finisher{machine: m, costs: normal.Measure(m.top.pending[0].value, budget)}
 	e.account = m.Memos.Open(func() { e.totals.Clear() })
 	return e
 }
 
 // Key implements witness.Machine.
-func (e *Ender) Key(s State) State { return s }
+func (e *Finisher) Key(s State) State { return s }
 
 // Accepts implements witness.Machine.
-func (e *Ender) Accepts(s State) bool { return e.machine.Accepting(&s) }
+func (e *Finisher) Accepts(s State) bool { return e.machine.Accepting(&s) }
 
 // Controls implements witness.Machine.
-func (e *Ender) Controls(State) []int32 { return nil }
+func (e *Finisher) Controls(State) []int32 { return nil }
 
 // IsControl implements witness.Machine.
-func (e *Ender) IsControl(int32) bool { return false }
+func (e *Finisher) IsControl(int32) bool { return false }
 
 // Step implements witness.Machine.
-func (e *Ender) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
+func (e *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
 	t := stepper{Machine: e.machine, work: *budget}
 	ok = t.step(&s, byte(symbol))
 	*budget = t.work
@@ -53,7 +53,7 @@ func (s State) Anonymous() State {
 }
 
 // Relax implements witness.Machine. No suggestion has a blank to spare, or a longer string than it must.
-func (e *Ender) Relax(s State) State {
+func (e *Finisher) Relax(s State) State {
 	if s.blanks > 0 {
 		s.blanks = MaxBlanks
 	} else if s.InString() && s.scalar.other == nil && !s.typed.suspect {
@@ -63,7 +63,7 @@ func (e *Ender) Relax(s State) State {
 }
 
 // Verbatim implements witness.Machine.
-func (e *Ender) Verbatim(s State) bool {
+func (e *Finisher) Verbatim(s State) bool {
 	for way := &s.scalar; way != nil; way = way.other {
 		if way.cursor.State != nil && !way.cursor.BetweenCharacters() {
 			return false
@@ -73,7 +73,7 @@ func (e *Ender) Verbatim(s State) bool {
 }
 
 // Suggest implements witness.Machine. It goes no further than one key or scalar.
-func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
+func (e *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
 	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
 	text = witness.AppendText(text, a.suggest(s))
 	*budget = a.work
@@ -81,7 +81,7 @@ func (e *Ender) Suggest(text []witness.Symbol, s State, budget *work.Budget) []w
 }
 
 // Ending follows the suggestions to the end of the value, and reports whether they got there.
-func (e *Ender) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
+func (e *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
 	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
 	for ok = true; ok && !e.machine.Accepting(&s); {
 		piece := a.suggest(s)
