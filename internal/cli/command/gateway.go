@@ -14,10 +14,10 @@ import (
 
 	"google.golang.org/grpc"
 
+	"logitgate/internal/cli/fleet"
 	"logitgate/internal/gateway"
 	"logitgate/internal/observe"
 	"logitgate/internal/rules/policy"
-	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
@@ -92,7 +92,7 @@ func (g *Gateway) Run() error {
 // dialSidecar connects on first use, so the sidecar may start later.
 func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 	options, err := g.SidecarAccess.DialOptions()
-	if err := cmp.Or(warm.CheckAddress(g.Sidecar), err); err != nil {
+	if err := cmp.Or(fleet.CheckAddress(g.Sidecar), err); err != nil {
 		return nil, err
 	}
 	return grpc.NewClient(g.Sidecar, append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))...)

@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"logitgate/internal/sidecar/warm"
+	"logitgate/internal/cli/fleet"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -28,36 +28,36 @@ type FleetFlags struct {
 	lookupHost func(context.Context, string) ([]string, error) // nil for the system's resolver
 }
 
-func (f *FleetFlags) fleet() (*warm.Fleet, error) {
+func (f *FleetFlags) fleet() (*fleet.Fleet, error) {
 	if len(f.Address) == 0 || f.Timeout <= 0 || f.MinPods < 1 {
 		return nil, fmt.Errorf("%w: --address must not be empty, and --timeout and --min-pods must be above 0", ErrUsage)
 	}
 	for _, address := range f.Address {
-		if err := warm.CheckAddress(address); err != nil {
+		if err := fleet.CheckAddress(address); err != nil {
 			return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)
 		}
 	}
 	options, err := f.DialOptions()
-	fleet := &warm.Fleet{Addresses: f.Address, DialOptions: options, Wait: f.Wait, MinPods: f.MinPods, LookupHost: f.lookupHost}
-	if fleet.LookupHost == nil {
-		fleet.LookupHost = net.DefaultResolver.LookupHost
+	sidecars := &fleet.Fleet{Addresses: f.Address, DialOptions: options, Wait: f.Wait, MinPods: f.MinPods, LookupHost: f.lookupHost}
+	if sidecars.LookupHost == nil {
+		sidecars.LookupHost = net.DefaultResolver.LookupHost
 	}
-	return fleet, err
+	return sidecars, err
 }
 
 // askFleet puts a question to all pods at once, and then reports their answers in order.
 func askFleet[Answer any](f *FleetFlags, out, messages io.Writer,
 	ask func(context.Context, pb.PinServiceClient) (Answer, error), report func(r *fleetReport, pod string, answer Answer),
 ) error {
-	fleet, err := f.fleet()
+	sidecars, err := f.fleet()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), f.Timeout)
 	defer cancel()
-	pods := fleet.Pods(ctx)
+	pods := sidecars.Pods(ctx)
 	answers := make([]Answer, len(pods))
-	failures := fleet.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
+	failures := sidecars.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
 		answers[pod], err = ask(ctx, pins)
 		return err
 	})

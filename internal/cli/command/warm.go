@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"logitgate/grammar"
+	"logitgate/internal/cli/fleet"
 	"logitgate/internal/sidecar/warm"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -29,7 +30,7 @@ type Warm struct {
 func (w *Warm) Run() error { return w.run(os.Stdout, os.Stderr) }
 
 func (w *Warm) run(out, messages io.Writer) error {
-	fleet, err := w.fleet()
+	sidecars, err := w.fleet()
 	if err != nil {
 		return err
 	}
@@ -40,13 +41,13 @@ func (w *Warm) run(out, messages io.Writer) error {
 	requests := files.requests
 	ctx, cancel := context.WithTimeout(context.Background(), w.Timeout)
 	defer cancel()
-	pods := fleet.Pods(ctx)
+	pods := sidecars.Pods(ctx)
 
 	r := &fleetReport{printer: newPrinter(out, messages, max(1, len(pods)*len(requests))), asJSON: w.JSON}
 	progress := &fleetProgress{printer: r.printer, files: len(requests), shown: map[string]int{}}
-	outcomes := make([][]warm.Outcome, len(pods))
-	failures := fleet.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
-		outcomes[pod], err = warm.Push(ctx, pins, requests, func(done int) { progress.reach(pods[pod].Address, done) })
+	outcomes := make([][]fleet.Outcome, len(pods))
+	failures := sidecars.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
+		outcomes[pod], err = fleet.Push(ctx, pins, requests, func(done int) { progress.reach(pods[pod].Address, done) })
 		return err
 	})
 	_ = r.bar.Finish() // the bar is decoration
@@ -141,7 +142,7 @@ func (f *warmFiles) add(name, file string, options grammar.Options) error {
 	if err != nil {
 		return err
 	}
-	request, err := warm.NewRequest(name, specs)
+	request, err := fleet.NewRequest(name, specs)
 	if err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func specsOf(name, text string, options grammar.Options) (specs []grammar.Spec, 
 }
 
 // warmed reports on one pod: a line for each file in JSON, and otherwise its failures and its totals.
-func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []warm.Outcome) {
+func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []fleet.Outcome) {
 	var states, masks, onDevice uint32
 	resident := 0
 	for i, outcome := range outcomes {
@@ -192,7 +193,7 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []warm.Outco
 	if onDevice > 0 {
 		summary += fmt.Sprintf(", %d of them on the GPU", onDevice)
 	}
-	if slices.ContainsFunc(outcomes, func(o warm.Outcome) bool { return o.Pin.GetPartial() }) {
+	if slices.ContainsFunc(outcomes, func(o fleet.Outcome) bool { return o.Pin.GetPartial() }) {
 		summary += "; some grammars have more states than fit"
 	}
 	r.linef(r.out, "%s", summary)

@@ -159,14 +159,6 @@ func (f *follower) pin(ctx context.Context, name, text string) error {
 	return err
 }
 
-// InCase says which of a file's cases an error is about, if it has several.
-func InCase(index, cases int, err error) error {
-	if cases > 1 {
-		return fmt.Errorf("case %d: %w", index, err)
-	}
-	return err
-}
-
 func (w *Warmer) record(name string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

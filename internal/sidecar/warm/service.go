@@ -33,7 +33,7 @@ func (w *Warmer) Register(server grpc.ServiceRegistrar) {
 }
 
 func (s service) Warm(ctx context.Context, request *pb.WarmRequest) (*pb.WarmResponse, error) {
-	if err := check(request.Name, len(request.Specs)); err != nil {
+	if err := CheckPin(request.Name, len(request.Specs)); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	specs := make([]grammar.Spec, len(request.Specs))

@@ -1,5 +1,5 @@
 // Package warm keeps chosen grammars resident, with their masks computed ahead of use. A Warmer does that
-// within a sidecar, for calls and for a folder. A Fleet is the other end of those calls.
+// within a sidecar, for calls and for a folder. Package internal/cli/fleet is the other end of those calls.
 package warm
 
 import (
@@ -47,8 +47,8 @@ func New(grammars *grammarcache.Cache, device sampler.Device) *Warmer {
 	return w
 }
 
-// check reports why a name and so many specs make no pin.
-func check(name string, specs int) error {
+// CheckPin reports why a name and so many specs make no pin.
+func CheckPin(name string, specs int) error {
 	switch {
 	case name == "" || len(name) > maxNameBytes:
 		return fmt.Errorf("%w: a name has 1 to %d bytes, not %d", errInvalid, maxNameBytes, len(name))
@@ -67,7 +67,7 @@ func (w *Warmer) warm(ctx context.Context, key grammarcache.PinKey, specs []gram
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	if err := check(key.Name, len(specs)); err != nil {
+	if err := CheckPin(key.Name, len(specs)); err != nil {
 		return grammarcache.Pin{}, err
 	}
 	return w.grammars.Warm(ctx, key, specs...)

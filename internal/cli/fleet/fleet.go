@@ -1,4 +1,6 @@
-package warm
+// Package fleet is the client of `logitgate warm` and `logitgate pins`. It finds the sidecars behind some addresses,
+// and calls the PinService of each. Package internal/sidecar/warm is the other end of those calls.
+package fleet
 
 import (
 	"context"
@@ -53,7 +55,8 @@ func CheckAddress(address string) error {
 		return nil
 	}
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(address, "dns:///"))
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || strings.Contains(host, "/") {
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 || host == "" || strings.Contains(host, "/") {
 		return fmt.Errorf("%q is none of unix:///PATH, HOST:PORT and dns:///NAME:PORT", address)
 	}
 	return nil
@@ -75,6 +78,7 @@ func (f *Fleet) Pods(ctx context.Context) (pods []Pod) {
 	return pods
 }
 
+// resolve returns the pods of one address. If a name has too few, the last carries the error.
 func (f *Fleet) resolve(ctx context.Context, address string) (pods []Pod) {
 	if path, ok := strings.CutPrefix(address, "unix://"); ok {
 		return []Pod{{Address: address, network: "unix", endpoint: path, authority: "localhost"}}
@@ -106,7 +110,7 @@ func (f *Fleet) lookUp(ctx context.Context, name string) (hosts []string, err er
 	for {
 		latest, failure := f.LookupHost(ctx, name)
 		if err != nil && ctx.Err() != nil {
-			return hosts, err
+			return hosts, err // the previous try says more than one that the deadline cut off
 		}
 		hosts = latest
 		err = failure
@@ -169,7 +173,7 @@ func (f *Fleet) visit(ctx context.Context, pod Pod, work func(pb.PinServiceClien
 	}
 }
 
-// hasLeft reports whether a pod's name now leads only to others, as after a rollout. To wait for it would be in vain.
+// hasLeft reports whether a pod's name leads only to others, as after a rollout. To wait for it would be in vain.
 func (f *Fleet) hasLeft(ctx context.Context, pod Pod) bool {
 	if pod.foundBy == "" {
 		return false

@@ -1,4 +1,4 @@
-package warm
+package fleet
 
 import (
 	"context"
@@ -10,41 +10,25 @@ import (
 	"google.golang.org/grpc/status"
 
 	"logitgate/grammar"
+	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/transport/wire"
 	pb "logitgate/proto/logitgate/v1"
 )
 
 // NewRequest returns the request that pins specs under a name, or the reason why every pod would refuse it.
 func NewRequest(name string, specs []grammar.Spec) (*pb.WarmRequest, error) {
-	if err := check(name, len(specs)); err != nil {
+	if err := warm.CheckPin(name, len(specs)); err != nil {
 		return nil, err
 	}
 	request := &pb.WarmRequest{Name: name}
 	for i, spec := range specs {
 		message, err := wire.EncodeSpec(spec)
 		if err != nil {
-			return nil, InCase(i, len(specs), err)
+			return nil, warm.InCase(i, len(specs), err)
 		}
 		request.Specs = append(request.Specs, message)
 	}
 	return request, nil
-}
-
-// Notes returns the notes on a file's specs. A spec that is refused has none.
-func Notes(specs []grammar.Spec) (notes []grammar.Note) {
-	for i, spec := range specs {
-		source, err := grammar.Parse(spec)
-		if err != nil {
-			continue
-		}
-		for _, note := range source.Notes() {
-			if len(specs) > 1 {
-				note.Message += fmt.Sprintf(" (case %d)", i)
-			}
-			notes = append(notes, note)
-		}
-	}
-	return notes
 }
 
 // An Outcome is what one pod holds of one request: a pin, or the reason why it has none.
@@ -61,16 +45,18 @@ func Push(ctx context.Context, pins pb.PinServiceClient, requests []*pb.WarmRequ
 		response, err := pins.Warm(ctx, request)
 		switch code := status.Code(err); {
 		case code == codes.ResourceExhausted || code == codes.InvalidArgument || code == codes.Internal:
-			outcomes[i].Err = explain(err)
+			outcomes[i].Err = explain(err) // the fault of this request alone
 		case err != nil:
 			return nil, err
 		case response.Refusal != nil:
-			outcomes[i].Err = InCase(int(response.RefusedSpec), len(request.Specs), wire.DecodeRefusal(response.Refusal))
+			outcomes[i].Err = warm.InCase(int(response.RefusedSpec), len(request.Specs), wire.DecodeRefusal(response.Refusal))
 		default:
 			outcomes[i].Pin = response.Pin
 		}
 		progress(i + 1)
 	}
+
+	// A later request may have evicted an earlier one's masks, so only the final list tells what is resident.
 	list, err := pins.ListPins(ctx, &pb.ListPinsRequest{})
 	if err != nil {
 		return nil, err
@@ -89,12 +75,14 @@ func Push(ctx context.Context, pins pb.PinServiceClient, requests []*pb.WarmRequ
 	return outcomes, nil
 }
 
+// confirm compares the pin that a request made with what the pod holds under its name.
 func confirm(made, held *pb.Pin) Outcome {
 	switch {
 	case held == nil || !slices.Equal(held.GrammarIds, made.GetGrammarIds()):
 		return Outcome{Err: errors.New("it was pinned, but has been released or replaced since, or the sidecar has restarted")}
 	case held.ResidentStates < held.States:
-		return Outcome{held, fmt.Errorf("only %d of its %d states are resident; raise the sidecar's --masks-mib", held.ResidentStates, held.States)}
+		err := fmt.Errorf("only %d of its %d states are resident; raise the sidecar's --masks-mib", held.ResidentStates, held.States)
+		return Outcome{Pin: held, Err: err}
 	}
 	return Outcome{Pin: held}
 }

@@ -1,0 +1,32 @@
+package warm
+
+import (
+	"fmt"
+
+	"logitgate/grammar"
+)
+
+// InCase says which of a file's cases an error is about, if it has several.
+func InCase(index, cases int, err error) error {
+	if cases > 1 {
+		return fmt.Errorf("case %d: %w", index, err)
+	}
+	return err
+}
+
+// Notes returns the notes on a file's specs. A spec that is refused has none.
+func Notes(specs []grammar.Spec) (notes []grammar.Note) {
+	for i, spec := range specs {
+		source, err := grammar.Parse(spec)
+		if err != nil {
+			continue
+		}
+		for _, note := range source.Notes() {
+			if len(specs) > 1 {
+				note.Message += fmt.Sprintf(" (case %d)", i)
+			}
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
