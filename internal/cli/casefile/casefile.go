@@ -1,4 +1,11 @@
 // Package casefile reads and runs unit tests of grammars, in the JSON Schema Test Suite's format.
+//
+// A case is one grammar, and tests that it must accept or reject:
+//
+//	{"regex": "[0-9]+", "tests": [{"text": "42", "valid": true}, {"text": "4x", "valid": false}]}
+//
+// [Read] turns that into a [Case]. A [Runner] splits each test into tokens and takes them one by one through the real
+// masks, as an engine would. Finding a mask and taking a token is a step, and each step is timed.
 package casefile
 
 import (
@@ -51,8 +58,11 @@ func Holds(document *jsonvalue.Value) bool {
 		return true
 	}
 	at := slices.IndexFunc(document.Members, givesGrammar)
-	if at < 0 || document.Get("tests") != nil || document.Get("options") != nil {
-		return at >= 0
+	if at < 0 {
+		return false
+	}
+	if document.Get("tests") != nil || document.Get("options") != nil {
+		return true
 	}
 	// A wrapper also has "schema", and a schema may have a stray "regex" among its keywords.
 	return document.Members[at].Name != "schema" && !schema.Asserts(document)
@@ -80,24 +90,30 @@ func (c *Case) read(v *jsonvalue.Value) error {
 	if at < 0 || slices.ContainsFunc(v.Members[at+1:], givesGrammar) {
 		return errors.New(`a case is an object with one grammar, such as {"schema": {}, "tests": []}`)
 	}
+	spec := v.Members[at]
+	if err := checkMisplaced(v, spec.Name); err != nil {
+		return err
+	}
+	if err := checkMembers(v, spec.Name, "options", "prompt", "tests"); err != nil {
+		return err
+	}
+	return errors.Join(c.readPrompt(v.Get("prompt")), c.readGrammar(spec), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+}
+
+// checkMisplaced gives two likely slips a better message than that of an unknown member.
+func checkMisplaced(v *jsonvalue.Value, kind string) error {
 	for _, name := range toolsMembers {
-		if stray := v.Get(name); stray != nil && v.Members[at].Name == "tools" {
+		if stray := v.Get(name); stray != nil && kind == "tools" {
 			return fmt.Errorf(`%s: this belongs inside the spec, as in {"tools": {"tools": [], %q: …}}`, stray.Pointer(), name)
 		}
 	}
 	for _, m := range v.Members {
-		if m.Name != "tests" && len(m.Value.Items) > 0 && m.Value.Items[0].Get("valid") != nil {
+		holdsTests := len(m.Value.Items) > 0 && m.Value.Items[0].Get("valid") != nil
+		if holdsTests && m.Name != "tests" {
 			return fmt.Errorf(`%s: these would not be run; name them "tests"`, m.Value.Pointer())
 		}
 	}
-	if err := checkMembers(v, v.Members[at].Name, "options", "prompt", "tests"); err != nil {
-		return err
-	}
-	var err error
-	if prompt := v.Get("prompt"); prompt != nil {
-		c.Prompt, err = prompt.Text, expect(prompt, jsonvalue.String)
-	}
-	return errors.Join(err, c.readGrammar(v.Members[at]), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+	return nil
 }
 
 // checkMembers refuses a member that would have no effect, such as a misspelt "options".
@@ -120,13 +136,22 @@ func expect(v *jsonvalue.Value, kind jsonvalue.Kind) error {
 	return nil
 }
 
+func (c *Case) readPrompt(prompt *jsonvalue.Value) error {
+	if prompt == nil {
+		return nil
+	}
+	c.Prompt = prompt.Text
+	return expect(prompt, jsonvalue.String)
+}
+
 func (c *Case) readGrammar(member jsonvalue.Member) error {
-	switch c.Spec.Kind = kinds[member.Name]; c.Spec.Kind {
+	c.Spec.Kind = kinds[member.Name]
+	switch c.Spec.Kind {
 	case grammar.Regex, grammar.GBNF, grammar.Lark:
 		c.Spec.Text = member.Value.Text
 		return expect(member.Value, jsonvalue.String)
 	}
-	c.Spec.Text = string(jsonvalue.AppendCompact(nil, member.Value))
+	c.Spec.Text = member.Value.Compact()
 	return nil
 }
 
@@ -139,7 +164,7 @@ func (c *Case) readOptions(options *jsonvalue.Value) error {
 	}
 	for _, option := range options.Members {
 		if option.Name == "think" {
-			if err := c.readThink(option.Value); err != nil {
+			if err := readThink(&c.Spec.Options.Think, option.Value); err != nil {
 				return err
 			}
 		} else if err := SetOption(&c.Spec.Options, option.Name, option.Value.Text); err != nil {
@@ -149,14 +174,19 @@ func (c *Case) readOptions(options *jsonvalue.Value) error {
 	return nil
 }
 
-func (c *Case) readThink(v *jsonvalue.Value) error {
-	think, err := &c.Spec.Options.Think, expect(v, jsonvalue.Object)
+func readThink(think *grammar.Think, v *jsonvalue.Value) error {
+	if err := expect(v, jsonvalue.Object); err != nil {
+		return err
+	}
 	for _, member := range v.Members {
+		var err error
 		switch value := member.Value; member.Name {
 		case "start":
-			think.Start, err = value.Text, expect(value, jsonvalue.String)
+			think.Start = value.Text
+			err = expect(value, jsonvalue.String)
 		case "end":
-			think.End, err = value.Text, expect(value, jsonvalue.String)
+			think.End = value.Text
+			err = expect(value, jsonvalue.String)
 		case "max_tokens":
 			think.MaxTokens, err = strconv.Atoi(value.Text)
 			if err != nil || value.Kind != jsonvalue.Number {
@@ -166,10 +196,10 @@ func (c *Case) readThink(v *jsonvalue.Value) error {
 			err = fmt.Errorf("%s: unknown member; there are start, end and max_tokens", value.Pointer())
 		}
 		if err != nil {
-			break
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // SetOption sets one option by the words that cases and flags share.
@@ -206,25 +236,29 @@ func (c *Case) readTests(tests *jsonvalue.Value) error {
 		return err
 	}
 	for _, v := range tests.Items {
-		data := v.Get("data")
-		text := v.Get("text")
-		valid := v.Get("valid")
-		if valid == nil || valid.Kind != jsonvalue.True && valid.Kind != jsonvalue.False {
-			return fmt.Errorf(`%s: a test needs "valid", as true or false`, v.Pointer())
-		}
-		if err := checkMembers(v, "data", "text", "valid"); err != nil {
+		test, err := readTest(v)
+		if err != nil {
 			return err
-		}
-		test := Test{Valid: valid.Kind == jsonvalue.True}
-		switch {
-		case data != nil && text == nil:
-			test.Text = string(jsonvalue.AppendPython(nil, data))
-		case data == nil && text != nil && text.Kind == jsonvalue.String:
-			test.Text = text.Text
-		default:
-			return fmt.Errorf(`%s: a test needs either "data" or a string "text"`, v.Pointer())
 		}
 		c.Tests = append(c.Tests, test)
 	}
 	return nil
+}
+
+func readTest(v *jsonvalue.Value) (Test, error) {
+	valid := v.Get("valid").Is(jsonvalue.True)
+	if !valid && !v.Get("valid").Is(jsonvalue.False) {
+		return Test{}, fmt.Errorf(`%s: a test needs "valid", as true or false`, v.Pointer())
+	}
+	if err := checkMembers(v, "data", "text", "valid"); err != nil {
+		return Test{}, err
+	}
+	data, text := v.Get("data"), v.Get("text")
+	switch {
+	case data != nil && text == nil:
+		return Test{Text: string(jsonvalue.AppendPython(nil, data)), Valid: valid}, nil
+	case data == nil && text.Is(jsonvalue.String):
+		return Test{Text: text.Text, Valid: valid}, nil
+	}
+	return Test{}, fmt.Errorf(`%s: a test needs either "data" or a string "text"`, v.Pointer())
 }

@@ -17,7 +17,7 @@ type Check struct {
 	OptionFlags
 	JSON    bool            `name:"json" help:"Print one JSON line for each case."`
 	Timings bool            `help:"Time the first mask and each step, on one thread."`
-	Stores  casefile.Stores `enum:"shared,empty,warmed" default:"shared" help:"What the compiler knows when a case starts: shared, empty or warmed."`
+	Stores  casefile.Stores `enum:"shared,empty,warmed" default:"shared" help:"What the compiler knows when a case starts: shared (what earlier cases left), empty, or warmed (as after logitgate warm)."`
 	Paths   []string        `arg:"" name:"path" help:"Case files, or folders of them."`
 }
 
@@ -72,6 +72,7 @@ func (c *Check) run(out, messages io.Writer) error {
 			counts[casefile.Refused], counts[casefile.RejectsValid], counts[casefile.AcceptsInvalid])
 		if c.Timings {
 			p.linef(out, "first mask: %s\nstep:       %s", summarize(times.firstMasks), summarize(times.steps))
+			p.linef(out, "of those, first visits: %s", summarize(times.firstVisits))
 			p.linef(out, "collecting garbage between cases, that of reading them too: %v", quiet.collecting.Round(time.Millisecond))
 		}
 	}
@@ -91,12 +92,14 @@ func readCases(file string, options grammar.Options) []casefile.Case {
 }
 
 type checkLine struct {
-	File      string    `json:"file"`
-	Index     int       `json:"index"`
-	Outcome   string    `json:"outcome"`
-	Detail    string    `json:"detail"`
-	FirstMask *float64  `json:"first_mask_us,omitzero"`
-	Steps     []float64 `json:"step_us,omitzero"`
+	File        string    `json:"file"`
+	Index       int       `json:"index"`
+	Outcome     string    `json:"outcome"`
+	Detail      string    `json:"detail"`
+	FirstMask   *float64  `json:"first_mask_us,omitzero"`
+	Steps       []float64 `json:"step_us,omitzero"`
+	FirstVisits []bool    `json:"first_visit,omitzero"`
+	Warming     float64   `json:"warm_us,omitzero"`
 }
 
 func (c *Check) report(p *printer, file string, index int, description string, result casefile.Result) {
@@ -104,6 +107,8 @@ func (c *Check) report(p *printer, file string, index int, description string, r
 		line := checkLine{File: file, Index: index, Outcome: result.Outcome.String(), Detail: result.Detail}
 		if c.Timings {
 			line.FirstMask = new(microseconds(result.FirstMask))
+			line.FirstVisits = append([]bool{}, result.FirstVisits...)
+			line.Warming = microseconds(result.Warming)
 			line.Steps = make([]float64, len(result.Steps))
 			for i, step := range result.Steps {
 				line.Steps[i] = microseconds(step)

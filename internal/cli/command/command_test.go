@@ -135,10 +135,13 @@ func TestCheckTimesEachToken(t *testing.T) {
 		out, _, err := execute(t, &Check{}, "--json --timings a.json --stores "+stores)
 		lines := decodeLines[checkLine](t, out)
 		if err != nil || len(lines) != 2 || lines[0].Steps == nil || lines[1].FirstMask == nil || len(lines[1].Steps) != 5+2 {
-			t.Errorf("%s: got %v\n%s", stores, err, out)
+			t.Fatalf("%s: got %v\n%s", stores, err, out)
+		}
+		if len(lines[1].FirstVisits) != 5+2 || (lines[1].Warming > 0) != (stores == "warmed") {
+			t.Errorf("%s: got %s", stores, out)
 		}
 	}
-	if out, _, err := execute(t, &Check{}, "--timings a.json"); err != nil || !strings.Contains(out, "of 7\n") {
+	if out, _, err := execute(t, &Check{}, "--timings a.json"); err != nil || !strings.Contains(out, "of 7\n") || !strings.Contains(out, "of 5\n") {
 		t.Errorf("got %v\n%s", err, out)
 	}
 }

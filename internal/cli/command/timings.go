@@ -55,12 +55,17 @@ func heapBytes() uint64 {
 }
 
 // timings holds the times of the cases that were not refused.
-type timings struct{ firstMasks, steps []time.Duration }
+type timings struct{ firstMasks, steps, firstVisits []time.Duration }
 
 func (t *timings) add(result casefile.Result) {
 	if result.Outcome != casefile.Refused {
 		t.firstMasks = append(t.firstMasks, result.FirstMask)
 		t.steps = append(t.steps, result.Steps...)
+		for i, first := range result.FirstVisits {
+			if first {
+				t.firstVisits = append(t.firstVisits, result.Steps[i])
+			}
+		}
 	}
 }
 
