@@ -14,7 +14,11 @@ import (
 // judge returns why a finished reply cannot go to the client. It repairs the reply where a mode allows that.
 func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, found failures) {
 	if message := t.misuse(p, r); message != "" {
-		return nil, failures{{Choice: t.index, Cause: invalid, Message: message, retries: t.mostRetries()}}
+		f := failure{Choice: t.index, Cause: invalid, Message: message, retries: t.mostRetries()}
+		if message == callRequired {
+			f.Code = CodeCallRequired
+		}
+		return nil, failures{f}
 	}
 	if r.calls == nil {
 		if t.answer == nil {
@@ -42,6 +46,8 @@ func (t *turn) judge(ctx context.Context, p pass, r *reply) (repairs []repair, f
 	return repairs, found
 }
 
+const callRequired = "a tool must be called"
+
 // misuse says how a reply goes against the request's tools and its choice among them, if it does.
 func (t *turn) misuse(p pass, r *reply) string {
 	// In valid JSON a marker is data, and text beside calls is dropped. A pattern could allow a whole call.
@@ -56,7 +62,7 @@ func (t *turn) misuse(p pass, r *reply) string {
 	case t.hasMarkup(r) && !checked:
 		return "no tool may be called here"
 	case r.calls == nil && !t.answers(p):
-		return "a tool must be called"
+		return callRequired
 	case len(r.calls) > 1 && !t.parallel:
 		return "only one tool may be called"
 	}
@@ -121,6 +127,9 @@ func (t *turn) verdict(ctx context.Context, target *target, text string, problem
 	for _, broken := range target.Check(ctx, text, reviewer) {
 		f := failure{Choice: t.index, Tool: target.tool, Cause: ruleFailed, Rule: broken.Rule, Message: broken.Redacted, Undecided: broken.Undecided}
 		f.detail = broken.Message
+		if broken.Unreviewed {
+			f.Code = CodeUnreviewed
+		}
 		if broken.Retry {
 			f.retries = target.Retries
 		}

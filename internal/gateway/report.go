@@ -64,6 +64,7 @@ type failure struct {
 	Pointer   string  `json:"pointer,omitempty"`
 	Message   string  `json:"message"`
 	Undecided bool    `json:"undecided,omitzero"`
+	Code      string  `json:"code,omitempty"`
 
 	call    *call  // nil if it is about the whole reply
 	retries int    // how many the turn may have in all
@@ -71,6 +72,12 @@ type failure struct {
 }
 
 type failures []failure
+
+// The codes of the failures that a client may need to tell from others with the same cause.
+const (
+	CodeCallRequired = "call_required" // the model answered where it had to call a tool
+	CodeUnreviewed   = "unreviewed"    // a rule's reviewer gave no verdict, so the model is not at fault
+)
 
 // add folds in the report of another choice. The outcome is the first whose output is not valid, if there is one.
 func (r *report) add(other report) {

@@ -23,11 +23,12 @@ type rule struct {
 
 // A Failure is a rule that a value did not pass.
 type Failure struct {
-	Rule      string // its name in the policy file, which can label a metric
-	Message   string // for the model, or a caller that has the value; it may quote that, so it does not belong in a log
-	Redacted  string // the message without anything that could quote the value
-	Retry     bool   // the policy wants the model asked again, and not an error at once
-	Undecided bool   // the rule could not be evaluated, which fails it too
+	Rule       string // its name in the policy file, which can label a metric
+	Message    string // for the model, or a caller that has the value; it may quote that, so it does not belong in a log
+	Redacted   string // the message without anything that could quote the value
+	Retry      bool   // the policy wants the model asked again, and not an error at once
+	Undecided  bool   // the rule could not be evaluated, which fails it too
+	Unreviewed bool   // it is undecided through the fault of the reviewer, and not of the value
 }
 
 // Failures are in the order of the file. A value that passes has none.

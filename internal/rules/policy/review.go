@@ -65,6 +65,7 @@ func (e *Entry) checkReviews(ctx context.Context, v *jsonvalue.Value, reviewer R
 func (r *rule) unreviewed(cause string) Failure {
 	f := r.undecided(cause)
 	f.Retry = false
+	f.Unreviewed = true
 	f.Redacted = f.Message // the cause is about the reviewer, and not the value
 	return f
 }
