@@ -10,212 +10,235 @@ import (
 	"time"
 	"unsafe"
 
-	"logitgate/grammar/internal/machine/earley"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/mask"
 )
 
+// This file is the search behind Grammar.Warm. A machine lists the moves from a state, such as a key, a digit or a
+// bracket, each with a cost that says how unusual it is. The explorer always makes the move whose path from the
+// start costs least. It computes a mask at the move's end, and wherever the vocabulary would end a token within it.
+
 const (
 	// maxWarmTime ends the warm-up of a grammar whose every mask is slow, so that it cannot hold up the rest.
 	maxWarmTime = 5 * time.Second
-	// maxWaiting bounds the moves that have been found and not yet made, to some tens of megabytes.
-	maxWaiting = 1 << 18
-	// familiarCost favours the parts of a general grammar that are new over new nestings of old ones.
+	// maxQueued bounds the moves that have been found and not yet made, to some tens of megabytes.
+	maxQueued = 1 << 18
+	// familiarCost is that of a branch outside JSON from a state that brought no new mask. It favours the
+	// parts of a grammar that are new over new nestings of old ones.
 	familiarCost = 3
 )
 
 // An explorer searches a grammar's states, best first, and holds their masks.
 type explorer struct {
 	*Warmth
-	waiting attempts
-	found   int // attempts so far
+	machine machine
+	queue   moveQueue
+	queued  int // moves so far
+
 	seed    maphash.Seed
-	visited map[uint64]bool // by hash, and true once the state's moves have been listed
-	uses    map[mask.ID]int
-	splits  map[string][]int
+	visited map[uint64]bool  // by the state's hash, and true once its moves have been listed
+	uses    map[mask.ID]int  // how many states have each mask
+	splits  map[string][]int // see tokenEnds
 }
 
-// A place is a state whose moves are tried.
-type place struct {
+// A searchNode is a state whose moves are tried.
+type searchNode struct {
 	matcher Matcher
-	stop    int32
-	before  *place
-	depth   int // in JSON
-	price
+	parent  *searchNode
+	record  int32 // its index in Warmth.records
+	depth   int   // in JSON
+	cost    cost  // of the path to it
 }
 
-// A price is what the way to a state has cost.
-type price struct {
-	json    int // see jsonmachine.Move
-	general int // for the branches taken outside JSON; unlike the other, it has no limit
+// A cost is how unusual a move or a path is.
+type cost struct {
+	json     int // see jsonmachine.Move
+	branches int // for those taken outside JSON; unlike the other, it has no limit
 }
 
-// An attempt is a move that waits for its turn.
-type attempt struct {
-	from *place
-	leg
-	blanks bool
-	extra  price
-	turn   int
+func (c cost) total() int { return c.json + c.branches }
+
+// A queuedMove is a move that waits for its turn.
+type queuedMove struct {
+	from   *searchNode
+	input  input
+	blanks bool // see jsonmachine.Move
+	cost   cost
+	order  int // in which it was queued
 }
 
-func (a *attempt) total() int { return a.from.json + a.from.general + a.extra.json + a.extra.general }
+func (m *queuedMove) pathCost() int { return m.from.cost.total() + m.cost.total() }
 
-// attempts is a heap, with the cheapest and then the oldest first.
-type attempts []*attempt
+// A moveQueue is a heap, with the cheapest and then the oldest first.
+type moveQueue []*queuedMove
 
-func (q attempts) Len() int      { return len(q) }
-func (q attempts) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q attempts) Less(i, j int) bool {
-	a, b := q[i].total(), q[j].total()
-	return a < b || a == b && q[i].turn < q[j].turn
+func (q moveQueue) Len() int       { return len(q) }
+func (q moveQueue) Swap(i, j int)  { q[i], q[j] = q[j], q[i] }
+func (q *moveQueue) Push(move any) { *q = append(*q, move.(*queuedMove)) }
+
+func (q moveQueue) Less(i, j int) bool {
+	a, b := q[i].pathCost(), q[j].pathCost()
+	return a < b || a == b && q[i].order < q[j].order
 }
-func (q *attempts) Push(a any) { *q = append(*q, a.(*attempt)) }
-func (q *attempts) Pop() (last any) {
-	last, *q = (*q)[len(*q)-1], (*q)[:len(*q)-1]
+
+func (q *moveQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
 	return last
 }
 
 func newExplorer(w *Warmth) *explorer {
-	return &explorer{Warmth: w, seed: maphash.MakeSeed(), visited: map[uint64]bool{}, uses: map[mask.ID]int{}, splits: map[string][]int{}}
+	return &explorer{
+		Warmth:  w,
+		machine: w.grammar.machine,
+		seed:    maphash.MakeSeed(),
+		visited: map[uint64]bool{},
+		uses:    map[mask.ID]int{},
+		splits:  map[string][]int{},
+	}
 }
 
+// explore searches until no move is left, the hold has about budget bytes, or the time is up.
 func (e *explorer) explore(ctx context.Context, budget int64) error {
 	deadline := time.Now().Add(maxWarmTime)
 	for i, start := range e.grammar.allStarts() {
-		e.holdState(&start)
-		e.arrive(&place{matcher: start}, stop{from: ^int32(i)})
+		e.machine.holdState(e.hold, start.state)
+		e.expand(&searchNode{matcher: start}, record{from: ^int32(i)})
 	}
-	for len(e.waiting) > 0 && ctx.Err() == nil {
+	for len(e.queue) > 0 && ctx.Err() == nil {
 		if e.hold.Bytes() >= budget || time.Now().After(deadline) {
 			e.partial = true
 			break
 		}
-		e.try(heap.Pop(&e.waiting).(*attempt))
+		e.makeMove(heap.Pop(&e.queue).(*queuedMove))
 	}
-	e.trail = slices.Clone(e.trail)
-	for _, lost := range e.missing() { // a store forgot a part of it before that was held
-		e.trail[lost].kept = false
-		e.states = e.states - 1
+	e.records = slices.Clone(e.records) // to drop the spare capacity
+	for _, lost := range e.missing() {  // a store forgot a part of it before that was held
+		e.records[lost].held = false
+		e.states--
 		e.partial = true
 	}
 	slices.SortStableFunc(e.masks, func(a, b *mask.Mask) int { return e.uses[b.ID()] - e.uses[a.ID()] })
 	return ctx.Err()
 }
 
-// try makes a move, and visits each place in it where a token ends.
-func (e *explorer) try(a *attempt) {
-	m := a.from.matcher
-	if a.text == "" && !m.follow(a.leg) {
+// makeMove follows a move, visits each state in it where a token ends, and expands the last.
+func (e *explorer) makeMove(move *queuedMove) {
+	from, text := move.from, move.input.text
+	m := from.matcher
+	if text == "" && !m.follow(move.input) {
 		return
 	}
-	ends := e.tokenEnds(a)
-	for i := range len(a.text) {
-		if !m.follow(leg{text: a.text[i : i+1]}) {
+	ends := e.tokenEnds(move)
+	for i := range len(text) {
+		if !m.feedByte(text[i]) {
 			return
 		}
-		e.holdState(&m)
+		// Every state on the way is held, so that the text leads to the same ones later.
+		e.machine.holdState(e.hold, m.state)
 		if len(ends) > 0 && ends[0] == i+1 {
 			ends = ends[1:]
-			e.visit(&m, e.hash(&m), stop{leg: leg{text: a.text[:i+1]}, from: a.from.stop})
+			e.visit(&m, e.machine.hash(e.seed, m.state), record{input: input{text: text[:i+1]}, from: from.record})
 		}
 	}
-	if a.blanks {
-		return
+	if move.blanks {
+		return // the moves after blanks are those before them
 	}
-	e.holdState(&m)
-	next := &place{matcher: m, before: a.from, depth: m.depth(), price: a.from.price}
-	for outer := a.from; outer != nil && outer.depth > next.depth && outer.before != nil; outer = outer.before {
-		next.json = outer.before.json
+	e.machine.holdState(e.hold, m.state)
+	next := &searchNode{matcher: m, parent: from, depth: e.machine.depth(m.state), cost: from.cost}
+	// What was paid inside a key, a scalar or a container is forgotten at its end.
+	for inner := from; inner.depth > next.depth && inner.parent != nil; inner = inner.parent {
+		next.cost.json = inner.parent.cost.json
 	}
-	next.json = next.json + a.extra.json
-	next.general = next.general + a.extra.general
-	e.arrive(next, stop{leg: a.leg, from: a.from.stop})
+	next.cost.json += move.cost.json
+	next.cost.branches += move.cost.branches
+	e.expand(next, record{input: move.input, from: from.record})
 }
 
-// tokenEnds returns the offsets within a move's text at which the vocabulary splits it. A move that leads
-// to a place leaves out the last.
-func (e *explorer) tokenEnds(a *attempt) []int {
-	ends, known := e.splits[a.text]
-	if known || len(a.text) < 2 && !a.blanks {
+// tokenEnds returns the offsets within a move's text at which the vocabulary splits it. It leaves out the
+// text's end, unless the move is blanks, which are not expanded.
+func (e *explorer) tokenEnds(move *queuedMove) []int {
+	text := move.input.text
+	ends, known := e.splits[text]
+	if known || len(text) < 2 && !move.blanks {
 		return ends
 	}
 	v, end := e.grammar.compiler.vocabulary, 0
-	word, quoted := strings.CutSuffix(a.text, `"`) // a closing quote begins a token
-	tokens, _ := v.Encode(word)                    // text that cannot be split has no places to visit
+	word, quoted := strings.CutSuffix(text, `"`) // a closing quote begins a token
+	tokens, _ := v.Encode(word)                  // text that cannot be split has no states to visit
 	for _, token := range tokens {
 		end += len(v.Bytes(token))
-		if end < len(word) || quoted || a.blanks {
+		if end < len(word) || quoted || move.blanks {
 			ends = append(ends, end)
 		}
 	}
-	e.splits[a.text] = ends
+	e.splits[text] = ends
 	return ends
 }
 
-// arrive visits a place, and lists its moves unless that has been done.
-func (e *explorer) arrive(p *place, way stop) {
-	hash := e.hash(&p.matcher)
-	listed, seen := e.visited[hash]
-	if listed {
+// expand visits a node and queues its moves, unless that has been done. A collision of hashes would only leave
+// a state cold.
+func (e *explorer) expand(node *searchNode, r record) {
+	hash := e.machine.hash(e.seed, node.matcher.state)
+	expanded, visited := e.visited[hash]
+	if expanded {
 		return
 	}
-	masks := len(e.masks)
-	if seen {
-		e.note(way)
-	} else if !e.visit(&p.matcher, hash, way) {
+	masksBefore := len(e.masks)
+	if visited {
+		e.addRecord(r) // for the node's children to start from
+	} else if !e.visit(&node.matcher, hash, r) {
 		return
 	}
 	e.visited[hash] = true
-	p.stop = int32(len(e.trail) - 1)
+	node.record = int32(len(e.records) - 1)
 
-	moves, branch := p.matcher.moves(), price{general: 1}
-	if len(moves.Bytes)+len(moves.Tokens) == 1 {
-		branch.general = 0
-	} else if masks == len(e.masks) {
-		branch.general = familiarCost
+	moves := e.machine.moves(node.matcher.state)
+	branch := cost{branches: 1}
+	switch {
+	case len(moves.bytes)+len(moves.tokens) == 1:
+		branch.branches = 0
+	case len(e.masks) == masksBefore:
+		branch.branches = familiarCost
 	}
-	for _, b := range moves.Bytes {
-		e.wait(attempt{from: p, leg: leg{text: string([]byte{b})}, extra: branch})
+	for _, b := range moves.bytes {
+		e.enqueue(queuedMove{from: node, input: input{text: string([]byte{b})}, cost: branch})
 	}
-	for _, token := range moves.Tokens {
-		e.wait(attempt{from: p, leg: leg{token: token}})
+	for _, token := range moves.tokens {
+		e.enqueue(queuedMove{from: node, input: input{token: token}})
 	}
-	for _, move := range moves.JSON {
-		if p.json+move.Cost <= jsonmachine.MaxCost {
-			e.wait(attempt{from: p, leg: leg{text: move.Text}, blanks: move.Blanks, extra: price{json: move.Cost}})
+	for _, move := range moves.json {
+		if node.cost.json+move.Cost <= jsonmachine.MaxCost {
+			e.enqueue(queuedMove{from: node, input: input{text: move.Text}, blanks: move.Blanks, cost: cost{json: move.Cost}})
 		}
 	}
 }
 
-func (e *explorer) wait(a attempt) {
-	if len(e.waiting) == maxWaiting {
+func (e *explorer) enqueue(move queuedMove) {
+	if len(e.queue) == maxQueued {
 		e.partial = true
 		return
 	}
-	a.turn = e.found
-	e.found = e.found + 1
-	heap.Push(&e.waiting, &a)
+	move.order = e.queued
+	e.queued++
+	heap.Push(&e.queue, &move)
 }
 
 // visit computes and holds the mask of a state that is new, and reports whether it did.
-func (e *explorer) visit(m *Matcher, hash uint64, way stop) bool {
-	if _, seen := e.visited[hash]; seen {
+func (e *explorer) visit(m *Matcher, hash uint64, r record) bool {
+	if _, visited := e.visited[hash]; visited {
 		return false
 	}
 	runtime.Gosched()
 	allowed, err := m.Mask()
-	e.visited[hash] = err != nil
-	if err != nil { // no output gets past a mask that is over its work budget
+	if err != nil {
+		e.visited[hash] = true // no output gets past a mask that is over its work budget, so it has no moves
 		return false
 	}
-	if g := m.grammar; g.general != nil {
-		way.kept = g.general.HoldMask(e.hold, m.general)
-	} else {
-		way.kept = g.json.HoldMask(e.hold, &m.json)
-	}
-	e.note(way)
-	if way.kept {
+	e.visited[hash] = false
+	r.held = e.machine.holdMask(e.hold, m.state)
+	e.addRecord(r)
+	if r.held {
 		e.hold.ShareMask(allowed)
 		e.states++
 		e.uses[allowed.ID()]++
@@ -226,40 +249,7 @@ func (e *explorer) visit(m *Matcher, hash uint64, way stop) bool {
 	return true
 }
 
-func (e *explorer) note(way stop) {
-	e.trail = append(e.trail, way)
-	e.hold.Charge(int(unsafe.Sizeof(way)) + len(way.text))
-}
-
-func (e *explorer) holdState(m *Matcher) {
-	if g := m.grammar; g.general != nil {
-		g.general.Hold(e.hold, m.general)
-	} else {
-		g.json.Hold(e.hold, &m.json)
-	}
-}
-
-// hash names a held state. A collision would only leave a state cold.
-func (e *explorer) hash(m *Matcher) uint64 {
-	if g := m.grammar; g.json != nil {
-		return maphash.Comparable(e.seed, g.json.MaskKey(&m.json))
-	}
-	var h maphash.Hash
-	h.SetSeed(e.seed)
-	m.general.Hash(&h)
-	return h.Sum64()
-}
-
-func (m *Matcher) moves() earley.Moves {
-	if g := m.grammar; g.general != nil {
-		return g.general.Moves(m.general)
-	}
-	return earley.Moves{JSON: m.grammar.json.Moves(&m.json)}
-}
-
-func (m *Matcher) depth() int {
-	if m.grammar.general != nil {
-		return m.general.Depth()
-	}
-	return m.json.Depth()
+func (e *explorer) addRecord(r record) {
+	e.records = append(e.records, r)
+	e.hold.Charge(int(unsafe.Sizeof(r)) + len(r.input.text))
 }

@@ -7,16 +7,18 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// Kind returns the language in which the grammar was written.
-func (g *Grammar) Kind() Kind { return g.kind }
-
 // AfterText returns the matcher after some bytes, if they can continue the output. Bytes are not tokens, so the
 // result has no token budget: it serves to look ahead, and Advance to follow an output.
 func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
+	if m.finished {
+		return m, false
+	}
 	next := m
 	next.budget = nil
-	if ok, err := next.feed(text); m.finished || !ok || err != nil {
-		return m, false
+	for _, b := range text { // byte by byte, so that the caller's text can stay on its stack
+		if !next.feedByte(b) {
+			return m, false
+		}
 	}
 	return next, true
 }
@@ -26,14 +28,11 @@ func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
 func (m Matcher) NextValue() (members []string, ok bool) {
 	values := m.awaited()
 	for _, v := range values {
-		if len(v.Texts)+len(v.Arrays)+len(v.Objects) > 0 {
+		if !isListed(v) {
 			return nil, true
 		}
 		members = append(members, v.Literals...)
 		for _, set := range v.Numbers {
-			if set.Values == nil {
-				return nil, true
-			}
 			for _, number := range set.Values {
 				members = append(members, number.String())
 			}
@@ -43,11 +42,18 @@ func (m Matcher) NextValue() (members []string, ok bool) {
 	return slices.Compact(members), len(values) > 0
 }
 
+// isListed reports whether v has only scalars that its schema lists one by one.
+func isListed(v *normal.Value) bool {
+	for _, set := range v.Numbers {
+		if set.Values == nil {
+			return false
+		}
+	}
+	return len(v.Texts)+len(v.Arrays)+len(v.Objects) == 0
+}
+
 // awaited returns the sets of values of which one may begin here, or none if that is too much work to tell.
 func (m Matcher) awaited() []*normal.Value {
 	defer work.Recover(new(error))
-	if g := m.grammar; g.general != nil {
-		return g.general.Awaited(m.general)
-	}
-	return m.grammar.json.AppendAwaited(nil, &m.json)
+	return m.grammar.machine.awaited(m.state)
 }

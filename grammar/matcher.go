@@ -3,8 +3,6 @@ package grammar
 import (
 	"errors"
 
-	"logitgate/grammar/internal/machine/earley"
-	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
@@ -16,40 +14,27 @@ var (
 	ErrWorkBudget = work.ErrStep
 )
 
-// A Matcher is a place in an output. It is an immutable value, so a copy is a fork, and an old copy is
+// A Matcher is a position in an output. It is an immutable value, so a copy is a fork, and an old copy is
 // a rollback. It is safe for concurrent use.
 type Matcher struct {
 	grammar  *Grammar
-	json     jsonmachine.State // the grammar uses one of these two
-	general  earley.State
-	thoughts int // tokens of reasoning, if it has a budget
-	finished bool
-	budget   *budget // nil unless Within has set one
+	state    state
+	thoughts int          // tokens of reasoning, counted only if Think.MaxTokens limits them
+	finished bool         // a stop token has been taken
+	budget   *tokenBudget // nil unless Within has set one
 }
 
 // Mask returns the tokens that may come next. It has the vocabulary's stop tokens if the matcher is
 // accepting, and nothing else once it has finished.
 func (m Matcher) Mask() (*mask.Mask, error) {
-	if m.budget != nil && !m.finished {
+	switch {
+	case m.finished:
+		return m.grammar.compiler.stops, nil
+	case m.budget != nil:
 		m.narrow()
 		return m.budget.mask, m.budget.err
 	}
-	return m.grammarMask()
-}
-
-func (m Matcher) grammarMask() (*mask.Mask, error) {
-	g := m.grammar
-	if m.finished {
-		return g.compiler.stops, nil
-	}
-	if g.general != nil {
-		return g.general.Mask(m.general)
-	}
-	outlook, err := g.json.Allowed(&m.json)
-	if err != nil {
-		return nil, err
-	}
-	return outlook.Mask, nil
+	return m.grammar.machine.mask(m.state)
 }
 
 // Advance returns the matcher after a token. On an error it returns m.
@@ -58,13 +43,14 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 	var ok bool
 	var err error
 	switch v := g.compiler.vocabulary; {
-	case g.general != nil && !m.finished && g.general.IsControl(token):
-		next.general, ok, err = g.general.FeedControl(m.general, token)
+	case !m.finished && g.machine.names(token):
+		next.state, ok, err = g.machine.feedNamed(m.state, token)
 	case m.finished || v.IsControl(token):
+		// Only a stop token will do. It may come again, as engines pad a finished output with it.
 		ok = g.compiler.stops.Has(token) && m.Accepting()
 		next.finished = true
 	default:
-		ok, err = next.feed(v.Bytes(token))
+		next.state, ok, err = g.machine.feed(m.state, v.Bytes(token))
 	}
 	if err != nil {
 		return m, err
@@ -81,22 +67,29 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 	return next, nil
 }
 
-// feed moves m past text, and reports whether an output can still come of it. If not, m is spoiled.
-func (m *Matcher) feed(text []byte) (ok bool, err error) {
-	if g := m.grammar; g.general != nil {
-		m.general, ok, err = g.general.Feed(m.general, text)
-		return ok, err
-	}
-	return m.grammar.json.Feed(&m.json, text)
-}
-
 // Accepting reports whether the text so far is a whole output.
-func (m Matcher) Accepting() bool {
-	if m.grammar.general != nil {
-		return m.general.Accepting()
-	}
-	return m.grammar.json.Accepting(&m.json)
-}
+func (m Matcher) Accepting() bool { return m.grammar.machine.accepting(m.state) }
 
 // Finished reports whether a stop token has been taken.
 func (m Matcher) Finished() bool { return m.finished }
+
+// feed moves m past text, and reports whether an output can still come of it. If not, m is undefined.
+func (m *Matcher) feed(text []byte) (ok bool, err error) {
+	m.state, ok, err = m.grammar.machine.feed(m.state, text)
+	return ok, err
+}
+
+// everyByte has each byte at its own index.
+var everyByte = func() (all [256]byte) {
+	for b := range all {
+		all[b] = byte(b)
+	}
+	return all
+}()
+
+// feedByte is feed for one byte, with any error taken as a refusal. It slices a table, because a new slice would
+// escape through the machine's interface.
+func (m *Matcher) feedByte(b byte) bool {
+	ok, err := m.feed(everyByte[b:][:1])
+	return ok && err == nil
+}

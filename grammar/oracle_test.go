@@ -112,7 +112,7 @@ func (c *comparison) follow(t *testing.T, name string, starts []Matcher, pick fu
 	matchers, got := slices.Clone(starts), make([]uint32, mask.Words(c.Size()))
 	for text := []byte{}; !matchers[0].Finished(); {
 		var want []uint32
-		if state := fmt.Sprint(matchers[0].json, matchers[0].general); !c.checked[state] {
+		if state := fmt.Sprint(matchers[0].state); !c.checked[state] {
 			c.checked[state], want = true, c.mask(t, matchers[0])
 			c.states++
 		}

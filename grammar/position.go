@@ -51,7 +51,7 @@ func (m Matcher) JSONPosition() JSONPosition {
 	return JSONPosition{matcher: m, document: document}
 }
 
-func (m Matcher) document() (jsonmachine.State, bool) { return m.json, m.grammar.json != nil }
+func (m Matcher) document() (jsonmachine.State, bool) { return m.grammar.machine.document(m.state) }
 
 // Matcher returns the matcher at the position.
 func (p JSONPosition) Matcher() Matcher { return p.matcher }
@@ -104,6 +104,7 @@ func (p JSONPosition) step(current jsonmachine.State, earlier []byte, b byte) (b
 	return before, after
 }
 
+// outside reports whether no document has begun, or the last one has ended.
 func outside(document *jsonmachine.State) bool {
 	return *document == jsonmachine.State{} || document.Ended()
 }
@@ -272,7 +273,7 @@ func (c *Compiler) newAnyJSON() *jsonmachine.Machine {
 	if err != nil {
 		panic(err)
 	}
-	compiled, err := c.value(document, cfg.JSONOptions{Order: normal.AnyOrder, Open: true}, false)
+	compiled, err := c.compileSchema(document, cfg.JSONOptions{Order: normal.AnyOrder, Open: true}, false)
 	if err != nil {
 		panic(err)
 	}

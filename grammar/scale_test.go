@@ -275,6 +275,6 @@ func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
 }
 
 func feeds(m Matcher, text string) (Matcher, bool) {
-	ok := m.follow(leg{text: text})
+	ok := m.follow(input{text: text})
 	return m, ok
 }

@@ -13,6 +13,8 @@ import (
 	"logitgate/grammar/internal/frontend/tools"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 	"logitgate/vocab"
 )
@@ -93,6 +95,7 @@ type Source struct {
 	notes   []Note
 }
 
+// frontEnds has the parser of each kind that lowers to a context-free grammar. A new language gets a line here.
 var frontEnds = map[Kind]func(text string) (cfg.Source, error){
 	Regex:         simple.ParseRegex,
 	Choice:        simple.ParseChoice,
@@ -103,40 +106,59 @@ var frontEnds = map[Kind]func(text string) (cfg.Source, error){
 }
 
 // Parse reads a spec. Its errors are of type *Error.
-func Parse(spec Spec) (s *Source, err error) {
-	spec.Options.Order = cmp.Or(spec.Options.Order, DefaultOrder)
-	if err := spec.Options.check(); err != nil {
+func Parse(spec Spec) (*Source, error) {
+	o := spec.Options
+	o.Order = cmp.Or(o.Order, DefaultOrder)
+	if err := o.check(); err != nil {
 		return nil, err
 	}
-	s = &Source{kind: spec.Kind, options: spec.Options}
-	var notes []schema.Note
-	if parse := frontEnds[spec.Kind]; parse != nil {
-		s.general, err = parse(spec.Text)
-		if err != nil {
-			return nil, publicError(err)
-		}
-		s.digest, notes = s.general.Digest(), s.general.Notes()
-	} else if spec.Kind == JSONSchema {
-		parseSchema := schema.Parse
-		if spec.Options.OpenObjects {
-			parseSchema = schema.ParseLiterally
-		}
-		s.schema, err = parseSchema(spec.Text)
-		if err != nil {
-			return nil, publicError(err)
-		}
-		s.digest = s.schema.Digest
-		notes = s.schema.Notes
-	} else {
-		return nil, &Error{Cause: Unsupported, Message: fmt.Sprintf("unknown kind of grammar %d", spec.Kind)}
+	s := &Source{kind: spec.Kind, options: o}
+	digest, notes, err := s.read(spec.Text)
+	if err != nil {
+		return nil, publicError(err)
 	}
 	for _, note := range notes {
 		s.notes = append(s.notes, Note(note))
 	}
-	o := spec.Options
-	s.digest = sha256.Sum256(fmt.Appendf(s.digest[:], "%d %d %t %d %q %q %d",
+	s.digest = sha256.Sum256(fmt.Appendf(digest[:], "%d %d %t %d %q %q %d",
 		spec.Kind, o.Order, o.OpenObjects, o.Whitespace, o.Think.Start, o.Think.End, o.Think.MaxTokens))
 	return s, nil
+}
+
+// read gives the text to the front end of the source's kind. It returns a digest of the text alone.
+func (s *Source) read(text string) (digest [32]byte, notes []schema.Note, err error) {
+	if s.kind == JSONSchema {
+		parse := schema.Parse
+		if s.options.OpenObjects {
+			parse = schema.ParseLiterally
+		}
+		s.schema, err = parse(text)
+		if err != nil {
+			return digest, nil, err
+		}
+		return s.schema.Digest, s.schema.Notes, nil
+	}
+	parse := frontEnds[s.kind]
+	if parse == nil {
+		return digest, nil, &refusal.Error{Cause: refusal.Unsupported, Message: fmt.Sprintf("unknown kind of grammar %d", s.kind)}
+	}
+	s.general, err = parse(text)
+	if err != nil {
+		return digest, nil, err
+	}
+	return s.general.Digest(), s.general.Notes(), nil
+}
+
+// lower returns the source as a context-free grammar, without its reasoning.
+func (s *Source) lower(b *cfg.Builder) (*cfg.Node, error) {
+	if s.general != nil {
+		return s.general.Lower(b)
+	}
+	body := cfg.JSON(s.schema, b.Options, refusal.Place{})
+	if s.options.Whitespace == FlexibleWhitespace { // an embedded JSON machine takes no blanks around its value
+		body = cfg.Sequence(blanks(b, jsonmachine.MaxOuterBlanks), body, blanks(b, jsonmachine.MaxOuterBlanks))
+	}
+	return body, nil
 }
 
 func (o Options) check() *Error {
@@ -152,13 +174,15 @@ func (o Options) check() *Error {
 		problem = "reasoning needs an end marker"
 	case o.Think.MaxTokens < 0:
 		problem = "the budget for reasoning is negative"
-	case max(len(o.Think.Start), len(o.Think.End)) > maxMarker || !utf8.ValidString(o.Think.Start) || !utf8.ValidString(o.Think.End):
+	case !isMarker(o.Think.Start) || !isMarker(o.Think.End):
 		problem = fmt.Sprintf("a marker of reasoning must be UTF-8 of at most %d bytes", maxMarker)
 	default:
 		return nil
 	}
 	return &Error{Cause: Malformed, Message: problem}
 }
+
+func isMarker(text string) bool { return len(text) <= maxMarker && utf8.ValidString(text) }
 
 func (o Options) json() cfg.JSONOptions {
 	return cfg.JSONOptions{

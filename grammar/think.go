@@ -2,10 +2,12 @@ package grammar
 
 import (
 	"bytes"
+	"slices"
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/leaf"
+	"logitgate/internal/spec/refusal"
 	"logitgate/vocab"
 )
 
@@ -31,14 +33,14 @@ type Think struct {
 	MaxTokens int
 }
 
-// A phase is a place from which a grammar with reasoning can start.
+// A phase is a point from which a grammar with reasoning can start.
 type phase int
 
 const (
-	undecided phase = iota
-	reasoning
-	mustEnd
-	answering
+	undecided phase = iota // the model may open its reasoning, or answer at once
+	reasoning              // the reasoning is open
+	mustEnd                // it has had all its tokens, and the end marker comes next
+	answering              // it is over
 )
 
 // think returns the caller's reasoning, or else the one that the spec itself asks for.
@@ -52,16 +54,27 @@ func (s *Source) think(v *vocab.Vocabulary) Think {
 	return think
 }
 
+// checkEnd refuses an end marker that would end the whole output.
+func (t Think) checkEnd(v *vocab.Vocabulary) error {
+	if end, ok := v.Added(t.End); ok && slices.Contains(v.Stops(), end) {
+		return &refusal.Error{Cause: refusal.Unsupported, Message: "reasoning cannot end with " + t.End + ", which is a stop token"}
+	}
+	return nil
+}
+
 // before puts reasoning before body. It returns a root for each phase, and a text that is being read
 // for just as long as the model reasons.
 func (t Think) before(b *cfg.Builder, body *cfg.Node) (roots []*cfg.Node, watch *cfg.Node) {
 	x := b.Exprs
-	spelled := x.Concat(x.Anything(), x.Literal(t.End))
-	watch = cfg.Text(x.And(spelled, x.Not(x.Concat(spelled, x.Not(x.Empty())))))
+	endsWithMarker := x.Concat(x.Anything(), x.Literal(t.End))
+	goesPastMarker := x.Concat(endsWithMarker, x.Not(x.Empty()))
+	watch = cfg.Text(x.And(endsWithMarker, x.Not(goesPastMarker))) // any text up to the first marker
 	thoughts, end := watch, cfg.Text(x.Literal(t.End))
 	if token, ok := b.Vocabulary.Added(t.End); ok {
+		// The marker may also come as its own token, after text that does not spell it.
 		end = cfg.Token(token)
-		thoughts = cfg.Choice(watch, cfg.Sequence(cfg.Text(x.Not(x.Concat(spelled, x.Anything()))), end))
+		lacksMarker := x.Not(x.Concat(endsWithMarker, x.Anything()))
+		thoughts = cfg.Choice(watch, cfg.Sequence(cfg.Text(lacksMarker), end))
 	}
 	answer := cfg.Sequence(blanks(b, maxBlanksAfterReasoning), body)
 	roots = []*cfg.Node{reasoning: cfg.Sequence(thoughts, answer), mustEnd: cfg.Sequence(end, answer), answering: body}
@@ -76,6 +89,7 @@ func (t Think) before(b *cfg.Builder, body *cfg.Node) (roots []*cfg.Node, watch 
 	return roots, watch
 }
 
+// blanks returns a run of at most so many blanks.
 func blanks(b *cfg.Builder, most int) *cfg.Node {
 	var class []regular.Range
 	for _, blank := range leaf.Blanks {
@@ -84,6 +98,7 @@ func blanks(b *cfg.Builder, most int) *cfg.Node {
 	return cfg.Text(b.Exprs.Repeat(b.Exprs.Class(class...), 0, most))
 }
 
+// phaseAfter returns the phase in which a prompt leaves the model.
 func (t Think) phaseAfter(v *vocab.Vocabulary, prompt []int32) phase {
 	var tail []byte
 	for _, token := range prompt[max(len(prompt)-promptTail, 0):] {
@@ -106,14 +121,16 @@ func (t Think) phaseAfter(v *vocab.Vocabulary, prompt []int32) phase {
 	return undecided
 }
 
-// countThought returns m, which has just taken a token after before, with the budget for reasoning applied.
+// countThought returns m, which has just taken a token after before, with the limit on reasoning applied.
 func (m Matcher) countThought(before Matcher) Matcher {
 	g := m.grammar
-	if was, _ := g.general.Watching(before.general); was {
-		m.thoughts++
-		if inside, between := g.general.Watching(m.general); inside && between && m.thoughts >= g.think.MaxTokens {
-			m.general = g.starts[mustEnd]
-		}
+	if wasReasoning, _ := g.machine.reasoning(before.state); !wasReasoning {
+		return m
+	}
+	m.thoughts++
+	inside, betweenCharacters := g.machine.reasoning(m.state)
+	if inside && betweenCharacters && m.thoughts >= g.think.MaxTokens {
+		m.state = g.starts[mustEnd]
 	}
 	return m
 }

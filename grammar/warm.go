@@ -15,21 +15,22 @@ type Warmth struct {
 	hold      *memo.Hold
 	footprint int64
 
-	trail   []stop
-	states  int
+	records []record
+	states  int // records that are held
 	masks   []*mask.Mask
 	partial bool
 }
 
-// A stop is a state that warm-up came to, given by the way there, so that it can be looked for again.
-type stop struct {
-	leg
-	from int32 // an earlier stop, or the complement of a start's index
-	kept bool  // its mask is held, and no earlier stop has the same
+// A record is a state that warm-up visited. It gives the path there and not the state, so that Resident can
+// find out what an output would meet.
+type record struct {
+	input input // that leads here
+	from  int32 // the index of an earlier record, or the complement of a start's index
+	held  bool  // its mask is held, and no earlier record has the same state
 }
 
-// A leg is a text, or else a control token.
-type leg struct {
+// An input is a text, or else a token that the grammar names.
+type input struct {
 	text  string
 	token int32
 }
@@ -40,7 +41,7 @@ func (g *Grammar) Warm(ctx context.Context, budget int64) (*Warmth, error) {
 	w := &Warmth{grammar: g, hold: g.compiler.shared.Memos.NewHold()}
 	finished := false
 	defer func() {
-		if !finished {
+		if !finished { // cancelled, or in a panic
 			w.Release()
 		}
 	}()
@@ -74,48 +75,38 @@ func (w *Warmth) States() int { return w.states }
 // Resident follows each of those states from the start again, as an output would, and returns how many have their mask.
 func (w *Warmth) Resident() int { return w.states - len(w.missing()) }
 
-// missing returns the indexes of the kept stops that an output would find without their mask.
+// missing returns the indexes of the held records that an output would find without their mask.
 func (w *Warmth) missing() (lost []int) {
-	starts, reached := w.grammar.allStarts(), make([]Matcher, len(w.trail))
-	for i, s := range w.trail {
-		m := &reached[i]
-		if s.from < 0 {
-			*m = starts[^s.from]
-		} else if *m = reached[s.from]; m.grammar == nil || !m.follow(s.leg) {
-			*m = Matcher{}
+	starts := w.grammar.allStarts()
+	reached := make([]Matcher, len(w.records)) // the zero value where a path cannot be followed
+	for i, r := range w.records {
+		if r.from < 0 {
+			reached[i] = starts[^r.from]
+		} else if m := reached[r.from]; m.grammar != nil && m.follow(r.input) {
+			reached[i] = m
 		}
-		if s.kept && (m.grammar == nil || !m.knowsMask()) {
+		if r.held && (reached[i].grammar == nil || !w.grammar.machine.knowsMask(reached[i].state)) {
 			lost = append(lost, i)
 		}
 	}
 	return lost
 }
 
-func (g *Grammar) allStarts() []Matcher {
-	if g.json != nil {
-		return []Matcher{g.Start()}
-	}
-	var starts []Matcher
-	for _, start := range slices.Backward(g.starts) { // the answer before the reasoning
-		starts = append(starts, Matcher{grammar: g, general: start})
+// allStarts returns a matcher for each phase, with the answer before the reasoning.
+func (g *Grammar) allStarts() (starts []Matcher) {
+	for _, start := range slices.Backward(g.starts) {
+		starts = append(starts, Matcher{grammar: g, state: start})
 	}
 	return starts
 }
 
-// follow moves m along a leg, and reports whether the grammar allows it. If not, m is spoiled.
-func (m *Matcher) follow(l leg) (ok bool) {
+// follow moves m past an input, and reports whether the grammar allows it. If not, m is undefined.
+func (m *Matcher) follow(in input) (ok bool) {
 	var err error
-	if l.text != "" {
-		ok, err = m.feed([]byte(l.text))
+	if in.text != "" {
+		ok, err = m.feed([]byte(in.text))
 	} else {
-		m.general, ok, err = m.grammar.general.FeedControl(m.general, l.token)
+		m.state, ok, err = m.grammar.machine.feedNamed(m.state, in.token)
 	}
 	return ok && err == nil
-}
-
-func (m *Matcher) knowsMask() bool {
-	if m.grammar.general != nil {
-		return m.general.Knows()
-	}
-	return m.grammar.json.KnowsMask(&m.json)
 }

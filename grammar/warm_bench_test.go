@@ -87,7 +87,7 @@ func (r *warmRun) add(b *testing.B, v *vocab.Vocabulary, schema, instance string
 	m := g.Start()
 	for _, token := range tokens {
 		began := time.Now()
-		hit := m.knowsMask() // timed too, since it does some of the step's work
+		hit := m.grammar.machine.knowsMask(m.state) // timed too, since it does some of the step's work
 		allowed, err := m.Mask()
 		if err == nil {
 			allowed.Fill(r.dense)

@@ -46,7 +46,7 @@ func coldSteps(t *testing.T, g *Grammar, output string) (cold []string) {
 	}
 	m, text := g.Start(), ""
 	for _, token := range append(tokens, v.Stops()[0]) {
-		if !m.knowsMask() {
+		if !m.grammar.machine.knowsMask(m.state) {
 			cold = append(cold, text)
 		}
 		var err error

@@ -1,0 +1,85 @@
+package grammar
+
+import (
+	"sync"
+
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/memo"
+	"logitgate/grammar/internal/store/recipe"
+	"logitgate/grammar/internal/store/trie"
+	"logitgate/mask"
+	"logitgate/vocab"
+)
+
+// defaultBudget holds the automata and masks of several thousand schemas.
+const defaultBudget = 512 << 20
+
+// A Compiler compiles grammars for one vocabulary, and holds the automata and masks that they share.
+// It is safe for concurrent use.
+type Compiler struct {
+	vocabulary *trie.Vocabulary
+	shared     *jsonmachine.Shared
+	stops      *mask.Mask                  // the mask of a finished output
+	anyJSON    func() *jsonmachine.Machine // made for the first JSONPosition that needs it
+
+	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
+	embedded memo.Table[embeddedKey, compiledSchema]
+	account  *memo.Account // of embedded
+}
+
+// NewCompiler returns a compiler whose shared stores hold about budget bytes, or 512 MiB if it is 0.
+// A smaller budget costs time, and never changes a mask.
+func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
+	if budget <= 0 {
+		budget = defaultBudget
+	}
+	c := &Compiler{vocabulary: trie.NewVocabulary(v), stops: mask.Of(v.Size(), v.Stops()...)}
+	c.shared = &jsonmachine.Shared{
+		Leaves: leaf.NewStore(c.vocabulary, regular.NewStore(budget/8), budget*3/8),
+		Masks:  recipe.NewStore(v.Size(), budget/4),
+		Memos:  memo.NewPool(budget / 4),
+	}
+	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
+	c.anyJSON = sync.OnceValue(c.newAnyJSON)
+	return c
+}
+
+// Vocabulary returns the vocabulary that the compiler serves.
+func (c *Compiler) Vocabulary() *vocab.Vocabulary { return c.vocabulary.Vocabulary }
+
+// Usage is about how many bytes a store holds, and how many it may.
+type Usage struct {
+	Store         string
+	Bytes, Budget int64
+}
+
+// Usage reports on the shared stores: expressions, leaves, masks and memos.
+func (c *Compiler) Usage() []Usage {
+	of := func(name string, store interface{ Usage() (bytes, budget int64) }) Usage {
+		bytes, budget := store.Usage()
+		return Usage{name, bytes, budget}
+	}
+	s := c.shared
+	return []Usage{of("expressions", s.Leaves.Exprs), of("leaves", s.Leaves), of("masks", s.Masks), of("memos", s.Memos)}
+}
+
+// Compile decides whether the source can be enforced and has an output. It leaves automata and masks
+// to be built on first use. Its errors are of type *Error.
+func (c *Compiler) Compile(s *Source) (*Grammar, error) {
+	g := &Grammar{compiler: c, kind: s.kind}
+	// This is the one place that chooses a machine.
+	var err error
+	switch {
+	case s.schema != nil && s.options.Think.End == "":
+		err = c.compileJSON(g, s)
+	default:
+		err = c.compileEarley(g, s)
+	}
+	if err != nil {
+		return nil, withLikelyCause(publicError(err), s.notes)
+	}
+	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
+	return g, nil
+}

@@ -1,0 +1,130 @@
+package grammar
+
+import (
+	"errors"
+	"hash/maphash"
+
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/machine/earley"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/memo"
+	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/spec/refusal"
+	"logitgate/mask"
+)
+
+// compileEarley gives g the machine for any source, with its reasoning if it has any.
+func (c *Compiler) compileEarley(g *Grammar, s *Source) error {
+	b := &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.Vocabulary(), Options: s.options.json()}
+	body, err := s.lower(b)
+	if err != nil {
+		return err
+	}
+	lowered := earley.Grammar{Roots: []*cfg.Node{body}}
+	lowered.Value = func(n *cfg.Node) (*jsonmachine.Machine, error) {
+		compiled, err := c.embeddedSchema(n)
+		g.footprint += compiled.footprint
+		return compiled.machine, err
+	}
+	g.think = s.think(b.Vocabulary)
+	if g.think.End != "" {
+		if err := g.think.checkEnd(b.Vocabulary); err != nil {
+			return err
+		}
+		lowered.Roots, lowered.Watch = g.think.before(b, body)
+	}
+	m, starts, err := earley.Compile(c.shared, lowered)
+	if err != nil {
+		return err
+	}
+	g.machine = earleyMachine{m}
+	g.footprint += m.Footprint()
+	g.starts = make([]state, len(starts))
+	for i, start := range starts {
+		g.starts[i].earley = start
+	}
+	return nil
+}
+
+// An embeddedKey names a schema that is a part of other grammars.
+type embeddedKey struct {
+	digest  [32]byte
+	options cfg.JSONOptions
+}
+
+// embeddedSchema returns the compiled schema of a JSON node. A schema that nothing satisfies has no machine, and
+// is no error, since the grammar may have other branches.
+func (c *Compiler) embeddedSchema(n *cfg.Node) (compiledSchema, error) {
+	key := embeddedKey{n.Schema.Digest, n.Options}
+	if known := c.embedded.Find(key); known != nil {
+		return *known, nil
+	}
+	compiled, err := c.compileSchema(n.Schema, n.Options, true)
+	if e, ok := errors.AsType[*refusal.Error](err); ok && e.Cause != refusal.Unsatisfiable {
+		// The refusal points into the schema, and the user needs a pointer into the spec around it.
+		place := n.Place
+		place.Pointer += e.Pointer
+		return compiled, &refusal.Error{Place: place, Cause: e.Cause, Message: e.Message}
+	}
+	return *c.embedded.Keep(c.account, key, &compiled, int(compiled.footprint)), nil
+}
+
+// An earleyMachine is an Earley machine as a machine.
+type earleyMachine struct{ *earley.Machine }
+
+func (m earleyMachine) feed(s state, text []byte) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.Feed(s.earley, text)
+	return s, ok, err
+}
+
+func (m earleyMachine) names(token int32) bool { return m.IsControl(token) }
+
+func (m earleyMachine) feedNamed(s state, token int32) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.FeedControl(s.earley, token)
+	return s, ok, err
+}
+
+func (earleyMachine) accepting(s state) bool { return s.earley.Accepting() }
+
+func (m earleyMachine) mask(s state) (*mask.Mask, error) { return m.Mask(s.earley) }
+
+func (m earleyMachine) forced(s state, limit int) ([]byte, error) {
+	return m.Forced(s.earley, limit), nil
+}
+
+func (m earleyMachine) reasoning(s state) (inside, betweenCharacters bool) {
+	return m.Watching(s.earley)
+}
+
+func (m earleyMachine) awaited(s state) []*normal.Value { return m.Awaited(s.earley) }
+
+func (earleyMachine) document(state) (jsonmachine.State, bool) { return jsonmachine.State{}, false }
+
+func (m earleyMachine) newPlanner(c *Compiler, avoided []int32, effort *work.Budget) planner {
+	return plannerOf[earley.State, earley.Key]{
+		Planner: witness.NewPlanner(earley.NewFinisher(m.Machine, effort), c.vocabulary, c.shared.Memos, avoided),
+		own:     func(s state) earley.State { return s.earley },
+	}
+}
+
+func (m earleyMachine) moves(s state) moves {
+	found := m.Moves(s.earley)
+	return moves{bytes: found.Bytes, tokens: found.Tokens, json: found.JSON}
+}
+
+func (earleyMachine) depth(s state) int { return s.earley.Depth() }
+
+func (earleyMachine) hash(seed maphash.Seed, s state) uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	s.earley.Hash(&h)
+	return h.Sum64()
+}
+
+func (m earleyMachine) holdState(h *memo.Hold, s state) { m.Hold(h, s.earley) }
+
+func (m earleyMachine) holdMask(h *memo.Hold, s state) bool { return m.HoldMask(h, s.earley) }
+
+func (earleyMachine) knowsMask(s state) bool { return s.earley.Knows() }

@@ -1,0 +1,102 @@
+package grammar
+
+import (
+	"hash/maphash"
+
+	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/memo"
+	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/spec/schema"
+	"logitgate/mask"
+)
+
+// compileJSON gives g the machine for a JSON Schema that is the whole output.
+func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
+	compiled, err := c.compileSchema(s.schema, s.options.json(), false)
+	if err != nil {
+		return err
+	}
+	g.machine = jsonMachine{compiled.machine}
+	g.starts = []state{{json: compiled.machine.Start()}}
+	g.footprint = compiled.footprint
+	return nil
+}
+
+// A compiledSchema is the JSON machine of a schema, and about how many bytes that holds.
+type compiledSchema struct {
+	machine   *jsonmachine.Machine
+	footprint int64
+}
+
+// compileSchema compiles a schema, which is embedded if it is a part of a larger grammar.
+func (c *Compiler) compileSchema(document *schema.Document, o cfg.JSONOptions, embedded bool) (compiledSchema, error) {
+	values, err := normal.Normalize(document.Root, c.shared.Leaves.Exprs, normal.Options{Order: o.Order, Open: o.Open})
+	if err != nil {
+		return compiledSchema{}, err
+	}
+	spacing := jsonmachine.Flexible
+	switch {
+	case o.Compact:
+		spacing = jsonmachine.Compact
+	case o.Spaced:
+		spacing = jsonmachine.Spaced
+	}
+	return compiledSchema{
+		machine:   jsonmachine.New(c.shared, values.Root, spacing, embedded),
+		footprint: 1024 + 2*values.Footprint,
+	}, nil
+}
+
+// A jsonMachine is a JSON machine as a machine. It has no reasoning, and names no tokens.
+type jsonMachine struct{ *jsonmachine.Machine }
+
+func (m jsonMachine) feed(s state, text []byte) (state, bool, error) {
+	ok, err := m.Feed(&s.json, text)
+	return s, ok, err
+}
+
+func (jsonMachine) names(int32) bool { return false }
+
+func (jsonMachine) feedNamed(s state, _ int32) (state, bool, error) { return s, false, nil }
+
+func (m jsonMachine) accepting(s state) bool { return m.Accepting(&s.json) }
+
+func (m jsonMachine) mask(s state) (*mask.Mask, error) {
+	allowed, err := m.Allowed(&s.json)
+	if err != nil {
+		return nil, err
+	}
+	return allowed.Mask, nil
+}
+
+func (m jsonMachine) forced(s state, limit int) ([]byte, error) { return m.Forced(s.json, limit) }
+
+func (jsonMachine) reasoning(state) (inside, betweenCharacters bool) { return false, false }
+
+func (m jsonMachine) awaited(s state) []*normal.Value { return m.AppendAwaited(nil, &s.json) }
+
+func (jsonMachine) document(s state) (jsonmachine.State, bool) { return s.json, true }
+
+func (m jsonMachine) newPlanner(c *Compiler, avoided []int32, effort *work.Budget) planner {
+	return plannerOf[jsonmachine.State, jsonmachine.State]{
+		Planner: witness.NewPlanner(jsonmachine.NewFinisher(m.Machine, effort), c.vocabulary, c.shared.Memos, avoided),
+		own:     func(s state) jsonmachine.State { return s.json },
+	}
+}
+
+func (m jsonMachine) moves(s state) moves { return moves{json: m.Moves(&s.json)} }
+
+func (jsonMachine) depth(s state) int { return s.json.Depth() }
+
+func (m jsonMachine) hash(seed maphash.Seed, s state) uint64 {
+	return maphash.Comparable(seed, m.MaskKey(&s.json))
+}
+
+func (m jsonMachine) holdState(h *memo.Hold, s state) { m.Hold(h, &s.json) }
+
+func (m jsonMachine) holdMask(h *memo.Hold, s state) bool { return m.HoldMask(h, &s.json) }
+
+func (m jsonMachine) knowsMask(s state) bool { return m.KnowsMask(&s.json) }
