@@ -10,23 +10,32 @@ import (
 	"logitgate/sampler/internal/futures"
 )
 
+// Masking alone distorts the model: a token that leads mostly to invalid outputs is drawn as often as one that leads to
+// valid ones. An aligned group corrects that. It keeps a tree of the prefixes that its members have drawn, with an estimate
+// of how likely the model is to go on validly from each (package futures).
+//
+// Say that the model gives a and b 0.5 each, and that after a the mask leaves only 0.1 of its probability. Once a member has
+// been there, the estimate for a is 0.1. Later members then draw a and b in the ratio 0.5 × 0.1 to 0.5.
+//
+// A step therefore biases each member's logits by the estimates, draws, and then measures what was new to the tree.
+
 // lowestBias keeps a biased logit finite, so that no estimate can ban a token or empty a row.
 const lowestBias = -1e30
 
-// A place is a prefix in one group's tree.
-type place struct {
+// A node is a prefix in one group's tree.
+type node struct {
 	tree   *futures.Tree
 	prefix futures.Prefix
 }
 
 // An alignedDraw is a position that is drawn at a known prefix.
 type alignedDraw struct {
-	place
+	node
 	position int
 }
 
-// A lesson is what one step has to measure at one prefix, however many members drew there.
-type lesson struct {
+// A visit is what one step has to measure at one prefix, however many members drew there.
+type visit struct {
 	alignedDraw                  // the first of them, whose logits are read
 	children    []futures.Prefix // drawn for the first time
 	tokens      []int32          // beside children
@@ -40,7 +49,7 @@ func (b *Batch) sampleAligned(logits sampler.Buffer) error {
 	}
 	var aligned []alignedDraw
 	for i := range b.rows {
-		if r := &b.rows[i]; r.Err == nil && r.sequence.member.active() {
+		if r := &b.rows[i]; r.Err == nil && featureOf[*member](r.sequence).active() {
 			aligned = r.appendAligned(aligned)
 		}
 	}
@@ -50,7 +59,7 @@ func (b *Batch) sampleAligned(logits sampler.Buffer) error {
 	if err := logits.Sample(b.deviceRows, b.draws); err != nil {
 		return err
 	}
-	return b.learn(b.lessons(aligned), logits)
+	return b.learn(b.newVisits(aligned), logits)
 }
 
 // appendAligned appends the row's positions that lie in its group's tree. What follows a stop token is no part of the output.
@@ -59,9 +68,11 @@ func (r *row) appendAligned(draws []alignedDraw) []alignedDraw {
 	if q.history.state.stopped {
 		return draws
 	}
-	q.member.catchUp(&q.history)
-	for i, at := 0, q.member; !at.beyond; i++ {
-		draws = append(draws, alignedDraw{place{at.group.tree, at.prefix}, r.first + i})
+	m := featureOf[*member](q)
+	m.catchUp(&q.history)
+	at := *m // a copy follows the drafts, which do not join the sequence
+	for i := 0; !at.beyond; i++ {
+		draws = append(draws, alignedDraw{node{at.group.tree, at.prefix}, r.first + i})
 		if i == r.AcceptedDrafts || q.isStop(r.Drafts[i]) {
 			break
 		}
@@ -71,18 +82,19 @@ func (r *row) appendAligned(draws []alignedDraw) []alignedDraw {
 }
 
 // bias multiplies the probability of each next token by the valid mass that is thought to lie beyond it.
-func (p place) bias() (adjustments []sampler.Adjustment) {
-	for child, token := range p.tree.Children(p.prefix) {
-		if valid := p.tree.Valid(child); valid < 0 {
-			adjustments = append(adjustments, sampler.Adjustment{Token: token, Bias: float32(max(valid, lowestBias)), Repetition: 1})
+func (n node) bias() (adjustments []sampler.Adjustment) {
+	for child, token := range n.tree.Children(n.prefix) {
+		if valid := n.tree.Valid(child); valid < 0 {
+			bias := float32(max(valid, lowestBias)) // the estimate is a logarithm, so to add it is to multiply
+			adjustments = append(adjustments, sampler.Adjustment{Token: token, Bias: bias, Repetition: 1})
 		}
 	}
 	return adjustments
 }
 
-// lessons gathers the draws that found something new.
-func (b *Batch) lessons(draws []alignedDraw) (lessons []*lesson) {
-	byPlace := map[place]*lesson{}
+// newVisits gathers, by prefix, the draws that found something which the tree lacks.
+func (b *Batch) newVisits(draws []alignedDraw) (visits []*visit) {
+	byNode := map[node]*visit{}
 	for _, draw := range draws {
 		drawn := &b.draws[draw.position]
 		if drawn.Err != nil {
@@ -93,32 +105,32 @@ func (b *Batch) lessons(draws []alignedDraw) (lessons []*lesson) {
 		if !unweighed && draw.tree.Visited(draw.prefix) {
 			continue
 		}
-		l := byPlace[draw.place]
-		if l == nil {
-			l = &lesson{alignedDraw: draw}
-			byPlace[draw.place] = l
-			lessons = append(lessons, l)
+		v := byNode[draw.node]
+		if v == nil {
+			v = &visit{alignedDraw: draw}
+			byNode[draw.node] = v
+			visits = append(visits, v)
 		}
-		if unweighed && !slices.Contains(l.children, child) {
-			l.children = append(l.children, child)
-			l.tokens = append(l.tokens, drawn.Token)
+		if unweighed && !slices.Contains(v.children, child) {
+			v.children = append(v.children, child)
+			v.tokens = append(v.tokens, drawn.Token)
 		}
 	}
-	return lessons
+	return visits
 }
 
-// learn has the device weigh each lesson's new tokens, and the rest of those allowed there. A device reports the
+// learn has the device weigh each visit's new tokens, and the rest of those allowed there. A device reports the
 // mass that a mask removes, so a probe is a row that blocks what it weighs. Unlike one minus the others' mass,
 // that stays precise however small it is.
-func (b *Batch) learn(lessons []*lesson, logits sampler.Buffer) error {
-	if len(lessons) == 0 {
+func (b *Batch) learn(visits []*visit, logits sampler.Buffer) error {
+	if len(visits) == 0 {
 		return nil
 	}
 	var probes []sampler.Row
-	for _, l := range lessons {
-		index := b.deviceRows[l.position].Index
-		probes = append(probes, sampler.Row{Index: index, Mask: b.withoutRest(l), Removed: true})
-		for _, token := range l.tokens {
+	for _, v := range visits {
+		index := b.deviceRows[v.position].Index
+		probes = append(probes, sampler.Row{Index: index, Mask: b.withoutRest(v), Removed: true})
+		for _, token := range v.tokens {
 			probes = append(probes, sampler.Row{Index: index, Mask: b.tokens.all.With(nil, []int32{token}), Removed: true})
 		}
 	}
@@ -126,31 +138,32 @@ func (b *Batch) learn(lessons []*lesson, logits sampler.Buffer) error {
 	if err := logits.Sample(probes, results); err != nil {
 		return err
 	}
-	for _, l := range lessons {
-		rest, tokens := results[0], results[1:][:len(l.tokens)]
-		results = results[1+len(l.tokens):]
+	for _, v := range visits {
+		rest, tokens := results[0], results[1:][:len(v.tokens)]
+		results = results[1+len(v.tokens):]
 		if errors.Is(rest.Err, sampler.ErrNotFinite) { // every probe reads the whole row
-			b.draws[l.position].Err = rest.Err
+			b.draws[v.position].Err = rest.Err
 			continue
 		}
-		for i, child := range l.children {
-			l.tree.Weigh(child, logRemoved(tokens[i]))
+		for i, child := range v.children {
+			v.tree.Weigh(child, logRemoved(tokens[i]))
 		}
-		l.tree.Visit(l.prefix, logRemoved(rest))
+		v.tree.Visit(v.prefix, logRemoved(rest))
 	}
 	return nil
 }
 
-// withoutRest returns the mask that blocks the allowed tokens which will be unweighed after the lesson.
-func (b *Batch) withoutRest(l *lesson) *mask.Mask {
+// withoutRest returns the mask that blocks the allowed tokens which will be unweighed after the visit.
+func (b *Batch) withoutRest(v *visit) *mask.Mask {
 	words := make([]uint32, mask.Words(b.tokens.size))
-	b.result.Masks[l.position].Fill(words)
+	b.result.Masks[v.position].Fill(words)
 	for i := range words {
 		words[i] = ^words[i]
 	}
-	words[len(words)-1] &= ^uint32(0) >> (32*len(words) - b.tokens.size)
-	for child, token := range l.tree.Children(l.prefix) {
-		if l.tree.Weighed(child) || slices.Contains(l.children, child) {
+	padding := 32*len(words) - b.tokens.size // bits of the last word that are no tokens
+	words[len(words)-1] &= ^uint32(0) >> padding
+	for child, token := range v.tree.Children(v.prefix) {
+		if v.tree.Weighed(child) || slices.Contains(v.children, child) {
 			words[token/32] |= 1 << (token % 32)
 		}
 	}

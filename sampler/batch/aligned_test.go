@@ -225,7 +225,7 @@ func TestAGroupsLifeAndCost(t *testing.T) {
 	}
 	largest := func(s *Start) { s.Sampling.AlignedPrefixes = MaxGroupPrefixes }
 	first, second := Row{Sequence: 1, Start: inGroup(1, largest)}, Row{Sequence: 2, Start: inGroup(1, largest)}
-	step(2+2, nil, first, second)                                // two members share a lesson
+	step(2+2, nil, first, second)                                // two members share a visit
 	step(2, nil, first, Row{Sequence: 3, Start: under(digits)})  // which outlives them
 	step(2+2, []uint64{1, 99}, first, Row{Sequence: 2, Keep: 1}) // a released id begins afresh, without its old members
 

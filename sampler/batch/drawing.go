@@ -47,6 +47,20 @@ func (s *Sampling) penalizes() bool {
 
 func (s *Sampling) repetition() float32 { return cmp.Or(s.RepetitionPenalty, 1) }
 
+// checkPenalties is written so that NaN fails.
+func (s *Sampling) checkPenalties() error {
+	inRange := func(penalty float32) bool { return penalty >= -maxPenalty && penalty <= maxPenalty }
+	if !inRange(s.PresencePenalty) || !inRange(s.FrequencyPenalty) {
+		return fmt.Errorf("%w: presence penalty %v and frequency penalty %v must be between -%d and %d",
+			ErrInvalid, s.PresencePenalty, s.FrequencyPenalty, maxPenalty, maxPenalty)
+	}
+	positiveAndFinite := s.repetition() > 0 && s.repetition() <= math.MaxFloat32
+	if !positiveAndFinite {
+		return fmt.Errorf("%w: repetition penalty %v is not a finite number above 0", ErrInvalid, s.RepetitionPenalty)
+	}
+	return nil
+}
+
 // A drawing is one sequence's sampling options, with its bias and penalties kept up to date token by token.
 type drawing struct {
 	options     *Sampling // never changed, and without LogitBias and Prompt
@@ -55,8 +69,9 @@ type drawing struct {
 	uses        []use                // beside adjustments
 }
 
+// A use says where a token has occurred.
 type use struct {
-	output int32
+	output int32 // how many times
 	prompt bool
 }
 
@@ -67,16 +82,14 @@ func newDrawing(s *Sampling, vocabulary int, output *history) (drawing, error) {
 	options.Prompt = nil
 	d := drawing{options: &options, seed: rand.Uint64()}
 	if s.Seed != nil {
-		d.seed, options.Seed = *s.Seed, new(*s.Seed)
+		d.seed = *s.Seed
+		options.Seed = new(*s.Seed)
 	}
-	if !(max(math.Abs(float64(s.PresencePenalty)), math.Abs(float64(s.FrequencyPenalty))) <= maxPenalty) {
-		return d, fmt.Errorf("%w: presence penalty %v and frequency penalty %v must be between -%d and %d",
-			ErrInvalid, s.PresencePenalty, s.FrequencyPenalty, maxPenalty, maxPenalty)
-	}
-	if !(s.repetition() > 0 && s.repetition() <= math.MaxFloat32) {
-		return d, fmt.Errorf("%w: repetition penalty %v is not a finite number above 0", ErrInvalid, s.RepetitionPenalty)
+	if err := s.checkPenalties(); err != nil {
+		return d, err
 	}
 
+	// Each token that is biased, or penalized for being in the prompt, needs an adjustment from the start.
 	prompt := map[int32]bool{}
 	if s.repetition() != 1 {
 		for _, token := range s.Prompt {
@@ -93,6 +106,8 @@ func newDrawing(s *Sampling, vocabulary int, output *history) (drawing, error) {
 		d.uses = append(d.uses, use{prompt: prompt[token]})
 		d.penalize(i)
 	}
+
+	// The device knows the range of the other options.
 	var row sampler.Row
 	d.fill(&row, 0)
 	if err := row.Check(vocabulary); err != nil {
@@ -107,7 +122,8 @@ func newDrawing(s *Sampling, vocabulary int, output *history) (drawing, error) {
 }
 
 func (d drawing) clone() drawing {
-	d.adjustments, d.uses = slices.Clone(d.adjustments), slices.Clone(d.uses)
+	d.adjustments = slices.Clone(d.adjustments)
+	d.uses = slices.Clone(d.uses)
 	return d
 }
 
@@ -127,6 +143,16 @@ func (d drawing) after(token int32) drawing {
 	return d
 }
 
+// recount follows an edit that is about to be made to the output.
+func (d *drawing) recount(output *history, e edit) {
+	for token := range output.after(e.keep) {
+		d.count(token, -1)
+	}
+	for _, token := range e.tokens {
+		d.count(token, +1)
+	}
+}
+
 // count notes that the output has gained or lost a token.
 func (d *drawing) count(token, change int32) {
 	i, found := slices.BinarySearchFunc(d.adjustments, token, func(a sampler.Adjustment, token int32) int {
@@ -140,6 +166,7 @@ func (d *drawing) count(token, change int32) {
 	d.penalize(i)
 }
 
+// penalize sets the penalties of adjustment i from its token's uses.
 func (d *drawing) penalize(i int) {
 	a, used := &d.adjustments[i], d.uses[i]
 	a.Repetition = 1
@@ -148,6 +175,7 @@ func (d *drawing) penalize(i int) {
 		a.Repetition = d.options.repetition()
 	}
 	if used.output > 0 {
+		// The conversion keeps the compiler from fusing the two operations, so that all processors round alike.
 		a.Penalty = float32(d.options.FrequencyPenalty*float32(used.output)) + d.options.PresencePenalty
 	}
 }

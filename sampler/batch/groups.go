@@ -28,15 +28,10 @@ type group struct {
 
 // terms are what the members of a group must have in common, as far as a batch can tell: it never sees the model's input.
 type terms struct {
-	language
-	stops    string
-	prefixes int
-}
-
-// A language is the part of a Start that says which outputs are valid.
-type language struct {
-	grammar   string
+	grammarID string
 	maxTokens int
+	stops     string
+	prefixes  int
 }
 
 func (t terms) room() int { return max(t.prefixes, leastRoom) }
@@ -44,41 +39,65 @@ func (t terms) room() int { return max(t.prefixes, leastRoom) }
 // groups are those of one batch, by id.
 type groups struct {
 	byID map[uint64]*group
-	room int
+	room int // in prefixes, of them all
 }
 
 func (gs *groups) release(ids []uint64) {
 	for _, id := range ids {
 		if g := gs.byID[id]; g != nil {
-			gs.room = gs.room - g.room()
+			gs.room -= g.room()
 			g.tree = nil
 			delete(gs.byID, id)
 		}
 	}
 }
 
-// join returns the sequence's membership of the group that its options name, and makes the group if it is new.
-func (gs *groups) join(q *sequence, s *Sampling) (member, error) {
+// joinGroup makes a sequence a member of the group that its sampling options name. A fork with no options of its own
+// stays in its parent's.
+func (b *Batch) joinGroup(q *sequence, start *Start) error {
+	s := start.Sampling
+	if s == nil {
+		return nil
+	}
+	if inherited := featureOf[*member](q); inherited != nil {
+		q.features = slices.DeleteFunc(q.features, func(f feature) bool { return f == inherited })
+	}
 	if s.AlignedGroup == 0 && s.AlignedPrefixes == 0 {
-		return member{}, nil
+		return nil
 	}
 	if err := checkAligned(q, s); err != nil {
-		return member{}, err
+		return err
 	}
-	wanted := terms{q.language, q.extraStops.key, cmp.Or(s.AlignedPrefixes, DefaultGroupPrefixes)}
-	g := gs.byID[s.AlignedGroup]
-	switch {
-	case g == nil && gs.room+wanted.room() > batchPrefixes:
-		return member{}, fmt.Errorf("%w: the aligned groups of a stream may have room for %d prefixes in all: release those that have ended",
+	g, err := b.groups.open(s.AlignedGroup, terms{
+		grammarID: q.grammarID,
+		maxTokens: q.maxTokens(),
+		stops:     q.extraStops.key,
+		prefixes:  cmp.Or(s.AlignedPrefixes, DefaultGroupPrefixes),
+	})
+	if err != nil {
+		return err
+	}
+	q.features = append(q.features, &member{group: g})
+	return nil
+}
+
+// open returns the group that has an id, and makes it if it is new.
+func (gs *groups) open(id uint64, wanted terms) (*group, error) {
+	if g := gs.byID[id]; g != nil {
+		if g.terms != wanted {
+			return nil, fmt.Errorf("%w: aligned group %d began with another grammar, token budget, set of stop tokens or number of prefixes",
+				ErrInvalid, id)
+		}
+		return g, nil
+	}
+	if gs.room+wanted.room() > batchPrefixes {
+		return nil, fmt.Errorf("%w: the aligned groups of a stream may have room for %d prefixes in all: release those that have ended",
 			ErrLimit, batchPrefixes)
-	case g == nil:
-		g = &group{wanted, futures.New(wanted.prefixes)}
-		gs.byID[s.AlignedGroup], gs.room = g, gs.room+g.room()
-	case g.terms != wanted:
-		return member{}, fmt.Errorf("%w: aligned group %d began with another grammar, token budget, set of stop tokens or number of prefixes",
-			ErrInvalid, s.AlignedGroup)
 	}
-	return member{group: g}, nil
+	g := &group{terms: wanted, tree: futures.New(wanted.prefixes)}
+	gs.byID[id] = g
+	gs.room += g.room()
+	return g, nil
 }
 
 // checkAligned refuses the options that would change the distribution which the group is to approach.
@@ -89,7 +108,7 @@ func checkAligned(q *sequence, s *Sampling) error {
 		return fmt.Errorf("%w: aligned prefixes need an aligned group", ErrInvalid)
 	case s.AlignedPrefixes < 0 || s.AlignedPrefixes > MaxGroupPrefixes:
 		return fmt.Errorf("%w: an aligned group may have up to %d prefixes, not %d", ErrInvalid, MaxGroupPrefixes, s.AlignedPrefixes)
-	case !q.constrained:
+	case q.grammar == nil:
 		return fmt.Errorf("%w: aligned sampling needs a grammar", ErrInvalid)
 	case s.Temperature != 1:
 		option = "temperature but 1: divide the logits instead"
@@ -109,22 +128,28 @@ func checkAligned(q *sequence, s *Sampling) error {
 	return fmt.Errorf("%w: aligned sampling follows the model's own distribution, and takes no %s", ErrInvalid, option)
 }
 
-// A member is a sequence's place in its group's tree. The zero value is in no group.
+// A member is the feature of a sequence in an aligned group. It tracks the sequence's prefix in the group's tree, and
+// may lag behind the sequence until catchUp.
 type member struct {
+	noHooks
 	group  *group
 	prefix futures.Prefix // the sequence's first depth tokens
 	depth  int
 	beyond bool // the tree had no room for the next token, and never will
 }
 
-func (m *member) active() bool { return m.group != nil && m.group.tree != nil }
+// active is false once the group is released, and for a nil member.
+func (m *member) active() bool { return m != nil && m.group.tree != nil }
 
-// rollBack notes that only the sequence's first keep tokens are as they were.
-func (m *member) rollBack(keep int) {
-	if !m.active() || keep > m.depth {
+func (m *member) fork(bool) feature { return new(*m) }
+
+// commit climbs the tree to the last token that the edit keeps.
+func (m *member) commit(e edit) {
+	if !m.active() || e.keep > m.depth {
 		return
 	}
-	for m.beyond = false; m.depth > keep; m.depth-- {
+	m.beyond = false
+	for ; m.depth > e.keep; m.depth-- {
 		m.prefix = m.group.tree.Parent(m.prefix)
 	}
 }
@@ -143,10 +168,11 @@ func (m *member) follow(token int32) {
 	if m.beyond {
 		return
 	}
-	if next, ok := m.group.tree.Extend(m.prefix, token); ok {
-		m.prefix = next
-		m.depth = m.depth + 1
-	} else {
+	next, fits := m.group.tree.Extend(m.prefix, token)
+	if !fits {
 		m.beyond = true
+		return
 	}
+	m.prefix = next
+	m.depth++
 }

@@ -13,6 +13,7 @@ type history struct {
 	state state
 }
 
+// A page is up to pageTokens tokens of a history.
 type page struct {
 	previous *page
 	offset   int   // tokens before this page

@@ -23,10 +23,8 @@ func (b *Batch) eachRow(work func(*Batch, *row) error) {
 	began := time.Now()
 	for done := range b.rows {
 		if done%rowsPerLook == 1 {
-			spent, left := time.Since(began), len(b.rows)-done
-			shares := int(spent * time.Duration(left) / time.Duration(done) / worthSharing)
-			if spent >= worthSharing/2 && shares > 1 && left > 1 {
-				b.share(b.rows[done:], min(shares, left, runtime.GOMAXPROCS(0)), work)
+			if workers := workersFor(len(b.rows)-done, done, time.Since(began)); workers > 0 {
+				b.share(b.rows[done:], workers, work)
 				return
 			}
 		}
@@ -36,6 +34,18 @@ func (b *Batch) eachRow(work func(*Batch, *row) error) {
 	}
 }
 
+// workersFor returns how many cores should share the rows that are left, judging by the time spent on those that are
+// done. It returns 0 if sharing does not pay.
+func workersFor(left, done int, spent time.Duration) int {
+	expected := spent * time.Duration(left) / time.Duration(done)
+	shares := int(expected / worthSharing)
+	if spent < worthSharing/2 || shares <= 1 || left <= 1 {
+		return 0
+	}
+	return min(shares, left, runtime.GOMAXPROCS(0))
+}
+
+// share does the work for the rows on several goroutines, of which the caller's is one.
 func (b *Batch) share(rows []row, workers int, work func(*Batch, *row) error) {
 	// Waiting for rows, not for workers, means that a worker which wakes too late delays nobody.
 	var taken atomic.Int64

@@ -7,11 +7,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"logitgate/grammar"
-	"logitgate/internal/receipt"
 	"logitgate/internal/spec/receiptoptions"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
+	"logitgate/sampler/internal/receipt"
 )
 
 // ErrAbstained fails the row of a sequence that has passed its receipt's threshold. Its tokens were taken.
@@ -27,183 +26,244 @@ type Probe struct {
 // Tokens that the query adds and the sequence cannot take make it a failed one. The caller may have measured them.
 func (b *Batch) Receipt(query *pb.ReceiptQuery, measured ...*pb.Measurement) *pb.Receipt {
 	q := b.sequences[query.Sequence]
-	if q == nil || q.ledger == nil {
+	rec := recorderOf(q)
+	if rec == nil {
 		return new(pb.Receipt)
 	}
-	if query.Keep != nil && q.rewrite(int(*query.Keep), query.Tokens, measured...) != nil {
-		q.ledger.Failed = true
+	if query.Keep != nil {
+		err := q.rewrite(edit{keep: int(*query.Keep), tokens: query.Tokens, measurements: measured})
+		if err != nil {
+			rec.ledger.Failed = true
+		}
 	}
-	return q.receipt()
+	return rec.receipt(q)
 }
 
-// Close releases every sequence.
-func (b *Batch) Close() {
-	for id := range b.sequences {
-		b.release(id)
+// A recorder is the feature of a sequence that keeps a receipt.
+type recorder struct {
+	batch  *Batch
+	ledger receipt.Ledger
+	staged receipt.Ledger // the ledger after the edit in progress
+
+	publication *publication
+	hasMeasured bool // under a link, so it has no use for another sequence's measurements
+}
+
+// recorderOf returns nil if there is no sequence, or it keeps no receipt.
+func recorderOf(q *sequence) *recorder {
+	if q == nil {
+		return nil
 	}
+	return featureOf[*recorder](q)
 }
 
-func (q *sequence) receipt() *pb.Receipt {
-	return q.ledger.Linked(q.isStop).Receipt(q.history.state.matcher.ForceClosed())
-}
-
-func (b *Batch) release(id uint64) {
-	b.file(b.sequences[id])
-	delete(b.sequences, id)
-}
-
-// file hands over the receipt of a sequence, which may be nil, that has come to its end.
-func (b *Batch) file(q *sequence) {
-	if q == nil || q.ledger == nil {
-		return
-	}
-	if o := q.ledger.Options; b.OnReceipt != nil && (o.RequestId != "" || o.SchemaName != "") {
-		b.OnReceipt(q.receipt())
-	}
-	q.ledger.Close()
-}
-
-func (b *Batch) newLedger(g *grammar.Grammar, start *Start) *receipt.Ledger {
+func (b *Batch) startReceipt(q *sequence, start *Start) error {
 	if start.Receipt == nil {
 		return nil
 	}
-	if b.lexicon == nil {
-		b.lexicon = receipt.NewLexicon(b.tokens.vocabulary)
+	if start.Origin == FromGrammar {
+		if b.valueIndex == nil {
+			b.valueIndex = receipt.NewValueIndex(b.tokens.vocabulary)
+		}
+		ledger := receipt.NewLedger(b.valueIndex, q.grammar, q.grammarID, start.Prompt)
+		q.features = append(q.features, &recorder{batch: b, ledger: ledger, publication: new(publication)})
 	}
-	return receipt.NewLedger(b.lexicon, g, start.Grammar, start.Prompt)
-}
-
-// ownLedger parts a new sequence's ledger from its parent's, and gives it the options, if there are any.
-func (q *sequence) ownLedger(options *pb.ReceiptOptions) error {
-	if q.ledger != nil {
-		q.ledger = new(*q.ledger)
-	}
-	if options == nil {
-		return nil
-	}
-	if q.ledger == nil {
+	rec := recorderOf(q)
+	if rec == nil {
 		return fmt.Errorf("%w: a receipt needs a start from a grammar, or a fork of a sequence that keeps one", ErrInvalid)
 	}
-	if err := receiptoptions.Check(options); err != nil {
+	if err := receiptoptions.Check(start.Receipt); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	q.ledger.Options = proto.CloneOf(options)
+	rec.ledger.Options = proto.CloneOf(start.Receipt)
 	return nil
 }
 
-func (q *sequence) rewriteLedger(keep int, tokens []int32, measured []*pb.Measurement) error {
-	if keep+len(tokens) > receipt.MaxTokens {
+func (rec *recorder) fork(replaces bool) feature {
+	child := *rec
+	if !replaces {
+		child.publication = new(publication) // the parent's is the parent's to withdraw
+	}
+	return &child
+}
+
+func (rec *recorder) stage(q *sequence, e edit) error {
+	if e.keep+len(e.tokens) > receipt.MaxTokens {
 		return fmt.Errorf("%w: a sequence that keeps a receipt may have %d tokens", ErrLimit, receipt.MaxTokens)
 	}
-	measurements, err := q.ledger.ReadMeasurements(measured)
+	measurements, err := rec.ledger.ReadMeasurements(e.measurements)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return q.ledger.Rewrite(keep, tokens, measurements, q.isStop)
+	rec.staged = rec.ledger
+	return rec.staged.Rewrite(e.keep, e.tokens, measurements, q.isStop)
 }
 
-// weigh has the device measure the positions of the sequences that keep receipts, before anything is masked or
-// drawn. Without logits it leaves the measuring to the caller, and holds abstained sequences to their end.
-func (b *Batch) weigh(request *Request, logits sampler.Buffer) error {
-	if b.lexicon == nil || !slices.ContainsFunc(b.rows, func(r row) bool { return r.keepsReceipt() }) {
-		return nil
+func (rec *recorder) commit(edit) { rec.ledger = rec.staged }
+
+func (rec *recorder) release(q *sequence) {
+	options := rec.ledger.Options
+	if rec.batch.OnReceipt != nil && (options.RequestId != "" || options.SchemaName != "") {
+		rec.batch.OnReceipt(rec.receipt(q))
 	}
-	if logits == nil {
-		b.eachRow(func(_ *Batch, r *row) error { return r.record(nil) })
-		if request.WantProbes {
-			b.listProbes()
-		}
-		return nil
-	}
-	b.eachRow((*Batch).planDeviceRows)
-	var probes []sampler.Row
-	for i := range b.rows {
-		r := &b.rows[i]
-		r.firstProbe = len(probes)
-		for j, deviceRows := range r.probeRows {
-			for _, deviceRow := range deviceRows {
-				deviceRow.Index = b.deviceRow(request, r.first+j).Index
-				probes = append(probes, deviceRow)
-			}
+	rec.batch.Links.withdraw(rec.publication)
+}
+
+func (rec *recorder) linkKey(q *sequence) linkKey {
+	return linkKey{link: rec.ledger.Options.Link, grammarID: q.grammarID, vocabulary: q.vocabulary}
+}
+
+// receipt writes the sequence's receipt, with the measurements of a linked sequence if it has none of its own.
+func (rec *recorder) receipt(q *sequence) *pb.Receipt {
+	ledger := &rec.ledger
+	if ledger.Options.Link != "" && !rec.hasMeasured {
+		if linked, ok := rec.batch.Links.latest(rec.linkKey(q)); ok {
+			ledger = ledger.WithMeasurementsOf(linked, q.isStop)
 		}
 	}
-	results := make([]sampler.Result, len(probes))
-	if len(probes) > 0 {
-		if err := logits.Sample(probes, results); err != nil {
-			return err
-		}
-	}
-	b.eachRow(func(_ *Batch, r *row) error { return r.record(results[r.firstProbe:]) })
-	return nil
+	return ledger.Receipt(q.history.state.matcher.ForceClosed())
 }
 
-func (r *row) keepsReceipt() bool { return r.sequence != nil && r.sequence.ledger != nil }
-
-func (b *Batch) planProbes(r *row) (err error) {
-	if q := r.sequence; q.ledger != nil {
-		r.probes, err = q.ledger.Probes(r.Drafts[:r.AcceptedDrafts], b.result.Masks[r.first:], q.isStop)
-	}
-	return err
-}
-
-func (b *Batch) planDeviceRows(r *row) error {
-	if err := b.planProbes(r); err != nil {
-		return err
-	}
-	for _, probe := range r.probes {
-		r.probeRows = append(r.probeRows, probe.Rows(b.tokens.size))
-	}
-	return nil
-}
-
-func (b *Batch) listProbes() {
-	b.eachRow((*Batch).planProbes)
-	for i := range b.rows {
-		r := &b.rows[i]
-		for j, probe := range r.probes {
-			b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
-		}
+// publish offers the ledger, which has just taken new measurements, to the sequences that are linked to this one.
+func (rec *recorder) publish(q *sequence) {
+	rec.hasMeasured = rec.ledger.Options.Link != ""
+	if rec.hasMeasured {
+		rec.batch.Links.publish(rec.publication, rec.linkKey(q), rec.ledger)
+	} else {
+		rec.batch.Links.withdraw(rec.publication) // it may have taken one over from its parent
 	}
 }
 
-func (r *row) record(results []sampler.Result) error {
-	ledger := r.sequence.ledger
-	if ledger == nil {
-		return nil
-	}
-	if len(r.probes) > 0 {
-		if err := ledger.Record(r.Drafts[:r.AcceptedDrafts], r.probes, results); err != nil {
-			return err
-		}
-	}
-	if ledger.Abstains() {
-		return ErrAbstained
-	}
-	return nil
+// The rest of this file is the part that receipts have in a step.
+
+// rowProbes is what one row measures in a step.
+type rowProbes struct {
+	probes      []receipt.Probe // per position
+	deviceRows  [][]sampler.Row // per position, when the device measures
+	firstResult int             // in the results of all the step's probes
 }
+
+// mayHaveReceipts is false until a sequence asks for one, which spares most batches every look at their rows.
+func (b *Batch) mayHaveReceipts() bool { return b.valueIndex != nil }
 
 // refuseDrafts fails the rows in which an engine could accept a whole answer past the point at which to abstain.
 // A caller that measures for itself asks before it accepts any, so its rows may have drafts.
 func (b *Batch) refuseDrafts() {
-	if b.lexicon == nil {
+	if !b.mayHaveReceipts() {
 		return
 	}
 	b.eachRow(func(_ *Batch, r *row) error {
-		if r.keepsReceipt() && r.sequence.ledger.Options.Abstain && len(r.Drafts) > 0 {
+		if rec := recorderOf(r.sequence); rec != nil && rec.ledger.Options.Abstain && len(r.Drafts) > 0 {
 			return fmt.Errorf("%w: a sequence that may abstain takes no draft tokens", ErrInvalid)
 		}
 		return nil
 	})
 }
 
+// measureReceipts has the device measure the positions of the sequences that keep receipts, before anything is masked
+// or drawn. Without logits it leaves the measuring to the caller. Either way it fails the rows that abstain.
+func (b *Batch) measureReceipts(request *Request, logits sampler.Buffer) error {
+	keepsReceipt := func(r row) bool { return recorderOf(r.sequence) != nil }
+	if !b.mayHaveReceipts() || !slices.ContainsFunc(b.rows, keepsReceipt) {
+		return nil
+	}
+	if logits == nil {
+		b.eachRow((*Batch).checkAbstention)
+		if request.WantProbes {
+			b.listProbes()
+		}
+		return nil
+	}
+
+	b.eachRow((*Batch).planDeviceRows)
+	deviceRows := b.gatherProbeRows(request)
+	results := make([]sampler.Result, len(deviceRows))
+	if len(deviceRows) > 0 {
+		if err := logits.Sample(deviceRows, results); err != nil {
+			return err
+		}
+	}
+	b.eachRow(func(b *Batch, r *row) error {
+		if err := r.record(results[r.receipt.firstResult:]); err != nil {
+			return err
+		}
+		return b.checkAbstention(r)
+	})
+	return nil
+}
+
+func (b *Batch) planProbes(r *row) (err error) {
+	if rec := recorderOf(r.sequence); rec != nil {
+		r.receipt.probes, err = rec.ledger.Probes(r.Drafts[:r.AcceptedDrafts], b.result.Masks[r.first:], r.sequence.isStop)
+	}
+	return err
+}
+
+// listProbes puts the step's probes in its result, for a caller that measures for itself.
+func (b *Batch) listProbes() {
+	b.eachRow((*Batch).planProbes)
+	for i := range b.rows {
+		r := &b.rows[i]
+		for j, probe := range r.receipt.probes {
+			b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
+		}
+	}
+}
+
+func (b *Batch) planDeviceRows(r *row) error {
+	if err := b.planProbes(r); err != nil {
+		return err
+	}
+	for _, probe := range r.receipt.probes {
+		r.receipt.deviceRows = append(r.receipt.deviceRows, probe.Rows(b.tokens.size))
+	}
+	return nil
+}
+
+// gatherProbeRows joins the planned device rows into one call, and points each at its position's logits.
+func (b *Batch) gatherProbeRows(request *Request) (gathered []sampler.Row) {
+	for i := range b.rows {
+		r := &b.rows[i]
+		r.receipt.firstResult = len(gathered)
+		for j, ofPosition := range r.receipt.deviceRows {
+			for _, deviceRow := range ofPosition {
+				deviceRow.Index = request.bufferRow(r.first + j)
+				gathered = append(gathered, deviceRow)
+			}
+		}
+	}
+	return gathered
+}
+
+// record gives the row's ledger the results of its probes, if it has any.
+func (r *row) record(results []sampler.Result) error {
+	if len(r.receipt.probes) == 0 {
+		return nil
+	}
+	rec := recorderOf(r.sequence)
+	if err := rec.ledger.Record(r.Drafts[:r.AcceptedDrafts], r.receipt.probes, results); err != nil {
+		return err
+	}
+	rec.publish(r.sequence)
+	return nil
+}
+
+func (b *Batch) checkAbstention(r *row) error {
+	if rec := recorderOf(r.sequence); rec != nil && rec.ledger.Abstains() {
+		return ErrAbstained
+	}
+	return nil
+}
+
 // noteFailures tells the ledgers how their rows came out.
 func (b *Batch) noteFailures() {
-	if b.lexicon == nil {
+	if !b.mayHaveReceipts() {
 		return
 	}
 	for i := range b.rows {
-		if r := &b.rows[i]; r.keepsReceipt() {
-			r.sequence.ledger.Failed = r.Err != nil
+		r := &b.rows[i]
+		if rec := recorderOf(r.sequence); rec != nil {
+			rec.ledger.Failed = r.Err != nil
 		}
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"logitgate/vocab"
 )
 
-// patchBudget bounds the bytes of masks that a batch keeps with extra stop tokens patched in.
-const patchBudget = 4 << 20
+// maxPatchedBytes bounds the bytes of masks that a batch keeps with extra stop tokens patched in.
+const maxPatchedBytes = 4 << 20
 
-// A state is a point in a sequence.
+// A state is where a sequence stands after some of its tokens.
 type state struct {
 	matcher grammar.Matcher
 	stopped bool // the last token is a stop token, which the matcher never sees
@@ -23,22 +23,23 @@ type state struct {
 // rules say which tokens one sequence may take: its grammar's, if it has one, and its stop tokens.
 type rules struct {
 	*tokenRules
-	constrained bool
-	extraStops  stopSet
+	grammar    *grammar.Grammar // nil if the sequence is unconstrained
+	extraStops stopSet
 }
 
-func (r *rules) accepts(at state) bool { return !r.constrained || at.matcher.Accepting() }
+func (r *rules) accepts(at state) bool { return r.grammar == nil || at.matcher.Accepting() }
 
 func (r *rules) isStop(token int32) bool {
 	return slices.Contains(r.modelStops, token) || slices.Contains(r.extraStops.tokens, token)
 }
 
+// advance returns the state after a token. A finished sequence takes more stop tokens, as padding.
 func (r *rules) advance(at state, token int32) (next state, err error) {
 	stop := r.isStop(token)
 	switch {
 	case token < 0 || int(token) >= r.size:
 		return at, fmt.Errorf("%w: the vocabulary has %d tokens", grammar.ErrNotAllowed, r.size)
-	case !r.constrained:
+	case r.grammar == nil:
 		return state{stopped: stop}, nil
 	case stop && !r.accepts(at):
 		return at, fmt.Errorf("%w: the output is not complete", grammar.ErrNotAllowed)
@@ -52,13 +53,15 @@ func (r *rules) advance(at state, token int32) (next state, err error) {
 }
 
 func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
-	if !r.constrained {
+	if r.grammar == nil {
 		return r.all, nil
 	}
-	if at.stopped {
-		m = r.onlyStops
-	} else if m, err = at.matcher.Mask(); err != nil {
-		return nil, err
+	m = r.onlyStops
+	if !at.stopped {
+		m, err = at.matcher.Mask()
+		if err != nil {
+			return nil, err
+		}
 	}
 	if len(r.extraStops.tokens) > 0 {
 		m = r.patch(m, r.extraStops, r.accepts(at))
@@ -71,7 +74,7 @@ func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
 
 // forced returns the text that must come next, and those of its tokens that the sequence may take.
 func (r *rules) forced(at state) (text []byte, tokens []int32, err error) {
-	if !r.constrained {
+	if r.grammar == nil {
 		return nil, nil, nil
 	}
 	text, tokens, err = at.matcher.Forced()
@@ -89,14 +92,14 @@ type tokenRules struct {
 	none, all, onlyStops *mask.Mask
 
 	mu           sync.RWMutex
-	patched      map[patchKey]*mask.Mask
+	patched      map[patchKey]*mask.Mask // what patch has made
 	patchedBytes int
 }
 
 // A stopSet is stop tokens that are not the model's own.
 type stopSet struct {
 	tokens []int32
-	key    string
+	key    string // the same for equal sets
 }
 
 type patchKey struct {
@@ -108,7 +111,7 @@ type patchKey struct {
 func newTokenRules(v *vocab.Vocabulary) *tokenRules {
 	size := v.Size()
 	every := slices.Repeat([]uint32{^uint32(0)}, mask.Words(size))
-	every[len(every)-1] >>= 32*len(every) - size
+	every[len(every)-1] >>= 32*len(every) - size // the bits past the last token stay clear
 	return &tokenRules{
 		vocabulary: v, size: size, modelStops: v.Stops(),
 		none: mask.Of(size), all: mask.New(every, nil), onlyStops: mask.Of(size, v.Stops()...),
@@ -160,7 +163,7 @@ func (t *tokenRules) patch(m *mask.Mask, stops stopSet, allowed bool) *mask.Mask
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.patchedBytes > patchBudget {
+	if t.patchedBytes > maxPatchedBytes {
 		t.patched = map[patchKey]*mask.Mask{}
 		t.patchedBytes = 0
 	}

@@ -39,7 +39,8 @@ func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error)
 		return nil, err
 	}
 	positions := len(b.result.Masks)
-	b.deviceRows, b.draws = resize(b.deviceRows, positions), resize(b.draws, positions)
+	b.deviceRows = resize(b.deviceRows, positions)
+	b.draws = resize(b.draws, positions)
 	b.result.Tokens = resize(b.result.Tokens, positions)
 	for position := range positions {
 		b.deviceRows[position] = b.deviceRow(request, position)
@@ -71,6 +72,7 @@ func (b *Batch) Prepare() {
 	})
 }
 
+// advance is the part that all three kinds of step share. Afterwards every position has its mask. Masks has no logits.
 func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func(*Batch, *row) error) error {
 	positions, err := b.bind(request)
 	if err != nil {
@@ -84,7 +86,7 @@ func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func
 		b.refuseDrafts()
 	}
 	b.eachRow(advanceRow)
-	if err := b.weigh(request, logits); err != nil {
+	if err := b.measureReceipts(request, logits); err != nil {
 		return err
 	}
 	b.noteFailures()
@@ -116,19 +118,21 @@ func (r *row) findForced() (err error) {
 // findMasks brings the row's sequence up to date, and finds the mask of each of its positions.
 func (b *Batch) findMasks(r *row) error {
 	q := r.sequence
-	if err := q.rewrite(r.Keep, r.Tokens, r.Measurements...); err != nil {
+	if err := q.rewrite(edit{keep: r.Keep, tokens: r.Tokens, measurements: r.Measurements}); err != nil {
 		return err
 	}
 	m, err := q.mask()
 	if err != nil {
 		return err
 	}
-	r.State, r.NeededTokens = q.standing(), q.needed()
+	r.State = q.status()
+	r.NeededTokens = q.neededTokens()
 	b.result.Masks[r.first] = m
 
+	// A forbidden draft is no error. Its position, and all after it, repeat the last mask.
 	at := q.history.state
 	for i, draft := range r.Drafts {
-		if i == r.AcceptedDrafts {
+		if i == r.AcceptedDrafts { // none has been forbidden so far
 			next, err := q.advance(at, draft)
 			if err == nil {
 				at = next
@@ -142,9 +146,8 @@ func (b *Batch) findMasks(r *row) error {
 		b.result.Masks[r.first+1+i] = m
 	}
 	r.ForceClosed = at.matcher.ForceClosed()
-	if r.ForceClosed && !q.counted && b.OnForceClosed != nil {
-		q.counted = true
-		b.OnForceClosed()
+	if r.ForceClosed {
+		b.reportForceClosed(q)
 	}
 	return nil
 }
@@ -161,16 +164,14 @@ func (b *Batch) advanceAndIdentify(r *row) error {
 }
 
 func (b *Batch) deviceRow(request *Request, position int) sampler.Row {
-	r := sampler.Row{Index: position, Mask: b.result.Masks[position]}
-	if len(request.BufferRows) > 0 {
-		r.Index = int(request.BufferRows[position])
-	}
+	r := sampler.Row{Index: request.bufferRow(position), Mask: b.result.Masks[position]}
 	if r.Mask == b.tokens.all {
 		r.Mask = nil // spares the device a read of the mask
 	}
 	return r
 }
 
+// setOptions fills in the sampling options of the row's positions. Each accepted draft counts in the penalties after it.
 func (b *Batch) setOptions(r *row) error {
 	d := r.sequence.drawing
 	for i := range 1 + r.AcceptedDrafts {
@@ -182,7 +183,8 @@ func (b *Batch) setOptions(r *row) error {
 	return nil
 }
 
-// takeDraws publishes the row's tokens only once nothing more can fail.
+// takeDraws adds the token of the first position to the sequence. It publishes the row's tokens only once
+// nothing more can fail.
 func (b *Batch) takeDraws(r *row) error {
 	draws := b.draws[r.first:][:1+r.AcceptedDrafts]
 	for i := range draws {
@@ -191,13 +193,15 @@ func (b *Batch) takeDraws(r *row) error {
 		}
 	}
 	q := r.sequence
-	if err := q.rewrite(q.history.length(), []int32{draws[0].Token}); err != nil {
+	r.drawn[0] = draws[0].Token
+	if err := q.rewrite(edit{keep: q.history.length(), tokens: r.drawn[:]}); err != nil {
 		return err
 	}
 	if err := r.findForced(); err != nil {
 		return err
 	}
-	r.State, r.NeededTokens = q.standing(), q.needed()
+	r.State = q.status()
+	r.NeededTokens = q.neededTokens()
 	for i := range draws {
 		b.result.Tokens[r.first+i] = draws[i].Token
 	}

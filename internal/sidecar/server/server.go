@@ -22,10 +22,11 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
-	"logitgate/internal/receipt"
+	"logitgate/internal/sidecar/receipts"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
+	"logitgate/sampler/batch"
 	"logitgate/vocab"
 )
 
@@ -64,7 +65,8 @@ type service struct {
 	Config
 	health   *health.Server
 	metrics  *metrics
-	desk     *receipt.Desk
+	receipts *receipts.Service
+	links    batch.Links
 	compiles compileGate
 	warms    compileGate
 	memory   memoryGuard
@@ -88,7 +90,8 @@ func newService(config Config) *service {
 	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
 	s.warms.turns = make(chan struct{}, 1)
 	s.memory.limit = s.Limits.MemoryBytes
-	s.metrics, s.desk = newMetrics(s), receipt.NewDesk(s.Observer.Registry)
+	s.metrics = newMetrics(s)
+	s.receipts = receipts.New(s.Observer.Registry)
 	return s
 }
 
@@ -140,7 +143,7 @@ func (s *service) newServer() *grpc.Server {
 	}, s.Access...)...)
 	services := sizeCounter{server, s.metrics}
 	pb.RegisterLogitgateServiceServer(services, s)
-	pb.RegisterReceiptServiceServer(services, s.desk)
+	pb.RegisterReceiptServiceServer(services, s.receipts)
 	if s.Register != nil {
 		s.Register(services)
 	}

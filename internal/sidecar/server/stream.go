@@ -45,7 +45,8 @@ func (s *service) newStream(local bool) *stream {
 	}
 	st.batch.Admit = st.admitSequence
 	st.batch.OnForceClosed = st.service.metrics.forceClosed.Inc
-	st.batch.OnReceipt = s.desk.File
+	st.batch.OnReceipt = s.receipts.Add
+	st.batch.Links = &s.links
 	return st
 }
 

@@ -8,8 +8,35 @@ import (
 	"logitgate/sampler"
 )
 
+// A measurement is what the mask removed at one position.
+type measurement struct {
+	structure, value removed
+	alternatives     []sampler.TokenLogprob // the likeliest allowed tokens, if the probe asked for them
+}
+
+func (m *measurement) mass() float64 { return min(m.structure.mass+m.value.mass, 1) }
+
+// removed is the probability of some blocked tokens, with the likeliest of them.
+type removed struct {
+	mass      float64
+	token     int32
+	tokenMass float64
+}
+
+// add takes in what was removed at a further position.
+func (r *removed) add(other removed) {
+	r.mass = either(r.mass, other.mass)
+	if other.tokenMass > r.tokenMass {
+		r.token = other.token
+		r.tokenMass = other.tokenMass
+	}
+}
+
+// either returns the chance that at least one of two independent things happens.
+func either(a, b float64) float64 { return a + b - a*b }
+
 // Measurements are what a client has measured in its own logits, by the index of the token in its sequence.
-type Measurements map[int]*measure
+type Measurements map[int]*measurement
 
 // ReadMeasurements checks a client's figures for one sequence.
 func (l *Ledger) ReadMeasurements(given []*pb.Measurement) (Measurements, error) {
@@ -18,7 +45,7 @@ func (l *Ledger) ReadMeasurements(given []*pb.Measurement) (Measurements, error)
 	}
 	measurements := make(Measurements, len(given))
 	for _, g := range given {
-		m, err := l.lexicon.readMeasurement(g)
+		m, err := l.index.readMeasurement(g)
 		if err != nil {
 			return nil, fmt.Errorf("the measurement of token %d: %w", g.Index, err)
 		}
@@ -27,7 +54,7 @@ func (l *Ledger) ReadMeasurements(given []*pb.Measurement) (Measurements, error)
 	return measurements, nil
 }
 
-func (x *Lexicon) readMeasurement(given *pb.Measurement) (*measure, error) {
+func (x *ValueIndex) readMeasurement(given *pb.Measurement) (*measurement, error) {
 	structure, structureErr := x.readRemoved(given.Structure)
 	value, valueErr := x.readRemoved(given.Value)
 	if err := errors.Join(structureErr, valueErr); err != nil {
@@ -36,10 +63,11 @@ func (x *Lexicon) readMeasurement(given *pb.Measurement) (*measure, error) {
 	if len(given.TopTokens) != len(given.TopLogprobs) || len(given.TopTokens) > sampler.MaxAlternatives {
 		return nil, fmt.Errorf("it may have %d top tokens, each with its logprob", sampler.MaxAlternatives)
 	}
-	m := &measure{structure: structure, value: value}
+	m := &measurement{structure: structure, value: value}
 	for i, token := range given.TopTokens {
 		logprob := given.TopLogprobs[i]
-		if !x.has(token) || !(logprob <= 0) {
+		isLogprob := logprob <= 0 // false for NaN
+		if !x.has(token) || !isLogprob {
 			return nil, fmt.Errorf("top token %d with the logprob %v is out of range", token, logprob)
 		}
 		m.alternatives = append(m.alternatives, sampler.TokenLogprob{Token: token, Logprob: logprob})
@@ -47,7 +75,7 @@ func (x *Lexicon) readMeasurement(given *pb.Measurement) (*measure, error) {
 	return m, nil
 }
 
-func (x *Lexicon) readRemoved(given *pb.Removed) (removed, error) {
+func (x *ValueIndex) readRemoved(given *pb.Removed) (removed, error) {
 	if given == nil {
 		return removed{}, nil
 	}
@@ -60,7 +88,7 @@ func (x *Lexicon) readRemoved(given *pb.Removed) (removed, error) {
 	return removed{mass: float64(given.Mass), tokenMass: float64(given.BlockedMass), token: given.BlockedToken}, nil
 }
 
-func (x *Lexicon) has(token int32) bool { return token >= 0 && int(token) < x.vocabulary.Size() }
+func (x *ValueIndex) has(token int32) bool { return token >= 0 && int(token) < x.vocabulary.Size() }
 
 // isProbability is false for NaN.
 func isProbability(mass float32) bool { return mass >= 0 && mass <= 1 }

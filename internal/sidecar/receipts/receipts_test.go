@@ -1,4 +1,4 @@
-package receipt
+package receipts
 
 import (
 	"fmt"
@@ -14,29 +14,29 @@ import (
 
 func TestReceiptsAreKeptBrieflyWithinABudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := NewDesk(prometheus.NewRegistry())
+		s := New(prometheus.NewRegistry())
 		count := func(id string) int {
-			response, _ := d.GetReceipts(t.Context(), &pb.GetReceiptsRequest{RequestId: id})
+			response, _ := s.GetReceipts(t.Context(), &pb.GetReceiptsRequest{RequestId: id})
 			return len(response.GetReceipts())
 		}
 		for _, id := range []string{"a", "b", "b", "c"} {
-			d.File(&pb.Receipt{RequestId: id, Spans: []*pb.Span{{Text: strings.Repeat("x", keepBytes/4)}}})
+			s.Add(&pb.Receipt{RequestId: id, Spans: []*pb.Span{{Text: strings.Repeat("x", keepBytes/4)}}})
 		}
 		if count("a") != 0 || count("b") != 2 || count("c") != 1 {
 			t.Errorf("kept %d, %d and %d", count("a"), count("b"), count("c"))
 		}
 		time.Sleep(keepFor + time.Second)
-		if count("c") != 0 || d.bytes != 0 || len(d.byRequest) != 0 {
-			t.Errorf("%d bytes outlived their time", d.bytes)
+		if count("c") != 0 || s.store.bytes != 0 || len(s.store.byRequest) != 0 {
+			t.Errorf("%d bytes outlived their time", s.store.bytes)
 		}
 	})
 }
 
 func TestSchemaLabelsAreBounded(t *testing.T) {
 	registry := prometheus.NewRegistry()
-	d := NewDesk(registry)
+	s := New(registry)
 	for i := range maxSchemas + 10 {
-		d.File(&pb.Receipt{
+		s.Add(&pb.Receipt{
 			SchemaName: fmt.Sprint("s", i), Ending: pb.Ending_ENDING_FINISHED, Tokens: 1,
 			Values: &pb.Removed{Mass: .5}, Fields: []*pb.Field{{Flagged: true}},
 		})

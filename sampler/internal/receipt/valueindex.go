@@ -1,0 +1,74 @@
+package receipt
+
+import (
+	"sync"
+
+	"logitgate/grammar"
+	"logitgate/mask"
+	"logitgate/vocab"
+)
+
+// A ValueIndex lists the tokens of a vocabulary that would write part of a value, for each kind of position in JSON.
+// No grammar plays a part in that. It makes each list on first use, and is safe for concurrent use.
+type ValueIndex struct {
+	vocabulary *vocab.Vocabulary
+	lists      sync.Map // of *valueTokens, by grammar.JSONSyntax.String, or by anyText
+}
+
+// anyText is the key of the list for an output that is not JSON.
+type anyText struct{}
+
+// valueTokens are the tokens that write part of a value at one kind of position. In a string of an object, abc lies
+// wholly in the value, and abc"} partly.
+type valueTokens struct {
+	whole   []uint32 // as a dense mask
+	partial []partialToken
+}
+
+type partialToken struct {
+	token int32
+	part  grammar.ValuePart
+}
+
+// NewValueIndex returns an index with no lists yet.
+func NewValueIndex(v *vocab.Vocabulary) *ValueIndex { return &ValueIndex{vocabulary: v} }
+
+// text returns a token's bytes, and none for a control token.
+func (x *ValueIndex) text(token int32) []byte {
+	if x.vocabulary.IsControl(token) {
+		return nil
+	}
+	return x.vocabulary.Bytes(token)
+}
+
+func (x *ValueIndex) inJSON(syntax grammar.JSONSyntax) *valueTokens {
+	return x.list(syntax.String(), syntax.ValuePart)
+}
+
+// inSingleValue is for an output that is one value, and not JSON. Every token with any text lies wholly in it.
+func (x *ValueIndex) inSingleValue() *valueTokens {
+	return x.list(anyText{}, func(text []byte) (grammar.ValuePart, bool) { return grammar.ValuePart{To: len(text)}, true })
+}
+
+func (x *ValueIndex) list(key any, valuePart func([]byte) (grammar.ValuePart, bool)) *valueTokens {
+	if known, ok := x.lists.Load(key); ok {
+		return known.(*valueTokens)
+	}
+	list := &valueTokens{whole: make([]uint32, mask.Words(x.vocabulary.Size()))}
+	for token := range int32(x.vocabulary.Size()) {
+		text := x.text(token)
+		part, ok := valuePart(text)
+		if !ok || len(text) == 0 {
+			continue
+		}
+		if part == (grammar.ValuePart{To: len(text)}) {
+			setBit(list.whole, token)
+		} else {
+			list.partial = append(list.partial, partialToken{token, part})
+		}
+	}
+	x.lists.Store(key, list)
+	return list
+}
+
+func setBit(words []uint32, token int32) { words[token/32] |= 1 << (token % 32) }
