@@ -24,26 +24,27 @@ var ErrUnsatisfiable = &refusal.Error{Cause: refusal.Unsatisfiable, Message: "no
 
 // A Grammar is what Compile takes.
 type Grammar struct {
-	Roots []*cfg.Node // the ways to start
+	Roots []*cfg.Node // an output may start from any of these, which share their rules
 	Watch *cfg.Node   // a text that Machine.Watching reports on; optional
 
 	// Value returns the machine for a JSON node, or nil if its schema has no value.
 	Value func(*cfg.Node) (*jsonmachine.Machine, error)
 }
 
+// A compiler fills a machine with the symbols and productions of a grammar.
 type compiler struct {
 	*Machine
 	exprs *regular.Store
 	watch *cfg.Node
 	value func(*cfg.Node) (*jsonmachine.Machine, error)
 
-	pieces map[*cfg.Node]piece
-	ids    map[*cfg.Node]int32
-	texts  map[*regular.Expr]int32
-	depth  int
+	regularParts map[*cfg.Node]regularPart
+	nodeSymbols  map[*cfg.Node]int32
+	textSymbols  map[*regular.Expr]int32 // equal texts are one symbol
+	depth        int                     // of the recursion through nodes
 }
 
-// An abort is what the compiler panics with.
+// An abort is an error that the compiler panics with, from however deep it is. Compile returns it.
 type abort struct{ error }
 
 // Compile returns a machine, and a start for each root. Its errors are ErrUnsatisfiable, a *refusal.Error,
@@ -60,47 +61,59 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 			panic(failure)
 		}
 	}()
-	m := &Machine{Shared: shared, symbols: make([]symbol, 1), watched: -1}
+	m := &Machine{Shared: shared, symbols: []symbol{endSymbol: {}}, watched: -1}
 	m.account = shared.Memos.Open(m.forget)
 	c := &compiler{
-		Machine: m, exprs: shared.Leaves.Exprs, watch: g.Watch, value: g.Value,
-		pieces: map[*cfg.Node]piece{}, ids: map[*cfg.Node]int32{}, texts: map[*regular.Expr]int32{},
+		Machine:      m,
+		exprs:        shared.Leaves.Exprs,
+		watch:        g.Watch,
+		value:        g.Value,
+		regularParts: map[*cfg.Node]regularPart{},
+		nodeSymbols:  map[*cfg.Node]int32{},
+		textSymbols:  map[*regular.Expr]int32{},
 	}
-	var roots, dots []int32
+	var roots []int32
 	for _, root := range g.Roots {
 		roots = append(roots, c.symbolOf(root))
 	}
-	live := c.prune()
+	productive := c.prune()
+
+	// Each root gets the production "root END".
+	var startDots []int32
 	for _, root := range roots {
-		if !live[root] {
+		if !productive[root] {
 			return nil, nil, ErrUnsatisfiable
 		}
-		dots = append(dots, int32(len(m.bodies)))
+		startDots = append(startDots, int32(len(m.bodies)))
 		m.bodies = append(m.bodies, root, endSymbol)
 	}
+
 	slices.Sort(m.control)
 	m.control = slices.Compact(m.control)
 	if err := m.checkSpellable(); err != nil {
 		return nil, nil, err
 	}
+
 	t := stepper{m, work.PerStep}
-	for _, dot := range dots {
-		kernel, _ := t.appendFrom(nil, item{dot, noRow})
-		starts = append(starts, State{at: t.position(nil, t.row(kernel))})
+	for _, dot := range startDots {
+		kernel, _ := t.appendItem(nil, item{dot, noRow})
+		starts = append(starts, State{config: t.internConfig(nil, t.internRow(kernel))})
 	}
 	return m, starts, nil
 }
 
-// checkSpellable refuses a grammar with text that names the only token for a byte. A named token never matches as
-// text, so a text that needs the byte would be a dead end.
+// checkSpellable refuses a grammar that has text, and names the only token for some byte. A named token never matches
+// as text, so a text that needs the byte would be a dead end.
 func (m *Machine) checkSpellable() error {
-	if !slices.ContainsFunc(m.symbols, func(s symbol) bool { return s.starts != trie.ByteSet{} }) {
+	hasText := slices.ContainsFunc(m.symbols, func(s symbol) bool { return !s.starts.IsEmpty() })
+	if !hasText {
 		return nil
 	}
+	matchesAsText := func(token int32) bool { return !m.IsControl(token) }
 	root := m.Leaves.Vocabulary.Root
 	for i, b := range root.Labels() {
 		tokens := root.ChildAt(i).Own()
-		if len(tokens) > 0 && !slices.ContainsFunc(tokens, func(token int32) bool { return !m.IsControl(token) }) {
+		if len(tokens) > 0 && !slices.ContainsFunc(tokens, matchesAsText) {
 			return &refusal.Error{Cause: refusal.Unsupported, Message: fmt.Sprintf(
 				"token %d cannot be named, because text has no other token for %q; write it as text", tokens[0], []byte{b})}
 		}
@@ -115,112 +128,129 @@ func tooLarge(place refusal.Place, format string, args ...any) error {
 	return &refusal.Error{Place: place, Cause: refusal.TooLarge, Message: fmt.Sprintf(format, args...)}
 }
 
-func (c *compiler) enter() {
+// descend counts one more level of recursion. The caller takes it off c.depth again.
+func (c *compiler) descend() {
 	c.depth++
 	if c.depth > maxDepth {
 		panic(abort{tooLarge(refusal.Place{}, "rules and groups are nested more than %d deep", maxDepth)})
 	}
 }
 
-func (c *compiler) add(s symbol) int32 {
+func (c *compiler) addSymbol(s symbol) int32 {
 	c.symbols = append(c.symbols, s)
 	return int32(len(c.symbols) - 1)
 }
 
-func (c *compiler) produce(id int32, at *cfg.Node, body ...int32) {
+// addProduction adds id = body. The node that it comes from gives an error its place.
+func (c *compiler) addProduction(id int32, from *cfg.Node, body ...int32) {
 	if len(c.bodies)+len(body) > maxSize {
-		panic(abort{tooLarge(at.Place, "the grammar has more than %d symbols, with its repeats written out", maxSize)})
+		panic(abort{tooLarge(from.Place, "the grammar has more than %d symbols, with its repeats written out", maxSize)})
 	}
 	c.symbols[id].productions = append(c.symbols[id].productions, int32(len(c.bodies)))
-	c.bodies = append(append(c.bodies, body...), ^id)
+	c.bodies = append(c.bodies, body...)
+	c.bodies = append(c.bodies, ^id)
 }
 
+// symbolOf returns the symbol that matches a node, and compiles it on first use.
 func (c *compiler) symbolOf(n *cfg.Node) int32 {
-	if id, ok := c.ids[n]; ok {
+	if id, ok := c.nodeSymbols[n]; ok {
 		return id
 	}
-	expr := c.pieceOf(n).expr
+	expr := c.asRegular(n).expr
 	if n.Op == cfg.OpText {
-		expr = n.Text
+		expr = n.Text // one that is not plain cannot be part of a larger text, but is a text by itself
 	}
 	if n == c.watch {
-		c.watched = c.add(c.text(expr, n))
-		c.ids[n] = c.watched
+		c.watched = c.addSymbol(c.textSymbol(expr, n))
+		c.nodeSymbols[n] = c.watched
 		return c.watched
 	}
 	if expr != nil {
-		if _, ok := c.texts[expr]; !ok {
-			c.texts[expr] = c.add(c.text(expr, n))
+		if _, ok := c.textSymbols[expr]; !ok {
+			c.textSymbols[expr] = c.addSymbol(c.textSymbol(expr, n))
 		}
-		return c.texts[expr]
+		return c.textSymbols[expr]
 	}
-	id := c.add(symbol{})
-	c.ids[n] = id
-	c.enter()
+
+	// The symbol gets its number first, because its parts may lead back to it.
+	id := c.addSymbol(symbol{})
+	c.nodeSymbols[n] = id
+	c.descend()
 	switch n.Op {
 	case cfg.OpToken:
-		c.symbols[id].tokens = c.tokens(n)
+		c.symbols[id].tokens = c.nameTokens(n)
 	case cfg.OpJSON:
-		c.symbols[id] = c.json(n)
+		c.symbols[id] = c.valueSymbol(n)
 	case cfg.OpRepeat:
-		c.repeat(id, n)
+		c.defineRepeat(id, n)
 	default:
-		c.define(id, n)
+		c.defineChoices(id, n)
 	}
 	c.depth--
 	return id
 }
 
-func (c *compiler) define(id int32, n *cfg.Node) {
+// defineChoices adds a production for each choice of a node. A sequence or a rule has just one.
+func (c *compiler) defineChoices(id int32, n *cfg.Node) {
 	choices := n.Parts
 	if n.Op == cfg.OpSequence {
 		choices = []*cfg.Node{n}
 	}
 	for _, choice := range choices {
+		// A sequence is the body of the production, unless it is one text.
 		parts := []*cfg.Node{choice}
-		if choice.Op == cfg.OpSequence && c.pieceOf(choice).expr == nil {
+		if choice.Op == cfg.OpSequence && c.asRegular(choice).expr == nil {
 			parts = choice.Parts
 		}
 		var body []int32
 		for _, part := range parts {
 			body = append(body, c.symbolOf(part))
 		}
-		c.produce(id, n, body...)
+		c.addProduction(id, n, body...)
 	}
 }
 
-func (c *compiler) repeat(id int32, n *cfg.Node) {
-	part, more := c.symbolOf(n.Parts[0]), c.add(symbol{})
-	c.produce(more, n)
+// defineRepeat writes a repeat out, as its required parts and then a symbol for the optional ones:
+//
+//	x{2,}  = x x more      more  = ε | more x
+//	x{2,4} = x x upTo2     upTo2 = ε | x upTo1     upTo1 = ε | x upTo0     upTo0 = ε
+func (c *compiler) defineRepeat(id int32, n *cfg.Node) {
+	part := c.symbolOf(n.Parts[0])
+	optional := c.addSymbol(symbol{})
+	c.addProduction(optional, n)
 	if n.Max == cfg.Unbounded {
-		c.produce(more, n, more, part)
+		// With left recursion every round has the same origin, and so the same row.
+		c.addProduction(optional, n, optional, part)
+	} else {
+		for range n.Max - n.Min {
+			fewer := optional
+			optional = c.addSymbol(symbol{})
+			c.addProduction(optional, n)
+			c.addProduction(optional, n, part, fewer)
+		}
 	}
-	for i := n.Min; i < n.Max && n.Max != cfg.Unbounded; i++ {
-		fewer := more
-		more = c.add(symbol{})
-		c.produce(more, n)
-		c.produce(more, n, part, fewer)
-	}
-	c.produce(id, n, append(slices.Repeat([]int32{part}, min(n.Min, maxSize)), more)...)
+	required := slices.Repeat([]int32{part}, min(n.Min, maxSize)) // any more would be refused just the same
+	c.addProduction(id, n, append(required, optional)...)
 }
 
-func (c *compiler) text(expr *regular.Expr, at *cfg.Node) symbol {
+func (c *compiler) textSymbol(expr *regular.Expr, from *cfg.Node) symbol {
 	if err := c.exprs.Prove(expr, 0, regular.Unbounded); err != nil {
-		panic(abort{tooLarge(at.Place, "%v", err)})
+		panic(abort{tooLarge(from.Place, "%v", err)})
 	}
 	if !expr.Fits(0, regular.Unbounded) {
-		return symbol{}
+		return symbol{} // it has no string
 	}
-	s := symbol{text: c.Leaves.Text(expr), nullable: expr.Accepts()}
-	s.starts = trie.SetOf(string(c.Leaves.PlainBytes(s.text)))
-	return s
+	start := c.Leaves.Text(expr)
+	return symbol{text: start, nullable: expr.Accepts(), starts: trie.SetOf(string(c.Leaves.PlainBytes(start)))}
 }
 
-func (c *compiler) tokens(n *cfg.Node) (tokens []int32) {
+// nameTokens makes control tokens of those of a node that an output can have, and returns them.
+func (c *compiler) nameTokens(n *cfg.Node) (tokens []int32) {
 	v := c.Leaves.Vocabulary
 	for _, token := range n.Tokens {
+		exists := len(v.Bytes(token)) > 0
 		// A stop token ends the output, so nothing could follow it.
-		if token >= 0 && int(token) < v.Size() && len(v.Bytes(token)) > 0 && !slices.Contains(v.Stops(), token) {
+		if exists && !slices.Contains(v.Stops(), token) {
 			tokens = append(tokens, token)
 		}
 	}
@@ -228,13 +258,13 @@ func (c *compiler) tokens(n *cfg.Node) (tokens []int32) {
 	return tokens
 }
 
-func (c *compiler) json(n *cfg.Node) symbol {
+func (c *compiler) valueSymbol(n *cfg.Node) symbol {
 	machine, err := c.value(n)
 	if err != nil {
 		panic(abort{err})
 	}
 	if machine == nil {
-		return symbol{}
+		return symbol{} // the schema has no value
 	}
 	return symbol{value: machine, starts: machine.Starts()}
 }

@@ -7,104 +7,129 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// far is the cost of what is too long for a witness.
-const far = witness.MaxLength
+// A cost is the length of a shortest text, in characters and control tokens. Sums of costs stop at tooLong,
+// which stands for anything that a witness cannot hold.
+const tooLong = witness.MaxLength
 
-// costs count the characters and control tokens of shortest texts.
-type costs struct {
+// grammarCosts are the costs that depend on the grammar alone.
+type grammarCosts struct {
 	ofSymbol []int
-	ofRest   []int   // by dot: of the rest of its production
-	defines  []int32 // by dot: the symbol of its production, or endSymbol for a root's
+	ofRest   []int   // by dot: the cost of the rest of its production
+	defines  []int32 // by dot: the symbol that its production defines, or endSymbol for the production of a root
 }
 
-func (e *Finisher) measure(budget *work.Budget) {
-	m := e.machine
-	e.ofSymbol = slices.Repeat([]int{far}, len(m.symbols))
-	e.ofRest = make([]int, len(m.bodies))
-	e.defines = make([]int32, len(m.bodies))
+// measureSymbols fills ofSymbol.
+func (f *Finisher) measureSymbols(budget *work.Budget) {
+	m := f.machine
+	f.ofSymbol = slices.Repeat([]int{tooLong}, len(m.symbols))
 	for id := range m.symbols {
-		switch s := &m.symbols[id]; {
+		s := &m.symbols[id]
+		switch {
 		case s.nullable:
-			e.ofSymbol[id] = 0
-		case s.text.State != nil:
-			e.ofSymbol[id] = min(s.text.Distance(), far)
+			f.ofSymbol[id] = 0
+		case s.isText():
+			f.ofSymbol[id] = min(s.text.Distance(), tooLong)
 		case s.tokens != nil:
-			e.ofSymbol[id] = 1
-		case e.values[s.value].shortest != nil:
-			e.ofSymbol[id] = len(e.values[s.value].shortest)
+			f.ofSymbol[id] = 1
+		case f.values[s.value].shortest != nil:
+			f.ofSymbol[id] = len(f.values[s.value].shortest)
 		}
 	}
-	// A production comes after those of the symbols that it is the first to use, so few rounds are needed.
+	// Lower each nonterminal to its cheapest production until nothing changes, as Bellman and Ford do. A production
+	// comes after those of the symbols that it is the first to use, so few rounds are needed.
 	for changed := true; changed; {
 		budget.Spend(len(m.bodies) / 2)
 		changed = false
-		sum := 0
+		sum := 0 // of the production so far
 		for _, id := range m.bodies {
-			switch {
-			case id > endSymbol:
-				sum = min(sum+e.ofSymbol[id], far)
+			if id > endSymbol {
+				sum = min(sum+f.ofSymbol[id], tooLong)
 				continue
-			case id < endSymbol && sum < e.ofSymbol[^id]:
-				e.ofSymbol[^id] = sum
+			}
+			if defined := ^id; id < endSymbol && sum < f.ofSymbol[defined] {
+				f.ofSymbol[defined] = sum
 				changed = true
 			}
 			sum = 0
 		}
 	}
-	for dot, id := range slices.Backward(m.bodies) {
+}
+
+// measureDots fills ofRest and defines.
+func (f *Finisher) measureDots() {
+	bodies := f.machine.bodies
+	f.ofRest = make([]int, len(bodies))
+	f.defines = make([]int32, len(bodies))
+	for dot, id := range slices.Backward(bodies) {
 		if id > endSymbol {
-			e.ofRest[dot] = min(e.ofSymbol[id]+e.ofRest[dot+1], far)
-			e.defines[dot] = e.defines[dot+1]
+			f.ofRest[dot] = min(f.ofSymbol[id]+f.ofRest[dot+1], tooLong)
+			f.defines[dot] = f.defines[dot+1]
 		} else if id < endSymbol {
-			e.defines[dot] = ^id
+			f.defines[dot] = ^id
 		}
 	}
 }
 
-// A prospect is how soon an output can end from a row.
-type prospect struct {
-	cost     int
-	terminal int32         // the one to read first
-	after    map[int32]int // the cost that remains after each symbol that the row waits for
+// A rowCost says how soon an output can end from a row.
+type rowCost struct {
+	total    int           // the cost of the cheapest ending
+	terminal int32         // the first terminal of that ending, if it has one
+	after    map[int32]int // for each symbol that the row waits for, the cost that remains once it is matched
 }
 
-func (e *Finisher) prospect(r *row, budget *work.Budget) *prospect {
-	if known := e.prospects.Find(r); known != nil {
+// costOf returns the rowCost of a row.
+func (f *Finisher) costOf(r *row, budget *work.Budget) *rowCost {
+	if known := f.rowCosts.Find(r); known != nil {
 		return known
 	}
-	m, p := e.machine, &prospect{cost: far, after: map[int32]int{}}
-	var queue []int32
-	offer := func(dot int32, afterProduction int) {
+	cost := &rowCost{total: tooLong, after: f.costsAfter(r, budget)}
+	for _, id := range slices.Concat(r.tokens, r.texts, r.values) {
+		// The cheapest way through a nullable text is to skip it, and the row has the items that do.
+		total := f.ofSymbol[id] + cost.after[id]
+		if total < cost.total && !f.machine.symbols[id].nullable {
+			cost.total = total
+			cost.terminal = id
+		}
+	}
+	if r.accepting {
+		cost.total = 0
+	}
+	return f.rowCosts.Keep(f.account, r, cost, 96+32*len(cost.after))
+}
+
+// costsAfter returns rowCost.after. It retraces the row's prediction, from the kernel down to the terminals.
+func (f *Finisher) costsAfter(r *row, budget *work.Budget) map[int32]int {
+	m := f.machine
+	after := map[int32]int{}
+	var queue []int32 // the symbols whose cost has fallen
+	// consider takes in an item, given the cost that remains when its whole production is matched.
+	consider := func(dot int32, afterProduction int) {
 		budget.Spend(4)
-		id, cost := m.bodies[dot], min(e.ofRest[dot+1]+afterProduction, far)
-		if known, ok := p.after[id]; !ok || cost < known {
-			p.after[id] = cost
+		id := m.bodies[dot]
+		cost := min(f.ofRest[dot+1]+afterProduction, tooLong)
+		if known, ok := after[id]; !ok || cost < known {
+			after[id] = cost
 			queue = append(queue, id)
 		}
 	}
 	for _, it := range r.kernel {
-		if id := e.defines[it.dot]; id != endSymbol {
-			offer(it.dot, e.prospect(it.origin, budget).after[id])
-		} else if m.bodies[it.dot] != endSymbol {
-			offer(it.dot, 0)
+		if defined := f.defines[it.dot]; defined != endSymbol {
+			consider(it.dot, f.costOf(it.origin, budget).after[defined])
+		} else if m.awaitedBy(it) != endSymbol {
+			consider(it.dot, 0) // only the end follows a root
 		}
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
-		for _, dot := range m.symbols[queue[0]].productions {
-			for reached := true; reached && m.bodies[dot] >= 0; dot++ {
-				offer(dot, p.after[queue[0]])
-				reached = m.symbols[m.bodies[dot]].nullable
+		id := queue[0]
+		for _, dot := range m.symbols[id].productions {
+			// The row has an item at each dot up to the first symbol that cannot be skipped.
+			for ; m.bodies[dot] >= 0; dot++ {
+				consider(dot, after[id])
+				if !m.symbols[m.bodies[dot]].nullable {
+					break
+				}
 			}
 		}
 	}
-	for _, id := range slices.Concat(r.tokens, r.texts, r.values) {
-		if cost := e.ofSymbol[id] + p.after[id]; cost < p.cost && !m.symbols[id].nullable {
-			p.cost = cost
-			p.terminal = id
-		}
-	}
-	if r.accepting {
-		p.cost = 0
-	}
-	return e.prospects.Keep(e.account, r, p, 96+32*len(p.after))
+	return after
 }

@@ -11,81 +11,86 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A Finisher is a machine as a witness.Machine: it suggests short ways to finish an output. It is safe for concurrent use.
+// A Finisher is a machine as a witness.Machine: it suggests short ways to finish an output.
+// It is safe for concurrent use.
 type Finisher struct {
 	machine *Machine
-	values  map[*jsonmachine.Machine]valueEnder
-	costs
+	values  map[*jsonmachine.Machine]valueFinisher
+	grammarCosts
 
-	account   *memo.Account
-	prospects memo.Table[*row, prospect]
+	account  *memo.Account
+	rowCosts memo.Table[*row, rowCost]
 }
 
-type valueEnder struct {
+// A valueFinisher finishes the values of one JSON machine.
+type valueFinisher struct {
 	*jsonmachine.Finisher
-	shortest []byte // nil if none was found
+	shortest []byte // a short whole value, or nil if none was found
 }
 
 // NewFinisher measures the machine's grammar.
 func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
-	e := &Finisher{machine: m, values: map[*jsonmachine.Machine]valueEnder{}}
-	e.account = m.Memos.Open(func() { e.prospects.Clear() })
+	f := &Finisher{machine: m, values: map[*jsonmachine.Machine]valueFinisher{}}
+	f.account = m.Memos.Open(func() { f.rowCosts.Clear() })
 	for i := range m.symbols {
-		if value := m.symbols[i].value; value != nil && e.values[value].Finisher == nil {
-			v := valueEnder{Finisher: jsonmachine.NewFinisher(value, budget)}
-			if text, ok := v.Ending(value.Start(), budget); ok {
-				v.shortest = text
-			}
-			e.values[value] = v
+		machine := m.symbols[i].value
+		if _, done := f.values[machine]; done || machine == nil {
+			continue
 		}
+		v := valueFinisher{Finisher: jsonmachine.NewFinisher(machine, budget)}
+		if text, ok := v.Ending(machine.Start(), budget); ok {
+			v.shortest = text
+		}
+		f.values[machine] = v
 	}
-	e.measure(budget)
-	return e
+	f.measureSymbols(budget)
+	f.measureDots()
+	return f
 }
 
-// A Key is a State that can be compared.
+// A Key is a State in a form that can be compared.
 type Key struct {
-	at    *position
-	value valueScan
-	more  any // the Key of the other values, if there are any
+	config *configuration
+	value  valueScan // the first, if there is one
+	more   any       // the Key of the other values, if there are any
 }
 
 // Key implements witness.Machine.
-func (e *Finisher) Key(s State) Key {
-	key := Key{at: s.at}
+func (f *Finisher) Key(s State) Key {
+	key := Key{config: s.config}
 	if len(s.values) > 0 {
 		key.value = s.values[0]
 	}
 	if len(s.values) > 1 {
-		key.more = e.Key(State{values: s.values[1:]})
+		key.more = f.Key(State{values: s.values[1:]})
 	}
 	return key
 }
 
 // Accepts implements witness.Machine.
-func (e *Finisher) Accepts(s State) bool { return s.Accepting() }
+func (f *Finisher) Accepts(s State) bool { return s.Accepting() }
 
 // IsControl implements witness.Machine.
-func (e *Finisher) IsControl(token int32) bool { return e.machine.IsControl(token) }
+func (f *Finisher) IsControl(token int32) bool { return f.machine.IsControl(token) }
 
 // Controls implements witness.Machine.
-func (e *Finisher) Controls(s State) (tokens []int32) {
-	for _, id := range s.at.row.tokens {
-		tokens = append(tokens, e.machine.symbols[id].tokens...)
+func (f *Finisher) Controls(s State) (tokens []int32) {
+	for _, id := range s.config.row.tokens {
+		tokens = append(tokens, f.machine.symbols[id].tokens...)
 	}
 	return tokens
 }
 
-// Step implements witness.Machine.
-func (e *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (next State, ok, unsure bool) {
-	t := stepper{e.machine, *budget}
+// Step implements witness.Machine. Only JSON values drop any text when they are relaxed, so only they can be unsure.
+func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (next State, ok, unsure bool) {
+	t := stepper{f.machine, *budget}
 	if symbol >= witness.FirstControl {
 		next, ok = t.stepControl(s, symbol-witness.FirstControl)
 	} else {
 		next, ok = t.step(s, byte(symbol))
 		for _, v := range s.values {
-			_, _, doubt := e.values[v.machine].Step(v.state, symbol, &t.work)
-			unsure = unsure || doubt
+			_, _, valueUnsure := f.values[v.machine].Step(v.state, symbol, &t.work)
+			unsure = unsure || valueUnsure
 		}
 	}
 	*budget = t.work
@@ -93,65 +98,81 @@ func (e *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (ne
 }
 
 // onlyInValue reports whether one JSON value is all that is being read.
-func (s State) onlyInValue() bool {
-	return len(s.values) == 1 && len(s.at.scans) == 0 && s.at.row == noRow
-}
+func (s State) onlyInValue() bool { return len(s.values) == 1 && s.config.isEmpty() }
 
-// Relax implements witness.Machine. A value keeps its bounds while anything else is being read, since the
-// state could outlive it.
-func (e *Finisher) Relax(s State) State {
+// Relax implements witness.Machine. While anything else is being read, a value keeps its bounds and drops only its
+// text: the state could outlive the value, and would then be taken to have one that has in fact failed.
+func (f *Finisher) Relax(s State) State {
 	for i, v := range s.values {
-		loose := v.state.Anonymous()
+		relaxed := v.state.Anonymous()
 		if s.onlyInValue() {
-			loose = e.values[v.machine].Relax(v.state)
+			relaxed = f.values[v.machine].Relax(v.state)
 		}
-		if loose != v.state {
+		if relaxed != v.state {
 			s.values = slices.Clone(s.values)
-			s.values[i].state = loose
+			s.values[i].state = relaxed
 		}
 	}
 	return s
 }
 
 // Verbatim implements witness.Machine.
-func (e *Finisher) Verbatim(s State) bool {
-	return !slices.ContainsFunc(s.values, func(v valueScan) bool { return !e.values[v.machine].Verbatim(v.state) })
+func (f *Finisher) Verbatim(s State) bool {
+	for _, v := range s.values {
+		if !f.values[v.machine].Verbatim(v.state) {
+			return false
+		}
+	}
+	return true
+}
+
+// A candidate is a terminal that could be read next, and the cost of the cheapest ending that goes through it.
+type candidate struct {
+	cost   int
+	value  []byte      // the rest of a JSON value,
+	cursor leaf.Cursor // or else a text,
+	tokens []int32     // or else control tokens
 }
 
 // Suggest implements witness.Machine. It follows the terminal with which the output ends soonest.
-func (e *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
+func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
 	if s.onlyInValue() {
-		return e.values[s.values[0].machine].Suggest(text, s.values[0].state, budget)
+		v := &s.values[0]
+		return f.values[v.machine].Suggest(text, v.state, budget)
 	}
-	ahead := e.prospect(s.at.row, budget)
-	terminal := &e.machine.symbols[ahead.terminal]
-	least := ahead.cost
-	cursor := terminal.text
-	value := e.values[terminal.value].shortest
-	budget.Spend(len(s.at.scans))
-	for _, scan := range s.at.scans {
-		if cost := min(scan.cursor.Distance(), far) + e.prospect(scan.next, budget).cost; cost < least && !scan.cursor.Accepting() {
-			least = cost
-			cursor = scan.cursor
-			value = nil
+	best := f.cheapest(s, budget)
+	switch {
+	case best.cost >= tooLong:
+		return text
+	case best.value != nil:
+		return witness.AppendText(text, best.value)
+	case best.cursor.State != nil:
+		b, _ := f.machine.Leaves.ByteTowardEnd(best.cursor, &trie.ByteSet{})
+		return append(text, witness.Symbol(b))
+	}
+	return append(text, witness.FirstControl+best.tokens[0])
+}
+
+// cheapest compares beginning a new terminal with finishing each that is in progress. It passes over those that
+// may end at once, since the state's row already has what follows them.
+func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
+	fromRow := f.costOf(s.config.row, budget)
+	first := &f.machine.symbols[fromRow.terminal]
+	best := candidate{cost: fromRow.total, value: f.values[first.value].shortest, cursor: first.text, tokens: first.tokens}
+
+	budget.Spend(len(s.config.scans))
+	for _, scan := range s.config.scans {
+		cost := min(scan.cursor.Distance(), tooLong) + f.costOf(scan.next, budget).total
+		if cost < best.cost && !scan.cursor.Accepting() {
+			best = candidate{cost: cost, cursor: scan.cursor}
 		}
 	}
 	for _, v := range s.values {
-		ending, ok := e.values[v.machine].Ending(v.state, budget)
-		if cost := len(ending) + e.prospect(v.next, budget).cost; cost < least && ok && len(ending) > 0 {
-			least = cost
-			cursor = leaf.Cursor{}
-			value = ending
+		ending, ok := f.values[v.machine].Ending(v.state, budget)
+		cost := len(ending) + f.costOf(v.next, budget).total
+		if cost < best.cost && ok && len(ending) > 0 {
+			best = candidate{cost: cost, value: ending}
 		}
 	}
-	switch {
-	case least >= far:
-		return text
-	case value != nil:
-		return witness.AppendText(text, value)
-	case cursor.State != nil:
-		b, _ := e.machine.Leaves.ByteTowardEnd(cursor, &trie.ByteSet{})
-		return append(text, witness.Symbol(b))
-	}
-	return append(text, witness.FirstControl+terminal.tokens[0])
+	return best
 }

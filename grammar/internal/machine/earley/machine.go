@@ -1,13 +1,9 @@
-// Package earley matches any context-free grammar, and computes its masks.
-//
-// Terminals are leaves, control tokens and JSON machines, and a text may be split between them in any way.
-// Rows of Earley items are interned (row.go), and so are the sets of terminals in progress (step.go), so
-// a grammar that is in use turns into an automaton whose states remember their masks (walk.go).
 package earley
 
 import (
 	"slices"
 
+	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/memo"
@@ -15,53 +11,60 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A Machine matches one grammar. It is safe for concurrent use.
+// A Machine is a compiled grammar, with what has been worked out about its states. It is safe for concurrent use.
 type Machine struct {
 	*jsonmachine.Shared
 	symbols []symbol
-	// bodies holds every production: its symbols, then the complement of the symbol that it defines.
-	// An index into it is a dotted production.
+	// bodies holds the productions end to end. Each is the numbers of its symbols, and then the bitwise complement,
+	// which is negative, of the symbol that it defines. So one index, called a dot, names a production and a point
+	// in it. The production that starts from a root is the root and endSymbol, with no complement.
 	bodies  []int32
 	control []int32 // the tokens that the grammar names, sorted
-	watched int32
+	watched int32   // the symbol of Grammar.Watch, or -1
 
-	account   *memo.Account
-	rows      memo.Table[string, row]
-	afters    memo.Table[completion, []item]
-	nextRows  memo.Table[completion, row]
-	positions memo.Table[string, position]
-	steps     memo.Table[edge, position]
+	// The tables may be emptied at any time. States in use stay valid, and fill them again.
+	account     *memo.Account
+	rows        memo.Table[string, row]
+	completions memo.Table[completion, []item]
+	nextRows    memo.Table[completion, row]
+	configs     memo.Table[string, configuration]
+	edges       memo.Table[edge, configuration]
 }
 
-// A symbol is a terminal, with one of text, tokens and value, or else has productions.
+// A symbol is a nonterminal, which has productions, or a terminal, which has one of text, tokens and value.
+// One that has none of these matches nothing.
 type symbol struct {
-	productions []int32
-	nullable    bool
+	productions []int32 // the first dot of each
+	nullable    bool    // it matches the empty string
 
-	text   leaf.Cursor
-	tokens []int32
-	value  *jsonmachine.Machine
-	starts trie.ByteSet // of a text or a value
+	text   leaf.Cursor          // the start of a text
+	tokens []int32              // any one of these control tokens
+	value  *jsonmachine.Machine // one JSON value
+	starts trie.ByteSet         // the bytes with which a text or a value can begin
 }
 
-// The end of the output is symbol 0, which nothing matches.
+func (s *symbol) isText() bool { return s.text.State != nil }
+
+func (s *symbol) isTerminal() bool { return s.isText() || s.tokens != nil || s.value != nil }
+
+// endSymbol stands for the end of the output. Nothing matches it, and a row that waits for it is accepting.
 const endSymbol = 0
 
 func (m *Machine) forget() {
 	m.rows.Clear()
-	m.afters.Clear()
+	m.completions.Clear()
 	m.nextRows.Clear()
-	m.positions.Clear()
-	m.steps.Clear()
+	m.configs.Clear()
+	m.edges.Clear()
 }
 
-// A State is a place in a text. It is a value: a copy goes on by itself.
+// A State is all that the machine knows after a prefix of an output. It is a value: a copy goes on by itself.
 type State struct {
-	at     *position
-	values []valueScan // JSON values in progress; never changed in place
+	config *configuration
+	values []valueScan // shared between copies, so never changed in place
 }
 
-// A stepper moves states of one machine, for the length of one call.
+// A stepper is a machine with the work budget of one call.
 type stepper struct {
 	*Machine
 	work work.Budget
@@ -94,45 +97,63 @@ func (m *Machine) FeedControl(s State, token int32) (_ State, ok bool, err error
 	return s, ok, nil
 }
 
-func (t *stepper) stepControl(s State, token int32) (State, bool) {
-	var kernel []item
-	for _, id := range s.at.row.tokens {
-		if slices.Contains(t.symbols[id].tokens, token) {
-			kernel = append(kernel, t.after(s.at.row, id)...)
-		}
-	}
-	return State{at: t.position(nil, t.row(kernel))}, kernel != nil
-}
-
 // Accepting reports whether the text so far is a whole output.
-func (s State) Accepting() bool { return s.at.row.accepting }
+func (s State) Accepting() bool { return s.config.row.accepting }
 
 // Forced returns up to limit bytes with which every output goes on, or as many as one step's budget finds.
 func (m *Machine) Forced(s State, limit int) (text []byte) {
 	defer work.Recover(new(error))
 	t := stepper{m, work.PerStep}
-	for len(text) < limit && !s.Accepting() && len(s.at.row.tokens) == 0 {
-		from, only := s, -1
-		for b := range 256 {
-			if next, ok := t.step(from, byte(b)); ok && only >= 0 {
-				return text
-			} else if ok {
-				s = next
-				only = b
-			}
+	// No byte is forced where the output could end, or take a control token instead.
+	for len(text) < limit && !s.Accepting() && len(s.config.row.tokens) == 0 {
+		b, next, only := t.onlyByte(s)
+		if !only {
+			break
 		}
-		text = append(text, byte(only)) // no state is a dead end
+		text = append(text, b)
+		s = next
 	}
 	return text
 }
 
-// Watching reports whether the watched terminal is being read, and whether the state is between its characters.
+// onlyByte returns the byte that s takes and the state after it, if s takes just one.
+func (t *stepper) onlyByte(s State) (b byte, next State, only bool) {
+	for candidate := range 256 {
+		after, ok := t.step(s, byte(candidate))
+		if !ok {
+			continue
+		}
+		if only {
+			return 0, State{}, false
+		}
+		b = byte(candidate)
+		next = after
+		only = true
+	}
+	return b, next, only
+}
+
+// Watching reports whether the text of Grammar.Watch is being read or may begin, and whether the state is
+// between two of its characters.
 func (m *Machine) Watching(s State) (inside, between bool) {
-	for _, scan := range s.at.scans {
+	for _, scan := range s.config.scans {
 		if scan.symbol == m.watched {
 			return true, scan.cursor.BetweenCharacters()
 		}
 	}
-	inside = slices.Contains(s.at.row.texts, m.watched)
-	return inside, inside
+	mayBegin := slices.Contains(s.config.row.texts, m.watched)
+	return mayBegin, mayBegin
+}
+
+// Awaited returns the sets of JSON values of which one may begin at s, by itself or inside another.
+func (m *Machine) Awaited(s State) (values []*normal.Value) {
+	for _, v := range s.values {
+		values = v.machine.AppendAwaited(values, &v.state)
+	}
+	for _, id := range s.config.row.values {
+		machine := m.symbols[id].value
+		start := machine.Start()
+		values = machine.AppendAwaited(values, &start)
+	}
+	return values
 }

@@ -7,80 +7,91 @@ import (
 	"sync/atomic"
 
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/internal/invariants"
 )
 
-// An item is a dotted production, and the row in which it began.
+// An item is a production that has been matched up to a dot, and the row in which it began.
 type item struct {
-	dot    int32
+	dot    int32 // an index into Machine.bodies
 	origin *row
 }
 
-// A row is the items that wait for a symbol at some place in the text. It knows nothing else of that
-// place, so equal rows are one row. It is immutable.
+// A row is an Earley set: the items that wait for a symbol at some point of the output. It knows nothing else of
+// that point, so rows with equal kernels are one row. It is immutable.
 type row struct {
-	id      uint64
-	key     string // in the machine's table
-	kernel  []item // those that began earlier
-	waiting []item // all of them, sorted by the symbol that they wait for
+	id     uint64
+	key    string // in Machine.rows
+	kernel []item // the items that began in earlier rows
+	items  []item // the kernel and its predictions, sorted by the symbol that they wait for
 
-	texts, tokens, values []int32      // the terminals that they wait for
-	starts                trie.ByteSet // of the texts and values
-	accepting             bool
+	texts, tokens, values []int32      // the terminals that the items wait for, by kind
+	starts                trie.ByteSet // the bytes with which those texts and values can begin
+	accepting             bool         // an item waits for endSymbol
 }
 
-// noRow is the row of a place where no terminal ends.
+// noRow is the empty row, of a point where no terminal ends.
 var noRow = &row{}
 
-var lastID atomic.Uint64
+var lastRowID atomic.Uint64
 
+// A completion is a symbol that has been matched, and the row in which it began.
 type completion struct {
 	origin *row
 	symbol int32
 }
 
-// row returns the row of a kernel, which it reorders.
-func (t *stepper) row(kernel []item) *row {
+// internRow returns the row of a kernel, which it reorders and may keep.
+func (t *stepper) internRow(kernel []item) *row {
 	if len(kernel) == 0 {
 		return noRow
 	}
 	kernel = t.sortedSet(kernel)
 	key := make([]byte, 0, 64)
 	for _, it := range kernel {
-		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(it.dot)), it.origin.id)
+		key = binary.AppendUvarint(key, uint64(it.dot))
+		key = binary.AppendUvarint(key, it.origin.id)
 	}
 	if known := t.rows.Find(string(key)); known != nil {
 		return known
 	}
-	r := &row{id: lastID.Add(1), key: string(key), kernel: kernel, waiting: slices.Clone(kernel)}
+	r := &row{id: lastRowID.Add(1), key: string(key), kernel: kernel, items: slices.Clone(kernel)}
 	t.predict(r)
+	if invariants.Enabled {
+		t.checkRow(r)
+	}
 	return t.rows.Keep(t.account, r.key, r, r.footprint())
 }
 
-func (r *row) footprint() int { return 216 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.waiting) }
+func (r *row) footprint() int { return 216 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.items) }
 
+// sortedSet sorts items in place, and drops the duplicates.
 func (t *stepper) sortedSet(items []item) []item {
 	t.work.Spend(2 * len(items))
-	slices.SortFunc(items, func(a, b item) int { return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id)) })
+	slices.SortFunc(items, func(a, b item) int {
+		return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id))
+	})
 	return slices.Compact(items)
 }
 
-// predict adds the items that begin in r. It steps over nullable symbols at once, as Aycock and Horspool do,
-// so nothing ever completes in the row where it began.
+// awaitedBy returns the symbol after an item's dot.
+func (m *Machine) awaitedBy(it item) int32 { return m.bodies[it.dot] }
+
+// predict adds to a new row the items that begin in it, and lists the terminals that may come next.
 func (t *stepper) predict(r *row) {
-	seen := map[int32]bool{}
-	for i := 0; i < len(r.waiting); i++ {
+	predicted := map[int32]bool{}
+	for i := 0; i < len(r.items); i++ { // r.items grows
 		t.work.Spend(4)
-		id := t.bodies[r.waiting[i].dot]
-		if seen[id] {
+		id := t.awaitedBy(r.items[i])
+		if predicted[id] {
 			continue
 		}
-		seen[id] = true
+		predicted[id] = true
 		s := &t.symbols[id]
 		r.starts.AddAll(&s.starts)
 		switch {
 		case id == endSymbol:
 			r.accepting = true
-		case s.text.State != nil:
+		case s.isText():
 			r.texts = append(r.texts, id)
 		case s.tokens != nil:
 			r.tokens = append(r.tokens, id)
@@ -88,61 +99,81 @@ func (t *stepper) predict(r *row) {
 			r.values = append(r.values, id)
 		}
 		for _, dot := range s.productions {
-			r.waiting, _ = t.appendFrom(r.waiting, item{dot, r})
+			// A production that ends here matched nothing. The items that wait for its symbol have skipped that already.
+			r.items, _ = t.appendItem(r.items, item{dot, r})
 		}
 	}
-	slices.SortFunc(r.waiting, func(a, b item) int { return cmp.Compare(t.bodies[a.dot], t.bodies[b.dot]) })
+	slices.SortFunc(r.items, func(a, b item) int { return cmp.Compare(t.awaitedBy(a), t.awaitedBy(b)) })
 }
 
-// appendFrom appends the item, and those that it becomes over nullable symbols. If that reaches the end of the
-// production it returns the symbol that is complete, and otherwise endSymbol.
-func (t *stepper) appendFrom(items []item, it item) (_ []item, complete int32) {
+// appendItem appends an item, and those that it becomes by skipping nullable symbols. If the dot reaches the end of
+// the production, it returns the symbol that is then complete, and otherwise endSymbol.
+//
+// This skipping is the rule of Aycock and Horspool. With it, no symbol has to be completed in the row where it began,
+// so a row never changes once it is predicted.
+func (t *stepper) appendItem(items []item, it item) (_ []item, completed int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
 		t.work.Spend(1)
 		items = append(items, it)
-		if !t.symbols[t.bodies[it.dot]].nullable {
+		if !t.symbols[t.awaitedBy(it)].nullable {
 			return items, endSymbol
 		}
 	}
 	return items, ^t.bodies[it.dot]
 }
 
-// after returns the kernel that follows a symbol which began in a row. Remembering it makes right recursion linear.
-func (t *stepper) after(origin *row, symbol int32) []item {
-	if known := t.afters.Find(completion{origin, symbol}); known != nil {
+// waitingFor returns the items of a row from the first that waits for a symbol. Those that do lie side by side.
+func (m *Machine) waitingFor(r *row, symbol int32) []item {
+	first, _ := slices.BinarySearchFunc(r.items, symbol, func(it item, id int32) int { return cmp.Compare(m.awaitedBy(it), id) })
+	return r.items[first:]
+}
+
+// complete returns the kernel that follows a symbol which began in the row origin. The caller must not change it.
+//
+// Moving the dot past the symbol may finish a production, whose own symbol is then completed in turn. The result
+// is remembered, so each level of a right-recursive rule is completed once, and not again at every later byte.
+func (t *stepper) complete(origin *row, symbol int32) []item {
+	key := completion{origin, symbol}
+	if known := t.completions.Find(key); known != nil {
 		return *known
 	}
 	var kernel []item
-	done := map[int32]bool{symbol: true}
+	queued := map[int32]bool{symbol: true} // the symbols that began in origin, and end here
 	for queue := []int32{symbol}; len(queue) > 0; queue = queue[1:] {
-		first, _ := slices.BinarySearchFunc(origin.waiting, queue[0], func(it item, id int32) int { return cmp.Compare(t.bodies[it.dot], id) })
-		for _, it := range origin.waiting[first:] {
-			if t.bodies[it.dot] != queue[0] {
+		for _, it := range t.waitingFor(origin, queue[0]) {
+			if t.awaitedBy(it) != queue[0] {
 				break
 			}
 			t.work.Spend(4)
-			var complete int32
-			kernel, complete = t.appendFrom(kernel, item{it.dot + 1, it.origin})
+			var completed int32
+			kernel, completed = t.appendItem(kernel, item{it.dot + 1, it.origin})
 			switch {
-			case complete == endSymbol:
+			case completed == endSymbol:
+				// The production goes on.
 			case it.origin != origin:
-				earlier := t.after(it.origin, complete)
+				// An origin is always an older row, so this recursion ends.
+				earlier := t.complete(it.origin, completed)
 				t.work.Spend(len(earlier) / 4)
 				kernel = append(kernel, earlier...)
-			case !done[complete]:
-				done[complete] = true
-				queue = append(queue, complete)
+			case !queued[completed]:
+				queued[completed] = true
+				queue = append(queue, completed)
 			}
 		}
 	}
 	kernel = slices.Clone(t.sortedSet(kernel))
-	return *t.afters.Keep(t.account, completion{origin, symbol}, &kernel, 24+16*len(kernel))
+	if invariants.Enabled {
+		t.checkCompletion(key, kernel)
+	}
+	return *t.completions.Keep(t.account, key, &kernel, 24+16*len(kernel))
 }
 
-// nextRow returns the row that follows one terminal alone.
+// nextRow returns the row that follows a terminal which began in the row origin, if no other terminal ends with it.
 func (t *stepper) nextRow(origin *row, symbol int32) *row {
-	if known := t.nextRows.Find(completion{origin, symbol}); known != nil {
+	key := completion{origin, symbol}
+	if known := t.nextRows.Find(key); known != nil {
 		return known
 	}
-	return t.nextRows.Keep(t.account, completion{origin, symbol}, t.row(slices.Clone(t.after(origin, symbol))), 0)
+	kernel := slices.Clone(t.complete(origin, symbol))
+	return t.nextRows.Keep(t.account, key, t.internRow(kernel), 0)
 }

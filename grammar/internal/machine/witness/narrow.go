@@ -7,37 +7,41 @@ import (
 	"logitgate/mask"
 )
 
+// A maskKey identifies a mask that has been narrowed by a survey.
 type maskKey struct {
 	survey  *survey
 	allowed *mask.Mask
-	level   int // how many of the survey's costs there is room for
+	fitting int // how many of the survey's costs there is room for; all rooms between two costs share a mask
 }
 
-// Narrow returns the tokens of allowed, which is the mask of s, after which a witness of at most so many
-// tokens is known. Stop tokens stay. If it removes none, it returns allowed itself.
+// Narrow returns the tokens of allowed, which is the mask of s, after which a witness of at most room tokens is
+// known. Stop tokens stay. If it removes none, it returns allowed itself.
 func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32) *mask.Mask {
-	found := p.surveyOf(s)
+	surveyed := p.surveyOf(s)
 	narrowed := allowed
-	if level, _ := slices.BinarySearch(found.costs, room+1); level < len(found.costs) {
-		key := maskKey{found, allowed, level}
+	fitting, _ := slices.BinarySearch(surveyed.costs, room+1)
+	if fitting < len(surveyed.costs) {
+		key := maskKey{surveyed, allowed, fitting}
 		narrowed = p.masks.Find(key)
 		if narrowed == nil {
-			narrowed = p.without(found, allowed, room)
+			narrowed = p.withoutCostly(surveyed, allowed, room)
+			// The key keeps allowed alive. That mask is shared, so this entry answers for a part of it.
 			p.masks.Keep(p.account, key, narrowed, allowed.Footprint()/4+narrowed.Footprint())
 		}
 	}
-	if costly := p.settle(s, found.doubtful, allowed, room); len(costly) > 0 {
+	if costly := p.costlyAmong(surveyed.unsure, s, allowed, room); len(costly) > 0 {
 		return narrowed.With(nil, costly)
 	}
 	return narrowed
 }
 
-// without removes the tokens that the survey is sure cost too much.
-func (p *Planner[S, K]) without(found *survey, allowed *mask.Mask, room int32) *mask.Mask {
+// withoutCostly removes the tokens that the survey is sure cost too much.
+func (p *Planner[S, K]) withoutCostly(surveyed *survey, allowed *mask.Mask, room int32) *mask.Mask {
 	words := make([]uint32, mask.Words(p.vocabulary.Size()))
 	allowed.Fill(words)
+	// Going backward, a span is the tail of the tokens that are left.
 	tokens := p.vocabulary.Root.All()
-	for _, s := range slices.Backward(found.spans) {
+	for _, s := range slices.Backward(surveyed.spans) {
 		if s.cost > room {
 			for _, token := range tokens[s.offset:] {
 				words[uint32(token)/32] &^= 1 << (uint32(token) % 32)
@@ -45,7 +49,8 @@ func (p *Planner[S, K]) without(found *survey, allowed *mask.Mask, room int32) *
 		}
 		tokens = tokens[:s.offset]
 	}
-	for _, token := range found.doubtful {
+	// An unsure token lies in some span too, whose cost is not its own.
+	for _, token := range surveyed.unsure {
 		if allowed.Has(token) {
 			words[token/32] |= 1 << (token % 32)
 		}
@@ -56,13 +61,17 @@ func (p *Planner[S, K]) without(found *survey, allowed *mask.Mask, room int32) *
 	return allowed
 }
 
-// settle judges tokens one by one. It returns those that cost too much, and those that it had no work left for.
-func (p *Planner[S, K]) settle(s S, tokens []int32, allowed *mask.Mask, room int32) (costly []int32) {
+// costlyAmong judges tokens one by one on the real state. It returns those that cost too much, and those that it
+// had no work left for.
+func (p *Planner[S, K]) costlyAmong(tokens []int32, s S, allowed *mask.Mask, room int32) (costly []int32) {
+	// If the budget runs out, tokens holds those that are not judged. Otherwise it ends up empty.
 	defer func() { costly = append(costly, tokens...) }()
 	defer work.Recover(new(error))
-	for budget := work.Budget(work.PerStep); len(tokens) > 0; tokens = tokens[1:] {
-		if allowed.Has(tokens[0]) && p.exactlyAfter(s, tokens[0], &budget).Tokens > room {
-			costly = append(costly, tokens[0])
+	budget := work.Budget(work.PerStep)
+	for ; len(tokens) > 0; tokens = tokens[1:] {
+		token := tokens[0]
+		if allowed.Has(token) && p.afterExact(s, token, &budget).Tokens > room {
+			costly = append(costly, token)
 		}
 	}
 	return costly

@@ -9,25 +9,30 @@ import (
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/invariants"
 	"logitgate/mask"
 )
 
-// A Machine is a grammar's states S, which have comparable keys K. Each method depends on the state alone,
-// never on a cache, so that a replay meets the same masks.
+// A Machine is what a planner needs of a grammar, whose states S have comparable keys K. The result of each method
+// depends on the state alone, never on a cache, so that a replay meets the same masks.
 type Machine[S any, K comparable] interface {
 	Key(s S) K
+	// Accepts reports whether the output is whole.
 	Accepts(s S) bool
-	// Step moves past a symbol. It is unsure if that depends on a text which Relax has dropped.
+	// Step moves past a symbol, and reports whether s takes it. It is unsure if that depends on a text which
+	// Relax has dropped.
 	Step(s S, symbol Symbol, budget *work.Budget) (next S, ok, unsure bool)
 	// Suggest appends the start of a short way to finish, or nothing if it knows none.
 	Suggest(text []Symbol, s S, budget *work.Budget) []Symbol
-	// Relax drops what makes similar states differ, such as the text of a free key. The result takes
-	// all that s does. Wherever both still live, what is suggested for it finishes s too, unless Step is unsure.
+	// Relax drops what makes similar states differ, such as the text of a free key. The result takes every text
+	// that s takes. After any such text, what is suggested for the result finishes s too, unless Step is unsure.
 	Relax(s S) S
-	// Verbatim reports whether bytes other than quotes and backslashes stand for themselves in a dropped text.
+	// Verbatim reports whether the next bytes, apart from quotes and backslashes, would stand for themselves in
+	// a dropped text. They would not in the middle of an escape or of a character.
 	Verbatim(s S) bool
 	// Controls returns the control tokens that may come next.
 	Controls(s S) []int32
+	// IsControl reports whether the grammar names the token, which then never matches as text.
 	IsControl(token int32) bool
 }
 
@@ -36,7 +41,7 @@ type Planner[S any, K comparable] struct {
 	machine    Machine[S, K]
 	vocabulary *trie.Vocabulary
 	avoided    []int32
-	surveyors  sync.Pool
+	surveyors  sync.Pool // of *surveyor[S, K]
 
 	account *memo.Account
 	plans   memo.Table[K, plan]
@@ -44,10 +49,10 @@ type Planner[S any, K comparable] struct {
 	masks   memo.Table[maskKey, mask.Mask]
 }
 
-// A plan is the witness of a state.
+// A plan is the witness of a state, which may be a relaxed one.
 type plan struct {
 	*Witness
-	unsure bool // it holds only if the text that was dropped is none of those that the witness writes
+	unsure bool // it holds only if the dropped text is none of the strings that the witness writes
 }
 
 // NewPlanner returns a planner whose witnesses have none of the avoided tokens.
@@ -61,59 +66,82 @@ func NewPlanner[S any, K comparable](m Machine[S, K], v *trie.Vocabulary, pool *
 	return p
 }
 
-// From returns the witness of a state.
+// From returns the witness of a state. Its only error is work.ErrStep.
 func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 	defer work.Recover(&err)
 	budget := work.Budget(work.PerStep)
-	return p.plan(s, &budget).Witness, nil
+	w := p.planFrom(s, &budget).Witness
+	if invariants.Enabled {
+		p.checkFinishes(s, nil, w)
+	}
+	return w, nil
 }
 
-// After returns the witness by which Narrow judges a token that s takes.
+// After returns the witness after a token that s takes. It is the one by which Narrow judges that token.
+// Its only error is work.ErrStep.
 func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 	defer work.Recover(&err)
 	budget := work.Budget(work.PerStep)
+	w, sure := p.afterRelaxed(s, token, &budget)
+	if !sure {
+		w = p.afterExact(s, token, &budget)
+	}
+	if invariants.Enabled {
+		p.checkFinishes(s, p.symbolsOf(token), w)
+	}
+	return w, nil
+}
+
+// afterRelaxed returns the witness after a token as a survey finds it, and whether that is sure to hold for s.
+func (p *Planner[S, K]) afterRelaxed(s S, token int32, budget *work.Budget) (_ *Witness, sure bool) {
 	if p.machine.IsControl(token) {
-		return p.exactlyAfter(s, token, &budget), nil
+		return nil, false
 	}
-	loose, text := p.machine.Relax(s), p.vocabulary.Bytes(token)
+	text := p.vocabulary.Bytes(token)
+	relaxed := p.machine.Relax(s)
 	for _, b := range text {
-		next, ok, unsure := p.machine.Step(loose, Symbol(b), &budget)
+		next, ok, unsure := p.machine.Step(relaxed, Symbol(b), budget)
 		if unsure || !ok {
-			return p.exactlyAfter(s, token, &budget), nil
+			return nil, false
 		}
-		loose = p.machine.Relax(next)
+		relaxed = p.machine.Relax(next)
 	}
-	found := p.plan(loose, &budget)
-	if found.unsure && (!p.machine.Verbatim(s) || !setsApart(text, found.bytes())) {
-		return p.exactlyAfter(s, token, &budget), nil
-	}
-	return found.Witness, nil
+	found := p.planFrom(relaxed, budget)
+	sure = !found.unsure || p.machine.Verbatim(s) && makesDistinct(text, found.bytes())
+	return found.Witness, sure
 }
 
-// setsApart reports whether a token stays in a string, and makes it differ from every string in what is written.
-func setsApart(token, written []byte) bool {
-	return !bytes.Contains(written, token) && !bytes.ContainsAny(token, `"\`)
+// makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
+// text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
+func makesDistinct(token, witnessText []byte) bool {
+	return !bytes.Contains(witnessText, token) && !bytes.ContainsAny(token, `"\`)
 }
 
-// exactlyAfter returns the witness after a token, with nothing loosened.
-func (p *Planner[S, K]) exactlyAfter(s S, token int32, budget *work.Budget) *Witness {
+// afterExact returns the witness after a token, with nothing relaxed.
+func (p *Planner[S, K]) afterExact(s S, token int32, budget *work.Budget) *Witness {
+	next, ok, _ := p.stepAll(s, p.symbolsOf(token), budget)
+	if !ok {
+		return unknown
+	}
+	return p.planFrom(next, budget).Witness
+}
+
+func (p *Planner[S, K]) symbolsOf(token int32) []Symbol {
 	symbols := []Symbol{FirstControl + token}
-	if !p.machine.IsControl(token) {
-		symbols = AppendText(symbols[:0], p.vocabulary.Bytes(token))
+	if p.machine.IsControl(token) {
+		return symbols
 	}
-	if s, ok, _ := p.takeAll(s, symbols, budget); ok {
-		return p.plan(s, budget).Witness
-	}
-	return unknown
+	return AppendText(symbols[:0], p.vocabulary.Bytes(token))
 }
 
-// takeAll is Step for one or more symbols.
-func (p *Planner[S, K]) takeAll(s S, symbols []Symbol, budget *work.Budget) (_ S, ok, unsure bool) {
+// stepAll is Machine.Step for several symbols. It fails if there are none, so a machine with no suggestion
+// cannot keep a planner in its loop.
+func (p *Planner[S, K]) stepAll(s S, symbols []Symbol, budget *work.Budget) (_ S, ok, unsure bool) {
 	budget.Spend(32 + 8*len(symbols))
 	for _, symbol := range symbols {
-		var doubt bool
-		s, ok, doubt = p.machine.Step(s, symbol, budget)
-		unsure = unsure || doubt
+		var stepUnsure bool
+		s, ok, stepUnsure = p.machine.Step(s, symbol, budget)
+		unsure = unsure || stepUnsure
 		if !ok {
 			break
 		}
@@ -121,51 +149,54 @@ func (p *Planner[S, K]) takeAll(s S, symbols []Symbol, budget *work.Budget) (_ S
 	return s, ok, unsure
 }
 
-// plan follows the machine's suggestions to the end, or to a state whose plan is known.
-func (p *Planner[S, K]) plan(s S, budget *work.Budget) plan {
-	type leg struct {
-		from   K
-		offset int
-		unsure bool
-	}
-	var legs []leg
+// A suggestion is one stretch of a witness's text.
+type suggestion[K comparable] struct {
+	from   K   // the state that it was made for
+	offset int // where it begins in the text
+	unsure bool
+}
+
+// planFrom returns the plan of a state, and remembers that of each state on the way to the end.
+func (p *Planner[S, K]) planFrom(s S, budget *work.Budget) plan {
+	// Go forward through the suggestions, to the end or to a state whose plan is known.
+	var suggestions []suggestion[K]
 	var text []Symbol
 	found := plan{Witness: empty}
 	for !p.machine.Accepts(s) {
-		l := leg{from: p.machine.Key(s), offset: len(text)}
-		if known := p.plans.Find(l.from); known != nil {
+		next := suggestion[K]{from: p.machine.Key(s), offset: len(text)}
+		if known := p.plans.Find(next.from); known != nil {
 			found = *known
 			break
 		}
 		var ok bool
 		text = p.machine.Suggest(text, s, budget)
-		s, ok, l.unsure = p.takeAll(s, text[l.offset:], budget)
-		legs = append(legs, l)
+		s, ok, next.unsure = p.stepAll(s, text[next.offset:], budget)
+		suggestions = append(suggestions, next)
 		if !ok || len(text) > MaxLength {
-			found = plan{unknown, slices.ContainsFunc(legs, func(l leg) bool { return l.unsure })}
-			legs, text = legs[:1], nil // the later states may be near enough to the end
+			// Only the first state is marked as failed, since the later ones may be near enough to the end.
+			unsure := slices.ContainsFunc(suggestions, func(earlier suggestion[K]) bool { return earlier.unsure })
+			found = plan{unknown, unsure}
+			suggestions = suggestions[:1]
+			text = nil
 			break
 		}
 	}
-	for _, l := range slices.Backward(legs) {
-		for _, symbol := range slices.Backward(text[l.offset:]) {
+
+	// Then go back, and put each suggestion before the witness that follows it.
+	for _, last := range slices.Backward(suggestions) {
+		symbols := text[last.offset:]
+		for _, symbol := range slices.Backward(symbols) {
 			found.Witness = prepend(symbol, found.Witness, p.vocabulary.Root, p.barred)
 		}
-		found.unsure = found.unsure || l.unsure
-		p.plans.Keep(p.account, l.from, new(found), int(unsafe.Sizeof(l))+(len(text)-l.offset)*int(unsafe.Sizeof(Witness{})))
-		text = text[:l.offset]
+		found.unsure = found.unsure || last.unsure
+		size := int(unsafe.Sizeof(last)) + len(symbols)*int(unsafe.Sizeof(Witness{}))
+		p.plans.Keep(p.account, last.from, new(found), size)
+		text = text[:last.offset]
 	}
 	return found
 }
 
+// barred reports whether a witness must do without a token, which it would use for its text or else as a control token.
 func (p *Planner[S, K]) barred(token int32, asText bool) bool {
 	return asText && p.machine.IsControl(token) || slices.Contains(p.avoided, token)
-}
-
-// AppendText appends the symbols of some bytes.
-func AppendText[T string | []byte](symbols []Symbol, text T) []Symbol {
-	for i := range len(text) {
-		symbols = append(symbols, Symbol(text[i]))
-	}
-	return symbols
 }

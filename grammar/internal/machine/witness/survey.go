@@ -7,125 +7,144 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A survey gives the cost of each token in a loosened state: the tokens of the witness after it. What it
-// says of a token that the grammar does not allow there means nothing. It is immutable.
+// A survey is the cost of each token in a relaxed state. What it says of a token that the grammar does not allow
+// there means nothing. It is immutable.
 type survey struct {
-	spans    []span
-	costs    []int32 // those of the spans, ascending
-	doubtful []int32 // the tokens whose cost depends on what was loosened
+	spans  []span  // in the trie's order, where neighbours mostly cost the same
+	costs  []int32 // the distinct costs of the spans, ascending
+	unsure []int32 // the tokens to judge on the real state: control tokens, and those that depend on a dropped text
 }
 
-// A span is the tokens from an offset in the trie's order up to the next span.
+// A span is tokens of one cost: those from an offset in the trie's order up to the next span.
 type span struct{ offset, cost int32 }
 
-// A surveyor walks the vocabulary's trie with an automaton of loosened states, which it builds on the way.
+// A surveyor makes one survey at a time. It walks the vocabulary's trie with a deterministic automaton whose
+// vertices are relaxed states. It builds that on the way, so the machine is asked once for each vertex and byte,
+// however many tokens go that way.
 type surveyor[S any, K comparable] struct {
 	*Planner[S, K]
 	survey
 	work     work.Budget
-	verbatim bool
-	reached  int // the tokens before this offset are surveyed
+	verbatim bool // Machine.Verbatim of the surveyed state
+	reached  int  // the tokens before this offset are surveyed
 
-	places  []place[S]
-	numbers map[K]number
+	vertices []vertex[S] // by vertexID
+	ids      map[K]vertexID
 }
 
-// A number names a place. One step's work cannot pay for more places than it can count.
-type number uint16
+// A vertexID is an index into surveyor.vertices, or one of the marks below firstVertex.
+type vertexID uint16
 
 const (
-	unexplored number = iota
-	dead
-	doubted
-	start
+	unexplored vertexID = iota // the edge has not been tried
+	refused                    // the machine does not take the byte
+	unsureStep                 // whether it does depends on a dropped text
+	firstVertex
+)
 
-	placeWork = 1 + work.PerStep>>16
-	// minVisits is when a place is worth asking for its loops, which takes a step for every byte.
+const (
+	// vertexWork is so high that one step's work cannot pay for more vertices than a vertexID can count.
+	vertexWork = 2 + work.PerStep>>16
+	// minVisits is when a vertex is worth asking for its loops, which takes a step for every byte.
 	minVisits = 24
 )
 
-type place[S any] struct {
-	state   S
-	edges   [256]number
-	plan    plan
-	written []byte // by an unsure plan
+// A vertex is a relaxed state, and what the surveyor has found out about it.
+type vertex[S any] struct {
+	state    S
+	edges    [256]vertexID
+	plan     plan   // made when the first token ends here
+	planText []byte // the text of the plan, if that is unsure
 
-	visits        int
-	loops, leaves trie.Kinds // what is known to end here or nowhere, and what is known not to
-	returnsTo     number     // within a character: where all its endings are known to lead
+	// These serve loopsOver.
+	visits    int
+	loops     trie.Kinds // the kinds of characters that are known to lead back here, or to be refused
+	leaves    trie.Kinds // the kinds that are known not to
+	returnsTo vertexID   // for a vertex within a character: where all ways to finish it are known to lead
 }
 
 // surveyOf returns the survey of a state. If the work runs out, the tokens that are left cost Never.
 func (p *Planner[S, K]) surveyOf(s S) *survey {
-	loose := p.machine.Relax(s)
-	key := p.machine.Key(loose)
+	relaxed := p.machine.Relax(s)
+	key := p.machine.Key(relaxed)
 	if known := p.surveys.Find(key); known != nil {
 		return known
 	}
 	w, _ := p.surveyors.Get().(*surveyor[S, K])
 	if w == nil {
-		w = &surveyor[S, K]{Planner: p, numbers: map[K]number{}}
+		w = &surveyor[S, K]{Planner: p, ids: map[K]vertexID{}}
 	}
 	defer p.surveyors.Put(w)
-	err := w.run(loose)
+	err := w.run(relaxed)
 	if err != nil {
-		w.note(w.reached, Never)
+		w.setCostFrom(w.reached, Never)
 	}
 	slices.Sort(w.costs)
-	result := &survey{slices.Clone(w.spans), slices.Clone(w.costs), slices.Clone(w.doubtful)}
+	result := &survey{slices.Clone(w.spans), slices.Clone(w.costs), slices.Clone(w.unsure)}
 	if err != nil {
-		return result // another try gets further, on what this one has planned
+		return result // not remembered: another try gets further, on the plans that this one has made
 	}
-	return p.surveys.Keep(p.account, key, result, 256+8*len(result.spans)+4*len(result.costs)+4*len(result.doubtful))
+	return p.surveys.Keep(p.account, key, result, 256+8*len(result.spans)+4*len(result.costs)+4*len(result.unsure))
 }
 
+// run surveys a relaxed state, in the memory of the survey before.
 func (w *surveyor[S, K]) run(s S) (err error) {
 	defer work.Recover(&err)
-	w.survey = survey{w.spans[:0], w.costs[:0], append(w.doubtful[:0], w.machine.Controls(s)...)}
-	w.work, w.verbatim, w.reached = work.PerStep, w.machine.Verbatim(s), 0
-	w.places = slices.Grow(w.places[:0], 64)[:start]
-	clear(w.numbers)
-	w.walk(w.number(s), w.vocabulary.Root)
+	w.spans = w.spans[:0]
+	w.costs = w.costs[:0]
+	w.unsure = append(w.unsure[:0], w.machine.Controls(s)...)
+	w.work = work.PerStep
+	w.verbatim = w.machine.Verbatim(s)
+	w.reached = 0
+	w.vertices = slices.Grow(w.vertices[:0], 64)[:firstVertex]
+	clear(w.ids)
+	w.walk(w.vertexOf(s), w.vocabulary.Root)
 	return nil
 }
 
-func (w *surveyor[S, K]) number(s S) number {
+// vertexOf returns the vertex of a relaxed state, which it adds if it is new.
+func (w *surveyor[S, K]) vertexOf(s S) vertexID {
 	key := w.machine.Key(s)
-	n, known := w.numbers[key]
+	id, known := w.ids[key]
 	if !known {
-		w.work.Spend(placeWork + 1)
-		n = number(len(w.places))
-		w.places = append(w.places, place[S]{state: s})
-		w.numbers[key] = n
+		w.work.Spend(vertexWork)
+		id = vertexID(len(w.vertices))
+		w.vertices = append(w.vertices, vertex[S]{state: s})
+		w.ids[key] = id
 	}
-	return n
+	return id
 }
 
-func (w *surveyor[S, K]) step(from number, b byte) number {
-	if to := w.places[from].edges[b]; to != unexplored {
+// step returns where a byte leads from a vertex: to another, to refused, or to unsureStep.
+func (w *surveyor[S, K]) step(from vertexID, b byte) vertexID {
+	if to := w.vertices[from].edges[b]; to != unexplored {
 		return to
 	}
 	return w.explore(from, b)
 }
 
-func (w *surveyor[S, K]) explore(from number, b byte) number {
+// explore is step for an edge that has not been tried.
+func (w *surveyor[S, K]) explore(from vertexID, b byte) vertexID {
 	w.work.Spend(8)
-	to := dead
-	if next, ok, unsure := w.machine.Step(w.places[from].state, Symbol(b), &w.work); unsure {
-		to = doubted
+	next, ok, unsure := w.machine.Step(w.vertices[from].state, Symbol(b), &w.work)
+	to := refused
+	if unsure {
+		to = unsureStep
 	} else if ok {
-		to = w.number(w.machine.Relax(next))
+		to = w.vertexOf(w.machine.Relax(next))
 	}
-	w.places[from].edges[b] = to
+	w.vertices[from].edges[b] = to
 	return to
 }
 
-// walk surveys the tokens below a node, at which the automaton is in a place.
-func (w *surveyor[S, K]) walk(at number, node trie.Node) {
-	w.places[at].visits++
-	if w.places[at].visits > minVisits {
-		if kinds, _ := node.Reach(); w.loopsOver(at, kinds) {
-			w.arrive(at, node.Offset()+len(node.Own()), node.Below())
+// walk surveys the tokens below a trie node, whose bytes lead to the vertex at.
+func (w *surveyor[S, K]) walk(at vertexID, node trie.Node) {
+	// Inside a string most subtrees never leave the vertex, and all their tokens cost the same.
+	w.vertices[at].visits++
+	if w.vertices[at].visits > minVisits {
+		kinds, _ := node.Reach()
+		if w.loopsOver(at, kinds) {
+			w.record(at, node.Offset()+len(node.Own()), node.Below())
 			return
 		}
 	}
@@ -133,16 +152,16 @@ func (w *surveyor[S, K]) walk(at number, node trie.Node) {
 	w.work.Spend(len(labels))
 	for i, label := range labels {
 		next := w.step(at, label)
-		if next == dead {
+		if next == refused {
 			continue
 		}
 		child := node.ChildAt(i)
-		if next == doubted {
-			w.doubtful = append(w.doubtful, child.All()...)
+		if next == unsureStep {
+			w.unsure = append(w.unsure, child.All()...)
 			continue
 		}
 		if own := child.Own(); len(own) > 0 {
-			w.arrive(next, child.Offset(), own)
+			w.record(next, child.Offset(), own)
 		}
 		if len(child.Labels()) > 0 {
 			w.walk(next, child)
@@ -150,26 +169,30 @@ func (w *surveyor[S, K]) walk(at number, node trie.Node) {
 	}
 }
 
-// arrive notes the tokens at an offset, which all end in one place.
-func (w *surveyor[S, K]) arrive(at number, offset int, tokens []int32) {
-	p := &w.places[at]
-	if p.plan.Witness == nil {
-		p.plan = w.plan(p.state, &w.work)
-		if p.plan.unsure {
-			p.written = p.plan.bytes()
+// record notes the cost of tokens that all end at one vertex, and lie side by side from an offset.
+func (w *surveyor[S, K]) record(at vertexID, offset int, tokens []int32) {
+	v := &w.vertices[at]
+	if v.plan.Witness == nil {
+		v.plan = w.planFrom(v.state, &w.work)
+		if v.plan.unsure {
+			v.planText = v.plan.bytes()
 		}
 	}
-	for i := 0; p.plan.unsure && i < len(tokens); i++ {
-		w.work.Spend(1 + len(p.written)/256)
-		if !w.verbatim || !setsApart(w.vocabulary.Bytes(tokens[i]), p.written) {
-			w.doubtful = append(w.doubtful, tokens[i])
+	if v.plan.unsure {
+		// The plan still holds after a token that keeps the dropped text apart from the strings in it.
+		for _, token := range tokens {
+			w.work.Spend(1 + len(v.planText)/256)
+			if !w.verbatim || !makesDistinct(w.vocabulary.Bytes(token), v.planText) {
+				w.unsure = append(w.unsure, token)
+			}
 		}
 	}
-	w.note(offset, p.plan.Tokens)
+	w.setCostFrom(offset, v.plan.Tokens)
 	w.reached = offset + len(tokens)
 }
 
-func (w *surveyor[S, K]) note(offset int, cost int32) {
+// setCostFrom gives a cost to the tokens from an offset on.
+func (w *surveyor[S, K]) setCostFrom(offset int, cost int32) {
 	if last := len(w.spans) - 1; last >= 0 && w.spans[last].cost == cost {
 		return
 	}
@@ -179,40 +202,47 @@ func (w *surveyor[S, K]) note(offset int, cost int32) {
 	}
 }
 
-// loopsOver reports whether every text of these kinds leads from a place back to it, or nowhere. It tries the
-// later bytes of characters too, since the place may be within one.
-func (w *surveyor[S, K]) loopsOver(at number, kinds trie.Kinds) bool {
-	if kinds&w.places[at].leaves != 0 {
+// loopsOver reports whether every text of these kinds leads from a vertex back to it, or is refused. It tries the
+// later bytes of characters as first bytes too, since the vertex may be within one.
+func (w *surveyor[S, K]) loopsOver(at vertexID, kinds trie.Kinds) bool {
+	if kinds&w.vertices[at].leaves != 0 {
 		return false
 	}
-	for open := kinds &^ w.places[at].loops; open != 0; open &= open - 1 {
-		kind := open & -open
-		starts := kind.Bytes()
-		if len(starts) == 0 || slices.ContainsFunc(starts, func(b byte) bool { return !w.returns(w.step(at, b), at, continuations(b)) }) {
-			w.places[at].leaves |= kind
+	leadsAway := func(first byte) bool { return !w.returns(w.step(at, first), at, continuationBytes(first)) }
+	for untried := kinds &^ w.vertices[at].loops; untried != 0; untried &= untried - 1 {
+		kind := untried & -untried // the lowest bit
+		firsts := kind.Bytes()     // none for the kind of broken characters, which cannot be tried
+		if len(firsts) == 0 || slices.ContainsFunc(firsts, leadsAway) {
+			w.vertices[at].leaves |= kind
 			return false
 		}
-		w.places[at].loops |= kind
+		w.vertices[at].loops |= kind
 	}
 	return true
 }
 
-// returns reports whether the last bytes of a character lead from a place to home, or nowhere.
-func (w *surveyor[S, K]) returns(at, home number, bytes int) bool {
-	if at == dead || at == doubted || bytes == 0 {
-		return at == dead || at == home
+// returns reports whether every way to finish a character, which has so many bytes left, leads from a vertex
+// to home or is refused.
+func (w *surveyor[S, K]) returns(from, home vertexID, bytesLeft int) bool {
+	switch {
+	case from == refused:
+		return true
+	case from == unsureStep:
+		return false
+	case bytesLeft == 0:
+		return from == home
 	}
-	for b := byte(0x80); b < 0xC0 && w.places[at].returnsTo != home; b++ {
-		if !w.returns(w.step(at, b), home, bytes-1) {
+	for b := byte(0x80); b < 0xC0 && w.vertices[from].returnsTo != home; b++ {
+		if !w.returns(w.step(from, b), home, bytesLeft-1) {
 			return false
 		}
 	}
-	w.places[at].returnsTo = home
+	w.vertices[from].returnsTo = home
 	return true
 }
 
-// continuations returns how many bytes follow the first of a character.
-func continuations(first byte) int {
+// continuationBytes returns how many bytes follow the first of a character in UTF-8.
+func continuationBytes(first byte) int {
 	switch {
 	case first < 0xC0:
 		return 0

@@ -1,9 +1,3 @@
-// Package witness keeps an output within a number of tokens.
-//
-// A witness is a short run of tokens that finishes an output. A machine suggests its text, the planner
-// feeds that to the machine to be sure of it, and then splits it into the fewest tokens (planner.go).
-// A survey gives each token of the vocabulary the length of the witness after it (survey.go), and a mask
-// keeps those for which there is room (narrow.go).
 package witness
 
 import "logitgate/grammar/internal/store/trie"
@@ -21,43 +15,62 @@ type Symbol = int32
 // FirstControl is the symbol of control token 0.
 const FirstControl = 256
 
-// A Witness is an immutable list of symbols, so the witnesses of nearby states share their ends.
+// AppendText appends the symbols of some bytes.
+func AppendText[T string | []byte](symbols []Symbol, text T) []Symbol {
+	for i := range len(text) {
+		symbols = append(symbols, Symbol(text[i]))
+	}
+	return symbols
+}
+
+// A Witness is a text that finishes an output, and its split into the fewest tokens. It is immutable.
+//
+// It is a linked list with a node for each symbol, so the witnesses of nearby states share their ends. Each node is
+// the witness of the text from there on. The field next leads through the symbols, and Rest through the tokens.
 type Witness struct {
-	Tokens int32    // how many it takes, without a stop token
+	Tokens int32    // how many it takes, without a stop token, or Never
 	First  int32    // the first of them, if there are any
 	Rest   *Witness // what follows First
 
-	symbol, length int32
-	next           *Witness
+	symbol Symbol
+	length int32 // in symbols
+	next   *Witness
 }
 
 var (
-	empty   = &Witness{}
-	unknown = &Witness{Tokens: Never, length: MaxLength}
+	empty   = &Witness{}                                 // of an output that is whole
+	unknown = &Witness{Tokens: Never, length: MaxLength} // where none was found
 )
 
 // prepend returns the witness of a symbol followed by next, in the fewest tokens that are not barred.
-func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int32, asText bool) bool) *Witness {
+//
+// This is one step of dynamic programming from the end of the text. Every later node has its best split already,
+// so it is enough to try each token with which the text begins.
+func prepend(symbol Symbol, next *Witness, root trie.Node, barred func(token int32, asText bool) bool) *Witness {
 	if next.length == MaxLength {
 		return unknown
 	}
 	w := &Witness{Tokens: Never, symbol: symbol, length: next.length + 1, next: next}
+	asText := symbol < FirstControl
 	consider := func(token int32, rest *Witness) {
-		if rest.Tokens < w.Tokens && rest.Tokens < Never && !barred(token, symbol < FirstControl) {
+		// A tie goes to the later token, which is the longer.
+		if rest.Tokens < w.Tokens && rest.Tokens < Never && !barred(token, asText) {
 			w.Tokens = rest.Tokens + 1
 			w.First = token
 			w.Rest = rest
 		}
 	}
-	if symbol >= FirstControl {
+	if !asText {
 		consider(symbol-FirstControl, next)
+		return w
 	}
+	node := root
 	for at := w; at != empty && at.symbol < FirstControl; at = at.next {
-		var found bool
-		node, found = node.Child(byte(at.symbol))
+		child, found := node.Child(byte(at.symbol))
 		if !found {
 			break
 		}
+		node = child
 		for _, token := range node.Own() {
 			consider(token, at.next)
 		}
@@ -65,6 +78,7 @@ func prepend(symbol Symbol, next *Witness, node trie.Node, barred func(token int
 	return w
 }
 
+// bytes returns the witness's text without its control tokens.
 func (w *Witness) bytes() (text []byte) {
 	for ; w.next != nil; w = w.next {
 		if w.symbol < FirstControl {

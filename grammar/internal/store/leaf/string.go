@@ -10,50 +10,81 @@ import (
 	"logitgate/grammar/internal/store/trie"
 )
 
+// This file lays bytes over an automaton of characters. One character may take several bytes, as UTF-8 or as an
+// escape, and each byte narrows the range of characters that it can still be. A state exists only if the expression
+// takes some character in that range, so no byte leads to a dead end.
+//
+// For the expression [à-ï], which is U+00E0 to U+00EF, the escape \u00e9 goes like this:
+//
+//	\     any character
+//	\u    U+0000 to U+FFFF, or a surrogate pair
+//	\u0   U+0000 to U+0FFF
+//	\u00  U+0000 to U+00FF; only e or E has an edge from here
+//	\u00e U+00E0 to U+00EF, which all lead to one state of the expression: the character is decided
+
 // A mode says which leaf a state belongs to, and for a string, what it is in the middle of.
 type mode uint8
 
 const (
-	opening   mode = iota // before the quote
-	body                  // between characters
-	closed                // after the closing quote
-	inUTF8                // the lead byte is read
-	escaping              // after a backslash
-	inHex                 // after \u
-	beforeLow             // after a high surrogate: pairSpelling comes next
-	inLowHex              // in the last three digits of a low surrogate
+	beforeQuote mode = iota
+	betweenChars
+	afterQuote
+
+	// Within a character.
+	inUTF8         // the lead byte is read
+	afterBackslash // of an escape
+	inHex          // after \u
+	beforeLow      // after a high surrogate: lowPrefix comes next
+	inLowHex       // in the last three digits of a low surrogate
+
+	// The leaves that are not strings.
 	inNumber
 	inBlanks
 )
 
-// pairSpelling is what lies between a high surrogate and the digits of the low one that vary.
-const pairSpelling = `\ud`
+// A pair of surrogates, a high one and then a low one, spells a character beyond U+FFFF. Each gives ten bits of it.
+const (
+	firstHigh, lastHigh = 0xD800, 0xDBFF
+	firstLow, lastLow   = 0xDC00, 0xDFFF
+	surrogateBits       = 10
 
-// A stringKey identifies a state of a JSON string. It lays UTF-8 and escapes over an automaton of characters.
-type stringKey struct {
-	expr  *regular.Expr
-	mode  mode
-	bare  bool  // plain UTF-8 text, without quotes or escapes
-	terse bool  // printable ASCII has no \u escape
-	left  uint8 // bytes or digits still to come
-	// Within a character, lo to hi are the values it can still take. If it no longer matters which it
-	// will be, expr is already the state after it, which lets many prefixes share one state.
-	decided bool
-	lo, hi  rune
-}
+	// lowPrefix is how every escape of a low surrogate begins.
+	lowPrefix = `\ud`
+)
 
-// escapedKinds do not stand for themselves in a JSON string.
+// How many bits of a character each kind of digit gives.
+const (
+	hexBits          = 4
+	continuationBits = 6 // in a later byte of UTF-8
+)
+
+const firstPrintable, lastPrintable = ' ', '~'
+
+// escapedKinds do not stand for themselves in a JSON string. The line feed stands for the kind of all controls.
 var escapedKinds = trie.KindsOf("\"\\\n")
 
 var shortEscapes = map[byte]rune{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-const firstPrintable, lastPrintable = ' ', '~'
-
 var printableShortEscapes = []regular.Range{{Lo: '"', Hi: '"'}, {Lo: '/', Hi: '/'}, {Lo: '\\', Hi: '\\'}}
+
+// A stringKey identifies a state of a JSON string or of a text.
+type stringKey struct {
+	expr   *regular.Expr // the state of the automaton of characters
+	mode   mode
+	isText bool // plain UTF-8, without quotes or escapes
+	terse  bool // printable ASCII has no \u escape
+
+	// The rest describes a character in progress.
+	left uint8 // its bytes or digits still to come
+	// decided says that it no longer matters which character it will be. Then expr is already the state after it,
+	// and lo and hi are 0, which lets many prefixes share one state.
+	decided bool
+	lo, hi  rune // the values that it can still take
+}
 
 // at returns the key of the same kind of string, at another state of its characters and in another mode.
 func (key stringKey) at(expr *regular.Expr, m mode) stringKey {
-	return stringKey{expr: expr, mode: m, bare: key.bare, terse: key.terse}
+	return stringKey{expr: expr, mode: m, isText: key.isText, terse: key.terse}
 }
 
 // reading returns the key with a character in progress, which is from lo to hi and has so many bytes left.
@@ -65,22 +96,35 @@ func (key stringKey) reading(m mode, left uint8, lo, hi rune) stringKey {
 	return key
 }
 
-// stringState returns the state for a key, or nil if no character can come of it.
+// digitBits returns how many bits each of the bytes that are left gives to the character in progress.
+func (key stringKey) digitBits() uint8 {
+	if key.mode == inUTF8 {
+		return continuationBits
+	}
+	return hexBits
+}
+
+// possibleValues returns how many values the bytes that are left can spell.
+func (key stringKey) possibleValues() rune { return 1 << (key.digitBits() * key.left) }
+
+// stringState returns the state for a key, or nil if no character can come of it. The caller holds s.mu.
 func (s *Store) stringState(key stringKey) *State {
 	if state := s.strings[key]; state != nil {
 		return state
 	}
 	s.lastID++
-	state := &State{id: s.lastID, stringKey: key, accepting: key.mode == closed || key.bare && key.mode == body && key.expr.Accepts()}
+	textMayEnd := key.isText && key.mode == betweenChars && key.expr.Accepts()
+	state := &State{id: s.lastID, stringKey: key, accepting: key.mode == afterQuote || textMayEnd}
+	withinChar := key.mode > afterQuote
 	if key.decided {
-		state.outcomes = []*regular.Expr{key.expr}
-	} else if key.mode > closed {
-		for edge := range s.candidates(key) {
-			if !slices.Contains(state.outcomes, edge.Next) {
-				state.outcomes = append(state.outcomes, edge.Next)
+		state.afterChar = []*regular.Expr{key.expr}
+	} else if withinChar {
+		for next := range s.statesAfterChar(key) {
+			if !slices.Contains(state.afterChar, next) {
+				state.afterChar = append(state.afterChar, next)
 			}
 		}
-		if state.outcomes == nil {
+		if state.afterChar == nil {
 			return nil
 		}
 	}
@@ -89,30 +133,17 @@ func (s *Store) stringState(key stringKey) *State {
 	return state
 }
 
-// candidates yields the characters that the state can go on to read or finish, as ranges.
-func (s *Store) candidates(key stringKey) iter.Seq[regular.Edge] {
-	const firstHigh, lastHigh, firstLow, lastLow = 0xD800, 0xDBFF, 0xDC00, 0xDFFF
-	if key.mode == opening || key.mode == body || key.mode == escaping {
-		key.lo = 0
-		key.hi = utf8.MaxRune
-	}
-	ranges := append(make([]regular.Range, 0, 7),
-		regular.Range{Lo: key.lo, Hi: min(key.hi, firstHigh-1)}, regular.Range{Lo: max(key.lo, lastLow+1), Hi: key.hi})
-	if key.mode == inHex {
-		ranges = append(ranges, regular.Range{Lo: afterHigh(max(key.lo, firstHigh)), Hi: afterHigh(min(key.hi, lastHigh)+1) - 1})
-	}
-	if key.terse && (key.mode == escaping || key.mode == inHex) {
-		ranges[0].Lo = max(key.lo, lastPrintable+1)
-		ranges = append(ranges, regular.Range{Lo: key.lo, Hi: min(key.hi, firstPrintable-1)})
-	}
-	if key.terse && key.mode == escaping {
-		ranges = append(ranges, printableShortEscapes...)
-	}
-	return func(yield func(regular.Edge) bool) {
+// statesAfterChar yields the states of characters to which the character in progress can lead, some more than once.
+func (s *Store) statesAfterChar(key stringKey) iter.Seq[*regular.Expr] {
+	return func(yield func(*regular.Expr) bool) {
+		var buffer [7]regular.Range
 		edges := s.Exprs.Edges(key.expr)
-		for _, r := range ranges {
-			for i := edgeAt(edges, r.Lo); r.Lo <= r.Hi && i < len(edges) && edges[i].Lo <= r.Hi; i++ {
-				if !yield(regular.Edge{Lo: max(edges[i].Lo, r.Lo), Hi: min(edges[i].Hi, r.Hi), Next: edges[i].Next}) {
+		for _, r := range key.appendPossibleChars(buffer[:0]) {
+			if r.Lo > r.Hi {
+				continue
+			}
+			for i := edgeAt(edges, r.Lo); i < len(edges) && edges[i].Lo <= r.Hi; i++ {
+				if !yield(edges[i].Next) {
 					return
 				}
 			}
@@ -120,43 +151,70 @@ func (s *Store) candidates(key stringKey) iter.Seq[regular.Edge] {
 	}
 }
 
-// afterHigh returns the first character that a high surrogate can begin.
-func afterHigh(high rune) rune { return 0x10000 + (high-0xD800)<<10 }
+// appendPossibleChars appends the characters that the one in progress can still be, as ranges that may be empty.
+func (key stringKey) appendPossibleChars(ranges []regular.Range) []regular.Range {
+	lo, hi := key.lo, key.hi
+	if key.mode == afterBackslash {
+		lo = 0
+		hi = utf8.MaxRune
+	}
+	skipsPrintable := key.terse && (key.mode == afterBackslash || key.mode == inHex)
+	belowSurrogates := regular.Range{Lo: lo, Hi: min(hi, firstHigh-1)}
+	if skipsPrintable {
+		belowSurrogates.Lo = max(lo, lastPrintable+1)
+	}
+	ranges = append(ranges, belowSurrogates, regular.Range{Lo: max(lo, lastLow+1), Hi: hi})
+	if key.mode == inHex {
+		// A high surrogate stands for the characters that it can begin.
+		ranges = append(ranges, regular.Range{Lo: firstCharOf(max(lo, firstHigh)), Hi: firstCharOf(min(hi, lastHigh)+1) - 1})
+	}
+	if skipsPrintable {
+		ranges = append(ranges, regular.Range{Lo: lo, Hi: min(hi, firstPrintable-1)})
+	}
+	if key.terse && key.mode == afterBackslash {
+		ranges = append(ranges, printableShortEscapes...)
+	}
+	return ranges
+}
+
+// firstCharOf returns the first character that a high surrogate can begin.
+func firstCharOf(high rune) rune { return 0x10000 + (high-firstHigh)<<surrogateBits }
 
 // edgeAt returns the index of the first edge that does not end before r.
 func edgeAt(edges []regular.Edge, r rune) int {
 	return sort.Search(len(edges), func(i int) bool { return edges[i].Hi >= r })
 }
 
+// expandString fills next with the state after each byte.
 func (s *Store) expandString(key stringKey, next *[256]*State) {
 	switch key.mode {
-	case opening:
-		next['"'] = s.stringState(key.at(key.expr, body))
-	case body:
-		s.expandBody(key, next)
-	case escaping:
+	case beforeQuote:
+		next['"'] = s.stringState(key.at(key.expr, betweenChars))
+	case betweenChars:
+		s.expandFirstBytes(key, next)
+	case afterBackslash:
 		for b, r := range shortEscapes {
-			next[b] = s.within(key.reading(escaping, 0, r, r))
+			next[b] = s.narrowedState(key.reading(afterBackslash, 0, r, r))
 		}
 		next['u'] = s.stringState(key.reading(inHex, 4, 0, 0xFFFF))
 	case inUTF8:
-		for digit := range rune(64) {
-			next[0x80+digit] = s.afterDigit(key, digit, 6)
+		for digit := range rune(1 << continuationBits) {
+			next[0x80+digit] = s.afterDigit(key, digit)
 		}
 	case inHex, inLowHex:
 		for i, b := range []byte("0123456789abcdef") {
 			digit := rune(i)
 			if key.mode == inLowHex && key.left == 3 {
-				digit -= 0xC
+				digit -= 0xC // a low surrogate is \udc00 to \udfff, so this digit gives only two bits
 				if digit < 0 {
 					continue
 				}
 			}
-			next[b] = s.afterDigit(key, digit, 4)
+			next[b] = s.afterDigit(key, digit)
 		}
 		copy(next['A':'F'+1], next['a':])
 	case beforeLow:
-		b := pairSpelling[len(pairSpelling)-int(key.left)]
+		b := lowPrefix[len(lowPrefix)-int(key.left)]
 		key.left--
 		if key.left == 0 {
 			key.mode = inLowHex
@@ -167,91 +225,111 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 	}
 }
 
-func (s *Store) expandBody(key stringKey, next *[256]*State) {
+// expandFirstBytes is expandString between characters.
+func (s *Store) expandFirstBytes(key stringKey, next *[256]*State) {
 	edges := s.Exprs.Edges(key.expr)
 	for _, edge := range edges {
 		if edge.Lo >= utf8.RuneSelf {
 			break
 		}
-		target := s.stringState(key.at(edge.Next, body))
+		target := s.stringState(key.at(edge.Next, betweenChars))
 		for b := edge.Lo; b <= min(edge.Hi, utf8.RuneSelf-1); b++ {
 			next[b] = target
 		}
 	}
-	if !key.bare {
+	if !key.isText {
+		// JSON has controls, quotes and backslashes only as escapes.
 		clear(next[:' '])
-		next['"'], next['\\'] = nil, s.stringState(key.at(key.expr, escaping))
+		next['\\'] = s.stringState(key.at(key.expr, afterBackslash))
+		next['"'] = nil
 		if key.expr.Accepts() {
-			next['"'] = s.stringState(stringKey{mode: closed})
+			next['"'] = s.stringState(stringKey{mode: afterQuote})
 		}
 	}
-	if len(edges) == 0 || edges[len(edges)-1].Hi < utf8.RuneSelf {
+	if onlyASCII := len(edges) == 0 || edges[len(edges)-1].Hi < utf8.RuneSelf; onlyASCII {
 		return
 	}
 	for lead := rune(0xC2); lead <= 0xF4; lead++ {
-		left, least := uint8(1), rune(0x80)
-		if lead >= 0xF0 {
-			left = 3
-			least = 0x10000
-		} else if lead >= 0xE0 {
-			left = 2
-			least = 0x800
-		}
-		first := lead & (0x3F >> left) << (6 * left)
-		next[lead] = s.within(key.reading(inUTF8, left, max(first, least), min(first+1<<(6*left)-1, utf8.MaxRune)))
+		left, lo, hi := charsOfLead(lead)
+		next[lead] = s.narrowedState(key.reading(inUTF8, left, lo, hi))
 	}
 }
 
+// charsOfLead returns how many bytes follow a lead byte of UTF-8, and the characters that it can begin.
+func charsOfLead(lead rune) (left uint8, lo, hi rune) {
+	var least rune // below it the encoding would be longer than it need be, which is invalid
+	switch {
+	case lead >= 0xF0:
+		left = 3
+		least = 0x10000
+	case lead >= 0xE0:
+		left = 2
+		least = 0x800
+	default:
+		left = 1
+		least = 0x80
+	}
+	leadBits := lead & (0x3F >> left)
+	first := leadBits << (continuationBits * left)
+	last := first + 1<<(continuationBits*left) - 1
+	return left, max(first, least), min(last, utf8.MaxRune)
+}
+
+// needsEscape reports whether a character that JSON must escape can come next.
 func (s *Store) needsEscape(expr *regular.Expr) bool {
 	return slices.ContainsFunc(s.Exprs.Edges(expr), func(e regular.Edge) bool {
 		return e.Lo < ' ' || e.Lo <= '"' && '"' <= e.Hi || e.Lo <= '\\' && '\\' <= e.Hi
 	})
 }
 
-// afterDigit narrows a character by its next hex digit or continuation byte, which has so many bits.
-func (s *Store) afterDigit(key stringKey, digit rune, bits uint8) *State {
-	whole := rune(1) << (bits * key.left)
+// afterDigit returns the state after the next hex digit or continuation byte of a character, which has this value.
+func (s *Store) afterDigit(key stringKey, digit rune) *State {
+	// The bytes so far have chosen an aligned block of characters, and the digit chooses a part of it.
+	blockSize := key.possibleValues()
 	if key.mode == inLowHex {
-		whole = min(whole, 1<<10)
+		blockSize = min(blockSize, 1<<surrogateBits)
 	}
 	key.left--
 	if !key.decided {
-		size := rune(1) << (bits * key.left)
-		first := key.lo&^(whole-1) + digit*size
+		partSize := key.possibleValues()
+		first := key.lo&^(blockSize-1) + digit*partSize
 		key.lo = max(key.lo, first)
-		key.hi = min(key.hi, first+size-1)
+		key.hi = min(key.hi, first+partSize-1)
 	}
-	if key.mode == inHex && key.left == 0 && 0xD800 <= key.lo && key.lo <= 0xDBFF {
-		first := afterHigh(key.lo)
-		return s.stringState(key.reading(beforeLow, uint8(len(pairSpelling)), first, first+1<<10-1))
+	if key.mode == inHex && key.left == 0 && firstHigh <= key.lo && key.lo <= lastHigh {
+		first := firstCharOf(key.lo)
+		return s.stringState(key.reading(beforeLow, uint8(len(lowPrefix)), first, first+1<<surrogateBits-1))
 	}
-	return s.within(key)
+	return s.narrowedState(key)
 }
 
-// within returns the state for a character that is narrowed to key's range, or is complete.
-func (s *Store) within(key stringKey) *State {
+// narrowedState is stringState for a character whose range has just been narrowed. It sees when the character is
+// decided, and when it is complete.
+func (s *Store) narrowedState(key stringKey) *State {
 	if key.lo > key.hi {
 		return nil
 	}
-	if key.terse && key.mode == inHex && !key.decided && key.lo <= lastPrintable && key.hi >= firstPrintable {
+	mayBePrintable := key.lo <= lastPrintable && key.hi >= firstPrintable
+	if key.terse && key.mode == inHex && !key.decided && mayBePrintable {
 		return s.stringState(key) // the digits to come still matter, if any character is left
 	}
-	if !key.decided && (key.hi < 0xD800 || key.lo > 0xDFFF) {
-		size := rune(1) << (4 * key.left)
-		if key.mode == inUTF8 {
-			size = 1 << (6 * key.left)
-		}
+	mayBeSurrogate := key.lo <= lastLow && key.hi >= firstHigh
+	if !key.decided && !mayBeSurrogate {
 		edges := s.Exprs.Edges(key.expr)
 		i := edgeAt(edges, key.lo)
 		if i == len(edges) || edges[i].Lo > key.hi {
 			return nil
 		}
-		if edges[i].Lo <= key.lo && key.hi <= edges[i].Hi && key.hi-key.lo+1 == size {
-			key = stringKey{expr: edges[i].Next, mode: key.mode, bare: key.bare, terse: key.terse, left: key.left, decided: true}
+		// It is decided if whatever bytes come next are valid, and lead along one edge.
+		oneEdge := edges[i].Lo <= key.lo && key.hi <= edges[i].Hi
+		if oneEdge && key.hi-key.lo+1 == key.possibleValues() {
+			key.expr = edges[i].Next
+			key = key.reading(key.mode, key.left, 0, 0)
+			key.decided = true
 		}
 	}
 	if key.decided && key.left == 0 {
-		key = key.at(key.expr, body)
+		key = key.at(key.expr, betweenChars)
 	}
 	return s.stringState(key)
 }

@@ -5,22 +5,23 @@ import (
 
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/invariants"
 	"logitgate/mask"
 )
 
 const (
 	// maxSparse is the most tokens that a summary lists; more become a mask.
 	maxSparse = 2048
-	// maxExits is the most places to leave from that are worth walking one by one.
+	// maxExits is the most exits that are worth walking one by one; more are merged into one trie.
 	maxExits = 4
 )
 
-// followers are the bytes that can come after a JSON string or number.
-var followers = trie.SetOf(",:]}" + Blanks)
+// jsonFollowers are the bytes that can come after a JSON string or number.
+var jsonFollowers = trie.SetOf(",:]}" + Blanks)
 
 // A Summary says what becomes of the tokens below a trie node, from one cursor. It is immutable.
 type Summary struct {
-	ID uint64
+	ID uint64 // no other summary has it
 
 	// The tokens that stay inside the leaf are in one of these two.
 	Sparse []int32
@@ -30,8 +31,10 @@ type Summary struct {
 	// bytes fit what follows the leaf. For a text, see TextExits.
 	Exits []trie.Node
 
-	reach int32 // the smallest upper bound on length that takes none of the tokens away
-	bytes int32 // apart from Dense
+	// reach is the most characters that a token takes, with the shortest ending after it. A Max that is no lower
+	// takes none of the tokens away.
+	reach int32
+	bytes int32 // the summary's size, apart from Dense
 }
 
 type summaryKey struct {
@@ -39,15 +42,21 @@ type summaryKey struct {
 	node   uint64
 }
 
-var lastSummary atomic.Uint64
+var lastSummaryID atomic.Uint64
 
-// Clamp returns a cursor that treats every token as c does, and is the same for as many others as it can be.
+// Clamp returns a cursor that treats every token below node as c does, without the bounds that no token can reach.
+// Strings of up to 500 and up to 499 characters thus share a summary, and a mask.
 func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 	if !c.bounded() {
 		return c
 	}
-	reach := s.lookup(Cursor{c.State, 0, unbounded}, node, nil).reach
-	if c.Max >= reach && (c.Min == 0 || c.State.mode <= body && c.State.expr.IsLoop()) {
+	reach := s.summaryOf(Cursor{c.State, 0, unbounded}, node, nil).reach
+	if c.Max < reach {
+		return c
+	}
+	// A least length is simple only for a starred class, which has strings of every length. Other expressions
+	// have gaps, and there it takes both bounds to tell which tokens lead to an ending.
+	if c.Min == 0 || c.State.mode <= betweenChars && c.State.expr.IsLoop() {
 		c.Min = min(c.Min, reach+1)
 		c.Max = unbounded
 	}
@@ -56,18 +65,19 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 
 // Summary returns the summary of the tokens below node.
 func (s *Store) Summary(c Cursor, node trie.Node) *Summary {
-	return s.lookup(s.Clamp(c, node), node, nil)
+	return s.summaryOf(s.Clamp(c, node), node, nil)
 }
 
-// lookup charges a new summary to the budget, if there is one.
-func (s *Store) lookup(c Cursor, node trie.Node, budget *work.Budget) *Summary {
+// summaryOf finds or makes a summary. It charges a new one to the budget, unless that is nil.
+func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 	if node == s.Vocabulary.Root && !c.bounded() {
+		// The usual summary is kept on its state, and is found without a lock.
 		summary := c.State.summary.Load()
 		if summary == nil {
 			summary = s.summarise(c, node, budget)
 			s.mu.Lock()
 			c.State.summary.Store(summary)
-			s.touched = append(s.touched, c.State)
+			s.cached = append(s.cached, c.State)
 			s.mu.Unlock()
 		}
 		return summary
@@ -87,35 +97,41 @@ func (s *Store) lookup(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 
 // A summariser is the scratch space for making one summary.
 type summariser struct {
-	store *Store
-	spans []span // of the tokens that stay inside, in the trie's order
-	exits []trie.Node
-	reach int
-	words []uint32
+	store  *Store
+	inside []span // the tokens that stay inside
+	exits  []trie.Node
+	reach  int
+	words  []uint32 // for a dense mask
 }
 
+// A span is a stretch of tokens, by their offsets in the trie's order.
 type span struct{ from, to int }
 
+// summarise makes a summary by walking the trie.
 func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 	if budget != nil {
 		budget.Spend(len(node.Below()) / 8)
 	}
 	s.trim()
-	m := s.scratch.Get().(*summariser)
-	m.spans = m.spans[:0]
+	m := s.summarisers.Get().(*summariser)
+	m.inside = m.inside[:0]
 	m.exits = m.exits[:0]
 	m.reach = 0
-	whole := node == s.Vocabulary.Root
-	if whole && c.State.mode == body && c.State.expr.Folds() {
-		node = s.Vocabulary.Folded
+	wholeVocabulary := node == s.Vocabulary.Root
+	walked := node
+	if wholeVocabulary && c.State.mode == betweenChars && c.State.expr.Folds() {
+		walked = s.Vocabulary.Folded // the leaf treats all letters alike, so the smaller trie gives the same answer
 	}
-	m.walk(c, node, 0)
+	m.walk(c, walked, 0)
 
-	summary := &Summary{ID: lastSummary.Add(1), reach: int32(min(m.reach, unbounded-1))}
-	size := 160 + m.collect(summary, node.Root().All(), whole)
+	summary := &Summary{ID: lastSummaryID.Add(1), reach: int32(min(m.reach, unbounded-1))}
+	m.fillInside(summary, walked.Root().All(), wholeVocabulary)
+	size := 160 + 4*len(summary.Sparse)
+	// Merging keeps only the remainders that may follow a scalar. After blanks, anything may come.
 	if len(m.exits) > maxExits && c.State.mode != inBlanks {
-		summary.Exits = []trie.Node{trie.Merge(m.exits, &followers)}
-		size += summary.Exits[0].Footprint()
+		merged := trie.Merge(m.exits, &jsonFollowers)
+		summary.Exits = []trie.Node{merged}
+		size += merged.Footprint()
 	} else {
 		summary.Exits = append(summary.Exits, m.exits...)
 	}
@@ -125,7 +141,10 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 		size += summary.Dense.Footprint()
 	}
 	s.size.Add(int64(size))
-	s.scratch.Put(m)
+	s.summarisers.Put(m)
+	if invariants.Enabled {
+		s.checkSummary(summary, c, node)
+	}
 	return summary
 }
 
@@ -136,15 +155,20 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 	if len(labels) == 0 {
 		return
 	}
-	e, leaves := m.store.edgesOf(c.State), false
-	if r, height := e.runBelow(node); r != nil && height+r.shortest <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
-		m.reach = max(m.reach, characters+height+r.shortest)
-		m.keep(node.Offset()+len(node.Own()), len(node.Below()))
-		return
+	e := m.store.edgesOf(c.State)
+	if r, height := e.runBelow(node); r != nil {
+		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
+		needed := height + r.shortest
+		if needed <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
+			m.reach = max(m.reach, characters+needed)
+			m.addInside(node.Offset()+len(node.Own()), len(node.Below()))
+			return
+		}
 	}
+	followed := false // some token goes on with a byte that could come after the leaf
 	for i, label := range labels {
 		if e.index[label] == 0 {
-			leaves = leaves || c.State.mode == inBlanks || followers.Has(label)
+			followed = followed || c.State.mode == inBlanks || jsonFollowers.Has(label)
 			continue
 		}
 		next, ok := e.step(c, label)
@@ -153,56 +177,57 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 		}
 		child := node.ChildAt(i)
 		if own := len(child.Own()); own > 0 {
-			m.keep(child.Offset(), own)
+			m.addInside(child.Offset(), own)
 		}
-		if c.State.completes(next.State) {
+		if c.State.completesChar(next.State) {
 			m.walk(next, child, characters+1)
 		} else {
 			m.walk(next, child, characters)
 		}
 	}
-	if leaves && c.State.accepting && !c.State.bare {
+	if followed && c.State.accepting && !c.State.isText {
 		m.exits = append(m.exits, node)
 	}
 }
 
-func (m *summariser) keep(offset, count int) {
-	if last := len(m.spans) - 1; last >= 0 && m.spans[last].to == offset {
-		m.spans[last].to += count
+// addInside notes that count tokens from an offset stay inside. The walk gives them in the trie's order.
+func (m *summariser) addInside(offset, count int) {
+	if last := len(m.inside) - 1; last >= 0 && m.inside[last].to == offset {
+		m.inside[last].to += count
 	} else {
-		m.spans = append(m.spans, span{offset, offset + count})
+		m.inside = append(m.inside, span{offset, offset + count})
 	}
 }
 
-// collect puts the spans of tokens into the summary, and returns the bytes that a list of them takes.
-func (m *summariser) collect(summary *Summary, tokens []int32, whole bool) int {
+// fillInside gives the summary its Sparse or its Dense. The tokens are those of the walked trie, in its order.
+func (m *summariser) fillInside(summary *Summary, tokens []int32, wholeVocabulary bool) {
 	count := 0
-	for _, s := range m.spans {
+	for _, s := range m.inside {
 		count += s.to - s.from
 	}
 	if count <= maxSparse {
 		summary.Sparse = make([]int32, 0, count)
-		for _, s := range m.spans {
+		for _, s := range m.inside {
 			summary.Sparse = append(summary.Sparse, tokens[s.from:s.to]...)
 		}
-		return 4 * count
+		return
 	}
-	if whole && count > len(tokens)/2 {
+	if wholeVocabulary && count > len(tokens)/2 {
+		// Most stay inside, so it is less work to begin with all, and clear the gaps between the spans.
 		m.store.Vocabulary.Text.Fill(m.words)
-		from := 0
-		for _, s := range m.spans {
-			flip(m.words, tokens[from:s.from])
-			from = s.to
+		gap := 0
+		for _, s := range m.inside {
+			flip(m.words, tokens[gap:s.from])
+			gap = s.to
 		}
-		flip(m.words, tokens[from:])
+		flip(m.words, tokens[gap:])
 	} else {
 		clear(m.words)
-		for _, s := range m.spans {
+		for _, s := range m.inside {
 			flip(m.words, tokens[s.from:s.to])
 		}
 	}
-	summary.Dense = mask.New(m.words, m.store.plainText)
-	return 0
+	summary.Dense = mask.New(m.words, m.store.plainString)
 }
 
 func flip(words []uint32, tokens []int32) {

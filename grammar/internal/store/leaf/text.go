@@ -7,14 +7,15 @@ import (
 )
 
 // maxCopied is the most tokens that leave a text at one node and are still copied to a trie of remainders.
+// With more, the node itself becomes an exit.
 const maxCopied = 512
 
 // Text returns the start of a terminal: the strings of a proved expression, as plain UTF-8.
-// Unlike a JSON scalar, it may end at any place where it is accepting.
+// Unlike a JSON scalar, it may end wherever it is accepting, even if it could take the next byte too.
 func (s *Store) Text(expr *regular.Expr) Cursor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Cursor{s.stringState(stringKey{expr: expr, mode: body, bare: true}), 0, unbounded}
+	return Cursor{s.stringState(stringKey{expr: expr, mode: betweenChars, isText: true}), 0, unbounded}
 }
 
 // ID returns a number that no other state of a text has.
@@ -22,20 +23,24 @@ func (c Cursor) ID() uint64 { return c.State.id }
 
 // Spelling returns the rest of a text that is a literal, and otherwise "".
 func (c Cursor) Spelling() string {
-	if c.State.mode != body {
+	if c.State.mode != betweenChars {
 		return ""
 	}
 	return c.State.expr.Spelling()
 }
 
-// Narrow reports whether so few tokens can stay inside a text that walking them beats a summary.
-func (s *Store) Narrow(c Cursor) bool {
-	return c.State.mode != body || c.State.expr.Longest() <= 1 || len(s.PlainBytes(c)) <= 2 && !c.Endless()
+// WorthSummarising reports whether so many tokens may stay inside a text that a summary beats walking them.
+func (s *Store) WorthSummarising(c Cursor) bool {
+	if c.State.mode != betweenChars || c.State.expr.Longest() <= 1 {
+		return false
+	}
+	return len(s.PlainBytes(c)) > 2 || c.Endless()
 }
 
 // TextSummary is Summary for a text. One mask may need any number of them, so a new one is charged to the budget.
+// It has no exits, since those depend on what follows: see TextExits.
 func (s *Store) TextSummary(c Cursor, node trie.Node, budget *work.Budget) *Summary {
-	return s.lookup(c, node, budget)
+	return s.summaryOf(c, node, budget)
 }
 
 type exitsKey struct {
@@ -44,8 +49,10 @@ type exitsKey struct {
 	followers trie.ByteSet
 }
 
-// TextExits returns nodes that hold the remainders of the tokens below node that do not stay inside a text:
-// one remainder for each place after node where the text could end, and one of the followers comes next.
+// TextExits returns nodes that hold the remainders of the tokens below node that do not stay inside a text. A token
+// has a remainder for each point past node where the text could end, and one of the followers comes next.
+//
+// With the text a+ and the followers a and b, the token aab has the remainders ab and b.
 func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, budget *work.Budget) []trie.Node {
 	key := exitsKey{c.State, node.ID(), *followers}
 	s.summariesMu.RLock()
@@ -58,41 +65,46 @@ func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, bud
 	budget.Spend(len(node.Below()) / 8)
 	f := exitFinder{store: s, followers: followers, budget: budget}
 	f.walk(c, node, nil, nil)
-	size := 160 + 16*len(f.exits)
+	exits = f.exits
+	size := 160 + 16*len(exits)
 	if len(f.remainders) > 0 {
+		// In one trie, equal remainders of many tokens are walked once.
 		root := trie.New(f.remainders)
-		f.exits, size = append(f.exits, root), size+root.Footprint()
+		exits = append(exits, root)
+		size += root.Footprint()
 	}
 	s.size.Add(int64(size))
 	s.summariesMu.Lock()
-	s.exits[key] = f.exits
+	s.exits[key] = exits
 	s.summariesMu.Unlock()
-	return f.exits
+	return exits
 }
 
+// An exitFinder gathers the result of one call to TextExits.
 type exitFinder struct {
 	store      *Store
 	followers  *trie.ByteSet
 	budget     *work.Budget
-	exits      []trie.Node
-	remainders []trie.Entry
+	exits      []trie.Node  // nodes of the walked trie, where many tokens leave
+	remainders []trie.Entry // those of all other tokens
 }
 
-// walk follows the text below node, which path leads to. It could have ended at each of ends along the path.
+// walk follows the text below node. The bytes of path lead to node, and ends are the offsets in path at which
+// the text could have ended.
 func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
 	e := f.store.edgesOf(c.State)
 	if r, _ := e.runBelow(node); r != nil {
-		return
+		return // every token stays inside
 	}
-	canEnd := c.Accepting() && len(path) > 0
-	if canEnd && f.leaving(e, node) > maxCopied {
+	copyFromHere := c.Accepting() && len(path) > 0
+	if copyFromHere && f.countLeaving(e, node) > maxCopied {
 		f.exits = append(f.exits, node)
-		canEnd = false
+		copyFromHere = false
 	}
 	for i, label := range node.Labels() {
 		childEnds := ends
-		if canEnd && f.followers.Has(label) {
-			childEnds = append(ends, len(path))
+		if copyFromHere && f.followers.Has(label) {
+			childEnds = append(childEnds, len(path))
 		}
 		if next, ok := e.step(c, label); ok {
 			f.walk(next, node.ChildAt(i), append(path, label), childEnds)
@@ -102,8 +114,8 @@ func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
 	}
 }
 
-// leaving returns the number of tokens that go from node straight to a follower.
-func (f *exitFinder) leaving(e *edges, node trie.Node) (count int) {
+// countLeaving returns how many tokens go on from node with a follower that the text does not take.
+func (f *exitFinder) countLeaving(e *edges, node trie.Node) (count int) {
 	for i, label := range node.Labels() {
 		if e.index[label] == 0 && f.followers.Has(label) {
 			count += len(node.ChildAt(i).All())
@@ -112,6 +124,7 @@ func (f *exitFinder) leaving(e *edges, node trie.Node) (count int) {
 	return count
 }
 
+// copyRemainders notes a remainder from each of ends, for every token at and below node.
 func (f *exitFinder) copyRemainders(node trie.Node, path []byte, ends []int) {
 	for _, token := range node.Own() {
 		f.budget.Spend(4 * len(ends))

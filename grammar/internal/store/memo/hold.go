@@ -4,25 +4,27 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"logitgate/internal/invariants"
 	"logitgate/mask"
 )
 
 // shareBytes is what it takes to know that a hold shares something.
 const shareBytes = 40
 
-// A Hold keeps chosen entries of tables and stores alive through their forgetting, until it is released.
+// A Hold is a set of entries that tables and stores keep when they forget the rest, until it is released.
 // One goroutine fills it.
 type Hold struct {
 	pool     *Pool
 	released atomic.Bool
 	alone    Holders // the list of this hold only, which is that of most entries
 
-	own, shared int64
-	shares      map[any]struct{}
-	accounts    map[*Account]struct{}
+	own      int64 // the bytes that are counted for this hold alone
+	shared   int64 // the bytes of its shares, which other holds may count too
+	shares   map[any]struct{}
+	accounts map[*Account]struct{} // those in whose tables it holds entries
 }
 
-// A share is something that several holds may keep, and that is counted once.
+// A share is the count for something that several holds may keep, and that the pool counts once.
 type share struct {
 	holds int
 	bytes int64
@@ -47,7 +49,8 @@ func (h *Hold) Charge(bytes int) {
 	h.pool.held.Add(int64(bytes))
 }
 
-// Share counts the thing that a pointer names, and reports whether it is new to this hold.
+// Share counts the thing that a pointer names, which other holds may keep too. It reports whether that is
+// new to this hold.
 func (h *Hold) Share(pointer any, bytes int) bool {
 	if _, again := h.shares[pointer]; again {
 		return false
@@ -70,17 +73,22 @@ func (h *Hold) Share(pointer any, bytes int) bool {
 
 // ShareMask counts a mask, and the base that it may have borrowed.
 func (h *Hold) ShareMask(m *mask.Mask) {
-	if base, exceptions := m.Parts(); h.Share(m, int(unsafe.Sizeof(*m))+4*cap(exceptions)) && base != nil {
+	base, exceptions := m.Parts()
+	added := h.Share(m, int(unsafe.Sizeof(*m))+4*cap(exceptions))
+	if added && base != nil {
 		h.Share(&base[0], 4*len(base))
 	}
 }
 
 // Release lets go of everything. It may be called again.
 func (h *Hold) Release() {
-	if h.released.Swap(true) {
+	if again := h.released.Swap(true); again {
 		return
 	}
 	p := h.pool
+	if invariants.Enabled {
+		h.checkShares()
+	}
 	p.held.Add(-h.own)
 	p.sharesMu.Lock()
 	for pointer := range h.shares {
@@ -92,8 +100,9 @@ func (h *Hold) Release() {
 		}
 	}
 	p.sharesMu.Unlock()
+	// An entry that outlived a forgetting is in no account's count, so it must not stay in its table.
 	for a := range h.accounts {
-		a.forget() // the pool no longer counts what outlived an earlier forgetting
+		a.forget()
 	}
 	h.shares = nil
 	h.accounts = nil
@@ -115,14 +124,15 @@ func (l *Holders) Any() bool {
 
 // With returns the list with h and without the released holds, and whether h is new to it.
 func (l *Holders) With(h *Hold) (_ *Holders, added bool) {
-	stale := false
+	stale := false // some hold in the list has been released
 	for at := l; at != nil; at = at.others {
 		if at.hold == h {
 			return l, false
 		}
 		stale = stale || at.hold.released.Load()
 	}
-	if l != nil && !stale { // every pin holds the common leaves, so a copy for each would be quadratic
+	if l != nil && !stale {
+		// Share the tail. Every hold has the common leaves, so a copy for each would take quadratic time.
 		return &Holders{h, l}, true
 	}
 	list := &h.alone
@@ -135,8 +145,8 @@ func (l *Holders) With(h *Hold) (_ *Holders, added bool) {
 }
 
 // Hold keeps a value of so many bytes in an account's table for as long as h lasts, and reports whether it is
-// new to h. The value may have been forgotten since it was found. It then takes the place of a later one,
-// unless that is held too.
+// new to h. The table may have forgotten the value since it was found, and have another under the key by now.
+// The given one then takes its place, unless that other one is held too.
 func (t *Table[K, V]) Hold(h *Hold, a *Account, key K, value *V, bytes int) (added bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

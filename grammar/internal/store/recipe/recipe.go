@@ -1,14 +1,14 @@
 // Package recipe turns a walk of the vocabulary into a mask.
 //
-// A walk does not set bits. It notes which summaries and trie nodes it allowed, and that short list
-// names the mask: nearly every one has been made before, in some grammar, and is found without touching a token.
+// A walk does not set bits. It notes which summaries and trie nodes it allowed, and that short list is the mask's
+// recipe. A hash of the recipe finds the mask if any grammar has made it before, without touching a token.
+//
+// Inside a string that is the last member of an object, say, the recipe is the summary of a plain string, which has
+// most of the vocabulary, and then the few tokens such as "} that close both. Only its first use builds a mask.
 package recipe
 
 import (
-	"hash/maphash"
 	"slices"
-	"sync"
-	"unsafe"
 
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/trie"
@@ -18,26 +18,28 @@ import (
 // A Recipe is a list of changes to the empty set. It is reused from mask to mask, by one goroutine at a time.
 type Recipe struct {
 	steps []step
-	names []uint64 // of the steps
+	names []uint64 // what identifies the steps, and is hashed in their place
 
+	// Scratch space for building a mask.
 	words, other []uint32
 	lists        *mask.Builder
 }
 
+// A step adds a dense mask, or else adds or removes a list of tokens.
 type step struct {
 	tokens []int32
 	dense  *mask.Mask
 	remove bool
 }
 
-// The top bits of a name say what the rest numbers.
+// A name is one of these in its top bits, and a number in the rest.
 const (
-	ownTokens uint64 = iota << 61
-	removedSubtree
-	summary
-	oneToken
-	removedToken
-	wholeMask // its ID follows
+	ownTokens      uint64 = iota << 61 // the ID of a trie node
+	removedSubtree                     // the ID of a trie node
+	summary                            // the ID of a summary
+	oneToken                           // a token
+	removedToken                       // a token
+	wholeMask                          // no number; the next two names are the ID of a mask
 )
 
 // Reset empties the recipe.
@@ -53,7 +55,9 @@ func (r *Recipe) note(name uint64, s step) {
 
 // Add allows the tokens that end at node.
 func (r *Recipe) Add(node trie.Node) {
-	if tokens := node.Own(); len(tokens) == 1 {
+	tokens := node.Own()
+	if len(tokens) == 1 {
+		// Named by the token, it is the same step in whichever trie it was found.
 		r.note(oneToken|uint64(tokens[0]), step{tokens: tokens})
 	} else if len(tokens) > 1 {
 		r.note(ownTokens|node.ID(), step{tokens: tokens})
@@ -70,6 +74,7 @@ func (r *Recipe) AddTokens(tokens []int32) {
 // RemoveTokens takes back a few tokens.
 func (r *Recipe) RemoveTokens(tokens []int32) {
 	for i, token := range tokens {
+		// A step that changes nothing is left out, so that a recipe of one mask can stay that very mask.
 		if only := r.onlyMask(); only == nil || only.Has(token) {
 			r.note(removedToken|uint64(token), step{tokens: tokens[i : i+1], remove: true})
 		}
@@ -103,55 +108,7 @@ func (r *Recipe) Remove(node trie.Node) {
 	r.note(removedSubtree|node.ID(), step{tokens: node.All(), remove: true})
 }
 
-// A Store interns the masks of one vocabulary by recipe. It is safe for concurrent use, and forgets
-// everything when it passes its budget.
-type Store struct {
-	words  int
-	budget int64
-	seeds  [2]maphash.Seed
-
-	mu    sync.RWMutex
-	masks map[[2]uint64]*mask.Mask // by a keyed 128-bit hash of the recipe
-	size  int64
-}
-
-// NewStore returns a store of about budget bytes, for a vocabulary of so many tokens.
-func NewStore(tokens int, budget int64) *Store {
-	return &Store{words: mask.Words(tokens), budget: budget, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
-}
-
-// Usage returns about how many bytes the store has, and its budget.
-func (s *Store) Usage() (bytes, budget int64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.size, s.budget
-}
-
-// Mask returns the mask that r describes.
-func (s *Store) Mask(r *Recipe) *mask.Mask {
-	if only := r.onlyMask(); only != nil {
-		return only
-	}
-	names := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(r.names))), 8*len(r.names))
-	key := [2]uint64{maphash.Bytes(s.seeds[0], names), maphash.Bytes(s.seeds[1], names)}
-	s.mu.RLock()
-	m := s.masks[key]
-	s.mu.RUnlock()
-	if m != nil {
-		return m
-	}
-	m = r.build(s.words)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.size += int64(m.Footprint() + 40)
-	if s.size > s.budget || s.masks == nil {
-		s.masks = map[[2]uint64]*mask.Mask{}
-		s.size = 0
-	}
-	s.masks[key] = m
-	return m
-}
-
+// build follows the steps, for a mask of so many words.
 func (r *Recipe) build(size int) *mask.Mask {
 	if len(r.words) != size {
 		r.words = make([]uint32, size)
@@ -163,7 +120,7 @@ func (r *Recipe) build(size int) *mask.Mask {
 	}
 	words := r.words
 	clear(words)
-	var near *mask.Mask
+	var near *mask.Mask // the largest dense part, whose memory the result may share
 	for _, s := range r.steps {
 		switch {
 		case s.dense != nil:

@@ -1,9 +1,9 @@
 package trie
 
-// A ByteSet is a set of labels.
+// A ByteSet is a set of bytes. The zero value is empty.
 type ByteSet [4]uint64
 
-// AllBytes holds every label.
+// AllBytes holds every byte.
 var AllBytes = ByteSet{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}
 
 // SetOf returns the set of the bytes of text.
@@ -31,3 +31,6 @@ func (s *ByteSet) AddAll(other *ByteSet) {
 func (s *ByteSet) Intersects(other *ByteSet) bool {
 	return s[0]&other[0]|s[1]&other[1]|s[2]&other[2]|s[3]&other[3] != 0
 }
+
+// IsEmpty reports whether the set has no byte.
+func (s *ByteSet) IsEmpty() bool { return s[0]|s[1]|s[2]|s[3] == 0 }

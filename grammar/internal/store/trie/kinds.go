@@ -16,11 +16,14 @@ const (
 	capitals Kinds = 1 << iota
 	digits
 	controls
-	others
-	odd // below a node lies a broken character or a rare blank; no run has this kind
-	firstSingle
+	others // the bytes of the characters beyond ASCII
+	// irregular has no bytes of its own. It marks a token with a broken character, or with a blank beyond ASCII.
+	// No run has this kind, so such a token is always walked.
+	irregular
+	firstSingle // the first of the kinds that have one byte each
 )
 
+// kindOf is the kind of each byte.
 var kindOf = func() (kinds [256]Kinds) {
 	single := firstSingle
 	for b := range kinds {
@@ -35,7 +38,7 @@ var kindOf = func() (kinds [256]Kinds) {
 			kinds[b] = others
 		default:
 			kinds[b] = single
-			single = single << 1
+			single <<= 1
 		}
 	}
 	return kinds
@@ -54,7 +57,7 @@ func KindsIn(r regular.Run) Kinds {
 	if len(r.Ranges) == 0 {
 		return 0
 	}
-	kinds := ^odd
+	kinds := ^irregular
 	for c := range rune(utf8.RuneSelf) {
 		if !r.Holds(c, c) {
 			kinds &^= kindOf[c]
@@ -66,7 +69,7 @@ func KindsIn(r regular.Run) Kinds {
 	return kinds
 }
 
-// Bytes returns the bytes of these kinds. Brokenness has none of its own.
+// Bytes returns the bytes of these kinds.
 func (k Kinds) Bytes() (bytes []byte) {
 	for b, kind := range &kindOf {
 		if kind&k != 0 {
@@ -79,6 +82,9 @@ func (k Kinds) Bytes() (bytes []byte) {
 // Count returns the number of kinds.
 func (k Kinds) Count() int { return bits.OnesCount64(uint64(k)) }
 
-func isOdd(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && (r == utf8.RuneError || !regular.IsOther(r)) })
+// isIrregular reports whether text has bytes beyond ASCII that the kind others does not stand for.
+func isIrregular(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool {
+		return r >= utf8.RuneSelf && (r == utf8.RuneError || !regular.IsOther(r))
+	})
 }

@@ -13,10 +13,10 @@ import (
 type Vocabulary struct {
 	*vocab.Vocabulary
 
-	Root   Node
+	Root   Node       // every such token, filed under its bytes
 	Folded Node       // the same tokens, filed under their folded bytes
 	Quoted Node       // only the tokens that hold a quote, so the only ones that can end a string
-	Text   *mask.Mask // all of them
+	Text   *mask.Mask // the set of the tokens of Root
 }
 
 // NewVocabulary builds the tries of v.
@@ -29,7 +29,8 @@ func NewVocabulary(v *vocab.Vocabulary) *Vocabulary {
 			continue
 		}
 		words[token/32] |= 1 << (token % 32)
-		plain, folded = append(plain, Entry{text, token}), append(folded, Entry{fold(text), token})
+		plain = append(plain, Entry{text, token})
+		folded = append(folded, Entry{fold(text), token})
 		if strings.Contains(text, `"`) {
 			quoted = append(quoted, Entry{text, token})
 		}
@@ -37,7 +38,7 @@ func NewVocabulary(v *vocab.Vocabulary) *Vocabulary {
 	return &Vocabulary{Vocabulary: v, Root: New(plain), Folded: New(folded), Quoted: New(quoted), Text: mask.New(words, nil)}
 }
 
-// fold replaces letters, digits and most characters beyond ASCII by one that stands for its kind. It stops at
+// fold replaces letters, digits and most characters beyond ASCII by a stand-in for their group. It stops at
 // a quote, a backslash or a broken character, after which the exact bytes matter to a JSON string.
 func fold(text string) string {
 	var folded strings.Builder

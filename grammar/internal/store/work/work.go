@@ -1,4 +1,6 @@
 // Package work bounds the effort of one compile or one step, so that no input can hold a thread for long.
+//
+// Effort is counted in small operations and not in time, so a loaded machine gives the same results as an idle one.
 package work
 
 import "errors"
@@ -11,9 +13,11 @@ var ErrStep = errors.New("the grammar needs more than the work budget of one ste
 
 // Recover is deferred to turn the end of a step's budget into ErrStep.
 func Recover(err *error) {
-	if failure := recover(); failure == (Exhausted{}) {
+	switch failure := recover(); failure {
+	case nil:
+	case Exhausted{}:
 		*err = ErrStep
-	} else if failure != nil {
+	default:
 		panic(failure)
 	}
 }

@@ -1,8 +1,3 @@
-// Package leaf holds the regular pieces of every grammar: JSON strings, numbers and blanks, and texts.
-//
-// A leaf is an automaton over bytes that is built as it is visited, and shared by all grammars. For each
-// of its states the store keeps a summary of the vocabulary: the tokens that stay inside the leaf, and
-// where in the trie the others leave it. A mask then costs a walk of those few remainders.
 package leaf
 
 import (
@@ -19,32 +14,35 @@ const unbounded = regular.Unbounded
 // A State is a state of a leaf's automaton. Every state can reach the leaf's end.
 type State struct {
 	id      uint64
-	edges   atomic.Pointer[edges]
-	summary atomic.Pointer[Summary] // of the whole vocabulary, without length bounds
+	edges   atomic.Pointer[edges]   // nil until they are needed, and after the store forgets them
+	summary atomic.Pointer[Summary] // likewise; of the whole vocabulary, without bounds on length
 
 	accepting bool
-	stringKey                 // for a string; mode also tells the other leaves apart
-	outcomes  []*regular.Expr // within a character: the states that finishing it can lead to
-	number    *number.Prefix
+	stringKey                 // for a string or a text; its mode also tells the other leaves apart
+	afterChar []*regular.Expr // within a character: the states of characters that finishing it can lead to
+	number    *number.Prefix  // for a number
 
-	holders *memo.Holders // guarded by the store's mutex
+	holders *memo.Holders // guarded by Store.mu
 }
 
+// edges are the transitions from one state. They are immutable.
 type edges struct {
-	index [256]uint8 // into next, where 0 is no edge
-	next  []*State
-	runs  [2]run // the widest, and the longest
-	plain []byte // see PlainBytes
+	index [256]uint8 // by byte: an index into next, where 0 is no edge
+	next  []*State   // next[0] is nil
+	runs  [2]run     // the one with the most kinds, and the longest
+	plain []byte     // see Store.PlainBytes
 }
 
-// A run is the bytes that are sure to stay inside the leaf, so that a subtree of them needs no walk.
+// A run is a promise that any text of these kinds of bytes, up to a length, stays inside the leaf.
+// A subtree of such tokens then needs no walk.
 type run struct {
-	kinds            trie.Kinds
-	length, shortest int // as in regular.Run
+	kinds    trie.Kinds
+	length   int
+	shortest int // after such a text, some ending has at most so many characters
 }
 
-// runBelow returns a run that holds every token below node, and the most bytes in one, if there is such a run.
-func (e *edges) runBelow(node trie.Node) (*run, int) {
+// runBelow returns a run that holds every token below node, or nil. With it comes the most bytes in such a token.
+func (e *edges) runBelow(node trie.Node) (_ *run, height int) {
 	kinds, height := node.Reach()
 	for i := range e.runs {
 		if r := &e.runs[i]; kinds&^r.kinds == 0 && height <= r.length {
@@ -65,13 +63,13 @@ type Cursor struct {
 func (c Cursor) Accepting() bool { return c.State.accepting }
 
 // Closed reports whether a string has just taken its closing quote.
-func (c Cursor) Closed() bool { return c.State.mode == closed }
+func (c Cursor) Closed() bool { return c.State.mode == afterQuote }
 
 // IsNumber reports whether the leaf is a number, whose end shows only at the byte after it.
 func (c Cursor) IsNumber() bool { return c.State.mode == inNumber }
 
-// BetweenCharacters reports whether the cursor is inside a string, and not within a character.
-func (c Cursor) BetweenCharacters() bool { return c.State.mode == body }
+// BetweenCharacters reports whether the cursor is inside a string or a text, and not within a character.
+func (c Cursor) BetweenCharacters() bool { return c.State.mode == betweenChars }
 
 // Endless reports whether a string has infinitely many endings, now and wherever it goes before it closes.
 func (c Cursor) Endless() bool {
@@ -94,24 +92,26 @@ func (s *Store) edgesOf(state *State) *edges {
 	return s.expand(state)
 }
 
+// step is Store.Step, for a caller that has the edges of the cursor's state.
 func (e *edges) step(c Cursor, b byte) (Cursor, bool) {
 	next := e.next[e.index[b]]
 	if next == nil || !c.bounded() {
 		return Cursor{next, c.Min, c.Max}, next != nil
 	}
-	if c.State.completes(next) {
-		c = c.shortened()
+	if c.State.completesChar(next) {
+		c = c.counted()
 	}
 	c.State = next
 	return c, c.fits()
 }
 
-// completes reports whether the edge to next finishes a character.
-func (s *State) completes(next *State) bool {
-	return next.mode == body && s.mode != opening || next.mode == inBlanks
+// completesChar reports whether the edge to next finishes a character. The opening quote is none, and a blank is one.
+func (s *State) completesChar(next *State) bool {
+	return next.mode == betweenChars && s.mode != beforeQuote || next.mode == inBlanks
 }
 
-func (c Cursor) shortened() Cursor {
+// counted returns the cursor with one character taken off its bounds.
+func (c Cursor) counted() Cursor {
 	c.Min = max(c.Min-1, 0)
 	if c.Max != unbounded {
 		c.Max--
@@ -119,15 +119,17 @@ func (c Cursor) shortened() Cursor {
 	return c
 }
 
+// fits reports whether the leaf has an ending within the cursor's bounds.
 func (c Cursor) fits() bool {
 	switch c.State.mode {
-	case opening, body:
+	case beforeQuote, betweenChars:
 		return c.State.expr.Fits(int(c.Min), int(c.Max))
-	case closed, inBlanks:
+	case afterQuote, inBlanks:
 		return c.Min == 0 && c.Max >= 0
 	}
-	rest := c.shortened()
-	for _, expr := range c.State.outcomes {
+	// A character is in progress, and has not been counted yet.
+	rest := c.counted()
+	for _, expr := range c.State.afterChar {
 		if expr.Fits(int(rest.Min), int(rest.Max)) {
 			return true
 		}
@@ -135,16 +137,16 @@ func (c Cursor) fits() bool {
 	return false
 }
 
-// shortest returns the fewest characters with which the leaf can end.
+// shortest returns the fewest characters with which a string or a text can end. For other leaves it is 0.
 func (s *State) shortest() int {
-	if s.mode == opening || s.mode == body {
+	if s.mode == beforeQuote || s.mode == betweenChars {
 		return s.expr.Shortest()
 	}
-	if s.outcomes == nil {
+	if s.afterChar == nil {
 		return 0
 	}
 	fewest := unbounded
-	for _, expr := range s.outcomes {
+	for _, expr := range s.afterChar {
 		fewest = min(fewest, expr.Shortest()+1)
 	}
 	return fewest

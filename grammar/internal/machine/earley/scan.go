@@ -1,0 +1,161 @@
+package earley
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync/atomic"
+
+	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/work"
+	"logitgate/mask"
+)
+
+// A configuration is the texts in progress at a point of the output, and the row of what may begin there.
+// Equal ones are one object. JSON values stay outside it, because their states hold text, and seldom come again.
+type configuration struct {
+	scans []textScan
+	row   *row
+	mask  atomic.Pointer[mask.Mask] // of the state that has no JSON value in progress; nil until it is needed
+	key   string                    // in Machine.configs
+}
+
+// A textScan is a text in progress. It keeps the row that will follow it, and not the one where it began,
+// so that many ways to split the same output become one scan.
+type textScan struct {
+	cursor leaf.Cursor
+	symbol int32
+	next   *row
+}
+
+// A valueScan is a JSON value in progress, and the row that will follow it.
+type valueScan struct {
+	machine *jsonmachine.Machine
+	state   jsonmachine.State
+	next    *row
+}
+
+// An edge is a configuration and the next byte.
+type edge struct {
+	from *configuration
+	b    byte
+}
+
+// internConfig returns the one configuration with this content. It reorders the scans, and may keep them.
+func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
+	t.work.Spend(4 * len(scans))
+	slices.SortFunc(scans, func(a, b textScan) int {
+		return cmp.Or(cmp.Compare(a.symbol, b.symbol), cmp.Compare(a.cursor.ID(), b.cursor.ID()), cmp.Compare(a.next.id, b.next.id))
+	})
+	scans = slices.Compact(scans)
+	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
+	for _, scan := range scans {
+		key = binary.AppendUvarint(key, uint64(scan.symbol))
+		key = binary.AppendUvarint(key, scan.cursor.ID())
+		key = binary.AppendUvarint(key, scan.next.id)
+	}
+	if known := t.configs.Find(string(key)); known != nil {
+		return known
+	}
+	c := &configuration{key: string(key), scans: scans, row: r}
+	return t.configs.Keep(t.account, c.key, c, c.footprint())
+}
+
+func (c *configuration) footprint() int { return 256 + len(c.key) + 32*cap(c.scans) }
+
+// isEmpty reports whether no text is in progress, and nothing may begin.
+func (c *configuration) isEmpty() bool { return len(c.scans) == 0 && c.row == noRow }
+
+// step returns the state after a byte, and whether an output can still come of it.
+func (t *stepper) step(s State, b byte) (State, bool) {
+	next := State{config: t.stepTexts(s.config, b)}
+
+	// The byte also goes to each value in progress, and to each that may begin with it.
+	var kernel []item // what follows the values that can end here
+	feed := func(v valueScan) {
+		alive := t.feedValue(&v, b)
+		if !alive || slices.Contains(next.values, v) {
+			return
+		}
+		next.values = append(next.values, v)
+		if v.machine.Accepting(&v.state) {
+			kernel = append(kernel, v.next.kernel...)
+		}
+	}
+	for _, v := range s.values {
+		feed(v)
+	}
+	for _, id := range s.config.row.values {
+		if t.symbols[id].starts.Has(b) {
+			feed(t.beginValue(s.config.row, id))
+		}
+	}
+	if kernel != nil {
+		// Texts may end at the same byte, and there is one row for all.
+		kernel = append(kernel, next.config.row.kernel...)
+		next.config = t.internConfig(slices.Clone(next.config.scans), t.internRow(kernel))
+	}
+	return next, len(next.values) > 0 || !next.config.isEmpty()
+}
+
+// beginValue returns the scan of a value that begins in a row, before its first byte.
+func (t *stepper) beginValue(origin *row, symbol int32) valueScan {
+	machine := t.symbols[symbol].value
+	return valueScan{machine, machine.Start(), t.nextRow(origin, symbol)}
+}
+
+// feedValue moves a scan past a byte, and reports whether the value takes it.
+func (t *stepper) feedValue(v *valueScan, b byte) bool {
+	t.work.Spend(2)
+	ok, err := v.machine.Feed(&v.state, []byte{b})
+	if err != nil {
+		panic(work.Exhausted{}) // the JSON machine has spent a budget of its own
+	}
+	return ok
+}
+
+// stepTexts returns the configuration after a byte, as if the grammar had no JSON values.
+func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
+	if from.isEmpty() {
+		return from
+	}
+	if known := t.edges.Find(edge{from, b}); known != nil {
+		return known
+	}
+	var scans []textScan
+	var kernel []item
+	// A text that has taken the byte may end here, go on, or both.
+	took := func(scan textScan) {
+		if scan.cursor.Accepting() {
+			t.work.Spend(len(scan.next.kernel) / 4)
+			kernel = append(kernel, scan.next.kernel...)
+		}
+		if len(t.Leaves.PlainBytes(scan.cursor)) > 0 {
+			scans = append(scans, scan)
+		}
+	}
+	for _, scan := range from.scans {
+		if cursor, ok := t.Leaves.Step(scan.cursor, b); ok {
+			took(textScan{cursor, scan.symbol, scan.next})
+		}
+	}
+	for _, id := range from.row.texts {
+		if cursor, ok := t.Leaves.Step(t.symbols[id].text, b); ok {
+			took(textScan{cursor, id, t.nextRow(from.row, id)})
+		}
+	}
+	to := t.internConfig(scans, t.internRow(kernel))
+	return t.edges.Keep(t.account, edge{from, b}, to, 0)
+}
+
+// stepControl is step for a control token. No text or value goes on across one, so all scans are dropped.
+func (t *stepper) stepControl(s State, token int32) (State, bool) {
+	var kernel []item
+	for _, id := range s.config.row.tokens {
+		if slices.Contains(t.symbols[id].tokens, token) {
+			kernel = append(kernel, t.complete(s.config.row, id)...)
+		}
+	}
+	return State{config: t.internConfig(nil, t.internRow(kernel))}, kernel != nil
+}

@@ -1,0 +1,40 @@
+package witness
+
+import (
+	"fmt"
+	"slices"
+
+	"logitgate/grammar/internal/store/work"
+)
+
+// maxCheckedLength bounds the witnesses that are checked. An output asks for one at each token, so checking the
+// long ones would take quadratic time.
+const maxCheckedLength = 256
+
+// checkFinishes panics unless the symbols before, and then the tokens of w, lead from s to a whole output.
+func (p *Planner[S, K]) checkFinishes(s S, before []Symbol, w *Witness) {
+	if w.Tokens == Never || w.length > maxCheckedLength {
+		return
+	}
+	symbols := before
+	tokens := int32(0)
+	for at := w; at != empty; at = at.Rest {
+		if slices.Contains(p.avoided, at.First) {
+			panic(fmt.Sprintf("witness: the avoided token %d is used", at.First))
+		}
+		symbols = append(symbols, p.symbolsOf(at.First)...)
+		tokens++
+	}
+	if tokens != w.Tokens {
+		panic(fmt.Sprintf("witness: %d tokens are counted as %d", tokens, w.Tokens))
+	}
+	defer work.Recover(new(error)) // running out of work shows nothing, and must not change the caller's result
+	budget := work.Budget(work.PerStep)
+	ok := true
+	if len(symbols) > 0 {
+		s, ok, _ = p.stepAll(s, symbols, &budget)
+	}
+	if !ok || !p.machine.Accepts(s) {
+		panic(fmt.Sprintf("witness: %q does not finish the output", w.bytes()))
+	}
+}
