@@ -10,7 +10,8 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
-// A Regex is a rewritten expression.
+// A Regex is an expression in the strict spelling that package pattern reads. Making one needs no store, so
+// a front end can do it as it parses.
 type Regex string
 
 // Whole rewrites an expression that is to match a whole output.

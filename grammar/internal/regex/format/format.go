@@ -1,4 +1,8 @@
 // Package format gives the standard string formats of JSON Schema as regular expressions.
+//
+// A format has two. Only valid strings may be generated, so one expression may leave some out. Under "not", only
+// invalid ones may, so the other must hold them all. The first for date leaves out the year 0, and the second has it.
+// In the names of this package's patterns, the prefix "any" marks the second kind.
 package format
 
 import (
@@ -6,8 +10,8 @@ import (
 	"logitgate/grammar/internal/regex/regular"
 )
 
-// A Format brackets the valid strings of a format, since not all formats are regular, or worth generating in full.
-// Both expressions are plain, and they are the same pointer if the format is exact.
+// A Format is a subset and a superset of the valid strings of a format, since not all formats are regular, or worth
+// generating in full. Both expressions are plain, and they are the same pointer if the format is exact.
 type Format struct {
 	Exact     *regular.Expr // with MaxLength, only valid strings: what to generate
 	Superset  *regular.Expr // every valid string: what to negate
@@ -17,6 +21,7 @@ type Format struct {
 // A builder makes one expression. Most just read a pattern.
 type builder func(*regular.Store) *regular.Expr
 
+// A definition is how to make a Format.
 type definition struct {
 	exact, superset builder // superset is nil if the format is exact
 	maxLength       int     // 0 if there is none
@@ -71,6 +76,7 @@ func Lookup(s *regular.Store, name string) Format {
 	return f
 }
 
+// named builds the expression, unless the store still has it under this name.
 func (build builder) named(s *regular.Store, kind, name string) *regular.Expr {
 	return must(s.Named(regular.Name{Kind: kind, Text: name}, func() (*regular.Expr, error) { return build(s), nil }))
 }

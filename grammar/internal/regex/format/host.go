@@ -19,12 +19,13 @@ const (
 	ipv4  = octet + `(\.` + octet + `){3}`
 
 	alnum = `[A-Za-z0-9]`
-	ldh   = `[A-Za-z0-9-]`
+	ldh   = `[A-Za-z0-9-]` // a letter, a digit or a hyphen
 
 	// Hyphens in both the third and fourth place mark Punycode, whose validity is not regular.
-	label       = alnum + `(` + ldh + `{0,2}` + alnum + `|` + ldh + `(` + alnum + ldh + `|-` + alnum + `)` + ldh + `{0,58}` + alnum + `)?`
-	hostname    = label + `(\.` + label + `)*`
-	anyHostname = alnum + `[A-Za-z0-9.-]*`
+	thirdAndFourth = `(` + alnum + ldh + `|-` + alnum + `)`
+	label          = alnum + `(` + ldh + `{0,2}` + alnum + `|` + ldh + thirdAndFourth + ldh + `{0,58}` + alnum + `)?`
+	hostname       = label + `(\.` + label + `)*`
+	anyHostname    = alnum + `[A-Za-z0-9.-]*`
 
 	// These labels are in scripts to which IDNA attaches no rules of context or direction: Latin, Greek, Cyrillic, and
 	// kana, Han and Hangul. They are short and few, so that their Punycode keeps to the limits.
@@ -43,7 +44,7 @@ var ipv6 = func() string {
 	const group = hex + `{1,4}`
 	const lastTwo = `(` + group + `:` + group + `|` + ipv4 + `)`
 	forms := []string{`(` + group + `:){6}` + lastTwo}
-	for after := range 8 {
+	for after := range 8 { // how many groups follow the "::"
 		form := "::"
 		if after < 7 {
 			form = fmt.Sprintf(`(%[1]s(:%[1]s){0,%[2]d})?::`, group, 6-after)

@@ -22,6 +22,7 @@ const (
 // and what is inside it up to 99.
 func regex(s *regular.Store) *regular.Expr {
 	atom := read(s, regexLiteral+`|\.|`+regexSet+`|`+regexEscape+`|`+regexClass())
+	// body is a pattern with these groups in it, and counts of so many digits on its atoms and on its groups.
 	body := func(group *regular.Expr, atomDigits, groupDigits int) *regular.Expr {
 		return s.Repeat(s.Or(
 			read(s, `\||`+regexAssertion),
@@ -29,7 +30,7 @@ func regex(s *regular.Store) *regular.Expr {
 			s.Concat(group, read(s, quantifier(groupDigits))),
 		), 0, regular.Unbounded)
 	}
-	group := s.Nothing()
+	group := s.Nothing() // built from the innermost outward
 	for range maxGroupDepth {
 		group = s.Concat(read(s, `\((\?:)?`), body(group, 2, 0), s.Literal(")"))
 	}

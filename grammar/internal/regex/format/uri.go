@@ -41,7 +41,9 @@ func (u uriSyntax) char(more string) string {
 func (u uriSyntax) authority() string {
 	user, host := uri.char(":"), `[`+uriChars+u.extra+`]*`
 	if u.anyAuthority {
-		user, host = u.char(":"), u.char("")+`*|\[[Vv]`+hex+`+\.[`+uriChars+`:]+\]`
+		const futureIP = `\[[Vv]` + hex + `+\.[` + uriChars + `:]+\]`
+		user = u.char(":")
+		host = u.char("") + `*|` + futureIP
 	}
 	return `(` + user + `*@)?(` + host + `|\[` + ipv6 + `\])(:\d*)?`
 }
@@ -49,8 +51,11 @@ func (u uriSyntax) authority() string {
 // around returns the pattern for references with a given scheme, and given first segments of a rootless path.
 func (u uriSyntax) around(scheme, rootless string) string {
 	path := `(/` + u.char(":@/") + `*)?`
-	return `(` + scheme + `(//` + u.authority() + path + `|/(` + u.char(":@") + u.char(":@/") + `*)?|)|(` + rootless + `)` + path + `)` +
-		`(\?` + u.char(":@/?"+u.private) + `*)?(#` + u.char(":@/?") + `*)?`
+	withAuthority := `//` + u.authority() + path
+	fromRoot := `/(` + u.char(":@") + u.char(":@/") + `*)?`
+	query := `(\?` + u.char(":@/?"+u.private) + `*)?`
+	fragment := `(#` + u.char(":@/?") + `*)?`
+	return `(` + scheme + `(` + withAuthority + `|` + fromRoot + `|)|(` + rootless + `)` + path + `)` + query + fragment
 }
 
 const scheme = `[A-Za-z][A-Za-z0-9+.-]*:`

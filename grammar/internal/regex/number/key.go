@@ -13,6 +13,10 @@ const keyCapacity = 96
 // Key returns a string that only prefixes with the same continuations share,
 // whatever their sets. It holds just what can still matter, so that a set has
 // few keys and shares most of them with other sets.
+//
+// Among the integers from 0 to 255, for one, "3" and "9" have one key: each takes
+// any one more digit. A key is a run of fields that each begin with a tag. Nothing
+// reads it, so the tags only have to differ.
 func (p Prefix) Key() string {
 	key := p.listed.appendKey(make([]byte, 0, keyCapacity))
 	if p.language == nil {
@@ -29,11 +33,13 @@ func (p Prefix) Key() string {
 	key = p.appendRemainders(key)
 	switch p.phase {
 	case atStart:
-		key = l.negative.appendTo(l.positive.appendTo(key))
+		key = l.positive.appendTo(key)
+		key = l.negative.appendTo(key)
 	case atMinus:
 		key = l.negative.appendTo(key)
 	default:
-		key = p.appendUpper(p.appendLower(key))
+		key = p.appendLower(key)
+		key = p.appendUpper(key)
 	}
 	return string(key)
 }
@@ -47,11 +53,14 @@ func (p *Prefix) appendExponent(key []byte) []byte {
 	power := 1
 	for range maxExponentDigits - e.length {
 		power *= 10
-		key = appendInt(key, ' ', max(min(int(e.limit)-int(e.value)*power, power-1), -1))
+		greatest := min(int(e.limit)-int(e.value)*power, power-1)
+		key = appendInt(key, ' ', max(greatest, -1)) // -1 if none fits
 	}
 	return key
 }
 
+// appendRemainders writes each step, and the remainder of the mantissa by it. The
+// digits so far matter to a multiple in no other way.
 func (p *Prefix) appendRemainders(key []byte) []byte {
 	l := p.language
 	appendRemainder := func(tag byte, step decimal.Decimal) {
@@ -73,7 +82,8 @@ func (s *side) appendTo(key []byte) []byte {
 		return append(key, '|')
 	}
 	key = appendInt(append(key, '|'), 'w', s.wholeCap)
-	return s.upper.appendTo(s.lower.appendTo(key, '>'), '<')
+	key = s.lower.appendTo(key, '>')
+	return s.upper.appendTo(key, '<')
 }
 
 // A relation is how a mantissa stands to a bound that is not zero.
@@ -88,6 +98,7 @@ type relation struct {
 	exclusive bool
 }
 
+// relate compares the digits so far with those of a bound, whose members lie in the given direction.
 func (p *Prefix) relate(b *Bound, direction int) relation {
 	digits := b.Value.Digits()
 	n := min(len(p.digits), len(digits))
@@ -95,20 +106,23 @@ func (p *Prefix) relate(b *Bound, direction int) relation {
 	if order == 0 && n == len(digits) {
 		// More digits only raise the mantissa, so a tie is as good as a lead
 		// where the bound treats both alike.
-		if strings.Trim(p.digits[n:], "0") != "" || b.Exclusive == (direction == below) {
+		leads := strings.Trim(p.digits[n:], "0") != ""
+		tieIsLikeLead := b.Exclusive == (direction == below)
+		if leads || tieIsLikeLead {
 			order = above
 		}
 	}
 	shift := b.Value.Point() - p.point()
 	switch order {
 	case 0:
-		return relation{shift, true, digits[n:], b.Exclusive}
+		return relation{shift: shift, tied: true, rest: digits[n:], exclusive: b.Exclusive}
 	case direction:
 		return relation{shift: shift}
 	}
 	return relation{shift: shift + direction}
 }
 
+// appendLower writes how the mantissa stands to the lower bound, unless it has cleared that for good.
 func (p *Prefix) appendLower(key []byte) []byte {
 	lower := &p.side.lower
 	if lower.Value.Sign() == 0 {
@@ -122,6 +136,7 @@ func (p *Prefix) appendLower(key []byte) []byte {
 	return p.appendRelation(key, '>', r)
 }
 
+// appendUpper is appendLower for the upper bound. With none, the cap on the integer part takes its place.
 func (p *Prefix) appendUpper(key []byte) []byte {
 	upper := p.side.upper
 	switch {

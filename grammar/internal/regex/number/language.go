@@ -17,7 +17,7 @@ const (
 	maxExponent       = 999
 )
 
-// A language is what all the prefixes of one set without Values share.
+// A language is a set without Values, prepared for reading its spellings. All its prefixes share it.
 type language struct {
 	set                   Set
 	wholeCap, fractionCap int
@@ -48,7 +48,8 @@ type side struct {
 func (a Set) caps(minCap int) (whole, fraction int) {
 	note := func(constants ...decimal.Decimal) {
 		for _, c := range constants {
-			whole, fraction = max(whole, c.Point()), max(fraction, c.Scale())
+			whole = max(whole, c.Point())
+			fraction = max(fraction, c.Scale())
 		}
 	}
 	for _, b := range []*Bound{a.Min, a.Max} {
@@ -76,7 +77,8 @@ func newLanguage(a Set, minCap int) *language {
 		l.grid = decimal.Pow10(-l.fractionCap)
 		l.takesExponent = !a.NoExponent && len(a.NotMultipleOf)+len(a.Except) == 0
 	} else {
-		lower, upper = lower.roundUp(l.grid), upper.roundDown(l.grid)
+		lower = lower.roundUp(l.grid)
+		upper = upper.roundDown(l.grid)
 	}
 	l.gridIsDigit = l.grid.Digits() == "1" && l.grid.Scale() >= 0
 	l.positive = l.newSide(+1, lower, upper)
@@ -84,6 +86,7 @@ func newLanguage(a Set, minCap int) *language {
 	return l
 }
 
+// newSide returns the side with these bounds on its magnitudes, or nil if they admit none.
 func (l *language) newSide(sign int, lower, upper *Bound) *side {
 	lower = tighter(&Bound{}, lower, above)
 	if upper != nil && (!upper.admits(lower.Value, below) || !lower.admits(upper.Value, above)) {
@@ -92,6 +95,7 @@ func (l *language) newSide(sign int, lower, upper *Bound) *side {
 	return &side{l, sign, *lower, upper}
 }
 
+// mirror returns the bound of the negated numbers.
 func (b *Bound) mirror() *Bound {
 	if b == nil {
 		return nil
@@ -122,24 +126,28 @@ func (s *side) contains(magnitude decimal.Decimal) bool {
 }
 
 // reaches reports whether some member is in [from, from+10^place), where from
-// has no digits below that place. Except is only heeded if mayBeExcepted.
+// has no digits below that place. Those are the numbers that begin as from does.
+// Except is only heeded if mayBeExcepted.
 func (s *side) reaches(from decimal.Decimal, place int, mayBeExcepted bool) bool {
 	order := from.Cmp(s.lower.Value.Truncate(place))
 	if order < 0 || !s.upper.admits(from, below) {
-		return false
+		return false // the interval lies outside the range
 	}
+	holdsLower := order == 0
+	// Where no point of the grid is left out, the answer mostly needs no search.
 	if !mayBeExcepted && len(s.set.NotMultipleOf) == 0 {
 		if s.gridIsDigit {
 			// Either from is a member, or the lower bound is in the interval. If
 			// that is exclusive, getting past it takes a spare digit.
-			return from.IsMultipleOf(s.grid) && (order > 0 || !s.lower.Exclusive || place > -s.fractionCap)
+			hasSpareDigit := place > -s.fractionCap
+			return from.IsMultipleOf(s.grid) && (!holdsLower || !s.lower.Exclusive || hasSpareDigit)
 		}
 		if place >= s.grid.Point() {
 			// The interval holds a whole step, or a bound, and bounds are members.
 			return true
 		}
 	}
-	if order == 0 {
+	if holdsLower {
 		return s.searchFrom(s.lower.Value, from, place)
 	}
 	return s.searchFrom(from, from, place)
@@ -163,7 +171,8 @@ func (s *side) reachesWhole(whole decimal.Decimal, mayBeExcepted bool) bool {
 		longest = s.upper.Value.Point()
 	}
 	for length := longest; length >= max(whole.Point(), s.lower.Value.Point()); length-- {
-		if more := length - whole.Point(); s.reaches(whole.Shift(more), more, mayBeExcepted) {
+		moreDigits := length - whole.Point()
+		if s.reaches(whole.Shift(moreDigits), moreDigits, mayBeExcepted) {
 			return true
 		}
 	}
@@ -176,7 +185,8 @@ func (s *side) count(limit int) int {
 		return 0
 	}
 	first := s.lower.roundUp(s.grid).Value
-	last := tighter(&Bound{decimal.Pow10(s.wholeCap), true}, s.upper, below).roundDown(s.grid).Value
+	spellable := &Bound{Value: decimal.Pow10(s.wholeCap), Exclusive: true}
+	last := tighter(spellable, s.upper, below).roundDown(s.grid).Value
 	n := 0
 	if len(s.set.NotMultipleOf) > 0 {
 		for x := first; n < limit && x.Cmp(last) <= 0; x = x.Add(s.grid) {
@@ -186,7 +196,9 @@ func (s *side) count(limit int) int {
 		}
 		return n
 	}
-	n = last.Add(first.Neg()).Add(s.grid).Steps(s.grid)
+	// Count the points of the grid from first to last, and take off the excepted ones.
+	width := last.Add(first.Neg())
+	n = width.Add(s.grid).Steps(s.grid)
 	if n == math.MaxInt {
 		return limit
 	}
@@ -207,6 +219,7 @@ func (s *side) exponentLimits(mantissa decimal.Decimal) (up, down int) {
 		if b == nil || b.Value.Sign() == 0 || mantissa.Sign() == 0 {
 			return maxExponent
 		}
+		// Line the mantissa up with the bound, and go back one place if that passes it.
 		shift := b.Value.Point() - mantissa.Point()
 		if !b.admits(mantissa.Shift(shift), direction) {
 			shift += direction

@@ -45,6 +45,7 @@ type cursor struct {
 	digest  string     // of the whole list, if it is long
 }
 
+// newCursor returns the empty prefix of the spellings of values.
 func newCursor(values []decimal.Decimal, fractionCap int, withExponents bool) cursor {
 	var c cursor
 	addPlain := func(text string) {
@@ -60,8 +61,9 @@ func newCursor(values []decimal.Decimal, fractionCap int, withExponents bool) cu
 		if x.Sign() == 0 {
 			addPlain("-0")
 		}
-		if e := x.Point() - 1; withExponents && (e < leastPlainExponent || e > greatestPlainExponent) {
-			text := fmt.Sprintf("%se%+03d", x.Shift(-e).Plain(), e)
+		power := x.Point() - 1
+		if withExponents && (power < leastPlainExponent || power > greatestPlainExponent) {
+			text := fmt.Sprintf("%se%+03d", x.Shift(-power).Plain(), power)
 			c.matches = append(c.matches, spelling{text, len(text)})
 		}
 	}
@@ -75,6 +77,7 @@ func newCursor(values []decimal.Decimal, fractionCap int, withExponents bool) cu
 
 func (c cursor) alive() bool { return len(c.matches) > 0 }
 
+// step keeps the matches that have b next. They are sorted, so those lie side by side.
 func (c cursor) step(b byte) cursor {
 	firstFrom := func(b int) int {
 		return sort.Search(len(c.matches), func(i int) bool { return c.matches[i].at(c.depth) >= b })
@@ -90,21 +93,28 @@ func (c cursor) accepting() bool {
 		return false
 	}
 	text, isInteger := strings.CutSuffix(c.matches[0].text, ".")
-	return c.depth >= len(text) && (!isInteger || c.depth != len(text)+1)
+	endsInPoint := isInteger && c.depth == len(text)+1
+	return c.depth >= len(text) && !endsInPoint
 }
 
 func (c cursor) appendKey(key []byte) []byte {
 	if len(c.matches) > maxSpelledOut {
-		key = append(append(key, '@'), c.digest...)
-		return append(appendInt(key, ' ', c.depth), ":"+c.matches[0].text...)
+		// The list, the depth and the first match say which the others are.
+		key = append(key, '@')
+		key = append(key, c.digest...)
+		key = appendInt(key, ' ', c.depth)
+		key = append(key, ':')
+		return append(key, c.matches[0].text...)
 	}
 	return c.appendMatches(appendFlag(key, c.accepting(), '$'))
 }
 
+// appendMatches writes what is left of each match.
 func (c cursor) appendMatches(key []byte) []byte {
 	for _, s := range c.matches {
 		key = appendInt(key, ',', s.length-c.depth)
-		key = append(append(key, ':'), s.text[min(c.depth, len(s.text)):]...)
+		key = append(key, ':')
+		key = append(key, s.text[min(c.depth, len(s.text)):]...)
 	}
 	return key
 }

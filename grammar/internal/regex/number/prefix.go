@@ -17,7 +17,7 @@ const (
 	inExponent
 )
 
-// A Prefix is the start of some member's spelling. It is a persistent value.
+// A Prefix is the start of some member's spelling. It is a value: a copy goes on by itself.
 type Prefix struct {
 	// listed follows the spellings of Values where language is nil, and
 	// otherwise those of Except.
@@ -31,14 +31,17 @@ type Prefix struct {
 	exponent exponent
 }
 
+// An exponent is the part of a prefix after the e.
 type exponent struct {
-	limit, negativeLimit int16 // on value; a minus sign makes the second the first
-	value, length        int16
+	value, length int16 // of the digits so far
+	limit         int16 // the greatest value that keeps the number in range
+	negativeLimit int16 // what limit becomes after a minus sign
 }
 
 // Start returns the empty prefix. The set must not be empty.
 func (a Set) Start() Prefix { return a.start(minDigitCap) }
 
+// start is Start with another least cap, which lets tests try every spelling.
 func (a Set) start(minCap int) Prefix {
 	if a.Values != nil {
 		_, fractionCap := a.caps(minCap)
@@ -72,10 +75,12 @@ func (p Prefix) Step(b byte) (Prefix, bool) {
 		ok = p.language.takesExponent && p.Accepting()
 		if ok {
 			up, down := p.side.exponentLimits(p.mantissa())
-			p.phase, p.exponent = atE, exponent{limit: int16(up), negativeLimit: int16(down)}
+			p.phase = atE
+			p.exponent = exponent{limit: int16(up), negativeLimit: int16(down)}
 		}
 	default:
-		ok = p.stepMantissa(b) && p.side != nil && p.reachesMember()
+		wellFormed := p.stepMantissa(b)
+		ok = wellFormed && p.side != nil && p.reachesMember()
 	}
 	return p, ok
 }
@@ -111,6 +116,7 @@ func (p *Prefix) stepMantissa(b byte) bool {
 	return true
 }
 
+// reachesMember reports whether more digits, or none, can make a member of the mantissa.
 func (p *Prefix) reachesMember() bool {
 	mayBeExcepted := p.listed.alive()
 	switch p.phase {
@@ -133,7 +139,9 @@ func (p *Prefix) stepExponent(b byte) bool {
 		p.phase = atExponentSign
 		e.limit = e.negativeLimit
 	case isDigit(b) && e.length < maxExponentDigits:
-		p.phase, e.value, e.length = inExponent, e.value*10+int16(b-'0'), e.length+1
+		p.phase = inExponent
+		e.value = 10*e.value + int16(b-'0')
+		e.length++
 	default:
 		return false
 	}

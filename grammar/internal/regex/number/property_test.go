@@ -155,7 +155,7 @@ func TestTinyCapsAgainstBruteForce(t *testing.T) {
 	const mostDigits = 4 // more would take seconds for one set
 	r := rand.New(rand.NewPCG(1, 2))
 	futures, seed := map[string]uint64{}, maphash.MakeSeed()
-	for i := range 120 {
+	for i := range rounds(120) {
 		family := families[i%len(families)]
 		words := randomWords(r, family.constants, family.steps)
 		set := describe(words)
@@ -213,7 +213,7 @@ func TestRandomWalksAtFullSize(t *testing.T) {
 	const constants = "-1e40 -9007199254740992 -90 -1.5 -1e-7 0 0 1e-40 0.001 0.5 1 1.5 15 255 1000 1000.001 65535 1e22 99999999999999999999.5 1.7976931348623157e308"
 	r := rand.New(rand.NewPCG(3, 4))
 	interned := map[string]Prefix{}
-	for range 250 {
+	for range rounds(250) {
 		words := randomWords(r, constants, "1 1 1 0.01 0.25 3 60 1000 1e-35 123456789012345678901")
 		set, member := describe(words), reference(words)
 		if set.IsEmpty() {
@@ -266,4 +266,12 @@ func TestEqualSetKeysHaveEqualSpellings(t *testing.T) {
 		}
 		starts[set.Key()] = start
 	}
+}
+
+// rounds returns how many of a seeded test's rounds to run.
+func rounds(all int) int {
+	if testing.Short() {
+		return all / 5
+	}
+	return all
 }

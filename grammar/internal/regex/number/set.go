@@ -1,17 +1,3 @@
-// Package number describes sets of JSON numbers, and reads their spellings
-// byte by byte with no dead ends.
-//
-// A set's spellings are narrowed, so that no run of digits is endless and no
-// prefix rests on the hope of an exponent:
-//
-//   - The integer part and the fraction have at most 32 digits each, or more
-//     where the set's own constants need them. An exponent has at most 3.
-//   - Only a plain range takes an exponent: one with no MultipleOf,
-//     NotMultipleOf or Except. The mantissa must be in range too.
-//   - A member of Values is spelled plainly, with any trailing zeros, or with an
-//     exponent where and as Python writes one.
-//
-// -0 is zero.
 package number
 
 import (
@@ -53,6 +39,7 @@ func (b *Bound) admits(x decimal.Decimal, direction int) bool {
 	return order == direction || order == 0 && !b.Exclusive
 }
 
+// tighter returns the one of two bounds, both lower or both upper, that admits less.
 func tighter(a, b *Bound, direction int) *Bound {
 	if b != nil && a.admits(b.Value, direction) {
 		return b
@@ -80,6 +67,7 @@ func holds(ascending []decimal.Decimal, x decimal.Decimal) bool {
 // Intersect returns the numbers in both sets, with the spellings that both allow.
 func (a Set) Intersect(b Set) Set {
 	both := Set{Bare: a.Bare || b.Bare, NoExponent: a.NoExponent || b.NoExponent}
+	// If either is a list, filter the shorter list by the other set.
 	if b.Values != nil && (a.Values == nil || len(b.Values) < len(a.Values)) {
 		a, b = b, a
 	}
@@ -87,7 +75,8 @@ func (a Set) Intersect(b Set) Set {
 		both.Values = b.members(a.Values)
 		return both
 	}
-	both.Min, both.Max = tighter(a.Min, b.Min, above), tighter(a.Max, b.Max, below)
+	both.Min = tighter(a.Min, b.Min, above)
+	both.Max = tighter(a.Max, b.Max, below)
 	switch {
 	case a.MultipleOf == nil:
 		both.MultipleOf = b.MultipleOf
@@ -143,11 +132,11 @@ func (a Set) IsEmpty() bool {
 	case a.Values != nil:
 		return len(a.Values) == 0
 	case a.Min == nil || a.Max == nil:
-		return a.stepIsExcluded()
+		return a.stepIsExcluded() // the range is endless, and Except is not
 	case a.Contains(a.Min.Value) || a.Contains(a.Max.Value):
 		return false
 	case a.step().Sign() == 0:
-		return a.Min.Value.Cmp(a.Max.Value) >= 0
+		return a.Min.Value.Cmp(a.Max.Value) >= 0 // with no step, any interval has numbers to spare
 	}
 	return a.Count(1) == 0
 }

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -55,10 +56,13 @@ func (p *parser) class(from int) ([]regular.Range, error) {
 	return ranges, nil
 }
 
+// classItem reads one character, a set such as \d, or a range.
 func (p *parser) classItem() ([]regular.Range, error) {
 	from := p.pos
 	lo, loIsSet, err := p.classAtom()
-	if rest := p.source[p.pos:]; err != nil || len(rest) < 2 || rest[0] != '-' || rest[1] == ']' {
+	rest := p.source[p.pos:]
+	isRange := len(rest) >= 2 && rest[0] == '-' && rest[1] != ']'
+	if err != nil || !isRange {
 		return lo, err
 	}
 	p.pos++
@@ -69,7 +73,7 @@ func (p *parser) classItem() ([]regular.Range, error) {
 	case (loIsSet || hiIsSet) && p.strict:
 		return nil, p.malformed("class as the end of a range", from)
 	case loIsSet || hiIsSet:
-		return append(append(only('-'), lo...), hi...), nil
+		return slices.Concat(only('-'), lo, hi), nil // Annex B reads the hyphen as itself
 	case lo[0].Lo > hi[0].Lo:
 		return nil, p.malformed("range out of order", from)
 	}
@@ -104,6 +108,7 @@ func (p *parser) escape(inClass bool) (ranges []regular.Range, isSet bool, err e
 	if char, ok := p.characterEscape(c, inClass); ok {
 		return only(char), false, nil
 	}
+	// It is no well-formed escape, which only Annex B allows.
 	p.pos = after
 	switch {
 	case p.strict || c == 'k' && p.named:
@@ -117,6 +122,7 @@ func (p *parser) escape(inClass bool) (ranges []regular.Range, isSet bool, err e
 	return only(c), false, nil
 }
 
+// atBackreference reports whether the escape that comes next names a group.
 func (p *parser) atBackreference() bool {
 	if c := p.peek(); isDigit(c) && c != '0' {
 		ahead := *p
@@ -131,7 +137,8 @@ func (p *parser) characterEscape(c rune, inClass bool) (rune, bool) {
 	case 'c':
 		letter := p.next()
 		lax := !p.strict && inClass && (letter == '_' || '0' <= letter && letter <= '9')
-		return letter % 32, lax || 'a' <= letter|0x20 && letter|0x20 <= 'z'
+		isLetter := 'a' <= letter && letter <= 'z' || 'A' <= letter && letter <= 'Z'
+		return letter % 32, isLetter || lax
 	case '0':
 		return 0, !isDigit(p.peek())
 	case 'x':
@@ -147,6 +154,7 @@ func (p *parser) characterEscape(c rune, inClass bool) (rune, bool) {
 	return c, strings.ContainsRune(`^$\.*+?()[]{}|/`, c)
 }
 
+// octal reads the rest of an octal escape, whose first digit has the given value. It stays below 256.
 func (p *parser) octal(value rune) rune {
 	for i := 0; i < 2 && value < 0o40 && '0' <= p.peek() && p.peek() <= '7'; i++ {
 		value = 8*value + p.next() - '0'
@@ -154,6 +162,7 @@ func (p *parser) octal(value rune) rune {
 	return value
 }
 
+// hex reads a character as so many hexadecimal digits.
 func (p *parser) hex(length int) (rune, bool) {
 	if length > len(p.source)-p.pos {
 		return 0, false
@@ -166,11 +175,13 @@ func (p *parser) hex(length int) (rune, bool) {
 // unicodeEscape reads what follows \u. Two escapes that make a surrogate pair are one character.
 func (p *parser) unicodeEscape(braces bool) (rune, bool) {
 	if braces && p.take("{") {
-		c, ok := p.hex(max(strings.IndexByte(p.source[p.pos:], '}'), 0))
+		length := max(strings.IndexByte(p.source[p.pos:], '}'), 0)
+		c, ok := p.hex(length)
 		return c, ok && p.take("}")
 	}
 	c, ok := p.hex(4)
-	if ahead := *p; ok && ahead.take(`\u`) {
+	ahead := *p // a copy, so that a second escape is read only if it makes a pair
+	if ok && ahead.take(`\u`) {
 		low, isHex := ahead.hex(4)
 		if pair := utf16.DecodeRune(c, low); isHex && pair != unicode.ReplacementChar {
 			c = pair

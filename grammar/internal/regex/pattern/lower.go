@@ -12,7 +12,9 @@ const (
 	open              // any text up to there, which the node's expression must match too
 )
 
+// lower returns the expression for a node, given what lies on either side of it.
 func lower(s *regular.Store, n *node, left, right side) *regular.Expr {
+	// Hand the sides down toward the anchors. An anchor that meets its own side closes that side, and vanishes.
 	if n.anchored && (left != inner || right != inner) {
 		switch {
 		case n.kind == sequence:
@@ -45,12 +47,14 @@ func lowerEach(s *regular.Store, nodes []*node, left, right side) []*regular.Exp
 	return exprs
 }
 
+// lowerSequence is lower for nodes one after another, of which there may be none.
 func lowerSequence(s *regular.Store, nodes []*node, left, right side) *regular.Expr {
+	// A final $ only closes the right side.
 	for len(nodes) > 0 && right != inner && nodes[len(nodes)-1].kind == end {
 		nodes = nodes[:len(nodes)-1]
 		right = edge
 	}
-	// Lookaheads at the start of a whole string are conditions on it.
+	// A leading ^ closes the left side. Lookaheads at the start of a whole string are conditions on it.
 	var conditions []*regular.Expr
 	for ; len(nodes) > 0; nodes = nodes[1:] {
 		if first := nodes[0]; first.kind == start && left != inner {
@@ -64,8 +68,10 @@ func lowerSequence(s *regular.Store, nodes []*node, left, right side) *regular.E
 	e := s.Empty()
 	switch last := len(nodes) - 1; {
 	case last > 0:
-		parts := append([]*regular.Expr{lower(s, nodes[0], left, inner)}, lowerEach(s, nodes[1:last], inner, inner)...)
-		e = s.Concat(append(parts, lower(s, nodes[last], inner, right))...)
+		parts := []*regular.Expr{lower(s, nodes[0], left, inner)}
+		parts = append(parts, lowerEach(s, nodes[1:last], inner, inner)...)
+		parts = append(parts, lower(s, nodes[last], inner, right))
+		e = s.Concat(parts...)
 	case last == 0:
 		e = lower(s, nodes[0], left, right)
 	case left == open || right == open:
@@ -83,6 +89,7 @@ func condition(s *regular.Store, n *node, left side) *regular.Expr {
 	return e
 }
 
+// lowerInner is lower with nothing known of either side, so anchors become assertions.
 func lowerInner(s *regular.Store, n *node) *regular.Expr {
 	switch n.kind {
 	case class:
@@ -99,7 +106,7 @@ func lowerInner(s *regular.Store, n *node) *regular.Expr {
 		return s.Boundary(!n.negated)
 	case start:
 		return s.Start()
-	default:
+	default: // end
 		return s.Look(s.Empty())
 	}
 }

@@ -144,7 +144,11 @@ func TestRandomSyntaxAgreesWithNode(t *testing.T) {
 		\u0041 \u{41} \uD83D \x4 \c \p{Lu} \P{L} \p{sc=Latin} \p{Alpha} <n>`)
 	random := rand.New(rand.NewPCG(3, 3))
 	var sources []string
-	for len(sources) < 6000 {
+	count := 6000
+	if testing.Short() {
+		count = 1200
+	}
+	for len(sources) < count {
 		var source strings.Builder
 		for range 1 + random.IntN(6) {
 			source.WriteString(pick(random, pieces...))

@@ -11,17 +11,18 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
+// A kind says what a node matches.
 type kind uint8
 
 const (
-	class kind = iota
-	sequence
-	choice
-	repeat
-	lookahead
-	boundary
-	start
-	end
+	class     kind = iota // one character of ranges
+	sequence              // each of subs
+	choice                // one of subs
+	repeat                // subs[0], min to max times
+	lookahead             // (?=…) or (?!…) around subs[0]
+	boundary              // \b or \B
+	start                 // ^
+	end                   // $
 )
 
 // A node is a pattern's syntax tree.
@@ -35,6 +36,7 @@ type node struct {
 	subs     []*node
 }
 
+// branch returns a node over subs, with what it inherits from them.
 func branch(k kind, subs ...*node) *node {
 	if len(subs) == 1 && (k == sequence || k == choice) {
 		return subs[0]
@@ -47,6 +49,7 @@ func branch(k kind, subs ...*node) *node {
 	return n
 }
 
+// A parser reads a pattern by recursive descent. Its methods are named for the productions of ECMA-262.
 type parser struct {
 	source string
 	pos    int
@@ -73,12 +76,14 @@ func parse(source string, strict bool) (*node, error) {
 func (p *parser) countGroups() {
 	inClass := false
 	for i := 0; i < len(p.source); i++ {
-		switch c, rest := p.source[i], p.source[i+1:]; {
+		c, rest := p.source[i], p.source[i+1:]
+		switch {
 		case c == '\\':
 			i++
 		case c == '[' || c == ']':
 			inClass = c == '['
 		case c != '(' || inClass:
+			// No group begins here.
 		case !strings.HasPrefix(rest, "?"):
 			p.groups++
 		case strings.HasPrefix(rest, "?<") && !strings.HasPrefix(rest, "?<=") && !strings.HasPrefix(rest, "?<!"):
@@ -104,6 +109,7 @@ func (p *parser) next() rune {
 	return c
 }
 
+// take reads prefix if it comes next, and reports whether it did.
 func (p *parser) take(prefix string) bool {
 	found := strings.HasPrefix(p.source[p.pos:], prefix)
 	if found {
@@ -158,7 +164,8 @@ func (p *parser) disjunction() (*node, error) {
 		}
 		terms = append(terms, term)
 	}
-	return branch(choice, append(choices, branch(sequence, terms...))...), nil
+	choices = append(choices, branch(sequence, terms...))
+	return branch(choice, choices...), nil
 }
 
 func (p *parser) term() (*node, error) {
@@ -178,10 +185,11 @@ func (p *parser) term() (*node, error) {
 		return nil, err
 	}
 	least, most, found := p.quantifier()
+	isLookahead := strings.HasPrefix(p.source[from:], "(?=") || strings.HasPrefix(p.source[from:], "(?!")
 	switch {
 	case !found:
 		return atom, nil
-	case p.strict && (strings.HasPrefix(p.source[from:], "(?=") || strings.HasPrefix(p.source[from:], "(?!")):
+	case p.strict && isLookahead:
 		return nil, p.malformed("repeated lookahead", from)
 	case least > most:
 		return nil, p.malformed("repeat bounds out of order", from)
@@ -195,7 +203,8 @@ func (p *parser) term() (*node, error) {
 	n := branch(repeat, atom)
 	n.min = least
 	n.max = most
-	if least > 1 || 1 < most && most < regular.Unbounded {
+	counted := least > 1 || 1 < most && most < regular.Unbounded // unlike *, + and ?
+	if counted {
 		n.counters++
 		if n.counters > maxCounters {
 			return nil, p.tooLarge("nested counted repeats", maxCounters, from)
@@ -204,6 +213,7 @@ func (p *parser) term() (*node, error) {
 	return n, nil
 }
 
+// quantifier reads *, +, ? or a count in braces. If none comes next, it reads nothing.
 func (p *parser) quantifier() (least, most int, found bool) {
 	from := p.pos
 	switch {
@@ -245,7 +255,8 @@ func (p *parser) atom() (*node, error) {
 	}
 	var ranges []regular.Range
 	var err error
-	switch c := p.next(); {
+	c := p.next()
+	switch {
 	case c == '(':
 		return p.group(from)
 	case c == '.':
@@ -262,6 +273,7 @@ func (p *parser) atom() (*node, error) {
 	return &node{kind: class, ranges: ranges}, err
 }
 
+// group reads what follows an opening parenthesis.
 func (p *parser) group(from int) (*node, error) {
 	looks, negated := false, false
 	switch {
@@ -278,7 +290,8 @@ func (p *parser) group(from int) (*node, error) {
 			return nil, p.malformed("invalid group name", from)
 		}
 	case p.take("?"):
-		if p.span("ims-") != "" && (p.peek() == ':' || p.peek() == ')') {
+		flags := p.span("ims-")
+		if flags != "" && (p.peek() == ':' || p.peek() == ')') {
 			return nil, p.unsupported("inline flags", from)
 		}
 		return nil, p.malformed("invalid group", from)
@@ -313,7 +326,8 @@ func (p *parser) groupName() bool {
 			c, _ = p.unicodeEscape(true)
 		}
 		starts := c == '$' || c == '_' || unicode.In(c, unicode.L, unicode.Nl)
-		if !starts && (first || !unicode.In(c, unicode.Mn, unicode.Mc, unicode.Nd, unicode.Pc, unicode.Join_Control)) {
+		continues := !first && unicode.In(c, unicode.Mn, unicode.Mc, unicode.Nd, unicode.Pc, unicode.Join_Control)
+		if !starts && !continues {
 			return false
 		}
 	}

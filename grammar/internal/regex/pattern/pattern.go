@@ -2,6 +2,9 @@
 //
 // A pattern is read as with the u flag. One that is invalid with it is read by the laxer rules of Annex B, though still
 // over code points, unless it has a spelling of Python's or Rust's. Backreferences and lookbehind are refused.
+//
+// parse.go, class.go and property.go read a pattern into a tree, and lower.go turns that into an expression. In JSON
+// Schema a pattern may match anywhere in a string, so [Search] reads "ab" as .*ab.*, and "^ab" as ab.*.
 package pattern
 
 import (
@@ -34,17 +37,20 @@ const (
 
 // Search returns the expression for the whole strings in which source matches somewhere. Its errors are *refusal.Error.
 func Search(s *regular.Store, source string) (*regular.Expr, error) {
-	return s.Named(regular.Name{Kind: "search", Text: source}, func() (*regular.Expr, error) { return compile(s, source, open) })
+	build := func() (*regular.Expr, error) { return compile(s, source, open) }
+	return s.Named(regular.Name{Kind: "search", Text: source}, build)
 }
 
 // Full returns the expression for the strings that source matches from end to end. Its errors are *refusal.Error.
 func Full(s *regular.Store, source string) (*regular.Expr, error) {
-	return s.Named(regular.Name{Kind: "full", Text: source}, func() (*regular.Expr, error) { return compile(s, source, edge) })
+	build := func() (*regular.Expr, error) { return compile(s, source, edge) }
+	return s.Named(regular.Name{Kind: "full", Text: source}, build)
 }
 
 func compile(s *regular.Store, source string, ends side) (*regular.Expr, error) {
 	if len(source) > maxSourceBytes {
-		return nil, &refusal.Error{Cause: refusal.TooLarge, Message: fmt.Sprintf("the pattern has %d bytes; the limit is %d", len(source), maxSourceBytes)}
+		message := fmt.Sprintf("the pattern has %d bytes; the limit is %d", len(source), maxSourceBytes)
+		return nil, &refusal.Error{Cause: refusal.TooLarge, Message: message}
 	}
 	if !utf8.ValidString(source) {
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: "the pattern is not valid UTF-8"}
@@ -60,6 +66,8 @@ func compile(s *regular.Store, source string, ends side) (*regular.Expr, error) 
 // Annex B would misread most of them as plain text: \Aab\Z as "AabZ".
 var foreign = regexp.MustCompile(`(?s)^(?:[^\\]|\\.)*?(?:\\[AZz]|\\x\{|\(\?P<|\(\?[a-z-]+[:)]|\{,\d+\}|\[:[a-z]+:\])`)
 
+// parseAnyDialect tries the strict reading first. What that refuses is read as Python's or Rust's if it looks so,
+// and otherwise by Annex B.
 func parseAnyDialect(source string) (*node, error) {
 	tree, err := parse(source, true)
 	why, refused := errors.AsType[*refusal.Error](err)
@@ -69,7 +77,7 @@ func parseAnyDialect(source string) (*node, error) {
 	case foreign.MatchString(source):
 		return parseForeign(source)
 	case why.Cause == refusal.Unsupported:
-		return nil, err
+		return nil, err // it is valid, so the laxer rules do not apply
 	}
 	return parse(source, false)
 }

@@ -98,6 +98,8 @@ func (e *Expr) counted() (body *Expr, least, most int32) {
 	return e, 1, 1
 }
 
+// concat keeps concatenations nested to the right, so that equal ones have one form. Like the other builders in
+// lower case, it expects the caller to hold the mutex.
 func (s *Store) concat(a, b *Expr) *Expr {
 	switch {
 	case a == s.nothing || b == s.nothing:
@@ -129,19 +131,20 @@ func (s *Store) prepend(factor, e *Expr) *Expr {
 		rest = s.empty
 	}
 	switch {
-	case next == s.anything && factor.has(isSkippable):
+	case next == s.anything && factor.has(isSkippable): // x? .* is .*
 		return e
-	case factor == s.anything && next.has(isSkippable):
+	case factor == s.anything && next.has(isSkippable): // .* x? is .*
 		return s.concat(factor, rest)
-	case next == s.anything && factor.op == opRepeat && factor.max > factor.min:
+	case next == s.anything && factor.op == opRepeat && factor.max > factor.min: // x{2,5} .* is x{2} .*
 		return s.concat(s.repeat(factor.head, factor.min, factor.min), e)
-	case factor == s.anything && next.op == opRepeat && next.max > next.min:
+	case factor == s.anything && next.op == opRepeat && next.max > next.min: // .* x{2,5} is .* x{2}
 		return s.concat(factor, s.concat(s.repeat(next.head, next.min, next.min), rest))
-	case factor.op == opLook && next.op == opLook:
+	case factor.op == opLook && next.op == opLook: // two assertions about the same rest are one
 		return s.concat(s.look(s.and(factor.head, next.head)), rest)
-	case factor.op == opRepeat && next.op == opRepeat && factor.head == next.head:
+	case factor.op == opRepeat && next.op == opRepeat && factor.head == next.head: // x{1,2} x{3,4} is x{4,6}
 		least, most := sum(factor.min, next.min), sum(factor.max, next.max)
-		if least < Unbounded && (most < Unbounded || max(factor.max, next.max) == Unbounded) {
+		overflows := least == Unbounded || most == Unbounded && max(factor.max, next.max) < Unbounded
+		if !overflows {
 			return s.concat(s.repeat(factor.head, least, most), rest)
 		}
 	}
@@ -150,7 +153,7 @@ func (s *Store) prepend(factor, e *Expr) *Expr {
 
 func (s *Store) repeat(e *Expr, least, most int32) *Expr {
 	if e.has(isSkippable) {
-		least = 0
+		least = 0 // the required rounds can all be empty
 	}
 	switch {
 	case most == 0 || e == s.empty || e == s.nothing && least == 0:
@@ -158,10 +161,12 @@ func (s *Store) repeat(e *Expr, least, most int32) *Expr {
 	case e == s.nothing || most == 1 && (least == 1 || e.has(isSkippable)):
 		return e
 	case e.op == opRepeat:
-		// A repeat of a repeat is one repeat if its counts leave no gap.
+		// A repeat of a repeat is one repeat if its counts leave no gap: (x{2,3}){1,2} is x{2,6},
+		// but (x{3,4}){1,2} lacks x{5}.
 		lo, hi := product(e.min, least), product(e.max, most)
 		gapless := least == most || int64(lo)+int64(e.min) <= int64(product(e.max, least))+1
-		if gapless && lo < Unbounded && (hi < Unbounded || max(e.max, most) == Unbounded) {
+		overflows := lo == Unbounded || hi == Unbounded && max(e.max, most) < Unbounded
+		if gapless && !overflows {
 			return s.repeat(e.head, lo, hi)
 		}
 	}

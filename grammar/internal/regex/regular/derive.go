@@ -7,7 +7,11 @@ type row struct {
 	work     int // what it took to make
 }
 
-func (r *row) after(c rune) *Expr { return r.next[r.alphabet.blockOf[search(r.alphabet.spans, c)]] }
+// after returns the derivative by a character.
+func (r *row) after(c rune) *Expr {
+	span := search(r.alphabet.spans, c)
+	return r.next[r.alphabet.blockOf[span]]
+}
 
 // An Edge leads to Next on any character from Lo to Hi.
 type Edge struct {
@@ -27,7 +31,9 @@ func (s *Store) Edges(e *Expr) []Edge {
 	edges := make([]Edge, 0, len(r.alphabet.spans))
 	for i, span := range r.alphabet.spans {
 		next := r.next[r.alphabet.blockOf[i]]
-		if last := len(edges) - 1; last >= 0 && edges[last].Next == next && edges[last].Hi+1 == span.Lo {
+		last := len(edges) - 1
+		extendsLast := last >= 0 && edges[last].Next == next && edges[last].Hi+1 == span.Lo
+		if extendsLast {
 			edges[last].Hi = span.Hi
 		} else if next.Fits(0, Unbounded) {
 			edges = append(edges, Edge{span.Lo, span.Hi, next})
@@ -76,6 +82,7 @@ func (s *Store) expand(e *Expr) *row {
 			return nil
 		}
 		if next.has(seesStart | seesWords) {
+			// Its assertions will ask what came before, so the state has to remember that.
 			previous := afterOther
 			if next.has(seesWords) && s.isWord(b.sample) {
 				previous = afterWord
@@ -174,12 +181,15 @@ func (s *Store) surround(base int, guard, tail *Expr) {
 	}
 }
 
-// pushConcat follows Miyazaki and Minamide: d(h·K) = d(h)·K | Look(guard(h))·d(K). The choices of one union share
-// a visit, so that a suffix that they share is derived once.
+// pushConcat is pushTerms for a concatenation. The character goes to the head, or else the head matches no text and
+// the character goes to the tail. A head with a lookahead matches no text only on a condition, which is its guard.
+// In the notation of Miyazaki and Minamide, d(h·K) = d(h)·K | Look(guard(h))·d(K).
+//
+// The choices of one union share a visit, so that a suffix that they share is derived once.
 func (s *Store) pushConcat(e *Expr, previous context, c rune, visit uint64) {
 	for guard := s.anything; guard != s.nothing && e.visit != visit; {
 		if guard == s.anything {
-			e.visit = visit
+			e.visit = visit // only terms with no condition make a later visit needless
 		}
 		base := len(s.terms)
 		head, tail := e.split()
@@ -194,6 +204,7 @@ func (s *Store) pushConcat(e *Expr, previous context, c rune, visit uint64) {
 	}
 }
 
+// pushRepeat is pushTerms for a repeat: the character goes to one round, and the other rounds follow.
 func (s *Store) pushRepeat(e *Expr, previous context, c rune) {
 	base := len(s.terms)
 	s.pushTerms(e.head, previous, c)
@@ -205,7 +216,7 @@ func (s *Store) pushRepeat(e *Expr, previous context, c rune) {
 		// Where its assertions let the body match no text, it can use up the required rounds first.
 		if guard := s.guard(e.head, previous, c); guard != s.nothing {
 			s.terms = append(s.terms, s.terms[base:end]...)
-			skipped := s.repeat(e.head, 0, lower(lower(e.max)))
+			skipped := s.repeat(e.head, 0, oneFewer(oneFewer(e.max)))
 			for i := base; i < end && !s.spent(); i++ {
 				s.terms[i] = s.concat(s.look(guard), s.concat(s.terms[i], skipped))
 			}
@@ -214,20 +225,21 @@ func (s *Store) pushRepeat(e *Expr, previous context, c rune) {
 	}
 	rest := e
 	if e.min > 0 || e.max < Unbounded {
-		rest = s.repeat(e.head, max(e.min-1, 0), lower(e.max))
+		rest = s.repeat(e.head, max(e.min-1, 0), oneFewer(e.max))
 	}
 	s.surround(base, s.anything, rest)
 }
 
-// lower returns an upper bound after one more round or character.
-func lower(most int32) int32 {
+// oneFewer returns an upper bound after one more round.
+func oneFewer(most int32) int32 {
 	if most == Unbounded {
 		return most
 	}
 	return most - 1
 }
 
-// guard returns what must follow c for e to match no text just before c.
+// guard returns what must follow c for e to match no text just before c. That is Anything if e always may,
+// and Nothing if it never does.
 func (s *Store) guard(e *Expr, previous context, c rune) *Expr {
 	switch {
 	case e.has(isSkippable):
@@ -259,7 +271,7 @@ func (s *Store) guard(e *Expr, previous context, c rune) *Expr {
 	return s.nothing
 }
 
-// both is and, for two guards that are nearly always trivial.
+// both returns the intersection of two guards, which are nearly always trivial.
 func (s *Store) both(a, b *Expr) *Expr {
 	switch {
 	case a == s.anything:

@@ -17,9 +17,10 @@ const (
 	maxCountWork = 1 << 20
 )
 
-// lengths says which lengths a state's strings have.
+// lengths says which lengths a state's strings have. For each least length n, called a minimum, it gives the slack:
+// how much longer than n the shortest string of at least n characters is. For (abc)* that is 0, 2, 1, 0, 2, 1 and so on.
 type lengths struct {
-	slack  []uint32 // slack[n] is how far the shortest string of at least n characters passes n
+	slack  []uint32 // by minimum
 	period int      // if not 0, the last so many entries repeat for ever
 }
 
@@ -31,6 +32,7 @@ func (l *lengths) reach() uint32 {
 	return uint32(len(l.slack))
 }
 
+// at returns the slack for a minimum that l covers.
 func (l *lengths) at(n int) uint32 {
 	if n >= len(l.slack) {
 		start := len(l.slack) - l.period
@@ -39,11 +41,14 @@ func (l *lengths) at(n int) uint32 {
 	return l.slack[n]
 }
 
-// measure returns the lengths of each state for each minimum up to horizon, or nil if they take too much work. A
-// state's slack at n is the least of its successors' at n-1, so once a layer repeats, all later ones do.
+// measure returns the lengths of each state for each minimum up to horizon, or nil if they take too much work.
+//
+// Layer n is the slack of every state for the minimum n. A state's slack at n is the least of its successors' at n-1,
+// so once a layer repeats, all later ones do.
 func (g *graph) measure(horizon uint32) []lengths {
 	layers := [][]uint32{g.distances()}
-	period, landmark := 0, 0 // the landmark doubles, as in Brent's search for a cycle
+	period := 0
+	landmark := 0 // the layer that new ones are compared with; it doubles, as in Brent's search for a cycle
 	for n := 1; n <= int(horizon) && period == 0; n++ {
 		if n*len(g.states) > maxLengthCells || n*(len(g.targets)+creationWork) > maxLengthWork {
 			return nil
@@ -61,6 +66,7 @@ func (g *graph) measure(horizon uint32) []lengths {
 			}
 		}
 	}
+	// Turn the layers into a list for each state.
 	table := make([]lengths, len(g.states))
 	cells := make([]uint32, 0, len(layers)*len(table))
 	for i := range table {
@@ -96,9 +102,11 @@ func (e *Expr) Fits(least, most int) bool {
 	case l != nil && uint64(least) < uint64(l.reach()):
 		slack := l.at(least)
 		return slack != never && (most >= Unbounded || int(slack) <= most-least)
-	case !e.has(needsProof):
+	case e.IsPlain():
+		// Prove has found that the bounds cannot fall into a gap between two lengths.
 		return int(e.shortest) <= most && least <= int(e.longest)
 	case l != nil && uint64(least) <= uint64(l.slack[0]):
+		// Even the shortest string is long enough.
 		return l.slack[0] != never && int(l.slack[0]) <= most
 	}
 	panic("regular: Fits needs a proof for these bounds")
@@ -125,13 +133,17 @@ func (s *Store) Count(e *Expr, least, most, limit int) int {
 	if e.op == opWords && least <= int(e.shortest) && int(e.longest) <= most {
 		return min(len(e.words.texts), limit)
 	}
-	// Each prefix that still fits leads to a string of its own, so the prefixes bound the count from below.
-	prefixes, seen := map[*Expr]int{e: 1}, map[*Expr]bool{}
-	complete, open := 0, 1
-	for length, work := 0, 0; open > 0 && complete+open < limit && work < maxCountWork; length++ {
-		rest := most
+	// Go breadth first through the prefixes that still fit, and count how many lead to each state. Each of them
+	// begins a string of its own, so they bound the count from below.
+	prefixes := map[*Expr]int{e: 1}
+	seen := map[*Expr]bool{}
+	complete := 0 // the strings that are shorter than these prefixes
+	open := 1     // the prefixes
+	work := 0
+	for length := 0; open > 0 && complete+open < limit && work < maxCountWork; length++ {
+		mostAfter := most // after one more character
 		if most < Unbounded {
-			rest -= length + 1
+			mostAfter -= length + 1
 		} else if length > len(seen) {
 			return limit // a prefix has gone round a cycle
 		}
@@ -147,7 +159,7 @@ func (s *Store) Count(e *Expr, least, most, limit int) int {
 			}
 			r := s.rowOf(state)
 			for i, next := range r.next {
-				if next.Fits(least-length-1, rest) {
+				if next.Fits(least-length-1, mostAfter) {
 					more := count * int(r.alphabet.blocks[i].size)
 					longer[next] = min(longer[next]+more, limit)
 					open = min(open+more, limit)

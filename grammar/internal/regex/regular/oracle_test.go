@@ -137,6 +137,9 @@ func texts(length int) []string {
 
 // eachModel runs check on random expressions, in a store that keeps everything and in one that keeps nothing.
 func eachModel(t *testing.T, count int, check func(g generator, m model)) {
+	if testing.Short() {
+		count /= 5
+	}
 	for _, budget := range []int64{1 << 30, 0} {
 		g := generator{rand.New(rand.NewPCG(1, uint64(budget))), NewStore(budget)}
 		for i := 0; i < count && !t.Failed(); i++ {
@@ -251,7 +254,7 @@ func TestFitsAndEndlessFarOut(t *testing.T) {
 			if len(edges) == 0 {
 				break
 			}
-			e, least, most = edges[g.IntN(len(edges))].Next, max(least-1, 0), int(lower(int32(most)))
+			e, least, most = edges[g.IntN(len(edges))].Next, max(least-1, 0), int(oneFewer(int32(most)))
 		}
 	}
 }

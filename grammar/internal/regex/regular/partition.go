@@ -8,6 +8,7 @@ type partition struct {
 	blocks  []block
 }
 
+// A block is a set of characters, of which only one member and their number are needed.
 type block struct {
 	sample rune
 	size   int32
@@ -31,7 +32,7 @@ func (s *Store) newPartition(spans, blocks int) *partition {
 
 // partitionBy returns the partition into normalised ranges and the rest.
 func (s *Store) partitionBy(ranges []Range) *partition {
-	return s.carve(ranges, 1)
+	return s.partitionInto(ranges, 1)
 }
 
 // partitionApart returns the partition into each of some sorted characters and the rest.
@@ -40,13 +41,14 @@ func (s *Store) partitionApart(chars []rune) *partition {
 	for i, c := range chars {
 		ranges[i] = Range{c, c}
 	}
-	return s.carve(ranges, len(ranges))
+	return s.partitionInto(ranges, len(ranges))
 }
 
-// carve deals sorted, disjoint ranges of scalar values out to so many blocks in turn, and makes a block of the rest.
-func (s *Store) carve(ranges []Range, blocks int) *partition {
-	p := s.newPartition(2*len(ranges)+len(scalars), blocks+1)
-	numbers := make([]int32, blocks+1) // counted from 1, in order of appearance
+// partitionInto puts sorted, disjoint ranges into so many groups, with range i in group i%groups. It returns the
+// partition with a block for each group, and one for the rest.
+func (s *Store) partitionInto(ranges []Range, groups int) *partition {
+	p := s.newPartition(2*len(ranges)+len(scalars), groups+1)
+	numbers := make([]int32, groups+1) // by group: one more than the number of its block, or 0 until it has one
 	add := func(span Range, group int) {
 		if span.Lo > span.Hi {
 			return
@@ -59,11 +61,11 @@ func (s *Store) carve(ranges []Range, blocks int) *partition {
 	i := 0
 	for _, rest := range scalars {
 		for ; i < len(ranges) && ranges[i].Hi <= rest.Hi; i++ {
-			add(Range{rest.Lo, ranges[i].Lo - 1}, blocks)
-			add(ranges[i], i%blocks)
+			add(Range{rest.Lo, ranges[i].Lo - 1}, groups)
+			add(ranges[i], i%groups)
 			rest.Lo = ranges[i].Hi + 1
 		}
-		add(rest, blocks)
+		add(rest, groups)
 	}
 	return p
 }
@@ -81,6 +83,7 @@ func (s *Store) meet(p, q *partition) *partition {
 		return known
 	}
 	both := s.newPartition(len(p.spans)+len(q.spans), len(p.blocks)+len(q.blocks))
+	// Go through both lists of spans at once. Each pair of blocks that overlap makes a block of the result.
 	numbers := map[[2]int32]int32{}
 	for i, j := 0, 0; i < len(p.spans); {
 		s.work += lookupWork

@@ -35,7 +35,7 @@ func (s *Store) ProveCounting(e *Expr, least, most int, spent *int) error {
 		return nil // no gap between two lengths can hold the whole range
 	}
 	if least <= e.Shortest() || least > most {
-		return nil
+		return nil // the shortest string settles it, or the bounds do
 	}
 	return s.proveUpTo(e, uint32(clamp(least)), spent)
 }
@@ -52,6 +52,7 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	s.proofs++
 	s.mu.Unlock()
 
+	// The mutex is free between states, so a long proof does not stall other grammars.
 	var table []lengths
 	g, work := s.explore(e, horizon > 0)
 	*spent += work
@@ -73,16 +74,17 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	return nil
 }
 
+// publish gives the states of a graph their lengths, unless they have some that reach further.
 func (s *Store) publish(g *graph, table []lengths) {
 	reach := table[0].reach()
 	for i, e := range g.states {
-		if old := e.lengths.Load(); !g.isLeaf(e) && (old == nil || old.reach() < reach) {
+		if old := e.lengths.Load(); !g.isSettled(e) && (old == nil || old.reach() < reach) {
 			e.lengths.Store(&table[i])
 		}
 	}
 	// Only now may another goroutine skip its proof of a state.
 	for _, e := range g.states {
-		if !g.isLeaf(e) && e.proved.Load() < reach {
+		if !g.isSettled(e) && e.proved.Load() < reach {
 			e.proved.Store(reach)
 		}
 	}
@@ -97,41 +99,48 @@ type graph struct {
 	full    bool // plain states are explored too
 }
 
-// isLeaf reports whether all that the proof needs of e is known without exploring it.
-func (g *graph) isLeaf(e *Expr) bool { return !g.full && !e.has(needsProof) }
+// isSettled reports whether all that the proof needs of e is known without exploring it.
+func (g *graph) isSettled(e *Expr) bool { return !g.full && !e.has(needsProof) }
 
 func (g *graph) successors(i int) []int32 { return g.targets[g.starts[i]:g.starts[i+1]] }
 
 // explore returns the automaton of root, or nil if that takes too much work.
 func (s *Store) explore(root *Expr, full bool) (_ *graph, work int) {
+	// Breadth first: g.states grows, and is the queue.
 	g := &graph{states: []*Expr{root}, starts: []int32{0}, full: full}
 	index := map[*Expr]int32{root: 0}
 	for i := 0; i < len(g.states); i++ {
-		if e := g.states[i]; !g.isLeaf(e) {
+		if e := g.states[i]; !g.isSettled(e) {
 			r := s.pin(e, maxProofWork-work)
 			if r == nil {
 				return nil, maxProofWork
 			}
+			// A row that was made earlier is charged too, so that a refusal does not depend on what is cached.
 			work += r.work + lookupWork*len(r.next)
 			if work > maxProofWork {
 				return nil, work
 			}
 			for j, next := range r.next {
-				if next == s.nothing || j > 0 && next == r.next[j-1] {
-					continue
+				repeated := j > 0 && next == r.next[j-1]
+				if next != s.nothing && !repeated {
+					g.addTarget(next, index)
 				}
-				target, known := index[next]
-				if !known {
-					target = int32(len(g.states))
-					index[next] = target
-					g.states = append(g.states, next)
-				}
-				g.targets = append(g.targets, target)
 			}
 		}
 		g.starts = append(g.starts, int32(len(g.targets)))
 	}
 	return g, work
+}
+
+// addTarget adds an edge from the state that is being explored, and its target if that is not in the index yet.
+func (g *graph) addTarget(e *Expr, index map[*Expr]int32) {
+	target, known := index[e]
+	if !known {
+		target = int32(len(g.states))
+		index[e] = target
+		g.states = append(g.states, e)
+	}
+	g.targets = append(g.targets, target)
 }
 
 // pin returns the row of e and keeps it for good: made again after an eviction, it would lead to unproved states.
@@ -148,6 +157,7 @@ func (s *Store) pin(e *Expr, allowance int) *row {
 // reversed returns g with its edges turned round.
 func (g *graph) reversed() *graph {
 	r := &graph{targets: make([]int32, len(g.targets)), starts: make([]int32, len(g.starts))}
+	// This is a counting sort. Each start is first the end of its state's list, and falls as that is filled.
 	for _, target := range g.targets {
 		r.starts[target]++
 	}
@@ -163,7 +173,8 @@ func (g *graph) reversed() *graph {
 	return r
 }
 
-// distances returns the length of each state's shortest string, or never.
+// distances returns the length of each state's shortest string, or never. It searches backward, breadth first, from
+// the states whose distance is known. Those seeds differ in distance, so they are merged into the queue in order.
 func (g *graph) distances() []uint32 {
 	type visit struct {
 		state    int32
@@ -173,7 +184,7 @@ func (g *graph) distances() []uint32 {
 	distances := make([]uint32, len(g.states))
 	for i, e := range g.states {
 		distances[i] = never
-		if g.isLeaf(e) {
+		if g.isSettled(e) {
 			seeds = append(seeds, visit{int32(i), uint32(e.shortest)})
 		} else if e.Accepts() {
 			seeds = append(seeds, visit{int32(i), 0})

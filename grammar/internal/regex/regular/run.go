@@ -22,7 +22,7 @@ func (r Run) HoldsOthers() bool {
 
 // Runs returns the runs that show in the structure of a proved expression or derivative, or in its edges.
 func (s *Store) Runs(e *Expr) []Run {
-	var loop []Range
+	var loop []Range // the characters that lead back to e
 	for _, edge := range s.Edges(e) {
 		if edge.Next == e {
 			loop = append(loop, Range{edge.Lo, edge.Hi})
@@ -31,15 +31,21 @@ func (s *Store) Runs(e *Expr) []Run {
 	return e.appendRuns([]Run{{loop, Unbounded, e.Shortest()}})
 }
 
+// appendRuns appends the runs that show in the structure of e.
 func (e *Expr) appendRuns(runs []Run) []Run {
-	for i := 0; e.op == opOr && i < len(e.subs); i++ {
-		runs = e.subs[i].appendRuns(runs)
+	if e.op == opOr {
+		// What is safe for one choice is safe for the union.
+		for _, sub := range e.subs {
+			runs = sub.appendRuns(runs)
+		}
 	}
-	if e.op == opNot && !e.head.has(needsProof) && e.head.shortest > 1 { // what is too short for the head is accepted
+	if e.op == opNot && e.head.IsPlain() && e.head.shortest > 1 {
+		// What is too short for the head is accepted.
 		runs = append(runs, Run{scalars, int(e.head.shortest) - 1, 0})
 	}
-	if head, _ := e.split(); !e.has(needsProof) && head.op == opRepeat && head.head.op == opClass {
-		runs = append(runs, Run{head.head.ranges, int(head.max), int(e.shortest)})
+	if first, _ := e.split(); e.IsPlain() && first.op == opRepeat && first.head.op == opClass {
+		// A leading [a-z]{0,8} takes eight letters, whatever follows it.
+		runs = append(runs, Run{first.head.ranges, int(first.max), int(e.shortest)})
 	}
 	return runs
 }

@@ -60,6 +60,7 @@ func (s *Store) and(conditions ...*Expr) *Expr {
 	case holdsOpposites(set):
 		return s.nothing
 	case slices.Contains(set, s.empty):
+		// Only the empty string can match, and it does where all the conditions accept it.
 		final := anywhere
 		for _, e := range set {
 			final &= e.final
@@ -85,6 +86,7 @@ func (s *Store) or(choices ...*Expr) *Expr {
 	if slices.Contains(set, s.anything) || holdsOpposites(set) {
 		return s.anything
 	}
+	// Empty adds nothing to a choice that matches the empty string too.
 	if slices.ContainsFunc(set, func(e *Expr) bool { return e != s.empty && e.has(isSkippable) }) {
 		set = slices.DeleteFunc(set, func(e *Expr) bool { return e == s.empty })
 	}
@@ -92,7 +94,7 @@ func (s *Store) or(choices ...*Expr) *Expr {
 	set = s.fuseClasses(s.fuseCounts(set))
 	switch {
 	case len(set) < size:
-		return s.or(set...)
+		return s.or(set...) // what was fused may be out of order, or fuse again
 	case len(set) == 0:
 		return s.nothing
 	case len(set) == 1:
@@ -119,64 +121,42 @@ func (s *Store) fuseClasses(choices []*Expr) []*Expr {
 // several places would leave one choice for each count that it may have reached.
 func (s *Store) fuseCounts(choices []*Expr) []*Expr {
 	kept := choices[:0]
-next:
 	for _, e := range choices {
-		for i := len(kept) - 1; i >= max(0, len(kept)-maxFusionTries) && kept[i].shape == e.shape; i-- {
-			if fused := s.fuse(kept[i], e); fused != nil {
-				kept[i] = fused
-				continue next
-			}
+		if !s.fuseIntoLast(kept, e) {
+			kept = append(kept, e)
 		}
-		kept = append(kept, e)
 	}
 	return kept
 }
 
-// fuse returns the union of a and b as one concatenation, or nil. There is one if either holds the other factor by
-// factor, or if they differ in one count whose ranges touch.
-func (s *Store) fuse(a, b *Expr) *Expr {
-	aHolds := true
-	bHolds := true
-	touch := true
-	var differences int
-	var atA, atB *Expr // the suffixes at the last difference
-	for x, y := a, b; x != y; {
-		if x == nil || y == nil {
-			return nil
+// fuseIntoLast replaces one of the last choices by its union with e, and reports whether it could.
+func (s *Store) fuseIntoLast(choices []*Expr, e *Expr) bool {
+	first := max(0, len(choices)-maxFusionTries)
+	for i := len(choices) - 1; i >= first && choices[i].shape == e.shape; i-- {
+		if fused := s.fuse(choices[i], e); fused != nil {
+			choices[i] = fused
+			return true
 		}
-		s.work++
-		xHead, xTail := x.split()
-		yHead, yTail := y.split()
-		if xHead != yHead {
-			xBody, xMin, xMax := xHead.counted()
-			yBody, yMin, yMax := yHead.counted()
-			if xBody != yBody {
-				return nil
-			}
-			if xTail != nil && xTail == yTail && xTail == s.anything {
-				xMax = Unbounded
-				yMax = Unbounded
-			}
-			aHolds = aHolds && xMin <= yMin && yMax <= xMax
-			bHolds = bHolds && yMin <= xMin && xMax <= yMax
-			touch = xMin-1 <= yMax && yMin-1 <= xMax
-			differences = differences + 1
-			atA = x
-			atB = y
-		}
-		x = xTail
-		y = yTail
 	}
+	return false
+}
+
+// fuse returns the union of a and b as one concatenation, or nil. There is one if either includes the other factor by
+// factor, or if they differ in one count whose ranges touch: x{1,2}y | x{3,4}y is x{1,4}y.
+func (s *Store) fuse(a, b *Expr) *Expr {
+	d, ok := s.compareCounts(a, b)
 	switch {
-	case aHolds:
+	case !ok:
+		return nil
+	case d.aIncludesB:
 		return a
-	case bHolds:
+	case d.bIncludesA:
 		return b
-	case differences > 1 || !touch:
+	case d.factors > 1 || !d.touch:
 		return nil
 	}
-	aHead, tail := atA.split()
-	bHead, _ := atB.split()
+	aHead, tail := d.inA.split()
+	bHead, _ := d.inB.split()
 	body, aMin, aMax := aHead.counted()
 	_, bMin, bMax := bHead.counted()
 	fused := s.repeat(body, min(aMin, bMin), max(aMax, bMax))
@@ -184,11 +164,55 @@ func (s *Store) fuse(a, b *Expr) *Expr {
 		fused = s.concat(fused, tail)
 	}
 	var prefix []*Expr
-	for x := a; x != atA; x = x.tail {
+	for x := a; x != d.inA; x = x.tail {
 		prefix = append(prefix, x.head)
 	}
 	for _, factor := range slices.Backward(prefix) {
 		fused = s.concat(factor, fused)
 	}
 	return fused
+}
+
+// A countDifference is how two concatenations of the same bodies differ in their counts.
+type countDifference struct {
+	aIncludesB, bIncludesA bool
+	factors                int // how many differ
+
+	// These are of the last factor that differs.
+	touch    bool  // its two ranges of counts leave no gap between them
+	inA, inB *Expr // the suffixes that begin with it
+}
+
+// compareCounts goes through a and b factor by factor. It fails if they differ in more than counts.
+func (s *Store) compareCounts(a, b *Expr) (d countDifference, ok bool) {
+	d = countDifference{aIncludesB: true, bIncludesA: true}
+	for a != b {
+		if a == nil || b == nil {
+			return d, false
+		}
+		s.work++
+		aHead, aTail := a.split()
+		bHead, bTail := b.split()
+		if aHead != bHead {
+			aBody, aMin, aMax := aHead.counted()
+			bBody, bMin, bMax := bHead.counted()
+			if aBody != bBody {
+				return d, false
+			}
+			if aTail == s.anything && bTail == s.anything {
+				// Whatever follows may be more rounds.
+				aMax = Unbounded
+				bMax = Unbounded
+			}
+			d.aIncludesB = d.aIncludesB && aMin <= bMin && bMax <= aMax
+			d.bIncludesA = d.bIncludesA && bMin <= aMin && aMax <= bMax
+			d.factors++
+			d.touch = aMin-1 <= bMax && bMin-1 <= aMax
+			d.inA = a
+			d.inB = b
+		}
+		a = aTail
+		b = bTail
+	}
+	return d, true
 }

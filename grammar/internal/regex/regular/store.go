@@ -31,12 +31,12 @@ type Store struct {
 	size   atomic.Int64
 
 	mu        sync.Mutex
-	table     map[uint64]*Expr // by hash; a collision takes the next free key
-	meets     map[[2]*partition]*partition
+	table     map[uint64]*Expr             // by hash; a collision takes the next free key
+	meets     map[[2]*partition]*partition // the results of meet
 	named     map[Name]*Expr
-	expanded  []*Expr // those with something cached
-	terms     []*Expr // the stack on which derivatives are gathered
-	whole     *partition
+	expanded  []*Expr    // those with something cached
+	terms     []*Expr    // the stack on which derivatives are gathered
+	whole     *partition // has one block, of all characters
 	lastID    uint64
 	visits    uint64 // how many unions have been derived
 	work      int    // steps taken, which proofs charge to their budgets
@@ -88,11 +88,13 @@ func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
 // lock takes the mutex. Evicting only here keeps interning exact within one operation.
 func (s *Store) lock() {
 	s.mu.Lock()
-	if over := s.size.Load() - s.budget; over > 0 && (s.proofs == 0 || over > evictionSlack) {
+	excess := s.size.Load() - s.budget
+	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
 		s.evict()
 	}
 }
 
+// evict forgets all that can be made again.
 func (s *Store) evict() {
 	for _, e := range s.expanded {
 		e.alphabet = nil
@@ -169,6 +171,7 @@ func (f *form) equal(g *form) bool {
 		slices.Equal(f.subs, g.subs) && slices.Equal(f.ranges, g.ranges) && (f.words == nil || f.words.equal(g.words))
 }
 
+// mix hashes two numbers into one.
 func mix(a, b uint64) uint64 {
 	hi, lo := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd6e8feb86659fd93)
 	return hi ^ lo

@@ -18,7 +18,7 @@ type words struct {
 	offset int      // the bytes read
 	depth  int32    // the characters read
 	hash   uint64
-	folds  bool
+	folds  bool // see Expr.Folds
 }
 
 // Literal returns the expression for exactly text.
@@ -57,6 +57,7 @@ func (s *Store) oneOf(w *words) *Expr {
 	case len(w.texts) == 1 && w.counts[0] == w.depth:
 		return s.empty
 	case len(w.texts) == 1 && w.counts[0] == w.depth+1:
+		// As a class, one character can be fused with others.
 		return s.class([]Range{{w.next(0), w.next(0)}})
 	}
 	s.work += len(w.texts)
@@ -83,7 +84,14 @@ func (w *words) after(c rune) *words {
 	if lo == hi {
 		return nil
 	}
-	return &words{w.texts[lo:hi], w.counts[lo:hi], w.offset + utf8.RuneLen(c), w.depth + 1, mix(w.hash, uint64(c)), w.folds}
+	return &words{
+		texts:  w.texts[lo:hi],
+		counts: w.counts[lo:hi],
+		offset: w.offset + utf8.RuneLen(c),
+		depth:  w.depth + 1,
+		hash:   mix(w.hash, uint64(c)),
+		folds:  w.folds,
+	}
 }
 
 // initials returns the distinct next characters, in order.

@@ -29,6 +29,7 @@ var (
 	}
 )
 
+// literal writes a character outside a class.
 func (r *rewriter) literal(c rune) {
 	if r.foldCase && unicode.SimpleFold(c) != c {
 		r.out.WriteByte('[')
@@ -39,6 +40,7 @@ func (r *rewriter) literal(c rune) {
 	r.char(c, `^$\.*+?()[]{}|`)
 }
 
+// char writes a character, with a backslash if it is one of special.
 func (r *rewriter) char(c rune, special string) {
 	if strings.ContainsRune(special, c) {
 		r.out.WriteByte('\\')
@@ -77,6 +79,7 @@ func (r *rewriter) bracketLeftOver() bool {
 	return false
 }
 
+// member reads one character, set or range of a class.
 func (r *rewriter) member(negated bool) {
 	lo, set := r.classAtom()
 	hi := lo
@@ -133,7 +136,8 @@ func (r *rewriter) escape() (c rune, set string) {
 	if octal := r.match(octalEscape); octal != nil {
 		return number(octal[0], 8), ""
 	}
-	switch c = r.next(); {
+	c = r.next()
+	switch {
 	case strings.ContainsRune("dDsSwW", c):
 		return 0, `\` + string(c)
 	case controls[c] != 0:
@@ -156,6 +160,7 @@ func (r *rewriter) property(letter, name string) string {
 	return `\` + letter + "{" + name + "}"
 }
 
+// codePoint returns the character of a hexadecimal escape. After a high surrogate it reads the low one.
 func (r *rewriter) codePoint(digits string) rune {
 	c := number(digits, 16)
 	if utf16.IsSurrogate(c) {
@@ -193,7 +198,9 @@ func (r *rewriter) span(lo, hi rune, negated bool) {
 		if c > hi {
 			break
 		}
-		if (other < lo || other > hi) && (negated || (c < utf8.RuneSelf) == (other < utf8.RuneSelf)) {
+		written := lo <= other && other <= hi
+		crossesASCII := (c < utf8.RuneSelf) != (other < utf8.RuneSelf)
+		if !written && (negated || !crossesASCII) {
 			r.out.WriteRune(other)
 		}
 	}

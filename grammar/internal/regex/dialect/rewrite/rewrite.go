@@ -1,5 +1,8 @@
 // Package rewrite rewrites the regular expressions of Python, Rust and JavaScript into the one strict spelling that
 // package pattern reads. What it cannot rewrite exactly, it refuses.
+//
+// It makes one pass, item by item, and builds no tree. Flags are written into the items that they affect:
+// (?i)\Aa.{,2} becomes ^[aA][^\n]{0,2}.
 package rewrite
 
 import (
@@ -39,6 +42,7 @@ func Terminal(source, flags string) (string, *refusal.Error) {
 	return (&rewriter{rest: strings.TrimPrefix(source, "^"), terminal: true}).run(flags)
 }
 
+// flags are i, s, m and x.
 type flags struct{ foldCase, dotAll, multiline, verbose bool }
 
 // An openGroup is the flags around a group, and the source from its start on.
@@ -47,16 +51,18 @@ type openGroup struct {
 	source string
 }
 
+// A rewriter reads one source and writes its strict spelling.
 type rewriter struct {
-	flags
-	outer    []openGroup
-	terminal bool
-	rest     string
-	item     string // the source from the start of the current item on
+	flags                // those in force
+	outer    []openGroup // the groups that are open, innermost last
+	terminal bool        // see Terminal
+	rest     string      // the source that is not read yet
+	item     string      // the source from the start of the current item on
 	out      strings.Builder
 	err      *refusal.Error
 }
 
+// run rewrites the whole source, under the flags with these letters.
 func (r *rewriter) run(letters string) (string, *refusal.Error) {
 	if !utf8.ValidString(r.rest) {
 		return "", &refusal.Error{Cause: refusal.Malformed, Message: "the regex is not valid UTF-8"}
@@ -111,6 +117,7 @@ func (r *rewriter) match(re *regexp.Regexp) []string {
 	return groups
 }
 
+// rewriteItem reads one character, escape, class, quantifier or parenthesis.
 func (r *rewriter) rewriteItem() {
 	if r.rest[0] == '{' {
 		if count := r.match(counted); count != nil {
@@ -118,8 +125,10 @@ func (r *rewriter) rewriteItem() {
 			return
 		}
 	}
-	switch c := r.next(); {
+	c := r.next()
+	switch {
 	case r.verbose && strings.ContainsRune(" \t\n\r\f\v", c):
+		// The x flag drops blanks and comments.
 	case r.verbose && c == '#':
 		_, r.rest, _ = strings.Cut(r.rest, "\n")
 	case c == '*' || c == '+' || c == '?':
@@ -133,6 +142,7 @@ func (r *rewriter) rewriteItem() {
 	case c == ')' || c == '|':
 		r.out.WriteRune(c)
 	case c == '$' && r.terminal && r.rest == "":
+		// A terminal ends here anyway.
 	case (c == '^' || c == '$') && r.multiline:
 		r.refuse("anchor under the m flag")
 	case c == '^' || c == '$':
@@ -150,6 +160,7 @@ func (r *rewriter) rewriteItem() {
 	}
 }
 
+// escapedItem reads what follows a backslash outside a class.
 func (r *rewriter) escapedItem() {
 	switch {
 	case r.take("A"):
@@ -159,7 +170,8 @@ func (r *rewriter) escapedItem() {
 	case r.take("b") || r.take("B"):
 		r.assertion(r.item[:2])
 	default:
-		if c, set := r.escape(); set != "" {
+		c, set := r.escape()
+		if set != "" {
 			r.out.WriteString(set)
 		} else {
 			r.literal(c)
@@ -174,6 +186,7 @@ func (r *rewriter) assertion(spelling string) {
 	r.out.WriteString(spelling)
 }
 
+// repeat writes a quantifier, and refuses the modifiers after it that would change what matches.
 func (r *rewriter) repeat(spelling string) {
 	if r.take("+") {
 		r.refuse("possessive repeat")
@@ -202,7 +215,7 @@ func (r *rewriter) group() {
 	case r.take("?=") || r.take("?!"):
 		r.assertion(r.item[:3])
 	case !strings.HasPrefix(r.rest, "?") || r.match(named) != nil:
-		r.out.WriteString("(?:")
+		r.out.WriteString("(?:") // nothing refers to a capture
 	default:
 		change := r.match(flagGroup)
 		if change == nil {
@@ -212,7 +225,7 @@ func (r *rewriter) group() {
 		r.setFlags(change[1], true)
 		r.setFlags(change[2], false)
 		if change[3] == ")" {
-			return
+			return // as in (?i), which opens no group: the flags hold for the rest of the one around it
 		}
 		r.out.WriteString("(?:")
 	}
