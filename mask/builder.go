@@ -10,7 +10,7 @@ import (
 type Builder struct {
 	words   []uint32
 	touched []uint64 // a bit for each word that may not be zero
-	tokens  []int32
+	tokens  []int32  // scratch space for Mask
 }
 
 // NewBuilder returns a builder that holds the empty set, for masks of so many words.
@@ -47,7 +47,7 @@ func (b *Builder) Mask() *Mask {
 			}
 		}
 		if len(tokens) > maxExceptions {
-			return New(b.words, nil)
+			return New(b.words, nil) // too many for a list
 		}
 	}
 	b.tokens = tokens

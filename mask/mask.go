@@ -2,6 +2,9 @@
 //
 // The dense layout is the one that inference engines use: 32-bit words, token t at bit t%32 of word t/32,
 // 1 for allowed.
+//
+// A [Mask] is seldom stored that way. One that allows few tokens is a list of them. One that allows most, as
+// inside a string, shares the words of a similar mask and lists where it differs. [Mask.Fill] writes the dense form.
 package mask
 
 import (
@@ -20,9 +23,9 @@ const maxExceptions = 2048
 type Mask struct {
 	base       []uint32 // shared between masks; nil for the empty set
 	exceptions []int32
-	words      int32
-	count      int32
-	borrowed   bool // base belongs to another mask
+	words      int32 // the length of the dense form
+	count      int32 // of the allowed tokens
+	borrowed   bool  // base belongs to another mask
 
 	identify sync.Once
 	id       ID
@@ -45,12 +48,14 @@ func Words(tokens int) int { return (tokens + 31) / 32 }
 // be nil, the two share their memory.
 func New(words []uint32, near *Mask) *Mask {
 	m := &Mask{words: int32(len(words))}
-	var tokens [maxExceptions]int32
 	allowed := 0
 	for _, word := range words {
 		allowed += bits.OnesCount32(word)
 	}
 	m.count = int32(allowed)
+
+	// Take the first form that fits: a list, exceptions to near's base, or a base of its own.
+	var tokens [maxExceptions]int32
 	if allowed <= maxExceptions {
 		differences(&tokens, nil, words)
 		m.exceptions = slices.Clone(tokens[:allowed])
@@ -58,7 +63,9 @@ func New(words []uint32, near *Mask) *Mask {
 	}
 	if near != nil && len(near.base) == len(words) {
 		if count, ok := differences(&tokens, near.base, words); ok {
-			m.base, m.exceptions, m.borrowed = near.base, slices.Clone(tokens[:count]), true
+			m.base = near.base
+			m.borrowed = true
+			m.exceptions = slices.Clone(tokens[:count])
 			return m
 		}
 	}
@@ -68,7 +75,8 @@ func New(words []uint32, near *Mask) *Mask {
 
 // Of returns the set of the given tokens, in a vocabulary of the given size.
 func Of(size int, tokens ...int32) *Mask {
-	return (&Mask{words: int32(Words(size))}).With(tokens, nil)
+	empty := &Mask{words: int32(Words(size))}
+	return empty.With(tokens, nil)
 }
 
 // With returns m with the tokens of allow added, then those of forbid removed.
@@ -116,8 +124,9 @@ func (m *Mask) AppendTokens(dst []int32) []int32 {
 // Fill writes the dense form to dst, which must cover the vocabulary. Words past it are cleared,
 // so the padding of wide logits is always masked.
 func (m *Mask) Fill(dst []uint32) {
-	_ = dst[:m.words:len(dst)]
-	clear(dst[copy(dst, m.base):])
+	_ = dst[:m.words:len(dst)] // panics if dst is too short, whichever tokens the mask has
+	copied := copy(dst, m.base)
+	clear(dst[copied:])
 	for _, token := range m.exceptions {
 		dst[uint32(token)/32] ^= 1 << (uint32(token) % 32)
 	}
@@ -160,6 +169,7 @@ func (m *Mask) dense() []uint32 {
 	return words
 }
 
+// appendSet appends the tokens whose bits are set.
 func appendSet(dst []int32, words []uint32) []int32 {
 	for i, word := range words {
 		for ; word != 0; word &= word - 1 {
@@ -199,7 +209,7 @@ func differences(tokens *[maxExceptions]int32, base, words []uint32) (count int,
 func unequalWords(these, those []uint32) (unequal uint64) {
 	those = those[:len(these)]
 	for j := len(these) - 1; j >= 0; j-- {
-		differs := -uint64(these[j]^those[j]) >> 63
+		differs := -uint64(these[j]^those[j]) >> 63 // negating any 32-bit number but 0 sets the top bit
 		unequal = unequal<<1 | differs
 	}
 	return unequal

@@ -6,8 +6,10 @@ package mask
 //
 // Slots is not safe for concurrent use.
 type Slots struct {
-	byID     map[ID]int32
-	entries  []slot // entries[0] heads a ring, in which the most recently used slot comes next
+	byID map[ID]int32 // indexes into entries
+	// entries[i+1] is slot i. They form a ring with entries[0] as its head: the head's next is the slot
+	// that was used last, and its prev the one that has gone unused for longest.
+	entries  []slot
 	capacity int
 	step     uint64
 	pinned   int
@@ -38,7 +40,7 @@ func (s *Slots) Grow(capacity int) { s.capacity = max(s.capacity, capacity) }
 
 // NextStep unpins every slot. Call it once nothing reads the slots of the step before.
 func (s *Slots) NextStep() {
-	s.step = s.step + 1
+	s.step++
 	s.pinned = 0
 }
 
@@ -47,21 +49,13 @@ func (s *Slots) NextStep() {
 func (s *Slots) Assign(m *Mask) (index int, fresh, ok bool) {
 	id := m.ID()
 	i, found := s.byID[id]
-	switch {
-	case found:
+	if found {
 		s.unlink(i)
-	case len(s.entries) <= s.capacity:
-		i = int32(len(s.entries))
-		s.entries = append(s.entries, slot{})
-	default:
-		i = s.entries[0].prev
-		if i == 0 || s.entries[i].step == s.step {
+	} else {
+		i, ok = s.vacate()
+		if !ok {
 			return 0, false, false
 		}
-		delete(s.byID, s.entries[i].id)
-		s.unlink(i)
-	}
-	if !found {
 		s.byID[id] = i
 	}
 	if !found || s.entries[i].step != s.step {
@@ -74,7 +68,23 @@ func (s *Slots) Assign(m *Mask) (index int, fresh, ok bool) {
 	return int(i - 1), !found, true
 }
 
+// vacate returns an entry that is out of the ring: a new one, or else the least recently used, unless that is pinned.
+func (s *Slots) vacate() (i int32, ok bool) {
+	if len(s.entries) <= s.capacity {
+		s.entries = append(s.entries, slot{})
+		return int32(len(s.entries) - 1), true
+	}
+	oldest := s.entries[0].prev
+	if oldest == 0 || s.entries[oldest].step == s.step {
+		return 0, false
+	}
+	delete(s.byID, s.entries[oldest].id)
+	s.unlink(oldest)
+	return oldest, true
+}
+
 func (s *Slots) unlink(i int32) {
 	next, prev := s.entries[i].next, s.entries[i].prev
-	s.entries[prev].next, s.entries[next].prev = next, prev
+	s.entries[prev].next = next
+	s.entries[next].prev = prev
 }

@@ -6,10 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/internal/spec/textfile"
 )
 
 // chatTemplateName is the file that, where it exists, replaces the template in tokenizer_config.json.
@@ -26,10 +27,11 @@ func (v *Vocabulary) AddedPrefix(text string) (token int32, length int) {
 		return 0, 0
 	}
 	for _, length := range slices.Backward(v.addedLengths()[text[0]]) {
-		if length <= len(text) {
-			if token, ok := v.added[text[:length]]; ok {
-				return token, length
-			}
+		if length > len(text) {
+			continue
+		}
+		if token, ok := v.added[text[:length]]; ok {
+			return token, length
 		}
 	}
 	return 0, 0
@@ -55,7 +57,7 @@ func (c *config) readChatTemplate(dir string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	c.tokenizer.Template = chatTemplate(strings.TrimPrefix(string(data), "\ufeff"))
+	c.tokenizer.Template = chatTemplate(textfile.Decode(data))
 	return err
 }
 

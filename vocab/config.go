@@ -31,6 +31,7 @@ type modelConfig struct {
 	Width uint32   `json:"vocab_size"`
 }
 
+// readConfig reads those of the files that the folder has.
 func readConfig(dir string) (*config, error) {
 	var c config
 	read := func(name string, into any) error {
@@ -60,6 +61,7 @@ func (c *config) addedTokens() []addedToken {
 	return tokens
 }
 
+// stops returns every stop token that any of the files names.
 func (c *config) stops(names tokenNames) ([]int32, error) {
 	stops := slices.Concat(c.model.Stops, c.model.Text.Stops, c.generation.Stops)
 	for _, id := range stops {
@@ -85,7 +87,7 @@ func (c *config) stops(names tokenNames) ([]int32, error) {
 type tokenIDs []int32
 
 func (ids *tokenIDs) UnmarshalJSONFrom(d *jsontext.Decoder) error {
-	if d.PeekKind() == '0' {
+	if d.PeekKind() == '0' { // any number
 		*ids = make(tokenIDs, 1)
 		return json.UnmarshalDecode(d, &(*ids)[0])
 	}

@@ -26,6 +26,7 @@ func (v *Vocabulary) Encode(text string) ([]int32, error) {
 // SplitsLikeModel reports whether Encode uses the model's tokenizer, and not the longest match.
 func (v *Vocabulary) SplitsLikeModel() bool { return v.tokenize != nil }
 
+// spells reports whether tokens are all text, and their bytes are exactly text.
 func (v *Vocabulary) spells(tokens []int32, text string) bool {
 	for _, token := range tokens {
 		var ok bool
@@ -41,7 +42,7 @@ func (v *Vocabulary) spells(tokens []int32, text string) bool {
 // It works from the end, because a vocabulary may lack some single bytes.
 func (v *Vocabulary) encodeLongest(text string) ([]int32, error) {
 	const none = -1
-	best := make([]int32, len(text)+1)
+	best := make([]int32, len(text)+1) // by offset: the first token of the rest
 	for start := len(text) - 1; start >= 0; start-- {
 		best[start] = none
 		v.eachPrefix(text[start:], func(token int32, length int) {
@@ -63,7 +64,7 @@ func (v *Vocabulary) encodeLongest(text string) ([]int32, error) {
 
 // eachPrefix visits the text tokens with which text starts, shortest first.
 func (v *Vocabulary) eachPrefix(text string, visit func(token int32, length int)) {
-	candidates := v.byBytes()
+	candidates := v.byBytes() // those that share the first depth bytes of text, sorted
 	for depth := 0; depth < len(text) && len(candidates) > 0; depth++ {
 		firstFrom := func(b int) int {
 			return sort.Search(len(candidates), func(i int) bool {

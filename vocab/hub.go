@@ -58,6 +58,7 @@ func fetchModel(name string) (string, error) {
 	return r.snapshot(""), nil
 }
 
+// hubCache returns the folder that huggingface_hub would use.
 func hubCache() (string, error) {
 	if cache := os.Getenv("HF_HUB_CACHE"); cache != "" {
 		return cache, nil
@@ -86,6 +87,7 @@ func (r *repository) absence(file string) string {
 // errAbsent reports a file that the model does not have.
 var errAbsent = errors.New("404 Not Found")
 
+// download puts a file in the cache, or else the marker that the model has none.
 func (r *repository) download(file string) error {
 	if r.commit == "" {
 		if err := r.findCommit(); err != nil {

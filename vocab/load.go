@@ -1,7 +1,6 @@
 package vocab
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/internal/spec/textfile"
 )
 
 // The files of a model folder that Load reads. Only the first must exist.
@@ -78,7 +79,9 @@ func loadFile(path string) (*Vocabulary, error) {
 		return nil, err
 	}
 
-	names, added := file.Model.Vocab, slices.Concat(config.addedTokens(), file.AddedTokens)
+	// Where both files add a token with one id, tokenizer.json comes later, and wins.
+	names := file.Model.Vocab
+	added := slices.Concat(config.addedTokens(), file.AddedTokens)
 	var control []int32
 	for _, token := range added {
 		if err := names.set(int64(token.ID), []byte(token.Content)); err != nil {
@@ -97,6 +100,7 @@ func loadFile(path string) (*Vocabulary, error) {
 	for id, name := range names {
 		tokens[id] = decode(name)
 	}
+	// A control token is never decoded: its name is its spelling.
 	for _, id := range slices.Concat(control, stops) {
 		tokens[id] = names[id]
 	}
@@ -114,6 +118,7 @@ func loadFile(path string) (*Vocabulary, error) {
 	return v, nil
 }
 
+// readJSON reads a file of a model folder.
 func readJSON(path string, into any) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -131,9 +136,8 @@ func readJSON(path string, into any) error {
 	if _, err := io.ReadFull(file, data); err != nil {
 		return err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	// Looking for duplicate names would cost as much as the rest of the load.
-	if err := json.Unmarshal(data, into, jsontext.AllowDuplicateNames(true)); err != nil {
+	if err := json.Unmarshal(textfile.Decode(data), into, jsontext.AllowDuplicateNames(true)); err != nil {
 		return fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	return nil

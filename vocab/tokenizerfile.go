@@ -27,6 +27,7 @@ type addedToken struct {
 	Special bool   `json:"special"`
 }
 
+// A decoderStep is a decoder of the tokenizers library, with the fields of all the types that are supported.
 type decoderStep struct {
 	Type        string        `json:"type"`
 	Decoders    []decoderStep `json:"decoders"`
@@ -47,7 +48,7 @@ func (f *tokenizerFile) decoder() (func(name []byte) []byte, error) {
 		steps = f.Decoder.Decoders
 	}
 	var stages []func([]byte) []byte
-	fused := false
+	fused := false // the steps from here on see the whole text, and not single tokens
 	for _, step := range steps {
 		switch {
 		case step.Type == "ByteLevel":

@@ -38,6 +38,7 @@ func modelTokenizer(path string) func(text string) ([]int32, error) {
 	}
 }
 
+// openLibrary loads a tokenizer without the stages that add to a text or change it.
 func openLibrary(path string) (*library, error) {
 	var file map[string]jsontext.Value
 	if err := readJSON(path, &file); err != nil {
@@ -57,7 +58,10 @@ func openLibrary(path string) (*library, error) {
 		}
 		if !makeVerbatim(step) {
 			delete(file, stage)
-		} else if file[stage], err = json.Marshal(step); err != nil {
+			continue
+		}
+		file[stage], err = json.Marshal(step)
+		if err != nil {
 			return nil, err
 		}
 	}

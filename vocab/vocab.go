@@ -1,5 +1,11 @@
 // Package vocab gives the exact bytes of a tokenizer's tokens, and says which
 // of them are control and stop tokens.
+//
+// A token's name is how tokenizer.json writes it, such as "Ġthe" or "<0x0A>".
+// Its bytes are what it adds to an output: " the", or a line feed. A control
+// token never matches as text, and a stop token is one that ends the output.
+// An added token is one that the tokenizer lists apart from its model, such
+// as </think>. It is a control token only if it is marked special, or stops.
 package vocab
 
 import (
@@ -26,8 +32,8 @@ type Vocabulary struct {
 	offsets     []int  // token t is text[offsets[t]:offsets[t+1]]
 	control     []bool
 	stops       []int32
-	added       map[string]int32
-	width       int
+	added       map[string]int32 // by spelling
+	width       int              // of the logits
 	fingerprint string
 
 	chatTemplate string
