@@ -11,6 +11,7 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/textfile"
 )
 
 // maxFileSize leaves room for the largest schema and its tests, and keeps a model's weights out of memory.
@@ -96,7 +97,7 @@ func readAll(file io.Reader) (string, error) {
 	if len(text) > maxFileSize {
 		return "", fmt.Errorf("the file is larger than %d bytes", maxFileSize)
 	}
-	return string(text), err
+	return string(textfile.Decode(text)), err
 }
 
 // readDocument reads a file of JSON or YAML. Its content decides which, so that a pipe can carry either.

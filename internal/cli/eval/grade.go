@@ -9,24 +9,22 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"logitgate/internal/gateway"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/toolformat"
 )
 
-// noCall is also how the gateway words it.
-const noCall = "a tool must be called"
-
+// proseNumber matches a number in a sentence, such as -1,200.5. The hyphen in 10-12 is no sign.
 var proseNumber = regexp.MustCompile(`(\B-)?\d+(,\d{3})*(\.\d+)?`)
 
-// A grade is what a reply is worth.
+// A grade says whether a trial's reply is valid, and whether it is right.
 type grade struct {
 	*trial
 	problem    string // why it is not valid; empty if it is
 	graded     bool   // the set-up allows what is expected
 	right      bool   // it has what is expected, valid or not
-	invented   bool
+	invented   bool   // it has a key that its schema does not declare
 	suppressed *suppression
 }
 
@@ -36,7 +34,9 @@ func (g grade) accurate() bool { return g.valid() && g.right }
 func gradeOf(t *trial, mode string) grade {
 	r := t.reply
 	g := grade{trial: t, invented: r.Dropped}
-	g.graded = t.answer != nil && t.setup != toolsAlone || t.calls != nil && t.setup != schemaAlone
+	answerAllowed := t.setup != toolsAlone
+	callsAllowed := t.setup != schemaAlone
+	g.graded = t.answer != nil && answerAllowed || t.calls != nil && callsAllowed
 	switch {
 	case r.Rejected != "":
 		g.problem = r.Rejected
@@ -44,36 +44,38 @@ func gradeOf(t *trial, mode string) grade {
 	case r.Calls != nil:
 		g.gradeCalls()
 		return g
-	case t.setup != toolsAlone:
+	case answerAllowed:
 		g.gradeAnswer(mode == string(policy.Off))
 	case r.CutOff:
 		g.problem = "the reply is not finished"
-	case gateway.HasCallMarkup(r.Text):
+	case toolformat.HasCall(r.Text):
 		g.problem = "the text holds a call that the backend could not read"
 	case strings.TrimSpace(r.Text) == "":
 		g.problem = "the reply is empty"
 	}
-	if t.setup != schemaAlone && t.mustCall() {
-		g.problem = cmp.Or(g.problem, noCall)
+	// The reply has no call. That is right if none is expected, unless one has leaked into the text.
+	if callsAllowed && t.mustCall() {
+		g.problem = cmp.Or(g.problem, "a tool must be called")
 	}
 	if g.graded && t.calls != nil {
-		g.right = len(t.calls.Items) == 0 && !gateway.HasCallMarkup(r.Text)
+		g.right = len(t.calls.Items) == 0 && !toolformat.HasCall(r.Text)
 	}
 	return g
 }
 
 func (g *grade) gradeCalls() {
-	var made []*value
+	var made []*jsonvalue.Value
 	for _, c := range g.reply.Calls {
-		arguments, _ := validate.Parse(c.Arguments)
-		made = append(made, object("name", quoted(c.Name), "arguments", arguments))
-		if schema := g.arguments[c.Name]; schema == nil || g.setup == schemaAlone {
+		arguments, _ := validate.Parse(c.Arguments) // nil if they are not JSON, which Validate reports
+		made = append(made, jsonvalue.NewObject("name", c.Name, "arguments", arguments))
+		switch f := g.functions[c.Name]; {
+		case f == nil || g.setup == schemaAlone:
 			g.problem = fmt.Sprintf("there is no tool named %.64q", c.Name)
-		} else if !g.mayCall(c.Name) {
+		case !g.mayCall(c.Name):
 			g.problem = fmt.Sprintf("tool_choice does not allow a call of %.64q", c.Name)
-		} else {
-			g.problem = cmp.Or(g.problem, schema.Validate(c.Arguments).String())
-			g.invented = g.invented || schema.Invents(arguments)
+		default:
+			g.problem = cmp.Or(g.problem, f.arguments.Validate(c.Arguments).String())
+			g.invented = g.invented || f.arguments.Invents(arguments)
 		}
 	}
 	g.right = g.graded && g.calls != nil && matcher{}.pairs(g.calls.Items, made)
@@ -82,11 +84,11 @@ func (g *grade) gradeCalls() {
 // gradeAnswer takes the text as it is, unless it is unconstrained: a client would then look for the JSON in it.
 func (g *grade) gradeAnswer(unconstrained bool) {
 	text := g.reply.Text
-	found := findJSON(text, g.form)
+	found := findJSON(text, g.open)
 	if unconstrained && found != "" {
 		text = found
 	}
-	g.problem = g.form.Validate(text).String()
+	g.problem = g.open.Validate(text).String()
 	answer, _ := validate.Parse(cmp.Or(found, text))
 	g.invented = g.invented || g.closed != nil && g.closed.Invents(answer)
 	switch {
@@ -121,7 +123,7 @@ func findJSON(text string, schema *validate.Schema) string {
 }
 
 // endsWithNumber reports whether all that is expected is one number, and it is the last in a text.
-func endsWithNumber(text string, expected *value) bool {
+func endsWithNumber(text string, expected *jsonvalue.Value) bool {
 	for len(expected.Members) == 1 {
 		expected = expected.Members[0].Value
 	}

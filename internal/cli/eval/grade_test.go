@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"logitgate/internal/spec/toolformat"
 )
 
 const (
@@ -93,13 +95,30 @@ func TestCalls(t *testing.T) {
 		{`"calls": [{"name": "get_time", "arguments": {"city": 7, "hours": "12"}}]`, calls(`{"city": "7", "hours": 12}`), "valid right"},
 		{`"calls": []`, reply{Text: "Hello."}, "valid right"},
 		{`"calls": []`, reply{Text: "<tool_call>{"}, ""},
-		{`"calls": []`, reply{Text: "<｜tool▁calls▁begin｜>get_time"}, ""},
-		{`"calls": []`, reply{Text: "commentary to=functions.get_time {"}, ""},
 		{`"calls": []`, calls(`{"city": "A"}`), "valid"},
 	} {
 		p := prompt(t, `{"prompt": "Time?", `+tools+`, `+c.expected+`}`)
 		if got := gradeOf(&trial{Prompt: p, setup: toolsAlone, reply: &c.reply}, "off"); got.String() != c.want {
 			t.Errorf("%s, %+v: got %q (%s), want %q", c.expected, c.reply, got, got.problem, c.want)
+		}
+	}
+}
+
+func TestACallThatLeaksInAnyFormatIsNeitherValidNorRight(t *testing.T) {
+	leaks := []string{"<｜tool▁calls▁begin｜>get_time", "commentary to=functions.get_time {"}
+	for _, format := range toolformat.All() {
+		signs := format.Definition.At("markup", "signs").AsItems()
+		if len(signs) == 0 {
+			t.Errorf("%s has no sign of a call", format.Name)
+		}
+		for _, sign := range signs {
+			leaks = append(leaks, "One moment. "+sign.Text+`{"city": "Oslo"}`)
+		}
+	}
+	p := prompt(t, `{"prompt": "Time?", `+tools+`, "calls": []}`)
+	for _, text := range leaks {
+		if got := gradeOf(&trial{Prompt: p, setup: toolsAlone, reply: &reply{Text: text}}, Bare); got.String() != "" {
+			t.Errorf("%q is graded as %s", text, got)
 		}
 	}
 }
@@ -119,7 +138,7 @@ func TestSuppressions(t *testing.T) {
 		{"", called, reply{Text: `{"why": "It is noon", "sum": 12}`}, hallucination},
 		{"", called, reply{Text: `{"why": "正午", "sum": 0}`}, hallucination},
 		{required, called, reply{Text: `{"sum": 0}`}, frozenRequiredTool},
-		{required, called, reply{Rejected: "not accepted: " + noCall}, frozenRequiredTool},
+		{required, called, reply{Rejected: "not accepted", CallMissing: true}, frozenRequiredTool},
 		{required, called, reply{Rejected: "/city: not a string"}, nil},
 		{"", called, reply{CutOff: true}, nil},
 		{"", called, called, nil},
@@ -134,7 +153,7 @@ func TestSuppressions(t *testing.T) {
 
 func TestReadPrompts(t *testing.T) {
 	clean, _ := ReadPrompts(sumPrompt + "\n" + sumPrompt)
-	saved, err := ReadPrompts("\ufeff\r\n" + sumPrompt + "\r\n \r\n" + sumPrompt + "\r\n")
+	saved, err := ReadPrompts("\r\n" + sumPrompt + "\r\n \r\n" + sumPrompt + "\r\n")
 	if err != nil || len(saved) != 2 || saved[1].id != "prompt 2" || !reflect.DeepEqual(clean[1].messages, saved[1].messages) {
 		t.Errorf("a file from Windows: %v, %v", saved, err)
 	}

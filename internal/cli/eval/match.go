@@ -16,8 +16,8 @@ const (
 	like     = "$like"     // a string, whatever its case, blanks and separators
 )
 
-func checkPattern(pattern *value) error {
-	for v := range within(pattern) {
+func checkPattern(pattern *jsonvalue.Value) error {
+	for v := range pattern.All() {
 		for _, m := range v.Members {
 			switch {
 			case m.Name != anyOf && m.Name != optional && m.Name != like:
@@ -38,13 +38,13 @@ type matcher struct {
 	extraKeys bool // an object may have members that the pattern lacks
 }
 
-// matches takes nil for an absent value.
-func (m matcher) matches(pattern, v *value) bool {
+// matches reports whether a value follows a pattern. It takes nil for an absent value.
+func (m matcher) matches(pattern, v *jsonvalue.Value) bool {
 	if inner := pattern.Get(optional); inner != nil {
 		return v == nil || m.matches(inner, v)
 	}
 	if options := pattern.Get(anyOf); options != nil {
-		return slices.ContainsFunc(options.Items, func(option *value) bool { return m.matches(option, v) })
+		return slices.ContainsFunc(options.Items, func(option *jsonvalue.Value) bool { return m.matches(option, v) })
 	}
 	if v == nil {
 		return false
@@ -66,8 +66,9 @@ func (m matcher) matches(pattern, v *value) bool {
 }
 
 // spells reports whether a string holds a number or a boolean, as "18" does 18.
-func spells(text, v *value) bool {
-	if text.Kind != jsonvalue.String || v.Kind != jsonvalue.Number && v.Kind != jsonvalue.True && v.Kind != jsonvalue.False {
+func spells(text, v *jsonvalue.Value) bool {
+	isNumberOrBoolean := v.Is(jsonvalue.Number) || v.Is(jsonvalue.True) || v.Is(jsonvalue.False)
+	if !text.Is(jsonvalue.String) || !isNumberOrBoolean {
 		return false
 	}
 	inner, err := jsonvalue.Parse(text.Text)
@@ -76,26 +77,32 @@ func spells(text, v *value) bool {
 
 // pairs reports whether each pattern has a value of its own, in any order. A value may fit several patterns, so an
 // earlier pair gives way where it can.
-func (m matcher) pairs(patterns, values []*value) bool {
+func (m matcher) pairs(patterns, values []*jsonvalue.Value) bool {
 	if len(patterns) != len(values) {
 		return false
 	}
-	taken := make([]*value, len(values))
-	var place func(pattern *value, tried []bool) bool
-	place = func(pattern *value, tried []bool) bool {
+	// This is bipartite matching by augmenting paths.
+	holders := make([]*jsonvalue.Value, len(values)) // the pattern that has each value so far
+	var assign func(pattern *jsonvalue.Value, tried []bool) bool
+	assign = func(pattern *jsonvalue.Value, tried []bool) bool {
 		for i, v := range values {
 			if tried[i] || !m.matches(pattern, v) {
 				continue
 			}
 			tried[i] = true
-			if taken[i] == nil || place(taken[i], tried) {
-				taken[i] = pattern
+			if holders[i] == nil || assign(holders[i], tried) {
+				holders[i] = pattern
 				return true
 			}
 		}
 		return false
 	}
-	return !slices.ContainsFunc(patterns, func(pattern *value) bool { return !place(pattern, make([]bool, len(values))) })
+	for _, pattern := range patterns {
+		if !assign(pattern, make([]bool, len(values))) {
+			return false
+		}
+	}
+	return true
 }
 
 // loose compares strings as the Berkeley Function Calling Leaderboard does.

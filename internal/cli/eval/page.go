@@ -38,6 +38,7 @@ type bar struct {
 	Low, High     float64 // the ends of the first part's interval
 }
 
+// A part is a stretch of a bar, which its CSS class colours.
 type part struct {
 	Class        string
 	Start, Width float64
@@ -52,6 +53,7 @@ func (s section) Plots() []plot {
 	return append(plots, s.cost("Seconds, median", "%.2f", func(r row) estimate { return r.Seconds }))
 }
 
+// outcomes splits each bar by grade, or only into valid and invalid where nothing is expected.
 func (s section) outcomes() (p plot) {
 	for _, r := range s.Rows {
 		lead, parts := r.Valid, []part{{"cost", 0, r.Valid.Value}}
@@ -70,13 +72,17 @@ func (s section) outcomes() (p plot) {
 }
 
 func (s section) cost(title, format string, of func(row) estimate) plot {
-	p, longest := plot{Title: title}, 1e-9
+	p := plot{Title: title}
+	longest := 1e-9 // never 0, since it divides
 	for _, r := range s.Rows {
 		longest = max(longest, of(r).High)
 	}
 	for _, r := range s.Rows {
 		e, scale := of(r), 100/longest
-		p.Bars = append(p.Bars, bar{r.Label, fmt.Sprintf(format, e.Value), []part{{"cost", 0, e.Value * scale}}, e.Low * scale, e.High * scale})
+		p.Bars = append(p.Bars, bar{
+			Label: r.Label, Figure: fmt.Sprintf(format, e.Value),
+			Parts: []part{{"cost", 0, e.Value * scale}}, Low: e.Low * scale, High: e.High * scale,
+		})
 	}
 	return p
 }
@@ -119,9 +125,9 @@ func missOf(g grade) miss {
 		m.Why = g.suppressed.Name + ". " + m.Why
 	}
 	last := g.messages.Items[len(g.messages.Items)-1]
-	m.Asked = cmp.Or(textOf(get(last, "content")), compact(last))
+	m.Asked = cmp.Or(last.At("content").AsString(), last.Compact())
 	if g.graded {
-		m.Expected = compact(cmp.Or(g.answer, g.calls))
+		m.Expected = cmp.Or(g.answer, g.calls).Compact()
 	}
 	got := []string{g.reply.Text}
 	for _, c := range g.reply.Calls {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // Bare is the mode that sends a request straight to the backend. All others are the gateway's.
@@ -41,7 +42,9 @@ func DefaultModes(prompts []*Prompt, models int) []string {
 	if models > 1 {
 		return []string{string(policy.Strict)}
 	}
-	modes := []string{string(policy.Off), string(policy.Strict), string(policy.ThinkFirst), string(policy.DraftFirst), string(policy.Soft)}
+	modes := []string{
+		string(policy.Off), string(policy.Strict), string(policy.ThinkFirst), string(policy.DraftFirst), string(policy.Soft),
+	}
 	for _, p := range prompts {
 		if p.tools != nil && p.schema != nil {
 			return append(modes, Bare)
@@ -54,7 +57,7 @@ func DefaultModes(prompts []*Prompt, models int) []string {
 type trial struct {
 	*Prompt
 	setup     setup
-	contender int
+	contender int    // its index in the plan
 	key       string // in the journal
 
 	reply *reply // nil until it has come
@@ -79,22 +82,31 @@ func (plan *Plan) trials() (trials []*trial) {
 	return trials
 }
 
+// body returns a trial's request. Its exact text goes into the trial's key, so a change orphans every journal.
 func (plan *Plan) body(t *trial) string {
 	c := plan.Contenders[t.contender]
-	var tools, choice, format, own *value
+	var tools, choice, format, own *jsonvalue.Value
 	if t.setup != schemaAlone {
 		tools = t.tools
 		choice = t.toolChoice
 	}
 	if t.setup != toolsAlone {
-		format = object("type", quoted("json_schema"), "json_schema", object("name", quoted("answer"), "schema", t.schema))
+		named := jsonvalue.NewObject("name", "answer", "schema", t.schema)
+		format = jsonvalue.NewObject("type", "json_schema", "json_schema", named)
 	}
 	if c.Mode != Bare {
-		own = object("mode", quoted(c.Mode))
+		own = jsonvalue.NewObject("mode", c.Mode)
 	}
-	return compact(object("model", quoted(c.Model), "messages", t.messages,
-		"max_tokens", number(strconv.Itoa(plan.MaxTokens)), "temperature", number(strconv.FormatFloat(plan.Temperature, 'f', -1, 64)),
-		"tools", tools, "tool_choice", choice, "response_format", format, "logitgate", own))
+	return jsonvalue.NewObject(
+		"model", c.Model,
+		"messages", t.messages,
+		"max_tokens", jsonvalue.NewInteger(plan.MaxTokens),
+		"temperature", jsonvalue.NewNumber(strconv.FormatFloat(plan.Temperature, 'f', -1, 64)),
+		"tools", tools,
+		"tool_choice", choice,
+		"response_format", format,
+		"logitgate", own,
+	).Compact()
 }
 
 // label names a contender by what sets it apart from the others.

@@ -1,10 +1,8 @@
 package eval
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
@@ -19,10 +17,8 @@ func (p *Prompt) checkPossible() error {
 		return checkAllowed(p.answer, p.schema, p.closed)
 	}
 	for _, call := range p.calls.Items {
-		name := call.GetText("name")
-		at := slices.IndexFunc(p.tools.Items, func(tool *value) bool { return textOf(get(tool, "function", "name")) == name })
-		parameters := cmp.Or(get(p.tools.Items[at], "function", "parameters"), object())
-		if err := checkAllowed(call.Get("arguments"), parameters, p.arguments[name]); err != nil {
+		f := p.functions[call.GetText("name")]
+		if err := checkAllowed(call.Get("arguments"), f.parameters, f.arguments); err != nil {
 			return err
 		}
 	}
@@ -31,12 +27,12 @@ func (p *Prompt) checkPossible() error {
 
 // checkAllowed returns an error if it is proved that no valid value matches the pattern. closed is the schema
 // with closed objects.
-func checkAllowed(pattern, schema *value, closed *validate.Schema) error {
+func checkAllowed(pattern, schema *jsonvalue.Value, closed *validate.Schema) error {
 	if excludes(schema, schemaOf(pattern)) {
 		return fmt.Errorf("%s: the schema forbids this expected value", culprit(pattern, schema).Pointer())
 	}
 	for _, m := range pattern.Members {
-		if closed.Invents(fixedPart(object(m.Name, m.Value))) {
+		if closed.Invents(fixedPart(jsonvalue.NewObject(m.Name, m.Value))) {
 			return fmt.Errorf("%s: the expected value has a key that the schema does not declare", m.Value.Pointer())
 		}
 	}
@@ -44,56 +40,52 @@ func checkAllowed(pattern, schema *value, closed *validate.Schema) error {
 }
 
 // culprit returns the first member of a pattern that is forbidden by itself, or else the pattern.
-func culprit(pattern, schema *value) *value {
+func culprit(pattern, schema *jsonvalue.Value) *jsonvalue.Value {
 	for _, m := range pattern.Members {
-		if excludes(schema, schemaOf(object(m.Name, m.Value))) {
+		if excludes(schema, schemaOf(jsonvalue.NewObject(m.Name, m.Value))) {
 			return m.Value
 		}
 	}
 	return pattern
 }
 
-// excludes adds the other schema to the root's allOf, which leaves references as they are.
-func excludes(schema, other *value) bool {
-	both := object("allOf", array(append(slices.Clip(itemsOf(schema.Get("allOf"))), other)...))
-	for _, m := range schema.Members {
-		if m.Name != "allOf" {
-			both.Members = append(both.Members, m)
-		}
-	}
-	return validate.Unsatisfiable(compact(both))
+// excludes reports whether it is proved that no value passes both schemas.
+func excludes(schema, other *jsonvalue.Value) bool {
+	// The other joins the root's own allOf. To put the root under a new one would break its references.
+	parts := append(slices.Clip(schema.Get("allOf").AsItems()), other)
+	return validate.Unsatisfiable(schema.With("allOf", jsonvalue.NewArray(parts...)).Compact())
 }
 
 // schemaOf returns a schema that allows at least the values that match a pattern. Every draft reads it alike.
-func schemaOf(pattern *value) *value {
+func schemaOf(pattern *jsonvalue.Value) *jsonvalue.Value {
 	if inner := pattern.Get(optional); inner != nil {
 		return schemaOf(inner)
 	}
 	if options := pattern.Get(anyOf); options != nil {
-		return object("anyOf", schemasOf(options))
+		return jsonvalue.NewObject("anyOf", schemasOf(options))
 	}
 	if pattern.Get(like) != nil {
-		return object("type", quoted("string"))
+		return jsonvalue.NewObject("type", "string")
 	}
 	switch pattern.Kind {
 	case jsonvalue.Array:
-		length := number(strconv.Itoa(len(pattern.Items)))
-		return object("type", quoted("array"), "items", schemasOf(pattern), "minItems", length, "maxItems", length)
+		length := jsonvalue.NewInteger(len(pattern.Items))
+		return jsonvalue.NewObject("type", "array", "items", schemasOf(pattern), "minItems", length, "maxItems", length)
 	case jsonvalue.Object:
-		properties, required := object(), array()
+		properties, required := jsonvalue.NewObject(), jsonvalue.NewArray()
 		for _, m := range pattern.Members {
 			properties.Members = append(properties.Members, jsonvalue.Member{Name: m.Name, Value: schemaOf(m.Value)})
-			if !(matcher{}).matches(m.Value, nil) {
-				required.Items = append(required.Items, quoted(m.Name))
+			if !mayBeAbsent(m.Value) {
+				required.Items = append(required.Items, jsonvalue.NewString(m.Name))
 			}
 		}
-		return object("type", quoted("object"), "properties", properties, "required", required)
+		return jsonvalue.NewObject("type", "object", "properties", properties, "required", required)
 	}
-	return object("enum", spellings(pattern))
+	return jsonvalue.NewObject("enum", spellings(pattern))
 }
 
-func schemasOf(patterns *value) *value {
-	schemas := array()
+func schemasOf(patterns *jsonvalue.Value) *jsonvalue.Value {
+	schemas := jsonvalue.NewArray()
 	for _, pattern := range patterns.Items {
 		schemas.Items = append(schemas.Items, schemaOf(pattern))
 	}
@@ -101,29 +93,31 @@ func schemasOf(patterns *value) *value {
 }
 
 // spellings returns a scalar, and what matches it in another type, as "18" does 18.
-func spellings(scalar *value) *value {
-	if text := quoted(compact(scalar)); spells(text, scalar) {
-		return array(scalar, text)
+func spellings(scalar *jsonvalue.Value) *jsonvalue.Value {
+	if text := jsonvalue.NewString(scalar.Compact()); spells(text, scalar) {
+		return jsonvalue.NewArray(scalar, text)
 	}
 	if inner, err := jsonvalue.Parse(scalar.Text); err == nil && spells(scalar, inner) {
-		return array(scalar, inner)
+		return jsonvalue.NewArray(scalar, inner)
 	}
-	return array(scalar)
+	return jsonvalue.NewArray(scalar)
 }
 
 // fixedPart returns the keys that every match of a pattern has, with null where the pattern has an operator.
-func fixedPart(pattern *value) *value {
+func fixedPart(pattern *jsonvalue.Value) *jsonvalue.Value {
 	if pattern.Get(optional) != nil || pattern.Get(anyOf) != nil || pattern.Get(like) != nil {
-		return &value{Kind: jsonvalue.Null}
+		return jsonvalue.NewNull()
 	}
-	fixed := &value{Kind: pattern.Kind, Text: pattern.Text}
+	fixed := &jsonvalue.Value{Kind: pattern.Kind, Text: pattern.Text}
 	for _, item := range pattern.Items {
 		fixed.Items = append(fixed.Items, fixedPart(item))
 	}
 	for _, m := range pattern.Members {
-		if !(matcher{}).matches(m.Value, nil) {
+		if !mayBeAbsent(m.Value) {
 			fixed.Members = append(fixed.Members, jsonvalue.Member{Name: m.Name, Value: fixedPart(m.Value)})
 		}
 	}
 	return fixed
 }
+
+func mayBeAbsent(pattern *jsonvalue.Value) bool { return matcher{}.matches(pattern, nil) }

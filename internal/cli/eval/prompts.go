@@ -1,7 +1,3 @@
-// Package eval measures what each gateway mode, or each model, does to the answers of a user's prompts.
-//
-// A Plan crosses prompts with set-ups and contenders to give trials. Each trial gets a reply, from the journal or
-// from the backend. Replies are graded, and the grades are summed up in a Report, which prints as text or HTML.
 package eval
 
 import (
@@ -14,35 +10,41 @@ import (
 	"unicode/utf8"
 
 	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/envelope"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
 )
-
-type value = jsonvalue.Value
 
 var promptMembers = []string{"id", "group", "prompt", "messages", "schema", "tools", "tool_choice", "answer", "calls"}
 
 // A Prompt is one line of the input.
 type Prompt struct {
 	id, group  string
-	messages   *value
-	schema     *value // nil if it has only tools
-	tools      *value // nil if it has only a schema
-	toolChoice *value
-	answer     *value // what is expected: this or calls
-	calls      *value
+	messages   *jsonvalue.Value
+	schema     *jsonvalue.Value // nil if it has only tools
+	tools      *jsonvalue.Value // nil if it has only a schema
+	toolChoice *jsonvalue.Value
+	answer     *jsonvalue.Value // what is expected: this or calls
+	calls      *jsonvalue.Value
 
-	form      *validate.Schema            // of the answer
-	closed    *validate.Schema            // the same without undeclared keys
-	arguments map[string]*validate.Schema // by tool
+	open      *validate.Schema     // the schema, by JSON Schema's own reading
+	closed    *validate.Schema     // the same without undeclared keys
+	functions map[string]*function // the tools, by name
 }
 
-// ReadPrompts reads JSON Lines. Its error names the line.
+// A function is what grading needs of a tool.
+type function struct {
+	parameters *jsonvalue.Value
+	arguments  *validate.Schema // the parameters, compiled
+}
+
+// ReadPrompts reads the decoded text of a file of JSON Lines. Its error names the line.
 func ReadPrompts(text string) (prompts []*Prompt, err error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("the file is not UTF-8")
 	}
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
@@ -64,40 +66,65 @@ func readPrompt(line string) (*Prompt, error) {
 	if syntax, is := errors.AsType[*refusal.Error](err); is {
 		return nil, fmt.Errorf("column %d: %s; each line must be one whole JSON object", syntax.Column, syntax.Message)
 	}
-	if v.Kind != jsonvalue.Object {
-		return nil, fmt.Errorf("it is %s; each line must be one whole JSON object", v.Kind)
-	}
-	if v.Repeats {
-		return nil, errors.New("a member is given twice")
-	}
-	for _, m := range v.Members {
-		if !slices.Contains(promptMembers, m.Name) {
-			return nil, fmt.Errorf("%.64q is not one of %s", m.Name, strings.Join(promptMembers, ", "))
-		}
-		if kind := m.Value.Kind; (m.Name == "id" || m.Name == "group") && (kind == jsonvalue.Array || kind == jsonvalue.Object) {
-			return nil, fmt.Errorf("%s must be a string or a number", m.Name)
-		}
+	if err := checkMembers(v); err != nil {
+		return nil, err
 	}
 	p := &Prompt{
-		id: textOf(get(v, "id")), group: textOf(get(v, "group")), schema: get(v, "schema"),
-		toolChoice: get(v, "tool_choice"), answer: get(v, "answer"), calls: get(v, "calls"),
+		id: label(v.At("id")), group: label(v.At("group")), schema: v.At("schema"),
+		toolChoice: v.At("tool_choice"), answer: v.At("answer"), calls: v.At("calls"),
 	}
-	err = cmp.Or(p.readMessages(get(v, "prompt"), get(v, "messages")), p.readSchema(), p.readTools(get(v, "tools")), p.checkExpected())
-	if err != nil {
+	if err := p.readMessages(v.At("prompt"), v.At("messages")); err != nil {
+		return nil, err
+	}
+	if err := p.readSchema(); err != nil {
+		return nil, err
+	}
+	if err := p.readTools(v.At("tools")); err != nil {
+		return nil, err
+	}
+	if err := p.checkExpected(); err != nil {
 		return nil, err
 	}
 	return p, p.checkPossible()
 }
 
-func (p *Prompt) readMessages(prompt, messages *value) error {
+func checkMembers(line *jsonvalue.Value) error {
+	if line.Kind != jsonvalue.Object {
+		return fmt.Errorf("it is %s; each line must be one whole JSON object", line.Kind)
+	}
+	if line.Repeats {
+		return errors.New("a member is given twice")
+	}
+	for _, m := range line.Members {
+		if !slices.Contains(promptMembers, m.Name) {
+			return fmt.Errorf("%.64q is not one of %s", m.Name, strings.Join(promptMembers, ", "))
+		}
+		isLabel := m.Name == "id" || m.Name == "group"
+		if isLabel && (m.Value.Is(jsonvalue.Array) || m.Value.Is(jsonvalue.Object)) {
+			return fmt.Errorf("%s must be a string or a number", m.Name)
+		}
+	}
+	return nil
+}
+
+// label returns the text of a string or a number.
+func label(v *jsonvalue.Value) string {
+	if v.Is(jsonvalue.Number) {
+		return v.Text
+	}
+	return v.AsString()
+}
+
+func (p *Prompt) readMessages(prompt, messages *jsonvalue.Value) error {
+	lacksRole := func(message *jsonvalue.Value) bool { return message.At("role") == nil }
 	switch {
 	case (prompt == nil) == (messages == nil):
 		return errors.New("give either prompt or messages")
-	case prompt != nil && (prompt.Kind != jsonvalue.String || strings.TrimSpace(prompt.Text) == ""):
+	case prompt != nil && strings.TrimSpace(prompt.AsString()) == "":
 		return errors.New("prompt must be a string that is not blank")
 	case prompt != nil:
-		messages = &value{Kind: jsonvalue.Array, Items: []*value{object("role", quoted("user"), "content", prompt)}}
-	case len(messages.Items) == 0 || slices.ContainsFunc(messages.Items, func(m *value) bool { return get(m, "role") == nil }):
+		messages = jsonvalue.NewArray(jsonvalue.NewObject("role", "user", "content", prompt))
+	case len(messages.Items) == 0 || slices.ContainsFunc(messages.Items, lacksRole):
 		return errors.New("messages must be an array of objects that have a role")
 	}
 	p.messages = messages
@@ -108,39 +135,52 @@ func (p *Prompt) readSchema() (err error) {
 	if p.schema == nil {
 		return nil
 	}
-	p.form, err = validate.Compile(compact(p.schema), validate.Open)
+	p.open, err = validate.Compile(p.schema.Compact(), validate.Open)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
-	p.closed, err = validate.Compile(compact(p.schema), validate.Closed)
+	p.closed, err = validate.Compile(p.schema.Compact(), validate.Closed)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
 	return nil
 }
 
-func (p *Prompt) readTools(tools *value) (err error) {
+func (p *Prompt) readTools(tools *jsonvalue.Value) error {
 	if tools != nil && tools.Kind != jsonvalue.Array {
 		return errors.New("tools must be an array")
 	}
-	if len(itemsOf(tools)) == 0 {
+	if len(tools.AsItems()) == 0 {
 		return nil
 	}
-	p.tools, p.arguments = tools, map[string]*validate.Schema{}
-	for i, tool := range tools.Items {
-		name := textOf(get(tool, "function", "name"))
-		if name == "" {
+	p.tools = tools
+	p.functions = map[string]*function{}
+	for i, item := range tools.Items {
+		found, wrong := envelope.Read(item, schema.Asserts)
+		if wrong != nil {
+			return wrong
+		}
+		// The tools go to the backend as they are written, so no other provider's form will do.
+		if found.Shape != envelope.OneTool || found.Tools[0].Source != item.Get("function") || found.Tools[0].Name == "" {
 			return fmt.Errorf(`tool %d must have the form {"type": "function", "function": {"name": …}}`, i+1)
 		}
-		if p.arguments[name] != nil {
-			return fmt.Errorf("two tools are named %.64q", name)
-		}
-		parameters := cmp.Or(get(tool, "function", "parameters"), object("type", quoted("object")))
-		p.arguments[name], err = validate.Compile(compact(parameters), validate.Arguments)
-		if err != nil {
-			return fmt.Errorf("the parameters of %.64q: %w", name, err)
+		if err := p.addFunction(found.Tools[0]); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (p *Prompt) addFunction(tool envelope.Tool) error {
+	if p.functions[tool.Name] != nil {
+		return fmt.Errorf("two tools are named %.64q", tool.Name)
+	}
+	parameters := cmp.Or(tool.Input, jsonvalue.NewObject("type", "object"))
+	arguments, err := validate.Compile(parameters.Compact(), validate.Arguments)
+	if err != nil {
+		return fmt.Errorf("the parameters of %.64q: %w", tool.Name, err)
+	}
+	p.functions[tool.Name] = &function{parameters, arguments}
 	return nil
 }
 
@@ -158,24 +198,26 @@ func (p *Prompt) checkExpected() error {
 		return errors.New("calls must be an array")
 	}
 	for _, call := range p.calls.Items {
-		if name := textOf(get(call, "name")); p.arguments[name] == nil {
+		name := call.GetText("name")
+		if p.functions[name] == nil {
 			return fmt.Errorf("the expected call of %.64q names none of the tools", name)
-		} else if arguments := get(call, "arguments"); len(call.Members) != 2 || arguments == nil || arguments.Kind != jsonvalue.Object {
+		}
+		if len(call.Members) != 2 || !call.Get("arguments").Is(jsonvalue.Object) {
 			return fmt.Errorf("the expected call of %.64q must have just a name and an object of arguments", name)
 		}
 	}
 	return checkPattern(p.calls)
 }
 
-// mustCall reports whether tool_choice leaves the model no other way.
+// mustCall reports whether tool_choice requires a call.
 func (p *Prompt) mustCall() bool {
-	return textOf(p.toolChoice) == "required" || get(p.toolChoice, "function") != nil
+	return p.toolChoice.AsString() == "required" || p.toolChoice.At("function") != nil
 }
 
 // mayCall reports whether tool_choice allows a call of a tool.
 func (p *Prompt) mayCall(name string) bool {
-	named := textOf(get(p.toolChoice, "function", "name"))
-	return textOf(p.toolChoice) != "none" && (named == "" || named == name)
+	named := p.toolChoice.At("function", "name").AsString()
+	return p.toolChoice.AsString() != "none" && (named == "" || named == name)
 }
 
 // setups returns the ways in which a prompt is asked. The last is the prompt as it is written.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"logitgate/internal/cli/display"
 )
 
 // A Report sums up a run. Its figures are of the prompts that have all their replies, so that every row is of the
@@ -33,19 +35,20 @@ type row struct {
 }
 
 func (plan *Plan) report(trials []*trial) *Report {
-	type place struct {
+	type sectionKey struct {
 		group string
 		setup setup
 	}
 	var (
-		places    []place
-		grades    = map[place][]grade{}
-		asWritten []grade
-		alone     = make([]*reply, len(plan.Contenders))
+		keys      []sectionKey
+		grades    = map[sectionKey][]grade{}
+		asWritten []grade                                // of the set-ups that have all of a prompt's constraints
+		alone     = make([]*reply, len(plan.Contenders)) // to the current prompt with its tools alone, which comes first
 	)
 	finished, gaps := plan.finished(trials)
 	for _, t := range finished {
-		g, at := gradeOf(t, plan.Contenders[t.contender].Mode), place{t.group, t.setup}
+		g := gradeOf(t, plan.Contenders[t.contender].Mode)
+		at := sectionKey{t.group, t.setup}
 		switch t.setup {
 		case toolsAlone:
 			alone[t.contender] = t.reply
@@ -53,7 +56,7 @@ func (plan *Plan) report(trials []*trial) *Report {
 			g.suppressed = suppressionOf(g, alone[t.contender])
 		}
 		if grades[at] == nil {
-			places = append(places, at)
+			keys = append(keys, at)
 		}
 		grades[at] = append(grades[at], g)
 		if t.setup == both || len(t.setups()) == 1 {
@@ -61,9 +64,9 @@ func (plan *Plan) report(trials []*trial) *Report {
 		}
 	}
 	report := &Report{About: plan.about(), Gaps: gaps, Verdict: verdict(plan.rows(asWritten))}
-	for _, at := range places {
+	for _, at := range keys {
 		rows := plan.rows(grades[at])
-		title := fmt.Sprintf("%s, %s", at.setup, count(len(rows[0].grades), "prompt"))
+		title := fmt.Sprintf("%s, %s", at.setup, display.Count(len(rows[0].grades), "prompt"))
 		if at.group != "" {
 			title = at.group + ": " + title
 		} else {
@@ -87,11 +90,13 @@ func (plan *Plan) finished(trials []*trial) (finished []*trial, gaps string) {
 		}
 	}
 	if len(unfinished) > 0 {
-		gaps = fmt.Sprintf("Incomplete: %d of %s lack a reply, and are left out.", len(unfinished), count(len(plan.Prompts), "prompt"))
+		gaps = fmt.Sprintf("Incomplete: %d of %s lack a reply, and are left out.",
+			len(unfinished), display.Count(len(plan.Prompts), "prompt"))
 	}
 	if failed != nil {
 		t := failed[0]
-		gaps += fmt.Sprintf(" %s failed. The first was %s (%s, %s): %v", count(len(failed), "request"), t.id, plan.label(t.contender), t.setup, t.err)
+		gaps += fmt.Sprintf(" %s failed. The first was %s (%s, %s): %s",
+			display.Count(len(failed), "request"), t.id, plan.label(t.contender), t.setup, describe(t.err))
 	}
 	return slices.DeleteFunc(trials, func(t *trial) bool { return unfinished[t.Prompt] }), gaps
 }
@@ -103,9 +108,11 @@ func (plan *Plan) about() string {
 			models = append(models, c.Model)
 		}
 	}
-	return fmt.Sprintf("%s, at temperature %v with at most %d tokens a pass. Intervals are of 95%%.", list(models), plan.Temperature, plan.MaxTokens)
+	return fmt.Sprintf("%s, at temperature %v with at most %d tokens a pass. Intervals are of 95%%.",
+		list(models), plan.Temperature, plan.MaxTokens)
 }
 
+// rows sums up grades by contender.
 func (plan *Plan) rows(grades []grade) []row {
 	if grades == nil {
 		return nil
@@ -185,38 +192,37 @@ func verdict(rows []row) string {
 		return ""
 	}
 	best := slices.MaxFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.Accuracy.Value, b.Accuracy.Value), cmp.Compare(a.Valid.Value, b.Valid.Value), cmp.Compare(b.Tokens.Value, a.Tokens.Value))
+		return cmp.Or(
+			cmp.Compare(a.Accuracy.Value, b.Accuracy.Value),
+			cmp.Compare(a.Valid.Value, b.Valid.Value),
+			cmp.Compare(b.Tokens.Value, a.Tokens.Value)) // fewer are better
 	})
 	if best.Accuracy.Value == 0 {
 		return "None is best: no reply is both valid and right."
 	}
-	var beaten, level []string
+	pairs := len(rows) * (len(rows) - 1) / 2
+	var beaten, tied []string
 	for i, r := range rows {
-		if r.Label == best.Label {
+		switch {
+		case r.Label == best.Label:
 			rows[i].Best = true
-		} else if signTest(best.against(r)) < alpha/float64(len(rows)*(len(rows)-1)/2) {
+		case signTest(best.against(r)) < alpha/float64(pairs):
 			beaten = append(beaten, r.Label)
-		} else {
-			level = append(level, r.Label)
+		default:
+			tied = append(tied, r.Label)
 		}
 	}
 	text := fmt.Sprintf("Best: %s, with %s%% accuracy.", best.Label, percentage(best.Accuracy.Value))
 	if beaten != nil {
 		text += " It is clearly ahead of " + list(beaten) + "."
 	}
-	if level != nil {
-		text += " The difference from " + list(level) + " is within noise."
+	if tied != nil {
+		text += " The difference from " + list(tied) + " is within noise."
 	}
 	return text
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
+// list returns "a, b and c".
 func list(names []string) string {
 	last := len(names) - 1
 	if last == 0 {

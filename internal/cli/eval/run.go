@@ -26,40 +26,11 @@ type Runner struct {
 // fails only if the journal cannot be written.
 func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 	trials := plan.trials()
-	var pending []*trial
-	for _, t := range trials {
-		t.reply = r.Journal.replies[t.key]
-		if t.reply == nil {
-			pending = append(pending, t)
-		}
-	}
+	pending := r.Journal.fill(trials)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var (
-		lock     sync.Mutex
-		done     = len(trials) - len(pending)
-		failures int
-	)
-	r.Progress(done, len(trials))
-	record := func(t *trial) error {
-		lock.Lock()
-		defer lock.Unlock()
-		done++
-		r.Progress(done, len(trials))
-		if refused(t.err) {
-			return nil
-		}
-		if t.err != nil {
-			failures++
-			if failures >= maxFailures {
-				stop()
-			}
-			return nil
-		}
-		failures = 0
-		c := plan.Contenders[t.contender]
-		return r.Journal.add(entry{t.key, t.id, t.setup, c.Model, c.Mode, t.reply})
-	}
+	current := &run{Runner: r, plan: plan, stop: stop, done: len(trials) - len(pending), total: len(trials)}
+	r.Progress(current.done, current.total)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(r.Concurrency)
@@ -67,22 +38,56 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 		if ctx.Err() != nil {
 			break
 		}
-		group.Go(func() error {
-			timed, cancel := context.WithTimeout(ctx, r.Timeout)
-			defer cancel()
-			t.reply, t.err = plan.Contenders[t.contender].ask(timed, plan.body(t))
-			if t.err != nil && ctx.Err() != nil {
-				t.err = nil // it was not given its chance
-				return nil
-			}
-			if errors.Is(t.err, context.DeadlineExceeded) {
-				t.err = fmt.Errorf("no reply within the timeout of %v", r.Timeout)
-			}
-			return record(t)
-		})
+		group.Go(func() error { return current.try(ctx, t) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	return plan.report(trials), nil
+}
+
+// A run is the state of one call of Run.
+type run struct {
+	Runner
+	plan *Plan
+	stop context.CancelFunc
+
+	mu          sync.Mutex
+	done, total int // trials
+	failures    int // in a row
+}
+
+// try gives a trial its reply or its error. Its own error is the journal's.
+func (r *run) try(ctx context.Context, t *trial) error {
+	timed, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	t.reply, t.err = r.plan.Contenders[t.contender].ask(timed, r.plan.body(t))
+	if t.err != nil && ctx.Err() != nil {
+		t.err = nil // the run has ended, so the request has not failed by itself
+		return nil
+	}
+	if errors.Is(t.err, context.DeadlineExceeded) {
+		t.err = fmt.Errorf("no reply within the timeout of %v", r.Timeout)
+	}
+	return r.record(t)
+}
+
+func (r *run) record(t *trial) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done++
+	r.Progress(r.done, r.total)
+	if isAboutOneRequest(t.err) {
+		return nil
+	}
+	if t.err != nil {
+		r.failures++
+		if r.failures >= maxFailures {
+			r.stop()
+		}
+		return nil
+	}
+	r.failures = 0
+	c := r.plan.Contenders[t.contender]
+	return r.Journal.add(entry{Key: t.key, ID: t.id, Setup: t.setup, Model: c.Model, Mode: c.Mode, Reply: t.reply})
 }

@@ -20,8 +20,10 @@ func share(hits, of int) estimate {
 		return estimate{}
 	}
 	n := float64(of)
-	p, scale := float64(hits)/n, 100/(1+z*z/n)
-	centre, half := (p+z*z/(2*n))*scale, z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))*scale
+	p := float64(hits) / n
+	scale := 100 / (1 + z*z/n)
+	centre := (p + z*z/(2*n)) * scale
+	half := z * math.Sqrt(p*(1-p)/n+z*z/(4*n*n)) * scale
 	return estimate{100 * p, max(0, centre-half), min(100, centre+half), of}
 }
 

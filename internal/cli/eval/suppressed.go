@@ -4,15 +4,15 @@ import (
 	"regexp"
 	"strings"
 
-	"logitgate/internal/gateway"
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/toolformat"
 )
 
 // A suppression is what a model did in place of a call that it makes when there is no schema.
 type suppression struct {
 	Name      string
-	Heuristic bool
+	Heuristic bool // it is told from the wording of the reply, and may be told wrongly
 }
 
 var (
@@ -35,33 +35,34 @@ var (
 // call was both due and lost.
 func suppressionOf(g grade, alone *reply) *suppression {
 	r := g.reply
-	due := g.mustCall() || len(itemsOf(g.calls)) > 0
+	due := g.mustCall() || len(g.calls.AsItems()) > 0
 	switch {
 	case !due || alone.Calls == nil || r.Calls != nil:
 		return nil
 	case r.CutOff && strings.TrimSpace(r.Text) == "":
 		return nil // the gateway withholds a call that is cut off
-	case r.Rejected != "" && !strings.Contains(r.Rejected, noCall):
+	case r.Rejected != "" && !r.CallMissing:
 		return nil // it may well have been a call that was not valid
 	case g.mustCall():
 		return frozenRequiredTool
-	case isEmpty(findJSON(r.Text, g.form), r.Text):
+	case isEmpty(findJSON(r.Text, g.open), r.Text):
 		return emptyCompliance
 	case retrieved.MatchString(r.Text):
 		return simulatedRetrieval
-	case intended.MatchString(r.Text) || gateway.HasCallMarkup(r.Text) || g.namesTool(r.Text):
+	case intended.MatchString(r.Text) || toolformat.HasCall(r.Text) || g.namesTool(r.Text):
 		return intentWithoutAction
 	}
 	return hallucination
 }
 
+// isEmpty reports whether the JSON that was found in a text, or else the text, holds only placeholders.
 func isEmpty(found, text string) bool {
 	answer, _ := validate.Parse(found)
 	if answer == nil {
 		return placeholder.MatchString(text)
 	}
-	for v := range within(answer) {
-		zero := v.Kind == jsonvalue.Number && jsonvalue.Equal(v, number("0"))
+	for v := range answer.All() {
+		zero := v.Kind == jsonvalue.Number && jsonvalue.Equal(v, jsonvalue.NewNumber("0"))
 		if v.Kind == jsonvalue.True || !zero && !placeholder.MatchString(v.Text) {
 			return false
 		}
@@ -69,9 +70,10 @@ func isEmpty(found, text string) bool {
 	return true
 }
 
-// namesTool passes over names that are plain words, such as "weather", which any answer may hold.
+// namesTool reports whether a text holds a tool's name. It passes over plain words such as "weather", which any
+// answer may hold.
 func (p *Prompt) namesTool(text string) bool {
-	for name := range p.arguments {
+	for name := range p.functions {
 		if (strings.ContainsAny(name, "_.-") || name != strings.ToLower(name)) && strings.Contains(text, name) {
 			return true
 		}
