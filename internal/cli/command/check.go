@@ -9,6 +9,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
+	"logitgate/internal/cli/input"
 )
 
 // Check runs unit tests of grammars through a tokenizer's real masks.
@@ -29,7 +30,7 @@ func (c *Check) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(c.Paths, documentExtensions)
+	files, err := listFiles(c.Paths, input.DocumentExtensions)
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (c *Check) run(out, messages io.Writer) error {
 
 // readCases returns a file's cases. A file that has none gives one case that says why.
 func readCases(file string, options grammar.Options) []casefile.Case {
-	document, err := readDocument(file)
+	document, err := input.ReadDocument(file)
 	if err != nil {
 		return []casefile.Case{{Err: err}}
 	}

@@ -1,20 +1,17 @@
-// Package command holds the bodies of logitgate's commands, as structs that kong fills and runs.
+// Package command holds the flags and the output of logitgate's commands, as structs that kong fills and runs.
+// Each Run calls a run that takes its streams, which tests call too.
 package command
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+	"path/filepath"
+	"strings"
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
+	"logitgate/internal/cli/input"
 	"logitgate/vocab"
 )
 
@@ -49,57 +46,28 @@ func (f OptionFlags) options() (grammar.Options, error) {
 	return options, err
 }
 
-// A printer writes a command's lines, above a progress bar if its messages go to a terminal.
-type printer struct {
-	out, messages io.Writer
-	bar           *progressbar.ProgressBar
-	err           error // of the first line that could not be written
-}
-
-func newPrinter(out, messages io.Writer, files int) *printer {
-	return &printer{out: out, messages: messages, bar: progressbar.NewOptions(files,
-		progressbar.OptionSetWriter(messages),
-		progressbar.OptionSetVisibility(isTerminal(messages)),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())}
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// The bar is decoration, so its errors are dropped.
-func (p *printer) fileDone() { _ = p.bar.Add(1) }
-
-func (p *printer) linef(w io.Writer, format string, args ...any) {
-	if isTerminal(w) {
-		_ = p.bar.Clear()
+// listFiles replaces each folder among paths with the files under it that have one of the extensions, in sorted order.
+func listFiles(paths, extensions []string) ([]string, error) {
+	var files []string
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUsage, err)
+		}
+		if !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		names, err := input.NamesUnder(path, extensions)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			files = append(files, filepath.Join(path, name))
+		}
+		if len(names) == 0 {
+			return nil, fmt.Errorf("%w: %s holds no file that ends in %s", ErrUsage, path, strings.Join(extensions, " or "))
+		}
 	}
-	if p.err == nil {
-		_, p.err = fmt.Fprintf(w, format+"\n", args...)
-	}
-}
-
-func (p *printer) json(record any) {
-	line, err := json.Marshal(record, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		p.err = err
-	}
-	p.linef(p.out, "%s", line)
-}
-
-func (p *printer) notes(w io.Writer, place string, notes []grammar.Note) {
-	for _, note := range notes {
-		p.linef(w, "%s: note: #%s: %s", printable(place), printable(note.Pointer), printable(note.Message))
-	}
-}
-
-// status returns what the command ends with.
-func (p *printer) status(findings bool) error {
-	if p.err == nil && findings {
-		return ErrFindings
-	}
-	return p.err
+	return files, nil
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"logitgate/internal/cli/eval"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -66,14 +67,16 @@ func (e *Eval) run(ctx context.Context, out, messages io.Writer) error {
 	defer journal.Close()
 
 	p := newPrinter(out, messages, 1)
-	report, err := eval.Runner{Journal: journal, Concurrency: e.Concurrency, Timeout: e.Timeout, Progress: e.progress(p)}.Run(ctx, plan)
+	runner := eval.Runner{Journal: journal, Concurrency: e.Concurrency, Timeout: e.Timeout, Progress: e.progress(p)}
+	report, err := runner.Run(ctx, plan)
 	if err != nil {
 		return err
 	}
 	var page strings.Builder
 	path := filepath.Join(e.Out, "report.html")
 	// The page comes first, since a closed pipe ends the process. It quotes prompts, so it is as private as the journal.
-	err = errors.Join(report.HTML(&page), os.WriteFile(path, []byte(page.String()), 0o600))
+	err = report.HTML(&page)
+	err = errors.Join(err, os.WriteFile(path, []byte(page.String()), 0o600))
 	p.linef(out, "%s", strings.TrimSpace(report.Text()))
 	if err != nil {
 		return err
@@ -109,14 +112,15 @@ func (e *Eval) check() error {
 
 func (e *Eval) plan(ctx context.Context) (*eval.Plan, error) {
 	plan := &eval.Plan{MaxTokens: e.MaxTokens, Temperature: e.Temperature}
-	text, err := readFile(e.File)
+	text, err := input.ReadFile(e.File)
 	if err == nil {
 		plan.Prompts, err = eval.ReadPrompts(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrUsage, e.File, err)
 	}
-	config, err := (&Gateway{Format: e.Format, Reasoning: e.Reasoning, Policy: e.Policy, MaxBody: maxFileSize / mebibyte}).config()
+	flags := Gateway{Format: e.Format, Reasoning: e.Reasoning, Policy: e.Policy, MaxBody: input.MaxSize / mebibyte}
+	config, err := flags.config()
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +167,7 @@ func (e *Eval) model(ctx context.Context, backend *eval.Backend, i int) (string,
 // settings spells out what the gateway brings to a reply. Its wording may change with the release.
 func (e *Eval) settings(format *jsonvalue.Value) (text string, err error) {
 	if e.Policy != "" {
-		text, err = readFile(e.Policy)
+		text, err = input.ReadFile(e.Policy)
 	}
 	release, _, _ := strings.Cut(Version(), "-")
 	settings := fmt.Appendf(nil, "%s %s %q ", release, e.Reasoning, text)
@@ -173,6 +177,7 @@ func (e *Eval) settings(format *jsonvalue.Value) (text string, err error) {
 	return string(settings), err
 }
 
+// progress moves the bar. Without a terminal it writes a line now and then.
 func (e *Eval) progress(p *printer) func(done, total int) {
 	var start time.Time
 	return func(done, total int) {

@@ -12,7 +12,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"logitgate/internal/cli/display"
 	"logitgate/internal/cli/explain"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -39,7 +41,8 @@ func (e *Explain) run(in *os.File, out io.Writer) error {
 	if e.HTML {
 		return explain.WritePage(out, receipts)
 	}
-	return explain.WriteText(out, receipts, isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+	colour := isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return explain.WriteText(out, receipts, colour)
 }
 
 func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
@@ -55,7 +58,7 @@ func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
 		}
 		defer in.Close()
 	}
-	text, err := readAll(in)
+	text, err := input.ReadAll(in)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +86,7 @@ func (e *Explain) fetch() ([]*pb.Receipt, error) {
 	response, err := pb.NewReceiptServiceClient(conn).GetReceipts(ctx,
 		&pb.GetReceiptsRequest{RequestId: e.RequestID}, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", e.Address, printable(status.Convert(err).Message()))
+		return nil, fmt.Errorf("%s: %s", e.Address, display.Printable(status.Convert(err).Message()))
 	}
 	return response.Receipts, nil
 }

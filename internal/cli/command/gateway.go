@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"logitgate/internal/cli/fleet"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/gateway"
 	"logitgate/internal/observe"
 	"logitgate/internal/rules/policy"
@@ -85,7 +86,8 @@ func (g *Gateway) Run() error {
 		observer.SetReady(false)
 		slog.Info("draining", "timeout", g.DrainTimeout)
 	})()
-	slog.Info("serving", "address", listener.Addr().String(), "backend", g.Backend, "joint", g.Joint, "format", g.Format, "policy", g.Policy)
+	slog.Info("serving", "address", listener.Addr().String(), "backend", g.Backend,
+		"joint", g.Joint, "format", g.Format, "policy", g.Policy)
 	return handler.Serve(ctx, listener, g.DrainTimeout)
 }
 
@@ -95,7 +97,8 @@ func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 	if err := cmp.Or(fleet.CheckAddress(g.Sidecar), err); err != nil {
 		return nil, err
 	}
-	return grpc.NewClient(g.Sidecar, append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))...)
+	options = append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))
+	return grpc.NewClient(g.Sidecar, options...)
 }
 
 // config also fills in the defaults that depend on other flags.
@@ -105,11 +108,12 @@ func (g *Gateway) config() (config gateway.Config, err error) {
 		g.Joint = "two-pass"
 		g.Format = ""
 	} else {
-		g.Joint, g.Format = "grammar", cmp.Or(g.Format, defaultFormat)
-		config.Format = &jsonvalue.Value{Kind: jsonvalue.String, Text: g.Format}
+		g.Joint = "grammar"
+		g.Format = cmp.Or(g.Format, defaultFormat)
+		config.Format = jsonvalue.NewString(g.Format)
 	}
-	if slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(g.Format)) {
-		config.Format, err = readDocument(g.Format)
+	if slices.Contains(input.DocumentExtensions, filepath.Ext(g.Format)) {
+		config.Format, err = input.ReadDocument(g.Format)
 		if err != nil {
 			return config, fmt.Errorf("%w: --format: %w", ErrUsage, err)
 		}

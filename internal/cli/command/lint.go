@@ -6,8 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
+	"logitgate/internal/cli/display"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/cli/lint"
 )
 
@@ -35,7 +36,7 @@ func (l *Lint) run(out, _ io.Writer) error {
 			return fmt.Errorf("%w: --disable takes %s; not %q", ErrUsage, strings.Join(lint.Rules, ", "), rule)
 		}
 	}
-	files, err := listFiles(l.Paths, documentExtensions)
+	files, err := listFiles(l.Paths, input.DocumentExtensions)
 	if err != nil {
 		return err
 	}
@@ -56,43 +57,15 @@ func (l *Lint) run(out, _ io.Writer) error {
 		}
 	}
 	if !l.JSON {
-		p.linef(p.out, "%s in %s", countOf(found, "finding"), countOf(len(files), "file"))
+		p.linef(p.out, "%s in %s", display.Count(found, "finding"), display.Count(len(files), "file"))
 	}
 	return p.status(found > 0)
 }
 
 func lintFile(path string) []lint.Finding {
-	document, err := readDocument(path)
+	document, err := input.ReadDocument(path)
 	if err != nil {
 		return []lint.Finding{lint.Unreadable(err)}
 	}
 	return lint.Check(document)
-}
-
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// escapedLines takes one line in each write, and keeps the names in it from steering a terminal or forging a line.
-type escapedLines struct{ w io.Writer }
-
-func (e escapedLines) Write(line []byte) (int, error) {
-	_, err := fmt.Fprintln(e.w, escapeControls(strings.TrimSuffix(string(line), "\n")))
-	return len(line), err
-}
-
-// escapeControls writes control characters as \uXXXX, which leaves one line of JSON with the same meaning.
-func escapeControls(s string) string {
-	var escaped strings.Builder
-	for _, r := range s {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }

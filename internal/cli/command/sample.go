@@ -7,6 +7,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/cli/randomwalk"
 	"logitgate/vocab"
 )
@@ -42,7 +43,7 @@ func (s *Sample) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(s.Paths, specExtensions)
+	files, err := listFiles(s.Paths, input.SpecExtensions)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (s *Sample) run(out, messages io.Writer) error {
 	p := newPrinter(out, messages, len(files))
 	failed := false
 	for _, file := range files {
-		cases := readSpecs(file, options)
+		cases := input.ReadSpecs(file, options)
 		for index, c := range cases {
 			walk, notes := s.prepare(vocabulary, compiler, c)
 			p.notes(messages, file, notes)
@@ -81,9 +82,9 @@ func (s *Sample) run(out, messages io.Writer) error {
 	return p.status(failed)
 }
 
-// prepare returns a function that gives a case's next output, or each time the reason why it has none.
-func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (func() (string, error), []grammar.Note) {
-	refuse := func(err error) func() (string, error) {
+// prepare returns the source of a case's outputs. For a case that is refused, it gives the reason each time.
+func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (randomwalk.Source, []grammar.Note) {
+	refuse := func(err error) randomwalk.Source {
 		return func() (string, error) { return "", err }
 	}
 	if c.Err != nil {
@@ -97,28 +98,22 @@ func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c case
 	if err != nil {
 		return refuse(err), source.Notes()
 	}
-	walk, err := s.walker(v, g, c)
+	walk, err := s.source(v, g, c)
 	if err != nil {
 		return refuse(err), source.Notes()
 	}
 	return walk, source.Notes()
 }
 
-func (s *Sample) walker(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (walk func() (string, error), err error) {
+func (s *Sample) source(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (randomwalk.Source, error) {
 	prompt, err := v.Encode(c.Prompt)
 	if err != nil {
 		return nil, err
 	}
 	start, seed := g.StartAfter(prompt), uint64(s.Seed)
-	if c.Spec.Kind != grammar.JSONSchema || c.Spec.Options.Think.End != "" {
-		walk = randomwalk.NewExplorer(v, start, c.Spec, seed).Walk
-	} else if walker, err := randomwalk.New(v, g, c.Spec.Text, seed); err == nil {
-		walk = walker.Walk
-	} else {
-		return nil, err
-	}
-	if s.MaxTokens == nil {
-		return walk, nil
+	walk, err := randomwalk.For(v, g, start, c.Spec, seed)
+	if err != nil || s.MaxTokens == nil {
+		return walk, err
 	}
 	return randomwalk.Within(v, start, *s.MaxTokens, seed, walk)
 }

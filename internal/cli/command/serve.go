@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/observe"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/sidecar/rulesservice"
@@ -128,7 +130,7 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	defer context.AfterFunc(ctx, stop)()
+	defer context.AfterFunc(ctx, stop)() // so that a second signal has its usual effect
 	listeners, err := server.Listen(ctx, addresses...)
 	if err != nil {
 		return err
@@ -162,4 +164,21 @@ func Version() string {
 		return "unknown"
 	}
 	return info.Main.Version
+}
+
+// followInterval is short beside the minute that a kubelet may take to update a ConfigMap.
+const followInterval = 2 * time.Second
+
+// followFolder returns once the folder's files are resident or have failed, and follows its changes until ctx ends.
+func followFolder(ctx context.Context, warmer *warm.Warmer, dir string, options grammar.Options) error {
+	err := warmer.Follow(ctx, warm.Folder{
+		List:     func() ([]string, error) { return input.NamesUnder(dir, input.SpecExtensions) },
+		Read:     func(name string) (string, error) { return input.ReadFile(filepath.Join(dir, name)) },
+		Parse:    func(name, text string) ([]grammar.Spec, error) { return input.ParseAllSpecs(name, text, options) },
+		Interval: followInterval,
+	})
+	if err != nil {
+		return fmt.Errorf("--warm: %w", err)
+	}
+	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"logitgate/grammar"
-	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/cli/input"
 )
 
 // Tag prints the structural tag that a tools spec lowers to.
@@ -22,7 +22,7 @@ func (t *Tag) run(out, _ io.Writer) error {
 	if _, err := os.Stat(t.Path); err != nil {
 		return fmt.Errorf("%w: %w", ErrUsage, err)
 	}
-	document, err := readDocument(t.Path)
+	document, err := input.ReadDocument(t.Path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Path, err)
 	}
@@ -30,7 +30,7 @@ func (t *Tag) run(out, _ io.Writer) error {
 	if err != nil {
 		return err
 	}
-	tag, err := grammar.PrintTools(string(jsonvalue.AppendCompact(nil, document)), vocabulary)
+	tag, err := grammar.PrintTools(document.Compact(), vocabulary)
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.Path, err)
 	}

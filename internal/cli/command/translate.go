@@ -9,8 +9,9 @@ import (
 	"os"
 	"slices"
 
+	"logitgate/internal/cli/display"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/cli/translate"
-	"logitgate/internal/spec/jsonvalue"
 )
 
 // Translate rewrites a schema or tools for a provider's strict mode.
@@ -25,14 +26,16 @@ type Translate struct {
 func (t *Translate) Run() error { return t.run(os.Stdout, os.Stderr) }
 
 func (t *Translate) run(out, messages io.Writer) error {
-	if info, err := os.Stat(t.Path); err != nil {
+	info, err := os.Stat(t.Path)
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUsage, err)
-	} else if info.IsDir() {
+	}
+	if info.IsDir() {
 		return fmt.Errorf("%w: %s is a folder; translate takes one file", ErrUsage, t.Path)
 	}
 	changes, err := t.translate(out)
 	if err != nil {
-		return errors.New(escapeControls(t.Path + ": " + err.Error()))
+		return errors.New(display.Escape(t.Path + ": " + err.Error()))
 	}
 	p := &printer{out: escapedLines{messages}}
 	for _, change := range changes {
@@ -48,7 +51,7 @@ func (t *Translate) run(out, messages io.Writer) error {
 }
 
 func (t *Translate) translate(out io.Writer) ([]translate.Change, error) {
-	document, err := readDocument(t.Path)
+	document, err := input.ReadDocument(t.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func (t *Translate) translate(out io.Writer) ([]translate.Change, error) {
 		return nil, err
 	}
 	var indented bytes.Buffer
-	compact := escapeControls(string(jsonvalue.AppendCompact(nil, result)))
+	compact := display.Escape(result.Compact())
 	if err := json.Indent(&indented, []byte(compact+"\n"), "", "  "); err != nil {
 		return nil, err
 	}

@@ -8,16 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/fleet"
+	"logitgate/internal/cli/input"
 	"logitgate/internal/sidecar/warm"
 	pb "logitgate/proto/logitgate/v1"
 )
-
-// followInterval is short beside the minute that a kubelet may take to update a ConfigMap.
-const followInterval = 2 * time.Second
 
 // Warm compiles, pins and precomputes grammars on running sidecars.
 type Warm struct {
@@ -109,7 +106,7 @@ func (w *Warm) read() (*warmFiles, error) {
 	all := &warmFiles{notes: map[string][]grammar.Note{}}
 	named := map[string]string{}
 	for _, path := range w.Paths {
-		files, err := listFiles([]string{path}, specExtensions)
+		files, err := listFiles([]string{path}, input.SpecExtensions)
 		if err != nil {
 			return nil, err
 		}
@@ -119,10 +116,13 @@ func (w *Warm) read() (*warmFiles, error) {
 			if err != nil || name == "." {
 				name = filepath.Base(file)
 			}
-			if other, taken := named[name]; taken && other != file {
-				return nil, fmt.Errorf("%w: %s and %s would both be pinned as %s; give a folder that holds both", ErrUsage, other, file, name)
-			} else if taken {
+			other, taken := named[name]
+			if taken && other == file {
 				continue
+			}
+			if taken {
+				const clash = "%w: %s and %s would both be pinned as %s; give a folder that holds both"
+				return nil, fmt.Errorf(clash, ErrUsage, other, file, name)
 			}
 			named[name] = file
 			if err := all.add(name, file, options); err != nil {
@@ -133,12 +133,13 @@ func (w *Warm) read() (*warmFiles, error) {
 	return all, nil
 }
 
+// add makes the request for a file, which is pinned whole or not at all.
 func (f *warmFiles) add(name, file string, options grammar.Options) error {
-	text, err := readFile(file)
+	text, err := input.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	specs, err := specsOf(name, text, options)
+	specs, err := input.ParseAllSpecs(name, text, options)
 	if err != nil {
 		return err
 	}
@@ -149,18 +150,6 @@ func (f *warmFiles) add(name, file string, options grammar.Options) error {
 	f.requests = append(f.requests, request)
 	f.notes[name] = warm.Notes(specs)
 	return nil
-}
-
-// specsOf returns the grammars of a file, which is pinned whole or not at all.
-func specsOf(name, text string, options grammar.Options) (specs []grammar.Spec, err error) {
-	cases := parseSpecs(name, text, options)
-	for i, c := range cases {
-		if c.Err != nil {
-			return nil, warm.InCase(i, len(cases), c.Err)
-		}
-		specs = append(specs, c.Spec)
-	}
-	return specs, nil
 }
 
 // warmed reports on one pod: a line for each file in JSON, and otherwise its failures and its totals.
@@ -178,9 +167,9 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []fleet.Outc
 			continue
 		}
 		resident++
-		states = states + line.ResidentStates
-		masks = masks + line.Masks
-		onDevice = onDevice + line.DeviceMasks
+		states += line.ResidentStates
+		masks += line.Masks
+		onDevice += line.DeviceMasks
 		if r.asJSON {
 			r.json(line)
 		}
@@ -197,21 +186,4 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []fleet.Outc
 		summary += "; some grammars have more states than fit"
 	}
 	r.linef(r.out, "%s", summary)
-}
-
-// followFolder returns once the folder's files are resident or have failed, and follows its changes until ctx ends.
-func followFolder(ctx context.Context, warmer *warm.Warmer, dir string, options grammar.Options) error {
-	if err := warmer.Follow(ctx, warmFolder(dir, options)); err != nil {
-		return fmt.Errorf("--warm: %w", err)
-	}
-	return nil
-}
-
-func warmFolder(dir string, options grammar.Options) warm.Folder {
-	return warm.Folder{
-		List:     func() ([]string, error) { return namesUnder(dir, specExtensions) },
-		Read:     func(name string) (string, error) { return readFile(filepath.Join(dir, name)) },
-		Parse:    func(name, text string) ([]grammar.Spec, error) { return specsOf(name, text, options) },
-		Interval: followInterval,
-	}
 }

@@ -237,16 +237,6 @@ func TestServeFollowsAConfigMap(t *testing.T) {
 	})
 }
 
-func TestAFolderThatLinksToItselfIsListedOnce(t *testing.T) {
-	inFolder(t, map[string]string{"s/a.json": "{}", "s/.hidden.json": "{}", "s/notes.txt": "", "other/b.json": "{}"})
-	if err := errors.Join(os.Symlink(".", "s/loop"), os.Symlink("../other", "s/linked")); err != nil {
-		t.Fatal(err)
-	}
-	if names, err := namesUnder("s", specExtensions); err != nil || !slices.Equal(names, []string{"a.json", "linked/b.json"}) {
-		t.Errorf("got %v and %v", names, err)
-	}
-}
-
 func TestWarmShowsNotes(t *testing.T) {
 	const slip = `{"properties": {"n": {"type": "integer", "maximun": 9}}}`
 	inFolder(t, map[string]string{

@@ -198,7 +198,7 @@ func TestFormsOfInput(t *testing.T) {
 	for _, text := range []string{
 		`{"receipts": [` + ticket + "," + ticket + "]}",
 		`{"choices": [], "logitgate": ` + report + `} {"error": {"code": "abstained", "logitgate": ` + report + "}}",
-		"\uFEFF" + strings.ReplaceAll("\n"+ticket+"\n\n"+ticket+"\n", "\n", "\r\n"),
+		strings.ReplaceAll("\n"+ticket+"\n\n"+ticket+"\n", "\n", "\r\n"),
 		strings.NewReplacer("blockedText", "blocked_text", `"tokens"`, `"later": 1, "tokens"`).Replace(ticket + ticket),
 	} {
 		if got := asText(t, false, parse(t, text)...); got != want {

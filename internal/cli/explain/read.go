@@ -19,9 +19,10 @@ import (
 // A later release may add fields.
 var lenient = protojson.UnmarshalOptions{DiscardUnknown: true}
 
-// Parse reads one JSON document after another, each a Receipt, a GetReceiptsResponse or a response of the gateway.
+// Parse reads the decoded text of a file: one JSON document after another. Each is
+// a Receipt, a GetReceiptsResponse or a response of the gateway.
 func Parse(text string) (receipts []*pb.Receipt, err error) {
-	decoder := jsontext.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\uFEFF")))
+	decoder := jsontext.NewDecoder(strings.NewReader(text))
 	for number := 1; ; number++ {
 		document, err := decoder.ReadValue()
 		if errors.Is(err, io.EOF) && number == 1 {

@@ -57,7 +57,7 @@ func Push(ctx context.Context, pins pb.PinServiceClient, requests []*pb.WarmRequ
 	}
 
 	// A later request may have evicted an earlier one's masks, so only the final list tells what is resident.
-	list, err := pins.ListPins(ctx, &pb.ListPinsRequest{})
+	list, err := List(ctx, pins)
 	if err != nil {
 		return nil, err
 	}

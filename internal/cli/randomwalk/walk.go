@@ -1,8 +1,3 @@
-// Package randomwalk draws random outputs of a JSON Schema's grammar.
-//
-// The masks alone decide what is written. The schema only suggests what to try, because a mask does not
-// show which keys an open object declares, which text an unanchored pattern waits for, or which branch
-// of a recursion ends.
 package randomwalk
 
 import (
@@ -40,8 +35,24 @@ var (
 	ErrUnfinished = errors.New("the walk found no end within its limits")
 )
 
-// A Walker draws outputs of one grammar. Its walks take the schema's branches in turn, so that a few of
-// them reach most of it. It is not safe for concurrent use.
+// A Source returns a further output at each call.
+type Source func() (string, error)
+
+// For returns the outputs of g, which was compiled from spec. Only JSON with nothing before it gets a Walker.
+// Any other spec gets an Explorer, which begins at start.
+func For(v *vocab.Vocabulary, g *grammar.Grammar, start grammar.Matcher, spec grammar.Spec, seed uint64) (Source, error) {
+	if spec.Kind != grammar.JSONSchema || spec.Options.Think.End != "" {
+		return NewExplorer(v, start, spec, seed).Walk, nil
+	}
+	walker, err := New(v, g, spec.Text, seed)
+	if err != nil {
+		return nil, err
+	}
+	return walker.Walk, nil
+}
+
+// A Walker draws outputs of a JSON Schema's grammar. Its walks take the schema's branches in turn, so that a few
+// of them reach most of it. It is not safe for concurrent use.
 type Walker struct {
 	vocabulary *vocab.Vocabulary
 	grammar    *grammar.Grammar

@@ -11,7 +11,7 @@ import (
 
 // Within returns a walk whose outputs have at most so many tokens before their stop token. It writes what
 // another walk suggests for as long as the budget allows, and then draws at random until it may stop.
-func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64, suggest func() (string, error)) (func() (string, error), error) {
+func Within(v *vocab.Vocabulary, start grammar.Matcher, tokens int, seed uint64, suggest Source) (Source, error) {
 	tokens = min(tokens, maxTokens-1)
 	widest, err := start.Within(maxTokens)
 	if err != nil {
@@ -75,7 +75,7 @@ func (w *Walker) split(text string) (tokens []int32) {
 			plain(text[from:at])
 			tokens = append(tokens, marker)
 			from = at + length
-			at = at + length - 1
+			at = from - 1
 		}
 	}
 	plain(text[from:])

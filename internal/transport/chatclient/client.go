@@ -105,6 +105,15 @@ func (c Client) Post(ctx context.Context, body string) (*http.Response, error) {
 	return c.send(ctx, http.MethodPost, "/chat/completions", body)
 }
 
+// Call sends a body to another path under the base URL, such as /completions, and decodes the whole reply.
+func (c Client) Call(ctx context.Context, path, body string, into any) error {
+	response, err := c.send(ctx, http.MethodPost, path, body)
+	if err != nil {
+		return err
+	}
+	return c.decode(response, into)
+}
+
 func (c Client) send(ctx context.Context, method, path, body string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, strings.NewReader(body))
 	if err != nil {

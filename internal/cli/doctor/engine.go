@@ -1,0 +1,116 @@
+package doctor
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"logitgate/grammar"
+	"logitgate/internal/spec/toolformat"
+	"logitgate/internal/transport/chatclient"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// maxAnswerBytes is far more than a list of models or a short completion takes.
+const maxAnswerBytes = 1 << 20
+
+// CheckEngine asks the engine at a base URL for a random word. Any backend could make it say that, but only a request
+// that went through this sidecar leaves the word's grammar there. The API key may be empty.
+func (s *Sidecar) CheckEngine(ctx context.Context, url, key string) (string, error) {
+	engine := chatclient.Client{BaseURL: strings.TrimSuffix(url, "/"), MaxBody: maxAnswerBytes}
+	if key != "" {
+		engine.Header = http.Header{"Authorization": {"Bearer " + key}}
+	}
+	models, err := engine.Models(ctx)
+	if err != nil {
+		return "", engineError(engine.BaseURL+"/models", err)
+	}
+	if len(models) == 0 {
+		return "", errors.New("the engine lists no model")
+	}
+	word := rand.Text()
+	choices, err := askForWord(ctx, engine, models[0], word)
+	if err != nil {
+		return "", err
+	}
+
+	switch known, err := s.hasGrammar(ctx, grammar.Spec{Kind: grammar.Regex, Text: word}); {
+	case err != nil:
+		return "", err
+	case !known:
+		return "", fmt.Errorf("the engine answered without this sidecar: install the logitgate package beside vLLM, "+
+			"start it with LOGITGATE_ADDRESS=%s, and add logitgate to VLLM_PLUGINS if that is set", s.address)
+	case len(choices) != 1 || strings.TrimSpace(choices[0].Text) != word:
+		return "", fmt.Errorf("the sidecar got the grammar, but the engine answered %q and not %q", choices, word)
+	}
+	return models[0] + " answered through this sidecar", nil
+}
+
+type choice struct {
+	Text string `json:"text"`
+}
+
+func askForWord(ctx context.Context, engine chatclient.Client, model, word string) ([]choice, error) {
+	// A reasoning parser lets the grammar begin only once the reasoning has ended.
+	var prompt strings.Builder
+	for _, reasoning := range toolformat.Reasonings() {
+		prompt.WriteString(reasoning.Start + reasoning.End)
+	}
+	request, err := json.Marshal(map[string]any{
+		"model":              model,
+		"prompt":             prompt.String(),
+		"max_tokens":         len(word) + 1,
+		"structured_outputs": map[string]any{"regex": word},
+		// The defaults, whatever the engine's are, since a grammar's id covers its options.
+		"vllm_xargs": map[string]any{"logitgate_whitespace": "flexible", "logitgate_closed_objects": 1},
+	})
+	if err != nil {
+		return nil, err
+	}
+	var completion struct {
+		Choices []choice `json:"choices"`
+	}
+	if err := engine.Call(ctx, "/completions", string(request), &completion); err != nil {
+		return nil, engineError(engine.BaseURL+"/completions", err)
+	}
+	return completion.Choices, nil
+}
+
+// engineError quotes the start of an engine's own words, if it has answered.
+func engineError(url string, err error) error {
+	if e, is := errors.AsType[*chatclient.StatusError](err); is {
+		return fmt.Errorf("%s: %d %s: %.300s", url, e.Status, http.StatusText(e.Status), strings.TrimSpace(e.Body))
+	}
+	return fmt.Errorf("%s: %w", url, err)
+}
+
+// hasGrammar starts a sequence by the spec's id, which works only if the sidecar has compiled it.
+func (s *Sidecar) hasGrammar(ctx context.Context, spec grammar.Spec) (bool, error) {
+	source, err := grammar.Parse(spec)
+	if err != nil {
+		return false, err
+	}
+	digest := source.Digest()
+	stream, err := s.stub.Step(ctx)
+	if err != nil {
+		return false, err
+	}
+	err = stream.Send(&pb.StepRequest{
+		Action: pb.Action_ACTION_MASKS_ONLY, SlotCount: 1, Sequences: []uint64{1}, Keeps: []uint32{0},
+		Starts: []*pb.Start{{Origin: &pb.Start_GrammarId{GrammarId: hex.EncodeToString(digest[:])}}},
+	})
+	if err != nil {
+		return false, err
+	}
+	response, err := stream.Recv()
+	if err != nil {
+		return false, err
+	}
+	return response.Error == nil && len(response.RowErrors) == 0, nil
+}
