@@ -13,6 +13,7 @@ import (
 
 	"logitgate/client"
 	"logitgate/grammarcache"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/sidecar/server/servertest"
 	"logitgate/internal/transport/access"
@@ -25,7 +26,7 @@ func TestOverTCP(t *testing.T) {
 	cert, key := accesstest.Identity(t)
 	sidecar := servertest.Start(server.Config{
 		Access: must(access.ServerFlags{TLSCert: cert, TLSKey: key, TokenFile: tokens}.ServerOptions()),
-		Limits: server.Limits{MessageBytes: 1000},
+		Limits: limits.Limits{MessageBytes: 1000},
 	}, grammarcache.Budgets{})
 	defer sidecar.Stop()
 

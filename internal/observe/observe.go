@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -134,4 +135,16 @@ func probe(passes func() bool, otherwise string) http.HandlerFunc {
 		}
 		_, _ = io.WriteString(w, "ok\n") // a prober that has hung up needs no answer
 	}
+}
+
+// PerValue returns a series for each specified value of a protobuf enum. Its label is the value's name in lower case,
+// without the prefix.
+func PerValue[Enum ~int32, Series any](names map[int32]string, prefix string, series func(...string) Series) map[Enum]Series {
+	all := map[Enum]Series{}
+	for value, name := range names {
+		if value != 0 {
+			all[Enum(value)] = series(strings.ToLower(strings.TrimPrefix(name, prefix)))
+		}
+	}
+	return all
 }

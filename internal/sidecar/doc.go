@@ -1,7 +1,10 @@
 // Package sidecar is the layer of `logitgate serve`, which gives masks and tokens to an inference engine.
 //
-//   - server is the gRPC service
-//   - warm compiles grammars and finds their masks before any request needs them
+//   - server is the gRPC service and the step channel: listeners, the queue of compiles, readiness and the drain
+//   - session carries out the steps of one stream, whichever transport brought them
+//   - limits says how much a sidecar accepts, and watches its memory
+//   - receipts keeps and counts the receipts of released sequences
+//   - warm holds the pins: grammars that are compiled, with their masks found, before any request needs them
 //   - rulesservice checks values against a policy, for callers with no gateway
 //
 // It stands on the grammar cache and the sampler. It does not import the gateway, nor the gateway it.

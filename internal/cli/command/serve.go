@@ -21,6 +21,7 @@ import (
 	"logitgate/internal/cli/input"
 	"logitgate/internal/observe"
 	"logitgate/internal/rules/policy"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/rulesservice"
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/sidecar/warm"
@@ -104,7 +105,7 @@ func (s *Serve) load(config *server.Config, use func() error) (err error) {
 		return err
 	}
 	defer config.Grammars.Close()
-	if err := server.CheckMemory(memory, masks+budgets.Cache+budgets.Pins); err != nil {
+	if err := limits.CheckMemory(memory, masks+budgets.Cache+budgets.Pins); err != nil {
 		return err
 	}
 	return use()

@@ -11,7 +11,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"logitgate/grammarcache"
-	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/limits"
 )
 
 const (
@@ -86,13 +86,13 @@ func (f LimitFlags) limitMemory() int64 {
 		limit = int64(found)
 	}
 	if limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(server.HeapShare * float64(limit)))
+		debug.SetMemoryLimit(int64(limits.HeapShare * float64(limit)))
 	}
 	return limit
 }
 
-func (f LimitFlags) limits(memory int64) server.Limits {
-	return server.Limits{
+func (f LimitFlags) limits(memory int64) limits.Limits {
+	return limits.Limits{
 		Streams: orZero(f.MaxStreams), Sequences: orZero(f.MaxSequences), StreamSequences: orZero(f.MaxStreamSequences),
 		Batch: orZero(f.MaxBatch), MessageBytes: int(bytesOf(f.MaxMessageMiB)),
 		Compiles: orZero(f.MaxCompiles), CompileQueue: orZero(f.MaxCompileQueue), MemoryBytes: memory,

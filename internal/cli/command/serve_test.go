@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"logitgate/grammarcache"
-	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/limits"
 )
 
 func parseServe(args string) (*Serve, error) {
@@ -28,7 +28,7 @@ func TestServeFlagsSetTheLimits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := server.Limits{
+	want := limits.Limits{
 		Streams: 1, Sequences: 2, StreamSequences: 3, Batch: 4, MessageBytes: 5 << 20, Compiles: 6, CompileQueue: 7, MemoryBytes: 1000 << 20,
 	}
 	if got := s.Limits.limits(s.Limits.limitMemory()); got != want || debug.SetMemoryLimit(-1) != 800<<20 {

@@ -10,6 +10,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/transport/wire"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -30,18 +31,19 @@ func (s *service) Compile(ctx context.Context, request *pb.CompileRequest) (*pb.
 		compile = s.Grammars.Pin
 	}
 	entry, err := compile(spec)
-	s.metrics.compiles[spec.Kind].Observe(time.Since(began).Seconds())
+	s.metrics.seconds[spec.Kind].Observe(time.Since(began).Seconds())
 	if refusal, ok := errors.AsType[*grammar.Error](err); ok {
 		encoded := wire.EncodeRefusal(refusal)
 		s.metrics.refusals[encoded.Cause].Inc()
 		return &pb.CompileResponse{Refusal: encoded}, nil
 	}
 	if errors.Is(err, grammarcache.ErrPinBudget) {
-		return nil, s.reject(pinsLimit.exceeded("%v", err))
+		return nil, s.reject(limits.Pins.Exceeded("%v", err))
 	}
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
 	}
+
 	response := &pb.CompileResponse{GrammarId: entry.ID}
 	for _, note := range entry.Notes {
 		response.Notes = append(response.Notes, &pb.Note{Pointer: wire.Text(note.Pointer), Message: wire.Text(note.Message)})

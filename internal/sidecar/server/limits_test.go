@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"logitgate/grammarcache"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
@@ -21,8 +22,8 @@ import (
 
 const masksOnly = pb.Action_ACTION_MASKS_ONLY
 
-func startLimited(t *testing.T, limits server.Limits) *sidecar {
-	return start(t, server.Config{Limits: limits}, grammarcache.Budgets{})
+func startLimited(t *testing.T, bounds limits.Limits) *sidecar {
+	return start(t, server.Config{Limits: bounds}, grammarcache.Budgets{})
 }
 
 func expectExhausted(t *testing.T, err error, text string) {
@@ -52,7 +53,7 @@ func (s *sidecar) tryCompile(schema string) error {
 }
 
 func TestInfoReportsTheLimits(t *testing.T) {
-	s := startLimited(t, server.Limits{
+	s := startLimited(t, limits.Limits{
 		Streams: 1, Sequences: 2, StreamSequences: 3, Batch: 10000, MessageBytes: 5, Compiles: 6, CompileQueue: 7, MemoryBytes: 1 << 40,
 	})
 	info, err := s.Info(t.Context(), &pb.InfoRequest{})
@@ -66,7 +67,7 @@ func TestInfoReportsTheLimits(t *testing.T) {
 }
 
 func TestStreamsAreLimited(t *testing.T) {
-	s := startLimited(t, server.Limits{Streams: 1})
+	s := startLimited(t, limits.Limits{Streams: 1})
 	first := s.open()
 	first.step(&pb.StepRequest{})
 	_, err := s.open().try(&pb.StepRequest{})
@@ -77,7 +78,7 @@ func TestStreamsAreLimited(t *testing.T) {
 }
 
 func TestSequencesAreLimited(t *testing.T) {
-	s := startLimited(t, server.Limits{Sequences: 3, StreamSequences: 2})
+	s := startLimited(t, limits.Limits{Sequences: 3, StreamSequences: 2})
 	id, first, second := s.compile(`true`).GrammarId, s.open(), s.open()
 	expectRowExhausted(t, first.step(begin(masksOnly, id, id, id)), 2, "--max-stream-sequences")
 	expectRowExhausted(t, second.step(begin(masksOnly, id, id)), 1, "--max-sequences")
@@ -95,7 +96,7 @@ func TestSequencesAreLimited(t *testing.T) {
 }
 
 func TestBatchesAndMessagesAreLimited(t *testing.T) {
-	s := startLimited(t, server.Limits{Batch: 2, MessageBytes: 1000})
+	s := startLimited(t, limits.Limits{Batch: 2, MessageBytes: 1000})
 	id, open := s.compile(`true`).GrammarId, s.open()
 	request := begin(masksOnly, id, id)
 	expectSuccess(t, open.step(request))
@@ -135,10 +136,10 @@ func (w stalledWarmer) Warm(context.Context, *pb.WarmRequest) (*pb.WarmResponse,
 	return nil, status.Error(codes.ResourceExhausted, "no room for the pin")
 }
 
-func startStalled(t *testing.T, limits server.Limits) (s *sidecar, warmer stalledWarmer, warm func() error) {
+func startStalled(t *testing.T, bounds limits.Limits) (s *sidecar, warmer stalledWarmer, warm func() error) {
 	warmer = stalledWarmer{entered: make(chan struct{}, 8), resume: make(chan struct{})}
 	s = start(t, server.Config{
-		Limits:   limits,
+		Limits:   bounds,
 		Register: func(r grpc.ServiceRegistrar) { pb.RegisterPinServiceServer(r, warmer) },
 	}, grammarcache.Budgets{})
 	return s, warmer, func() error {
@@ -148,7 +149,7 @@ func startStalled(t *testing.T, limits server.Limits) (s *sidecar, warmer stalle
 }
 
 func TestWaitingWarmCallsHoldNoTurn(t *testing.T) {
-	s, warmer, warm := startStalled(t, server.Limits{Compiles: 2, CompileQueue: 1})
+	s, warmer, warm := startStalled(t, limits.Limits{Compiles: 2, CompileQueue: 1})
 	warmed := make(chan error)
 	for range 3 { // one runs, one waits, and one is refused
 		go func() { warmed <- warm() }()
@@ -162,7 +163,7 @@ func TestWaitingWarmCallsHoldNoTurn(t *testing.T) {
 }
 
 func TestCompilesQueueAndHitsDoNot(t *testing.T) {
-	s, warmer, warm := startStalled(t, server.Limits{Compiles: 1, CompileQueue: 1})
+	s, warmer, warm := startStalled(t, limits.Limits{Compiles: 1, CompileQueue: 1})
 	s.compile(`{"const": 0}`)
 	outcomes, warmed := make(chan error), make(chan error)
 	go func() { warmed <- warm() }()
@@ -187,7 +188,7 @@ func TestNewWorkStopsNearTheMemoryLimitAndResumes(t *testing.T) {
 	var before runtime.MemStats
 	runtime.ReadMemStats(&before)
 	memory := 2*before.HeapAlloc + 64<<20
-	s := startLimited(t, server.Limits{MemoryBytes: int64(memory)})
+	s := startLimited(t, limits.Limits{MemoryBytes: int64(memory)})
 	id, open := s.compile(`true`).GrammarId, s.open()
 	expectSuccess(t, open.step(begin(masksOnly, id)))
 

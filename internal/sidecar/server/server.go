@@ -1,4 +1,6 @@
-// Package server offers the sidecar over gRPC, and its steps over a step channel too.
+// Package server offers the sidecar over gRPC, and its steps over a step channel too. It deals in connections
+// and calls: who is let in, which compiles must wait, when the sidecar is ready, and how it drains. What a step does
+// is in package session.
 package server
 
 import (
@@ -8,10 +10,10 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
@@ -22,11 +24,12 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/receipts"
+	"logitgate/internal/sidecar/session"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
-	"logitgate/sampler/batch"
 	"logitgate/vocab"
 )
 
@@ -48,7 +51,7 @@ type Config struct {
 	DrainTimeout time.Duration  // how long open streams may go on once the server is told to stop
 
 	// The rest is optional.
-	Limits   Limits
+	Limits   limits.Limits
 	Access   []grpc.ServerOption // from package access
 	Observer *observe.Observer   // gets the metrics, and is told of readiness and faults
 	// NoStepChannel keeps the steps of peers on a Unix socket on gRPC.
@@ -60,20 +63,20 @@ type Config struct {
 	Prepare func(context.Context) error
 }
 
+// A service is the state of one call of Serve.
 type service struct {
 	pb.UnimplementedLogitgateServiceServer
 	Config
-	health   *health.Server
-	metrics  *metrics
-	receipts *receipts.Service
-	links    batch.Links
-	compiles compileGate
-	warms    compileGate
-	memory   memoryGuard
+	sessions   *session.Pool
+	receipts   *receipts.Service
+	health     *health.Server
+	metrics    compileMetrics
+	rejections *limits.Rejections
+	memory     *limits.MemoryGuard
+	compiles   compileGate
+	warms      compileGate
 
-	streams, sequences atomic.Int64
-
-	draining chan struct{}
+	draining chan struct{}   // closed when a drain begins
 	stopped  context.Context // ends when a drain has run out of time
 	stop     context.CancelFunc
 	channels sync.WaitGroup // the listeners that still serve a step channel, or may
@@ -81,17 +84,32 @@ type service struct {
 }
 
 func newService(config Config) *service {
-	config.Limits = config.Limits.withDefaults()
+	config.Limits = config.Limits.WithDefaults()
 	if config.Observer == nil {
 		config.Observer = &observe.Observer{Registry: prometheus.NewRegistry()}
 	}
-	s := &service{Config: config, health: health.NewServer(), draining: make(chan struct{})}
+	registry := config.Observer.Registry
+	factory := promauto.With(registry)
+	s := &service{
+		Config:     config,
+		receipts:   receipts.New(registry),
+		health:     health.NewServer(),
+		metrics:    newCompileMetrics(factory),
+		rejections: limits.NewRejections(registry),
+		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes),
+		compiles:   compileGate{turns: make(chan struct{}, config.Limits.Compiles)},
+		warms:      compileGate{turns: make(chan struct{}, 1)},
+		draining:   make(chan struct{}),
+	}
 	s.stopped, s.stop = context.WithCancel(context.Background())
-	s.compiles.turns = make(chan struct{}, s.Limits.Compiles)
-	s.warms.turns = make(chan struct{}, 1)
-	s.memory.limit = s.Limits.MemoryBytes
-	s.metrics = newMetrics(s)
-	s.receipts = receipts.New(s.Observer.Registry)
+	s.sessions = session.NewPool(session.Config{
+		Vocabulary: s.Vocabulary, Grammars: s.Grammars,
+		Device: s.Device, HostDevice: s.HostDevice, SharedFolder: s.SharedFolder,
+		Limits: s.Limits, Memory: s.memory, Rejections: s.rejections,
+		Registry: registry, OnReceipt: s.receipts.Add,
+	})
+	registerCacheReadings(factory, s.Grammars)
+	registerMemoryReadings(factory, s.Grammars, s.memory)
 	return s
 }
 
@@ -105,12 +123,12 @@ func Serve(ctx context.Context, config Config, listeners ...net.Listener) error 
 
 	server := s.newServer()
 	s.setReady(s.Prepare == nil)
-	outcomes := make(chan error, len(listeners)+1)
+	outcomes := make(chan error, len(listeners)+1) // of each listener, and of Prepare
 	for _, listener := range listeners {
 		shared := s.share(listener)
 		s.workers.Go(func() { outcomes <- server.Serve(shared) })
 	}
-	s.workers.Go(func() { s.memory.watch(ctx) })
+	s.workers.Go(func() { s.memory.Watch(ctx) })
 	if s.Prepare != nil {
 		s.workers.Go(func() { outcomes <- s.Prepare(ctx) })
 	}
@@ -141,7 +159,7 @@ func (s *service) newServer() *grpc.Server {
 		grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(s.intercept),
 	}, s.Access...)...)
-	services := sizeCounter{server, s.metrics}
+	services := sizeCounter{server, s}
 	pb.RegisterLogitgateServiceServer(services, s)
 	pb.RegisterReceiptServiceServer(services, s.receipts)
 	if s.Register != nil {
@@ -171,7 +189,9 @@ func (s *service) failDevice(err error) {
 }
 
 // intercept surrounds every call that is not a stream, in every service.
-func (s *service) intercept(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+func (s *service) intercept(
+	ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (_ any, err error) {
 	defer containPanic(&err)
 	if call.FullMethod != pb.PinService_Warm_FullMethodName {
 		return handle(ctx, request)
@@ -182,7 +202,7 @@ func (s *service) intercept(ctx context.Context, request any, call *grpc.UnarySe
 	}
 	defer done()
 	response, err := handle(ctx, request)
-	return response, s.metrics.countExhausted(pinsLimit, err)
+	return response, s.countExhausted(limits.Pins, err)
 }
 
 func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse, error) {
@@ -207,7 +227,7 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 		Devices:               devices,
 		GpuUuid:               uuid,
 		SharedFolder:          s.SharedFolder.Name(),
-		Limits:                s.Limits.encode(),
+		Limits:                s.Limits.Encode(),
 		Remote:                !access.Local(ctx),
 		StepChannel:           access.Local(ctx) && !s.NoStepChannel,
 	}, nil

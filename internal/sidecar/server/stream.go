@@ -1,59 +1,42 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"log/slog"
 	"runtime"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/sidecar/session"
 	"logitgate/internal/transport/access"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
-	"logitgate/sampler/batch"
 )
 
-// A stream is what one Step call owns. Apart from its shift, only the goroutine that serves it uses it.
-type stream struct {
-	service *service
-	shift   shift
-	batch   *batch.Batch
-	buffers buffers
-	table   clientTable
-	counted holdings // its part in the service's totals
-
-	// Memory that each step reuses.
-	request  batch.Request
-	response pb.StepResponse
-}
-
-type holdings struct{ sequences, buffers, slots int }
-
-func (s *service) newStream(local bool) *stream {
-	st := &stream{
-		service: s,
-		batch:   batch.New(s.Vocabulary, s.Grammars.Lookup),
-		table:   newClientTable(s.Vocabulary.Size()),
-		buffers: buffers{
-			local: local, device: s.Device, hostDevice: cmp.Or(s.HostDevice, s.Device),
-			folder: s.SharedFolder, vocabulary: s.Vocabulary, byID: map[uint32]*buffer{},
-		},
-	}
-	st.batch.Admit = st.admitSequence
-	st.batch.OnForceClosed = st.service.metrics.forceClosed.Inc
-	st.batch.OnReceipt = s.receipts.Add
-	st.batch.Links = &s.links
-	return st
-}
+var errStopping = status.Error(codes.Unavailable, "the sidecar is stopping")
 
 // A stepCall carries a stream's messages, over gRPC or a step channel.
 type stepCall interface {
 	Recv() (*pb.StepRequest, error)
 	Send(*pb.StepResponse) error
+}
+
+// A stream joins one call to its session. Only the goroutine that serves it uses the two.
+type stream struct {
+	service *service
+	call    stepCall
+	session *session.Session
+
+	// A drain reads what follows, to learn whether the stream is at work.
+	mu           sync.Mutex // held from a request's arrival until its response is queued
+	lastStep     time.Time
+	hasSequences bool
+	ended        bool // by the drain, so that it must not be answered
 }
 
 func (s *service) Step(call pb.LogitgateService_StepServer) error {
@@ -62,93 +45,84 @@ func (s *service) Step(call pb.LogitgateService_StepServer) error {
 
 // serveSteps serves the stream in another goroutine, because a drain can interrupt Recv only by returning from here.
 func (s *service) serveSteps(call stepCall, local bool) error {
-	if err := s.memory.check(); err != nil {
-		return s.reject(err)
+	opened, exceeded := s.sessions.Open(local)
+	if exceeded != nil {
+		return s.reject(exceeded)
 	}
-	if s.streams.Add(1) > int64(s.Limits.Streams) {
-		s.streams.Add(-1)
-		return s.reject(streamsLimit.exceeded("the sidecar serves its limit of %d streams", s.Limits.Streams))
-	}
-	st, ended := s.newStream(local), make(chan error, 1)
-	s.workers.Go(func() { ended <- st.serve(call) })
+	slog.Debug("a stream opened", "local", local)
+	st := &stream{service: s, call: call, session: opened}
+	ended := make(chan error, 1)
+	s.workers.Go(func() { ended <- st.serve() })
 	select {
 	case err := <-ended:
 		return err
 	case <-s.draining:
 	}
-	for !st.shift.endIfIdle(s.DrainTimeout) {
+
+	// Engines keep their stream open for as long as they run, so a drain that waited for each to be closed would always
+	// take its whole timeout.
+	for !st.endIfIdle(s.DrainTimeout) {
 		select {
 		case err := <-ended:
 			return err
 		case <-time.After(drainPoll):
 		}
 	}
-	return status.Error(codes.Unavailable, "the sidecar is stopping")
+	return errStopping
 }
 
-func (st *stream) serve(call stepCall) (err error) {
-	slog.Debug("a stream opened", "local", st.buffers.local)
+// endIfIdle ends a stream that is between steps, and has no sequence or has been silent for that long.
+func (st *stream) endIfIdle(silence time.Duration) bool {
+	if !st.mu.TryLock() {
+		return false
+	}
+	defer st.mu.Unlock()
+	st.ended = !st.hasSequences || time.Since(st.lastStep) > silence
+	return st.ended
+}
+
+func (st *stream) serve() (err error) {
 	defer func() { slog.Debug("a stream ended", "code", status.Code(err).String()) }()
 	defer containPanic(&err)
-	defer st.close()
+	defer st.session.Close()
 	for {
-		request, err := call.Recv()
+		request, err := st.call.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
-			return st.service.metrics.countExhausted(messageLimit, err)
+			return st.service.countExhausted(limits.Message, err)
 		}
-		if err := st.answer(call, request); err != nil {
+		if err := st.answer(request); err != nil {
 			return err
 		}
 	}
 }
 
-func (st *stream) answer(call stepCall, request *pb.StepRequest) error {
-	st.shift.mu.Lock()
-	defer st.shift.mu.Unlock()
-	if st.shift.over {
-		return status.Error(codes.Unavailable, "the sidecar is stopping")
+// answer takes one step. Its error ends the stream.
+func (st *stream) answer(request *pb.StepRequest) error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.ended {
+		return errStopping
 	}
-	response, err := st.step(request)
-	switch {
-	case errors.Is(err, sampler.ErrDeviceFault):
+	response, err := st.session.Step(request)
+	if errors.Is(err, sampler.ErrDeviceFault) {
 		st.service.failDevice(err)
 		return status.Error(codes.Unavailable, err.Error())
-	case errors.Is(err, sampler.ErrBufferFault):
+	}
+	if err != nil {
 		slog.Warn("a shared file shrank, which ends its stream")
 		return status.Error(codes.FailedPrecondition, err.Error())
-	case err != nil:
-		st.service.metrics.countLimit(err)
-		response = &pb.StepResponse{Error: encodeError(err)}
 	}
-	st.count(holdings{st.batch.Len(), len(st.buffers.byID), st.table.held})
-	st.shift.lastStep, st.shift.holding = time.Now(), st.batch.Len() > 0
-	if err := call.Send(response); err != nil {
+	st.lastStep = time.Now()
+	st.hasSequences = st.session.HasSequences()
+	if err := st.call.Send(response); err != nil {
 		return err
 	}
 	if len(response.Tokens) > 0 {
 		runtime.Gosched() // gRPC only queues the response: let it leave first
-		st.batch.Prepare()
+		st.session.Prepare()
 	}
 	return nil
-}
-
-// count brings the service's totals up to date. Most steps change none, and so write nothing that streams share.
-func (st *stream) count(now holdings) {
-	if now == st.counted {
-		return
-	}
-	st.countSequences(now.sequences)
-	st.service.metrics.buffers.Add(float64(now.buffers - st.counted.buffers))
-	st.service.metrics.slotsHeld.Add(float64(now.slots - st.counted.slots))
-	st.counted = now
-}
-
-func (st *stream) close() {
-	defer st.service.streams.Add(-1)
-	defer st.count(holdings{})
-	st.buffers.releaseAll()
-	st.batch.Close()
 }

@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	"fmt"
@@ -25,8 +25,11 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	}
 
 	clear(out.Rows)
-	*out = batch.Request{Rows: out.Rows[:0], Releases: in.Releases, BufferRows: in.BufferRows, ReleaseGroups: in.ReleaseGroups}
-	out.WantProbes = in.WantProbes
+	*out = batch.Request{
+		Rows: out.Rows[:0], BufferRows: in.BufferRows, WantProbes: in.WantProbes,
+		Releases: in.Releases, ReleaseGroups: in.ReleaseGroups,
+	}
+	// The tokens of all rows come in one list, and so do the drafts. Each row takes its count from the front.
 	tokens, drafts := in.Tokens, in.DraftTokens
 	for i, sequence := range in.Sequences {
 		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
@@ -63,6 +66,7 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	return nil
 }
 
+// checkCounts checks a column that shares out total tokens among the rows. It may be empty if there are none.
 func checkCounts(name string, counts []uint32, rows, total int) error {
 	if len(counts) != 0 && len(counts) != rows {
 		return invalid("%d %s for %d sequences", len(counts), name, rows)

@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"logitgate/internal/sidecar/limits"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/vocab"
@@ -21,7 +22,7 @@ var logitTypes = map[pb.LogitType]sampler.Type{
 	pb.LogitType_LOGIT_TYPE_BF16: sampler.BFloat16,
 }
 
-// buffers are the logits that one stream has registered.
+// buffers are the logits that one session has registered.
 type buffers struct {
 	local      bool // the peer is on a Unix socket
 	device     sampler.Device
@@ -32,6 +33,7 @@ type buffers struct {
 	sorted     []uint32 // scratch
 }
 
+// A buffer is one registered block of logits.
 type buffer struct {
 	logits sampler.Buffer
 	rows   int
@@ -48,8 +50,8 @@ func (b *buffers) update(request *pb.StepRequest) error {
 	}
 	for _, description := range request.RegisterBuffers {
 		b.release(description.Id)
-		if len(b.byID) == maxBuffers || len(request.RegisterBuffers) > maxBuffers {
-			return buffersLimit.exceeded("a stream may hold %d buffers", maxBuffers)
+		if len(b.byID) == limits.MaxBuffers || len(request.RegisterBuffers) > limits.MaxBuffers {
+			return limits.Buffers.Exceeded("a stream may hold %d buffers", limits.MaxBuffers)
 		}
 		opened, err := b.open(description)
 		if err != nil {

@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	"encoding/binary"
@@ -6,11 +6,19 @@ import (
 	"slices"
 	"unsafe"
 
+	"logitgate/internal/sidecar/limits"
 	"logitgate/mask"
 	pb "logitgate/proto/logitgate/v1"
 )
 
 // A clientTable mirrors a client's slot table, and says how to change it in few bytes.
+//
+// A client that masks its own logits keeps masks in numbered slots, and a step tells it only each position's slot.
+// A mask that is new to the table reaches its slot in one of three ways:
+//
+//   - If it has few tokens, the client clears the slot, and patches set their words.
+//   - If the table holds a mask with the same base (see mask.Mask.Parts), the client copies that, and patches the difference.
+//   - Otherwise it is sent whole.
 type clientTable struct {
 	slots *mask.Slots
 	width int // words in a mask
@@ -18,11 +26,11 @@ type clientTable struct {
 
 	// Many masks differ by a few tokens from one dense base. The client is sent the first of them whole,
 	// and copies the others from it for as long as it stays in the table.
-	models  map[baseKey]model
-	modelOf map[uint32]baseKey // by slot
+	sources    map[baseKey]placedMask
+	baseInSlot map[uint32]baseKey // for the slots of sources
 
 	// Memory that each step reuses.
-	fresh   []model
+	fresh   []placedMask // this step's, yet to be sent
 	updates pb.SlotUpdates
 	dense   []uint32
 }
@@ -30,7 +38,8 @@ type clientTable struct {
 // A baseKey is the address of a base's first word.
 type baseKey *uint32
 
-type model struct {
+// A placedMask is a mask with its slot.
+type placedMask struct {
 	slot uint32
 	mask *mask.Mask
 }
@@ -38,14 +47,15 @@ type model struct {
 func newClientTable(vocabulary int) clientTable {
 	return clientTable{
 		slots: mask.NewSlots(0), width: mask.Words(vocabulary),
-		models: map[baseKey]model{}, modelOf: map[uint32]baseKey{},
+		sources: map[baseKey]placedMask{}, baseInSlot: map[uint32]baseKey{},
 	}
 }
 
+// resize follows the size that the client states in each step. The table may grow, and must hold the step.
 func (t *clientTable) resize(size, positions, maxSlots int) error {
 	switch most := min(maxSlots, math.MaxUint32/t.width); { // a patch's offset has 32 bits
 	case size > most:
-		return slotsLimit.exceeded("a table may have %d slots, not %d", most, size)
+		return limits.Slots.Exceeded("a table may have %d slots, not %d", most, size)
 	case size < positions:
 		return invalid("slot_count %d is less than the step's %d positions", size, positions)
 	case size < t.slots.Capacity():
@@ -74,9 +84,9 @@ func (t *clientTable) place(m *mask.Mask) (slot uint32, ok bool) {
 	slot = uint32(index)
 	if fresh {
 		t.held = max(t.held, index+1)
-		delete(t.models, t.modelOf[slot])
-		delete(t.modelOf, slot)
-		t.fresh = append(t.fresh, model{slot, m})
+		delete(t.sources, t.baseInSlot[slot])
+		delete(t.baseInSlot, slot)
+		t.fresh = append(t.fresh, placedMask{slot, m})
 	}
 	return slot, ok
 }
@@ -87,7 +97,7 @@ func (t *clientTable) flush() *pb.SlotUpdates {
 		return nil
 	}
 
-	// Only now is it known which models outlast the step.
+	// Only now is it known which sources outlast the step.
 	u := &t.updates
 	*u = pb.SlotUpdates{
 		DenseSlots: u.DenseSlots[:0], DenseWords: u.DenseWords[:0], ClearSlots: u.ClearSlots[:0],
@@ -102,6 +112,7 @@ func (t *clientTable) flush() *pb.SlotUpdates {
 	return u
 }
 
+// send adds the updates that put one mask in its slot.
 func (t *clientTable) send(slot uint32, m *mask.Mask) {
 	u := &t.updates
 	base, exceptions := m.Parts()
@@ -109,13 +120,14 @@ func (t *clientTable) send(slot uint32, m *mask.Mask) {
 	if base == nil {
 		u.ClearSlots = append(u.ClearSlots, slot)
 		t.patchCleared(slot, exceptions)
-	} else if source, ok := t.models[key]; ok {
+	} else if source, ok := t.sources[key]; ok {
 		u.CopySlots = append(u.CopySlots, slot)
 		u.CopySources = append(u.CopySources, source.slot)
 		_, old := source.mask.Parts()
 		t.patch(slot, base, exceptions, old)
 	} else {
-		t.models[key], t.modelOf[slot] = model{slot, m}, key
+		t.sources[key] = placedMask{slot, m}
+		t.baseInSlot[slot] = key
 		t.dense = append(t.dense[:0], base...)
 		m.Fill(t.dense)
 		u.DenseSlots = append(u.DenseSlots, slot)

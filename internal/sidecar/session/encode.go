@@ -1,8 +1,7 @@
-package server
+package session
 
 import (
 	"errors"
-	"time"
 
 	"logitgate/grammar"
 	"logitgate/internal/transport/wire"
@@ -10,64 +9,6 @@ import (
 	"logitgate/sampler"
 	"logitgate/sampler/batch"
 )
-
-// step answers one request. The response is valid until the next.
-func (st *stream) step(request *pb.StepRequest) (*pb.StepResponse, error) {
-	began := time.Now()
-	if err := st.buffers.update(request); err != nil {
-		return nil, err
-	}
-	if positions, most := len(request.Sequences)+len(request.DraftTokens), st.service.Limits.Batch; positions > most {
-		return nil, batchLimit.exceeded("a step may have %d rows and draft tokens, not %d", most, positions)
-	}
-	if err := decodeStep(request, &st.request); err != nil {
-		return nil, err
-	}
-	receipts, err := st.receipts(request)
-	if err != nil {
-		return nil, err
-	}
-	result, err := st.act(request)
-	if err != nil {
-		return nil, err
-	}
-	response := &st.response
-	encodeResult(result, len(request.DraftCounts) > 0, response)
-	response.Receipts = receipts
-	if request.Action == pb.Action_ACTION_MASKS_ONLY {
-		response.Slots = st.table.assign(result.Masks, response.Slots)
-		response.Probes = st.encodeProbes(result.Probes)
-		response.SlotUpdates = st.table.flush()
-	}
-	response.SidecarNanos = uint64(time.Since(began))
-	if len(result.Rows) > 0 {
-		st.service.metrics.countStep(request.Action, result, response)
-	}
-	return response, nil
-}
-
-func (st *stream) act(request *pb.StepRequest) (*batch.Result, error) {
-	positions := len(request.Sequences) + len(request.DraftTokens)
-	switch action := request.Action; {
-	case positions == 0:
-		return st.batch.Masks(&st.request)
-	case action == pb.Action_ACTION_MASKS_ONLY:
-		if err := st.table.resize(int(request.SlotCount), positions, st.service.Limits.slots()); err != nil {
-			return nil, err
-		}
-		return st.batch.Masks(&st.request)
-	case action != pb.Action_ACTION_MASK && action != pb.Action_ACTION_SAMPLE:
-		return nil, invalid("a step with rows needs a known action, not %v", action)
-	}
-	logits, err := st.buffers.use(request.Buffer, request.BufferRows, positions)
-	if err != nil {
-		return nil, err
-	}
-	if request.Action == pb.Action_ACTION_MASK {
-		return st.batch.Mask(&st.request, logits)
-	}
-	return st.batch.Sample(&st.request, logits)
-}
 
 var states = [...]pb.SequenceState{
 	batch.Open:      pb.SequenceState_SEQUENCE_STATE_OPEN,
@@ -90,7 +31,8 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 			response.AcceptedDrafts = append(response.AcceptedDrafts, uint32(outcome.AcceptedDrafts))
 		}
 		if len(outcome.ForcedText) > 0 {
-			response.Forced = append(response.Forced, &pb.Forced{Row: uint32(i), Text: outcome.ForcedText, Tokens: outcome.ForcedTokens})
+			forced := &pb.Forced{Row: uint32(i), Text: outcome.ForcedText, Tokens: outcome.ForcedTokens}
+			response.Forced = append(response.Forced, forced)
 		}
 		if outcome.ForceClosed || outcome.NeededTokens > 0 {
 			encodeBudget(result, i, response)
@@ -103,18 +45,23 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		}
 	}
 	for _, r := range result.Reports {
-		report := &pb.Report{
-			Position: uint32(r.Position), Logprob: r.Logprob,
-			RemovedMass: r.RemovedMass, BlockedToken: r.Blocked.Token, BlockedLogprob: r.Blocked.Logprob,
-		}
-		for _, alternative := range r.Alternatives {
-			report.TopTokens = append(report.TopTokens, alternative.Token)
-			report.TopLogprobs = append(report.TopLogprobs, alternative.Logprob)
-		}
-		response.Reports = append(response.Reports, report)
+		response.Reports = append(response.Reports, encodeReport(r))
 	}
 }
 
+func encodeReport(r batch.Report) *pb.Report {
+	report := &pb.Report{
+		Position: uint32(r.Position), Logprob: r.Logprob,
+		RemovedMass: r.RemovedMass, BlockedToken: r.Blocked.Token, BlockedLogprob: r.Blocked.Logprob,
+	}
+	for _, alternative := range r.Alternatives {
+		report.TopTokens = append(report.TopTokens, alternative.Token)
+		report.TopLogprobs = append(report.TopLogprobs, alternative.Logprob)
+	}
+	return report
+}
+
+// encodeBudget adds a row's figures to the response, which has the budgets' column only if some row needs it.
 func encodeBudget(result *batch.Result, row int, response *pb.StepResponse) {
 	if response.Budgets == nil {
 		response.Budgets = &pb.Budgets{NeededTokens: make([]uint32, len(result.Rows))}
@@ -126,6 +73,7 @@ func encodeBudget(result *batch.Result, row int, response *pb.StepResponse) {
 	}
 }
 
+// errorCodes gives an error its code. If it wraps several of these, the last one counts.
 var errorCodes = []struct {
 	err  error
 	code pb.ErrorCode

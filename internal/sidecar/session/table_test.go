@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package server
+package session
 
 import (
 	pb "logitgate/proto/logitgate/v1"
@@ -6,7 +6,7 @@ import (
 )
 
 // receipts answers a request's queries.
-func (st *stream) receipts(request *pb.StepRequest) ([]*pb.Receipt, error) {
+func (s *Session) receipts(request *pb.StepRequest) ([]*pb.Receipt, error) {
 	queries := request.Receipts
 	if len(queries) == 0 {
 		return nil, nil
@@ -24,7 +24,7 @@ func (st *stream) receipts(request *pb.StepRequest) ([]*pb.Receipt, error) {
 	receipts := make([]*pb.Receipt, len(queries))
 	measured := measurementsBySequence(request)
 	for i, query := range queries {
-		receipts[i] = st.batch.Receipt(query, measured[query.Sequence]...)
+		receipts[i] = s.batch.Receipt(query, measured[query.Sequence]...)
 	}
 	return receipts, nil
 }
@@ -41,12 +41,13 @@ func measurementsBySequence(request *pb.StepRequest) map[uint64][]*pb.Measuremen
 	return measured
 }
 
-// encodeProbes puts the probes' masks in the slots that the step's own masks have left.
-func (st *stream) encodeProbes(probes []batch.Probe) (encoded []*pb.Probe) {
+// encodeProbes puts the probes' masks in the slots that the step's own masks have left. A probe that finds no slot is
+// left out, and its position stays unmeasured.
+func (s *Session) encodeProbes(probes []batch.Probe) (encoded []*pb.Probe) {
 	for _, p := range probes {
 		probe := &pb.Probe{Position: uint32(p.Position), Rank: p.Rank, OpenMass: float32(p.Open)}
 		if p.Values != nil {
-			slot, ok := st.table.place(p.Values)
+			slot, ok := s.table.place(p.Values)
 			if !ok {
 				continue
 			}
