@@ -3,8 +3,6 @@
 import argparse
 import json
 import random
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +11,8 @@ import numpy as np
 import numpy.typing as npt
 import torch
 import transformers
+from common import corpus
+from common.sidecar import cpu_sidecar
 from tqdm import tqdm
 
 import logitgate
@@ -46,26 +46,20 @@ class Outcome(NamedTuple):
     masked: float  # and after them
 
 
-def load(folder: Path) -> list[Item]:
+def load() -> list[Item]:
     """Returns each distinct enum parameter that has one accepted member, and still offers a choice without it."""
     items: dict[tuple[str, str], Item] = {}
-    for file in ["BFCL_v4_simple_python.json", "BFCL_v4_multiple.json"]:
-        truths = {line["id"]: line["ground_truth"][0] for line in read_lines(folder / "possible_answer" / file)}
-        for case in read_lines(folder / file):
-            request = case["question"][0][0]["content"]
-            [(called, accepted)] = truths[case["id"]].items()
-            function = next(function for function in case["function"] if function["name"] == called)
-            for name, parameter in function["parameters"]["properties"].items():
-                members = parameter.get("enum", [])
-                answers = [member for member in members if member in accepted.get(name, [])]
-                if len(members) >= 3 and len(answers) == 1:
-                    item = Item(case["id"], request, name, parameter["description"], members, answers[0])
-                    items.setdefault((request, name), item)
+    for task in corpus.bfcl("simple_python") + corpus.bfcl("multiple"):
+        request = task.messages[0]["content"]
+        [(called, accepted)] = task.calls
+        function = next(function for function in task.functions if function["name"] == called)
+        for name, parameter in function["parameters"]["properties"].items():
+            members = parameter.get("enum", [])
+            answers = [member for member in members if member in accepted.get(name, [])]
+            if len(members) >= 3 and len(answers) == 1:
+                item = Item(task.id, request, name, parameter["description"], members, answers[0])
+                items.setdefault((request, name), item)
     return list(items.values())
-
-
-def read_lines(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
 def trials_of(item: Item) -> Iterator[Trial]:
@@ -140,17 +134,9 @@ def measure(name: str, sidecar: str, trials: list[Trial]) -> list[tuple[Trial, O
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     trials = sorted(trials, key=lambda trial: len(tokenizer.encode(messages_of(trial)[-1]["content"])))  # less padding
     outcomes: list[Outcome] = []
-    with tempfile.TemporaryDirectory() as folder:
-        address = f"unix://{folder}/logitgate.sock"
-        with subprocess.Popen(
-            [sidecar, "serve", "--tokenizer", name, "--listen", address, "--device", "cpu"]
-        ) as process:
-            try:
-                with logitgate.Client(address, tokenizer=tokenizer) as client:
-                    for first in tqdm(range(0, len(trials), BATCH), unit="batch"):
-                        outcomes += run_batch(model, tokenizer, client, trials[first : first + BATCH])
-            finally:
-                process.terminate()
+    with cpu_sidecar(sidecar, name) as address, logitgate.Client(address, tokenizer=tokenizer) as client:
+        for first in tqdm(range(0, len(trials), BATCH), unit="batch"):
+            outcomes += run_batch(model, tokenizer, client, trials[first : first + BATCH])
     return list(zip(trials, outcomes, strict=True))
 
 
@@ -172,6 +158,7 @@ def with_interval(scores: Scores, baseline: Scores | None = None) -> str:
 
 def summarize(results: list[tuple[Trial, Outcome]]) -> dict[str, str]:
     results = sorted(results, key=lambda result: (result[0].item, result[0].missing))
+    # An unlikely choice is the sign of a missing answer, so the probabilities are negated. An item has two trials.
     removed, raw, masked = np.array([(o.removed, -o.raw, -o.masked) for _, o in results]).T.reshape(3, -1, 2)
     false_alarms, caught = (removed > THRESHOLD).sum(axis=0)
     right = sum(outcome.chosen == trial.item.answer for trial, outcome in results)
@@ -190,7 +177,6 @@ def summarize(results: list[tuple[Trial, Outcome]]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True, help="the logitgate binary")
-    parser.add_argument("--corpora", required=True, type=Path)
     parser.add_argument("--records", required=True, type=Path, help="where to write a line of JSON for each trial")
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m", help="a chat model's name or folder")
     parser.add_argument("--items", type=int, help="use only the first few")
@@ -198,7 +184,7 @@ def main() -> None:
     if arguments.items is not None and arguments.items < 1:
         parser.error("--items must be at least 1")
 
-    items = load(arguments.corpora / "tasks" / "bfcl")[: arguments.items]
+    items = load()[: arguments.items]
     results = measure(arguments.model, arguments.sidecar, [trial for item in items for trial in trials_of(item)])
     records = [trial._asdict() | {"item": trial.item._asdict()} | outcome._asdict() for trial, outcome in results]
     arguments.records.write_text("".join(json.dumps(record) + "\n" for record in records))

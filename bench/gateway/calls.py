@@ -3,20 +3,18 @@
 import argparse
 import json
 import math
-import os
 import random
 import statistics
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jsonschema
 import openai
+from common import corpus
 from gateways import MODEL, engine, gateway
-from prompts import standard
 
 CONCURRENT, MAX_TOKENS, Z_95 = 64, 128, 1.96
 ANSWER = {
@@ -36,15 +34,12 @@ class Item(NamedTuple):
     needs_tool: bool
 
 
-def load(folder: Path, count: int) -> list[Item]:
+def load(count: int) -> list[Item]:
     """Draws prompts, of which a third have no tool that fits."""
     items = []
     for name, size in [("simple_python", count - count // 3), ("irrelevance", count // 3)]:
-        lines = (folder / f"BFCL_v4_{name}.json").read_text().splitlines()
-        for case in map(json.loads, random.Random(0).sample(lines, size)):
-            functions = [function | {"parameters": standard(function["parameters"])} for function in case["function"]]
-            tools = [{"type": "function", "function": function} for function in functions]
-            items.append(Item(case["question"][0], tools, name != "irrelevance"))
+        for task in random.Random(0).sample(corpus.bfcl(name), size):
+            items.append(Item(task.messages, task.tools, needs_tool=name != "irrelevance"))
     return items
 
 
@@ -83,10 +78,8 @@ def share(hits: list[bool]) -> str:
     if not hits:
         return "none"
     n, p, z2 = len(hits), statistics.mean(hits), Z_95**2
-    centre, half = (
-        (p + z2 / (2 * n)) / (1 + z2 / n),
-        Z_95 * math.sqrt(p * (1 - p) / n + z2 / (4 * n * n)) / (1 + z2 / n),
-    )
+    centre = (p + z2 / (2 * n)) / (1 + z2 / n)
+    half = Z_95 * math.sqrt(p * (1 - p) / n + z2 / (4 * n * n)) / (1 + z2 / n)
     return f"{sum(hits)}/{n}, {p:.0%} ({max(0, centre - half):.0%} to {centre + half:.0%})"
 
 
@@ -100,17 +93,26 @@ def change(hits: list[bool], base: list[bool]) -> str:
 
 
 def row(name: str, items: list[Item], steps: list[list[str]], base: list[list[str]]) -> str:
+    """Returns a set-up's line of the table. Steps are what `converse` gave for each item, and base the tools alone."""
     called = [did[0] == "call" for did in steps]
-    cells = [share(called), "" if steps is base else change(called, [did[0] == "call" for did in base])]
-    cells += [share([c for c, i in zip(called, items, strict=True) if i.needs_tool == fits]) for fits in (True, False)]
+    by_fit = [
+        share([call for call, item in zip(called, items, strict=True) if item.needs_tool == fits])
+        for fits in (True, False)
+    ]
     if steps is base:
-        cells += [""] * 3
+        cells = [share(called), "", *by_fit, "", "", ""]
     else:
-        for turn in (0, 1):
-            cells.append(share([did[turn] == "valid" for did in steps if did[turn:] and did[turn] != "call"]))
-        others = Counter("called again" if did[1:] == ["call"] else did[-1] for did in steps if did[-1] != "valid")
-        cells.append(", ".join(f"{count} {what}" for what, count in others.most_common()) or "none")
+        cells = [share(called), change(called, [did[0] == "call" for did in base]), *by_fit, *answers(steps)]
     return f"| {name} | {' | '.join(cells)} |"
+
+
+def answers(steps: list[list[str]]) -> list[str]:
+    """Returns the shares of valid answers, direct and after a result, and a count of the other endings."""
+    valid = [
+        share([did[turn] == "valid" for did in steps if turn < len(did) and did[turn] != "call"]) for turn in (0, 1)
+    ]
+    others = Counter("called again" if did[1:] == ["call"] else did[-1] for did in steps if did[-1] != "valid")
+    return [*valid, ", ".join(f"{count} {what}" for what, count in others.most_common()) or "none"]
 
 
 def main() -> None:
@@ -118,9 +120,7 @@ def main() -> None:
     parser.add_argument("--binary", required=True)
     parser.add_argument("--prompts", type=int, default=60)
     args = parser.parse_args()
-    if not os.environ.get("LOGITGATE_CORPORA"):
-        parser.error("set LOGITGATE_CORPORA")
-    items = load(Path(os.environ["LOGITGATE_CORPORA"], "tasks/bfcl"), args.prompts)
+    items = load(args.prompts)
 
     with (
         engine(args.binary) as url,

@@ -2,16 +2,15 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from masks.runners import ROOT
+from common import corpus
+from masks.options import ROOT
 
 TOOL_COUNT = 100
 TOOL_SETS = 3
 TRIGGER, CALL_END = "<tool_call>", "}\n</tool_call>"
 PREAMBLE = "I will look that up for you with one of my tools.\n"
-BFCL_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 REGEXES = {
     r"[a-z0-9._%+-]{1,64}@[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z]{2,12}": [
         "ada.lovelace@analytical-engine.co.uk",
@@ -46,7 +45,7 @@ class Grammar:
     outputs: list[str]
 
 
-def workloads(corpora: Path) -> list[list[Grammar]]:
+def workloads() -> list[list[Grammar]]:
     """Returns lists of grammars. Each list is for one fresh engine, in order."""
     sql = ROOT / "examples" / "sql"
     queries = (sql / "queries.txt").read_text(encoding="utf-8").splitlines()
@@ -54,7 +53,7 @@ def workloads(corpora: Path) -> list[list[Grammar]]:
         [Grammar("Regex", "regex", regex, outputs) for regex, outputs in REGEXES.items()],
         [Grammar("SQL in Lark", "lark", (sql / "sql.lark").read_text(encoding="utf-8"), queries)],
         [Grammar("SQL in GBNF", "gbnf", (sql / "sql.gbnf").read_text(encoding="utf-8"), queries)],
-        tool_grammars(corpora / "tasks" / "bfcl"),
+        tool_grammars(),
     ]
 
 
@@ -62,9 +61,9 @@ def call_begin(name: str) -> str:
     return f'{TRIGGER}\n{{"name": "{name}", "arguments": '
 
 
-def tool_grammars(bfcl: Path) -> list[Grammar]:
+def tool_grammars() -> list[Grammar]:
     """Returns sets of tools that have none in common, each followed by itself with one tool replaced."""
-    tools = bfcl_tools(bfcl)
+    tools = bfcl_tools()
 
     def grammar(row: str, chosen: list[tuple[Any, str]], called: slice) -> Grammar:
         spec = {"tools": [tool for tool, _ in chosen], "format": "hermes", "arguments": {"order": "declared"}}
@@ -80,32 +79,28 @@ def tool_grammars(bfcl: Path) -> list[Grammar]:
     return grammars
 
 
-def bfcl_tools(bfcl: Path) -> list[tuple[Any, str]]:
+def bfcl_tools() -> list[tuple[Any, str]]:
     """Returns tools of distinct names, each with a call made from its accepted answer."""
-
-    def lines(path: Path) -> list[Any]:
-        return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-    name, found = "BFCL_v4_simple_python.json", {}
-    for task, answer in zip(lines(bfcl / name), lines(bfcl / "possible_answer" / name), strict=True):
-        function = task["function"][0]
-        parameters = json_schema(function["parameters"])
-        arguments = first_answer(next(iter(answer["ground_truth"][0].values())), parameters)
+    found: dict[str, tuple[Any, str]] = {}
+    for task in corpus.bfcl("simple_python"):
+        [function], [(_, accepted)] = task.functions, task.calls
+        parameters = plain_schema(function["parameters"])
+        arguments = first_answer(accepted, parameters)
         tool = {"type": "function", "function": function | {"parameters": parameters}}
         call = call_begin(function["name"]) + json.dumps(arguments, ensure_ascii=False) + CALL_END
         found.setdefault(function["name"], (tool, call))
     return list(found.values())
 
 
-def json_schema(bfcl: dict[str, Any]) -> dict[str, Any]:
-    """Rewrites BFCL's Python types, and closes objects in so many words, so that no engine's default counts."""
+def plain_schema(bfcl: dict[str, Any]) -> dict[str, Any]:
+    """Keeps the keywords that all engines read alike, and closes objects outright, so that no default counts."""
     schema = {key: bfcl[key] for key in ("description", "enum", "required") if key in bfcl}
     if bfcl["type"] != "any":
-        schema["type"] = BFCL_TYPES.get(bfcl["type"], bfcl["type"])
+        schema["type"] = corpus.BFCL_TYPES.get(bfcl["type"], bfcl["type"])
     if "items" in bfcl:
-        schema["items"] = json_schema(bfcl["items"])
+        schema["items"] = plain_schema(bfcl["items"])
     if "properties" in bfcl:
-        schema["properties"] = {name: json_schema(value) for name, value in bfcl["properties"].items()}
+        schema["properties"] = {name: plain_schema(value) for name, value in bfcl["properties"].items()}
         schema["additionalProperties"] = False
     return schema
 

@@ -1,18 +1,25 @@
-"""Markdown tables and a plot."""
+"""Markdown tables."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .results import METRICS, OUTCOMES, Run, compiled_by_all
+from .results import OUTCOMES, Measurement, Run, Spread, Times, compiled_by_all
 
 METHOD = """\
 All engines run on one core and are given the same Llama 3.1 tokens. A sample is the first schemas by the SHA-256 of
 their file names. *First mask* runs from schema text to the first dense mask. A *step* writes the dense mask and takes
-the token, once for each token tried. `logitgate` meets each schema new in a running process, `logitgate-empty` with
-empty shared stores, and `logitgate-warmed` for the second time. glrmask is in its static mode, `PARSER_DWA`. A peer
-has {limit_s:g} s for a schema and its tests. logitgate collects garbage between schemas, outside its times. A schema
-that passes the limit counts as not compiled, which spares a peer its slowest schemas.
+the token, once for each token tried. A schema's tests often begin alike, so many steps ask for a mask that the engine
+has given before. A *first visit* is any other step: no earlier test of its schema began with the tokens before it. A
+test's first step is never one, since its mask is the first mask.
+
+`logitgate` meets each schema new in a running process, and `logitgate-empty` with nothing left from other schemas.
+A `warmed` run first does to each schema what `logitgate warm` does, which sees none of the tests. Its first mask is
+then a hit in the cache. A `defaults` run sets no option, so keys come in loose order and objects are closed. Some tests
+then end at another token, so its steps differ. The other runs read a schema as the peers do.
+
+glrmask is in its static mode, `PARSER_DWA`. A peer has {limit_s:g} s for a schema and its tests. A schema that passes
+the limit counts as not compiled, which spares a peer its slowest schemas. logitgate collects garbage between schemas,
+outside its times.
 
 A peer's *Python overhead* is the median time of the same timed code around two calls into that peer which have
 nothing to do: rollbacks by zero tokens, or for glrmask a step of an ended sequence over a one-token vocabulary. It is
@@ -24,12 +31,42 @@ a peer it is time and peak memory beyond its imports, and xgrammar and glrmask a
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+    """Writes a number with three digits or more."""
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
     return f"### {title}\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def columns(times: Times) -> dict[str, float]:
+    return {
+        "Mean first visit": times.first_visits.mean,
+        "p50 first visit": times.first_visits.p50,
+        "p99 first visit": times.first_visits.p99,
+        "Mean step": times.steps.mean,
+        "p50 step": times.steps.p50,
+        "p99 step": times.steps.p99,
+        "p50 first mask": times.first_masks.p50,
+        "p99 first mask": times.first_masks.p99,
+    }
+
+
+def timings(title: str, runs: Sequence[Run]) -> str:
+    """Compares runs on the schemas that all compile."""
+    files = compiled_by_all(runs)
+    if not files:
+        return f"### {title}\n\nNo schema with tests was compiled by all.\n"
+    times = [run.times(files) for run in runs]
+    rows = [
+        [run.name, f"{own.steps.size:,}", f"{own.first_visit_share:.0%}", *map(figure, columns(own).values())]
+        for run, own in zip(runs, times, strict=True)
+    ]
+    header = ["Engine", "Steps", "First visits", *columns(times[0])]
+    return table(f"{title}: µs, on the {len(files):,} schemas that all compile", header, rows)
 
 
 def outcomes(runs: Sequence[Run]) -> str:
@@ -41,6 +78,18 @@ def outcomes(runs: Sequence[Run]) -> str:
     return table("Outcomes", ["Engine", "Schemas", *(name.replace("_", " ").capitalize() for name in OUTCOMES)], rows)
 
 
+def options(ours: Sequence[Run]) -> str:
+    """Gives the flags of each of our runs, and what warming cost those that were warmed."""
+    rows = []
+    for run in ours:
+        cells = ["", "", ""]
+        if warm_ms := [result.warm_us / 1e3 for result in run.results.values() if result.warm_us]:
+            spread = Spread.of(warm_ms)
+            cells = [figure(spread.mean), figure(spread.p50), figure(spread.p99)]
+        rows.append([run.name, f"`{' '.join(run.flags)}`", *cells])
+    return table("Our runs", ["Run", "Flags of `logitgate check`", "Mean ms to warm a schema", "p50", "p99"], rows)
+
+
 def setups(runs: Sequence[Run]) -> str:
     rows = [
         [run.name, run.setup.version, *map(figure, (run.setup.load_ms, run.setup.peak_mb, run.setup.overhead_us))]
@@ -49,47 +98,15 @@ def setups(runs: Sequence[Run]) -> str:
     return table("Set-up", ["Engine", "Version", "Load (ms)", "Peak memory (MB)", "Python overhead (µs)"], rows)
 
 
-def timings(title: str, runs: Sequence[Run], baseline: Run | None = None) -> str:
-    """Compares runs on the schemas that all compile, and says how many times faster than the baseline each is."""
-    files = compiled_by_all(runs)
-    if not files:
-        return f"### {title}\n\nNo schema with tests was compiled by all.\n"
-    rows = []
-    for run in runs:
-        cells = [figure(value) for value in run.metrics(files)]
-        if baseline and run is not baseline:
-            ratios = (theirs / ours for theirs, ours in zip(baseline.metrics(files), run.metrics(files), strict=True))
-            cells = [f"{cell} ({figure(ratio)}x)" for cell, ratio in zip(cells, ratios, strict=True)]
-        rows.append([run.name, f"{run.steps(files).size:,}", *cells])
-    return table(f"{title}: µs, on the {len(files):,} schemas that all compile", ["Engine", "Steps", *METRICS], rows)
-
-
-def markdown(ours: Sequence[Run], peers: Sequence[Run], limit_s: float) -> str:
-    sections = [METHOD.format(limit_s=limit_s), outcomes([*ours, *peers])]
+def markdown(measurement: Measurement) -> str:
+    ours, peers, limit_s = measurement
+    sections = [METHOD.format(limit_s=limit_s), outcomes(measurement.runs)]
     for peer in peers:
+        # Those of our runs that tried every schema that the peer did.
         if covering := [run for run in ours if run.results.keys() >= peer.results.keys()]:
-            sections.append(timings(f"Beside {peer.name}", [*covering, peer], peer))
-    return "\n".join([*sections, timings("All engines", [*ours, *peers]), setups([*ours[:1], *peers])])
-
-
-def plot(ours: Sequence[Run], peers: Sequence[Run], files: Sequence[str]) -> str:
-    """Returns an SVG with a panel of bars for each of three metrics, all on one logarithmic scale."""
-    runs, shown = [*ours, *peers], ("Mean step", "p99 step", "p50 first mask")
-    metrics = [dict(zip(METRICS, run.metrics(files), strict=True)) for run in runs]
-    least_us, most_us = 0.1, max(values[metric] for values in metrics for metric in shown)
-    names_width, panel_width, bar_width, row_height = 140, 220, 140, 22
-    width, height = names_width + panel_width * len(shown), row_height * (len(runs) + 3)
-
-    caption = f"Microseconds on a logarithmic scale, over the {len(files):,} MaskBench schemas that all compile"
-    shapes = ['<rect width="100%" height="100%" fill="white"/>', f'<text x="10" y="{height - 12}">{caption}</text>']
-    shapes += [f'<text x="10" y="{row_height * (row + 2)}">{run.name}</text>' for row, run in enumerate(runs)]
-    for panel, metric in enumerate(shown):
-        x = names_width + panel * panel_width
-        shapes.append(f'<text x="{x}" y="{row_height}" font-weight="bold">{metric}</text>')
-        for row, values in enumerate(metrics):
-            y, colour = row_height * (row + 2), "#2166ac" if row < len(ours) else "#a0a0a0"
-            length = max(1, round(bar_width * math.log(max(values[metric] / least_us, 1), most_us / least_us)))
-            shapes.append(f'<rect x="{x}" y="{y - 12}" width="{length}" height="15" fill="{colour}"/>')
-            shapes.append(f'<text x="{x + length + 5}" y="{y}">{figure(values[metric])}</text>')
-    frame = f'width="{width}" height="{height}" font-family="sans-serif" font-size="12"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *shapes, "</svg>\n"])
+            sections.append(timings(f"Beside {peer.name}", [*covering, peer]))
+    sections.append(timings("All engines", measurement.runs))
+    if ours:
+        sections.append(options(ours))
+    sections.append(setups([*ours[:1], *peers]))
+    return "\n".join(sections)

@@ -5,7 +5,6 @@ import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
@@ -47,10 +46,9 @@ def valid_answer(text: str) -> float | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backend", help="the engine's URL, without /v1")
-    parser.add_argument("tasks", type=Path)
     parser.add_argument("--items", type=int, default=60)
     args = parser.parse_args()
-    prompts = gsm8k(args.tasks / "gsm8k")
+    prompts = gsm8k()
     random.Random(0).shuffle(prompts)
     prompts = prompts[: args.items]
 

@@ -6,8 +6,9 @@ GSM8K is OpenAI's (MIT), and BFCL the Gorilla project's (Apache-2.0). The questi
 import argparse
 import json
 import random
-from pathlib import Path
 from typing import Any
+
+from common import corpus
 
 # With no room to reason in its answer, an unconstrained model would be an easy baseline to beat.
 SOLUTION = {
@@ -15,39 +16,19 @@ SOLUTION = {
     "properties": {"reasoning": {"type": "string"}, "answer": {"type": "number"}},
     "required": ["reasoning", "answer"],
 }
-JSON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
-BFCL = "BFCL_v4_simple_python.json"
 
 
-def read(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-def gsm8k(folder: Path) -> list[dict[str, Any]]:
+def gsm8k() -> list[dict[str, Any]]:
     return [
         {
             "id": f"gsm8k_{index}",
             "group": "GSM8K",
-            "prompt": item["question"] + "\nReason briefly.",
+            "prompt": problem.question + "\nReason briefly.",
             "schema": SOLUTION,
-            "answer": {"answer": int(item["answer"].rpartition("####")[2].replace(",", ""))},
+            "answer": {"answer": problem.answer},
         }
-        for index, item in enumerate(read(folder / "test.jsonl"))
+        for index, problem in enumerate(corpus.gsm8k())
     ]
-
-
-def standard(schema: dict[str, Any]) -> dict[str, Any]:
-    """Returns one of BFCL's schemas with JSON's names for its types."""
-    result = {key: value for key, value in schema.items() if key != "optional" and (key, value) != ("type", "any")}
-    if "type" in result:
-        result["type"] = JSON_TYPES.get(result["type"], result["type"])
-    if "properties" in result:
-        result["properties"] = {name: standard(member) for name, member in result["properties"].items()}
-    elif result.get("type") == "object":
-        result["additionalProperties"] = True
-    if "items" in result:
-        result["items"] = standard(result["items"])
-    return result
 
 
 def pattern(accepted: Any) -> Any:
@@ -65,34 +46,26 @@ def alternatives(values: list[Any]) -> Any:
     return {"$optional": one} if "" in values else one
 
 
-def bfcl(folder: Path) -> list[dict[str, Any]]:
-    accepted = {item["id"]: item["ground_truth"] for item in read(folder / "possible_answer" / BFCL)}
+def bfcl() -> list[dict[str, Any]]:
     return [
         {
-            "id": item["id"],
+            "id": task.id,
             "group": "BFCL",
-            "messages": item["question"][0],
-            "tools": [
-                {"type": "function", "function": function | {"parameters": standard(function["parameters"])}}
-                for function in item["function"]
-            ],
-            "calls": [
-                {"name": name, "arguments": pattern(arguments)}
-                for call in accepted[item["id"]]
-                for name, arguments in call.items()
-            ],
+            "messages": task.messages,
+            "tools": task.tools,
+            "calls": [{"name": name, "arguments": pattern(accepted)} for name, accepted in task.calls],
         }
-        for item in read(folder / BFCL)
+        for task in corpus.bfcl("simple_python")
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", type=Path)
     parser.add_argument("items", type=int, help="how many of each; a smaller draw is the start of a larger one")
     args = parser.parse_args()
-    tasks = [gsm8k(args.tasks / "gsm8k"), bfcl(args.tasks / "bfcl")]
-    if not 0 < args.items <= (most := min(map(len, tasks))):
+    tasks = [gsm8k(), bfcl()]
+    most = min(map(len, tasks))
+    if not 0 < args.items <= most:
         parser.error(f"items must be from 1 to {most}")
     for prompts in tasks:
         random.Random(0).shuffle(prompts)

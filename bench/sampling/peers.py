@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import xgrammar
+from common.peers.xgrammar import mask_logits
 
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
@@ -41,7 +41,7 @@ def measure(request: dict[str, Any], trial: dict[str, Any]) -> float:
         for fresh, bitmask in zip(batches, masks, strict=True):
             logits.copy_(fresh)
             start = time.perf_counter()
-            xgrammar.apply_token_bitmask_inplace(logits, bitmask)
+            mask_logits(logits, bitmask)
             if trial["sample"]:
                 sample_top_p(logits, request["temperature"], request["top_p"])
             spent += time.perf_counter() - start

@@ -5,7 +5,9 @@ its place to the next instance, and a run ends when none is left, so no instance
 has a new sidecar. Compilation is not timed. Starting a sequence is timed for logitgate alone, as part of its step.
 
 xgrammar builds its masks while it compiles, and logitgate on first visit, inside the timed steps. So logitgate also
-makes a second pass over the same rows, which shows a sidecar that has seen all its traffic before.
+replays the very same tokens. That is its best case, with no first visit, which real traffic only nears.
+
+Keys come in declared order. Objects are open for logitgate and llguidance, and closed for xgrammar, as in vLLM.
 
 The smallest batch runs again with a pause before each step, as a model's forward pass would make. Cores go to sleep
 in it and caches cool, which costs every engine, and a sidecar most.
@@ -18,56 +20,63 @@ import os
 import random
 import time
 from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import transformers
-from engines import Llguidance, Xgrammar, fresh_sidecar, xgrammar_compiler
+from common import corpus
+from common.peers import Bitmask, Vocabulary
+from common.peers.llguidance import LLGuidance
+from common.peers.xgrammar import XGrammar
+from common.tokens import Llama
+from engines import Engine, InProcess, fresh_logitgate
 
 # xgrammar takes minutes to compile some of the larger schemas, and cannot be interrupted.
 MAX_SCHEMA_BYTES = 4096
 MAX_STEPS = 5000
 
-FIRST, SECOND, OVER_GRPC = "logitgate, first pass", "logitgate, second pass", "logitgate, first pass over gRPC"
+FIRST = "logitgate, first pass"
+AGAIN = "logitgate, the same tokens again"
+OVER_GRPC = "logitgate, first pass over gRPC"
+
+# The seconds of each step of each round, by engine.
+Seconds = dict[str, list[list[float]]]
 
 
-@dataclass
-class Instance:
+class Instance(NamedTuple):
     schema: str
     tokens: list[int]
 
 
-def candidates(corpus, tokenizer):
+def candidates(llama: Llama) -> Iterator[list[Instance]]:
     """Yields the valid instances of each schema in turn."""
-    files = sorted(corpus.glob("*.json"))
-    random.Random(0).shuffle(files)
-    for file in files:
-        case = json.loads(file.read_bytes())
-        schema = json.dumps(case["schema"])
-        texts = [json.dumps(test["data"], ensure_ascii=False) for test in case.get("tests", []) if test["valid"]]
-        if texts and len(schema) <= MAX_SCHEMA_BYTES:
-            yield [Instance(schema, tokenizer.encode(text, add_special_tokens=False)) for text in texts]
+    for case in corpus.shuffled_maskbench():
+        schema = json.dumps(case.schema)
+        if case.valid_texts and len(schema) <= MAX_SCHEMA_BYTES:
+            yield [Instance(schema, llama.encode(text)) for text in case.valid_texts]
 
 
-def replay(engine, instances, bitmask, pause=0):
+def replay(engine: Engine, instances: list[Instance], bitmask: Bitmask, pause: float = 0) -> list[float]:
     """Returns the seconds of each step. Raises ValueError if a mask forbids an instance's next token."""
     grammars = {schema: engine.compile(schema) for schema in dict.fromkeys(instance.schema for instance in instances)}
     waiting = iter(instances)
     batch = len(bitmask)
-    rows, texts, positions = [None] * batch, [[]] * batch, [0] * batch
-    seconds = []
+    # Each row of the batch has the engine's sequence, the tokens of its instance, and how many it has been given.
+    rows: list[Any] = [None] * batch
+    texts: list[list[int]] = [[]] * batch
+    positions = [0] * batch
+    seconds: list[float] = []
     while len(seconds) < MAX_STEPS:
         for index in range(batch):
-            if positions[index] == len(texts[index]):
-                if (instance := next(waiting, None)) is None:
-                    return seconds
-                engine.release(rows[index])
-                rows[index], texts[index], positions[index] = (
-                    engine.start(grammars[instance.schema]),
-                    instance.tokens,
-                    0,
-                )
+            if positions[index] < len(texts[index]):
+                continue
+            instance = next(waiting, None)
+            if instance is None:
+                return seconds
+            engine.release(rows[index])
+            rows[index] = engine.start(grammars[instance.schema])
+            texts[index] = instance.tokens
+            positions[index] = 0
         tokens = [text[position - 1] if position else None for text, position in zip(texts, positions, strict=True)]
         if pause:
             time.sleep(pause)
@@ -77,13 +86,14 @@ def replay(engine, instances, bitmask, pause=0):
         seconds.append(time.perf_counter() - begin)
 
         following = np.array([text[position] for text, position in zip(texts, positions, strict=True)])
-        if not (bitmask[np.arange(batch), following // 32] >> following % 32 & 1).all():
+        allowed = bitmask[np.arange(batch), following // 32] >> following % 32 & 1
+        if not allowed.all():
             raise ValueError(f"{engine.name} forbids a token of a valid instance")
         positions = [position + 1 for position in positions]
     return seconds
 
 
-def accepted_by_all(engines, instances, bitmask):
+def accepted_by_all(engines: list[Engine], instances: list[Instance], bitmask: Bitmask) -> bool:
     for engine in engines:
         try:
             for instance in instances:
@@ -93,9 +103,11 @@ def accepted_by_all(engines, instances, bitmask):
     return True
 
 
-def sample(engines, groups, count, bitmask):
-    instances, schemas = [], 0
-    for group in groups:
+def sample(engines: list[Engine], llama: Llama, count: int) -> list[Instance]:
+    """Returns at least so many instances that all the engines accept."""
+    instances: list[Instance] = []
+    schemas, bitmask = 0, llama.vocabulary.bitmask(1)
+    for group in candidates(llama):
         if len(instances) >= count:
             break
         if all(len(instance.tokens) <= MAX_STEPS for instance in group) and accepted_by_all(engines, group, bitmask):
@@ -106,23 +118,35 @@ def sample(engines, groups, count, bitmask):
     return instances
 
 
-def measure(sidecar, peers, instances, bitmask, pause, rounds):
-    """Returns each engine's seconds for each round, and the sidecar's own. Engines take turns, to share any drift."""
-    seconds, inside = defaultdict(list), defaultdict(list)
-    sidecars = {(): [FIRST]} if pause else {(): [FIRST, SECOND], ("--no-step-channel",): [OVER_GRPC]}
+def make_peers(vocabulary: Vocabulary, cores: int) -> list[InProcess]:
+    """A pool of threads can cost more than it saves, so each peer runs with and without one."""
+    llguidance, xgrammar = LLGuidance(vocabulary), XGrammar(vocabulary, threads=cores)
+    # xgrammar is slow to compile, so its grammars are kept for all the runs.
+    compilers = [(llguidance, llguidance.compile), (xgrammar, functools.cache(xgrammar.compile_schema))]
+    return [InProcess(peer, compile, threads) for peer, compile in compilers for threads in sorted({1, cores})]
+
+
+def measure(
+    binary: str, peers: list[InProcess], instances: list[Instance], bitmask: Bitmask, pause: float, rounds: int
+) -> tuple[Seconds, Seconds]:
+    """Returns each engine's seconds, and the part of ours inside the sidecar. Engines take turns, to share drift."""
+    seconds: Seconds = defaultdict(list)
+    inside: Seconds = defaultdict(list)
+    # The passes that a new sidecar serves, by its flags.
+    sidecars = {(): [FIRST]} if pause else {(): [FIRST, AGAIN], ("--no-step-channel",): [OVER_GRPC]}
     for _ in range(rounds):
         for flags, passes in sidecars.items():
-            with sidecar(*flags) as ours:
+            with fresh_logitgate(binary, *flags) as ours:
                 for name in passes:
                     steps = replay(ours, instances, bitmask, pause)
                     seconds[name].append(steps)
-                    inside[name] += ours.inside[-len(steps) :]
+                    inside[name].append(ours.sidecar_seconds[-len(steps) :])
         for peer in peers:
             seconds[peer.name].append(replay(peer, instances, bitmask, pause))
     return seconds, inside
 
 
-def report(title, seconds, inside):
+def report(title: str, seconds: Seconds, inside: Seconds) -> None:
     rounds, steps = np.shape(seconds[FIRST])
     print(f"\n{title}, {rounds} x {steps} steps, in µs per step. The ratios are of means.\n")
     print("| Engine | Mean | Median | p99 | Inside the sidecar | This over our first pass | The same, by round |")
@@ -134,14 +158,13 @@ def report(title, seconds, inside):
         print(f"| {name} | {spread(times)} | {own} | {ratio:.2f} | {by_round} |", flush=True)
 
 
-def spread(seconds):
+def spread(seconds: list[list[float]]) -> str:
     return " | ".join(f"{value * 1e6:.0f}" for value in (np.mean(seconds), *np.percentile(seconds, [50, 99])))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True, help="the logitgate binary")
-    parser.add_argument("--corpora", required=True, type=Path)
     parser.add_argument("--instances", type=int, default=640)
     parser.add_argument("--batches", type=int, nargs="+", default=[256, 1])
     parser.add_argument("--rounds", type=int, default=3, help="how often each engine runs a batch back to back")
@@ -152,30 +175,24 @@ def main():
     if arguments.rounds < 1 or arguments.pause_ms < 0:
         parser.error("--rounds must be at least 1, and --pause-ms at least 0")
 
-    model = arguments.corpora / "tokenizers/llama3.1"
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    words = (len(tokenizer) + 31) // 32
+    llama = Llama()
     cores = len(os.sched_getaffinity(0))
-    compiler = xgrammar_compiler(tokenizer, cores)
-    # A pool of threads can cost more than it saves, so each peer runs with and without one.
-    peers = [Llguidance(model, tokenizer, threads) for threads in sorted({1, cores})]
-    peers += [Xgrammar(compiler, threads) for threads in sorted({1, cores})]
+    peers = make_peers(llama.vocabulary, cores)
+    single_threaded = [peer for peer in peers if peer.threads == 1]
 
     print(f"Llama 3.1 vocabulary, {cores} cores")
-    sidecar = functools.partial(fresh_sidecar, arguments.sidecar, model)
-    with sidecar() as ours:
-        judges = [ours, peers[0], Xgrammar(compiler, 1)]
-        groups = candidates(arguments.corpora / "maskbench", tokenizer)
-        instances = sample(judges, groups, arguments.instances, np.ones((1, words), np.int32))
+    with fresh_logitgate(arguments.sidecar) as ours:
+        instances = sample([ours, *single_threaded], llama, arguments.instances)
 
     runs = [(batch, 0, arguments.rounds) for batch in arguments.batches]
     if arguments.pause_ms:
         runs.append((min(arguments.batches), arguments.pause_ms, 1))
     for batch, pause_ms, rounds in runs:
-        bitmask = np.ones((batch, words), np.int32)
-        rivals = [peer for peer in peers if batch > 1 or peer.threads == 1]
+        bitmask = llama.vocabulary.bitmask(batch)
+        bitmask.fill(1)  # so that no engine is timed while its pages are mapped
+        rivals = peers if batch > 1 else single_threaded
         title = f"Batch {batch}, " + (f"{pause_ms:g} ms apart" if pause_ms else "back to back")
-        report(title, *measure(sidecar, rivals, instances, bitmask, pause_ms / 1000, rounds))
+        report(title, *measure(arguments.sidecar, rivals, instances, bitmask, pause_ms / 1000, rounds))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from common import corpus
 from harness import Sidecar
 
 # xgrammar takes minutes to compile some of the larger schemas.
@@ -46,33 +47,34 @@ class Case(NamedTuple):
 CASES = [Case(256, 0, 300), Case(256, 3, 150), Case(1, 0, 2000), Case(1, 3, 1000)]
 
 
-def sample(model: str, address: str, corpus: Path, schemas: int) -> list[Document]:
+def sample(model: str, address: str, schemas: int) -> list[Document]:
     """Returns the instances that both engines accept with their defaults."""
     import transformers
-    import xgrammar
+    from common.peers import BYTES
+    from common.peers.xgrammar import XGrammar
     from vllm.v1.structured_output.backend_xgrammar import has_xgrammar_unsupported_json_features
 
     import logitgate
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([]))
-    files, documents = sorted(corpus.glob("*.json")), []
-    random.Random(0).shuffle(files)
+    xgrammar = XGrammar(BYTES)
+    documents = []
     with logitgate.Client(address) as client, client.stream() as stream:
-        for file in files:
-            case = json.loads(file.read_bytes())
-            schema = json.dumps(case["schema"])
-            texts = [json.dumps(test["data"], ensure_ascii=False) for test in case.get("tests", []) if test["valid"]]
-            if not texts or len(schema) > MAX_SCHEMA_BYTES or has_xgrammar_unsupported_json_features(case["schema"]):
+        for case in corpus.shuffled_maskbench():
+            schema = json.dumps(case.schema)
+            if (
+                not case.valid_texts
+                or len(schema) > MAX_SCHEMA_BYTES
+                or has_xgrammar_unsupported_json_features(case.schema)
+            ):
                 continue
             try:
-                ours, theirs = client.compile(schema), compiler.compile_json_schema(schema)
+                ours, theirs = client.compile(schema), xgrammar.compile_schema(schema)
             except (logitgate.CompileError, RuntimeError):
                 continue
-            for text in texts:
+            for text in case.valid_texts:
                 tokens = tokenizer.encode(text, add_special_tokens=False)
-                matcher = xgrammar.GrammarMatcher(theirs, terminate_without_stop_token=True)
-                if len(tokens) > MAX_TOKENS or not matcher.accept_string(text):
+                if len(tokens) > MAX_TOKENS or not xgrammar.accepts(theirs, text):
                     continue
                 if stream.masks([stream.start(ours)], tokens=[tokens]).complete[0]:
                     documents.append(Document(schema, [*tokens, tokenizer.eos_token_id]))
@@ -125,6 +127,7 @@ class Replay:
         return self._seconds
 
     def _fill(self) -> None:
+        """Adds requests until the batch is full, and waits for their grammars."""
         while len(self.engine.scheduler.requests) < self._case.batch:
             document = next(self._documents)
             request = self.engine.add({"json": document.schema} if self._constrained else None, max_tokens=1000)
@@ -133,10 +136,11 @@ class Replay:
                 time.sleep(0.001)
 
     def _say(self, request_id: str, drafts: list[int]) -> list[int]:
+        """Returns the drafts that are right, and the token after them."""
         left = self._left[request_id]
         right = next((n for n, (a, b) in enumerate(zip(drafts, left, strict=False)) if a != b), len(drafts))
-        said, self._left[request_id] = left[: right + 1], left[right + 1 :]
-        return said
+        self._left[request_id] = left[right + 1 :]
+        return left[: right + 1]
 
     def _guess(self, request_id: str) -> list[int]:
         wanted = self._left[request_id][: self._case.drafts]
@@ -212,16 +216,13 @@ def main() -> None:
     parser.add_argument("--schemas", type=int, default=150)
     parser.add_argument("--share", type=float, default=1, help="of each case's steps")
     args = parser.parse_args()
-    if "LOGITGATE_CORPORA" not in os.environ:
-        parser.error("set LOGITGATE_CORPORA to the folder of the unpacked corpora")
-    corpora = Path(os.environ["LOGITGATE_CORPORA"])
     os.environ["VLLM_LOGGING_LEVEL"] = "CRITICAL"
     cases = [case._replace(steps=round(case.steps * args.share)) for case in CASES]
 
     with tempfile.TemporaryDirectory() as model:
-        write_model(Path(model), corpora / "tokenizers/llama3.1")
+        write_model(Path(model), corpus.llama_folder())
         with Sidecar(args.sidecar, model) as sidecar:
-            documents = in_own_process(sample, model, sidecar.address, corpora / "maskbench", args.schemas)
+            documents = in_own_process(sample, model, sidecar.address, args.schemas)
         stock = in_own_process(measure, model, args.sidecar, False, cases, documents)
         ours = in_own_process(measure, model, args.sidecar, True, cases, documents)
 

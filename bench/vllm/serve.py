@@ -4,7 +4,9 @@ import argparse
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
+import openai
 from harness import Sidecar
 from served import MODEL, chat, serve
 
@@ -12,15 +14,15 @@ CONCURRENT, TOKENS, NEW_SCHEMAS = 16, 48, 15
 PROMPT = "Describe a long journey as JSON."
 
 
-def schema(name):
+def schema(name: str) -> dict[str, Any]:
     """Returns a schema that no output of TOKENS tokens completes, so that all requests are equally long."""
     kinds = [{"type": "string"}, {"type": "integer"}, {"enum": [f"{name} a", f"{name} b"]}, {"type": "boolean"}]
     fields = {f"{name}_{n}": kinds[n % len(kinds)] for n in range(16)}
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-def tokens_per_second(client, constrained):
-    def ask(seed):
+def tokens_per_second(client: openai.OpenAI, constrained: bool) -> float:
+    def ask(seed: int) -> int:
         options = {} if constrained else {"extra_body": {"ignore_eos": True}}
         answer = chat(client, PROMPT, schema("stage") if constrained else None, max_tokens=TOKENS, seed=seed, **options)
         return answer.usage.completion_tokens
@@ -31,7 +33,7 @@ def tokens_per_second(client, constrained):
         return sum(pool.map(ask, range(CONCURRENT))) / (time.perf_counter() - start)
 
 
-def first_token_seconds(client, constrained):
+def first_token_seconds(client: openai.OpenAI, constrained: bool) -> float:
     times = []
     for n in range(NEW_SCHEMAS):
         start = time.perf_counter()
@@ -40,12 +42,12 @@ def first_token_seconds(client, constrained):
     return statistics.median(times)
 
 
-def report(name, client, constrained=True):
+def report(name: str, client: openai.OpenAI, constrained: bool = True) -> None:
     speed, first = tokens_per_second(client, constrained), first_token_seconds(client, constrained)
     print(f"| {name} | {speed:.1f} | {1e3 * first:.0f} |", flush=True)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True)
     parser.add_argument("--modes", nargs="+", choices=["engine", "sidecar"], default=["engine", "sidecar"])

@@ -75,7 +75,7 @@ type xgrammarEngine struct {
 func startXGrammar(t *testing.T, python string) *xgrammarEngine {
 	t.Helper()
 	process := exec.CommandContext(t.Context(), python, "xgrammar/peer.py")
-	process.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1")
+	process.Env = append(os.Environ(), "PYTHONPATH=../../bench", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1")
 	if *xgrammarLog {
 		process.Stderr = os.Stderr
 	}

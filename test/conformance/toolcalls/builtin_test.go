@@ -35,8 +35,8 @@ func TestBuiltinTags(t *testing.T) {
 	ours := make([][]bool, len(questions))
 	for i, tag := range ask[string](t, "xgrammar", "builtin", questions) {
 		m, random := wordModel(t, slices.Concat(closers, literals(t, tag)), nil), rand.New(rand.NewPCG(1, 2))
-		// xgrammar closes objects by default. It takes blanks in fewer places, so the walks write none.
-		options, compact := grammar.Options{}, strings.ReplaceAll(tag, `"max_whitespace_cnt":null`, `"max_whitespace_cnt":0`)
+		// xgrammar closes objects and keeps keys in declared order. It takes blanks in fewer places, so the walks write none.
+		options, compact := grammar.Options{Order: grammar.DeclaredOrder}, strings.ReplaceAll(tag, `"max_whitespace_cnt":null`, `"max_whitespace_cnt":0`)
 		strict := m.compile(t, grammar.Spec{Kind: grammar.StructuralTag, Text: compact, Options: options})
 		g := m.compile(t, grammar.Spec{Kind: grammar.StructuralTag, Text: tag, Options: options})
 		var texts []string

@@ -100,10 +100,13 @@ func (m model) accepts(t *testing.T, matcher grammar.Matcher, tokens []int32) bo
 	return allows(t, matcher, append(tokens, m.Stops()[0])...)
 }
 
+// environments names the virtual environment in which the Makefile installs each module.
+var environments = map[string]string{"jinja2": "venv", "xgrammar": "bench-venv"}
+
 // ask puts questions to testdata/peer.py, or skips the test if the virtual environment lacks the module that it needs.
 func ask[Answer any](t *testing.T, module, job string, questions []object) []Answer {
 	t.Helper()
-	const python = "../../../build/venv/bin/python"
+	python := "../../../build/" + environments[module] + "/bin/python"
 	corpus.Root(t) // these tests are slow, so they run only with those of the corpora
 	if exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('"+module+"')").Run() != nil {
 		t.Skipf("%s has no %s", python, module)
@@ -114,7 +117,9 @@ func ask[Answer any](t *testing.T, module, job string, questions []object) []Ans
 	}
 	var complaints bytes.Buffer
 	command := exec.Command(python, "testdata/peer.py", job)
-	command.Stdin, command.Stderr = bytes.NewReader(input), &complaints
+	command.Env = append(command.Environ(), "PYTHONPATH=../../../bench")
+	command.Stdin = bytes.NewReader(input)
+	command.Stderr = &complaints
 	output, err := command.Output()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &complaints)

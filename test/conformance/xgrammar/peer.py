@@ -12,11 +12,11 @@ import sys
 from typing import Any
 
 import numpy as np
-import tvm_ffi
-import xgrammar
+from common.peers import BYTES
+from common.peers.xgrammar import XGrammar
 from numpy.typing import NDArray
 
-STOP = 256
+STOP = BYTES.stop
 SECONDS_PER_QUESTION = 30
 MAX_OUTPUT_BYTES = 1500
 
@@ -33,49 +33,42 @@ def weights(closing: float) -> NDArray[np.float64]:
     return table
 
 
-def draw(grammar: xgrammar.CompiledGrammar, random: np.random.Generator) -> bytes | None:
+def draw(peer: XGrammar, grammar: Any, random: np.random.Generator) -> bytes | None:
     """Returns a random output, or None if the walk met a dead end or found no end."""
-    matcher = xgrammar.GrammarMatcher(grammar)
-    words = np.zeros((1, STOP // 32 + 1), np.int32)
-    bitmask = tvm_ffi.from_dlpack(words)
+    calls = peer.calls(peer.start(grammar))
     early, late = weights(1), weights(100)
     output = bytearray()
     while len(output) < MAX_OUTPUT_BYTES:
-        matcher.fill_next_token_bitmask(bitmask)
-        allowed = np.unpackbits(words.view(np.uint8), bitorder="little")[: STOP + 1]
+        calls.fill()
+        allowed = np.unpackbits(peer.mask.view(np.uint8), bitorder="little")[: STOP + 1]
         shares = np.cumsum(allowed * (early if len(output) < 200 else late))
         if shares[-1] == 0:
             return None
         token = int(np.searchsorted(shares, random.random() * shares[-1], side="right"))
         if token == STOP:
             return bytes(output)
-        if not matcher.accept_token(token):
+        if not calls.take(token):
             return None
         output.append(token)
     return None
 
 
-def answer(compiler: xgrammar.GrammarCompiler, question: dict[str, Any]) -> dict[str, Any]:
+def answer(peer: XGrammar, question: dict[str, Any]) -> dict[str, Any]:
     try:
-        # With neither option, this is the call that vLLM makes.
-        grammar = compiler.compile_json_schema(
-            question["schema"], strict_mode=not question["open"], any_order=question["any_order"]
-        )
+        grammar = peer.compile_schema(question["schema"], not question["open"], question["any_order"])
     except (RuntimeError, ValueError) as error:
         return {"error": str(error)}
-    matcher = xgrammar.GrammarMatcher(grammar)
-    accepted = matcher.accept_string(base64.b64decode(question["text"])) and matcher.accept_token(STOP)
+    accepted = peer.accepts(grammar, base64.b64decode(question["text"]))
     random = np.random.default_rng(question["seed"])
-    outputs = [draw(grammar, random) for _ in range(question["draws"])]
+    outputs = [draw(peer, grammar, random) for _ in range(question["draws"])]
     return {"accepted": accepted, "outputs": [base64.b64encode(output).decode() for output in outputs if output]}
 
 
 def serve() -> None:
-    vocabulary = xgrammar.TokenizerInfo([bytes([byte]) for byte in range(STOP)] + [b""], stop_token_ids=STOP)
-    compiler = xgrammar.GrammarCompiler(vocabulary, max_threads=1, cache_limit_bytes=256 << 20)
+    peer = XGrammar(BYTES)
     for line in sys.stdin:
         signal.alarm(SECONDS_PER_QUESTION)
-        reply = answer(compiler, json.loads(line))
+        reply = answer(peer, json.loads(line))
         signal.alarm(0)
         print(json.dumps(reply), flush=True)
 

@@ -2,9 +2,10 @@
 
 import json
 import sys
+from typing import Any
 
 
-def render(question):
+def render(question: dict[str, Any]) -> list[str]:
     """Returns the prompt for the last message, and the whole conversation, as transformers renders them."""
     import jinja2.sandbox
 
@@ -18,20 +19,21 @@ def render(question):
     ]
 
 
-def builtin(question):
+def builtin(question: dict[str, Any]) -> str:
     """Returns one of xgrammar's built-in tags, as JSON text."""
-    from xgrammar.builtin_structural_tag import get_model_structural_tag
+    from common.peers.xgrammar import builtin_tag
 
-    return get_model_structural_tag(**question).model_dump_json()
+    return builtin_tag(**question)
 
 
-def judge(question):
+def judge(question: dict[str, Any]) -> list[bool]:
     """Returns xgrammar's verdict on each text."""
-    import xgrammar
-    from xgrammar.testing import _is_grammar_accept_string
+    from common.peers import BYTES
+    from common.peers.xgrammar import XGrammar
 
-    grammar = xgrammar.Grammar.from_structural_tag(question["tag"])
-    return [_is_grammar_accept_string(grammar, text) for text in question["texts"]]
+    peer = XGrammar(BYTES, dynamic=True)  # it is asked for no mask, so it need build none
+    grammar = peer.compile(question["tag"], "tags")
+    return [peer.accepts(grammar, text) for text in question["texts"]]
 
 
 if __name__ == "__main__":
