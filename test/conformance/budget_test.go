@@ -141,7 +141,7 @@ func leastBudget(g *grammar.Grammar) int {
 func TestRandomSchemasWithinBudgets(t *testing.T) {
 	v := testvocab.Small()
 	compiler := grammar.NewCompiler(v, 0)
-	for seed := range *randomSchemas {
+	for seed := range randomSchemas() {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 1))}
 		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: gen.document()}
 		spec.Options = grammar.Options{Order: grammar.Order(1 + seed/3%3), OpenObjects: seed%2 == 0, Whitespace: grammar.Whitespace(seed % 3)}

@@ -18,7 +18,14 @@ import (
 	"logitgate/vocab"
 )
 
-var randomSchemas = flag.Int("schemas", 600, "how many random schemas to try")
+var schemasFlag = flag.Int("schemas", 600, "how many random schemas to try; -short tries a sixth of them")
+
+func randomSchemas() int {
+	if testing.Short() {
+		return *schemasFlag / 6
+	}
+	return *schemasFlag
+}
 
 var zeroFraction = regexp.MustCompile(`\.0+\b`)
 
@@ -28,7 +35,7 @@ func TestRandomSchemas(t *testing.T) {
 	compiler, runner := grammar.NewCompiler(v, 0), casefile.NewRunner(v, casefile.SharedStores)
 	var refused, unfinished int
 	verdicts := map[bool]int{}
-	for seed := range *randomSchemas {
+	for seed := range randomSchemas() {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 0))}
 		spec := grammar.Spec{Kind: grammar.JSONSchema, Text: gen.document()}
 		oracle, err := validator.Compile(spec.Text)
@@ -80,8 +87,8 @@ func TestRandomSchemas(t *testing.T) {
 		}
 	}
 	t.Logf("%d schemas, %d refused, %d unfinished; %d valid and %d invalid instances",
-		*randomSchemas, refused, unfinished, verdicts[true], verdicts[false])
-	if refused*4 > *randomSchemas || unfinished*50 > *randomSchemas {
+		randomSchemas(), refused, unfinished, verdicts[true], verdicts[false])
+	if refused*4 > randomSchemas() || unfinished*50 > randomSchemas() {
 		t.Error("too many schemas went unchecked")
 	}
 }

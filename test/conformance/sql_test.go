@@ -38,6 +38,10 @@ func TestSQL(t *testing.T) {
 	v := testvocab.Small()
 	statements := strings.Split(strings.TrimSpace(readSQLExample(t, "queries.txt")), "\n")
 	random := rand.New(rand.NewPCG(1, 1))
+	written, draws := len(statements), 150
+	if testing.Short() {
+		draws = 30
+	}
 	grammars := map[string]*grammar.Grammar{}
 	for _, name := range []string{"sql.lark", "sql.gbnf"} {
 		g, err := compile(grammar.NewCompiler(v, 0), grammar.Spec{Kind: sqlKinds[name], Text: readSQLExample(t, name)})
@@ -45,7 +49,7 @@ func TestSQL(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		grammars[name] = g
-		for range 150 {
+		for range draws {
 			statements = append(statements, randomSQL(t, v, g, random))
 		}
 	}
@@ -62,7 +66,8 @@ func TestSQL(t *testing.T) {
 		}
 	}
 	for _, keyword := range []string{"JOIN", "WHERE", "GROUP", "ORDER", "LIMIT", "BETWEEN", "(SELECT"} {
-		if !slices.ContainsFunc(statements[len(statements)-300:], func(s string) bool { return strings.Contains(s, keyword) }) {
+		drawn := slices.ContainsFunc(statements[written:], func(s string) bool { return strings.Contains(s, keyword) })
+		if !drawn && !testing.Short() { // a few draws may miss the rarer clauses
 			t.Errorf("no random statement has %s", keyword)
 		}
 	}

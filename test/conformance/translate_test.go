@@ -38,7 +38,7 @@ func TestTranslatedRandomSchemas(t *testing.T) {
 		return outputs
 	}
 	var count tally
-	for seed := range *randomSchemas / 3 {
+	for seed := range randomSchemas() / 3 {
 		gen := generator{rand.New(rand.NewPCG(uint64(seed), 1))}
 		text := gen.document()
 		source, err := validator.Compile(text)
