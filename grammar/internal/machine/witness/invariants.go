@@ -22,7 +22,7 @@ func (p *Planner[S, K]) checkFinishes(s S, before []Symbol, w *Witness) {
 		if slices.Contains(p.avoided, at.First) {
 			panic(fmt.Sprintf("witness: the avoided token %d is used", at.First))
 		}
-		symbols = append(symbols, p.symbolsOf(at.First)...)
+		symbols = p.appendToken(symbols, at.First)
 		tokens++
 	}
 	if tokens != w.Tokens {

@@ -87,7 +87,7 @@ func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 		w = p.afterExact(s, token, &budget)
 	}
 	if invariants.Enabled {
-		p.checkFinishes(s, p.symbolsOf(token), w)
+		p.checkFinishes(s, p.appendToken(nil, token), w)
 	}
 	return w, nil
 }
@@ -119,19 +119,20 @@ func makesDistinct(token, witnessText []byte) bool {
 
 // afterExact returns the witness after a token, with nothing relaxed.
 func (p *Planner[S, K]) afterExact(s S, token int32, budget *work.Budget) *Witness {
-	next, ok, _ := p.stepAll(s, p.symbolsOf(token), budget)
+	var buffer [32]Symbol // keeps the symbols of most tokens off the heap
+	next, ok, _ := p.stepAll(s, p.appendToken(buffer[:0], token), budget)
 	if !ok {
 		return unknown
 	}
 	return p.planFrom(next, budget).Witness
 }
 
-func (p *Planner[S, K]) symbolsOf(token int32) []Symbol {
-	symbols := []Symbol{FirstControl + token}
+// appendToken appends the symbols of a token.
+func (p *Planner[S, K]) appendToken(symbols []Symbol, token int32) []Symbol {
 	if p.machine.IsControl(token) {
-		return symbols
+		return append(symbols, FirstControl+token)
 	}
-	return AppendText(symbols[:0], p.vocabulary.Bytes(token))
+	return AppendText(symbols, p.vocabulary.Bytes(token))
 }
 
 // stepAll is Machine.Step for several symbols. It fails if there are none, so a machine with no suggestion
