@@ -52,7 +52,7 @@ type Buffer struct {
 	stream *Stream
 	id     uint32
 	layout Layout
-	shared []byte
+	shared []byte // the mapping, or nil for GPU memory
 }
 
 // NewSharedBuffer makes a buffer in memory that is shared with a sidecar that has the cpu device.
@@ -66,7 +66,10 @@ func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, e
 		return nil, err
 	}
 	// The mappings outlive the file's name, so a crash leaves nothing behind.
-	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
+	defer func() {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	}()
 
 	size := layout.rowStart(int(layout.Rows))
 	if err := errors.Join(file.Chmod(0o660), file.Truncate(int64(size))); err != nil {
@@ -76,7 +79,8 @@ func (s *Stream) NewSharedBuffer(ctx context.Context, layout Layout) (*Buffer, e
 	if err != nil {
 		return nil, fmt.Errorf("mapping %d rows of %d logits: %w", layout.Rows, layout.Width, err)
 	}
-	buffer, err := s.register(ctx, layout, &pb.Buffer{Memory: &pb.Buffer_SharedFile{SharedFile: filepath.Base(file.Name())}})
+	memory := &pb.Buffer_SharedFile{SharedFile: filepath.Base(file.Name())}
+	buffer, err := s.register(ctx, layout, &pb.Buffer{Memory: memory})
 	if err != nil {
 		return nil, errors.Join(err, syscall.Munmap(shared))
 	}

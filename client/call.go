@@ -16,7 +16,7 @@ type stepCall interface {
 	Recv() (*pb.StepResponse, error)
 }
 
-// openCall takes the fastest way that the sidecar offers. The call lasts as long as ctx.
+// openCall takes the fastest transport that the sidecar offers. The call lasts as long as ctx.
 func (c *Client) openCall(ctx context.Context, info *Info) (stepCall, error) {
 	network, path, _ := access.Split(c.conn.Target())
 	if network == "unix" && info.StepChannel {
@@ -32,6 +32,7 @@ func (c *Client) openCall(ctx context.Context, info *Info) (stepCall, error) {
 	return c.service.Step(ctx)
 }
 
+// A channelCall is a step channel in the shape of a Step call.
 type channelCall struct {
 	lifetime context.Context // ends with the stream or its client
 	conn     *stepchannel.Conn

@@ -106,12 +106,17 @@ func WithToken(token string) grpc.DialOption { return grpc.WithPerRPCCredentials
 
 // explainSize adds what gRPC cannot know to its refusal of a request that is too large.
 func explainSize(err error, request proto.Message, info *Info) error {
-	if most := int(info.Limits.GetMaxMessageBytes()); status.Code(err) == codes.ResourceExhausted && proto.Size(request) > most {
-		return status.Errorf(codes.ResourceExhausted, "a request may have %d bytes, not %d (--max-message-mib)", most, proto.Size(request))
+	if status.Code(err) != codes.ResourceExhausted {
+		return err
+	}
+	size, most := proto.Size(request), int(info.Limits.GetMaxMessageBytes())
+	if size > most {
+		return status.Errorf(codes.ResourceExhausted, "a request may have %d bytes, not %d (--max-message-mib)", most, size)
 	}
 	return err
 }
 
+// identify waits for the sidecar, and checks its vocabulary unless the fingerprint is empty.
 func (c *Client) identify(ctx context.Context, fingerprint string) (*Info, error) {
 	info, err := c.service.Info(ctx, &pb.InfoRequest{}, grpc.WaitForReady(true))
 	if err != nil {

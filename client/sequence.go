@@ -40,7 +40,7 @@ type Sequence struct {
 
 	// A fork is a cheap copy of parent only in the very next request. Later it replays its tokens.
 	parent   uint64
-	forkedAt uint64
+	forkedAt uint64 // the stream's count of requests at the fork
 }
 
 // Start returns an empty sequence that follows the grammar. With a nil grammar it may take any token.
@@ -88,27 +88,12 @@ func (q *Sequence) Release() {
 
 // addRow adds the row that brings the sidecar's copy of the sequence up to date.
 func (q *Sequence) addRow(request *pb.StepRequest) {
+	row := uint32(len(request.Sequences))
 	if !q.started {
-		start := &pb.Start{Row: uint32(len(request.Sequences)), Sampling: q.options.Sampling, Receipt: q.options.Receipt}
-		switch {
-		case q.parent != 0 && q.forkedAt == q.stream.requests:
-			start.Origin = &pb.Start_Fork{Fork: q.parent}
-		case q.grammar != nil:
-			start.Origin = &pb.Start_GrammarId{GrammarId: q.grammar.ID}
-			start.StopTokens = q.options.StopTokens
-			start.PromptTail = q.options.Prompt
-			start.MaxTokens = q.options.MaxTokens
-			q.synced = 0
-		default:
-			start.Origin = &pb.Start_Unconstrained{}
-			start.StopTokens = q.options.StopTokens
-			start.MaxTokens = q.options.MaxTokens
-			q.synced = 0
-		}
-		request.Starts = append(request.Starts, start)
+		request.Starts = append(request.Starts, q.start(row))
 	}
 	if q.options.Forced {
-		request.ForcedRows = append(request.ForcedRows, uint32(len(request.Sequences)))
+		request.ForcedRows = append(request.ForcedRows, row)
 	}
 	request.Sequences = append(request.Sequences, q.id)
 	request.Keeps = append(request.Keeps, uint32(q.synced))
@@ -116,4 +101,24 @@ func (q *Sequence) addRow(request *pb.StepRequest) {
 	request.Tokens = append(request.Tokens, q.tokens[q.synced:]...)
 	request.DraftCounts = append(request.DraftCounts, uint32(len(q.drafts)))
 	request.DraftTokens = append(request.DraftTokens, q.drafts...)
+}
+
+// start returns the message that makes the sidecar's copy of the sequence. Unless that is a fork, it begins empty,
+// and so all tokens are marked to be sent again.
+func (q *Sequence) start(row uint32) *pb.Start {
+	start := &pb.Start{Row: row, Sampling: q.options.Sampling, Receipt: q.options.Receipt}
+	if q.parent != 0 && q.forkedAt == q.stream.requests {
+		start.Origin = &pb.Start_Fork{Fork: q.parent}
+		return start
+	}
+	q.synced = 0
+	start.StopTokens = q.options.StopTokens
+	start.MaxTokens = q.options.MaxTokens
+	if q.grammar == nil {
+		start.Origin = &pb.Start_Unconstrained{}
+		return start
+	}
+	start.Origin = &pb.Start_GrammarId{GrammarId: q.grammar.ID}
+	start.PromptTail = q.options.Prompt
+	return start
 }

@@ -88,24 +88,29 @@ func (s *Stream) step(ctx context.Context, action pb.Action, logits *Buffer, seq
 		if err != nil || recompiles == maxRecompiles {
 			return response, err
 		}
-		recompiled := false
-		for _, failure := range response.RowErrors {
-			if failure.Error.GetCode() != pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR {
-				continue
-			}
-			// A grammar that no longer compiles fails its own row, not the batch.
-			if _, err := s.client.compile(ctx, sequences[failure.Row].grammar.request); err != nil {
-				failure.Error.Message += "; compiling it again: " + err.Error()
-			} else {
-				recompiled = true
-			}
-		}
-		if !recompiled {
+		if !s.recompileEvicted(ctx, response, sequences) {
 			return response, nil
 		}
 	}
 }
 
+// recompileEvicted compiles the grammars that the sidecar did not know, and reports whether any of them compiled.
+func (s *Stream) recompileEvicted(ctx context.Context, response *pb.StepResponse, sequences []*Sequence) (recompiled bool) {
+	for _, failure := range response.RowErrors {
+		if failure.Error.GetCode() != pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR {
+			continue
+		}
+		// A grammar that fails to compile this time fails its own row, not the batch.
+		if _, err := s.client.compile(ctx, sequences[failure.Row].grammar.request); err != nil {
+			failure.Error.Message += "; compiling it again: " + err.Error()
+			continue
+		}
+		recompiled = true
+	}
+	return recompiled
+}
+
+// attempt sends one step, and notes what the sidecar then holds of each sequence.
 func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, sequences []*Sequence) (*pb.StepResponse, error) {
 	request := &pb.StepRequest{Action: action}
 	for _, q := range sequences {
@@ -114,11 +119,13 @@ func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, 
 		}
 		q.addRow(request)
 	}
-	if action == pb.Action_ACTION_MASKS_ONLY {
+	_, registered := s.buffers[logits]
+	switch {
+	case action == pb.Action_ACTION_MASKS_ONLY:
 		request.SlotCount = s.table.sizeFor(len(sequences)+len(request.DraftTokens), s.info.Limits.GetMaxSlots())
-	} else if _, ok := s.buffers[logits]; ok {
+	case registered:
 		request.Buffer = logits.id
-	} else if s.discarded == nil {
+	case s.discarded == nil: // a closed stream has no buffers, and roundTrip says that it is closed
 		return nil, errors.New("the buffer is not registered on this stream")
 	}
 	response, err := s.roundTrip(ctx, request)
@@ -145,7 +152,8 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 	results := make([]Result, len(sequences))
 	reports, first := response.Reports, 0
 	for i, q := range sequences {
-		r, end := &results[i], first+1+len(q.drafts)
+		r := &results[i]
+		end := first + 1 + len(q.drafts) // the sequence's positions are from first up to end
 		r.Finished = response.States[i] == pb.SequenceState_SEQUENCE_STATE_FINISHED
 		r.Accepting = r.Finished || response.States[i] == pb.SequenceState_SEQUENCE_STATE_ACCEPTING
 		r.AcceptedDrafts = int(response.AcceptedDrafts[i])

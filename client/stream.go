@@ -21,12 +21,12 @@ type Stream struct {
 	info      *Info
 	call      stepCall
 	cancel    context.CancelFunc
-	discarded error
+	discarded error // why the stream has ended, or nil
 
-	lastID   uint64
-	requests uint64 // how many have been sent
-	releases []uint64
-	groups   []uint64 // to be released
+	lastID   uint64   // of a sequence or a buffer
+	requests uint64   // how many have been sent
+	releases []uint64 // the sequences that the next request releases
+	groups   []uint64 // and the aligned groups
 	buffers  map[*Buffer]struct{}
 	table    slotTable
 	elapsed  time.Duration
@@ -40,7 +40,8 @@ func (c *Client) Open(ctx context.Context) (*Stream, error) {
 		return nil, err
 	}
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, cancel)()
+	stopWatching := context.AfterFunc(ctx, cancel) // ctx bounds the opening alone
+	defer stopWatching()
 	call, err := c.openCall(lifetime, info)
 	if err != nil {
 		cancel()
@@ -85,6 +86,7 @@ func (s *Stream) roundTrip(ctx context.Context, request *pb.StepRequest) (*pb.St
 	request.ReleaseGroups = s.groups
 	s.requests++
 
+	// An exchange cannot be abandoned halfway, so the end of ctx ends the whole stream.
 	stop := context.AfterFunc(ctx, s.cancel)
 	response, err := s.exchange(request)
 	if !stop() {

@@ -27,6 +27,7 @@ func (t *slotTable) row(slot uint32) []uint32 {
 	return t.words[int(slot)*t.width:][:t.width:t.width]
 }
 
+// update grows the table to size slots, and applies a step's updates in the order that the protocol gives them.
 func (t *slotTable) update(size uint32, updates *pb.SlotUpdates) {
 	t.words = append(t.words, make([]uint32, int(size)*t.width-len(t.words))...)
 	if updates == nil {

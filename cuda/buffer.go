@@ -33,6 +33,7 @@ type buffer struct {
 	held         int    // slots, as the totals have them
 }
 
+// open maps the owner's memory, and allocates the buffer's own. After a failure, Close frees what it got.
 func (b *buffer) open() error {
 	imported, size, err := driver.Import(driver.Handle(b.spec.CUDAHandle))
 	if err != nil {
@@ -53,7 +54,10 @@ func (b *buffer) open() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(b.bits.open(mask.Words(b.vocabulary)), b.lists.open(min(maxListed, b.vocabulary))); err != nil {
+	if err := b.bits.open(mask.Words(b.vocabulary)); err != nil {
+		return err
+	}
+	if err := b.lists.open(min(maxListed, b.vocabulary)); err != nil {
 		return err
 	}
 	// With this much, a Mask call never needs more memory, nor does a row of Sample that has no adjustments.
@@ -94,7 +98,8 @@ func (b *buffer) begin(rows, moreBytes int) (staged []kernelRow, err error) {
 
 // finish uploads the staged step, launches its kernels and waits for them.
 func (b *buffer) finish(launch func() error) error {
-	defer b.device.counts.pinned.Add(-b.report())
+	pinned := b.report()
+	defer b.device.counts.pinned.Add(-pinned)
 	err := b.staging.upload(b.stream)
 	if err == nil {
 		err = launch()
@@ -111,6 +116,7 @@ func (b *buffer) logits(index int) driver.Pointer {
 	return b.imported + driver.Pointer(b.spec.Offset) + driver.Pointer(index*b.spec.Stride*b.spec.Type.Size())
 }
 
+// placeBits gives the row its mask as bits, or none if m is nil.
 func (b *buffer) placeBits(row *kernelRow, m *mask.Mask) {
 	row.listed = notListed
 	if m == nil {
@@ -126,12 +132,16 @@ func (b *buffer) placeBits(row *kernelRow, m *mask.Mask) {
 func (b *buffer) place(t *table, offset int, row *kernelRow, m *mask.Mask, words int) (content []uint32) {
 	if slot := b.device.preloaded.find(m, b.vocabulary); slot != 0 {
 		row.mask = slot + driver.Pointer(offset)
-	} else if content = t.place(row, m, words, &b.staging); content != nil {
-		b.misses++
-		return content
+		b.hits++
+		return nil
 	}
-	b.hits++
-	return nil
+	content = t.place(row, m, words, &b.staging)
+	if content == nil {
+		b.hits++
+	} else {
+		b.misses++
+	}
+	return content
 }
 
 func (b *buffer) Mask(rows []sampler.Row) error {

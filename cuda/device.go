@@ -1,5 +1,17 @@
 // Package cuda masks and samples logits on an NVIDIA GPU, in memory that another process owns.
 // It needs no CUDA toolkit: the kernels are embedded, and the driver is loaded by Open or Find.
+//
+// A call of Sample or Mask is one upload, one or two kernels, and one wait:
+//
+//   - The rows, their adjustments and the masks that the GPU lacks are gathered in a staging area (memory.go), and go up
+//     in one copy. Other masks are already there, in the buffer's own tables (table.go) or among those that warm-up has
+//     preloaded (preload.go).
+//   - For Mask, maskRows writes -inf over the blocked logits.
+//   - For Sample, scanRows sums up each tile of 1,024 logits, and drawRows filters and draws from those summaries. A row
+//     whose mask is a short list of tokens skips the scan, unless it asks for the removed mass. The results land in
+//     pinned host memory, where collect checks each token against its mask (sample.go).
+//
+// The kernels are in the folder kernels, and layout.go mirrors the structs that they take.
 package cuda
 
 import (

@@ -114,11 +114,8 @@ func TestConforms(t *testing.T) {
 			return devicetest.Memory{CUDAHandle: a.Handle[:], Read: func() []byte { return a.Read(t) }}
 		},
 	}
-	if !*thorough {
+	if !*thorough && !testing.Short() {
 		config.Draws, config.Seeds = 500, 1
-	}
-	if testing.Short() {
-		config.FullSize = 1 << 14
 	}
 	t.Log(config.Device.Name())
 	devicetest.Run(t, config)
@@ -131,6 +128,9 @@ func TestDrawsEqualTheCPUs(t *testing.T) {
 	gpu := openGPU(t)
 	// Llama 3, Qwen 3 and Gemma 3, then one that takes the draw kernel two rounds, with rows off alignment.
 	for i, size := range []int{128256, 151936, 262144, 300001} {
+		if testing.Short() && i > 0 {
+			break
+		}
 		random := rand.New(rand.NewPCG(1, uint64(size)))
 		l := newLogits(t, []sampler.Type{sampler.BFloat16, sampler.Float32}[i%2], 2, size, 2.5, 12*(i/2))
 		var penalties []sampler.Adjustment

@@ -27,11 +27,11 @@ type preloaded struct {
 	slots      map[mask.ID]driver.Pointer
 	vocabulary int
 
-	// The device's changing guards the rest.
+	// The device's mutex, changing, guards the rest.
 	wanted           map[mask.ID]*mask.Mask // what the next update puts on the GPU
 	wantedVocabulary int
 	memory           deviceMemory
-	free             []driver.Pointer
+	free             []driver.Pointer // the slots that hold no mask
 }
 
 func bitsBytes(vocabulary int) int { return sizeOf[uint32](mask.Words(vocabulary)) }

@@ -66,6 +66,8 @@ func (b *buffer) stageSample(rows []sampler.Row) error {
 		return err
 	}
 	outcomes := viewAs[outcome](b.outcomes.Bytes, len(rows))
+
+	// The rows to scan fill the list from the front, and those with a list of tokens from the back.
 	firstListed := len(rows)
 	b.step.views = 1
 	for i := range rows {
@@ -144,6 +146,7 @@ func (b *buffer) placeAdjustments(row *kernelRow, adjustments []sampler.Adjustme
 	staged, row.adjustments = stage[sampler.Adjustment](&b.staging, len(adjustments))
 	copy(staged, adjustments)
 
+	// For each tile, the kernel gets the index of its first adjustment.
 	var starts []int32
 	starts, row.tileAdjustments = stage[int32](&b.staging, int(b.step.tileCount)+1)
 	next := 0
@@ -180,12 +183,13 @@ func (b *buffer) collect(rows []sampler.Row, results []sampler.Result) error {
 		from := &outcomes[i]
 		to := &results[i]
 		*to = sampler.Result{Token: -1, Alternatives: to.Alternatives[:0]}
-		switch token := from.drawn.Token; {
+		token := from.drawn.Token
+		switch {
 		case from.status == statusNotFinite:
 			to.Err = sampler.ErrNotFinite
 		case from.status == statusNoToken:
 			to.Err = sampler.ErrNoToken
-		case from.status != statusDrawn || token < 0 || int(token) >= b.vocabulary || row.Mask != nil && !row.Mask.Has(token):
+		case from.status != statusDrawn || !b.allows(row, token):
 			return fmt.Errorf("the kernel gave logits row %d no allowed token (status %d, token %d)", row.Index, from.status, token)
 		default:
 			to.Token = token
@@ -198,4 +202,8 @@ func (b *buffer) collect(rows []sampler.Row, results []sampler.Result) error {
 		}
 	}
 	return nil
+}
+
+func (b *buffer) allows(row *sampler.Row, token int32) bool {
+	return token >= 0 && int(token) < b.vocabulary && (row.Mask == nil || row.Mask.Has(token))
 }

@@ -41,7 +41,7 @@ func (t *table) place(row *kernelRow, m *mask.Mask, words int, s *staging) []uin
 	index, fresh, ok := t.slots.Assign(m)
 	slot := t.memory.base + driver.Pointer(index*t.slotBytes)
 	if ok && !fresh {
-		row.mask = t.arriving[index]
+		row.mask = t.arriving[index] // an earlier row of this step may have brought it, and then the slot is not yet written
 		if row.mask == 0 {
 			row.mask = slot
 		}
@@ -51,7 +51,8 @@ func (t *table) place(row *kernelRow, m *mask.Mask, words int, s *staging) []uin
 	content, row.mask = stage[uint32](s, words)
 	if ok { // a step with more masks than slots keeps only the first
 		t.arriving[index] = row.mask
-		row.slot, row.maskVectors = slot, int32(sizeOf[uint32](words)/vectorBytes)
+		row.slot = slot
+		row.maskVectors = int32(sizeOf[uint32](words) / vectorBytes)
 	}
 	return content
 }

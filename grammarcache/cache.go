@@ -1,4 +1,13 @@
 // Package grammarcache keeps compiled grammars by content, within a byte budget.
+//
+// A spec is parsed, and the digest of what the parse keeps is its grammar's ID. So {"type": "string"} and the same
+// schema with a title share one grammar. A grammar is looked for in three places, and compiled if it is in none:
+//
+//   - the pins, which are never evicted, and may have their masks computed ahead of use (pins.go);
+//   - the frequent grammars, which a ristretto cache admits and evicts by how often they are used;
+//   - the recent ones, so that a grammar that is used only once still lives until its sequence starts (recent.go).
+//
+// Another ristretto cache maps a spec's text to its digest, so that a repeated text is not parsed again.
 package grammarcache
 
 import (
@@ -11,8 +20,10 @@ import (
 	"sync/atomic"
 
 	"github.com/dgraph-io/ristretto/v2"
+	"golang.org/x/sync/singleflight"
 
 	"logitgate/grammar"
+	"logitgate/internal/observe/panics"
 	"logitgate/vocab"
 )
 
@@ -47,11 +58,13 @@ type digest = [32]byte
 
 // Ristretto does not store its keys, so each value carries what its key was made from.
 type (
+	// compiled is a grammar, with the bytes that it counts for.
 	compiled struct {
 		digest  digest
 		grammar *grammar.Grammar
 		cost    int64
 	}
+	// parsed is what the parse of one text gave.
 	parsed struct {
 		spec   grammar.Spec
 		digest digest
@@ -61,21 +74,21 @@ type (
 
 // A Cache compiles specs, each content once however many callers ask at a time. It is safe for concurrent use.
 type Cache struct {
-	compile  func(*grammar.Source) (*grammar.Grammar, error)
-	seed     maphash.Seed
-	texts    *ristretto.Cache[uint64, *parsed] // spares a repeated text its parse
-	frequent *ristretto.Cache[uint64, *compiled]
-	warming  chan struct{} // holds a value while Warm runs
+	compile   func(*grammar.Source) (*grammar.Grammar, error)
+	seed      maphash.Seed
+	texts     *ristretto.Cache[uint64, *parsed] // spares a repeated text its parse
+	frequent  *ristretto.Cache[uint64, *compiled]
+	compiling singleflight.Group // by digest
+	warming   chan struct{}      // holds a value while Warm runs
 
 	hits, misses atomic.Uint64
 	notes        atomic.Uint64
 
-	mu      sync.Mutex // guards what follows, and is never held while compiling
-	flights map[digest]func() (*compiled, error)
-	board   board
+	mu   sync.Mutex // guards what follows, and is never held while compiling
+	pins pinSet
 	// Ristretto admits an entry late, or never if it is full of more popular ones. The newest grammars
 	// are held here regardless, so that an ID is good for long enough to start a sequence.
-	recent shelf
+	recent recentQueue
 }
 
 // New returns an empty cache. Close it to stop its goroutines.
@@ -83,6 +96,7 @@ func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
 	if budgets.Cache < 0 || budgets.Pins < 0 {
 		return nil, fmt.Errorf("grammar budgets of %d and %d bytes: neither may be negative", budgets.Cache, budgets.Pins)
 	}
+	// The texts and the recent grammars get an eighth of the budget each, and the frequent ones the rest.
 	eighth := max(1, cmp.Or(budgets.Cache, DefaultBudget)/8)
 	texts, err := newStore[*parsed](eighth)
 	if err != nil {
@@ -95,12 +109,11 @@ func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
 	}
 	return &Cache{
 		compile: compiler.Compile, seed: maphash.MakeSeed(), texts: texts, frequent: frequent,
-		flights: map[digest]func() (*compiled, error){},
 		warming: make(chan struct{}, 1),
-		recent:  newShelf(eighth),
-		board: board{
+		recent:  newRecentQueue(eighth),
+		pins: pinSet{
 			compiler: compiler, limit: cmp.Or(budgets.Pins, DefaultPinBudget),
-			pins: map[PinKey][]*pinned{}, grammars: map[digest]*pinned{},
+			byKey: map[PinKey][]*pinned{}, grammars: map[digest]*pinned{},
 		},
 	}, nil
 }
@@ -120,7 +133,7 @@ func (c *Cache) Close() {
 }
 
 // Vocabulary returns the vocabulary of the cache's compiler.
-func (c *Cache) Vocabulary() *vocab.Vocabulary { return c.board.compiler.Vocabulary() }
+func (c *Cache) Vocabulary() *vocab.Vocabulary { return c.pins.compiler.Vocabulary() }
 
 // Compile returns the grammar of a spec. A refusal is a *grammar.Error.
 func (c *Cache) Compile(spec grammar.Spec) (Entry, error) {
@@ -154,6 +167,7 @@ func (g *compiled) entry(notes []grammar.Note) Entry {
 	return Entry{ID: g.id(), Grammar: g.grammar, Notes: notes}
 }
 
+// resolve finds or compiles the grammar of a spec, and returns it with the notes on that text.
 func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	key := maphash.Comparable(c.seed, spec)
 	if text, ok := c.texts.Get(key); ok && text.spec == spec {
@@ -171,7 +185,7 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 	found := c.find(text.digest)
 	c.count(found)
 	if found == nil {
-		found, err = c.joinFlight(source, text.digest)
+		found, err = c.compileOnce(source, text.digest)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -188,7 +202,7 @@ func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
 // find looks among the pins first: a grammar may have been compiled twice, and theirs has the warm masks.
 func (c *Cache) find(d digest) *compiled {
 	c.mu.Lock()
-	pinned, recent := c.board.grammars[d], c.recent.byDigest[d]
+	pinned, recent := c.pins.grammars[d], c.recent.byDigest[d]
 	c.mu.Unlock()
 	if pinned != nil {
 		return pinned.compiled
@@ -202,36 +216,45 @@ func (c *Cache) find(d digest) *compiled {
 	return recent
 }
 
-// joinFlight compiles the source, or waits for a caller that is compiling the same content.
-func (c *Cache) joinFlight(source *grammar.Source, d digest) (*compiled, error) {
-	c.mu.Lock()
-	flight, landed := c.flights[d], c.recent.byDigest[d]
-	if flight == nil && landed == nil {
-		flight = sync.OnceValues(func() (*compiled, error) { return c.fly(source, d) })
-		c.flights[d] = flight
+// compileOnce compiles the source, or waits for a caller that is compiling the same content. Nobody can cancel a compile,
+// since others may be waiting for it. If it panics, every caller panics with the same value.
+func (c *Cache) compileOnce(source *grammar.Source, d digest) (*compiled, error) {
+	result, err, _ := c.compiling.Do(string(d[:]), func() (result any, err error) {
+		// Left to itself, singleflight would add a dump of the stack to the value, which may reach a client.
+		defer func() {
+			if cause := recover(); cause != nil {
+				panics.Log("a compile panicked", cause)
+				result = compilePanic{cause}
+			}
+		}()
+		return c.compileAndKeep(source, d)
+	})
+	if panicked, ok := result.(compilePanic); ok {
+		panic(panicked.cause)
 	}
-	c.mu.Unlock()
-	if landed != nil {
-		return landed, nil
-	}
-	return flight()
+	return result.(*compiled), err
 }
 
-func (c *Cache) fly(source *grammar.Source, d digest) (result *compiled, err error) {
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.flights, d)
-		if result != nil {
-			c.recent.add(result)
-		}
-	}()
+type compilePanic struct{ cause any }
+
+func (c *Cache) compileAndKeep(source *grammar.Source, d digest) (*compiled, error) {
+	// Another caller's compile may have ended since this one looked.
+	c.mu.Lock()
+	recent := c.recent.byDigest[d]
+	c.mu.Unlock()
+	if recent != nil {
+		return recent, nil
+	}
+
 	g, err := c.compile(source)
 	if err != nil {
 		return nil, err
 	}
-	result = &compiled{digest: d, grammar: g, cost: entryOverhead + g.Footprint()}
+	result := &compiled{digest: d, grammar: g, cost: entryOverhead + g.Footprint()}
 	c.frequent.Set(keyOf(d), result, result.cost)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recent.add(result)
 	return result, nil
 }
 

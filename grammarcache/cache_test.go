@@ -89,6 +89,34 @@ func TestConcurrentCallersCompileOnce(t *testing.T) {
 	})
 }
 
+func TestAPanicReachesEveryCallerAsItIs(t *testing.T) {
+	testvocab.Small()
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t, Budgets{})
+		compile, release := c.compile, make(chan struct{})
+		c.compile = func(*grammar.Source) (*grammar.Grammar, error) {
+			<-release
+			panic("a bug")
+		}
+		var callers sync.WaitGroup
+		for range 3 {
+			callers.Go(func() {
+				defer func() {
+					if cause := recover(); cause != "a bug" {
+						t.Errorf("a caller recovers %v", cause)
+					}
+				}()
+				_, _ = c.Compile(schema(`true`))
+			})
+		}
+		synctest.Wait()
+		close(release)
+		callers.Wait()
+		c.compile = compile
+		mustCompile(t, c, schema(`true`)) // the panic is not remembered
+	})
+}
+
 func TestChurnSparesPinsAndTheNewest(t *testing.T) {
 	const budget, oneOffs = 64 << 10, 3000
 	c := newCache(t, Budgets{Cache: budget})

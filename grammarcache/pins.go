@@ -63,67 +63,69 @@ type pinned struct {
 	warmth *grammar.Warmth
 }
 
-// A board holds the pins. The cache's mutex guards it.
-type board struct {
+// A pinSet holds the pins, and the grammars that they keep. The cache's mutex guards it.
+type pinSet struct {
 	compiler     *grammar.Compiler
-	pins         map[PinKey][]*pinned
+	byKey        map[PinKey][]*pinned
 	grammars     map[digest]*pinned
 	bytes, limit int64 // bytes leaves out the warmth, which the compiler counts
 }
 
-func (b *board) used() int64 { return b.bytes + b.compiler.WarmBytes() }
+func (s *pinSet) used() int64 { return s.bytes + s.compiler.WarmBytes() }
 
 // fit returns ErrPinBudget unless so many more bytes fit.
-func (b *board) fit(bytes int64) error {
-	if need := b.used() + bytes; need > b.limit {
-		return fmt.Errorf("%w: with this one they would take %d of %d bytes", ErrPinBudget, need, b.limit)
+func (s *pinSet) fit(bytes int64) error {
+	if need := s.used() + bytes; need > s.limit {
+		return fmt.Errorf("%w: with this one they would take %d of %d bytes", ErrPinBudget, need, s.limit)
 	}
 	return nil
 }
 
-func (b *board) retain(g *compiled) (*pinned, error) {
-	p := b.grammars[g.digest]
+// retain counts one more pin of a grammar. It must be followed by set or drop.
+func (s *pinSet) retain(g *compiled) (*pinned, error) {
+	p := s.grammars[g.digest]
 	if p == nil {
-		if err := b.fit(g.cost); err != nil {
+		if err := s.fit(g.cost); err != nil {
 			return nil, err
 		}
 		p = &pinned{compiled: g}
-		b.grammars[g.digest] = p
-		b.bytes = b.bytes + g.cost
+		s.grammars[g.digest] = p
+		s.bytes += g.cost
 	}
 	p.pins++
 	return p, nil
 }
 
-func (b *board) drop(grammars []*pinned) {
+// drop undoes one retain of each grammar, and lets go of those that have no pin left.
+func (s *pinSet) drop(grammars []*pinned) {
 	for _, p := range grammars {
 		p.pins--
 		if p.pins > 0 {
 			continue
 		}
-		delete(b.grammars, p.digest)
-		b.bytes -= p.cost
+		delete(s.grammars, p.digest)
+		s.bytes -= p.cost
 		if p.warmth != nil {
 			p.warmth.Release()
 		}
 	}
 }
 
-// set makes retained grammars the pin of a key, or drops them.
-func (b *board) set(key PinKey, grammars []*pinned) error {
-	old, replaces := b.pins[key]
-	if !replaces && len(b.pins) == MaxPins {
-		b.drop(grammars)
+// set makes retained grammars the pin of a key, in place of any earlier one. If it fails, it drops them.
+func (s *pinSet) set(key PinKey, grammars []*pinned) error {
+	old, replaces := s.byKey[key]
+	if !replaces && len(s.byKey) == MaxPins {
+		s.drop(grammars)
 		return fmt.Errorf("%w: there are %d pins, which is the limit", ErrPinBudget, MaxPins)
 	}
-	b.pins[key] = grammars
-	b.drop(old)
+	s.byKey[key] = grammars
+	s.drop(old)
 	return nil
 }
 
-func (b *board) describe(key PinKey) Pin {
+func (s *pinSet) describe(key PinKey) Pin {
 	pin, seen := Pin{PinKey: key}, map[*pinned]bool{}
-	for _, p := range b.pins[key] {
+	for _, p := range s.byKey[key] {
 		pin.IDs = append(pin.IDs, p.id())
 		if seen[p] {
 			continue
@@ -131,7 +133,8 @@ func (b *board) describe(key PinKey) Pin {
 		seen[p] = true
 		pin.Bytes += p.cost
 		if p.warmth != nil {
-			pin.Warmth, pin.Bytes = append(pin.Warmth, p.warmth), pin.Bytes+p.warmth.Footprint()
+			pin.Warmth = append(pin.Warmth, p.warmth)
+			pin.Bytes += p.warmth.Footprint()
 		}
 	}
 	return pin
@@ -145,9 +148,9 @@ func (c *Cache) Pin(spec grammar.Spec) (Entry, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p, err := c.board.retain(found)
+	p, err := c.pins.retain(found)
 	if err == nil {
-		err = c.board.set(PinKey{p.id(), Compiled}, []*pinned{p})
+		err = c.pins.set(PinKey{p.id(), Compiled}, []*pinned{p})
 	}
 	if err != nil {
 		return Entry{}, err
@@ -164,11 +167,11 @@ func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pi
 	case <-ctx.Done():
 		return Pin{}, ctx.Err()
 	}
-	var retained []*pinned
+	var retained []*pinned // dropped on the way out, unless set has taken them
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.board.drop(retained)
+		c.pins.drop(retained)
 		<-c.warming
 	}()
 	for i, spec := range specs {
@@ -183,12 +186,12 @@ func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pi
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.board.set(key, retained)
+	err := c.pins.set(key, retained)
 	retained = nil
 	if err != nil {
 		return Pin{}, err
 	}
-	return c.board.describe(key), nil
+	return c.pins.describe(key), nil
 }
 
 func (c *Cache) retain(spec grammar.Spec) (*pinned, error) {
@@ -198,21 +201,22 @@ func (c *Cache) retain(spec grammar.Spec) (*pinned, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.board.retain(found)
+	return c.pins.retain(found)
 }
 
+// warm precomputes the masks of a retained grammar, unless all that an earlier call found are still there.
 func (c *Cache) warm(ctx context.Context, p *pinned) error {
 	old := p.warmth // only the running call of Warm writes it
 	if old != nil && old.Resident() == old.States() {
 		return ctx.Err()
 	}
-	warmth, err := p.grammar.Warm(ctx, min(maxWarmBytes, c.board.limit/warmShare))
+	warmth, err := p.grammar.Warm(ctx, min(maxWarmBytes, c.pins.limit/warmShare))
 	if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.board.fit(0); err != nil {
+	if err := c.pins.fit(0); err != nil { // the compiler already counts the new masks
 		warmth.Release()
 		return err
 	}
@@ -226,12 +230,12 @@ func (c *Cache) warm(ctx context.Context, p *pinned) error {
 // Pins returns every pin, sorted by name and then by origin.
 func (c *Cache) Pins() []Pin {
 	c.mu.Lock()
-	pins := make([]Pin, 0, len(c.board.pins))
-	for key := range c.board.pins {
-		pins = append(pins, c.board.describe(key))
+	pins := make([]Pin, 0, len(c.pins.byKey))
+	for key := range c.pins.byKey {
+		pins = append(pins, c.pins.describe(key))
 	}
 	c.mu.Unlock()
-	slices.SortFunc(pins, func(a, b Pin) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin)) })
+	slices.SortFunc(pins, func(a, s Pin) int { return cmp.Or(cmp.Compare(a.Name, s.Name), cmp.Compare(a.Origin, s.Origin)) })
 	return pins
 }
 
@@ -239,8 +243,8 @@ func (c *Cache) Pins() []Pin {
 func (c *Cache) Release(key PinKey) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	grammars, found := c.board.pins[key]
-	delete(c.board.pins, key)
-	c.board.drop(grammars)
+	grammars, found := c.pins.byKey[key]
+	delete(c.pins.byKey, key)
+	c.pins.drop(grammars)
 	return found
 }

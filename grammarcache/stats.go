@@ -15,11 +15,11 @@ func (c *Cache) Stats() Stats {
 	cache := grammar.Usage{Store: "cache", Budget: c.texts.MaxCost() + c.frequent.MaxCost()}
 	cache.Bytes = cache.Budget - c.texts.RemainingCost() - c.frequent.RemainingCost()
 	c.mu.Lock()
-	cache.Bytes = cache.Bytes + c.recent.used
-	cache.Budget = cache.Budget + c.recent.budget
-	pins := len(c.board.pins)
+	cache.Bytes += c.recent.used
+	cache.Budget += c.recent.budget
+	pins := len(c.pins.byKey)
 	c.mu.Unlock()
-	stores := append([]grammar.Usage{cache, c.PinUsage()}, c.board.compiler.Usage()...)
+	stores := append([]grammar.Usage{cache, c.PinUsage()}, c.pins.compiler.Usage()...)
 	return Stats{Hits: c.hits.Load(), Misses: c.misses.Load(), Notes: c.notes.Load(), Pins: pins, Stores: stores}
 }
 
@@ -27,7 +27,7 @@ func (c *Cache) Stats() Stats {
 func (c *Cache) PinUsage() grammar.Usage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return grammar.Usage{Store: "pins", Bytes: c.board.used(), Budget: c.board.limit}
+	return grammar.Usage{Store: "pins", Bytes: c.pins.used(), Budget: c.pins.limit}
 }
 
 func (c *Cache) count(found *compiled) {

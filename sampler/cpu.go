@@ -80,8 +80,8 @@ type cpuBuffer struct {
 
 	// The call in progress.
 	rows    []Row
-	results []Result // nil when masking
-	next    atomic.Int64
+	results []Result     // nil when masking
+	next    atomic.Int64 // the first row that no goroutine has taken
 	helpers sync.WaitGroup
 	faulted atomic.Bool
 }
@@ -115,7 +115,8 @@ func (b *cpuBuffer) run(rows []Row, results []Result, logits int) error {
 	b.rows = rows
 	b.results = results
 	b.next.Store(0)
-	for range min(runtime.GOMAXPROCS(0), len(rows), logits/logitsPerCore) - 1 {
+	cores := min(runtime.GOMAXPROCS(0), len(rows), logits/logitsPerCore)
+	for range cores - 1 { // the caller is one of them
 		b.helpers.Add(1)
 		go b.help()
 	}
@@ -131,7 +132,8 @@ func (b *cpuBuffer) run(rows []Row, results []Result, logits int) error {
 
 // work takes rows one by one, since their costs differ a hundredfold.
 func (b *cpuBuffer) work() {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	panickedOnFault := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(panickedOnFault)
 	defer b.recoverFault()
 	w := b.device.takeWorker()
 	defer b.device.putWorker(w)

@@ -20,6 +20,8 @@ func (w *cpuWorker) mask(b *cpuBuffer, row *Row) {
 // sample fills a cleared result.
 func (w *cpuWorker) sample(b *cpuBuffer, row *Row, result *Result) error {
 	logits := b.logits(row, b.vocabulary)
+
+	// The scores hold one set of logits at a time, so the blocked ones come first.
 	blocked := softmax{best: draw.Entry{Token: -1}}
 	if row.Removed && row.Mask != nil {
 		if !w.scores.LoadDense(b.format, logits, w.blocked(b, row)) {
@@ -30,6 +32,7 @@ func (w *cpuWorker) sample(b *cpuBuffer, row *Row, result *Result) error {
 		}
 	}
 
+	// What the row reports is of the raw logits, before any adjustment.
 	if !w.load(b, row, logits) {
 		return ErrNotFinite
 	}
@@ -133,6 +136,7 @@ func removed(allowed, blocked softmax) (float32, TokenLogprob) {
 		return 0, TokenLogprob{Token: -1}
 	}
 	logOdds := float64(allowed.best.Value) - float64(blocked.best.Value) + allowed.logWeight - blocked.logWeight
+	// This is -ln(1 + e^logOdds), in a form that cannot overflow.
 	logShare := -max(logOdds, 0) - math.Log1p(math.Exp(-math.Abs(logOdds)))
 	return float32(math.Exp(logShare)), TokenLogprob{blocked.best.Token, float32(logShare - blocked.logWeight)}
 }

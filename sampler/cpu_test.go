@@ -22,7 +22,7 @@ const cpuVocabulary = 128256
 func TestCPUConforms(t *testing.T) {
 	for i, device := range sampler.CPUs() {
 		config := devicetest.Config{Device: device}
-		if i > 0 || testing.Short() { // the reference's sorting takes most of the time, and the kernels do not depend on size
+		if i > 0 && !testing.Short() { // the reference's sorting takes most of the time, and the kernels do not depend on size
 			config.FullSize, config.Draws = 20000, 1000
 		}
 		t.Run(device.Name(), func(t *testing.T) { devicetest.Run(t, config) })

@@ -1,4 +1,5 @@
-// Package observe gives a long-running command its logs, its metrics and its probes.
+// Package observe gives a long-running command its logs, its metrics and its probes. It is in the lowest layer, and
+// imports nothing of logitgate's. Libraries use only its package panics, which does not depend on Prometheus.
 package observe
 
 import (
@@ -63,7 +64,8 @@ type Observer struct {
 // Start sets slog's default, and serves the routes until ctx ends. Let ctx outlast a drain, so that probes see it.
 func (f Flags) Start(ctx context.Context) (*Observer, error) {
 	var level slog.Level
-	if err := errors.Join(f.Validate(), level.UnmarshalText([]byte(cmp.Or(f.LogLevel, "info")))); err != nil {
+	levelErr := level.UnmarshalText([]byte(cmp.Or(f.LogLevel, "info")))
+	if err := errors.Join(f.Validate(), levelErr); err != nil {
 		return nil, err
 	}
 	options := &slog.HandlerOptions{Level: level, ReplaceAttr: spellDuration}

@@ -170,7 +170,8 @@ func (b *Batch) withoutRest(v *visit) *mask.Mask {
 	return mask.New(words, nil)
 }
 
-// logRemoved returns the logarithm of a probe's removed mass. Where float32 cannot hold the mass, the likeliest token stands for it.
+// logRemoved returns the logarithm of a probe's removed mass. Where float32 cannot hold the mass,
+// the likeliest token stands for it.
 func logRemoved(probe sampler.Result) float32 {
 	const smallestPrecise = 1e-36
 	switch {

@@ -102,7 +102,11 @@ func TestRowsEqualAReplay(t *testing.T) {
 		}
 		return tokens
 	}
-	for step := range 30 {
+	steps := 30
+	if testing.Short() {
+		steps = 10
+	}
+	for step := range steps {
 		rows, before := make([]Row, sequences), slices.Clone(outputs)
 		for i := range rows {
 			row := &rows[i]

@@ -85,8 +85,8 @@ func (b *Batch) joinGroup(q *sequence, start *Start) error {
 func (gs *groups) open(id uint64, wanted terms) (*group, error) {
 	if g := gs.byID[id]; g != nil {
 		if g.terms != wanted {
-			return nil, fmt.Errorf("%w: aligned group %d began with another grammar, token budget, set of stop tokens or number of prefixes",
-				ErrInvalid, id)
+			return nil, fmt.Errorf("%w: aligned group %d began with another grammar, token budget, "+
+				"set of stop tokens or number of prefixes", ErrInvalid, id)
 		}
 		return g, nil
 	}

@@ -47,7 +47,8 @@ func (s *service) Check(ctx context.Context, request *pb.CheckRequest) (*pb.Chec
 	failures := entry.Check(ctx, request.Value, policy.ChatReviewer{})
 	response := &pb.CheckResponse{Passed: len(failures) == 0}
 	for _, f := range failures {
-		response.Failures = append(response.Failures, &pb.RuleFailure{Rule: f.Rule, Message: f.Message, Retry: f.Retry, Undecided: f.Undecided})
+		failure := &pb.RuleFailure{Rule: f.Rule, Message: f.Message, Retry: f.Retry, Undecided: f.Undecided}
+		response.Failures = append(response.Failures, failure)
 	}
 	return response, nil
 }

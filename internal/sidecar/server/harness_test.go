@@ -47,6 +47,13 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// onceIfShort spares a short run the second pass of a slow test.
+func onceIfShort(t *testing.T) {
+	if testing.Short() && overChannel {
+		t.Skip("it has run over gRPC")
+	}
+}
+
 func start(t testing.TB, config server.Config, budgets grammarcache.Budgets) *sidecar {
 	config.Observer = &observe.Observer{Registry: prometheus.NewPedanticRegistry()}
 	running := servertest.Start(config, budgets)

@@ -183,6 +183,7 @@ func TestCompilesQueueAndHitsDoNot(t *testing.T) {
 }
 
 func TestNewWorkStopsNearTheMemoryLimitAndResumes(t *testing.T) {
+	onceIfShort(t)
 	testvocab.Small()
 	runtime.GC()
 	var before runtime.MemStats

@@ -30,6 +30,7 @@ func (s *sidecar) ambiguous() string {
 }
 
 func TestARowPastItsWorkBudgetFailsAlone(t *testing.T) {
+	onceIfShort(t)
 	s := startPlain(t)
 	plain, open := s.compile(`true`).GrammarId, s.open()
 	request := begin(pb.Action_ACTION_SAMPLE, plain, s.ambiguous(), plain)
@@ -59,6 +60,9 @@ func (d announcingDevice) Open(spec sampler.BufferSpec, vocabulary int) (sampler
 }
 
 func TestASlowMaskHoldsUpNoOtherStream(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it spends the work budget of four masks")
+	}
 	var masksDone atomic.Bool
 	device := announcingDevice{hookedDevice{sampler.NewCPU(), func() error { masksDone.Store(true); return nil }}, make(chan struct{})}
 	s := start(t, server.Config{Device: device}, grammarcache.Budgets{})

@@ -35,14 +35,14 @@ type follower struct {
 // A version is a file's content as last seen, and what came of it.
 type version struct {
 	digest [sha256.Size]byte
-	// crowded is what the pins held when the content found no room, and otherwise 0.
-	crowded int64
+	// fullAt is the bytes that the pins held when the content found no room, and otherwise 0. Below that it is tried again.
+	fullAt int64
 }
 
 // Follow pins the folder's files, and returns when each is resident or has failed. It then follows their
 // changes until ctx ends. It fails only if the folder cannot be listed at first, or ctx ends before that pass does.
 func (w *Warmer) Follow(ctx context.Context, folder Folder) error {
-	f := &follower{w, folder, map[string]version{}}
+	f := &follower{Warmer: w, Folder: folder, files: map[string]version{}}
 	if err := f.pass(ctx); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (w *Warmer) Follow(ctx context.Context, folder Folder) error {
 // Wait returns once the context of Follow has ended and its work has stopped.
 func (w *Warmer) Wait() { w.following.Wait() }
 
-// Failures returns how many files of the folder are not pinned as they now are.
+// Failures returns how many files of the folder are not pinned with their present content.
 func (w *Warmer) Failures() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -62,7 +62,8 @@ func (w *Warmer) Failures() int {
 
 func (f *follower) follow(ctx context.Context) {
 	const wholeFolder = "."
-	for lost := false; ; {
+	unlisted := false // the last pass could not list the folder, and has logged that
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -72,14 +73,15 @@ func (f *follower) follow(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && !lost {
+		if err != nil && !unlisted {
 			slog.Error("the warm-up folder cannot be listed, so its pins stay as they are", "error", err)
 		}
-		lost = err != nil
+		unlisted = err != nil
 		f.record(wholeFolder, err)
 	}
 }
 
+// pass looks at the folder once, and brings its pins up to date.
 func (f *follower) pass(ctx context.Context) error {
 	names, err := f.List()
 	if err != nil {
@@ -97,7 +99,9 @@ func (f *follower) pass(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		changed = f.update(ctx, name) || changed
+		if f.update(ctx, name) {
+			changed = true
+		}
 	}
 	if changed {
 		f.preload()
@@ -120,8 +124,10 @@ func (f *follower) remove(name string) {
 // update pins a file if it has changed, or if there is now more room for it, and reports whether it did.
 func (f *follower) update(ctx context.Context, name string) bool {
 	text, err := f.Read(name)
-	now := version{digest: sha256.Sum256(fmt.Append([]byte(text), err))}
-	if last, known := f.files[name]; known && last.digest == now.digest && f.grammars.PinUsage().Bytes >= last.crowded {
+	now := version{digest: sha256.Sum256(fmt.Append([]byte(text), err))} // with the error, so that each is logged once
+	last, known := f.files[name]
+	unchanged := known && last.digest == now.digest
+	if unchanged && f.grammars.PinUsage().Bytes >= last.fullAt {
 		return false
 	}
 	began := time.Now()
@@ -132,12 +138,13 @@ func (f *follower) update(ctx context.Context, name string) bool {
 		return false
 	}
 	if errors.Is(err, grammarcache.ErrPinBudget) {
-		now.crowded = f.grammars.PinUsage().Bytes
+		now.fullAt = f.grammars.PinUsage().Bytes
 	}
 	f.files[name] = now
 	f.record(name, err)
 	if err != nil {
-		slog.Error("a file could not be warmed, and any earlier pin of it stays; logitgate pins list has the details", "file", name, "cause", causeOf(err))
+		slog.Error("a file could not be warmed, and any earlier pin of it stays; logitgate pins list has the details",
+			"file", name, "cause", causeOf(err))
 		return false
 	}
 	slog.Info("warmed a file", "file", name, "took", time.Since(began).Round(time.Millisecond))
@@ -159,6 +166,7 @@ func (f *follower) pin(ctx context.Context, name, text string) error {
 	return err
 }
 
+// record notes why a file is not pinned, or with a nil error that it is no failure.
 func (w *Warmer) record(name string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -73,7 +73,8 @@ func (s service) ListPins(ctx context.Context, _ *pb.ListPinsRequest) (*pb.ListP
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.failures)) {
-		response.Failures = append(response.Failures, &pb.PinFailure{Name: wire.Text(name), Message: wire.Text(s.failures[name].Error())})
+		failure := &pb.PinFailure{Name: wire.Text(name), Message: wire.Text(s.failures[name].Error())}
+		response.Failures = append(response.Failures, failure)
 	}
 	return response, nil
 }
@@ -86,7 +87,11 @@ func (s service) ReleasePins(_ context.Context, request *pb.ReleasePinsRequest) 
 	var released []string
 	for _, pin := range s.grammars.Pins() {
 		_, named := slices.BinarySearch(names, pin.Name)
-		if (named || request.All) && pin.Origin != grammarcache.Followed && s.grammars.Release(pin.PinKey) {
+		chosen := named || request.All
+		if !chosen || pin.Origin == grammarcache.Followed { // a folder's pins go only with their files
+			continue
+		}
+		if s.grammars.Release(pin.PinKey) {
 			released = append(released, pin.Name)
 		}
 	}

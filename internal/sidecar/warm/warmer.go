@@ -1,11 +1,15 @@
-// Package warm keeps chosen grammars resident, with their masks computed ahead of use. A Warmer does that
-// within a sidecar, for calls and for a folder. Package internal/cli/fleet is the other end of those calls.
+// Package warm holds a sidecar's pins: chosen grammars that stay resident, with their masks computed ahead of use.
+//
+// The grammar cache does the pinning and finds the masks. A Warmer decides what to pin, from the calls of PinService
+// (service.go) and from a folder of files that it follows (folder.go). After each change it gives the pinned masks to a
+// device that can keep them. Package internal/cli/fleet is the client of those calls.
 package warm
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"strings"
 	"sync"
@@ -60,6 +64,7 @@ func CheckPin(name string, specs int) error {
 	return nil
 }
 
+// warm makes one pin. A panic fails that pin alone.
 func (w *Warmer) warm(ctx context.Context, key grammarcache.PinKey, specs []grammar.Spec) (_ grammarcache.Pin, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -86,20 +91,24 @@ func (w *Warmer) preload() {
 			lists = append(lists, warmth.Masks())
 		}
 	}
-	inTurns := func(yield func(*mask.Mask) bool) {
-		for rank, more := 0, true; more; rank++ {
-			more = false
+	if err := w.device.Preload(interleave(lists), w.grammars.Vocabulary().Size()); err != nil {
+		slog.Warn("warm masks could not be put on the GPU, so steps will upload them", "error", err)
+	}
+}
+
+// interleave yields the first mask of each list, then the second of each, and so on.
+func interleave(lists [][]*mask.Mask) iter.Seq[*mask.Mask] {
+	longest := 0
+	for _, masks := range lists {
+		longest = max(longest, len(masks))
+	}
+	return func(yield func(*mask.Mask) bool) {
+		for rank := range longest {
 			for _, masks := range lists {
-				if rank < len(masks) {
-					more = yield(masks[rank])
-					if !more {
-						return
-					}
+				if rank < len(masks) && !yield(masks[rank]) {
+					return
 				}
 			}
 		}
-	}
-	if err := w.device.Preload(inTurns, w.grammars.Vocabulary().Size()); err != nil {
-		slog.Warn("warm masks could not be put on the GPU, so steps will upload them", "error", err)
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// pattern is the paper's example. Masking cannot see that after a 0, all but one way on is invalid.
+	// pattern is the paper's example. Masking cannot see that after a 0, all continuations but one are invalid.
 	pattern = `00000|1[01]{4}`
 	length  = 5
 
@@ -33,7 +33,11 @@ var (
 	ln   = math.Log
 	none = math.Inf(-1)
 
-	ordinary = model{{ln(0.6), ln(0.3), ln(0.05), ln(0.05)}, {ln(0.3), ln(0.55), ln(0.1), ln(0.05)}, {ln(0.3), ln(0.35), ln(0.3), ln(0.05)}}
+	ordinary = model{
+		{ln(0.6), ln(0.3), ln(0.05), ln(0.05)},
+		{ln(0.3), ln(0.55), ln(0.1), ln(0.05)},
+		{ln(0.3), ln(0.35), ln(0.3), ln(0.05)},
+	}
 	// The removed mass rounds to 1 at every step, and a valid output has a probability near e^-240.
 	unwilling = model{{1, 0, 0, 40}, {0, 0.5, 0, 40}, {0, 0.3, 0.5, 40}}
 	// The likeliest token after a 0 rounds to a probability of 1, and float32 cannot hold that of a stop token.
@@ -59,7 +63,7 @@ func (m *model) truth() map[string]float64 {
 			state = int(c-'0') + 1
 		}
 		outputs[output] = p
-		total = total + p
+		total += p
 	}
 	for output := range outputs {
 		outputs[output] /= total
@@ -72,7 +76,9 @@ func (m *model) logits() (content []byte) {
 	v := testvocab.Small()
 	for _, logits := range m {
 		row := slices.Repeat([]float64{none}, v.Size())
-		row['0'], row['1'], row[v.Stops()[0]], row['x'] = logits[0], logits[1], logits[2], logits[3]
+		for i, token := range []int32{'0', '1', v.Stops()[0], 'x'} {
+			row[token] = logits[i]
+		}
 		for _, logit := range row {
 			content = binary.LittleEndian.AppendUint32(content, math.Float32bits(float32(logit)))
 		}
@@ -80,8 +86,8 @@ func (m *model) logits() (content []byte) {
 	return slices.Repeat(content, members)
 }
 
-// Run tests a device. Place says where the device finds the content, in Host or in CUDAHandle.
-func Run(t *testing.T, device sampler.Device, place func(t *testing.T, content []byte) sampler.BufferSpec) {
+// Run tests a device. Locate says where the device finds the content, in Host or in CUDAHandle.
+func Run(t *testing.T, device sampler.Device, locate func(t *testing.T, content []byte) sampler.BufferSpec) {
 	v := testvocab.Small()
 	source, err := grammar.Parse(grammar.Spec{Kind: grammar.Regex, Text: pattern})
 	check(t, err)
@@ -102,34 +108,45 @@ func Run(t *testing.T, device sampler.Device, place func(t *testing.T, content [
 		{"certain aligned", certain, batch.Sampling{AlignedGroup: 1}, 0, near},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			spec := place(t, c.model.logits())
-			spec.Rows, spec.Width, spec.Stride, spec.Type = members*len(c.model), v.Size(), v.Size(), sampler.Float32
+			if testing.Short() && c.name != "aligned" {
+				t.Skip("one model is enough for a short run")
+			}
+			spec := locate(t, c.model.logits())
+			spec.Rows = members * len(c.model)
+			spec.Width = v.Size()
+			spec.Stride = v.Size()
+			spec.Type = sampler.Float32
 			logits, err := device.Open(spec, v.Size())
 			check(t, err)
 			defer func() { check(t, logits.Close()) }()
 
 			b := batch.New(v, func(string) (*grammar.Grammar, bool) { return g, true })
-			truth, counts := c.model.truth(), map[string]float64{}
-			for first := 0; first < warmUp+samples; first += members {
-				for _, output := range draw(t, b, logits, c.options, first) {
-					if truth[output] == 0 {
-						t.Fatalf("%q is not valid", output)
-					}
-					if first >= warmUp {
-						counts[output]++
-					}
-				}
-			}
-			distance := 0.0
-			for output, p := range truth {
-				distance += math.Abs(counts[output]/samples-p) / 2
-			}
-			t.Logf("distance %.3f; 00000 is drawn %.3f of the time, and truly %.3f", distance, counts["00000"]/samples, truth["00000"])
+			distance := distanceFrom(t, c.model.truth(), func(first int) []string { return draw(t, b, logits, c.options, first) })
 			if distance < c.least || distance > c.most {
 				t.Errorf("the distance is not between %v and %v", c.least, c.most)
 			}
 		})
 	}
+}
+
+// distanceFrom draws samples, and returns the total variation distance between them and the truth.
+func distanceFrom(t *testing.T, truth map[string]float64, draw func(first int) []string) (distance float64) {
+	counts := map[string]float64{}
+	for first := 0; first < warmUp+samples; first += members {
+		for _, output := range draw(first) {
+			if truth[output] == 0 {
+				t.Fatalf("%q is not valid", output)
+			}
+			if first >= warmUp {
+				counts[output]++
+			}
+		}
+	}
+	for output, p := range truth {
+		distance += math.Abs(counts[output]/samples-p) / 2
+	}
+	t.Logf("distance %.3f; 00000 is drawn %.3f of the time, and truly %.3f", distance, counts["00000"]/samples, truth["00000"])
+	return distance
 }
 
 // draw returns one output for each member, with seeds from first up.
@@ -148,9 +165,11 @@ func draw(t *testing.T, b *batch.Batch, logits sampler.Buffer, options batch.Sam
 		check(t, err)
 		for i, token := range result.Tokens {
 			check(t, result.Rows[i].Err)
-			if finished := result.Rows[i].State == batch.Finished; finished != (step == length) {
+			finished := result.Rows[i].State == batch.Finished
+			if finished != (step == length) {
 				t.Fatalf("token %d follows %q", token, outputs[i])
-			} else if !finished {
+			}
+			if !finished {
 				outputs[i] += string(token)
 				request.Rows[i] = batch.Row{Sequence: uint64(i), Keep: step + 1}
 				request.BufferRows[i] = uint32(i*len(model{})) + 1 + uint32(token-'0')

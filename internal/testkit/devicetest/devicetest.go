@@ -4,6 +4,7 @@ package devicetest
 
 import (
 	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 	"logitgate/sampler"
 )
 
-// A Config names the device under test, and says how hard to test it.
+// A Config names the device under test, and says how hard to test it. Under -short the defaults are the least that serve.
 type Config struct {
 	Device sampler.Device
 	// Allocate copies content to a new allocation that the device can reach, and frees it with t.Cleanup.
@@ -40,15 +41,13 @@ func Run(t *testing.T, c Config) {
 	if c.Allocate == nil {
 		c.Allocate = allocateHost
 	}
-	if c.Draws == 0 {
-		c.Draws = 4000
+	defaults := Config{Draws: 4000, FullSize: 1 << 18, Seeds: 4}
+	if testing.Short() {
+		defaults = Config{Draws: 250, FullSize: 5000, Seeds: 1}
 	}
-	if c.FullSize == 0 {
-		c.FullSize = 1 << 18
-	}
-	if c.Seeds == 0 {
-		c.Seeds = 4
-	}
+	c.Draws = cmp.Or(c.Draws, defaults.Draws)
+	c.FullSize = cmp.Or(c.FullSize, defaults.FullSize)
+	c.Seeds = cmp.Or(c.Seeds, defaults.Seeds)
 	t.Run("Refusals", c.testRefusals)
 	t.Run("Receipts", suite{c, sampler.Float32}.testReceipts)
 	for _, format := range []sampler.Type{sampler.Float32, sampler.Float16, sampler.BFloat16} {
@@ -57,8 +56,10 @@ func Run(t *testing.T, c Config) {
 			t.Run("Mask", s.testMask)
 			t.Run("Draws", s.testDraws)
 			t.Run("FullSize", s.testFullSize)
-			t.Run("Distribution", s.testDistribution)
-			t.Run("PlantedBias", s.testPlantedBias)
+			if format == sampler.Float32 || !testing.Short() { // these take the most draws, and every format widens to float32
+				t.Run("Distribution", s.testDistribution)
+				t.Run("PlantedBias", s.testPlantedBias)
+			}
 			t.Run("Ties", s.testTies)
 			t.Run("Extremes", s.testExtremes)
 			t.Run("BadRows", s.testBadRows)

@@ -39,8 +39,9 @@ func (s suite) testPlantedBias(t *testing.T) {
 	}
 	f := s.open(t, oddLayout, logits)
 	plant := float32(20 / math.Sqrt(float64(s.Draws))) // the more draws, the smaller a bias must show
+	bias := []sampler.Adjustment{{Token: 1, Bias: plant * 1.5, Repetition: 1}}
 	for _, c := range []struct{ claimed, drawn sampler.Row }{
-		{sampler.Row{Temperature: 1}, sampler.Row{Temperature: 1, Adjustments: []sampler.Adjustment{{Token: 1, Bias: plant * 1.5, Repetition: 1}}}},
+		{sampler.Row{Temperature: 1}, sampler.Row{Temperature: 1, Adjustments: bias}},
 		{sampler.Row{Temperature: 1}, sampler.Row{Temperature: 1 + plant}},
 		{sampler.Row{Temperature: 1, TopK: 4}, sampler.Row{Temperature: 1, TopK: 5}},
 		{sampler.Row{Temperature: 1, TopP: 0.7}, sampler.Row{Temperature: 1, TopP: 0.5}},
@@ -73,14 +74,14 @@ func (s suite) deviation(t *testing.T, f *fixture, claimed, drawn sampler.Row) f
 	remaining := 1.0
 	for i, e := range kept {
 		probability := math.Exp(e.value - logTotal)
-		observed = observed + counts[e.token]
-		share = share + probability
-		remaining = remaining - probability
+		observed += counts[e.token]
+		share += probability
+		remaining -= probability
 		delete(counts, e.token)
 		if share >= cellShare && remaining >= cellShare || i == len(kept)-1 {
 			excess := observed - share*draws
 			statistic += excess * excess / (share * draws)
-			cells = cells + 1
+			cells++
 			observed = 0
 			share = 0
 		}

@@ -44,7 +44,11 @@ func options(random *rand.Rand, size int) []sampler.Row {
 }
 
 func (s suite) testDraws(t *testing.T) {
-	for _, size := range []int{1, 65, 1000, 4999} {
+	sizes := []int{1, 65, 1000, 4999}
+	if testing.Short() {
+		sizes = []int{1, 65, 1100} // the last still spans two of the GPU's tiles
+	}
+	for _, size := range sizes {
 		random := newRandom(size)
 		f := s.open(t, oddLayout, peaked(random, size), normal(random, size, 1))
 		all := append(options(random, size), sampler.Row{}, sampler.Row{Temperature: 2, TopP: 0.013})
@@ -77,7 +81,9 @@ func (s suite) testFullSize(t *testing.T) {
 
 // withReports gives the row a mask, and a random choice of the figures that it can ask for.
 func withReports(random *rand.Rand, row sampler.Row, m *mask.Mask) sampler.Row {
-	row.Mask, row.Logprobs, row.Removed = m, random.IntN(2) == 0, random.IntN(3) == 0
+	row.Mask = m
+	row.Logprobs = random.IntN(2) == 0
+	row.Removed = random.IntN(3) == 0
 	if row.Logprobs {
 		row.Alternatives = []int{0, 1, 5, sampler.MaxAlternatives}[random.IntN(4)]
 	}
@@ -121,7 +127,9 @@ func (s suite) testExtremes(t *testing.T) {
 	for token := range low {
 		low[token] -= 300
 	}
-	holes[0], holes[700], holes[size-1] = -1, 0.5, 0
+	holes[0] = -1
+	holes[700] = 0.5
+	holes[size-1] = 0
 	lowest := slices.Clone(holes) // engines often mask with the lowest finite number
 	for token := 1; token < 600; token++ {
 		lowest[token] = -math.MaxFloat32
@@ -144,7 +152,11 @@ func (s suite) testExtremes(t *testing.T) {
 func (s suite) testBadRows(t *testing.T) {
 	const size = 2300
 	random := newRandom(5)
-	for _, bad := range []int32{0, 1029, size - 1} {
+	badTokens := []int32{0, 1029, size - 1}
+	if testing.Short() {
+		badTokens = badTokens[s.format-sampler.Float32:][:1] // one for each format
+	}
+	for _, bad := range badTokens {
 		matrix := [][]float32{normal(random, size, 1), slices.Repeat([]float32{-inf}, size)}
 		for _, value := range []float32{nan, float32(math.Copysign(math.NaN(), -1)), inf, -inf} {
 			logits := normal(random, size, 1)
@@ -161,7 +173,9 @@ func (s suite) testBadRows(t *testing.T) {
 			{Mask: only, Adjustments: ban}, {Adjustments: overflow}, {Mask: others, Adjustments: overflow},
 		} {
 			for row.Index = range matrix {
-				row.Temperature, row.TopP, row.Logprobs = float32(random.IntN(2)), 0.9, random.IntN(2) == 0
+				row.Temperature = float32(random.IntN(2))
+				row.TopP = 0.9
+				row.Logprobs = random.IntN(2) == 0
 				rows = append(rows, row)
 			}
 		}
@@ -179,7 +193,9 @@ func (s suite) testBatchIndependence(t *testing.T) {
 	all := masks(random, size)
 	var rows []sampler.Row
 	for i, row := range slices.Repeat(options(random, size), 2) {
-		row.Index, row.Seed, row.Position = random.IntN(2), random.Uint64(), uint64(i)
+		row.Index = random.IntN(2)
+		row.Seed = random.Uint64()
+		row.Position = uint64(i)
 		rows = append(rows, withReports(random, row, all[random.IntN(len(all))]))
 	}
 	together := f.sample(t, rows)
@@ -197,7 +213,8 @@ func (s suite) compare(t *testing.T, f *fixture, rows []sampler.Row) {
 	var seeded []sampler.Row
 	for _, row := range rows {
 		for range s.Seeds {
-			row.Seed, row.Position = random.Uint64(), random.Uint64()>>random.IntN(64)
+			row.Seed = random.Uint64()
+			row.Position = random.Uint64() >> random.IntN(64)
 			seeded = append(seeded, row)
 		}
 	}
@@ -224,8 +241,10 @@ func agree(got, want sampler.Result) bool {
 	near := func(a, b sampler.TokenLogprob) bool {
 		return a.Token == b.Token && math.Abs(float64(a.Logprob-b.Logprob)) <= tolerance*max(1, -float64(b.Logprob))
 	}
-	return got.Err == nil &&
-		near(sampler.TokenLogprob{Token: got.Token, Logprob: got.Logprob}, sampler.TokenLogprob{Token: want.Token, Logprob: want.Logprob}) &&
+	drawn := func(r sampler.Result) sampler.TokenLogprob {
+		return sampler.TokenLogprob{Token: r.Token, Logprob: r.Logprob}
+	}
+	return got.Err == nil && near(drawn(got), drawn(want)) &&
 		slices.EqualFunc(got.Alternatives, want.Alternatives, near) && near(got.Blocked, want.Blocked) &&
 		math.Abs(float64(got.RemovedMass-want.RemovedMass)) <= tolerance
 }

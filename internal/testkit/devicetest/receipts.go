@@ -8,7 +8,6 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
-	"logitgate/sampler"
 	"logitgate/sampler/batch"
 )
 
@@ -19,8 +18,8 @@ func (s suite) testReceipts(t *testing.T) {
 	for token := range int32(v.Size()) {
 		ids[string(v.Bytes(token))] = token
 	}
-	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: `{"properties": {"a": {"enum": ["bar", "baz", "red"]}},
-		"required": ["a"], "additionalProperties": false, "type": "object"}`})
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: `{
+		"properties": {"a": {"enum": ["bar", "baz", "red"]}}, "required": ["a"], "additionalProperties": false, "type": "object"}`})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,9 +49,15 @@ func (s suite) testReceipts(t *testing.T) {
 	}
 
 	for _, action := range []string{"sample", "mask"} {
-		logits, b := s.open(t, oddLayout, rows...), batch.New(v, func(string) (*grammar.Grammar, bool) { return g, true })
-		row := batch.Row{Start: &batch.Start{Origin: batch.FromGrammar, Sampling: &batch.Sampling{}, Receipt: &pb.ReceiptOptions{Threshold: .5}}}
-		step := map[string]func(*batch.Request, sampler.Buffer) (*batch.Result, error){"sample": b.Sample, "mask": b.Mask}[action]
+		logits := s.open(t, oddLayout, rows...)
+		b := batch.New(v, func(string) (*grammar.Grammar, bool) { return g, true })
+		row := batch.Row{Start: &batch.Start{
+			Origin: batch.FromGrammar, Sampling: &batch.Sampling{}, Receipt: &pb.ReceiptOptions{Threshold: .5},
+		}}
+		step := b.Sample
+		if action == "mask" {
+			step = b.Mask
+		}
 		for i, turn := range turns {
 			result, err := step(&batch.Request{Rows: []batch.Row{row}, BufferRows: []uint32{uint32(i)}}, logits)
 			if err != nil || result.Rows[0].Err != nil || action == "sample" && result.Tokens[0] != ids[turn.drawn] {
@@ -61,7 +66,8 @@ func (s suite) testReceipts(t *testing.T) {
 			row = batch.Row{Keep: i, Tokens: []int32{ids[turn.drawn]}}
 		}
 		r := b.Receipt(&pb.ReceiptQuery{Keep: new(uint32(row.Keep)), Tokens: row.Tokens})
-		if r.Ending != pb.Ending_ENDING_FINISHED || len(r.Spans) != len(turns) || len(r.Fields) != 2 || len(r.Fields[1].Enum.GetSplits()) != 2 {
+		if r.Ending != pb.Ending_ENDING_FINISHED || len(r.Spans) != len(turns) ||
+			len(r.Fields) != 2 || len(r.Fields[1].Enum.GetSplits()) != 2 {
 			t.Fatalf("%s: %v", action, r)
 		}
 		expect := func(name string, got float32, want float64) {
@@ -79,7 +85,8 @@ func (s suite) testReceipts(t *testing.T) {
 		expect("the way to bar and baz", a.Enum.Splits[0].Branches[0].Mass, .35)
 		expect("the way to baz", a.Enum.Splits[1].Branches[0].Mass, .5)
 		expect("the way to bar", a.Enum.Splits[1].Branches[1].Mass, .3)
-		if root.Flagged || root.Structure.GetBlockedText() != "`" || !a.Flagged || a.Path != "/a" || a.Value.GetBlockedText() != ` "a` ||
+		if root.Flagged || root.Structure.GetBlockedText() != "`" || !a.Flagged ||
+			a.Path != "/a" || a.Value.GetBlockedText() != ` "a` ||
 			!slices.Equal(a.Enum.Splits[0].Branches[0].Options, []uint32{0, 1}) || !a.Enum.Splits[1].Branches[0].Taken {
 			t.Errorf("%s: %v", action, r.Fields)
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 // Split returns the network of an address, "unix" or "tcp", and its path or HOST:PORT.
-func Split(address string) (network, place string, err error) {
+func Split(address string) (network, endpoint string, err error) {
 	if path, ok := strings.CutPrefix(address, "unix://"); ok && filepath.IsAbs(path) {
 		if limit := len(syscall.RawSockaddrUnix{}.Path) - 1; len(path) > limit {
 			return "", "", fmt.Errorf("socket path %s is longer than the system's limit of %d bytes", path, limit)

@@ -89,7 +89,7 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 	for want, flags := range map[string]access.ServerFlags{
 		"holds no token":     {TokenFile: file(t, "\uFEFF \r\n")},
 		"line 2":             {TokenFile: file(t, "a\nsesame street")},
-		"line 1":             {TokenFile: file(t, "\xff\xfes\x00")},
+		"line 1":             {TokenFile: file(t, "s\x00")},
 		"more than":          {TokenFile: file(t, strings.Repeat("a", 5<<20))},
 		"--token-file: open": {TokenFile: filepath.Join(t.TempDir(), "missing")},
 		"does not match":     {TLSCert: cert, TLSKey: otherKey},

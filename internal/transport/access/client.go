@@ -14,11 +14,13 @@ var errHalfAPair = errors.New("--tls-cert and --tls-key go together")
 
 // ClientFlags are to be embedded in a command that calls a sidecar. Any of the TLS flags turns TLS on.
 type ClientFlags struct {
-	TokenFile     string `placeholder:"FILE" help:"Holds the token for a sidecar on TCP."`
-	TLSCA         string `name:"tls-ca" placeholder:"FILE" help:"The authority that signed the sidecar's certificate (default: the system's)."`
-	TLSCert       string `name:"tls-cert" placeholder:"FILE" help:"A certificate to show to a sidecar that asks for one."`
-	TLSKey        string `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
-	TLSServerName string `name:"tls-server-name" placeholder:"NAME" help:"The name in the sidecar's certificate (default: the address's host)."`
+	TokenFile string `placeholder:"FILE" help:"Holds the token for a sidecar on TCP."`
+
+	TLSCA   string `name:"tls-ca" placeholder:"FILE" help:"The authority of the sidecar's certificate (default: the system's)."`
+	TLSCert string `name:"tls-cert" placeholder:"FILE" help:"A certificate to show to a sidecar that asks for one."`
+	TLSKey  string `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
+
+	TLSServerName string `name:"tls-server-name" placeholder:"NAME" help:"The sidecar's certified name (default: its host)."`
 }
 
 // Validate finds a wrong call. Kong calls it.

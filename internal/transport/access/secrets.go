@@ -1,7 +1,6 @@
 package access
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -11,6 +10,8 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+
+	"logitgate/internal/spec/textfile"
 )
 
 // maxSecretBytes is several times a bundle of every public authority.
@@ -29,7 +30,7 @@ func readSecret(flag, path string) ([]byte, error) {
 	if len(content) > maxSecretBytes {
 		return nil, fmt.Errorf("%s: %s has more than %d bytes", flag, path, maxSecretBytes)
 	}
-	return bytes.TrimPrefix(content, []byte("\uFEFF")), nil
+	return textfile.Decode(content), nil
 }
 
 // readTokens returns the tokens of a file, which has one on each line. No error quotes one.
@@ -79,9 +80,9 @@ func readAuthorities(flag, path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// following returns a function that reads a secret anew at each use, since Secrets change under a running pod.
+// rereading returns a function that reads a secret anew at each use, since Secrets change under a running pod.
 // Files caught half written must not lock everyone out, so after the first read a failure keeps the last good value.
-func following[T any](read func() (T, error)) (func() T, error) {
+func rereading[T any](read func() (T, error)) (func() T, error) {
 	first, err := read()
 	if err != nil {
 		return nil, err

@@ -26,12 +26,14 @@ var resolve = net.ResolveTCPAddr
 
 // ServerFlags say where a sidecar listens, and what it asks of callers on TCP.
 type ServerFlags struct {
-	Listen               []string `placeholder:"ADDRESS" help:"unix:///PATH or HOST:PORT to serve on; may be repeated (default: unix:///tmp/logitgate.sock)."`
-	TLSCert              string   `name:"tls-cert" placeholder:"FILE" help:"Serve TCP with TLS, under this certificate."`
-	TLSKey               string   `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
-	TLSClientCA          string   `name:"tls-client-ca" placeholder:"FILE" help:"Callers on TCP need a certificate from this authority."`
-	TokenFile            string   `placeholder:"FILE" help:"Callers on TCP need one of the tokens in this file, which has one on each line."`
-	AllowUnauthenticated bool     `help:"Serve TCP beyond loopback with neither a token nor client certificates."`
+	Listen []string `placeholder:"ADDRESS" help:"unix:///PATH or HOST:PORT; may be repeated (default: unix:///tmp/logitgate.sock)."`
+
+	TLSCert     string `name:"tls-cert" placeholder:"FILE" help:"Serve TCP with TLS, under this certificate."`
+	TLSKey      string `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
+	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"Callers on TCP need a certificate from this authority."`
+	TokenFile   string `placeholder:"FILE" help:"Callers on TCP need one of the tokens in this file, which has one on each line."`
+
+	AllowUnauthenticated bool `help:"Serve TCP beyond loopback with neither a token nor client certificates."`
 }
 
 // Addresses returns what to listen on. Any error is a wrong call. Names come back resolved, so that the address
@@ -62,14 +64,14 @@ func (f ServerFlags) Addresses() ([]net.Addr, error) {
 }
 
 func (f ServerFlags) address(text string) (net.Addr, error) {
-	network, place, err := Split(text)
+	network, endpoint, err := Split(text)
 	if err != nil {
 		return nil, err
 	}
 	if network == "unix" {
-		return &net.UnixAddr{Net: network, Name: place}, nil
+		return &net.UnixAddr{Net: network, Name: endpoint}, nil
 	}
-	address, err := resolve(network, place)
+	address, err := resolve(network, endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +86,7 @@ func (f ServerFlags) address(text string) (net.Addr, error) {
 func (f ServerFlags) ServerOptions() ([]grpc.ServerOption, error) {
 	var options []grpc.ServerOption
 	if f.TLSCert != "" {
-		config, err := following(f.readTLS)
+		config, err := rereading(f.readTLS)
 		if err != nil {
 			return nil, err
 		}
@@ -93,7 +95,7 @@ func (f ServerFlags) ServerOptions() ([]grpc.ServerOption, error) {
 		})}))
 	}
 	if f.TokenFile != "" {
-		tokens, err := following(func() ([]string, error) { return readTokens(f.TokenFile) })
+		tokens, err := rereading(func() ([]string, error) { return readTokens(f.TokenFile) })
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +125,8 @@ func (f ServerFlags) readTLS() (*tls.Config, error) {
 
 func checkToken(headers, tokens []string) error {
 	if len(headers) != 1 {
-		return status.Error(codes.Unauthenticated, `the sidecar needs a token: give --token-file, or the header "authorization: Bearer TOKEN"`)
+		return status.Error(codes.Unauthenticated,
+			`the sidecar needs a token: give --token-file, or the header "authorization: Bearer TOKEN"`)
 	}
 	scheme, given, _ := strings.Cut(headers[0], " ")
 	// Digests have one length, so the time tells nothing of a token's.

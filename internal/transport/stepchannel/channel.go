@@ -35,11 +35,11 @@ const (
 // A Conn is one end of a channel. Its errors are gRPC statuses, apart from io.EOF, which is the other side's
 // orderly end. One goroutine may call Send while another is in Receive, and any may close it.
 type Conn struct {
-	socket    socket
-	reader    *bufio.Reader
-	mostBytes int  // of a message that it receives
-	mayEnd    bool // the other side's hanging up is no fault
-	in, out   []byte
+	socket   socket
+	reader   *bufio.Reader
+	maxBytes int    // of a message that it receives
+	mayEnd   bool   // the other side's hanging up is no fault
+	in, out  []byte // empty, with the memory that each frame reuses
 }
 
 // Dial opens a channel to the sidecar whose socket is at the path. The channel outlives ctx.
@@ -57,8 +57,8 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 	return c, nil
 }
 
-func newConn(socket *net.UnixConn, mostBytes int) *Conn {
-	c := &Conn{socket: polledSocket{socket}, mostBytes: mostBytes}
+func newConn(socket *net.UnixConn, maxBytes int) *Conn {
+	c := &Conn{socket: polledSocket{socket}, maxBytes: maxBytes}
 	c.reader = bufio.NewReaderSize(socketReader{c}, readBytes)
 	return c
 }
@@ -82,7 +82,8 @@ func (c *Conn) greet() error {
 
 // Send writes a message, of which it keeps nothing. After io.EOF, Receive tells why the stream ended.
 func (c *Conn) Send(message proto.Message) error {
-	frame, err := proto.MarshalOptions{}.MarshalAppend(append(c.out, make([]byte, headerBytes)...), message)
+	header := append(c.out, make([]byte, headerBytes)...) // write fills it in
+	frame, err := proto.MarshalOptions{}.MarshalAppend(header, message)
 	if err != nil {
 		return status.Error(codes.Internal, err.Error())
 	}
@@ -117,8 +118,8 @@ func (c *Conn) Receive(message proto.Message) error {
 	}
 	size := int64(binary.LittleEndian.Uint32(header))
 	code := codes.Code(binary.LittleEndian.Uint32(header[4:]))
-	if size > int64(c.mostBytes) {
-		return status.Errorf(codes.ResourceExhausted, "received message larger than max (%d vs. %d)", size, c.mostBytes)
+	if size > int64(c.maxBytes) {
+		return status.Errorf(codes.ResourceExhausted, "received message larger than max (%d vs. %d)", size, c.maxBytes)
 	}
 
 	body := slices.Grow(c.in, int(size))[:size]

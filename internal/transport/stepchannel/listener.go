@@ -16,7 +16,7 @@ type Listener struct {
 	*net.UnixListener
 	options Options
 
-	others  chan accepted
+	others  chan accepted // for Accept
 	closed  context.Context
 	close   context.CancelFunc
 	workers sync.WaitGroup
@@ -83,6 +83,7 @@ func (l *Listener) pass(outcome accepted) bool {
 	}
 }
 
+// route serves a new connection as a channel, or else hands it to Accept.
 func (l *Listener) route(socket *net.UnixConn) {
 	channel, err := l.handshake(socket)
 	switch {
@@ -93,8 +94,11 @@ func (l *Listener) route(socket *net.UnixConn) {
 			channel.socket = faster
 		}
 		l.options.Serve(channel)
-	case !l.pass(accepted{socket: socket}):
-		_ = socket.Close()
+	default:
+		taken := l.pass(accepted{socket: socket})
+		if !taken {
+			_ = socket.Close()
+		}
 	}
 }
 

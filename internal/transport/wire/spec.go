@@ -75,14 +75,11 @@ func decodeKind(spec *pb.Spec) (kind grammar.Kind, text string) {
 	case *pb.Spec_Regex:
 		return grammar.Regex, k.Regex
 	case *pb.Spec_Choice:
-		list := []byte{'['}
-		for i, text := range k.Choice.GetTexts() {
-			if i > 0 {
-				list = append(list, ',')
-			}
-			list = jsonvalue.AppendQuoted(list, text)
+		list := jsonvalue.NewArray()
+		for _, text := range k.Choice.GetTexts() {
+			list.Items = append(list.Items, jsonvalue.NewString(text))
 		}
-		return grammar.Choice, string(append(list, ']'))
+		return grammar.Choice, list.Compact()
 	case *pb.Spec_Gbnf:
 		return grammar.GBNF, k.Gbnf
 	case *pb.Spec_Lark:
@@ -109,7 +106,9 @@ func EncodeSpec(spec grammar.Spec) (*pb.Spec, error) {
 		message.Think = &pb.Think{Start: o.Think.Start, End: o.Think.End, MaxTokens: uint32(o.Think.MaxTokens)}
 	}
 	if !utf8.ValidString(spec.Text) || int(message.Think.GetMaxTokens()) != o.Think.MaxTokens {
-		return nil, &grammar.Error{Cause: grammar.Malformed, Message: "a spec must be UTF-8, and its budget for reasoning must fit 32 bits"}
+		return nil, &grammar.Error{
+			Cause: grammar.Malformed, Message: "a spec must be UTF-8, and its budget for reasoning must fit 32 bits",
+		}
 	}
 	switch spec.Kind {
 	case grammar.JSONSchema:

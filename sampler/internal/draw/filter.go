@@ -23,7 +23,9 @@ func (s *Scores) Draw(best Entry, o Options) int32 {
 	return s.topP(float64(o.TopP), key, best, floor, c).Token
 }
 
-// topP never finds the edge of the nucleus. A winner that lies outside it shows that all below it do
+// topP returns the winner within the nucleus, which is the tokens that top-p keeps.
+//
+// It never finds the edge of the nucleus. A winner that lies outside it shows that all below it do
 // too, so the race is run again above it: on average at most 1 + ln(1/share) races in all.
 func (s *Scores) topP(share float64, key uint64, best Entry, floor float32, c scale) Entry {
 	// Tokens this light could not make up the weight outside the nucleus even if all were as heavy.
@@ -31,7 +33,8 @@ func (s *Scores) topP(share float64, key uint64, best Entry, floor float32, c sc
 	winner := s.race(key, best, max(floor, tooLight), c)
 
 	// In a peaked row the groups' maxima hold nearly all the weight, and spare weighing the rest.
-	limit, exact := share*s.weighAll(s.maxima, floor, c), false
+	limit := share * s.weighAll(s.maxima, floor, c)
+	exact := false // until then, limit is only a lower bound
 	for winner.Value < c.top {
 		ahead := s.weigh(above(winner.Value), c)
 		if ahead >= limit && !exact {
@@ -68,7 +71,9 @@ func (s *Scores) raiseFloor(values []float32, k int, floor, top float32) float32
 	for low, high := ordinal(floor), ordinal(top); kept > k && low < high; {
 		middle := high - (high-low)/2
 		if n := s.kernels.Count(values, fromOrdinal(middle)); n >= k {
-			low, floor, kept = middle, fromOrdinal(middle), n
+			low = middle
+			floor = fromOrdinal(middle)
+			kept = n
 		} else {
 			high = middle - 1
 		}

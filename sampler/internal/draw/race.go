@@ -27,7 +27,7 @@ func (s *Scores) race(key uint64, best Entry, floor float32, c scale) Entry {
 	for block := range len(s.maxima) / group {
 		for live := s.kernels.AtLeast(s.maxima, block, floor); live != 0; live &= live - 1 {
 			g := block*group + bits.TrailingZeros64(live)
-			needed := r.lead - groupLuck(r.groupBits(g))
+			needed := r.lead - groupLuck(r.groupBits(g)) // the score below which no token of this group can win
 			if float64(s.maxima[g])-float64(c.top) < needed*c.temperature {
 				continue
 			}
@@ -39,9 +39,10 @@ func (s *Scores) race(key uint64, best Entry, floor float32, c scale) Entry {
 	return r.winner
 }
 
+// enter makes a token the winner if it beats the winner so far.
 func (r *race) enter(e Entry) {
 	shared, own := r.groupBits(int(e.Token)/group), at(r.key, uint64(e.Token))
-	first := uint64(e.Token)%group == shared%group
+	first := uint64(e.Token)%group == shared%group // to arrive, of its group
 	score := r.score(e.Value)
 	if score+groupLuck(shared) < r.lead || !first && score+luck(own) < r.lead {
 		return

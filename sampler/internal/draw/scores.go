@@ -2,6 +2,11 @@
 //
 // A row is read once, into a float32 copy that stays in the cache, along with the maximum of each group of
 // 64 values. Every filter is then a floor on the values, and only groups that reach the floor are read again.
+//
+// A token's value is its logit, after adjustments. Its score is (value - top) / temperature, where top is the highest
+// value, and its weight is exp(score). With the values 3, 2 and 0 at temperature 1, the weights are 1, 0.37 and 0.05.
+// A min-p of 0.1 is then the floor 3 + ln 0.1 = 0.7, which keeps the first two (filter.go). They run the race that
+// sampler.Row defines, and the first wins it 1/1.37 of the time (race.go).
 package draw
 
 import (
@@ -24,7 +29,7 @@ const (
 // Scores holds the values of one row at a time, and reuses its memory from row to row.
 type Scores struct {
 	kernels *vector.Kernels
-	tokens  []int32   // the token of each value in a sparse row; nil when its place is its token
+	tokens  []int32   // the token of each value in a sparse row; nil when its index is its token
 	values  []float32 // padded with -inf to whole groups
 	maxima  []float32 // of each group of values, padded likewise
 	leaders []float32 // scratch for top-k
@@ -36,7 +41,8 @@ func NewScores(kernels *vector.Kernels) *Scores { return &Scores{kernels: kernel
 // LoadDense takes the logits whose bits are set, and reports whether they are free of NaN and +inf.
 func (s *Scores) LoadDense(f vector.Format, row []byte, words []uint32) bool {
 	s.reset(nil, len(row)/f.Size())
-	return !s.kernels.Load(f, s.values, s.maxima, row, words) && s.kernels.Count(s.maxima, -vector.NegInf) == 0
+	hasNaN := s.kernels.Load(f, s.values, s.maxima, row, words)
+	return !hasNaN && !s.hasInfinity()
 }
 
 // LoadSparse is like LoadDense, but reads only the given tokens, which are in order.
@@ -49,8 +55,12 @@ func (s *Scores) LoadSparse(f vector.Format, row []byte, tokens []int32) bool {
 	for g := range len(s.values) / group {
 		s.maxima[g] = s.kernels.Highest(s.values[g*group:][:group])
 	}
-	return s.kernels.Count(s.values, vector.NegInf) == len(s.values) && s.kernels.Count(s.maxima, -vector.NegInf) == 0
+	hasNaN := s.kernels.Count(s.values, vector.NegInf) < len(s.values) // every other value is at least -inf
+	return !hasNaN && !s.hasInfinity()
 }
+
+// hasInfinity reports whether a value is +inf.
+func (s *Scores) hasInfinity() bool { return s.kernels.Count(s.maxima, -vector.NegInf) > 0 }
 
 func (s *Scores) reset(tokens []int32, size int) {
 	groups := vector.Groups(size)
@@ -70,7 +80,7 @@ func (s *Scores) Adjust(token int32, change func(float32) float32) bool {
 		return true
 	}
 	old := s.values[i]
-	x := change(s.values[i])
+	x := change(old)
 	g := i / group
 	s.values[i] = x
 	if x > s.maxima[g] || old == s.maxima[g] {
@@ -100,14 +110,15 @@ func (s *Scores) Rank(dst []Entry) []Entry {
 	}
 	n := 0
 	for i := range s.atLeast(s.raiseFloor(s.maxima, len(dst), anyFinite, s.kernels.Highest(s.maxima))) {
-		e, place := s.entry(i), n
-		for place > 0 && dst[place-1].Value < e.Value {
-			place--
+		// An insertion sort, since dst is short.
+		e, rank := s.entry(i), n
+		for rank > 0 && dst[rank-1].Value < e.Value {
+			rank--
 		}
-		if place < len(dst) {
+		if rank < len(dst) {
 			n = min(n+1, len(dst))
-			copy(dst[place+1:n], dst[place:])
-			dst[place] = e
+			copy(dst[rank+1:n], dst[rank:])
+			dst[rank] = e
 		}
 	}
 	return dst[:n]
@@ -141,6 +152,7 @@ func (s *Scores) weigh(floor float32, c scale) float64 {
 	sum := 0.0
 	for block := range len(s.maxima) / group {
 		for live := s.kernels.AtLeast(s.maxima, block, floor); live != 0; {
+			// Neighbouring groups that reach the floor are weighed in one call.
 			start := bits.TrailingZeros64(live)
 			run := bits.TrailingZeros64(^(live >> start))
 			sum += s.weighAll(s.values[(block*group+start)*group:][:run*group], floor, c)
@@ -154,7 +166,7 @@ func (s *Scores) weighAll(values []float32, floor float32, c scale) float64 {
 	return s.kernels.Weigh(values, floor, c.top, float32(math.Log2E/c.temperature))
 }
 
-// atLeast yields the places of the values that are at least floor, in order.
+// atLeast yields the indexes of the values that are at least floor, in order.
 func (s *Scores) atLeast(floor float32) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for block := range len(s.maxima) / group {
@@ -177,6 +189,7 @@ func (s *Scores) entry(i int) Entry {
 	return Entry{int32(i), s.values[i]}
 }
 
+// pad fills the last group with -inf.
 func pad(values []float32) []float32 {
 	for len(values)%group != 0 {
 		values = append(values, vector.NegInf)
@@ -184,4 +197,5 @@ func pad(values []float32) []float32 {
 	return values
 }
 
+// above returns the next float after x.
 func above(x float32) float32 { return math.Nextafter32(x, -vector.NegInf) }
