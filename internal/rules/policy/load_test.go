@@ -284,12 +284,14 @@ func TestChoose(t *testing.T) {
 }
 
 func TestManualsPoliciesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/reference/policy.md")
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
-	if err != nil || blocks == nil {
-		t.Fatalf("no policies: %v", err)
-	}
-	for _, block := range blocks {
-		parse(t, string(block[1]))
+	for _, name := range []string{"docs/guides/policy.md", "docs/reference/policy.md"} {
+		page, err := os.ReadFile("../../../" + name)
+		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
+		if err != nil || blocks == nil {
+			t.Fatalf("%s has no policies: %v", name, err)
+		}
+		for _, block := range blocks {
+			parse(t, string(block[1]))
+		}
 	}
 }
