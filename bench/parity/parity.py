@@ -64,10 +64,13 @@ class Benchmark:
         )
 
         choice = reply.choices[0]
-        text, picked = choice.message.content or "", []
+        text = choice.message.content or ""
+        picked = []  # for a call, one mark for the choice of the tool
         if case["kind"] == "call":
             call = choice.message.tool_calls[0].function if choice.message.tool_calls else None
-            text, picked = call.arguments if call else text, [call is not None and call.name == name]
+            picked = [call is not None and call.name == name]
+            if call:
+                text = call.arguments
         value = _parsed(text) if all(picked) else None
         # Without an answer, even the keys that should be missing are wrong.
         marks = picked + [right and value is not None for right in grade.fields(value, case["expected"])]

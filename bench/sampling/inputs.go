@@ -51,8 +51,10 @@ func replay(v *vocab.Vocabulary, corpora string) ([]step, error) {
 	return all[:steps], nil
 }
 
+// walk returns the steps of one instance.
 func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, error) {
-	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: grammar.Options{OpenObjects: true}})
+	spec := grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: grammar.Options{OpenObjects: true}}
+	source, err := grammar.Parse(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -76,10 +78,8 @@ func walk(compiler *grammar.Compiler, schema string, tokens []int32) ([]step, er
 }
 
 // makeLogits returns a synthetic row for each step, in f32 or bf16. A flat row is normal noise, so its
-// nucleus is most of the allowed tokens: the worst case. A peaked row imitates a language model's: over wider
-// noise, the instance's own token leads 50 rivals that fall off by a power law, and half of those are allowed.
+// nucleus is most of the allowed tokens: the worst case. A peaked row has peaks over wider noise.
 func makeLogits(replayed []step, width int, peaked bool, format sampler.Type) []byte {
-	const lead, rivals = 22, 50
 	random, deviation := rand.New(rand.NewPCG(2, 2)), 1.0
 	if peaked {
 		deviation = 2.5
@@ -90,15 +90,7 @@ func makeLogits(replayed []step, width int, peaked bool, format sampler.Type) []
 			row[token] = deviation * random.NormFloat64()
 		}
 		if peaked {
-			allowed := s.mask.AppendTokens(nil)
-			for rank := rivals; rank > 0; rank-- {
-				token := random.Int32N(int32(width))
-				if rank%2 == 1 {
-					token = allowed[random.IntN(len(allowed))]
-				}
-				row[token] = lead - 2*math.Log(float64(rank+1))
-			}
-			row[s.token] = lead
+			addPeaks(row, s, random)
 		}
 		for _, logit := range row {
 			if bits := math.Float32bits(float32(logit)); format == sampler.BFloat16 {
@@ -109,4 +101,19 @@ func makeLogits(replayed []step, width int, peaked bool, format sampler.Type) []
 		}
 	}
 	return logits
+}
+
+// addPeaks makes a row like a language model's. The instance's own token leads rivals that fall off by a power law,
+// and every other one of those is drawn from the allowed tokens.
+func addPeaks(row []float64, s step, random *rand.Rand) {
+	const lead, rivals = 22, 50
+	allowed := s.mask.AppendTokens(nil)
+	for rank := rivals; rank > 0; rank-- {
+		token := random.Int32N(int32(len(row)))
+		if rank%2 == 1 {
+			token = allowed[random.IntN(len(allowed))]
+		}
+		row[token] = lead - 2*math.Log(float64(rank+1))
+	}
+	row[s.token] = lead
 }

@@ -42,7 +42,7 @@ type trial struct {
 	Threads int    `json:"threads"`
 
 	format           sampler.Type
-	read, ours, peer float64 // microseconds a batch
+	read, ours, peer float64 // microseconds a batch: to read the logits once, and for each side's work
 }
 
 func (t *trial) file() string { return t.Logits + "." + t.Type }
@@ -70,13 +70,17 @@ func run(corpora, python, script string) error {
 	if err != nil {
 		return err
 	}
-	sparse, words := 0, make([]uint32, steps*mask.Words(v.Size()))
-	for i, s := range replayed {
-		s.mask.Fill(words[i*len(words)/steps:][:len(words)/steps])
+	sparse := 0
+	var words []uint32
+	for _, s := range replayed {
+		dense := make([]uint32, mask.Words(v.Size()))
+		s.mask.Fill(dense)
+		words = append(words, dense...)
 		if _, ok := s.mask.Sparse(); ok {
 			sparse++
 		}
 	}
+	// The inputs that both sides get, by the name of the file from which the peers read them.
 	files := map[string][]byte{}
 	files["masks"], err = binary.Append(nil, binary.LittleEndian, words)
 	if err != nil {
@@ -103,6 +107,7 @@ func run(corpora, python, script string) error {
 	return nil
 }
 
+// plan returns the trials, in the order of the tables.
 func plan() []*trial {
 	var trials []*trial
 	for _, work := range []trial{{Logits: "peaked"}, {Sample: true, Logits: "peaked"}, {Sample: true, Logits: "flat"}} {
@@ -110,7 +115,10 @@ func plan() []*trial {
 			for _, threads := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
 				for _, batch := range []int{1, 32, 256} {
 					t := work
-					t.format, t.Type, t.Threads, t.Batch = format, format.String(), threads, batch
+					t.format = format
+					t.Type = format.String()
+					t.Threads = threads
+					t.Batch = batch
 					trials = append(trials, &t)
 				}
 			}
@@ -166,12 +174,14 @@ func report(trials []*trial) {
 				title = "Mask plus top-p"
 				peer = "xgrammar + PyTorch"
 			}
-			fmt.Printf("\n%s\n\n| Logits | Type | Threads | Batch | Read | logitgate | %s | Speed-up |\n%s|\n", title, peer, strings.Repeat("|---", 8))
+			fmt.Printf("\n%s\n\n| Logits | Type | Threads | Batch | Read | logitgate | %s | Speed-up |\n", title, peer)
+			fmt.Println(strings.Repeat("|---", 8) + "|")
 		}
 		peer := "- | -"
 		if t.peer > 0 {
 			peer = fmt.Sprintf("%.1f (%.1f×) | %.1f×", t.peer, t.peer/t.read, t.peer/t.ours)
 		}
-		fmt.Printf("| %s | %s | %d | %d | %.1f | %.1f (%.1f×) | %s |\n", t.Logits, t.Type, t.Threads, t.Batch, t.read, t.ours, t.ours/t.read, peer)
+		fmt.Printf("| %s | %s | %d | %d | %.1f | %.1f (%.1f×) | %s |\n",
+			t.Logits, t.Type, t.Threads, t.Batch, t.read, t.ours, t.ours/t.read, peer)
 	}
 }

@@ -13,7 +13,8 @@ import (
 
 // measure times reading the logits, and our work on them.
 func (t *trial) measure(device sampler.Device, replayed []step, logits []byte) error {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(t.Threads))
+	threadsBefore := runtime.GOMAXPROCS(t.Threads)
+	defer runtime.GOMAXPROCS(threadsBefore)
 	rowBytes := len(logits) / steps
 	width, host := rowBytes/t.format.Size(), make([]byte, t.Batch*rowBytes)
 	buffer, err := device.Open(sampler.BufferSpec{Host: host, Rows: t.Batch, Width: width, Stride: width, Type: t.format}, width)

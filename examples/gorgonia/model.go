@@ -34,12 +34,14 @@ func newModel(rows, width int) (*model, error) {
 	}
 	// The driver packs small allocations into blocks of 2 MiB, and a handle would expose the whole block.
 	const block = 2 << 20
-	m.logits, err = cu.MemAlloc(int64((4*rows*width + block - 1) / block * block))
+	blocks := (4*rows*width + block - 1) / block
+	m.logits, err = cu.MemAlloc(int64(blocks * block))
 	if err != nil {
 		return nil, errors.Join(err, m.context.Destroy())
 	}
 	// gorgonia.org/cu has no IPC calls.
-	if status := C.cuIpcGetMemHandle((*C.CUipcMemHandle)(unsafe.Pointer(&m.handle[0])), C.CUdeviceptr(m.logits)); status != C.CUDA_SUCCESS {
+	status := C.cuIpcGetMemHandle((*C.CUipcMemHandle)(unsafe.Pointer(&m.handle[0])), C.CUdeviceptr(m.logits))
+	if status != C.CUDA_SUCCESS {
 		return nil, errors.Join(fmt.Errorf("cuIpcGetMemHandle: CUDA error %d", status), m.context.Destroy())
 	}
 	return m, nil

@@ -74,9 +74,11 @@ func compareMasks(g *grammar.Grammar, tokens []int32) (compared int, err error) 
 		want, wantErr := free.Mask()
 		if gotErr != nil || wantErr != nil {
 			return compared, errors.Join(gotErr, wantErr)
-		} else if got.ID() != want.ID() || m.ForceClosed() {
+		}
+		if got.ID() != want.ID() || m.ForceClosed() {
 			return compared, fmt.Errorf("at token %d, an ample budget leaves %d tokens of %d", compared, got.Count(), want.Count())
-		} else if compared == len(tokens) || !want.Has(tokens[compared]) {
+		}
+		if compared == len(tokens) || !want.Has(tokens[compared]) {
 			return compared + 1, nil
 		}
 		free, _ = free.Advance(tokens[compared])

@@ -113,11 +113,12 @@ func randomSQL(t *testing.T, v *vocab.Vocabulary, g *grammar.Grammar, random *ra
 		}
 		liked := []string{keywords, keywords, keywords, ` '"`, ` '"`, ""}[random.IntN(6)]
 		hurried := len(text) > hurryAt
-		if hurried && allowed.Has(0xC3) { // only quoted text goes beyond ASCII
+		switch {
+		case hurried && allowed.Has(0xC3): // only quoted text goes beyond ASCII
 			liked = `'"`
-		} else if hurried && (allowed.Has(';') || allowed.Has(')')) {
+		case hurried && (allowed.Has(';') || allowed.Has(')')):
 			liked = ";)"
-		} else if hurried {
+		case hurried:
 			liked = "1AO " // a number, or the AND or ON that is owed
 		}
 		var preferred, others []int32

@@ -46,13 +46,18 @@ func (e *engine) run(ctx context.Context) (err error) {
 	}
 	defer e.client.Close()
 	for {
-		life := e.sidecar.life()
-		if err := e.serve(ctx); errors.Is(err, errWrong) || ctx.Err() != nil || e.sidecar.life() == life {
+		generation := e.sidecar.generation()
+		err := e.serve(ctx)
+		if errors.Is(err, errWrong) || ctx.Err() != nil {
+			return err
+		}
+		if e.sidecar.generation() == generation { // it was not killed
 			return err
 		}
 	}
 }
 
+// serve opens a stream, replays the requests on it, and steps them until that fails.
 func (e *engine) serve(ctx context.Context) (err error) {
 	e.stream, err = e.client.Open(ctx)
 	if err != nil {
@@ -64,9 +69,9 @@ func (e *engine) serve(ctx context.Context) (err error) {
 		e.replay(r)
 	}
 	for err == nil {
-		e.quiet.RLock()
+		e.stepping.RLock()
 		err = e.round(ctx)
-		e.quiet.RUnlock()
+		e.stepping.RUnlock()
 	}
 	return err
 }
@@ -89,6 +94,7 @@ func (e *engine) round(ctx context.Context) error {
 	e.random.Shuffle(len(e.requests), func(i, j int) { e.requests[i], e.requests[j] = e.requests[j], e.requests[i] })
 
 	action := []pb.Action{pb.Action_ACTION_SAMPLE, pb.Action_ACTION_MASK, pb.Action_ACTION_MASKS_ONLY}[e.random.IntN(3)]
+	// A request takes a row of logits for each draft, and one for the token after them.
 	fitting, positions := 0, 0
 	for _, r := range e.requests {
 		e.speculate(r)
@@ -120,6 +126,7 @@ func (e *engine) replaceLogits(ctx context.Context) error {
 	return errors.Join(old.Release(ctx), old.gpu.free())
 }
 
+// step has the sidecar do an action for some requests, and gives each its next token.
 func (e *engine) step(ctx context.Context, action pb.Action, requests []*request) error {
 	if len(requests) == 0 {
 		return nil
@@ -132,21 +139,11 @@ func (e *engine) step(ctx context.Context, action pb.Action, requests []*request
 	if e.onGPU && action != pb.Action_ACTION_MASKS_ONLY {
 		e.tally.gpuRows.Add(int64(len(requests)))
 	}
-	first := 0
+	firstRow := 0
 	for i, r := range requests {
-		// The next token is the one that follows the accepted drafts.
-		result, token := results[i], int32(-1)
-		switch at := result.AcceptedDrafts; {
-		case result.Err != nil:
-		case action == pb.Action_ACTION_SAMPLE:
-			token = result.Tokens[at]
-			r.sequence.Truncate(len(r.sequence.Tokens()) - 1)
-		case action == pb.Action_ACTION_MASK:
-			token = e.moodOf(r).draw(e.random, e.logits.rows[first+at])
-		default:
-			token = e.moodOf(r).draw(e.random, bitMask(result.Masks[at]))
-		}
-		first += 1 + len(r.drafts)
+		result := results[i]
+		token := e.nextToken(action, r, result, firstRow)
+		firstRow += 1 + len(r.drafts)
 		if err := e.advance(r, result, token); err != nil {
 			return fmt.Errorf("%w in %v: %.1000s\nspec: %s\noutput: %.2000q",
 				errWrong, action, err.Error(), r.spec.name, e.model.text(r.sequence.Tokens()))
@@ -155,6 +152,24 @@ func (e *engine) step(ctx context.Context, action pb.Action, requests []*request
 	return nil
 }
 
+// nextToken returns the token that follows a request's accepted drafts, or noToken. Its logits begin at firstRow.
+func (e *engine) nextToken(action pb.Action, r *request, result client.Result, firstRow int) int32 {
+	accepted := result.AcceptedDrafts
+	switch {
+	case result.Err != nil:
+		return noToken
+	case action == pb.Action_ACTION_SAMPLE:
+		// Sampling has appended a token. It is taken back, so that advance treats every action alike.
+		token := result.Tokens[accepted]
+		r.sequence.Truncate(len(r.sequence.Tokens()) - 1)
+		return token
+	case action == pb.Action_ACTION_MASK:
+		return e.distributionOf(r).draw(e.random, e.logits.rows[firstRow+accepted])
+	}
+	return e.distributionOf(r).draw(e.random, bitMask(result.Masks[accepted]))
+}
+
+// call writes the model's logits, if the action needs them, and makes one call to the sidecar.
 func (e *engine) call(ctx context.Context, action pb.Action, requests []*request) ([]client.Result, error) {
 	sequences := make([]*client.Sequence, len(requests))
 	for i, r := range requests {
@@ -166,7 +181,7 @@ func (e *engine) call(ctx context.Context, action pb.Action, requests []*request
 	rows := e.logits.rows
 	for _, r := range requests {
 		for range 1 + len(r.drafts) {
-			copy(rows[0], e.moodOf(r).logits)
+			copy(rows[0], e.distributionOf(r).logits)
 			rows = rows[1:]
 		}
 	}

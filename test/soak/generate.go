@@ -16,12 +16,14 @@ type generator struct {
 	serial int
 }
 
+// kinds lists what can be generated. The first is the plain schema.
 var kinds = []struct {
 	name string
 	make func(generator) (*client.Spec, judge, error)
 }{
-	{"schema", generator.jsonSchema}, {"regex", generator.regex}, {"choice", generator.choice}, {"GBNF", generator.gbnf},
-	{"Lark", generator.lark}, {"structural tag", generator.structuralTag}, {"tools", generator.tools}, {"reasoning", generator.reasoning},
+	{"schema", generator.jsonSchema}, {"regex", generator.regex}, {"choice", generator.choice},
+	{"GBNF", generator.gbnf}, {"Lark", generator.lark}, {"structural tag", generator.structuralTag},
+	{"tools", generator.tools}, {"reasoning", generator.reasoning},
 }
 
 // generate makes plain schemas half of the time.
@@ -96,19 +98,22 @@ func (g generator) choice() (*client.Spec, judge, error) {
 
 // gbnf is ambiguous and left-recursive, and its outputs are expressions of Go.
 func (g generator) gbnf() (*client.Spec, judge, error) {
-	return client.GBNF(g.fill(`root ::= "f@(" sum ")"
-		sum ::= sum " " [-+*/] " " sum | "(" sum ")" | [1-9] [0-9]{0,3} | "x"`)), func(output string) error {
-			_, err := parser.ParseExpr(output)
-			return err
-		}, nil
+	rules := g.fill(`root ::= "f@(" sum ")"
+		sum ::= sum " " [-+*/] " " sum | "(" sum ")" | [1-9] [0-9]{0,3} | "x"`)
+	isExpression := func(output string) error {
+		_, err := parser.ParseExpr(output)
+		return err
+	}
+	return client.GBNF(rules), isExpression, nil
 }
 
 func (g generator) lark() (*client.Spec, judge, error) {
 	schema := g.object(0)
 	validate, err := schemaJudge(schema)
-	return client.Lark(g.fill(`start: NAME "_@(" argument ")"
+	rules := g.fill(`start: NAME "_@(" argument ")"
 NAME: /[a-z]{1,8}/ & ~"if"
-argument: %json `) + schema), matching(g.fill(`[a-z]{1,8}_@\((.*)\)`), validate), err
+argument: %json `) + schema
+	return client.Lark(rules), matching(g.fill(`[a-z]{1,8}_@\((.*)\)`), validate), err
 }
 
 // described makes an object's schema long. The sidecar keeps those of tools and tags by their text, in a store of
@@ -120,7 +125,8 @@ func described(schema string) string {
 func (g generator) structuralTag() (*client.Spec, judge, error) {
 	schema := described(g.object(1))
 	validate, err := schemaJudge(schema)
-	tag := `{"type": "tag", "begin": "<answer>", "content": {"type": "json_schema", "json_schema": ` + schema + `}, "end": "</answer>"}`
+	content := `{"type": "json_schema", "json_schema": ` + schema + `}`
+	tag := `{"type": "tag", "begin": "<answer>", "content": ` + content + `, "end": "</answer>"}`
 	return client.StructuralTag(tag), matching(`<answer>(.*)</answer>`, validate), err
 }
 
@@ -131,7 +137,8 @@ func (g generator) tools() (*client.Spec, judge, error) {
 		tools = append(tools, fmt.Sprintf(`{"type": "function", "function": {"name": %q, "parameters": %s}}`, name, parameters))
 		calls = append(calls, fmt.Sprintf(`{"properties": {"name": {"const": %q}, "arguments": %s}}`, name, parameters))
 	}
-	validate, err := schemaJudge(`{"type": "object", "required": ["name", "arguments"], "oneOf": [` + strings.Join(calls, ", ") + `]}`)
+	anyCall := `{"type": "object", "required": ["name", "arguments"], "oneOf": [` + strings.Join(calls, ", ") + `]}`
+	validate, err := schemaJudge(anyCall)
 	made := client.Tools(`{"format": "hermes", "tool_choice": "required", "parallel_tool_calls": false, "reasoning": false,
 		"tools": [` + strings.Join(tools, ", ") + `]}`)
 	return made, matching(`\s*<tool_call>(.*)</tool_call>\s*`, validate), err

@@ -15,6 +15,7 @@ type gpuMemory struct {
 	handle [64]byte
 }
 
+// A driver holds the few calls of the CUDA driver that an engine needs for its logits.
 type driver struct {
 	context uintptr
 	push    func(context uintptr) int32
@@ -27,7 +28,7 @@ type driver struct {
 var loadDriver = sync.OnceValues(func() (*driver, error) {
 	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
 	if err == nil {
-		_, err = purego.Dlsym(library, "emulatorCountCalls")
+		_, err = purego.Dlsym(library, "emulatorCountCalls") // which a real driver lacks
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the emulated driver must be first in LD_LIBRARY_PATH: %w", err)
@@ -53,6 +54,7 @@ func cudaError(results ...int32) error {
 	return nil
 }
 
+// inContext runs work with the CUDA context current. That is a property of a thread, so it keeps to one.
 func inContext(work func(*driver) int32) error {
 	d, err := loadDriver()
 	if err != nil {

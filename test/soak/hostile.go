@@ -33,10 +33,12 @@ func list(n int, text, separator string) string {
 	return strings.Join(parts, separator)
 }
 
+// nest puts a text inside n pairs of brackets.
 func nest(n int, open, inner, end string) string {
 	return strings.Repeat(open, n) + inner + strings.Repeat(end, n)
 }
 
+// refused is a client whose spec must be refused as too large.
 func refused(name string, spec *client.Spec) hostile {
 	return hostile{name, func(a *attempt) error { return a.compile(spec) }, func(err error) bool {
 		refusal, ok := errors.AsType[*client.Refusal](err)
@@ -56,23 +58,27 @@ func exhausted(err error) bool { return status.Code(err) == codes.ResourceExhaus
 func served(err error) bool { return err == nil }
 
 var (
-	pastLimit  = failsWith(pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED)
-	pastBudget = failsWith(pb.ErrorCode_ERROR_CODE_WORK_BUDGET)
+	pastLimit      = failsWith(pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED)
+	pastWorkBudget = failsWith(pb.ErrorCode_ERROR_CODE_WORK_BUDGET)
 )
 
 var hostileClients = []hostile{
 	refused("deep nesting", client.JSONSchema(nest(100_000, `{"items":`, "{}", "}"))),
 	refused("exponential pattern", client.JSONSchema(`{"type": "string", "not": {"pattern": "a.{40}b"}}`)),
-	refused("exponential choices", client.JSONSchema(`{"allOf": [`+list(40, `{"anyOf": [{"required": ["a#"]}, {"required": ["b#"]}]}`, ",")+`]}`)),
+	refused("exponential choices",
+		client.JSONSchema(`{"allOf": [`+list(40, `{"anyOf": [{"required": ["a#"]}, {"required": ["b#"]}]}`, ",")+`]}`)),
 	refused("long regex", client.Regex(strings.Repeat("a", 100_000))),
 	refused("unrolled grammar", client.Lark("start: x~900000\nx: \"(\" x? \")\"")),
-	refused("many tools", client.Tools(`{"format": "hermes", "tools": [`+list(3000, `{"type": "function", "function": {"name": "f#"}}`, ",")+`]}`)),
-	{"long message", func(a *attempt) error { return a.compile(client.Regex(strings.Repeat("a", maxMessageMiB<<20))) }, exhausted},
+	refused("many tools",
+		client.Tools(`{"format": "hermes", "tools": [`+list(3000, `{"type": "function", "function": {"name": "f#"}}`, ",")+`]}`)),
+	{"long message", func(a *attempt) error {
+		return a.compile(client.Regex(strings.Repeat("a", maxMessageMiB<<20)))
+	}, exhausted},
 
 	{"ambiguous grammar", func(a *attempt) error {
 		rules := list(200, "r# ::= root r# root | root root | [a-z]", "\n")
 		return a.follow(client.GBNF(fmt.Sprintf("%s\nroot ::= \"%d\" | %s", rules, a.serial, list(200, "r#", " | "))), "abcdefgh")
-	}, pastBudget},
+	}, pastWorkBudget},
 	{"deep output", func(a *attempt) error {
 		return a.follow(client.JSONSchema(`{"items": {"$ref": "#"}}`), strings.Repeat("[", 10_000))
 	}, served},
@@ -107,7 +113,8 @@ var hostileClients = []hostile{
 func (s *soak) beHostile(ctx context.Context, first, end int) error {
 	for serial := first; serial < end; serial++ {
 		h := hostileClients[serial%len(hostileClients)]
-		if err := (&attempt{ctx: ctx, model: s.model, serial: serial}).make(s.sidecar.address(), h.try); !h.want(err) {
+		a := &attempt{ctx: ctx, model: s.model, serial: serial}
+		if err := a.run(s.sidecar.address(), h.try); !h.want(err) {
 			return fmt.Errorf("%w to the hostile client with %s: %.500v", errWrong, h.name, err)
 		}
 		s.tally.hostile.Add(1)
@@ -125,7 +132,7 @@ type attempt struct {
 	limits *pb.Limits
 }
 
-func (a *attempt) make(address string, try func(*attempt) error) (err error) {
+func (a *attempt) run(address string, try func(*attempt) error) (err error) {
 	a.client, err = client.Dial(a.ctx, address, "")
 	if err != nil {
 		return err

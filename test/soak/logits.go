@@ -17,6 +17,7 @@ type tokenSet interface {
 	all(yield func(int32) bool)
 }
 
+// A bitMask has a bit for each token.
 type bitMask []uint32
 
 func (m bitMask) has(token int32) bool { return m[token/32]>>(token%32)&1 != 0 }
@@ -31,6 +32,7 @@ func (m bitMask) all(yield func(int32) bool) {
 	}
 }
 
+// A maskedRow is a row of bfloat16 logits, in which a blocked token has minus infinity.
 type maskedRow []uint16
 
 func (r maskedRow) has(token int32) bool { return r[token] != minusInfinity }
@@ -38,6 +40,7 @@ func (r maskedRow) has(token int32) bool { return r[token] != minusInfinity }
 func (r maskedRow) all(yield func(int32) bool) {
 	blocked := [4]uint16{minusInfinity, minusInfinity, minusInfinity, minusInfinity}
 	for i := 0; i < len(r); i++ {
+		// Most tokens are blocked, so it skips them four at a time.
 		for i+len(blocked) < len(r) && [4]uint16(r[i:]) == blocked {
 			i += len(blocked)
 		}

@@ -1,5 +1,3 @@
-// Soak loads a real sidecar for a long time while clients and the sidecar itself are killed. It fails if an
-// output is invalid, memory grows or anything leaks. test/soak/run builds and starts it.
 package main
 
 import (
@@ -15,10 +13,10 @@ import (
 
 // A plan is the size of a soak. The budgets are small, so that the stores fill early and then evict.
 type plan struct {
-	tokens   int64
-	restarts int // each ends one of the first periods
-	readings int // each ends one of the other periods, which one process serves
-	laps     int // through the hostile clients
+	tokens        int64
+	restarts      int // each ends one of the first periods
+	readings      int // each ends one of the other periods, which one process serves
+	hostileRounds int // how often each hostile client comes
 
 	masksMiB, cacheMiB int
 	// Memory is flat if its median in the last third of the readings is within so many times that in the middle
@@ -26,13 +24,21 @@ type plan struct {
 	heapGrowth, residentGrowth float64
 }
 
+func (p plan) periods() int { return p.restarts + p.readings }
+
 // timeout is many times what a soak takes, so only a hang meets it.
 const timeout = 2 * time.Hour
 
 var (
-	full = plan{tokens: 1_000_000, restarts: 4, readings: 36, laps: 3, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.1, residentGrowth: 1.25}
+	full = plan{
+		tokens: 1_000_000, restarts: 4, readings: 36, hostileRounds: 3,
+		masksMiB: 4, cacheMiB: 4, heapGrowth: 1.1, residentGrowth: 1.25,
+	}
 	// The short form ends while the stores still fill, so it can find only a gross leak of memory.
-	short = plan{tokens: 100_000, restarts: 1, readings: 6, laps: 1, masksMiB: 4, cacheMiB: 4, heapGrowth: 1.6, residentGrowth: 2}
+	short = plan{
+		tokens: 100_000, restarts: 1, readings: 6, hostileRounds: 1,
+		masksMiB: 4, cacheMiB: 4, heapGrowth: 1.6, residentGrowth: 2,
+	}
 )
 
 type flags struct {
@@ -63,7 +69,9 @@ func (f flags) run() error {
 		p = short
 		f.Corpora = ""
 	} else if f.Corpora != "" {
-		p.masksMiB, p.cacheMiB = 64, 16 // a real vocabulary's masks are 200 times as large
+		// A real vocabulary's masks are 200 times as large.
+		p.masksMiB = 64
+		p.cacheMiB = 16
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it has not ended after %v", timeout))
 	defer cancel()

@@ -61,8 +61,8 @@ func (r reading) holdsNoMoreThan(other reading) bool {
 	return true
 }
 
-// readOnce returns the first reading that has settled, or else the last, for the report to judge.
-func (s *sidecar) readOnce(ctx context.Context, settled func(reading) bool) (now reading, err error) {
+// readSettled returns the first reading that has settled, or else the last, for the report to judge.
+func (s *sidecar) readSettled(ctx context.Context, settled func(reading) bool) (now reading, err error) {
 	deadline := time.Now().Add(settleTimeout)
 	waitErr := await(ctx, func() bool {
 		now, err = s.read(ctx)

@@ -51,7 +51,8 @@ func (r *report) print(w io.Writer) error {
 	fmt.Fprintln(table, "\nMiB\tBefore\tMiddle third\tLast third\tAfter")
 	r.memory("Live heap", r.heapGrowth, func(now reading) float64 { return now.heap })
 	r.memory("Resident", r.residentGrowth, func(now reading) float64 { return now.resident })
-	r.require(r.after.heap <= r.before.heap+float64(maxIdleBudgets*(r.masksMiB+r.cacheMiB)), "with no client, the heap holds far more than the stores' budgets")
+	maxIdleHeap := r.before.heap + float64(maxIdleBudgets*(r.masksMiB+r.cacheMiB))
+	r.require(r.after.heap <= maxIdleHeap, "with no client, the heap holds far more than the stores' budgets")
 	return errors.Join(table.Flush(), r.failures)
 }
 
@@ -61,8 +62,9 @@ func (r *report) require(ok bool, failure string) {
 	}
 }
 
-// work also fails a soak that has not done all that it claims.
+// work prints what the clients did, and fails a soak that has not done all that it claims.
 func (r *report) work() {
+	// A line fails the soak if any of its counts is zero. Those that may be zero are printed directly.
 	line := func(name, format string, counts ...int64) {
 		values := make([]any, len(counts))
 		for i, count := range counts {
@@ -78,12 +80,15 @@ func (r *report) work() {
 	line("Speculation", "%d drafts accepted, %d rollbacks, %d forks", t.drafts.Load(), t.rollbacks.Load(), t.forks.Load())
 	fmt.Fprintf(r.table, "Grammars\t%d distinct; %d schemas refused; %d rows waited for an evicted one\n",
 		size(&t.grammars), t.refused.Load(), t.evicted.Load())
-	fmt.Fprintf(r.table, "Outputs\t%d finished, all valid; %d given up after %d steps\n", t.finished.Load(), t.givenUp.Load(), maxSteps)
+	fmt.Fprintf(r.table, "Outputs\t%d finished, all valid; %d given up after %d steps\n",
+		t.finished.Load(), t.givenUp.Load(), maxSteps)
 	line("Hostile clients", "%d, of %d kinds", t.hostile.Load(), int64(len(hostileClients)))
 	line("Clients killed", "%d, of which %d in a step", t.clientsKilled.Load(), t.killedInAStep.Load())
-	line("Sidecars killed", "%d; %d sequences replayed, of which %d finished", int64(r.restarts), t.replayed.Load(), t.replayedAndFinished.Load())
+	line("Sidecars killed", "%d; %d sequences replayed, of which %d finished",
+		int64(r.restarts), t.replayed.Load(), t.replayedAndFinished.Load())
 
-	r.require(float64(t.finished.Load()) >= minFinished*float64(t.finished.Load()+t.givenUp.Load()), "too few requests finished")
+	ended := t.finished.Load() + t.givenUp.Load()
+	r.require(float64(t.finished.Load()) >= minFinished*float64(ended), "too few requests finished")
 	r.require(2*t.replayedAndFinished.Load() > t.replayed.Load(), "too few replayed requests finished")
 	for _, kind := range kinds {
 		_, finished := t.kinds.Load(kind.name)
@@ -91,6 +96,7 @@ func (r *report) work() {
 	}
 }
 
+// resources requires that the load shows in each resource, and that all of it is given back.
 func (r *report) resources() {
 	for i, resource := range resources {
 		before, after := r.before.held[i], r.after.held[i]
@@ -103,6 +109,7 @@ func (r *report) resources() {
 	r.require(live == streams*sequencesPerStream, "the sidecar does not hold as many sequences as the engines")
 }
 
+// memory requires that a kind of memory is flat. The first third of the readings is left for the stores to fill.
 func (r *report) memory(name string, maxGrowth float64, value func(reading) float64) {
 	third := len(r.loaded) / 3
 	middle, last := median(r.loaded[third:2*third], value), median(r.loaded[2*third:], value)

@@ -29,10 +29,12 @@ type request struct {
 	options  client.Options
 	sequence *client.Sequence
 
-	ramble, steps   int
-	drafts          []int32
-	allowedDrafts   int // how many of the drafts the sidecar has allowed before
-	replayed, ended bool
+	ramble        int // the steps before the model begins to close the output
+	steps         int // so far
+	drafts        []int32
+	allowedDrafts int  // how many of the drafts the sidecar has allowed before
+	replayed      bool // it has outlived a sidecar
+	ended         bool // it has finished, or been given up
 }
 
 // admit returns a fork of a live request, or a request under the next spec that the sidecar takes.
@@ -40,7 +42,9 @@ func (e *engine) admit(ctx context.Context) (*request, error) {
 	r := &request{ramble: e.random.IntN(maxRamble), options: client.Options{Sampling: e.sampling(), Forced: e.oneIn(8)}}
 	if len(e.requests) > 0 && e.oneIn(8) {
 		parent := e.requests[e.random.IntN(len(e.requests))]
-		r.spec, r.grammar, r.sequence = parent.spec, parent.grammar, parent.sequence.Fork(r.options.Sampling)
+		r.spec = parent.spec
+		r.grammar = parent.grammar
+		r.sequence = parent.sequence.Fork(r.options.Sampling)
 		e.tally.forks.Add(1)
 		return r, nil
 	}
@@ -62,11 +66,13 @@ func (e *engine) admit(ctx context.Context) (*request, error) {
 	return r, nil
 }
 
+// sampling draws the settings of a request.
 func (e *engine) sampling() *client.Sampling {
-	s := []*client.Sampling{
+	choices := []*client.Sampling{
 		{}, {}, {TopP: 0.95}, {TopK: 50}, {MinP: 0.001}, {Logprobs: new(uint32(3)), ReportBlocked: true},
 		{RepetitionPenalty: 1.05, PresencePenalty: 0.2, LogitBias: map[int32]float32{0: -1}},
-	}[e.random.IntN(7)]
+	}
+	s := choices[e.random.IntN(len(choices))]
 	s.Seed = new(e.random.Uint64())
 	return s
 }
@@ -82,7 +88,7 @@ func (e *engine) replay(r *request) {
 	}
 }
 
-func (e *engine) moodOf(r *request) *mood {
+func (e *engine) distributionOf(r *request) *distribution {
 	if r.steps < r.ramble {
 		return e.model.rambling
 	}
@@ -95,9 +101,11 @@ func (e *engine) speculate(r *request) {
 	r.allowedDrafts = 0
 	switch tokens := r.sequence.Tokens(); {
 	case len(tokens) > 0 && e.oneIn(300):
+		// A rollback to anywhere.
 		r.sequence.Truncate(e.random.IntN(len(tokens)))
 		e.tally.rollbacks.Add(1)
 	case len(tokens) >= maxRollback && e.oneIn(30):
+		// A short rollback, whose tokens become drafts that the sidecar must accept.
 		keep := len(tokens) - 1 - e.random.IntN(maxRollback)
 		r.drafts = append(r.drafts, tokens[keep:]...)
 		r.allowedDrafts = len(tokens) - keep
@@ -105,8 +113,9 @@ func (e *engine) speculate(r *request) {
 		e.tally.rollbacks.Add(1)
 	}
 	if e.oneIn(20) {
+		// Guesses, which are mostly wrong.
 		for range 1 + e.random.IntN(maxRollback) {
-			r.drafts = append(r.drafts, e.moodOf(r).guess(e.random))
+			r.drafts = append(r.drafts, e.distributionOf(r).guess(e.random))
 		}
 		r.drafts = slices.DeleteFunc(r.drafts, e.model.isStop)
 	}
@@ -125,7 +134,8 @@ func (e *engine) advance(r *request, result client.Result, token int32) error {
 	case result.Err != nil:
 		return result.Err
 	case result.AcceptedDrafts < r.allowedDrafts:
-		return fmt.Errorf("only %d of the drafts %v are accepted, and %d were before", result.AcceptedDrafts, r.drafts, r.allowedDrafts)
+		return fmt.Errorf("only %d of the drafts %v are accepted, and %d were before",
+			result.AcceptedDrafts, r.drafts, r.allowedDrafts)
 	case token < 0:
 		return errors.New("no token is allowed")
 	default:

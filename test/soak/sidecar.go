@@ -21,10 +21,10 @@ type sidecar struct {
 	died        func(error) // is told of an end that nobody asked for
 
 	restarting sync.Mutex
-	deaths     atomic.Int64 // counted before each signal
+	ends       atomic.Int64 // how many processes were told to end, counted before the signal
 	process    *os.Process
 	metrics    string       // the address that the process chose
-	ended      func() error // waits for the process
+	wait       func() error // waits for the process
 }
 
 func newSidecar(binary, tokenizer, dir string, p plan, died func(error)) *sidecar {
@@ -54,12 +54,11 @@ func (s *sidecar) start(ctx context.Context) error {
 	if err := command.Start(); err != nil {
 		return err
 	}
-	s.process, s.ended = command.Process, sync.OnceValue(command.Wait)
-	go func(ended func() error, life int64) {
-		if err := ended(); s.deaths.Load() == life {
-			s.died(fmt.Errorf("the sidecar ended by itself: %v", err))
-		}
-	}(s.ended, s.deaths.Load())
+	s.process = command.Process
+	s.wait = sync.OnceValue(command.Wait)
+	go s.watch(s.wait, s.ends.Load())
+
+	// The log tells which port the metrics are on, and that port tells when the sidecar is ready.
 	return await(ctx, func() bool {
 		logged, _ := os.ReadFile(s.log)
 		found := metricsAddress.FindSubmatch(logged)
@@ -72,18 +71,26 @@ func (s *sidecar) start(ctx context.Context) error {
 	})
 }
 
-// life waits out a restart, and returns a number that changes with the next.
-func (s *sidecar) life() int64 {
+// watch reports the end of a process, unless it was told to end.
+func (s *sidecar) watch(wait func() error, generation int64) {
+	err := wait()
+	if s.ends.Load() == generation {
+		s.died(fmt.Errorf("the sidecar ended by itself: %v", err))
+	}
+}
+
+// generation waits out a restart, and returns a number that changes with the next.
+func (s *sidecar) generation() int64 {
 	s.restarting.Lock()
 	defer s.restarting.Unlock()
-	return s.deaths.Load()
+	return s.ends.Load()
 }
 
 func (s *sidecar) restart(ctx context.Context) error {
 	s.restarting.Lock()
 	defer s.restarting.Unlock()
 	s.kill()
-	if err := s.complaints(); err != nil {
+	if err := s.loggedErrors(); err != nil {
 		return err
 	}
 	if _, err := os.Stat(s.socket); err != nil {
@@ -106,16 +113,16 @@ func (s *sidecar) drain() error {
 }
 
 func (s *sidecar) end(signal os.Signal) error {
-	s.deaths.Add(1)
-	return errors.Join(s.process.Signal(signal), s.ended())
+	s.ends.Add(1)
+	return errors.Join(s.process.Signal(signal), s.wait())
 }
 
-var complaint = regexp.MustCompile(`(?s)[^\n]*(ERROR|DATA RACE|panic|fatal error|error:).*`)
+var fromFirstError = regexp.MustCompile(`(?s)[^\n]*(ERROR|DATA RACE|panic|fatal error|error:).*`)
 
-// complaints returns the last process's log from its first error on. Nothing that a client does should cause one.
-func (s *sidecar) complaints() error {
+// loggedErrors returns the last process's log from its first error on. Nothing that a client does should cause one.
+func (s *sidecar) loggedErrors() error {
 	log, err := os.ReadFile(s.log)
-	if found := complaint.Find(log); found != nil {
+	if found := fromFirstError.Find(log); found != nil {
 		return fmt.Errorf("the sidecar logged:\n%.8000s", found)
 	}
 	return err

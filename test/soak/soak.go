@@ -24,7 +24,7 @@ const (
 	pollInterval       = 20 * time.Millisecond
 )
 
-// A soak is what the engines and their conductor share.
+// A soak is the state of one run, which all its goroutines share.
 type soak struct {
 	plan
 	seed    uint64
@@ -32,7 +32,8 @@ type soak struct {
 	model   *model
 	specs   *specs
 	tally   tally
-	quiet   sync.RWMutex // an engine holds it shared for a round, so a reading sees no step in flight
+	// An engine holds this shared for a round, and a reading holds it alone, so that it sees no step in flight.
+	stepping sync.RWMutex
 }
 
 func runSoak(ctx context.Context, f flags, p plan) error {
@@ -65,10 +66,10 @@ func runSoak(ctx context.Context, f flags, p plan) error {
 	defer s.sidecar.kill()
 	r, err := s.run(ctx)
 	if err != nil {
-		return errors.Join(cmp.Or(context.Cause(ctx), err), s.sidecar.complaints())
+		return errors.Join(cmp.Or(context.Cause(ctx), err), s.sidecar.loggedErrors())
 	}
 	saved := os.WriteFile(f.Sidecar+".heap", r.after.profile, 0o644)
-	return errors.Join(r.print(os.Stdout), saved, s.sidecar.drain(), s.sidecar.complaints())
+	return errors.Join(r.print(os.Stdout), saved, s.sidecar.drain(), s.sidecar.loggedErrors())
 }
 
 func (s *soak) run(ctx context.Context) (r *report, err error) {
@@ -82,38 +83,31 @@ func (s *soak) run(ctx context.Context) (r *report, err error) {
 		return nil, err
 	}
 
+	// The engines run until their context ends, so the end of the periods is given as an error.
 	group, running := errgroup.WithContext(ctx)
 	over := errors.New("the last period is over")
 	for i := range streams {
 		group.Go(func() error { return newEngine(s, i).run(running) })
 	}
 	group.Go(func() (err error) {
-		r.loaded, err = s.conduct(running)
+		r.loaded, err = s.runPeriods(running)
 		return cmp.Or(err, over)
 	})
 	if err := group.Wait(); !errors.Is(err, over) {
 		return nil, err
 	}
 
-	r.after, err = s.sidecar.readOnce(ctx, func(now reading) bool { return now.holdsNoMoreThan(r.before) })
+	r.after, err = s.sidecar.readSettled(ctx, func(now reading) bool { return now.holdsNoMoreThan(r.before) })
 	r.elapsed = time.Since(began)
 	return r, err
 }
 
-// conduct takes the engines through the periods, and returns the readings of the last sidecar process.
-func (s *soak) conduct(ctx context.Context) (readings []reading, err error) {
-	periods := s.restarts + s.readings
-	for period := range periods {
-		mark := s.tally.tokens.Load() + s.tokens/int64(periods) + 1
-		attempts := s.laps * len(hostileClients)
-		group, disturbing := errgroup.WithContext(ctx)
-		group.Go(func() error { return s.killAClient(disturbing, period) })
-		group.Go(func() error { return s.beHostile(disturbing, attempts*period/periods, attempts*(period+1)/periods) })
-		group.Go(func() error { return await(disturbing, func() bool { return s.tally.tokens.Load() >= mark }) })
-		if err := group.Wait(); err != nil {
+// runPeriods takes the engines through the periods, and returns the readings of the last sidecar process.
+func (s *soak) runPeriods(ctx context.Context) (readings []reading, err error) {
+	for period := range s.periods() {
+		if err := s.runPeriod(ctx, period); err != nil {
 			return nil, err
 		}
-
 		if period < s.restarts {
 			fmt.Fprintf(os.Stderr, "%9d tokens: killing the sidecar\n", s.tally.tokens.Load())
 			if err := s.sidecar.restart(ctx); err != nil {
@@ -121,9 +115,10 @@ func (s *soak) conduct(ctx context.Context) (readings []reading, err error) {
 			}
 			continue
 		}
-		s.quiet.Lock()
-		now, err := s.sidecar.readOnce(ctx, func(now reading) bool { return now.held[heldStreams] == streams })
-		s.quiet.Unlock()
+		// It waits until the sidecar has let go of the killed and the hostile clients.
+		s.stepping.Lock()
+		now, err := s.sidecar.readSettled(ctx, func(now reading) bool { return now.held[heldStreams] == streams })
+		s.stepping.Unlock()
 		if err != nil {
 			return nil, err
 		}
@@ -133,6 +128,21 @@ func (s *soak) conduct(ctx context.Context) (readings []reading, err error) {
 	return readings, nil
 }
 
+// runPeriod returns when a client has been killed, and the period has had its share of tokens and of hostile clients.
+func (s *soak) runPeriod(ctx context.Context, period int) error {
+	goal := s.tally.tokens.Load() + s.tokens/int64(s.periods()) + 1
+	attempts := s.hostileRounds * len(hostileClients)
+	firstAttempt := attempts * period / s.periods()
+	endAttempt := attempts * (period + 1) / s.periods()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.killAClient(ctx, period) })
+	group.Go(func() error { return s.beHostile(ctx, firstAttempt, endAttempt) })
+	group.Go(func() error { return await(ctx, func() bool { return s.tally.tokens.Load() >= goal }) })
+	return group.Wait()
+}
+
+// await polls until done returns true or ctx ends.
 func await(ctx context.Context, done func() bool) error {
 	for !done() {
 		select {

@@ -54,6 +54,7 @@ func newSpecs(corpora string, seed uint64) (s *specs, err error) {
 	return s, nil
 }
 
+// next gives a popular spec two times in ten, one of the corpus five times if there is one, and otherwise a new one.
 func (s *specs) next(random *rand.Rand) (*spec, error) {
 	switch draw := random.IntN(10); {
 	case draw < 2:
@@ -67,7 +68,8 @@ func (s *specs) next(random *rand.Rand) (*spec, error) {
 // nextFromCorpus passes over the few schemas that the validator cannot read.
 func (s *specs) nextFromCorpus(random *rand.Rand) (*spec, error) {
 	for {
-		path := s.files[int(s.nextFile.Add(1))%len(s.files)]
+		turn := int(s.nextFile.Add(1))
+		path := s.files[turn%len(s.files)]
 		cases, err := corpus.Read(s.corpora, path)
 		if err != nil {
 			return nil, err

@@ -14,7 +14,8 @@ import (
 	"logitgate/client"
 )
 
-// A victim writes one of these before each step, and the other after it.
+// A victim is a client process that is there to be killed. It writes one of these before each step,
+// and the other after it.
 const (
 	stepBegins = '>'
 	stepEnds   = '<'
@@ -44,10 +45,11 @@ func (s *soak) killAClient(ctx context.Context, period int) error {
 	for range victimSteps + 1 + period%victimSteps {
 		_, _ = marks.ReadBytes(stepBegins) // if it has ended, Wait tells why
 	}
-	time.Sleep(time.Duration(period%5) * 200 * time.Microsecond)
+	time.Sleep(time.Duration(period%5) * 200 * time.Microsecond) // so that kills land early and late in a step
 	_ = victim.Process.Kill()
 	rest, _ := io.ReadAll(marks)
-	if err := victim.Wait(); victim.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+	err = victim.Wait()
+	if victim.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		return fmt.Errorf("a client ended before it was killed: %v", err)
 	}
 	s.tally.clientsKilled.Add(1)

@@ -23,14 +23,16 @@ const (
 	chunks = 32
 	tools  = `,"tools":[{"type":"function","function":{"name":"weather","parameters":` +
 		`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}}}]`
-	call = `{"role":"assistant","tool_calls":[{"id":"1","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}]}`
+	call = `{"role":"assistant","tool_calls":[{"id":"1","type":"function",` +
+		`"function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}]}`
 )
 
-// A workload's query tells the backend how to reply.
+// A workload is one kind of request. The query in its path tells the backend how to reply.
 type workload struct{ name, path, body string }
 
 func prompt(kibibytes int, more string) string {
-	return `{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat(`Lorem ipsum it\n`, kibibytes*64) + `"}]` + more + `}`
+	content := strings.Repeat(`Lorem ipsum it\n`, kibibytes*64)
+	return `{"model":"m","messages":[{"role":"user","content":"` + content + `"}]` + more + `}`
 }
 
 var workloads = []workload{
@@ -74,37 +76,53 @@ func run(binary string, requests int) error {
 	defer direct.Close()
 	gateway := exec.Command(binary, "gateway", "--backend", direct.URL, "--listen", "127.0.0.1:0", "--log-format", "json")
 	logs, err := gateway.StderrPipe()
-	err = errors.Join(err, gateway.Start())
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = gateway.Process.Kill(), gateway.Wait() }()
+	if err := gateway.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		_ = gateway.Process.Kill()
+		_ = gateway.Wait()
+	}()
+	// The first line of its log says which port it took.
 	var serving struct{ Address string }
-	if line, _ := bufio.NewReader(logs).ReadBytes('\n'); json.Unmarshal(line, &serving) != nil {
+	line, _ := bufio.NewReader(logs).ReadBytes('\n')
+	if err := json.Unmarshal(line, &serving); err != nil {
 		return fmt.Errorf("the gateway did not start: %s", line)
 	}
 
-	fmt.Println("| Request | Direct, median ms | Gateway, median ms | Added at the median | Added at p99 |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Request | Direct, median ms | Gateway, median ms | Added at the median | Added at p99 |")
+	fmt.Println("|---|--:|--:|--:|--:|")
 	for _, w := range workloads {
-		var times [2][]float64
-		for i := range warmUp + requests {
-			for side, base := range []string{direct.URL, "http://" + serving.Address} {
-				elapsed, err := post(base+w.path, w.body)
-				if err != nil {
-					return fmt.Errorf("%s: %w", w.name, err)
-				}
-				if i >= warmUp {
-					times[side] = append(times[side], elapsed.Seconds()*1e3)
-				}
-			}
+		plain, relayed, err := w.measure(direct.URL, "http://"+serving.Address, requests)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		slices.Sort(times[0])
-		slices.Sort(times[1])
-		median, tail := requests/2, requests*99/100
+		median, p99 := requests/2, requests*99/100
 		fmt.Printf("| %s | %.3f | %.3f | %.3f | %.3f |\n",
-			w.name, times[0][median], times[1][median], times[1][median]-times[0][median], times[1][tail]-times[0][tail])
+			w.name, plain[median], relayed[median], relayed[median]-plain[median], relayed[p99]-plain[p99])
 	}
 	return nil
+}
+
+// measure returns the sorted milliseconds of so many requests, straight to the backend and through the gateway.
+func (w workload) measure(backendURL, gatewayURL string, requests int) (plain, relayed []float64, err error) {
+	for i := range warmUp + requests {
+		plainTime, plainErr := post(backendURL+w.path, w.body)
+		relayedTime, relayedErr := post(gatewayURL+w.path, w.body)
+		if err := errors.Join(plainErr, relayedErr); err != nil {
+			return nil, nil, err
+		}
+		if i >= warmUp {
+			plain = append(plain, plainTime.Seconds()*1e3)
+			relayed = append(relayed, relayedTime.Seconds()*1e3)
+		}
+	}
+	slices.Sort(plain)
+	slices.Sort(relayed)
+	return plain, relayed, nil
 }
 
 func post(url, body string) (time.Duration, error) {

@@ -44,7 +44,8 @@ var kinds = map[string]grammar.Kind{
 
 // toolsMembers stand beside "tools" in a request. Beside a case's "tools" they would have no effect.
 var toolsMembers = []string{
-	"tool_choice", "parallel_tool_calls", "max_tool_calls", "response_schema", "response_format", "reasoning", "arguments", "format",
+	"tool_choice", "parallel_tool_calls", "max_tool_calls", "response_schema", "response_format",
+	"reasoning", "arguments", "format",
 }
 
 // remarks are the members by which a case or a test is described, here or in the JSON Schema Test Suite and MaskBench.
@@ -97,7 +98,8 @@ func (c *Case) read(v *jsonvalue.Value) error {
 	if err := checkMembers(v, spec.Name, "options", "prompt", "tests"); err != nil {
 		return err
 	}
-	return errors.Join(c.readPrompt(v.Get("prompt")), c.readGrammar(spec), c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
+	return errors.Join(c.readPrompt(v.Get("prompt")), c.readGrammar(spec),
+		c.readOptions(v.Get("options")), c.readTests(v.Get("tests")))
 }
 
 // checkMisplaced gives two likely slips a better message than that of an unknown member.

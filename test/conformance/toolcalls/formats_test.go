@@ -45,6 +45,7 @@ func jsonSamples(template string, more ...sample) []sample {
 		return strings.NewReplacer("NAME", name, "ARGUMENTS", arguments).Replace(template)
 	}
 	good := call("weather", `{"city": "Zürich", "days": 2}`)
+	unclosed, _, _ := strings.Cut(good, "}")
 	return append(more,
 		sample{good, true, ""},
 		sample{call("write", `{"mode": "new", "files": [{"text": "a"}]}`), true, ""},
@@ -53,7 +54,7 @@ func jsonSamples(template string, more ...sample) []sample {
 		sample{call("weather", `{}`), false, ""},
 		sample{call("weather", `{"city": 1}`), false, ""},
 		sample{call("write", `{"files": [{"text": "a", "path": "b"}]}`), false, ""},
-		sample{good[:strings.Index(good, "}")], false, ""},
+		sample{unclosed, false, ""},
 	)
 }
 

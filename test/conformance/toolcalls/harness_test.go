@@ -174,9 +174,11 @@ func (m model) walk(t *testing.T, matcher grammar.Matcher, random *rand.Rand) st
 		}
 		if matcher.Accepting() && (len(all) == 0 || random.IntN(8) == 0) {
 			return string(text)
-		} else if len(all) == 0 {
+		}
+		if len(all) == 0 {
 			t.Fatalf("dead end after %q", text)
-		} else if len(likely) > 0 && random.IntN(4) > 0 {
+		}
+		if len(likely) > 0 && random.IntN(4) > 0 {
 			all = likely
 		}
 		token := all[random.IntN(len(all))]

@@ -32,9 +32,10 @@ func checkCure(t *testing.T, m model, spelling, format string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	const thinkStart = "<think>"
 	for token := range int32(m.Size()) {
 		text := string(m.Bytes(token))
-		if allowed.Has(token) && text[0] != '{' && !strings.HasPrefix(spelling, text) && !strings.HasPrefix("<think>", text) {
+		if allowed.Has(token) && text[0] != '{' && !strings.HasPrefix(spelling, text) && !strings.HasPrefix(thinkStart, text) {
 			t.Errorf("%q is allowed, which starts no call, answer or reasoning", text)
 		}
 	}
