@@ -73,6 +73,18 @@ func (v *Value) With(name string, value *Value) *Value {
 	return object
 }
 
+// WithAll is With for each member of the object top. It returns v itself if top has none.
+func (v *Value) WithAll(top *Value) *Value {
+	if len(top.AsMembers()) == 0 {
+		return v
+	}
+	object := &Value{Kind: Object, Members: slices.Clone(v.AsMembers())}
+	for _, member := range top.Members {
+		object.Set(member.Name, member.Value)
+	}
+	return object
+}
+
 // Without returns a copy of the object v that lacks the named members, or v itself if it has none of them.
 func (v *Value) Without(names ...string) *Value {
 	named := func(m Member) bool { return slices.Contains(names, m.Name) }

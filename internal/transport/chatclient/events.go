@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"logitgate/internal/spec/textfile"
 )
 
 const (
@@ -67,7 +69,7 @@ func endsInEmptyLine(text []byte) bool {
 }
 
 func dataOf(event string) string {
-	event = strings.TrimPrefix(event, "\ufeff") // the standard lets a stream begin with a byte-order mark
+	event = textfile.TrimMark(event) // the standard lets a stream begin with a byte-order mark
 	var lines []string
 	for line := range strings.FieldsFuncSeq(event, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		if rest, isData := strings.CutPrefix(line, "data:"); isData {
