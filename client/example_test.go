@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"logitgate/client"
 	"logitgate/grammarcache"
@@ -35,7 +34,7 @@ func Example() {
 
 		result := must(stream.Sample(ctx, logits, sequence))[0]
 		if result.Err != nil {
-			log.Fatal(result.Err)
+			panic(result.Err)
 		}
 		if result.Finished {
 			break

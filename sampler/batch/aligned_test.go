@@ -70,7 +70,7 @@ func TestEstimatesFallToTheTruthThroughRollbacksForksAndDrafts(t *testing.T) {
 		random, b, outputs := rand.New(rand.NewPCG(3, 4)), newBatch(), make([][]int32, sequences)
 		extend := func(tokens []int32, n int) []int32 {
 			for tokens = slices.Clone(tokens); n > 0; n-- {
-				if longer := append(tokens, '1'+random.Int32N(2)); replay(g, longer) != nil {
+				if longer := slices.Concat(tokens, []int32{'1' + random.Int32N(2)}); replay(g, longer) != nil {
 					tokens = longer
 				}
 			}

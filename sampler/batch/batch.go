@@ -10,8 +10,8 @@ import (
 	"logitgate/vocab"
 )
 
-// A Batch holds the sequences of one engine loop. It is not safe for concurrent use. It holds no lock
-// of another batch's while it finds masks, so that one's slow mask holds up no other.
+// A Batch holds the sequences of one engine loop. It is not safe for concurrent use. It finds its masks
+// under no lock that other batches take, so one's slow mask holds up no other.
 type Batch struct {
 	// Admit, if set, is asked before the batch holds one more sequence than the given number. Its error fails the row.
 	Admit func(held int) error

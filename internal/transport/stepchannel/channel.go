@@ -82,7 +82,7 @@ func (c *Conn) greet() error {
 
 // Send writes a message, of which it keeps nothing. After io.EOF, Receive tells why the stream ended.
 func (c *Conn) Send(message proto.Message) error {
-	header := append(c.out, make([]byte, headerBytes)...) // write fills it in
+	header := slices.Grow(c.out, headerBytes)[:headerBytes] // write fills it in
 	frame, err := proto.MarshalOptions{}.MarshalAppend(header, message)
 	if err != nil {
 		return status.Error(codes.Internal, err.Error())
