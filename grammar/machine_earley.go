@@ -57,11 +57,11 @@ type embeddedKey struct {
 // embeddedSchema returns the compiled schema of a JSON node. A schema that nothing satisfies has no machine, and
 // is no error, since the grammar may have other branches.
 func (c *Compiler) embeddedSchema(n *cfg.Node) (compiledSchema, error) {
-	key := embeddedKey{n.Schema.Digest, n.Options}
+	key := embeddedKey{n.Digest(), n.Options}
 	if known := c.embedded.Find(key); known != nil {
 		return *known, nil
 	}
-	compiled, err := c.compileSchema(n.Schema, n.Options, true)
+	compiled, err := c.compileSchema(n, true)
 	if e, ok := errors.AsType[*refusal.Error](err); ok && e.Cause != refusal.Unsatisfiable {
 		// The refusal points into the schema, and the user needs a pointer into the spec around it.
 		place := n.Place

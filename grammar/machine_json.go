@@ -9,13 +9,13 @@ import (
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
-	"logitgate/internal/spec/schema"
+	"logitgate/internal/spec/refusal"
 	"logitgate/mask"
 )
 
 // compileJSON gives g the machine for a JSON Schema that is the whole output.
 func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
-	compiled, err := c.compileSchema(s.schema, s.options.json(), false)
+	compiled, err := c.compileSchema(cfg.JSON(s.schema, s.options.json(), refusal.Place{}), false)
 	if err != nil {
 		return err
 	}
@@ -31,17 +31,17 @@ type compiledSchema struct {
 	footprint int64
 }
 
-// compileSchema compiles a schema, which is embedded if it is a part of a larger grammar.
-func (c *Compiler) compileSchema(document *schema.Document, o cfg.JSONOptions, embedded bool) (compiledSchema, error) {
-	values, err := normal.Normalize(document.Root, c.shared.Leaves.Exprs, normal.Options{Order: o.Order, Open: o.Open})
+// compileSchema compiles a JSON node, which is embedded if it is a part of a larger grammar.
+func (c *Compiler) compileSchema(n *cfg.Node, embedded bool) (compiledSchema, error) {
+	values, err := n.Normalize(c.shared.Leaves.Exprs)
 	if err != nil {
 		return compiledSchema{}, err
 	}
 	spacing := jsonmachine.Flexible
 	switch {
-	case o.Compact:
+	case n.Options.Compact:
 		spacing = jsonmachine.Compact
-	case o.Spaced:
+	case n.Options.Spaced:
 		spacing = jsonmachine.Spaced
 	}
 	return compiledSchema{

@@ -7,6 +7,7 @@ import (
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/store/leaf"
+	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 )
 
@@ -273,7 +274,8 @@ func (c *Compiler) newAnyJSON() *jsonmachine.Machine {
 	if err != nil {
 		panic(err)
 	}
-	compiled, err := c.compileSchema(document, cfg.JSONOptions{Order: normal.AnyOrder, Open: true}, false)
+	options := cfg.JSONOptions{Order: normal.AnyOrder, Open: true}
+	compiled, err := c.compileSchema(cfg.JSON(document, options, refusal.Place{}), false)
 	if err != nil {
 		panic(err)
 	}

@@ -43,12 +43,15 @@ const (
 	answering              // it is over
 )
 
+// A reasoningSource is a spec that says itself how the model reasons. A tools spec does, by its format's file.
+type reasoningSource interface {
+	Reasoning(*vocab.Vocabulary) (start, end string, maxTokens int)
+}
+
 // think returns the caller's reasoning, or else the one that the spec itself asks for.
 func (s *Source) think(v *vocab.Vocabulary) Think {
 	think := s.options.Think
-	if own, ok := s.general.(interface {
-		Reasoning(*vocab.Vocabulary) (start, end string, maxTokens int)
-	}); ok && think.End == "" {
+	if own, ok := s.general.(reasoningSource); ok && think.End == "" {
 		think.Start, think.End, think.MaxTokens = own.Reasoning(v)
 	}
 	return think
@@ -57,7 +60,7 @@ func (s *Source) think(v *vocab.Vocabulary) Think {
 // checkEnd refuses an end marker that would end the whole output.
 func (t Think) checkEnd(v *vocab.Vocabulary) error {
 	if end, ok := v.Added(t.End); ok && slices.Contains(v.Stops(), end) {
-		return &refusal.Error{Cause: refusal.Unsupported, Message: "reasoning cannot end with " + t.End + ", which is a stop token"}
+		return refusal.New(refusal.Unsupported, refusal.Place{}, "reasoning cannot end with %s, which is a stop token", t.End)
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ func main() {
 		Explain   command.Explain   `cmd:"" help:"Show a receipt: where a grammar overruled the model."`
 		Check     command.Check     `cmd:"" help:"Test grammars against examples, through a tokenizer's real masks."`
 		Sample    command.Sample    `cmd:"" help:"Print random outputs of grammars."`
+		Show      command.Show      `cmd:"" help:"Print what grammars are lowered to."`
 		Tag       command.Tag       `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
 		Lint      command.Lint      `cmd:"" help:"Find what makes a schema or a tool hard for a model."`
 		Translate command.Translate `cmd:"" help:"Rewrite a schema or tools for another provider's strict mode."`

@@ -1,5 +1,15 @@
 // Package cfg is the one form that every kind of spec but a bare JSON Schema is lowered to: a context-free
 // grammar whose terminals are regular texts, control tokens and JSON values.
+//
+// A grammar is a graph of Nodes. A front end reads a spec into a Source, which needs no vocabulary and can be cached
+// by its digest, and the Source builds the graph when it is given a Builder. The GBNF rule
+//
+//	root ::= "(" root? ")"
+//
+// becomes a Rule whose body is Sequence(Text, Repeat(the rule, 0, 1), Text). Print shows any such graph.
+//
+// The terminals are large on purpose. A whole regular expression or JSON value is one terminal, which an automaton
+// follows and whose masks are cached, so the parser has work to do only where one terminal ends.
 package cfg
 
 import (
@@ -20,7 +30,7 @@ type Op uint8
 const (
 	OpText     Op = iota // any string of Text, wherever it ends
 	OpToken              // one of Tokens, which then match as text nowhere in the grammar
-	OpJSON               // one value of Schema, with no blanks around it
+	OpJSON               // one value of Schema or Value, with no blanks around it
 	OpSequence           // each of Parts; with none, the empty string
 	OpChoice             // one of Parts; with none, nothing
 	OpRepeat             // Parts[0], from Min to Max times
@@ -30,33 +40,37 @@ const (
 // A Node is a part of a grammar. Nodes may be shared, ambiguous and recursive in any way. Parts that can
 // match nothing are removed at compile time.
 type Node struct {
-	Op       Op
+	Op       Op // says which of the other fields count
 	Parts    []*Node
 	Min, Max int
 	Text     *regular.Expr
 	Tokens   []int32
-	Schema   *schema.Document
-	Options  JSONOptions
-	Place    refusal.Place // for errors; optional
+
+	Schema  *schema.Document
+	Value   *normal.Value // in place of Schema, if the front end has normalised it already
+	Options JSONOptions
+
+	Place refusal.Place // for errors; optional
 }
 
 // JSONOptions narrow an embedded JSON value.
 type JSONOptions struct {
 	Order           normal.Order
 	Open            bool // objects and tuples are read as JSON Schema reads them
-	Compact, Spaced bool // at most one; neither is flexible
+	Compact, Spaced bool // at most one is set; with neither, blanks are flexible
 }
 
 // A Source is a spec that a front end has read. Reading needs no vocabulary.
 type Source interface {
 	// Digest is the same for specs of one kind that differ only in comments, annotations or spacing.
 	Digest() [32]byte
+	// Notes returns what the spec's author should know.
 	Notes() []schema.Note
 	// Lower builds the grammar. It may be called many times, also at once. Its errors are of type *refusal.Error.
 	Lower(b *Builder) (*Node, error)
 }
 
-// A Builder is what a front end lowers with.
+// A Builder holds what a Source needs from the compiler in order to build a grammar.
 type Builder struct {
 	Exprs      *regular.Store
 	Vocabulary *vocab.Vocabulary
@@ -75,6 +89,11 @@ func JSON(document *schema.Document, options JSONOptions, place refusal.Place) *
 	return &Node{Op: OpJSON, Schema: document, Options: options, Place: place}
 }
 
+// Normalized returns a node for a value that is in normal form, with expressions of the Builder's store.
+func Normalized(value *normal.Value, options JSONOptions) *Node {
+	return &Node{Op: OpJSON, Value: value, Options: options}
+}
+
 // Sequence returns a node for the parts, one after another.
 func Sequence(parts ...*Node) *Node { return &Node{Op: OpSequence, Parts: parts} }
 
@@ -91,3 +110,19 @@ func Rule() *Node { return &Node{Op: OpRule} }
 
 // Define gives a rule its body.
 func (n *Node) Define(body *Node) { n.Parts = []*Node{body} }
+
+// Digest names the values of a JSON node, apart from its options.
+func (n *Node) Digest() [32]byte {
+	if n.Value != nil {
+		return n.Value.Digest()
+	}
+	return n.Schema.Digest
+}
+
+// Normalize returns the normal form of a JSON node. Its errors are those of normal.Normalize.
+func (n *Node) Normalize(store *regular.Store) (normal.Result, error) {
+	if n.Value != nil {
+		return normal.Result{Root: n.Value, Footprint: n.Value.Footprint()}, nil
+	}
+	return normal.Normalize(n.Schema.Root, store, normal.Options{Order: n.Options.Order, Open: n.Options.Open})
+}

@@ -1,7 +1,6 @@
 package normal
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"logitgate/grammar/internal/store/work"
@@ -10,52 +9,14 @@ import (
 // An Array is one alternative for an array.
 type Array struct {
 	ID     uint32
-	Unique bool // the matcher's to enforce; the items are all scalars
+	Unique bool // no item may repeat, which is left to the machine; the items are all scalars
 
 	items    [][]Option // by index; the last stands for all that follow
-	min, max int
-	counts   []bounds
+	min, max int        // on the number of items
+	counts   []bounds   // on the number of items whose option has bit i in Meets
 }
 
 type bounds struct{ min, max int }
-
-// Progress is how far one alternative of a container has come. Counts stop rising once they cannot
-// matter, so that equal futures have equal progress.
-type Progress struct {
-	count   int32  // items or keys so far
-	next    int32  // the ordered keys before this one are settled
-	missing int32  // required keys still to come
-	left    int32  // named keys that may still come
-	open    uint64 // needs not yet met
-	seen    string // a bit for each key without a place in the order
-	tally   tally  // for an array's counts, or the keys taken from an object's finite regions
-}
-
-// AppendKey appends bytes that are equal only for equal progress in the same alternative.
-func (p Progress) AppendKey(key []byte) []byte {
-	key = binary.AppendUvarint(key, uint64(p.count))
-	key = binary.AppendUvarint(key, uint64(p.next))
-	key = binary.AppendUvarint(key, p.open)
-	key = append(binary.AppendUvarint(key, uint64(len(p.seen))), p.seen...)
-	return append(binary.AppendUvarint(key, uint64(len(p.tally))), p.tally...)
-}
-
-// A tally is an immutable list of counters that start at zero, as a string so that Progress is comparable.
-type tally string
-
-func (t tally) at(i int) int {
-	if 4*i >= len(t) {
-		return 0
-	}
-	return int(binary.LittleEndian.Uint32([]byte(t[4*i : 4*i+4])))
-}
-
-func (t tally) raised(i int) tally {
-	counters := make([]byte, max(len(t), 4*i+4))
-	copy(counters, t)
-	binary.LittleEndian.PutUint32(counters[4*i:], uint32(t.at(i)+1))
-	return tally(counters)
-}
 
 // Start returns the progress of the empty array.
 func (a *Array) Start() Progress { return Progress{} }
@@ -66,7 +27,9 @@ func (a *Array) CanClose(p Progress) bool { return int(p.count) >= a.min && a.sh
 // Covers reports whether every way to finish from q also finishes from p.
 func (a *Array) Covers(p, q Progress) bool {
 	for i, c := range a.counts {
-		if lead := p.tally.at(i) - q.tally.at(i); lead < 0 || lead > 0 && c.max != Unbounded {
+		// More matching items are as good as fewer, unless the count has an upper bound.
+		lead := p.tally.at(i) - q.tally.at(i)
+		if lead < 0 || lead > 0 && c.max != Unbounded {
 			return false
 		}
 	}
@@ -87,6 +50,7 @@ func (a *Array) Take(p Progress, option Option, budget *work.Budget) (Progress, 
 	return p, ok && a.canFinish(p, budget)
 }
 
+// add counts one more item. It fails if that takes a count past its upper bound.
 func (a *Array) add(p Progress, option Option) (Progress, bool) {
 	if a.max != Unbounded || int(p.count) < max(a.min, len(a.items)-1) {
 		p.count++
@@ -113,10 +77,12 @@ func (a *Array) shortfall(p Progress) (most int) {
 	return most
 }
 
+// canFinish reports whether some further items complete the array. Only counts can stand in the way of that.
 func (a *Array) canFinish(p Progress, budget *work.Budget) bool {
 	return a.counts == nil || a.search(p, map[Progress]bool{}, budget)
 }
 
+// search tries the options depth first. tried holds the progress from which it has already looked.
 func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget) bool {
 	shortfall := a.shortfall(p)
 	if a.CanClose(p) {
@@ -139,11 +105,11 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 			continue
 		}
 		// Past the prefix the order of items is free, so those that count for nothing can come last.
-		if pastPrefix && next.tally == p.tally {
-			if shortfall == 0 {
-				return true
-			}
-		} else if a.search(next, tried, budget) {
+		isFiller := pastPrefix && next.tally == p.tally
+		if isFiller && shortfall == 0 {
+			return true
+		}
+		if !isFiller && a.search(next, tried, budget) {
 			return true
 		}
 	}
@@ -152,12 +118,12 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 
 // estimate settles the search by arithmetic where it can, given the options of all the items to come.
 func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool) {
-	var lacking, capped uint64
-	total := 0
+	var lacking, capped uint64 // the counts that are below their lower bound, and those that have an upper one
+	total := 0                 // of all shortfalls
 	for i, c := range a.counts {
 		if short := c.min - p.tally.at(i); short > 0 {
-			lacking = lacking | 1<<i
-			total = total + short
+			lacking |= 1 << i
+			total += short
 		}
 		if c.max != Unbounded {
 			capped |= 1 << i
@@ -175,5 +141,6 @@ func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool)
 	if total > room*mostAtOnce {
 		return false, true
 	}
+	// One harmless item for each that is lacking will do, if there is room for them.
 	return true, lacking != 0 && lacking&^harmless == 0 && total <= room
 }

@@ -6,6 +6,9 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
+// The functions of this file take a context: the values that the other keywords of the same schema allow. Applying a
+// choice to those, and not to all values, lets contradictions drop out before the alternatives multiply.
+
 // anyOf returns the values of context that are in at least one branch.
 func (n *normalizer) anyOf(context *shapes, branches []*schema.Schema, annotate bool) *shapes {
 	var parts []*shapes
@@ -60,7 +63,8 @@ func wordsListedOnce(branches []*shapes) *shapes {
 	slices.Sort(words)
 	once := &shapes{}
 	for i, word := range words {
-		if (i == 0 || words[i-1] != word) && (i+1 == len(words) || words[i+1] != word) {
+		repeated := i > 0 && words[i-1] == word || i+1 < len(words) && words[i+1] == word
+		if !repeated {
 			once.words = append(once.words, word)
 		}
 	}
@@ -83,6 +87,15 @@ func (s *shapes) split() []*shapes {
 		parts = append(parts, &shapes{objects: s.objects[i : i+1]})
 	}
 	return parts
+}
+
+// ifThenElse returns the values of context that pass the "if" of s and its "then", or fail the "if" and pass the "else".
+func (n *normalizer) ifThenElse(context *shapes, s *schema.Schema, annotate bool) *shapes {
+	passing := n.intersect(context, n.condition(s.If, annotate))
+	passing = n.intersect(passing, n.inPlace(s.Then, annotate))
+	failing := n.intersect(context, n.shapesOf(n.not(s.If)))
+	failing = n.intersect(failing, n.inPlace(s.Else, annotate))
+	return n.union(passing, failing)
 }
 
 // dependentSchema returns the values of context that lack the key or satisfy the schema.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 )
 
@@ -23,21 +22,16 @@ func (n *normalizer) asTest(s *schema.Schema) *node {
 
 // condition returns the values that pass the schema under if.
 func (n *normalizer) condition(s *schema.Schema, annotate bool) *shapes {
-	defer n.setTesting(n.setTesting(true))
+	wasInTest := n.inTest
+	n.inTest = true
+	defer func() { n.inTest = wasInTest }()
 	return n.inPlace(s, annotate)
-}
-
-// setTesting returns what was set before.
-func (n *normalizer) setTesting(testing bool) (before bool) {
-	before = n.testing
-	n.testing = testing
-	return before
 }
 
 // combinations returns the objects of context that pass several of the branches. They are in the anyOf already,
 // but closing would leave each alternative of that only the keys of its own branch.
 func (n *normalizer) combinations(context *shapes, branches []*schema.Schema) *shapes {
-	var single, several []*object
+	var single, several []*object // the objects that pass one of the branches so far, and those that pass more
 	for _, s := range branches {
 		branch := n.shapesOf(n.of(s)).objects
 		if !slices.ContainsFunc(branch, func(o *object) bool { return addsKeys(o, context.objects) }) {
@@ -49,18 +43,23 @@ func (n *normalizer) combinations(context *shapes, branches []*schema.Schema) *s
 	return &shapes{objects: several}
 }
 
-// addsKeys reports whether o may give a place to a key, at any depth, that one of the others has none for.
+// addsKeys reports whether o may admit a key, at any depth, that closing would keep from one of the others.
 // It is false for a branch that only requires declared keys.
 func addsKeys(o *object, others []*object) bool {
 	if o.evaluatedAll || o.evaluatedKeys != nil || o.describesNames {
 		return true
 	}
-	return slices.ContainsFunc(o.props, func(p prop) bool {
-		return p.evaluated || p.survivesClosing() && slices.ContainsFunc(others, func(other *object) bool {
+	for _, p := range o.props {
+		lacksKey := func(other *object) bool {
 			i := other.find(p.name)
 			return i < 0 || !other.props[i].survivesClosing()
-		})
-	})
+		}
+		// A key that o gives a schema may have new keys inside its value.
+		if p.evaluated || p.survivesClosing() && slices.ContainsFunc(others, lacksKey) {
+			return true
+		}
+	}
+	return false
 }
 
 // ownObjects returns the objects that the keywords of s allow, apart from its applicators.
@@ -73,7 +72,8 @@ func (n *normalizer) ownObjects(s *schema.Schema) []*object {
 		return n.everything.objects
 	}
 	o := n.objectOf(cmp.Or(s.Objects, &schema.Objects{MaxProperties: Unbounded}))
-	n.name(o, slices.DeleteFunc(slices.Clone(mentioned), o.hasProp), false)
+	unnamed := slices.DeleteFunc(slices.Clone(mentioned), o.hasProp)
+	n.addProps(o, unnamed, false)
 	for _, name := range mentioned {
 		o.props[o.find(name)].mentioned = true
 	}
@@ -96,6 +96,7 @@ func (n *normalizer) closes(o *object) bool {
 			keys++
 		}
 	}
+	// An object that must have more keys than it names stays open, unless a pattern can supply them.
 	return o.min <= keys || o.evaluatedKeys != nil
 }
 
@@ -115,10 +116,7 @@ func (n *normalizer) lowerObjects(objects []*object) (lowered []*Object) {
 }
 
 // hasKeysEnough reports whether the object could be finished if each of its values had an instance.
-func (n *normalizer) hasKeysEnough(o *Object) bool {
-	return !slices.ContainsFunc(o.Keys, func(k Key) bool { return k.required && len(k.Options) == 0 }) &&
-		o.canFinish(o.Start(), &n.work)
-}
+func (n *normalizer) hasKeysEnough(o *Object) bool { return o.canBeFinished(&n.work) }
 
 // mostItems returns how many items the array may have. A tuple ends with its last declared item, unless the
 // schema needs more or counts them.
@@ -127,17 +125,4 @@ func (n *normalizer) mostItems(a *array) int {
 		return a.max
 	}
 	return min(a.max, a.evaluated)
-}
-
-// whyNoValue returns the error for a schema that has no output. Closing is rarely the cause: that takes an object
-// that needs a key, while no key that it declares has a valid value.
-func (n *normalizer) whyNoValue(root *schema.Schema) error {
-	if n.Open {
-		return ErrUnsatisfiable
-	}
-	if _, err := Normalize(root, n.store, Options{Order: n.Order, Open: true}); err != nil {
-		return err
-	}
-	return n.errorAt(root, "", refusal.Unsupported,
-		`every valid value has a key or an item that is not declared; allow those with "additionalProperties" or "items"`)
 }

@@ -18,6 +18,7 @@ type Costs map[*Value]int
 func Measure(root *Value, budget *work.Budget) Costs {
 	c := Costs{}
 	values := c.collect(nil, root)
+	// Every cost starts as Far and only falls, so a recursive value settles after a few rounds.
 	for changed := true; changed; {
 		changed = false
 		for _, v := range values {
@@ -36,23 +37,8 @@ func (c Costs) collect(values []*Value, v *Value) []*Value {
 		return values
 	}
 	c[v] = Far
-	visit := func(options []Option) {
-		for _, option := range options {
-			values = c.collect(values, option.Value)
-		}
-	}
-	for _, a := range v.Arrays {
-		for _, options := range a.items {
-			visit(options)
-		}
-	}
-	for _, o := range v.Objects {
-		for i := range o.Keys {
-			visit(o.Keys[i].Options)
-		}
-		for _, r := range o.Regions {
-			visit(r.Options)
-		}
+	for child := range v.children() {
+		values = c.collect(values, child)
 	}
 	return append(values, v)
 }
@@ -99,15 +85,17 @@ func (c Costs) OfContainers(v *Value, budget *work.Budget) (least int, opener by
 	return least, opener
 }
 
-// A pick is the best of the items or members offered so far.
-type pick struct {
-	urgency, extra int
-	cost, key      int
-	next           Progress
-	found          bool
+// A candidate is an item or a member that could be written next. The best has the lowest rank, and then the least extra.
+type candidate struct {
+	rank  int
+	extra int // the bytes that it adds to what the container must cost anyway
+	cost  int
+	key   int // the index of a named key, or -1 for a free one
+	next  Progress
+	found bool
 }
 
-// How much an item or a member helps its container to end.
+// The ranks: how much an item or a member helps its container to end, from the most.
 const (
 	meetsNeed = iota
 	isRequired
@@ -116,12 +104,13 @@ const (
 	tooLong
 )
 
-func (p *pick) offer(other pick) {
+// offer replaces p with other if that is better.
+func (p *candidate) offer(other candidate) {
 	other.found = true
 	if other.cost >= Far {
-		other.urgency = tooLong
+		other.rank = tooLong
 	}
-	if !p.found || cmp.Or(other.urgency-p.urgency, other.extra-p.extra) < 0 {
+	if !p.found || cmp.Or(other.rank-p.rank, other.extra-p.extra) < 0 {
 		*p = other
 	}
 }
@@ -130,13 +119,13 @@ func (p *pick) offer(other pick) {
 func (c Costs) OfItems(a *Array, p Progress, budget *work.Budget) int {
 	total := 1
 	for total < Far && !a.CanClose(p) {
-		var best pick
+		var best candidate
 		for _, option := range a.Options(p) {
 			budget.Spend(2)
 			if next, ok := a.Take(p, option, budget); ok {
-				item := pick{urgency: onlyCounts, extra: c[option.Value], cost: 1 + c[option.Value], next: next}
-				if a.lacking(next) < a.lacking(p) {
-					item.urgency = meetsNeed
+				item := candidate{rank: onlyCounts, extra: c[option.Value], cost: 1 + c[option.Value], next: next}
+				if a.totalShortfall(next) < a.totalShortfall(p) {
+					item.rank = meetsNeed
 				}
 				best.offer(item)
 			}
@@ -144,13 +133,14 @@ func (c Costs) OfItems(a *Array, p Progress, budget *work.Budget) int {
 		if !best.found {
 			return Far
 		}
-		total = total + best.cost
+		total += best.cost
 		p = best.next
 	}
 	return min(total, Far)
 }
 
-func (a *Array) lacking(p Progress) (total int) {
+// totalShortfall returns how many items the counts still lack, all together.
+func (a *Array) totalShortfall(p Progress) (total int) {
 	for i, c := range a.counts {
 		total += max(c.min-p.tally.at(i), 0)
 	}
@@ -168,7 +158,8 @@ func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, fir
 		}
 		total += cost
 	}
-	for total < Far && (o.lacking(p) > 0 || int(p.count+p.missing) < o.min) {
+	// First add members until the needs are met and the required keys make the object large enough.
+	for total < Far && (o.needsToMeet(p) > 0 || int(p.count+p.requiredLeft) < o.min) {
 		best := c.nextMember(o, p, budget)
 		if !best.found {
 			return Far, -1
@@ -176,11 +167,12 @@ func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, fir
 		take(best.key, best.cost)
 		p = best.next
 	}
-	for i := int(p.next); p.missing > 0 && total < Far; i++ {
+	// Then only the required keys are left.
+	for i := int(p.nextOrdered); p.requiredLeft > 0 && total < Far; i++ {
 		budget.Spend(1)
 		if o.Keys[i].required && !o.settled(p, i) {
 			take(i, c.ofKey(&o.Keys[i]))
-			p.missing--
+			p.requiredLeft--
 		}
 	}
 	return min(total, Far), first
@@ -194,24 +186,25 @@ func (c Costs) ofKey(k *Key) int {
 	return len(k.Spelled) + len(":,") + least
 }
 
-// lacking returns how many needs are not met by leaving out every key that may be left out.
-func (o *Object) lacking(p Progress) int {
-	for _, i := range o.helpersLeft(p) {
+// needsToMeet returns how many needs are not met by leaving out every key that may be left out.
+func (o *Object) needsToMeet(p Progress) int {
+	for _, i := range o.needKeysLeft(p) {
 		if k := &o.Keys[i]; !k.required && !o.settled(p, i) {
-			p.open &^= k.absentMeets
+			p.unmet &^= k.absentMeets
 		}
 	}
-	return bits.OnesCount64(p.open)
+	return bits.OnesCount64(p.unmet)
 }
 
-func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best pick) {
-	lacking := o.lacking(p)
-	offer := func(member pick) {
-		budget.Spend(2 + len(o.helpers)/4)
-		if left := o.lacking(member.next); left < lacking {
-			member.urgency = meetsNeed
+// nextMember returns the member that does most to let the object end.
+func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best candidate) {
+	lacking := o.needsToMeet(p)
+	offer := func(member candidate) {
+		budget.Spend(2 + len(o.needKeys)/4)
+		if left := o.needsToMeet(member.next); left < lacking {
+			member.rank = meetsNeed
 		} else if left > lacking {
-			member.urgency = addsNeed
+			member.rank = addsNeed
 		}
 		best.offer(member)
 	}
@@ -220,9 +213,10 @@ func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best pick
 		for _, option := range k.Options {
 			if next, ok := o.TakeKey(p, key, option, budget); ok {
 				cost := len(k.Spelled) + len(":,") + c[option.Value]
-				member := pick{urgency: onlyCounts, extra: cost, cost: cost, key: key, next: next}
+				member := candidate{rank: onlyCounts, extra: cost, cost: cost, key: key, next: next}
 				if k.required {
-					member.urgency, member.extra = isRequired, cost-c.ofKey(k)
+					member.rank = isRequired
+					member.extra = cost - c.ofKey(k)
 				}
 				offer(member)
 			}
@@ -230,9 +224,11 @@ func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best pick
 	})
 	for i, r := range o.Regions {
 		for _, option := range r.Options {
-			if next, ok := o.TakeFree(p, i, option, budget); ok && (next != p || !best.found) {
+			// A free key that leaves the progress as it is brings the end no nearer, so it is a last resort.
+			next, ok := o.TakeFree(p, i, option, budget)
+			if ok && (next != p || !best.found) {
 				cost := r.Keys.cost() + len(":,") + c[option.Value]
-				offer(pick{urgency: onlyCounts, extra: cost, cost: cost, key: -1, next: next})
+				offer(candidate{rank: onlyCounts, extra: cost, cost: cost, key: -1, next: next})
 			}
 		}
 	}

@@ -20,7 +20,7 @@ func (n *normalizer) disjoint(a, b *node, depth int) bool {
 		return false
 	}
 	pair := [2]*node{a, b}
-	proved, known := n.disjoins[pair]
+	proved, known := n.disjointPairs[pair]
 	if known {
 		return proved
 	}
@@ -29,18 +29,19 @@ func (n *normalizer) disjoint(a, b *node, depth int) bool {
 		return false
 	}
 	proved = !x.partial && n.disjointShapes(x, y, depth-1)
+	// A failure is worth remembering only if a deeper search could not do better.
 	if proved || depth == maxProofDepth {
-		if n.disjoins == nil {
-			n.disjoins = map[[2]*node]bool{}
+		if n.disjointPairs == nil {
+			n.disjointPairs = map[[2]*node]bool{}
 		}
-		n.disjoins[pair] = proved
+		n.disjointPairs[pair] = proved
 	}
 	return proved
 }
 
 // shapesIfReady returns nil when the shapes of x depend on the ones that the proof is part of.
 func (n *normalizer) shapesIfReady(x *node) (ready *shapes) {
-	if x.shapes != nil || x.busy > 0 {
+	if x.shapes != nil || x.busyLevel > 0 {
 		return x.shapes
 	}
 	at, nesting := n.at, n.nesting
@@ -48,6 +49,7 @@ func (n *normalizer) shapesIfReady(x *node) (ready *shapes) {
 	defer func() {
 		n.proofs--
 		if failure := recover(); failure == (notYet{}) {
+			// The panic has skipped the calls of leave.
 			n.at = at
 			n.nesting = nesting
 		} else if failure != nil {
@@ -60,12 +62,18 @@ func (n *normalizer) shapesIfReady(x *node) (ready *shapes) {
 func (n *normalizer) disjointShapes(a, b *shapes, depth int) bool {
 	n.work.Spend(1)
 	if b.partial {
-		return a.isEmpty()
+		return a.isEmpty() // b has valid values that its shapes do not show
 	}
-	return a.constants&b.constants == 0 &&
-		!slices.ContainsFunc(a.words, func(word string) bool { return n.mayHold(b, word) }) &&
-		(len(a.texts) == 0 || !slices.ContainsFunc(b.words, func(word string) bool { return n.mayHold(a, word) })) &&
-		allPairs(a.numbers, b.numbers, func(x, y *number.Set) bool { return n.intersectNumbers(x, y) == nil }) &&
+	mayBeInA := func(word string) bool { return n.mayHold(a, word) }
+	mayBeInB := func(word string) bool { return n.mayHold(b, word) }
+	if a.constants&b.constants != 0 || slices.ContainsFunc(a.words, mayBeInB) {
+		return false
+	}
+	if len(a.texts) > 0 && slices.ContainsFunc(b.words, mayBeInA) {
+		return false
+	}
+	// Texts come last, since their proofs cost the most.
+	return allPairs(a.numbers, b.numbers, func(x, y *number.Set) bool { return n.intersectNumbers(x, y) == nil }) &&
 		allPairs(a.arrays, b.arrays, func(x, y *array) bool { return n.disjointArrays(x, y, depth) }) &&
 		allPairs(a.objects, b.objects, func(x, y *object) bool { return n.disjointObjects(x, y, depth) }) &&
 		allPairs(a.texts, b.texts, n.disjointTexts)
@@ -98,6 +106,7 @@ func (n *normalizer) disjointArrays(a, b *array, depth int) bool {
 	if least > min(a.max, b.max) {
 		return true
 	}
+	// Only the items that both arrays must have can tell them apart. One index past the prefixes stands for the rest.
 	for i := range min(least, max(len(a.prefix), len(b.prefix))+1) {
 		n.work.Spend(1)
 		if n.disjoint(a.item(i), b.item(i), depth) {
@@ -113,13 +122,13 @@ func (n *normalizer) disjointObjects(a, b *object, depth int) bool {
 		return true
 	}
 	for _, p := range a.props {
-		if p.required && n.clash(p.value, n.propOf(b, p.name).value, depth) {
+		if p.required && n.disjointRequired(p.value, n.propOf(b, p.name).value, depth) {
 			return true
 		}
 	}
 	for _, q := range b.props {
 		if q.required {
-			if p := n.propOf(a, q.name); !p.required && n.clash(p.value, q.value, depth) {
+			if p := n.propOf(a, q.name); !p.required && n.disjointRequired(p.value, q.value, depth) {
 				return true
 			}
 		}
@@ -127,8 +136,8 @@ func (n *normalizer) disjointObjects(a, b *object, depth int) bool {
 	return false
 }
 
-// clash is disjoint for a required key, without the cost of looking into a value that only one side describes.
-func (n *normalizer) clash(a, b *node, depth int) bool {
+// disjointRequired is disjoint for a required key. It does not look into a value that only one side describes.
+func (n *normalizer) disjointRequired(a, b *node, depth int) bool {
 	if a == n.anything && b.parts == nil || b == n.anything && a.parts == nil {
 		depth = 0
 	}

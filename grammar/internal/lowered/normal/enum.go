@@ -10,8 +10,8 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// members is an enum sorted by type. An array or object is given as the keywords that only it satisfies,
-// so that intersection and negation need nothing new.
+// A members holds the values of an enum, sorted by type. An array or object is given as the keywords that only it
+// satisfies, so that intersection and negation need nothing new.
 type members struct {
 	constants constants
 	words     []string
@@ -39,18 +39,18 @@ func (n *normalizer) membersOf(values []*jsonvalue.Value) (m members) {
 			}
 			m.numbers = append(m.numbers, value)
 		case jsonvalue.Array:
-			k := &schema.Arrays{MinItems: len(v.Items), MaxItems: len(v.Items)}
+			keywords := &schema.Arrays{MinItems: len(v.Items), MaxItems: len(v.Items)}
 			for _, item := range v.Items {
-				k.PrefixItems = append(k.PrefixItems, n.constant(item))
+				keywords.PrefixItems = append(keywords.PrefixItems, constantSchema(item))
 			}
-			m.arrays = append(m.arrays, k)
+			m.arrays = append(m.arrays, keywords)
 		case jsonvalue.Object:
-			k := &schema.Objects{Additional: &schema.Schema{}, MaxProperties: Unbounded}
+			keywords := &schema.Objects{Additional: &schema.Schema{}, MaxProperties: Unbounded}
 			for _, member := range v.Members {
-				k.Properties = append(k.Properties, schema.Named{Name: member.Name, Schema: n.constant(member.Value)})
-				k.Required = append(k.Required, member.Name)
+				keywords.Properties = append(keywords.Properties, schema.Named{Name: member.Name, Schema: constantSchema(member.Value)})
+				keywords.Required = append(keywords.Required, member.Name)
 			}
-			m.objects = append(m.objects, k)
+			m.objects = append(m.objects, keywords)
 		}
 	}
 	m.words = sortedSet(m.words)
@@ -59,26 +59,33 @@ func (n *normalizer) membersOf(values []*jsonvalue.Value) (m members) {
 	return m
 }
 
-func (n *normalizer) constant(v *jsonvalue.Value) *schema.Schema {
+// constantSchema returns the schema {"const": v}.
+func constantSchema(v *jsonvalue.Value) *schema.Schema {
 	return &schema.Schema{Types: schema.AnyType, Enum: []*jsonvalue.Value{v}}
 }
 
+// enum returns the shapes of the listed values.
 func (n *normalizer) enum(values []*jsonvalue.Value) *shapes {
-	defer n.setTesting(n.setTesting(true)) // a listed value declares nothing
+	// A listed value declares nothing, so it is read as a test.
+	wasInTest := n.inTest
+	n.inTest = true
+	defer func() { n.inTest = wasInTest }()
+
 	m := n.membersOf(values)
 	all := &shapes{constants: m.constants, words: m.words}
 	if m.numbers != nil {
 		all.numbers = []*number.Set{{Values: m.numbers}}
 	}
-	for _, k := range m.arrays {
-		all.arrays = append(all.arrays, n.arrayOf(k))
+	for _, keywords := range m.arrays {
+		all.arrays = append(all.arrays, n.arrayOf(keywords))
 	}
-	for _, k := range m.objects {
-		all.objects = append(all.objects, n.objectOf(k))
+	for _, keywords := range m.objects {
+		all.objects = append(all.objects, n.objectOf(keywords))
 	}
 	return withoutAnnotations(all)
 }
 
+// notEnum returns the shapes of all values but the listed ones.
 func (n *normalizer) notEnum(values []*jsonvalue.Value) *shapes {
 	m := n.membersOf(values)
 	all := n.everything
@@ -91,11 +98,11 @@ func (n *normalizer) notEnum(values []*jsonvalue.Value) *shapes {
 	if m.numbers != nil {
 		all.numbers = []*number.Set{{Except: m.numbers}}
 	}
-	for _, k := range m.arrays {
-		all.arrays = n.intersectArrays(all.arrays, n.notArray(k))
+	for _, keywords := range m.arrays {
+		all.arrays = n.intersectArrays(all.arrays, n.notArray(keywords))
 	}
-	for _, k := range m.objects {
-		all.objects = n.intersectObjects(all.objects, n.notObject(k))
+	for _, keywords := range m.objects {
+		all.objects = n.intersectObjects(all.objects, n.notObject(keywords))
 	}
 	return &all
 }

@@ -40,7 +40,8 @@ func (n *normalizer) intersect(a, b *shapes) *shapes {
 	return both
 }
 
-// product intersects two unions. meet returns nil for an intersection that it sees is empty.
+// product intersects two unions of alternatives of one type. every is the alternative that holds the whole type.
+// meet intersects two others, and returns nil if it sees that the result is empty.
 func product[T any](n *normalizer, as, bs []*T, every *T, meet func(a, b *T) *T) (both []*T) {
 	if len(as) == 1 && as[0] == every {
 		return slices.Clip(bs)
@@ -66,7 +67,7 @@ func product[T any](n *normalizer, as, bs []*T, every *T, meet func(a, b *T) *T)
 	return both
 }
 
-// keepWords adds to both the words that other has too.
+// keepWords adds to both those of the listed strings that other has too.
 func (n *normalizer) keepWords(both *shapes, words []string, other *shapes) {
 	if len(other.words)+len(other.texts) == 0 {
 		return
@@ -75,7 +76,9 @@ func (n *normalizer) keepWords(both *shapes, words []string, other *shapes) {
 		if n.generates(other, word) {
 			both.words = append(both.words, word)
 		} else if n.mayHold(other, word) {
-			both.partial, n.leftOut = true, cmp.Or(n.leftOut, n.at)
+			// The string may be valid, but it lies outside the part of a format that is generated.
+			both.partial = true
+			n.narrowedAt = cmp.Or(n.narrowedAt, n.at)
 		}
 	}
 }
@@ -92,6 +95,7 @@ func (n *normalizer) mayHold(s *shapes, word string) bool {
 	return n.holds(s, word, func(f format.Format) bool { return n.store.Matches(f.Superset, word) })
 }
 
+// holds reports whether the string is in s, where inFormat says whether it has a format.
 func (n *normalizer) holds(s *shapes, word string, inFormat func(format.Format) bool) bool {
 	n.work.Spend(1 + len(s.texts))
 	if _, listed := slices.BinarySearch(s.words, word); listed {
@@ -99,10 +103,13 @@ func (n *normalizer) holds(s *shapes, word string, inFormat func(format.Format) 
 	}
 	length := utf8.RuneCountInString(word)
 	return slices.ContainsFunc(s.texts, func(t *text) bool {
-		_, excepted := slices.BinarySearch(t.except, word)
-		return !excepted && t.min <= length && length <= t.max &&
-			(t.expr == n.store.Anything() || n.store.Matches(t.expr, word)) &&
-			!slices.ContainsFunc(t.formats, func(f format.Format) bool { return !inFormat(f) })
+		if _, excepted := slices.BinarySearch(t.except, word); excepted || length < t.min || length > t.max {
+			return false
+		}
+		if t.expr != n.store.Anything() && !n.store.Matches(t.expr, word) {
+			return false
+		}
+		return !slices.ContainsFunc(t.formats, func(f format.Format) bool { return !inFormat(f) })
 	})
 }
 
@@ -121,11 +128,13 @@ func (n *normalizer) intersectText(a, b *text) *text {
 
 func (n *normalizer) intersectNumbers(a, b *number.Set) *number.Set {
 	divisions := divisionCost(a) + divisionCost(b)
-	n.work.Spend(divisions + (len(a.Values)+len(b.Values)+len(a.Except)+len(b.Except))*(1+divisions/16))
+	listed := len(a.Values) + len(b.Values) + len(a.Except) + len(b.Except)
+	n.work.Spend(divisions + listed*(1+divisions/16))
 	both := a.Intersect(*b)
 	if len(both.NotMultipleOf) > maxDivisors {
 		n.refuse("", refusal.TooLarge, "more than %d negated multipleOf keywords apply to one number", maxDivisors)
-	} else if both.MultipleOf != nil && len(both.MultipleOf.Digits()) > maxStepDigits {
+	}
+	if both.MultipleOf != nil && len(both.MultipleOf.Digits()) > maxStepDigits {
 		n.refuse("", refusal.TooLarge, "the multipleOf keywords here have no common multiple of at most %d digits", maxStepDigits)
 	}
 	if both.IsEmpty() {
@@ -175,14 +184,18 @@ func (n *normalizer) intersectObjects(as, bs []*object) []*object {
 		return &object{
 			props: n.intersectProps(a, b), rules: slices.Concat(a.rules, b.rules), names: n.and(a.names, b.names),
 			min: max(a.min, b.min), max: min(a.max, b.max), needs: distinct(slices.Concat(a.needs, b.needs)),
-			annotated: a.annotated || b.annotated, declares: a.declares || b.declares, describesNames: a.describesNames || b.describesNames,
-			evaluatedAll:  a.evaluatedAll || b.evaluatedAll,
-			evaluatedKeys: slices.Concat(a.evaluatedKeys, b.evaluatedKeys), refusal: cmp.Or(a.refusal, b.refusal),
+			refusal: cmp.Or(a.refusal, b.refusal),
+
+			annotated:      a.annotated || b.annotated,
+			declares:       a.declares || b.declares,
+			describesNames: a.describesNames || b.describesNames,
+			evaluatedAll:   a.evaluatedAll || b.evaluatedAll,
+			evaluatedKeys:  slices.Concat(a.evaluatedKeys, b.evaluatedKeys),
 		}
 	})
 }
 
-// intersectProps keeps each key where it was first declared.
+// intersectProps merges the named keys of two objects. Each key stays where it was first declared.
 func (n *normalizer) intersectProps(a, b *object) []prop {
 	props := make([]prop, 0, len(a.props)+len(b.props))
 	add := func(p, q prop) {
@@ -193,12 +206,16 @@ func (n *normalizer) intersectProps(a, b *object) []prop {
 		})
 	}
 	for _, p := range a.props {
-		if q := n.propOf(b, p.name); p.declared || !q.declared {
+		q := n.propOf(b, p.name)
+		declaredOnlyInB := q.declared && !p.declared
+		if !declaredOnlyInB {
 			add(p, q)
 		}
 	}
 	for _, q := range b.props {
-		if p := n.propOf(a, q.name); a.find(q.name) < 0 || q.declared && !p.declared {
+		p := n.propOf(a, q.name)
+		declaredOnlyInB := q.declared && !p.declared
+		if declaredOnlyInB || !a.hasProp(q.name) {
 			add(p, q)
 		}
 	}

@@ -20,6 +20,15 @@ const (
 	maxShortfall = 100_000
 )
 
+// These estimate what the parts of a value hold, for its footprint.
+const (
+	literalBytes   = 16 // beside its text
+	numberSetBytes = 128
+	numberBytes    = 48 // in a list
+	entryBytes     = 96 // a key, a region or an item
+	optionBytes    = 16
+)
+
 // lower returns the Value of a node, and lowers every node that it can reach.
 func (n *normalizer) lower(x *node) *Value {
 	if x.value != nil {
@@ -30,8 +39,8 @@ func (n *normalizer) lower(x *node) *Value {
 		n.at = x.atoms()[0].schema
 	}
 	s := n.shapesOf(x)
-	v := &Value{ID: n.newID(), Literals: literals(s)}
-	x.value = v
+	v := &Value{ID: n.newID(), Literals: literals(s), isAny: x == n.anything}
+	x.value = v // before the children are lowered, since they may lead back here
 	for _, t := range s.texts {
 		if lowered, ok := n.lowerText(t); ok && !slices.Contains(v.Texts, lowered) {
 			v.Texts = append(v.Texts, lowered)
@@ -39,14 +48,14 @@ func (n *normalizer) lower(x *node) *Value {
 	}
 	for _, set := range s.numbers {
 		v.Numbers = append(v.Numbers, *set)
-		n.footprint += int64(128 + 48*len(set.Values))
+		n.footprint += int64(numberSetBytes + numberBytes*len(set.Values))
 	}
 	for _, a := range s.arrays {
 		v.Arrays = append(v.Arrays, n.lowerArray(a))
 	}
 	v.Objects = n.lowerObjects(s.objects)
 	for _, literal := range v.Literals {
-		n.footprint += int64(16 + len(literal))
+		n.footprint += int64(literalBytes + len(literal))
 	}
 	n.lowered = append(n.lowered, v)
 	n.at = outer
@@ -55,10 +64,11 @@ func (n *normalizer) lower(x *node) *Value {
 
 func (n *normalizer) newID() uint32 {
 	n.footprint += int64(unsafe.Sizeof(Value{}))
-	n.ids++
-	return n.ids
+	n.origins = append(n.origins, n.at)
+	return uint32(len(n.origins))
 }
 
+// spelledConstants has the sorted spellings of each set of constants.
 var spelledConstants = [8][]string{
 	hasNull: {"null"}, hasFalse: {"false"}, hasTrue: {"true"},
 	hasFalse | hasNull: {"false", "null"}, hasFalse | hasTrue: {"false", "true"}, hasNull | hasTrue: {"null", "true"},
@@ -91,14 +101,16 @@ func (n *normalizer) lowerText(t *text) (Text, bool) {
 		lowered.Expr = n.store.And(lowered.Expr, f.Exact)
 		lowered.Max = min(lowered.Max, f.MaxLength)
 	}
+	// A machine counts a length more cheaply than an automaton does.
 	loop, least, most := n.store.LiftLength(lowered.Expr)
 	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most), t.terse}
 	if t.except != nil {
 		lowered.Expr = n.store.And(lowered.Expr, n.store.Not(n.store.OneOf(t.except)))
 	}
 	inhabited := lowered.Min <= lowered.Max && n.inhabited(lowered, t.at)
-	if !inhabited && t.formats != nil && n.leftOut == nil && n.mayHaveStrings(t) {
-		n.leftOut = cmp.Or(t.at, n.at)
+	if !inhabited && t.formats != nil && n.narrowedAt == nil && n.mayHaveStrings(t) {
+		// The text is empty only because a format is generated in part.
+		n.narrowedAt = cmp.Or(t.at, n.at)
 	}
 	return lowered, inhabited
 }
@@ -112,13 +124,16 @@ func (n *normalizer) mayHaveStrings(t *text) bool {
 	return t.min <= t.max && (n.tryProve(expr, t.min, t.max) != nil || expr.Fits(t.min, t.max))
 }
 
+// inhabited proves t, and reports whether it has a string. It refuses the schema if the proof is too large.
 func (n *normalizer) inhabited(t Text, at *schema.Schema) bool {
 	if n.tryProve(t.Expr, t.Min, t.Max) != nil {
-		panic(n.errorAt(cmp.Or(at, n.at), "", refusal.TooLarge, "the patterns, formats and lengths here need too large an automaton"))
+		panic(n.errorAt(cmp.Or(at, n.at), "", refusal.TooLarge,
+			"the patterns, formats and lengths here need too large an automaton"))
 	}
 	return t.Expr.Fits(t.Min, t.Max)
 }
 
+// tryProve has the store explore an expression, after which its Fits is exact. The cost counts as this call's work.
 func (n *normalizer) tryProve(expr *regular.Expr, least, most int) error {
 	const proofStepsPerStep = 5 // theirs are that much quicker
 	spent := 0
@@ -127,89 +142,37 @@ func (n *normalizer) tryProve(expr *regular.Expr, least, most int) error {
 	return err
 }
 
-// A variant is an Option before lowering.
-type variant struct {
-	value *node
-	meets uint64
-}
-
-// mayMeet adds the variants in which the value is also in way, and so meets the need.
-func (n *normalizer) mayMeet(variants []variant, need uint64, way *node) []variant {
-	for i := range len(variants) {
-		v := variants[i]
-		if v.meets&need != 0 {
-			continue
-		}
-		both := n.and(v.value, way)
-		if both == v.value || way.negated && n.disjoint(v.value, n.of(way.schema), maxProofDepth) {
-			variants[i].meets |= need
-		} else if j := slices.IndexFunc(variants, func(w variant) bool { return w.value == both }); j >= 0 {
-			variants[j].meets |= v.meets | need
-		} else if !n.shapesOf(both).isEmpty() {
-			variants = append(variants, variant{both, v.meets | need})
-		}
-	}
-	n.checkVariants(variants)
-	return variants
-}
-
-// mustDecide splits each variant into the values that count and those that do not.
-func (n *normalizer) mustDecide(variants []variant, bit uint64, c count) (split []variant) {
-	for _, v := range variants {
-		for _, side := range []variant{{n.and(v.value, c.yes), v.meets | bit}, {n.and(v.value, c.no), v.meets}} {
-			if !n.shapesOf(side.value).isEmpty() {
-				split = append(split, side)
-			}
-		}
-	}
-	n.checkVariants(split)
-	return split
-}
-
-func (n *normalizer) checkVariants(variants []variant) {
-	n.work.Spend(len(variants))
-	if len(variants) > maxOptions {
-		n.refuse("", refusal.TooLarge, "one value here can meet its conditions in more than %d ways", maxOptions)
-	}
-}
-
-func (n *normalizer) options(variants []variant) (options []Option) {
-	for _, v := range variants {
-		if v.value != n.nothing {
-			options = append(options, Option{n.lower(v.value), v.meets})
-		}
-	}
-	n.footprint += int64(96 + 16*len(options))
-	return options
-}
-
+// lowerArray lowers one alternative for an array.
 func (n *normalizer) lowerArray(a *array) *Array {
 	if len(a.counts) > maxNeeds {
 		n.refuse("", refusal.TooLarge, "more than %d conditions count the items of one array", maxNeeds)
 	}
 	most := n.mostItems(a)
 	lowered := &Array{ID: n.newID(), min: a.min, max: most, Unique: a.unique != nil && most > 1}
-	distinctItems := len(a.prefix)
+	uniformFrom := len(a.prefix) // the index from which all items are alike
 	for _, c := range a.counts {
 		if c.min > maxShortfall {
 			n.refuse("", refusal.TooLarge, "a condition here asks for more than %d matching items", maxShortfall)
 		}
 		lowered.counts = append(lowered.counts, bounds{c.min, c.max})
-		distinctItems = max(distinctItems, c.from)
+		uniformFrom = max(uniformFrom, c.from)
 	}
-	for i := range min(distinctItems+1, most) {
+	for i := range min(uniformFrom+1, most) {
 		variants := []variant{{value: a.item(i)}}
 		for j, c := range a.counts {
-			if i >= c.from && c.max == Unbounded {
+			switch {
+			case i < c.from:
+			case c.max == Unbounded:
+				// With no upper bound, an item that matches without being counted does no harm.
 				variants = n.mayMeet(variants, 1<<j, c.yes)
-			} else if i >= c.from {
+			default:
 				variants = n.mustDecide(variants, 1<<j, c)
 			}
 		}
 		lowered.items = append(lowered.items, n.options(variants))
 	}
 	if a.refusal != nil || lowered.Unique {
-		n.doubts = append(n.doubts, doubt{array: lowered, refusal: a.refusal, at: a.unique})
+		n.deferred = append(n.deferred, deferredCheck{array: lowered, refusal: a.refusal, uniqueAt: a.unique})
 	}
 	return lowered
 }

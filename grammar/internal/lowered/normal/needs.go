@@ -7,55 +7,51 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
+// canBeFinished reports whether the object has an instance, provided that each of its options has one.
+func (o *Object) canBeFinished(budget *work.Budget) bool {
+	isRequiredAndForbidden := func(k Key) bool { return k.required && len(k.Options) == 0 }
+	return !slices.ContainsFunc(o.Keys, isRequiredAndForbidden) && o.canFinish(o.Start(), budget)
+}
+
+// canFinish reports whether some further keys complete the object.
 func (o *Object) canFinish(p Progress, budget *work.Budget) bool { return o.search(p, nil, budget) }
 
-// search looks for a choice of keys that meets the open needs within the bounds on their number.
-// It has already made up its mind about the keys in decided.
+// search looks for a choice of keys that meets the unmet needs, within the bounds on the number of keys.
+//
+// That is as hard as satisfiability, with a need for each clause, so it backtracks under a budget. It takes the need
+// that the fewest keys can meet, and tries each of those in turn. decided holds the keys that are chosen or ruled out
+// further up in the search.
 func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
-	most := int(p.count + p.left)
+	most := int(p.count + p.keysLeft) // how many keys the object can reach, counted no further than matters
 	for i := 0; most < o.min && i < len(o.Regions); i++ {
-		most += o.Regions[i].room - p.tally.at(i)
+		most += o.Regions[i].size - p.tally.at(i)
 	}
-	if max(int(p.count+p.missing), o.min) > o.max || most < o.min {
+	if max(int(p.count+p.requiredLeft), o.min) > o.max || most < o.min {
 		return false
 	}
-	if p.open == 0 {
+	if p.unmet == 0 {
 		return true
 	}
 	budget.Spend(4 + len(o.Regions))
-	if o.max == Unbounded && int(p.count+p.missing) >= o.min {
-		p.open, decided = o.takeObvious(p, decided, budget)
-		if p.open == 0 {
+	if o.max == Unbounded && int(p.count+p.requiredLeft) >= o.min {
+		p.unmet, decided = o.takeSafeChoices(p, decided, budget)
+		if p.unmet == 0 {
 			return true
 		}
 	}
-	budget.Spend(2 * len(o.helpersLeft(p)))
+	budget.Spend(2 * len(o.needKeysLeft(p)))
 	need := o.hardestNeed(p, decided)
-	for _, i := range o.helpersLeft(p) {
-		k := &o.Keys[i]
-		if !o.undecided(p, decided, i) {
-			continue
-		}
-		without := p
-		without.left--
-		without.open &^= k.absentMeets
-		if !k.required && k.absentMeets&need != 0 && o.search(without, append(decided, i), budget) {
+	for _, i := range o.needKeysLeft(p) {
+		if o.undecided(p, decided, i) && o.searchByKey(p, decided, i, need, budget) {
 			return true
-		}
-		with := p
-		with.left--
-		if k.required {
-			with.missing--
-		}
-		for _, option := range k.Options {
-			if option.Meets&need != 0 && o.search(o.add(with, option), append(decided, i), budget) {
-				return true
-			}
 		}
 	}
 	for i, r := range o.Regions {
 		for _, option := range r.Options {
-			if option.Meets&need != 0 && p.tally.at(i) < r.room && o.search(o.add(o.useRoom(p, i), option), decided, budget) {
+			if option.Meets&need == 0 || p.tally.at(i) >= r.size {
+				continue
+			}
+			if o.search(o.add(o.countFreeKey(p, i), option), decided, budget) {
 				return true
 			}
 		}
@@ -63,55 +59,80 @@ func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
 	return false
 }
 
-// helpersLeft returns the keys that can meet a need, but for those whose place in the order has passed.
-func (o *Object) helpersLeft(p Progress) []int {
-	passed, _ := slices.BinarySearch(o.helpers, int(p.next))
-	return o.helpers[passed:]
+// searchByKey goes on with the search for each choice by which a named key can meet the need: by its absence, or by a value.
+func (o *Object) searchByKey(p Progress, decided []int, key int, need uint64, budget *work.Budget) bool {
+	k := &o.Keys[key]
+	p.keysLeft--
+	if !k.required && k.absentMeets&need != 0 {
+		without := p
+		without.unmet &^= k.absentMeets
+		if o.search(without, append(decided, key), budget) {
+			return true
+		}
+	}
+	if k.required {
+		p.requiredLeft--
+	}
+	for _, option := range k.Options {
+		if option.Meets&need != 0 && o.search(o.add(p, option), append(decided, key), budget) {
+			return true
+		}
+	}
+	return false
+}
+
+// needKeysLeft returns the keys that can meet a need, but for the ordered ones whose turn has passed.
+func (o *Object) needKeysLeft(p Progress) []int {
+	passed, _ := slices.BinarySearch(o.needKeys, int(p.nextOrdered))
+	return o.needKeys[passed:]
 }
 
 func (o *Object) undecided(p Progress, decided []int, key int) bool {
 	return len(o.Keys[key].Options) > 0 && !o.settled(p, key) && !slices.Contains(decided, key)
 }
 
-// takeObvious makes the choices that cannot be regretted when the number of keys does not matter: a free key
+// takeSafeChoices makes the choices that cannot be regretted when the number of keys does not matter: a free key
 // where those never run out, and a choice for a named key that meets all that any other choice for it could.
-func (o *Object) takeObvious(p Progress, decided []int, budget *work.Budget) (open uint64, _ []int) {
+func (o *Object) takeSafeChoices(p Progress, decided []int, budget *work.Budget) (unmet uint64, _ []int) {
 	for _, r := range o.Regions {
-		if r.room == Unbounded {
-			p.open &^= anyMeets(r.Options)
+		if r.size == Unbounded {
+			p.unmet &^= anyMeets(r.Options)
 		}
 	}
-	for before := uint64(0); p.open != before; {
-		before = p.open
-		for _, i := range o.helpersLeft(p) {
-			if p.open == 0 {
+	// Each need that is met may make the choice for another key safe, so go round until nothing changes.
+	for before := uint64(0); p.unmet != before; {
+		before = p.unmet
+		for _, i := range o.needKeysLeft(p) {
+			if p.unmet == 0 {
 				return 0, decided
 			}
 			budget.Spend(1)
 			k := &o.Keys[i]
-			all := k.mayMeet() & p.open
+			all := k.mayMeet() & p.unmet
 			if all == 0 || !o.undecided(p, decided, i) {
 				continue
 			}
-			if !k.required && all&^k.absentMeets == 0 || slices.ContainsFunc(k.Options, func(option Option) bool { return all&^option.Meets == 0 }) {
-				p.open = p.open &^ all
+			absenceMeetsAll := !k.required && all&^k.absentMeets == 0
+			meetsAll := func(option Option) bool { return all&^option.Meets == 0 }
+			if absenceMeetsAll || slices.ContainsFunc(k.Options, meetsAll) {
+				p.unmet &^= all
 				decided = append(decided, i)
 			}
 		}
 	}
-	return p.open, decided
+	return p.unmet, decided
 }
 
-// hardestNeed returns the open need that the fewest keys can meet. Starting there finds a contradiction
+// hardestNeed returns the unmet need that the fewest keys can meet. Starting there finds a contradiction
 // before the easy needs have been tried in every combination.
 func (o *Object) hardestNeed(p Progress, decided []int) uint64 {
-	var ways [maxNeeds]int
+	var choices [maxNeeds]int // for each need, how many keys and regions can meet it
 	count := func(meets uint64) {
-		for meets &= p.open; meets != 0; meets &= meets - 1 {
-			ways[bits.TrailingZeros64(meets)]++
+		for meets &= p.unmet; meets != 0; meets &= meets - 1 {
+			choices[bits.TrailingZeros64(meets)]++
 		}
 	}
-	for _, i := range o.helpersLeft(p) {
+	for _, i := range o.needKeysLeft(p) {
 		if o.undecided(p, decided, i) {
 			count(o.Keys[i].mayMeet())
 		}
@@ -119,15 +140,16 @@ func (o *Object) hardestNeed(p Progress, decided []int) uint64 {
 	for _, r := range o.Regions {
 		count(anyMeets(r.Options))
 	}
-	hardest := bits.TrailingZeros64(p.open)
-	for i, n := range &ways {
-		if p.open>>i&1 != 0 && n < ways[hardest] {
+	hardest := bits.TrailingZeros64(p.unmet)
+	for i, n := range &choices {
+		if p.unmet>>i&1 != 0 && n < choices[hardest] {
 			hardest = i
 		}
 	}
 	return 1 << hardest
 }
 
+// mayMeet returns the needs that some choice for the key meets.
 func (k *Key) mayMeet() uint64 {
 	if k.required {
 		return anyMeets(k.Options)

@@ -33,13 +33,16 @@ func (n *normalizer) negative(s *schema.Schema) *shapes {
 		parts = append(parts, n.noneOf(s.OneOf), n.twoOf(s.OneOf))
 	}
 	if s.If != nil {
-		parts = append(parts, n.intersect(n.shapesOf(n.of(s.If)), not(s.Then)), n.intersect(not(s.If), not(s.Else)))
+		failsThen := n.intersect(n.shapesOf(n.of(s.If)), not(s.Then))
+		failsElse := n.intersect(not(s.If), not(s.Else))
+		parts = append(parts, failsThen, failsElse)
 	}
 	if s.Objects != nil {
 		for _, dependent := range s.Objects.DependentSchemas {
 			parts = append(parts, n.intersect(n.having(dependent.Name), not(dependent.Schema)))
 		}
 	}
+	// A schema that fails evaluates nothing. Without annotations, "every array" can absorb the other arrays.
 	all := withoutAnnotations(n.union(parts...))
 	if slices.Contains(all.arrays, n.everything.arrays[0]) {
 		all.arrays = n.everything.arrays
@@ -49,6 +52,7 @@ func (n *normalizer) negative(s *schema.Schema) *shapes {
 	return all
 }
 
+// noneOf returns the values that are in no branch.
 func (n *normalizer) noneOf(branches []*schema.Schema) *shapes {
 	all := &n.everything
 	for _, branch := range branches {
@@ -71,6 +75,7 @@ func (n *normalizer) twoOf(branches []*schema.Schema) *shapes {
 	return n.union(parts...)
 }
 
+// notOwnKeywords is the negation of ownKeywords: the values of other types, and those that fail a keyword of their type.
 func (n *normalizer) notOwnKeywords(s *schema.Schema) *shapes {
 	all := n.everything
 	all.constants &^= constantsOf(s.Types)
@@ -85,7 +90,7 @@ func (n *normalizer) notOwnKeywords(s *schema.Schema) *shapes {
 		all.partial = all.partial || s.BareIntegers // that leaves out 1.0
 	}
 	if all.partial {
-		n.leftOut = cmp.Or(n.leftOut, s)
+		n.narrowedAt = cmp.Or(n.narrowedAt, s)
 	}
 	if s.Types&schema.Array != 0 {
 		all.arrays = n.notArray(s.Arrays)
@@ -96,6 +101,8 @@ func (n *normalizer) notOwnKeywords(s *schema.Schema) *shapes {
 	return &all
 }
 
+// notText returns the strings that fail a keyword. partial says that it has left some out: of a format that is
+// generated only in part, it takes just the strings that every validator rejects.
 func (n *normalizer) notText(k *schema.Strings) (texts []*text, partial bool) {
 	if k == nil {
 		return nil, false
@@ -115,11 +122,12 @@ func (n *normalizer) notText(k *schema.Strings) (texts []*text, partial bool) {
 	if k.Format != "" {
 		f := format.Lookup(n.store, k.Format)
 		add(n.store.Not(f.Superset), 0, Unbounded)
-		partial = f.Exact != f.Superset || f.MaxLength != Unbounded
+		partial = !isGeneratedWhole(f)
 	}
 	return texts, partial
 }
 
+// notNumbers returns the numbers that fail a keyword.
 func notNumbers(k *schema.Numbers) (sets []*number.Set) {
 	if k == nil {
 		return nil
@@ -136,13 +144,16 @@ func notNumbers(k *schema.Numbers) (sets []*number.Set) {
 	return sets
 }
 
+// notArray returns the arrays that fail a keyword.
 func (n *normalizer) notArray(k *schema.Arrays) (arrays []*array) {
 	if k == nil {
 		return nil
 	}
+	// add adds the arrays of some lengths, and returns them to be narrowed further.
 	add := func(least, most int) *array {
-		arrays = append(arrays, &array{rest: n.anything, min: least, max: most})
-		return arrays[len(arrays)-1]
+		a := &array{rest: n.anything, min: least, max: most}
+		arrays = append(arrays, a)
+		return a
 	}
 	if k.MinItems > 0 {
 		add(0, k.MinItems-1)
@@ -153,34 +164,44 @@ func (n *normalizer) notArray(k *schema.Arrays) (arrays []*array) {
 	for i, item := range k.PrefixItems {
 		if bad := n.not(item); bad != n.nothing {
 			n.work.Spend(i)
-			add(i+1, Unbounded).prefix = append(slices.Repeat([]*node{n.anything}, i), bad)
+			failsAtIndex := add(i+1, Unbounded)
+			failsAtIndex.prefix = append(slices.Repeat([]*node{n.anything}, i), bad)
 		}
 	}
-	if bad, from := n.not(k.Items), len(k.PrefixItems); bad != n.nothing {
-		add(from+1, Unbounded).counts = []count{{yes: bad, no: n.of(k.Items), from: from, min: 1, max: Unbounded}}
+	if bad := n.not(k.Items); bad != n.nothing {
+		from := len(k.PrefixItems)
+		hasBadItem := add(from+1, Unbounded)
+		hasBadItem.counts = []count{{yes: bad, no: n.of(k.Items), from: from, min: 1, max: Unbounded}}
 	}
 	if k.Contains != nil && k.MinContains > 0 {
-		add(0, Unbounded).counts = []count{{yes: n.of(k.Contains), no: n.not(k.Contains), max: k.MinContains - 1}}
+		tooFew := add(0, Unbounded)
+		tooFew.counts = []count{{yes: n.of(k.Contains), no: n.not(k.Contains), max: k.MinContains - 1}}
 	}
 	if k.Contains != nil && k.MaxContains != Unbounded {
-		add(0, Unbounded).counts = []count{{yes: n.of(k.Contains), no: n.not(k.Contains), min: k.MaxContains + 1, max: Unbounded}}
+		tooMany := add(0, Unbounded)
+		tooMany.counts = []count{{yes: n.of(k.Contains), no: n.not(k.Contains), min: k.MaxContains + 1, max: Unbounded}}
 	}
+	// The arrays that fail these two cannot be described. A superset stands in, and is refused if it survives.
 	if k.UniqueItems {
-		add(2, Unbounded).refusal = n.cannotNegate("uniqueItems")
+		superset := add(2, Unbounded)
+		superset.refusal = n.cannotNegate("uniqueItems")
 	}
 	if n.of(k.Unevaluated) != n.anything {
-		add(1, Unbounded).refusal = n.cannotNegate("unevaluatedItems")
+		superset := add(1, Unbounded)
+		superset.refusal = n.cannotNegate("unevaluatedItems")
 	}
 	return arrays
 }
 
+// notObject returns the objects that fail a keyword.
 func (n *normalizer) notObject(k *schema.Objects) (objects []*object) {
 	if k == nil {
 		return nil
 	}
 	add := func(least, most int) *object {
-		objects = append(objects, &object{names: n.anything, min: least, max: most})
-		return objects[len(objects)-1]
+		o := &object{names: n.anything, min: least, max: most}
+		objects = append(objects, o)
+		return o
 	}
 	if k.MinProperties > 0 {
 		add(0, k.MinProperties-1)
@@ -189,14 +210,18 @@ func (n *normalizer) notObject(k *schema.Objects) (objects []*object) {
 		add(k.MaxProperties+1, Unbounded)
 	}
 	if n.of(k.Unevaluated) != n.anything {
-		add(1, Unbounded).refusal = n.cannotNegate("unevaluatedProperties")
+		superset := add(1, Unbounded) // as in notArray
+		superset.refusal = n.cannotNegate("unevaluatedProperties")
 	}
 	for _, dependency := range k.DependentRequired {
-		objects = append(objects, n.intersectObjects(n.having(dependency.Name).objects, n.meeting(&need{absent: dependency.Required}))...)
+		hasKey := n.having(dependency.Name).objects
+		lacksDependent := n.meeting(&need{absent: dependency.Required})
+		objects = append(objects, n.intersectObjects(hasKey, lacksDependent)...)
 	}
 	return append(objects, n.meeting(n.someKeyFails(k))...)
 }
 
+// someKeyFails returns the need that a required key is absent, or that some key has a bad name or value.
 func (n *normalizer) someKeyFails(k *schema.Objects) *need {
 	n.work.Spend(len(k.Properties))
 	fails := &need{absent: k.Required}
@@ -223,7 +248,8 @@ func (n *normalizer) someKeyFails(k *schema.Objects) *need {
 }
 
 func (n *normalizer) cannotNegate(keyword string) *refusal.Error {
-	return n.errorAt(n.at, keyword, refusal.Unsupported, "%s cannot be negated, which not, if or an overlapping oneOf needs here", keyword)
+	return n.errorAt(n.at, keyword, refusal.Unsupported,
+		"%s cannot be negated, which not, if or an overlapping oneOf needs here", keyword)
 }
 
 // meeting returns the objects that meet the need. A need about one key is said directly, where
@@ -231,14 +257,17 @@ func (n *normalizer) cannotNegate(keyword string) *refusal.Error {
 func (n *normalizer) meeting(d *need) []*object {
 	o := n.anyObject()
 	o.only = d
-	named := len(d.rules)+len(d.badNames) == 0
+	onlyNamedKeys := len(d.rules)+len(d.badNames) == 0
+	absent, present := len(d.absent), len(d.present)
 	switch {
-	case named && len(d.absent)+len(d.present) == 0:
+	case onlyNamedKeys && absent == 0 && present == 0:
 		return nil
-	case named && len(d.absent) == 1 && len(d.present) == 0:
+	case onlyNamedKeys && absent == 1 && present == 0:
 		o.props = []prop{{name: d.absent[0], value: n.nothing}}
-	case named && len(d.present) == 1 && (len(d.absent) == 0 || len(d.absent) == 1 && d.absent[0] == d.present[0].name):
-		o.props = []prop{{name: d.present[0].name, value: d.present[0].value, required: len(d.absent) == 0}}
+	case onlyNamedKeys && absent == 0 && present == 1:
+		o.props = []prop{{name: d.present[0].name, value: d.present[0].value, required: true}}
+	case onlyNamedKeys && absent == 1 && present == 1 && d.absent[0] == d.present[0].name:
+		o.props = []prop{{name: d.present[0].name, value: d.present[0].value}}
 	default:
 		o.needs = []*need{d}
 	}

@@ -12,7 +12,7 @@ import (
 type atom struct {
 	schema  *schema.Schema
 	negated bool
-	test    bool // it closes nothing
+	test    bool // it is applied as a test, so it closes nothing (closed.go)
 }
 
 // A node is an atom or a conjunction of atoms, interned. A document has finitely many, which is why
@@ -22,9 +22,12 @@ type node struct {
 	parts []*node // a conjunction's atoms, in the order that decides the order of keys
 	id    uint32
 
-	shapes *shapes
-	busy   int // while shapes is being computed: one more than the proofs then in progress
-	value  *Value
+	shapes *shapes // nil until shapesOf has been asked
+	value  *Value  // nil until lower has been asked
+
+	// busyLevel is 0 unless shapes is being computed. Then it is one more than the proofs that were in progress at the
+	// start, which tells a cycle in the schema from a proof that has run into unfinished work.
+	busyLevel int
 }
 
 func (n *normalizer) newNode() *node {
@@ -34,23 +37,27 @@ func (n *normalizer) newNode() *node {
 }
 
 // of returns the node of a schema. An absent schema allows anything.
-func (n *normalizer) of(s *schema.Schema) *node { return n.intern(atom{schema: s, test: n.testing}) }
+func (n *normalizer) of(s *schema.Schema) *node { return n.intern(atom{schema: s, test: n.inTest}) }
 
 // not returns the node of the values that a schema rejects.
 func (n *normalizer) not(s *schema.Schema) *node { return n.intern(atom{schema: s, negated: true}) }
 
+// intern returns the one node of an atom.
 func (n *normalizer) intern(a atom) *node {
-	for hops := 0; a.schema != nil && a.schema.Ref != nil && hops < maxNesting && hasNoKeywordButRef(a.schema); hops++ {
+	// A bare $ref is the schema that it points to. A cycle of them is left for shapesOf to refuse.
+	for hops := 0; hops < maxNesting && isBareRef(a.schema); hops++ {
 		a.schema = a.schema.Ref
 	}
-	always := a.schema == nil || a.schema.Ref == nil && hasNoKeywordButRef(a.schema)
-	if always || a.schema.Types == 0 {
-		if always == a.negated {
+	acceptsAll := a.schema == nil || a.schema.Ref == nil && hasNoKeywordButRef(a.schema)
+	if acceptsAll || a.schema.Types == 0 {
+		if acceptsAll == a.negated {
 			return n.nothing
 		}
 		return n.anything
 	}
-	a.test = a.test && !n.Open
+	if n.Open {
+		a.test = false // nothing is closed, so a test need not be a node of its own
+	}
 	x := n.atoms[a]
 	if x == nil {
 		x = n.newNode()
@@ -59,6 +66,8 @@ func (n *normalizer) intern(a atom) *node {
 	}
 	return x
 }
+
+func isBareRef(s *schema.Schema) bool { return s != nil && s.Ref != nil && hasNoKeywordButRef(s) }
 
 func hasNoKeywordButRef(s *schema.Schema) bool {
 	return s.Types == schema.AnyType && s.Enum == nil &&
@@ -78,7 +87,8 @@ func (n *normalizer) and(a, b *node) *node {
 	known := len(parts)
 	for _, part := range b.atoms() {
 		n.work.Spend(1 + len(parts)/8)
-		if slices.ContainsFunc(parts, func(p *node) bool { return p.schema == part.schema && p.negated != part.negated }) {
+		contradicts := func(other *node) bool { return other.schema == part.schema && other.negated != part.negated }
+		if slices.ContainsFunc(parts, contradicts) {
 			return n.nothing
 		}
 		if !slices.Contains(parts, part) {
@@ -86,8 +96,12 @@ func (n *normalizer) and(a, b *node) *node {
 		}
 	}
 	if len(parts) == known {
-		return a
+		return a // b adds nothing
 	}
+	return n.internConjunction(parts)
+}
+
+func (n *normalizer) internConjunction(parts []*node) *node {
 	key := make([]byte, 0, 64)
 	for _, part := range parts {
 		key = binary.AppendUvarint(key, uint64(part.id))
@@ -114,18 +128,26 @@ func (x *node) atoms() []*node {
 // notYet is the panic with which a proof gives up on a node that is still being computed further up.
 type notYet struct{}
 
+// shapesOf expands a node by one level, once.
 func (n *normalizer) shapesOf(x *node) *shapes {
 	if x.shapes != nil {
 		return x.shapes
 	}
-	if x.busy > n.proofs {
+	if x.busyLevel > n.proofs {
 		n.refuse("", refusal.Malformed, "references lead back here without passing into a property or an item")
-	} else if x.busy > 0 {
+	}
+	if x.busyLevel > 0 {
 		panic(notYet{})
 	}
-	x.busy = n.proofs + 1
-	defer func() { x.busy = 0 }()
-	defer n.setTesting(n.setTesting(x.test || x.negated))
+	x.busyLevel = n.proofs + 1
+	wasInTest := n.inTest
+	n.inTest = x.test || x.negated
+	// A proof that gives up unwinds through here, and the work goes on after it.
+	defer func() {
+		x.busyLevel = 0
+		n.inTest = wasInTest
+	}()
+
 	switch {
 	case x.parts != nil:
 		all := &n.everything
@@ -141,7 +163,7 @@ func (n *normalizer) shapesOf(x *node) *shapes {
 	return x.shapes
 }
 
-// enter makes s the place that refusals point to, and returns the one to hand to leave.
+// enter makes s the schema that refusals point to, and returns the one to hand to leave.
 func (n *normalizer) enter(s *schema.Schema) (outer *schema.Schema) {
 	n.work.Spend(4)
 	n.nesting++

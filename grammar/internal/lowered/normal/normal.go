@@ -1,17 +1,10 @@
-// Package normal turns a JSON Schema into a graph of values, each a union of simple alternatives by type,
-// from which everything that cannot be finished has been removed.
-//
-// It works in three stages. Keywords become shapes, with negation pushed down to ranges, patterns and
-// needs such as "some key fails" (positive.go, negative.go, intersect.go). Shapes are lowered to the
-// exported types, which is when the narrowings apply (lower.go). What has no finite instance is pruned
-// (prune.go), and what remains is refused if it cannot be enforced (doubt.go).
 package normal
 
 import (
-	"fmt"
-
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/invariants"
+	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 )
@@ -31,7 +24,7 @@ const Unbounded = schema.Unbounded
 // ErrUnsatisfiable reports a schema that is proved to have no valid value.
 var ErrUnsatisfiable = &refusal.Error{Cause: refusal.Unsatisfiable, Message: "no value satisfies the schema"}
 
-// An Order says which keys of an object have a fixed place.
+// An Order says which keys of an object must come in the order in which the schema lists them.
 type Order uint8
 
 // The orders.
@@ -45,18 +38,28 @@ const (
 type Options struct {
 	Order Order
 	Open  bool // objects and tuples are not closed (closed.go)
+
+	// NarrowedIsUnsatisfiable gives ErrUnsatisfiable, and not a refusal as unsupported, where all valid values lie in
+	// what a format leaves out. It suits a schema that is one choice among several.
+	NarrowedIsUnsatisfiable bool
 }
 
 // A Result is a normalised schema.
 type Result struct {
 	Root      *Value
 	Footprint int64 // an estimate in bytes
+
+	origins []*schema.Schema // by ID, less one
 }
+
+// Pointer returns the JSON pointer of the schema that the value, array or object with an ID came from, for a message.
+func (r Result) Pointer(id uint32) string { return r.origins[id-1].Pointer() }
 
 // Normalize returns the values that root allows. The error is ErrUnsatisfiable or a *refusal.Error.
 func Normalize(root *schema.Schema, store *regular.Store, options Options) (result Result, err error) {
 	n := newNormalizer(store, options)
 	n.at = root
+	// The work recurses through every keyword, so a refusal unwinds it as a panic.
 	defer func() {
 		switch failure := recover().(type) {
 		case nil:
@@ -70,15 +73,36 @@ func Normalize(root *schema.Schema, store *regular.Store, options Options) (resu
 	}()
 	value := n.lower(n.of(root))
 	n.prune()
-	if !value.live && n.leftOut != nil {
-		return Result{}, n.errorAt(n.leftOut, "", refusal.Unsupported,
-			"no value can be generated, since a format or a draft 4 integer, or its negation, is generated only in part")
-	}
 	if !value.live {
 		return Result{}, n.whyNoValue(root)
 	}
-	n.settleDoubts(value)
-	return Result{Root: value, Footprint: n.footprint}, nil
+	n.refuseUnenforced(value)
+	if invariants.Enabled {
+		checkInvariants(value)
+	}
+	return Result{Root: value, Footprint: n.footprint, origins: n.origins}, nil
+}
+
+// whyNoValue returns the error for a schema of which nothing is left. That proves it unsatisfiable only if no
+// narrowing is to blame.
+func (n *normalizer) whyNoValue(root *schema.Schema) error {
+	switch {
+	case n.narrowedAt != nil && n.NarrowedIsUnsatisfiable:
+		return ErrUnsatisfiable
+	case n.narrowedAt != nil:
+		return n.errorAt(n.narrowedAt, "", refusal.Unsupported,
+			"no value can be generated, since a format or a draft 4 integer, or its negation, is generated only in part")
+	case n.Open:
+		return ErrUnsatisfiable
+	}
+	// Closing is rarely the cause: that takes an object that needs a key, while no key that it declares has a valid value.
+	open := n.Options
+	open.Open = true
+	if _, err := Normalize(root, n.store, open); err != nil {
+		return err
+	}
+	return n.errorAt(root, "", refusal.Unsupported,
+		`every valid value has a key or an item that is not declared; allow those with "additionalProperties" or "items"`)
 }
 
 // A normalizer holds the state of one call of Normalize. Its methods refuse a schema by panicking.
@@ -88,40 +112,47 @@ type normalizer struct {
 	work  work.Budget
 	at    *schema.Schema // where a refusal points
 
+	// These serve the making of shapes.
 	anything, nothing *node
-	everything        shapes
+	everything        shapes // of anything. Its alternatives are recognised by their addresses.
 	atoms             map[atom]*node
-	conjunctions      map[string]*node
-	nodes             uint32
-	nesting           int
-	testing           bool // the schema being read is applied as a test
+	conjunctions      map[string]*node // by the ids of their parts
+	nodes             uint32           // how many there are
+	nesting           int              // of the references and applicators being expanded
+	inTest            bool             // the schema being read is applied as a test (closed.go)
 
-	proofs   int // disjointness proofs in progress
-	disjoins map[[2]*node]bool
+	// These serve proofs of disjointness.
+	proofs        int // how many are in progress
+	disjointPairs map[[2]*node]bool
 
-	lowered   []*Value // children before their parents, except around a cycle
-	doubts    []doubt
-	leftOut   *schema.Schema // where valid values were first left out, so that finding none proves nothing
-	ids       uint32
-	footprint int64
+	// These serve lowering.
+	lowered    []*Value         // children before their parents, except around a cycle
+	origins    []*schema.Schema // for each ID that has been given out
+	deferred   []deferredCheck
+	narrowedAt *schema.Schema // where valid values were first left out, so that finding none proves nothing
+	footprint  int64
 }
 
 func newNormalizer(store *regular.Store, options Options) *normalizer {
 	n := &normalizer{Options: options, store: store, work: maxWork, atoms: map[atom]*node{}}
-	n.anything, n.nothing = n.newNode(), n.newNode()
+	n.anything = n.newNode()
+	n.nothing = n.newNode()
 	n.everything = everything(store, n.anything)
-	n.anything.shapes, n.nothing.shapes = &n.everything, &shapes{}
+	n.anything.shapes = &n.everything
+	n.nothing.shapes = &shapes{}
 	return n
 }
 
+// errorAt returns a refusal that points at a schema, or at one of its keywords.
 func (n *normalizer) errorAt(at *schema.Schema, keyword string, cause refusal.Cause, format string, args ...any) *refusal.Error {
 	pointer := at.Pointer()
 	if keyword != "" {
-		pointer += "/" + keyword
+		pointer = jsonvalue.PointerTo(pointer, keyword)
 	}
-	return &refusal.Error{Cause: cause, Place: refusal.At(pointer), Message: fmt.Sprintf(format, args...)}
+	return refusal.New(cause, refusal.At(pointer), format, args...)
 }
 
+// refuse ends the call of Normalize with a refusal of the schema that is being read.
 func (n *normalizer) refuse(keyword string, cause refusal.Cause, format string, args ...any) {
 	panic(n.errorAt(n.at, keyword, cause, format, args...))
 }

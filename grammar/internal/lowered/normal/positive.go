@@ -3,21 +3,23 @@ package normal
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"logitgate/grammar/internal/regex/format"
 	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/regex/pattern"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/internal/spec/decimal"
+	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 )
 
 var one = decimal.FromInt(1)
 
-// positive returns the values that s accepts. With annotate, an unevaluated keyword further out is
-// listening, so each alternative must know exactly which keys and items it has evaluated.
+// positive returns the values that s accepts: the intersection of what each of its keywords accepts.
+//
+// annotate is set when an unevaluated keyword further out applies to the same value. Each alternative must then know
+// exactly which keys and items it has evaluated (unevaluated.go).
 func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 	outer := n.enter(s)
 	annotate = annotate || hasUnevaluated(s)
@@ -45,9 +47,7 @@ func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 		all = n.oneOf(all, s.OneOf, annotate)
 	}
 	if s.If != nil && (s.Then != nil || s.Else != nil || annotate) {
-		all = n.union(
-			n.intersect(n.intersect(all, n.condition(s.If, annotate)), n.inPlace(s.Then, annotate)),
-			n.intersect(n.intersect(all, n.shapesOf(n.not(s.If))), n.inPlace(s.Else, annotate)))
+		all = n.ifThenElse(all, s, annotate)
 	}
 	if s.Objects != nil {
 		for _, dependent := range s.Objects.DependentSchemas {
@@ -64,11 +64,12 @@ func (n *normalizer) positive(s *schema.Schema, annotate bool) *shapes {
 // inPlace returns the shapes of a subschema that applies to the same value as its parent.
 func (n *normalizer) inPlace(s *schema.Schema, annotate bool) *shapes {
 	if annotate && s != nil {
-		return n.positive(s, true)
+		return n.positive(s, true) // the shapes that a node keeps may have inexact annotations
 	}
 	return n.shapesOf(n.of(s))
 }
 
+// ownKeywords returns the values that s accepts if its enum and its in-place applicators are left aside.
 func (n *normalizer) ownKeywords(s *schema.Schema) *shapes {
 	own := &shapes{constants: constantsOf(s.Types)}
 	if s.Types&schema.String != 0 {
@@ -102,21 +103,25 @@ func constantsOf(types schema.Types) (c constants) {
 	return c
 }
 
-func (n *normalizer) textOf(k *schema.Strings) *text {
-	t := &text{expr: n.pattern(k.Pattern, false), min: k.MinLength, max: k.MaxLength, at: n.at}
-	t.terse = k.Pattern != "" || k.Format != ""
-	if k.Format != "" {
-		if f := format.Lookup(n.store, k.Format); f.Exact == f.Superset && f.MaxLength == Unbounded {
-			t.expr = n.store.And(t.expr, f.Exact)
-		} else {
-			t.formats = []format.Format{f}
-		}
+func (n *normalizer) textOf(keywords *schema.Strings) *text {
+	t := &text{expr: n.pattern(keywords.Pattern, false), min: keywords.MinLength, max: keywords.MaxLength, at: n.at}
+	t.terse = keywords.Pattern != "" || keywords.Format != ""
+	if keywords.Format == "" {
+		return t
+	}
+	f := format.Lookup(n.store, keywords.Format)
+	if isGeneratedWhole(f) {
+		t.expr = n.store.And(t.expr, f.Exact)
+	} else {
+		t.formats = []format.Format{f}
 	}
 	return t
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+// isGeneratedWhole reports whether one expression holds exactly the strings of a format.
+func isGeneratedWhole(f format.Format) bool { return f.Exact == f.Superset && f.MaxLength == Unbounded }
 
+// pattern returns the strings in which a pattern finds a match. ofKeys says that it stands in patternProperties.
 func (n *normalizer) pattern(source string, ofKeys bool) *regular.Expr {
 	if source == "" {
 		return n.store.Anything()
@@ -126,26 +131,29 @@ func (n *normalizer) pattern(source string, ofKeys bool) *regular.Expr {
 	if err == nil {
 		return expr
 	}
-	keyword, cause := "pattern", refusal.Malformed
+	path := []string{"pattern"}
 	if ofKeys {
-		keyword = "patternProperties/" + pointerEscapes.Replace(source)
+		path = []string{"patternProperties", source}
 	}
+	cause := refusal.Malformed
 	if why, ok := errors.AsType[*refusal.Error](err); ok {
 		cause = why.Cause
 	}
-	panic(n.errorAt(n.at, keyword, cause, "%v", err))
+	panic(refusal.New(cause, refusal.At(jsonvalue.PointerTo(n.at.Pointer(), path...)), "%v", err))
 }
 
 func (n *normalizer) numbersOf(s *schema.Schema) []*number.Set {
-	integers := s.Types&schema.Number == 0
-	if !integers && s.Numbers == nil {
+	onlyIntegers := s.Types&schema.Number == 0
+	if !onlyIntegers && s.Numbers == nil {
 		return n.everything.numbers
 	}
 	var set number.Set
-	if k := s.Numbers; k != nil {
-		set = number.Set{Min: bound(k.Min, k.ExclusiveMin), Max: bound(k.Max, k.ExclusiveMax), MultipleOf: k.MultipleOf}
+	if keywords := s.Numbers; keywords != nil {
+		set.Min = bound(keywords.Min, keywords.ExclusiveMin)
+		set.Max = bound(keywords.Max, keywords.ExclusiveMax)
+		set.MultipleOf = keywords.MultipleOf
 	}
-	if integers {
+	if onlyIntegers {
 		set = set.Intersect(number.Set{MultipleOf: &one, Bare: true})
 	}
 	if set.IsEmpty() {
@@ -161,65 +169,75 @@ func bound(value *decimal.Decimal, exclusive bool) *number.Bound {
 	return &number.Bound{Value: *value, Exclusive: exclusive}
 }
 
-func (n *normalizer) arrayOf(k *schema.Arrays) *array {
-	a := &array{rest: n.of(k.Items), min: k.MinItems, max: k.MaxItems, evaluated: len(k.PrefixItems)}
-	a.tuple = len(k.PrefixItems) > 0 && !n.testing
-	for _, item := range k.PrefixItems {
+func (n *normalizer) arrayOf(keywords *schema.Arrays) *array {
+	a := &array{rest: n.of(keywords.Items), min: keywords.MinItems, max: keywords.MaxItems, evaluated: len(keywords.PrefixItems)}
+	a.tuple = len(keywords.PrefixItems) > 0 && !n.inTest
+	for _, item := range keywords.PrefixItems {
 		a.prefix = append(a.prefix, n.of(item))
 	}
-	if k.Items != nil {
+	if keywords.Items != nil {
 		a.evaluated = Unbounded
 	}
-	if k.Contains != nil {
-		a.evaluatedBy = []*schema.Schema{k.Contains}
-		if k.MinContains > 0 || k.MaxContains != Unbounded {
-			a.counts = []count{{yes: n.asTest(k.Contains), no: n.not(k.Contains), min: k.MinContains, max: k.MaxContains}}
+	if keywords.Contains != nil {
+		a.evaluatedBy = []*schema.Schema{keywords.Contains}
+		if keywords.MinContains > 0 || keywords.MaxContains != Unbounded {
+			a.counts = []count{{
+				yes: n.asTest(keywords.Contains), no: n.not(keywords.Contains),
+				min: keywords.MinContains, max: keywords.MaxContains,
+			}}
 		}
 	}
-	if k.UniqueItems {
+	if keywords.UniqueItems {
 		a.unique = n.at
 	}
 	return a
 }
 
-func (n *normalizer) objectOf(k *schema.Objects) *object {
+func (n *normalizer) objectOf(keywords *schema.Objects) *object {
 	o := &object{
-		props: make([]prop, 0, len(k.Properties)), names: n.of(k.PropertyNames),
-		min: k.MinProperties, max: k.MaxProperties, annotated: true, evaluatedAll: k.Additional != nil,
-		declares: len(k.Properties)+len(k.PatternProperties) > 0 && !n.testing, describesNames: k.PropertyNames != nil,
+		props: make([]prop, 0, len(keywords.Properties)), names: n.of(keywords.PropertyNames),
+		min: keywords.MinProperties, max: keywords.MaxProperties,
+
+		annotated:      true,
+		declares:       len(keywords.Properties)+len(keywords.PatternProperties) > 0 && !n.inTest,
+		describesNames: keywords.PropertyNames != nil,
+		evaluatedAll:   keywords.Additional != nil,
 	}
-	for _, p := range k.PatternProperties {
+	for _, p := range keywords.PatternProperties {
 		keys := n.pattern(p.Name, true)
 		o.rules = append(o.rules, rule{pattern: keys, value: n.of(p.Schema)})
 		o.evaluatedKeys = append(o.evaluatedKeys, keys)
 	}
+	// A declared key must also satisfy the patterns that it matches, but not additionalProperties, which is added later.
 	byPattern := object{rules: o.rules}
-	for _, p := range k.Properties {
+	for _, p := range keywords.Properties {
 		value := n.and(n.of(p.Schema), n.propOf(&byPattern, p.Name).value)
 		o.props = append(o.props, prop{name: p.Name, value: value, declared: true, evaluated: true})
 	}
-	if additional := n.of(k.Additional); additional != n.anything {
+	if additional := n.of(keywords.Additional); additional != n.anything {
 		o.rules = append(o.rules, rule{unless: o.evaluatedKeys, value: additional})
 	}
 	var undeclared []string
-	for _, name := range k.Required {
+	for _, name := range keywords.Required {
 		if i := o.find(name); i >= 0 {
 			o.props[i].required = true
 		} else {
 			undeclared = append(undeclared, name)
 		}
 	}
-	n.name(o, undeclared, true)
-	for _, dependency := range k.DependentRequired {
+	n.addProps(o, undeclared, true)
+	for _, dependency := range keywords.DependentRequired {
 		for _, name := range dependency.Required {
-			o.needs = append(o.needs, &need{absent: []string{dependency.Name}, present: []prop{{name: name, value: n.anything}}})
+			// "a requires b" holds if a is absent or b is present.
+			present := prop{name: name, value: n.anything}
+			o.needs = append(o.needs, &need{absent: []string{dependency.Name}, present: []prop{present}})
 		}
 	}
 	return o
 }
 
-// name gives o, which nothing else refers to yet, a prop for each of the keys that it does not name.
-func (n *normalizer) name(o *object, names []string, required bool) {
+// addProps gives o, which nothing else refers to yet, a prop for each of the keys that it does not name.
+func (n *normalizer) addProps(o *object, names []string, required bool) {
 	var added []prop
 	for _, name := range distinct(names) {
 		if o.find(name) < 0 {

@@ -2,32 +2,37 @@ package normal
 
 import "slices"
 
-// prune removes every way into a value that has no finite instance. What remains has no dead ends.
+// prune removes every option whose value has no finite instance, and then each array and object that cannot do
+// without one. What remains has no dead ends.
 func (n *normalizer) prune() {
-	n.markLive()
-	// Items that lose their arrays and objects may be too few for a unique array that seemed to live.
-	for n.removeDead() && slices.ContainsFunc(n.doubts, func(d doubt) bool { return d.at != nil && d.array.min > 1 }) {
+	needsDistinctItems := func(d deferredCheck) bool { return d.uniqueAt != nil && d.array.min > 1 }
+	for {
+		n.markLive()
+		removed := n.removeDead()
+		// Items that lose their arrays and objects may be too few for a unique array that seemed to live.
+		if !removed || !slices.ContainsFunc(n.deferred, needsDistinctItems) {
+			return
+		}
 		for _, v := range n.lowered {
 			v.live = false
 		}
-		n.markLive()
 	}
 }
 
-// markLive finds the values that have a finite instance, as a least fixed point.
+// markLive finds the values that have a finite instance, as a least fixed point: first those with a scalar,
+// then those with a container that can be filled from the values found so far.
 func (n *normalizer) markLive() {
 	pending := slices.Clone(n.lowered)
 	for before := -1; before != len(pending); {
 		before = len(pending)
 		pending = slices.DeleteFunc(pending, func(v *Value) bool {
-			v.live = len(v.Literals)+len(v.Texts)+len(v.Numbers) > 0 ||
-				slices.ContainsFunc(v.Arrays, n.arrayLives) || slices.ContainsFunc(v.Objects, n.objectLives)
+			v.live = v.hasScalars() || slices.ContainsFunc(v.Arrays, n.arrayLives) || slices.ContainsFunc(v.Objects, n.objectLives)
 			return v.live
 		})
 	}
 }
 
-// removeDead reports whether it removed an array or an object.
+// removeDead drops all that is not live. It reports whether it dropped an array or an object.
 func (n *normalizer) removeDead() (removed bool) {
 	for _, v := range n.lowered {
 		before := len(v.Arrays) + len(v.Objects)
@@ -48,7 +53,7 @@ func (n *normalizer) arrayLives(a *Array) bool {
 	n.work.Spend(1 + len(a.items))
 	pruned := a.pruned()
 	if pruned.Unique && pruned.min > 1 && len(pruned.items) == 1 && len(pruned.items[0]) == 1 {
-		if _, most := n.variety(pruned.items[0][0].Value, pruned.min); most < pruned.min {
+		if _, most := n.countDistinct(pruned.items[0][0].Value, pruned.min); most < pruned.min {
 			return false
 		}
 	}
@@ -58,8 +63,7 @@ func (n *normalizer) arrayLives(a *Array) bool {
 func (n *normalizer) objectLives(o *Object) bool {
 	n.work.Spend(1 + len(o.Keys)/4)
 	pruned := o.pruned()
-	return !slices.ContainsFunc(pruned.Keys, func(k Key) bool { return k.required && len(k.Options) == 0 }) &&
-		pruned.canFinish(pruned.Start(), &n.work)
+	return pruned.canBeFinished(&n.work)
 }
 
 func isDead(o Option) bool { return !o.Value.live }
@@ -74,12 +78,13 @@ func liveOptions(options []Option) []Option {
 // pruned returns the array without the options that are not known to be live.
 func (a *Array) pruned() Array {
 	pruned := *a
-	if slices.ContainsFunc(a.items, func(options []Option) bool { return len(options) == 0 || slices.ContainsFunc(options, isDead) }) {
+	needsPruning := func(options []Option) bool { return len(options) == 0 || slices.ContainsFunc(options, isDead) }
+	if slices.ContainsFunc(a.items, needsPruning) {
 		pruned.items = nil
 		for i, options := range a.items {
 			options = liveOptions(options)
 			if len(options) == 0 {
-				pruned.max = i
+				pruned.max = i // the array must end before an item that has no value
 				break
 			}
 			pruned.items = append(pruned.items, options)

@@ -10,7 +10,10 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// shapes is a set of JSON values: for each type, a union of alternatives. It is immutable once built.
+// A shapes is a set of JSON values: for each type, a union of alternatives. It is immutable once built.
+//
+// The types of this file are the working forms of Value, Text, Array and Object. Their keys and items are nodes, and
+// they keep what intersection, closing and the unevaluated keywords must know.
 type shapes struct {
 	constants constants
 	words     []string // strings that are listed one by one, sorted
@@ -24,6 +27,7 @@ type shapes struct {
 	partial bool
 }
 
+// A constants is a subset of null, false and true.
 type constants uint8
 
 const (
@@ -36,25 +40,25 @@ const (
 type text struct {
 	expr     *regular.Expr
 	min, max int
-	except   []string        // sorted
+	except   []string        // strings that are not in it, sorted
 	formats  []format.Format // those of which we generate only a part, so they wait for lowering
 	terse    bool            // as in Text
-	at       *schema.Schema
+	at       *schema.Schema  // where a refusal points
 }
 
 // An array is a set of arrays.
 type array struct {
-	prefix   []*node
-	rest     *node
+	prefix   []*node // the leading items
+	rest     *node   // each item after those
 	min, max int
 	counts   []count
-	unique   *schema.Schema // the schema that asks for unique items
+	unique   *schema.Schema // the schema that asks for unique items, if any
 
 	tuple       bool             // it declares its leading items, so it may be closed
 	evaluated   int              // leading items that unevaluatedItems skips
 	evaluatedBy []*schema.Schema // it also skips the items that match one of these
 
-	refusal *refusal.Error // this is only a superset of what was meant: refuse if it survives
+	refusal *refusal.Error // set if this is only a superset of what was meant, and must be refused if it survives
 }
 
 // A count bounds the number of items, from some index on, that are in yes. The others are in no.
@@ -65,8 +69,8 @@ type count struct {
 
 // An object is a set of objects.
 type object struct {
-	props    []prop
-	index    map[string]int // built on demand for long lists
+	props    []prop         // the named keys
+	index    map[string]int // of props by name; built on demand for long lists
 	rules    []rule         // for the keys that props does not name
 	names    *node          // every key is in it
 	min, max int
@@ -76,8 +80,8 @@ type object struct {
 	annotated      bool            // some of the fields below, or a flag of a prop other than required, may be set
 	declares       bool            // it declares a property or a pattern of keys, so it may be closed
 	describesNames bool            // it has propertyNames, which speaks of keys that it does not declare
-	evaluatedAll   bool            // of the keys that props does not name
-	evaluatedKeys  []*regular.Expr // likewise
+	evaluatedAll   bool            // every key that props does not name is evaluated
+	evaluatedKeys  []*regular.Expr // or else those that match one of these are
 
 	refusal *refusal.Error // as for arrays
 }
@@ -85,10 +89,10 @@ type object struct {
 // A prop is all that an object says of one key.
 type prop struct {
 	name      string
-	value     *node
+	value     *node // nothing, if the key is forbidden
 	required  bool
-	declared  bool // listed under properties, which gives it a place in the order
-	evaluated bool
+	declared  bool // listed under properties, so an Order applies to it
+	evaluated bool // unevaluatedProperties skips it
 	mentioned bool // it is among the MentionedKeys of a schema
 }
 
@@ -102,17 +106,19 @@ type rule struct {
 // A need is met when at least one of its parts holds. Keeping these disjunctions whole is what stops an
 // overlapping oneOf from multiplying out.
 type need struct {
-	absent   []string
+	absent   []string   // the key is not there
 	present  []prop     // the key is there, with a value in the node
 	rules    []needRule // some key that the rule speaks of has a value in the node
 	badNames []*node    // some key is in the node
 }
 
+// A needRule is a rule that skips some keys by name, as additionalProperties skips the declared ones.
 type needRule struct {
 	rule
 	exempt []schema.Named
 }
 
+// everything returns the shapes of all values.
 func everything(store *regular.Store, anything *node) shapes {
 	return shapes{
 		constants: hasNull | hasFalse | hasTrue,
@@ -144,9 +150,11 @@ func (n *normalizer) union(parts ...*shapes) *shapes {
 		all.partial = all.partial || part.partial
 	}
 	all.words = sortedSet(all.words)
-	all.texts, all.numbers = distinct(all.texts), distinct(all.numbers)
-	all.arrays, all.objects = distinct(all.arrays), distinct(all.objects)
-	// Arrays and objects are never absorbed like this, since they carry annotations.
+	all.texts = distinct(all.texts)
+	all.numbers = distinct(all.numbers)
+	all.arrays = distinct(all.arrays)
+	all.objects = distinct(all.objects)
+	// "Every string" absorbs other strings, and so for numbers. Arrays and objects stay, since they carry annotations.
 	if slices.Contains(all.texts, n.everything.texts[0]) {
 		all.words = nil
 		all.texts = n.everything.texts
@@ -217,6 +225,7 @@ func (n *normalizer) propOf(o *object, name string) prop {
 	return p
 }
 
+// matcherOf returns a function that reports whether a pattern matches the key.
 func (n *normalizer) matcherOf(name string) func(*regular.Expr) bool {
 	return func(pattern *regular.Expr) bool {
 		n.work.Spend(1 + len(name)/4)

@@ -6,6 +6,10 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
+// unevaluatedProperties and unevaluatedItems apply to what no other keyword on the same value has looked at. JSON Schema
+// calls that record "annotations". Each alternative carries its own, so these keywords become one more rule for its keys
+// or items.
+
 func hasUnevaluated(s *schema.Schema) bool {
 	return s.Arrays != nil && s.Arrays.Unevaluated != nil || s.Objects != nil && s.Objects.Unevaluated != nil
 }
@@ -33,6 +37,7 @@ func (n *normalizer) unevaluatedItems(a array, s *schema.Schema) *array {
 		return &a
 	}
 	if a.evaluatedBy != nil {
+		// An item that matches a "contains" is evaluated, so each item must match one of those or else s.
 		s = &schema.Schema{Types: schema.AnyType, AnyOf: append(slices.Clip(a.evaluatedBy), s)}
 	}
 	a.prefix = slices.Clone(a.prefix)
@@ -66,7 +71,8 @@ func withoutAnnotations(s *shapes) *shapes {
 		return s
 	}
 	bare := *s
-	bare.arrays, bare.objects = slices.Clone(s.arrays), slices.Clone(s.objects)
+	bare.arrays = slices.Clone(s.arrays)
+	bare.objects = slices.Clone(s.objects)
 	for i, a := range s.arrays {
 		if a.evaluated != 0 || a.evaluatedBy != nil {
 			plain := *a

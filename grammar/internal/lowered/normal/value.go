@@ -1,32 +1,139 @@
 package normal
 
 import (
+	"iter"
+	"math"
+	"slices"
+	"unicode/utf8"
+
 	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/regex/regular"
+	"logitgate/internal/spec/schema"
 )
 
-// A Value is a set of JSON values. Each of its alternatives has an instance. It is immutable.
+// A Value is a set of JSON values: the union of the alternatives in its five lists. Each alternative has an instance.
+// Values are immutable, and may be shared and recursive.
 type Value struct {
-	ID       uint32   // unique among the values, arrays and objects of one schema
+	ID       uint32   // unique among the values, arrays and objects of one schema, and never 0
 	Literals []string // null, booleans and listed strings, as they are spelled, sorted
 	Texts    []Text
 	Numbers  []number.Set
 	Arrays   []*Array
 	Objects  []*Object
 
-	live bool // known to have an instance
+	live  bool // it is known to have an instance
+	isAny bool // it stands for a schema with no keywords
 }
 
-// A Text is the strings of a proved expression whose length in code points is within bounds.
+// A Text is a set of strings: those of a proved expression whose length in code points is within bounds.
 type Text struct {
 	Expr     *regular.Expr
 	Min, Max int
 	Terse    bool // it is under a pattern or a format, so printable ASCII has no \u escape
 }
 
-// An Option is one way to fill a key or an item. Meets has a bit for each need of the object that the
-// value then meets, or for each count of the array that it adds to.
+// Holds reports whether the string is in t.
+func (t Text) Holds(store *regular.Store, word string) bool {
+	length := utf8.RuneCountInString(word)
+	return t.Min <= length && length <= t.Max && (t.Expr == store.Anything() || store.Matches(t.Expr, word))
+}
+
+// AsExpr returns one expression for t, its bounds included.
+func (t Text) AsExpr(store *regular.Store) *regular.Expr {
+	character := store.Class(regular.Complement(nil)...)
+	return store.And(t.Expr, store.Repeat(character, t.Min, t.Max))
+}
+
+// An Option is one way to fill a key or an item.
 type Option struct {
 	Value *Value
+	// Meets has a bit for each need of the object that such a value meets, or for each count of the array that it adds to.
 	Meets uint64
+}
+
+// IsEmpty reports whether v has no alternative.
+func (v *Value) IsEmpty() bool { return !v.hasScalars() && !v.hasContainers() }
+
+func (v *Value) hasScalars() bool    { return len(v.Literals)+len(v.Texts)+len(v.Numbers) > 0 }
+func (v *Value) hasContainers() bool { return len(v.Arrays)+len(v.Objects) > 0 }
+
+// ListedStrings returns the literals that are strings, with their quotes.
+func (v *Value) ListedStrings() []string {
+	end, _ := slices.BinarySearch(v.Literals, "#") // the character after the quote
+	return v.Literals[:end]
+}
+
+// Only returns the alternatives of v that have one of the types, where Number stands for all numbers. The result is
+// meant to be a root: its ID differs from those of the values inside it, but not from that of another such result.
+func (v *Value) Only(types schema.Types) *Value {
+	part := &Value{ID: math.MaxUint32}
+	for _, literal := range v.Literals {
+		if types&typeOfLiteral(literal) != 0 {
+			part.Literals = append(part.Literals, literal)
+		}
+	}
+	if types&schema.String != 0 {
+		part.Texts = v.Texts
+	}
+	if types&schema.Number != 0 {
+		part.Numbers = v.Numbers
+	}
+	if types&schema.Array != 0 {
+		part.Arrays = v.Arrays
+	}
+	if types&schema.Object != 0 {
+		part.Objects = v.Objects
+	}
+	part.live = !part.IsEmpty()
+	return part
+}
+
+func typeOfLiteral(literal string) schema.Types {
+	switch literal {
+	case "null":
+		return schema.Null
+	case "true", "false":
+		return schema.Boolean
+	}
+	return schema.String
+}
+
+// children yields the values that can stand directly inside one of v's arrays or objects. It may repeat one.
+func (v *Value) children() iter.Seq[*Value] {
+	return func(yield func(*Value) bool) {
+		more := true
+		each := func(options []Option) {
+			for _, option := range options {
+				more = more && yield(option.Value)
+			}
+		}
+		for _, a := range v.Arrays {
+			for _, options := range a.items {
+				each(options)
+			}
+		}
+		for _, o := range v.Objects {
+			for i := range o.Keys {
+				each(o.Keys[i].Options)
+			}
+			for _, r := range o.Regions {
+				each(r.Options)
+			}
+		}
+	}
+}
+
+// reachable lists v and the values that can occur inside it, breadth first, and gives the index of each.
+func (v *Value) reachable() (values []*Value, index map[*Value]int) {
+	values = []*Value{v}
+	index = map[*Value]int{v: 0}
+	for i := 0; i < len(values); i++ {
+		for child := range values[i].children() {
+			if _, seen := index[child]; !seen {
+				index[child] = len(values)
+				values = append(values, child)
+			}
+		}
+	}
+	return values, index
 }

@@ -13,6 +13,7 @@ import (
 //
 // A token matches its spelling. A JSON node matches what an independent validator accepts, with any blanks inside
 // and keys in any order: of its options, only Open counts. Accepts panics if the validator refuses a schema.
+// A node that holds a normal form has no schema to validate with, so it matches what that form holds, in its key order.
 func Accepts(b *cfg.Builder, root *cfg.Node, text string) bool {
 	r := recogniser{builder: b, text: text, known: map[start]positions{}, validators: map[*cfg.Node]*validator.Schema{}}
 	// A pass reads what is known so far of a rule that it is already inside, so passes repeat until nothing grows.

@@ -41,6 +41,15 @@ func (parse FrontEnd) Lower(spec string) (*cfg.Builder, *cfg.Node, error) {
 	return b, root, err
 }
 
+// Print returns the grammar that a spec is lowered to, as cfg.Print writes it, or else the refusal.
+func (parse FrontEnd) Print(spec string) string {
+	b, root, err := parse.Lower(spec)
+	if err != nil {
+		return err.Error()
+	}
+	return cfg.Print(b, root)
+}
+
 // CheckLanguages fails the test for each wrong verdict.
 func (parse FrontEnd) CheckLanguages(t *testing.T, languages []Language) {
 	t.Helper()
@@ -53,7 +62,7 @@ func (parse FrontEnd) CheckLanguages(t *testing.T, languages []Language) {
 		for want, texts := range map[bool][]string{true: language.Valid, false: language.Invalid} {
 			for _, text := range texts {
 				if Accepts(b, root, text) != want {
-					t.Errorf("%q: the verdict on %q is not %v", language.Spec, text, want)
+					t.Errorf("%q: the verdict on %q is not %v, in\n%s", language.Spec, text, want, cfg.Print(b, root))
 				}
 			}
 		}
@@ -65,7 +74,8 @@ func (parse FrontEnd) CheckRefusals(t *testing.T, refusals []Refusal) {
 	t.Helper()
 	for _, want := range refusals {
 		_, _, err := parse.Lower(want.Spec)
-		if got, ok := errors.AsType[*refusal.Error](err); !ok || got.Cause != want.Cause || !strings.Contains(got.Error(), want.Message) {
+		got, ok := errors.AsType[*refusal.Error](err)
+		if !ok || got.Cause != want.Cause || !strings.Contains(got.Error(), want.Message) {
 			t.Errorf("%.100q: got %#v, want cause %d and %q", want.Spec, err, want.Cause, want.Message)
 		}
 	}
@@ -89,7 +99,7 @@ func (parse FrontEnd) CheckDigests(t *testing.T, groups [][]string) {
 	}
 }
 
-// Fuzz checks that any spec is either refused with a cause or lowered to a grammar that can be read.
+// Fuzz checks that any spec is either refused with a cause or lowered to a grammar that can be read and printed.
 func (parse FrontEnd) Fuzz(f *testing.F, languages []Language) {
 	for _, language := range languages {
 		f.Add(language.Spec)
@@ -98,6 +108,7 @@ func (parse FrontEnd) Fuzz(f *testing.F, languages []Language) {
 		b, root, err := parse.Lower(spec)
 		if err == nil {
 			Accepts(b, root, "a")
+			cfg.Print(b, root)
 		} else if why, ok := errors.AsType[*refusal.Error](err); !ok || why.Cause == 0 || why.Message == "" {
 			t.Errorf("refused with %#v", err)
 		}

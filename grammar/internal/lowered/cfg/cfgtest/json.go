@@ -22,6 +22,9 @@ func (r *recogniser) isValue(n *cfg.Node, text string) bool {
 	if !json.Valid([]byte(text)) || strings.TrimSpace(text) != text {
 		return false
 	}
+	if n.Value != nil {
+		return r.holds(n.Value, jsonvalue.MustParse(text))
+	}
 	if r.validators[n] == nil {
 		r.validators[n] = newValidator(n)
 	}
@@ -100,27 +103,25 @@ func (w writer) keywords(s *schema.Schema) object {
 	one("if", s.If)
 	one("then", s.Then)
 	one("else", s.Else)
-	if n := s.Numbers; n != nil {
-		if n.Min != nil {
-			out[map[bool]string{false: "minimum", true: "exclusiveMinimum"}[n.ExclusiveMin]] = json.Number(n.Min.String())
-		}
-		if n.Max != nil {
-			out[map[bool]string{false: "maximum", true: "exclusiveMaximum"}[n.ExclusiveMax]] = json.Number(n.Max.String())
-		}
-		if n.MultipleOf != nil {
-			out["multipleOf"] = json.Number(n.MultipleOf.String())
-		}
+	if s.Numbers != nil {
+		writeNumbers(out, s.Numbers)
 	}
 	if t := s.Strings; t != nil {
-		out["minLength"], out["maxLength"], out["pattern"], out["format"] = t.MinLength, t.MaxLength, t.Pattern, t.Format
+		out["minLength"] = t.MinLength
+		out["maxLength"] = t.MaxLength
+		out["pattern"] = t.Pattern
+		out["format"] = t.Format
 	}
 	if a := s.Arrays; a != nil {
 		list("prefixItems", a.PrefixItems...)
 		one("items", a.Items)
 		one("contains", a.Contains)
 		one("unevaluatedItems", a.Unevaluated)
-		out["minItems"], out["maxItems"], out["uniqueItems"] = a.MinItems, a.MaxItems, a.UniqueItems
-		out["minContains"], out["maxContains"] = a.MinContains, a.MaxContains
+		out["minItems"] = a.MinItems
+		out["maxItems"] = a.MaxItems
+		out["uniqueItems"] = a.UniqueItems
+		out["minContains"] = a.MinContains
+		out["maxContains"] = a.MaxContains
 	}
 	if o := s.Objects; o != nil {
 		if w.closed && len(o.Properties) > 0 {
@@ -139,7 +140,29 @@ func (w writer) keywords(s *schema.Schema) object {
 		for _, dependency := range o.DependentRequired {
 			dependencies[dependency.Name] = append([]string{}, dependency.Required...)
 		}
-		out["minProperties"], out["maxProperties"], out["dependentRequired"] = o.MinProperties, o.MaxProperties, dependencies
+		out["minProperties"] = o.MinProperties
+		out["maxProperties"] = o.MaxProperties
+		out["dependentRequired"] = dependencies
 	}
 	return out
+}
+
+func writeNumbers(out object, n *schema.Numbers) {
+	if n.Min != nil {
+		keyword := "minimum"
+		if n.ExclusiveMin {
+			keyword = "exclusiveMinimum"
+		}
+		out[keyword] = json.Number(n.Min.String())
+	}
+	if n.Max != nil {
+		keyword := "maximum"
+		if n.ExclusiveMax {
+			keyword = "exclusiveMaximum"
+		}
+		out[keyword] = json.Number(n.Max.String())
+	}
+	if n.MultipleOf != nil {
+		out["multipleOf"] = json.Number(n.MultipleOf.String())
+	}
 }
