@@ -5,6 +5,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/internal/spec/refusal"
 )
 
 // A parameter that may come anywhere doubles the rules of its object, since a grammar has no other way to
@@ -14,7 +15,11 @@ const (
 	maxArrangements = 512
 )
 
-// A parameter is one entry of an object, in the two places that it can have.
+// maxArranged bounds the productions for all the styled objects of a grammar. A short schema can have thousands of
+// alternatives, and this refuses it before they are built. The parser would refuse so many anyway.
+const maxArranged = 250_000
+
+// A parameter is one entry of an object, as it is written first in the list and as it is written after another.
 type parameter struct {
 	first, later *cfg.Node
 	required     bool
@@ -24,7 +29,7 @@ type parameter struct {
 type ending struct{ none, some *cfg.Node }
 
 // arrange returns the parameters in the given order, each at most once, and then the ending.
-func arrange(list []parameter, order normal.Order, end ending) *cfg.Node {
+func (l *lowerer) arrange(list []parameter, order normal.Order, end ending) *cfg.Node {
 	var required, optional []parameter
 	for _, p := range list {
 		if p.required {
@@ -33,16 +38,30 @@ func arrange(list []parameter, order normal.Order, end ending) *cfg.Node {
 			optional = append(optional, p)
 		}
 	}
+	fixed, floating := list, []parameter(nil)
 	switch {
 	case order == normal.AnyOrder && len(list) <= maxFloating:
-		return interleave(nil, list, end)
+		fixed = nil
+		floating = list
 	case order != normal.DeclaredOrder && len(optional) <= maxFloating && (len(required)+1)<<len(optional) <= maxArrangements:
-		return interleave(required, optional, end)
+		fixed = required
+		floating = optional
 	}
-	return inOrder(list, end)
+	arrangements := (len(fixed) + 1) << len(floating)
+	l.arranged += arrangements * (1 + len(floating)/2) // on average, half of the floating ones are still to come
+	if l.arranged > maxArranged {
+		l.Fail(refusal.TooLarge, nil, "the parameters outside JSON can be arranged in more than %d ways", maxArranged)
+		return cfg.Choice()
+	}
+	if len(floating) == 0 {
+		return inOrder(fixed, end)
+	}
+	return interleave(fixed, floating, end)
 }
 
+// inOrder returns the parameters as they are listed.
 func inOrder(list []parameter, end ending) *cfg.Node {
+	// Going backward, none is the rest of the list if no parameter has come yet, and some is the rest if one has.
 	none, some := end.none, end.some
 	for _, p := range slices.Backward(list) {
 		if p.required {
@@ -67,22 +86,22 @@ func interleave(fixed, floating []parameter, end ending) *cfg.Node {
 		for used := len(after) - 1; used >= 0; used-- {
 			empty := done == 0 && used == 0
 			complete := done == len(fixed)
-			var ways []*cfg.Node
+			var choices []*cfg.Node
 			if !complete {
-				ways = append(ways, cfg.Sequence(fixed[done].entry(empty), afterNext[used]))
+				choices = append(choices, cfg.Sequence(fixed[done].entry(empty), afterNext[used]))
 			}
 			for i, p := range floating {
 				if used&(1<<i) == 0 {
-					ways = append(ways, cfg.Sequence(p.entry(empty), after[used|1<<i]))
+					choices = append(choices, cfg.Sequence(p.entry(empty), after[used|1<<i]))
 					complete = complete && !p.required
 				}
 			}
 			if complete && empty {
-				ways = append(ways, end.none)
+				choices = append(choices, end.none)
 			} else if complete {
-				ways = append(ways, end.some)
+				choices = append(choices, end.some)
 			}
-			after[used] = either(ways...)
+			after[used] = either(choices...)
 		}
 	}
 	return after[0]

@@ -13,32 +13,50 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// cleanValues is the schema of the values in which no string or key matches a pattern. The double negation keeps
-// it from declaring keys, which would open closed objects.
-const cleanValues = `{"$ref": "#/$defs/value", "$defs": {
+// cleanSchemas keeps a pattern out of JSON. Its root refers to one of these definitions:
+//
+//   - value: no string or key matches, at any depth
+//   - parameters: the same, but only inside the arrays and objects that are the members of an object
+//
+// The double negations keep them from declaring keys, which would open closed objects.
+const cleanSchemas = `{"$ref": "#/$defs/%s", "$defs": {
 	"text": {"not": {"type": "string", "pattern": %s}},
-	"value": {"not": {"not": {
-		"$ref": "#/$defs/text", "propertyNames": {"$ref": "#/$defs/text"},
-		"items": {"$ref": "#/$defs/value"}, "additionalProperties": {"$ref": "#/$defs/value"}}}}}}`
+	"inside": {"not": {"not": {"propertyNames": {"$ref": "#/$defs/text"},
+		"items": {"$ref": "#/$defs/value"}, "additionalProperties": {"$ref": "#/$defs/value"}}}},
+	"value": {"allOf": [{"$ref": "#/$defs/text"}, {"$ref": "#/$defs/inside"}]},
+	"parameters": {"not": {"not": {"additionalProperties": {"$ref": "#/$defs/inside"}}}}}}`
 
-// json lowers a JSON value whose strings and keys hold none of the node's excludes.
-func (l *lowerer) json(n *Node, document *schema.Document, options cfg.JSONOptions) *cfg.Node {
-	at := refusal.At(n.Schema.pointer)
-	if len(n.Excludes) == 0 || document.Root.Types&^withInteger(scalars) == 0 {
-		return cfg.JSON(document, options, at)
-	}
+// cleanSchema returns a definition of cleanSchemas for the node's excludes.
+func (l *lowerer) cleanSchema(n *Node, definition string) *schema.Document {
 	texts := spellings(n.Excludes)
 	for i, text := range texts {
 		texts[i] = regexp.QuoteMeta(text)
 	}
-	clean, err := schema.Parse(fmt.Sprintf(cleanValues, jsonvalue.AppendQuoted(nil, strings.Join(texts, "|"))))
+	pattern := jsonvalue.AppendQuoted(nil, strings.Join(texts, "|"))
+	clean, err := schema.Parse(fmt.Sprintf(cleanSchemas, definition, pattern))
 	if err != nil {
 		l.Fail(refusal.Unsupported, n.At, "excludes: %v", err)
-		return cfg.Choice()
+		return &schema.Document{Root: &schema.Schema{}}
 	}
-	// A new root, because the old one is also the schema of every item and member.
-	clean.Root = &schema.Schema{Types: schema.AnyType, AllOf: []*schema.Schema{clean.Root, document.Root}}
-	clean.Digest = sha256.Sum256(slices.Concat(clean.Digest[:], document.Digest[:]))
-	clean.Count += document.Count
-	return cfg.JSON(clean, options, at)
+	return clean
+}
+
+func bothOf(a, b *schema.Schema) *schema.Schema {
+	return &schema.Schema{Types: schema.AnyType, AllOf: []*schema.Schema{a, b}}
+}
+
+// json lowers a JSON value whose strings and keys hold none of the node's excludes.
+func (l *lowerer) json(n *Node, options cfg.JSONOptions) *cfg.Node {
+	document, at := n.Schema.Document, refusal.At(n.Schema.pointer)
+	canHoldStrings := document.Root.Types&(schema.String|schema.Array|schema.Object) != 0
+	if len(n.Excludes) == 0 || !canHoldStrings {
+		return cfg.JSON(document, options, at)
+	}
+	clean := l.cleanSchema(n, "value")
+	both := &schema.Document{
+		Root:   bothOf(clean.Root, document.Root),
+		Count:  clean.Count + document.Count,
+		Digest: sha256.Sum256(slices.Concat(clean.Digest[:], document.Digest[:])),
+	}
+	return cfg.JSON(both, options, at)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/internal/spec/refusal"
 )
@@ -13,8 +14,8 @@ import (
 // they may overlap. A model's format takes some dozens for each free text or string parameter.
 const maxSearched = 4 << 20
 
-// search counts going through texts some times, and reports whether that is within the limit.
-func (l *lowerer) search(texts []string, times int) bool {
+// chargeSearch counts some passes over the texts against the limit. It reports whether lowering may go on.
+func (l *lowerer) chargeSearch(texts []string, times int) bool {
 	for _, text := range texts {
 		l.searched += len(text) * times
 	}
@@ -24,36 +25,37 @@ func (l *lowerer) search(texts []string, times int) bool {
 	return l.err == nil
 }
 
-// free returns the texts that hold none of banned, and do not end with any of heads. Equal lists in any order give
-// the same expression, so all the grammars of a model's format share its automaton and its masks.
-func (l *lowerer) free(banned, heads []string) *regular.Expr {
+// free returns the texts that hold none of banned, and do not end with any of badEndings. Equal lists in any order
+// give the same expression, so all the grammars of a model's format share its automaton and its masks.
+func (l *lowerer) free(banned, badEndings []string) *regular.Expr {
 	s := l.Exprs
-	if !l.search(banned, 1) || !l.search(heads, 1) {
+	if !l.chargeSearch(banned, 1) || !l.chargeSearch(badEndings, 1) {
 		return s.Nothing()
 	}
 	sorted := func(texts []string) *regular.Expr {
 		return s.OneOf(slices.Compact(slices.Sorted(slices.Values(texts))))
 	}
 	free := s.Not(s.Concat(s.Anything(), sorted(banned), s.Anything()))
-	if len(heads) > 0 {
-		free = s.And(free, s.Not(s.Concat(s.Anything(), sorted(heads))))
+	if len(badEndings) > 0 {
+		free = s.And(free, s.Not(s.Concat(s.Anything(), sorted(badEndings))))
 	}
 	return free
 }
 
 // Overlaps returns the texts that, put before one of next, make a banned string that starts in them and ends in it.
+// If "]]" is both banned and next, the result is "]": in "]]]", a reader would find the end one character too soon.
 func Overlaps(banned []string, next ...string) []string {
-	var heads []string
+	var badEndings []string
 	for _, b := range banned {
 		for _, text := range next {
 			for cut := range b {
 				if cut > 0 && strings.HasPrefix(text, b[cut:]) {
-					heads = append(heads, b[:cut])
+					badEndings = append(badEndings, b[:cut])
 				}
 			}
 		}
 	}
-	return heads
+	return badEndings
 }
 
 // spellings returns the texts of those markers that are not tokens or empty.
@@ -67,50 +69,49 @@ func spellings(lists ...[]Marker) []string {
 	return texts
 }
 
-// heads returns what free text must not end with, lest its tag seem to end sooner than it does.
-func (l *lowerer) heads(in scope) []string {
+// badEndings returns what free text must not end with, lest its tag seem to end sooner than it does.
+func (l *lowerer) badEndings(in scope) []string {
 	ends := spellings(in.ends)
-	if !in.last || !l.search(ends, len(ends)) {
+	if !in.last || !l.chargeSearch(ends, len(ends)) {
 		return nil
 	}
 	return Overlaps(ends, ends...)
 }
 
 func (l *lowerer) anyText(n *Node, in scope) *cfg.Node {
-	text := l.free(spellings(n.Excludes, in.ends), l.heads(in))
+	text := l.free(spellings(n.Excludes, in.ends), l.badEndings(in))
 	if n.maxChars != nil {
-		text = l.Exprs.And(text, l.lengths(0, *n.maxChars))
+		text = normal.Text{Expr: text, Max: *n.maxChars}.AsExpr(l.Exprs)
 	}
-	return &cfg.Node{Op: cfg.OpText, Text: text, Place: place(n.At)}
+	return &cfg.Node{Op: cfg.OpText, Text: text, Place: placeOf(n.At)}
 }
 
-func (l *lowerer) lengths(least, most int) *regular.Expr {
-	return l.Exprs.Repeat(l.Exprs.Class(regular.Complement(nil)...), least, most)
-}
-
-// An entry is some ways out of free text, and the free text that may come before them.
-type entry struct{ free, tags *cfg.Node }
+// An exit is a choice of tags, with the free text that may come before them. That depends on their trigger, since the
+// text must not end with something that the trigger would complete to a banned string.
+type exit struct{ free, tags *cfg.Node }
 
 // textDispatch lowers a node in which strings end free text.
 func (l *lowerer) textDispatch(n *Node, in scope) *cfg.Node {
 	triggers := slices.Concat(n.triggers, n.ruleTriggers())
 	banned := spellings(triggers, n.Excludes, in.ends)
-	if !l.search(banned, len(triggers)) {
+	if !l.chargeSearch(banned, len(triggers)) {
 		return cfg.Choice()
 	}
+	// Group the tags by the free text that may come before them. Usually one serves for all.
 	var frees []*regular.Expr
 	groups := map[*regular.Expr][]branch{}
 	anywhere := l.free(banned, nil)
 	for i, trigger := range triggers {
 		free := anywhere
-		if heads := Overlaps(banned, trigger.Text); len(heads) > 0 {
-			free = l.free(banned, heads)
+		if badEndings := Overlaps(banned, trigger.Text); len(badEndings) > 0 {
+			free = l.free(banned, badEndings)
 		}
 		if !slices.Contains(frees, free) {
 			frees = append(frees, free)
 		}
 		if n.Type == dispatch {
-			groups[free] = append(groups[free], branch{trigger.Text, l.lower(n.rules[i].content, scope{ends: in.ends})})
+			content := l.lower(n.rules[i].content, scope{ends: in.ends})
+			groups[free] = append(groups[free], branch{trigger.Text, content})
 		}
 		for _, tag := range n.Elements {
 			if tag.startsWith(trigger) {
@@ -118,27 +119,29 @@ func (l *lowerer) textDispatch(n *Node, in scope) *cfg.Node {
 			}
 		}
 	}
-	at := place(n.At)
-	last := &cfg.Node{Op: cfg.OpText, Text: l.free(banned, l.heads(in)), Place: at}
-	entries := make([]entry, len(frees))
+	at := placeOf(n.At)
+	last := &cfg.Node{Op: cfg.OpText, Text: l.free(banned, l.badEndings(in)), Place: at}
+	exits := make([]exit, len(frees))
 	for i, free := range frees {
-		entries[i] = entry{last, l.factor(groups[free])}
+		exits[i] = exit{free: last, tags: l.factor(groups[free])}
 		if free != last.Text {
-			entries[i].free = &cfg.Node{Op: cfg.OpText, Text: free, Place: at}
+			exits[i].free = &cfg.Node{Op: cfg.OpText, Text: free, Place: at}
 		}
 	}
-	return alternate(n, last, entries)
+	return alternate(n, last, exits)
 }
 
 // alternate lowers free text and tags in turn. The last free text is the one that no tag follows.
-func alternate(n *Node, last *cfg.Node, entries []entry) *cfg.Node {
-	var tags, led []*cfg.Node
-	for _, e := range entries {
-		tags, led = append(tags, e.tags), append(led, cfg.Sequence(e.free, e.tags))
+func alternate(n *Node, last *cfg.Node, exits []exit) *cfg.Node {
+	var tags, afterFree []*cfg.Node
+	for _, e := range exits {
+		tags = append(tags, e.tags)
+		afterFree = append(afterFree, cfg.Sequence(e.free, e.tags))
 	}
-	tag, once := either(tags...), n.StopAfterFirst || !n.loop && len(n.rules) > 0
+	tag := either(tags...)
+	once := n.StopAfterFirst || !n.loop && len(n.rules) > 0
 	// Where one free text serves throughout, the parser need not guess whether a tag will follow it.
-	uniform := len(entries) == 1 && entries[0].free == last
+	uniform := len(exits) == 1 && exits[0].free == last
 	var rest *cfg.Node
 	switch {
 	case once && n.AtLeastOne:
@@ -146,53 +149,14 @@ func alternate(n *Node, last *cfg.Node, entries []entry) *cfg.Node {
 	case once && uniform:
 		return cfg.Sequence(last, cfg.Repeat(tag, 0, 1))
 	case once:
-		return cfg.Choice(append(led, last)...)
+		return cfg.Choice(append(afterFree, last)...)
 	case uniform:
 		rest = cfg.Sequence(last, cfg.Repeat(cfg.Sequence(tag, last), 0, cfg.Unbounded))
 	default:
-		rest = cfg.Sequence(cfg.Repeat(either(led...), 0, cfg.Unbounded), last)
+		rest = cfg.Sequence(cfg.Repeat(either(afterFree...), 0, cfg.Unbounded), last)
 	}
 	if n.AtLeastOne {
 		return cfg.Sequence(tag, rest)
 	}
 	return rest
-}
-
-// A run is a node for the control tokens that may stand in free text, which are known only once all is lowered.
-type run struct {
-	node     *cfg.Node
-	excluded []int32
-}
-
-// anyTokens lowers any text and control tokens, but for the excluded tokens and the one that ends the scope.
-func (l *lowerer) anyTokens(n *Node, excludes []Marker, in scope) *cfg.Node {
-	r := run{node: cfg.Token(), excluded: l.resolveAll(n, slices.Concat(excludes, in.ends))}
-	l.runs = append(l.runs, r)
-	text := cfg.Text(l.Exprs.Anything())
-	parts := []*cfg.Node{text, cfg.Repeat(cfg.Sequence(r.node, text), 0, cfg.Unbounded)}
-	for _, id := range r.excluded {
-		// Naming a token keeps it from matching as text.
-		parts = append(parts, cfg.Repeat(l.token(id), 0, 0))
-	}
-	return cfg.Sequence(parts...)
-}
-
-func (l *lowerer) fillRuns() {
-	if len(l.runs) == 0 {
-		return
-	}
-	v, stops := l.Vocabulary, l.Vocabulary.Stops()
-	control := l.named
-	for id := range int32(v.Size()) {
-		if v.IsControl(id) && len(v.Bytes(id)) > 0 && !slices.Contains(stops, id) {
-			control = append(control, id)
-		}
-	}
-	control = slices.Compact(slices.Sorted(slices.Values(control)))
-	for _, r := range l.runs {
-		r.node.Tokens = slices.DeleteFunc(slices.Clone(control), func(id int32) bool { return slices.Contains(r.excluded, id) })
-		if len(r.node.Tokens) == 0 {
-			*r.node = *cfg.Choice()
-		}
-	}
 }

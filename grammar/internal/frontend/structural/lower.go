@@ -1,10 +1,8 @@
 package structural
 
 import (
-	"slices"
-
 	"logitgate/grammar/internal/lowered/cfg"
-	"logitgate/internal/spec/refusal"
+	"logitgate/grammar/internal/lowered/normal"
 )
 
 // A lowerer builds one grammar. Like a Reader, it keeps its first error.
@@ -12,18 +10,20 @@ type lowerer struct {
 	*cfg.Builder
 	Reader
 
-	literals map[string]*cfg.Node
-	lowered  map[*Node]*cfg.Node // of the nodes that mean the same in every scope
-	stops    map[*cfg.Node]bool  // the nodes that stand for a stop token
-	named    []int32             // the tokens that the grammar has made control tokens
-	runs     []run
-	searched int
+	literals map[string]*cfg.Node // by their text
+	lowered  map[*Node]*cfg.Node  // of the nodes that mean the same in every scope
+	stops    map[*cfg.Node]bool   // the nodes that stand for a stop token
+	named    []int32              // the tokens that the grammar has made control tokens
+
+	controlSets []controlSet // to be filled at the end
+	searched    int          // bytes counted against maxSearched
+	arranged    int          // productions counted against maxArranged
 }
 
 // A scope is what free text must know of the nearest tag around it.
 type scope struct {
-	ends []Marker
-	last bool // the end may come next
+	ends []Marker // of that tag, which the text must not hold
+	last bool     // the end may come right after the text
 }
 
 // Lower builds the grammar of a format. Its errors are of type *refusal.Error.
@@ -33,7 +33,7 @@ func Lower(b *cfg.Builder, root *Node) (*cfg.Node, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	l.fillRuns()
+	l.fillControlSets()
 	return l.withStops(whole), nil
 }
 
@@ -59,7 +59,7 @@ func (l *lowerer) lower(n *Node, in scope) *cfg.Node {
 	case Sequence:
 		parts := make([]*cfg.Node, len(n.Elements))
 		for i, element := range n.Elements {
-			parts[i] = l.lower(element, scope{in.ends, in.last && i == len(parts)-1})
+			parts[i] = l.lower(element, scope{ends: in.ends, last: in.last && i == len(parts)-1})
 		}
 		return cfg.Sequence(parts...)
 	case Or:
@@ -76,12 +76,14 @@ func (l *lowerer) lower(n *Node, in scope) *cfg.Node {
 		}
 		return cfg.Repeat(l.lower(n.Content, in), n.Min, n.Max)
 	}
+	// Package tools shares such nodes between the spellings of a call, and so does the grammar.
 	if l.lowered[n] == nil {
 		l.lowered[n] = l.unscoped(n)
 	}
 	return l.lowered[n]
 }
 
+// unscoped lowers the types of node that do not depend on the tag around them.
 func (l *lowerer) unscoped(n *Node) *cfg.Node {
 	switch n.Type {
 	case JSONSchema:
@@ -89,7 +91,7 @@ func (l *lowerer) unscoped(n *Node) *cfg.Node {
 	case Tag:
 		return cfg.Sequence(l.marker(n, n.Begin), l.afterBegin(n))
 	}
-	tags := l.choice(n.Elements, scope{})
+	tags := l.choice(n.Elements, scope{}) // what is left is tags_with_separator
 	if !n.StopAfterFirst {
 		tags = cfg.Sequence(tags, cfg.Repeat(cfg.Sequence(l.literal(n.Text), tags), 0, cfg.Unbounded))
 	}
@@ -99,12 +101,13 @@ func (l *lowerer) unscoped(n *Node) *cfg.Node {
 	return tags
 }
 
+// afterBegin lowers a tag's content and end.
 func (l *lowerer) afterBegin(tag *Node) *cfg.Node {
 	ends := make([]*cfg.Node, len(tag.End))
 	for i, end := range tag.End {
 		ends[i] = l.marker(tag, end)
 	}
-	return cfg.Sequence(l.lower(tag.Content, scope{tag.End, true}), either(ends...))
+	return cfg.Sequence(l.lower(tag.Content, scope{ends: tag.End, last: true}), either(ends...))
 }
 
 // choice lowers alternatives. Tags share the text that their begins have in common.
@@ -131,18 +134,20 @@ func either(parts ...*cfg.Node) *cfg.Node {
 	return cfg.Choice(parts...)
 }
 
+// embedded lowers a regex or a grammar. Its text is the first of its fields.
 func (l *lowerer) embedded(n *Node) *cfg.Node {
 	root, err := n.source.Lower(l.Builder)
 	if err != nil {
-		l.err = inside(Get(n.At, n.fields()[0].name), err)
+		l.err = inside(n.At.At(n.fields()[0].name), err)
 	}
 	return root
 }
 
+// value lowers a json_schema node. What the node says of order, closing and blanks overrides the caller's options.
 func (l *lowerer) value(n *Node) *cfg.Node {
 	options := l.Options
 	if n.AnyOrder {
-		options.Order = orders["any"]
+		options.Order = normal.AnyOrder
 	} else if n.Order != "" {
 		options.Order = orders[n.Order]
 	}
@@ -151,30 +156,13 @@ func (l *lowerer) value(n *Node) *cfg.Node {
 	}
 	blanks := flexibleBlanks
 	if n.maxBlanks != nil && *n.maxBlanks < flexibleBlanks {
+		// JSON has no limit on blanks but the flexible one, so a lower limit picks a fixed spacing that is within it.
 		blanks = *n.maxBlanks
 		options.Compact = options.Compact || blanks == 0
 		options.Spaced = !options.Compact
 	}
 	if n.Style == JSONStyle {
-		return l.json(n, n.Schema.Document, options)
+		return l.json(n, options)
 	}
 	return l.parameters(n, options, blanks)
-}
-
-// tokenDispatch lowers a node in which single tokens end free text.
-func (l *lowerer) tokenDispatch(n *Node, in scope) *cfg.Node {
-	triggers := slices.Concat(n.triggers, n.ruleTriggers())
-	ids := l.resolveAll(n, triggers)
-	var parts []*cfg.Node
-	for _, tag := range n.Elements {
-		if !tag.Begin.isToken || !slices.Contains(ids, l.resolve(tag, tag.Begin)) {
-			l.Fail(refusal.Malformed, tag.At, "the tag's begin must be one of the trigger tokens")
-		}
-		parts = append(parts, l.lower(tag, in))
-	}
-	for _, rule := range n.rules {
-		parts = append(parts, cfg.Sequence(l.marker(n, rule.trigger), l.lower(rule.content, scope{ends: in.ends})))
-	}
-	free := l.anyTokens(n, slices.Concat(triggers, n.Excludes), in)
-	return alternate(n, free, []entry{{free, either(parts...)}})
 }

@@ -28,7 +28,7 @@ func (l *lowerer) literal(text string) *cfg.Node {
 		return known
 	}
 	var parts []*cfg.Node
-	start := 0
+	start := 0 // of the text since the last marker
 	flush := func(end int) {
 		if start < end {
 			parts = append(parts, cfg.Text(l.Exprs.Literal(text[start:end])))
@@ -76,6 +76,7 @@ func (l *lowerer) token(id int32) *cfg.Node {
 	return cfg.Token(id)
 }
 
+// resolve returns the id of a marker that is a token.
 func (l *lowerer) resolve(at *Node, m Marker) int32 {
 	if m.id != nil {
 		if len(l.Vocabulary.Bytes(int32(*m.id))) == 0 {
@@ -94,6 +95,7 @@ func (l *lowerer) resolve(at *Node, m Marker) int32 {
 	return ids[0]
 }
 
+// resolveAll returns the ids of those markers that are tokens.
 func (l *lowerer) resolveAll(at *Node, markers []Marker) []int32 {
 	var ids []int32
 	for _, m := range markers {
@@ -120,6 +122,7 @@ func (l *lowerer) factor(branches []branch) *cfg.Node {
 		}
 		return cfg.Sequence(l.literal(branches[0].begin[:shared]), l.factor(rests))
 	}
+	// With no start common to all, those that start with the same marker may still have one.
 	var markers []string
 	groups := map[string][]branch{}
 	for _, b := range branches {
@@ -150,82 +153,17 @@ func (l *lowerer) sharedLength(branches []branch) int {
 	}
 	first, shared := branches[0].begin, 0
 	for shared < len(first) {
-		_, marker := l.markerAt(first[shared:])
+		_, markerLength := l.markerAt(first[shared:])
 		_, size := utf8.DecodeRuneInString(first[shared:])
-		piece := first[shared : shared+max(marker, size)]
+		piece := first[shared : shared+max(markerLength, size)]
 		for _, b := range branches[1:] {
-			if _, other := l.markerAt(b.begin[shared:]); other != marker || !strings.HasPrefix(b.begin[shared:], piece) {
+			rest := b.begin[shared:]
+			_, otherLength := l.markerAt(rest)
+			if otherLength != markerLength || !strings.HasPrefix(rest, piece) {
 				return shared
 			}
 		}
 		shared += len(piece)
 	}
 	return shared
-}
-
-// withStops adds the outputs that the tag ends with a stop token, less that token, which the matcher supplies.
-func (l *lowerer) withStops(whole *cfg.Node) *cfg.Node {
-	if len(l.stops) == 0 {
-		return whole
-	}
-	q := quotient{stops: l.stops, before: map[*cfg.Node]*cfg.Node{}, empty: map[*cfg.Node]bool{}}
-	if stopped := q.beforeStop(whole); stopped != nil {
-		return cfg.Choice(whole, stopped)
-	}
-	return whole
-}
-
-type quotient struct {
-	stops  map[*cfg.Node]bool
-	before map[*cfg.Node]*cfg.Node
-	empty  map[*cfg.Node]bool
-}
-
-// beforeStop returns the texts that n matches if a stop token is added, or nil if there are none.
-func (q *quotient) beforeStop(n *cfg.Node) *cfg.Node {
-	if q.stops[n] {
-		return cfg.Sequence()
-	}
-	if known, ok := q.before[n]; ok {
-		return known
-	}
-	q.before[n] = nil
-	var ways []*cfg.Node
-	for i, part := range slices.Backward(n.Parts) {
-		last := q.beforeStop(part)
-		switch {
-		case last == nil:
-		case n.Op == cfg.OpSequence:
-			ways = append(ways, cfg.Sequence(append(slices.Clone(n.Parts[:i]), last)...))
-		case n.Op != cfg.OpRepeat:
-			ways = append(ways, last)
-		case n.Max == cfg.Unbounded:
-			ways = append(ways, cfg.Sequence(cfg.Repeat(part, max(n.Min-1, 0), n.Max), last))
-		case n.Max > 0:
-			ways = append(ways, cfg.Sequence(cfg.Repeat(part, max(n.Min-1, 0), n.Max-1), last))
-		}
-		if n.Op == cfg.OpSequence && !q.canBeEmpty(part) {
-			break
-		}
-	}
-	if len(ways) > 0 {
-		q.before[n] = either(ways...)
-	}
-	return q.before[n]
-}
-
-func (q *quotient) canBeEmpty(n *cfg.Node) bool {
-	if known, ok := q.empty[n]; ok {
-		return known
-	}
-	q.empty[n] = false
-	switch n.Op {
-	case cfg.OpText:
-		q.empty[n] = n.Text.Accepts()
-	case cfg.OpSequence:
-		q.empty[n] = !slices.ContainsFunc(n.Parts, func(part *cfg.Node) bool { return !q.canBeEmpty(part) })
-	default:
-		q.empty[n] = n.Op == cfg.OpRepeat && n.Min == 0 || slices.ContainsFunc(n.Parts, q.canBeEmpty)
-	}
-	return q.empty[n]
 }

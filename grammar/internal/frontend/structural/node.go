@@ -1,5 +1,3 @@
-// Package structural reads xgrammar's structural tags: trees of literals, free text, JSON values and grammars,
-// with which servers describe tool calls.
 package structural
 
 import (
@@ -37,22 +35,24 @@ type Node struct {
 	Type string
 	At   *jsonvalue.Value // where it was written, for errors
 
-	Text     string // a constant, separator, pattern or grammar
-	Content  *Node
-	Elements []*Node // or tags
-	Min, Max int     // Max is -1 if there is none
-	Begin    Marker  // or the token of a token node
-	End      []Marker
-	Excludes []Marker
+	Text     string   // a constant, separator, pattern or grammar
+	Content  *Node    // of a tag or a repeat
+	Elements []*Node  // of a sequence or a choice, or a list of tags
+	Min, Max int      // Max is -1 if there is none
+	Begin    Marker   // of a tag, or the token of a token node
+	End      []Marker // any one of them ends the tag
+	Excludes []Marker // what the node's text must not hold
 
-	AtLeastOne, StopAfterFirst bool
+	AtLeastOne, StopAfterFirst bool // of a list of tags
 
+	// These are for a json_schema node.
 	Schema        *Schema
 	Style         string
 	AnyOrder      bool
 	Order         string // one of OrderNames; empty leaves it to AnyOrder and the options
 	ClosedObjects *bool  // nil leaves it to the options
 
+	// Only a written tag has these.
 	triggers                       []Marker
 	rules                          []rule
 	loop                           bool
@@ -82,16 +82,19 @@ type rule struct {
 // A Schema is a JSON Schema inside a spec.
 type Schema struct {
 	*schema.Document
-	text    string
-	pointer string
+	text    string // as compact JSON
+	pointer string // to it, in the spec
 }
 
 // A field ties a member's name to the part of a node that holds it.
 type field struct {
 	name     string
-	into     any
+	into     any // a pointer, whose type says how the member is spelled
 	required bool
 }
+
+func required(name string, into any) field { return field{name: name, into: into, required: true} }
+func optional(name string, into any) field { return field{name: name, into: into} }
 
 // These give fields of one Go type their different spellings.
 type (
@@ -105,46 +108,53 @@ type (
 
 // fields lists the members of the node's type, for reading and printing. It is nil for an unknown type.
 func (n *Node) fields() []field {
-	content, list := field{"content", &n.Content, true}, field{"tags", (*tags)(&n.Elements), true}
-	excludes, excludeTokens := field{"excludes", (*texts)(&n.Excludes), false}, field{"exclude_tokens", (*tokens)(&n.Excludes), false}
-	atLeastOne, stopAfterFirst := field{"at_least_one", &n.AtLeastOne, false}, field{"stop_after_first", &n.StopAfterFirst, false}
-	maxTokens, loop := field{"max_tokens", &n.maxTokens, false}, field{"loop", &n.loop, false}
+	// Several types have these.
+	content := required("content", &n.Content)
+	list := required("tags", (*tags)(&n.Elements))
+	excludes := optional("excludes", (*texts)(&n.Excludes))
+	excludeTokens := optional("exclude_tokens", (*tokens)(&n.Excludes))
+	atLeastOne := optional("at_least_one", &n.AtLeastOne)
+	stopAfterFirst := optional("stop_after_first", &n.StopAfterFirst)
+	maxTokens := optional("max_tokens", &n.maxTokens)
+	loop := optional("loop", &n.loop)
+
 	switch n.Type {
 	case ConstString:
-		return []field{{"value", &n.Text, true}}
+		return []field{required("value", &n.Text)}
 	case JSONSchema:
 		return []field{
-			{"json_schema", &n.Schema, true}, {"style", &n.Style, false}, {"any_order", &n.AnyOrder, false},
-			{"order", &n.Order, false}, {"closed_objects", &n.ClosedObjects, false}, {"max_whitespace_cnt", &n.maxBlanks, false}, excludes,
+			required("json_schema", &n.Schema), optional("style", &n.Style), optional("any_order", &n.AnyOrder),
+			optional("order", &n.Order), optional("closed_objects", &n.ClosedObjects),
+			optional("max_whitespace_cnt", &n.maxBlanks), excludes,
 		}
 	case AnyText:
-		return []field{excludes, {"max_chars", &n.maxChars, false}, maxTokens}
+		return []field{excludes, optional("max_chars", &n.maxChars), maxTokens}
 	case Regex:
-		return []field{{"pattern", &n.Text, true}}
+		return []field{required("pattern", &n.Text)}
 	case grammar:
-		return []field{{"grammar", &n.Text, true}, {"syntax", &n.syntax, false}}
+		return []field{required("grammar", &n.Text), optional("syntax", &n.syntax)}
 	case Sequence, Or:
-		return []field{{"elements", &n.Elements, true}}
+		return []field{required("elements", &n.Elements)}
 	case Optional, star, plus:
 		return []field{content}
 	case Repeat:
-		return []field{{"min", &n.Min, true}, {"max", &n.Max, true}, content}
+		return []field{required("min", &n.Min), required("max", &n.Max), content}
 	case Tag:
-		return []field{{"begin", &n.Begin, true}, content, {"end", &n.End, true}}
+		return []field{required("begin", &n.Begin), content, required("end", &n.End)}
 	case TagsWithSeparator:
-		return []field{list, {"separator", &n.Text, true}, atLeastOne, stopAfterFirst}
+		return []field{list, required("separator", &n.Text), atLeastOne, stopAfterFirst}
 	case triggeredTags:
-		return []field{{"triggers", (*texts)(&n.triggers), true}, list, atLeastOne, stopAfterFirst, excludes}
+		return []field{required("triggers", (*texts)(&n.triggers)), list, atLeastOne, stopAfterFirst, excludes}
 	case dispatch:
-		return []field{{"rules", (*textRules)(&n.rules), true}, loop, excludes}
+		return []field{required("rules", (*textRules)(&n.rules)), loop, excludes}
 	case token:
-		return []field{{"token", (*oneToken)(&n.Begin), true}}
+		return []field{required("token", (*oneToken)(&n.Begin))}
 	case anyTokens:
 		return []field{excludeTokens, maxTokens}
 	case tokenTriggeredTags:
-		return []field{{"trigger_tokens", (*tokens)(&n.triggers), true}, list, atLeastOne, stopAfterFirst, excludeTokens}
+		return []field{required("trigger_tokens", (*tokens)(&n.triggers)), list, atLeastOne, stopAfterFirst, excludeTokens}
 	case tokenDispatch:
-		return []field{{"rules", (*idRules)(&n.rules), true}, loop, excludeTokens}
+		return []field{required("rules", (*idRules)(&n.rules)), loop, excludeTokens}
 	}
 	return nil
 }

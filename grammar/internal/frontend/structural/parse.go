@@ -2,13 +2,7 @@ package structural
 
 import (
 	"crypto/sha256"
-	"errors"
-	"slices"
-	"strings"
 
-	"logitgate/grammar/internal/frontend/gbnf"
-	"logitgate/grammar/internal/frontend/lark"
-	"logitgate/grammar/internal/frontend/simple"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
@@ -38,34 +32,39 @@ func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) { return Lower(b, s.ro
 // Parse reads a structural tag, its bare format, or the legacy form with structures and triggers.
 func Parse(text string) (cfg.Source, error) {
 	var r Reader
-	root := r.top(r.Document(text))
+	root := r.root(r.Document(text))
 	if r.err != nil {
 		return nil, r.err
 	}
+	// The printed tag has its defaults and spacing in one form, so it serves as the text to hash.
 	p := printer{digests: true}
 	p.node(root)
 	return &source{root: root, digest: sha256.Sum256(p.out), notes: r.Notes}, nil
 }
 
-func (r *Reader) top(v *jsonvalue.Value) *Node {
+// root reads the whole spec, in any of its three forms.
+func (r *Reader) root(v *jsonvalue.Value) *Node {
 	switch {
-	case Get(v, "structures") != nil:
+	case v.At("structures") != nil:
 		return r.legacy(r.Object(v, "type", "structures", "triggers"))
-	case Get(v, "format") == nil && r.String(Get(v, "type")) != "structural_tag":
+	case v.At("format") == nil && r.String(v.At("type")) != "structural_tag":
 		return r.node(v, "")
 	}
-	r.Word(Get(r.Object(v, "type", "format"), "type"), "structural_tag")
+	r.Object(v, "type", "format")
+	r.Word(v.At("type"), "structural_tag")
 	return r.node(r.Need(v, "format"), "")
 }
 
+// legacy reads the form with "structures", which stands for triggered tags around JSON values.
 func (r *Reader) legacy(v *jsonvalue.Value) *Node {
-	r.Word(Get(v, "type"), "structural_tag")
+	r.Word(v.At("type"), "structural_tag")
 	n := &Node{Type: triggeredTags, At: v, triggers: r.Texts(r.Need(v, "triggers"))}
-	for _, item := range r.Items(Get(v, "structures")) {
-		r.count(r.Object(item, "begin", "schema", "end"))
+	for _, item := range r.Items(v.At("structures")) {
+		r.Object(item, "begin", "schema", "end")
+		r.count(item)
 		at := r.Need(item, "schema")
 		written := at
-		if at != nil && at.Kind == jsonvalue.String {
+		if at.Is(jsonvalue.String) { // a schema may also come as the text of one
 			var err error
 			written, err = jsonvalue.Parse(at.Text)
 			if err != nil {
@@ -73,7 +72,9 @@ func (r *Reader) legacy(v *jsonvalue.Value) *Node {
 			}
 		}
 		n.Elements = append(n.Elements, &Node{
-			Type: Tag, At: item, Begin: Marker{Text: r.String(r.Need(item, "begin"))}, End: []Marker{r.text(r.Need(item, "end"))},
+			Type: Tag, At: item,
+			Begin:   Marker{Text: r.String(r.Need(item, "begin"))},
+			End:     []Marker{r.text(r.Need(item, "end"))},
 			Content: &Node{Type: JSONSchema, At: at, Style: JSONStyle, Schema: r.Schema(written, at)},
 		})
 	}
@@ -81,6 +82,7 @@ func (r *Reader) legacy(v *jsonvalue.Value) *Node {
 	return n
 }
 
+// count counts one more node against the limit.
 func (r *Reader) count(at *jsonvalue.Value) {
 	r.nodes++
 	if r.nodes > maxNodes {
@@ -88,7 +90,7 @@ func (r *Reader) count(at *jsonvalue.Value) {
 	}
 }
 
-// node reads a node. If its place implies a type, it must have that one or none.
+// node reads a node. If the list that it stands in implies a type, it must have that one or none.
 func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 	n := &Node{At: v, Style: JSONStyle, syntax: "ebnf", loop: true}
 	r.count(v)
@@ -96,7 +98,7 @@ func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 		return n
 	}
 	if implied != "" {
-		n.Type = r.Word(Get(v, "type"), implied)
+		n.Type = r.Word(v.At("type"), implied)
 	} else {
 		n.Type = r.String(r.Need(v, "type"))
 	}
@@ -104,16 +106,17 @@ func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 		n.Type = JSONSchema
 		n.Style = "qwen_xml"
 	}
-	fields, names := n.fields(), []string{"type"}
+	fields := n.fields()
 	if fields == nil {
 		r.Fail(refusal.Unsupported, v, "nodes of type %.80q are not supported", n.Type)
 	}
+	names := []string{"type"}
 	for _, f := range fields {
 		names = append(names, f.name)
 	}
 	r.Object(v, names...)
 	for _, f := range fields {
-		if member := Get(v, f.name); member != nil {
+		if member := v.At(f.name); member != nil {
 			r.field(member, f.into)
 		} else if f.required {
 			r.Need(v, f.name)
@@ -123,6 +126,7 @@ func (r *Reader) node(v *jsonvalue.Value, implied string) *Node {
 	return n
 }
 
+// field reads a member into a part of a node.
 func (r *Reader) field(v *jsonvalue.Value, into any) {
 	switch into := into.(type) {
 	case *string:
@@ -171,6 +175,7 @@ func (r *Reader) field(v *jsonvalue.Value, into any) {
 	}
 }
 
+// list reads an array of at most limit items.
 func list[T any](r *Reader, v *jsonvalue.Value, limit int, read func(*jsonvalue.Value) T) []T {
 	items := r.Items(v)
 	if len(items) > limit {
@@ -187,7 +192,8 @@ func list[T any](r *Reader, v *jsonvalue.Value, limit int, read func(*jsonvalue.
 func (r *Reader) text(v *jsonvalue.Value) Marker {
 	text := r.String(v)
 	if len(text) > maxMarkerSize {
-		r.Fail(refusal.TooLarge, v, "the string has %d bytes; the limit for one that ends free text is %d", len(text), maxMarkerSize)
+		r.Fail(refusal.TooLarge, v,
+			"the string has %d bytes; the limit for one that ends free text is %d", len(text), maxMarkerSize)
 	}
 	return Marker{Text: text}
 }
@@ -204,6 +210,7 @@ func (r *Reader) Trigger(v *jsonvalue.Value) Marker {
 // Texts reads a list of strings that free text must not contain.
 func (r *Reader) Texts(v *jsonvalue.Value) []Marker { return list(r, v, maxMarkers, r.Trigger) }
 
+// token reads a token's id or its spelling.
 func (r *Reader) token(v *jsonvalue.Value) Marker {
 	if v.Kind == jsonvalue.Number {
 		return Marker{isToken: true, id: new(r.Int(v, 0))}
@@ -219,91 +226,4 @@ func (r *Reader) rules(v *jsonvalue.Value, trigger func(*jsonvalue.Value) Marker
 		}
 		return rule{trigger(v.Items[0]), r.node(v.Items[1], "")}
 	})
-}
-
-// check refuses what is wrong with a node whatever the vocabulary.
-func (r *Reader) check(n *Node) {
-	switch {
-	case r.err != nil:
-	case n.maxTokens != nil:
-		r.Fail(refusal.Unsupported, Get(n.At, "max_tokens"), "max_tokens is not supported here; use max_chars, or the budget for reasoning")
-	case n.Type == JSONSchema:
-		r.checkSchema(n)
-	case n.Type == Repeat && (n.Min < 0 || n.Max != -1 && n.Max < n.Min):
-		r.Fail(refusal.Malformed, n.At, "a repeat needs 0 <= min <= max, or a max of -1")
-	case n.Type == Tag && len(n.End) == 0:
-		r.Fail(refusal.Malformed, Get(n.At, "end"), "a tag needs an end, which may be the empty string")
-	case n.Type == Regex:
-		r.embed(n, "pattern", simple.ParseRegex)
-	case n.Type == grammar && r.Word(Get(n.At, "syntax"), "ebnf", "lark") == "lark":
-		r.embed(n, "grammar", lark.Parse)
-	case n.Type == grammar:
-		r.embed(n, "grammar", gbnf.Parse)
-	case n.Type == triggeredTags:
-		r.checkTriggers(n.At, n.triggers)
-		for _, tag := range n.Elements {
-			if tag.Begin.isToken || !slices.ContainsFunc(n.triggers, tag.startsWith) {
-				r.Fail(refusal.Malformed, tag.At, "the tag's begin must be a string that starts with a trigger")
-			}
-		}
-	case n.Type == dispatch:
-		r.checkTriggers(n.At, n.ruleTriggers())
-	}
-}
-
-func (n *Node) startsWith(trigger Marker) bool { return strings.HasPrefix(n.Begin.Text, trigger.Text) }
-
-func (n *Node) ruleTriggers() []Marker {
-	var triggers []Marker
-	for _, rule := range n.rules {
-		triggers = append(triggers, rule.trigger)
-	}
-	return triggers
-}
-
-func (r *Reader) checkTriggers(at *jsonvalue.Value, triggers []Marker) {
-	r.nodes += len(triggers)
-	for i, long := range triggers {
-		for j, short := range triggers {
-			if i != j && (long == short || strings.Contains(long.Text[:len(long.Text)-1], short.Text)) {
-				r.Fail(refusal.Malformed, at, "the trigger %q always fires before %q", short.Text, long.Text)
-				return
-			}
-		}
-	}
-}
-
-func (r *Reader) checkSchema(n *Node) {
-	r.Word(Get(n.At, "style"), StyleNames()...)
-	if order := r.Word(Get(n.At, "order"), OrderNames...); n.AnyOrder && order != "any" {
-		r.Fail(refusal.Malformed, Get(n.At, "order"), "this contradicts any_order")
-	}
-	if slices.ContainsFunc(n.Excludes, func(m Marker) bool { return strings.Contains(m.Text, `\`) }) {
-		r.Fail(refusal.Unsupported, Get(n.At, "excludes"), "JSON strings are searched after unescaping, so an exclusion cannot hold a backslash")
-	}
-	if n.maxBlanks != nil && *n.maxBlanks > 0 && *n.maxBlanks < flexibleBlanks {
-		r.note(Get(n.At, "max_whitespace_cnt").Pointer(), "JSON gets one space after each comma and colon, and no other blanks")
-	}
-}
-
-func (r *Reader) embed(n *Node, member string, parse func(string) (cfg.Source, error)) {
-	at := Get(n.At, member)
-	source, err := parse(n.Text)
-	if err != nil {
-		r.err = inside(at, err)
-		return
-	}
-	for _, note := range source.Notes() {
-		r.note(at.Pointer(), note.Message)
-	}
-	n.source = source
-}
-
-// inside moves the error of an embedded grammar to that grammar's place in the tag.
-func inside(at *jsonvalue.Value, err error) *refusal.Error {
-	moved := &refusal.Error{Place: place(at), Cause: refusal.Malformed, Message: err.Error()}
-	if why, ok := errors.AsType[*refusal.Error](err); ok {
-		moved.Cause = why.Cause
-	}
-	return moved
 }

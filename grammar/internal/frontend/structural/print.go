@@ -34,6 +34,7 @@ func (p *printer) node(n *Node) {
 	p.raw("}")
 }
 
+// isDefault reports whether an optional member can be left out. Of the booleans, only "loop" is true by default.
 func isDefault(f field) bool {
 	switch value := f.into.(type) {
 	case *bool:

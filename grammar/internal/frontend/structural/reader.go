@@ -2,7 +2,6 @@ package structural
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +27,7 @@ const (
 type Reader struct {
 	Notes []schema.Note
 	err   *refusal.Error
-	nodes int
+	nodes int // read so far, triggers included
 }
 
 // Err returns the first error, which is a *refusal.Error.
@@ -39,14 +38,21 @@ func (r *Reader) Err() error {
 	return r.err
 }
 
-// Fail records an error.
+// Fail records an error at a value, unless there is one already.
 func (r *Reader) Fail(cause refusal.Cause, at *jsonvalue.Value, format string, args ...any) {
 	if r.err == nil {
-		r.err = &refusal.Error{Place: place(at), Cause: cause, Message: fmt.Sprintf(format, args...)}
+		r.err = refusal.New(cause, placeOf(at), format, args...)
 	}
 }
 
-func place(at *jsonvalue.Value) refusal.Place {
+// Refuse records an error that another reader has made, unless there is one already.
+func (r *Reader) Refuse(err *refusal.Error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func placeOf(at *jsonvalue.Value) refusal.Place {
 	if at == nil {
 		return refusal.Place{}
 	}
@@ -75,19 +81,9 @@ func (r *Reader) Document(text string) *jsonvalue.Value {
 	return v
 }
 
-// Get returns an object's member, or nil if it is absent or null.
-func Get(object *jsonvalue.Value, name string) *jsonvalue.Value {
-	if object != nil {
-		if v := object.Get(name); v != nil && v.Kind != jsonvalue.Null {
-			return v
-		}
-	}
-	return nil
-}
-
 // Need returns a member that must be there.
 func (r *Reader) Need(object *jsonvalue.Value, name string) *jsonvalue.Value {
-	v := Get(object, name)
+	v := object.At(name)
 	if v == nil && r.Is(object, jsonvalue.Object) {
 		r.Fail(refusal.Malformed, object, "%q is missing", name)
 	}
@@ -138,7 +134,7 @@ func (r *Reader) String(v *jsonvalue.Value) string {
 	return ""
 }
 
-// Word reads one of some strings. The first is the default.
+// Word reads a string that must be one of words. If v is absent, it returns the first of them.
 func (r *Reader) Word(v *jsonvalue.Value, words ...string) string {
 	if v == nil {
 		return words[0]
@@ -150,7 +146,7 @@ func (r *Reader) Word(v *jsonvalue.Value, words ...string) string {
 	return word
 }
 
-// Bool reads a boolean.
+// Bool reads a boolean, or returns absent if there is none.
 func (r *Reader) Bool(v *jsonvalue.Value, absent bool) bool {
 	if v == nil {
 		return absent
@@ -161,7 +157,7 @@ func (r *Reader) Bool(v *jsonvalue.Value, absent bool) bool {
 	return v.Kind == jsonvalue.True
 }
 
-// Int reads a 32-bit integer that is at least least.
+// Int reads a 32-bit integer that is no less than least.
 func (r *Reader) Int(v *jsonvalue.Value, least int) int {
 	if !r.Is(v, jsonvalue.Number) {
 		return 0
@@ -173,7 +169,7 @@ func (r *Reader) Int(v *jsonvalue.Value, least int) int {
 	return int(n)
 }
 
-// Schema reads a JSON Schema that stands at the given place. Its references are relative to itself.
+// Schema reads the JSON Schema v, whose errors and notes point below at. Its references are relative to itself.
 func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 	if v == nil || r.err != nil {
 		return nil
@@ -181,7 +177,7 @@ func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 	s := &Schema{text: string(jsonvalue.AppendCompact(nil, v)), pointer: at.Pointer()}
 	document, err := parseSchema(s.text)
 	if why, ok := errors.AsType[*refusal.Error](err); ok {
-		r.err = &refusal.Error{Place: refusal.At(s.pointer + why.Pointer), Cause: why.Cause, Message: why.Message}
+		r.err = refusal.New(why.Cause, refusal.At(s.pointer+why.Pointer), "%s", why.Message)
 		return nil
 	}
 	for _, note := range document.Notes {

@@ -2,6 +2,7 @@ package structural
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,61 @@ var languages = []cfgtest.Language{
 		ok("]<]minimax[>[<s>a]<]minimax[>[</s>]<]minimax[>[<n>]<]minimax[>[<item>1]<]minimax[>[</item>]<]minimax[>[</n>"), "]<]minimax[>[<s>a]<]minimax[>[</n>"),
 	language(styled("gemma", object, ""), ok(`{s:<|"|>a"<|"|>, n:[1,2]}`), `{s:"a"}`, `{s:<|"|>a<|"|>,}`, `{s:<|"|>a<|"|>n:[]}`),
 	language(styled("gemma", `{"type": "object", "properties": {"a": {"$ref": "#"}}}`, `, "closed_objects": true`), ok("{a:{a:{}}}"), "{a:1}"),
+
+	// Whatever has a plain normal form can be written in a style.
+	language(styled("qwen_xml", `{"allOf": [{"properties": {"a": {"type": "integer"}}, "required": ["a"]}], "properties": {"b": {"const": "x"}}}`, ""),
+		ok(p("a", "1"), p("b", "x", "a", "1")), "", p("b", "x"), p("a", "x"), p("b", "y", "a", "1"), p("a", "1", "c", "1")),
+	language(styled("qwen_xml", `{"oneOf": [{"properties": {"is": {"const": "a"}, "n": {"type": "integer"}}, "required": ["is", "n"]},
+		{"properties": {"is": {"const": "b"}}, "required": ["is"]}]}`, ""),
+		ok(p("is", "a", "n", "1"), p("is", "b")), p("is", "a"), p("is", "b", "n", "1")),
+	language(styled("qwen_xml", `{"properties": {"a": {}, "b": {}}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}`, ""),
+		ok(p("a", "x"), p("b", "x")), "", p("a", "x", "b", "x")),
+	language(styled("qwen_xml", `{"properties": {"a": {"enum": ["x", "y"]}, "b": {}}, "required": ["a"],
+		"if": {"properties": {"a": {"const": "x"}}}, "then": {"required": ["b"]}}`, ""), ok(p("a", "y"), p("a", "x", "b", "")), p("a", "x")),
+	language(styled("qwen_xml", `{"not": {"required": ["a"]}, "required": ["b"], "minProperties": 1}`, ""),
+		ok(p("b", "", "c", "")), "", p("b", "", "a", "")),
+	language(styled("qwen_xml", `{"const": {"a": [1], "b": "x"}}`, ""), ok(p("a", "[1]", "b", "x")), p("a", "[1]"), p("a", "[]", "b", "x")),
+	language(styled("gemma", `{"properties": {"a": {"type": "array", "prefixItems": [{"const": 1}, {"const": 2}], "items": {"const": 3},
+		"minItems": 1, "maxItems": 4}}}`, ""), ok("{a:[1]}", "{a:[1,2]}", "{a:[1,2,3,3]}"), "{a:[]}", "{a:[1,3]}", "{a:[1,2,2]}", "{a:[1,2,3,3,3]}", "{a:[12]}"),
+	language(styled("gemma", `{"properties": {"a": {"type": "array", "minItems": 2, "maxItems": 3}, "b": {"type": "array", "maxItems": 0}}}`, ""),
+		ok("{a:[1,[]]}", "{a:[1,2,3],b:[]}"), "{a:[1]}", "{a:[1,2,3,4]}", "{b:[1]}"),
+
+	// An object that holds itself is in the style at the top, and in JSON inside.
+	language(styled("kimi_k3_xml", `{"properties": {"a": {"$ref": "#"}}, "type": "object"}`, ""),
+		ok(`<|open|>argument key="a" type="object"<|sep|>{"a":{}}<|close|>argument<|sep|>`), `<|open|>argument key="a" type="object"<|sep|><|close|>argument<|sep|>`),
+	// Excludes hold for values and for the keys inside JSON, and not for a parameter's own name.
+	language(styled("qwen_xml", `{"properties": {"no": {"type": "string"}, "j": {"type": ["array", "object"]}}}`, `, "excludes": ["no"]`),
+		ok(p("no", "\n\nx"), p("j", `[{"a":"x"}]`)), p("no", "no"), p("j", `["\u006eo"]`), p("j", `{"no":1}`)),
+	// A choice that has no output does not spoil the others.
+	language(`{"type": "or", "elements": [`+digit+`, `+oneParameter("false")+`, `+oneParameter(`{"format": "email", "const": "a@b"}`)+`]}`, ok("1"), k("")...),
+}
+
+// p writes pairs of keys and values in the style qwen_xml.
+func p(pairs ...string) (text string) {
+	for pair := range slices.Chunk(pairs, 2) {
+		text += "<parameter=" + pair[0] + ">" + pair[1] + "</parameter>"
+	}
+	return text
+}
+
+// manyAlternatives returns a short schema whose choices multiply to 1,024 objects, each with six optional keys.
+func manyAlternatives() string {
+	var choices []string
+	for i := range 10 {
+		choices = append(choices, fmt.Sprintf(`{"anyOf": [{"not": {"required": ["x%d"]}}, {"not": {"required": ["y%[1]d"]}}]}`, i))
+	}
+	return `{"properties": {"a": {}, "b": {}, "c": {}, "d": {}, "e": {}, "f": {}}, "allOf": [` + strings.Join(choices, ",") + `]}`
+}
+
+// The tag of the package comment.
+func ExampleParse() {
+	fmt.Print(frontEnd.Print(`{"type": "triggered_tags", "triggers": ["<f="], "tags": [
+		{"begin": "<f=one>", "content": {"type": "regex", "pattern": "[0-9]"}, "end": "</f>"},
+		{"begin": "<f=two>", "content": {"type": "json_schema", "json_schema": {"type": "null"}}, "end": "</f>"}]}`))
+	// Output:
+	// start = !(.* "<f=" .*) ("<f=" ("one>" [0-9] "</f>" | "two>" json1 "</f>") !(.* "<f=" .*))*
+	//
+	// json1 = null
 }
 
 func TestLanguages(t *testing.T) { frontEnd.CheckLanguages(t, languages) }
@@ -124,10 +180,16 @@ func TestRefusals(t *testing.T) {
 	add(refusal.Unsupported, styled("json", "{}", `, "excludes": ["\\n"]`), "/excludes: ")
 	add(refusal.Malformed, styled("json", `{"minimum": "a"}`, ""), "/json_schema/minimum: ")
 	add(refusal.Unsupported, styled("qwen_xml", `{"minProperties": 1}`, ""), "/json_schema: outside JSON")
-	add(refusal.Unsupported, styled("gemma", `{"properties": {"a": {"uniqueItems": true}}}`, ""), "/json_schema/properties/a: outside JSON")
+	add(refusal.Unsupported, styled("gemma", `{"properties": {"a": {"items": {"type": "string"}, "uniqueItems": true}}}`, ""), "/json_schema/properties/a: outside JSON")
 	add(refusal.Unsupported, styled("json", `{}`, `, "order": "sorted"`), "/order")
 	add(refusal.Malformed, styled("json", `{}`, `, "order": "loose", "any_order": true`), "contradicts any_order")
-	add(refusal.TooLarge, styled("qwen_xml", `{"$ref": "#"}`, ""), "defined by itself")
+	add(refusal.Malformed, styled("qwen_xml", `{"$ref": "#"}`, ""), "lead back here")
+	add(refusal.Unsupported, styled("qwen_xml", `{"dependentRequired": {"a": ["b"]}}`, ""), "/json_schema: outside JSON")
+	add(refusal.Unsupported, styled("qwen_xml", `{"patternProperties": {"^x-": {}}}`, ""), "/json_schema: outside JSON")
+	add(refusal.Unsupported, styled("qwen_xml", `{"properties": {"a": {}, "b": {}}, "maxProperties": 1}`, ""), "outside JSON")
+	add(refusal.Unsupported, styled("gemma", `{"properties": {"a": {"contains": {"const": 1}}}}`, ""), "/json_schema/properties/a: outside JSON")
+	add(refusal.Malformed, oneParameter(`{"pattern": "("}`), "/json_schema/properties/k/pattern: ")
+	add(refusal.TooLarge, styled("qwen_xml", manyAlternatives(), `, "any_order": true`), "can be arranged in more than")
 	add(refusal.Malformed, `{"type": "grammar", "grammar": "root ::= ("}`, "/grammar: line 1")
 	add(refusal.Malformed, `{"type": "repeat", "min": 2, "max": 1, "content": `+digit+`}`, "min <= max")
 	add(refusal.Malformed, `{"type": "triggered_tags", "triggers": ["<g"], "tags": [`+tagA+`]}`, "/tags/0: the tag's begin")

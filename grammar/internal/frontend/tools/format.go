@@ -19,7 +19,9 @@ const (
 	maxSpellingSize = 1024
 )
 
-// A format is how one family of models writes calls and answers.
+// A format is how one family of models writes calls and answers. Several calls are written as
+//
+//	calls.begin  callBegin arguments callEnd  separator  callBegin arguments callEnd  calls.end
 type format struct {
 	has, lacks []structural.Marker // in the chat templates of its models
 	triggers   []structural.Marker // what free text cannot contain
@@ -28,17 +30,18 @@ type format struct {
 		span
 		inline bool // the markers also occur in prompts, where they say nothing of the output
 	}
-	preamble  span // around text that comes before calls
-	calls     span // around all the calls
-	separator string
-	parallel  bool
-	callBegin []string
+	preamble  span     // around text that comes before calls
+	calls     span     // around all the calls
+	separator string   // between two calls
+	parallel  bool     // there may be several calls
+	callBegin []string // any one of these, with the tool's name in it
 	callEnd   string
-	style     string
+	style     string // of the arguments
 
-	textBegin, jsonBegin []string // of an answer
+	textBegin, jsonBegin []string // what may come before an answer of each kind
 }
 
+// A span is the texts before and after something.
 type span struct{ begin, end string }
 
 // builtins holds, by name, the built-in formats that have a grammar.
@@ -78,46 +81,51 @@ func detect(template string) (*format, error) {
 	case len(fitting) == 0:
 		reason = "the chat template fits no known format"
 	}
-	message := fmt.Sprintf(`%s: set "format" to one of %s, or to a format object`, reason, strings.Join(formatNames(), ", "))
-	return nil, &refusal.Error{Place: refusal.At("/format"), Cause: refusal.Malformed, Message: message}
+	return nil, refusal.New(refusal.Malformed, refusal.At("/format"),
+		`%s: set "format" to one of %s, or to a format object`, reason, strings.Join(formatNames(), ", "))
 }
 
+// format reads a format object: a built-in file, or a spec's own.
 func (r *reader) format(v *jsonvalue.Value) *format {
 	r.Object(v, "template", "reasoning", "triggers", "preamble", "calls", "call", "answer", "markup")
 	f := &format{triggers: r.Texts(r.Need(v, "triggers"))}
 
 	// Markup has no bearing on the grammar, but a slip in it should not pass unseen.
-	for _, markers := range r.Object(get(v, "markup"), toolformat.MarkupMembers...).AsMembers() {
+	for _, markers := range r.Object(v.At("markup"), toolformat.MarkupMembers...).AsMembers() {
 		r.Texts(markers.Value.At())
 	}
 
-	template := r.Object(get(v, "template"), "has", "lacks")
-	f.has, f.lacks = r.Texts(get(template, "has")), r.Texts(get(template, "lacks"))
+	template := r.Object(v.At("template"), "has", "lacks")
+	f.has = r.Texts(template.At("has"))
+	f.lacks = r.Texts(template.At("lacks"))
 
-	if reasoning := r.Object(get(v, "reasoning"), "start", "end", "inline"); reasoning != nil {
+	if reasoning := r.Object(v.At("reasoning"), "start", "end", "inline"); reasoning != nil {
 		f.reasoning.span = span{r.Trigger(r.Need(reasoning, "start")).Text, r.Trigger(r.Need(reasoning, "end")).Text}
-		f.reasoning.inline = r.Bool(get(reasoning, "inline"), false)
+		f.reasoning.inline = r.Bool(reasoning.At("inline"), false)
 	}
-	if preamble := r.Object(get(v, "preamble"), "begin", "end"); preamble != nil {
+	if preamble := r.Object(v.At("preamble"), "begin", "end"); preamble != nil {
 		f.preamble = span{r.Trigger(r.Need(preamble, "begin")).Text, r.Trigger(r.Need(preamble, "end")).Text}
 	}
 
-	calls := r.Object(get(v, "calls"), "begin", "separator", "end")
-	f.calls = span{r.piece(get(calls, "begin")), r.piece(get(calls, "end"))}
-	f.separator, f.parallel = r.piece(get(calls, "separator")), get(calls, "separator") != nil
+	calls := r.Object(v.At("calls"), "begin", "separator", "end")
+	f.calls = span{r.piece(calls.At("begin")), r.piece(calls.At("end"))}
+	f.separator = r.piece(calls.At("separator"))
+	f.parallel = calls.At("separator") != nil
 
 	call := r.Object(r.Need(v, "call"), "begin", "style", "end")
-	f.callBegin, f.callEnd = r.spellings(r.Need(call, "begin")), r.piece(get(call, "end"))
-	f.style = r.Word(get(call, "style"), structural.StyleNames()...)
+	f.callBegin = r.spellings(r.Need(call, "begin"))
+	f.callEnd = r.piece(call.At("end"))
+	f.style = r.Word(call.At("style"), structural.StyleNames()...)
 
-	answer := r.Object(get(v, "answer"), "text", "json")
-	f.textBegin, f.jsonBegin = r.spellings(get(answer, "text")), r.spellings(get(answer, "json"))
+	answer := r.Object(v.At("answer"), "text", "json")
+	f.textBegin = r.spellings(answer.At("text"))
+	f.jsonBegin = r.spellings(answer.At("json"))
 
 	for _, begin := range f.callBegin {
 		if strings.Count(begin, toolformat.NamePlaceholder) != 1 {
-			r.Fail(refusal.Malformed, get(call, "begin"), "the begin of a call must hold %s once", toolformat.NamePlaceholder)
-		} else if f.textBegin == nil {
-			r.checkTriggers(get(v, "triggers"), f, f.calls.begin+begin)
+			r.Fail(refusal.Malformed, call.At("begin"), "the begin of a call must hold %s once", toolformat.NamePlaceholder)
+		} else if f.textBegin == nil { // so free text may come right before a call
+			r.checkTriggers(v.At("triggers"), f, f.calls.begin+begin)
 		}
 	}
 	return f
@@ -131,11 +139,12 @@ func (r *reader) checkTriggers(at *jsonvalue.Value, f *format, begin string) {
 	}
 	if !slices.ContainsFunc(triggers, func(trigger string) bool { return strings.HasPrefix(begin, trigger) }) {
 		r.Fail(refusal.Malformed, at, "calls begin with %q, which starts with no trigger", begin)
-	} else if heads := structural.Overlaps(triggers, begin); len(heads) > 0 {
-		r.Fail(refusal.Malformed, at, "after the text %q, a trigger would overlap the begin of a call", heads[0])
+	} else if overlaps := structural.Overlaps(triggers, begin); len(overlaps) > 0 {
+		r.Fail(refusal.Malformed, at, "after the text %q, a trigger would overlap the begin of a call", overlaps[0])
 	}
 }
 
+// piece reads a fixed text of a format.
 func (r *reader) piece(v *jsonvalue.Value) string {
 	text := r.String(v)
 	if len(text) > maxSpellingSize {

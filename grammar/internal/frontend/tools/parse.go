@@ -1,5 +1,3 @@
-// Package tools reads a request's tools and response schema, and lowers them together to one structural tag in
-// the model's format, so that neither masks the other out.
 package tools
 
 import (
@@ -24,11 +22,9 @@ const maxTools = 2048
 // toolName admits the names that need no escape in any format.
 var toolName = regexp.MustCompile(`^[\pL\pN_.:/-]{1,128}$`)
 
-// toolMembers are the schema of a tool's arguments, and what has no bearing on them.
+// toolMembers are what a tool may have: the schema of its arguments, and what is known to have no bearing on them.
 var toolMembers = slices.Concat([]string{"type", "name", "description"}, envelope.InputKeys,
 	[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"})
-
-var get = structural.Get
 
 type tool struct {
 	name       string
@@ -41,11 +37,12 @@ type settings struct {
 	maxCalls        int    // 0 if there is no cap
 	order           string // of the arguments
 	objects         string // open or closed; empty if the options decide
-	reasoningSet    bool   // or else the format and the vocabulary decide
-	reasoning       bool
-	reasoningTokens int
+	reasoningSet    bool   // the spec has "reasoning"; if not, the format and the vocabulary decide
+	reasoning       bool   // the model may reason
+	reasoningTokens int    // 0 if there is no cap
 }
 
+// A request is a tools spec that has been read. It is a cfg.Source.
 type request struct {
 	settings
 	tools    []tool // those that may be called
@@ -72,34 +69,36 @@ func Parse(text string) (cfg.Source, error) {
 func parse(text string) (*request, error) {
 	var r reader
 	v := r.Document(text)
-	if v != nil && v.Kind == jsonvalue.Array {
-		v = &jsonvalue.Value{Kind: jsonvalue.Object, Members: []jsonvalue.Member{{Name: "tools", Value: v}}}
+	if v.Is(jsonvalue.Array) {
+		v = jsonvalue.NewObject("tools", v)
 	}
 	v = r.Object(v, "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls",
 		"response_schema", "response_format", "reasoning", "format", "arguments")
 	q := &request{tools: r.tools(r.Need(v, "tools")), response: r.response(v)}
 
-	q.maxCalls = r.Int(get(v, "max_tool_calls"), 1)
-	if !r.Bool(get(v, "parallel_tool_calls"), true) {
+	q.maxCalls = r.Int(v.At("max_tool_calls"), 1)
+	if !r.Bool(v.At("parallel_tool_calls"), true) {
 		q.maxCalls = 1
 	}
-	r.choice(q, get(v, "tool_choice"))
+	r.choice(q, v.At("tool_choice"))
 
-	arguments := r.Object(get(v, "arguments"), "order", "objects")
-	q.order = r.Word(get(arguments, "order"), structural.OrderNames...)
-	if objects := get(arguments, "objects"); objects != nil {
+	arguments := r.Object(v.At("arguments"), "order", "objects")
+	q.order = r.Word(arguments.At("order"), structural.OrderNames...)
+	if objects := arguments.At("objects"); objects != nil {
 		q.objects = r.Word(objects, "closed", "open")
 	}
 
-	reasoning := get(v, "reasoning")
+	reasoning := v.At("reasoning")
 	q.reasoningSet = reasoning != nil
-	if q.reasoningSet && reasoning.Kind == jsonvalue.Object {
-		q.reasoning, q.reasoningTokens = true, r.Int(get(r.Object(reasoning, "max_tokens"), "max_tokens"), 1)
+	if reasoning.Is(jsonvalue.Object) {
+		r.Object(reasoning, "max_tokens")
+		q.reasoning = true
+		q.reasoningTokens = r.Int(reasoning.At("max_tokens"), 1)
 	} else {
 		q.reasoning = r.Bool(reasoning, false)
 	}
 
-	if written := get(v, "format"); written != nil && written.Kind == jsonvalue.Object {
+	if written := v.At("format"); written.Is(jsonvalue.Object) {
 		q.format = r.format(written)
 	} else if written != nil {
 		q.format = builtins()[r.Word(written, formatNames()...)]
@@ -115,43 +114,53 @@ func parse(text string) (*request, error) {
 func (q *request) hash() [32]byte {
 	text := fmt.Appendf(nil, "%v %#v\n", q.settings, q.format)
 	if q.response != nil {
-		text = append(append(text, '='), q.response.Digest[:]...)
+		text = append(text, '=')
+		text = append(text, q.response.Digest[:]...)
 	}
 	for _, t := range q.tools {
-		text = append(jsonvalue.AppendQuoted(text, t.name), t.parameters.Digest[:]...)
+		text = jsonvalue.AppendQuoted(text, t.name)
+		text = append(text, t.parameters.Digest[:]...)
 	}
 	return sha256.Sum256(text)
 }
 
-func (r *reader) tools(v *jsonvalue.Value) []tool {
-	items := r.Items(v)
+// tools reads the list of tools. Package envelope finds them. It passes over what it does not know, which a grammar
+// must not, so each item has to be exactly one function.
+func (r *reader) tools(list *jsonvalue.Value) []tool {
+	items := r.Items(list)
 	if len(items) > maxTools {
-		r.Fail(refusal.TooLarge, v, "there are %d tools; the limit is %d", len(items), maxTools)
+		r.Fail(refusal.TooLarge, list, "there are %d tools; the limit is %d", len(items), maxTools)
+	}
+	if len(items) == 0 || r.Err() != nil {
+		return nil
+	}
+	isSchema := func(*jsonvalue.Value) bool { return false } // no item of a list of tools is a bare schema
+	found, err := envelope.Read(list, isSchema)
+	if err != nil {
+		r.Refuse(err)
 		return nil
 	}
 	var tools []tool
 	seen := map[string]bool{}
-	for _, item := range items {
-		function := r.Object(r.function(item), toolMembers...)
+	for i, item := range items {
+		r.Word(item.At("type"), "function")
+		isTool := i < len(found.Tools) && (found.Tools[i].Source == item || found.Tools[i].Source.Parent == item)
+		if !isTool {
+			r.Object(item, toolMembers...) // this has the better message, if it has one
+			r.Fail(refusal.Malformed, item, "expected a function with a name")
+			return nil
+		}
+		function := r.Object(found.Tools[i].Source, toolMembers...)
 		name := r.String(r.Need(function, "name"))
 		if !toolName.MatchString(name) {
-			r.Fail(refusal.Malformed, get(function, "name"), "a tool's name is 1 to 128 letters, digits or any of _ . : / -")
+			r.Fail(refusal.Malformed, function.At("name"), "a tool's name is 1 to 128 letters, digits or any of _ . : / -")
 		} else if seen[name] {
-			r.Fail(refusal.Malformed, get(function, "name"), "two tools are named %q", name)
+			r.Fail(refusal.Malformed, function.At("name"), "two tools are named %q", name)
 		}
 		seen[name] = true
-		tools = append(tools, tool{name, r.parameters(function)})
+		tools = append(tools, tool{name: name, parameters: r.parameters(found.Tools[i].Input)})
 	}
 	return tools
-}
-
-// function unwraps a tool or a choice of one, in the form of Chat Completions or the flat one of Responses.
-func (r *reader) function(v *jsonvalue.Value) *jsonvalue.Value {
-	r.Word(get(v, "type"), "function")
-	if inner := get(v, "function"); inner != nil {
-		return inner
-	}
-	return v
 }
 
 var noArguments = sync.OnceValue(func() *structural.Schema {
@@ -161,13 +170,12 @@ var noArguments = sync.OnceValue(func() *structural.Schema {
 })
 
 // parameters reads the schema of a tool's arguments, which are always an object.
-func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
-	written := r.writtenSchema(function)
+func (r *reader) parameters(written *jsonvalue.Value) *structural.Schema {
 	switch {
 	case !r.Is(written, jsonvalue.Object):
 		return noArguments()
 	case schema.OmitsType(written):
-		object := r.Document(`{"type":"object"}`)
+		object := jsonvalue.NewObject("type", "object")
 		object.Members = append(object.Members, written.Members...)
 		return r.Schema(object, written)
 	}
@@ -178,20 +186,12 @@ func (r *reader) parameters(function *jsonvalue.Value) *structural.Schema {
 	return s
 }
 
-func (r *reader) writtenSchema(function *jsonvalue.Value) (written *jsonvalue.Value) {
-	for _, name := range envelope.InputKeys {
-		if v := get(function, name); v != nil && written != nil {
-			r.Fail(refusal.Malformed, v, "the tool already has a schema for its arguments")
-		} else if v != nil {
-			written = v
-		}
-	}
-	return written
-}
-
+// choice reads tool_choice, and leaves in q just the tools that it allows.
 func (r *reader) choice(q *request, v *jsonvalue.Value) {
-	if v != nil && v.Kind == jsonvalue.Object {
-		at := r.Need(r.function(v), "name")
+	if v.Is(jsonvalue.Object) {
+		r.Word(v.At("type"), "function")
+		// Chat Completions wraps the name in "function", and Responses does not.
+		at := r.Need(cmp.Or(v.At("function"), v), "name")
 		name := r.String(at)
 		q.choice = "required"
 		q.maxCalls = 1
@@ -212,7 +212,7 @@ func (r *reader) choice(q *request, v *jsonvalue.Value) {
 
 // response reads the schema of the answer, given bare or as OpenAI's response_format.
 func (r *reader) response(v *jsonvalue.Value) *structural.Schema {
-	bare, wrapped := get(v, "response_schema"), get(v, "response_format")
+	bare, wrapped := v.At("response_schema"), v.At("response_format")
 	if wrapped == nil {
 		return r.Schema(bare, bare)
 	}
@@ -223,7 +223,7 @@ func (r *reader) response(v *jsonvalue.Value) *structural.Schema {
 	case "json_object":
 		return r.Schema(r.Document(`{"type":"object","additionalProperties":true}`), wrapped)
 	case "json_schema":
-		if inner := get(wrapped, "json_schema"); inner != nil {
+		if inner := wrapped.At("json_schema"); inner != nil {
 			wrapped = inner
 		}
 		written := r.Need(wrapped, "schema")

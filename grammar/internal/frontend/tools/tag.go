@@ -50,9 +50,9 @@ func (q *request) Reasoning(v *vocab.Vocabulary) (start, end string, maxTokens i
 // A plan is a request with all that the vocabulary decides.
 type plan struct {
 	*request
-	format  *format
-	reasons bool
-	open    bool // the options say that objects are open
+	format  *format // the request's, or else the one that fits the chat template
+	reasons bool    // the model may reason
+	open    bool    // the options say that objects are open
 }
 
 func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
@@ -66,10 +66,11 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 	}
 	markers := p.format.reasoning
 	refuse := func(pointer, message string) (*plan, error) {
-		return nil, &refusal.Error{Place: refusal.At(pointer), Cause: refusal.Unsupported, Message: message}
+		return nil, refusal.New(refusal.Unsupported, refusal.At(pointer), "%s", message)
 	}
 	switch {
 	case !q.reasoningSet:
+		// One format can serve models that reason and models that do not. Those that do have a token for the marker.
 		_, isToken := v.Added(markers.end)
 		p.reasons = markers.inline || markers.end != "" && isToken
 	case q.reasoning && markers.end == "":
@@ -80,7 +81,7 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 	return p, nil
 }
 
-// output is the whole of what the model writes.
+// output returns the whole of what the model writes.
 func (p *plan) output(withReasoning bool) *node {
 	body, markers := p.body(), p.format.reasoning
 	if !withReasoning {
@@ -96,7 +97,7 @@ func (p *plan) output(withReasoning bool) *node {
 	return sequence(optional(reasoning), body)
 }
 
-// body is either calls or the answer.
+// body returns what follows the reasoning: calls, or the answer.
 func (p *plan) body() *node {
 	f := p.format
 	if p.choice == "required" {
@@ -104,7 +105,8 @@ func (p *plan) body() *node {
 	}
 	text := &node{Type: structural.AnyText, Excludes: f.triggers}
 	if markers := f.reasoning; markers.end != "" && !markers.inline {
-		text.Excludes = append(slices.Clone(f.triggers), structural.Marker{Text: markers.begin}, structural.Marker{Text: markers.end})
+		// Reasoning comes first or not at all.
+		text.Excludes = slices.Concat(f.triggers, []structural.Marker{{Text: markers.begin}, {Text: markers.end}})
 	}
 	answer := after(f.textBegin, text)
 	if p.response != nil {
@@ -113,7 +115,7 @@ func (p *plan) body() *node {
 	switch {
 	case len(p.tools) == 0:
 		return answer
-	case answer == text:
+	case answer == text: // plain text needs no marker, so it can also lead up to calls
 		return sequence(text, optional(p.calls()))
 	case p.response == nil && f.preamble.end != "":
 		return or(sequence(optional(enclosed(f.preamble, text)), p.calls()), answer)
@@ -121,13 +123,17 @@ func (p *plan) body() *node {
 	return or(p.calls(), answer)
 }
 
+// calls returns one call or more, with what surrounds them.
 func (p *plan) calls() *node {
 	f := p.format
-	list := &node{Type: structural.TagsWithSeparator, Text: f.separator, AtLeastOne: true, StopAfterFirst: !f.parallel || p.maxCalls > 0}
+	list := &node{Type: structural.TagsWithSeparator, Text: f.separator, AtLeastOne: true}
+	// A list of tags cannot count, so under a cap it takes one call, and is repeated below.
+	list.StopAfterFirst = !f.parallel || p.maxCalls > 0
 	for _, t := range p.tools {
 		arguments := p.arguments(t)
 		for _, begin := range f.callBegin {
-			list.Elements = append(list.Elements, enclosed(span{strings.Replace(begin, toolformat.NamePlaceholder, t.name, 1), f.callEnd}, arguments))
+			named := strings.Replace(begin, toolformat.NamePlaceholder, t.name, 1)
+			list.Elements = append(list.Elements, enclosed(span{named, f.callEnd}, arguments))
 		}
 	}
 	if f.parallel && p.maxCalls > 1 {
@@ -171,7 +177,10 @@ func after(begins []string, content *node) *node {
 }
 
 func enclosed(s span, content *node) *node {
-	return &node{Type: structural.Tag, Begin: structural.Marker{Text: s.begin}, Content: content, End: []structural.Marker{{Text: s.end}}}
+	return &node{
+		Type: structural.Tag, Content: content,
+		Begin: structural.Marker{Text: s.begin}, End: []structural.Marker{{Text: s.end}},
+	}
 }
 
 func sequence(elements ...*node) *node { return &node{Type: structural.Sequence, Elements: elements} }

@@ -42,6 +42,19 @@ var languages = []cfgtest.Language{
 	language(`, "response_format": {"type": "text"}`, []string{"hi"}, "@"),
 }
 
+func ExampleParse() {
+	fmt.Print(frontEnd.Print(`{"format": "hermes", "parallel_tool_calls": false, "response_schema": {"type": "boolean"},
+		"tools": [{"name": "f", "parameters": {"properties": {"a": {"type": "integer"}}}}]}`))
+	// Output:
+	// start = "<tool_call>\n{\"name\": \"f\", \"arguments\": " json1 "}\n</tool_call>" | json2
+	//
+	// json1 =
+	//   | object
+	//       "a"?: integer
+	//
+	// json2 = false | true
+}
+
 func TestLanguages(t *testing.T) { frontEnd.CheckLanguages(t, languages) }
 
 func TestPrintedTagMeansTheSame(t *testing.T) {
@@ -83,6 +96,14 @@ func TestRefusals(t *testing.T) {
 	add(refusal.Malformed, spec(`{"triggers": ["@"], "call": {"begin": "@"}}`, ""), "/format/call/begin: the begin of a call must hold {name}")
 	add(refusal.Malformed, spec(`{"triggers": ["#"], "call": {"begin": "@{name}"}}`, ""), "starts with no trigger")
 	add(refusal.Malformed, spec(`{"triggers": ["@@"], "call": {"begin": "@@{name}"}}`, ""), "would overlap")
+	add(refusal.Unsupported, `[{"name": "f"}, {"type": "web_search"}]`, `/1/type: "web_search"`)
+	add(refusal.Unsupported, `[{"googleSearch": {}}, {"name": "f"}]`, "/0/googleSearch: unknown member")
+	add(refusal.Unsupported, `[{"name": "f", "schema": {"type": "object"}}]`, "/0/schema: unknown member")
+	add(refusal.Unsupported, `[{"functionDeclarations": [{"name": "f"}]}]`, "/0/functionDeclarations: unknown member")
+	add(refusal.Unsupported, `[{"function": {"name": "f", "params": {}}}]`, "/0/function/params: unknown member")
+	add(refusal.Malformed, `[1]`, "/0: expected a tool")
+	add(refusal.Malformed, `[{"parameters": {}}]`, `/0: "name" is missing`)
+	add(refusal.Unsupported, spec(`{"triggers": ["@"], "call": {"begin": "@{name}"}, "markup": {"sign": []}}`, ""), "/format/markup/sign: unknown member")
 	add(refusal.TooLarge, manyTools(maxTools+1), "the limit is")
 	frontEnd.CheckRefusals(t, refusals)
 }
