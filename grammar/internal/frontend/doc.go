@@ -5,5 +5,9 @@
 //   - structural reads structural tags
 //   - tools writes a tool list as a structural tag, in a model's format
 //
-// It stands on the layer lowered, and does not import the machines.
+// A front end is a function from a spec's text to a cfg.Source, which package grammar lists by kind.
+// cfgtest.FrontEnd tests one without a machine. A new model's tool format is no front end, but a file in
+// internal/spec/toolformat.
+//
+// The layer stands on the layer lowered, and does not import the machines.
 package frontend

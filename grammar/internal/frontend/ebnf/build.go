@@ -28,7 +28,7 @@ func (r *Reader) Join(op Op, at int, parts []*Node) *Node {
 	return r.Node(Node{Op: op, At: at, Parts: parts})
 }
 
-// Nested calls read one level deeper.
+// Nested calls read, and counts it as one level against the limit on nesting.
 func (r *Reader) Nested(read func() *Node) *Node {
 	r.depth++
 	if r.depth > maxNesting {
@@ -69,20 +69,29 @@ func (r *Reader) Suffix(part *Node) *Node {
 	case r.Take("?"):
 		most = 1
 	case r.Take("{"):
-		r.Span(Blanks)
-		if !r.Sees(",") {
-			least = r.Number()
-		}
-		if !r.Take(",") {
-			most = least
-		} else if r.Span(Blanks); !r.Sees("}") && !r.Take("-1") { // xgrammar prints no bound as -1
-			most = r.Number()
-		}
-		r.Expect("}")
+		least, most = r.counts()
 	default:
 		return nil
 	}
 	return r.Repeat(at, part, least, most)
+}
+
+// counts reads the rest of {n}, {n,}, {,m} or {n,m}.
+func (r *Reader) counts() (least, most int) {
+	r.Span(Blanks)
+	if !r.Sees(",") {
+		least = r.Number()
+	}
+	most = least
+	if r.Take(",") {
+		r.Span(Blanks)
+		most = cfg.Unbounded
+		if !r.Sees("}") && !r.Take("-1") { // xgrammar prints no bound as -1
+			most = r.Number()
+		}
+	}
+	r.Expect("}")
+	return least, most
 }
 
 // Regex returns a node for a regular expression under flags such as "is".

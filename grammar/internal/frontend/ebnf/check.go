@@ -11,13 +11,17 @@ import (
 const propertyWeight = 100
 
 // A measure is the size of a regular node, with the terminals that it names written out.
-type measure struct{ size, depth, counters int }
+type measure struct {
+	size     int // its parts
+	depth    int // how deep they nest
+	counters int // how deep counted repeats nest
+}
 
 // A checker makes sure that names are defined, and that terminals are regular and small enough.
 type checker struct {
 	*Reader
 	measures map[*Rule]*measure // nil while the rule is being measured
-	total    int
+	total    int                // the size of all expressions so far
 }
 
 func (r *Reader) check(ignored Ignored) {
@@ -34,6 +38,7 @@ func (r *Reader) check(ignored Ignored) {
 	}
 }
 
+// rule returns the rule that a reference names, and fails if there is none.
 func (c *checker) rule(reference *Node) *Rule {
 	rule := c.named[reference.Text]
 	if rule == nil {
@@ -42,6 +47,7 @@ func (c *checker) rule(reference *Node) *Rule {
 	return rule
 }
 
+// contextFree checks a part of a rule that is not a terminal.
 func (c *checker) contextFree(n *Node) {
 	switch n.Op {
 	case Reference:
@@ -55,6 +61,7 @@ func (c *checker) contextFree(n *Node) {
 	}
 }
 
+// terminal measures a terminal, once. at is where it is used.
 func (c *checker) terminal(rule *Rule, at int) measure {
 	known, started := c.measures[rule]
 	if !started {
@@ -73,7 +80,8 @@ func (c *checker) terminal(rule *Rule, at int) measure {
 // whole measures a node that becomes an expression of its own.
 func (c *checker) whole(n *Node) measure {
 	m := c.regular(n)
-	switch c.total += m.size; {
+	c.total += m.size
+	switch {
 	case c.total > maxTerminalSize:
 		c.Fail(n.At, refusal.TooLarge, "written out, the terminals have more than %d parts", maxTerminalSize)
 	case m.depth > maxTerminalDepth:
@@ -86,6 +94,7 @@ func (c *checker) whole(n *Node) measure {
 	return measure{}
 }
 
+// regular measures a part of an expression, and fails if it is not regular.
 func (c *checker) regular(n *Node) measure {
 	m := measure{size: 1}
 	switch n.Op {
@@ -101,9 +110,12 @@ func (c *checker) regular(n *Node) measure {
 	}
 	for _, part := range n.Parts {
 		sub := c.regular(part)
-		m = measure{m.size + sub.size, max(m.depth, sub.depth+1), max(m.counters, sub.counters)}
+		m.size += sub.size
+		m.depth = max(m.depth, sub.depth+1)
+		m.counters = max(m.counters, sub.counters)
 	}
-	if n.Min > 1 || 1 < n.Max && n.Max < cfg.Unbounded {
+	isCounted := n.Min > 1 || 1 < n.Max && n.Max < cfg.Unbounded // unlike *, + and ?
+	if isCounted {
 		m.counters++
 	}
 	return m

@@ -1,5 +1,3 @@
-// Package ebnf holds what GBNF and Lark have in common: a syntax tree, a reader that builds it, its checks, and its
-// lowering.
 package ebnf
 
 import (
@@ -22,7 +20,8 @@ const (
 	maxTokens = 1 << 16
 	// maxSchemas bounds the embedded JSON Schemas, each of which is compiled under a budget of its own.
 	maxSchemas = 1024
-	// maxTerminalSize bounds the sum of all terminals, with those that they name written out, which can double at each step.
+	// maxTerminalSize bounds the sum of all terminals, with those that they name written out.
+	// That can double at each step.
 	maxTerminalSize = 1 << 20
 	// maxTerminalDepth bounds the recursion in derivatives.
 	maxTerminalDepth = 100
@@ -54,7 +53,7 @@ const (
 // A Node is a part of a rule.
 type Node struct {
 	Op       Op
-	At       int // the offset in the text
+	At       int // the byte offset at which it was written
 	Text     string
 	Ranges   []regular.Range
 	Min, Max int
@@ -74,5 +73,5 @@ type Rule struct {
 // Ignored is the text that may come before, between and after terminals.
 type Ignored struct {
 	Parts []*Node
-	Once  bool // one match of one part in each place, not any number
+	Once  bool // at most one match of one part between two terminals, not any number
 }

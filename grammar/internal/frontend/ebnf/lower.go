@@ -1,7 +1,6 @@
 package ebnf
 
 import (
-	"fmt"
 	"slices"
 
 	"logitgate/grammar/internal/lowered/cfg"
@@ -47,7 +46,8 @@ func (l *lowering) ignored(ignored Ignored) *regular.Expr {
 	var others []*regular.Expr
 	for _, part := range parts {
 		loop, least, _ := s.LiftLength(part)
-		if !loop.IsLoop() || least > 1 || s.Prove(loop, 0, regular.Unbounded) != nil {
+		isRun := loop.IsLoop() && least <= 1 && s.Prove(loop, 0, regular.Unbounded) == nil
+		if !isRun {
 			others = append(others, part)
 			continue
 		}
@@ -67,6 +67,7 @@ func (l *lowering) spaced(terminal *cfg.Node) *cfg.Node {
 	return cfg.Sequence(terminal, l.gap)
 }
 
+// node lowers a part of a rule that is not a terminal.
 func (l *lowering) node(n *Node) *cfg.Node {
 	switch n.Op {
 	case Sequence:
@@ -83,7 +84,8 @@ func (l *lowering) node(n *Node) *cfg.Node {
 	case Token:
 		tokens := l.tokens(n)
 		if len(tokens) == 1 && slices.Contains(l.Vocabulary.Stops(), tokens[0]) {
-			l.fail(n, refusal.Unsupported, "a stop token cannot be part of a grammar; leave it out, since one follows every output")
+			l.fail(n, refusal.Unsupported,
+				"a stop token cannot be part of a grammar; leave it out, since one follows every output")
 		}
 		return l.spaced(cfg.Token(tokens...))
 	case JSON:
@@ -93,7 +95,9 @@ func (l *lowering) node(n *Node) *cfg.Node {
 			return l.rule(rule)
 		}
 	}
-	return l.spaced(l.placed(n, cfg.Text(l.expr(n))))
+	// All else is regular.
+	text := l.placed(n, cfg.Text(l.expr(n)))
+	return l.spaced(text)
 }
 
 // placed lets the compiler say where a node that it finds too large was written.
@@ -114,7 +118,7 @@ func (l *lowering) rule(rule *Rule) *cfg.Node {
 	n := l.rules[rule]
 	if n == nil {
 		n = cfg.Rule()
-		l.rules[rule] = n
+		l.rules[rule] = n // before the body is lowered, since that may lead back here
 		n.Define(l.node(rule.Body))
 	}
 	return n
@@ -132,6 +136,7 @@ func splitWords(parts []*Node) (words []string, others []*Node) {
 	return words, others
 }
 
+// expr lowers a part that the checker has found to be regular.
 func (l *lowering) expr(n *Node) *regular.Expr {
 	s := l.Exprs
 	if l.err != nil {
@@ -145,7 +150,7 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 	case Regex:
 		expr, err := dialect.Regex(n.Text).Compile(s)
 		if err != nil {
-			l.fail(n, err.Cause, err.Message)
+			l.fail(n, err.Cause, "%s", err.Message)
 			return s.Nothing()
 		}
 		return expr
@@ -168,7 +173,8 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 		return s.Not(l.expr(n.Parts[0]))
 	default: // Shortest: the checker keeps tokens and schemas out of terminals
 		match := l.expr(n.Parts[0])
-		return s.And(match, s.Not(s.Concat(match, s.Not(s.Empty()))))
+		goesPastMatch := s.Concat(match, s.Not(s.Empty()))
+		return s.And(match, s.Not(goesPastMatch))
 	}
 }
 
@@ -184,14 +190,14 @@ func (l *lowering) tokens(n *Node) []int32 {
 	if n.Text != "" {
 		token, found := l.Vocabulary.Added(n.Text)
 		if !found {
-			l.fail(n, refusal.Malformed, fmt.Sprintf("the vocabulary has no added token %.100s; put plain text in quotes", n.Text))
+			l.fail(n, refusal.Malformed, "the vocabulary has no added token %.100s; put plain text in quotes", n.Text)
 		}
 		return []int32{token}
 	}
 	var tokens []int32
 	for _, span := range n.Ranges {
 		if int(span.Hi) >= l.Vocabulary.Size() {
-			l.fail(n, refusal.Malformed, fmt.Sprintf("the vocabulary has no token %d", span.Hi))
+			l.fail(n, refusal.Malformed, "the vocabulary has no token %d", span.Hi)
 		}
 		for token := span.Lo; token <= span.Hi; token++ {
 			tokens = append(tokens, token)
@@ -200,8 +206,8 @@ func (l *lowering) tokens(n *Node) []int32 {
 	return tokens
 }
 
-func (l *lowering) fail(n *Node, cause refusal.Cause, message string) {
+func (l *lowering) fail(n *Node, cause refusal.Cause, format string, args ...any) {
 	if l.err == nil {
-		l.err = &refusal.Error{Place: l.reader.place(n.At), Cause: cause, Message: message}
+		l.err = refusal.New(cause, l.reader.place(n.At), format, args...)
 	}
 }

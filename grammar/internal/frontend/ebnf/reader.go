@@ -11,12 +11,17 @@ import (
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
+	"logitgate/internal/spec/textfile"
 )
 
 // Blanks are the characters that may separate the items on a line.
 const Blanks = " \t\r"
 
-const digits = "0123456789"
+const (
+	digits = "0123456789"
+	// punctuation holds the characters that stand for themselves after a backslash.
+	punctuation = " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+)
 
 var (
 	controlEscapes = map[rune]rune{
@@ -28,17 +33,17 @@ var (
 // A Reader is a position in a grammar's text, with the rules read so far. Its first error moves it to the end of the
 // text, so a parser needs no checks of its own: its loops end, and Finish returns the error.
 type Reader struct {
-	At int
+	At int // the byte offset of what comes next
 
-	text  string
-	lines []int // the offset at which each starts
-	tails []int // the offsets of the bytes that start no character, so that a column costs no scan of a long line
-	err   *refusal.Error
-	rules []*Rule
-	named map[string]*Rule
-	notes []schema.Note
+	text          string
+	lines         []int // the offset at which each line starts
+	continuations []int // the offsets of the bytes that start no character, so that finding a column scans no line
+	err           *refusal.Error
+	rules         []*Rule
+	named         map[string]*Rule
+	notes         []schema.Note
 
-	depth, nodes, tokens, schemas int
+	depth, nodes, tokens, schemas int // counted against their limits
 }
 
 // NewReader returns a reader at the start of text, less any byte order mark, and with each line end as LF.
@@ -48,13 +53,13 @@ func NewReader(text string) *Reader {
 		r.Fail(0, refusal.TooLarge, "the grammar has %d bytes; the limit is %d", len(text), maxBytes)
 		return r
 	}
-	r.text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+	r.text = strings.ReplaceAll(textfile.TrimMark(text), "\r\n", "\n")
 	if !strings.Contains(r.text, "\n") { // otherwise a lone CR is a character, which a literal may hold
 		r.text = strings.ReplaceAll(r.text, "\r", "\n")
 	}
 	for i, c := range r.text {
-		for tail := 1; tail < utf8.RuneLen(c); tail++ {
-			r.tails = append(r.tails, i+tail)
+		for j := 1; j < utf8.RuneLen(c); j++ {
+			r.continuations = append(r.continuations, i+j)
 		}
 		if c == '\n' {
 			r.lines = append(r.lines, i+1)
@@ -65,6 +70,7 @@ func NewReader(text string) *Reader {
 	return r
 }
 
+// line returns the line of an offset, from 1.
 func (r *Reader) line(at int) int {
 	line, _ := slices.BinarySearch(r.lines, at+1)
 	return line
@@ -75,16 +81,16 @@ func (r *Reader) place(at int) refusal.Place {
 	return refusal.Place{Line: line, Column: 1 + r.characters(at) - r.characters(r.lines[line-1])}
 }
 
-// characters returns how many come before an offset.
+// characters returns how many characters come before an offset.
 func (r *Reader) characters(at int) int {
-	tails, _ := slices.BinarySearch(r.tails, at)
-	return at - tails
+	continuations, _ := slices.BinarySearch(r.continuations, at)
+	return at - continuations
 }
 
 // Fail refuses the grammar, unless that has happened already.
 func (r *Reader) Fail(at int, cause refusal.Cause, format string, args ...any) {
 	if r.err == nil {
-		r.err = &refusal.Error{Place: r.place(at), Cause: cause, Message: fmt.Sprintf(format, args...)}
+		r.err = refusal.New(cause, r.place(at), format, args...)
 	}
 	r.At = len(r.text)
 }
@@ -163,7 +169,7 @@ func (r *Reader) Name(joiners string) string {
 		end = r.At
 		r.Span(joiners)
 	}
-	r.At = end
+	r.At = end // a name does not end with a joiner
 	return r.text[from:end]
 }
 
@@ -194,17 +200,24 @@ func (r *Reader) Char() rune {
 		return control
 	}
 	if length, found := hexLengths[c]; found {
-		c = r.hex(length)
-		if utf16.IsSurrogate(c) && r.Take(`\u`) {
-			if pair := utf16.DecodeRune(c, r.hex(4)); pair != utf8.RuneError {
-				c = pair
-			}
-		}
-		if !utf8.ValidRune(c) {
-			r.Fail(at, refusal.Malformed, "the escape is no Unicode character")
-		}
-	} else if !strings.ContainsRune(" !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", c) {
+		return r.codePoint(at, length)
+	}
+	if !strings.ContainsRune(punctuation, c) {
 		r.Fail(at, refusal.Malformed, `unknown escape \%c`, c)
+	}
+	return c
+}
+
+// codePoint reads the digits of the escape that starts at an offset, and the second half of a surrogate pair.
+func (r *Reader) codePoint(at, length int) rune {
+	c := r.hex(length)
+	if utf16.IsSurrogate(c) && r.Take(`\u`) {
+		if pair := utf16.DecodeRune(c, r.hex(4)); pair != utf8.RuneError {
+			c = pair
+		}
+	}
+	if !utf8.ValidRune(c) {
+		r.Fail(at, refusal.Malformed, "the escape is no Unicode character")
 	}
 	return c
 }

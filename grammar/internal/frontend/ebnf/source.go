@@ -17,7 +17,8 @@ type source struct {
 	digest  [32]byte
 }
 
-// Finish checks what has been read, and returns the grammar that begins at the named rule. Its errors are *refusal.Error.
+// Finish checks what has been read, and returns the grammar that begins at the named rule.
+// Its errors are *refusal.Error.
 func (r *Reader) Finish(start string, ignored Ignored) (cfg.Source, error) {
 	if r.named[start] == nil {
 		r.Fail(0, refusal.Malformed, "the grammar has no rule named %s", start)
@@ -29,6 +30,8 @@ func (r *Reader) Finish(start string, ignored Ignored) (cfg.Source, error) {
 		return nil, r.err
 	}
 	s := &source{reader: r, start: &Node{Op: Reference, Text: start}, ignored: ignored}
+
+	// Encoding also finds the rules that are in use.
 	e := encoder{named: r.named, numbers: map[*Rule]int{}}
 	e.flag(ignored.Once)
 	e.node(&Node{Op: Sequence, Parts: append([]*Node{s.start}, ignored.Parts...)})
@@ -72,7 +75,7 @@ func (e *encoder) node(n *Node) {
 	case Reference:
 		rule := e.named[n.Text]
 		e.ints(e.numbers[rule])
-		if e.numbers[rule] == 0 {
+		if e.numbers[rule] == 0 { // its first use, where its body is written
 			e.numbers[rule] = len(e.numbers) + 1
 			e.flag(rule.Terminal)
 			e.node(rule.Body)

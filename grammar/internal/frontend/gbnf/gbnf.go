@@ -25,7 +25,8 @@ type parser struct{ *ebnf.Reader }
 // Parse reads a grammar that begins at the rule named root. Its errors are *refusal.Error.
 func Parse(text string) (cfg.Source, error) {
 	p := parser{ebnf.NewReader(text)}
-	for p.skip(); p.Rest() != ""; {
+	p.skip()
+	for p.Rest() != "" {
 		p.rule()
 	}
 	return p.Finish("root", ebnf.Ignored{})
@@ -33,8 +34,10 @@ func Parse(text string) (cfg.Source, error) {
 
 // skip passes blanks, line breaks and comments.
 func (p parser) skip() {
-	for p.Span(ebnf.Blanks + "\n"); p.Take("#"); p.Span(ebnf.Blanks + "\n") {
+	p.Span(ebnf.Blanks + "\n")
+	for p.Take("#") {
 		p.Until("\n")
+		p.Span(ebnf.Blanks + "\n")
 	}
 }
 
@@ -49,16 +52,18 @@ func (p parser) rule() {
 	p.skip()
 	p.Expect("::=")
 	p.Define(ebnf.Rule{Name: name, At: at, Body: p.choice()})
-	if at := p.At; p.Take("(=") {
-		p.Note(at, "a lookahead is only a hint to xgrammar's compiler, and constrains nothing")
+	afterBody := p.At
+	if p.Take("(=") {
+		p.Note(afterBody, "a lookahead is only a hint to xgrammar's compiler, and constrains nothing")
 		p.group()
 		p.skip()
 	}
 }
 
-// atRule reports whether a definition comes next.
+// atRule reports whether a definition comes next. It reads nothing.
 func (p parser) atRule() bool {
-	defer func(at int) { p.At = at }(p.At)
+	at := p.At
+	defer func() { p.At = at }()
 	if p.Name(joiners) == "" {
 		return false
 	}
@@ -82,12 +87,19 @@ func (p parser) choice() *ebnf.Node {
 func (p parser) sequence() *ebnf.Node {
 	at := p.At
 	var parts []*ebnf.Node
-	for p.skip(); p.Rest() != "" && !p.Sees("|)") && !strings.HasPrefix(p.Rest(), "(=") && !p.atRule(); {
+	p.skip()
+	for !p.atEndOfSequence() {
 		parts = append(parts, p.suffixes(p.atom()))
 	}
 	return p.Join(ebnf.Sequence, at, parts)
 }
 
+func (p parser) atEndOfSequence() bool {
+	atLookahead := strings.HasPrefix(p.Rest(), "(=")
+	return p.Rest() == "" || p.Sees("|)") || atLookahead || p.atRule()
+}
+
+// suffixes applies to n each repeat that follows it.
 func (p parser) suffixes(n *ebnf.Node) *ebnf.Node {
 	p.skip()
 	if repeated := p.Suffix(n); repeated != nil {
@@ -140,7 +152,7 @@ func (p parser) class(at int) []regular.Range {
 		from := p.At
 		lo := p.Char()
 		hi := lo
-		if !strings.HasPrefix(p.Rest(), "-]") && p.Take("-") {
+		if !strings.HasPrefix(p.Rest(), "-]") && p.Take("-") { // a dash at the end stands for itself
 			hi = p.Char()
 		}
 		ranges = append(ranges, p.Range(from, lo, hi))
@@ -154,7 +166,8 @@ func (p parser) class(at int) []regular.Range {
 // macro reads the arguments of a call, and its closing parenthesis.
 func (p parser) macro(at int, name string) *ebnf.Node {
 	n := &ebnf.Node{Op: ebnf.Choice}
-	switch p.skip(); name {
+	p.skip()
+	switch name {
 	case "Token":
 		n = p.TokenIDs(at)
 	case "Regex":

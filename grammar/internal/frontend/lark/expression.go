@@ -11,9 +11,13 @@ import (
 )
 
 var (
+	// tildeCount tells the repeat a ~ 3 from the negation in a ~b.
 	tildeCount = regexp.MustCompile(`^~[ \t]*\d`)
-	arguments  = regexp.MustCompile(`^\{[ \t]*[^\d \t,}]`)
+	// arguments tells the use of a template, a{b}, from the repeat a{3}.
+	arguments = regexp.MustCompile(`^\{[ \t]*[^\d \t,}]`)
 )
+
+// The functions below go from the loosest operator to the tightest: |, &, a sequence, suffixes, and an atom.
 
 func (p *parser) choice() *ebnf.Node {
 	at := p.At
@@ -46,6 +50,7 @@ func (p *parser) sequence() *ebnf.Node {
 	return p.Join(ebnf.Sequence, at, parts)
 }
 
+// suffixes applies to n each repeat that follows it.
 func (p *parser) suffixes(n *ebnf.Node) *ebnf.Node {
 	p.skip()
 	at := p.At
@@ -122,7 +127,9 @@ func (p *parser) literal() *ebnf.Node {
 	if !p.take("..") {
 		return p.Node(ebnf.Node{Op: ebnf.Literal, At: at, Text: text})
 	}
-	span := p.Range(at, p.rangeEnd(at, text), p.rangeEnd(at, p.Quoted()))
+	lo := p.rangeEnd(at, text)
+	hi := p.rangeEnd(at, p.Quoted())
+	span := p.Range(at, lo, hi)
 	return p.Node(ebnf.Node{Op: ebnf.Class, At: at, Ranges: []regular.Range{span}})
 }
 
@@ -134,19 +141,22 @@ func (p *parser) rangeEnd(at int, text string) rune {
 	return c
 }
 
+// regex reads /source/flags.
 func (p *parser) regex() *ebnf.Node {
 	at := p.At
 	p.Expect("/")
 	rest, end := p.Rest(), 0
 	for ; end < len(rest) && rest[end] != '/'; end++ {
 		if rest[end] == '\\' {
-			end++
+			end++ // the escaped character cannot close it
 		}
 	}
 	source := rest[:min(end, len(rest))]
 	p.At += len(source)
-	closed, flags := p.Take("/"), p.Span("imslux")
-	if !closed || strings.Contains(source, "\n") && !strings.Contains(flags, "x") {
+	closed := p.Take("/")
+	flags := p.Span("imslux")
+	maySpanLines := strings.Contains(flags, "x")
+	if !closed || strings.Contains(source, "\n") && !maySpanLines {
 		p.Fail(at, refusal.Malformed, "unclosed regex")
 	}
 	return p.Regex(at, source, flags)

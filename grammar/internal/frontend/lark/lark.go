@@ -18,13 +18,14 @@ const joiners = "-"
 type parser struct {
 	*ebnf.Reader
 	ignored  ebnf.Ignored
-	brackets int // that are open, inside which lines go on
+	brackets int // how many are open; inside one, a line break does not end the statement
 }
 
 // Parse reads a grammar that begins at the rule named start. Its errors are *refusal.Error.
 func Parse(text string) (cfg.Source, error) {
 	p := &parser{Reader: ebnf.NewReader(text)}
-	for p.skipLines(); p.Rest() != ""; p.skipLines() {
+	p.skipLines()
+	for p.Rest() != "" {
 		if p.Sees("%") {
 			p.directive()
 		} else {
@@ -34,25 +35,36 @@ func Parse(text string) (cfg.Source, error) {
 		if p.Rest() != "" && !p.Take("\n") {
 			p.Expected("the end of the line")
 		}
+		p.skipLines()
 	}
 	return p.Finish("start", p.ignored)
 }
 
 // skipLines passes blanks, comments and line breaks.
 func (p *parser) skipLines() {
-	for p.Span(ebnf.Blanks + "\n"); p.Take("//") || p.Take("#"); p.Span(ebnf.Blanks + "\n") {
+	p.Span(ebnf.Blanks + "\n")
+	for p.skipComment() {
+		p.Span(ebnf.Blanks + "\n")
+	}
+}
+
+// skipComment passes a comment if one comes next, but not the end of its line.
+func (p *parser) skipComment() bool {
+	found := p.Take("//") || p.Take("#")
+	if found {
 		p.Until("\n")
 	}
+	return found
 }
 
 // skip passes blanks and comments, and the line breaks that do not end a statement.
 func (p *parser) skip() {
-	for p.Span(ebnf.Blanks); p.Take("\\\n"); {
+	p.Span(ebnf.Blanks)
+	for p.Take("\\\n") {
 		p.Span(ebnf.Blanks)
 	}
-	if p.Take("//") || p.Take("#") {
-		p.Until("\n")
-	}
+	p.skipComment()
+	// A statement goes on in a later line inside brackets, or if that line starts with a bar.
 	at := p.At
 	p.skipLines()
 	if p.brackets == 0 && !p.Sees("|") {
@@ -78,6 +90,7 @@ func (p *parser) name() string {
 	return name
 }
 
+// isTerminal reports whether a name is in upper case, which is how Lark tells a terminal from a rule.
 func isTerminal(name string) bool {
 	name = strings.TrimLeft(name, "_")
 	return name != "" && 'A' <= name[0] && name[0] <= 'Z'
@@ -91,7 +104,8 @@ func (p *parser) rule() {
 	if p.take("[") {
 		options = p.attributes()
 	}
-	switch p.skip(); {
+	p.skip()
+	switch {
 	case p.Sees("."):
 		p.Refuse(p.At, "priority: every way to split the text into terminals is allowed")
 	case p.Sees("{"):
@@ -112,9 +126,10 @@ func (p *parser) rule() {
 	p.Define(ebnf.Rule{Name: name, At: at, Body: body, Terminal: isTerminal(name)})
 }
 
+// attributes are what stands in brackets after a rule's name.
 type attributes struct {
-	lazy   bool
-	suffix *ebnf.Node
+	lazy   bool       // the rule ends at its first match
+	suffix *ebnf.Node // what must follow its body
 }
 
 // attributes reads what follows the bracket after a rule's name.
@@ -128,7 +143,8 @@ func (p *parser) attributes() (a attributes) {
 			if !p.take("=") {
 				p.Expected(`"="`)
 			}
-			a.lazy, a.suffix = true, p.atom()
+			a.lazy = true
+			a.suffix = p.atom()
 		case "capture", "stop_capture":
 			p.Note(at, name+" has no effect: only the text is returned")
 			if p.take("=") {
@@ -146,7 +162,8 @@ func (p *parser) directive() {
 	at := p.At
 	p.Expect("%")
 	name := p.name()
-	switch p.skip(); name {
+	p.skip()
+	switch name {
 	case "ignore":
 		if p.Rest() == "" || p.Sees("\n") {
 			p.Expected("a terminal")
@@ -161,6 +178,7 @@ func (p *parser) directive() {
 	}
 }
 
+// options reads the JSON object after %llguidance.
 func (p *parser) options(at int) {
 	options, err := jsonvalue.Parse(p.JSONText())
 	if err != nil || options.Kind != jsonvalue.Object {
@@ -168,10 +186,11 @@ func (p *parser) options(at int) {
 		return
 	}
 	for _, option := range options.Members {
-		switch on := option.Value.Kind == jsonvalue.True; {
-		case option.Name == "ignore_once" && (on || option.Value.Kind == jsonvalue.False):
+		on, off := option.Value.Is(jsonvalue.True), option.Value.Is(jsonvalue.False)
+		switch {
+		case option.Name == "ignore_once" && (on || off):
 			p.ignored.Once = on
-		case option.Name == "allow_initial_skip" && on: // as always
+		case option.Name == "allow_initial_skip" && on: // ignored text may always come first
 		default:
 			p.Refuse(at, "%llguidance option "+option.Name)
 		}

@@ -3,7 +3,6 @@ package simple
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -46,31 +45,28 @@ type choice struct{ texts []string }
 // ParseChoice reads a JSON array of strings, one of which the output must be. Its errors are *refusal.Error.
 func ParseChoice(text string) (cfg.Source, error) {
 	if len(text) > maxChoiceBytes {
-		return nil, &refusal.Error{Cause: refusal.TooLarge, Message: fmt.Sprintf("the choice has %d bytes; the limit is %d", len(text), maxChoiceBytes)}
+		return nil, refusal.New(refusal.TooLarge, refusal.Place{},
+			"the choice has %d bytes; the limit is %d", len(text), maxChoiceBytes)
 	}
 	list, err := jsonvalue.Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	if len(list.Items) == 0 {
-		return nil, &refusal.Error{Cause: refusal.Malformed, Message: "a choice must be a JSON array of at least one string"}
+		return nil, refusal.New(refusal.Malformed, refusal.Place{}, "a choice must be a JSON array of at least one string")
 	}
 	texts := make([]string, len(list.Items))
 	for i, item := range list.Items {
 		if item.Kind != jsonvalue.String {
-			return nil, badItem(item, fmt.Sprintf("a choice must be a string, not %s", item.Kind))
+			return nil, refusal.New(refusal.Malformed, refusal.At(item.Pointer()), "a choice must be a string, not %s", item.Kind)
 		}
 		if !utf8.ValidString(item.Text) {
-			return nil, badItem(item, "a choice cannot hold a lone surrogate")
+			return nil, refusal.New(refusal.Malformed, refusal.At(item.Pointer()), "a choice cannot hold a lone surrogate")
 		}
 		texts[i] = item.Text
 	}
 	slices.Sort(texts)
 	return choice{slices.Compact(texts)}, nil
-}
-
-func badItem(item *jsonvalue.Value, message string) error {
-	return &refusal.Error{Place: refusal.At(item.Pointer()), Cause: refusal.Malformed, Message: message}
 }
 
 func (c choice) Digest() [32]byte {
