@@ -4,6 +4,9 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/passes"
 )
 
 func TestABudgetCannotGoWithTools(t *testing.T) {
@@ -28,9 +31,9 @@ func TestAForceClosedCallIsWithheld(t *testing.T) {
 	}
 	cut := []string{`"finish_reason":"length"`}
 	play(t, []scene{
-		{name: "parsed", request: tools, script: closed(`"tool_calls":[{"function":{"name":"ping"}}]`), outcome: truncated, wire: cut},
-		{name: "left in the text", request: tools + inMode("soft"), outcome: truncated, wire: cut,
-			script: closed(`"content":` + compact(quoted(`<tool_call>{"name":"ping","arguments":{}}</tool_call>`)))},
+		{name: "parsed", request: tools, script: closed(`"tool_calls":[{"function":{"name":"ping"}}]`), outcome: neutral.Truncated, wire: cut},
+		{name: "left in the text", request: tools + inMode("soft"), outcome: neutral.Truncated, wire: cut,
+			script: closed(`"content":` + quoted(`<tool_call>{"name":"ping","arguments":{}}</tool_call>`).Compact())},
 	})
 }
 
@@ -39,21 +42,21 @@ func TestAForceClosedAnswerHasItsOwnOutcome(t *testing.T) {
 	closed := whole(`"message":{"content":"{\"n\":0}"},"finish_reason":"stop","stop_reason":"force_closed"`)
 	flagged := []string{`"stop_reason":"force_closed"`, `"finish_reason":"stop"`}
 	play(t, []scene{
-		{name: "no policy", request: schema + budget, script: []line{closed}, outcome: forceClosed, text: `{"n":0}`, wire: flagged,
+		{name: "no policy", request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, wire: flagged,
 			passes: [][]string{{`"logitgate_budget":1`}}},
-		{name: "under a rule", setUp: ruled, request: schema + budget, script: []line{closed}, outcome: forceClosed, text: `{"n":0}`, wire: flagged},
+		{name: "under a rule", setUp: ruled, request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, wire: flagged},
 		{name: "ended in time", request: schema + budget, script: []line{says(one)}, text: one},
 	})
 
 	cut := line{text: "{", finish: "length"}
 	for _, script := range [][]line{{closed, cut}, {cut, closed}} {
 		got := start(t, setUp{}, script...).chat(schema+budget+`,"n":2`, false)
-		same(t, "beside a choice that is not valid", textOf(get(got.report, "outcome")), "truncated")
+		same(t, "beside a choice that is not valid", got.report.At("outcome").AsString(), "truncated")
 	}
 
 	r := start(t, setUp{}, closed)
 	r.chat(`"response_format":{"type":"structural_tag"}`+budget, false)
-	same(t, "relayed", r.counted(passThroughMode, forceClosed), 1)
+	same(t, "relayed", r.counted(passes.PassThroughMode, neutral.ForceClosed), 1)
 }
 
 func TestABudgetCannotGoWithToolsOnAnyRoute(t *testing.T) {

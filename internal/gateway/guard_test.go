@@ -4,6 +4,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/passes"
 )
 
 var fine = raw(200, "application/json", `{}`)
@@ -58,7 +61,7 @@ func TestOtherRoutesUnderAPolicy(t *testing.T) {
 func TestSpellingsOfTheChatRoute(t *testing.T) {
 	for _, path := range []string{"/v1/chat/completions/", "//v1/chat/completions", "/v1/x/../chat/completions", "/v1/chat%2F%63ompletions?a=b"} {
 		got := start(t, ruled, calls(`query {"days":-1}`)).post(path, "{"+question+","+tools+"}")
-		same(t, path, textOf(get(got.problem, "code")), "rule_failed")
+		same(t, path, got.problem.At("code").AsString(), "rule_failed")
 	}
 }
 
@@ -110,7 +113,7 @@ func TestWrongRequests(t *testing.T) {
 		got := r.chat(members, false)
 		same(t, members, got.StatusCode, http.StatusBadRequest)
 		holds(t, members, got.wire, message)
-		same(t, "counted", r.counted(noMode, badRequest), 1)
+		same(t, "counted", r.counted(noMode, neutral.BadRequest), 1)
 	}
 	r := start(t, setUp{})
 	holds(t, "a wrong pattern", r.chat(`"guided_regex":"("`, false).wire, `"param":"/guided_regex"`)
@@ -136,7 +139,7 @@ func TestNoCallAnswersARequestWithoutTools(t *testing.T) {
 		r := start(t, ruled, calls(years))
 		got := r.chat(`"chat_template_kwargs":{`+tools+`}`, stream)
 		holds(t, "response", got.wire, `"code":"invalid"`, "!query")
-		same(t, "counted", r.counted(passThroughMode, invalid), 1)
+		same(t, "counted", r.counted(passes.PassThroughMode, neutral.Invalid), 1)
 	})
 }
 

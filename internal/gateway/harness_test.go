@@ -14,8 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.uber.org/goleak"
 
+	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/transport/chatclient"
 )
 
 func TestMain(m *testing.M) {
@@ -51,6 +53,28 @@ schemas:
       - {name: small, expression: value.n < 100, message: Under 100.}
 `
 )
+
+// Short names, for tables of cases.
+type (
+	value   = jsonvalue.Value
+	outcome = neutral.Outcome
+)
+
+var (
+	object   = jsonvalue.NewObject
+	array    = jsonvalue.NewArray
+	quoted   = jsonvalue.NewString
+	number   = jsonvalue.NewInteger[int64]
+	constant = jsonvalue.MustParse
+)
+
+const (
+	chatPath    = "/v1/chat/completions"
+	streamType  = "text/event-stream"
+	endOfStream = "[DONE]"
+)
+
+func event(data string) string { return "data: " + data + "\n\n" }
 
 func inMode(mode string) string { return `,"logitgate":{"mode":"` + mode + `"}` }
 
@@ -89,31 +113,34 @@ func (l line) write(w http.ResponseWriter, request *value, id int) {
 		}
 	}
 	for _, m := range object("reasoning", l.reasoning, "content", l.text, "refusal", l.refusal).Members {
-		message = with(message, m.Name, m.Value)
+		message = message.With(m.Name, m.Value)
 		pieces(m.Value.Text, func(piece string) *value { return object(m.Name, piece) })
 	}
 	for i, written := range l.calls {
 		name, arguments, _ := strings.Cut(written, " ")
-		c, index := call{id: fmt.Sprint("call", i), name: name}, number(int64(i))
-		deltas = append(deltas, object("tool_calls", array(with(c.json(), "index", index))))
+		index := number(int64(i))
+		call := func(arguments string) *value {
+			return object("id", fmt.Sprint("call", i), "type", "function", "function", object("name", name, "arguments", arguments))
+		}
+		deltas = append(deltas, object("tool_calls", array(call("").With("index", index))))
 		pieces(arguments, func(piece string) *value {
 			return object("tool_calls", array(object("index", index, "function", object("arguments", piece))))
 		})
-		c.arguments, finish = arguments, "tool_calls"
-		message = with(message, "tool_calls", array(append(itemsOf(get(message, "tool_calls")), c.json())...))
+		finish = "tool_calls"
+		message = message.With("tool_calls", array(append(message.At("tool_calls").AsItems(), call(arguments))...))
 	}
 	end := object("index", number(0), "finish_reason", cmp.Or(l.finish, finish))
-	if !is(get(request, "stream"), jsonvalue.True) {
-		fmt.Fprint(w, compact(overlay(head, object("choices", array(with(end, "message", message)), "usage", usage))))
+	if !request.At("stream").Is(jsonvalue.True) {
+		fmt.Fprint(w, head.WithAll(object("choices", array(end.With("message", message)), "usage", usage)).Compact())
 		return
 	}
 	w.Header().Set("Content-Type", streamType)
 	for _, delta := range deltas {
-		fmt.Fprint(w, event(compact(with(head, "choices", array(object("index", number(0), "delta", delta))))))
+		fmt.Fprint(w, event(head.With("choices", array(object("index", number(0), "delta", delta))).Compact()))
 	}
-	fmt.Fprint(w, event(compact(with(head, "choices", array(with(end, "delta", object()))))))
-	if get(request, "stream_options", "include_usage") != nil {
-		fmt.Fprint(w, event(compact(overlay(head, object("choices", array(), "usage", usage)))))
+	fmt.Fprint(w, event(head.With("choices", array(end.With("delta", object()))).Compact()))
+	if request.At("stream_options", "include_usage") != nil {
+		fmt.Fprint(w, event(head.WithAll(object("choices", array(), "usage", usage)).Compact()))
 	}
 	fmt.Fprint(w, event(endOfStream))
 }
@@ -239,18 +266,18 @@ func (r *rig) read(response *http.Response) result {
 		if err != nil {
 			continue
 		}
-		got.parts, got.problem = append(got.parts, v), get(v, "error")
-		got.report = cmp.Or(get(v, ownKey), get(got.problem, ownKey), got.report)
-		got.usage = cmp.Or(get(v, "usage"), got.usage)
-		if choices := itemsOf(get(v, "choices")); choices != nil && compact(cmp.Or(get(choices[0], "index"), null)) == "0" {
-			m := cmp.Or(get(choices[0], "message"), get(choices[0], "delta"))
-			got.text, got.reasoning = got.text+textOf(get(m, "content")), got.reasoning+textOf(get(m, "reasoning"))
-			got.refusal, got.finish = got.refusal+textOf(get(m, "refusal")), got.finish+textOf(get(choices[0], "finish_reason"))
-			if made := get(m, "function_call"); made != nil {
-				got.calls = append(got.calls, "function_call "+textOf(get(made, "name"))+" "+textOf(get(made, "arguments")))
+		got.parts, got.problem = append(got.parts, v), v.At("error")
+		got.report = cmp.Or(v.At(neutral.OwnKey), got.problem.At(neutral.OwnKey), got.report)
+		got.usage = cmp.Or(v.At("usage"), got.usage)
+		if choices := v.At("choices").AsItems(); choices != nil && cmp.Or(choices[0].At("index"), jsonvalue.NewNull()).Compact() == "0" {
+			m := cmp.Or(choices[0].At("message"), choices[0].At("delta"))
+			got.text, got.reasoning = got.text+m.At("content").AsString(), got.reasoning+m.At("reasoning").AsString()
+			got.refusal, got.finish = got.refusal+m.At("refusal").AsString(), got.finish+choices[0].At("finish_reason").AsString()
+			if made := m.At("function_call"); made != nil {
+				got.calls = append(got.calls, "function_call "+made.At("name").AsString()+" "+made.At("arguments").AsString())
 			}
-			for _, c := range itemsOf(get(m, "tool_calls")) {
-				got.calls = append(got.calls, textOf(get(c, "function", "name"))+" "+textOf(get(c, "function", "arguments")))
+			for _, c := range m.At("tool_calls").AsItems() {
+				got.calls = append(got.calls, c.At("function", "name").AsString()+" "+c.At("function", "arguments").AsString())
 			}
 		}
 	}
@@ -305,13 +332,13 @@ func play(t *testing.T, scenes []scene) {
 	for _, s := range scenes {
 		eachWay(t, s.name, func(t *testing.T, stream bool) {
 			r := start(t, s.setUp, s.script...)
-			got, want := r.chat(s.request, stream), cmp.Or(s.outcome, ok)
+			got, want := r.chat(s.request, stream), cmp.Or(s.outcome, neutral.OK)
 			text, reasoning := s.text, s.reasoning
 			if stream {
 				reasoning = cmp.Or(s.streamedThought, reasoning)
 				text = cmp.Or(s.streamedText, text)
 			}
-			same(t, "outcome", outcome(textOf(get(got.report, "outcome"))), want)
+			same(t, "outcome", outcome(got.report.At("outcome").AsString()), want)
 			same(t, "text", got.text, text)
 			same(t, "reasoning", got.reasoning, reasoning)
 			same(t, "calls", fmt.Sprint(got.calls), fmt.Sprint(s.calls))
@@ -319,7 +346,7 @@ func play(t *testing.T, scenes []scene) {
 			same(t, "has an error", got.problem != nil, s.rejected)
 			same(t, "has a finish reason", got.finish != "", !s.rejected)
 			same(t, "ends as a stream does", strings.HasSuffix(got.wire, event(endOfStream)), stream && !s.rejected)
-			if s.rejected && !isStream(got.Response) {
+			if s.rejected && !chatclient.IsStream(got.Response) {
 				same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
 			}
 			for i, body := range r.sent() {
@@ -328,7 +355,7 @@ func play(t *testing.T, scenes []scene) {
 				}
 			}
 			holds(t, "response", got.wire, s.wire...)
-			same(t, "requests counted", r.counted(textOf(get(got.report, "mode")), want), 1)
+			same(t, "requests counted", r.counted(got.report.At("mode").AsString(), want), 1)
 			if t.Failed() {
 				t.Log(got.wire)
 			}

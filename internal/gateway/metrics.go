@@ -1,30 +1,13 @@
 package gateway
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
 
-// An outcome is how a request ended.
-type outcome string
-
-const (
-	ok           outcome = "ok"
-	forceClosed  outcome = "force_closed"
-	truncated    outcome = "truncated"
-	refusal      outcome = "refusal"
-	empty        outcome = "empty"
-	invalid      outcome = "invalid"
-	ruleFailed   outcome = "rule_failed"
-	abstained    outcome = "abstained"
-	backendError outcome = "backend_error"
-	cancelled    outcome = "cancelled"
-	badRequest   outcome = "bad_request"
+	"logitgate/internal/gateway/neutral"
 )
 
-// Values of the label mode, besides the policy's.
-const (
-	noMode          = "none" // refused before a mode was known
-	mixedMode       = "mixed"
-	passThroughMode = "pass-through"
-)
+// noMode is the label of a request that was refused before its mode was known.
+const noMode = "none"
 
 type metrics struct {
 	requests, retries, repairs, ruleFailures *prometheus.CounterVec
@@ -46,7 +29,8 @@ func newMetrics() *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 17),
 		}, []string{"mode"}),
 	}
-	for _, cause := range []outcome{invalid, ruleFailed, empty} {
+	// These series exist from the start, so that a rate over them does not miss the first retry.
+	for _, cause := range []neutral.Outcome{neutral.Invalid, neutral.RuleFailed, neutral.Empty} {
 		m.retries.WithLabelValues(string(cause))
 	}
 	return m

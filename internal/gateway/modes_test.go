@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"logitgate/grammar"
+	"logitgate/internal/gateway/constraint"
+	"logitgate/internal/gateway/neutral"
 )
 
 const (
@@ -55,7 +57,7 @@ func TestModes(t *testing.T) {
 		{name: "strict mends nothing", request: tools, script: []line{calls(`query {"days":7,"x":1}`), calls(week)}, calls: []string{week},
 			passes: [][]string{{}, {`"role":"tool"`, "/x"}}, wire: []string{`"retries":[{"choice":0,"cause":"invalid"}]`, "!repairs"}},
 		{name: "think-first", request: schema + inMode("think-first"), script: []line{{text: "Count them", finish: "length"}, says(one)},
-			reasoning: "Count them", text: one, passes: [][]string{{unmasked, thinkPrompt, `"max_tokens":1024`}, {schema, "Count them", "!max_tokens"}}},
+			reasoning: "Count them", text: one, passes: [][]string{{unmasked, "First reason about this step by step, in plain prose. Call no tool yet.", `"max_tokens":1024`}, {schema, "Count them", "!max_tokens"}}},
 		{name: "think-first for a tool", request: tools + `,"max_completion_tokens":50,"logitgate":{"tools":{"query":"think-first"}}`,
 			script: []line{says("A week.<tool_call>{"), calls(week)}, reasoning: "A week.", calls: []string{week}, wire: []string{`"mode":"mixed"`},
 			passes: [][]string{{`"tool_choice":"none"`, `"max_completion_tokens":50`}, {strict, "A week.", "!<tool_call>", `!"none"`}}},
@@ -63,7 +65,7 @@ func TestModes(t *testing.T) {
 			reasoning: "I want to", calls: []string{week}},
 		{name: "hidden reasoning", request: schema + `,"include_reasoning":false` + inMode("think-first"), script: []line{says("Hm."), says(one)}, text: one},
 		{name: "draft-first", request: schema + inMode("draft-first"), script: []line{says("Just one."), says(one)}, text: one,
-			passes: [][]string{{unmasked, question, `"max_tokens":1024`}, {schema, "Just one.", afterDraft}}, wire: []string{"!Just"}},
+			passes: [][]string{{unmasked, question, `"max_tokens":1024`}, {schema, "Just one.", "Now give that answer in its final form."}}, wire: []string{"!Just"}},
 		{name: "draft-first for a tool", request: tools + inMode("draft-first"), script: []line{calls(`query {days: 7`), calls(week)},
 			calls: []string{week}, passes: [][]string{{"!" + strict}, {strict, `"tool_choice":"required"`, "{days: 7", `"arguments":"{}"`}}},
 		{name: "draft-first with one grammar", setUp: hermes, request: both + inMode("draft-first"), script: []line{calls(week), calls(week)},
@@ -87,7 +89,7 @@ func TestModes(t *testing.T) {
 		{name: "soft retries with the errors", request: schema + inMode("soft"), script: []line{says(`{"n":"one"}`), says(one)}, text: one,
 			passes: [][]string{{}, {"/n: ", `{\"n\":\"one\"}`}}},
 		{name: "soft gives up", request: schema + inMode("soft"), script: []line{says("a"), says("b"), says(`{"n":true}`)},
-			outcome: invalid, rejected: true, wire: []string{`"pointer":"/n"`, `"total_tokens":45`}},
+			outcome: neutral.Invalid, rejected: true, wire: []string{`"pointer":"/n"`, `"total_tokens":45`}},
 		{name: "off", request: both + inMode("off"), script: []line{says("One.")}, text: "One.", passes: [][]string{{unmasked, "!" + strict}}},
 		{name: "off for a tool", request: tools + inMode("off"), script: []line{calls("query nonsense")}, calls: []string{"query nonsense"},
 			passes: [][]string{{`"logitgate_strict_only":1`, `!"strict":`}}},
@@ -105,7 +107,7 @@ func TestGuidedFields(t *testing.T) {
 	}
 	play(t, []scene{
 		guided(`"guided_json":`+shape+`,"guided_decoding_backend":"outlines"`, one, translated),
-		guided(`"guided_json":`+compact(quoted(shape)), one, translated),
+		guided(`"guided_json":`+quoted(shape).Compact(), one, translated),
 		guided(`"guided_whitespace_pattern":" ?","guided_json":`+shape, one, `"structured_outputs":{"whitespace_pattern":" ?","json":`+shape),
 		guided(`"guided_regex":"é+"`, "éé", `"structured_outputs":{"regex":"é+"}`),
 		guided(`"guided_regex":"a*"`, "", `"regex"`),
@@ -123,7 +125,7 @@ func TestMasksAreNotTrusted(t *testing.T) {
 		eachWay(t, request, func(t *testing.T, stream bool) {
 			r := start(t, setUp{}, says("1!"), says("1!"), says("1!"))
 			got := r.chat(request, stream)
-			same(t, "code", textOf(get(got.problem, "code")), "invalid")
+			same(t, "code", got.problem.At("code").AsString(), "invalid")
 			same(t, "finish", got.finish, "")
 			same(t, "passes, as streamed text cannot be taken back", len(r.sent()), map[bool]int{false: 3, true: 1}[stream])
 		})
@@ -156,35 +158,31 @@ func TestTheGrammar(t *testing.T) {
 	} {
 		r := start(t, hermes, calls(week))
 		r.chat(request, false)
-		source, err := grammar.Parse(grammar.Spec{Kind: grammar.StructuralTag, Text: compact(get(constant(r.sent()[0]), "response_format"))})
+		language, err := constraint.NewLanguage(grammar.Spec{Kind: grammar.StructuralTag, Text: constant(r.sent()[0]).At("response_format").Compact()})
 		if err != nil {
 			t.Fatal(err)
 		}
-		var a answer
-		if a.language, err = byteCompiler().Compile(source); err != nil {
-			t.Fatal(err)
-		}
 		for text, allowed := range verdicts {
-			same(t, request[len(tools):]+" allows "+text, a.mismatch(text) == nil, allowed)
+			same(t, request[len(tools):]+" allows "+text, language.Has(text), allowed)
 		}
 	}
 }
 
 func TestOutcomes(t *testing.T) {
 	play(t, []scene{
-		{name: "truncated answer", request: schema, script: []line{{text: `{"n"`, finish: "length"}}, outcome: truncated, text: `{"n"`,
+		{name: "truncated answer", request: schema, script: []line{{text: `{"n"`, finish: "length"}}, outcome: neutral.Truncated, text: `{"n"`,
 			wire: []string{`"finish_reason":"length"`}},
-		{name: "truncated under a rule", setUp: ruled, request: schema, script: []line{{text: `{"n":999}`, finish: "length"}}, outcome: truncated},
-		{name: "truncated call", request: both, script: []line{{calls: []string{`query {"days":999}`}, finish: "length"}}, outcome: truncated,
+		{name: "truncated under a rule", setUp: ruled, request: schema, script: []line{{text: `{"n":999}`, finish: "length"}}, outcome: neutral.Truncated},
+		{name: "truncated call", request: both, script: []line{{calls: []string{`query {"days":999}`}, finish: "length"}}, outcome: neutral.Truncated,
 			wire: []string{"!999"}},
-		{name: "truncated markup", request: tools, script: []line{{text: `Sure<tool_call>{"name"`, finish: "length"}}, outcome: truncated, text: "Sure"},
-		{name: "truncated before the choice", request: both, script: []line{{reasoning: "Hm", finish: "length"}}, outcome: truncated, reasoning: "Hm"},
-		{name: "aborted", request: schema, script: []line{{text: "{", finish: "abort"}}, outcome: truncated, text: "{"},
-		{name: "refusal", request: both, script: []line{{refusal: "I cannot."}}, outcome: refusal, wire: []string{`"refusal":"I cannot."`}},
-		{name: "refusal to think", request: schema + inMode("think-first"), script: []line{{refusal: "No."}}, outcome: refusal},
-		{name: "filtered", request: tools, script: []line{{calls: []string{week}, finish: "content_filter"}}, outcome: refusal},
-		{name: "empty text", request: tools, script: []line{{}}, outcome: empty},
-		{name: "empty answer", request: schema, script: []line{{}, says(" \n"), {}}, outcome: empty, rejected: true},
+		{name: "truncated markup", request: tools, script: []line{{text: `Sure<tool_call>{"name"`, finish: "length"}}, outcome: neutral.Truncated, text: "Sure"},
+		{name: "truncated before the choice", request: both, script: []line{{reasoning: "Hm", finish: "length"}}, outcome: neutral.Truncated, reasoning: "Hm"},
+		{name: "aborted", request: schema, script: []line{{text: "{", finish: "abort"}}, outcome: neutral.Truncated, text: "{"},
+		{name: "refusal", request: both, script: []line{{refusal: "I cannot."}}, outcome: neutral.Refusal, wire: []string{`"refusal":"I cannot."`}},
+		{name: "refusal to think", request: schema + inMode("think-first"), script: []line{{refusal: "No."}}, outcome: neutral.Refusal},
+		{name: "filtered", request: tools, script: []line{{calls: []string{week}, finish: "content_filter"}}, outcome: neutral.Refusal},
+		{name: "empty text", request: tools, script: []line{{}}, outcome: neutral.Empty},
+		{name: "empty answer", request: schema, script: []line{{}, says(" \n"), {}}, outcome: neutral.Empty, rejected: true},
 		{name: "empty, and then not", request: schema, script: []line{says("\n"), says(one)}, text: one, wire: []string{`"cause":"empty"`}},
 	})
 }

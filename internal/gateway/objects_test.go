@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
+	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/rules/validate"
 )
 
@@ -29,7 +30,7 @@ func TestMasksAndChecksAgree(t *testing.T) {
 		`"guided_json":{"generationConfig":{"responseSchema":` + address + `}}`: closed,
 		answer + openWish:          open,
 		`"guided_json":` + address: closed,
-		`"structured_outputs":{"json":` + compact(quoted(address)) + `}`:    closed,
+		`"structured_outputs":{"json":` + quoted(address).Compact() + `}`:   closed,
 		`"response_format":{"type":"json_object","schema":` + address + `}`: closed,
 		answer + `,"tools":[{"function":{"name":"g"}}]`:                     closed,
 		tool(`,"parameters":` + address):                                    closed,
@@ -52,7 +53,7 @@ func TestMasksAndChecksAgree(t *testing.T) {
 					what := request + " " + mode + " " + format + " " + text
 					same(t, "accepts "+what, got.problem == nil, valid)
 					if valid {
-						same(t, "retries "+what, get(got.report, "retries"), nil)
+						same(t, "retries "+what, got.report.At("retries"), nil)
 					}
 					sent := r.sent()
 					same(t, "masks allow "+what, openEngineAllows(t, constant(sent[len(sent)-1]), text, isCall), valid)
@@ -66,29 +67,25 @@ func TestMasksAndChecksAgree(t *testing.T) {
 func openEngineAllows(t *testing.T, body *value, text string, isCall bool) bool {
 	t.Helper()
 	spec := grammar.Spec{Kind: grammar.JSONSchema, Options: grammar.Options{OpenObjects: true}}
-	switch format := get(body, "response_format"); {
-	case textOf(get(format, "type")) == "structural_tag":
+	switch format := body.At("response_format"); {
+	case format.At("type").AsString() == "structural_tag":
 		spec.Kind = grammar.StructuralTag
-		spec.Text = compact(format)
+		spec.Text = format.Compact()
 		if isCall {
 			text = "<tool_call>\n{\"name\": \"f\", \"arguments\": " + text + "}\n</tool_call>"
 		}
 	case isCall:
-		function := get(get(body, "tools").Items[0], "function")
-		same(t, "strict", compact(get(function, "strict")), "true")
-		spec.Text = compact(get(function, "parameters"))
+		function := body.At("tools").Items[0].At("function")
+		same(t, "strict", function.At("strict").Compact(), "true")
+		spec.Text = function.At("parameters").Compact()
 	default:
-		spec.Text = compact(cmp.Or(get(format, "json_schema", "schema"), get(body, "structured_outputs", "json")))
+		spec.Text = cmp.Or(format.At("json_schema", "schema"), body.At("structured_outputs", "json")).Compact()
 	}
-	source, err := grammar.Parse(spec)
+	language, err := constraint.NewLanguage(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var a answer
-	if a.language, err = byteCompiler().Compile(source); err != nil {
-		t.Fatal(err)
-	}
-	return a.mismatch(text) == nil
+	return language.Has(text)
 }
 
 func TestSoftReadsObjectsAsTheMasksDo(t *testing.T) {
@@ -102,7 +99,7 @@ func TestSoftReadsObjectsAsTheMasksDo(t *testing.T) {
 
 func TestABackendWithASidecarGetsTheAnswersSchemaAsWritten(t *testing.T) {
 	r := start(t, setUp{}, says("{}"))
-	r.gateway.config.Receipts = scriptedSidecar{rig: r}
+	r.gateway.passes.Receipts = scriptedSidecar{rig: r}
 	r.chat(`"guided_json":`+address, false)
 	holds(t, "pass", r.sent()[0], address)
 }
@@ -127,25 +124,25 @@ func TestSpellClosed(t *testing.T) {
 		`{"properties":{"b":{}},"$ref":"#/$defs/a","$defs":{"a":` + a + `}}`:              false,
 		`{"properties":{"a":{}},"if":` + b + `}`:                                          false,
 	} {
-		spelled, isPlain := spellClosed(constant(text))
+		spelled, isPlain := constraint.SpellClosed(constant(text))
 		same(t, text, isPlain, wantPlain)
 		if !isPlain {
 			continue
 		}
 		closed, err := validate.Compile(text, validate.Closed)
-		open, openErr := validate.Compile(compact(spelled), validate.Open)
+		open, openErr := validate.Compile(spelled.Compact(), validate.Open)
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)
 		}
 		for _, v := range values {
-			if v[0] == '[' && get(spelled, "properties") != nil {
+			if v[0] == '[' && spelled.At("properties") != nil {
 				continue // engines take such a root for an object, as the closed reading does and the open one does not
 			}
-			same(t, compact(spelled)+" takes "+v, open.Validate(v) == nil, closed.Validate(v) == nil)
+			same(t, spelled.Compact()+" takes "+v, open.Validate(v) == nil, closed.Validate(v) == nil)
 		}
 	}
 	for _, text := range []string{`{"properties":{"a":{}},"required":["b"]}`, `{"properties":{"a":{}},"propertyNames":{"maxLength":3}}`, `{"prefixItems":[{}],"minItems":2}`} {
-		spelled, _ := spellClosed(constant(text))
-		same(t, "a schema that needs more than it declares", compact(spelled), text)
+		spelled, _ := constraint.SpellClosed(constant(text))
+		same(t, "a schema that needs more than it declares", spelled.Compact(), text)
 	}
 }

@@ -21,16 +21,3 @@ func TestARetryDoesNotRepeatStreamedText(t *testing.T) {
 			script: []line{{reasoning: "I need data. Many days.", calls: []string{broken}}, {reasoning: "I need data. A week.", calls: called}}},
 	})
 }
-
-func TestContinuation(t *testing.T) {
-	for _, c := range [][3]string{
-		{"", " Hello.", " Hello."},
-		{"So ", "So it is.", "it is."},
-		{"One. Two.", "Two.\nOne.", ""},
-		{"One. ", "Two. One.", "Two. One."},
-		{"I will query 42.", "2.", "\n\n2."},
-		{"好的。我查一下。", "好的。查不到。", "\n\n查不到。"},
-	} {
-		same(t, c[0]+" and then "+c[1], continuation(c[0], c[1]), c[2])
-	}
-}

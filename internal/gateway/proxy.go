@@ -5,63 +5,27 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
-	"slices"
 	"strings"
 
-	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/gateway/chat"
+	"logitgate/internal/gateway/neutral"
 )
 
 // forwardingHeaders are those that a ReverseProxy would drop.
 var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
 
-// passThrough serves every route but chat completions.
-func (x *exchange) passThrough() error {
-	x.mode = passThroughMode
-	check := x.guard
-	if x.config.Policy == nil {
-		check = x.screen
-	}
-	if err := check(); err != nil {
-		return err
-	}
-	x.proxy(nil)
-	return nil
-}
+// relay forwards a request in the backend's own API that has nothing to check.
+func (x *exchange) relay(request *neutral.Relay) {
+	x.replaceBody(request.Body)
+	x.r.URL.Path = chat.Path
+	x.r.URL.RawPath = ""
+	// The watcher must be able to read the response.
+	x.r.Header.Del("Accept-Encoding")
+	x.r.Header.Del("Upgrade")
 
-// screen is all that stands before another route where there is no policy. It refuses a budget beside tools, and
-// keeps a guided field from being ignored.
-func (x *exchange) screen() error {
-	if x.isMultipart() || x.isCompressed() {
-		x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.config.MaxBody)
-		return nil
-	}
-	text, err := x.readBody()
-	if err != nil {
-		return err
-	}
-	x.replaceBody(text)
-	body, err := jsonvalue.Parse(strings.TrimPrefix(text, "\ufeff"))
-	if err != nil {
-		return checkBudgetInText(text)
-	}
-	if err := checkBudget(body); err != nil || !hasGuidedKey(body) {
-		return err
-	}
-	kind, constraint, err := findAnswer(body)
-	if err != nil || constraint != get(body, "guided_"+kind) {
-		return err
-	}
-	// The field stays, for a backend that knows nothing else. No check here would tell if it were ignored.
-	x.replaceBody(compact(with(body, "structured_outputs", with(get(body, "structured_outputs"), kind, constraint))))
-	return nil
-}
-
-func (x *exchange) isMultipart() bool {
-	return strings.HasPrefix(fold(x.r.Header.Get("Content-Type")), "multipart/")
-}
-
-func (x *exchange) isCompressed() bool {
-	return slices.ContainsFunc(x.r.Header.Values("Content-Encoding"), func(encoding string) bool { return !strings.EqualFold(encoding, "identity") })
+	// Without a policy, a client may get calls of what it has declared in a form of its own.
+	hasPolicy := x.passes.Policy != nil
+	x.proxy(&chat.Watcher{AllowCalls: request.MayCall && !hasPolicy, AllowUnreadable: !hasPolicy, MaxBody: x.maxBody})
 }
 
 // replaceBody puts back a body that has been read.
@@ -71,38 +35,49 @@ func (x *exchange) replaceBody(text string) {
 	x.r.TransferEncoding = nil
 }
 
-// proxy forwards the request, and copies the response as it comes. A watcher may look at a 200 first, and
-// returns where its outcome will be.
-func (x *exchange) proxy(watch func(*http.Response) (*outcome, error)) {
-	result := new(ok)
-	(&httputil.ReverseProxy{
+// proxy forwards the request, and copies the response as it comes. A watcher, if there is one, follows a response
+// with status 200.
+func (x *exchange) proxy(watcher *chat.Watcher) {
+	var status int
+	failed := false
+	forwarder := &httputil.ReverseProxy{
 		Transport: x.transport,
 		ErrorLog:  slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		Rewrite: func(p *httputil.ProxyRequest) {
-			p.SetURL(x.backend)
-			p.Out.URL.RawQuery = p.In.URL.RawQuery
-			for _, name := range forwardingHeaders {
-				if values := p.In.Header[name]; values != nil {
-					p.Out.Header[name] = values
-				}
+		Rewrite:   x.addressToBackend,
+		ModifyResponse: func(response *http.Response) error {
+			status = response.StatusCode
+			if watcher != nil && status == http.StatusOK {
+				return watcher.Watch(response)
 			}
+			return nil
 		},
-		ModifyResponse: func(response *http.Response) (err error) {
-			if response.StatusCode >= http.StatusBadRequest {
-				*result = blame(response.StatusCode)
-			} else if watch != nil && response.StatusCode == http.StatusOK {
-				result, err = watch(response)
-			}
-			return err
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			if isTooLarge(err) {
 				err = x.tooLarge()
 			}
-			f := faultOf(err)
-			result = &f.outcome
-			f.write(w)
+			failed = true
+			x.fail(err)
 		},
-	}).ServeHTTP(x.w, x.r)
-	x.outcome = *result
+	}
+	forwarder.ServeHTTP(x.w, x.r)
+
+	switch {
+	case failed:
+	case status >= http.StatusBadRequest:
+		x.outcome = neutral.OutcomeOfStatus(status)
+	case watcher != nil && status == http.StatusOK:
+		x.outcome = watcher.Outcome()
+	default:
+		x.outcome = neutral.OK
+	}
+}
+
+func (g *Gateway) addressToBackend(p *httputil.ProxyRequest) {
+	p.SetURL(g.backend)
+	p.Out.URL.RawQuery = p.In.URL.RawQuery // a ReverseProxy drops what it cannot parse of it
+	for _, name := range forwardingHeaders {
+		if values := p.In.Header[name]; values != nil {
+			p.Out.Header[name] = values
+		}
+	}
 }

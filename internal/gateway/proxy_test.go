@@ -10,12 +10,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/passes"
 )
 
 // routes are the three ways through the gateway: the proxy, the relay and a turn.
 var routes = []struct{ path, members, mode string }{
-	{"/v1/completions", `"user":"u"`, passThroughMode},
-	{chatPath, `"user":"u"`, passThroughMode},
+	{"/v1/completions", `"user":"u"`, passes.PassThroughMode},
+	{chatPath, `"user":"u"`, passes.PassThroughMode},
 	{chatPath, tools, "strict"},
 }
 
@@ -60,24 +63,24 @@ func TestHeadersAreKept(t *testing.T) {
 		got := r.post(route.path+"?a=1;b", "{"+question+","+route.members+"}",
 			"Authorization", "Bearer k", "X-Forwarded-For", "client", "X-Own", "1", "X-Own", "2", "Connection", "X-Hop", "X-Hop", "1")
 		same(t, "response", got.Header.Get("X-Request-Id")+" "+got.text, "r1 Hello.")
-		same(t, "counted", r.counted(route.mode, ok), 1)
+		same(t, "counted", r.counted(route.mode, neutral.OK), 1)
 	}
 }
 
 func TestPlainChatIsUntouched(t *testing.T) {
 	const request = "{ \"messages\": [],\r\n \"tools\": [], \"x\": \"\\u0041\" }"
 	for reply, want := range map[string]outcome{
-		`{ "choices": [{"message": {"content": "\u0041"}, "finish_reason": "stop"}] }`: ok,
-		`{"choices":[{"message":{"content":"a"},"finish_reason":"length"}]}`:           truncated,
-		`{"choices":[{"message":{"refusal":"No."},"finish_reason":"stop"}]}`:           refusal,
-		`{"choices":[{"message":{"content":" "},"finish_reason":"stop"}]}`:             empty,
-		": ping\r\n\r\n" + chunk(`{"content":"a"}`, "") + chunk("{}", `"stop"`):        ok,
-		": ping\n\n" + chunk(`{"content":"a"}`, ""):                                    backendError,
+		`{ "choices": [{"message": {"content": "\u0041"}, "finish_reason": "stop"}] }`: neutral.OK,
+		`{"choices":[{"message":{"content":"a"},"finish_reason":"length"}]}`:           neutral.Truncated,
+		`{"choices":[{"message":{"refusal":"No."},"finish_reason":"stop"}]}`:           neutral.Refusal,
+		`{"choices":[{"message":{"content":" "},"finish_reason":"stop"}]}`:             neutral.Empty,
+		": ping\r\n\r\n" + chunk(`{"content":"a"}`, "") + chunk("{}", `"stop"`):        neutral.OK,
+		": ping\n\n" + chunk(`{"content":"a"}`, ""):                                    neutral.BackendError,
 	} {
 		r := start(t, ruled, raw(200, map[byte]string{'{': "application/json", ':': streamType}[reply[0]], reply))
 		same(t, "response", r.post(chatPath, request).wire, reply)
 		same(t, "request", r.sent()[0], request)
-		same(t, reply, r.counted(passThroughMode, want), 1)
+		same(t, reply, r.counted(passes.PassThroughMode, want), 1)
 	}
 }
 
@@ -87,7 +90,7 @@ func TestUsersJSONIsKept(t *testing.T) {
 		arguments = `{ "note": "\u00e9", "days": 123456789012345678901234567890 }`
 		call      = `{"id":"i","function":{"name":"query","arguments":%s},"extra":{"signature":"s"}}`
 	)
-	reply := fmt.Sprintf(`{"id":"c","big":1.50,"choices":[{"message":{"own":[1],"tool_calls":[`+call+`]},"stop_reason":7}]}`, compact(quoted(arguments)))
+	reply := fmt.Sprintf(`{"id":"c","big":1.50,"choices":[{"message":{"own":[1],"tool_calls":[`+call+`]},"stop_reason":7}]}`, quoted(arguments).Compact())
 	eachWay(t, "call", func(t *testing.T, stream bool) {
 		r := start(t, setUp{}, raw(200, "application/json", reply))
 		got := r.chat(members+","+tools, stream)
@@ -112,7 +115,7 @@ func TestOneOrdinaryStream(t *testing.T) {
 	r := start(t, setUp{}, line{reasoning: "Hm.", text: "One."}, says(one))
 	got := r.read(r.open(http.MethodPost, chatPath, streamed(both)))
 	for _, part := range got.parts {
-		same(t, "chunk", textOf(get(part, "id"))+" "+textOf(get(part, "object")), "pass1 chat.completion.chunk")
+		same(t, "chunk", part.At("id").AsString()+" "+part.At("object").AsString(), "pass1 chat.completion.chunk")
 	}
 	same(t, "roles", strings.Count(got.wire, `"role"`), 1)
 	same(t, "finish", got.finish, "stop")
@@ -141,7 +144,7 @@ func TestADisconnectCancelsTheBackend(t *testing.T) {
 		awaitFirst(t, response)
 		response.Body.Close()
 		same(t, "cancelled", <-wasCancelled, true)
-		same(t, "counted", r.counted(route.mode, cancelled), 1)
+		same(t, "counted", r.counted(route.mode, neutral.Cancelled), 1)
 
 		ctx, leave := context.WithCancel(t.Context())
 		r = start(t, setUp{}, line{serve: func(_ http.ResponseWriter, request *http.Request) {
@@ -153,7 +156,7 @@ func TestADisconnectCancelsTheBackend(t *testing.T) {
 			t.Error("the request was answered")
 		}
 		leave()
-		same(t, "counted before any response", r.counted(route.mode, cancelled), 1)
+		same(t, "counted before any response", r.counted(route.mode, neutral.Cancelled), 1)
 	}
 }
 
@@ -166,9 +169,9 @@ func TestBackendErrorsPassThrough(t *testing.T) {
 		r := start(t, setUp{}, busy)
 		got := r.read(r.open(http.MethodPost, route.path, streamed(route.members)))
 		same(t, "response", fmt.Sprint(got.StatusCode, " ", got.Header.Get("Retry-After"), " ", got.wire), "429 3 busy\n")
-		same(t, "counted", r.counted(route.mode, backendError), 1)
+		same(t, "counted", r.counted(route.mode, neutral.BackendError), 1)
 
-		for status, want := range map[int]outcome{400: badRequest, 404: badRequest, 503: backendError} {
+		for status, want := range map[int]outcome{400: neutral.BadRequest, 404: neutral.BadRequest, 503: neutral.BackendError} {
 			r = start(t, setUp{}, raw(status, "text/plain", "no"))
 			same(t, "status", r.open(http.MethodPost, route.path, streamed(route.members)).StatusCode, status)
 			same(t, fmt.Sprint("counted ", status), r.counted(route.mode, want), 1)
@@ -190,7 +193,7 @@ func TestBackendErrorsPassThrough(t *testing.T) {
 func TestAnErrorEventKeepsItsStatus(t *testing.T) {
 	r := start(t, setUp{}, raw(200, streamType, event(`{"error":{"message":"too long","code":400}}`)))
 	same(t, "status", r.chat(schema, true).StatusCode, http.StatusBadRequest)
-	same(t, "counted", r.counted("strict", badRequest), 1)
+	same(t, "counted", r.counted("strict", neutral.BadRequest), 1)
 }
 
 func TestBrokenRepliesAreNoAnswers(t *testing.T) {
@@ -207,12 +210,12 @@ func TestBrokenRepliesAreNoAnswers(t *testing.T) {
 		"too large":          raw(200, "application/json", strings.Repeat(" ", testLimit)+`{"choices":[{"message":{}}]}`),
 		"too large an event": raw(200, streamType, ":"+strings.Repeat(" ", testLimit)+"\n\n"+chunk("{}", `"stop"`)),
 		"too long a stream":  calls(`query {"days":1,"note":"` + strings.Repeat("a", testLimit) + `"}`),
-		"too many calls":     calls(strings.Split(strings.Repeat("ping;", maxCalls)+"ping", ";")...),
+		"too many calls":     calls(strings.Split(strings.Repeat("ping;", neutral.MaxCalls)+"ping", ";")...),
 	} {
 		eachWay(t, name, func(t *testing.T, stream bool) {
 			r := start(t, setUp{}, reply)
 			same(t, "status", r.chat(tools, stream).StatusCode, http.StatusBadGateway)
-			same(t, "counted", r.counted("strict", backendError), 1)
+			same(t, "counted", r.counted("strict", neutral.BackendError), 1)
 		})
 	}
 }

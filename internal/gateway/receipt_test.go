@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/transport/chatclient"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -21,7 +23,7 @@ type scriptedSidecar struct {
 
 func (s scriptedSidecar) GetReceipts(_ context.Context, r *pb.GetReceiptsRequest, _ ...grpc.CallOption) (*pb.GetReceiptsResponse, error) {
 	sent := s.sent()
-	if s.ending == 0 || r.RequestId != textOf(get(constant(sent[len(sent)-1]), "vllm_xargs", "logitgate_receipt")) {
+	if s.ending == 0 || r.RequestId != constant(sent[len(sent)-1]).At("vllm_xargs", "logitgate_receipt").AsString() {
 		return nil, status.Error(codes.NotFound, "none")
 	}
 	return &pb.GetReceiptsResponse{Receipts: []*pb.Receipt{{
@@ -58,7 +60,7 @@ func TestReceipts(t *testing.T) {
 	} {
 		eachWay(t, c.name, func(t *testing.T, stream bool) {
 			r := start(t, setUp{policy: c.policy}, c.script...)
-			r.gateway.config.Receipts = scriptedSidecar{r, c.ending}
+			r.gateway.passes.Receipts = scriptedSidecar{r, c.ending}
 			got := r.chat(schema+`,"vllm_xargs":{"own":1},"logitgate":{"receipt":`+c.ask+`}`, stream)
 			same(t, "status", got.StatusCode, c.status)
 			holds(t, "response", got.wire, c.wire...)
@@ -68,10 +70,10 @@ func TestReceipts(t *testing.T) {
 		})
 	}
 	r := start(t, setUp{policy: rules}, calls("ping {}"))
-	r.gateway.config.Receipts = scriptedSidecar{r, pb.Ending_ENDING_FINISHED}
+	r.gateway.passes.Receipts = scriptedSidecar{r, pb.Ending_ENDING_FINISHED}
 	holds(t, "beside a tool with rules", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, `"flagged":true`, "!12")
 	r = start(t, setUp{}, line{text: "<tool_call>{", finish: "length"})
-	r.gateway.config.Receipts = scriptedSidecar{r, pb.Ending_ENDING_CUT_SHORT}
+	r.gateway.passes.Receipts = scriptedSidecar{r, pb.Ending_ENDING_CUT_SHORT}
 	holds(t, "a call that is cut short", r.chat(tools+`,"logitgate":{"receipt":true}`, false).wire, "ENDING_CUT_SHORT", "!12")
 	holds(t, "with no sidecar", start(t, setUp{}).chat(schema+`,"logitgate":{"receipt":true}`, false).wire, "--sidecar")
 }
@@ -99,15 +101,15 @@ func TestThePluginsAbstention(t *testing.T) {
 		} {
 			eachWay(t, form+"/"+c.name, func(t *testing.T, stream bool) {
 				r := start(t, setUp{policy: c.policy}, reply)
-				r.gateway.config.Receipts = scriptedSidecar{r, c.ending}
+				r.gateway.passes.Receipts = scriptedSidecar{r, c.ending}
 				got := r.chat(schema+c.ask, stream)
-				if !isStream(got.Response) {
+				if !chatclient.IsStream(got.Response) {
 					same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
 				}
-				same(t, "code", textOf(get(got.problem, "code")), "abstained")
+				same(t, "code", got.problem.At("code").AsString(), "abstained")
 				holds(t, "response", got.wire, append(c.wire, "!"+endOfStream)...)
 				same(t, "passes", len(r.sent()), 1)
-				same(t, "counted", r.counted("strict", abstained), 1)
+				same(t, "counted", r.counted("strict", neutral.Abstained), 1)
 			})
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"logitgate/internal/gateway/neutral"
+
 	"github.com/prometheus/client_golang/prometheus/testutil"
 )
 
@@ -16,21 +18,21 @@ func TestRules(t *testing.T) {
 	hidden := []string{"!2191"}
 	scenes := []scene{
 		{name: "a retry", request: tools, script: []line{calls("ping {}", years), calls(week)}, calls: []string{week},
-			passes: [][]string{{}, {"At most 30 days.", afterOtherCall, `"tool_call_id":"call1"`}},
+			passes: [][]string{{}, {"At most 30 days.", "This call was not run, because another one was not accepted.", `"tool_call_id":"call1"`}},
 			wire:   []string{"!2191", `"retries":[{"choice":0,"cause":"rule_failed","rules":["month"]}]`}},
 		{name: "the model may give in", request: tools, script: []line{calls(years), says("I cannot.")}, text: "I cannot."},
 		{name: "text goes on after a retry", request: tools, script: []line{{text: "Sure. ", calls: []string{years}}, says("No.")},
 			text: "No.", streamedText: "Sure. No.", wire: hidden},
-		{name: "an error at once", request: tools, script: []line{calls(`query {"days":-1}`)}, outcome: ruleFailed, rejected: true,
+		{name: "an error at once", request: tools, script: []line{calls(`query {"days":-1}`)}, outcome: neutral.RuleFailed, rejected: true,
 			wire: []string{`"failures":[{"choice":0,"tool":"query","cause":"rule_failed","rule":"future","message":"Not the future."}]`}},
 		{name: "an answer", request: schema, script: []line{says(`{"n":2191}`), says(one)}, text: one, wire: hidden},
 		{name: "an answer that keeps failing", request: schema + inMode("off"), script: []line{says(`{"n":2191}`), says(`{"n":2191}`)},
-			outcome: ruleFailed, rejected: true, wire: hidden},
+			outcome: neutral.RuleFailed, rejected: true, wire: hidden},
 		{name: "an answer beside a call", request: both + inMode("off"), script: []line{{text: `{"n":2191}`, calls: []string{week}}},
 			calls: []string{week}, wire: hidden},
 		{name: "after a repair", request: tools + inMode("soft"), script: []line{calls(`query {"span":2191}`), calls(week)}, calls: []string{week},
 			wire: []string{"!2191", "!repairs"}},
-		{name: "quoted arguments", request: tools + inMode("off"), script: []line{calls(`query "{\"days\":2191}"`)}, outcome: ruleFailed, rejected: true, wire: hidden},
+		{name: "quoted arguments", request: tools + inMode("off"), script: []line{calls(`query "{\"days\":2191}"`)}, outcome: neutral.RuleFailed, rejected: true, wire: hidden},
 		{name: "a key twice", request: tools + inMode("off"), script: []line{calls(`query {"days":2191,"days":1}`), calls(week)}, calls: []string{week}},
 		{name: "an undeclared tool", request: tools + inMode("off"), script: []line{calls(`Query {"days":2191}`), calls(week)}, calls: []string{week}},
 		{name: "a call without tools", request: schema, script: []line{calls(years), says(one)}, text: one, wire: hidden},
@@ -53,7 +55,7 @@ func TestRules(t *testing.T) {
 			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), calls(week)}},
 		{name: "a call in a fence", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says("```json\n[{\"name\": \"query\", \"arguments\": {\"days\": 2191}}]\n```"), calls(week)}},
-		{name: "a call with no marker that is cut short", request: tools, outcome: truncated, wire: hidden,
+		{name: "a call with no marker that is cut short", request: tools, outcome: neutral.Truncated, wire: hidden,
 			script: []line{{text: `{"name": "query", "parameters": {"days": 2191`, finish: "length"}}},
 		{name: "JSON that is no call", request: tools, script: []line{says(`{"name": "query", "age": 3}`)}, text: `{"name": "query", "age": 3}`},
 		{name: "the start of what could be one", request: tools, script: []line{says(`{"name"`)}, text: `{"name"`},
@@ -63,7 +65,7 @@ func TestRules(t *testing.T) {
 	}
 	for mode, passes := range map[string]int{"strict": 3, "think-first": 4, "draft-first": 4, "soft": 3, "off": 3} {
 		for _, format := range []string{"", "hermes"} {
-			s := scene{name: mode + format, setUp: setUp{format: format}, request: both + inMode(mode), outcome: ruleFailed, rejected: true, wire: hidden}
+			s := scene{name: mode + format, setUp: setUp{format: format}, request: both + inMode(mode), outcome: neutral.RuleFailed, rejected: true, wire: hidden}
 			for range passes {
 				s.script = append(s.script, calls(years))
 			}
@@ -116,7 +118,7 @@ func TestEveryChoiceIsChecked(t *testing.T) {
 func TestCounters(t *testing.T) {
 	r := start(t, ruled, calls(years), calls("query {}"), calls(`query {"span":7}`))
 	r.chat(tools+inMode("soft"), false)
-	same(t, "requests", r.counted("soft", ok), 1)
+	same(t, "requests", r.counted("soft", neutral.OK), 1)
 	same(t, "rule failures", testutil.ToFloat64(r.gateway.ruleFailures.WithLabelValues("month")), 1)
 	same(t, "retries for rules", testutil.ToFloat64(r.gateway.retries.WithLabelValues("rule_failed")), 1)
 	same(t, "retries for the schema", testutil.ToFloat64(r.gateway.retries.WithLabelValues("invalid")), 1)

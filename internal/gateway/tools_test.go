@@ -3,6 +3,8 @@ package gateway
 import (
 	"strings"
 	"testing"
+
+	"logitgate/internal/gateway/neutral"
 )
 
 func allowing(mode string, names ...string) string {
@@ -10,12 +12,12 @@ func allowing(mode string, names ...string) string {
 	for _, name := range names {
 		list.Items = append(list.Items, object("type", "function", "function", object("name", name)))
 	}
-	return `,"tool_choice":` + compact(object("type", "allowed_tools", "allowed_tools", object("mode", mode, "tools", list)))
+	return `,"tool_choice":` + object("type", "allowed_tools", "allowed_tools", object("mode", mode, "tools", list)).Compact()
 }
 
 func TestAllowedTools(t *testing.T) {
 	play(t, []scene{
-		{name: "an undeclared tool", request: tools + allowing("auto", "query"), outcome: invalid, rejected: true, wire: []string{"!tool_calls"},
+		{name: "an undeclared tool", request: tools + allowing("auto", "query"), outcome: neutral.Invalid, rejected: true, wire: []string{"!tool_calls"},
 			script: []line{calls("wipe {broken"), calls("wipe {broken"), calls("wipe {broken")}},
 		{name: "a tool that is not allowed", request: tools + allowing("auto", "query"), script: []line{calls("ping {}"), calls(week)},
 			calls: []string{week}, passes: [][]string{{`"tool_choice":"auto"`, strict, "!ping", "!allowed_tools"}}},
@@ -31,13 +33,22 @@ func TestAllowedTools(t *testing.T) {
 	})
 }
 
+// With no function allowed there is nothing to check, so the backend must get the list that keeps the model from one.
+func TestOnlyAnOpaqueToolIsAllowed(t *testing.T) {
+	const members = `"tools":[` + query + `,{"type":"custom","custom":{"name":"shell"}}],` +
+		`"tool_choice":{"type":"allowed_tools","mode":"auto","tools":[{"type":"custom","name":"shell"}]}`
+	r := start(t, setUp{}, says("No."))
+	r.chat(members, false)
+	same(t, "body", r.sent()[0], "{"+question+","+members+"}")
+}
+
 func TestFunctions(t *testing.T) {
-	functions := `"functions":[` + compact(get(constant(query), "function")) + `,{"name":"ping"}]`
+	functions := `"functions":[` + constant(query).At("function").Compact() + `,{"name":"ping"}]`
 	called := []string{"function_call " + week}
 	play(t, []scene{
 		{name: "a call", request: functions, script: []line{calls(week)}, calls: called, wire: []string{`"finish_reason":"function_call"`, "!tool_calls"},
 			passes: [][]string{{`"tools":[{"type":"function"`, strict, `"parallel_tool_calls":false`, `!"functions"`}}},
-		{name: "an undeclared one", request: functions, outcome: invalid, rejected: true, wire: []string{"!function_call"},
+		{name: "an undeclared one", request: functions, outcome: neutral.Invalid, rejected: true, wire: []string{"!function_call"},
 			script: []line{calls("wipe {broken"), calls("wipe {broken"), calls("wipe {broken")}},
 		{name: "broken arguments", request: functions, calls: called,
 			script: []line{whole(`"message":{"function_call":{"name":"query","arguments":"{"}}`), calls(week)}},
@@ -87,16 +98,17 @@ func TestNotesReachTheClient(t *testing.T) {
 		{name: "a tool", request: tool, script: []line{says("No.")}, text: "No.", wire: noteAt("/tools/1/function/parameters")},
 		{name: "a function", request: `"functions":[{"name":"f","parameters":` + misspelt + `}]`, script: []line{says("No.")}, text: "No.",
 			wire: noteAt("/functions/0/parameters")},
-		{name: "an error", request: tool, script: []line{calls("x {}"), calls("x {}"), calls("x {}")}, outcome: invalid, rejected: true,
+		{name: "an error", request: tool, script: []line{calls("x {}"), calls("x {}"), calls("x {}")}, outcome: neutral.Invalid, rejected: true,
 			wire: noteAt("/tools/1/function/parameters")},
 		{name: "none", request: both, script: []line{calls(week)}, calls: []string{week}, wire: []string{"!notes"}},
 	})
 
+	const maxNotes = 50
 	many := array()
 	for i := range maxNotes + 9 {
 		many.Items = append(many.Items, object("function", object("name", strings.Repeat("f", i+1), "parameters", constant(misspelt))))
 	}
-	notes := itemsOf(get(start(t, setUp{}, says("No.")).chat(`"tools":`+compact(many), false).report, "notes"))
+	notes := start(t, setUp{}, says("No.")).chat(`"tools":`+many.Compact(), false).report.At("notes").AsItems()
 	same(t, "notes", len(notes), maxNotes+1)
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"logitgate/internal/gateway/neutral"
 )
 
 func TestReasoningIsWithheldUnderRules(t *testing.T) {
@@ -13,10 +15,10 @@ func TestReasoningIsWithheldUnderRules(t *testing.T) {
 	play(t, []scene{
 		{name: "of a failed call", setUp: ruled, request: tools, calls: []string{week}, wire: hidden,
 			script: []line{{reasoning: thought, calls: []string{years}}, {reasoning: "Not 2191, then.", calls: []string{week}}}},
-		{name: "of an error", setUp: ruled, request: tools, outcome: ruleFailed, rejected: true, wire: []string{"!2191"},
+		{name: "of an error", setUp: ruled, request: tools, outcome: neutral.RuleFailed, rejected: true, wire: []string{"!2191"},
 			script: []line{{reasoning: thought, calls: []string{`query {"days":-1}`}}}},
 		{name: "of an answer that passes", setUp: ruled, request: schema, script: []line{{reasoning: thought, text: one}}, text: one, wire: hidden},
-		{name: "of a cut answer", setUp: ruled, request: schema, script: []line{{reasoning: thought, finish: "length"}}, outcome: truncated, wire: hidden},
+		{name: "of a cut answer", setUp: ruled, request: schema, script: []line{{reasoning: thought, finish: "length"}}, outcome: neutral.Truncated, wire: hidden},
 		{name: "inline", setUp: setUp{policy: rules, inline: true}, request: schema, script: []line{says("<think>2191</think>" + one)}, text: one, wire: hidden},
 		{name: "think-first", setUp: ruled, request: schema + inMode("think-first"), script: []line{says(thought), says(one)}, text: one, wire: hidden,
 			passes: [][]string{{}, {thought}}},
@@ -42,7 +44,7 @@ func TestWithheldTextLeavesNoTokens(t *testing.T) {
 	)
 	hidden := []string{"!2191"}
 	play(t, []scene{
-		{name: "truncated", setUp: ruled, request: schema, outcome: truncated, wire: hidden,
+		{name: "truncated", setUp: ruled, request: schema, outcome: neutral.Truncated, wire: hidden,
 			script: []line{whole(`"message":{"content":"{\"n\":2191"},` + tokens + `,"finish_reason":"length"`)}},
 		{name: "beside a call", setUp: ruled, request: both, calls: []string{"ping {}"}, wire: hidden,
 			script: []line{whole(`"message":{"content":"{\"n\":2191}",` + ping + `},` + tokens)}},
@@ -68,7 +70,7 @@ func TestWithheldTextLeavesNoTokens(t *testing.T) {
 func TestAnErrorDoesNotQuoteTheValue(t *testing.T) {
 	const dated = `{version: 1, defaults: {retries: 1, rules: [{name: r, message: Be recent., expression: 'daysBetween(value.note, now) < 9'}]}}`
 	play(t, []scene{{
-		name: "a cause", setUp: setUp{policy: dated}, request: tools, outcome: ruleFailed, rejected: true,
+		name: "a cause", setUp: setUp{policy: dated}, request: tools, outcome: neutral.RuleFailed, rejected: true,
 		script: slices.Repeat([]line{calls(`query {"days":1,"note":"hunter2"}`)}, 2),
 		passes: [][]string{{}, {"is not a date"}}, wire: []string{"!hunter2", "Be recent.", `"undecided":true`},
 	}})

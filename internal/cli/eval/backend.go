@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"logitgate/internal/gateway"
+	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/transport/chatclient"
 )
@@ -143,9 +144,9 @@ func readRejection(status *chatclient.StatusError) (*reply, error) {
 	got := &reply{Rejected: strings.TrimPrefix(body.Error.Message, "logitgate: "), Tokens: body.Error.Report.Usage.CompletionTokens}
 	for _, failure := range body.Error.Report.Failures {
 		switch failure.Code {
-		case gateway.CodeUnreviewed: // the fault is the policy's reviewer's, and says nothing of the model
+		case neutral.CodeUnreviewed: // the fault is the policy's reviewer's, and says nothing of the model
 			return nil, errors.New(body.Error.Message)
-		case gateway.CodeCallRequired:
+		case neutral.CodeCallRequired:
 			got.CallMissing = true
 		}
 	}

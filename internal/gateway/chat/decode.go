@@ -1,0 +1,152 @@
+package chat
+
+import (
+	"cmp"
+	"slices"
+
+	"logitgate/internal/gateway/guard"
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// readKeys are the members of a request that a check depends on.
+var readKeys = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "stream", xargsKey, neutral.OwnKey})
+
+// Decode implements neutral.Codec.
+func (c *codec) Decode(text string) (*neutral.Request, error) {
+	body, err := parseBody(text)
+	if err != nil {
+		return nil, err
+	}
+	r := &neutral.Request{Raw: body.Without(neutral.OwnKey)}
+	c.request = r
+	c.usesFunctions = len(body.At("functions").AsItems()) > 0
+
+	for _, decode := range []func(*jsonvalue.Value, *neutral.Request) error{decodeOptions, decodeAnswer, decodeTools} {
+		if err := decode(body, r); err != nil {
+			return nil, err
+		}
+	}
+	// The rest of a request with nothing to check is for the backend to judge.
+	if r.Checkable() {
+		if err := decodeToolChoice(body, r); err != nil {
+			return nil, err
+		}
+	}
+	r.Conflict = findConflict(body, r)
+	if !r.Checkable() {
+		r.Relay = &neutral.Relay{Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(body)}
+		if r.Raw != body {
+			r.Relay.Body = r.Raw.Compact()
+		}
+		return r, nil
+	}
+
+	// Each pass writes its own constraint and tool choice.
+	if r.Unread() == "" {
+		r.Raw = r.Raw.Without(answerKeys...)
+	}
+	if r.ToolChoice.Mode != neutral.Unspecified {
+		r.Raw = r.Raw.Without("function_call")
+	}
+	if c.usesFunctions {
+		r.Raw = functionsAsTools(r.Raw)
+	}
+	if err := decodeGeneration(r.Raw, r); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func parseBody(text string) (*jsonvalue.Value, error) {
+	body, err := jsonvalue.Parse(text)
+	if err != nil {
+		return nil, neutral.Refuse("", "the request is not JSON: %v", err)
+	}
+	if body.Kind != jsonvalue.Object {
+		return nil, neutral.Refuse("", "the request is %s, not an object", body.Kind)
+	}
+	return body, guard.Unambiguous(body, readKeys...)
+}
+
+// decodeOptions reads what a request says to the gateway, and to the plugin.
+func decodeOptions(body *jsonvalue.Value, r *neutral.Request) (err error) {
+	r.Options, err = neutral.ReadOptions(body.At(neutral.OwnKey))
+	if err != nil {
+		return err
+	}
+	if err := guard.CheckBudget(body); err != nil {
+		return err
+	}
+	if option := body.At(xargsKey, closedObjectsKey); option != nil {
+		closed, isFlag := guard.ReadFlag(option)
+		if !isFlag {
+			return neutral.Refuse(neutral.Pointer(option), "%s must be 0 or 1", closedObjectsKey)
+		}
+		r.OpenObjects = !closed
+	}
+	return nil
+}
+
+// findConflict returns the error of a request that goes to the backend as it is, if it has members that would then
+// be ignored.
+func findConflict(body *jsonvalue.Value, r *neutral.Request) *neutral.Error {
+	unread := r.Unread()
+	isFunction := func(tool *neutral.Tool) bool { return !tool.Opaque }
+	if r.Tools != nil && r.Answer == nil && !slices.ContainsFunc(r.Tools, isFunction) {
+		unread = r.Tools[0].At
+	}
+	if unread != "" && (body.At(neutral.OwnKey) != nil || hasGuidedKey(body)) {
+		const message = "the gateway cannot check %s, so the request can have no %s or guided_ member"
+		return neutral.Refuse(unread, message, unread, neutral.OwnKey)
+	}
+	return nil
+}
+
+// decodeGeneration reads the messages, and the options of generation that the passes depend on.
+func decodeGeneration(body *jsonvalue.Value, r *neutral.Request) error {
+	messages := body.At("messages").AsItems()
+	if len(messages) == 0 {
+		return neutral.Refuse("/messages", "messages must be an array of at least one message")
+	}
+	r.Messages = make([]neutral.Message, len(messages))
+	for i, message := range messages {
+		r.Messages[i].Raw = message
+	}
+
+	for _, key := range []string{"stream", "parallel_tool_calls"} {
+		if v := body.At(key); v != nil && !v.Is(jsonvalue.True) && !v.Is(jsonvalue.False) {
+			return neutral.Refuse("/"+key, "%s must be true or false", key)
+		}
+	}
+	r.Stream = body.At("stream").Is(jsonvalue.True)
+	r.SingleCall = body.At("parallel_tool_calls").Is(jsonvalue.False)
+	r.OmitReasoning = body.At("include_reasoning").Is(jsonvalue.False)
+	r.Seed = optionalInteger(body.At("seed"))
+	r.MaxTokens = optionalInteger(body.At(maxTokensKey(body)))
+
+	n, _ := cmp.Or(body.At("n"), jsonvalue.NewInteger(1)).AsInteger()
+	if n < 1 || n > neutral.MaxChoices {
+		return neutral.Refuse("/n", "n must be an integer from 1 to %d", neutral.MaxChoices)
+	}
+	if n > 1 && body.At("use_beam_search").Is(jsonvalue.True) {
+		return neutral.Refuse("/n", "each choice is generated and checked by itself, so beam search needs n to be 1")
+	}
+	r.Choices = int(n)
+	return nil
+}
+
+// maxTokensKey returns the member that limits a request's tokens. The newer of the two wins.
+func maxTokensKey(body *jsonvalue.Value) string {
+	if body.At("max_completion_tokens") != nil {
+		return "max_completion_tokens"
+	}
+	return "max_tokens"
+}
+
+func optionalInteger(v *jsonvalue.Value) *int64 {
+	if n, isInteger := v.AsInteger(); isInteger {
+		return &n
+	}
+	return nil
+}

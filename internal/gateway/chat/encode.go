@@ -1,0 +1,198 @@
+package chat
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net/http"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/transport/chatclient"
+)
+
+var null = jsonvalue.NewNull()
+
+// finishReasons are for a finish that the passes have set.
+var finishReasons = map[neutral.Reason]string{
+	neutral.Stopped: "stop", neutral.Called: "tool_calls", neutral.CutOff: "length", neutral.Filtered: "content_filter",
+}
+
+// Stream implements neutral.Codec.
+func (c *codec) Stream(choice int, piece neutral.Piece, from *neutral.Reply) {
+	c.beginStream(from)
+	c.sendDelta(choice, jsonvalue.NewObject(channelKeys[piece.Channel], piece.Text))
+}
+
+// Finish implements neutral.Codec.
+func (c *codec) Finish(response *neutral.Response) {
+	if c.request.Stream {
+		c.finishStream(response)
+		return
+	}
+	choices := jsonvalue.NewArray()
+	for i, choice := range response.Choices {
+		message := jsonvalue.NewObject("role", "assistant", "content", null, "refusal", null)
+		if choice.Calls == nil && choice.Refusal == "" {
+			message.Set("content", jsonvalue.NewString(""))
+		}
+		message = message.WithAll(c.unsentMessage(choice))
+		choices.Items = append(choices.Items, c.finishedChoice(i, choice, "message", message))
+	}
+	first := response.Choices[0].Reply
+	body := extrasOf(first).top.WithAll(jsonvalue.NewObject(
+		"object", "chat.completion", "choices", choices, "usage", response.Usage.Raw, neutral.OwnKey, response.Report.JSON()))
+
+	maps.Copy(c.w.Header(), first.Header)
+	c.w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(c.w, body.Compact())
+}
+
+// finishStream sends all that was held back. No call leaves before every choice has been accepted.
+func (c *codec) finishStream(response *neutral.Response) {
+	first := response.Choices[0].Reply
+	c.beginStream(first)
+	for i, choice := range response.Choices {
+		if rest := c.unsentMessage(choice); len(rest.Members) > 0 {
+			c.sendDelta(i, rest)
+		}
+		finished := c.finishedChoice(i, choice, "delta", jsonvalue.NewObject())
+		chunk := extrasOf(choice.Reply).top.WithAll(c.chunkHead).With("choices", jsonvalue.NewArray(finished))
+		if i == len(response.Choices)-1 {
+			chunk.Set(neutral.OwnKey, response.Report.JSON())
+		}
+		c.sendEvent(chunk.Compact())
+	}
+	if response.Usage.Raw != nil && c.request.Raw.At("stream_options", "include_usage").Is(jsonvalue.True) {
+		fingerprint := extrasOf(first).top.At("system_fingerprint")
+		usage := jsonvalue.NewObject("choices", jsonvalue.NewArray(), "usage", response.Usage.Raw, "system_fingerprint", fingerprint)
+		c.sendEvent(c.chunkHead.WithAll(usage).Compact())
+	}
+	c.sendEvent(chatclient.EndOfStream)
+}
+
+// finishedChoice returns an item of choices that has a finish reason, with a message or a delta under key.
+func (c *codec) finishedChoice(index int, choice neutral.Choice, key string, message *jsonvalue.Value) *jsonvalue.Value {
+	finish := cmp.Or(choice.Finish.Raw, finishReasons[choice.Finish.Reason])
+	if c.usesFunctions && choice.Finish.Reason == neutral.Called {
+		finish = "function_call"
+	}
+	item := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), key, message, "logprobs", null, "finish_reason", finish)
+	return item.WithAll(extrasOf(choice.Reply).choice)
+}
+
+// unsentMessage returns the members of a choice's message that the client has not been sent.
+func (c *codec) unsentMessage(choice neutral.Choice) *jsonvalue.Value {
+	message := jsonvalue.NewObject()
+	for _, piece := range choice.Unsent {
+		message.Set(channelKeys[piece.Channel], jsonvalue.NewString(piece.Text))
+	}
+	if choice.Refusal != "" {
+		message.Set("refusal", jsonvalue.NewString(choice.Refusal))
+	}
+	switch {
+	case choice.Calls == nil:
+	case c.usesFunctions:
+		message.Set("function_call", encodeCall(choice.Calls[0]).At("function"))
+	default:
+		calls := encodeCalls(choice.Calls)
+		if c.request.Stream {
+			for i, call := range calls.Items {
+				calls.Items[i] = jsonvalue.NewObject("index", jsonvalue.NewInteger(i)).WithAll(call)
+			}
+		}
+		message.Set("tool_calls", calls)
+	}
+	return message.WithAll(extrasOf(choice.Reply).message)
+}
+
+func encodeCalls(calls []*neutral.Call) *jsonvalue.Value {
+	list := jsonvalue.NewArray()
+	for _, call := range calls {
+		list.Items = append(list.Items, encodeCall(call))
+	}
+	return list
+}
+
+func encodeCall(call *neutral.Call) *jsonvalue.Value {
+	kind, argumentsKey := callKeys(call.Opaque)
+	made := jsonvalue.NewObject("name", call.Name, argumentsKey, call.Arguments)
+	return jsonvalue.NewObject("id", call.ID, "type", kind, kind, made).WithAll(call.Raw)
+}
+
+// callKeys returns the type of a call, which is also the key of its name and arguments, and the key of the arguments.
+func callKeys(isOpaque bool) (kind, argumentsKey string) {
+	if isOpaque {
+		return "custom", "input"
+	}
+	return "function", "arguments"
+}
+
+// beginStream does nothing if the stream has begun. The client gets one sequence of chunks, with the id of this
+// reply, whatever passes lie behind it.
+func (c *codec) beginStream(from *neutral.Reply) {
+	if c.chunkHead != nil {
+		return
+	}
+	maps.Copy(c.w.Header(), from.Header)
+	c.w.Header().Set("Content-Type", chatclient.StreamType)
+	c.w.Header().Set("Cache-Control", "no-cache")
+	top := extrasOf(from).top
+	c.chunkHead = jsonvalue.NewObject(
+		"id", top.At("id"), "object", "chat.completion.chunk", "created", top.At("created"), "model", top.At("model"))
+	// OpenAI's client needs to meet the choices in order.
+	for i := range c.request.Choices {
+		c.sendDelta(i, jsonvalue.NewObject("role", "assistant"))
+	}
+}
+
+func (c *codec) sendDelta(index int, delta *jsonvalue.Value) {
+	choice := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), "delta", delta, "logprobs", null, "finish_reason", null)
+	c.sendEvent(c.chunkHead.With("choices", jsonvalue.NewArray(choice)).Compact())
+}
+
+func (c *codec) sendEvent(data string) {
+	_, _ = io.WriteString(c.w, event(data))
+	_ = http.NewResponseController(c.w).Flush()
+}
+
+func event(data string) string { return "data: " + data + "\n\n" }
+
+// Fail implements neutral.Codec. The backend's own error passes as it came.
+func (c *codec) Fail(e *neutral.Error) {
+	switch {
+	case c.chunkHead != nil:
+		c.sendEvent(encodeError(e).Compact())
+	case e.Upstream != nil && e.Upstream.Header != nil:
+		maps.Copy(c.w.Header(), e.Upstream.Header)
+		c.w.WriteHeader(e.Status)
+		_, _ = io.WriteString(c.w, e.Upstream.Body)
+	default:
+		c.w.Header().Set("Content-Type", "application/json")
+		c.w.WriteHeader(e.Status)
+		_, _ = io.WriteString(c.w, encodeError(e).Compact())
+	}
+}
+
+func encodeError(e *neutral.Error) *jsonvalue.Value {
+	if e.Upstream != nil {
+		if theirs, _ := jsonvalue.Parse(e.Upstream.Body); theirs.At("error").Is(jsonvalue.Object) {
+			return theirs
+		}
+	}
+	kind := "invalid_output_error"
+	switch e.Outcome {
+	case neutral.BadRequest:
+		kind = "invalid_request_error"
+	case neutral.BackendError:
+		kind = "server_error"
+	}
+	param := null
+	if e.At != "" {
+		param = jsonvalue.NewString(e.At)
+	}
+	// An error has no usage of its own, so that goes in the report.
+	report := cmp.Or(e.Report, &neutral.Report{Outcome: e.Outcome}).JSON().With("usage", e.Usage.Raw)
+	return jsonvalue.NewObject("error", jsonvalue.NewObject(
+		"message", "logitgate: "+e.Message, "type", kind, "param", param, "code", e.Code, neutral.OwnKey, report))
+}

@@ -1,0 +1,201 @@
+package chat
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/spec/jsonvalue"
+)
+
+var roleNames = map[neutral.Role]string{
+	neutral.User: "user", neutral.Assistant: "assistant", neutral.System: "system", neutral.ToolResult: "tool",
+}
+
+// encodePass returns the body of a pass. It edits a copy of the request's own, so members keep their places.
+func encodePass(pass *neutral.Pass) *jsonvalue.Value {
+	body := jsonvalue.NewObject()
+	body.Members = slices.Clone(pass.Request.Raw.Without(droppedKeys(pass)...).AsMembers())
+	setSampling(body, pass)
+	setTools(body, pass)
+	setConstraint(body, pass)
+	setMessages(body, pass)
+	if pass.Receipt != nil {
+		setReceipt(body, pass.Receipt)
+	}
+	return body
+}
+
+// droppedKeys returns the members of the client's request that do not hold for a pass.
+func droppedKeys(pass *neutral.Pass) []string {
+	keys := []string{"n"}
+	if pass.Tools == nil {
+		keys = append(keys, toolKeys...)
+	}
+	if pass.Added != nil {
+		// These are about the last message, which is the gateway's and not the client's.
+		keys = append(keys, "continue_final_message", "add_generation_prompt", "echo")
+	}
+	return keys
+}
+
+func setSampling(body *jsonvalue.Value, pass *neutral.Pass) {
+	if pass.Seed != nil {
+		body.Set("seed", jsonvalue.NewInteger(*pass.Seed))
+	}
+	if pass.Request.Stream {
+		// The usage of each pass is needed once, to add them up.
+		options := body.At("stream_options").Without("continuous_usage_stats").With("include_usage", jsonvalue.NewBool(true))
+		body.Set("stream", jsonvalue.NewBool(true))
+		body.Set("stream_options", options)
+	}
+	if pass.MaxTokens != nil {
+		body.Set(maxTokensKey(body), jsonvalue.NewInteger(*pass.MaxTokens))
+	}
+}
+
+func setTools(body *jsonvalue.Value, pass *neutral.Pass) {
+	if pass.Tools == nil {
+		return
+	}
+	tools := jsonvalue.NewArray()
+	for _, offer := range pass.Tools {
+		tools.Items = append(tools.Items, encodeOffer(offer))
+	}
+	body.Set("tools", tools)
+	if pass.ToolChoice.Mode != neutral.Unspecified {
+		body.Set("tool_choice", encodeToolChoice(pass))
+	}
+	if pass.Request.SingleCall {
+		body.Set("parallel_tool_calls", jsonvalue.NewBool(false))
+	}
+
+	isUnmasked := func(offer neutral.Offer) bool { return offer.Masking == neutral.Unmasked }
+	if pass.ToolChoice.Mode != neutral.MustNotCall && slices.ContainsFunc(pass.Tools, isUnmasked) {
+		setPluginOption(body, strictOnlyKey, jsonvalue.NewInteger(1)) // otherwise the plugin would mask these too
+	}
+}
+
+// encodeOffer returns a tool as a pass declares it. The model reads this too, and one small model called a tool that did
+// not fit in 20 prompts of 20, not 12, once the declarations had more members. So it gains only what the mask needs.
+func encodeOffer(offer neutral.Offer) *jsonvalue.Value {
+	declaration := offer.Raw
+	if declaration == nil {
+		function := jsonvalue.NewObject("name", offer.Name, "description", offer.Description, "parameters", offer.Parameters)
+		declaration = functionTool(function)
+	}
+	if offer.Masking == neutral.AsDeclared {
+		return declaration
+	}
+	function := declaration.At("function").Without("strict")
+	if offer.Masking == neutral.Masked {
+		function = function.With("parameters", offer.Schema).With("strict", jsonvalue.NewBool(true))
+	}
+	return declaration.With("function", function)
+}
+
+// encodeToolChoice returns the tool_choice in the form that every backend knows.
+func encodeToolChoice(pass *neutral.Pass) *jsonvalue.Value {
+	if named := pass.ToolChoice.Named; named != nil {
+		i := slices.IndexFunc(pass.Tools, func(offer neutral.Offer) bool { return offer.Name == named.Name })
+		kind := toolType(pass.Tools[i].Raw)
+		return jsonvalue.NewObject("type", kind, kind, jsonvalue.NewObject("name", named.Name))
+	}
+	return jsonvalue.NewString(callModeNames[pass.ToolChoice.Mode])
+}
+
+func setConstraint(body *jsonvalue.Value, pass *neutral.Pass) {
+	if pass.Grammar != nil {
+		body.Set("response_format", pass.Grammar)
+		// With any other choice, vLLM would put a tag of its own in the place of ours.
+		body.Set("tool_choice", jsonvalue.NewString(callModeNames[neutral.MayCall]))
+	}
+	if pass.Answer == nil {
+		return
+	}
+	if pass.Answer.Raw == nil {
+		body.Set("response_format", responseFormat(cmp.Or(pass.AnswerSchema, pass.Answer.Schema)))
+		return
+	}
+	members := pass.Answer.Raw
+	if pass.AnswerSchema != nil {
+		members = withSchema(members, pass.AnswerSchema)
+	}
+	for _, member := range members.Members {
+		body.Set(member.Name, member.Value)
+	}
+}
+
+// withSchema replaces the schema in the members that mask an answer.
+func withSchema(members, schema *jsonvalue.Value) *jsonvalue.Value {
+	format, outputs := members.At("response_format"), members.At("structured_outputs")
+	switch {
+	case format.At("json_schema", "schema") != nil:
+		return members.With("response_format", format.With("json_schema", format.At("json_schema").With("schema", schema)))
+	case outputs.At("json") != nil:
+		return members.With("structured_outputs", outputs.With("json", schema))
+	}
+	return members
+}
+
+func setMessages(body *jsonvalue.Value, pass *neutral.Pass) {
+	var messages []*jsonvalue.Value
+	for _, list := range [][]neutral.Message{pass.Request.Messages, pass.Added} {
+		for _, message := range list {
+			messages = append(messages, encodeMessage(message))
+		}
+	}
+	if pass.Instruction != "" {
+		messages = instruct(messages, pass.Instruction)
+	}
+	body.Set("messages", jsonvalue.NewArray(messages...))
+}
+
+func encodeMessage(message neutral.Message) *jsonvalue.Value {
+	if message.Raw != nil {
+		return message.Raw
+	}
+	encoded := jsonvalue.NewObject("role", roleNames[message.Role], "content", message.Text)
+	if message.Calls != nil {
+		encoded.Set("tool_calls", encodeCalls(message.Calls))
+	}
+	if message.Role == neutral.ToolResult {
+		encoded.Set("tool_call_id", jsonvalue.NewString(message.CallID))
+	}
+	return encoded
+}
+
+// instruct adds to the user's last message, since some chat templates take no system message, and others no two
+// messages of one role in a row. It changes the slice, but no message.
+func instruct(messages []*jsonvalue.Value, instruction string) []*jsonvalue.Value {
+	for i, message := range slices.Backward(messages) {
+		if message.GetText("role") != roleNames[neutral.User] {
+			continue
+		}
+		content := jsonvalue.NewString(message.GetText("content") + "\n\n" + instruction)
+		if parts := message.At("content"); parts.Is(jsonvalue.Array) {
+			added := jsonvalue.NewObject("type", "text", "text", instruction)
+			content = jsonvalue.NewArray(append(slices.Clone(parts.Items), added)...)
+		}
+		messages[i] = message.With("content", content)
+		return messages
+	}
+	return append(messages, encodeMessage(neutral.Message{Role: neutral.User, Text: instruction}))
+}
+
+func setReceipt(body *jsonvalue.Value, receipt *neutral.ReceiptRequest) {
+	threshold := strconv.FormatFloat(float64(receipt.Threshold), 'f', -1, 32)
+	setPluginOption(body, "logitgate_receipt", jsonvalue.NewString(receipt.ID))
+	setPluginOption(body, "logitgate_threshold", jsonvalue.NewNumber(threshold))
+	if receipt.Abstain {
+		setPluginOption(body, "logitgate_abstain", jsonvalue.NewInteger(1))
+	}
+	if receipt.SchemaName != "" {
+		setPluginOption(body, "logitgate_schema_name", jsonvalue.NewString(receipt.SchemaName))
+	}
+}
+
+func setPluginOption(body *jsonvalue.Value, name string, value *jsonvalue.Value) {
+	body.Set(xargsKey, body.At(xargsKey).With(name, value))
+}

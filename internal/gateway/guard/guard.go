@@ -1,0 +1,91 @@
+// Package guard searches the body of a request for what would get round the gateway's checks.
+//
+// It takes a body of any API, also one that the gateway only forwards. So it knows no request's shape: it looks at
+// every depth for the keys by which engines declare tools, constraints and budgets. Its errors are *neutral.Error.
+package guard
+
+import (
+	"slices"
+	"strings"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// constraintKeys declare tools or a schema in the API of some engine. They are spelled as Fold leaves them.
+var constraintKeys = []string{
+	"tools", "functions", "mcpservers", "responseformat", "outputformat", "format", "structuredoutputs", "structuraltag",
+	"jsonschema", "responseschema", "responsejsonschema", "grammar", "regex", "ebnf",
+	"guidedjson", "guidedregex", "guidedchoice", "guidedgrammar", "guideddecoding",
+}
+
+// FindConstraint returns the first member that declares tools or a constraint, or nil. It searches every depth, since
+// batches and sampling parameters nest whole requests. A key that is repeated could hide one, and is an error.
+func FindConstraint(v *jsonvalue.Value) (*jsonvalue.Value, error) {
+	if v.Repeats {
+		return nil, repeatedKey(v)
+	}
+	for _, member := range v.Members {
+		if key := Fold(member.Name); slices.Contains(constraintKeys, key) && Constrains(key, member.Value) {
+			return member.Value, nil
+		}
+		if found, err := FindConstraint(member.Value); found != nil || err != nil {
+			return found, err
+		}
+	}
+	for _, item := range v.Items {
+		if found, err := FindConstraint(item); found != nil || err != nil {
+			return found, err
+		}
+	}
+	return nil, nil
+}
+
+// Constrains takes a member whose key can declare a constraint, and reports whether its value does. An empty value
+// does not, nor does the format of plain text, a sound or a picture.
+func Constrains(key string, v *jsonvalue.Value) bool {
+	isFormat := strings.HasSuffix(key, "format")
+	switch v.Kind {
+	case jsonvalue.Object:
+		isPlainText := isFormat && len(v.Members) == 1 && v.GetText("type") == "text" && !v.Repeats
+		return !isPlainText
+	case jsonvalue.Array:
+		return len(v.Items) > 0
+	case jsonvalue.String:
+		if isFormat {
+			return key == "format" && v.Text == "json" // Ollama's JSON mode
+		}
+		return v.Text != ""
+	}
+	return false
+}
+
+// Fold spells a key so that it equals any other that a lenient decoder would take for it.
+func Fold(key string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.ToUpper(key)), "_", "")
+}
+
+// Unambiguous refuses an object that a backend could read otherwise than the gateway does: one that repeats a key, or
+// has another spelling of one of the keys that the gateway reads. The object may be nil.
+func Unambiguous(object *jsonvalue.Value, keys ...string) error {
+	if object != nil && object.Repeats {
+		return repeatedKey(object)
+	}
+	for _, member := range object.AsMembers() {
+		for _, key := range keys {
+			if member.Name != key && strings.EqualFold(member.Name, key) {
+				at := neutral.Pointer(member.Value)
+				return neutral.Refuse(at, "%s must be spelled %q", at, key)
+			}
+		}
+	}
+	return nil
+}
+
+func repeatedKey(object *jsonvalue.Value) error {
+	if object.Parent == nil {
+		return neutral.Refuse("", "the request has a key twice")
+	}
+	at := neutral.Pointer(object)
+	return neutral.Refuse(at, "%s has a key twice", at)
+}

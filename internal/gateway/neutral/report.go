@@ -1,0 +1,121 @@
+package neutral
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// An Outcome is how a request ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OK           Outcome = "ok"
+	ForceClosed  Outcome = "force_closed"
+	Truncated    Outcome = "truncated"
+	Refusal      Outcome = "refusal"
+	Empty        Outcome = "empty"
+	Invalid      Outcome = "invalid"
+	RuleFailed   Outcome = "rule_failed"
+	Abstained    Outcome = "abstained"
+	BackendError Outcome = "backend_error"
+	Cancelled    Outcome = "cancelled"
+	BadRequest   Outcome = "bad_request"
+)
+
+// A Report is what the gateway adds to a response or an error, under OwnKey. It has the same form in every API.
+type Report struct {
+	Outcome  Outcome   `json:"outcome"`
+	Mode     string    `json:"mode,omitempty"`
+	Passes   int       `json:"passes,omitzero"`
+	Retries  []Retry   `json:"retries,omitempty"`
+	Repairs  []Repair  `json:"repairs,omitempty"`
+	Failures []Failure `json:"failures,omitempty"`
+	Notes    []Note    `json:"notes,omitempty"`
+	Withheld []string  `json:"withheld,omitempty"`
+	Receipts []Receipt `json:"receipts,omitempty"`
+}
+
+// A Retry is a time that the model was asked again.
+type Retry struct {
+	Choice int      `json:"choice"`
+	Cause  Outcome  `json:"cause"`
+	Rules  []string `json:"rules,omitempty"`
+}
+
+// A Repair is a slip that was mended in an accepted call or answer.
+type Repair struct {
+	Choice  int                 `json:"choice"`
+	Call    *int                `json:"call,omitzero"`
+	Tool    string              `json:"tool,omitempty"`
+	Kind    validate.RepairKind `json:"kind"`
+	Pointer string              `json:"pointer"`
+}
+
+// A Failure is one reason why a reply was not accepted.
+type Failure struct {
+	Choice    int     `json:"choice"`
+	Tool      string  `json:"tool,omitempty"`
+	Cause     Outcome `json:"cause"`
+	Rule      string  `json:"rule,omitempty"`
+	Pointer   string  `json:"pointer,omitempty"`
+	Message   string  `json:"message"`
+	Undecided bool    `json:"undecided,omitzero"`
+	Code      string  `json:"code,omitempty"`
+}
+
+// The codes of the failures that a client may need to tell from others with the same cause.
+const (
+	CodeCallRequired = "call_required" // the model answered where it had to call a tool
+	CodeUnreviewed   = "unreviewed"    // a rule's reviewer gave no verdict, so the model is not at fault
+)
+
+// A Note tells of something in the request that has no effect, or not the one that its author may expect.
+type Note struct {
+	Pointer string `json:"pointer"`
+	Message string `json:"message"`
+}
+
+// A Receipt is the receipt of a choice's last pass, or the reason why there is none.
+type Receipt struct {
+	Choice  int            `json:"choice"`
+	Receipt jsontext.Value `json:"receipt,omitzero"`
+	Missing string         `json:"missing,omitempty"`
+}
+
+// Add folds in the report of another choice. The outcome is the first whose output is not valid, if there is one.
+func (r *Report) Add(other Report) {
+	validSoFar := r.Outcome == OK || r.Outcome == ForceClosed
+	if validSoFar && other.Outcome != "" && other.Outcome != OK {
+		r.Outcome = other.Outcome
+	}
+	r.Passes += other.Passes
+	r.Retries = append(r.Retries, other.Retries...)
+	r.Repairs = append(r.Repairs, other.Repairs...)
+	r.Failures = append(r.Failures, other.Failures...)
+	r.Receipts = append(r.Receipts, other.Receipts...)
+	r.Withhold(other.Withheld...)
+}
+
+// Withhold lists parts of a reply that the client does not get, each once.
+func (r *Report) Withhold(names ...string) {
+	for _, name := range names {
+		if !slices.Contains(r.Withheld, name) {
+			r.Withheld = append(r.Withheld, name)
+		}
+	}
+}
+
+// JSON returns the report as a client gets it.
+func (r *Report) JSON() *jsonvalue.Value {
+	text, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(err) // every field can be encoded
+	}
+	return jsonvalue.MustParse(string(text))
+}

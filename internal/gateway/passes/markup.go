@@ -1,0 +1,98 @@
+package passes
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/rules/policy"
+)
+
+// A backend leaves a call in the content when it cannot parse it, and some clients would then run it unchecked.
+// This file finds such calls.
+
+// watchesForCalls reports whether a call left in the text could get round a check. A client with a grammar of its
+// own may well have asked for markup.
+func (p *Plan) watchesForCalls() bool {
+	return !p.hasUnread() && p.tools != nil && (p.hasRules || slices.ContainsFunc(p.tools, (*target).isEnforced))
+}
+
+func (p *Plan) hasCallInText(a *attempt) bool { return p.callAt(a.text) >= 0 }
+
+// callAt returns where a call begins that the backend has left in a text, or -1.
+func (p *Plan) callAt(text string) int {
+	if !p.watchesForCalls() {
+		return -1
+	}
+	if isCall, _ := p.opensBareCall(text); isCall {
+		return 0
+	}
+	return indexAny(text, p.config.CallSigns)
+}
+
+// bareCallBytes is room for the longest name of a tool, with the JSON and the blanks around it.
+const bareCallBytes = 512
+
+var blankRemover = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "")
+
+// opensBareCall reports whether free text starts with a call that has no marker, as Llama writes it, such as
+// {"name": "query", "parameters": …}, and whether it still could once more has come.
+func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
+	if p.answer != nil || p.callMode == neutral.MustNotCall || !p.watchesForCalls() {
+		return false, false
+	}
+	head := blankRemover.Replace(text[:min(len(text), bareCallBytes)])
+	if strings.HasPrefix(head, "`") {
+		head = strings.TrimLeft(head, "`json") // a code fence, or a part of one
+	}
+	head = strings.TrimPrefix(head, "[")
+	if head != "" && head[0] != '{' {
+		return false, false
+	}
+	for _, tool := range p.tools {
+		for _, key := range []string{`"arguments"`, `"parameters"`} {
+			opening := `{"name":"` + tool.name() + `",` + key
+			if strings.HasPrefix(head, opening) {
+				return true, true
+			}
+			mayBe = mayBe || strings.HasPrefix(opening, head)
+		}
+	}
+	return false, mayBe && len(text) < bareCallBytes
+}
+
+const hermesOpener = "<tool_call>"
+
+// hermesCall finds the name and the arguments in what follows hermesOpener. Handed the whole call, the validator could
+// take it for a tool's free-form arguments.
+var hermesCall = regexp.MustCompile(
+	`^\s*\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?:arguments|parameters)"\s*:((?s).*)\}\s*(?:</tool_call>\s*)?$`)
+
+// recoverCalls takes calls of soft tools out of a text that ends with them, in the Hermes format. A backend's parser
+// leaves them there for the very slips that mode soft mends, such as a broken escape.
+func (p *Plan) recoverCalls(a *attempt) {
+	if a.Calls != nil || p.callMode == neutral.MustNotCall || a.Outcome() != neutral.OK {
+		return
+	}
+	at := indexAny(a.text, p.config.CallSigns)
+	if at < 0 || !strings.HasPrefix(a.text[at:], hermesOpener) {
+		return
+	}
+	var calls []*neutral.Call
+	for written := range strings.SplitSeq(a.text[at+len(hermesOpener):], hermesOpener) {
+		match := hermesCall.FindStringSubmatch(written)
+		if match == nil || len(calls) == neutral.MaxCalls {
+			return
+		}
+		name, arguments := match[1], match[2]
+		if tool := p.tool(name); tool == nil || tool.mode != policy.Soft {
+			return
+		}
+		// The opener stays for the validator to take off, and to report as a repair.
+		calls = append(calls, &neutral.Call{ID: neutral.NewCallID(), Name: name, Arguments: hermesOpener + arguments})
+	}
+	a.text = a.text[:at]
+	a.Calls = calls
+	a.Finish = neutral.Finish{Reason: neutral.Called}
+}

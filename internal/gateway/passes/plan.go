@@ -1,0 +1,268 @@
+package passes
+
+import (
+	"cmp"
+	"slices"
+
+	"logitgate/internal/gateway/constraint"
+	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/jsonvalue"
+)
+
+// The values of Plan.Mode, besides the policy's.
+const (
+	MixedMode       = "mixed"
+	PassThroughMode = "pass-through"
+)
+
+// maxNotes keeps a response small where a generator has repeated one slip in every tool.
+const maxNotes = 50
+
+// A Plan is a request with its policy applied. Its turns share it, and do not change it.
+type Plan struct {
+	config  *Config
+	request *neutral.Request
+
+	tools    []*target // those that may be called
+	answer   *target   // nil for free text
+	callMode neutral.CallMode
+	named    *target // the one tool that must be called, or nil
+
+	hasRules       bool // a declared tool or the answer has rules
+	hidesReasoning bool // and the policy does not release the reasoning
+	notes          []neutral.Note
+}
+
+// A target is a tool or the answer.
+type target struct {
+	*policy.Entry
+	mode policy.Mode // the entry's, or the one that the request asks for
+
+	written  *jsonvalue.Value     // its schema; nil for an opaque tool, and for an answer that is not JSON
+	schema   *validate.Schema     // compiled from that, except in mode off
+	language *constraint.Language // of an answer that is not JSON, except in mode off
+
+	tool *neutral.Tool // nil for the answer
+}
+
+// name returns the tool's name, and "" for the answer.
+func (t *target) name() string {
+	if t.tool == nil {
+		return ""
+	}
+	return t.tool.Name
+}
+
+// isMasked reports whether there is a target, and its mode ends in a masked pass.
+func (t *target) isMasked() bool { return t.isEnforced() && t.mode != policy.Soft }
+
+// isEnforced reports whether there is a target, and it is held to its schema.
+func (t *target) isEnforced() bool { return t != nil && t.mode != policy.Off }
+
+// NewPlan looks a request's targets up in the policy, and compiles their schemas. An error is a *neutral.Error.
+func NewPlan(config *Config, request *neutral.Request) (*Plan, error) {
+	p := &Plan{config: config, request: request}
+	for _, step := range []func() error{p.planAnswer, p.planTools, p.planToolChoice} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if request.Conflict != nil {
+		return nil, request.Conflict
+	}
+	if request.Options.Receipt != nil && config.Receipts == nil {
+		return nil, neutral.Refuse(neutral.ReceiptAt, "receipts need a gateway that was started with --sidecar")
+	}
+	return p, nil
+}
+
+func (p *Plan) planAnswer() error {
+	if at := p.request.UnreadConstraint; at != "" {
+		return p.leaveUnchecked(at)
+	}
+	answer, options := p.request.Answer, p.request.Options
+	if answer == nil {
+		return nil
+	}
+	entry, err := p.config.Policy.Schema(answer.Name)
+	if err != nil {
+		return neutral.Forbid(answer.At, "%v", err)
+	}
+	p.answer = &target{Entry: entry, written: answer.Schema}
+	if err := p.prepare(p.answer, cmp.Or(options.AnswerMode, options.Mode), answer.At); err != nil {
+		return err
+	}
+	if answer.Schema != nil || !p.answer.isEnforced() {
+		return nil
+	}
+
+	p.answer.language, err = constraint.NewLanguage(answer.Spec)
+	if err != nil {
+		return neutral.Refuse(answer.At, "%s: %v", answer.At, err)
+	}
+	for _, note := range p.answer.language.Notes {
+		p.note(answer.At+note.Pointer, note.Message)
+	}
+	return nil
+}
+
+func (p *Plan) planTools() error {
+	for _, tool := range p.request.Tools {
+		planned, err := p.planTool(tool)
+		if err != nil {
+			return err
+		}
+		if p.tool(tool.Name) != nil {
+			return neutral.Refuse(tool.At, "two tools are named %.128q", tool.Name)
+		}
+		p.tools = append(p.tools, planned)
+	}
+	for name := range p.request.Options.ToolModes {
+		if t := p.tool(name); t == nil || t.tool.Opaque {
+			const message = "a mode is given for %.128q, which is not among the tools that are functions"
+			return neutral.Refuse(neutral.OptionsAt+"/tools", message, name)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) planTool(tool *neutral.Tool) (*target, error) {
+	if tool.Opaque {
+		// Only a request without a policy gets past this, so the entry is the built-in one.
+		if err := p.leaveUnchecked(tool.At); err != nil {
+			return nil, err
+		}
+	}
+	entry, err := p.config.Policy.Tool(tool.Name)
+	if err != nil {
+		return nil, neutral.Forbid(tool.ParametersAt, "%v", err)
+	}
+	if tool.Opaque {
+		return &target{Entry: entry, tool: tool, mode: policy.Off}, nil
+	}
+	options := p.request.Options
+	planned := &target{Entry: entry, tool: tool, written: constraint.Arguments(tool.Parameters)}
+	return planned, p.prepare(planned, cmp.Or(options.ToolModes[tool.Name], options.Mode), tool.ParametersAt)
+}
+
+// prepare settles a target's mode, and compiles its schema, which stands at a place in the request.
+func (p *Plan) prepare(t *target, requested policy.Mode, at string) (err error) {
+	t.mode, err = t.Choose(requested)
+	if err != nil {
+		return neutral.Forbid(neutral.OptionsAt, "%v", err)
+	}
+	if t.HasRules() {
+		p.hasRules = true
+		p.hidesReasoning = p.hidesReasoning || !t.ShowReasoning
+	}
+	if !t.isEnforced() || t.written == nil {
+		return nil
+	}
+
+	t.schema, err = validate.Compile(t.written.Compact(), p.reading(t))
+	if err != nil {
+		return neutral.Refuse(at, "the schema at %s: %v", at, err)
+	}
+	for _, note := range t.schema.Notes() {
+		p.note(at+note.Pointer, note.Message)
+	}
+	return nil
+}
+
+// reading returns how the objects of a target's schema are read.
+func (p *Plan) reading(t *target) validate.Objects {
+	switch {
+	case p.request.OpenObjects:
+		return validate.Open
+	case t.tool != nil:
+		return validate.Arguments
+	}
+	return validate.Closed
+}
+
+func (p *Plan) planToolChoice() error {
+	choice := p.request.ToolChoice
+	p.callMode = cmp.Or(choice.Mode, neutral.MayCall)
+	if choice.Unread {
+		p.answer = nil // the backend gets the request's constraints as they are
+		return p.leaveUnchecked(choice.At)
+	}
+
+	references := choice.Allowed
+	if choice.Named != nil {
+		references = []neutral.ToolName{*choice.Named}
+		p.named = p.tool(choice.Named.Name)
+	}
+	for _, reference := range references {
+		if p.tool(reference.Name) == nil {
+			return neutral.Refuse(reference.At, "%s names %.128q, which is not among the tools", reference.At, reference.Name)
+		}
+	}
+	if p.tools == nil && p.callMode == neutral.MustCall {
+		return neutral.Refuse(choice.At, "a call is required, but there are no tools")
+	}
+	if p.tools == nil {
+		p.callMode = neutral.MustNotCall
+	}
+	// Leaving the other tools out also works with a backend that takes no list of allowed ones.
+	p.tools = slices.DeleteFunc(p.tools, func(t *target) bool { return !choice.Allows(t.name()) })
+	return nil
+}
+
+// leaveUnchecked tells the client of a part that the gateway cannot check. A policy takes no such part.
+func (p *Plan) leaveUnchecked(at string) error {
+	if p.config.Policy != nil {
+		return neutral.Forbid(at, "a policy is loaded, and the gateway cannot check %s: use function tools and response_format", at)
+	}
+	p.note(at, "the gateway does not check this")
+	return nil
+}
+
+func (p *Plan) note(at, message string) {
+	switch {
+	case len(p.notes) < maxNotes:
+		p.notes = append(p.notes, neutral.Note{Pointer: validate.Shorten(at, neutral.MaxPointer), Message: message})
+	case len(p.notes) == maxNotes:
+		p.notes = append(p.notes, neutral.Note{Message: "further notes are left out"})
+	}
+}
+
+// tool returns the tool with a name, or nil.
+func (p *Plan) tool(name string) *target {
+	at := slices.IndexFunc(p.tools, func(t *target) bool { return t.tool.Name == name })
+	if at < 0 || name == "" {
+		return nil
+	}
+	return p.tools[at]
+}
+
+// hasUnread reports whether the request has a constraint or a tool choice that the gateway does not know.
+func (p *Plan) hasUnread() bool { return p.request.Unread() != "" }
+
+// targets returns what the model may produce.
+func (p *Plan) targets() []*target {
+	var targets []*target
+	if p.named != nil {
+		targets = append(targets, p.named)
+	} else if p.callMode != neutral.MustNotCall || p.answer == nil {
+		targets = append(targets, p.tools...)
+	}
+	if p.answer != nil && p.callMode != neutral.MustCall {
+		targets = append(targets, p.answer)
+	}
+	return targets
+}
+
+// Mode returns the mode that the request's targets share, to label its report and its metrics.
+func (p *Plan) Mode() string {
+	if !p.request.Checkable() {
+		return PassThroughMode
+	}
+	targets := p.targets()
+	if slices.ContainsFunc(targets, func(t *target) bool { return t.mode != targets[0].mode }) {
+		return MixedMode
+	}
+	return string(targets[0].mode)
+}
