@@ -10,6 +10,14 @@ import (
 	"logitgate/vocab"
 )
 
+// byLength returns the size of a test under -short, or at full length.
+func byLength(short, full int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func mustCompile(t testing.TB, c *Compiler, spec Spec) *Grammar {
 	t.Helper()
 	source, err := Parse(spec)

@@ -243,8 +243,8 @@ func TestMasksEqualTheOracle(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", spec.Text, err)
 		}
-		c.follow(t, spec.Text, starts, wander(v, random, 12, `{}[],:"ab1`))
-		for range 6 { // without the compiler that forgets everything, which is slow
+		c.follow(t, spec.Text, starts, wander(v, random, byLength(5, 12), `{}[],:"ab1`))
+		for range byLength(1, 6) { // without the compiler that forgets everything, which is slow
 			c.follow(t, spec.Text, starts[:2], wander(v, random, 40, `{}[],:"ab1`))
 		}
 	}
@@ -278,10 +278,7 @@ func withLongTokens(t *testing.T, v *vocab.Vocabulary) *vocab.Vocabulary {
 }
 
 func TestCorpusMasksEqualTheOracle(t *testing.T) {
-	states := 20_000
-	if testing.Short() {
-		states = 1_000
-	}
+	states := byLength(1_000, 20_000)
 	for seed, name := range testvocab.CorpusNames {
 		t.Run(name, func(t *testing.T) {
 			v := testvocab.Corpus(t, name)

@@ -103,7 +103,8 @@ func TestMemoryGrowsWithTheInput(t *testing.T) {
 	v := testvocab.Small()
 	for _, w := range workloads {
 		var bytes [2]uint64
-		for i, n := range []int{w.size / 10, w.size} {
+		size := byLength(w.size/10, w.size)
+		for i, n := range []int{size / 10, size} {
 			run, c := w.prepare(t, v, n), NewCompiler(v, 0)
 			bytes[i] = allocated(func() { run(c) })
 		}
@@ -139,11 +140,7 @@ func liveBytes() int64 {
 }
 
 func TestStoresStayWithinTheirBudget(t *testing.T) {
-	const budget = 16 << 20
-	schemas := 100_000
-	if testing.Short() {
-		schemas = 10_000
-	}
+	budget, schemas := int64(byLength(4<<20, 16<<20)), byLength(2_500, 100_000)
 	v := testvocab.Small()
 	c := NewCompiler(v, budget)
 	before, most := liveBytes(), int64(0)
@@ -184,6 +181,9 @@ func refuse(t testing.TB, c *Compiler, schema string) {
 }
 
 func TestPastLimitsIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each refusal spends a whole compile's work")
+	}
 	for name, schema := range pastLimits {
 		t.Run(name, func(t *testing.T) {
 			c := NewCompiler(testvocab.Small(), 0)
@@ -245,7 +245,7 @@ func TestLargeObjectsAllowExactlyTheKeysThatAreLeft(t *testing.T) {
 			schema := fmt.Sprintf(`{"properties": {%s}, "required": [%s]}`, properties, strings.Join(names, ","))
 			start, _ := feeds(mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{JSONSchema, schema, Options{Order: order, OpenObjects: true}}).Start(), "{")
 			outputs, written := []Matcher{start, start, start}, make([][]int, 3)
-			for range 150 {
+			for range byLength(40, 150) {
 				i := random.IntN(len(outputs))
 				last := slices.Max(append([]int{-1}, written[i]...))
 				skipsRequired := func(key int) bool {

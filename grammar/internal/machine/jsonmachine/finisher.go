@@ -7,65 +7,60 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A Finisher is a machine as a witness.Machine: it suggests short ways to finish a value. It is safe for concurrent use.
+// A Finisher is a machine as a witness.Machine: it suggests short ways to finish a value, so that an output can
+// be kept within a number of tokens. It is safe for concurrent use.
 type Finisher struct {
 	machine *Machine
 	costs   normal.Costs
 
-	account *memo.Account
-	totals  memo.Table[*frame, []int]
+	account     *memo.Account
+	threadCosts memo.Table[*frame, []int] // see suggester.threadCosts
 }
 
 // NewFinisher measures the machine's schema.
 func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
-	e := &Finisher{machine: m, costs: normal.Measure(m.top.pending[0].value, budget)}
-	e.account = m.Memos.Open(func() { e.totals.Clear() })
-	return e
+	f := &Finisher{machine: m, costs: normal.Measure(m.root.pending[0].value, budget)}
+	f.account = m.Memos.Open(func() { f.threadCosts.Clear() })
+	return f
 }
 
 // Key implements witness.Machine.
-func (e *Finisher) Key(s State) State { return s }
+func (f *Finisher) Key(s State) State { return s }
 
 // Accepts implements witness.Machine.
-func (e *Finisher) Accepts(s State) bool { return e.machine.Accepting(&s) }
+func (f *Finisher) Accepts(s State) bool { return f.machine.Accepting(&s) }
 
-// Controls implements witness.Machine.
-func (e *Finisher) Controls(State) []int32 { return nil }
+// Controls implements witness.Machine. JSON has no control tokens.
+func (f *Finisher) Controls(State) []int32 { return nil }
 
 // IsControl implements witness.Machine.
-func (e *Finisher) IsControl(int32) bool { return false }
+func (f *Finisher) IsControl(int32) bool { return false }
 
 // Step implements witness.Machine.
-func (e *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
-	t := stepper{Machine: e.machine, work: *budget}
+func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
+	t := stepper{Machine: f.machine, work: *budget}
 	ok = t.step(&s, byte(symbol))
 	*budget = t.work
-	named := s.phase == inKey && s.scalar.cursor.State == nil // such a key is never a dropped text
-	return s, ok, t.unsure && (!ok || !named)
+	inNamedKey := ok && s.phase == inKey && !s.reading.inLeaf() // such a key is never an anonymous text
+	return s, ok, t.unsure && !inNamedKey
 }
 
-// Anonymous drops the text of a free key or unique item, once that cannot become a taken one.
-func (s State) Anonymous() State {
-	if s.typed.tail != "" && !s.typed.suspect {
-		s.typed = typed{anonymous: true}
-	}
-	return s
-}
-
-// Relax implements witness.Machine. No suggestion has a blank to spare, or a longer string than it must.
-func (e *Finisher) Relax(s State) State {
-	if s.blanks > 0 {
+// Relax implements witness.Machine. It lifts the limits on blanks and on a string's length, which is safe because
+// no suggestion has a blank to spare, or a longer string than it must.
+func (f *Finisher) Relax(s State) State {
+	switch {
+	case s.blanks > 0:
 		s.blanks = MaxBlanks
-	} else if s.InString() && s.scalar.other == nil && !s.typed.suspect {
-		s.scalar.cursor = s.scalar.cursor.WithoutMax()
+	case s.InString() && s.reading.next == nil && !s.text.mayCollide:
+		s.reading.cursor = s.reading.cursor.WithoutMax()
 	}
 	return s.Anonymous()
 }
 
 // Verbatim implements witness.Machine.
-func (e *Finisher) Verbatim(s State) bool {
-	for way := &s.scalar; way != nil; way = way.other {
-		if way.cursor.State != nil && !way.cursor.BetweenCharacters() {
+func (f *Finisher) Verbatim(s State) bool {
+	for r := &s.reading; r != nil; r = r.next {
+		if r.inLeaf() && !r.cursor.BetweenCharacters() {
 			return false
 		}
 	}
@@ -73,22 +68,23 @@ func (e *Finisher) Verbatim(s State) bool {
 }
 
 // Suggest implements witness.Machine. It goes no further than one key or scalar.
-func (e *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
-	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
-	text = witness.AppendText(text, a.suggest(s))
-	*budget = a.work
+func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
+	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
+	text = witness.AppendText(text, t.suggest(s))
+	*budget = t.work
 	return text
 }
 
 // Ending follows the suggestions to the end of the value, and reports whether they got there.
-func (e *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
-	a := adviser{stepper{Machine: e.machine, work: *budget}, e}
-	for ok = true; ok && !e.machine.Accepting(&s); {
-		piece := a.suggest(s)
-		a.work.Spend(16 + 4*len(piece))
+func (f *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
+	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
+	ok = true
+	for ok && !f.machine.Accepting(&s) {
+		piece := t.suggest(s)
+		t.work.Spend(16 + 4*len(piece))
 		text = append(text, piece...)
-		ok = piece != "" && len(text) <= witness.MaxLength && a.feed(&s, []byte(piece))
+		ok = piece != "" && len(text) <= witness.MaxLength && t.feed(&s, []byte(piece))
 	}
-	*budget = a.work
+	*budget = t.work
 	return text, ok
 }

@@ -8,58 +8,75 @@ import (
 
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/internal/invariants"
 )
 
-// A frame is an open array or object, or the root. It is immutable but for its caches, and it changes into
-// another only at a bracket, a key, a comma in an array, or a value that rules out some of its threads.
+// A frame is an open array or object, or the root. It is immutable but for its caches. A state moves to another
+// only at a bracket, a key, a comma in an array, or a value that rules out a thread or must not come again.
 type frame struct {
 	id      uint64
-	parent  *frame
-	depth   int // 0 for the root, which holds the whole value
+	parent  *frame // as it was when this container opened; nil for the root
+	depth   int    // 0 for the root
 	threads []thread
-	pending []*choice    // those of the threads, without repeats
-	starts  trie.ByteSet // of the pending values
-	table   *keyTable    // nil unless this is an object
-	used    *usedSet     // free keys, or the items of a unique array
+	table   *keyTable // nil unless this is an object
+	used    *usedSet  // the free keys so far, or the items of a unique array
 
-	after [moves]atomic.Pointer[frame]
-	keys  atomic.Pointer[nextKeys]
+	// These follow from the threads.
+	pending []*expectation // without repeats
+	starts  trie.ByteSet   // the bytes that a pending value can begin with
 
-	key string // in the machine's table; empty for the root
+	// These are caches; see follow and nextKeys.
+	after [transitions]atomic.Pointer[frame]
+	keys  atomic.Pointer[keySet]
+
+	key string // under which it is interned; empty for the root
 }
 
-// A thread is one alternative of a container that is still alive. Its progress already counts the pending value.
+// A thread is one alternative of a container that is still alive. An alternative can have several, if a value
+// could count for it in more than one way.
 type thread struct {
-	array    *normal.Array
+	array    *normal.Array // the alternative is one of these two, and neither at the root
 	object   *normal.Object
-	progress normal.Progress
-	owner    *choice // the value of the parent frame that this is an alternative of
-	pending  *choice
+	progress normal.Progress // it already counts the pending value
+	owner    *expectation    // of the parent frame; it is met if this thread closes
+	pending  *expectation    // of the next value, if one is due
 }
 
-// noFrame is cached where a byte leads nowhere.
+// noFrame is where a byte leads that no thread survives. Unlike nil, it can be cached.
 var noFrame = &frame{}
 
-var lastFrame atomic.Uint64
+// lastID numbers frames and key tables.
+var lastID atomic.Uint64
 
-func (f *frame) forget() {
+func (f *frame) isRoot() bool { return f.parent == nil }
+
+func (f *frame) isArray() bool { return f.table == nil && f.parent != nil }
+
+func (f *frame) canClose() bool {
+	return slices.ContainsFunc(f.threads, func(th thread) bool { return th.canClose() })
+}
+
+// clearCaches lets go of the frames that f leads to.
+func (f *frame) clearCaches() {
 	for i := range f.after {
 		f.after[i].Store(nil)
 	}
 	f.keys.Store(nil)
 }
 
-func (f *frame) isArray() bool { return f.table == nil && f.parent != nil }
+func (f *frame) footprint() int {
+	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint()
+}
 
-func (m *Machine) newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
-	f := &frame{id: lastFrame.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
+func newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
+	f := &frame{id: lastID.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
 	if parent != nil {
 		f.depth = parent.depth + 1
 	}
-	for _, t := range threads {
-		if t.pending != nil && !slices.Contains(f.pending, t.pending) {
-			f.pending = append(f.pending, t.pending)
-			f.starts.AddAll(&t.pending.starts)
+	for _, th := range threads {
+		if th.pending != nil && !slices.Contains(f.pending, th.pending) {
+			f.pending = append(f.pending, th.pending)
+			f.starts.AddAll(&th.pending.starts)
 		}
 	}
 	return f
@@ -71,164 +88,80 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 		return noFrame
 	}
 	t.work.Spend(4 * len(threads))
-	key := used.appendKey(appendNumber(make([]byte, 0, 128), parent.id))
+	var tableID uint64
 	if table != nil {
-		key = appendNumber(key, table.id)
-	} else {
-		key = append(key, 0)
+		tableID = table.id
 	}
+	key := make([]byte, 0, 128)
+	key = binary.AppendUvarint(key, parent.id)
+	key = used.appendKey(key)
+	key = binary.AppendUvarint(key, tableID)
 	for i := range threads {
 		th := &threads[i]
-		if th.array != nil {
-			key = appendNumber(key, uint64(th.array.ID))
-		} else {
-			key = appendNumber(key, uint64(th.object.ID))
-		}
-		key = th.pending.appendKey(th.owner.appendKey(th.progress.AppendKey(key)))
+		key = binary.AppendUvarint(key, th.alternativeID())
+		key = th.progress.AppendKey(key)
+		key = th.owner.appendKey(key)
+		key = th.pending.appendKey(key)
 	}
-	f := t.frames.Find(unsafe.String(&key[0], len(key)))
-	if f != nil {
-		return f
+	if known := t.frames.Find(unsafe.String(&key[0], len(key))); known != nil { // Find keeps no key, so none is copied
+		return known
 	}
-	f = t.newFrame(parent, table, used, threads)
+	f := newFrame(parent, table, used, threads)
 	f.key = string(key)
+	if invariants.Enabled {
+		checkFrame(f)
+	}
 	return t.frames.Keep(t.account, f.key, f, f.footprint())
 }
 
-func (f *frame) footprint() int {
-	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint()
+func (th *thread) alternativeID() uint64 {
+	if th.array != nil {
+		return uint64(th.array.ID)
+	}
+	return uint64(th.object.ID)
 }
 
-func appendNumber(key []byte, n uint64) []byte { return binary.AppendUvarint(key, n) }
+// canClose reports whether the thread's container may end here.
+func (th *thread) canClose() bool {
+	if th.array != nil {
+		return th.array.CanClose(th.progress)
+	}
+	return th.object != nil && th.object.CanClose(th.progress)
+}
 
-// add appends a thread, and keeps only those of its alternative that no other covers. Otherwise each
-// value that meets a need would double them.
-func add(threads []thread, t thread) []thread {
+// awaiting returns the thread after a key or a comma, which waits for a value.
+func (th thread) awaiting(progress normal.Progress, value *expectation) thread {
+	th.progress = progress
+	th.pending = value
+	return th
+}
+
+// covers reports whether th allows all that another thread of the same alternative does.
+func (th *thread) covers(other *thread) bool {
+	if th.pending != other.pending {
+		return false
+	}
+	if th.array != nil {
+		return th.array.Covers(th.progress, other.progress)
+	}
+	return th.object.Covers(th.progress, other.progress)
+}
+
+// addThread appends a thread, and keeps only those of its alternative that no other covers. Otherwise each value
+// that may or may not count for a keyword such as contains would double them.
+func addThread(threads []thread, th thread) []thread {
+	// The threads of one alternative lie together, at the end.
 	for i := len(threads) - 1; i >= 0; i-- {
 		other := &threads[i]
-		if other.array != t.array || other.object != t.object || other.owner != t.owner {
+		if other.array != th.array || other.object != th.object || other.owner != th.owner {
 			break
 		}
-		if other.covers(&t) {
+		if other.covers(&th) {
 			return threads
 		}
-		if t.covers(other) {
+		if th.covers(other) {
 			threads = slices.Delete(threads, i, i+1)
 		}
 	}
-	return append(threads, t)
-}
-
-// covers reports whether t allows all that another thread of the same alternative does.
-func (t *thread) covers(other *thread) bool {
-	if t.pending != other.pending {
-		return false
-	}
-	if t.array != nil {
-		return t.array.Covers(t.progress, other.progress)
-	}
-	return t.object.Covers(t.progress, other.progress)
-}
-
-// A move is a change of frame that needs no text.
-type move uint8
-
-const (
-	openArray move = iota
-	openObject
-	nextItem
-	closeContainer
-	moves
-)
-
-// follow returns the frame that a move leads to, or noFrame.
-func (t *stepper) follow(f *frame, m move) *frame {
-	next := f.after[m].Load()
-	if next != nil {
-		return next
-	}
-	switch m {
-	case openArray:
-		next = t.openArray(f)
-	case openObject:
-		next = t.openObject(f)
-	case nextItem:
-		next = t.nextItem(f)
-	default:
-		next = t.close(f)
-	}
-	if !t.unsure {
-		f.after[m].Store(next)
-	}
-	return next
-}
-
-func (t *stepper) openArray(f *frame) *frame {
-	threads := make([]thread, 0, 2)
-	for _, c := range f.pending {
-		for _, a := range c.value.Arrays {
-			threads = append(threads, thread{array: a, progress: a.Start(), owner: c})
-		}
-	}
-	return t.intern(f, nil, nil, threads)
-}
-
-func (t *stepper) openObject(f *frame) *frame {
-	threads := make([]thread, 0, 2)
-	for _, c := range f.pending {
-		for _, o := range c.value.Objects {
-			threads = append(threads, thread{object: o, progress: o.Start(), owner: c})
-		}
-	}
-	if len(threads) == 0 {
-		return noFrame
-	}
-	return t.intern(f, t.tableOf(threads), nil, threads)
-}
-
-// nextItem returns the frame of an array that waits for one more item.
-func (t *stepper) nextItem(f *frame) *frame {
-	threads := make([]thread, 0, 2)
-	for _, th := range f.threads {
-		for _, option := range th.array.Options(th.progress) {
-			progress, ok := th.array.Take(th.progress, option, &t.work)
-			if !ok {
-				continue
-			}
-			if c := t.choiceOf(option.Value, th.array.Unique); !c.fresh || t.hasUnused(f, c) {
-				threads = add(threads, thread{array: th.array, progress: progress, owner: th.owner, pending: c})
-			}
-		}
-	}
-	return t.intern(f.parent, nil, f.used, threads)
-}
-
-// close returns the parent frame after the container, with the threads that it satisfies.
-func (t *stepper) close(f *frame) *frame {
-	owners := make([]*choice, 0, 4)
-	for _, th := range f.threads {
-		if th.array != nil && th.array.CanClose(th.progress) || th.object != nil && th.object.CanClose(th.progress) {
-			owners = append(owners, th.owner)
-		}
-	}
-	return t.survivors(f.parent, owners, f.parent.used)
-}
-
-// survivors returns f with only the threads whose pending value is among the accepted ones.
-func (t *stepper) survivors(f *frame, accepted []*choice, used *usedSet) *frame {
-	if len(accepted) == 0 {
-		return noFrame
-	}
-	if len(f.pending) == 1 && used == f.used {
-		return f
-	}
-	t.work.Spend(len(f.threads) * len(accepted) / 8)
-	threads := make([]thread, 0, 2)
-	for _, th := range f.threads {
-		if slices.Contains(accepted, th.pending) {
-			th.pending = nil
-			threads = add(threads, th)
-		}
-	}
-	return t.intern(f.parent, f.table, used, threads)
+	return append(threads, th)
 }

@@ -8,7 +8,10 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A Move is a way in which outputs go on from a state. Warm-up follows the cheapest first.
+// This file tells warm-up how outputs are likely to go on. Nothing here can make a mask wrong: a move that is
+// missing leaves a state cold, and one too many is refused.
+
+// A Move is a text with which outputs go on from a state. Warm-up follows the cheapest first.
 type Move struct {
 	Text   string
 	Cost   int  // how unusual it is; what is paid inside a key, a scalar or a container is forgotten at its end
@@ -24,70 +27,78 @@ const (
 	itemCost      = 8  // one more item, where the array counts them
 	recursionCost = 24 // a container inside one of its own kind
 	disorderCost  = 36 // a key out of turn, where keys have no fixed place; the sets of keys are too many
-	freshCost     = 36 // a text of the model's own that later states depend on, so that only their leaves are of use
+	uniqueCost    = 36 // a text of the model's own that later states depend on, so that only their leaves are of use
 )
+
+// maxFiller bounds the text that is made up to meet a string's least length.
+const maxFiller = 1 << 16
 
 // indentWidths are those of a tab, and of the usual two and four spaces.
 var indentWidths = []int{1, 2, 4}
 
 var words = map[byte]string{'t': "true", 'f': "false", 'n': "null"}
 
-// Depth grows at each open container, and within a key or a scalar.
-func (s *State) Depth() int {
-	if s.phase == inKey || s.phase == inValue {
-		return 2*s.frame.depth + 1
-	}
-	return 2 * s.frame.depth
-}
+// nthCost is the cost of the choice at an index of a list. It grows with the logarithm, and the first is free.
+func nthCost(index int) int { return bits.Len(uint(index)) }
 
-// A planner lists the moves of one state.
-type planner struct {
+// A moveLister lists the moves of one state.
+type moveLister struct {
 	stepper
 	moves []Move
 }
 
 // Moves returns texts that lead from s to each kind of state that can come next. The machine may refuse some.
-func (m *Machine) Moves(s *State) (moves []Move) {
-	p := planner{stepper: stepper{Machine: m, work: work.PerStep}}
-	defer func() { moves = p.moves }()
+// If one step's work is not enough, it returns those that it has found.
+func (m *Machine) Moves(s *State) []Move {
+	l := moveLister{stepper: stepper{Machine: m, work: work.PerStep}}
+	l.list(s)
+	return l.moves
+}
+
+func (l *moveLister) list(s *State) {
 	defer work.Recover(new(error))
-	if s.phase == inKey || s.phase == inValue {
-		p.scalar(s)
+	if s.inGap() {
+		l.gap(s)
 	} else {
-		p.gap(s)
+		l.scalar(s)
 	}
-	return p.moves
 }
 
-func (p *planner) add(text string, cost int) { p.moves = append(p.moves, Move{Text: text, Cost: cost}) }
+func (l *moveLister) add(text string, cost int) {
+	l.moves = append(l.moves, Move{Text: text, Cost: cost})
+}
 
-func (p *planner) gap(s *State) {
-	next := p.nextBytes(s)
+// gap adds each punctuation mark, word and first byte of a number that may come.
+func (l *moveLister) gap(s *State) {
+	next := l.nextBytes(s)
 	for _, b := range []byte(` :,"[]{}tfn-0123456789`) {
-		if after := *s; next.Has(b) && p.step(&after, b) {
-			text, isWord := words[b]
-			if !isWord {
-				text = string(b)
-			}
-			p.add(text, gapCost(s.frame, after.frame, b))
+		after := *s
+		if !next.Has(b) || !l.step(&after, b) {
+			continue
 		}
+		text, isWord := words[b]
+		if !isWord {
+			text = string(b)
+		}
+		l.add(text, gapCost(s.frame, after.frame, b))
 	}
-	if s.blanks > 0 && s.blanks == p.blanksIn(s.frame) {
-		p.blanks(s)
+	if s.blanks > 0 && s.blanks == l.blanksIn(s.frame) { // at the start of the gap
+		l.blanks(s)
 	}
 }
 
+// gapCost returns the cost of a byte that leads from one frame to another.
 func gapCost(from, to *frame, b byte) int {
 	switch {
 	case b == '[' || b == '{':
-		for outer := to.parent; outer.parent != nil; outer = outer.parent {
+		for outer := to.parent; !outer.isRoot(); outer = outer.parent {
 			if outer.threads[0].owner == to.threads[0].owner {
 				return recursionCost
 			}
 		}
 	case b == ',' && from.isArray() && from.canClose():
 		if from.used != nil {
-			return freshCost
+			return uniqueCost
 		}
 		return itemCost
 	case numberBytes.Has(b):
@@ -96,15 +107,9 @@ func gapCost(from, to *frame, b byte) int {
 	return 0
 }
 
-func (f *frame) canClose() bool {
-	return slices.ContainsFunc(f.threads, func(t thread) bool {
-		return t.array != nil && t.array.CanClose(t.progress) || t.object != nil && t.object.CanClose(t.progress)
-	})
-}
-
-// blanks adds the places where a token can end in the blanks of spaced and indented JSON: after a space or a
+// blanks adds the points where a token can end in the blanks of spaced and indented JSON: after a space or a
 // line break, after the indent, and before the indent's last blank, which tokenizers join to what follows.
-func (p *planner) blanks(s *State) {
+func (l *moveLister) blanks(s *State) {
 	f, lengths := s.frame, []int{1}
 	indent := func(depth int) {
 		for _, width := range indentWidths {
@@ -112,99 +117,104 @@ func (p *planner) blanks(s *State) {
 		}
 	}
 	switch {
-	case s.phase == afterKey:
+	case s.phase == afterKey: // nobody writes a blank before a colon
 		return
-	case s.phase == afterValue && f.parent != nil && !f.canClose():
+	case s.phase == afterValue && !f.isRoot() && !f.canClose(): // or before a comma
 		return
-	case s.phase == afterValue && f.parent != nil:
+	case s.phase == afterValue && !f.isRoot(): // the line of the closing bracket
 		indent(f.depth - 1)
-	case s.phase != beforeValue || f.isArray():
+	case s.phase != beforeValue || f.isArray(): // the line of a key or an item
 		indent(f.depth)
 	}
 	slices.Sort(lengths)
 	for _, length := range slices.Compact(lengths) {
-		p.moves = append(p.moves, Move{Text: "\n" + strings.Repeat(" ", length-1), Blanks: true})
+		l.moves = append(l.moves, Move{Text: "\n" + strings.Repeat(" ", length-1), Blanks: true})
 	}
 }
 
-func (p *planner) scalar(s *State) {
-	named := false
-	for way := &s.scalar; way != nil; way = way.other {
+// scalar adds the moves of each reading of a key or a scalar.
+func (l *moveLister) scalar(s *State) {
+	mayBeNamed := false // the text may still be a key of the table, whose reading comes first
+	for r := &s.reading; r != nil; r = r.next {
 		switch {
-		case way.cursor.State != nil && way.cursor.IsNumber():
-			p.number(s, way)
-		case way.cursor.State != nil:
-			p.text(s, way, named)
+		case r.inNumber():
+			l.number(s, r)
+		case r.inLeaf():
+			l.text(s, r, mayBeNamed)
 		case s.phase == inKey:
-			named = true
-			p.keys(s.frame, way)
+			mayBeNamed = true
+			l.keys(s.frame, r)
 		default:
-			for i, literal := range way.lexeme.literals[way.lo:way.hi] {
-				p.add(literal[way.depth:], bits.Len(uint(i)))
+			for i, literal := range r.lexeme.literals[r.lo:r.hi] {
+				l.add(literal[r.offset:], nthCost(i))
 			}
 		}
 	}
 }
 
-// keys adds the declared keys that may come, the next in turn first.
-func (p *planner) keys(f *frame, way *scalar) {
+// keys adds the rest of each declared key that may come, the next in turn first.
+func (l *moveLister) keys(f *frame, r *reading) {
 	for _, th := range f.threads {
 		var next []int
-		th.object.NextKeys(th.progress, &p.work, func(key int) { next = append(next, key) })
+		th.object.NextKeys(th.progress, &l.work, func(key int) { next = append(next, key) })
 		th.object.SortByTurn(th.progress, next)
 		ranks := f.table.ranking(th.object)
 		for skipped, key := range next {
-			cost := bits.Len(uint(skipped))
+			cost := nthCost(skipped)
 			if skipped > 0 && !th.object.InOrder(key) {
 				cost += disorderCost
 			}
-			if rank := ranks.rankOf[key]; way.lo <= rank && rank < way.hi {
-				p.add(way.lexeme.literals[rank][way.depth:], cost)
+			if rank := ranks.rankOf[key]; r.lo <= rank && rank < r.hi {
+				l.add(r.lexeme.literals[rank][r.offset:], cost)
 			}
 		}
 	}
 }
 
 // text adds a character for each state that a string can go on to. The shortest way to its end is free.
-func (p *planner) text(s *State, way *scalar, named bool) {
-	freeKey := s.phase == inKey
-	if named && s.scalar.depth > 1 {
-		return
+func (l *moveLister) text(s *State, r *reading, mayBeNamed bool) {
+	if mayBeNamed && s.reading.offset > 1 {
+		return // a free key is tried from the opening quote, and not from within each named one
 	}
-	branches := p.Leaves.Branches(way.cursor)
-	unseen := way.cursor.Min - p.Leaves.Clamp(way.cursor, p.Leaves.Vocabulary.Root).Min // characters that change no mask
+	f := s.frame
+	branches := l.Leaves.Branches(r.cursor)
+	// While the least length is out of any token's reach, characters change no mask.
+	filler := r.cursor.Min - l.Leaves.Clamp(r.cursor, l.Leaves.Vocabulary.Root).Min
 	for i, branch := range branches {
-		text, cost := string([]byte{branch.Byte}), min(i, 1)*bits.Len(uint(len(branches)-1))
+		text, cost := string([]byte{branch.Byte}), 0
+		if i > 0 {
+			cost = nthCost(len(branches) - 1)
+		}
 		switch {
-		case freeKey && branch.Next.Closed():
-			if named || s.typed.suspect || p.nextKeys(s.frame).anyIn(0, int32(len(s.frame.table.named.literals))) {
+		case s.phase == inKey && branch.Next.Closed():
+			// A free key is finished only where no named one is left.
+			if mayBeNamed || s.text.mayCollide || l.nextKeys(f).anyIn(0, int32(len(f.table.named.literals))) {
 				continue
 			}
-			if s.frame.canClose() {
-				cost = freshCost
+			if f.canClose() {
+				cost = uniqueCost
 			}
-		case branch.Next.State == way.cursor.State && unseen > 0:
-			text = strings.Repeat(text, int(min(unseen+1, longestFilling)))
+		case branch.Next.State == r.cursor.State && filler > 0:
+			text = strings.Repeat(text, int(min(filler+1, maxFiller)))
 		}
-		p.add(text, cost)
+		l.add(text, cost)
 	}
 }
 
-// longestFilling bounds the text that is made up to meet a string's least length.
-const longestFilling = 1 << 16
-
-func (p *planner) number(s *State, way *scalar) {
-	for i, branch := range p.Leaves.Branches(way.cursor) {
+// number adds a byte for each state that a number can go on to, and what can follow it if it may end.
+func (l *moveLister) number(s *State, r *reading) {
+	for i, branch := range l.Leaves.Branches(r.cursor) {
 		switch {
 		case branch.Byte == 'e' || branch.Byte == 'E':
-			p.add("e", exponentCost)
-		case i == 0 && !way.cursor.Accepting():
-			p.add(string(branch.Byte), 0)
+			l.add("e", exponentCost)
+		case i == 0 && !r.cursor.Accepting(): // the shortest way to an end
+			l.add(string(branch.Byte), 0)
 		default:
-			p.add(string(branch.Byte), digitCost)
+			l.add(string(branch.Byte), digitCost)
 		}
 	}
-	if after := *s; way.cursor.Accepting() && p.finishScalar(&after) {
-		p.gap(&after)
+	after := *s
+	if r.cursor.Accepting() && l.finishScalar(&after) {
+		l.gap(&after)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"logitgate/internal/spec/jsonvalue"
 )
 
-// canonical returns the one spelling that all spellings of a scalar share. For the start of a string it
-// returns the start of that spelling, without an unfinished escape.
+// canonical returns the one spelling that all spellings of a scalar share, such as "a" for "\u0061" and 1 for 1.0.
+// For the start of a string it returns the start of that spelling, without an unfinished escape.
 func canonical(text string) string {
 	if text != "" && text[0] != '"' {
 		return canonicalNumber(text)
@@ -24,7 +24,7 @@ func canonical(text string) string {
 		case text[0] != '\\':
 			out = append(out, text[0])
 			size = 1
-		case size == 0:
+		case size == 0: // the text ends within an escape
 			return string(out)
 		default:
 			quoted := jsonvalue.AppendQuoted(nil, string(r))
@@ -35,6 +35,7 @@ func canonical(text string) string {
 	return string(out)
 }
 
+// canonicalNumber takes a number with no exponent, which a unique one never has.
 func canonicalNumber(text string) string {
 	if strings.Contains(text, ".") {
 		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
@@ -51,7 +52,8 @@ func leadingEscape(text string) (r rune, size int) {
 		return 0, 0
 	}
 	if text[1] != 'u' {
-		return rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), 2
+		const letters, characters = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+		return rune(characters[strings.IndexByte(letters, text[1])]), 2
 	}
 	if len(text) < 6 {
 		return 0, 0
@@ -60,6 +62,7 @@ func leadingEscape(text string) (r rune, size int) {
 	if !utf16.IsSurrogate(r) {
 		return r, 6
 	}
+	// A leaf lets a surrogate come only as the first of a pair.
 	if len(text) < 12 {
 		return 0, 0
 	}
@@ -71,8 +74,8 @@ func hex(digits string) rune {
 	return rune(value)
 }
 
-// unfinished returns the escape that the start of a string ends in the middle of, if any.
-func unfinished(text string) string {
+// unfinishedEscape returns the escape that the start of a string ends in the middle of, if any.
+func unfinishedEscape(text string) string {
 	for {
 		i := strings.IndexByte(text, '\\')
 		if i < 0 {
@@ -86,8 +89,8 @@ func unfinished(text string) string {
 	}
 }
 
-// unspell returns the string that a complete literal stands for.
-func unspell(literal string) string {
+// unquote returns the string that a complete literal stands for.
+func unquote(literal string) string {
 	text := literal[1 : len(literal)-1]
 	if !strings.Contains(text, `\`) {
 		return text

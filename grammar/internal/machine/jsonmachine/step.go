@@ -6,12 +6,14 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// A stepper moves states of one machine, for the length of one call.
+// A stepper moves states of one machine, for the length of one call. Its methods that take a *State and return
+// a bool change the state in place, and report whether a valid value can still come of it. If not, the state is
+// undefined. Any method may panic with work.Exhausted.
 type stepper struct {
 	*Machine
 	work work.Budget
 
-	// unsure is set when an answer depended on the text of an anonymous key or item, and may be wrong.
+	// unsure is set when an answer depended on what an anonymous text was, and so may be wrong.
 	unsure bool
 }
 
@@ -19,26 +21,6 @@ var (
 	blankBytes  = trie.SetOf(leaf.Blanks)
 	numberBytes = trie.SetOf(leaf.NumberBytes)
 )
-
-// enter moves s to a gap between JSON's tokens, and reports whether the frame is a real one.
-func (m *Machine) enter(s *State, f *frame, p phase) bool {
-	*s = State{frame: f, phase: p, blanks: m.blanksIn(f)}
-	return f != noFrame
-}
-
-// blanksIn returns how many blanks a gap of the frame may have.
-func (m *Machine) blanksIn(f *frame) int32 {
-	if m.spacing != Flexible || f.parent == nil && m.embedded {
-		return 0
-	}
-	return int32(min(MaxOuterBlanks+blanksPerLevel*f.depth, MaxBlanks))
-}
-
-func (m *Machine) afterSeparator(s *State, f *frame, p phase) bool {
-	ok := m.enter(s, f, p)
-	s.space = m.spacing == Spaced
-	return ok
-}
 
 func (t *stepper) feed(s *State, text []byte) bool {
 	for _, b := range text {
@@ -49,18 +31,19 @@ func (t *stepper) feed(s *State, text []byte) bool {
 	return true
 }
 
-// step moves s past a byte, and reports whether a valid value can still come of it. If not, s is spoiled.
+// step moves s past one byte.
 func (t *stepper) step(s *State, b byte) bool {
-	if s.phase == inKey || s.phase == inValue {
-		if s.scalar.cursor.State == nil || !s.scalar.cursor.IsNumber() || numberBytes.Has(b) {
+	if !s.inGap() {
+		if !s.InNumber() || numberBytes.Has(b) {
 			return t.stepScalar(s, b)
 		}
+		// A number has no closing byte, so b ends it and is then read in the gap that follows.
 		if !t.finishScalar(s) {
 			return false
 		}
 	}
-	if s.space {
-		s.space = false
+	if s.needsSpace {
+		s.needsSpace = false
 		return b == ' '
 	}
 	if blankBytes.Has(b) {
@@ -70,64 +53,89 @@ func (t *stepper) step(s *State, b byte) bool {
 	f := s.frame
 	switch {
 	case s.phase == afterKey:
-		return b == ':' && t.afterSeparator(s, f, beforeValue)
+		return b == ':' && t.enterGapAfterSeparator(s, f, beforeValue)
 	case s.phase == beforeValue:
 		return t.startValue(s, f, b)
-	case f.parent == nil:
+	case f.isRoot(): // the whole value is over
 		return false
 	case s.phase != beforeKey && (b == ']' || b == '}'):
-		return f.isArray() == (b == ']') && t.enter(s, t.follow(f, closeContainer), afterValue)
+		matchesOpener := f.isArray() == (b == ']')
+		return matchesOpener && t.enterGap(s, t.follow(f, closeContainer), afterValue)
 	case s.phase == afterValue && f.isArray():
-		return b == ',' && t.afterSeparator(s, t.follow(f, nextItem), beforeValue)
-	case s.phase == afterValue:
-		return b == ',' && t.nextKeys(f).any && t.afterSeparator(s, f, beforeKey)
-	case f.isArray():
+		return b == ',' && t.enterGapAfterSeparator(s, t.follow(f, nextItem), beforeValue)
+	case s.phase == afterValue: // a comma with no key left would be a dead end
+		return b == ',' && t.nextKeys(f).any && t.enterGapAfterSeparator(s, f, beforeKey)
+	case f.isArray(): // its first item
 		return t.startValue(s, t.follow(f, nextItem), b)
 	}
 	return b == '"' && t.startKey(s, f)
 }
 
+// enterGap moves s to the start of a gap in f, and reports whether f is a frame and not noFrame.
+func (m *Machine) enterGap(s *State, f *frame, p phase) bool {
+	*s = State{frame: f, phase: p, blanks: m.blanksIn(f)}
+	return f != noFrame
+}
+
+// enterGapAfterSeparator is enterGap after a comma or a colon.
+func (m *Machine) enterGapAfterSeparator(s *State, f *frame, p phase) bool {
+	ok := m.enterGap(s, f, p)
+	s.needsSpace = m.spacing == Spaced
+	return ok
+}
+
+// blanksIn returns how many blanks a gap of the frame may have.
+func (m *Machine) blanksIn(f *frame) int32 {
+	if m.spacing != Flexible || f.parent == nil && m.embedded {
+		return 0
+	}
+	return int32(min(MaxOuterBlanks+blanksPerLevel*f.depth, MaxBlanks))
+}
+
+// startValue reads b as the first byte of a value that f expects.
 func (t *stepper) startValue(s *State, f *frame, b byte) bool {
 	switch {
 	case !f.starts.Has(b):
 		return false
 	case b == '[':
-		return t.enter(s, t.follow(f, openArray), opened)
+		return t.enterGap(s, t.follow(f, openArray), opened)
 	case b == '{':
-		return t.enter(s, t.follow(f, openObject), opened)
+		return t.enterGap(s, t.follow(f, openObject), opened)
 	}
-	ways := make([]scalar, 0, 4)
-	for _, c := range f.pending {
-		if c.starts.Has(b) {
-			for _, l := range t.lexemesOf(c) {
-				ways = append(ways, l.begin())
+	readings := make([]reading, 0, 4)
+	for _, e := range f.pending {
+		if e.starts.Has(b) {
+			for _, l := range t.lexemesOf(e) {
+				readings = append(readings, l.begin())
 			}
 		}
 	}
 	*s = State{frame: f, phase: inValue}
-	return t.stepWays(s, ways, b)
+	return t.stepReadings(s, readings, b)
 }
 
+// startKey reads the opening quote of a key. The reading of the named keys is the first for as long as it lives.
 func (t *stepper) startKey(s *State, f *frame) bool {
-	ways := append(make([]scalar, 0, 4), f.table.named.begin())
+	readings := make([]reading, 0, 4)
+	readings = append(readings, f.table.named.begin())
 	for _, l := range t.nextKeys(f).free {
-		ways = append(ways, l.begin())
+		readings = append(readings, l.begin())
 	}
 	*s = State{frame: f, phase: inKey}
-	return t.stepWays(s, ways, '"')
+	return t.stepReadings(s, readings, '"')
 }
 
 // nextBytes returns a superset of the bytes that step accepts in a gap, blanks aside.
 func (t *stepper) nextBytes(s *State) (set trie.ByteSet) {
 	f := s.frame
 	switch {
-	case s.space:
+	case s.needsSpace:
 		set.Add(' ')
 	case s.phase == afterKey:
 		set.Add(':')
 	case s.phase == beforeValue:
 		set = f.starts
-	case f.parent == nil:
+	case f.isRoot(): // nothing follows the whole value
 	case f.isArray() && s.phase == opened:
 		set = t.follow(f, nextItem).starts
 		set.Add(']')

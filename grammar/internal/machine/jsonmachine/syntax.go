@@ -14,7 +14,7 @@ func (s *State) InKey() bool { return s.phase == inKey }
 func (s *State) InValue() bool { return s.phase == inValue }
 
 // InNumber reports whether a number has begun. It ends only at the first byte that is no part of it.
-func (s *State) InNumber() bool { return s.scalar.cursor.State != nil && s.scalar.cursor.IsNumber() }
+func (s *State) InNumber() bool { return s.reading.inNumber() }
 
 // EndsNumber reports whether b would be the first byte after a number.
 func (s *State) EndsNumber(b byte) bool { return s.InNumber() && !numberBytes.Has(b) }
@@ -25,7 +25,7 @@ func (s *State) AwaitsValue() bool {
 }
 
 // Ended reports whether the outermost value is over, so that only blanks can follow.
-func (s *State) Ended() bool { return s.phase == afterValue && s.frame.parent == nil }
+func (s *State) Ended() bool { return s.phase == afterValue && s.frame.isRoot() }
 
 // Stub returns a short start of a JSON text that ends at the same kind of position as s, in the same kind of
 // container. All states within an object's string value, for example, have the stub {"":". An unfinished
@@ -33,7 +33,7 @@ func (s *State) Ended() bool { return s.phase == afterValue && s.frame.parent ==
 func (s *State) Stub() string {
 	toValue := `{"":` // from the start of the innermost container to that of a value in it
 	switch {
-	case s.frame.parent == nil:
+	case s.frame.isRoot():
 		toValue = ""
 	case s.frame.isArray():
 		toValue = "[1,"
@@ -60,8 +60,8 @@ func (s *State) valueStub() string {
 	if s.InNumber() {
 		return "1"
 	}
-	if r := &s.scalar; r.cursor.State == nil && r.lexeme.literals[r.lo][0] != '"' {
-		return r.lexeme.literals[r.lo][:r.depth] // the start of true, false or null
+	if r := &s.reading; !r.inLeaf() && r.lexeme.literals[r.lo][0] != '"' {
+		return r.lexeme.literals[r.lo][:r.offset] // the start of true, false or null
 	}
 	return `"`
 }
@@ -83,7 +83,7 @@ func (m *Machine) Skim(s *State, b byte) (ok bool) {
 	}
 	s.blanks = MaxBlanks
 	if s.phase == inKey {
-		s.typed = typed{anonymous: true}
+		s.text = uniqueText{anonymous: true}
 	}
 	defer work.Recover(new(error))
 	t := stepper{Machine: m, work: work.PerStep}

@@ -6,12 +6,14 @@ import (
 	"slices"
 )
 
-// A usedSet is an immutable set of canonical texts; nil is the empty one. It is a list of sorted runs
-// that double in length, so that adding shares nearly all of the old set, and prefixes can be searched.
+// A usedSet is an immutable set of canonical texts; nil is the empty one.
+//
+// It is a list of sorted runs, whose lengths are the powers of two that add up to its size: five texts are a run
+// of one and an older run of four. So adding a text shares nearly all of the old set, and prefixes can be searched.
 type usedSet struct {
 	run       []string
 	older     *usedSet
-	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set
+	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set whatever their order
 	anonymous bool      // it also holds a text that is not known
 }
 
@@ -28,6 +30,7 @@ func (u *usedSet) has(text string) bool {
 
 func (u *usedSet) isAnonymous() bool { return u != nil && u.anonymous }
 
+// with returns the set with a text that it does not have.
 func (u *usedSet) with(text string) *usedSet {
 	next := &usedSet{run: []string{text}, older: u}
 	if u != nil {
@@ -37,6 +40,7 @@ func (u *usedSet) with(text string) *usedSet {
 	for i, seed := range usedSeeds {
 		next.hash[i] += maphash.String(seed, text)
 	}
+	// Merge runs of equal length, as a binary counter carries.
 	for next.older != nil && len(next.older.run) <= len(next.run) {
 		next.run = merged(next.run, next.older.run)
 		next.older = next.older.older
@@ -44,6 +48,7 @@ func (u *usedSet) with(text string) *usedSet {
 	return next
 }
 
+// withAnonymous returns the set with a text that is not known.
 func (u *usedSet) withAnonymous() *usedSet {
 	next := usedSet{}
 	if u != nil {
@@ -53,6 +58,7 @@ func (u *usedSet) withAnonymous() *usedSet {
 	return &next
 }
 
+// merged returns the texts of two sorted lists, sorted.
 func merged(a, b []string) []string {
 	all := make([]string, 0, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
@@ -62,9 +68,11 @@ func merged(a, b []string) []string {
 		all = append(all, a[0])
 		a = a[1:]
 	}
-	return append(append(all, a...), b...)
+	all = append(all, a...)
+	return append(all, b...)
 }
 
+// appendKey appends bytes that name the set.
 func (u *usedSet) appendKey(key []byte) []byte {
 	if u == nil {
 		return append(key, 0)
@@ -74,7 +82,8 @@ func (u *usedSet) appendKey(key []byte) []byte {
 	} else {
 		key = append(key, 2)
 	}
-	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, u.hash[0]), u.hash[1])
+	key = binary.LittleEndian.AppendUint64(key, u.hash[0])
+	return binary.LittleEndian.AppendUint64(key, u.hash[1])
 }
 
 // footprint returns the bytes that a set has beyond the one that it was made from, on average.

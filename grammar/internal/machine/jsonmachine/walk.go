@@ -9,38 +9,49 @@ import (
 // minSummarised is the fewest tokens below a node for which looking up a summary beats walking them.
 const minSummarised = 6
 
-// A walker computes one mask. Each of its methods takes a state that stands at a trie node, and allows
-// the tokens below that node which the state can read.
+// A walker computes one mask. Its methods take a trie node, and the state after the bytes that lead to that
+// node. They add to the recipe the tokens below the node whose remaining bytes the state can read.
 type walker struct {
 	stepper
 	recipe recipe.Recipe
 
-	// doubtful holds the nodes whose tokens the walk could not judge with an anonymous text.
-	doubtful []trie.Node
-	// partial counts the enclosing walks that follow only a part of a state. Within them, a token that
-	// fails may still be allowed by another part, so none can be taken back.
-	partial int
+	// undecided holds the nodes whose tokens the walk could not judge with an anonymous text.
+	undecided []trie.Node
+	// splits counts the enclosing walks that follow only one of a state's readings. Within them, a token that
+	// fails may still be allowed by another reading, so none can be taken back.
+	splits int
 
-	// These are for the Allowed of an embedded machine.
-	ends                  []trie.Node
-	sawScalar, patchedEnd bool
+	// These are for an embedded machine; see Allowed.
+	ends        []trie.Node
+	endsInexact bool
 }
 
+// reset readies the walker for a new mask, and keeps its buffers.
 func (w *walker) reset(m *Machine) {
-	*w = walker{stepper: stepper{Machine: m, work: work.PerStep}, recipe: w.recipe, doubtful: w.doubtful[:0], ends: w.ends[:0]}
+	*w = walker{
+		stepper:   stepper{Machine: m, work: work.PerStep},
+		recipe:    w.recipe,
+		undecided: w.undecided[:0],
+		ends:      w.ends[:0],
+	}
 	w.recipe.Reset()
 }
 
+// walk chooses how to go on below a node.
 func (w *walker) walk(s *State, node trie.Node) {
 	below := len(node.Below())
 	switch {
-	case below == 0:
-	case w.embedded && s.phase == afterValue && s.frame.parent == nil:
+	case below == 0: // no token goes on
+	case w.embedded && s.Ended():
 		w.ends = append(w.ends, node)
-	case s.phase == inKey || s.phase == inValue:
-		w.sawScalar = w.sawScalar || s.frame.parent == nil
-		w.inScalar(s, node, below >= minSummarised)
+	case !s.inGap():
+		if s.frame.isRoot() {
+			// A summary has exits only where JSON's punctuation follows, but anything may follow this scalar.
+			w.endsInexact = true
+		}
+		w.scalar(s, node, below >= minSummarised)
 	case s.blanks > 0 && below >= minSummarised:
+		// A run of blanks is a leaf too. Its exits are where something else comes, which may be at once.
 		summary := w.Leaves.Summary(w.Leaves.Blanks(s.blanks), node)
 		w.recipe.AddInside(summary)
 		next := w.nextBytes(s)
@@ -56,137 +67,160 @@ func (w *walker) walk(s *State, node trie.Node) {
 	}
 }
 
-// children steps into each child whose label is in the set.
+// children steps into each child whose label is in the set. This is the plain walk, with no shortcut.
 func (w *walker) children(s *State, node trie.Node, labels *trie.ByteSet) {
 	w.work.Spend(4)
 	var next State // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {
 		if labels.Has(label) {
 			next = *s
-			w.arrive(&next, node.ChildAt(i), w.step(&next, label))
+			ok := w.step(&next, label)
+			w.arrive(&next, node.ChildAt(i), ok)
 		}
 	}
 }
 
-// arrive goes on at a node, after a step to it that did or did not succeed.
+// arrive takes the result of the step to a node. If that succeeded, it allows the tokens that end there, and goes on.
 func (w *walker) arrive(s *State, node trie.Node, ok bool) {
-	if w.unsure {
+	switch {
+	case w.unsure:
 		w.unsure = false
-		w.doubtful = append(w.doubtful, node)
-	} else if ok {
+		w.undecided = append(w.undecided, node)
+	case ok:
 		w.recipe.Add(node)
 		w.walk(s, node)
 	}
 }
 
-func (w *walker) inScalar(s *State, node trie.Node, summarise bool) {
-	suspect := s.typed.suspect
+// scalar walks a state that is in a key or a scalar.
+func (w *walker) scalar(s *State, node trie.Node, worthSummary bool) {
+	oneReading := s.reading.next == nil
 	switch {
-	case s.scalar.other == nil && s.scalar.cursor.State == nil:
+	case oneReading && !s.reading.inLeaf():
 		w.literals(s, node)
-		return
-	case !summarise, suspect && (w.partial > 0 || s.scalar.cursor.State != nil && s.scalar.cursor.IsNumber()):
+	case !worthSummary:
 		w.children(s, node, &trie.AllBytes)
-		return
-	case s.scalar.other == nil && !s.scalar.tracksText():
+	case s.text.mayCollide && (w.splits > 0 || s.InNumber()):
+		// Collisions cannot be taken back within a split, and removeCollisions knows only strings.
+		w.children(s, node, &trie.AllBytes)
+	case oneReading && !s.reading.keepsText():
 		w.leaf(s, node)
-		return
-	}
-	// Each way is walked by itself, and a fresh text as if none were taken. That allows too much, but only
-	// along the taken texts, where patch walks again.
-	endless := true
-	w.partial++
-	for way := &s.scalar; way != nil; way = way.other {
-		part := State{frame: s.frame, phase: s.phase, scalar: *way, typed: typed{anonymous: way.tracksText()}}
-		part.scalar.other = nil
-		if way.cursor.State == nil {
-			w.literals(&part, node)
-		} else {
-			w.leaf(&part, node)
-			endless = endless && (!way.tracksText() || way.cursor.Endless())
-		}
-	}
-	w.partial--
-	if suspect && endless && node == w.Leaves.Vocabulary.Root {
-		w.patch(s, w.Leaves.Vocabulary.Quoted) // such a text can go wrong only by ending
-	} else if suspect {
-		w.patch(s, node)
+	default:
+		w.split(s, node)
 	}
 }
 
-// leaf walks a state that has one way, a leaf.
+// split walks a state that has several readings, or a unique text. A token is allowed if any reading allows it,
+// so it walks each by itself. It makes the text anonymous, so that summaries apply. That also allows the tokens
+// that repeat a taken text, and it takes those back afterwards.
+func (w *walker) split(s *State, node trie.Node) {
+	endless := true // every reading of the text has infinitely many endings
+	w.splits++
+	for r := &s.reading; r != nil; r = r.next {
+		part := State{frame: s.frame, phase: s.phase, reading: *r, text: uniqueText{anonymous: r.keepsText()}}
+		part.reading.next = nil
+		if r.inLeaf() {
+			w.leaf(&part, node)
+		} else {
+			w.literals(&part, node)
+		}
+		if r.keepsText() && !r.cursor.Endless() {
+			endless = false
+		}
+	}
+	w.splits--
+	if !s.text.mayCollide {
+		return
+	}
+	if v := w.Leaves.Vocabulary; endless && node == v.Root {
+		node = v.Quoted // such a text can go wrong only by ending, which takes a token with a quote
+	}
+	w.removeCollisions(s, node)
+}
+
+// leaf walks a state whose one reading is in a leaf.
 func (w *walker) leaf(s *State, node trie.Node) {
-	summary := w.Leaves.Summary(s.scalar.cursor, node)
+	summary := w.Leaves.Summary(s.reading.cursor, node)
 	w.recipe.AddInside(summary)
 	if len(summary.Exits) == 0 {
 		return
 	}
+	// The state after the scalar is the same at every exit, whichever bytes led there.
 	after := *s
-	ok := w.finishWays(&after, []scalar{s.scalar})
-	if w.unsure {
+	ok := w.finishReadings(&after, []reading{s.reading})
+	switch {
+	case w.unsure:
 		w.unsure = false
-		w.doubtful = append(w.doubtful, summary.Exits...)
-		return
-	}
-	for _, exit := range summary.Exits {
-		if ok {
+		w.undecided = append(w.undecided, summary.Exits...)
+	case ok:
+		for _, exit := range summary.Exits {
 			w.walk(&after, exit)
 		}
 	}
 }
 
-// literals walks a state that has one way, a range of literals.
+// literals walks a state whose one reading is a range of literals. It goes by the literals' next bytes, of
+// which there are fewer than the node has children.
 func (w *walker) literals(s *State, node trie.Node) {
 	w.work.Spend(2)
-	way := s.scalar
-	texts := way.lexeme.literals
-	var next State
-	for lo := way.lo; lo < way.hi; {
-		b := texts[lo][way.depth]
-		hi := firstFrom(texts, lo+1, way.hi, way.depth, int(b)+1)
-		if w.anyLiteral(s.frame, way.lexeme, lo, hi) || w.unsure {
-			if child, ok := node.Child(b); ok {
-				next = *s
-				next.scalar.lo = lo
-				next.scalar.hi = hi
-				next.scalar.depth = way.depth + 1
-				w.arrive(&next, child, !next.scalar.complete() || w.finishScalar(&next))
-			}
-			w.unsure = false
+	r := s.reading
+	texts := r.lexeme.literals
+	var next State // declared in the loop, it would go on the heap
+	for lo, hi := r.lo, r.lo; lo < r.hi; lo = hi {
+		// The literals from lo up to hi are those that go on with b.
+		b := texts[lo][r.offset]
+		hi = firstFrom(texts, lo+1, r.hi, r.offset, int(b)+1)
+		if !w.anyLiteral(s.frame, r.lexeme, lo, hi) && !w.unsure {
+			continue
 		}
-		lo = hi
+		if child, found := node.Child(b); found {
+			next = *s
+			next.reading.lo = lo
+			next.reading.hi = hi
+			next.reading.offset++
+			ok := !next.reading.complete() || w.finishScalar(&next)
+			w.arrive(&next, child, ok)
+		}
+		w.unsure = false
 	}
 }
 
-// patch corrects the tokens that finish a taken text, or leave no other way to finish.
-func (w *walker) patch(s *State, node trie.Node) {
+// removeCollisions corrects a walk that took the unique string of s as anonymous. It follows the taken texts with
+// the real state, and takes back the tokens that finish one of them or leave no other way to finish.
+func (w *walker) removeCollisions(s *State, node trie.Node) {
 	w.work.Spend(8)
-	suspects := suspectBytes(s.frame, s.typed.tail)
-	var next State
+	colliding := collidingBytes(s.frame, s.text.tail)
+	var next State // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {
-		if !suspects.Has(label) {
+		if !colliding.Has(label) {
 			continue
 		}
 		next = *s
 		child := node.ChildAt(i)
 		ok := w.step(&next, label)
-		if !ok || next.phase != s.phase || next.typed.tail == "" {
+		inSameText := ok && next.phase == s.phase && next.text.tail != ""
+		switch {
+		case !inSameText:
+			// What the anonymous walk found here may be wrong, so start afresh from the real state.
 			w.recipe.Remove(child)
-			w.patchedEnd = w.patchedEnd || len(w.ends) > 0
+			if len(w.ends) > 0 {
+				w.endsInexact = true
+			}
 			w.arrive(&next, child, ok)
-		} else if next.typed.suspect {
-			w.patch(&next, child)
+		case next.text.mayCollide:
+			w.removeCollisions(&next, child)
 		}
 	}
 }
 
-// settleDoubts judges the doubtful tokens one by one, from the real state.
-func (w *walker) settleDoubts(s *State) {
-	for _, node := range w.doubtful {
+// settleUndecided judges the undecided tokens one by one, from the real state at the start of the walk.
+func (w *walker) settleUndecided(s *State) {
+	for _, node := range w.undecided {
 		tokens := node.All()
 		for i, token := range tokens {
 			w.work.Spend(8)
-			if next := *s; w.feed(&next, w.Leaves.Vocabulary.Bytes(token)) {
+			next := *s
+			if w.feed(&next, w.Leaves.Vocabulary.Bytes(token)) {
 				w.recipe.AddTokens(tokens[i : i+1])
 			}
 		}

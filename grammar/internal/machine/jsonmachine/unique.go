@@ -1,0 +1,213 @@
+package jsonmachine
+
+import (
+	"slices"
+	"strings"
+
+	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/trie"
+)
+
+// This file keeps a unique text, which is a free key or an item of a unique array, apart from the texts that are
+// taken: those used before in its container, and for a key, those of the table. Texts are compared in their
+// canonical spelling.
+//
+// It is not enough to refuse a repeat at its last byte. If the only keys are "a" and "b", and "a" is taken, then
+// "a without its closing quote is already a dead end. So while a text is the start of a taken one, each byte is
+// followed by a search for an ending that is not taken.
+
+// A uniqueText is the unique text in progress, as it was written.
+type uniqueText struct {
+	tail string
+	head *chunk // what came before tail, once the text is long and unlike any taken one
+
+	mayCollide bool // it is the start of a taken text, or may be; then tail is all of it
+	anonymous  bool // it stands for any text that is not taken, and is not kept
+}
+
+// A chunk is a part of a long text.
+type chunk struct {
+	text   string
+	before *chunk
+}
+
+// maxTail bounds what is copied for each byte, which keeps the cost of a long text linear.
+const maxTail = 128
+
+func (u uniqueText) String() string {
+	parts := []string{u.tail}
+	for c := u.head; c != nil; c = c.before {
+		parts = append(parts, c.text)
+	}
+	slices.Reverse(parts)
+	return strings.Join(parts, "")
+}
+
+// extendText adds b to the unique text of s, if one of the readings needs it. They have just read b. It returns
+// them without those that could only lead to taken texts.
+func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
+	keeper := 0
+	for keeper < len(readings) && !readings[keeper].keepsText() {
+		keeper++
+	}
+	if keeper == len(readings) {
+		s.text = uniqueText{}
+		return readings
+	}
+	f, text := s.frame, &s.text
+	if text.anonymous {
+		return readings
+	}
+	// A text that has parted from all taken ones never meets them again.
+	mayHaveCollided := text.tail == "" || text.mayCollide
+	if !text.mayCollide && len(text.tail) >= maxTail {
+		text.head = &chunk{text.tail, text.head}
+		text.tail = ""
+	}
+	if named := &readings[0]; s.phase == inKey && !named.inLeaf() {
+		// The text is the start of a named key. Slicing that saves an allocation.
+		text.tail = named.lexeme.literals[named.lo][:named.offset]
+		text.mayCollide = true
+	} else {
+		text.tail += string([]byte{b})
+		if mayHaveCollided {
+			// A number is never cleared, since 1.0 equals 1 and is not the start of it.
+			isNumber := readings[keeper].cursor.IsNumber()
+			text.mayCollide = isNumber || f.used.isAnonymous() || f.startsTaken(canonical(text.tail))
+		}
+	}
+	if !text.mayCollide {
+		return readings
+	}
+	return slices.DeleteFunc(readings, func(r reading) bool {
+		return r.keepsText() && !t.hasUntakenEnding(f, r.lexeme, r.cursor, text.tail)
+	})
+}
+
+// hasUntakenValue reports whether a value that is not taken in the frame meets the expectation.
+func (t *stepper) hasUntakenValue(f *frame, e *expectation) bool {
+	return slices.ContainsFunc(t.lexemesOf(e), func(l *lexeme) bool {
+		if l.literals != nil {
+			return t.anyLiteral(f, l, 0, int32(len(l.literals)))
+		}
+		return t.hasUntakenEnding(f, l, l.start, "")
+	})
+}
+
+// hasUntakenEnding reports whether the leaf, which is at c after text, can finish it so that it is not taken.
+func (t *stepper) hasUntakenEnding(f *frame, l *lexeme, c leaf.Cursor, text string) bool {
+	return c.Endless() || t.searchEnding(f, l, c, text, map[string]bool{})
+}
+
+// searchEnding is hasUntakenEnding by a depth-first search. The prefixes that it has been through are in tried,
+// so that it follows each only in the first of its spellings.
+func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, tried map[string]bool) bool {
+	prefix := canonical(text)
+	switch {
+	case c.Accepting() && !t.isTaken(f, prefix):
+		return true
+	case c.Closed() || c.BetweenCharacters() && tried[prefix]:
+		return false
+	case !c.IsNumber() && !f.startsTaken(prefix):
+		// A leaf can always be finished, and here any ending will do.
+		t.noteUntaken(f)
+		return true
+	case c.BetweenCharacters():
+		tried[prefix] = true
+	}
+	t.work.Spend(32)
+	for _, b := range t.Leaves.PlainBytes(c) {
+		if b == '.' && l.integers {
+			continue // only zeros can follow, and they make no other number
+		}
+		next, ok := t.Leaves.Step(c, b)
+		if ok && t.searchEnding(f, l, next, text+string([]byte{b}), tried) {
+			return true
+		}
+	}
+	return false
+}
+
+// useText returns the frame's used set with the whole text that r has read, unless that is taken.
+func (t *stepper) useText(s *State, r *reading) (_ *usedSet, ok bool) {
+	f := s.frame
+	if !r.inLeaf() {
+		return f.used.with(r.lexeme.literals[r.lo]), true // anyLiteral has checked it
+	}
+	if s.text.anonymous {
+		t.noteUntaken(f)
+		return f.used.withAnonymous(), true
+	}
+	text := canonical(s.text.String())
+	if t.isTaken(f, text) {
+		return nil, false
+	}
+	return f.used.with(text), true
+}
+
+// isTaken reports whether a canonical text is taken in the frame.
+func (t *stepper) isTaken(f *frame, text string) bool {
+	t.work.Spend(2)
+	taken := f.taken()
+	if taken.has(text) {
+		return true
+	}
+	t.noteUntaken(f)
+	return false
+}
+
+// noteUntaken is called whenever a text is judged not to be taken. That may be wrong if the frame has used an
+// anonymous one.
+func (t *stepper) noteUntaken(f *frame) {
+	if f.used.isAnonymous() {
+		t.unsure = true
+	}
+}
+
+// taken returns the texts that a unique one must differ from in the frame. The result is only for searching.
+func (f *frame) taken() usedSet {
+	if f.table == nil {
+		return usedSet{older: f.used}
+	}
+	return usedSet{run: f.table.named.literals, older: f.used}
+}
+
+// startsTaken reports whether a taken text begins with the canonical prefix.
+func (f *frame) startsTaken(prefix string) bool {
+	taken := f.taken()
+	for u := &taken; u != nil; u = u.older {
+		i, _ := slices.BinarySearch(u.run, prefix)
+		if i < len(u.run) && strings.HasPrefix(u.run[i], prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// collidingBytes returns a superset of the bytes after which an unfinished string is still the start of a taken one.
+func collidingBytes(f *frame, text string) (set trie.ByteSet) {
+	prefix := canonical(text)
+	switch unfinishedEscape(text) {
+	case "":
+		set.Add('\\') // an escape can spell any character
+	case `\`:
+		// These two escapes have another canonical spelling. The rest show in the taken texts as they are written.
+		set = trie.SetOf("u/")
+		prefix += `\`
+	default:
+		return trie.AllBytes
+	}
+	// Add the next byte of each taken text that begins with the prefix.
+	offset := int32(len(prefix))
+	taken := f.taken()
+	for u := &taken; u != nil; u = u.older {
+		first, _ := slices.BinarySearch(u.run, prefix)
+		count, _ := slices.BinarySearch(u.run[first:], prefix+"\xff") // UTF-8 has no such byte
+		for at, end := int32(first), int32(first+count); at < end; {
+			b := u.run[at][offset]
+			set.Add(b)
+			at = firstFrom(u.run, at, end, offset, int(b)+1)
+		}
+	}
+	return set
+}
