@@ -112,7 +112,7 @@ func TestOutputsEndWithinTheirBudget(t *testing.T) {
 			if _, err := start.Within(least - 1); !errors.Is(err, ErrTokenBudget) {
 				t.Fatalf("a budget below the witness gives %v", err)
 			}
-			for _, slack := range []int{0, 3, 8} {
+			for _, slack := range []int{0, 3, 8}[:byLength(2, 3)] {
 				left, narrowed := least+slack, false
 				free, m, replayed := start, within(t, start, left), within(t, other, left)
 				for pick := wander(v, random, 1000, spec.Text); !m.Finished(); left-- {
@@ -153,7 +153,7 @@ func compareWithoutBudget(t *testing.T, v *vocab.Vocabulary) {
 			continue
 		}
 		random, start := rand.New(rand.NewPCG(uint64(i), 1)), mustCompile(t, c, spec).Start()
-		for range 2 {
+		for range byLength(1, 2) {
 			free, m, text := start, within(t, start, 1000), []byte{}
 			for pick := wander(v, random, 24, spec.Text); !m.Finished(); {
 				allowed := maskOf(t, m)

@@ -29,6 +29,9 @@ func TestTokensThatWouldMakeDeadEndsAreRefused(t *testing.T) {
 }
 
 func TestALongRunOfOptionalRulesSpendsTheBudget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles a huge grammar and spends a whole step")
+	}
 	g := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{GBNF, "root ::= x{30000}\nx ::= (\"(\" x \")\")?", Options{}})
 	m := g.Start()
 	if _, err := m.feed([]byte("()")); !errors.Is(err, ErrWorkBudget) {

@@ -244,8 +244,8 @@ func TestMasksEqualTheOracle(t *testing.T) {
 			t.Fatalf("%s: %v", spec.Text, err)
 		}
 		c.follow(t, spec.Text, starts, wander(v, random, byLength(5, 12), `{}[],:"ab1`))
-		for range byLength(1, 6) { // without the compiler that forgets everything, which is slow
-			c.follow(t, spec.Text, starts[:2], wander(v, random, 40, `{}[],:"ab1`))
+		for range byLength(2, 6) { // without the compiler that forgets everything, which is slow
+			c.follow(t, spec.Text, starts[:2], wander(v, random, byLength(16, 40), `{}[],:"ab1`))
 		}
 	}
 	t.Logf("%d states", c.states)

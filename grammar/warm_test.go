@@ -154,7 +154,7 @@ func TestWarmedMasksEqualTheOracle(t *testing.T) {
 			t.Fatal(err)
 		}
 		w := mustWarm(t, starts[0].grammar, 200<<10)
-		for range 2 {
+		for range byLength(1, 2) {
 			c.follow(t, spec.Text, starts, wander(v, random, 30, `{}[],:"ab1`))
 		}
 		w.Release()
