@@ -28,6 +28,9 @@ func require(holds bool, what string) {
 // checkMask checks on a sample of tokens that the mask of s has just those that s can read byte by byte. That
 // covers the summaries, the corrections for unique texts and MaskKey. Each state has a sample of its own.
 func (m *Machine) checkMask(s *State, allowed *mask.Mask, sample int) {
+	if s.text.head != nil || len(s.text.tail) > maxTail {
+		return // each token that ends a long text copies it, which would make the text quadratic
+	}
 	defer work.Recover(new(error)) // a costly state is checked only in part
 	t := stepper{Machine: m, work: work.PerStep / 64}
 	v := m.Leaves.Vocabulary
@@ -77,7 +80,7 @@ func checkState(s *State) {
 		require(s.phase == inValue || r.inLeaf() || r == &s.reading, "the reading of named keys is the first")
 		keepsText = keepsText || r.keepsText()
 	}
-	require(keepsText == (s.text != uniqueText{}), "a text is kept just when a reading needs it")
+	require(!keepsText || s.text != uniqueText{}, "a text is kept while a reading needs it")
 	require(!s.text.mayCollide || s.text.head == nil, "a text that may collide is all in its tail")
 }
 

@@ -15,6 +15,7 @@ type usedSet struct {
 	older     *usedSet
 	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set whatever their order
 	anonymous bool      // it also holds a text that is not known
+	newBytes  int32     // the length of the text that was added last
 }
 
 var usedSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
@@ -32,7 +33,7 @@ func (u *usedSet) isAnonymous() bool { return u != nil && u.anonymous }
 
 // with returns the set with a text that it does not have.
 func (u *usedSet) with(text string) *usedSet {
-	next := &usedSet{run: []string{text}, older: u}
+	next := &usedSet{run: []string{text}, older: u, newBytes: int32(len(text))}
 	if u != nil {
 		next.hash = u.hash
 		next.anonymous = u.anonymous
@@ -86,10 +87,11 @@ func (u *usedSet) appendKey(key []byte) []byte {
 	return binary.LittleEndian.AppendUint64(key, u.hash[1])
 }
 
-// footprint returns the bytes that a set has beyond the one that it was made from, on average.
+// footprint returns the bytes that a set has beyond the one that it was made from: its newest text, and
+// an average share of the runs.
 func (u *usedSet) footprint() int {
 	if u == nil {
 		return 0
 	}
-	return 256
+	return 256 + int(u.newBytes)
 }
