@@ -17,6 +17,9 @@ const (
 	rememberedSample = 2  // for one that was found under a key that differs from the state
 )
 
+// maxMasksChecked is for each machine. It keeps tests with very long outputs quick.
+const maxMasksChecked = 2000
+
 var sampleSeed = maphash.MakeSeed()
 
 func require(holds bool, what string) {
@@ -30,6 +33,9 @@ func require(holds bool, what string) {
 func (m *Machine) checkMask(s *State, allowed *mask.Mask, sample int) {
 	if s.text.head != nil || len(s.text.tail) > maxTail {
 		return // each token that ends a long text copies it, which would make the text quadratic
+	}
+	if m.masksChecked.Add(1) > maxMasksChecked {
+		return
 	}
 	defer work.Recover(new(error)) // a costly state is checked only in part
 	t := stepper{Machine: m, work: work.PerStep / 64}

@@ -1,6 +1,8 @@
 package jsonmachine
 
 import (
+	"sync/atomic"
+
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/memo"
@@ -41,6 +43,8 @@ type Machine struct {
 	spacing  Spacing
 	embedded bool
 	root     *frame // its one thread expects the whole value
+
+	masksChecked atomic.Int64 // by checkMask
 }
 
 // New returns a machine for a set of values. An embedded one is part of a larger grammar, so it
