@@ -118,7 +118,7 @@ func Parse(spec Spec) (*Source, error) {
 		return nil, publicError(err)
 	}
 	for _, note := range notes {
-		s.notes = append(s.notes, Note(note))
+		s.notes = append(s.notes, Note{Pointer: note.Pointer, Message: note.Message})
 	}
 	s.digest = sha256.Sum256(fmt.Appendf(digest[:], "%d %d %t %d %q %q %d",
 		spec.Kind, o.Order, o.OpenObjects, o.Whitespace, o.Think.Start, o.Think.End, o.Think.MaxTokens))

@@ -12,15 +12,18 @@ import (
 type statedRule struct {
 	types    schema.Types
 	phrase   *regexp.Regexp
-	enforced func(value) bool
-	keywords string
+	enforced func(value) bool // whether a keyword already says it
+	keywords string           // that would, for the fix
 }
 
 const (
 	numeral = `-?\d+(?:[.,]\d+)*`
-	atMost  = `\b(?:at most|(?:no|not) (?:more|longer|greater) than|up to|max(?:imum|\.)?(?: (?:value|length))?(?: of| is|:)?|(?:not|cannot) exceed|limited to) ` + numeral
+	atMost  = `\b(?:at most|(?:no|not) (?:more|longer|greater) than|up to|` +
+		`max(?:imum|\.)?(?: (?:value|length))?(?: of| is|:)?|(?:not|cannot) exceed|limited to) ` + numeral
 	atLeast = `\b(?:at least|(?:no|not) (?:less|fewer|shorter) than|min(?:imum|\.)?(?: (?:value|length))?(?: of| is|:)?) ` + numeral
-	between = `(?:\bbetween ` + numeral + ` and |\b(?:from|range(?: of| is|:)?|scale of) ` + numeral + ` ?(?:to|-|–) ?|\(` + numeral + ` ?(?:to|-|–) ?)` + numeral
+	between = `(?:\bbetween ` + numeral + ` and |` +
+		`\b(?:from|range(?: of| is|:)?|scale of) ` + numeral + ` ?(?:to|-|–) ?|` +
+		`\(` + numeral + ` ?(?:to|-|–) ?)` + numeral
 	letters = ` (?:characters|chars|letters)\b`
 	quoted  = "['\"`][^'\"`]{1,40}['\"`]"
 )
@@ -28,20 +31,72 @@ const (
 func phrase(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)` + pattern) }
 
 var statedRules = []statedRule{
-	{schema.Number, phrase(between), func(v value) bool { lower, upper := v.hasBounds(); return lower && upper }, `"minimum" and "maximum"`},
-	{schema.Number, phrase(atMost + `|\bmust be (?:less than|below|under) ` + numeral), func(v value) bool { _, upper := v.hasBounds(); return upper }, `"maximum"`},
-	{schema.Number, phrase(atLeast + `|\bmust be (?:greater than|above) ` + numeral + `|\b(?:must be (?:a )?(?:positive|non-?negative)|(?:positive|non-?negative) integer)`),
-		func(v value) bool { lower, _ := v.hasBounds(); return lower }, `"minimum"`},
-	{schema.String, phrase(`(?:` + atMost + `|` + between + `|\bunder \d+)` + letters), hasString(func(s *schema.Strings) bool { return s.MaxLength < schema.Unbounded }), `"maxLength"`},
-	{schema.String, phrase(atLeast + letters), hasString(func(s *schema.Strings) bool { return s.MinLength > 0 }), `"minLength"`},
-	{schema.String, phrase(`\b(?:yyyy[-/]mm[-/]dd|(?:mm[-/]dd|dd[-/]mm)[-/]yyyy|hh:mm|iso[ -]?8601|rfc ?3339)`), hasString(hasFormat), `"format" or "pattern"`},
-	{schema.String, phrase(`\bmust (?:be (?:an? )?(?:valid )?(?:e-?mail|url|uri|uuid|lower-?case|upper-?case)\b|(?:start|begin|end) with|match the (?:pattern|regex))`),
-		hasString(hasFormat), `"format" or "pattern"`},
-	{schema.String, phrase(`\b(?:must be one of\b|one of(?: the following)?:|(?:one of|either|can be|must be) ` + quoted + `(?:,| or)|` +
-		`(?:allowed|valid|possible|accepted|supported|permitted) (?:values|options)(?: are|:)|(?:options|choices)(?: are:?|:) ['"]?[\w -]+['"]?(?:,| or| and))`), hasString(hasFormat), `"enum"`},
-	{schema.Array, phrase(atMost + ` (?:\w+ )?\w+s\b`), func(v value) bool { _, most, _ := v.arrays(); return most < schema.Unbounded }, `"maxItems"`},
-	{schema.Array, phrase(atLeast + `|^at least one\b|\b(?:must (?:\w+ at least one|not be empty)|at least one (?:\w+ ){0,2}(?:required|must))\b`), func(v value) bool { least, _, _ := v.arrays(); return least > 0 }, `"minItems"`},
-	{schema.Array, phrase(`\b(?:no duplicates|without duplicates|must be (?:unique|distinct))\b`), func(v value) bool { _, _, unique := v.arrays(); return unique }, `"uniqueItems"`},
+	{
+		types: schema.Number, keywords: `"minimum" and "maximum"`,
+		phrase:   phrase(between),
+		enforced: func(v value) bool { return v.hasMinimum() && v.hasMaximum() },
+	},
+	{
+		types: schema.Number, keywords: `"maximum"`,
+		phrase:   phrase(atMost + `|\bmust be (?:less than|below|under) ` + numeral),
+		enforced: value.hasMaximum,
+	},
+	{
+		types: schema.Number, keywords: `"minimum"`,
+		phrase: phrase(atLeast + `|\bmust be (?:greater than|above) ` + numeral +
+			`|\b(?:must be (?:a )?(?:positive|non-?negative)|(?:positive|non-?negative) integer)`),
+		enforced: value.hasMinimum,
+	},
+	{
+		types: schema.String, keywords: `"maxLength"`,
+		phrase:   phrase(`(?:` + atMost + `|` + between + `|\bunder \d+)` + letters),
+		enforced: hasString(func(s *schema.Strings) bool { return s.MaxLength < schema.Unbounded }),
+	},
+	{
+		types: schema.String, keywords: `"minLength"`,
+		phrase:   phrase(atLeast + letters),
+		enforced: hasString(func(s *schema.Strings) bool { return s.MinLength > 0 }),
+	},
+	{
+		types: schema.String, keywords: `"format" or "pattern"`,
+		phrase:   phrase(`\b(?:yyyy[-/]mm[-/]dd|(?:mm[-/]dd|dd[-/]mm)[-/]yyyy|hh:mm|iso[ -]?8601|rfc ?3339)`),
+		enforced: hasString(hasFormat),
+	},
+	{
+		types: schema.String, keywords: `"format" or "pattern"`,
+		phrase: phrase(`\bmust (?:be (?:an? )?(?:valid )?(?:e-?mail|url|uri|uuid|lower-?case|upper-?case)\b|` +
+			`(?:start|begin|end) with|match the (?:pattern|regex))`),
+		enforced: hasString(hasFormat),
+	},
+	{
+		types: schema.String, keywords: `"enum"`,
+		phrase: phrase(`\b(?:must be one of\b|one of(?: the following)?:|(?:one of|either|can be|must be) ` + quoted + `(?:,| or)|` +
+			`(?:allowed|valid|possible|accepted|supported|permitted) (?:values|options)(?: are|:)|` +
+			`(?:options|choices)(?: are:?|:) ['"]?[\w -]+['"]?(?:,| or| and))`),
+		enforced: hasString(hasFormat),
+	},
+	{
+		types: schema.Array, keywords: `"maxItems"`,
+		phrase: phrase(atMost + ` (?:\w+ )?\w+s\b`),
+		enforced: func(v value) bool {
+			_, most := v.parts.ItemCounts()
+			return most < schema.Unbounded
+		},
+	},
+	{
+		types: schema.Array, keywords: `"minItems"`,
+		phrase: phrase(atLeast + `|^at least one\b|` +
+			`\b(?:must (?:\w+ at least one|not be empty)|at least one (?:\w+ ){0,2}(?:required|must))\b`),
+		enforced: func(v value) bool {
+			least, _ := v.parts.ItemCounts()
+			return least > 0
+		},
+	},
+	{
+		types: schema.Array, keywords: `"uniqueItems"`,
+		phrase:   phrase(`\b(?:no duplicates|without duplicates|must be (?:unique|distinct))\b`),
+		enforced: value.hasUniqueItems,
+	},
 }
 
 // hedged matches a sentence that gives an example or a habit, and no rule.

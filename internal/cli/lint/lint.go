@@ -1,4 +1,12 @@
 // Package lint finds what makes a schema or a tool hard for a model to use well.
+//
+// Take {"type": "object", "properties": {"n": {"type": "integer", "maximun": 9}}}. The parser's note on "maximun"
+// becomes a misspelt-keyword finding. A walker then visits each value that a model would fill, with all the subschemas
+// that apply there (walk.go). The root has no "required" and is open, and n has no bounds, which makes three more.
+//
+// The rules go by a value's keywords (structure.go), by what its names suggest (meaning.go), by what its description
+// promises (description.go), and by how tools are described (tools.go). A new rule is a name in Rules, and a call of
+// report from one of those.
 package lint
 
 import (
@@ -6,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
@@ -86,8 +93,8 @@ func Check(document *jsonvalue.Value) []Finding {
 
 type linter struct {
 	file     *schemafile.File
-	findings []Finding
-	reports  []report
+	findings []Finding // the parser's
+	reports  []report  // the rules', not yet sorted
 	reported map[reportKey]bool
 }
 
@@ -96,6 +103,7 @@ type reportKey struct {
 	rule string
 }
 
+// A report is a finding that has a value in place of its pointer.
 type report struct {
 	reportKey
 	message, fix string
@@ -104,12 +112,10 @@ type report struct {
 // report adds a finding, unless another path to the same place has.
 func (l *linter) report(at *jsonvalue.Value, rule, fix, format string, args ...any) {
 	if key := (reportKey{at, rule}); !l.reported[key] {
-		l.reported[key], l.reports = true, append(l.reports, report{key, fmt.Sprintf(format, args...), fix})
+		l.reported[key] = true
+		l.reports = append(l.reports, report{key, fmt.Sprintf(format, args...), fix})
 	}
 }
-
-// storageFormat matches the note on OpenAPI's formats for numbers, which say how a program stores one.
-var storageFormat = phrase(`^unknown format "(?:u?int\d*|float|double)"`)
 
 // parse returns a schema, or nil if it is absent or invalid, and reports what the parser says of it.
 func (l *linter) parse(v *jsonvalue.Value) *schema.Schema {
@@ -122,16 +128,29 @@ func (l *linter) parse(v *jsonvalue.Value) *schema.Schema {
 		return nil
 	}
 	for _, note := range notes {
-		f := Finding{note.Pointer, ignoredKeyword, note.Message, "remove it, or change what keeps it from applying"}
-		if message, meant, ok := strings.Cut(note.Message, "; did you mean "); ok {
-			f.Rule, f.Message, f.Fix = misspeltKeyword, message, "write "+strings.TrimSuffix(meant, "?")+`, or start an extension's name with "x-"`
-		} else if storageFormat.MatchString(note.Message) {
-			continue
-		} else if strings.HasPrefix(note.Message, "unknown format") {
-			f.Rule = unknownFormat
-			f.Fix = `use a standard format, or state the rule with "pattern", "minimum" or "maximum"`
+		if note.Code != schema.UnknownFormat || !storageFormat.MatchString(note.Written) {
+			l.findings = append(l.findings, findingOf(note))
 		}
-		l.findings = append(l.findings, f)
 	}
 	return root
+}
+
+// storageFormat matches OpenAPI's formats for numbers, which only say how a program stores one.
+var storageFormat = phrase(`^(?:u?int\d*|float|double)$`)
+
+func findingOf(note schema.Note) Finding {
+	f := Finding{Pointer: note.Pointer, Message: note.Message}
+	switch note.Code {
+	case schema.MisspeltKeyword:
+		f.Rule = misspeltKeyword
+		f.Message = fmt.Sprintf("unknown keyword %q is ignored", note.Written)
+		f.Fix = fmt.Sprintf(`write %q, or start an extension's name with "x-"`, note.Meant)
+	case schema.UnknownFormat:
+		f.Rule = unknownFormat
+		f.Fix = `use a standard format, or state the rule with "pattern", "minimum" or "maximum"`
+	default:
+		f.Rule = ignoredKeyword
+		f.Fix = "remove it, or change what keeps it from applying"
+	}
+	return f
 }

@@ -10,6 +10,7 @@ import (
 )
 
 var (
+	// A way out is a member of an enum that a model can pick when no other fits.
 	wayOut = anyWord(`others? unknown none na n_a unspecified undefined undetermined undecided unclear unsure uncertain unrelated
 		irrelevant abstain uncategori[sz]ed unclassified misc miscellaneous custom any auto default general insufficient
 		not_(?:applicable|sure|specified|stated|found|mentioned|available|enough) no_(?:answer|match) cannot`)
@@ -18,6 +19,7 @@ var (
 		department diagnosis (?:issue|ticket|document|problem|request)_type`)
 	setting = lastWord(`units? format order sort direction mode method action operation operator op command version protocol
 		encoding algorithm policy strategy confidence priority severity level size`)
+	// An enum of only these is complete as it stands.
 	completeSet = onlyWord(`asc desc ascending descending on off true false enabled disabled celsius fahrenheit kelvin metric
 		imperial low medium high top middle bottom left right center horizontal vertical get post put patch delete head options
 		(?:mon|tues|wednes|thurs|fri|satur|sun)day mon tue wed thu fri sat sun`)
@@ -34,9 +36,11 @@ func isWayOut(v *jsonvalue.Value) bool {
 	return v.Kind == jsonvalue.Null || v.Kind == jsonvalue.String && (v.Text == "" || wayOut.MatchString(spaced(v.Text)))
 }
 
+// checkEnum reports an enum that has no way out, and needs one.
 func (w *walker) checkEnum(v value, values []*jsonvalue.Value, at *jsonvalue.Value) {
 	name, key := spaced(v.name), reportKey{at, enumNoWayOut}
-	if v.avoidable || len(values) < 2 || setting.MatchString(name) || v.inTool && !judgement.MatchString(name) || w.judged[key] {
+	isSetting := setting.MatchString(name) || v.inTool && !judgement.MatchString(name)
+	if v.avoidable || len(values) < 2 || isSetting || w.judged[key] {
 		return
 	}
 	w.judged[key] = true
@@ -71,7 +75,8 @@ func (w *walker) checkOrder(properties []schemafile.Property) {
 	for i, p := range properties {
 		name := spaced(p.Name)
 		sure := reasoning.MatchString(name)
-		if !sure && !perhapsReasoning.MatchString(name) || !canBe(schemafile.Parts{}.With(p.Schemas...), schema.String|schema.Array) {
+		namedSo := sure || perhapsReasoning.MatchString(name)
+		if !namedSo || !canBe(schemafile.PartsOf(p.Schemas...), schema.String|schema.Array) {
 			continue
 		}
 		first := slices.IndexFunc(properties[:i], func(earlier schemafile.Property) bool {
@@ -87,7 +92,7 @@ func (w *walker) checkOrder(properties []schemafile.Property) {
 }
 
 func couldBeAnswer(p schemafile.Property) bool {
-	parts := schemafile.Parts{}.With(p.Schemas...)
+	parts := schemafile.PartsOf(p.Schemas...)
 	values, _ := parts.Enum()
 	return likelyAnswer.MatchString(spaced(p.Name)) || len(values) > 1 || parts.Types() == schema.Boolean
 }

@@ -19,7 +19,7 @@ const (
 var openEnded = anyWord("id ids timestamp seed")
 
 func (w *walker) checkNumber(v value) {
-	lower, upper := v.hasBounds()
+	lower, upper := v.hasMinimum(), v.hasMaximum()
 	if lower && upper || openEnded.MatchString(spaced(v.name)) {
 		return
 	}
@@ -35,36 +35,28 @@ func (w *walker) checkNumber(v value) {
 		"the number has no %s, so an absurd value is valid", missing)
 }
 
-func (v value) hasBounds() (lower, upper bool) {
-	for _, part := range v.parts {
-		if n := part.Numbers; n != nil {
-			lower = lower || n.Min != nil
-			upper = upper || n.Max != nil
-		}
-	}
-	return lower, upper
+func (v value) hasMinimum() bool {
+	return slices.ContainsFunc(v.parts, func(s *schema.Schema) bool { return s.Numbers != nil && s.Numbers.Min != nil })
 }
 
-// arrays returns the tightest counts among the parts, and whether any asks for unique items.
-func (v value) arrays() (least, most int, unique bool) {
-	most = schema.Unbounded
-	for _, part := range v.parts {
-		if a := part.Arrays; a != nil {
-			least = max(least, a.MinItems)
-			most = min(most, a.MaxItems)
-			unique = unique || a.UniqueItems
-		}
-	}
-	return least, most, unique
+func (v value) hasMaximum() bool {
+	return slices.ContainsFunc(v.parts, func(s *schema.Schema) bool { return s.Numbers != nil && s.Numbers.Max != nil })
+}
+
+func (v value) hasUniqueItems() bool {
+	return slices.ContainsFunc(v.parts, func(s *schema.Schema) bool { return s.Arrays != nil && s.Arrays.UniqueItems })
 }
 
 func (w *walker) checkArray(v value) {
 	at := v.owner(schema.Array)
-	least, most, unique := v.arrays()
+	least, most := v.parts.ItemCounts()
 	prefix := v.parts.Prefix()
-	items := schemafile.Parts{}.With(v.parts.Item(prefix)...)
-	if _, listed := items.Enum(); most == schema.Unbounded && items.Types() != 0 && (!unique || listed == nil) {
-		w.report(at, unboundedArray, `add "maxItems"`, "the array has no upper bound, so a model that repeats itself runs to the token limit")
+	items := schemafile.PartsOf(v.parts.Item(prefix)...)
+	_, listed := items.Enum()
+	runsOut := v.hasUniqueItems() && listed != nil // of distinct items to write
+	if most == schema.Unbounded && items.Types() != 0 && !runsOut {
+		w.report(at, unboundedArray, `add "maxItems"`,
+			"the array has no upper bound, so a model that repeats itself runs to the token limit")
 	}
 	if key := (reportKey{at, complexArrayItems}); most > 1 && !w.judged[key] {
 		w.judged[key] = true
@@ -112,8 +104,8 @@ func complexity(items schemafile.Parts) string {
 			return fmt.Sprintf("%d properties", len(properties))
 		}
 		for _, p := range properties {
-			parts := schemafile.Parts{}.With(p.Schemas...)
-			if canBe(parts, schema.Object) || canBe(schemafile.Parts{}.With(parts.Item(parts.Prefix())...), schema.Object) {
+			parts := schemafile.PartsOf(p.Schemas...)
+			if canBe(parts, schema.Object) || canBe(schemafile.PartsOf(parts.Item(parts.Prefix())...), schema.Object) {
 				return fmt.Sprintf("further objects under %.60q", p.Name)
 			}
 		}
@@ -129,67 +121,89 @@ func (w *walker) checkDepth(v value, types schema.Types) {
 	}
 }
 
+// keyRules sums up what the parts of an object say about its keys.
+type keyRules struct {
+	declared       int  // properties
+	defaults       int  // properties with a default
+	guarded        bool // additionalProperties or unevaluatedProperties constrains the other keys
+	patterned      bool // it has patternProperties
+	statesRequired bool // it has required, even an empty one, or minProperties
+	conditional    bool // further keys may be declared under a condition
+}
+
+func keyRulesOf(parts schemafile.Parts, properties []schemafile.Property) (k keyRules) {
+	for _, part := range parts {
+		k.conditional = k.conditional || len(part.Conditionals()) > 0
+		if o := part.Objects; o != nil {
+			k.guarded = k.guarded || !schemafile.AllowsAll(o.Additional) || !schemafile.AllowsAll(o.Unevaluated)
+			k.patterned = k.patterned || len(o.PatternProperties) > 0
+			k.statesRequired = k.statesRequired || o.Required != nil || o.MinProperties > 0
+		}
+	}
+	for _, p := range properties {
+		if p.Declared {
+			k.declared++
+		}
+		if schemafile.Parts(p.Schemas).Annotation("default") != nil {
+			k.defaults++
+		}
+	}
+	return k
+}
+
 func (w *walker) checkObject(v value) {
-	at := v.owner(schema.Object)
 	properties := v.parts.Properties()
+	keys := keyRulesOf(v.parts, properties)
 	w.checkDepth(v, schema.Object)
 	w.checkOrder(properties)
 
-	var guarded, patterned, statesRequired, conditional bool
 	inner := value{name: v.name, depth: v.depth + 1, avoidable: true, inTool: v.inTool}
-	for _, part := range v.parts {
-		conditional = conditional || len(part.Conditionals()) > 0
-		if o := part.Objects; o != nil {
-			guarded = guarded || !schemafile.AllowsAll(o.Additional) || !schemafile.AllowsAll(o.Unevaluated)
-			patterned = patterned || len(o.PatternProperties) > 0
-			statesRequired = statesRequired || o.Required != nil || o.MinProperties > 0
-			w.enter(inner, o.Additional)
-			for _, pattern := range o.PatternProperties {
-				w.enter(inner, pattern.Schema)
-			}
+	for _, part := range v.parts.Objects() {
+		w.enter(inner, part.Objects.Additional)
+		for _, pattern := range part.Objects.PatternProperties {
+			w.enter(inner, pattern.Schema)
 		}
 	}
-
-	declared, defaults := 0, 0
-	for _, p := range properties {
-		if p.Declared {
-			declared++
-		}
-		if schemafile.Parts(p.Schemas).Annotation("default") != nil {
-			defaults++
-		}
-	}
-	noneRequired := !statesRequired && defaults < declared
+	noneRequired := !keys.statesRequired && keys.defaults < keys.declared
 	for _, p := range properties {
 		if p.Declared {
 			// The fix for an object that requires nothing takes away the choice of leaving a key out.
 			inner.name = p.Name
 			inner.avoidable = !p.Required && (!noneRequired || v.inTool)
 			w.enter(inner, p.Schemas...)
-		} else if declared > 0 && !patterned && !conditional {
+		} else if keys.declared > 0 && !keys.patterned && !keys.conditional {
 			w.reportUndeclared(v, p.Name)
 		}
 	}
 	if noneRequired {
-		w.report(at, missingRequired, `list the keys that must come in "required", or write "required": [] if none must`,
-			"no key is required, so {} is valid")
+		const fix = `list the keys that must come in "required", or write "required": [] if none must`
+		w.report(v.owner(schema.Object), missingRequired, fix, "no key is required, so {} is valid")
 	}
+	if !keys.guarded {
+		w.reportOpen(v, keys)
+	}
+}
+
+// reportOpen reports an open object, with the fix that would not shut out any of its own keys.
+func (w *walker) reportOpen(v value, keys keyRules) {
+	const isOpen = "the object is open, so a model can invent keys"
+	at := v.owner(schema.Object)
+	declaresKeys := func(s *schema.Schema) bool { return len(s.Objects.Properties) > 0 }
 	switch {
-	case guarded:
-	case declared == 0 && !patterned:
+	case keys.declared == 0 && !keys.patterned:
 		w.report(at, openObject, `declare its "properties" and close it, or give "additionalProperties" the schema of its values`,
 			"the object takes any keys and values")
-	case conditional || slices.ContainsFunc(v.parts.Objects()[1:], func(s *schema.Schema) bool { return len(s.Objects.Properties) > 0 }):
-		w.report(v.parts[0].Source(), openObject, `add "unevaluatedProperties": false, which also sees the keys of its parts`,
-			"the object is open, so a model can invent keys")
+	case keys.conditional || slices.ContainsFunc(v.parts.Objects()[1:], declaresKeys):
+		w.report(v.parts[0].Source(), openObject, `add "unevaluatedProperties": false, which also sees the keys of its parts`, isOpen)
 	default:
-		w.report(at, openObject, `add "additionalProperties": false`, "the object is open, so a model can invent keys")
+		w.report(at, openObject, `add "additionalProperties": false`, isOpen)
 	}
 }
 
 func (w *walker) reportUndeclared(v value, name string) {
 	for _, part := range v.parts.Objects() {
-		if required := part.Source().Get("required"); !w.reported[reportKey{required, undeclaredRequired}] && slices.Contains(part.Objects.Required, name) {
+		required := part.Source().Get("required")
+		if !w.reported[reportKey{required, undeclaredRequired}] && slices.Contains(part.Objects.Required, name) {
 			w.report(required, undeclaredRequired, `declare it under "properties", or correct its spelling`,
 				"%.60q is required, but is not among the properties", name)
 		}

@@ -26,8 +26,10 @@ var (
 		specified specific certain some various use[sd]? tool function helper utility method do doe[s]? get retrieve fetch return
 		handle[sd]? process(?:e)? manage perform run execute call help work stuff thing something data information info input
 		output request result operation task todo tbd description`)
-	catchAllPhrase = phrase(`\b(?:(?:do|does|handles?|for) (?:anything|everything)|(?:anything|everything) else|general[- ]purpose (?:tool|function)|catch[- ]all|` +
-		`(?:any|all|arbitrary) (?:other |kinds? of )?(?:tasks?|actions?|operations?|requests?)\b[.,]?(?:$| (?:you|the user|that))|no other tool)`)
+	catchAllPhrase = phrase(`\b(?:(?:do|does|handles?|for) (?:anything|everything)|(?:anything|everything) else|` +
+		`general[- ]purpose (?:tool|function)|catch[- ]all|` +
+		`(?:any|all|arbitrary) (?:other |kinds? of )?(?:tasks?|actions?|operations?|requests?)\b[.,]?` +
+		`(?:$| (?:you|the user|that))|no other tool)`)
 	catchAllName = onlyWord(`(?:do|run|execute|perform|handle)(?:_(?:anything|everything|action|task|operation|request))? misc other
 		fallback generic general catch_all (?:generic|general|universal)_(?:tool|action)`)
 	selector = onlyWord(`action operation op command task function endpoint tool (?:action|operation|function|tool)_(?:name|type)`)
@@ -38,6 +40,7 @@ func (l *linter) checkTool(tool envelope.Tool, input *schema.Schema) {
 	at := cmp.Or(tool.Source.Get("description"), tool.Source)
 	const describe = "say what it does, what it returns, and when to use it in place of the others"
 	words, named := contentWords(tool.Description), contentWords(tool.Name)
+	// How many words the description adds to those of the name.
 	own := len(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return slices.Contains(named, word) }))
 	switch {
 	case strings.TrimSpace(tool.Description) == "":
@@ -47,25 +50,32 @@ func (l *linter) checkTool(tool envelope.Tool, input *schema.Schema) {
 	}
 
 	const split = "split it into one tool for each action, or list its actions in an enum and declare their arguments"
-	if found := catchAllPhrase.FindString(tool.Description); found != "" {
-		l.report(tool.Source, catchAllTool, split, "%.60q is described with %.60q, so it draws calls from every other tool", tool.Name, found)
-	} else if catchAllName.MatchString(spaced(tool.Name)) && own < 4 {
-		l.report(tool.Source, catchAllTool, split, "the name %.60q fits any request, so it draws calls from every other tool", tool.Name)
-	} else if action, arguments := dispatch(input); action != "" && arguments != "" {
-		l.report(tool.Source, catchAllTool, split, "%.60q takes any %q with any %q, so no schema guides the call", tool.Name, action, arguments)
+	found := catchAllPhrase.FindString(tool.Description)
+	action, arguments := dispatch(input)
+	switch {
+	case found != "":
+		l.report(tool.Source, catchAllTool, split,
+			"%.60q is described with %.60q, so it draws calls from every other tool", tool.Name, found)
+	case catchAllName.MatchString(spaced(tool.Name)) && own < 4:
+		l.report(tool.Source, catchAllTool, split,
+			"the name %.60q fits any request, so it draws calls from every other tool", tool.Name)
+	case action != "" && arguments != "":
+		l.report(tool.Source, catchAllTool, split,
+			"%.60q takes any %q with any %q, so no schema guides the call", tool.Name, action, arguments)
 	}
 
 	for _, other := range tool.Others {
 		if schema.Asserts(&jsonvalue.Value{Members: []jsonvalue.Member{other}}) {
-			l.report(other.Value, ignoredKeyword, "move it into the schema of the tool's arguments", "%s has no effect outside the schema", other.Name)
+			l.report(other.Value, ignoredKeyword, "move it into the schema of the tool's arguments",
+				"%s has no effect outside the schema", other.Name)
 		}
 	}
 }
 
 // dispatch returns the names of a free string that picks an action and of a free value that goes with it.
 func dispatch(input *schema.Schema) (action, arguments string) {
-	for _, p := range (schemafile.Parts{}).With(input).Properties() {
-		parts := schemafile.Parts{}.With(p.Schemas...)
+	for _, p := range schemafile.PartsOf(input).Properties() {
+		parts := schemafile.PartsOf(p.Schemas...)
 		if _, listed := parts.Enum(); listed != nil {
 			continue
 		}
@@ -90,17 +100,21 @@ func (l *linter) compareTools() {
 	names := make([]string, len(tools))
 	lists := make([]*jsonvalue.Value, len(tools))
 	for i, tool := range tools {
-		words[i], names[i], lists[i] = contentWords(tool.Description), strings.ReplaceAll(spaced(tool.Name), " ", ""), listOf(tool)
+		words[i] = contentWords(tool.Description)
+		names[i] = strings.ReplaceAll(spaced(tool.Name), " ", "")
+		lists[i] = listOf(tool)
 		for j, earlier := range tools[:i] {
 			if lists[i] != lists[j] {
 				continue
 			}
 			if names[i] == names[j] {
-				l.report(tool.Source.Get("name"), lookAlikeTools, "rename or remove one of them", "an earlier tool is named %.60q", earlier.Name)
+				l.report(tool.Source.Get("name"), lookAlikeTools, "rename or remove one of them",
+					"an earlier tool is named %.60q", earlier.Name)
 				break
 			}
 			if len(words[i]) > 0 && resemble(words[i], words[j]) {
-				l.report(tool.Source.Get("description"), lookAlikeTools, fmt.Sprintf("say in each when to use it and not %.60q, or merge the two", earlier.Name),
+				fix := fmt.Sprintf("say in each when to use it and not %.60q, or merge the two", earlier.Name)
+				l.report(tool.Source.Get("description"), lookAlikeTools, fix,
 					"the descriptions of %.60q and %.60q are nearly the same", tool.Name, earlier.Name)
 				break
 			}
@@ -122,7 +136,7 @@ func listOf(tool envelope.Tool) *jsonvalue.Value {
 func contentWords(text string) (words []string) {
 	for _, field := range strings.Fields(spaced(text)) {
 		switch word := strings.TrimSuffix(field, "s"); {
-		case strings.ContainsFunc(field, func(r rune) bool { return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai) }):
+		case strings.ContainsFunc(field, isUnspaced):
 			words = append(words, strings.Split(field, "")...)
 		case word != "" && !filler.MatchString(field) && !filler.MatchString(word):
 			words = append(words, word)
@@ -131,6 +145,10 @@ func contentWords(text string) (words []string) {
 	words = words[:min(len(words), maxWords)]
 	slices.Sort(words)
 	return slices.Compact(words)
+}
+
+func isUnspaced(r rune) bool {
+	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 }
 
 // resemble reports whether two sorted lists of words are alike. It stops early, since every pair of tools is compared.
@@ -143,10 +161,10 @@ func resemble(a, b []string) bool {
 			b = b[1:]
 		case -1:
 			a = a[1:]
-			spare = spare - 1
+			spare--
 		default:
 			b = b[1:]
-			spare = spare - 1
+			spare--
 		}
 	}
 	return len(a)+len(b) <= spare

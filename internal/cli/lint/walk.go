@@ -47,6 +47,7 @@ func (l *linter) walk(root *schema.Schema, inTool bool) {
 	}
 }
 
+// enter queues a value with the schemas that describe it, unless they have been queued.
 func (w *walker) enter(v value, schemas ...*schema.Schema) {
 	if len(schemas) > 0 && schemas[0] != nil && !w.entered[schemas[0]] {
 		w.entered[schemas[0]] = true
@@ -66,11 +67,12 @@ func (w *walker) visit(v value, added schemafile.Parts) {
 		return
 	}
 	if w.entered[branches[0]] {
-		return
+		return // another use of the same definition has checked them
 	}
 	if w.checkConstants(v, branches) {
 		return
 	}
+	// A branch that allows null or free text lets the model out of an enum in another.
 	v.avoidable = v.avoidable || slices.ContainsFunc(branches, func(branch *schema.Schema) bool {
 		parts := v.parts.With(branch)
 		values, first := parts.Enum()
@@ -112,6 +114,7 @@ func (v value) owner(types schema.Types) *jsonvalue.Value {
 	return v.parts[0].Source()
 }
 
+// check runs the rules on a value that has no choice left.
 func (w *walker) check(v value) {
 	types := typesOf(v.parts)
 	if values, first := v.parts.Enum(); first != nil {

@@ -104,7 +104,7 @@ func (b *builder) disjoint(shared schemafile.Parts, branches []*schema.Schema) b
 		o.values, _ = parts.Enum()
 		work := len(parts) + len(o.values)
 		for _, p := range parts.Properties() {
-			values, first := schemafile.Parts{}.With(p.Schemas...).Enum()
+			values, first := schemafile.PartsOf(p.Schemas...).Enum()
 			work++
 			if p.Required && first != nil {
 				o.tags[p.Name] = values

@@ -217,7 +217,7 @@ func (b *builder) fill(n *node, schemas []*schema.Schema) {
 			return
 		}
 	}
-	parts := schemafile.Parts{}.With(schemas...)
+	parts := schemafile.PartsOf(schemas...)
 	b.annotate(n, parts)
 	n.branches = b.alternatives(conjunction{parts: parts, choices: choicesOf(parts), ways: 1})
 }

@@ -32,7 +32,7 @@ func (b *builder) addProperties(n *node, c conjunction) bool {
 		}
 	}
 	sealed := slices.ContainsFunc(objects, func(part *schema.Schema) bool { return seals(part, properties) })
-	n.closed = sealed || schemafile.Parts{}.With(additional...).Types() == 0
+	n.closed = sealed || schemafile.PartsOf(additional...).Types() == 0
 	var conditional []property
 	switch unstated := len(additional) == 0 && !patterned; {
 	case n.closed:
@@ -129,7 +129,7 @@ func seals(s *schema.Schema, properties []schemafile.Property) bool {
 	if s.Objects.Unevaluated == nil || s.Objects.Unevaluated.Types != 0 {
 		return false
 	}
-	seen := schemafile.Parts{}.With(s)
+	seen := schemafile.PartsOf(s)
 	evaluatesMore := slices.ContainsFunc(seen, func(part *schema.Schema) bool {
 		o := part.Objects
 		return len(part.AnyOf)+len(part.OneOf) > 0 || part.If != nil || o != nil &&

@@ -22,7 +22,7 @@ type wholeWriter struct {
 func (t *translator) wholeSchema(root *schema.Schema) *jsonvalue.Value {
 	source := root.Source()
 	w := wholeWriter{translator: t, defs: t.newDefinitions(source), types: map[*schema.Schema]schema.Types{}}
-	parts := schemafile.Parts{}.With(root)
+	parts := schemafile.PartsOf(root)
 	switch types := w.typesOf(root); {
 	case types == 0:
 		t.failEmpty(source)
@@ -49,7 +49,7 @@ func (w *wholeWriter) typesOf(s *schema.Schema) schema.Types {
 	if known {
 		return types
 	}
-	parts := schemafile.Parts{}.With(s)
+	parts := schemafile.PartsOf(s)
 	types = parts.Types()
 	if values, first := parts.Enum(); first != nil {
 		var listed schema.Types

@@ -2,6 +2,11 @@
 //
 // In {"generationConfig": {"responseSchema": S}} it finds the answer S. In {"tools": [{"name": "f", "inputSchema": S}]}
 // it finds the tool f with the input S. It reads no schema, and refuses only what has the wrong shape.
+//
+// It does not ask which provider a document is for. It goes by the names of members, which are listed below for all
+// providers together, so a new provider's wrapper is a few more names. A wrapper is an object with such members, and
+// a layer is a member that holds a further wrapper. Where an object could be a wrapper or a schema, a keyword that
+// constrains makes it a schema.
 package envelope
 
 import (
@@ -15,10 +20,12 @@ import (
 var InputKeys = []string{"parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"}
 
 var (
+	// outputKeys hold the schema of a tool's result, and answerKeys that of a model's reply.
 	outputKeys = []string{"outputSchema", "output_schema", "responseJsonSchema", "response_json_schema", "response"}
 	answerKeys = []string{
 		"schema", "responseSchema", "response_schema", "responseJsonSchema", "response_json_schema", "guided_json", "json",
 	}
+	// listKeys hold tools.
 	listKeys = []string{"tools", "functions", "function", "functionDeclarations", "function_declarations"}
 	// A format's layers say how to answer. A request's layers hold tools or a format among other things.
 	formatLayers  = []string{"json_schema", "format"}
@@ -109,6 +116,7 @@ func Read(document *jsonvalue.Value, asserts func(*jsonvalue.Value) bool) (Conte
 	return r.Contents, nil
 }
 
+// A reader adds what it finds to its contents.
 type reader struct {
 	Contents
 	asserts func(*jsonvalue.Value) bool
@@ -116,8 +124,7 @@ type reader struct {
 
 // isChat tells a request whose members look like keywords, as Ollama's "format" does.
 func isChat(v *jsonvalue.Value) bool {
-	messages := v.Get("messages")
-	return messages != nil && messages.Kind == jsonvalue.Array && v.Get("properties") == nil
+	return v.Get("messages").Is(jsonvalue.Array) && v.Get("properties") == nil
 }
 
 // present returns an object's members, but for those that an SDK has written as null.
@@ -125,6 +132,7 @@ func present(v *jsonvalue.Value) []jsonvalue.Member {
 	return slices.DeleteFunc(slices.Clone(v.Members), func(m jsonvalue.Member) bool { return m.Value.Kind == jsonvalue.Null })
 }
 
+// has reports whether an object has a member that is in one of the lists of keys, and is not null.
 func has(v *jsonvalue.Value, keys ...[]string) bool {
 	for _, m := range v.Members {
 		for _, names := range keys {
@@ -164,6 +172,7 @@ func (r *reader) wrapper(v *jsonvalue.Value) *refusal.Error {
 	return nil
 }
 
+// noteRequest records that what looked like a response format has a member that only a request has.
 func (r *reader) noteRequest() {
 	if r.Shape == Format {
 		r.Shape = Request
@@ -174,7 +183,8 @@ func (r *reader) noteRequest() {
 func (r *reader) layer(m jsonvalue.Member) *refusal.Error {
 	v := m.Value
 	kind := v.GetText("type")
-	wraps := has(v, answerKeys, listKeys, requestLayers) || has(v, formatLayers) && !r.asserts(v) || kind == "json_object"
+	holdsFormat := has(v, formatLayers) && !r.asserts(v) // "format" is a keyword too
+	wraps := holdsFormat || has(v, answerKeys, listKeys, requestLayers) || kind == "json_object"
 	switch {
 	case wraps && v.Get("properties") == nil:
 		return r.wrapper(v)

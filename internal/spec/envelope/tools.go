@@ -7,6 +7,7 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
+// isTool tells a tool from a schema that happens to have a member such as "parameters".
 func (r *reader) isTool(v *jsonvalue.Value) bool {
 	if v.GetText("type") == "function" {
 		return true
@@ -14,12 +15,13 @@ func (r *reader) isTool(v *jsonvalue.Value) bool {
 	if v.Get("properties") != nil && r.asserts(v) {
 		return false
 	}
-	if inner := v.Get("function"); inner != nil && inner.Kind == jsonvalue.Object {
+	if inner := v.Get("function"); inner.Is(jsonvalue.Object) {
 		return inner.Get("name") != nil || has(inner, InputKeys)
 	}
 	return has(v, InputKeys) && (!r.asserts(v) || v.Get("name") != nil)
 }
 
+// list reads the value of one of the listKeys, or a document that is an array.
 func (r *reader) list(v *jsonvalue.Value) *refusal.Error {
 	if has(v, listKeys) { // a tools spec, or one of Gemini's groups
 		return r.wrapper(v)
@@ -48,9 +50,10 @@ func (r *reader) list(v *jsonvalue.Value) *refusal.Error {
 	return nil
 }
 
+// tool reads a tool, whose members OpenAI puts one level down, under "function".
 func (r *reader) tool(v *jsonvalue.Value) *refusal.Error {
 	members := present(v)
-	if inner := v.Get("function"); inner != nil && inner.Kind == jsonvalue.Object {
+	if inner := v.Get("function"); inner.Is(jsonvalue.Object) {
 		members = slices.DeleteFunc(members, func(m jsonvalue.Member) bool { return m.Value == inner })
 		members = append(members, present(inner)...)
 		v = inner

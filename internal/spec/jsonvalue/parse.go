@@ -26,13 +26,7 @@ const (
 func Parse(text string) (*Value, error) {
 	p := parser{text: textfile.TrimMark(text)}
 	if !utf8.ValidString(p.text) {
-		for p.at < len(p.text) {
-			r, size := utf8.DecodeRuneInString(p.text[p.at:])
-			if r == utf8.RuneError && size == 1 {
-				break
-			}
-			p.at += size
-		}
+		p.at = validLength(p.text)
 		return nil, p.fail("the text is not valid UTF-8")
 	}
 	p.open = make([]Member, 0, 16)
@@ -40,13 +34,27 @@ func Parse(text string) (*Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.peek()
+	p.peek() // skips the blanks at the end
 	if p.at < len(p.text) {
 		return nil, p.expected("the end of the text")
 	}
 	return root, nil
 }
 
+// validLength returns the length of the longest prefix that is UTF-8.
+func validLength(text string) (length int) {
+	for length < len(text) {
+		r, size := utf8.DecodeRuneInString(text[length:])
+		if r == utf8.RuneError && size == 1 {
+			break
+		}
+		length += size
+	}
+	return length
+}
+
+// A parser reads one text by recursive descent. To save allocations it cuts values, members and items from slabs:
+// slices that have room for many.
 type parser struct {
 	text    string
 	at      int
@@ -181,7 +189,9 @@ func (p *parser) children(v *Value, closing byte, depth int) *refusal.Error {
 	children := p.open[start:]
 	p.open = p.open[:start]
 	if v.Kind == Object {
-		v.setMembers(append(take(&p.members, len(children), len(p.text)-p.at)[:0], children...))
+		members := take(&p.members, len(children), len(p.text)-p.at)
+		copy(members, children)
+		v.setMembers(members)
 		return nil
 	}
 	v.Items = take(&p.items, len(children), (len(p.text)-p.at)/4)
@@ -191,6 +201,7 @@ func (p *parser) children(v *Value, closing byte, depth int) *refusal.Error {
 	return nil
 }
 
+// name reads a member's name and its colon.
 func (p *parser) name() (string, *refusal.Error) {
 	if p.peek() != '"' {
 		return "", p.expected("a name in double quotes")
@@ -217,6 +228,7 @@ var needsEscape = func() (set [256]bool) {
 // The two-character escapes, and the bytes that they stand for.
 const escapeLetters, escapedBytes = `"\bfnrt/`, "\"\\\b\f\n\r\t/"
 
+// string reads a string from its opening quote. One without escapes is a part of the text, and no copy.
 func (p *parser) string() (string, *refusal.Error) {
 	p.at++
 	p.decoded = p.decoded[:0]
@@ -265,6 +277,7 @@ func (p *parser) escape() bool {
 		low, _ := codeUnit(rest[6:])
 		pair := utf16.DecodeRune(r, low)
 		if pair == utf8.RuneError {
+			// A lone surrogate gets the three bytes that UTF-8 would give it, so that it can be written back.
 			p.decoded = append(p.decoded, 0xed, 0x80|byte(r>>6)&0x3f, 0x80|byte(r)&0x3f)
 			return true
 		}

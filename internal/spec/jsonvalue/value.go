@@ -1,4 +1,8 @@
 // Package jsonvalue holds JSON documents as trees that keep key order and the text of numbers.
+//
+// A schema's key order decides an output's, and 1.10 must not become 1.1, so encoding/json's maps will not do. Parse
+// reads JSON and ParseYAML reads YAML into the same Value. access.go reads a tree, build.go makes and changes one, and
+// write.go prints it.
 package jsonvalue
 
 import (
@@ -62,10 +66,7 @@ func (v *Value) Get(name string) *Value {
 
 // GetText returns the named member if it is a string, and otherwise "".
 func (v *Value) GetText(name string) string {
-	if member := v.Get(name); member != nil && member.Kind == String {
-		return member.Text
-	}
-	return ""
+	return v.Get(name).AsString()
 }
 
 // Index returns the members by name.
@@ -140,28 +141,32 @@ func hasMembers(object *Value, members []Member) bool {
 	return true
 }
 
-// setMembers makes members, which it keeps and may reorder, the content of the object v.
+// setMembers makes members, which it keeps and may overwrite, the content of the object v. A repeated name keeps its
+// first position and its last value.
 func (v *Value) setMembers(members []Member) {
-	var places map[string]int
+	var positions map[string]int // in kept; only for an object that is too large to search
 	if len(members) > FewMembers {
-		places = make(map[string]int, len(members))
+		positions = make(map[string]int, len(members))
 	}
 	kept := members[:0]
 	for _, member := range members {
 		var at int
 		var repeated bool
-		if places == nil {
+		if positions == nil {
 			at = slices.IndexFunc(kept, func(m Member) bool { return m.Name == member.Name })
 			repeated = at >= 0
-		} else if at, repeated = places[member.Name]; !repeated {
-			places[member.Name] = len(kept)
+		} else {
+			at, repeated = positions[member.Name]
 		}
 		if repeated {
 			kept[at] = member
 			v.Repeats = true
-		} else {
-			kept = append(kept, member)
+			continue
 		}
+		if positions != nil {
+			positions[member.Name] = len(kept)
+		}
+		kept = append(kept, member)
 	}
 	v.Members = kept
 }

@@ -18,11 +18,12 @@ func AppendQuoted(dst []byte, s string) []byte {
 			continue
 		}
 		dst = append(dst, s[start:i]...)
-		if short := strings.IndexByte(escapedBytes, c); short >= 0 {
+		switch short := strings.IndexByte(escapedBytes, c); {
+		case short >= 0:
 			dst = append(dst, '\\', escapeLetters[short])
-		} else if c < ' ' {
+		case c < ' ':
 			dst = fmt.Appendf(dst, `\u%04x`, c)
-		} else {
+		default:
 			dst = appendSurrogate(dst, s[i:])
 			i += 2
 		}
@@ -66,6 +67,7 @@ func AppendPython(dst []byte, v *Value) []byte {
 	return style{", ", ": ", appendPythonNumber}.append(dst, v)
 }
 
+// A style is a way to write JSON on one line.
 type style struct {
 	comma, colon string
 	number       func(dst []byte, text string) []byte

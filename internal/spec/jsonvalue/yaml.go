@@ -41,21 +41,23 @@ func ParseJSONOrYAML(text string) (*Value, error) {
 // ParseYAML reads one YAML 1.2 document, expanding its aliases and merge keys. Its errors are of type *refusal.Error.
 func ParseYAML(text string) (*Value, error) {
 	if len(text) > MaxYAMLSize {
-		return nil, &refusal.Error{Message: fmt.Sprintf("YAML text is limited to %d bytes; use JSON", MaxYAMLSize), Cause: refusal.TooLarge}
+		return nil, refusal.New(refusal.TooLarge, refusal.Place{}, "YAML text is limited to %d bytes; use JSON", MaxYAMLSize)
 	}
 	decoder := yaml12.NewDecoder(text)
 	var document, next yaml.Node
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: "the text is empty"}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: err.Error() + yaml12.Hint(text)}
 	}
 	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) {
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: "the text goes on after its first YAML document"}
 	}
-	root, err := new(expander).value(document.Content[0], nil, 0)
-	if err != nil {
-		return nil, err
+	root, refused := new(expander).value(document.Content[0], nil, 0)
+	if refused != nil {
+		return nil, refused
 	}
 	return root, nil
 }
@@ -121,6 +123,7 @@ func (e *expander) mapping(node *yaml.Node, v *Value, depth int) *refusal.Error 
 			members = append(members, Member{key.Value, child})
 			continue
 		}
+		// The key << brings in the members of another mapping, or of several.
 		sources := child.Items
 		if child.Kind != Array {
 			sources = []*Value{child}
@@ -172,10 +175,12 @@ func scalar(node *yaml.Node, v *Value) *refusal.Error {
 			v.Kind = True
 		}
 	case "!!int", "!!float":
-		v.Kind, v.Text = Number, asJSONNumber(node.Value)
+		v.Kind = Number
+		v.Text = asJSONNumber(node.Value)
 		if leadingZero.MatchString(v.Text) {
 			// YAML 1.1 reads it as octal, and 1.2 as decimal. Its author most likely meant a code.
-			return errorAt(node, fmt.Sprintf("%.40s has a leading zero: put it in quotes, or drop the zero if it is a number", node.Value), refusal.Malformed)
+			const message = "%.40s has a leading zero: put it in quotes, or drop the zero if it is a number"
+			return errorAt(node, fmt.Sprintf(message, node.Value), refusal.Malformed)
 		}
 		if length, ok := scanNumber(v.Text); !ok || length != len(v.Text) {
 			return errorAt(node, fmt.Sprintf("%.40s is not a JSON number", node.Value), refusal.Malformed)

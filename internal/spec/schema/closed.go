@@ -9,6 +9,7 @@ const NoArguments = `{"type":"object","additionalProperties":false}`
 // Under closed objects, a tool with such parameters takes no arguments.
 func (s *Schema) IsFreeForm() bool { return s.isFreeForm(map[*Schema]bool{nil: true}) }
 
+// isFreeForm takes the verdicts so far, in which an absent schema is free-form.
 func (s *Schema) isFreeForm(known map[*Schema]bool) bool {
 	if verdict, ok := known[s]; ok {
 		return verdict

@@ -20,8 +20,7 @@ func requiredInPlace(names []string, properties *jsonvalue.Value) []string {
 	}
 	var listed map[string]bool
 	for _, property := range properties.Members {
-		required := property.Value.Get("required")
-		if required == nil || required.Kind != jsonvalue.True {
+		if !property.Value.Get("required").Is(jsonvalue.True) {
 			continue
 		}
 		if listed == nil {
@@ -42,7 +41,7 @@ func setOf(names []string) map[string]bool {
 	return set
 }
 
-// noteRequiredFlag notes a "required": true that has no key to require. At the root it is idle, and harmless.
+// noteRequiredFlag notes a "required": true that has no key to require. At the root it is harmless.
 func (r *reader) noteRequiredFlag(object, flag *jsonvalue.Value) {
 	if flag.Kind != jsonvalue.True || object == r.top.root {
 		return
@@ -55,9 +54,10 @@ func (r *reader) noteRequiredFlag(object, flag *jsonvalue.Value) {
 // impliedObject returns the root as an object if it has properties and leaves out its type. Otherwise a model that
 // wants to write prose could answer with a string. It is a copy, so that a reference to the root keeps its meaning.
 func (r *reader) impliedObject(root *Schema, written *jsonvalue.Value) *Schema {
-	chooses := root.Enum != nil || root.Ref != nil || root.Not != nil || root.If != nil || len(root.AllOf)+len(root.AnyOf)+len(root.OneOf) > 0
+	chooses := root.Enum != nil || root.Ref != nil || root.Not != nil || root.If != nil
+	combines := len(root.AllOf)+len(root.AnyOf)+len(root.OneOf) > 0
 	otherKeywords := root.Arrays != nil || root.Strings != nil || root.Numbers != nil
-	if chooses || otherKeywords || root.Objects == nil || len(root.Objects.Properties) == 0 {
+	if chooses || combines || otherKeywords || root.Objects == nil || len(root.Objects.Properties) == 0 {
 		return root
 	}
 	if written.Get("type") != nil || written.Get("nullable") != nil {
@@ -71,28 +71,30 @@ func (r *reader) impliedObject(root *Schema, written *jsonvalue.Value) *Schema {
 // checkDraft3 refuses an unknown keyword that the declared draft 3 does know.
 func (r *reader) checkDraft3(member jsonvalue.Member) {
 	if r.draft3 && slices.Contains(draft3Only, member.Name) {
-		r.fail(refusal.Unsupported, member.Value, "draft 3's %s is not supported; write %s, as draft 4 does", member.Name, suggest(member.Name))
+		const message = "draft 3's %s is not supported; write %s, as draft 4 does"
+		r.fail(refusal.Unsupported, member.Value, message, member.Name, suggest(member.Name))
 	}
 }
 
-// dropIdle removes the ill-typed keywords that could not apply to the schema's types anyway: the nulls of an SDK that
+// dropInapplicable removes the ill-typed keywords that could not apply to the schema's types anyway: the nulls of an SDK that
 // writes every field, and bounds such as "2020-01-01" on a string.
-func (r *reader) dropIdle(types Types, f *fields) {
+func (r *reader) dropInapplicable(types Types, f *fields) {
 	for k := kMinimum; f.present>>k != 0; k++ {
 		v := f.of[k]
 		if v == nil || types&appliesTo(k) != 0 {
 			continue
 		}
-		if k <= kMultipleOf && v.Kind == jsonvalue.String {
+		switch {
+		case v.Kind == jsonvalue.Null:
+			f.remove(k)
+		case k <= kMultipleOf && v.Kind == jsonvalue.String:
 			r.note(v, "%s is ignored: it applies only to numbers", keywords[k].name)
-		} else if v.Kind != jsonvalue.Null {
-			continue
+			f.remove(k)
 		}
-		f.of[k] = nil
-		f.present &^= 1 << k
 	}
 }
 
+// appliesTo returns the types that a keyword from kMinimum on constrains.
 func appliesTo(k keyword) Types {
 	switch {
 	case k <= kMultipleOf:

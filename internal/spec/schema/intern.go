@@ -13,12 +13,12 @@ import (
 // subschema is its serial number. The encodings, one after another, are also what the digest is taken of.
 type interner struct {
 	encoded []byte
-	count   int
+	count   int // of the schemas kept
 	byHash  map[uint64]interned
 	byTypes [2 * Object][2]*Schema // without and with BareIntegers
 	links   []link
-	scratch []byte
-	apart   bool // share nothing, so that each Schema has its own place in the text
+	scratch []byte // for encoding a value of an enum
+	apart   bool   // share nothing, so that each Schema has its own place in the text
 }
 
 type interned struct {
@@ -48,8 +48,9 @@ func (n *interner) intern(s *Schema, to target) *Schema {
 	start := len(n.encoded)
 	n.encode(s, to)
 	hash := maphash.Bytes(hashSeed, n.encoded[start:])
-	if known, ok := n.byHash[hash]; ok && !n.apart && bytes.Equal(n.encoded[known.start:known.end], n.encoded[start:]) {
-		n.encoded = n.encoded[:start]
+	known, ok := n.byHash[hash]
+	if ok && !n.apart && bytes.Equal(n.encoded[known.start:known.end], n.encoded[start:]) {
+		n.encoded = n.encoded[:start] // a repeat leaves no trace in the digest
 		return known.schema
 	}
 	shared := new(*s)
@@ -62,6 +63,7 @@ func (n *interner) intern(s *Schema, to target) *Schema {
 	return shared
 }
 
+// encode appends all that the fields of s hold. Each list has its length before it, so no two contents have one encoding.
 func (n *interner) encode(s *Schema, to target) {
 	n.putInts(int(s.Types), int(to-noTarget))
 	n.putFlags(s.BareIntegers, s.Enum != nil, s.Numbers != nil, s.Strings != nil, s.Arrays != nil, s.Objects != nil)

@@ -25,7 +25,7 @@ func (d draft) String() string {
 
 // draftOf returns the draft that the value of $schema declares.
 func (r *reader) draftOf(v *jsonvalue.Value) draft {
-	if !r.is(v, jsonvalue.String) {
+	if !r.expect(v, jsonvalue.String) {
 		return undeclared
 	}
 	d, known := draftByVersion[versionOf(v.Text)]
@@ -55,9 +55,11 @@ func versionOf(uri string) string {
 	return strings.TrimSuffix(version, "#")
 }
 
+// A keyword numbers the members of a schema object that are known.
 type keyword uint8
 
-// The keywords that have an effect, grouped by the type that they apply to.
+// The keywords that have an effect, grouped by the type that they apply to. Code names a group by its first and
+// its last, so the order matters. After them come the classes of those that have none.
 const (
 	kType keyword = iota
 	kNullable
@@ -124,6 +126,7 @@ const (
 	schemaMap               // it is an object of them
 )
 
+// keywords gives each keyword's name, the first draft that has it, and its shape.
 var keywords = [annotation]struct {
 	name  string
 	since draft
@@ -213,7 +216,15 @@ type fields struct {
 }
 
 // hasAny reports whether a keyword from first to last is present.
-func (f *fields) hasAny(first, last keyword) bool { return f.present&(2<<last-1<<first) != 0 }
+func (f *fields) hasAny(first, last keyword) bool {
+	group := uint64(1)<<(last+1) - uint64(1)<<first
+	return f.present&group != 0
+}
+
+func (f *fields) remove(k keyword) {
+	f.of[k] = nil
+	f.present &^= 1 << k
+}
 
 // collect sorts the members of a schema object into f, and notes those that have no effect.
 func (r *reader) collect(object *jsonvalue.Value, f *fields) {
@@ -234,27 +245,34 @@ func (r *reader) collect(object *jsonvalue.Value, f *fields) {
 			declared = member.Value
 		}
 	}
-	draft := f.in.draft
 	if declared != nil && object != f.in.root {
-		if other, known := draftByVersion[versionOf(declared.Text)]; known && min(other, draft2020) != min(draft, draft2020) {
-			r.note(declared, "$schema is ignored in a subschema without an identifier; %s applies", draft)
-		}
+		r.noteInnerDraft(declared, f.in.draft)
 	}
-	if draft == undeclared {
-		return
+	if f.in.draft != undeclared {
+		r.applyDraft(f)
 	}
+}
+
+// noteInnerDraft notes a $schema that is not at the root of a resource, if it differs from the draft that applies.
+func (r *reader) noteInnerDraft(declared *jsonvalue.Value, applies draft) {
+	other, known := draftByVersion[versionOf(declared.Text)]
+	if known && min(other, draft2020) != min(applies, draft2020) { // undeclared counts as 2020-12
+		r.note(declared, "$schema is ignored in a subschema without an identifier; %s applies", applies)
+	}
+}
+
+// applyDraft removes the keywords that the declared draft ignores.
+func (r *reader) applyDraft(f *fields) {
+	draft := f.in.draft
 	for k := keyword(0); f.present>>k != 0; k++ {
 		switch {
 		case f.of[k] == nil:
-			continue
 		case keywords[k].since > draft:
 			r.note(f.of[k], "%s is ignored: $schema declares %s, which lacks it", keywords[k].name, draft)
+			f.remove(k)
 		case draft <= draft7 && f.of[kRef] != nil && k != kRef:
 			r.note(f.of[k], "%s is ignored: in %s nothing beside $ref applies", keywords[k].name, draft)
-		default:
-			continue
+			f.remove(k)
 		}
-		f.of[k] = nil
-		f.present &^= 1 << k
 	}
 }

@@ -44,11 +44,13 @@ func (r *reader) checkRoot(root *jsonvalue.Value) {
 	}
 }
 
+// findMistake returns the likeliest reason why a root says so little, or nil if it says enough or seems meant so.
 func findMistake(root *jsonvalue.Value) *mistake {
 	if describesContent(root) {
 		return nil
 	}
-	if root.GetText("openapi") != "" || root.GetText("swagger") != "" || root.Get("components") != nil && !Asserts(root) {
+	declaresOpenAPI := root.GetText("openapi") != "" || root.GetText("swagger") != ""
+	if declaresOpenAPI || root.Get("components") != nil && !Asserts(root) {
 		return mistakeAt(root, `this is an OpenAPI document; pass one of its schemas, or add "$ref": "#/components/schemas/NAME"`)
 	}
 	for _, member := range root.Members {
@@ -111,7 +113,8 @@ func misplaced(root *jsonvalue.Value, member jsonvalue.Member) *mistake {
 		target := "#/" + member.Name + "/" + entries[0].Name
 		return mistakeAt(root, `nothing refers to the schemas under %s; add "$ref": %.120q, or another of them`, member.Name, target)
 	case isStraySchema(member) && envelope.Wraps(member.Name) && Asserts(root):
-		return mistakeAt(member.Value, "%q is ignored because of the keywords beside it; move those into it, or pass it alone", member.Name)
+		const message = "%q is ignored because of the keywords beside it; move those into it, or pass it alone"
+		return mistakeAt(member.Value, message, member.Name)
 	case isStraySchema(member):
 		return mistakeAt(member.Value, strayProperty, member.Name)
 	case !known && (suggest(member.Name) == "properties" || holdsProperties(member)):

@@ -16,7 +16,7 @@ var documentURI = &url.URL{Scheme: "logitgate", Host: "schema", Path: "/"}
 
 // names indexes the identifiers and anchors of a document.
 type names struct {
-	claims map[name]claim
+	bindings map[name]binding
 	// dynamic holds the schemas with each dynamic anchor, by resource. $recursiveAnchor is the empty anchor.
 	dynamic map[string]map[*resource]*jsonvalue.Value
 }
@@ -28,35 +28,37 @@ type name struct {
 	anchor string
 }
 
-// A claim is a schema's title to a name. An informal one is made with another draft's keyword or under an
-// unknown keyword, and counts only when no other is made.
-type claim struct {
-	schema              *jsonvalue.Value
-	informal, contested bool
+// A binding ties a name to the schema that declares it.
+type binding struct {
+	schema *jsonvalue.Value
+	// informal means declared with another draft's keyword, or under an unknown one. Any other binding takes its place.
+	informal  bool
+	ambiguous bool // a different schema declares the name too
 }
 
-func (n *names) claim(key name, schema *jsonvalue.Value, informal bool) {
-	switch held, taken := n.claims[key]; {
+func (n *names) bind(key name, schema *jsonvalue.Value, informal bool) {
+	switch held, taken := n.bindings[key]; {
 	case !taken || held.informal && !informal:
-		n.claims[key] = claim{schema: schema, informal: informal}
-	case held.informal == informal && !held.contested && held.schema != schema:
-		held.contested = !jsonvalue.Equal(schema, held.schema)
-		n.claims[key] = held
+		n.bindings[key] = binding{schema: schema, informal: informal}
+	case held.informal == informal && !held.ambiguous && held.schema != schema:
+		held.ambiguous = !jsonvalue.Equal(schema, held.schema)
+		n.bindings[key] = held
 	}
 }
 
 // lookUp returns the schema with a name that ref mentions, or nil.
 func (r *reader) lookUp(ref *jsonvalue.Value, key name) *jsonvalue.Value {
-	held := r.index().claims[key]
-	if held.contested {
+	held := r.index().bindings[key]
+	if held.ambiguous {
 		r.fail(refusal.Malformed, ref, "%.200q names more than one schema", ref.Text)
 	}
 	return held.schema
 }
 
+// index returns the names of the whole document, which it collects on first use. Most references are pointers, and need none.
 func (r *reader) index() *names {
 	if r.names == nil {
-		r.names = &names{claims: map[name]claim{}, dynamic: map[string]map[*resource]*jsonvalue.Value{}}
+		r.names = &names{bindings: map[name]binding{}, dynamic: map[string]map[*resource]*jsonvalue.Value{}}
 		r.indexSchemas(r.top.root, false)
 	}
 	return r.names
@@ -87,34 +89,45 @@ func (r *reader) indexName(schema *jsonvalue.Value, member jsonvalue.Member, inf
 	text, isString := member.Value.Text, member.Value.Kind == jsonvalue.String
 	switch {
 	case isString && (member.Name == "$id" || member.Name == "id"):
-		in := r.resourceOf(schema)
-		uri, anchor, _ := strings.Cut(text, "#")
-		informal = informal || (member.Name == "id") != (in.draft == draft4) || in.draft <= draft7 && schema.Get("$ref") != nil
-		if anchor != "" {
-			r.names.claim(name{in: in.root, anchor: anchor}, schema, informal)
-		}
-		if uri == "" {
-			return
-		}
-		outer := in
-		if in.root == schema {
-			outer = in.outer
-		}
-		r.names.claim(name{uri: r.absolute(outer, uri).String()}, schema, informal || anchor != "" && outer != nil)
+		r.indexIdentifier(schema, member, informal)
 	case isString && member.Name == "$anchor":
-		r.names.claim(name{in: r.resourceOf(schema).root, anchor: text}, schema, informal)
+		r.names.bind(name{in: r.resourceOf(schema).root, anchor: text}, schema, informal)
 	case isString && member.Name == "$dynamicAnchor":
-		r.names.claim(name{in: r.resourceOf(schema).root, anchor: text}, schema, informal)
+		r.names.bind(name{in: r.resourceOf(schema).root, anchor: text}, schema, informal)
 		r.indexDynamic(schema, text)
 	case member.Name == "$recursiveAnchor" && member.Value.Kind == jsonvalue.True && r.resourceOf(schema).root == schema:
 		r.indexDynamic(schema, "")
 	}
 }
 
+// indexIdentifier records the URI and the anchor that an identifier may hold, as in "other.json#name".
+func (r *reader) indexIdentifier(schema *jsonvalue.Value, member jsonvalue.Member, informal bool) {
+	in := r.resourceOf(schema)
+	ofOtherDraft := (member.Name == "id") != (in.draft == draft4)
+	hiddenByRef := in.draft <= draft7 && schema.Get("$ref") != nil
+	informal = informal || ofOtherDraft || hiddenByRef
+
+	uri, anchor, _ := strings.Cut(member.Value.Text, "#")
+	if anchor != "" {
+		r.names.bind(name{in: in.root, anchor: anchor}, schema, informal)
+	}
+	if uri == "" {
+		return
+	}
+	// The URI is relative to the resource around the schema, and not to the one that it opens.
+	outer := in
+	if in.root == schema {
+		outer = in.outer
+	}
+	// An inner "other.json#name" is meant to name a part of other.json, and yields to a schema that is all of it.
+	namesPart := anchor != "" && outer != nil
+	r.names.bind(name{uri: r.absolute(outer, uri).String()}, schema, informal || namesPart)
+}
+
 func (r *reader) indexDynamic(schema *jsonvalue.Value, anchor string) {
-	rivals := r.names.dynamic[anchor]
-	put(&rivals, r.resourceOf(schema), schema)
-	r.names.dynamic[anchor] = rivals
+	anchored := r.names.dynamic[anchor]
+	put(&anchored, r.resourceOf(schema), schema)
+	r.names.dynamic[anchor] = anchored
 }
 
 // absolute resolves a URI without a fragment against the base of a resource, or of the document for nil.

@@ -3,8 +3,6 @@ package schema
 import (
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"slices"
 
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
@@ -15,8 +13,6 @@ const (
 	MaxSize = 16 << 20
 	// MaxSchemas bounds the distinct subschemas in use, which keeps a Document under about 100 MB.
 	MaxSchemas = 250_000
-	// maxNotes keeps a reply readable when a generator repeats one slip throughout a schema.
-	maxNotes = 50
 )
 
 // A Document is a parsed schema. It is immutable, and keeps its text alive.
@@ -29,9 +25,6 @@ type Document struct {
 	Digest [32]byte
 }
 
-// A Note tells of something in the text that does not have the effect that its author may expect.
-type Note struct{ Pointer, Message string }
-
 // Parse reads a schema from JSON text, perhaps inside an API's wrapper. It reads only the subschemas
 // that the root reaches, and fetches nothing. References may form any cycle, even {"$ref": "#"}.
 // A root that would constrain nothing by mistake is refused. Its errors are of type *refusal.Error.
@@ -42,10 +35,11 @@ func ParseLiterally(text string) (*Document, error) { return parse(text, true) }
 
 func parse(text string, literal bool) (*Document, error) {
 	if len(text) > MaxSize {
-		return nil, &refusal.Error{Cause: refusal.TooLarge, Message: fmt.Sprintf("the schema has %d bytes; the limit is %d", len(text), MaxSize)}
+		return nil, refusal.New(refusal.TooLarge, refusal.Place{}, "the schema has %d bytes; the limit is %d", len(text), MaxSize)
 	}
 	value, err := jsonvalue.Parse(text)
 	if err != nil {
+		// The line and column go into the message, since the place of a schema's refusal is a pointer.
 		cause := refusal.Malformed
 		if why, ok := errors.AsType[*refusal.Error](err); ok {
 			cause = why.Cause
@@ -68,35 +62,23 @@ type reader struct {
 	literal     bool // see ParseLiterally
 	err         *refusal.Error
 	notes       []Note
-	noted       []*jsonvalue.Value
-	suggestions map[string]string // for the unknown keywords met so far
+	noted       []*jsonvalue.Value // what the notes are about
+	suggestions map[string]string  // for the unknown keywords met so far
 
-	read             map[*jsonvalue.Value]*Schema
-	contains2019     *jsonvalue.Value // a contains that evaluates no items, unlike that of a Schema
-	unevaluatedItems bool
-	draft3           bool // is declared, and read as draft 4
+	read             map[*jsonvalue.Value]*Schema // so that the target of a reference is not read twice
+	contains2019     *jsonvalue.Value             // a contains that evaluates no items, unlike that of a Schema
+	unevaluatedItems bool                         // is used anywhere
+	draft3           bool                         // is declared, and read as draft 4
 }
 
 func (r *reader) fail(cause refusal.Cause, at *jsonvalue.Value, format string, args ...any) {
 	if r.err == nil {
-		r.err = &refusal.Error{Cause: cause, Place: refusal.At(at.Pointer()), Message: fmt.Sprintf(format, args...)}
+		r.err = refusal.New(cause, refusal.At(at.Pointer()), format, args...)
 	}
 }
 
-// note adds a note, unless that place has one.
-func (r *reader) note(at *jsonvalue.Value, format string, args ...any) {
-	switch {
-	case len(r.notes) > maxNotes || slices.Contains(r.noted, at):
-	case len(r.notes) == maxNotes:
-		r.notes = append(r.notes, Note{Message: "further notes are left out"})
-	default:
-		r.notes = append(r.notes, Note{Pointer: at.Pointer(), Message: fmt.Sprintf(format, args...)})
-		r.noted = append(r.noted, at)
-	}
-}
-
-// is reports whether v is present and of the given kind. Any other kind is an error.
-func (r *reader) is(v *jsonvalue.Value, kind jsonvalue.Kind) bool {
+// expect reports whether v is present and of the given kind. Any other kind is an error.
+func (r *reader) expect(v *jsonvalue.Value, kind jsonvalue.Kind) bool {
 	if v == nil {
 		return false
 	}
@@ -104,12 +86,17 @@ func (r *reader) is(v *jsonvalue.Value, kind jsonvalue.Kind) bool {
 		r.fail(refusal.Malformed, v, "expected %s, found %s", kind, v.Kind)
 		return false
 	}
-	if v.Repeats {
-		r.note(v, "a name appears twice in this object; only its last value counts")
-	}
+	r.noteRepeats(v)
 	return true
 }
 
+func (r *reader) noteRepeats(v *jsonvalue.Value) {
+	if v.Repeats {
+		r.note(v, "a name appears twice in this object; only its last value counts")
+	}
+}
+
+// document reads a root schema and all that it refers to.
 func (r *reader) document(value *jsonvalue.Value) *Schema {
 	r.top = r.newResource(value, nil)
 	root := r.schema(value, r.top)
@@ -131,6 +118,7 @@ func (r *reader) document(value *jsonvalue.Value) *Schema {
 	if !r.literal && !r.apart {
 		root = r.impliedObject(root, value)
 	}
+	// The encodings so far name a reference's target by number. The digest must also say what each number stands for.
 	r.putSchema(root)
 	r.putSchemas(targets)
 	return root

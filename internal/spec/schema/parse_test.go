@@ -84,7 +84,7 @@ var readings = []struct{ text, plain, notes string }{
 	{`{"name":"n","inputSchema":` + text + `,"outputSchema":false}`, text, ""},
 	{`{"name":"n","schema":{}}`, `true`, ""},
 	{`{"type":"json_object"}`, `{"type":"object"}`, ""},
-	{`{"type":"function","function":{"name":"n"}}`, emptyObject, ""},
+	{`{"type":"function","function":{"name":"n"}}`, EmptyObject, ""},
 	{`{"type":"string","schema":{"type":"null"}}`, text, "/schema"},
 }
 
@@ -210,6 +210,9 @@ func repeat(n int, format string) string {
 }
 
 func TestLargeSchemas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads several schemas at the limits of size")
+	}
 	const n = 100_000
 	if got := len(mustParse(t, `{"enum":[`+repeat(n, `"v%d"`)+`]}`).Root.Enum); got != n {
 		t.Errorf("%d enum values", got)

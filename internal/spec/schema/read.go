@@ -24,16 +24,19 @@ func (r *reader) schema(v *jsonvalue.Value, in *resource) *Schema {
 	}
 	if v.Kind != jsonvalue.Object {
 		r.fail(refusal.Malformed, v, "expected a schema, which is an object or a boolean, found %s", v.Kind)
+		return nil
 	}
-	if known := r.read[v]; known != nil || !r.is(v, jsonvalue.Object) {
+	if known := r.read[v]; known != nil {
 		return known
 	}
+	r.noteRepeats(v)
 	f := fields{in: in}
 	r.collect(v, &f)
 	r.values(&s, &f)
+	r.nullable(&s, &f)
 	r.noteRuledOut(&s)
-	r.dropIdle(s.Types, &f)
-	if s.Enum == nil && !f.hasAny(kRef, annotation-1) {
+	r.dropInapplicable(s.Types, &f)
+	if s.Enum == nil && !f.hasAny(kRef, kUnevaluatedProperties) {
 		return r.typeOnly(&s)
 	}
 
@@ -60,7 +63,7 @@ func (r *reader) schema(v *jsonvalue.Value, in *resource) *Schema {
 
 // list reads an array of schemas.
 func (r *reader) list(v *jsonvalue.Value, in *resource) []*Schema {
-	if !r.is(v, jsonvalue.Array) || len(v.Items) == 0 {
+	if !r.expect(v, jsonvalue.Array) || len(v.Items) == 0 {
 		return nil
 	}
 	schemas := make([]*Schema, len(v.Items))
@@ -70,40 +73,46 @@ func (r *reader) list(v *jsonvalue.Value, in *resource) []*Schema {
 	return schemas
 }
 
-// values reads type, nullable, enum and const.
+// values reads type, enum and const.
 func (r *reader) values(s *Schema, f *fields) {
-	declared := f.of[kType]
-	if declared != nil {
+	if declared := f.of[kType]; declared != nil {
 		s.Types = r.types(declared)
 		s.BareIntegers = f.in.draft == draft4 && s.Types&Integer != 0
 	}
-	if enum := f.of[kEnum]; r.is(enum, jsonvalue.Array) {
+	if enum := f.of[kEnum]; r.expect(enum, jsonvalue.Array) {
 		s.Enum = enum.Items
 		if s.Enum == nil {
-			s.Enum = []*jsonvalue.Value{}
+			s.Enum = []*jsonvalue.Value{} // it allows nothing, where nil allows all
 		}
 	}
-	if constant := f.of[kConst]; constant != nil {
-		listed := s.Enum == nil || slices.ContainsFunc(s.Enum, func(v *jsonvalue.Value) bool { return jsonvalue.Equal(v, constant) })
+	constant := f.of[kConst]
+	if constant == nil {
+		return
+	}
+	isConstant := func(v *jsonvalue.Value) bool { return jsonvalue.Equal(v, constant) }
+	if s.Enum == nil || slices.ContainsFunc(s.Enum, isConstant) {
 		s.Enum = []*jsonvalue.Value{constant}
-		if !listed {
-			s.Enum = s.Enum[:0]
-		}
+	} else {
+		s.Enum = []*jsonvalue.Value{}
 	}
+}
 
+// nullable reads that keyword. In OpenAPI it widens type and nothing else. Gemini's enums hold only strings, so
+// there it widens both.
+func (r *reader) nullable(s *Schema, f *fields) {
 	nullable := f.of[kNullable]
 	if !r.flag(nullable) {
 		return
 	}
-	// In OpenAPI, nullable widens type and nothing else. Gemini's enums hold only strings, so there it widens both.
 	s.Types |= Null
+	typeName := f.of[kType].AsString()
+	isGemini := typeName != strings.ToLower(typeName) // which writes "STRING"
+	enumLacksNull := s.Enum != nil && !slices.ContainsFunc(s.Enum, func(v *jsonvalue.Value) bool { return v.Is(jsonvalue.Null) })
 	switch {
-	case s.Enum != nil && !slices.ContainsFunc(s.Enum, func(v *jsonvalue.Value) bool { return v.Kind == jsonvalue.Null }):
-		if declared != nil && declared.Text != strings.ToLower(declared.Text) {
-			s.Enum = append(slices.Clip(s.Enum), &jsonvalue.Value{Kind: jsonvalue.Null})
-		} else {
-			r.note(nullable, "nullable has no effect, because enum or const does not list null")
-		}
+	case enumLacksNull && isGemini:
+		s.Enum = append(slices.Clip(s.Enum), jsonvalue.NewNull())
+	case enumLacksNull:
+		r.note(nullable, "nullable has no effect, because enum or const does not list null")
 	case f.hasAny(kRef, kOneOf):
 		r.note(nullable, "nullable widens only type: null must still pass $ref, allOf, anyOf and oneOf")
 	}
@@ -123,6 +132,7 @@ func (r *reader) noteRuledOut(s *Schema) {
 	}
 }
 
+// allow reports whether a value has one of the types.
 func (t Types) allow(v *jsonvalue.Value) bool {
 	switch v.Kind {
 	case jsonvalue.Null:
@@ -162,12 +172,13 @@ func (r *reader) types(v *jsonvalue.Value) Types {
 }
 
 func (r *reader) namedType(v *jsonvalue.Value) Types {
-	if !r.is(v, jsonvalue.String) {
+	if !r.expect(v, jsonvalue.String) {
 		return 0
 	}
 	types := typeByName(v.Text)
 	if types == 0 {
-		r.fail(refusal.Malformed, v, "unknown type %.40q; the types are null, boolean, integer, number, string, array and object", v.Text)
+		const message = "unknown type %.40q; the types are null, boolean, integer, number, string, array and object"
+		r.fail(refusal.Malformed, v, message, v.Text)
 	}
 	return types
 }
@@ -211,15 +222,17 @@ func (r *reader) applicators(s *Schema, f *fields) target {
 		s.Then = r.schema(f.of[kThen], f.in)
 		s.Else = r.schema(f.of[kElse], f.in)
 	} else {
-		r.ignore(f, "if", kThen, kElse)
+		r.noteWithout(f, "if", kThen, kElse)
 	}
 
+	// A Schema has one Ref. Any further kind of reference in the same object goes under allOf.
 	first := noTarget
 	for k := kRef; k <= kRecursiveRef; k++ {
-		if !r.is(f.of[k], jsonvalue.String) {
+		if !r.expect(f.of[k], jsonvalue.String) {
 			continue
 		}
-		if to := r.follow(k, f.of[k], f.in); first == noTarget {
+		to := r.follow(k, f.of[k], f.in)
+		if first == noTarget {
 			first = to
 		} else {
 			s.AllOf = append(s.AllOf, r.intern(&Schema{Types: AnyType, source: f.of[k]}, to))
@@ -228,9 +241,9 @@ func (r *reader) applicators(s *Schema, f *fields) target {
 	return first
 }
 
-// ignore notes those of the keywords that are present although what they need is not.
-func (r *reader) ignore(f *fields, needed string, idle ...keyword) {
-	for _, k := range idle {
+// noteWithout notes those of the keywords that are present although what they need is not.
+func (r *reader) noteWithout(f *fields, needed string, dependent ...keyword) {
+	for _, k := range dependent {
 		if f.of[k] != nil {
 			r.note(f.of[k], "%s has no effect without %s", keywords[k].name, needed)
 		}
@@ -242,10 +255,10 @@ func (r *reader) flag(v *jsonvalue.Value) bool {
 	if v != nil && v.Kind != jsonvalue.Null && !isBoolean(v) {
 		r.fail(refusal.Malformed, v, "expected true or false, found %s", v.Kind)
 	}
-	return v != nil && v.Kind == jsonvalue.True
+	return v.Is(jsonvalue.True)
 }
 
-func isBoolean(v *jsonvalue.Value) bool { return v.Kind == jsonvalue.True || v.Kind == jsonvalue.False }
+func isBoolean(v *jsonvalue.Value) bool { return v.Is(jsonvalue.True) || v.Is(jsonvalue.False) }
 
 // put stores into a map that is made on first use: most documents need few of the reader's maps.
 func put[K comparable, V any](m *map[K]V, key K, value V) {

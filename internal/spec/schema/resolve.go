@@ -19,8 +19,8 @@ const noTarget target = -1
 // A resolver finds what references name. It looks at no part of the document until one needs it.
 type resolver struct {
 	top       *resource
-	resources map[*jsonvalue.Value]*resource // of each value asked about
-	indexes   map[*jsonvalue.Value]map[string]*jsonvalue.Value
+	resources map[*jsonvalue.Value]*resource                   // of each value asked about
+	indexes   map[*jsonvalue.Value]map[string]*jsonvalue.Value // of the large objects that pointers pass through
 	names     *names
 
 	targets  []*jsonvalue.Value
@@ -28,6 +28,7 @@ type resolver struct {
 	followed map[reference]target
 }
 
+// A reference is all that decides where one leads.
 type reference struct {
 	keyword keyword
 	text    string
@@ -58,7 +59,9 @@ func (r *reader) resourceOf(v *jsonvalue.Value) *resource {
 	in := r.resources[v]
 	if in == nil {
 		in = r.resourceOf(v.Parent)
-		if uri, _ := identifierOf(v, in.draft); uri != "" && (in.draft > draft7 || v.Get("$ref") == nil) {
+		uri, _ := identifierOf(v, in.draft)
+		// Up to draft 7, nothing beside $ref applies, not even an identifier.
+		if uri != "" && (in.draft > draft7 || v.Get("$ref") == nil) {
 			in = r.newResource(v, in)
 		}
 		put(&r.resources, v, in)
@@ -103,20 +106,20 @@ func (r *reader) follow(k keyword, ref *jsonvalue.Value, in *resource) target {
 	return to
 }
 
+// resolve returns the value that the two halves of a reference name, or fails.
 func (r *reader) resolve(ref *jsonvalue.Value, uri, fragment string, in *resource) *jsonvalue.Value {
+	root := in.root
 	if uri != "" {
-		root := r.lookUp(ref, name{uri: r.absolute(in, uri).String()})
-		if root == nil {
-			r.fail(refusal.Unsupported, ref, "%.200q is outside this document, and nothing is fetched: put it under $defs", ref.Text)
-			return nil
-		}
-		if found := r.locate(ref, root, fragment); found != nil {
-			return found
-		}
-	} else {
-		if found := r.locate(ref, in.root, fragment); found != nil {
-			return found
-		}
+		root = r.lookUp(ref, name{uri: r.absolute(in, uri).String()})
+	}
+	if root == nil {
+		r.fail(refusal.Unsupported, ref, "%.200q is outside this document, and nothing is fetched: put it under $defs", ref.Text)
+		return nil
+	}
+	if found := r.locate(ref, root, fragment); found != nil {
+		return found
+	}
+	if uri == "" {
 		// Generators stamp an identifier on every subschema, unaware that it changes what "#" means inside.
 		if found := r.locate(ref, r.top.root, fragment); found != nil {
 			r.note(ref, "nothing has this name under the enclosing identifier, so it is read from the root")
@@ -145,6 +148,7 @@ func (r *reader) locate(ref, root *jsonvalue.Value, fragment string) *jsonvalue.
 	return v
 }
 
+// child returns the item or the member that one token of a pointer names, or nil.
 func (r *reader) child(v *jsonvalue.Value, token string) *jsonvalue.Value {
 	if v.Kind == jsonvalue.Array {
 		if i, err := strconv.ParseUint(token, 10, 31); err == nil && int(i) < len(v.Items) {
@@ -164,11 +168,12 @@ func (r *reader) child(v *jsonvalue.Value, token string) *jsonvalue.Value {
 // resolveDynamic returns where a dynamic reference that first resolves to found leads, if that is the same
 // place on every path to it.
 func (r *reader) resolveDynamic(ref, found *jsonvalue.Value, anchor string) *jsonvalue.Value {
-	rivals := r.index().dynamic[anchor]
-	if len(rivals) < 2 || rivals[r.resourceOf(found)] != found {
+	anchored := r.index().dynamic[anchor]
+	if len(anchored) < 2 || anchored[r.resourceOf(found)] != found {
 		return found
 	}
-	if outermost := rivals[r.top]; outermost != nil {
+	// The outermost resource on the path wins, and every path begins at the top.
+	if outermost := anchored[r.top]; outermost != nil {
 		return outermost
 	}
 	r.fail(refusal.Unsupported, ref, "the target of this dynamic reference depends on the path taken to it")

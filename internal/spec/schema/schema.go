@@ -1,6 +1,3 @@
-// Package schema reads a JSON Schema of any draft into one resolved form.
-//
-// Differences between drafts and dialects end here: a Schema means what its fields say in draft 2020-12.
 package schema
 
 import (
@@ -58,6 +55,9 @@ func (s *Schema) Pointer() string {
 	}
 	return s.source.Pointer()
 }
+
+// Source returns the value that the schema was read from, with its annotations and whatever its draft ignores.
+func (s *Schema) Source() *jsonvalue.Value { return s.source }
 
 // Numbers holds the keywords that apply to numbers.
 type Numbers struct {

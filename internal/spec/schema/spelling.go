@@ -30,7 +30,8 @@ func (r *reader) noteUnknown(member jsonvalue.Member) {
 		put(&r.suggestions, member.Name, meant)
 	}
 	if meant != "" {
-		r.note(member.Value, "unknown keyword %q is ignored; did you mean %q?", member.Name, meant)
+		note := Note{Code: MisspeltKeyword, Written: member.Name, Meant: meant}
+		r.noteAs(note, member.Value, "unknown keyword %q is ignored; did you mean %q?", member.Name, meant)
 	}
 }
 
@@ -39,6 +40,7 @@ func isExtension(name string) bool {
 	return strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "_")
 }
 
+// suggest returns the keyword that is nearest to an unknown name, or "" if none is near.
 func suggest(name string) string {
 	if isExtension(name) {
 		return ""
@@ -78,7 +80,7 @@ func withinEdits(a, b string, edits int) bool {
 		b = b[1:]
 	}
 	if a == "" || b == "" {
-		return true
+		return true // what is left of the other is within the edits, by the test of lengths
 	}
 	edits--
 	if edits < 0 {

@@ -10,6 +10,8 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
+// This file reads the keywords that apply to values of one type.
+
 func (r *reader) numbers(f *fields) *Numbers {
 	n := &Numbers{MultipleOf: r.number(f.of[kMultipleOf])}
 	if n.MultipleOf != nil && n.MultipleOf.Sign() <= 0 {
@@ -23,21 +25,25 @@ func (r *reader) numbers(f *fields) *Numbers {
 // bound returns the tighter of two bounds, and whether it is exclusive. A bound tightens in the given direction.
 func (r *reader) bound(f *fields, inclusive, exclusive keyword, direction int) (*decimal.Decimal, bool) {
 	closed := r.number(f.of[inclusive])
-	if v := f.of[exclusive]; v != nil && isBoolean(v) {
+	if v := f.of[exclusive]; isBoolean(v) {
+		// In draft 4, the exclusive keyword is a flag on the inclusive one.
 		if closed == nil {
-			r.ignore(f, keywords[inclusive].name, exclusive)
+			r.noteWithout(f, keywords[inclusive].name, exclusive)
 		}
 		return closed, closed != nil && v.Kind == jsonvalue.True
 	}
 	open := r.number(f.of[exclusive])
-	if open == nil || closed != nil && closed.Cmp(*open)*direction > 0 {
+	if open == nil {
+		return closed, false
+	}
+	if closed != nil && closed.Cmp(*open)*direction > 0 {
 		return closed, false
 	}
 	return open, true
 }
 
 func (r *reader) number(v *jsonvalue.Value) *decimal.Decimal {
-	if !r.is(v, jsonvalue.Number) {
+	if !r.expect(v, jsonvalue.Number) {
 		return nil
 	}
 	number, err := decimal.Parse(v.Text)
@@ -66,14 +72,15 @@ func (r *reader) size(v *jsonvalue.Value, absent int) int {
 
 func (r *reader) strings(f *fields) *Strings {
 	s := Strings{MinLength: r.size(f.of[kMinLength], 0), MaxLength: r.size(f.of[kMaxLength], Unbounded)}
-	if pattern := f.of[kPattern]; r.is(pattern, jsonvalue.String) {
+	if pattern := f.of[kPattern]; r.expect(pattern, jsonvalue.String) {
 		s.Pattern = jsonvalue.EscapeSurrogates(pattern.Text)
 	}
-	if format := f.of[kFormat]; r.is(format, jsonvalue.String) {
+	if format := f.of[kFormat]; r.expect(format, jsonvalue.String) {
 		if isStandardFormat(format.Text) {
 			s.Format = format.Text
 		} else {
-			r.note(format, "unknown format %.40q is an annotation, and is not enforced", format.Text)
+			note := Note{Code: UnknownFormat, Written: format.Text}
+			r.noteAs(note, format, "unknown format %.40q is an annotation, and is not enforced", format.Text)
 		}
 	}
 	if s == (Strings{MaxLength: Unbounded}) {
@@ -89,9 +96,10 @@ func (r *reader) arrays(f *fields) *Arrays {
 		UniqueItems: r.flag(f.of[kUniqueItems]),
 		MaxContains: Unbounded,
 	}
+	// Before draft 2020-12, a tuple is an array under items, and its further items are under additionalItems.
 	prefix, rest := f.of[kPrefixItems], f.of[kItems]
-	if rest == nil || rest.Kind != jsonvalue.Array {
-		r.ignore(f, "an array as items", kAdditionalItems)
+	if !rest.Is(jsonvalue.Array) {
+		r.noteWithout(f, "an array as items", kAdditionalItems)
 	} else if prefix == nil {
 		prefix = rest
 		rest = f.of[kAdditionalItems]
@@ -101,7 +109,7 @@ func (r *reader) arrays(f *fields) *Arrays {
 
 	a.Contains = r.schema(f.of[kContains], f.in)
 	if a.Contains == nil {
-		r.ignore(f, "contains", kMinContains, kMaxContains)
+		r.noteWithout(f, "contains", kMinContains, kMaxContains)
 	} else {
 		a.MinContains = r.size(f.of[kMinContains], 1)
 		a.MaxContains = r.size(f.of[kMaxContains], Unbounded)
@@ -131,8 +139,9 @@ func (r *reader) objects(f *fields) *Objects {
 	for i, property := range o.PatternProperties {
 		o.PatternProperties[i].Name = jsonvalue.EscapeSurrogates(property.Name)
 	}
+	// The older keyword "dependencies" holds both lists of keys and schemas.
 	for _, k := range []keyword{kDependencies, kDependentRequired} {
-		if !r.is(f.of[k], jsonvalue.Object) {
+		if !r.expect(f.of[k], jsonvalue.Object) {
 			continue
 		}
 		for _, member := range f.of[k].Members {
@@ -153,14 +162,14 @@ func (r *reader) objects(f *fields) *Objects {
 func reorder(properties []Named, ordering []string) {
 	rank := make(map[string]int, len(ordering))
 	for i, name := range ordering {
-		rank[name] = i - len(ordering)
+		rank[name] = i - len(ordering) // below the 0 of those that are not listed
 	}
 	slices.SortStableFunc(properties, func(a, b Named) int { return cmp.Compare(rank[a.Name], rank[b.Name]) })
 }
 
 // named reads an object of schemas.
 func (r *reader) named(v *jsonvalue.Value, in *resource) []Named {
-	if !r.is(v, jsonvalue.Object) {
+	if !r.expect(v, jsonvalue.Object) {
 		return nil
 	}
 	named := make([]Named, len(v.Members))
@@ -172,16 +181,19 @@ func (r *reader) named(v *jsonvalue.Value, in *resource) []Named {
 
 // keys reads an array of property names, and drops repeats.
 func (r *reader) keys(v *jsonvalue.Value) []string {
-	if !r.is(v, jsonvalue.Array) {
+	if !r.expect(v, jsonvalue.Array) {
 		return nil
 	}
 	names := make([]string, 0, len(v.Items))
-	var seen map[string]bool
+	var seen map[string]bool // only for a list that is too long to search
 	if len(v.Items) > jsonvalue.FewMembers {
 		seen = make(map[string]bool, len(v.Items))
 	}
 	for _, item := range v.Items {
-		if !r.is(item, jsonvalue.String) || seen[item.Text] || seen == nil && slices.Contains(names, item.Text) {
+		if !r.expect(item, jsonvalue.String) {
+			continue
+		}
+		if seen[item.Text] || seen == nil && slices.Contains(names, item.Text) {
 			continue
 		}
 		names = append(names, item.Text)

@@ -9,10 +9,11 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
-// What OpenAI means by JSON mode, and by a function without parameters.
 const (
-	anyObject   = `{"type": "object"}`
-	emptyObject = `{"type": "object", "properties": {}, "additionalProperties": false}`
+	// anyObject is what OpenAI means by JSON mode.
+	anyObject = `{"type": "object"}`
+	// EmptyObject is what it means by a function without parameters.
+	EmptyObject = `{"type": "object", "properties": {}, "additionalProperties": false}`
 )
 
 // unwrap returns the one schema inside an API's wrappers, or v if it has none.
@@ -36,14 +37,14 @@ func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
 		schemas = append(schemas, answer.Schema)
 	}
 	if found.JSONMode {
-		schemas = append(schemas, implied(anyObject))
+		schemas = append(schemas, jsonvalue.MustParse(anyObject))
 	}
 	for _, tool := range found.Tools {
 		r.checkTool(tool)
 		if tool.Input != nil {
 			schemas = append(schemas, tool.Input)
 		} else if tool.Name != "" {
-			schemas = append(schemas, implied(emptyObject))
+			schemas = append(schemas, jsonvalue.MustParse(EmptyObject))
 		}
 	}
 
@@ -53,7 +54,8 @@ func (r *reader) unwrap(v *jsonvalue.Value) *jsonvalue.Value {
 	case 1:
 		return r.unwrap(schemas[0])
 	default:
-		r.fail(refusal.Malformed, v, "this holds %d schemas; pass one of them, or use a tools spec for several tools and an answer", len(schemas))
+		const message = "this holds %d schemas; pass one of them, or use a tools spec for several tools and an answer"
+		r.fail(refusal.Malformed, v, message, len(schemas))
 	}
 	return v
 }
@@ -74,7 +76,8 @@ func (r *reader) checkBeside(others []jsonvalue.Member) {
 func (r *reader) checkTool(tool envelope.Tool) {
 	for _, member := range tool.Others {
 		if IsMisplacedArguments(member) {
-			r.fail(refusal.Malformed, member.Value, `a tool has no use for %.80q; the schema of its arguments goes under "parameters"`, member.Name)
+			const message = `a tool has no use for %.80q; the schema of its arguments goes under "parameters"`
+			r.fail(refusal.Malformed, member.Value, message, member.Name)
 		}
 	}
 	r.checkBeside(tool.Others)
@@ -101,16 +104,11 @@ func Asserts(v *jsonvalue.Value) bool { return slices.ContainsFunc(v.Members, is
 // isAssertion reports whether a member constrains a value, which no member of a wrapper does.
 func isAssertion(member jsonvalue.Member) bool {
 	switch member.Name {
-	case "format":
+	case "format": // in a request, it may hold a response format
 		return member.Value.Kind != jsonvalue.Object
 	case "type":
 		return !envelope.IsType(member.Value.Text)
 	}
 	k, known := keywordByName[member.Name]
 	return known && k < annotation
-}
-
-func implied(text string) *jsonvalue.Value {
-	v, _ := jsonvalue.Parse(text) // a constant
-	return v
 }

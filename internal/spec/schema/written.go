@@ -18,11 +18,11 @@ func ReadAsWritten(v *jsonvalue.Value) (*Schema, []Note, error) {
 	return root, r.notes, nil
 }
 
-// Source returns the value that the schema was read from, with its annotations and whatever its draft ignores.
-func (s *Schema) Source() *jsonvalue.Value { return s.source }
-
 // Annotates reports whether a schema's member only describes it: it does not constrain, name or hold schemas.
 func Annotates(name string) bool {
 	k, known := keywordByName[name]
-	return !known || k == annotation && !strings.HasPrefix(name, "$") || name == "$comment"
+	if !known || name == "$comment" {
+		return true
+	}
+	return k == annotation && !strings.HasPrefix(name, "$") // the others with a $ name a schema
 }

@@ -1,9 +1,12 @@
 // Package schemafile reads the schemas and tools in a file of any provider's dialect, for lint and translate.
+//
+// Those two speak about a file's text, where the engine needs only its meaning. So a File keeps the position of every
+// value, and keeps identical subschemas apart. Read finds the schemas through package envelope, Parse reads one of
+// them, and Parts answers questions about all the subschemas that apply to one value.
 package schemafile
 
 import (
 	"cmp"
-	"fmt"
 
 	"logitgate/internal/spec/envelope"
 	"logitgate/internal/spec/jsonvalue"
@@ -18,7 +21,7 @@ const maxTools = 2000
 type File struct {
 	envelope.Contents
 
-	places map[*jsonvalue.Value]place
+	locations map[*jsonvalue.Value]location
 }
 
 // Read finds the schemas of a document, and leaves it to Parse to read them. Its errors are of type *refusal.Error.
@@ -27,7 +30,7 @@ func Read(document *jsonvalue.Value) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Contents: contents, places: map[*jsonvalue.Value]place{}}
+	f := &File{Contents: contents, locations: map[*jsonvalue.Value]location{}}
 	f.index(document, "")
 	if f.Shape == envelope.Bare && isSchemaKind(document.Kind) {
 		f.Answers = []envelope.Answer{{Source: document, Schema: document}}
@@ -51,5 +54,5 @@ func isSchemaKind(kind jsonvalue.Kind) bool {
 }
 
 func (f *File) malformed(at *jsonvalue.Value, format string, args ...any) error {
-	return &refusal.Error{Cause: refusal.Malformed, Place: refusal.At(f.Pointer(at)), Message: fmt.Sprintf(format, args...)}
+	return refusal.New(refusal.Malformed, refusal.At(f.Pointer(at)), format, args...)
 }

@@ -11,6 +11,9 @@ import (
 // Parts are schemas that all apply to one value, with what they reach by $ref and allOf spelled out.
 type Parts []*schema.Schema
 
+// PartsOf returns the given schemas and their parts.
+func PartsOf(schemas ...*schema.Schema) Parts { return Parts{}.With(schemas...) }
+
 // With returns p, followed by the given schemas and their parts, none twice. It skips nil, and leaves p unchanged.
 func (p Parts) With(schemas ...*schema.Schema) Parts {
 	seen := make(map[*schema.Schema]bool, len(p))
@@ -41,14 +44,17 @@ func Constrains(s *schema.Schema) bool {
 
 // AllowsAll reports whether s is absent, true, or has only annotations.
 func AllowsAll(s *schema.Schema) bool {
-	return s == nil || !Constrains(s) && s.Ref == nil && len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) == 0
+	if s == nil {
+		return true
+	}
+	return !Constrains(s) && s.Ref == nil && len(s.AllOf)+len(s.AnyOf)+len(s.OneOf) == 0
 }
 
 // Intersect returns the types that are in both sets.
 func Intersect(a, b schema.Types) schema.Types {
 	const numeric = schema.Integer | schema.Number
 	if a&numeric != 0 && b&numeric != 0 && a&b&numeric == 0 {
-		return a&b | schema.Integer
+		return a&b | schema.Integer // one has Number and the other Integer
 	}
 	return a & b
 }
@@ -68,8 +74,7 @@ func (p Parts) Types() schema.Types {
 // Untyped reports whether type is left out. A list of all the types allows the same values, but means it.
 func (p Parts) Untyped() bool {
 	return p.Types() == schema.AnyType && !slices.ContainsFunc(p, func(part *schema.Schema) bool {
-		types := part.Source().Get("type")
-		return types != nil && types.Kind == jsonvalue.Array
+		return part.Source().Get("type").Is(jsonvalue.Array)
 	})
 }
 
@@ -154,16 +159,19 @@ func (p Parts) Properties() []Property {
 			find(name).Required = true
 		}
 	}
+	// A part's additionalProperties applies to the keys that only other parts name.
 	for _, part := range objects {
-		if o := part.Objects; !AllowsAll(o.Additional) && len(o.PatternProperties) == 0 {
-			own := make([]bool, len(properties))
-			for _, named := range o.Properties {
-				own[index[named.Name]] = true
-			}
-			for i := range properties {
-				if !own[i] {
-					properties[i].Schemas = append(properties[i].Schemas, o.Additional)
-				}
+		o := part.Objects
+		if AllowsAll(o.Additional) || len(o.PatternProperties) > 0 {
+			continue
+		}
+		own := make([]bool, len(properties))
+		for _, named := range o.Properties {
+			own[index[named.Name]] = true
+		}
+		for i := range properties {
+			if !own[i] {
+				properties[i].Schemas = append(properties[i].Schemas, o.Additional)
 			}
 		}
 	}
@@ -187,6 +195,18 @@ func (p Parts) Item(index int) (schemas []*schema.Schema) {
 		}
 	}
 	return schemas
+}
+
+// ItemCounts returns the tightest of the parts' bounds on the length of an array.
+func (p Parts) ItemCounts() (least, most int) {
+	most = schema.Unbounded
+	for _, part := range p {
+		if a := part.Arrays; a != nil {
+			least = max(least, a.MinItems)
+			most = min(most, a.MaxItems)
+		}
+	}
+	return least, most
 }
 
 // Prefix returns how many of an array's first items have schemas of their own.

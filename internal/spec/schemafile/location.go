@@ -7,14 +7,15 @@ import (
 	"logitgate/internal/spec/jsonvalue"
 )
 
-// A place locates a value. Value.Pointer searches for it, which is too slow when most values get a message.
-type place struct {
+// A location says where a value is. Value.Pointer searches for it, which is too slow when most values
+// get a message.
+type location struct {
 	name     string // in its parent
 	position int    // in the text, counted in values
 }
 
 func (f *File) index(v *jsonvalue.Value, name string) {
-	f.places[v] = place{name, len(f.places)}
+	f.locations[v] = location{name, len(f.locations)}
 	for i, item := range v.Items {
 		f.index(item, strconv.Itoa(i))
 	}
@@ -34,7 +35,7 @@ func (f *File) Pointer(v *jsonvalue.Value) string {
 }
 
 // Name returns the key or the index that a value has in its parent.
-func (f *File) Name(v *jsonvalue.Value) string { return f.places[v].name }
+func (f *File) Name(v *jsonvalue.Value) string { return f.locations[v].name }
 
 // Position orders the values of the file as its text does.
-func (f *File) Position(v *jsonvalue.Value) int { return f.places[v].position }
+func (f *File) Position(v *jsonvalue.Value) int { return f.locations[v].position }
