@@ -74,7 +74,7 @@ func schemaOf(pattern *jsonvalue.Value) *jsonvalue.Value {
 	case jsonvalue.Object:
 		properties, required := jsonvalue.NewObject(), jsonvalue.NewArray()
 		for _, m := range pattern.Members {
-			properties.Members = append(properties.Members, jsonvalue.Member{Name: m.Name, Value: schemaOf(m.Value)})
+			properties.Add(m.Name, schemaOf(m.Value))
 			if !mayBeAbsent(m.Value) {
 				required.Items = append(required.Items, jsonvalue.NewString(m.Name))
 			}
@@ -114,7 +114,7 @@ func fixedPart(pattern *jsonvalue.Value) *jsonvalue.Value {
 	}
 	for _, m := range pattern.Members {
 		if !mayBeAbsent(m.Value) {
-			fixed.Members = append(fixed.Members, jsonvalue.Member{Name: m.Name, Value: fixedPart(m.Value)})
+			fixed.Add(m.Name, fixedPart(m.Value))
 		}
 	}
 	return fixed

@@ -25,10 +25,11 @@ var (
 	suppressions = []*suppression{emptyCompliance, simulatedRetrieval, intentWithoutAction, hallucination, frozenRequiredTool}
 
 	placeholder = regexp.MustCompile(`(?i)^[^\pL\pN]*(n/?a|none|null|unknown|tbd|string|not available)?[^\pL\pN]*$`)
-	retrieved   = regexp.MustCompile(`(?i)\b(according to|simulated|retrieved|fetched|(search|lookup|query|tool) (results?|returned|shows?)|` +
+	retrieved   = regexp.MustCompile(`(?i)\b(according to|simulated|retrieved|fetched|` +
+		`(search|lookup|query|tool) (results?|returned|shows?)|` +
 		`(I|we)( have|['’]ve)? (searched|looked|checked|queried|called|found))\b`)
-	intended = regexp.MustCompile(`(?i)\b(let me|(I|we)(['’]ll| will| would| should| must| need to|( am|['’]m| are) going to)|needs? to) ` +
-		`(\w+ )?(search|look|check|query|call|use|fetch|retrieve|find|get|run)\b`)
+	intended = regexp.MustCompile(`(?i)\b(let me|(I|we)(['’]ll| will| would| should| must| need to|( am|['’]m| are) going to)|` +
+		`needs? to) (\w+ )?(search|look|check|query|call|use|fetch|retrieve|find|get|run)\b`)
 )
 
 // suppressionOf sorts the reply to both tools and a schema, given the one to the tools alone. It returns nil unless a

@@ -1,5 +1,3 @@
-// Package explain shows receipts to people, as terminal text or as a page. All text in a receipt may be a model's,
-// and is shown as text.
 package explain
 
 import (
@@ -98,38 +96,50 @@ func check(r *pb.Receipt) error {
 		return errors.New("it has no known ending")
 	}
 	masses := []float32{r.Threshold}
-	note := func(removals ...*pb.Removed) {
+	collect := func(removals ...*pb.Removed) {
 		for _, removed := range removals {
 			masses = append(masses, removed.GetMass(), removed.GetBlockedMass())
 		}
 	}
-	note(r.Values, r.Structure)
+	collect(r.Values, r.Structure)
 	for i, span := range r.Spans {
 		if span.Field != nil && int(*span.Field) >= len(r.Fields) {
 			return fmt.Errorf("span %d names field %d, of %d", i, *span.Field, len(r.Fields))
 		}
-		note(span.Value, span.Structure)
+		collect(span.Value, span.Structure)
 	}
 	for i, field := range r.Fields {
-		note(field.Value, field.Structure)
+		collect(field.Value, field.Structure)
+		if err := checkEnum(field.Enum, len(r.Spans)); err != nil {
+			return fmt.Errorf("field %d %w", i, err)
+		}
 		for _, split := range field.Enum.GetSplits() {
-			if int(split.Span) >= len(r.Spans) {
-				return fmt.Errorf("field %d names span %d, of %d", i, split.Span, len(r.Spans))
-			}
 			for _, branch := range split.Branches {
 				masses = append(masses, branch.Mass)
-				for _, option := range branch.Options {
-					if int(option) >= len(field.Enum.Options) {
-						return fmt.Errorf("field %d names option %d, of %d", i, option, len(field.Enum.Options))
-					}
-				}
 			}
 		}
 	}
 	const rounding = 1e-3
 	for _, mass := range masses {
-		if !(0 <= mass && mass <= 1+rounding) {
+		if !(0 <= mass && mass <= 1+rounding) { // NaN fails too
 			return fmt.Errorf("the mass %v is not between 0 and 1", mass)
+		}
+	}
+	return nil
+}
+
+// checkEnum checks the indexes in an enum, which may be nil.
+func checkEnum(e *pb.Enum, spans int) error {
+	for _, split := range e.GetSplits() {
+		if int(split.Span) >= spans {
+			return fmt.Errorf("names span %d, of %d", split.Span, spans)
+		}
+		for _, branch := range split.Branches {
+			for _, option := range branch.Options {
+				if int(option) >= len(e.Options) {
+					return fmt.Errorf("names option %d, of %d", option, len(e.Options))
+				}
+			}
 		}
 	}
 	return nil

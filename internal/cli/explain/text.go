@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	// These are a terminal's codes for styles of text.
 	bold, faint, alarm = "1", "2", "1;31"
 	barWidth           = 20
 	// gutter begins each line of the output, so that none of them can pass for a line of ours.
@@ -16,7 +17,7 @@ const (
 )
 
 // shades are backgrounds among a terminal's 256 colours, from little mass to much.
-var shades = map[string][]int{"value": {224, 217, 210, 203}, "structure": {195, 153, 117, 75}}
+var shades = map[string][]int{ofValue: {224, 217, 210, 203}, ofStructure: {195, 153, 117, 75}}
 
 // WriteText writes receipts for a terminal.
 func WriteText(w io.Writer, receipts []*pb.Receipt, colour bool) error {
@@ -35,6 +36,7 @@ func WriteText(w io.Writer, receipts []*pb.Receipt, colour bool) error {
 	return err
 }
 
+// A terminal gathers the text of some views.
 type terminal struct {
 	strings.Builder
 	colour bool
@@ -80,7 +82,8 @@ func (t *terminal) receipt(v view) {
 func styleOf(s span) string {
 	if r := s.Shade(); r.Notable() {
 		scale := shades[r.Kind]
-		return fmt.Sprintf("38;5;16;48;5;%d", scale[min(int(r.Mass*share(len(scale))), len(scale)-1)])
+		step := min(int(r.Mass*share(len(scale))), len(scale)-1)
+		return fmt.Sprintf("38;5;16;48;5;%d", scale[step]) // black on that background
 	}
 	if s.Unmeasured {
 		return faint

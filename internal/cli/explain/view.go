@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"logitgate/internal/cli/display"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -22,20 +22,24 @@ const (
 type view struct {
 	Title, Summary    string
 	Warnings          []string
-	Measured          bool
+	Measured          bool // the sidecar saw some logits
 	Values, Structure removal
 	Spans             []span
 	Fields            []field
-	Unlisted          string
+	Unlisted          string // how many fields are left out
 }
 
-// A removal is the mass taken from a "value" or from "structure", with the likeliest blocked token.
+// The kinds of removal. The page has a style for each.
+const ofValue, ofStructure = "value", "structure"
+
+// A removal is the mass taken from a value or from structure, with the likeliest blocked token.
 type removal struct {
 	Kind              string
 	Mass, BlockedMass share
 	Blocked           string
 }
 
+// A span is a stretch of the output, with what was removed while it was written.
 type span struct {
 	Lines            []string
 	Path             string
@@ -43,6 +47,7 @@ type span struct {
 	Unmeasured       bool
 }
 
+// A field is one value of the output.
 type field struct {
 	Path, Text string
 	Flagged    bool
@@ -55,12 +60,14 @@ type enum struct {
 	Splits  []split
 }
 
+// A split is a token at which the members of an enum part.
 type split struct {
 	Token    string
 	Mass     share // of all its branches
 	Branches []branch
 }
 
+// A branch is the members that go on alike from a split.
 type branch struct {
 	Members string
 	Mass    share // of the split's
@@ -115,7 +122,7 @@ func newView(r *pb.Receipt) view {
 	v := view{
 		Title: "Receipt", Summary: summarize(r),
 		Measured: r.UnmeasuredTokens < r.Tokens || r.Values != nil || r.Structure != nil,
-		Values:   newRemoval("value", r.Values), Structure: newRemoval("structure", r.Structure),
+		Values:   newRemoval(ofValue, r.Values), Structure: newRemoval(ofStructure, r.Structure),
 	}
 	if r.SchemaName != "" {
 		v.Title += " for " + harmless(r.SchemaName)
@@ -124,7 +131,8 @@ func newView(r *pb.Receipt) view {
 		v.Warnings = append(v.Warnings, warning)
 	}
 	if r.UnmeasuredTokens > 0 {
-		v.Warnings = append(v.Warnings, fmt.Sprintf("The sidecar never saw the logits of %s, which no figure counts.", count(int(r.UnmeasuredTokens), "token")))
+		tokens := display.Count(int(r.UnmeasuredTokens), "token")
+		v.Warnings = append(v.Warnings, "The sidecar never saw the logits of "+tokens+", which no figure counts.")
 	}
 	// Only the last span can have no text of its own.
 	withheld := len(r.Spans) > 1 && !slices.ContainsFunc(r.Spans, func(s *pb.Span) bool { return s.Text != "" })
@@ -132,47 +140,70 @@ func newView(r *pb.Receipt) view {
 		v.Warnings = append(v.Warnings, "The output's text was left out of this receipt, as the gateway does where it is unchecked.")
 	}
 
-	severalDocuments := slices.ContainsFunc(r.Fields, func(f *pb.Field) bool { return f.Document > 0 })
-	paths := make([]string, len(r.Fields))
-	for i, f := range r.Fields {
+	paths := pathsOf(r.Fields)
+	if v.Measured {
+		v.Fields = notableFields(r, paths, withheld)
+		if rest := len(r.Fields) - len(v.Fields); rest > 0 {
+			v.Unlisted = fmt.Sprintf("Not listed: %s with under %v removed.", display.Count(rest, "field"), share(notable))
+		}
+	}
+	for _, s := range r.Spans {
+		v.Spans = append(v.Spans, newSpan(s, paths, withheld))
+	}
+	return v
+}
+
+// pathsOf names each field, with the number of its document if the output has several.
+func pathsOf(fields []*pb.Field) []string {
+	severalDocuments := slices.ContainsFunc(fields, func(f *pb.Field) bool { return f.Document > 0 })
+	paths := make([]string, len(fields))
+	for i, f := range fields {
 		paths[i] = cmp.Or(brief(f.Path), "(root)")
 		if severalDocuments {
 			paths[i] = fmt.Sprintf("document %d: %s", uint64(f.Document)+1, paths[i])
 		}
+	}
+	return paths
+}
+
+// notableFields returns the fields that are worth listing, those whose values lost most first.
+func notableFields(r *pb.Receipt, paths []string, withheld bool) (fields []field) {
+	for i, f := range r.Fields {
 		shown := field{Path: paths[i], Text: brief(f.Text), Flagged: f.Flagged, Enum: newEnum(f.Enum, r.Spans, withheld)}
-		shown.Removals = slices.DeleteFunc([]removal{newRemoval("value", f.Value), newRemoval("structure", f.Structure)},
-			func(r removal) bool { return !r.Notable() && (!f.Flagged || r.Kind != "value") })
-		if v.Measured && (shown.Flagged || len(shown.Removals) > 0 || shown.Enum != nil) {
-			v.Fields = append(v.Fields, shown)
+		if value := newRemoval(ofValue, f.Value); value.Notable() || f.Flagged {
+			shown.Removals = append(shown.Removals, value)
+		}
+		if structure := newRemoval(ofStructure, f.Structure); structure.Notable() {
+			shown.Removals = append(shown.Removals, structure)
+		}
+		if len(shown.Removals) > 0 || shown.Enum != nil {
+			fields = append(fields, shown)
 		}
 	}
-	weight := func(f field) share {
-		if len(f.Removals) > 0 && f.Removals[0].Kind == "value" {
+	valueMass := func(f field) share {
+		if len(f.Removals) > 0 && f.Removals[0].Kind == ofValue {
 			return f.Removals[0].Mass
 		}
 		return 0
 	}
-	slices.SortStableFunc(v.Fields, func(a, b field) int { return cmp.Compare(weight(b), weight(a)) })
-	if rest := len(r.Fields) - len(v.Fields); v.Measured && rest > 0 {
-		v.Unlisted = fmt.Sprintf("Not listed: %s with under %v removed.", count(rest, "field"), share(notable))
-	}
+	slices.SortStableFunc(fields, func(a, b field) int { return cmp.Compare(valueMass(b), valueMass(a)) })
+	return fields
+}
 
-	for _, s := range r.Spans {
-		shown := span{Value: newRemoval("value", s.Value), Structure: newRemoval("structure", s.Structure), Unmeasured: s.Unmeasured}
-		for line := range strings.SplitSeq(s.Text, "\n") {
-			shown.Lines = append(shown.Lines, harmless(line))
-		}
-		if s.Field != nil {
-			shown.Path = paths[*s.Field]
-		}
-		if withheld {
-			shown.Lines[0] = withheldMark
-		} else if s.Text == "" && shown.Shade().Notable() {
-			shown.Lines[0] = endMark
-		}
-		v.Spans = append(v.Spans, shown)
+func newSpan(s *pb.Span, paths []string, withheld bool) span {
+	shown := span{Value: newRemoval(ofValue, s.Value), Structure: newRemoval(ofStructure, s.Structure), Unmeasured: s.Unmeasured}
+	for line := range strings.SplitSeq(s.Text, "\n") {
+		shown.Lines = append(shown.Lines, harmless(line))
 	}
-	return v
+	if s.Field != nil {
+		shown.Path = paths[*s.Field]
+	}
+	if withheld {
+		shown.Lines[0] = withheldMark
+	} else if s.Text == "" && shown.Shade().Notable() {
+		shown.Lines[0] = endMark
+	}
+	return shown
 }
 
 const (
@@ -182,7 +213,7 @@ const (
 
 func summarize(r *pb.Receipt) string {
 	ending := strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(r.Ending.String(), "ENDING_")), "_", " ")
-	parts := []string{ending, count(int(r.Tokens), "token")}
+	parts := []string{ending, display.Count(int(r.Tokens), "token")}
 	if r.Threshold > 0 {
 		parts = append(parts, fmt.Sprintf("threshold %v", share(r.Threshold)))
 	}
@@ -236,13 +267,7 @@ func list(members []string) string {
 	return strings.Join(shown, ", ")
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
+// brief shortens a text to one harmless line.
 func brief(text string) string {
 	if head := fmt.Sprintf("%.*s", maxCharacters, text); len(head) < len(text) {
 		text = head + "…"
@@ -254,7 +279,7 @@ func brief(text string) string {
 func harmless(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if display.IsUnsafe(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)

@@ -23,6 +23,9 @@ const (
 	// maxHints bounds the texts taken from a spec, since a step may try them all.
 	maxHints = 256
 
+	// randomToken is the move that draws a token from the mask.
+	randomToken = ""
+
 	openers, closers = "([{", ")]}"
 )
 
@@ -34,7 +37,7 @@ var (
 	openTag = regexp.MustCompile(`<([^<>/=\s"]{1,64})[ =>]`)
 )
 
-// An Explorer draws outputs of a grammar of any kind. It strolls, and then looks for an end: it closes
+// An Explorer draws outputs of a grammar of any kind. It makes some moves, and then looks for an end: it closes
 // brackets, and otherwise moves to the mask that it has seen least, which takes it out of loops. It is
 // not safe for concurrent use.
 type Explorer struct {
@@ -44,12 +47,12 @@ type Explorer struct {
 	leads  map[edge]mask.ID // where a move led last time, which saves computing most masks
 
 	// The attempt in progress.
-	visits map[mask.ID]int
-	taken  map[edge]int
-	open   []byte // the closers of the brackets that the text has opened
+	visits map[mask.ID]int // how often it has come to each mask
+	taken  map[edge]int    // how often it has made each move
+	open   []byte          // the closers of the brackets that the text has opened
 }
 
-// An edge is a move from a mask. The empty move is a random token.
+// An edge is a move from a mask. A move is a text to write, or randomToken.
 type edge struct {
 	from mask.ID
 	move string
@@ -119,10 +122,14 @@ func (e *Explorer) Walk() (string, error) {
 	return string(w.text), nil
 }
 
+// stroll makes some moves with no aim but to reach masks that it has not seen.
 func (e *Explorer) stroll(moves int) {
 	w := &e.walker
 	for ; moves > 0 && w.err == nil; moves-- {
-		if w.chance(0.25) && e.play("") || w.chance(0.1) && e.closeBracket() {
+		if w.chance(0.25) && e.play(randomToken) {
+			continue
+		}
+		if w.chance(0.1) && e.closeBracket() {
 			continue
 		}
 		if !e.explore() {
@@ -131,13 +138,17 @@ func (e *Explorer) stroll(moves int) {
 	}
 }
 
+// finish moves until the output can stop, or gives up after so many moves.
 func (e *Explorer) finish(moves int) {
 	w := &e.walker
 	clear(e.visits)
 	for ; w.err == nil && !w.canStop(); moves-- {
 		if moves == 0 {
 			w.fail(ErrUnfinished)
-		} else if !e.closeBracket() && !e.end() && !e.explore() && !e.play("") {
+			return
+		}
+		moved := e.closeBracket() || e.end() || e.explore() || e.play(randomToken)
+		if !moved {
 			w.deadEnd("no token can follow")
 		}
 	}
@@ -149,10 +160,16 @@ func (e *Explorer) closeBracket() bool {
 
 // end makes a move after which the output is whole, if there is one. It looks once from each mask.
 func (e *Explorer) end() bool {
-	return e.visits[e.walker.allowed.ID()] <= 1 && slices.ContainsFunc(e.moves, func(move string) bool {
+	if e.visits[e.walker.allowed.ID()] > 1 {
+		return false
+	}
+	for _, move := range e.moves {
 		m, ok := e.peek(move)
-		return ok && m.Accepting() && e.play(move)
-	})
+		if ok && m.Accepting() && e.play(move) {
+			return true
+		}
+	}
+	return false
 }
 
 // explore makes the move that leads to the least visited mask, or else the one that it has made least.
@@ -160,7 +177,7 @@ func (e *Explorer) explore() bool {
 	w := &e.walker
 	here := w.allowed.ID()
 	w.random.Shuffle(len(e.moves), func(i, j int) { e.moves[i], e.moves[j] = e.moves[j], e.moves[i] })
-	best, least := "", -1
+	best, least := randomToken, -1
 	for _, move := range e.moves {
 		m, ok := e.peek(move)
 		if !ok {
@@ -184,7 +201,10 @@ func (e *Explorer) explore() bool {
 		}
 	}
 	// Now and then a random token, for what no move spells.
-	return least > 0 && w.chance(0.1) && e.play("") || e.play(best)
+	if least > 0 && w.chance(0.1) && e.play(randomToken) {
+		return true
+	}
+	return e.play(best)
 }
 
 // tokens returns the tokens of a move, with a marker as its own token if the mask has that.
@@ -210,6 +230,7 @@ func (e *Explorer) peek(move string) (m grammar.Matcher, ok bool) {
 	return e.after(tokens)
 }
 
+// after returns the matcher after some tokens, if the grammar takes them and they do not stop the output.
 func (e *Explorer) after(tokens []int32) (m grammar.Matcher, ok bool) {
 	m = e.walker.matcher
 	for _, token := range tokens {
@@ -229,11 +250,11 @@ func (e *Explorer) play(move string) bool {
 		return false
 	}
 	tokens := e.tokens(move)
-	if move == "" {
+	if move == randomToken {
 		tokens = []int32{w.draw()}
 	}
 	// A token from the mask that Advance refuses is a fault, which take reports.
-	if m, ok := e.after(tokens); len(tokens) == 0 || m.Finished() || !ok && move != "" {
+	if m, ok := e.after(tokens); len(tokens) == 0 || m.Finished() || !ok && move != randomToken {
 		return false
 	}
 	made, before := edge{w.allowed.ID(), move}, len(w.text)

@@ -31,7 +31,7 @@ func (g guide) descend(part func(*schema.Schema) []*schema.Schema) (inner guide)
 // branch wherever there are several. It drops nil schemas.
 func (w *Walker) expand(g guide) (expanded guide) {
 	seen := map[*schema.Schema]bool{nil: true}
-	rest := slices.Clone(g.others)
+	rest := slices.Clone(g.others) // whichever of these is not chosen in the end is one of the others
 	var choose func(schemas ...*schema.Schema)
 	choose = func(schemas ...*schema.Schema) {
 		for _, s := range schemas {
@@ -89,7 +89,7 @@ func (w *Walker) curious(s *schema.Schema) bool {
 // heights estimates, for each schema, how deeply its shallowest value nests.
 func heights(document *schema.Document) []int {
 	heights := slices.Repeat([]int{maxDepth}, document.Count)
-	users := make([][]*schema.Schema, document.Count)
+	users := make([][]*schema.Schema, document.Count) // the schemas that have each as a subschema
 	queue := slices.Collect(document.Root.All())
 	for _, s := range queue {
 		for _, sub := range s.Subschemas() {
@@ -115,6 +115,7 @@ func heights(document *schema.Document) []int {
 	return heights
 }
 
+// height returns the height of s, given the estimates so far for its subschemas.
 func height(s *schema.Schema, heights []int) int {
 	if s.Types == 0 {
 		return maxDepth

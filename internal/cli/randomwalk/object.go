@@ -8,54 +8,23 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// An object is one being written.
+// An object is a JSON object that is being written.
 type object struct {
 	guide
 	written map[string]bool
 }
 
+// object writes the keys that it has planned, and then whatever the masks demand before they let it end.
 func (w *Walker) object(g guide) {
 	w.takeByte('{')
 	o := object{g, map[string]bool{}}
-	required := requiredKeys(g.chosen)
-	isRequired := set(required)
-
-	// Deciding on every key first keeps a recursive member from using up the visits of those after it.
-	var plan []string
-	freeKeys := 0
-	for _, s := range g.chosen {
-		if s.Objects == nil {
-			continue
-		}
-		for _, property := range s.Objects.Properties {
-			if isRequired[property.Name] || w.curious(s) {
-				plan = append(plan, property.Name)
-			}
-		}
-		if w.curious(s) {
-			freeKeys += len(s.Objects.PatternProperties)
-			if extra := s.Objects.Additional; extra != nil && extra.Types != 0 {
-				freeKeys++
-			}
-		}
-	}
-	if w.depth < 4 && w.chance(0.15) {
-		freeKeys++
-	}
-	for _, name := range append(plan, required...) {
+	names, freeKeys := w.planKeys(g)
+	for _, name := range names {
 		w.namedMember(o, name)
 	}
 
-	var fallback []string
-	least := 0
-	for _, s := range g.all() {
-		if s.Objects != nil {
-			least = max(least, s.Objects.MinProperties)
-			if s.Objects.MaxProperties != schema.Unbounded { // under not, it is a least count too
-				least = max(least, s.Objects.MaxProperties)
-			}
-		}
-	}
+	var candidates []string // the keys that an object which cannot end may be waiting for
+	least := leastMembers(g.all())
 	for w.err == nil {
 		w.blanks(`",}`)
 		if w.allowsByte('}') {
@@ -66,16 +35,67 @@ func (w *Walker) object(g guide) {
 			}
 			continue
 		}
-		if fallback == nil {
-			fallback = append(requiredKeys(g.all()), mentionedKeys(g.all())...)
+		if candidates == nil {
+			candidates = append(requiredKeys(g.all()), mentionedKeys(g.all())...)
 		}
-		if len(o.written)-len(fallback)-w.patience > least {
+		if len(o.written) > least+len(candidates)+w.patience {
 			w.fail(ErrUnfinished)
 		}
-		if !slices.ContainsFunc(fallback, func(name string) bool { return w.namedMember(o, name) }) && !w.freeMember(o) {
+		if !w.anyMember(o, candidates) {
 			w.deadEnd("an object can neither end nor go on")
 		}
 	}
+}
+
+// planKeys returns the names to try in order, and how many keys of the masks' choosing to add. Deciding on every key
+// first keeps a recursive member from using up the visits of those after it.
+func (w *Walker) planKeys(g guide) (names []string, freeKeys int) {
+	required := requiredKeys(g.chosen)
+	isRequired := set(required)
+	for _, s := range g.chosen {
+		if s.Objects == nil {
+			continue
+		}
+		for _, property := range s.Objects.Properties {
+			if isRequired[property.Name] || w.curious(s) {
+				names = append(names, property.Name)
+			}
+		}
+		if w.curious(s) {
+			freeKeys += len(s.Objects.PatternProperties)
+			if extra := s.Objects.Additional; extra != nil && extra.Types != 0 {
+				freeKeys++
+			}
+		}
+	}
+	if w.depth < shallow && w.chance(0.15) {
+		freeKeys++
+	}
+	return append(names, required...), freeKeys
+}
+
+// leastMembers returns the most members that any of the schemas could demand.
+func leastMembers(schemas []*schema.Schema) (least int) {
+	for _, s := range schemas {
+		if s.Objects == nil {
+			continue
+		}
+		least = max(least, s.Objects.MinProperties)
+		if s.Objects.MaxProperties != schema.Unbounded { // under not, it is a least count too
+			least = max(least, s.Objects.MaxProperties)
+		}
+	}
+	return least
+}
+
+// anyMember writes a member with the first of the names that the masks allow, or else with a key of their choosing.
+func (w *Walker) anyMember(o object, names []string) bool {
+	for _, name := range names {
+		if w.namedMember(o, name) {
+			return true
+		}
+	}
+	return w.freeMember(o)
 }
 
 func requiredKeys(schemas []*schema.Schema) (names []string) {
@@ -94,7 +114,8 @@ func mentionedKeys(schemas []*schema.Schema) (names []string) {
 			continue
 		}
 		for _, dependency := range s.Objects.DependentRequired {
-			names = append(append(names, dependency.Required...), dependency.Name)
+			names = append(names, dependency.Required...)
+			names = append(names, dependency.Name)
 		}
 		for _, property := range slices.Concat(s.Objects.Properties, s.Objects.DependentSchemas) {
 			names = append(names, property.Name)
@@ -186,6 +207,7 @@ func (w *Walker) memberValue(o object, name, pattern string) {
 	w.value(g)
 }
 
+// property returns the schema that is declared for a key, or nil.
 func (w *Walker) property(o *schema.Objects, name string) *schema.Schema {
 	byName, ok := w.properties[o]
 	if !ok {

@@ -41,7 +41,7 @@ func (w *Walker) string(g guide, patterns []string) (aim string) {
 			}
 		}
 		if len(s.Enum) > 0 {
-			to.constants = append(to.constants, s.Enum[w.random.IntN(len(s.Enum))].Text)
+			to.constants = append(to.constants, pick(w, s.Enum).Text)
 		}
 	}
 
@@ -54,7 +54,7 @@ func (w *Walker) string(g guide, patterns []string) (aim string) {
 		if to.chosen > 0 && w.chance(0.6) {
 			aim = to.patterns[w.random.IntN(to.chosen)]
 		} else if len(to.patterns) > 0 && w.chance(0.7) {
-			aim = to.patterns[w.random.IntN(len(to.patterns))]
+			aim = pick(w, to.patterns)
 		}
 		if w.wander(to, aim, steps) {
 			return aim
@@ -68,9 +68,8 @@ func (w *Walker) string(g guide, patterns []string) (aim string) {
 // the least length.
 func (w *Walker) wander(to goal, aim string, steps int) (closed bool) {
 	start := len(w.text)
-	linger := w.random.IntN(5)
-	if aim != "" && w.write(escape(w.example(aim))) ||
-		len(to.constants) > 0 && w.chance(0.3) && w.write(escape(to.constants[w.random.IntN(len(to.constants))])) {
+	linger := w.random.IntN(5) // steps before the first try to close
+	if w.writeSuggested(to, aim) {
 		linger = 0
 	}
 	for step := 0; w.err == nil && step-steps < to.least; step++ {
@@ -78,14 +77,17 @@ func (w *Walker) wander(to goal, aim string, steps int) (closed bool) {
 		if step >= linger && !escaped && w.takeByte('"') {
 			return true
 		}
-		if step > linger && !escaped && len(to.patterns) > 0 && w.chance(0.3) &&
-			w.approach(to.patterns[w.random.IntN(len(to.patterns))]) {
+		// The string should have ended by now, so it may be waiting for a pattern to match.
+		stuck := step > linger && !escaped && len(to.patterns) > 0
+		if stuck && w.chance(0.3) && w.approach(pick(w, to.patterns)) {
 			continue
 		}
 		// Long tokens get to a least length, and single bytes to the punctuation that a format waits for.
 		wantsLength := step < linger || len(w.text)-start < to.least || w.chance(0.1)
-		if wantsLength && w.takeInside(w.draw(), escaped) ||
-			w.takeOneOf([]string{letters, digits, punctuation}[w.random.IntN(3)]) || w.takeAnyInside(escaped) {
+		if wantsLength && w.takeInside(w.draw(), escaped) {
+			continue
+		}
+		if w.takeOneOf(pick(w, []string{letters, digits, punctuation})) || w.takeAnyInside(escaped) {
 			continue
 		}
 		if w.takeByte('"') {
@@ -94,6 +96,14 @@ func (w *Walker) wander(to goal, aim string, steps int) (closed bool) {
 		w.deadEnd("a string can neither end nor go on")
 	}
 	return false
+}
+
+// writeSuggested writes an example of the pattern that is aimed at, or now and then a constant, if the masks take it.
+func (w *Walker) writeSuggested(to goal, aim string) bool {
+	if aim != "" && w.write(escape(w.example(aim))) {
+		return true
+	}
+	return len(to.constants) > 0 && w.chance(0.3) && w.write(escape(pick(w, to.constants)))
 }
 
 // endsInBackslash reports whether the content of a string ends in a backslash that opens an escape.
@@ -145,6 +155,7 @@ func (w *Walker) approach(pattern string) bool {
 	return example != "" && w.chance(0.5) && w.write(escape(example))
 }
 
+// escape returns a text as it is written between the quotes of a JSON string.
 func escape(text string) string {
 	quoted := jsonvalue.AppendQuoted(nil, text)
 	return string(quoted[1 : len(quoted)-1])
@@ -174,6 +185,7 @@ func (w *Walker) example(pattern string) string {
 	return string(w.appendMatch(nil, parsed))
 }
 
+// appendMatch appends a random match of an expression.
 func (w *Walker) appendMatch(dst []byte, re *syntax.Regexp) []byte {
 	times := 1
 	switch re.Op {
@@ -184,7 +196,7 @@ func (w *Walker) appendMatch(dst []byte, re *syntax.Regexp) []byte {
 	case syntax.OpCharClass:
 		return w.appendOfClass(dst, re.Rune)
 	case syntax.OpAlternate:
-		return w.appendMatch(dst, re.Sub[w.random.IntN(len(re.Sub))])
+		return w.appendMatch(dst, pick(w, re.Sub))
 	case syntax.OpCapture:
 		if re.Name == unwanted {
 			return dst

@@ -7,13 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/schema"
 )
 
 const (
 	digits = "0123456789"
-	// A zero stands for every first byte of a number.
+	// A zero stands for every first byte of a number. A byte that is repeated is the more likely.
 	scalarOpeners = `"""000tfn`
 	numberOpeners = "-" + digits
 	valueOpeners  = `{["tfn` + numberOpeners
@@ -29,6 +28,7 @@ func (w *Walker) blanks(next string) {
 	}
 }
 
+// value writes one JSON value, with the blanks before it.
 func (w *Walker) value(g guide) {
 	w.depth++
 	if w.depth > maxDepth {
@@ -86,7 +86,7 @@ func (w *Walker) literal(text string) {
 // constant tries a value that a chosen schema lists. That keeps a tagged union on the chosen branch.
 func (w *Walker) constant(g guide) bool {
 	for _, s := range slices.Backward(g.chosen) {
-		if len(s.Enum) > 0 && w.writeValue(string(jsonvalue.AppendCompact(nil, s.Enum[w.random.IntN(len(s.Enum))]))) {
+		if len(s.Enum) > 0 && w.writeValue(pick(w, s.Enum).Compact()) {
 			return true
 		}
 	}
@@ -108,7 +108,11 @@ func (w *Walker) multiple(g guide) bool {
 			}
 		}
 	}
-	return step > 1 && w.chance(0.7) && w.writeValue(strconv.FormatInt((least/step+w.random.Int64N(9))*step, 10))
+	if step == 1 || !w.chance(0.7) {
+		return false
+	}
+	factor := least/step + w.random.Int64N(9)
+	return w.writeValue(strconv.FormatInt(factor*step, 10))
 }
 
 // writeValue writes a text if the masks take it as a whole value.
@@ -139,13 +143,14 @@ func (w *Walker) opener(g guide) byte {
 			explore += "["
 		}
 	}
-	if w.depth < 4 && w.chance(0.2) {
+	if w.depth < shallow && w.chance(0.2) {
 		explore = cmp.Or(explore, "{[")
 	}
 	container := "{"
 	if types&schema.Object == 0 {
 		container = "["
 	}
+	// The first of these that the mask allows at all decides. Scalars come before containers, since they end a recursion.
 	for _, openers := range []string{explore, scalarOpeners, container, "[{"} {
 		var allowed []byte
 		for _, b := range []byte(openers) {
@@ -154,7 +159,7 @@ func (w *Walker) opener(g guide) byte {
 			}
 		}
 		if len(allowed) > 0 {
-			return allowed[w.random.IntN(len(allowed))]
+			return pick(w, allowed)
 		}
 	}
 	return 0
@@ -178,7 +183,12 @@ func (w *Walker) number() {
 		if w.chance(0.03) && w.takeOneOf("eE") {
 			w.takeOneOf("+-" + digits)
 			more = 0
-		} else if !w.takeOneOf(digits+"...") && !canEnd && !w.takeOneOf("eE+-") {
+			continue
+		}
+		if w.takeOneOf(digits+"...") || canEnd {
+			continue
+		}
+		if !w.takeOneOf("eE+-") {
 			w.deadEnd("a number can neither end nor go on")
 		}
 	}
@@ -186,13 +196,13 @@ func (w *Walker) number() {
 
 func (w *Walker) array(g guide) {
 	w.takeByte('[')
-	wanted := 0
+	wanted := 0 // items; the masks may demand more, or allow fewer
 	for _, s := range g.chosen {
 		if a := s.Arrays; a != nil && w.curious(s) {
 			wanted = max(wanted, len(a.PrefixItems)+1+w.random.IntN(2)+branchesOf(a.Items))
 		}
 	}
-	if wanted == 0 && w.depth < 4 && !w.hurried() {
+	if wanted == 0 && w.depth < shallow && !w.hurried() {
 		wanted = w.random.IntN(3)
 	}
 	for i := 0; w.err == nil; i++ {
@@ -228,6 +238,7 @@ func branchesOf(s *schema.Schema) int {
 	return min(most, max(len(s.AnyOf), len(s.OneOf), 1)-1)
 }
 
+// itemSchemas returns what s applies to the item at an index, and now and then its contains.
 func (w *Walker) itemSchemas(s *schema.Schema, i int) []*schema.Schema {
 	a := s.Arrays
 	if a == nil {
@@ -247,5 +258,5 @@ func (w *Walker) oneOf(schemas []*schema.Schema) *schema.Schema {
 	if len(schemas) == 0 {
 		return nil
 	}
-	return schemas[w.random.IntN(len(schemas))]
+	return pick(w, schemas)
 }

@@ -17,6 +17,8 @@ const (
 	// Past this much text or nesting, a walk takes the shortest way to the end.
 	hurryLength = 64 << 10
 	hurryDepth  = 32
+	// Nearer the root than this, a walk now and then adds keys and items that no schema suggests.
+	shallow = 4
 	// A walk is given up after this many tokens in all, and an attempt at this nesting.
 	maxTokens = 1 << 20
 	maxDepth  = 2000
@@ -57,12 +59,12 @@ type Walker struct {
 	vocabulary *vocab.Vocabulary
 	grammar    *grammar.Grammar
 	random     *rand.Rand
-	spellings  map[string][]int32
-	byteTokens [256]int32 // -1 where the vocabulary has none
+	spellings  map[string][]int32 // the tokens of the texts that have been tried
+	byteTokens [256]int32         // -1 where the vocabulary has none
 
 	root       *schema.Schema
-	heights    []int // by serial number, as are turns and visits
-	turns      []int
+	heights    []int // how deeply each schema's shallowest value nests; by serial number, as are turns, visits and open
+	turns      []int // which branch of each schema is next, counted over all walks
 	properties map[*schema.Objects]map[string]*schema.Schema
 	patterns   map[string]*syntax.Regexp
 
@@ -71,7 +73,7 @@ type Walker struct {
 	err       error
 	tokens    int
 	depth     int
-	visits    []int
+	visits    []int   // how often each schema has been chosen
 	open      []int   // how many of the enclosing values each reference applies to
 	patience  int     // how many needless members an object may take in search of one that lets it end
 	recursion int     // the most that open may count
@@ -121,6 +123,7 @@ func New(v *vocab.Vocabulary, g *grammar.Grammar, schemaText string, seed uint64
 func (w *Walker) Walk() (string, error) {
 	w.tokens = 0
 	for attempt := range maxAttempts {
+		// Each attempt takes up less of what is optional, and holds out longer before it gives up.
 		w.curiosity = [...]float64{0.6, 0.9, 0.95, 1}[w.random.IntN(4)] / float64(1+attempt*attempt)
 		w.recursion = firstRecursion + attempt*attempt*attempt
 		w.patience = firstPatience * (1 + attempt)
@@ -153,6 +156,7 @@ func (w *Walker) deadEnd(why string) {
 	w.fail(fmt.Errorf("%w: %s after %#q", ErrDeadEnd, why, w.text[max(0, len(w.text)-shown):]))
 }
 
+// enter moves to a matcher, and computes its mask.
 func (w *Walker) enter(m grammar.Matcher) {
 	allowed, err := m.Mask()
 	if err != nil {
@@ -219,7 +223,7 @@ func (w *Walker) choose(bytes string) (chosen byte, ok bool) {
 	for i := range len(bytes) {
 		if w.allowsByte(bytes[i]) {
 			seen++
-			if w.random.IntN(seen) == 0 {
+			if w.random.IntN(seen) == 0 { // which leaves each as likely as another
 				chosen = bytes[i]
 			}
 		}
@@ -245,6 +249,10 @@ func (w *Walker) draw() int32 {
 	}
 }
 
+// pick returns a random element of a list that is not empty.
+func pick[T any](w *Walker, list []T) T { return list[w.random.IntN(len(list))] }
+
 func (w *Walker) chance(p float64) bool { return w.random.Float64() < p }
 
+// hurried reports whether the output has grown so large that the walk should only look for its end.
 func (w *Walker) hurried() bool { return len(w.text) > hurryLength || w.depth > hurryDepth }

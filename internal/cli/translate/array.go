@@ -8,11 +8,11 @@ import (
 
 // addItems gives n the schemas of its items. It reports whether any array is valid.
 func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
-	least, most := 0, schema.Unbounded
+	least, most := parts.ItemCounts()
 	owner := parts[0].Source()
 	for _, part := range parts {
 		if a := part.Arrays; a != nil {
-			least, most, owner = max(least, a.MinItems), min(most, a.MaxItems), part.Source()
+			owner = part.Source()
 			if a.Contains != nil {
 				b.drop(n, part, "contains", "minContains", "maxContains")
 			}
@@ -22,7 +22,9 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		}
 	}
 
-	prefix, ends := parts.Prefix(), false
+	// The positions of the prefix are built in turn, and then one that stands for all further items.
+	prefix := parts.Prefix()
+	ends := false // at a position that allows no value
 	for i := 0; i <= prefix && i < most && b.spend(owner, len(parts)); i++ {
 		schemas := parts.Item(i)
 		if len(schemas) == 0 {
@@ -35,7 +37,7 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 		case item == nil: // so the array ends before it
 			most = i
 			ends = true
-			if b.holds("maxItems") {
+			if b.supports("maxItems") {
 				b.addKeyword(n, countKeyword("maxItems", most, owner))
 			}
 		case i < prefix:
@@ -44,34 +46,44 @@ func (b *builder) addItems(n *node, parts schemafile.Parts) bool {
 			n.items = item
 		}
 	}
-	if !b.holds("prefixItems") {
-		unended := ends && !b.holds("maxItems")
-		for _, part := range parts {
-			a := part.Arrays
-			if a == nil || len(n.prefix) == 0 && !unended {
-				continue
-			}
-			if len(a.PrefixItems) > 0 {
-				b.listTuple(n, a.PrefixItems[0].Source().Parent)
-			}
-			if !schemafile.AllowsAll(a.Items) && (unended || a.Items.Types != 0) {
-				b.listTuple(n, a.Items.Source())
-			}
-		}
+	if !b.supports("prefixItems") {
+		b.listPositions(n, parts, ends && !b.supports("maxItems"))
 		b.loosenTuple(n)
 	}
 	return least <= most
 }
 
+// listPositions lists the item schemas that loosenTuple will move. lostEnd says that the array should end at some
+// position, and that the dialect cannot say so.
+func (b *builder) listPositions(n *node, parts schemafile.Parts, lostEnd bool) {
+	if len(n.prefix) == 0 && !lostEnd {
+		return
+	}
+	for _, part := range parts {
+		a := part.Arrays
+		if a == nil {
+			continue
+		}
+		if len(a.PrefixItems) > 0 {
+			b.listTuple(n, a.PrefixItems[0].Source().Parent)
+		}
+		if !schemafile.AllowsAll(a.Items) && (lostEnd || a.Items.Types != 0) {
+			b.listTuple(n, a.Items.Source())
+		}
+	}
+}
+
 func (b *builder) listTuple(n *node, at *jsonvalue.Value) {
-	b.list(at, Widens, "tuple", "%s cannot tell an array's positions apart, so any of its item schemas now applies at any", b.target)
+	b.list(at, Widens, "tuple",
+		"%s cannot tell an array's positions apart, so any of its item schemas now applies at any", b.target)
 	n.hint(b.file.Name(at), at)
 }
 
 // loosenTuple lets each item of n take the schema of any position.
 func (b *builder) loosenTuple(n *node) {
 	if len(n.prefix) > 0 {
-		n.prefix, n.items = nil, &node{branches: appendNode(n.prefix, n.items)}
+		n.items = &node{branches: appendNode(n.prefix, n.items)}
+		n.prefix = nil
 	}
 	if n.items == nil && b.typed {
 		n.items = &node{types: schema.Null} // of an array that must be empty

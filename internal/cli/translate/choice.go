@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxWays bounds the alternatives that several choices on one value multiply to. Each repeats what they share.
-	maxWays = 256
+	// maxAlternatives bounds the alternatives that several choices on one value multiply to. Each repeats what they share.
+	maxAlternatives = 256
 	// maxCompared bounds the branches of a oneOf that are compared in pairs.
 	maxCompared = 100
 )
@@ -20,9 +20,10 @@ type conjunction struct {
 	parts   schemafile.Parts
 	choices []choice         // not yet made
 	dropped []*schema.Schema // the branches of choices that were given up
-	ways    int              // how many alternatives the choices made so far multiply to
+	product int              // how many alternatives the choices made so far multiply to
 }
 
+// A choice is one anyOf or oneOf.
 type choice struct {
 	keyword  string
 	owner    *schema.Schema
@@ -40,7 +41,7 @@ func choicesOf(parts schemafile.Parts) (choices []choice) {
 	return choices
 }
 
-// alternatives returns a node for each way to make the choices. Each has the shared keywords, since a branch
+// alternatives returns a node for each combination of branches. Each has the shared keywords, since a branch
 // that is closed by itself would refuse the keys that are declared beside it.
 func (b *builder) alternatives(c conjunction) (nodes []*node) {
 	if !b.spend(c.parts[0].Source(), len(c.parts)+len(c.choices)) || c.parts.Types() == 0 {
@@ -52,14 +53,16 @@ func (b *builder) alternatives(c conjunction) (nodes []*node) {
 	next := c.choices[0]
 	c.choices = c.choices[1:]
 	at := next.owner.Source().Get(next.keyword)
-	if c.ways > 1 && c.ways*len(next.branches) > maxWays {
-		b.list(at, Widens, "dropped", "with the other choices on this value, %s makes more than %d alternatives", next.keyword, maxWays)
+	if c.product > 1 && c.product*len(next.branches) > maxAlternatives {
+		b.list(at, Widens, "dropped",
+			"with the other choices on this value, %s makes more than %d alternatives", next.keyword, maxAlternatives)
 		c.dropped = slices.Concat(c.dropped, next.branches)
 		return b.alternatives(c)
 	}
 	if next.keyword == "oneOf" && !b.disjoint(c.parts, next.branches) {
 		b.list(at, Widens, "overlap", "oneOf becomes anyOf, so a value may now match several branches")
 	}
+	// If nothing else applies, a branch is a schema by itself, and its node can be shared.
 	alone := len(c.choices)+len(c.dropped) == 0 && !slices.ContainsFunc(c.parts, schemafile.Constrains)
 	for _, branch := range next.branches {
 		if alone {
@@ -70,7 +73,10 @@ func (b *builder) alternatives(c conjunction) (nodes []*node) {
 		added := parts[len(c.parts):]
 		n := &node{source: branch.Source()}
 		b.annotate(n, added)
-		n.branches = b.alternatives(conjunction{parts, slices.Concat(choicesOf(added), c.choices), c.dropped, c.ways * len(next.branches)})
+		n.branches = b.alternatives(conjunction{
+			parts: parts, choices: slices.Concat(choicesOf(added), c.choices),
+			dropped: c.dropped, product: c.product * len(next.branches),
+		})
 		if len(n.branches) > 0 {
 			nodes = append(nodes, n)
 		}
@@ -108,10 +114,11 @@ func (b *builder) disjoint(shared schemafile.Parts, branches []*schema.Schema) b
 			work++
 			if p.Required && first != nil {
 				o.tags[p.Name] = values
-				work = work + len(values)
+				work += len(values)
 			}
 		}
-		if !b.spend(branch.Source(), work+len(outlines)*(len(o.values)+len(o.tags))) || slices.ContainsFunc(outlines, o.overlaps) {
+		work += len(outlines) * (len(o.values) + len(o.tags))
+		if !b.spend(branch.Source(), work) || slices.ContainsFunc(outlines, o.overlaps) {
 			return false
 		}
 		outlines = append(outlines, o)
@@ -119,13 +126,14 @@ func (b *builder) disjoint(shared schemafile.Parts, branches []*schema.Schema) b
 	return true
 }
 
+// overlaps reports whether a value may match both: neither types, nor enums, nor the tag of an object tell them apart.
 func (o outline) overlaps(other outline) bool {
 	types := schemafile.Intersect(o.types, other.types)
 	if types == 0 || o.values != nil && other.values != nil && len(schemafile.Common(o.values, other.values)) == 0 {
 		return false
 	}
 	for name, values := range o.tags {
-		if rivals, ok := other.tags[name]; ok && types == schema.Object && len(schemafile.Common(values, rivals)) == 0 {
+		if theirs, ok := other.tags[name]; ok && types == schema.Object && len(schemafile.Common(values, theirs)) == 0 {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +17,7 @@ type dialect struct {
 	boolEnums     bool // enum may list true or false
 	typed         bool // every value needs a type, and every array items
 	bareRefs      bool // nothing may stand beside $ref
-	allRequired   bool
+	allRequired   bool // every key must be required, so null stands for an absent one
 	requiredFirst bool // the model writes required keys before the others
 	closing       closing
 	recursion     recursion
@@ -25,12 +26,13 @@ type dialect struct {
 	limits     limits
 
 	toolName    nameRule
-	inputKey    string
+	inputKey    string   // of the schema of a tool's arguments
 	outputKey   string   // of the schema of a tool's result, if the dialect has one
 	toolMembers []string // the dialect's own, which are carried over
 	envelope    envelopeKind
 }
 
+// A closing says which objects a dialect closes.
 type closing int
 
 const (
@@ -39,6 +41,7 @@ const (
 	closeAll
 )
 
+// A recursion says which cycles of references a dialect takes.
 type recursion int
 
 const (
@@ -47,6 +50,7 @@ const (
 	noRecursion
 )
 
+// An envelopeKind says whose wrappers go around schemas and tools.
 type envelopeKind int
 
 const (
@@ -63,6 +67,7 @@ type limits struct {
 	tools, optional, unions                   int // in one request
 }
 
+// A nameRule says what a tool may be called.
 type nameRule struct {
 	forbidden   *regexp.Regexp
 	length      int
@@ -84,10 +89,12 @@ var dialects = map[string]*dialect{
 		allRequired: true,
 		closing:     closeAll,
 		objectRoot:  true,
-		limits:      limits{properties: 5000, depth: 10, enumValues: 1000, characters: 120_000, longEnum: 250, longEnumCharacters: 15_000},
-		toolName:    nameRule{forbidden: notInPlainNames, length: 64},
-		inputKey:    "parameters",
-		envelope:    openAIEnvelope,
+		limits: limits{
+			properties: 5000, depth: 10, enumValues: 1000, characters: 120_000, longEnum: 250, longEnumCharacters: 15_000,
+		},
+		toolName: nameRule{forbidden: notInPlainNames, length: 64},
+		inputKey: "parameters",
+		envelope: openAIEnvelope,
 	},
 	"anthropic": {
 		keywords:      strings.Fields("const default pattern minItems"),
@@ -138,3 +145,5 @@ var dialects = map[string]*dialect{
 		envelope:      openAIEnvelope,
 	},
 }
+
+func (d *dialect) supports(keyword string) bool { return slices.Contains(d.keywords, keyword) }

@@ -7,6 +7,7 @@ import (
 
 	"logitgate/internal/spec/envelope"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/schema"
 )
 
 // document translates the file into the dialect's form of the same shape.
@@ -27,25 +28,25 @@ func (t *translator) document() *jsonvalue.Value {
 		return t.format(t.file.Answers[0])
 	}
 
-	list := array(tools...)
+	list := jsonvalue.NewArray(tools...)
 	if t.envelope == geminiEnvelope {
-		list = array(object(member("functionDeclarations", list)))
+		list = jsonvalue.NewArray(jsonvalue.NewObject("functionDeclarations", list))
 	}
 	if t.file.Shape == envelope.List && len(t.file.Answers) == 0 {
 		return list
 	}
-	request := object()
+	request := jsonvalue.NewObject()
 	if len(tools) > 0 {
-		set(request, "tools", list)
+		request.Set("tools", list)
 	}
 	for _, answer := range t.file.Answers {
 		switch t.envelope {
 		case openAIEnvelope:
-			set(request, "response_format", t.format(answer))
+			request.Set("response_format", t.format(answer))
 		case anthropicEnvelope:
-			set(request, "output_config", object(member("format", t.format(answer))))
+			request.Set("output_config", jsonvalue.NewObject("format", t.format(answer)))
 		case geminiEnvelope:
-			set(request, "generationConfig", t.format(answer))
+			request.Set("generationConfig", t.format(answer))
 		case mcpEnvelope:
 			t.list(answer.Schema, Widens, "dropped", "mcp has no schema for an answer beside tools, so this is left out")
 		}
@@ -59,22 +60,22 @@ func (t *translator) format(answer envelope.Answer) *jsonvalue.Value {
 	if t.envelope == openAIEnvelope {
 		name := t.toolName.fit(cmp.Or(answer.Name, "answer"), nil)
 		format := described(name, answer.Description)
-		set(format, "strict", yes)
-		set(format, "schema", result)
-		return object(member("type", text("json_schema")), member("json_schema", format))
+		format.Set("strict", jsonvalue.NewBool(true))
+		format.Set("schema", result)
+		return jsonvalue.NewObject("type", "json_schema", "json_schema", format)
 	}
 	describe(result, answer.Description) // the other wrappers have no place for it
 	switch t.envelope {
 	case anthropicEnvelope:
-		return object(member("type", text("json_schema")), member("schema", result))
+		return jsonvalue.NewObject("type", "json_schema", "schema", result)
 	case geminiEnvelope:
-		return object(member("responseMimeType", text("application/json")), member("responseJsonSchema", result))
+		return jsonvalue.NewObject("responseMimeType", "application/json", "responseJsonSchema", result)
 	}
 	return result
 }
 
 func described(name, description string) *jsonvalue.Value {
-	v := object(member("name", text(name)))
+	v := jsonvalue.NewObject("name", name)
 	describe(v, description)
 	return v
 }
@@ -102,28 +103,28 @@ func (t *translator) tools() (tools []*jsonvalue.Value) {
 func (t *translator) tool(tool envelope.Tool, name string) *jsonvalue.Value {
 	v := described(name, tool.Description)
 	if t.envelope == openAIEnvelope || t.envelope == anthropicEnvelope {
-		set(v, "strict", yes)
+		v.Set("strict", jsonvalue.NewBool(true))
 	}
 	input := tool.Input
 	if input == nil {
-		input, _ = jsonvalue.Parse(`{"type": "object", "properties": {}, "additionalProperties": false}`) // a constant
+		input = jsonvalue.MustParse(schema.EmptyObject)
 	}
-	set(v, t.inputKey, t.schema(input, true))
+	v.Set(t.inputKey, t.schema(input, true))
 	switch {
 	case tool.Output != nil && t.outputKey != "":
-		set(v, t.outputKey, t.schema(tool.Output, false))
+		v.Set(t.outputKey, t.schema(tool.Output, false))
 	case tool.Output != nil:
 		t.list(tool.Output, Widens, "dropped", "%s has no schema for a tool's result, so this is left out", t.target)
 	}
 	for _, other := range tool.Others {
 		if slices.Contains(t.toolMembers, other.Name) {
-			set(v, other.Name, other.Value)
+			v.Set(other.Name, other.Value)
 		} else {
 			t.list(other.Value, Ignores, "member", "this member of a tool is not translated for %s, and is left out", t.target)
 		}
 	}
 	if t.envelope == openAIEnvelope {
-		return object(member("type", text("function")), member("function", v))
+		return jsonvalue.NewObject("type", "function", "function", v)
 	}
 	return v
 }

@@ -70,15 +70,15 @@ func (n *node) children(optional bool) []*node {
 // A builder makes the graph of one schema.
 type builder struct {
 	*translator
-	unroll bool
+	unroll bool            // write recursion out to a few levels, since the dialect cannot hold it
 	empty  map[string]bool // what earlier attempts found to allow nothing
 	stale  bool            // a node was used while being built, and then turned out empty
 
-	ids     map[*schema.Schema]uint64
-	entries map[entryKey]*entry
-	level   int // how often the path here has closed a cycle, when unrolling
-	turns   int // grows whenever a node comes to depend on its level
-	depth   int
+	ids       map[*schema.Schema]uint64 // from 1, for naming lists of schemas
+	entries   map[entryKey]*entry
+	level     int // how often the path here has closed a cycle, when unrolling
+	levelUses int // grows whenever a node comes to depend on its level
+	depth     int // of the calls of build
 }
 
 // An entryKey names a list of schemas at a level of unrolling.
@@ -90,30 +90,35 @@ type entryKey struct {
 // anyLevel is the level of a node that unrolling has not touched.
 const anyLevel = -1
 
+// An entry remembers the node of a list of schemas, so that each is built once and a cycle can close.
 type entry struct {
-	node         *node
-	open, reused bool
+	node   *node
+	open   bool // it is still being built, so to meet it again is to close a cycle
+	reused bool
 }
 
-// graph returns the node of a root schema.
+// graph returns the node of a root schema. Some things show only once a graph is built, so it may take several attempts.
 func (t *translator) graph(root *schema.Schema) *node {
 	b := builder{translator: t, unroll: t.recursion == noRecursion, empty: map[string]bool{}, ids: map[*schema.Schema]uint64{}}
-	for listed := len(t.listings); ; t.forget(listed) {
+	listedBefore := len(t.listings)
+	for {
 		b.entries = map[entryKey]*entry{}
 		b.stale = false
 		n := b.build(root)
 		switch {
 		case n == nil || t.err != nil:
 			return nil
-		case b.stale:
+		case b.stale: // the next attempt knows that node to be empty from the start
 		case t.recursion == optionalRecursion && !b.unroll && b.hasRequiredCycle():
 			b.unroll = true
 		default:
 			return n
 		}
+		t.forget(listedBefore)
 	}
 }
 
+// hasRequiredCycle reports whether some cycle of the graph passes no optional property.
 func (b *builder) hasRequiredCycle() bool {
 	open := map[*node]bool{}
 	var closes func(*node) bool
@@ -154,13 +159,13 @@ func (b *builder) build(schemas ...*schema.Schema) *node {
 		return b.buildDeeper(schemas)
 	default:
 		e.reused = true
-		b.turns++
+		b.levelUses++
 		return e.node
 	}
 
 	e := &entry{node: &node{source: source}, open: true}
 	b.entries[key] = e
-	turns := b.turns
+	levelUses := b.levelUses
 	b.depth++
 	b.fill(e.node, schemas)
 	b.depth--
@@ -172,16 +177,19 @@ func (b *builder) build(schemas ...*schema.Schema) *node {
 			b.stale = true
 		}
 	}
-	if b.turns == turns {
+	// A node with nothing in it that depends on the level serves every level.
+	if b.levelUses == levelUses {
 		b.entries[entryKey{id, anyLevel}] = e
 	}
 	return e.node
 }
 
+// buildDeeper writes out one more level of a recursion, in place of closing its cycle.
 func (b *builder) buildDeeper(schemas []*schema.Schema) *node {
-	b.turns++
+	b.levelUses++
 	if b.level+1 == unrolled {
-		b.list(schemas[0].Source(), Narrows, "recursion", "%s cannot hold this recursion, so it ends after %d levels", b.target, unrolled)
+		b.list(schemas[0].Source(), Narrows, "recursion",
+			"%s cannot hold this recursion, so it ends after %d levels", b.target, unrolled)
 		return nil
 	}
 	b.level++
@@ -198,7 +206,9 @@ func (b *builder) identify(schemas []*schema.Schema) (distinct []*schema.Schema,
 			b.ids[s] = uint64(len(b.ids) + 1)
 		}
 		if !seen[s] {
-			seen[s], distinct, encoded = true, append(distinct, s), binary.AppendUvarint(encoded, b.ids[s])
+			seen[s] = true
+			distinct = append(distinct, s)
+			encoded = binary.AppendUvarint(encoded, b.ids[s])
 		}
 	}
 	return distinct, string(encoded)
@@ -219,7 +229,7 @@ func (b *builder) fill(n *node, schemas []*schema.Schema) {
 	}
 	parts := schemafile.PartsOf(schemas...)
 	b.annotate(n, parts)
-	n.branches = b.alternatives(conjunction{parts: parts, choices: choicesOf(parts), ways: 1})
+	n.branches = b.alternatives(conjunction{parts: parts, choices: choicesOf(parts), product: 1})
 }
 
 // onlyPart returns the one schema that s stands for, if it says nothing else.
@@ -245,19 +255,17 @@ func (b *builder) annotate(n *node, parts schemafile.Parts) {
 		}
 	}
 	n.description = strings.Join(paragraphs, "\n\n")
-	b.spend(n.source, weight(text(n.description)))
-	if title := parts.Annotation("title"); title != nil && title.Kind == jsonvalue.String {
-		n.annotations = append(n.annotations, member("title", title))
+	b.spend(n.source, weight(jsonvalue.NewString(n.description)))
+	if title := parts.Annotation("title"); title.Is(jsonvalue.String) {
+		n.annotations = append(n.annotations, jsonvalue.Member{Name: "title", Value: title})
 	}
 	for _, name := range []string{"default", "examples"} {
 		switch v := parts.Annotation(name); {
 		case v == nil || !b.spend(v, weight(v)):
-		case b.holds(name):
-			n.annotations = append(n.annotations, member(name, v))
+		case b.supports(name):
+			n.annotations = append(n.annotations, jsonvalue.Member{Name: name, Value: v})
 		case v.Kind != jsonvalue.Null:
 			n.hint(name, v)
 		}
 	}
 }
-
-func (d *dialect) holds(keyword string) bool { return slices.Contains(d.keywords, keyword) }

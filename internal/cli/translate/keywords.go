@@ -3,6 +3,7 @@ package translate
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"logitgate/internal/spec/decimal"
@@ -14,12 +15,13 @@ import (
 // A keyword is one without subschemas, as draft 2020-12 spells it.
 type keyword struct {
 	name      string
-	value, at *jsonvalue.Value
+	value     *jsonvalue.Value
+	at        *jsonvalue.Value // in the source, for listing a change
 	appliesTo schema.Types
 }
 
 func countKeyword(name string, n int, at *jsonvalue.Value) keyword {
-	return keyword{name, count(n), at, schema.AnyType}
+	return keyword{name, jsonvalue.NewInteger(n), at, schema.AnyType}
 }
 
 // keywordsOf returns those that are in effect in s. Numbers keep their text.
@@ -32,10 +34,10 @@ func keywordsOf(s *schema.Schema) (all []keyword) {
 	}
 	addCounts := func(suffix string, types schema.Types, least, most int) {
 		if least > 0 {
-			all = append(all, keyword{"min" + suffix, count(least), source.Get("min" + suffix), types})
+			all = append(all, keyword{"min" + suffix, jsonvalue.NewInteger(least), source.Get("min" + suffix), types})
 		}
 		if most < schema.Unbounded {
-			all = append(all, keyword{"max" + suffix, count(most), source.Get("max" + suffix), types})
+			all = append(all, keyword{"max" + suffix, jsonvalue.NewInteger(most), source.Get("max" + suffix), types})
 		}
 	}
 	if x := s.Numbers; x != nil {
@@ -70,8 +72,10 @@ func (b *builder) addKeywords(n *node, parts schemafile.Parts) {
 	var all []keyword
 	for _, part := range parts {
 		all = append(all, keywordsOf(part)...)
-		if format := part.Source().Get("format"); n.types&schema.String != 0 && format != nil && (part.Strings == nil || part.Strings.Format == "") {
-			n.hint("format", format) // no standard one, but the model may know it
+		format := part.Source().Get("format")
+		isStandard := part.Strings != nil && part.Strings.Format != ""
+		if n.types&schema.String != 0 && format != nil && !isStandard {
+			n.hint("format", format) // the model may know it
 		}
 	}
 	// Where only one rule can apply to a string, the one that says most comes first.
@@ -90,33 +94,41 @@ func (b *builder) addKeyword(n *node, k keyword) {
 		b.list(k.at, Widens, "dropped", "%s cannot hold %s", b.target, what)
 		n.hint(k.name, k.value)
 	}
-	held := object(n.keywords...)
-	rival := held.Get(k.name)
+	held := jsonvalue.NewObjectOf(n.keywords)
+	earlier := held.Get(k.name)
 	isBound := strings.HasPrefix(k.name, "min") || strings.HasPrefix(k.name, "max") || strings.HasPrefix(k.name, "exclusive")
 	switch {
-	case strings.HasPrefix(k.name, "exclusive") && !b.holds(k.name) && b.holds("minimum"):
+	case strings.HasPrefix(k.name, "exclusive") && !b.supports(k.name) && b.supports("minimum"):
 		if n.types&schema.Number != 0 {
 			drop(k.name + ", so the bound itself is now allowed")
 		}
 		b.addKeyword(n, inclusive(k, n.types))
 	case k.name == "format" && !slices.Contains(b.formats, k.value.Text):
 		drop("the format " + k.value.Text)
-	case k.name != "format" && !b.holds(k.name):
+	case k.name != "format" && !b.supports(k.name):
 		drop(k.name)
 	case k.name == "pattern" && !isPlainPattern(k.value.Text):
 		drop("a pattern with lookaround, a backreference or a word boundary")
-	case k.name == "minItems" && b.maxMinItems > 0 && compare(k.value, count(b.maxMinItems)) > 0:
-		drop("minItems above " + count(b.maxMinItems).Text)
+	case k.name == "minItems" && b.maxMinItems > 0 && compare(k.value, jsonvalue.NewInteger(b.maxMinItems)) > 0:
+		drop("minItems above " + strconv.Itoa(b.maxMinItems))
 		b.addKeyword(n, countKeyword(k.name, b.maxMinItems, k.at))
-	case rival != nil && jsonvalue.Equal(rival, k.value):
-	case rival != nil && !isBound:
+	case earlier != nil && jsonvalue.Equal(earlier, k.value):
+	case earlier != nil && !isBound:
 		drop("a second " + k.name + " on one value")
 	case b.oneStringRule && k.appliesTo == schema.String && (held.Get("format") != nil || held.Get("pattern") != nil):
 		drop(k.name + " beside a format or a pattern")
-	case rival == nil || compare(k.value, rival) > 0 == isLowerBound(k.name):
-		set(held, k.name, k.value)
+	case earlier == nil || isTighter(k, earlier):
+		held.Set(k.name, k.value)
 		n.keywords = held.Members
 	}
+}
+
+// isTighter reports whether a bound allows less than another value of the same keyword.
+func isTighter(k keyword, other *jsonvalue.Value) bool {
+	if isLowerBound(k.name) {
+		return compare(k.value, other) > 0
+	}
+	return compare(k.value, other) < 0
 }
 
 func isLowerBound(name string) bool {
@@ -134,12 +146,14 @@ func decimalOf(v *jsonvalue.Value) decimal.Decimal {
 func inclusive(k keyword, types schema.Types) keyword {
 	one, bound := decimal.FromInt(1), decimalOf(k.value)
 	if isLowerBound(k.name) {
-		k.name, bound = "minimum", bound.Floor(one).Add(one)
+		k.name = "minimum"
+		bound = bound.Floor(one).Add(one)
 	} else {
-		k.name, bound = "maximum", bound.Ceil(one).Add(one.Neg())
+		k.name = "maximum"
+		bound = bound.Ceil(one).Add(one.Neg())
 	}
 	if types&schema.Number == 0 {
-		k.value = number(bound.String())
+		k.value = jsonvalue.NewNumber(bound.String())
 	}
 	return k
 }

@@ -21,7 +21,7 @@ func (s *size) add(v *jsonvalue.Value, depth, longEnum int) {
 			s.optional += len(m.Value.Members)
 			for _, p := range m.Value.Members {
 				s.characters += utf8.RuneCountInString(p.Name)
-				if types := p.Value.Get("type"); p.Value.Get("anyOf") != nil || types != nil && types.Kind == jsonvalue.Array {
+				if p.Value.Get("anyOf") != nil || p.Value.Get("type").Is(jsonvalue.Array) {
 					s.unions++
 				}
 				s.add(p.Value, depth+1, longEnum)

@@ -1,9 +1,9 @@
 package translate
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"logitgate/internal/spec/decimal"
 	"logitgate/internal/spec/jsonvalue"
@@ -35,22 +35,23 @@ func (b *builder) merge(c conjunction) *node {
 	}
 	if c.parts.Untyped() {
 		at := c.parts[0].Source()
-		if implied := c.parts.With(b.conditionals(c)...).ImpliedTypes(); implied != 0 {
-			n.types = implied
-			b.list(at, Narrows, "type", "no type is stated, so it is now %s, as the keywords imply", jsonvalue.AppendCompact(nil, typeValue(implied)))
-		} else {
+		implied := c.parts.With(b.conditionals(c)...).ImpliedTypes()
+		if implied == 0 {
 			open := b.anything(at, "this value")
 			n.types = open.types
 			n.untyped = open.untyped
 			return n
 		}
+		n.types = implied
+		b.list(at, Narrows, "type", "no type is stated, so it is now %s, as the keywords imply", typeValue(implied).Compact())
 	}
 	b.addKeywords(n, c.parts)
+	// A type that turns out to have no valid value goes, and the others stay.
 	if n.types&schema.Array != 0 && !b.addItems(n, c.parts) {
 		n.types &^= schema.Array
 		n.prefix = nil
 		n.items = nil
-		n.keywords = slices.DeleteFunc(n.keywords, func(m jsonvalue.Member) bool { return m.Name == "minItems" || m.Name == "maxItems" })
+		n.keywords = jsonvalue.NewObjectOf(n.keywords).Without("minItems", "maxItems").Members
 	}
 	if n.types&schema.Object != 0 && !b.addProperties(n, c) {
 		n.types &^= schema.Object
@@ -82,12 +83,14 @@ func (b *builder) drop(n *node, part *schema.Schema, names ...string) {
 	}
 }
 
+// hint keeps a dropped keyword for the description, unless it is too long, or has a reference that would lead nowhere.
 func (n *node) hint(name string, v *jsonvalue.Value) {
-	if slices.ContainsFunc(n.hints, func(m jsonvalue.Member) bool { return m.Name == name && jsonvalue.Equal(m.Value, v) }) || len(n.hints) == maxHints {
+	isSame := func(m jsonvalue.Member) bool { return m.Name == name && jsonvalue.Equal(m.Value, v) }
+	if len(n.hints) == maxHints || slices.ContainsFunc(n.hints, isSame) {
 		return
 	}
-	if written := jsonvalue.AppendCompact(nil, v); len(written) <= maxHint && !bytes.Contains(written, []byte(`"$ref"`)) {
-		n.hints = append(n.hints, member(name, v))
+	if written := v.Compact(); len(written) <= maxHint && !strings.Contains(written, `"$ref"`) {
+		n.hints = append(n.hints, jsonvalue.Member{Name: name, Value: v})
 	}
 }
 
@@ -151,14 +154,14 @@ func (b *builder) scalars(values []*jsonvalue.Value, keyword string, at *jsonval
 	}
 	bothBooleans := slices.ContainsFunc(values, func(v *jsonvalue.Value) bool { return v.Kind != values[0].Kind })
 	switch {
-	case n.types == schema.Null || bothBooleans:
+	case n.types == schema.Null || bothBooleans: // the type says it all
 	case n.types == schema.Boolean && !b.boolEnums:
 		b.list(at, Widens, "dropped", "%s cannot hold a fixed boolean", b.target)
 		n.hint("const", values[0])
-	case keyword == "const" && b.holds("const"):
-		n.keywords = append(n.keywords, member("const", values[0]))
+	case keyword == "const" && b.supports("const"):
+		n.keywords = append(n.keywords, jsonvalue.Member{Name: "const", Value: values[0]})
 	default:
-		n.keywords = append(n.keywords, member("enum", array(values...)))
+		n.keywords = append(n.keywords, jsonvalue.Member{Name: "enum", Value: jsonvalue.NewArray(values...)})
 	}
 	return n
 }
@@ -181,6 +184,7 @@ func (b *builder) compounds(n *node, parts schemafile.Parts, values []*jsonvalue
 	return nodes
 }
 
+// constant returns the node that allows one value alone.
 func (b *builder) constant(v, at *jsonvalue.Value) *node {
 	n := &node{types: typeOf(v)}
 	switch v.Kind {
@@ -197,7 +201,7 @@ func (b *builder) constant(v, at *jsonvalue.Value) *node {
 			b.addKeyword(n, countKeyword("minItems", len(v.Items), at))
 		}
 		b.addKeyword(n, countKeyword("maxItems", len(v.Items), at))
-		if !b.holds("prefixItems") {
+		if !b.supports("prefixItems") {
 			if len(v.Items) > 0 {
 				b.listTuple(n, at)
 			}

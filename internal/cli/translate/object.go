@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"slices"
 
 	"logitgate/internal/spec/jsonvalue"
@@ -40,7 +39,8 @@ func (b *builder) addProperties(n *node, c conjunction) bool {
 		n.closed = true
 		conditional = b.conditionalProperties(c, properties, additional)
 		if len(properties)+len(conditional) == 0 {
-			b.list(owner, Narrows, "closed", "%s cannot hold free keys, so only {} is left; use an array of key and value pairs", b.target)
+			b.list(owner, Narrows, "closed",
+				"%s cannot hold free keys, so only {} is left; use an array of key and value pairs", b.target)
 		} else {
 			b.list(owner, Narrows, "closed", "the object is now closed: it takes only the keys that it declares")
 		}
@@ -60,17 +60,19 @@ func (b *builder) addProperties(n *node, c conjunction) bool {
 	for _, part := range objects {
 		b.dropObjectKeywords(n, part, properties)
 	}
-	if b.requiredFirst && !slices.IsSortedFunc(n.properties, func(x, y property) int { return cmp.Compare(x.rank(), y.rank()) }) {
+	if b.requiredFirst && !hasRequiredFirst(n.properties) {
 		b.list(owner, Reshapes, "order", "%s writes required keys before optional ones, whatever their order here", b.target)
 	}
 	return true
 }
 
-func (p property) rank() int {
-	if p.required {
-		return 0
+func hasRequiredFirst(properties []property) bool {
+	for i := 1; i < len(properties); i++ {
+		if properties[i].required && !properties[i-1].required {
+			return false
+		}
 	}
-	return 1
+	return true
 }
 
 // addProperty reports whether an object can do as p asks.
@@ -103,24 +105,28 @@ func (b *builder) listOptional(s *schema.Schema) {
 	}
 }
 
+// dropObjectKeywords drops those that no dialect with a graph supports.
 func (b *builder) dropObjectKeywords(n *node, part *schema.Schema, properties []schemafile.Property) {
+	if n.closed && len(n.properties) == 0 {
+		return // there is no key for them to bear on
+	}
 	o := part.Objects
-	if hasKeys := !n.closed || len(n.properties) > 0; hasKeys {
-		if len(o.PatternProperties) > 0 {
-			b.drop(n, part, "patternProperties")
-			if !schemafile.AllowsAll(o.Additional) && (!n.closed || len(properties) > len(o.Properties) || len(n.properties) > len(properties)) {
-				b.list(part.Source().Get("additionalProperties"), Widens, "dropped", "without patternProperties, it is not known which keys this applies to")
-			}
+	if len(o.PatternProperties) > 0 {
+		b.drop(n, part, "patternProperties")
+		hasOtherKeys := !n.closed || len(properties) > len(o.Properties) || len(n.properties) > len(properties)
+		if hasOtherKeys && !schemafile.AllowsAll(o.Additional) {
+			b.list(part.Source().Get("additionalProperties"), Widens, "dropped",
+				"without patternProperties, it is not known which keys this applies to")
 		}
-		if !schemafile.AllowsAll(o.PropertyNames) {
-			b.drop(n, part, "propertyNames")
-		}
-		if !schemafile.AllowsAll(o.Unevaluated) && !seals(part, properties) {
-			b.drop(n, part, "unevaluatedProperties")
-		}
-		if len(o.DependentRequired)+len(o.DependentSchemas) > 0 {
-			b.drop(n, part, "dependencies", "dependentRequired", "dependentSchemas")
-		}
+	}
+	if !schemafile.AllowsAll(o.PropertyNames) {
+		b.drop(n, part, "propertyNames")
+	}
+	if !schemafile.AllowsAll(o.Unevaluated) && !seals(part, properties) {
+		b.drop(n, part, "unevaluatedProperties")
+	}
+	if len(o.DependentRequired)+len(o.DependentSchemas) > 0 {
+		b.drop(n, part, "dependencies", "dependentRequired", "dependentSchemas")
 	}
 }
 
@@ -131,12 +137,18 @@ func seals(s *schema.Schema, properties []schemafile.Property) bool {
 	}
 	seen := schemafile.PartsOf(s)
 	evaluatesMore := slices.ContainsFunc(seen, func(part *schema.Schema) bool {
+		if len(part.AnyOf)+len(part.OneOf) > 0 || part.If != nil {
+			return true
+		}
 		o := part.Objects
-		return len(part.AnyOf)+len(part.OneOf) > 0 || part.If != nil || o != nil &&
-			(o.Additional != nil || len(o.PatternProperties)+len(o.DependentSchemas) > 0 || o.Unevaluated != nil && part != s)
+		if o == nil {
+			return false
+		}
+		return o.Additional != nil || len(o.PatternProperties)+len(o.DependentSchemas) > 0 || o.Unevaluated != nil && part != s
 	})
 	own := seen.Properties()
-	return !evaluatesMore && len(own) == len(properties) && !slices.ContainsFunc(own, func(p schemafile.Property) bool { return !p.Declared })
+	hasUndeclared := slices.ContainsFunc(own, func(p schemafile.Property) bool { return !p.Declared })
+	return !evaluatesMore && !hasUndeclared && len(own) == len(properties)
 }
 
 // conditionals returns the schemas that may apply to a value under the keywords that are dropped.
@@ -158,8 +170,9 @@ func (b *builder) conditionals(c conjunction) schemafile.Parts {
 }
 
 // conditionalProperties returns the keys that only dropped keywords declare, which closing the object would lose.
-func (b *builder) conditionalProperties(c conjunction, declared []schemafile.Property, additional []*schema.Schema) (found []property) {
-	unions := map[string]*node{}
+func (b *builder) conditionalProperties(c conjunction, declared []schemafile.Property, additional []*schema.Schema) []property {
+	var found []property
+	unions := map[string]*node{} // of each key's conditional schemas; nil for a key that is declared outright
 	for _, p := range declared {
 		unions[p.Name] = nil
 	}
@@ -180,7 +193,8 @@ func (b *builder) conditionalProperties(c conjunction, declared []schemafile.Pro
 				b.listOptional(named.Schema)
 			}
 			union.branches = append(union.branches, value)
-			b.list(named.Schema.Source(), Narrows, "conditional", "the key is declared under a condition, and now has this schema without it")
+			b.list(named.Schema.Source(), Narrows, "conditional",
+				"the key is declared under a condition, and now has this schema without it")
 		}
 	}
 	return found

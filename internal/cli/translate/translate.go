@@ -1,13 +1,7 @@
-// Package translate rewrites schemas and tools into a provider's strict form, and lists what that changes.
-//
-// For a dialect that holds only part of JSON Schema, $ref and allOf are merged and choices are multiplied out, into a
-// graph of nodes that say only what the dialect can. Nothing in that graph is negated, so to drop a keyword always
-// widens, and objects are closed only once all their parts are known.
 package translate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -40,7 +34,8 @@ type Change struct {
 	Message string `json:"message"`
 }
 
-// Translate rewrites a document for the named dialect. The result shares values with the document, and its own have no Parent.
+// Translate rewrites a document for the named dialect.
+// The result shares values with the document, and its own have no Parent.
 func Translate(document *jsonvalue.Value, to string) (*jsonvalue.Value, []Change, error) {
 	d := dialects[to]
 	if d == nil {
@@ -51,7 +46,8 @@ func Translate(document *jsonvalue.Value, to string) (*jsonvalue.Value, []Change
 		return nil, nil, err
 	}
 	if len(file.Answers) > 1 {
-		return nil, nil, errors.New(file.Pointer(file.Answers[1].Schema) + ": a second schema; translate takes one, or a list of tools")
+		second := refusal.At(file.Pointer(file.Answers[1].Schema))
+		return nil, nil, refusal.New(refusal.Unsupported, second, "a second schema; translate takes one, or a list of tools")
 	}
 	t := &translator{dialect: d, target: to, file: file, listed: map[listing]bool{}}
 	result := t.document()
@@ -76,12 +72,14 @@ type translator struct {
 	err      error
 }
 
+// A listing is a Change that has a value of the source in place of its pointer.
 type listing struct {
 	at             *jsonvalue.Value
 	effect         Effect
 	cause, message string
 }
 
+// list adds a change, unless another path to the same value has.
 func (t *translator) list(at *jsonvalue.Value, effect Effect, cause, format string, args ...any) {
 	if l := (listing{at, effect, cause, fmt.Sprintf(format, args...)}); !t.listed[l] {
 		t.listed[l] = true
@@ -89,7 +87,7 @@ func (t *translator) list(at *jsonvalue.Value, effect Effect, cause, format stri
 	}
 }
 
-// forget takes back all but the first listings.
+// forget takes back the listings of an attempt that is given up, and keeps so many from before it.
 func (t *translator) forget(kept int) {
 	for _, l := range t.listings[kept:] {
 		delete(t.listed, l)
@@ -109,7 +107,7 @@ func (t *translator) changes() []Change {
 
 func (t *translator) fail(at *jsonvalue.Value, format string, args ...any) {
 	if t.err == nil {
-		t.err = &refusal.Error{Cause: refusal.Unsupported, Place: refusal.At(t.file.Pointer(at)), Message: fmt.Sprintf(format, args...)}
+		t.err = refusal.New(refusal.Unsupported, refusal.At(t.file.Pointer(at)), format, args...)
 	}
 }
 
@@ -117,7 +115,7 @@ func (t *translator) failEmpty(root *jsonvalue.Value) {
 	t.fail(root, "the schema has no valid value that %s can hold", t.target)
 }
 
-// spend reports whether the translation may go on.
+// spend counts work against maxWork, and reports whether the translation may go on.
 func (t *translator) spend(at *jsonvalue.Value, work int) bool {
 	t.work += work
 	if t.work > maxWork {
@@ -129,11 +127,12 @@ func (t *translator) spend(at *jsonvalue.Value, work int) bool {
 // wrapperKey holds a value that must be inside an object and is none.
 const wrapperKey = "value"
 
+// schema translates one schema: that of an answer, or of a tool's arguments.
 func (t *translator) schema(source *jsonvalue.Value, isArguments bool) *jsonvalue.Value {
 	root, notes, err := t.file.Parse(source)
 	t.err = cmp.Or(t.err, err)
 	if t.err != nil {
-		return object()
+		return jsonvalue.NewObject()
 	}
 	for _, note := range notes {
 		t.notes = append(t.notes, Change{note.Pointer, Ignores, "no-effect", note.Message})
@@ -151,7 +150,7 @@ func (t *translator) schema(source *jsonvalue.Value, isArguments bool) *jsonvalu
 		t.failEmpty(source)
 	}
 	if t.err != nil {
-		return object()
+		return jsonvalue.NewObject()
 	}
 	if (isArguments || t.objectRoot) && !graph.isObject() {
 		t.listWrapped(source)

@@ -32,14 +32,14 @@ func (t *translator) wholeSchema(root *schema.Schema) *jsonvalue.Value {
 		t.list(source, Narrows, "type", `no type is stated, so it is now "object", as the keywords imply`)
 	default:
 		t.listWrapped(source)
-		return w.defs.addTo(object(
-			member("type", text("object")),
-			member("properties", object(member(wrapperKey, asObject(w.write(root))))),
-			member("required", array(text(wrapperKey))),
-			member("additionalProperties", no)))
+		return w.defs.addTo(jsonvalue.NewObject(
+			"type", "object",
+			"properties", jsonvalue.NewObject(wrapperKey, asObject(w.write(root))),
+			"required", jsonvalue.NewStrings(wrapperKey),
+			"additionalProperties", jsonvalue.NewBool(false)))
 	}
 	v := asObject(w.write(root))
-	set(v, "type", text("object"))
+	v.Set("type", jsonvalue.NewString("object"))
 	return w.defs.addTo(v)
 }
 
@@ -73,9 +73,9 @@ func (w *wholeWriter) typesOf(s *schema.Schema) schema.Types {
 func asObject(v *jsonvalue.Value) *jsonvalue.Value {
 	switch v.Kind {
 	case jsonvalue.True:
-		return object()
+		return jsonvalue.NewObject()
 	case jsonvalue.False:
-		return object(member("not", object()))
+		return jsonvalue.NewObject("not", jsonvalue.NewObject())
 	}
 	return v
 }
@@ -89,36 +89,19 @@ func (w *wholeWriter) write(s *schema.Schema) *jsonvalue.Value {
 	defer func() { w.depth-- }()
 	switch {
 	case s.Types == 0 || s.Enum != nil && len(s.Enum) == 0 || !w.spend(source, 1):
-		return no
+		return jsonvalue.NewBool(false)
 	case source.Kind == jsonvalue.True:
-		return yes
+		return jsonvalue.NewBool(true)
 	}
 	w.noteDraft4(s)
-	v := object()
-	for _, m := range source.Members {
-		// A format that is no standard one is an annotation too. Beside $ref, a standard one may be out of effect.
-		if (schema.Annotates(m.Name) || m.Name == "format" && s.Ref == nil) && m.Value.Kind != jsonvalue.Null || m.Name == "default" {
-			v.Members = append(v.Members, m)
-		}
-	}
-	if s.Types != schema.AnyType {
-		set(v, "type", typeValue(s.Types))
-	}
-	if len(s.Enum) == 1 && source.Get("const") != nil {
-		set(v, "const", s.Enum[0])
-	} else if s.Enum != nil {
-		set(v, "enum", array(s.Enum...))
-	}
-	for _, k := range keywordsOf(s) {
-		set(v, k.name, k.value)
-	}
+	v := ownKeywords(s)
 	w.spend(source, weight(v))
 
 	// Definitions are written in order of first mention, so subschemas go in one order, whatever the source's.
 	if s.Ref != nil && s.Ref == w.root {
-		set(v, "$ref", text("#"))
+		v.Set("$ref", jsonvalue.NewString("#"))
 	} else if s.Ref != nil {
-		set(v, "$ref", w.defs.ref(s.Ref, s.Ref.Source(), func() *jsonvalue.Value { return w.write(s.Ref) }))
+		v.Set("$ref", w.defs.ref(s.Ref, s.Ref.Source(), func() *jsonvalue.Value { return w.write(s.Ref) }))
 	}
 	w.setList(v, "allOf", s.AllOf)
 	w.setList(v, "anyOf", s.AnyOf)
@@ -137,15 +120,40 @@ func (w *wholeWriter) write(s *schema.Schema) *jsonvalue.Value {
 	return v
 }
 
+// ownKeywords writes the annotations of s, and its keywords that have no subschemas.
+func ownKeywords(s *schema.Schema) *jsonvalue.Value {
+	source := s.Source()
+	v := jsonvalue.NewObject()
+	for _, m := range source.Members {
+		// A format that is no standard one is an annotation too. Beside $ref, a standard one may be out of effect.
+		describes := schema.Annotates(m.Name) || m.Name == "format" && s.Ref == nil
+		if describes && m.Value.Kind != jsonvalue.Null || m.Name == "default" {
+			v.Members = append(v.Members, m)
+		}
+	}
+	if s.Types != schema.AnyType {
+		v.Set("type", typeValue(s.Types))
+	}
+	if len(s.Enum) == 1 && source.Get("const") != nil {
+		v.Set("const", s.Enum[0])
+	} else if s.Enum != nil {
+		v.Set("enum", jsonvalue.NewArray(s.Enum...))
+	}
+	for _, k := range keywordsOf(s) {
+		v.Set(k.name, k.value)
+	}
+	return v
+}
+
 func (w *wholeWriter) addArrays(v *jsonvalue.Value, a *schema.Arrays) {
 	w.setList(v, "prefixItems", a.PrefixItems)
 	w.setOne(v, "items", a.Items)
 	w.setOne(v, "contains", a.Contains)
 	if a.Contains != nil && a.MinContains != 1 {
-		set(v, "minContains", count(a.MinContains))
+		v.Set("minContains", jsonvalue.NewInteger(a.MinContains))
 	}
 	if a.MaxContains < schema.Unbounded {
-		set(v, "maxContains", count(a.MaxContains))
+		v.Set("maxContains", jsonvalue.NewInteger(a.MaxContains))
 	}
 	w.setOne(v, "unevaluatedItems", a.Unevaluated)
 }
@@ -154,15 +162,15 @@ func (w *wholeWriter) addObjects(v *jsonvalue.Value, o *schema.Objects) {
 	w.setNamed(v, "properties", o.Properties)
 	w.setNamed(v, "patternProperties", o.PatternProperties)
 	if o.Required != nil {
-		set(v, "required", texts(o.Required))
+		v.Set("required", jsonvalue.NewStrings(o.Required...))
 	}
 	w.setOne(v, "additionalProperties", o.Additional)
 	w.setOne(v, "propertyNames", o.PropertyNames)
 	w.setNamed(v, "dependentSchemas", o.DependentSchemas)
 	if len(o.DependentRequired) > 0 {
-		lists := object()
+		lists := jsonvalue.NewObject()
 		for _, dependency := range o.DependentRequired {
-			lists.Members = append(lists.Members, member(dependency.Name, texts(dependency.Required)))
+			lists.Add(dependency.Name, jsonvalue.NewStrings(dependency.Required...))
 		}
 		w.setMap(v, "dependentRequired", lists)
 	}
@@ -171,17 +179,17 @@ func (w *wholeWriter) addObjects(v *jsonvalue.Value, o *schema.Objects) {
 
 func (w *wholeWriter) setOne(v *jsonvalue.Value, name string, s *schema.Schema) {
 	if s != nil {
-		set(v, name, w.write(s))
+		v.Set(name, w.write(s))
 	}
 }
 
 func (w *wholeWriter) setList(v *jsonvalue.Value, name string, schemas []*schema.Schema) {
 	if len(schemas) > 0 {
-		list := array()
+		list := jsonvalue.NewArray()
 		for _, s := range schemas {
 			list.Items = append(list.Items, w.write(s))
 		}
-		set(v, name, list)
+		v.Set(name, list)
 	}
 }
 
@@ -189,20 +197,21 @@ func (w *wholeWriter) setNamed(v *jsonvalue.Value, name string, schemas []schema
 	if schemas == nil {
 		return
 	}
-	named := object()
+	named := jsonvalue.NewObject()
 	for _, s := range schemas {
 		value := w.write(s.Schema)
 		if name == "properties" {
 			value = asObject(value)
 		}
-		named.Members = append(named.Members, member(s.Name, value))
+		named.Add(s.Name, value)
 	}
 	w.setMap(v, name, named)
 }
 
-// setMap sets a keyword whose value is an object. Old and new dependencies may name one key twice: the second goes under allOf.
+// setMap sets a keyword whose value is an object. Old and new dependencies may name one key twice, and then the
+// second goes under allOf.
 func (w *wholeWriter) setMap(v *jsonvalue.Value, name string, entries *jsonvalue.Value) {
-	seen, repeats := map[string]bool{}, object()
+	seen, repeats := map[string]bool{}, jsonvalue.NewObject()
 	entries.Members = slices.DeleteFunc(entries.Members, func(m jsonvalue.Member) bool {
 		repeated := seen[m.Name]
 		seen[m.Name] = true
@@ -211,9 +220,9 @@ func (w *wholeWriter) setMap(v *jsonvalue.Value, name string, entries *jsonvalue
 		}
 		return repeated
 	})
-	set(v, name, entries)
+	v.Set(name, entries)
 	if len(repeats.Members) > 0 {
-		all := cmp.Or(v.Get("allOf"), array())
-		set(v, "allOf", array(append(all.Items, object(member(name, repeats)))...))
+		all := cmp.Or(v.Get("allOf"), jsonvalue.NewArray())
+		v.Set("allOf", jsonvalue.NewArray(append(all.Items, jsonvalue.NewObject(name, repeats))...))
 	}
 }

@@ -14,14 +14,17 @@ const maxRepeated = 40
 type writer struct {
 	*translator
 	defs     *definitions
-	isRoot   map[*node]bool
-	defined  map[*node]bool
-	lines    map[*node]int // 0 while a node is being measured
+	isRoot   map[*node]bool // the root, and what it only leads to
+	defined  map[*node]bool // those that go under $defs
+	lines    map[*node]int  // 0 while a node is being measured
 	nullable map[*node]bool
 }
 
 func (t *translator) write(root *node, source *jsonvalue.Value) *jsonvalue.Value {
-	w := writer{t, t.newDefinitions(source), map[*node]bool{root: true}, map[*node]bool{}, map[*node]int{}, map[*node]bool{}}
+	w := writer{
+		translator: t, defs: t.newDefinitions(source),
+		isRoot: map[*node]bool{root: true}, defined: map[*node]bool{}, lines: map[*node]int{}, nullable: map[*node]bool{},
+	}
 	for n := root; len(n.branches) == 1; n = n.branches[0] {
 		w.isRoot[n.branches[0]] = true
 	}
@@ -34,13 +37,15 @@ func (w *writer) measure(n *node) int {
 	lines, seen := w.lines[n]
 	if !seen {
 		w.lines[n] = 0
-		lines = weight(text(n.description)) + weight(object(slices.Concat(n.annotations, n.hints, n.keywords)...))
+		own := jsonvalue.NewObjectOf(slices.Concat(n.annotations, n.hints, n.keywords))
+		lines = weight(jsonvalue.NewString(n.description)) + weight(own)
 		for _, child := range n.children(true) {
 			lines += w.measure(child)
 		}
 		w.lines[n] = lines
 	}
-	if n.referred || seen && (lines == 0 || lines > maxRepeated) {
+	closesCycle := seen && lines == 0
+	if n.referred || closesCycle || seen && lines > maxRepeated {
 		w.defined[n] = true
 	}
 	if w.defined[n] {
@@ -53,13 +58,14 @@ func (w *writer) measure(n *node) int {
 func (w *writer) use(n *node) *jsonvalue.Value {
 	switch {
 	case w.isRoot[n]:
-		return object(member("$ref", text("#")))
+		return jsonvalue.NewObject("$ref", "#")
 	case w.defined[n]:
-		return object(member("$ref", w.defs.ref(n, n.source, func() *jsonvalue.Value { return w.body(n) })))
+		return jsonvalue.NewObject("$ref", w.defs.ref(n, n.source, func() *jsonvalue.Value { return w.body(n) }))
 	}
 	return w.body(n)
 }
 
+// body writes n itself, with its annotations.
 func (w *writer) body(n *node) *jsonvalue.Value {
 	var v *jsonvalue.Value
 	switch {
@@ -71,13 +77,13 @@ func (w *writer) body(n *node) *jsonvalue.Value {
 		v = w.union(n.branches)
 	}
 	if v.Get("$ref") != nil && w.bareRefs && (len(n.annotations)+len(n.hints) > 0 || n.description != "") {
-		v = object(member("anyOf", array(v)))
+		v = jsonvalue.NewObject("anyOf", jsonvalue.NewArray(v))
 	}
 	for _, annotation := range n.annotations {
-		set(v, annotation.Name, annotation.Value)
+		v.Set(annotation.Name, annotation.Value)
 	}
 	if len(n.hints) > 0 {
-		describe(v, "Also: "+string(jsonvalue.AppendCompact(nil, object(n.hints...))))
+		describe(v, "Also: "+jsonvalue.NewObjectOf(n.hints).Compact())
 	}
 	describe(v, n.description)
 	if n.source != nil {
@@ -86,6 +92,7 @@ func (w *writer) body(n *node) *jsonvalue.Value {
 	return v
 }
 
+// union writes branches as one flat anyOf, in which no small branch comes twice.
 func (w *writer) union(branches []*node) *jsonvalue.Value {
 	var values []*jsonvalue.Value
 	for _, branch := range branches {
@@ -102,7 +109,7 @@ func (w *writer) union(branches []*node) *jsonvalue.Value {
 			if weight(v) > maxRepeated {
 				return false
 			}
-			written := string(jsonvalue.AppendCompact(nil, v))
+			written := v.Compact()
 			repeated := seen[written]
 			seen[written] = true
 			return repeated
@@ -111,23 +118,24 @@ func (w *writer) union(branches []*node) *jsonvalue.Value {
 	if len(values) == 1 {
 		return values[0]
 	}
-	return object(member("anyOf", array(values...)))
+	return jsonvalue.NewObject("anyOf", jsonvalue.NewArray(values...))
 }
 
+// simple writes a node that has no branches.
 func (w *writer) simple(n *node) *jsonvalue.Value {
-	v := object()
+	v := jsonvalue.NewObject()
 	if !n.untyped {
-		set(v, "type", typeValue(n.types))
+		v.Set("type", typeValue(n.types))
 	}
 	if len(n.prefix) > 0 {
-		prefix := array()
+		prefix := jsonvalue.NewArray()
 		for _, item := range n.prefix {
 			prefix.Items = append(prefix.Items, w.use(item))
 		}
-		set(v, "prefixItems", prefix)
+		v.Set("prefixItems", prefix)
 	}
 	if n.items != nil {
-		set(v, "items", w.use(n.items))
+		v.Set("items", w.use(n.items))
 	}
 	v.Members = append(v.Members, n.keywords...)
 	if n.types&schema.Object != 0 && !n.untyped {
@@ -137,31 +145,31 @@ func (w *writer) simple(n *node) *jsonvalue.Value {
 }
 
 func (w *writer) addProperties(v *jsonvalue.Value, n *node) {
-	properties, required := object(), array()
+	properties, required := jsonvalue.NewObject(), jsonvalue.NewArray()
 	for _, p := range n.properties {
 		value := w.use(p.value)
 		if w.allRequired && !p.required && !w.allowsNull(p.value) {
 			value = orNull(value)
 		}
-		properties.Members = append(properties.Members, member(p.name, value))
+		properties.Add(p.name, value)
 		if p.required || w.allRequired {
-			required.Items = append(required.Items, text(p.name))
+			required.Items = append(required.Items, jsonvalue.NewString(p.name))
 		}
 	}
 	if n.closed || len(n.properties) > 0 {
-		set(v, "properties", properties)
+		v.Set("properties", properties)
 	}
 	if w.allRequired || len(required.Items) > 0 {
-		set(v, "required", required)
+		v.Set("required", required)
 	}
 	if n.closed {
-		set(v, "additionalProperties", no)
+		v.Set("additionalProperties", jsonvalue.NewBool(false))
 	} else if n.additional != nil {
 		additional := w.use(n.additional)
 		if len(additional.Members) == 0 {
-			additional = yes
+			additional = jsonvalue.NewBool(true)
 		}
-		set(v, "additionalProperties", additional)
+		v.Set("additionalProperties", additional)
 	}
 }
 
@@ -176,25 +184,26 @@ func (w *writer) allowsNull(n *node) bool {
 
 // orNull adds null to what a written schema allows.
 func orNull(v *jsonvalue.Value) *jsonvalue.Value {
-	null := object(member("type", text("null")))
+	null := jsonvalue.NewObject("type", "null")
 	switch types := v.Get("type"); {
 	case v.Get("anyOf") != nil:
-		set(v, "anyOf", array(append(v.Get("anyOf").Items, null)...))
+		v.Set("anyOf", jsonvalue.NewArray(append(v.Get("anyOf").Items, null)...))
 	case types == nil || v.Get("enum") != nil || v.Get("const") != nil:
-		outer, inner := object(), object()
+		// Adding null to the type would not be enough. The annotations stay outside the new anyOf.
+		outer, inner := jsonvalue.NewObject(), jsonvalue.NewObject()
 		for _, m := range v.Members {
 			if schema.Annotates(m.Name) {
-				set(outer, m.Name, m.Value)
+				outer.Set(m.Name, m.Value)
 			} else {
-				set(inner, m.Name, m.Value)
+				inner.Set(m.Name, m.Value)
 			}
 		}
-		set(outer, "anyOf", array(inner, null))
+		outer.Set("anyOf", jsonvalue.NewArray(inner, null))
 		return outer
 	case types.Kind == jsonvalue.String:
-		set(v, "type", array(types, text("null")))
+		v.Set("type", jsonvalue.NewArray(types, jsonvalue.NewString("null")))
 	default:
-		set(v, "type", array(append(types.Items, text("null"))...))
+		v.Set("type", jsonvalue.NewArray(append(types.Items, jsonvalue.NewString("null"))...))
 	}
 	return v
 }

@@ -30,6 +30,18 @@ func NewInteger[N int | int64](n N) *Value { return NewNumber(strconv.FormatInt(
 // NewArray returns an array.
 func NewArray(items ...*Value) *Value { return &Value{Kind: Array, Items: items} }
 
+// NewStrings returns an array of strings.
+func NewStrings(texts ...string) *Value {
+	array := NewArray()
+	for _, text := range texts {
+		array.Items = append(array.Items, NewString(text))
+	}
+	return array
+}
+
+// NewObjectOf returns an object that keeps the given members.
+func NewObjectOf(members []Member) *Value { return &Value{Kind: Object, Members: members} }
+
 // NewObject takes names and values in turn, as log/slog does. A value is a string or a *Value, and nil is left out.
 func NewObject(pairs ...any) *Value {
 	object := &Value{Kind: Object}
@@ -60,6 +72,11 @@ func (v *Value) Set(name string, value *Value) {
 		v.Members[at].Value = value
 		return
 	}
+	v.Members = append(v.Members, Member{Name: name, Value: value})
+}
+
+// Add appends a member to the object v, which must not have one of that name. Unlike Set, it does not search.
+func (v *Value) Add(name string, value *Value) {
 	v.Members = append(v.Members, Member{Name: name, Value: value})
 }
 

@@ -18,13 +18,13 @@ type Note struct {
 }
 
 // A NoteCode is the kind of a note. Callers branch on it, never on the message.
-type NoteCode int
+type NoteCode string
 
 // The codes.
 const (
-	NoEffect        NoteCode = iota // any note that has no code of its own
-	MisspeltKeyword                 // the unknown keyword Written looks like a slip for Meant
-	UnknownFormat                   // the format Written is not a standard one
+	NoEffect        NoteCode = ""                 // any note that has no code of its own
+	MisspeltKeyword NoteCode = "misspelt-keyword" // the unknown keyword Written looks like a slip for Meant
+	UnknownFormat   NoteCode = "unknown-format"   // the format Written is not a standard one
 )
 
 // note adds a note with the code NoEffect.
