@@ -28,7 +28,12 @@ type quietRuntime struct {
 }
 
 func quietenRuntime() *quietRuntime {
-	return &quietRuntime{threads: runtime.GOMAXPROCS(1), gcPercent: debug.SetGCPercent(-1), memoryLimit: debug.SetMemoryLimit(maxHeap)}
+	// Each call returns the setting that it replaces.
+	q := new(quietRuntime)
+	q.threads = runtime.GOMAXPROCS(1)
+	q.gcPercent = debug.SetGCPercent(-1)
+	q.memoryLimit = debug.SetMemoryLimit(maxHeap)
+	return q
 }
 
 func (q *quietRuntime) restore() {

@@ -42,6 +42,10 @@ func TestWalksFinishWhereChanceAloneWouldNot(t *testing.T) {
 	binary := func(op string) string {
 		return `{"properties":{"op":{"const":"` + op + `"},"l":{"$ref":"#"},"r":{"$ref":"#"}},"required":["op","l","r"]}`
 	}
+	count := 5
+	if testing.Short() {
+		count = 1
+	}
 	for _, schemaText := range []string{
 		`{"type":"string","minLength":1000}`,
 		`{"type":"string","pattern":"a needle in the hay"}`,
@@ -56,7 +60,7 @@ func TestWalksFinishWhereChanceAloneWouldNot(t *testing.T) {
 		`{"type":"object","anyOf":[` + binary("+") + `,` + binary("-") + `,` + binary("*") + `,{"properties":{"op":{"const":"x"}},"required":["op"]}]}`,
 	} {
 		for style := range grammar.Whitespace(3) {
-			walks(t, schemaText, grammar.Options{Order: grammar.Order(1 + style), Whitespace: style}, 1, 5)
+			walks(t, schemaText, grammar.Options{Order: grammar.Order(1 + style), Whitespace: style}, 1, count)
 		}
 	}
 }
