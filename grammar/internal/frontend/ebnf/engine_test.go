@@ -105,7 +105,11 @@ func TestRandomGrammars(t *testing.T) {
 		t.Fatal(err)
 	}
 	compiler, b := grammar.NewCompiler(v, 0), &cfg.Builder{Exprs: regular.NewStore(16 << 20)}
-	for seed := range uint64(200) {
+	seeds := uint64(200)
+	if testing.Short() {
+		seeds = 20
+	}
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		whole := randomGrammar(random, b.Exprs)
 		verdicts := map[string]bool{}

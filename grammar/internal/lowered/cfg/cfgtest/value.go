@@ -15,7 +15,10 @@ func (r *recogniser) holds(set *normal.Value, v *jsonvalue.Value) bool {
 	switch v.Kind {
 	case jsonvalue.Array:
 		return slices.ContainsFunc(set.Arrays, func(a *normal.Array) bool {
-			return !(a.Unique && hasRepeats(v.Items)) && r.takesItems(a, a.Start(), v.Items)
+			if a.Unique && hasRepeats(v.Items) {
+				return false
+			}
+			return r.takesItems(a, a.Start(), v.Items)
 		})
 	case jsonvalue.Object:
 		return slices.ContainsFunc(set.Objects, func(o *normal.Object) bool { return r.takesMembers(o, o.Start(), v.Members) })
