@@ -95,6 +95,36 @@ def test_the_model_still_calls_beside_a_schema_with_unique_items(live):
     assert (call.name, json.loads(call.arguments)) == ("get_weather", {"city": "Oslo"})
 
 
+def test_beside_a_schema_the_model_answers_once_it_has_a_result(live):
+    schema = {"type": "object", "properties": {"celsius": {"type": "integer"}}, "required": ["celsius"]}
+    question = {"role": "user", "content": [{"type": "text", "text": "What is the weather in Oslo?"}]}
+    function = {"name": "get_weather", "arguments": '{"city": "Oslo"}'}
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}
+    result = {"role": "tool", "tool_call_id": "1", "content": "It is cloudy, and 7 degrees Celsius."}
+    answer = live.client.chat.completions.create(
+        model=MODEL,
+        messages=[question, call, result],
+        tools=[WEATHER],
+        response_format={"type": "json_schema", "json_schema": {"name": "weather", "schema": schema}},
+        temperature=0,
+    )
+    assert json.loads(answer.choices[0].message.content) == {"celsius": 7}
+
+    response = live.client.responses.create(
+        model=MODEL,
+        input=[
+            {"role": "user", "content": [{"type": "input_text", "text": "What is the weather in Oslo?"}]},
+            {"type": "function_call", "call_id": "1", **function},
+            {"type": "function_call_output", "call_id": "1", "output": result["content"]},
+        ],
+        tools=[{"type": "function", **WEATHER["function"]}],
+        text={"format": {"type": "json_schema", "name": "weather", "schema": schema}},
+        temperature=0,
+        max_output_tokens=50,
+    )
+    assert json.loads(response.output_text) == {"celsius": 7}
+
+
 def test_a_tool_that_cannot_be_enforced_still_works(live):
     odd = tool("get_weather", "Gets the current weather in a city.", {"city": {"pattern": r"^(.)(?!\1)"}})
     answer = chat(live.client, "What is the weather in Oslo?", tools=[odd], temperature=0)

@@ -1,7 +1,7 @@
 """Every function of vLLM's that the plugin replaces, apart from the two in a worker that `_worker` wraps."""
 
 from .._engine.sidecar import Settings
-from . import _front, _scheduler, _tools, _worker
+from . import _front, _prompt, _scheduler, _tools, _worker
 from ._patch import replace
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
@@ -18,6 +18,7 @@ def attach() -> None:
     replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _tools.note_the_operators_level)
     replace("vllm.v1.structured_output.backend_xgrammar", "validate_xgrammar_grammar", _tools.leave_to_the_sidecar)
     replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.write_tag)
+    replace("vllm.renderers.online_renderer:OnlineRenderer", "preprocess_chat", _prompt.tell_answer_form)
     for api in ("chat_completion.protocol:ChatCompletionRequest", "responses.protocol:ResponsesRequest"):
         replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _tools.refuse_budget)
 
