@@ -220,6 +220,9 @@ func mountConfigMap(t *testing.T, version string, files map[string]string) {
 }
 
 func TestServeFollowsAConfigMap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for the sidecar to look at its folder again")
+	}
 	inFolder(t, nil)
 	mountConfigMap(t, "1", map[string]string{"color.json": colorSchema, "gone.json": ticketSchema, "wrong.json": `{"minLength": "x"}`})
 	service := newHeadless(t, 1)
