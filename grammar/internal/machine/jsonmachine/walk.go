@@ -166,7 +166,8 @@ func (w *walker) literals(s *State, node trie.Node) {
 	r := s.reading
 	texts := r.lexeme.literals
 	var next State // declared in the loop, it would go on the heap
-	for lo, hi := r.lo, r.lo; lo < r.hi; lo = hi {
+	var hi int32
+	for lo := r.lo; lo < r.hi; lo = hi {
 		// The literals from lo up to hi are those that go on with b.
 		b := texts[lo][r.offset]
 		hi = firstFrom(texts, lo+1, r.hi, r.offset, int(b)+1)
