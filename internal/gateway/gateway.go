@@ -15,6 +15,7 @@ import (
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/passes"
 	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/toolformat"
 	"logitgate/internal/transport/chatclient"
@@ -31,6 +32,9 @@ const (
 	// idleConnections is the largest batch that an engine runs by default.
 	idleConnections = 1024
 	dialTimeout     = 10 * time.Second
+
+	// schemaCacheBytes holds some thousands of ordinary tools.
+	schemaCacheBytes = 64 << 20
 )
 
 // A Config says what a gateway stands in front of, and how it treats requests.
@@ -72,6 +76,10 @@ func New(config Config) (*Gateway, error) {
 			return nil, fmt.Errorf("the format: %w", err)
 		}
 	}
+	schemas, err := validate.NewCache(schemaCacheBytes)
+	if err != nil {
+		return nil, err
+	}
 
 	g := &Gateway{metrics: newMetrics(), maxBody: config.MaxBody, backend: backend}
 	g.transport = &http.Transport{
@@ -85,6 +93,7 @@ func New(config Config) (*Gateway, error) {
 	g.client = chatclient.Client{BaseURL: base.String(), Transport: g.transport, MaxBody: config.MaxBody}
 	g.passes = passes.Config{
 		Policy:          config.Policy,
+		Schemas:         schemas,
 		Joint:           joint,
 		CallSigns:       toolformat.SignsWith(config.Format),
 		InlineReasoning: config.InlineReasoning,

@@ -3,6 +3,7 @@ package constraint
 import (
 	"logitgate/grammar"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
 )
 
@@ -84,7 +85,7 @@ func (o Output) toolsSpec() *jsonvalue.Value {
 
 func printTag(toolsSpec *jsonvalue.Value, reasoning bool) (*jsonvalue.Value, error) {
 	toolsSpec = toolsSpec.With("reasoning", jsonvalue.NewBool(reasoning))
-	tag, err := grammar.PrintTools(toolsSpec.Compact(), byteVocabulary())
+	tag, err := grammar.PrintTools(toolsSpec.Compact(), validate.ByteVocabulary())
 	if err != nil {
 		return nil, err
 	}

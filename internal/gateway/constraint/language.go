@@ -4,25 +4,16 @@ import (
 	"sync"
 
 	"logitgate/grammar"
-	"logitgate/vocab"
+	"logitgate/internal/rules/validate"
 )
 
 // automataBytes bounds what is kept of the patterns and grammars that answers are checked against.
 const automataBytes = 32 << 20
 
-var (
-	// The gateway has no tokenizer. With a token for each byte, the engine is a recogniser of text.
-	byteVocabulary = sync.OnceValue(func() *vocab.Vocabulary {
-		const stop = 256
-		tokens := make([][]byte, stop+1)
-		for b := range stop {
-			tokens[b] = []byte{byte(b)}
-		}
-		v, _ := vocab.New(tokens, nil, []int32{stop}) // its stop token is in range
-		return v
-	})
-	byteCompiler = sync.OnceValue(func() *grammar.Compiler { return grammar.NewCompiler(byteVocabulary(), automataBytes) })
-)
+// The gateway has no tokenizer. With a token for each byte, the engine is a recogniser of text.
+var byteCompiler = sync.OnceValue(func() *grammar.Compiler {
+	return grammar.NewCompiler(validate.ByteVocabulary(), automataBytes)
+})
 
 // A Language is the set of texts that a spec allows.
 type Language struct {

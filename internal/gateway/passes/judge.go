@@ -3,6 +3,7 @@ package passes
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"logitgate/internal/gateway/neutral"
@@ -122,7 +123,7 @@ func (t *target) checkSchema(text string) validate.Result {
 		unquoted = []validate.Repair{{Kind: validate.CallMarkup}}
 	}
 	result := t.schema.Receive(text, validate.Hints{Tool: t.name(), Aliases: t.Aliases})
-	result.Repairs = append(unquoted, result.Repairs...)
+	result.Repairs = slices.Concat(unquoted, result.Repairs)
 	return result
 }
 

@@ -34,6 +34,7 @@ import (
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/policy"
+	"logitgate/internal/rules/validate"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -42,7 +43,8 @@ const concurrentTurns = 16
 
 // A Config is what the passes of all requests share.
 type Config struct {
-	Policy          *policy.Policy          // or nil
+	Policy          *policy.Policy // or nil
+	Schemas         *validate.Cache
 	Joint           *constraint.Joint       // nil to take two passes for tools with an answer
 	CallSigns       []string                // show that a text holds a call
 	InlineReasoning bool                    // the backend leaves reasoning in the content

@@ -161,7 +161,7 @@ func (p *Plan) prepare(t *target, requested policy.Mode, at string) (err error) 
 		return nil
 	}
 
-	t.schema, err = validate.Compile(t.written.Compact(), p.reading(t))
+	t.schema, err = p.config.Schemas.Compile(t.written.Compact(), p.reading(t))
 	if err != nil {
 		return neutral.Refuse(at, "the schema at %s: %v", at, err)
 	}

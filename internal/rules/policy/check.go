@@ -64,6 +64,7 @@ func (r *rule) failure() Failure {
 	return Failure{Rule: r.name, Message: r.message, Redacted: r.message, Retry: r.retry}
 }
 
+// undecided returns the failure of a rule that could not be evaluated. The cause may quote the value.
 func (r *rule) undecided(cause string) Failure {
 	f := r.failure()
 	f.Undecided = true

@@ -20,14 +20,17 @@ const (
 	expressionTime = 2 * time.Second
 )
 
-// The libraries' versions are fixed, so that a stored policy keeps its meaning.
+// environment is what an expression can use. The libraries' versions are fixed, so that a stored policy keeps its
+// meaning.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("value", cel.DynType),
 		cel.Variable("name", cel.StringType),
 		cel.Variable("now", cel.TimestampType),
-		cel.Function("daysBetween", cel.Overload("days_between", []*cel.Type{cel.DynType, cel.DynType}, cel.DynType, cel.BinaryBinding(daysBetween))),
-		cel.Function("pathWithin", cel.Overload("path_within", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(pathWithin))),
+		cel.Function("daysBetween",
+			cel.Overload("days_between", []*cel.Type{cel.DynType, cel.DynType}, cel.DynType, cel.BinaryBinding(daysBetween))),
+		cel.Function("pathWithin",
+			cel.Overload("path_within", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(pathWithin))),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
 		cel.EnableErrorOnBadPresenceTest(true), // or has() would find no key in arguments that come as a string
@@ -36,6 +39,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
+// An expressionError says why an expression does not compile.
 type expressionError struct {
 	line    int // of the expression, from 1
 	message string
@@ -51,9 +55,11 @@ func compileExpression(source string) (cel.Program, *expressionError) {
 		first := issues.Errors()[0]
 		return nil, &expressionError{max(first.Location.Line(), 1), first.Message}
 	}
-	if result := ast.OutputType(); result.IsExactType(cel.DynType) {
+	result := ast.OutputType()
+	if result.IsExactType(cel.DynType) {
 		return nil, &expressionError{1, "the expression may not give true or false; for a flag, write == true after it"}
-	} else if !result.IsExactType(cel.BoolType) {
+	}
+	if !result.IsExactType(cel.BoolType) {
 		return nil, &expressionError{1, fmt.Sprintf("the expression gives %s, and must give true or false", result)}
 	}
 	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(1), cel.CustomDecoratorV2(oneKindOfNumber))
@@ -63,6 +69,7 @@ func compileExpression(source string) (cel.Program, *expressionError) {
 	return program, nil
 }
 
+// checkExpressions evaluates them all, so that the model can mend every failure in one retry.
 func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) (failures Failures) {
 	ctx, cancel := context.WithTimeout(ctx, expressionTime)
 	defer cancel()
@@ -70,7 +77,8 @@ func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) 
 		if r.program == nil {
 			continue
 		}
-		if passed, err := evaluate(ctx, r.program, variables); err != nil {
+		passed, err := evaluate(ctx, r.program, variables)
+		if err != nil {
 			failures = append(failures, r.undecided(err.Error()))
 		} else if !passed {
 			failures = append(failures, r.failure())
@@ -79,13 +87,15 @@ func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) 
 	return failures
 }
 
+var errTime = errors.New("it ran out of time")
+
 func evaluate(ctx context.Context, program cel.Program, variables map[string]any) (bool, error) {
-	errTime := errors.New("it ran out of time")
 	if ctx.Err() != nil {
 		return false, errTime
 	}
 	result, _, err := program.ContextEval(ctx, variables)
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && cancelled.Cause == interpreter.CostLimitExceeded {
+	cancelled, isCancelled := errors.AsType[interpreter.EvalCancelledError](err)
+	if isCancelled && cancelled.Cause == interpreter.CostLimitExceeded {
 		return false, errors.New("it passed the cost limit")
 	}
 	if err != nil && ctx.Err() != nil {

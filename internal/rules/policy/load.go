@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"io"
+	"math"
 	"net/url"
 	"os"
 	"regexp"
@@ -11,9 +12,11 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/textfile"
 )
 
 const (
@@ -35,8 +38,8 @@ var (
 	ruleName     = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// celString is a literal of CEL, raw or not, in one or three quotes of either kind.
-	celString    = regexp.MustCompile(`(?s)[rR](?:""".*?"""|'''.*?'''|"[^"]*"|'[^']*')|"""(?:\\.|.)*?"""|'''(?:\\.|.)*?'''|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'`)
-	keyUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
+	celString = regexp.MustCompile(`(?s)[rR](?:""".*?"""|'''.*?'''|"[^"]*"|'[^']*')|` +
+		`"""(?:\\.|.)*?"""|'''(?:\\.|.)*?'''|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'`)
 )
 
 // Load reads a policy file, in YAML or JSON. Its error gives the file, the line and the cause.
@@ -49,6 +52,9 @@ func Load(path string) (*Policy, error) {
 	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, err
+	}
+	if len(text) <= maxFileBytes { // decoding could bring a file that was cut off back within the limit
+		text = textfile.Decode(text)
 	}
 	return Parse(path, string(text))
 }
@@ -69,7 +75,7 @@ func Parse(name, text string) (*Policy, error) {
 func (r *reader) policy(root *yaml.Node) *Policy {
 	// The version comes first, since a later one may have keys that this one lacks.
 	for key, value := range r.pairs(root) {
-		if key.Value == "version" && r.integer(value, 0, 1<<31-1, 0) != version {
+		if key.Value == "version" && r.integer(value, 0, math.MaxInt32, 0) != version {
 			r.fail(value, "this release reads policies of version %d only", version)
 		}
 	}
@@ -81,6 +87,7 @@ func (r *reader) policy(root *yaml.Node) *Policy {
 	return p
 }
 
+// section reads tools or schemas, and the key that says what becomes of names that it does not list.
 func (r *reader) section(entries, unlisted *yaml.Node, defaults *Entry) section {
 	s := section{entries: map[string]*Entry{}}
 	for name, node := range r.pairs(entries) {
@@ -113,6 +120,8 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	e.ShowReasoning = r.boolean(f["show_reasoning"], e.ShowReasoning)
 	e.Retries = r.integer(f["retries"], 0, maxRetries, e.Retries)
 	e.ThinkTokens = r.integer(f["think_tokens"], 1, maxThinkTokens, e.ThinkTokens)
+
+	// The lists are clipped, so that appending does not write into those of the defaults.
 	e.Aliases = r.aliases(f["aliases"], slices.Clip(e.Aliases))
 	e.rules = slices.Clip(e.rules)
 	for item := range r.items(f["rules"]) {
@@ -128,22 +137,22 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	return &e
 }
 
+// aliases appends those of a mapping such as {/edits/*/old_text: [oldText, before]}.
 func (r *reader) aliases(node *yaml.Node, aliases []validate.Alias) []validate.Alias {
 	for pointer, names := range r.pairs(node) {
-		keys := strings.Split(pointer.Value, "/")
-		for i := range keys {
-			keys[i] = keyUnescaper.Replace(keys[i])
-		}
+		keys := slices.Collect(jsontext.Pointer(pointer.Value).Tokens())
 		last := len(keys) - 1
-		if keys[0] != "" || last == 0 || keys[last] == "*" || keys[last] == "" {
+		if !strings.HasPrefix(pointer.Value, "/") || keys[last] == "*" || keys[last] == "" {
 			r.fail(pointer, "expected the place of a key, such as /path or /edits/*/old_text, found %q", pointer.Value)
 			break
 		}
 		for name := range r.items(names) {
-			alias := validate.Alias{Place: keys[1:last], Name: r.text(name), Key: keys[last]}
-			if alias.Name == alias.Key || slices.ContainsFunc(aliases, func(a validate.Alias) bool {
-				return slices.Equal(a.Place, alias.Place) && (a.Name == alias.Name || a.Name == alias.Key || a.Key == alias.Name)
-			}) {
+			alias := validate.Alias{Path: keys[:last], Name: r.text(name), Key: keys[last]}
+			clashes := func(other validate.Alias) bool {
+				sharesName := other.Name == alias.Name || other.Name == alias.Key || other.Key == alias.Name
+				return sharesName && slices.Equal(other.Path, alias.Path)
+			}
+			if alias.Name == alias.Key || slices.ContainsFunc(aliases, clashes) {
 				r.fail(name, "the alias %q of %q clashes with another name in the same place", alias.Name, alias.Key)
 			}
 			aliases = append(aliases, alias)
@@ -161,7 +170,11 @@ func (r *reader) rule(node *yaml.Node) *rule {
 	}
 	f := r.fields(node, "name", "expression", "review", "message", "on_failure")
 	r.require(node, f, "name", "message")
-	read := &rule{name: r.text(f["name"]), message: r.text(f["message"]), retry: r.word(f["on_failure"], "retry", "error") == "retry"}
+	read := &rule{
+		name:    r.text(f["name"]),
+		message: r.text(f["message"]),
+		retry:   r.word(f["on_failure"], "retry", "error") == "retry",
+	}
 	r.rules[node] = read
 	switch {
 	case r.err != nil:
@@ -198,8 +211,11 @@ func (r *reader) review(node *yaml.Node) *Review {
 	f := r.fields(node, "instructions", "model", "url", "key_variable", "timeout_seconds")
 	r.require(node, f, "instructions", "model")
 	review := &Review{
-		Instructions: r.text(f["instructions"]), Model: r.text(f["model"]), URL: r.text(f["url"]), KeyVariable: r.text(f["key_variable"]),
-		Timeout: time.Duration(r.integer(f["timeout_seconds"], 1, maxReviewSeconds, defaultReviewSeconds)) * time.Second,
+		Instructions: r.text(f["instructions"]),
+		Model:        r.text(f["model"]),
+		URL:          r.text(f["url"]),
+		KeyVariable:  r.text(f["key_variable"]),
+		Timeout:      time.Duration(r.integer(f["timeout_seconds"], 1, maxReviewSeconds, defaultReviewSeconds)) * time.Second,
 	}
 	if review.URL != "" && !isBaseURL(review.URL) {
 		r.fail(f["url"], "expected the base of an API, such as http://reviewer:8000/v1, with no password or query")
@@ -212,5 +228,8 @@ func (r *reader) review(node *yaml.Node) *Review {
 
 func isBaseURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?#")
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	return u.Host != "" && u.User == nil && !strings.ContainsAny(text, "?#")
 }

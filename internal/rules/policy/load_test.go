@@ -83,7 +83,7 @@ func TestLoad(t *testing.T) {
 		if settings(edit) != "off false 0 64" || settings(other) != "strict true 0 64" {
 			t.Errorf("got %s, and %s", settings(edit), settings(other))
 		}
-		if want := []validate.Alias{{Place: []string{"edits", "*"}, Name: "ab", Key: "a/b"}}; !reflect.DeepEqual(edit.Aliases, want) {
+		if want := []validate.Alias{{Path: []string{"edits", "*"}, Name: "ab", Key: "a/b"}}; !reflect.DeepEqual(edit.Aliases, want) {
 			t.Errorf("got the aliases %+v", edit.Aliases)
 		}
 		failures := edit.Check(t.Context(), `{"n": 1}`, nil)
@@ -228,7 +228,7 @@ func TestAReleasedPolicyOpensWhole(t *testing.T) {
 	if settings(edit) != "soft false 4 256" || settings(other) != "strict true 1 256" {
 		t.Errorf("got %s, and %s", settings(edit), settings(other))
 	}
-	aliases := []validate.Alias{{Place: []string{}, Name: "file", Key: "path"}, {Place: []string{"edits", "*"}, Name: "oldText", Key: "old_text"}}
+	aliases := []validate.Alias{{Path: []string{}, Name: "file", Key: "path"}, {Path: []string{"edits", "*"}, Name: "oldText", Key: "old_text"}}
 	if !reflect.DeepEqual(edit.Aliases, aliases) {
 		t.Errorf("got the aliases %+v", edit.Aliases)
 	}

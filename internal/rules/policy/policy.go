@@ -1,4 +1,18 @@
 // Package policy reads an operator's policy file, and checks values against its rules.
+//
+//	version: 1
+//	tools:
+//	  query:
+//	    mode: soft
+//	    rules:
+//	      - {name: month, expression: value.days <= 30, message: At most 30 days.}
+//
+// Load makes a Policy of this file (load.go, over the YAML helpers of reader.go). Its method Tool gives the Entry for
+// query, with the defaults filled in. Entry.Check takes a call's arguments, such as {"days": 90}, and returns the
+// failure of the rule month.
+//
+// A rule is an expression in CEL (expression.go), or a review by a second model (review.go, chat.go). A rule that cannot
+// be decided fails: {"span": 90} does not pass the rule above.
 package policy
 
 import (
@@ -46,6 +60,7 @@ type Policy struct {
 	tools, schemas section
 }
 
+// A section holds the entries for tools, or those for response schemas.
 type section struct {
 	entries        map[string]*Entry
 	refuseUnlisted bool
@@ -98,8 +113,10 @@ func (s section) lookUp(kind, name string, defaults *Entry) (*Entry, error) {
 	return defaults.named(kind, name), nil
 }
 
+// named returns a copy of the entry for one tool or schema.
 func (e Entry) named(kind, name string) *Entry {
-	e.name, e.subject = name, fmt.Sprintf("the %s %.128q", kind, name)
+	e.name = name
+	e.subject = fmt.Sprintf("the %s %.128q", kind, name)
 	return &e
 }
 

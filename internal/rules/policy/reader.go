@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"logitgate/internal/spec/textfile"
 	"logitgate/internal/spec/yaml12"
 )
 
@@ -37,7 +38,7 @@ type reader struct {
 	file  string
 	lines []string
 	err   error
-	nodes int
+	nodes int                  // how many have been read
 	rules map[*yaml.Node]*rule // so that one with an anchor is compiled once
 }
 
@@ -49,8 +50,10 @@ func (r *reader) failAt(line int, format string, args ...any) {
 	}
 }
 
+// document returns the root of the text's one document.
 func (r *reader) document(text string) *yaml.Node {
-	text = strings.TrimPrefix(text, "\ufeff")
+	text = textfile.TrimMark(text)
+	// JSON is nearly YAML. Respelling the rest keeps the lines, which errors need.
 	if json.Valid([]byte(text)) {
 		text = jsonEscape.ReplaceAllStringFunc(text, asYAMLEscape)
 		text = strings.ReplaceAll(text, "\t", " ")
@@ -79,9 +82,11 @@ func (r *reader) document(text string) *yaml.Node {
 func decode(text string) (documents []*yaml.Node, err error) {
 	for decoder := yaml12.NewDecoder(text); len(documents) < 2; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, &document)
@@ -119,7 +124,7 @@ func asYAMLEscape(escape string) string {
 	return fmt.Sprintf(`\U%08x`, first)
 }
 
-// child resolves an alias.
+// child counts a node, and returns it, or the node that it refers to by an anchor.
 func (r *reader) child(node *yaml.Node) *yaml.Node {
 	r.nodes++
 	if r.nodes > maxNodes {
@@ -144,6 +149,7 @@ func (r *reader) is(node *yaml.Node, tag, expected string) bool {
 	return r.err == nil
 }
 
+// describe names what was found in place of what was expected.
 func describe(node *yaml.Node) string {
 	switch {
 	case node.Kind == yaml.MappingNode:
@@ -181,6 +187,7 @@ func (r *reader) pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 
 func isInvisible(c rune) bool { return c == ' ' || !unicode.IsPrint(c) }
 
+// items yields the items of a list.
 func (r *reader) items(node *yaml.Node) iter.Seq[*yaml.Node] {
 	return func(yield func(*yaml.Node) bool) {
 		for i := 0; r.is(node, "!!seq", "a list") && i < len(node.Content); i++ {
@@ -211,6 +218,7 @@ func (r *reader) require(node *yaml.Node, fields map[string]*yaml.Node, keys ...
 	}
 }
 
+// text reads a string that is not blank, and trims it.
 func (r *reader) text(node *yaml.Node) string {
 	if !r.is(node, "!!str", "a text") {
 		return ""

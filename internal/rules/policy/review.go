@@ -45,7 +45,7 @@ func (e *Entry) checkReviews(ctx context.Context, v *jsonvalue.Value, reviewer R
 			return Failures{r.unreviewed("there is no reviewer")}
 		}
 		ctx, cancel := context.WithTimeout(ctx, r.review.Timeout)
-		verdict, err := reviewer.Review(ctx, Question{*r.review, e.subject, string(jsonvalue.AppendCompact(nil, v))})
+		verdict, err := reviewer.Review(ctx, Question{Review: *r.review, Subject: e.subject, Value: v.Compact()})
 		cancel()
 		if err != nil {
 			return Failures{r.unreviewed(err.Error())}

@@ -18,10 +18,12 @@ import (
 // maxExactDouble is where doubles stop having fractions.
 const maxExactDouble = 1 << 52
 
+// variables returns what an expression can refer to.
 func variables(v *jsonvalue.Value, name string, now time.Time) map[string]any {
 	return map[string]any{"value": celValue(v), "name": name, "now": now.UTC()}
 }
 
+// celValue converts a JSON value for CEL.
 func celValue(v *jsonvalue.Value) ref.Val {
 	switch v.Kind {
 	case jsonvalue.Null:
@@ -48,7 +50,7 @@ func celValue(v *jsonvalue.Value) ref.Val {
 
 // celNumber goes by a number's value and not its spelling, and keeps integers of 64 bits exact.
 func celNumber(text string) ref.Val {
-	exact, _ := decimal.Parse(text) // the receiver has checked it
+	exact, _ := decimal.Parse(text) // validate.Parse has checked it
 	if n, ok := exact.Int64(); ok {
 		return types.Int(n)
 	}
@@ -73,14 +75,23 @@ func oneKindOfNumber(step interpreter.InterpretableV2) (interpreter.Interpretabl
 	operator := call.Function()
 	return interpreter.NewCall(call.ID(), operator, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 		a, b := args[0], args[1]
-		if isNumber(a) && isNumber(b) && (a.Type() != b.Type() || operator == operators.Divide && !divides(b, a)) {
-			a, b = a.ConvertToType(types.DoubleType), b.ConvertToType(types.DoubleType)
+		if needsDoubles(operator, a, b) {
+			a = a.ConvertToType(types.DoubleType)
+			b = b.ConvertToType(types.DoubleType)
 		}
 		if operator == operators.Divide && b.Equal(types.IntZero) == types.True {
 			return types.NewErr("division by zero")
 		}
 		return arithmetic[operator](a, b)
 	}), nil
+}
+
+// needsDoubles reports whether two operands are numbers of different types, or their quotient has a fraction.
+func needsDoubles(operator string, a, b ref.Val) bool {
+	if !isNumber(a) || !isNumber(b) {
+		return false
+	}
+	return a.Type() != b.Type() || operator == operators.Divide && !divides(b, a)
 }
 
 var arithmetic = map[string]func(a, b ref.Val) ref.Val{
@@ -90,6 +101,7 @@ var arithmetic = map[string]func(a, b ref.Val) ref.Val{
 	operators.Divide:   operation(traits.Divider.Divide),
 }
 
+// operation turns the method of one of CEL's traits into a function of any two values.
 func operation[Trait any](method func(Trait, ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
 	return func(a, b ref.Val) ref.Val {
 		if operand, ok := a.(Trait); ok {

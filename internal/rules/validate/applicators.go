@@ -10,6 +10,7 @@ import (
 // maxBranchesShown is how many alternatives a message explains.
 const maxBranchesShown = 4
 
+// checkApplicators applies the keywords that apply other subschemas to the same value.
 func (j *judge) checkApplicators(v *jsonvalue.Value, s *schema.Schema) {
 	j.check(v, s.Ref)
 	for i := 0; i < len(s.AllOf) && !j.done(); i++ {
@@ -19,9 +20,10 @@ func (j *judge) checkApplicators(v *jsonvalue.Value, s *schema.Schema) {
 		j.failChoice(v, s.AnyOf)
 	}
 	if s.OneOf != nil && !j.done() {
-		if passing := j.countPassing(v, s.OneOf, 2); passing == 0 {
+		switch j.countPassing(v, s.OneOf, 2) {
+		case 0:
 			j.failChoice(v, s.OneOf)
-		} else if passing > 1 {
+		case 2:
 			j.fail(v, `fits several alternatives of "oneOf", and must fit exactly one`)
 		}
 	}
@@ -37,6 +39,7 @@ func (j *judge) checkApplicators(v *jsonvalue.Value, s *schema.Schema) {
 	}
 }
 
+// countPassing counts the branches that v passes, and stops when it has enough.
 func (j *judge) countPassing(v *jsonvalue.Value, branches []*schema.Schema, enough int) (count int) {
 	for i := 0; i < len(branches) && count < enough && j.stuck == nil; i++ {
 		if j.passes(v, branches[i]) {
@@ -62,7 +65,7 @@ func (j *judge) failChoice(v *jsonvalue.Value, branches []*schema.Schema) {
 	}
 	var faults findings
 	for _, s := range meant[:min(len(meant), maxBranchesShown)] {
-		faults = append(faults, j.first(v, s))
+		faults = append(faults, j.firstFinding(v, s))
 	}
 	j.fail(v, "fits none of the %d alternatives%s", len(branches), faults)
 }
@@ -74,7 +77,8 @@ func (j *judge) resembles(v *jsonvalue.Value, s *schema.Schema) bool {
 			return false
 		}
 		for _, member := range v.Members {
-			if tag := j.nodes[s.Serial()].properties[member.Name]; tag != nil && len(tag.Enum) == 1 && !j.inEnum(member.Value, tag) {
+			tag := j.nodes[s.Serial()].properties[member.Name]
+			if tag != nil && len(tag.Enum) == 1 && !j.inEnum(member.Value, tag) {
 				return false
 			}
 		}
@@ -82,20 +86,24 @@ func (j *judge) resembles(v *jsonvalue.Value, s *schema.Schema) bool {
 	return true
 }
 
+// checkUnevaluated applies unevaluatedItems or unevaluatedProperties to what no other keyword has covered.
 func (j *judge) checkUnevaluated(v *jsonvalue.Value, s *schema.Schema) {
 	rest := unevaluatedSchema(v, s)
 	if rest == nil || j.done() {
 		return
 	}
 	applied := j.applied(v, s)
+	// The unevaluated keywords of the other parts count as evaluating, but not the one that is being checked.
 	for i, item := range v.Items {
-		if !j.done() && !slices.ContainsFunc(applied, func(a part) bool { return j.evaluatesItem(a.Schema, i, item, a.Schema != s) }) {
+		evaluates := func(p part) bool { return j.evaluatesItem(p.Schema, i, item, p.Schema != s) }
+		if !j.done() && !slices.ContainsFunc(applied, evaluates) {
 			j.check(item, rest)
 		}
 	}
 	for _, member := range v.Members {
+		evaluates := func(p part) bool { return j.evaluatesKey(p.Schema, member.Name, p.Schema != s) }
 		switch {
-		case j.done() || slices.ContainsFunc(applied, func(a part) bool { return j.evaluatesKey(a.Schema, member.Name, a.Schema != s) }):
+		case j.done() || slices.ContainsFunc(applied, evaluates):
 		case isFalse(rest):
 			j.failKey(member.Value, applied)
 		default:
@@ -132,13 +140,23 @@ func (j *judge) applied(v *jsonvalue.Value, s *schema.Schema) shape {
 	return all
 }
 
+// evaluatesItem reports whether s has a keyword of its own for the item at index i.
 func (j *judge) evaluatesItem(s *schema.Schema, i int, item *jsonvalue.Value, withUnevaluated bool) bool {
 	k := s.Arrays
-	return j.spend(1) && k != nil &&
-		(itemSchema(k, i) != nil || withUnevaluated && k.Unevaluated != nil || k.Contains != nil && j.passes(item, k.Contains))
+	if !j.spend(1) || k == nil {
+		return false
+	}
+	if itemSchema(k, i) != nil || withUnevaluated && k.Unevaluated != nil {
+		return true
+	}
+	return k.Contains != nil && j.passes(item, k.Contains)
 }
 
+// evaluatesKey reports whether s has a keyword of its own for a key.
 func (j *judge) evaluatesKey(s *schema.Schema, key string, withUnevaluated bool) bool {
 	k := s.Objects
-	return j.spend(1) && k != nil && (k.Additional != nil || withUnevaluated && k.Unevaluated != nil || j.declared(s, key) != nil)
+	if !j.spend(1) || k == nil {
+		return false
+	}
+	return k.Additional != nil || withUnevaluated && k.Unevaluated != nil || j.declared(s, key) != nil
 }

@@ -10,7 +10,7 @@ import (
 
 // This file reads closed objects and tuples by the rule of the masks, which docs/reference/json-schema.md states.
 
-// checkClosed reports the keys and items of a valid value that closing leaves no place for.
+// checkClosed reports the keys and items of a valid value that closing rules out.
 func (j *judge) checkClosed(v *jsonvalue.Value) {
 	strays := j.straysOf(v, j.rootChoices(), passing)
 	if len(strays) == 0 || j.masksAllow(j.text, v) {
@@ -30,7 +30,7 @@ func (j *judge) checkClosed(v *jsonvalue.Value) {
 	}
 }
 
-// closesObject reports whether an object of the shape takes only the keys that have a place in it.
+// closesObject reports whether an object of the shape takes only the keys that it declares or mentions.
 func (j *judge) closesObject(in shape) bool {
 	var declares, hasPatterns bool
 	least := 0
@@ -42,11 +42,15 @@ func (j *judge) closesObject(in shape) bool {
 		if k.PropertyNames != nil {
 			return false
 		}
-		declares = declares || !s.test && len(k.Properties)+len(k.PatternProperties) > 0
+		declares = declares || !s.isCondition && len(k.Properties)+len(k.PatternProperties) > 0
 		hasPatterns = hasPatterns || len(k.PatternProperties) > 0
 		least = max(least, k.MinProperties)
 	}
-	return j.closed && declares && (least == 0 || hasPatterns || least <= j.countKeys(in))
+	if !j.closed || !declares {
+		return false
+	}
+	// An object that needs more keys than its schema names must stay open.
+	return least == 0 || hasPatterns || least <= j.countKeys(in)
 }
 
 // countKeys returns how many keys the shape declares or mentions.
@@ -74,7 +78,7 @@ func (j *judge) mostItems(in shape) int {
 		if k.Items != nil || k.Unevaluated != nil || k.Contains != nil {
 			return schema.Unbounded
 		}
-		isTuple = isTuple || !s.test && len(k.PrefixItems) > 0
+		isTuple = isTuple || !s.isCondition && len(k.PrefixItems) > 0
 		declared = max(declared, len(k.PrefixItems))
 		least = max(least, k.MinItems)
 	}
@@ -91,6 +95,7 @@ func (j *judge) needs(root *jsonvalue.Value, s stray) bool {
 	if !j.named[s.key] || !j.spend(len(object.Members)) {
 		return false
 	}
+	// Try the value without the key, and then put it back.
 	members := object.Members
 	object.Members = slices.DeleteFunc(slices.Clone(members), func(m jsonvalue.Member) bool { return m.Value == s.value })
 	j.forget()

@@ -17,18 +17,29 @@ const (
 	bytesPerClockCheck = 64
 )
 
-// byteCompiler is the engine itself, on a vocabulary of single bytes. So a pattern means here exactly what it
-// means in a mask, and is matched without backtracking.
-var byteCompiler = sync.OnceValue(func() *grammar.Compiler {
+// ByteVocabulary has one token for each byte, whose id is the byte, and a stop token.
+var ByteVocabulary = sync.OnceValue(func() *vocab.Vocabulary {
 	const stop = 256
 	tokens := make([][]byte, stop+1)
 	for b := range stop {
 		tokens[b] = []byte{byte(b)}
 	}
-	v, _ := vocab.New(tokens, nil, []int32{stop}) // a constant
-	return grammar.NewCompiler(v, automataBytes)
+	v, _ := vocab.New(tokens, nil, []int32{stop}) // its stop token is in range
+	return v
 })
 
+// byteCompiler is the engine itself, as a recogniser of text. So a pattern means here exactly what it means in a mask,
+// and is matched without backtracking.
+var byteCompiler = sync.OnceValue(func() *grammar.Compiler { return grammar.NewCompiler(ByteVocabulary(), automataBytes) })
+
+// Unsatisfiable reports whether a schema, read with open objects, is proved to have no valid value.
+func Unsatisfiable(schema string) bool {
+	_, err := compileMasks(schema, Open)
+	refusal, refused := errors.AsType[*grammar.Error](err)
+	return refused && refusal.Cause == grammar.Unsatisfiable
+}
+
+// compileMasks returns the engine's grammar for a schema, with keys in any order.
 func compileMasks(schema string, objects Objects) (*grammar.Grammar, error) {
 	options := grammar.Options{Order: grammar.AnyOrder, OpenObjects: objects == Open}
 	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
@@ -38,6 +49,7 @@ func compileMasks(schema string, objects Objects) (*grammar.Grammar, error) {
 	return byteCompiler().Compile(source)
 }
 
+// accepts runs a text through a grammar. It fails if that passes the deadline, or a limit of the engine.
 func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) {
 	m := g.Start()
 	for i, b := range text {

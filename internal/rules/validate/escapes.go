@@ -16,7 +16,8 @@ const longestEscape = len(`\ud83d\\ude00`)
 var (
 	// A code point as JavaScript, Python or the Unicode standard spells it. An escape that lacks digits, and \xNN,
 	// which may be a byte or a character, are not among these: they would need a guess.
-	foreignEscape = regexp.MustCompile(`^\\(?:u\{([[:xdigit:]]{1,6})\}|U(00[[:xdigit:]]{6})|[uU]\+([[:xdigit:]]{4,6})\b|U([[:xdigit:]]{4})\b)`)
+	foreignEscape = regexp.MustCompile(
+		`^\\(?:u\{([[:xdigit:]]{1,6})\}|U(00[[:xdigit:]]{6})|[uU]\+([[:xdigit:]]{4,6})\b|U([[:xdigit:]]{4})\b)`)
 	// A pair of surrogates whose second half has lost its backslash, or has two.
 	brokenPair = regexp.MustCompile(`^\\u([dD][89abAB][[:xdigit:]]{2})(?:\\\\)?u([dD][c-fC-F][[:xdigit:]]{2})`)
 )
@@ -31,7 +32,7 @@ func mendEscapes(text string) (string, map[int]bool) {
 		if text[i] == '"' {
 			quotes++
 		}
-		if text[i] != '\\' || quotes%2 == 0 {
+		if inString := quotes%2 == 1; text[i] != '\\' || !inString {
 			continue
 		}
 		r, length := brokenEscape(text[i:min(i+longestEscape, len(text))])
@@ -69,20 +70,21 @@ func brokenEscape(text string) (rune, int) {
 // reportEscapes finds the strings that mendEscapes counted. A key is reported as its member.
 func (m *mender) reportEscapes(root *jsonvalue.Value, changed map[int]bool) {
 	next := 0
-	take := func() bool {
+	nextChanged := func() bool {
 		next++
 		return changed[next-1]
 	}
 	var walk func(v *jsonvalue.Value, keyChanged bool)
 	walk = func(v *jsonvalue.Value, keyChanged bool) {
-		if v.Kind == jsonvalue.String && take() || keyChanged {
+		valueChanged := v.Kind == jsonvalue.String && nextChanged()
+		if valueChanged || keyChanged {
 			m.report(UnicodeEscape, v)
 		}
 		for _, item := range v.Items {
 			walk(item, false)
 		}
 		for _, member := range v.Members {
-			walk(member.Value, take())
+			walk(member.Value, nextChanged())
 		}
 	}
 	walk(root, false)

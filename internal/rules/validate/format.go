@@ -24,23 +24,25 @@ var libraryFormats = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	formats := map[string]*jsonschema.Schema{}
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	for name := range strings.FieldsSeq("date-time date time email hostname uri uri-reference iri iri-reference relative-json-pointer") {
+	const names = "date-time date time email hostname uri uri-reference iri iri-reference relative-json-pointer"
+	for name := range strings.FieldsSeq(names) {
 		_ = compiler.AddResource("format:"+name, map[string]any{"format": name}) // constants
 		formats[name] = compiler.MustCompile("format:" + name)
 	}
 	return formats
 })
 
-// hasFormat takes what a mask would, and the edges that masks leave out.
+// hasFormat accepts a string that a mask for the format would allow, and the rarer forms that masks leave out.
 func (j *judge) hasFormat(v *jsonvalue.Value, format string) bool {
 	return inWideFormat(v.Text, format) || j.masksAllow(`{"type":"string","format":"`+format+`"}`, v)
 }
 
-// inWideFormat knows only the formats of which masks produce a part.
+// inWideFormat checks a format by its full definition. It knows only those whose masks are narrower than that.
 func inWideFormat(text, format string) bool {
 	switch format {
 	case "uri", "uri-reference", "iri", "iri-reference":
-		if notInAddress.MatchString(text) || format[0] == 'u' && utf8.RuneCountInString(text) != len(text) {
+		isASCII := utf8.RuneCountInString(text) == len(text)
+		if notInAddress.MatchString(text) || strings.HasPrefix(format, "uri") && !isASCII {
 			return false
 		}
 	case "email":

@@ -23,20 +23,21 @@ const (
 
 var errWork = errors.New("it takes too much work")
 
-// A judge checks one value within one budget.
+// A judge checks one value within one limit on its work.
 type judge struct {
 	*Schema
 	steps, depth int
 	deadline     time.Time // for patterns
-	stuck        error     // once set, all results mean nothing
+	stuck        error     // why the judge gave up; once it is set, all results mean nothing
 
 	found    []*finding
-	quiet    bool // only the first finding is wanted
-	verdicts map[application]*finding
-	strays   map[straysKey][]stray
+	quiet    bool                        // only the first finding is wanted
+	verdicts map[application]*finding    // the first finding, or nil for a pass
+	strays   map[straysKey][]stray       // what straysOf has returned
 	masks    map[string]*grammar.Grammar // by schema
 }
 
+// An application is a subschema applied to a value.
 type application struct {
 	value  *jsonvalue.Value
 	schema *schema.Schema
@@ -57,7 +58,7 @@ func (s *Schema) newJudge() *judge {
 	return j
 }
 
-// problems judges v afresh, with what is left of the budget.
+// problems judges v afresh, with what is left of the limit.
 func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 	j.found = nil
 	j.forget()
@@ -74,13 +75,13 @@ func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 	return problems
 }
 
-// forget is for a value that has changed.
+// forget drops what the judge remembers, which is needed once the value has changed.
 func (j *judge) forget() {
 	j.verdicts = map[application]*finding{}
 	j.strays = map[straysKey][]stray{}
 }
 
-// spend reports whether the judge may go on.
+// spend counts steps of work, and reports whether the judge may go on.
 func (j *judge) spend(steps int) bool {
 	j.steps += steps
 	if j.steps > maxSteps || j.depth > maxDepth {
@@ -94,14 +95,15 @@ func (j *judge) done() bool {
 	return j.stuck != nil || len(j.found) >= maxProblems || j.quiet && len(j.found) > 0
 }
 
+// fail reports a finding, unless there are enough.
 func (j *judge) fail(at *jsonvalue.Value, format string, args ...any) {
 	if !j.done() {
 		j.found = append(j.found, &finding{at, format, args})
 	}
 }
 
-// first returns the first thing that s finds wrong with v, and reports nothing.
-func (j *judge) first(v *jsonvalue.Value, s *schema.Schema) (f *finding) {
+// firstFinding returns the first thing that s finds wrong with v, and reports nothing.
+func (j *judge) firstFinding(v *jsonvalue.Value, s *schema.Schema) (f *finding) {
 	found, quiet := j.found, j.quiet
 	j.found = nil
 	j.quiet = true
@@ -114,7 +116,9 @@ func (j *judge) first(v *jsonvalue.Value, s *schema.Schema) (f *finding) {
 	return f
 }
 
-func (j *judge) passes(v *jsonvalue.Value, s *schema.Schema) bool { return j.first(v, s) == nil }
+func (j *judge) passes(v *jsonvalue.Value, s *schema.Schema) bool {
+	return j.firstFinding(v, s) == nil
+}
 
 // check reports what s finds wrong with v. It remembers its verdicts on what can branch, which keeps nests of
 // references and choices from taking exponential time.
@@ -122,18 +126,21 @@ func (j *judge) check(v *jsonvalue.Value, s *schema.Schema) {
 	if s == nil || j.done() || !j.spend(1) {
 		return
 	}
-	branches := j.nodes[s.Serial()].height > 1
-	if f, known := j.verdicts[application{v, s}]; known && f == nil {
-		return
-	} else if known && j.quiet {
-		j.found = append(j.found, f)
+	remembered, known := j.verdicts[application{v, s}]
+	if known && remembered == nil {
 		return
 	}
+	// A verdict holds only the first finding, so a judge that wants them all must look again.
+	if known && j.quiet {
+		j.found = append(j.found, remembered)
+		return
+	}
+
 	before := len(j.found)
 	j.depth++
 	j.checkKeywords(v, s)
 	j.depth--
-	if branches && j.spend(stepsPerMemo) {
+	if j.nodes[s.Serial()].branches && j.spend(stepsPerMemo) {
 		var f *finding
 		if len(j.found) > before {
 			f = j.found[before]
@@ -142,6 +149,7 @@ func (j *judge) check(v *jsonvalue.Value, s *schema.Schema) {
 	}
 }
 
+// matches reports whether one of the schema's patterns is found in a text.
 func (j *judge) matches(source, text string) bool {
 	if !j.spend(1 + len(text)/bytesPerStep) {
 		return false

@@ -10,6 +10,7 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
+// checkKeywords applies each keyword of s to v. After a wrong type or a wrong constant, the rest would only be noise.
 func (j *judge) checkKeywords(v *jsonvalue.Value, s *schema.Schema) {
 	switch {
 	case s.Types == 0:
@@ -56,6 +57,7 @@ func (j *judge) inEnum(v *jsonvalue.Value, s *schema.Schema) bool {
 	return s.Enum == nil || j.nodes[s.Serial()].enum[j.canonical(v)]
 }
 
+// canonical returns the form of appendCanonical, and counts the work.
 func (j *judge) canonical(v *jsonvalue.Value) string {
 	if j.stuck != nil {
 		return ""
@@ -101,8 +103,13 @@ func (j *judge) checkNumber(v *jsonvalue.Value, k *schema.Numbers) {
 	case k.Max != nil && n.Cmp(*k.Max) > 0:
 		j.fail(v, "must be at most %s", k.Max)
 	}
+	step := k.MultipleOf
+	if step == nil {
+		return
+	}
 	// Division takes time by the digits that it has to spell out.
-	if step := k.MultipleOf; step != nil && j.spend(max(0, max(n.Point(), step.Point())+step.Scale())) && !n.IsMultipleOf(*step) {
+	digits := max(n.Point(), step.Point()) + step.Scale()
+	if j.spend(max(0, digits)) && !n.IsMultipleOf(*step) {
 		j.fail(v, "must be a multiple of %s", step)
 	}
 }
@@ -126,6 +133,7 @@ func (j *judge) checkCount(v *jsonvalue.Value, count, least, most int, what stri
 	}
 }
 
+// itemSchema returns the schema for the item at index i, or nil.
 func itemSchema(k *schema.Arrays, i int) *schema.Schema {
 	if i < len(k.PrefixItems) {
 		return k.PrefixItems[i]
@@ -213,7 +221,7 @@ func (j *judge) checkObject(v *jsonvalue.Value, s *schema.Schema) {
 
 func (j *judge) checkMember(member jsonvalue.Member, s *schema.Schema) {
 	if names := s.Objects.PropertyNames; names != nil {
-		if f := j.first(&jsonvalue.Value{Kind: jsonvalue.String, Text: member.Name}, names); f != nil {
+		if f := j.firstFinding(jsonvalue.NewString(member.Name), names); f != nil {
 			j.fail(member.Value, "this key's name is not allowed: "+f.format, f.args...)
 		}
 	}
@@ -221,9 +229,11 @@ func (j *judge) checkMember(member jsonvalue.Member, s *schema.Schema) {
 	for _, sub := range schemas {
 		j.check(member.Value, sub)
 	}
-	if schemas == nil && isFalse(s.Objects.Additional) {
+	switch {
+	case schemas != nil:
+	case isFalse(s.Objects.Additional):
 		j.failKey(member.Value, shape{{Schema: s}})
-	} else if schemas == nil {
+	default:
 		j.check(member.Value, s.Objects.Additional)
 	}
 }
@@ -232,4 +242,5 @@ func (j *judge) failKey(member *jsonvalue.Value, in shape) {
 	j.fail(member, "this key is not allowed%s", keyNames(in))
 }
 
+// isFalse reports whether there is a schema, and it allows nothing.
 func isFalse(s *schema.Schema) bool { return s != nil && s.Types == 0 }

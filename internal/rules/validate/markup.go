@@ -2,10 +2,10 @@ package validate
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/toolformat"
 )
 
 const (
@@ -18,35 +18,11 @@ const (
 	maxWrappers = 32
 )
 
-// The markup of Hermes and Qwen, Llama, DeepSeek and Harmony. {name} must be the tool's own.
 var (
-	callOpeners = []string{
-		"<tool_call>", "<function={name}>", "<|python_tag|>",
-		"<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>function<｜tool▁sep｜>{name}", "<｜tool▁call▁begin｜>{name}<｜tool▁sep｜>",
-		"to=functions.{name}", "<|channel|>commentary",
-	}
-	answerOpeners  = []string{"<|channel|>final"}
-	messageOpeners = []string{"<|start|>assistant", "<|constrain|>json", "json<|message|>", "<|message|>"}
-	closers        = []string{
-		"</tool_call>", "</function>", "</parameter>", "<|im_end|>", "<|eom_id|>", "<|eot_id|>",
-		"<｜tool▁call▁end｜>", "<｜tool▁calls▁end｜>", "<｜end▁of▁sentence｜>", "<|call|>", "<|return|>", "<|end|>",
-	}
-
 	openingFence = regexp.MustCompile("^(?i)```+[ \t]*(json[c5]?\\b)?")
 	// Prose around a single fence may hold nothing that could be another value.
 	fenceInProse = regexp.MustCompile("^[^`{}\\[\\]]*```(?i:json)?\\s*([{\\[](?s:.*)[}\\]])\\s*```[^`{}\\[\\]]*$")
 )
-
-func (m *mender) openers() []string {
-	if m.hints.Tool == "" {
-		return slices.Concat(answerOpeners, messageOpeners)
-	}
-	openers := slices.Concat(callOpeners, messageOpeners)
-	for i, opener := range openers {
-		openers[i] = strings.ReplaceAll(opener, "{name}", m.hints.Tool)
-	}
-	return openers
-}
 
 // cutAny cuts the first of the marks that it can.
 func cutAny(text string, marks []string, cut func(text, mark string) (string, bool)) (string, bool) {
@@ -64,29 +40,37 @@ func (m *mender) unwrap(text string) string {
 	if len(text) > maxText {
 		return text
 	}
-	openers := m.openers()
+	openers := toolformat.Known().Openers(m.hints.Tool)
 	for range maxWrappers {
 		text = strings.Trim(text, blanks)
-		if rest, ok := cutAny(text, openers, strings.CutPrefix); ok {
-			text = rest
-			m.report(CallMarkup, nil)
-		} else if rest, ok := cutAny(text, closers, strings.CutSuffix); ok {
-			text = rest
-			m.report(CallMarkup, nil)
-		} else if fenced := fencedInProse(text); fenced != "" {
-			text = fenced
-			m.report(CodeFence, nil)
-		} else if strings.HasPrefix(text, fence) {
-			text = text[len(openingFence.FindString(text)):]
-			m.report(CodeFence, nil)
-		} else if strings.HasSuffix(text, fence) {
-			text = strings.TrimRight(text, "`")
-			m.report(CodeFence, nil)
-		} else {
+		inner, kind := cutWrapper(text, openers)
+		if kind == "" {
 			break
 		}
+		text = inner
+		m.report(kind, nil)
 	}
 	return text
+}
+
+// cutWrapper takes one marker or fence off a text, and says which it was. The kind is empty if there is none.
+func cutWrapper(text string, openers []string) (string, RepairKind) {
+	if rest, cut := cutAny(text, openers, strings.CutPrefix); cut {
+		return rest, CallMarkup
+	}
+	if rest, cut := cutAny(text, toolformat.Known().Closers, strings.CutSuffix); cut {
+		return rest, CallMarkup
+	}
+	if fenced := fencedInProse(text); fenced != "" {
+		return fenced, CodeFence
+	}
+	if strings.HasPrefix(text, fence) {
+		return text[len(openingFence.FindString(text)):], CodeFence
+	}
+	if strings.HasSuffix(text, fence) {
+		return strings.TrimRight(text, "`"), CodeFence
+	}
+	return text, ""
 }
 
 // fencedInProse returns what a text's one fence holds, if anything. It leaves out a text that may be a string
@@ -102,18 +86,21 @@ func fencedInProse(text string) string {
 	return ""
 }
 
-// openEnvelope returns the arguments of {"name": tool, "arguments": {…}}, as Hermes and Llama write a call.
-func (m *mender) openEnvelope(v *jsonvalue.Value) *jsonvalue.Value {
+// unwrapCall returns the arguments of {"name": tool, "arguments": {…}}, as Hermes and Llama write a call.
+// It returns any other value as it is.
+func (m *mender) unwrapCall(v *jsonvalue.Value) *jsonvalue.Value {
 	name := v.Get("name")
-	if m.hints.Tool == "" || len(v.Members) != 2 || name == nil || name.Kind != jsonvalue.String {
+	if m.hints.Tool == "" || len(v.Members) != 2 || !name.Is(jsonvalue.String) {
 		return v
 	}
 	for _, key := range []string{"arguments", "parameters"} {
 		arguments := v.Get(key)
 		switch {
-		case arguments == nil || !m.hasNoPlace(v, key):
+		case arguments == nil || !m.isUndeclared(v, key):
 		case name.Text != m.hints.Tool || arguments.Kind != jsonvalue.Object:
-			m.meant[name], m.meant[arguments] = true, true
+			// It is a call, but of another tool, or a broken one. Dropping its keys would hide that.
+			m.meant[name] = true
+			m.meant[arguments] = true
 		default:
 			m.report(CallMarkup, nil)
 			arguments.Parent = nil
@@ -124,13 +111,13 @@ func (m *mender) openEnvelope(v *jsonvalue.Value) *jsonvalue.Value {
 	return v
 }
 
-// hasNoPlace reports whether v is invalid, and the key is not a parameter in any reading of it.
-func (m *mender) hasNoPlace(v *jsonvalue.Value, key string) bool {
+// isUndeclared reports whether v is invalid, and the key is not a parameter in any shape that it could have.
+func (m *mender) isUndeclared(v *jsonvalue.Value, key string) bool {
 	j := m.schema.newJudge()
 	if j.problems(v) == nil {
 		return false
 	}
-	return !j.declares(j.place(v, j.rootChoices()).shapes, key) && j.stuck == nil
+	return !j.declares(j.possibleShapes(v, j.rootChoices()), key) && j.stuck == nil
 }
 
 // trimLeaks takes closing markup off the end of strings. A string may well mean to end so, as in a file about
@@ -149,6 +136,7 @@ func (m *mender) trimLeaks(root *jsonvalue.Value) {
 	if len(leaks) == 0 || len(leaks) > maxLeaks {
 		return
 	}
+	// Trim them all. If that mends the value, put each back, and trim again only those that spoil it.
 	for _, l := range leaks {
 		l.value.Text = l.trimmed
 	}
@@ -167,7 +155,7 @@ func (m *mender) trimLeaks(root *jsonvalue.Value) {
 // withoutClosers also takes the line breaks that the formats put before their markup.
 func withoutClosers(text string) string {
 	for {
-		rest, ok := cutAny(strings.TrimRight(text, blanks), closers, strings.CutSuffix)
+		rest, ok := cutAny(strings.TrimRight(text, blanks), toolformat.Known().Closers, strings.CutSuffix)
 		if !ok {
 			return text
 		}

@@ -22,13 +22,14 @@ type mender struct {
 // mend returns the mended text, or why none could be read.
 func (m *mender) mend(text string) (string, Problems) {
 	m.meant = map[*jsonvalue.Value]bool{}
-	text, escaped := mendEscapes(m.unwrap(text))
+	text = m.unwrap(text)
+	text, escaped := mendEscapes(text)
 	v, problems := Parse(text)
 	if problems != nil {
 		return "", problems
 	}
 	outer := v
-	v = m.openEnvelope(v)
+	v = m.unwrapCall(v)
 	m.reportEscapes(outer, escaped)
 	// A value that only its wrapping spoiled is not touched.
 	if m.schema.newJudge().problems(v) != nil {
@@ -37,7 +38,7 @@ func (m *mender) mend(text string) (string, Problems) {
 		m.trimLeaks(v)
 	}
 	if m.edited {
-		return string(jsonvalue.AppendCompact(nil, v)), nil
+		return v.Compact(), nil
 	}
 	return text, nil
 }
@@ -48,11 +49,13 @@ func (m *mender) report(kind RepairKind, v *jsonvalue.Value) {
 	if v != nil && len(m.repairs) < maxRepairs {
 		repair.Pointer = Shorten(v.Pointer(), maxPointer)
 	}
+	// A repair of the whole text is listed once.
 	if v != nil || !slices.Contains(m.repairs, repair) {
 		m.repairs = append(m.repairs, repair)
 	}
 }
 
+// dropInvented drops the keys that are strays in every possible shape, unless the model seems to mean something by them.
 func (m *mender) dropInvented(root *jsonvalue.Value) {
 	j := m.schema.newJudge()
 	strays := slices.DeleteFunc(j.straysOf(root, j.rootChoices(), possible), func(s stray) bool {
@@ -77,7 +80,11 @@ func (m *mender) dropInvented(root *jsonvalue.Value) {
 func (j *judge) looksMeant(s stray) bool {
 	spelling := fold(s.key)
 	for key := range s.shape.keys() {
-		if !j.spend(2) || (fold(key) == spelling || j.has(s.value, key)) && !j.has(s.value.Parent, key) {
+		if !j.spend(2) {
+			return true
+		}
+		standsForKey := fold(key) == spelling || j.has(s.value, key)
+		if standsForKey && !j.has(s.value.Parent, key) {
 			return true
 		}
 	}
@@ -86,4 +93,5 @@ func (j *judge) looksMeant(s stray) bool {
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
+// fold spells old_text, oldText and "Old text" alike.
 func fold(key string) string { return strings.ToLower(separators.Replace(key)) }

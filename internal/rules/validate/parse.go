@@ -34,14 +34,15 @@ func Parse(text string) (*jsonvalue.Value, Problems) {
 		return nil, Problems{{Message: "the text is not JSON: " + err.Error()}}
 	}
 	for v := range values(root) {
-		if message := unclear(v); message != "" {
+		if message := ambiguity(v); message != "" {
 			return nil, Problems{problemAt(v, message)}
 		}
 	}
 	return root, nil
 }
 
-func unclear(v *jsonvalue.Value) string {
+// ambiguity says why readers could differ on a value, not counting those inside it. It returns "" if they cannot.
+func ambiguity(v *jsonvalue.Value) string {
 	const loneSurrogate = "has half of a surrogate pair; write the character itself"
 	switch {
 	case v.Repeats:

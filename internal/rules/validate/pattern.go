@@ -24,6 +24,7 @@ var errPatternTime = errors.New("the schema's patterns take too long")
 // A pattern searches a string, unless that takes too long.
 type pattern func(text string, deadline time.Time) (bool, error)
 
+// compilePatterns adds the patterns of one subschema to those of s.
 func (s *Schema) compilePatterns(sub *schema.Schema, deadline time.Time) error {
 	var sources []string
 	if sub.Strings != nil && sub.Strings.Pattern != "" {
@@ -39,7 +40,7 @@ func (s *Schema) compilePatterns(sub *schema.Schema, deadline time.Time) error {
 			continue
 		}
 		if time.Now().After(deadline) {
-			return &refusal.Error{Cause: refusal.TooLarge, Place: refusal.At(sub.Pointer()), Message: errPatternTime.Error()}
+			return refusal.New(refusal.TooLarge, refusal.At(sub.Pointer()), "%v", errPatternTime)
 		}
 		p, err := compilePattern(source)
 		if err != nil {
@@ -51,9 +52,9 @@ func (s *Schema) compilePatterns(sub *schema.Schema, deadline time.Time) error {
 	return nil
 }
 
+// compilePattern uses the engine where it can, and otherwise a backtracking matcher with a limit on its time.
 func compilePattern(source string) (pattern, *refusal.Error) {
-	text := string(jsonvalue.AppendQuoted([]byte(`{"type":"string","pattern":`), source)) + "}"
-	g, err := compileMasks(text, Open)
+	g, err := compileMasks(jsonvalue.NewObject("type", "string", "pattern", source).Compact(), Open)
 	why, refused := errors.AsType[*grammar.Error](err)
 	switch {
 	case !refused:

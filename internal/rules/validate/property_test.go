@@ -78,7 +78,11 @@ func TestWhatAMaskAllowsIsValid(t *testing.T) {
 	schemas = append(schemas,
 		`{"unevaluatedProperties": false, "anyOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]}`,
 		`{"oneOf": [{"type": "object"}, {"dependentRequired": {"a": ["b"]}, "enum": ["a", {"a": 1}]}]}`)
-	for seed := range *randomSchemas {
+	count := *randomSchemas
+	if testing.Short() {
+		count /= 10
+	}
+	for seed := range count {
 		schemas = append(schemas, randomSchema(rand.New(rand.NewPCG(uint64(seed), 0)), 3))
 	}
 	checked := 0

@@ -18,7 +18,7 @@ const editor = `{"type": "object", "required": ["path"], "properties": {
 	"$defs": {"edit": {"allOf": [{"properties": {"old": {"type": "string"}}}, {"properties": {"new": {"type": "string"}}}]}}}`
 
 var editorHints = validate.Hints{Tool: "edit", Aliases: []validate.Alias{
-	{Place: []string{"edits", "*"}, Name: "before", Key: "old"},
+	{Path: []string{"edits", "*"}, Name: "before", Key: "old"},
 	{Name: "changes", Key: "edits"},
 	{Name: "file", Key: "path"},
 	{Name: "filename", Key: "path"},

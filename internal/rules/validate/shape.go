@@ -11,24 +11,24 @@ import (
 // A part is a schema that applies to a value. The zero part is no schema.
 type part struct {
 	*schema.Schema
-	test bool // it stands under if or contains, at any depth, and so closes nothing
+	isCondition bool // it stands under if or contains, at any depth, and so closes nothing
 }
 
 // sub returns a subschema of p as a part.
-func (p part) sub(s *schema.Schema) part { return part{s, p.test} }
+func (p part) sub(s *schema.Schema) part { return part{s, p.isCondition} }
 
 // id is above zero, and differs between parts.
 func (p part) id() uint64 {
 	switch {
 	case p.Schema == nil:
 		return 1
-	case p.test:
+	case p.isCondition:
 		return 2*uint64(p.Serial()) + 3
 	}
 	return 2*uint64(p.Serial()) + 2
 }
 
-// A choice is parts of which one applies to a value.
+// A choice is parts of which one applies to a value. With the zero part among them, none has to.
 type choice []part
 
 // A shape is all the parts that apply to one value once each choice is made, as the engine merges them.
@@ -50,7 +50,7 @@ func (j *judge) choicesIn(v *jsonvalue.Value, s part) (choices []choice) {
 	switch {
 	case s.If == nil:
 	case j.passes(v, s.If):
-		choices = append(choices, choice{{Schema: s.If, test: true}})
+		choices = append(choices, choice{{Schema: s.If, isCondition: true}})
 		must(s.Then)
 	default:
 		must(s.Else)
@@ -75,35 +75,38 @@ func (j *judge) choicesIn(v *jsonvalue.Value, s part) (choices []choice) {
 	return choices
 }
 
-// A reading says which branches count as ways to read a value.
-type reading bool
+// A branchSet says which branches of a choice can give a value its shape.
+type branchSet bool
 
 const (
-	passing  reading = false // those that it passes, when it is known to be valid but for closed objects
-	possible reading = true  // all of its type, when it is being mended
+	passing  branchSet = false // those that it passes, when it is known to be valid but for closed objects
+	possible branchSet = true  // all of its type, when it is being mended
 )
 
-// shapes yields the ways to make the choices.
-func (j *judge) shapes(v *jsonvalue.Value, choices []choice, r reading) iter.Seq[shape] {
-	return func(yield func(shape) bool) { j.choose(v, choices, nil, r, yield) }
+// shapes yields each shape that v gets by making the choices, and those that they lead to.
+func (j *judge) shapes(v *jsonvalue.Value, choices []choice, branches branchSet) iter.Seq[shape] {
+	return func(yield func(shape) bool) { j.choose(v, choices, nil, branches, yield) }
 }
 
-func (j *judge) choose(v *jsonvalue.Value, open []choice, made shape, r reading, yield func(shape) bool) (more bool) {
+// choose makes the first of the open choices in each way, and goes on to the rest. The shape holds the parts chosen so
+// far. The result is false once the search is to stop.
+func (j *judge) choose(v *jsonvalue.Value, open []choice, made shape, branches branchSet, yield func(shape) bool) bool {
 	j.depth++
 	defer func() { j.depth-- }()
 	if len(open) == 0 {
 		return yield(made)
 	}
 	for _, s := range open[0] {
-		more = true
+		more := true
 		switch {
 		case !j.spend(2 + (len(made)+len(open))/4):
 			return false
 		case s.Schema == nil || slices.Contains(made, s):
-			more = j.choose(v, open[1:], made, r, yield)
-		case j.hasType(v, s.Schema) && (r == possible || len(open[0]) == 1 || j.passes(v, s.Schema)):
-			with := append(slices.Clip(made), s)
-			more = j.choose(v, slices.Concat(j.choicesIn(v, s), j.furtherBranches(v, with, s), open[1:]), with, r, yield)
+			more = j.choose(v, open[1:], made, branches, yield)
+		case j.hasType(v, s.Schema) && (branches == possible || len(open[0]) == 1 || j.passes(v, s.Schema)):
+			grown := append(slices.Clip(made), s)
+			next := slices.Concat(j.choicesIn(v, s), j.furtherBranches(v, grown, s), open[1:])
+			more = j.choose(v, next, grown, branches, yield)
 		}
 		if !more {
 			return false
@@ -117,8 +120,9 @@ func (j *judge) furtherBranches(v *jsonvalue.Value, in shape, s part) (choices [
 	if s.AnyOf == nil {
 		return nil
 	}
-	watches := func(p part) bool { return p.hasUnevaluated() && slices.Contains(j.below(in, p), s) }
-	if v.Kind == jsonvalue.Object && s.CombinesBranches() || slices.ContainsFunc(in, watches) {
+	// An unevaluated keyword above sees the keys and items of every branch that passes.
+	seesBranches := func(p part) bool { return p.hasUnevaluated() && slices.Contains(j.below(in, p), s) }
+	if v.Kind == jsonvalue.Object && s.CombinesBranches() || slices.ContainsFunc(in, seesBranches) {
 		for _, branch := range s.AnyOf {
 			choices = append(choices, choice{{}, s.sub(branch)})
 		}
@@ -147,7 +151,7 @@ func (in shape) keys() iter.Seq[string] {
 func (j *judge) below(in shape, s part) shape {
 	found := shape{s}
 	for i := 0; i < len(found) && j.stuck == nil; i++ {
-		subschemas := inPlace(found[i].Schema)
+		subschemas := found[i].InPlace()
 		j.spend(len(in) * (1 + (len(subschemas)+len(found))/8))
 		for _, other := range in {
 			if slices.Contains(subschemas, other.Schema) && !slices.Contains(found, other) {
@@ -172,7 +176,7 @@ func (j *judge) itemChoices(in shape, i int) (choices []choice) {
 			choices = append(choices, j.unevaluatedItem(in, s, i))
 		}
 		if k.Contains != nil {
-			choices = append(choices, choice{{}, {Schema: k.Contains, test: true}})
+			choices = append(choices, choice{{}, {Schema: k.Contains, isCondition: true}})
 		}
 	}
 	return choices
@@ -193,8 +197,8 @@ func (j *judge) unevaluatedItem(in shape, s part, i int) choice {
 	return either
 }
 
-// memberChoices returns what applies to the value of a key in the shape, and whether the key has no place there.
-func (j *judge) memberChoices(in shape, key string, closed bool) (choices []choice, invented bool) {
+// memberChoices returns what applies to the value of a key in the shape, and whether the key is a stray there.
+func (j *judge) memberChoices(in shape, key string, closed bool) (choices []choice, isStray bool) {
 	var named, forbidden bool
 	j.spend(len(in))
 	for _, s := range in {
@@ -213,7 +217,8 @@ func (j *judge) memberChoices(in shape, key string, closed bool) (choices []choi
 			choices = append(choices, choice{s.sub(sub)})
 		}
 	}
-	return choices, !named && (forbidden || closed && choices == nil)
+	uncovered := closed && choices == nil
+	return choices, !named && (forbidden || uncovered)
 }
 
 // othersSchema returns the schema, if any, that s has for a key that it does not declare.

@@ -157,24 +157,57 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestCacheIsBounded(t *testing.T) {
-	first := compile(t, pets, validate.Open)
-	if compile(t, pets, validate.Open) != first || compile(t, pets, validate.Closed) == first {
+func newCache(t *testing.T, bytes int64) *validate.Cache {
+	t.Helper()
+	cache, err := validate.NewCache(bytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cache
+}
+
+func TestCache(t *testing.T) {
+	cache := newCache(t, 1<<20)
+	compile := func(text string, objects validate.Objects) *validate.Schema {
+		s, err := cache.Compile(text, objects)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	first := compile(pets, validate.Open)
+	if compile(pets, validate.Open) != first || compile(pets, validate.Closed) == first {
 		t.Fatal("a schema is cached by its text and its reading")
 	}
-	for i := range 8 {
-		compile(t, fmt.Sprintf(`{"title": "%d%s"}`, i, strings.Repeat("a", 1<<20)), validate.Open)
+	if _, err := cache.Compile(`{"type": 1}`, validate.Open); err == nil {
+		t.Error("a wrong schema was compiled")
 	}
-	if compile(t, pets, validate.Open) == first {
-		t.Error("the cache kept everything")
+
+	// Each of these takes more than a third of the cache.
+	large := func(i int) *validate.Schema {
+		return compile(fmt.Sprintf(`{"title": "%d%s"}`, i, strings.Repeat("a", 1<<14)), validate.Open)
+	}
+	var earlier []*validate.Schema
+	for i := range 8 {
+		earlier = append(earlier, large(i))
+	}
+	kept := 0
+	for i, s := range earlier {
+		if large(i) == s {
+			kept++
+		}
+	}
+	if kept > 2 {
+		t.Errorf("the cache kept %d large schemas", kept)
 	}
 }
 
 func TestConcurrentUse(t *testing.T) {
+	cache := newCache(t, 1<<20)
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			s, err := validate.Compile(`{"properties": {"id": {"pattern": "^\\d+$"}}}`, validate.Closed)
+			s, err := cache.Compile(`{"properties": {"id": {"pattern": "^\\d+$"}}}`, validate.Closed)
 			if err != nil {
 				t.Error(err)
 			} else if got := s.Receive(fmt.Sprintf(`{"id":"%d","x":1}`, i), validate.Hints{}); got.Text != fmt.Sprintf(`{"id":"%d"}`, i) {

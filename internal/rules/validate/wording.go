@@ -13,7 +13,10 @@ import (
 const maxListed = 20
 
 var formatExamples = map[string]string{
-	"date": ", as in 2025-01-31", "time": ", as in 09:30:00Z", "date-time": ", as in 2025-01-31T09:30:00Z", "duration": ", as in P1DT12H",
+	"date":      ", as in 2025-01-31",
+	"time":      ", as in 09:30:00Z",
+	"date-time": ", as in 2025-01-31T09:30:00Z",
+	"duration":  ", as in P1DT12H",
 }
 
 // These types put off wording a part of a message until it is shown.
@@ -39,11 +42,11 @@ func (enum enumValues) String() string {
 	case 0:
 		return "no value at all"
 	case 1:
-		return string(jsonvalue.AppendCompact(nil, enum[0]))
+		return enum[0].Compact()
 	}
 	var spelled []string
 	for _, v := range enum[:min(len(enum), maxListed+1)] {
-		spelled = append(spelled, string(jsonvalue.AppendCompact(nil, v)))
+		spelled = append(spelled, v.Compact())
 	}
 	return "one of " + list(spelled)
 }
@@ -69,6 +72,7 @@ func (faults findings) String() string {
 	return text
 }
 
+// list joins the first maxListed items.
 func list(items []string) string {
 	if len(items) > maxListed {
 		items = append(items[:maxListed], "…")

@@ -22,31 +22,40 @@ const (
 )
 
 // dateTime is RFC 3339, in which the time, its seconds and its offset may each be left out.
-var dateTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?([Zz]|[+-](?:[01]\d|2[0-3]):[0-5]\d)?)?$`)
+var dateTime = regexp.MustCompile(
+	`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(?:(:\d\d)(\.\d+)?)?([Zz]|[+-](?:[01]\d|2[0-3]):[0-5]\d)?)?$`)
 
 // daysBetween returns the days from start to end, with a fraction, and negative if end comes first.
 func daysBetween(start, end ref.Val) ref.Val {
-	var instants [2]time.Time
-	for i, v := range []ref.Val{start, end} {
-		var ok bool
-		switch v := v.(type) {
-		case types.Timestamp:
-			instants[i] = v.Time
-		case types.String:
-			instants[i], ok = parseInstant(string(v))
-			if !ok {
-				return types.NewErr("%.40q is not a date such as 2025-01-31, or a time such as 2025-01-31T09:30:00Z", string(v))
-			}
-		default:
-			return types.NewErr("expected a date in a string, found a value of type %s", v.Type().TypeName())
-		}
+	from, err := instantOf(start)
+	if err != nil {
+		return err
+	}
+	to, err := instantOf(end)
+	if err != nil {
+		return err
 	}
 	// A Duration would stop at 292 years.
-	seconds, nanoseconds := instants[1].Unix()-instants[0].Unix(), instants[1].Nanosecond()-instants[0].Nanosecond()
+	seconds := to.Unix() - from.Unix()
+	nanoseconds := to.Nanosecond() - from.Nanosecond()
 	if seconds%secondsPerDay == 0 && nanoseconds == 0 {
 		return types.Int(seconds / secondsPerDay)
 	}
 	return types.Double((float64(seconds) + float64(nanoseconds)/1e9) / secondsPerDay)
+}
+
+// instantOf reads a timestamp, or a date in a string. Its second result is nil, or an error as a value of CEL.
+func instantOf(v ref.Val) (time.Time, ref.Val) {
+	switch v := v.(type) {
+	case types.Timestamp:
+		return v.Time, nil
+	case types.String:
+		if instant, ok := parseInstant(string(v)); ok {
+			return instant, nil
+		}
+		return time.Time{}, types.NewErr("%.40q is not a date such as 2025-01-31, or a time such as 2025-01-31T09:30:00Z", string(v))
+	}
+	return time.Time{}, types.NewErr("expected a date in a string, found a value of type %s", v.Type().TypeName())
 }
 
 func parseInstant(text string) (time.Time, bool) {
@@ -93,9 +102,12 @@ func pathWithin(pathValue, folderValue ref.Val) ref.Val {
 	// A path that leaves the folder is outside, even if it comes back.
 	depth := 0
 	for _, segment := range rest {
-		if segment != ".." {
+		if segment == ".." {
+			depth--
+		} else {
 			depth++
-		} else if depth--; depth < 0 {
+		}
+		if depth < 0 {
 			return types.False
 		}
 	}
@@ -105,12 +117,18 @@ func pathWithin(pathValue, folderValue ref.Val) ref.Val {
 // isPlainPath rules out what some system or tool would read as leading elsewhere: a backslash, a control
 // character, a drive or a URL's scheme, a home folder, and blanks that it may trim.
 func isPlainPath(name string) bool {
+	if name == "" || len(name) > maxPathBytes || name != strings.TrimSpace(name) {
+		return false
+	}
 	first, _, _ := strings.Cut(name, "/")
-	return name != "" && len(name) <= maxPathBytes && name == strings.TrimSpace(name) && name[0] != '~' &&
-		!strings.Contains(first, ":") && !strings.Contains(name, `\`) && !strings.ContainsFunc(name, unicode.IsControl) &&
-		!slices.ContainsFunc(segments(name), func(s string) bool { return s != ".." && strings.Trim(s, ". ") == "" })
+	startsElsewhere := name[0] == '~' || strings.Contains(first, ":")
+	hasOddCharacter := strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl)
+	// Windows trims dots and blanks, so it may read ".. " or "..." as another segment.
+	isOddSegment := func(segment string) bool { return segment != ".." && strings.Trim(segment, ". ") == "" }
+	return !startsElsewhere && !hasOddCharacter && !slices.ContainsFunc(segments(name), isOddSegment)
 }
 
+// segments splits a path, and leaves out the segments that lead nowhere.
 func segments(name string) []string {
 	return slices.DeleteFunc(strings.Split(name, "/"), func(s string) bool { return s == "" || s == "." })
 }

@@ -1,9 +1,10 @@
-// Package validate judges a model's text against a JSON Schema, and mends the slips that need no guess.
-//
-// It reads schemas as the engine does, so whatever a mask allows is valid here.
 package validate
 
-import "strings"
+import (
+	"strings"
+
+	"logitgate/internal/spec/jsonvalue"
+)
 
 // A Problem is one reason why a text is not valid. It may quote the text, so it does not belong in a log.
 type Problem struct {
@@ -39,7 +40,7 @@ const (
 	CallMarkup    RepairKind = "call_markup"    // a model's tool-call markup was taken off
 	UnicodeEscape RepairKind = "unicode_escape" // an escape of another language was respelled as JSON's
 	AliasedKey    RepairKind = "alias"          // a key was given its declared name
-	InventedKey   RepairKind = "invented_key"   // a key that the schema has no place for was dropped
+	InventedKey   RepairKind = "invented_key"   // a key that the schema does not allow was dropped
 )
 
 // A Repair is one change to a text.
@@ -50,9 +51,9 @@ type Repair struct {
 
 // An Alias is another name by which a model may call a key.
 type Alias struct {
-	Place []string // the keys that lead to the object; "*" is every item of an array, or every member
-	Name  string   // what the model wrote
-	Key   string   // what the schema calls it
+	Path []string // the keys that lead to the object; "*" is every item of an array, or every member
+	Name string   // what the model wrote
+	Key  string   // what the schema calls it
 }
 
 // Hints are what Receive may rely on besides the schema.
@@ -85,12 +86,22 @@ func (s *Schema) Receive(text string, hints Hints) Result {
 		return Result{Text: text}
 	}
 	m := mender{schema: s, hints: hints}
-	mended, unread := m.mend(text)
+	mended, unreadable := m.mend(text)
 	switch {
-	case unread != nil:
-		return Result{Text: text, Problems: unread}
+	case unreadable != nil:
+		return Result{Text: text, Problems: unreadable}
 	case len(m.repairs) == 0 || len(m.repairs) > maxRepairs:
 		return Result{Text: text, Problems: problems}
 	}
 	return Result{Text: mended, Repairs: m.repairs, Problems: s.Validate(mended)}
+}
+
+// Invents reports whether a value, which may be nil, has a key at any depth that no branch of the schema allows.
+func (s *Schema) Invents(v *jsonvalue.Value) bool {
+	if v == nil {
+		return false
+	}
+	j := s.newJudge()
+	strays := j.straysOf(v, j.rootChoices(), possible)
+	return len(strays) > 0 && j.stuck == nil
 }
