@@ -33,6 +33,9 @@ linters:
       # A table of cases reads best with one case to a line, and a test nests its loops over them.
       - path: _test\.go$
         linters: [gocognit, lll, nestif]
+      # Go cannot wrap a struct tag, and a flag's help is in one.
+      - source: 'help:"'
+        linters: [lll]
 formatters:
   enable: [gofmt]
 issues:

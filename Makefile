@@ -93,7 +93,8 @@ SCHEMAS ?= 500
 SEED ?= 0
 test-xgrammar: $(BENCH_VENV)/stamp
 	$(WITH_CORPORA) go test ./test/conformance -v -count 1 -timeout 2h -run AgainstXGrammar \
-		-xgrammar-python $(CURDIR)/$(BENCH_VENV)/bin/python -xgrammar-schemas $(SCHEMAS) -xgrammar-seed $(SEED)
+		-xgrammar-python $(CURDIR)/$(BENCH_VENV)/bin/python -xgrammar-schemas $(SCHEMAS) -xgrammar-seed $(SEED); \
+		go test ./test/conformance/toolcalls -count 1 -run BuiltinTags
 
 test-arm64:
 	GOARCH=arm64 go build ./...
