@@ -102,9 +102,10 @@ func backendError(err error) error {
 		return e // a client would follow a redirect past the gateway
 	}
 	body, _ := jsonvalue.Parse(refused.Body) // any other body has no message
+	message := body.At("error").GetText("message")
 	e.Status = refused.Status
 	e.Outcome = neutral.OutcomeOfStatus(refused.Status)
-	e.Upstream = &neutral.Upstream{Header: endToEnd(refused.Header), Body: refused.Body, Message: body.At("error").GetText("message")}
+	e.Upstream = &neutral.Upstream{Header: endToEnd(refused.Header), Body: refused.Body, Message: message}
 	return e
 }
 

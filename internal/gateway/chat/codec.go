@@ -36,8 +36,10 @@ var channelKeys = [neutral.Channels]string{
 	neutral.Content:      "content",
 }
 
-// The values of tool_choice that are words.
-var callModeNames = map[neutral.CallMode]string{neutral.MayCall: "auto", neutral.MustCall: "required", neutral.MustNotCall: "none"}
+// callModeNames are the values of tool_choice that are words.
+var callModeNames = map[neutral.CallMode]string{
+	neutral.MayCall: "auto", neutral.MustCall: "required", neutral.MustNotCall: "none",
+}
 
 // A codec serves one request.
 type codec struct {

@@ -123,7 +123,8 @@ func (s *splitter) readReasoning(isLast bool) string {
 		s.stage = afterReasoning
 	} else if !isLast {
 		end := len(reasoning) - overlap(reasoning, s.closer)
-		reasoning, rest = reasoning[:end], reasoning[end:]
+		rest = reasoning[end:]
+		reasoning = reasoning[:end]
 	}
 	s.pending = rest
 	return reasoning

@@ -129,7 +129,8 @@ func (e *Entry) Choose(requested Mode) (Mode, error) {
 	case requested != e.Mode && !e.AllowOverride:
 		return "", fmt.Errorf("the policy fixes the mode of %s at %s", e.subject, e.Mode)
 	case requested.strength() < e.Mode.strength() && e.modeWritten && !e.overrideWritten:
-		return "", fmt.Errorf("the policy sets the mode of %s to %s, and a request cannot weaken that to %s", e.subject, e.Mode, requested)
+		const message = "the policy sets the mode of %s to %s, and a request cannot weaken that to %s"
+		return "", fmt.Errorf(message, e.subject, e.Mode, requested)
 	}
 	return requested, nil
 }
