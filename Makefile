@@ -62,9 +62,9 @@ test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
 	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_handover.py python/tests/test_transformers.py
 
-# Receipts against a small real model's logits.
+# Receipts against a small real model's logits, and the whole tutorial.
 test-model: $(VENV)/torch.stamp
-	$(VENV)/bin/pytest -q python/tests/real_receipts.py
+	$(VENV)/bin/pytest -q python/tests/real_receipts.py python/tests/real_tutorial.py
 
 # The official wheel's scheduler against a real sidecar. Needs no GPU or model.
 test-vllm: vllm-venv
