@@ -70,7 +70,7 @@ type inProcess struct{ http.Handler }
 func (h inProcess) RoundTrip(request *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	request = request.Clone(request.Context())
-	request.URL.Path = "/v1/chat/completions" // without the prefix of the backend's URL, which the gateway adds
+	request.URL.Path = "/v1" + chatclient.ChatPath // without the prefix of the backend's URL, which the gateway adds
 	h.ServeHTTP(recorder, request)
 	return recorder.Result(), request.Context().Err()
 }

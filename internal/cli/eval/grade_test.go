@@ -184,6 +184,17 @@ func TestReadPrompts(t *testing.T) {
 	}
 }
 
+func TestPromptsShareACompiledSchema(t *testing.T) {
+	const line = `{"prompt": "How many?", "schema": {"type": "integer"}, "answer": 1}` + "\n"
+	prompts, err := ReadPrompts(line + line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if prompts[0].open != prompts[1].open {
+		t.Error("the schema was compiled for each line")
+	}
+}
+
 func TestStatistics(t *testing.T) {
 	for name, c := range map[string]struct{ got, want estimate }{
 		"Wilson":          {share(81, 263), estimate{30.80, 25.53, 36.62, 263}},

@@ -18,6 +18,9 @@ import (
 
 var promptMembers = []string{"id", "group", "prompt", "messages", "schema", "tools", "tool_choice", "answer", "calls"}
 
+// cacheBytes bounds the compiled schemas that a file's prompts share. Most files repeat a few tools on every line.
+const cacheBytes = 64 << 20
+
 // A Prompt is one line of the input.
 type Prompt struct {
 	id, group  string
@@ -44,11 +47,15 @@ func ReadPrompts(text string) (prompts []*Prompt, err error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("the file is not UTF-8")
 	}
+	schemas, err := validate.NewCache(cacheBytes)
+	if err != nil {
+		return nil, err
+	}
 	for i, line := range strings.Split(text, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		p, err := readPrompt(line)
+		p, err := readPrompt(line, schemas)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
@@ -61,7 +68,7 @@ func ReadPrompts(text string) (prompts []*Prompt, err error) {
 	return prompts, nil
 }
 
-func readPrompt(line string) (*Prompt, error) {
+func readPrompt(line string, schemas *validate.Cache) (*Prompt, error) {
 	v, err := jsonvalue.Parse(line)
 	if syntax, is := errors.AsType[*refusal.Error](err); is {
 		return nil, fmt.Errorf("column %d: %s; each line must be one whole JSON object", syntax.Column, syntax.Message)
@@ -76,10 +83,10 @@ func readPrompt(line string) (*Prompt, error) {
 	if err := p.readMessages(v.At("prompt"), v.At("messages")); err != nil {
 		return nil, err
 	}
-	if err := p.readSchema(); err != nil {
+	if err := p.readSchema(schemas); err != nil {
 		return nil, err
 	}
-	if err := p.readTools(v.At("tools")); err != nil {
+	if err := p.readTools(v.At("tools"), schemas); err != nil {
 		return nil, err
 	}
 	if err := p.checkExpected(); err != nil {
@@ -131,22 +138,22 @@ func (p *Prompt) readMessages(prompt, messages *jsonvalue.Value) error {
 	return nil
 }
 
-func (p *Prompt) readSchema() (err error) {
+func (p *Prompt) readSchema(schemas *validate.Cache) (err error) {
 	if p.schema == nil {
 		return nil
 	}
-	p.open, err = validate.Compile(p.schema.Compact(), validate.Open)
+	p.open, err = schemas.Compile(p.schema.Compact(), validate.Open)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
-	p.closed, err = validate.Compile(p.schema.Compact(), validate.Closed)
+	p.closed, err = schemas.Compile(p.schema.Compact(), validate.Closed)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
 	return nil
 }
 
-func (p *Prompt) readTools(tools *jsonvalue.Value) error {
+func (p *Prompt) readTools(tools *jsonvalue.Value, schemas *validate.Cache) error {
 	if tools != nil && tools.Kind != jsonvalue.Array {
 		return errors.New("tools must be an array")
 	}
@@ -164,19 +171,19 @@ func (p *Prompt) readTools(tools *jsonvalue.Value) error {
 		if found.Shape != envelope.OneTool || found.Tools[0].Source != item.Get("function") || found.Tools[0].Name == "" {
 			return fmt.Errorf(`tool %d must have the form {"type": "function", "function": {"name": …}}`, i+1)
 		}
-		if err := p.addFunction(found.Tools[0]); err != nil {
+		if err := p.addFunction(found.Tools[0], schemas); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Prompt) addFunction(tool envelope.Tool) error {
+func (p *Prompt) addFunction(tool envelope.Tool, schemas *validate.Cache) error {
 	if p.functions[tool.Name] != nil {
 		return fmt.Errorf("two tools are named %.64q", tool.Name)
 	}
 	parameters := cmp.Or(tool.Input, jsonvalue.NewObject("type", "object"))
-	arguments, err := validate.Compile(parameters.Compact(), validate.Arguments)
+	arguments, err := schemas.Compile(parameters.Compact(), validate.Arguments)
 	if err != nil {
 		return fmt.Errorf("the parameters of %.64q: %w", tool.Name, err)
 	}

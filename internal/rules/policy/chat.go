@@ -49,11 +49,14 @@ func (c ChatReviewer) Review(ctx context.Context, q Question) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	completion, err := client.Complete(ctx, body)
-	if err != nil {
+	// Only the choices are decoded, so that an oddity elsewhere in the reply does not spoil a verdict.
+	var reply struct {
+		Choices []chatclient.Choice `json:"choices"`
+	}
+	if err := client.Call(ctx, chatclient.ChatPath, body, &reply); err != nil {
 		return Verdict{}, reviewError(ctx, err)
 	}
-	return readVerdict(completion)
+	return readVerdict(reply.Choices)
 }
 
 // clientFor picks the server that a question goes to, and the key that goes with it.
@@ -118,11 +121,11 @@ func reviewError(ctx context.Context, err error) error {
 }
 
 // readVerdict mends nothing: a reply that is not exactly a verdict approves of nothing.
-func readVerdict(completion *chatclient.Completion) (Verdict, error) {
-	if len(completion.Choices) != 1 || completion.Choices[0].FinishReason != "stop" {
+func readVerdict(choices []chatclient.Choice) (Verdict, error) {
+	if len(choices) != 1 || choices[0].FinishReason != "stop" {
 		return Verdict{}, errNoVerdict
 	}
-	verdict, problems := validate.Parse(completion.Choices[0].Message.Content)
+	verdict, problems := validate.Parse(choices[0].Message.Content)
 	if problems != nil || len(verdict.Members) != 2 {
 		return Verdict{}, errNoVerdict
 	}

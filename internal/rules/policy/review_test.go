@@ -44,6 +44,14 @@ func TestOnlyAClearApprovalPasses(t *testing.T) {
 	}{
 		{answering(approval, "stop"), "", false},
 		{answering(`{"reason": "A password.", "approved": false}`, "stop"), "second: No. (The reviewer says: A password.)", true},
+		{func(w http.ResponseWriter, _ *http.Request) {
+			const reply = `{"choices": [{"message": {"content": %q}, "finish_reason": "stop"}], "usage": {"completion_tokens": 12.0}}`
+			fmt.Fprintf(w, reply, approval)
+		}, "", false},
+		{func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, strings.Repeat("x", 2<<20), http.StatusBadGateway)
+		},
+			"second: No. (The rule could not be checked: the reviewer answered with status 502.)", false},
 		{answering(approval, "length"), unclear, false},
 		{answering("Approved.", "stop"), unclear, false},
 		{answering("It says "+approval, "stop"), unclear, false},

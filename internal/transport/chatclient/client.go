@@ -16,6 +16,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// ChatPath is where chat requests go, under a base URL.
+const ChatPath = "/chat/completions"
+
 // A Client says where requests go, and what they carry. It holds no state, so one can be made for each request.
 type Client struct {
 	BaseURL   string            // what comes before /chat/completions. It usually ends in /v1: see BaseURL
@@ -102,10 +105,10 @@ func (c Client) Models(ctx context.Context) ([]string, error) {
 // Post sends the body of a chat request. The caller reads the response with ReadBody or an EventReader, and closes
 // it. Any status but 200 is a *StatusError.
 func (c Client) Post(ctx context.Context, body string) (*http.Response, error) {
-	return c.send(ctx, http.MethodPost, "/chat/completions", body)
+	return c.send(ctx, http.MethodPost, ChatPath, body)
 }
 
-// Call sends a body to another path under the base URL, such as /completions, and decodes the whole reply.
+// Call sends a body to a path under the base URL, such as /completions, and decodes the whole reply.
 func (c Client) Call(ctx context.Context, path, body string, into any) error {
 	response, err := c.send(ctx, http.MethodPost, path, body)
 	if err != nil {
@@ -139,7 +142,7 @@ func (c Client) send(ctx context.Context, method, path, body string) (*http.Resp
 	defer response.Body.Close()
 	text, err := ReadBody(response, c.MaxBody)
 	if err != nil {
-		return nil, err
+		text = "" // the status says more than the failure to read what came with it
 	}
 	return nil, &StatusError{Status: response.StatusCode, Header: response.Header, Body: text}
 }
