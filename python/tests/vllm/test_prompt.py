@@ -52,6 +52,8 @@ def chat(**body):
         (ANSWER, IN_WORDS),
         ({"response_format": {"type": "json_object"}}, "a JSON object."),
         ({"structured_outputs": {"choice": ["yes", "no"]}}, '["yes","no"]'),
+        ({"structured_outputs": {"json": {"enum": list(range(5000))}}}, "nothing but JSON."),
+        ({"structured_outputs": {"choice": list(map(str, range(5000)))}}, "nothing but the answer itself."),
         ({"structured_outputs": {"regex": "[0-9]+"}}, "[0-9]+"),
         ({"structured_outputs": {"grammar": 'root ::= "a"'}}, 'root ::= "a"'),
     ],

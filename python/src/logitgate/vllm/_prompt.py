@@ -10,13 +10,18 @@ from typing import Any
 # The gateway says the same. The second sentence is for small models, which tend to fill in a copy of the schema.
 _INSTRUCTION = "If you do not call a tool, answer with nothing but "
 _SCHEMA = "JSON that follows the schema below. Write the data itself, and do not repeat the schema.\n"
+# A longer form is only named. Spelled out, it could push a prompt that fits the model's context past it.
+_MAX_FORM_CHARACTERS = 4000
 
 
 def tell_answer_form(original: Any, self: Any, request: Any, messages: list[Any], *args: Any, **kwargs: Any) -> Any:
     parser_class = kwargs.get("parser")
     if parser_class is not None and getattr(request, "tools", None) and request.tool_choice == "auto":
-        form = _form(request.extract_structured_outputs())
+        structured = request.extract_structured_outputs()
+        form = _form(structured)
         if form is not None and _may_call(self, parser_class, request):
+            if len(form) > _MAX_FORM_CHARACTERS:
+                form = "the answer itself." if structured.json is None else "JSON."
             messages = _instructed(messages, _INSTRUCTION + form)
     return original(self, request, messages, *args, **kwargs)
 
