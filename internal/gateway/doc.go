@@ -20,7 +20,8 @@
 // A client posts to /v1/chat/completions with the tool query, and the policy has the rule value.days <= 30.
 //
 //  1. ServeHTTP finds the route in apis, and makes a codec for the request.
-//  2. The codec decodes the body into a neutral.Request. Had it no tools and no schema, it would be relayed as it is.
+//  2. The codec decodes the body into a neutral.Request. With no tools and no schema, a chat request would be relayed
+//     as it is, unless the policy refused it.
 //  3. passes.NewPlan finds the tool's mode and rules, and compiles its schema.
 //  4. Plan.Run composes a neutral.Pass, which chat.Backend sends. The model calls query with {"days": 2191}.
 //  5. The call fails the rule. A second pass shows the model its call and the rule's message, and gets {"days": 7}.

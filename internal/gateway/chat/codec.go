@@ -1,5 +1,5 @@
 // Package chat is OpenAI's Chat Completions API, with the members that vLLM adds to it. The gateway speaks it on both
-// sides, and no other package knows its fields.
+// sides, and none of its other packages knows the fields.
 //
 // Toward the client, a Codec decodes a request (decode.go, tools.go, answer.go) and encodes the response or the error
 // (encode.go). Toward the engine, a Backend encodes each pass (pass.go) and decodes its reply (reply.go). A request

@@ -15,7 +15,14 @@ package neutral
 
 import "context"
 
-// A Codec speaks one API with one client, for one request. It is all that a new API has to implement.
+// A Codec speaks one API with one client, for one request.
+//
+// Decode has these duties beside filling in the Request, as package chat shows:
+//
+//   - set Choices, to 1 unless the client wants more
+//   - put the model's name, the sampling settings and any pictures in the Raw fields
+//   - read the gateway's own options with ReadOptions
+//   - refuse more than MaxTools tools, and what guard.Unambiguous and guard.CheckBudget find
 //
 // The gateway calls Decode, then Stream any number of times, and then either Finish or Fail. No two calls overlap.
 // Writing returns no error: a client that has left ends the request's context, and so its passes.

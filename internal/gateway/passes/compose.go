@@ -14,15 +14,15 @@ import (
 type purpose int
 
 const (
-	thinking  purpose = iota // free reasoning
-	choosing                 // calls or an answer, as the client allowed
-	recalling                // calls that have been drafted, this time masked
-	answering                // the answer, masked, from a model that has chosen not to call
+	thinking     purpose = iota // free reasoning
+	choosing                    // calls or an answer, as the client allowed
+	callingAgain                // calls that have been drafted, this time masked
+	answering                   // the answer, masked, from a model that has chosen not to call
 )
 
 // offersCalls reports whether the model may call tools in a pass.
 func (t *turn) offersCalls(p purpose) bool {
-	return t.callMode != neutral.MustNotCall && (p == choosing || p == recalling)
+	return t.callMode != neutral.MustNotCall && (p == choosing || p == callingAgain)
 }
 
 // yieldsAnswer reports whether text from a pass is for the client, and not just a step towards that.
@@ -155,7 +155,7 @@ func (t *turn) toolChoice(p purpose) neutral.ToolChoice {
 	switch p {
 	case thinking:
 		return neutral.ToolChoice{Mode: neutral.MustNotCall}
-	case recalling:
+	case callingAgain:
 		return neutral.ToolChoice{Mode: neutral.MustCall, Named: asked.Named}
 	}
 	return neutral.ToolChoice{Mode: asked.Mode, Named: asked.Named}

@@ -6,17 +6,18 @@
 //   - A target is a tool or the answer: something that has a schema, a mode and rules.
 //   - A plan is a request whose targets have been looked up in the policy, and whose schemas are compiled.
 //   - A turn makes one of the choices that the client asked for. The turns of a request run side by side.
-//   - A pass is one request to the backend. Its purpose says what it is for: thinking, choosing, recalling or answering.
+//   - A pass is one request to the backend. Its purpose says what it is for: thinking, choosing, calling again
+//     or answering.
 //   - An attempt is what the model wrote in one pass.
 //
 // # A turn
 //
-// A request has the tool query and a schema for the answer, both in mode strict. An engine cannot mask by both, so the
-// first pass (choosing) offers the tool and leaves the text free. The model writes "About seven.": it has chosen not
-// to call. That text is dropped, and followUp leads to a second pass (answering), with no tools and a mask for the
-// schema. It gives {"days": 700}, which judge holds to the schema, since a backend may ignore a mask, and then to the
-// rules. Say that a rule allows at most 30 days. The attempt and the rule's message are added to the conversation, and
-// the pass is made again. It gives {"days": 7}, which is accepted.
+// A request has the tool query and a schema for the answer, both in mode strict. Config.Joint can put both in one
+// grammar. Without that, the first pass (choosing) offers the tool and leaves the text free. The model writes
+// "About seven.": it has chosen not to call. That text is dropped, and followUp leads to a second pass (answering), with
+// no tools and a mask for the schema. It gives {"days": 700}, which judge holds to the schema, since a backend may ignore
+// a mask, and then to the rules. Say that a rule allows at most 30 days. The attempt and the rule's message are added to
+// the conversation, and the pass is made again. It gives {"days": 7}, which is accepted.
 //
 // What has been streamed cannot be taken back. So calls, and any text that a rule governs or a repair may change, are
 // held until they are accepted. Other text goes out as it comes.
@@ -62,7 +63,7 @@ type Peers struct {
 	Stream func(choice int, piece neutral.Piece, from *neutral.Reply)
 }
 
-// Run makes the request's choices. Each has its own passes and retries, so the backend is asked for one at a time.
+// Run makes the request's choices. Each has its own passes and retries, so each request to the backend asks for one.
 // If any choice fails, the request does, and the error holds the report.
 func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutral.Error) {
 	var streaming sync.Mutex

@@ -115,7 +115,7 @@ func (t *turn) generate(ctx context.Context) error {
 		}
 		t.heldReasoning = t.heldReasoning[:heldBefore] // the reasoning of a failed attempt goes with it
 		t.prepareRetry(a, failed)
-		if purpose == recalling {
+		if purpose == callingAgain {
 			purpose = choosing // the model may give up the call
 		}
 	}
@@ -139,7 +139,7 @@ func (t *turn) followUp(p purpose, a *attempt) (next purpose, follows bool) {
 		}
 		t.added = append(t.added, respondToCalls(a, func(*neutral.Call) string { return afterDraftCall })...)
 		t.drafted = true
-		return recalling, true
+		return callingAgain, true
 	}
 
 	isAnswer := t.yieldsAnswer(p) && !t.declines(p, a.text)

@@ -17,6 +17,7 @@
 //   - A measurement is the outcome: the two masses, each with its likeliest token.
 //   - In the receipt, a span is one token's text with its measurement, and a field is one JSON value with the
 //     measurements of its positions. A split shows how the model's probability fell on the members of an enum.
+//   - A sequence abstains if it ends with no answer because a field's removed mass has passed the threshold.
 //
 // # An example
 //

@@ -21,7 +21,7 @@ type Probe struct {
 	Values *mask.Mask
 	// Rank asks for the likeliest allowed tokens too.
 	Rank bool
-	// Open is the mass that has been removed so far from the open value.
+	// Open is the mass that has been removed so far from the value that is being written.
 	Open float64
 }
 

@@ -22,7 +22,7 @@ type bounds struct{ min, max int }
 func (a *Array) Start() Progress { return Progress{} }
 
 // CanClose reports whether the array may end here.
-func (a *Array) CanClose(p Progress) bool { return int(p.count) >= a.min && a.shortfall(p) == 0 }
+func (a *Array) CanClose(p Progress) bool { return int(p.length) >= a.min && a.shortfall(p) == 0 }
 
 // Covers reports whether every way to finish from q also finishes from p.
 func (a *Array) Covers(p, q Progress) bool {
@@ -33,15 +33,15 @@ func (a *Array) Covers(p, q Progress) bool {
 			return false
 		}
 	}
-	return p.count == q.count
+	return p.length == q.length
 }
 
 // Options returns the ways to fill the next item. Take may still turn them down.
 func (a *Array) Options(p Progress) []Option {
-	if int(p.count) >= a.max {
+	if int(p.length) >= a.max {
 		return nil
 	}
-	return a.items[min(int(p.count), len(a.items)-1)]
+	return a.items[min(int(p.length), len(a.items)-1)]
 }
 
 // Take returns the progress after an item, and whether the array can then still be finished.
@@ -52,8 +52,8 @@ func (a *Array) Take(p Progress, option Option, budget *work.Budget) (Progress, 
 
 // add counts one more item. It fails if that takes a count past its upper bound.
 func (a *Array) add(p Progress, option Option) (Progress, bool) {
-	if a.max != Unbounded || int(p.count) < max(a.min, len(a.items)-1) {
-		p.count++
+	if a.max != Unbounded || int(p.length) < max(a.min, len(a.items)-1) {
+		p.length++
 	}
 	for i, c := range a.counts {
 		if option.Meets>>i&1 == 0 {
@@ -88,10 +88,10 @@ func (a *Array) search(p Progress, tried map[Progress]bool, budget *work.Budget)
 	if a.CanClose(p) {
 		return true
 	}
-	if tried[p] || int(p.count)+shortfall > a.max {
+	if tried[p] || int(p.length)+shortfall > a.max {
 		return false
 	}
-	options, pastPrefix := a.Options(p), int(p.count) >= len(a.items)-1
+	options, pastPrefix := a.Options(p), int(p.length) >= len(a.items)-1
 	budget.Spend(32 + len(options) + len(a.counts))
 	if pastPrefix {
 		if canFinish, obvious := a.estimate(p, options); obvious {
@@ -137,7 +137,7 @@ func (a *Array) estimate(p Progress, options []Option) (canFinish, obvious bool)
 			harmless |= option.Meets
 		}
 	}
-	room := a.max - int(p.count)
+	room := a.max - int(p.length)
 	if total > room*mostAtOnce {
 		return false, true
 	}

@@ -159,7 +159,7 @@ func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, fir
 		total += cost
 	}
 	// First add members until the needs are met and the required keys make the object large enough.
-	for total < Far && (o.needsToMeet(p) > 0 || int(p.count+p.requiredLeft) < o.min) {
+	for total < Far && (o.needsToMeet(p) > 0 || int(p.length+p.requiredLeft) < o.min) {
 		best := c.nextMember(o, p, budget)
 		if !best.found {
 			return Far, -1

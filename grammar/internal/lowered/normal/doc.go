@@ -11,6 +11,9 @@
 // # Terms
 //
 //   - An alternative is one member of such a union: a literal, a Text, a set of numbers, an Array or an Object.
+//   - A Value is such a union: all that may stand at one place in a document.
+//   - An Option is one Value that a key or an item may take. There are several only where the choice helps to meet a
+//     need or a count. It has nothing to do with Options, which are the caller's settings.
 //   - An atom is a schema or its negation. A node is an atom or a conjunction of atoms. Nodes are interned and are
 //     expanded only on demand, which is how a recursive schema comes to an end.
 //   - The shapes of a node are its alternatives, one level deep: their keys and items are nodes again.

@@ -22,18 +22,18 @@ func (o *Object) canFinish(p Progress, budget *work.Budget) bool { return o.sear
 // that the fewest keys can meet, and tries each of those in turn. decided holds the keys that are chosen or ruled out
 // further up in the search.
 func (o *Object) search(p Progress, decided []int, budget *work.Budget) bool {
-	most := int(p.count + p.keysLeft) // how many keys the object can reach, counted no further than matters
+	most := int(p.length + p.keysLeft) // how many keys the object can reach, counted no further than matters
 	for i := 0; most < o.min && i < len(o.Regions); i++ {
 		most += o.Regions[i].size - p.tally.at(i)
 	}
-	if max(int(p.count+p.requiredLeft), o.min) > o.max || most < o.min {
+	if max(int(p.length+p.requiredLeft), o.min) > o.max || most < o.min {
 		return false
 	}
 	if p.unmet == 0 {
 		return true
 	}
 	budget.Spend(4 + len(o.Regions))
-	if o.max == Unbounded && int(p.count+p.requiredLeft) >= o.min {
+	if o.max == Unbounded && int(p.length+p.requiredLeft) >= o.min {
 		p.unmet, decided = o.takeSafeChoices(p, decided, budget)
 		if p.unmet == 0 {
 			return true

@@ -34,7 +34,7 @@ func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) 
 
 // unconditional reports whether the object can be finished after any key whose turn has come.
 func (o *Object) unconditional(p Progress) bool {
-	return p.unmet == 0 && o.max == Unbounded && int(p.count+p.requiredLeft) >= o.min
+	return p.unmet == 0 && o.max == Unbounded && int(p.length+p.requiredLeft) >= o.min
 }
 
 func (o *Object) canTake(p Progress, key int, budget *work.Budget) bool {

@@ -73,7 +73,7 @@ func (o *Object) CanClose(p Progress) bool {
 			p.unmet &^= o.Keys[i].absentMeets
 		}
 	}
-	return p.requiredLeft == 0 && int(p.count) >= o.min && p.unmet == 0
+	return p.requiredLeft == 0 && int(p.length) >= o.min && p.unmet == 0
 }
 
 // Covers reports whether every way to finish from q also finishes from p.
@@ -152,8 +152,8 @@ func (o *Object) countFreeKey(p Progress, region int) Progress {
 
 // add counts one more key, and the needs that its value meets.
 func (o *Object) add(p Progress, option Option) Progress {
-	if o.max != Unbounded || int(p.count) < o.min {
-		p.count++
+	if o.max != Unbounded || int(p.length) < o.min {
+		p.length++
 	}
 	p.unmet &^= option.Meets
 	return p

@@ -7,7 +7,7 @@ import (
 // A Progress says how far a machine has come in one Array or Object. It is comparable, and its counters stop rising
 // once they cannot matter, so that two prefixes with the same continuations have equal progress.
 type Progress struct {
-	count        int32  // items or keys so far
+	length       int32  // items or keys so far
 	nextOrdered  int32  // the ordered keys before this one have come, or have been passed over
 	requiredLeft int32  // required keys still to come
 	keysLeft     int32  // named keys that may still come
@@ -19,7 +19,7 @@ type Progress struct {
 // AppendKey appends bytes that are equal only for equal progress in the same alternative.
 // requiredLeft and keysLeft follow from the other fields.
 func (p Progress) AppendKey(key []byte) []byte {
-	key = binary.AppendUvarint(key, uint64(p.count))
+	key = binary.AppendUvarint(key, uint64(p.length))
 	key = binary.AppendUvarint(key, uint64(p.nextOrdered))
 	key = binary.AppendUvarint(key, p.unmet)
 	key = append(binary.AppendUvarint(key, uint64(len(p.seen))), p.seen...)

@@ -4,7 +4,8 @@
 // empty rules from J. Aycock and R. N. Horspool, "Practical Earley parsing", 2002. It departs from the textbook in
 // two ways. No lexer runs ahead of it: every terminal that may come next is read at once, byte by byte, so an output
 // may be split between terminals in any way. And its sets of items do not know where in the output they are, so equal
-// sets are one object. A grammar in use thus turns into an automaton, whose states remember their edges and masks.
+// sets are one object. A grammar in use thus turns into an automaton, whose states remember their edges and,
+// outside JSON values, their masks.
 //
 // # Terms
 //

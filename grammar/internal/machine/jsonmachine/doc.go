@@ -59,6 +59,10 @@
 // After the token ab the state is the same again, so the next mask costs one lookup. With a real vocabulary the
 // steps are the same, but the summary holds over a hundred thousand tokens.
 //
+// Two things vary this. A subtree of only a few tokens is walked byte by byte, which is cheaper than a summary. And a
+// machine that is embedded in a larger grammar adds no stop tokens: it reports the trie nodes at which its value ends,
+// and package earley walks on from there.
+//
 // # Texts that must not repeat
 //
 // A free key is one that the schema does not name. It must differ from the object's other keys, as an item of a

@@ -64,15 +64,24 @@ func (p *Planner[S, K]) withoutCostly(surveyed *survey, allowed *mask.Mask, room
 // costlyAmong judges tokens one by one on the real state. It returns those that cost too much, and those that it
 // had no work left for.
 func (p *Planner[S, K]) costlyAmong(tokens []int32, s S, allowed *mask.Mask, room int32) (costly []int32) {
-	// If the budget runs out, tokens holds those that are not judged. Otherwise it ends up empty.
-	defer func() { costly = append(costly, tokens...) }()
-	defer work.Recover(new(error))
-	budget := work.Budget(work.PerStep)
-	for ; len(tokens) > 0; tokens = tokens[1:] {
-		token := tokens[0]
-		if allowed.Has(token) && p.afterExact(s, token, &budget).Tokens > room {
+	effort := work.Budget(work.PerStep)
+	for i, token := range tokens {
+		if !allowed.Has(token) {
+			continue
+		}
+		cost, err := p.costAfter(s, token, &effort)
+		if err != nil {
+			return append(costly, tokens[i:]...)
+		}
+		if cost > room {
 			costly = append(costly, token)
 		}
 	}
 	return costly
+}
+
+// costAfter returns how many tokens it takes to finish after a token. Its only error is work.ErrStep.
+func (p *Planner[S, K]) costAfter(s S, token int32, effort *work.Budget) (_ int32, err error) {
+	defer work.Recover(&err)
+	return p.afterExact(s, token, effort).Tokens, nil
 }

@@ -21,9 +21,9 @@ type Machine[S any, K comparable] interface {
 	Accepts(s S) bool
 	// Step moves past a symbol, and reports whether s takes it. It is unsure if that depends on a text which
 	// Relax has dropped.
-	Step(s S, symbol Symbol, budget *work.Budget) (next S, ok, unsure bool)
+	Step(s S, symbol Symbol, effort *work.Budget) (next S, ok, unsure bool)
 	// Suggest appends the start of a short way to finish, or nothing if it knows none.
-	Suggest(text []Symbol, s S, budget *work.Budget) []Symbol
+	Suggest(text []Symbol, s S, effort *work.Budget) []Symbol
 	// Relax drops what makes similar states differ, such as the text of a free key. The result takes every text
 	// that s takes. After any such text, what is suggested for the result finishes s too, unless Step is unsure.
 	Relax(s S) S
@@ -69,8 +69,8 @@ func NewPlanner[S any, K comparable](m Machine[S, K], v *trie.Vocabulary, pool *
 // From returns the witness of a state. Its only error is work.ErrStep.
 func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	budget := work.Budget(work.PerStep)
-	w := p.planFrom(s, &budget).Witness
+	effort := work.Budget(work.PerStep)
+	w := p.planFrom(s, &effort).Witness
 	if invariants.Enabled {
 		p.checkFinishes(s, nil, w)
 	}
@@ -81,10 +81,10 @@ func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 // Its only error is work.ErrStep.
 func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	budget := work.Budget(work.PerStep)
-	w, sure := p.afterRelaxed(s, token, &budget)
+	effort := work.Budget(work.PerStep)
+	w, sure := p.afterRelaxed(s, token, &effort)
 	if !sure {
-		w = p.afterExact(s, token, &budget)
+		w = p.afterExact(s, token, &effort)
 	}
 	if invariants.Enabled {
 		p.checkFinishes(s, p.appendToken(nil, token), w)
@@ -93,20 +93,20 @@ func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 }
 
 // afterRelaxed returns the witness after a token as a survey finds it, and whether that is sure to hold for s.
-func (p *Planner[S, K]) afterRelaxed(s S, token int32, budget *work.Budget) (_ *Witness, sure bool) {
+func (p *Planner[S, K]) afterRelaxed(s S, token int32, effort *work.Budget) (_ *Witness, sure bool) {
 	if p.machine.IsControl(token) {
 		return nil, false
 	}
 	text := p.vocabulary.Bytes(token)
 	relaxed := p.machine.Relax(s)
 	for _, b := range text {
-		next, ok, unsure := p.machine.Step(relaxed, Symbol(b), budget)
+		next, ok, unsure := p.machine.Step(relaxed, Symbol(b), effort)
 		if unsure || !ok {
 			return nil, false
 		}
 		relaxed = p.machine.Relax(next)
 	}
-	found := p.planFrom(relaxed, budget)
+	found := p.planFrom(relaxed, effort)
 	sure = !found.unsure || p.machine.Verbatim(s) && makesDistinct(text, found.bytes())
 	return found.Witness, sure
 }
@@ -118,13 +118,13 @@ func makesDistinct(token, witnessText []byte) bool {
 }
 
 // afterExact returns the witness after a token, with nothing relaxed.
-func (p *Planner[S, K]) afterExact(s S, token int32, budget *work.Budget) *Witness {
+func (p *Planner[S, K]) afterExact(s S, token int32, effort *work.Budget) *Witness {
 	var buffer [32]Symbol // keeps the symbols of most tokens off the heap
-	next, ok, _ := p.stepAll(s, p.appendToken(buffer[:0], token), budget)
+	next, ok, _ := p.stepAll(s, p.appendToken(buffer[:0], token), effort)
 	if !ok {
 		return unknown
 	}
-	return p.planFrom(next, budget).Witness
+	return p.planFrom(next, effort).Witness
 }
 
 // appendToken appends the symbols of a token.
@@ -137,11 +137,11 @@ func (p *Planner[S, K]) appendToken(symbols []Symbol, token int32) []Symbol {
 
 // stepAll is Machine.Step for several symbols. It fails if there are none, so a machine with no suggestion
 // cannot keep a planner in its loop.
-func (p *Planner[S, K]) stepAll(s S, symbols []Symbol, budget *work.Budget) (_ S, ok, unsure bool) {
-	budget.Spend(32 + 8*len(symbols))
+func (p *Planner[S, K]) stepAll(s S, symbols []Symbol, effort *work.Budget) (_ S, ok, unsure bool) {
+	effort.Spend(32 + 8*len(symbols))
 	for _, symbol := range symbols {
 		var stepUnsure bool
-		s, ok, stepUnsure = p.machine.Step(s, symbol, budget)
+		s, ok, stepUnsure = p.machine.Step(s, symbol, effort)
 		unsure = unsure || stepUnsure
 		if !ok {
 			break
@@ -158,7 +158,7 @@ type suggestion[K comparable] struct {
 }
 
 // planFrom returns the plan of a state, and remembers that of each state on the way to the end.
-func (p *Planner[S, K]) planFrom(s S, budget *work.Budget) plan {
+func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 	// Go forward through the suggestions, to the end or to a state whose plan is known.
 	var suggestions []suggestion[K]
 	var text []Symbol
@@ -170,8 +170,8 @@ func (p *Planner[S, K]) planFrom(s S, budget *work.Budget) plan {
 			break
 		}
 		var ok bool
-		text = p.machine.Suggest(text, s, budget)
-		s, ok, next.unsure = p.stepAll(s, text[next.offset:], budget)
+		text = p.machine.Suggest(text, s, effort)
+		s, ok, next.unsure = p.stepAll(s, text[next.offset:], effort)
 		suggestions = append(suggestions, next)
 		if !ok || len(text) > MaxLength {
 			// Only the first state is marked as failed, since the later ones may be near enough to the end.

@@ -20,6 +20,8 @@
 // A token stays inside a leaf if the leaf takes all its bytes and can still be finished.
 //
 // An exit is a trie node at which the leaf can end while tokens go on. The rest of such a token is its remainder.
+// After a JSON string or number, a node counts only if some remainder begins with a byte that JSON allows there, and
+// many exits are merged into one small trie of their remainders. A text's exits are found apart, by TextExits.
 //
 // A [Summary] is the tokens that stay inside from one cursor, and the exits of the others.
 //

@@ -68,7 +68,7 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
 	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded, false), '"')
 	plain := s.Summary(inside, v.Root)
 	s.plainString = plain.Dense
-	for most := range min(plain.reach, maxPreparedLength) {
+	for most := range min(plain.longest, maxPreparedLength) {
 		inside.Max = most
 		s.Summary(inside, v.Root)
 	}

@@ -31,10 +31,10 @@ type Summary struct {
 	// bytes fit what follows the leaf. For a text, see TextExits.
 	Exits []trie.Node
 
-	// reach is the most characters that a token takes, with the shortest ending after it. A Max that is no lower
+	// longest is the most characters that a token takes, with the shortest ending after it. A Max that is no lower
 	// takes none of the tokens away.
-	reach int32
-	bytes int32 // the summary's size, apart from Dense
+	longest int32
+	bytes   int32 // the summary's size, apart from Dense
 }
 
 type summaryKey struct {
@@ -50,14 +50,14 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 	if !c.bounded() {
 		return c
 	}
-	reach := s.summaryOf(Cursor{c.State, 0, unbounded}, node, nil).reach
-	if c.Max < reach {
+	longest := s.summaryOf(Cursor{c.State, 0, unbounded}, node, nil).longest
+	if c.Max < longest {
 		return c
 	}
-	// A least length is simple only for a starred class, which has strings of every length. Other expressions
-	// have gaps, and there it takes both bounds to tell which tokens lead to an ending.
+	// A least length is simple only for a repeated class such as [a-z]*, which has strings of every length. Others,
+	// such as (ab)*, have gaps, and there it takes both bounds to tell which tokens lead to an ending.
 	if c.Min == 0 || c.State.mode <= betweenChars && c.State.expr.IsLoop() {
-		c.Min = min(c.Min, reach+1)
+		c.Min = min(c.Min, longest+1)
 		c.Max = unbounded
 	}
 	return c
@@ -97,11 +97,11 @@ func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summar
 
 // A summariser is the scratch space for making one summary.
 type summariser struct {
-	store  *Store
-	inside []span // the tokens that stay inside
-	exits  []trie.Node
-	reach  int
-	words  []uint32 // for a dense mask
+	store   *Store
+	inside  []span // the tokens that stay inside
+	exits   []trie.Node
+	longest int
+	words   []uint32 // for a dense mask
 }
 
 // A span is a stretch of tokens, by their offsets in the trie's order.
@@ -116,7 +116,7 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	m := s.summarisers.Get().(*summariser)
 	m.inside = m.inside[:0]
 	m.exits = m.exits[:0]
-	m.reach = 0
+	m.longest = 0
 	wholeVocabulary := node == s.Vocabulary.Root
 	walked := node
 	if wholeVocabulary && c.State.mode == betweenChars && c.State.expr.Folds() {
@@ -124,7 +124,7 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	}
 	m.walk(c, walked, 0)
 
-	summary := &Summary{ID: lastSummaryID.Add(1), reach: int32(min(m.reach, unbounded-1))}
+	summary := &Summary{ID: lastSummaryID.Add(1), longest: int32(min(m.longest, unbounded-1))}
 	m.fillInside(summary, walked.Root().All(), wholeVocabulary)
 	size := 160 + 4*len(summary.Sparse)
 	// Merging keeps only the remainders that may follow a scalar. After blanks, anything may come.
@@ -150,7 +150,7 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 
 // walk follows the leaf below node, which it reached in so many characters.
 func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
-	m.reach = max(m.reach, characters+c.State.shortest())
+	m.longest = max(m.longest, characters+c.State.shortest())
 	labels := node.Labels()
 	if len(labels) == 0 {
 		return
@@ -160,7 +160,7 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
 		needed := height + r.shortest
 		if needed <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
-			m.reach = max(m.reach, characters+needed)
+			m.longest = max(m.longest, characters+needed)
 			m.addInside(node.Offset()+len(node.Own()), len(node.Below()))
 			return
 		}
