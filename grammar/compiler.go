@@ -3,6 +3,7 @@ package grammar
 import (
 	"sync"
 
+	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/leaf"
@@ -27,6 +28,7 @@ type Compiler struct {
 	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
 	embedded memo.Table[embeddedKey, compiledSchema]
 	account  *memo.Account // of embedded
+	forms    *cfg.Forms
 }
 
 // NewCompiler returns a compiler whose shared stores hold about budget bytes, or 512 MiB if it is 0.
@@ -42,6 +44,7 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 		Memos:  memo.NewPool(budget / 4),
 	}
 	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
+	c.forms = cfg.NewForms(c.shared.Memos)
 	c.anyJSON = sync.OnceValue(c.newAnyJSON)
 	return c
 }
@@ -82,4 +85,9 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 	}
 	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil
+}
+
+// builder returns what a front end needs to lower a source for this compiler.
+func (c *Compiler) builder(s *Source) *cfg.Builder {
+	return &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Forms: c.forms}
 }

@@ -17,7 +17,7 @@ import (
 
 // compileEarley gives g the machine for any source, with its reasoning if it has any.
 func (c *Compiler) compileEarley(g *Grammar, s *Source) error {
-	b := &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.Vocabulary(), Options: s.options.json()}
+	b := c.builder(s)
 	body, err := s.lower(b)
 	if err != nil {
 		return err

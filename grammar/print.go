@@ -12,7 +12,7 @@ import (
 //
 // Print builds no machine, so it can show a grammar that Compile refuses. Its errors are of type *Error.
 func (c *Compiler) Print(s *Source) (string, error) {
-	b := &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.Vocabulary(), Options: s.options.json()}
+	b := c.builder(s)
 	think := s.think(b.Vocabulary)
 	if s.schema != nil && think.End == "" {
 		result, err := cfg.JSON(s.schema, b.Options, refusal.Place{}).Normalize(b.Exprs)

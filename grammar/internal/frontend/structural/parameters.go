@@ -67,14 +67,16 @@ func (l *lowerer) parameters(n *Node, options cfg.JSONOptions, maxBlanks int) *c
 func (y *styler) normalize() bool {
 	objects := *y.node.Schema.Root
 	objects.Types &= schema.Object
-	root := &objects
+	options := normal.Options{Order: y.options.Order, Open: y.options.Open, NarrowedIsUnsatisfiable: true}
+	var err error
 	if len(y.node.Excludes) > 0 && !y.nested {
 		// rawString keeps the excludes out of the parameters that are strings. This does so for those that are JSON.
-		root = bothOf(y.cleanSchema(y.node, "parameters").Root, root)
+		y.result, err = normal.Normalize(bothOf(y.cleanSchema(y.node, "parameters").Root, &objects), y.Exprs, options)
+	} else {
+		y.result, err = y.Forms.Find(cfg.FormKey{Text: y.node.Schema.text, Options: options}, func() (normal.Result, error) {
+			return normal.Normalize(&objects, y.Exprs, options)
+		})
 	}
-	var err error
-	options := normal.Options{Order: y.options.Order, Open: y.options.Open, NarrowedIsUnsatisfiable: true}
-	y.result, err = normal.Normalize(root, y.Exprs, options)
 	if why, ok := errors.AsType[*refusal.Error](err); ok && why.Cause != refusal.Unsatisfiable {
 		y.refuse(why.Cause, why.Pointer, why.Message)
 	}
@@ -163,7 +165,13 @@ func (y *styler) namedEntry(name string, v *normal.Value) *cfg.Node {
 	return y.members[key]
 }
 
-func unquote(spelled string) string { return jsonvalue.MustParse(spelled).Text }
+// unquote returns the text of a JSON string.
+func unquote(spelled string) string {
+	if !strings.Contains(spelled, `\`) {
+		return spelled[1 : len(spelled)-1]
+	}
+	return jsonvalue.MustParse(spelled).Text
+}
 
 // freeKey lowers the identifiers that are not among the names.
 func (y *styler) freeKey(names []string) *cfg.Node {
@@ -274,7 +282,10 @@ func (y *styler) rawString(v *normal.Value) *cfg.Node {
 	for _, spelled := range v.ListedStrings() {
 		listed = append(listed, unquote(spelled))
 	}
-	alternatives := []*regular.Expr{x.OneOf(listed)}
+	var alternatives []*regular.Expr
+	if len(listed) > 0 {
+		alternatives = append(alternatives, x.OneOf(listed))
+	}
 	for _, t := range v.Texts {
 		alternatives = append(alternatives, t.AsExpr(x))
 	}

@@ -75,6 +75,7 @@ type Builder struct {
 	Exprs      *regular.Store
 	Vocabulary *vocab.Vocabulary
 	Options    JSONOptions // the caller's, for embedded JSON
+	Forms      *Forms      // may be nil
 }
 
 // Text returns a node for the strings of an expression. It may use And and Not, and need not be proved.
