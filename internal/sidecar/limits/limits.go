@@ -1,5 +1,5 @@
 // Package limits says how much a sidecar accepts. It has the limits and their defaults, the error and the metric for
-// passing one, and the guard that refuses new work when memory is short. Packages server and session enforce them.
+// passing one, and the guard that shares out its memory. Packages server and session enforce them.
 package limits
 
 import (

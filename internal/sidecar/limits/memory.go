@@ -8,6 +8,8 @@ import (
 	runtimemetrics "runtime/metrics"
 	"sync/atomic"
 	"time"
+
+	"logitgate/internal/transport/memory"
 )
 
 const (
@@ -17,11 +19,23 @@ const (
 	tightShare = 0.7
 	// easyShare is lower, so that a sidecar at its limit does not flap.
 	easyShare = 0.65
+	// countedShare is for the vocabulary, the stores and the ledger. It lies below the others, so that a full ledger
+	// fails its costliest request before the guard refuses them all.
+	countedShare = 0.6
+	// leastLedgerShare is the ledger's room however much the stores hold.
+	leastLedgerShare = 0.04
 
 	// memoryPoll is about as often as the collector can have a new figure.
 	memoryPoll = 50 * time.Millisecond
 	// tightPoll paces the collections that look for a recovery.
 	tightPoll = time.Second
+)
+
+// What a sidecar's claims on memory are for.
+const (
+	ForSequences memory.Use = "sequences"
+	ForCompiles  memory.Use = "compiles"
+	ForMessages  memory.Use = "messages"
 )
 
 // CheckMemory refuses a limit under which full stores and what is loaded now would leave no room for work.
@@ -41,15 +55,33 @@ func CheckMemory(limit, budgets int64) error {
 	return nil
 }
 
-// A MemoryGuard refuses new work near the memory limit, so that the work in progress is not killed with the process.
-// It is safe for concurrent use.
+// A MemoryGuard keeps a sidecar within its memory limit. Requests claim what they hold on its Ledger, which has the
+// room that the vocabulary and the stores leave. If the heap nears the limit all the same, through something that
+// nobody counts, the guard refuses all new work. It is safe for concurrent use.
 type MemoryGuard struct {
-	limit int64
-	tight atomic.Bool
+	Ledger *memory.Ledger
+
+	limit  int64
+	loaded int64        // the live heap at the start, without the stores
+	stored func() int64 // what the stores hold now
+	tight  atomic.Bool
 }
 
-// NewMemoryGuard returns a guard for a limit in bytes, or for none if that is 0. It refuses nothing unless Watch runs.
-func NewMemoryGuard(limit int64) *MemoryGuard { return &MemoryGuard{limit: limit} }
+// NewMemoryGuard returns a guard for a limit in bytes, or for none if that is 0. Watch keeps it up to date.
+func NewMemoryGuard(limit int64, stored func() int64) *MemoryGuard {
+	g := &MemoryGuard{Ledger: memory.NewLedger(0), limit: limit, stored: stored}
+	if limit > 0 {
+		runtime.GC()
+		g.loaded = LiveHeap() - stored()
+		g.resizeLedger()
+	}
+	return g
+}
+
+func (g *MemoryGuard) resizeLedger() {
+	left := int64(countedShare*float64(g.limit)) - g.loaded - g.stored()
+	g.Ledger.SetCapacity(max(left, int64(leastLedgerShare*float64(g.limit))))
+}
 
 // HeapBudget returns the size of the live heap above which the guard refuses work.
 func (g *MemoryGuard) HeapBudget() int64 { return int64(tightShare * float64(g.limit)) }
@@ -76,6 +108,7 @@ func (g *MemoryGuard) Watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
+			g.resizeLedger()
 			g.look()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/transport/memory"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -67,7 +68,7 @@ func registerCacheReadings(f promauto.Factory, cache *grammarcache.Cache) {
 }
 
 // registerMemoryReadings adds the size and the budget of each store, and of the whole heap.
-func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, memory *limits.MemoryGuard) {
+func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, guard *limits.MemoryGuard) {
 	store := func(name string, budget int64, read func() int64) {
 		labels := prometheus.Labels{"store": name}
 		f.NewGaugeFunc(prometheus.GaugeOpts{
@@ -81,5 +82,22 @@ func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, memor
 	for i, usage := range cache.Stats().Stores {
 		store(usage.Store, usage.Budget, func() int64 { return cache.Stats().Stores[i].Bytes })
 	}
-	store("heap", memory.HeapBudget(), limits.LiveHeap)
+	store("heap", guard.HeapBudget(), limits.LiveHeap)
+
+	for _, use := range []memory.Use{limits.ForSequences, limits.ForCompiles, limits.ForMessages} {
+		f.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "logitgate_claimed_bytes", Help: "The memory that requests hold.", ConstLabels: prometheus.Labels{"use": string(use)},
+		}, func() float64 { return float64(guard.Ledger.Held(use)) })
+	}
+	f.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "logitgate_claimable_bytes", Help: "The memory that requests may hold together, or 0 for any amount.",
+	}, func() float64 { return float64(guard.Ledger.Capacity()) })
+}
+
+// storedBytes returns what all the stores hold.
+func storedBytes(cache *grammarcache.Cache) (bytes int64) {
+	for _, usage := range cache.Stats().Stores {
+		bytes += usage.Bytes
+	}
+	return bytes
 }

@@ -96,7 +96,7 @@ func newService(config Config) *service {
 		health:     health.NewServer(),
 		metrics:    newCompileMetrics(factory),
 		rejections: limits.NewRejections(registry),
-		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes),
+		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes, func() int64 { return storedBytes(config.Grammars) }),
 		compiles:   compileGate{turns: make(chan struct{}, config.Limits.Compiles)},
 		warms:      compileGate{turns: make(chan struct{}, 1)},
 		draining:   make(chan struct{}),

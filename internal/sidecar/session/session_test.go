@@ -30,7 +30,7 @@ func TestASessionStepsWithoutATransport(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	pool := session.NewPool(session.Config{
 		Vocabulary: testvocab.Small(), Grammars: cache, Device: sampler.NewCPU(), Registry: registry,
-		Limits: limits.Limits{Streams: 1}.WithDefaults(), Memory: limits.NewMemoryGuard(0), Rejections: limits.NewRejections(registry),
+		Limits: limits.Limits{Streams: 1}.WithDefaults(), Memory: limits.NewMemoryGuard(0, nil), Rejections: limits.NewRejections(registry),
 	})
 	s, exceeded := pool.Open(false)
 	if exceeded != nil {

@@ -1,0 +1,80 @@
+package memory_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+
+	"logitgate/internal/transport/memory"
+)
+
+const (
+	mebibyte            = 1 << 20
+	use      memory.Use = "test"
+)
+
+func hold(t *testing.T, l *memory.Ledger, bytes int64) (context.Context, *memory.Claim) {
+	t.Helper()
+	ctx, claim := l.Begin(t.Context(), use)
+	if err := claim.Grow(ctx, bytes); err != nil {
+		t.Fatal(err)
+	}
+	return ctx, claim
+}
+
+func evicted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), memory.ErrFull) }
+
+func TestTheCostliestFails(t *testing.T) {
+	l := memory.NewLedger(100 * mebibyte)
+	large, largeClaim := hold(t, l, 70*mebibyte)
+	middling, _ := hold(t, l, 25*mebibyte)
+
+	ctx, largest := l.Begin(t.Context(), use)
+	if err := largest.Grow(ctx, 80*mebibyte); !errors.Is(err, memory.ErrFull) || evicted(large) {
+		t.Fatalf("the costliest claim got %v, and evicted another: %v", err, evicted(large))
+	}
+	hold(t, l, 10*mebibyte)
+	if !evicted(large) || evicted(middling) {
+		t.Errorf("evicted: the large %v, the middling %v", evicted(large), evicted(middling))
+	}
+	if err := largeClaim.GrowNow(1); !errors.Is(err, memory.ErrFull) {
+		t.Errorf("an evicted claim grew: %v", err)
+	}
+	largeClaim.Close()
+	largeClaim.Close()
+	if got := l.Held(use); got != 35*mebibyte {
+		t.Errorf("%d bytes are held", got)
+	}
+}
+
+func TestLargeClaimsWaitForTheEvictedAndSmallOnesDoNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := memory.NewLedger(100 * mebibyte)
+		_, victim := hold(t, l, 100*mebibyte)
+		ctx, waiter := l.Begin(t.Context(), use)
+		grown := make(chan error, 1)
+		go func() { grown <- waiter.Grow(ctx, 50*mebibyte) }()
+		synctest.Wait()
+		if len(grown) > 0 {
+			t.Fatal("a claim grew into memory that is still in use")
+		}
+		if err := l.Open(use, func(error) {}).GrowNow(4096); err != nil {
+			t.Errorf("a small claim got %v", err)
+		}
+		victim.Close()
+		if err := <-grown; err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestLessRoomEvicts(t *testing.T) {
+	l := memory.NewLedger(0)
+	large, _ := hold(t, l, 70*mebibyte)
+	small, _ := hold(t, l, 20*mebibyte)
+	l.SetCapacity(50 * mebibyte)
+	if !evicted(large) || evicted(small) {
+		t.Errorf("evicted: the large %v, the small %v", evicted(large), evicted(small))
+	}
+}
