@@ -92,7 +92,7 @@ func (m *Matcher) narrow() {
 	b := m.budget
 	b.once.Do(func() {
 		var allowed *mask.Mask
-		allowed, b.err = m.grammar.machine.mask(m.state)
+		allowed, b.err = m.grammar.machine.mask(m.state, m.effort)
 		if b.err != nil {
 			return
 		}

@@ -12,7 +12,8 @@ const maxForced = 1024
 // tokenizer gives them. The tokens may stop short of the text: a tail is held back if it could merge with
 // what follows, and a vocabulary that does not split like its model gives none.
 func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
-	text, err = m.grammar.machine.forced(m.state, maxForced)
+	m.effort = m.effort.OrNew() // one limit for all the parts
+	text, err = m.grammar.machine.forced(m.state, maxForced, m.effort)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -55,5 +55,5 @@ func isListed(v *normal.Value) bool {
 // awaited returns the sets of values of which one may begin here, or none if that is too much work to tell.
 func (m Matcher) awaited() []*normal.Value {
 	defer work.Recover(new(error))
-	return m.grammar.machine.awaited(m.state)
+	return m.grammar.machine.awaited(m.state, m.effort)
 }

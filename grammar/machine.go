@@ -17,24 +17,27 @@ import (
 // compiles for it. It needs a field in state, and a case in Compiler.Compile.
 //
 // States go in and out by value. A pointer that passes through an interface escapes, and every step would allocate.
+// For the same reason an effort may be nil, and the machine then makes one for the call.
 type machine interface {
 	// feed returns the state after text, and whether an output can still come of it.
-	feed(s state, text []byte) (next state, ok bool, err error)
+	feed(s state, text []byte, effort *work.Budget) (next state, ok bool, err error)
 	// names reports whether the grammar names the token as a terminal. Such a token never matches as text.
 	names(token int32) bool
 	// feedNamed is feed for a token that the grammar names.
-	feedNamed(s state, token int32) (next state, ok bool, err error)
+	feedNamed(s state, token int32, effort *work.Budget) (next state, ok bool, err error)
 	// accepting reports whether the text so far is a whole output.
 	accepting(s state) bool
 	// mask returns the tokens that may come next, with the vocabulary's stop tokens if the state is accepting.
-	mask(s state) (*mask.Mask, error)
+	mask(s state, effort *work.Budget) (*mask.Mask, error)
 	// forced returns at most limit bytes with which every output goes on.
-	forced(s state, limit int) ([]byte, error)
+	forced(s state, limit int, effort *work.Budget) ([]byte, error)
+	// bytes returns about how much memory the state keeps alive.
+	bytes(s state) int64
 
 	// reasoning reports whether the model is reasoning, and if so whether the state is between characters.
 	reasoning(s state) (inside, betweenCharacters bool)
 	// awaited returns the sets of JSON values of which one may begin here. It may panic with work.Exhausted.
-	awaited(s state) []*normal.Value
+	awaited(s state, effort *work.Budget) []*normal.Value
 	// document returns the state as that of a JSON machine, if the whole output is one JSON document.
 	document(s state) (jsonmachine.State, bool)
 

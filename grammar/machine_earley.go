@@ -74,31 +74,37 @@ func (c *Compiler) embeddedSchema(n *cfg.Node) (compiledSchema, error) {
 // An earleyMachine is an Earley machine as a machine.
 type earleyMachine struct{ *earley.Machine }
 
-func (m earleyMachine) feed(s state, text []byte) (_ state, ok bool, err error) {
-	s.earley, ok, err = m.Feed(s.earley, text)
+func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.Feed(s.earley, text, effort.OrNew())
 	return s, ok, err
 }
 
 func (m earleyMachine) names(token int32) bool { return m.IsControl(token) }
 
-func (m earleyMachine) feedNamed(s state, token int32) (_ state, ok bool, err error) {
-	s.earley, ok, err = m.FeedControl(s.earley, token)
+func (m earleyMachine) feedNamed(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.FeedControl(s.earley, token, effort.OrNew())
 	return s, ok, err
 }
 
 func (earleyMachine) accepting(s state) bool { return s.earley.Accepting() }
 
-func (m earleyMachine) mask(s state) (*mask.Mask, error) { return m.Mask(s.earley) }
-
-func (m earleyMachine) forced(s state, limit int) ([]byte, error) {
-	return m.Forced(s.earley, limit), nil
+func (m earleyMachine) mask(s state, effort *work.Budget) (*mask.Mask, error) {
+	return m.Mask(s.earley, effort.OrNew())
 }
+
+func (m earleyMachine) forced(s state, limit int, effort *work.Budget) ([]byte, error) {
+	return m.Forced(s.earley, limit, effort.OrNew()), nil
+}
+
+func (earleyMachine) bytes(s state) int64 { return s.earley.Bytes() }
 
 func (m earleyMachine) reasoning(s state) (inside, betweenCharacters bool) {
 	return m.Watching(s.earley)
 }
 
-func (m earleyMachine) awaited(s state) []*normal.Value { return m.Awaited(s.earley) }
+func (m earleyMachine) awaited(s state, effort *work.Budget) []*normal.Value {
+	return m.Awaited(s.earley, effort.OrNew())
+}
 
 func (earleyMachine) document(state) (jsonmachine.State, bool) { return jsonmachine.State{}, false }
 

@@ -53,30 +53,38 @@ func (c *Compiler) compileSchema(n *cfg.Node, embedded bool) (compiledSchema, er
 // A jsonMachine is a JSON machine as a machine. It has no reasoning, and names no tokens.
 type jsonMachine struct{ *jsonmachine.Machine }
 
-func (m jsonMachine) feed(s state, text []byte) (state, bool, error) {
-	ok, err := m.Feed(&s.json, text)
+func (m jsonMachine) feed(s state, text []byte, effort *work.Budget) (state, bool, error) {
+	ok, err := m.Feed(&s.json, text, effort.OrNew())
 	return s, ok, err
 }
 
 func (jsonMachine) names(int32) bool { return false }
 
-func (jsonMachine) feedNamed(s state, _ int32) (state, bool, error) { return s, false, nil }
+func (jsonMachine) feedNamed(s state, _ int32, _ *work.Budget) (state, bool, error) {
+	return s, false, nil
+}
 
 func (m jsonMachine) accepting(s state) bool { return m.Accepting(&s.json) }
 
-func (m jsonMachine) mask(s state) (*mask.Mask, error) {
-	allowed, err := m.Allowed(&s.json)
+func (m jsonMachine) mask(s state, effort *work.Budget) (*mask.Mask, error) {
+	allowed, err := m.Allowed(&s.json, effort.OrNew())
 	if err != nil {
 		return nil, err
 	}
 	return allowed.Mask, nil
 }
 
-func (m jsonMachine) forced(s state, limit int) ([]byte, error) { return m.Forced(s.json, limit) }
+func (m jsonMachine) forced(s state, limit int, effort *work.Budget) ([]byte, error) {
+	return m.Forced(s.json, limit, effort.OrNew())
+}
+
+func (jsonMachine) bytes(s state) int64 { return s.json.Bytes() }
 
 func (jsonMachine) reasoning(state) (inside, betweenCharacters bool) { return false, false }
 
-func (m jsonMachine) awaited(s state) []*normal.Value { return m.AppendAwaited(nil, &s.json) }
+func (m jsonMachine) awaited(s state, effort *work.Budget) []*normal.Value {
+	return m.AppendAwaited(nil, &s.json, effort.OrNew())
+}
 
 func (jsonMachine) document(s state) (jsonmachine.State, bool) { return s.json, true }
 

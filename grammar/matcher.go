@@ -10,18 +10,19 @@ import (
 var (
 	// ErrNotAllowed reports a token that is not in the matcher's mask.
 	ErrNotAllowed = errors.New("the grammar does not allow the token here")
-	// ErrWorkBudget reports a step that would take too long. The output cannot go on.
+	// ErrWorkBudget reports a call that has passed the limit of its Meter, or CallWork if it has none.
 	ErrWorkBudget = work.ErrStep
 )
 
 // A Matcher is a position in an output. It is an immutable value, so a copy is a fork, and an old copy is
-// a rollback. It is safe for concurrent use.
+// a rollback. It is safe for concurrent use, unless it has a Meter.
 type Matcher struct {
 	grammar  *Grammar
 	state    state
 	thoughts int          // tokens of reasoning, counted only if Think.MaxTokens limits them
 	finished bool         // a stop token has been taken
 	budget   *tokenBudget // nil unless Within has set one
+	effort   *work.Budget // nil unless Metered has set one
 }
 
 // Mask returns the tokens that may come next. It has the vocabulary's stop tokens if the matcher is
@@ -34,7 +35,7 @@ func (m Matcher) Mask() (*mask.Mask, error) {
 		m.narrow()
 		return m.budget.mask, m.budget.err
 	}
-	return m.grammar.machine.mask(m.state)
+	return m.grammar.machine.mask(m.state, m.effort)
 }
 
 // Advance returns the matcher after a token. On an error it returns m.
@@ -44,13 +45,13 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 	var err error
 	switch v := g.compiler.vocabulary; {
 	case !m.finished && g.machine.names(token):
-		next.state, ok, err = g.machine.feedNamed(m.state, token)
+		next.state, ok, err = g.machine.feedNamed(m.state, token, m.effort)
 	case m.finished || v.IsControl(token):
 		// Only a stop token will do. It may come again, as engines pad a finished output with it.
 		ok = g.compiler.stops.Has(token) && m.Accepting()
 		next.finished = true
 	default:
-		next.state, ok, err = g.machine.feed(m.state, v.Bytes(token))
+		next.state, ok, err = g.machine.feed(m.state, v.Bytes(token), m.effort)
 	}
 	if err != nil {
 		return m, err
@@ -75,7 +76,7 @@ func (m Matcher) Finished() bool { return m.finished }
 
 // feed moves m past text, and reports whether an output can still come of it. If not, m is undefined.
 func (m *Matcher) feed(text []byte) (ok bool, err error) {
-	m.state, ok, err = m.grammar.machine.feed(m.state, text)
+	m.state, ok, err = m.grammar.machine.feed(m.state, text, m.effort)
 	return ok, err
 }
 

@@ -106,7 +106,7 @@ func (m *Matcher) follow(in input) (ok bool) {
 	if in.text != "" {
 		ok, err = m.feed([]byte(in.text))
 	} else {
-		m.state, ok, err = m.grammar.machine.feedNamed(m.state, in.token)
+		m.state, ok, err = m.grammar.machine.feedNamed(m.state, in.token, m.effort)
 	}
 	return ok && err == nil
 }

@@ -94,7 +94,7 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 		return nil, nil, err
 	}
 
-	t := stepper{m, work.PerStep}
+	t := stepper{m, work.PerCall}
 	for _, dot := range startDots {
 		kernel, _ := t.appendItem(nil, item{dot, noRow})
 		starts = append(starts, State{config: t.internConfig(nil, t.internRow(kernel))})

@@ -54,7 +54,7 @@ func lists(x *regular.Store) *cfg.Node {
 }
 
 func allowed(m *earley.Machine, s earley.State) (spellings []string) {
-	mask, err := m.Mask(s)
+	mask, err := m.Mask(s, work.NewCall())
 	if err != nil {
 		panic(err)
 	}
@@ -69,7 +69,7 @@ func Example() {
 	shared := newShared()
 	m, start := compile(shared, lists(shared.Leaves.Exprs))
 	for _, prefix := range []string{"[", "[a", "[[a", "[ab]", "[]"} {
-		s, ok, _ := m.Feed(start, []byte(prefix))
+		s, ok, _ := m.Feed(start, []byte(prefix), work.NewCall())
 		if !ok {
 			fmt.Printf("%-4s is refused\n", prefix)
 			continue
@@ -88,8 +88,8 @@ func Example() {
 func ExampleState_Knows() {
 	shared := newShared()
 	m, start := compile(shared, lists(shared.Leaves.Exprs))
-	short, _, _ := m.Feed(start, []byte("[a"))
-	long, _, _ := m.Feed(start, []byte("[abba"))
+	short, _, _ := m.Feed(start, []byte("[a"), work.NewCall())
+	long, _, _ := m.Feed(start, []byte("[abba"), work.NewCall())
 	fmt.Println(long.Knows())
 	allowed(m, short)
 	fmt.Println(long.Knows())
@@ -104,10 +104,10 @@ func ExampleMachine_FeedControl() {
 	shared := newShared()
 	m, start := compile(shared, cfg.Sequence(cfg.Token(call), cfg.Text(shared.Leaves.Exprs.Literal("[ab]"))))
 	fmt.Printf("%q\n", allowed(m, start))
-	_, asText, _ := m.Feed(start, []byte(tokens[call]))
-	s, asToken, _ := m.FeedControl(start, call)
+	_, asText, _ := m.Feed(start, []byte(tokens[call]), work.NewCall())
+	s, asToken, _ := m.FeedControl(start, call, work.NewCall())
 	fmt.Println(asText, asToken)
-	fmt.Printf("%s\n", m.Forced(s, 100))
+	fmt.Printf("%s\n", m.Forced(s, 100, work.NewCall()))
 	// Output:
 	// ["<call>"]
 	// false true
@@ -120,7 +120,7 @@ func ExampleFinisher() {
 	m, start := compile(shared, lists(shared.Leaves.Exprs))
 	budget := work.Budget(work.PerStep)
 	planner := witness.NewPlanner(earley.NewFinisher(m, &budget), shared.Leaves.Vocabulary, shared.Memos, nil)
-	s, _, _ := m.Feed(start, []byte("[["))
+	s, _, _ := m.Feed(start, []byte("[["), work.NewCall())
 	for w, _ := planner.From(s); w.Tokens > 0; w = w.Rest {
 		fmt.Println(tokens[w.First])
 	}

@@ -64,16 +64,29 @@ type State struct {
 	values []valueScan // shared between copies, so never changed in place
 }
 
+// Bytes returns about how much memory the state keeps alive.
+func (s State) Bytes() int64 {
+	bytes := int64(s.config.footprint() + s.config.row.footprint())
+	for i := range s.values {
+		bytes += s.values[i].state.Bytes()
+	}
+	return bytes
+}
+
 // A stepper is a machine with the work budget of one call.
 type stepper struct {
 	*Machine
 	work work.Budget
 }
 
+// settle is deferred by a call whose stepper began with the caller's budget, to give back what is left.
+func (t *stepper) settle(budget *work.Budget) { *budget = t.work }
+
 // Feed returns the state after text, and whether that can still become a whole output.
-func (m *Machine) Feed(s State, text []byte) (_ State, ok bool, err error) {
+func (m *Machine) Feed(s State, text []byte, budget *work.Budget) (_ State, ok bool, err error) {
 	defer work.Recover(&err)
-	t := stepper{m, work.PerStep}
+	t := stepper{m, *budget}
+	defer t.settle(budget)
 	for _, b := range text {
 		s, ok = t.step(s, b)
 		if !ok {
@@ -90,9 +103,10 @@ func (m *Machine) IsControl(token int32) bool {
 }
 
 // FeedControl is Feed for a token that the grammar names.
-func (m *Machine) FeedControl(s State, token int32) (_ State, ok bool, err error) {
+func (m *Machine) FeedControl(s State, token int32, budget *work.Budget) (_ State, ok bool, err error) {
 	defer work.Recover(&err)
-	t := stepper{m, work.PerStep}
+	t := stepper{m, *budget}
+	defer t.settle(budget)
 	s, ok = t.stepControl(s, token)
 	return s, ok, nil
 }
@@ -100,10 +114,11 @@ func (m *Machine) FeedControl(s State, token int32) (_ State, ok bool, err error
 // Accepting reports whether the text so far is a whole output.
 func (s State) Accepting() bool { return s.config.row.accepting }
 
-// Forced returns up to limit bytes with which every output goes on, or as many as one step's budget finds.
-func (m *Machine) Forced(s State, limit int) (text []byte) {
+// Forced returns up to limit bytes with which every output goes on, or as many as the budget finds.
+func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte) {
 	defer work.Recover(new(error))
-	t := stepper{m, work.PerStep}
+	t := stepper{m, *budget}
+	defer t.settle(budget)
 	// No byte is forced where the output could end, or take a control token instead.
 	for len(text) < limit && !s.Accepting() && len(s.config.row.tokens) == 0 {
 		b, next, only := t.onlyByte(s)
@@ -146,14 +161,14 @@ func (m *Machine) Watching(s State) (inside, between bool) {
 }
 
 // Awaited returns the sets of JSON values of which one may begin at s, by itself or inside another.
-func (m *Machine) Awaited(s State) (values []*normal.Value) {
+func (m *Machine) Awaited(s State, budget *work.Budget) (values []*normal.Value) {
 	for _, v := range s.values {
-		values = v.machine.AppendAwaited(values, &v.state)
+		values = v.machine.AppendAwaited(values, &v.state, budget)
 	}
 	for _, id := range s.config.row.values {
 		machine := m.symbols[id].value
 		start := machine.Start()
-		values = machine.AppendAwaited(values, &start)
+		values = machine.AppendAwaited(values, &start, budget)
 	}
 	return values
 }

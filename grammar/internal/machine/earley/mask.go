@@ -31,13 +31,14 @@ type visit struct{ row, node uint64 }
 var walkers = sync.Pool{New: func() any { return &walker{visited: map[visit]struct{}{}} }}
 
 // Mask returns the tokens that can come next, with the vocabulary's stop tokens if the state is accepting.
-func (m *Machine) Mask(s State) (_ *mask.Mask, err error) {
+func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 	if known := s.config.mask.Load(); known != nil && len(s.values) == 0 {
 		return known, nil
 	}
 	defer work.Recover(&err)
 	w := walkers.Get().(*walker)
-	w.stepper = stepper{m, work.PerStep}
+	w.stepper = stepper{m, *budget}
+	defer w.release(budget)
 	w.recipe.Reset()
 
 	// A token either goes on with a terminal in progress, or begins one that the row waits for.
@@ -64,11 +65,12 @@ func (m *Machine) Mask(s State) (_ *mask.Mask, err error) {
 		s.config.mask.Store(result)
 		m.account.Charge(int64(result.Footprint()))
 	}
-	w.release()
 	return result, nil
 }
 
-func (w *walker) release() {
+// release gives back what is left of the budget, and the walker.
+func (w *walker) release(budget *work.Budget) {
+	w.settle(budget)
 	w.Machine = nil // the pool must not keep a grammar alive
 	if len(w.visited) < maxReusedVisits {
 		clear(w.visited)
@@ -162,7 +164,7 @@ func (w *walker) walkLiteral(text string, next *row, node trie.Node) {
 // walkValueFromRoot is walkValue at the vocabulary's root, where the value's machine remembers its own mask.
 // That leaves only the tokens that run past the end of the value.
 func (w *walker) walkValueFromRoot(v *valueScan) {
-	allowed, err := v.machine.Allowed(&v.state)
+	allowed, err := v.machine.Allowed(&v.state, &w.work)
 	if err != nil {
 		panic(work.Exhausted{})
 	}

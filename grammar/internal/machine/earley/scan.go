@@ -108,9 +108,9 @@ func (t *stepper) beginValue(origin *row, symbol int32) valueScan {
 // feedValue moves a scan past a byte, and reports whether the value takes it.
 func (t *stepper) feedValue(v *valueScan, b byte) bool {
 	t.work.Spend(2)
-	ok, err := v.machine.Feed(&v.state, []byte{b})
+	ok, err := v.machine.Feed(&v.state, []byte{b}, &t.work)
 	if err != nil {
-		panic(work.Exhausted{}) // the JSON machine has spent a budget of its own
+		panic(work.Exhausted{})
 	}
 	return ok
 }

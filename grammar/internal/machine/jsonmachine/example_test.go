@@ -44,7 +44,7 @@ func compile(schemaText string, tokens ...string) *Machine {
 // after returns the state after a text.
 func after(m *Machine, text string) *State {
 	s := m.Start()
-	if !must(m.Feed(&s, []byte(text))) {
+	if !must(m.Feed(&s, []byte(text), work.NewCall())) {
 		log.Fatalf("%s is refused", text)
 	}
 	return &s
@@ -58,7 +58,7 @@ func spell(m *Machine, tokens []int32) (spellings []string) {
 }
 
 func allowedAfter(m *Machine, text string) []string {
-	return spell(m, must(m.Allowed(after(m, text))).Mask.AppendTokens(nil))
+	return spell(m, must(m.Allowed(after(m, text), work.NewCall())).Mask.AppendTokens(nil))
 }
 
 // This is the mask that the package comment follows step by step.
@@ -105,7 +105,7 @@ func ExampleMachine_Feed() {
 	for _, text := range []string{`{`, `{"kind":"c`, `{"kind":"cat"`} {
 		fmt.Println(text, len(after(m, text).frame.threads))
 	}
-	fmt.Println(must(m.Feed(after(m, `{"kind":"cat"`), []byte("}"))))
+	fmt.Println(must(m.Feed(after(m, `{"kind":"cat"`), []byte("}"), work.NewCall())))
 	// Output:
 	// { 2
 	// {"kind":"c 2

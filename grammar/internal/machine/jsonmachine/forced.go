@@ -1,9 +1,11 @@
 package jsonmachine
 
+import "logitgate/grammar/internal/store/work"
+
 // Forced returns up to limit bytes with which every output goes on from s.
-func (m *Machine) Forced(s State, limit int) (text []byte, err error) {
+func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte, err error) {
 	for len(text) < limit && !m.Accepting(&s) {
-		only, found, err := m.takeOnlyByte(&s)
+		only, found, err := m.takeOnlyByte(&s, budget)
 		if err != nil {
 			return nil, err
 		}
@@ -16,11 +18,11 @@ func (m *Machine) Forced(s State, limit int) (text []byte, err error) {
 }
 
 // takeOnlyByte moves s past the next byte, if no other can come next. Otherwise s is undefined.
-func (m *Machine) takeOnlyByte(s *State) (only byte, found bool, err error) {
+func (m *Machine) takeOnlyByte(s *State, budget *work.Budget) (only byte, found bool, err error) {
 	from := *s
 	for b := range 256 {
 		next := from
-		ok, err := m.Feed(&next, []byte{byte(b)})
+		ok, err := m.Feed(&next, []byte{byte(b)}, budget)
 		if err != nil || ok && found {
 			return 0, false, err
 		}

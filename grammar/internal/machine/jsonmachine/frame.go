@@ -17,6 +17,7 @@ type frame struct {
 	id      uint64
 	parent  *frame // as it was when this container opened; nil for the root
 	depth   int    // 0 for the root
+	kept    int64  // the bytes that it keeps alive, with the frames around it
 	threads []thread
 	table   *keyTable // nil unless this is an object
 	used    *usedSet  // the free keys so far, or the items of a unique array
@@ -41,6 +42,12 @@ type thread struct {
 	owner    *expectation    // of the parent frame; it is met if this thread closes
 	pending  *expectation    // of the next value, if one is due
 }
+
+// What a frame and each of its threads take, with their part of its key.
+const (
+	frameBytes  = int64(unsafe.Sizeof(frame{})) + 64
+	threadBytes = int64(unsafe.Sizeof(thread{})) + 24
+)
 
 // noFrame is where a byte leads that no thread survives. Unlike nil, it can be cached.
 var noFrame = &frame{}
@@ -72,6 +79,7 @@ func newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *
 	f := &frame{id: lastID.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
 	if parent != nil {
 		f.depth = parent.depth + 1
+		f.kept = parent.kept + frameBytes + threadBytes*int64(len(threads)) + used.bytes()
 	}
 	for _, th := range threads {
 		if th.pending != nil && !slices.Contains(f.pending, th.pending) {

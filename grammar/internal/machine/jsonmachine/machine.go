@@ -67,9 +67,10 @@ func (m *Machine) Start() State {
 func (m *Machine) Starts() trie.ByteSet { return m.root.starts }
 
 // Feed moves s past text, and reports whether a valid value can still come of it. If not, s is undefined.
-func (m *Machine) Feed(s *State, text []byte) (ok bool, err error) {
+func (m *Machine) Feed(s *State, text []byte, budget *work.Budget) (ok bool, err error) {
 	defer work.Recover(&err)
-	t := stepper{Machine: m, work: work.PerStep}
+	t := stepper{Machine: m, work: *budget}
+	defer t.settle(budget)
 	ok = t.feed(s, text)
 	if invariants.Enabled && ok {
 		checkState(s)
@@ -93,13 +94,14 @@ func (m *Machine) Accepting(s *State) bool {
 
 // AppendAwaited appends the sets of values of which one may begin at s, after any blanks.
 // It may panic with work.Exhausted.
-func (m *Machine) AppendAwaited(values []*normal.Value, s *State) []*normal.Value {
+func (m *Machine) AppendAwaited(values []*normal.Value, s *State, budget *work.Budget) []*normal.Value {
 	if !s.AwaitsValue() {
 		return values
 	}
 	f := s.frame
 	if s.phase == opened {
-		t := stepper{Machine: m, work: work.PerStep}
+		t := stepper{Machine: m, work: *budget}
+		defer t.settle(budget)
 		f = t.follow(f, nextItem)
 	}
 	for _, e := range f.pending {

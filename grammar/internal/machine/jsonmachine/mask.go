@@ -22,7 +22,7 @@ type Allowed struct {
 }
 
 // Allowed returns the tokens that can come next.
-func (m *Machine) Allowed(s *State) (*Allowed, error) {
+func (m *Machine) Allowed(s *State, budget *work.Budget) (*Allowed, error) {
 	key := m.MaskKey(s)
 	if known := m.masks.Find(key); known != nil {
 		if invariants.Enabled && key != *s {
@@ -30,7 +30,7 @@ func (m *Machine) Allowed(s *State) (*Allowed, error) {
 		}
 		return known, nil
 	}
-	return m.computeAllowed(*s, key)
+	return m.computeAllowed(*s, key, budget)
 }
 
 // MaskKey returns the state under which the mask of s is remembered. It leaves out what no token can notice,
@@ -52,10 +52,11 @@ func (m *Machine) MaskKey(s *State) State {
 var walkers = sync.Pool{New: func() any { return new(walker) }}
 
 // computeAllowed walks the vocabulary from key, which is the MaskKey of s.
-func (m *Machine) computeAllowed(s, key State) (_ *Allowed, err error) {
+func (m *Machine) computeAllowed(s, key State, budget *work.Budget) (_ *Allowed, err error) {
 	defer work.Recover(&err)
 	w := walkers.Get().(*walker)
-	w.reset(m)
+	w.reset(m, *budget)
+	defer w.release(budget)
 	w.walk(&key, m.Leaves.Vocabulary.Root)
 	w.settleUndecided(&s)
 	if !m.embedded && m.Accepting(&s) {
@@ -76,7 +77,12 @@ func (m *Machine) computeAllowed(s, key State) (_ *Allowed, err error) {
 		bytes := int(unsafe.Sizeof(key)) + len(key.text.tail) + allowed.Mask.Footprint()/4
 		m.masks.Keep(m.account, key, allowed, bytes)
 	}
+	return allowed, nil
+}
+
+// release gives back what is left of the budget, and the walker.
+func (w *walker) release(budget *work.Budget) {
+	w.settle(budget)
 	w.Machine = nil // so that the pool does not keep it alive
 	walkers.Put(w)
-	return allowed, nil
 }

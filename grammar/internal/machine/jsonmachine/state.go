@@ -36,6 +36,9 @@ func (s *State) Depth() int {
 	return 2*s.frame.depth + 1
 }
 
+// Bytes returns about how much memory the state keeps alive.
+func (s *State) Bytes() int64 { return s.frame.kept + int64(s.text.length())*3/2 }
+
 // Anonymous drops the state's unique text, once that cannot become a taken one.
 func (s State) Anonymous() State {
 	if s.text.tail != "" && !s.text.mayCollide {

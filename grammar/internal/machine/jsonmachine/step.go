@@ -17,6 +17,9 @@ type stepper struct {
 	unsure bool
 }
 
+// settle is deferred by a call whose stepper began with the caller's budget, to give back what is left.
+func (t *stepper) settle(budget *work.Budget) { *budget = t.work }
+
 var (
 	blankBytes  = trie.SetOf(leaf.Blanks)
 	numberBytes = trie.SetOf(leaf.NumberBytes)

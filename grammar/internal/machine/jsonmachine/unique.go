@@ -29,10 +29,18 @@ type uniqueText struct {
 type chunk struct {
 	text   string
 	before *chunk
+	length int // with those before it
 }
 
 // maxTail bounds what is copied for each byte, which keeps the cost of a long text linear.
 const maxTail = 128
+
+func (u *uniqueText) length() int {
+	if u.head == nil {
+		return len(u.tail)
+	}
+	return u.head.length + len(u.tail)
+}
 
 func (u uniqueText) String() string {
 	parts := []string{u.tail}
@@ -61,7 +69,7 @@ func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
 	// A text that has parted from all taken ones never meets them again.
 	mayHaveCollided := text.tail == "" || text.mayCollide
 	if !text.mayCollide && len(text.tail) >= maxTail {
-		text.head = &chunk{text.tail, text.head}
+		text.head = &chunk{text.tail, text.head, text.length()}
 		text.tail = ""
 	}
 	if named := &readings[0]; s.phase == inKey && !named.inLeaf() {

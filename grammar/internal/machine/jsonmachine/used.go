@@ -16,6 +16,7 @@ type usedSet struct {
 	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set whatever their order
 	anonymous bool      // it also holds a text that is not known
 	newBytes  int32     // the length of the text that was added last
+	total     int64     // see bytes
 }
 
 var usedSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
@@ -38,6 +39,7 @@ func (u *usedSet) with(text string) *usedSet {
 		next.hash = u.hash
 		next.anonymous = u.anonymous
 	}
+	next.total = u.bytes() + int64(len(text)) + 32
 	for i, seed := range usedSeeds {
 		next.hash[i] += maphash.String(seed, text)
 	}
@@ -85,6 +87,14 @@ func (u *usedSet) appendKey(key []byte) []byte {
 	}
 	key = binary.LittleEndian.AppendUint64(key, u.hash[0])
 	return binary.LittleEndian.AppendUint64(key, u.hash[1])
+}
+
+// bytes returns about how much memory the whole set takes.
+func (u *usedSet) bytes() int64 {
+	if u == nil {
+		return 0
+	}
+	return u.total
 }
 
 // footprint returns the bytes that a set has beyond the one that it was made from: its newest text, and

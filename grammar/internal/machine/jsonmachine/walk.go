@@ -27,9 +27,9 @@ type walker struct {
 }
 
 // reset readies the walker for a new mask, and keeps its buffers.
-func (w *walker) reset(m *Machine) {
+func (w *walker) reset(m *Machine, budget work.Budget) {
 	*w = walker{
-		stepper:   stepper{Machine: m, work: work.PerStep},
+		stepper:   stepper{Machine: m, work: budget},
 		recipe:    w.recipe,
 		undecided: w.undecided[:0],
 		ends:      w.ends[:0],

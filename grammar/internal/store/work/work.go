@@ -1,12 +1,17 @@
 // Package work bounds the effort of one compile or one step, so that no input can hold a thread for long.
 //
-// Effort is counted in small operations and not in time, so a loaded machine gives the same results as an idle one.
+// Effort is counted in units and not in time, so a loaded machine gives the same results as an idle one. A unit of a
+// step is about 10 ns of one core.
 package work
 
 import "errors"
 
-// PerStep bounds one mask or one token to some tens of milliseconds.
-const PerStep = 4_000_000
+const (
+	// PerStep bounds all that one output does in one step, to about 25 ms.
+	PerStep = 4_000_000
+	// PerCall bounds a call whose caller gave no limit, and so is not expected to try again.
+	PerCall = 25_000_000
+)
 
 // ErrStep reports a step that took too much work.
 var ErrStep = errors.New("the grammar needs more than the work budget of one step here")
@@ -28,6 +33,17 @@ type Exhausted struct{}
 
 // A Budget is the number of small operations that may still be done.
 type Budget int
+
+// NewCall returns a budget of PerCall.
+func NewCall() *Budget { return new(Budget(PerCall)) }
+
+// OrNew returns b, or a new budget for one call if b is nil.
+func (b *Budget) OrNew() *Budget {
+	if b == nil {
+		return NewCall()
+	}
+	return b
+}
 
 // Spend takes n operations from the budget, and panics with Exhausted if there are not that many.
 func (b *Budget) Spend(n int) {
