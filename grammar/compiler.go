@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"context"
 	"sync"
 
 	"logitgate/grammar/internal/lowered/cfg"
@@ -10,6 +11,7 @@ import (
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/recipe"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 	"logitgate/vocab"
 )
@@ -71,23 +73,29 @@ func (c *Compiler) Usage() []Usage {
 // Compile decides whether the source can be enforced and has an output. It leaves automata and masks
 // to be built on first use. Its errors are of type *Error.
 func (c *Compiler) Compile(s *Source) (*Grammar, error) {
+	return c.CompileContext(context.Background(), s)
+}
+
+// CompileContext is Compile that stops when ctx ends, and then returns ctx's error. See also [CompileTrace].
+func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, error) {
 	g := &Grammar{compiler: c, kind: s.kind}
-	// This is the one place that chooses a machine.
-	var err error
-	switch {
-	case s.schema != nil && s.options.Think.End == "":
-		err = c.compileJSON(g, s)
-	default:
-		err = c.compileEarley(g, s)
-	}
+	err := counted(ctx, s.work, func(meter *work.Compile) error {
+		b := c.builder(s, meter)
+		// This is the one place that chooses a machine.
+		if s.schema != nil && s.options.Think.End == "" {
+			return c.compileJSON(g, s, b)
+		}
+		return c.compileEarley(g, s, b)
+	})
 	if err != nil {
-		return nil, withLikelyCause(publicError(err), s.notes)
+		return nil, s.explained(err)
 	}
 	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil
 }
 
 // builder returns what a front end needs to lower a source for this compiler.
-func (c *Compiler) builder(s *Source) *cfg.Builder {
-	return &cfg.Builder{Exprs: c.shared.Leaves.Exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Forms: c.forms}
+func (c *Compiler) builder(s *Source, meter *work.Compile) *cfg.Builder {
+	exprs := c.shared.Leaves.Exprs.Metered(meter.SpendOnExprs)
+	return &cfg.Builder{Exprs: exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Forms: c.forms, Meter: meter}
 }

@@ -16,15 +16,15 @@ import (
 )
 
 // compileEarley gives g the machine for any source, with its reasoning if it has any.
-func (c *Compiler) compileEarley(g *Grammar, s *Source) error {
-	b := c.builder(s)
+func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder) error {
 	body, err := s.lower(b)
 	if err != nil {
 		return err
 	}
-	lowered := earley.Grammar{Roots: []*cfg.Node{body}}
+	lowered := earley.Grammar{Roots: []*cfg.Node{body}, Meter: b.Meter}
 	lowered.Value = func(n *cfg.Node) (*jsonmachine.Machine, error) {
-		compiled, err := c.embeddedSchema(n)
+		compiled, err := c.embeddedSchema(b, n)
+		b.Meter.Hold(compiled.footprint) // also for a schema that was known, so that trying again gets no spec past the limit
 		g.footprint += compiled.footprint
 		return compiled.machine, err
 	}
@@ -56,12 +56,12 @@ type embeddedKey struct {
 
 // embeddedSchema returns the compiled schema of a JSON node. A schema that nothing satisfies has no machine, and
 // is no error, since the grammar may have other branches.
-func (c *Compiler) embeddedSchema(n *cfg.Node) (compiledSchema, error) {
+func (c *Compiler) embeddedSchema(b *cfg.Builder, n *cfg.Node) (compiledSchema, error) {
 	key := embeddedKey{n.Digest(), n.Options}
 	if known := c.embedded.Find(key); known != nil {
 		return *known, nil
 	}
-	compiled, err := c.compileSchema(n, true)
+	compiled, err := c.compileSchema(b, n, true)
 	if e, ok := errors.AsType[*refusal.Error](err); ok && e.Cause != refusal.Unsatisfiable {
 		// The refusal points into the schema, and the user needs a pointer into the spec around it.
 		place := n.Place

@@ -14,8 +14,8 @@ import (
 )
 
 // compileJSON gives g the machine for a JSON Schema that is the whole output.
-func (c *Compiler) compileJSON(g *Grammar, s *Source) error {
-	compiled, err := c.compileSchema(cfg.JSON(s.schema, s.options.json(), refusal.Place{}), false)
+func (c *Compiler) compileJSON(g *Grammar, s *Source, b *cfg.Builder) error {
+	compiled, err := c.compileSchema(b, cfg.JSON(s.schema, b.Options, refusal.Place{}), false)
 	if err != nil {
 		return err
 	}
@@ -32,8 +32,8 @@ type compiledSchema struct {
 }
 
 // compileSchema compiles a JSON node, which is embedded if it is a part of a larger grammar.
-func (c *Compiler) compileSchema(n *cfg.Node, embedded bool) (compiledSchema, error) {
-	values, err := n.Normalize(c.shared.Leaves.Exprs)
+func (c *Compiler) compileSchema(b *cfg.Builder, n *cfg.Node, embedded bool) (compiledSchema, error) {
+	values, err := n.Normalize(b)
 	if err != nil {
 		return compiledSchema{}, err
 	}

@@ -275,7 +275,7 @@ func (c *Compiler) newAnyJSON() *jsonmachine.Machine {
 		panic(err)
 	}
 	options := cfg.JSONOptions{Order: normal.AnyOrder, Open: true}
-	compiled, err := c.compileSchema(cfg.JSON(document, options, refusal.Place{}), false)
+	compiled, err := c.compileSchema(&cfg.Builder{Exprs: c.shared.Leaves.Exprs}, cfg.JSON(document, options, refusal.Place{}), false)
 	if err != nil {
 		panic(err)
 	}

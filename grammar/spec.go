@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"unicode/utf8"
@@ -14,6 +15,7 @@ import (
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 	"logitgate/vocab"
@@ -93,10 +95,11 @@ type Source struct {
 	general cfg.Source       // for every other kind
 	digest  [32]byte
 	notes   []Note
+	work    int64 // of reading it
 }
 
 // frontEnds has the parser of each kind that lowers to a context-free grammar. A new language gets a line here.
-var frontEnds = map[Kind]func(text string) (cfg.Source, error){
+var frontEnds = map[Kind]func(text string, meter *work.Compile) (cfg.Source, error){
 	Regex:         simple.ParseRegex,
 	Choice:        simple.ParseChoice,
 	GBNF:          gbnf.Parse,
@@ -106,16 +109,25 @@ var frontEnds = map[Kind]func(text string) (cfg.Source, error){
 }
 
 // Parse reads a spec. Its errors are of type *Error.
-func Parse(spec Spec) (*Source, error) {
+func Parse(spec Spec) (*Source, error) { return ParseContext(context.Background(), spec) }
+
+// ParseContext is Parse that stops when ctx ends, and then returns ctx's error. See also [CompileTrace].
+func ParseContext(ctx context.Context, spec Spec) (*Source, error) {
 	o := spec.Options
 	o.Order = cmp.Or(o.Order, DefaultOrder)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
 	s := &Source{kind: spec.Kind, options: o}
-	digest, notes, err := s.read(spec.Text)
+	var digest [32]byte
+	var notes []schema.Note
+	err := counted(ctx, 0, func(meter *work.Compile) (err error) {
+		digest, notes, err = s.read(spec.Text, meter)
+		s.work = meter.Spent()
+		return err
+	})
 	if err != nil {
-		return nil, publicError(err)
+		return nil, err
 	}
 	for _, note := range notes {
 		s.notes = append(s.notes, Note{Pointer: note.Pointer, Message: note.Message})
@@ -126,12 +138,13 @@ func Parse(spec Spec) (*Source, error) {
 }
 
 // read gives the text to the front end of the source's kind. It returns a digest of the text alone.
-func (s *Source) read(text string) (digest [32]byte, notes []schema.Note, err error) {
+func (s *Source) read(text string, meter *work.Compile) (digest [32]byte, notes []schema.Note, err error) {
 	if s.kind == JSONSchema {
 		parse := schema.Parse
 		if s.options.OpenObjects {
 			parse = schema.ParseLiterally
 		}
+		cfg.ChargeJSON(meter, text)
 		s.schema, err = parse(text)
 		if err != nil {
 			return digest, nil, err
@@ -142,7 +155,7 @@ func (s *Source) read(text string) (digest [32]byte, notes []schema.Note, err er
 	if parse == nil {
 		return digest, nil, &refusal.Error{Cause: refusal.Unsupported, Message: fmt.Sprintf("unknown kind of grammar %d", s.kind)}
 	}
-	s.general, err = parse(text)
+	s.general, err = parse(text, meter)
 	if err != nil {
 		return digest, nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 // Node returns a new node, counted against the limit.
 func (r *Reader) Node(n Node) *Node {
+	r.meter.Spend(nodeWork)
 	r.nodes++
 	if r.nodes > maxNodes {
 		r.Fail(n.At, refusal.TooLarge, "the grammar has more than %d parts", maxNodes)
@@ -97,6 +98,7 @@ func (r *Reader) counts() (least, most int) {
 // Regex returns a node for a regular expression under flags such as "is".
 func (r *Reader) Regex(at int, source, flags string) *Node {
 	regex, err := dialect.Terminal(source, flags)
+	r.meter.Spend(dialect.Work(source, regex))
 	if err != nil {
 		r.Fail(at, err.Cause, "%s", err.Message)
 	}
@@ -135,6 +137,7 @@ func (r *Reader) TokenIDs(at int) *Node {
 		}
 		n.Ranges = append(n.Ranges, r.Range(at, rune(lo), rune(hi)))
 		r.tokens += hi - lo + 1
+		r.meter.Spend(min(hi-lo, maxTokens) / 4)
 		if r.tokens > maxTokens {
 			r.Fail(at, refusal.TooLarge, "the grammar names more than %d token ids", maxTokens)
 		}
@@ -164,7 +167,9 @@ func (r *Reader) Schema(at int) *Node {
 	if r.schemas > maxSchemas {
 		r.Fail(at, refusal.TooLarge, "the grammar has more than %d JSON Schemas", maxSchemas)
 	}
-	document, err := schema.Parse(r.JSONText())
+	text := r.JSONText()
+	cfg.ChargeJSON(r.meter, text)
+	document, err := schema.Parse(text)
 	if why, refused := errors.AsType[*refusal.Error](err); refused {
 		r.Fail(at, why.Cause, "in the JSON Schema: %v", why)
 		return r.Node(Node{Op: Choice, At: at})

@@ -10,6 +10,8 @@ const (
 	maxBytes = 4 << 20
 	// maxNodes keeps a tree under about 100 MB.
 	maxNodes = 500_000
+	// nodeWork is what a node costs a compile, with what it is lowered to.
+	nodeWork = 10
 	// maxRules bounds the recursion through references, here and in the compiler.
 	maxRules = 50_000
 	// maxNesting bounds the recursion within a rule. Old converters nest a group for each optional repeat.
@@ -18,7 +20,7 @@ const (
 	maxCount = 1<<30 - 1
 	// maxTokens bounds what ranges of token ids expand to. Vocabularies have a few thousand added tokens at most.
 	maxTokens = 1 << 16
-	// maxSchemas bounds the embedded JSON Schemas, each of which is compiled under a budget of its own.
+	// maxSchemas bounds the embedded JSON Schemas.
 	maxSchemas = 1024
 	// maxTerminalSize bounds the sum of all terminals, with those that they name written out.
 	// That can double at each step.

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 	"logitgate/internal/spec/textfile"
@@ -35,6 +36,7 @@ var (
 type Reader struct {
 	At int // the byte offset of what comes next
 
+	meter         *work.Compile
 	text          string
 	lines         []int // the offset at which each line starts
 	continuations []int // the offsets of the bytes that start no character, so that finding a column scans no line
@@ -47,12 +49,13 @@ type Reader struct {
 }
 
 // NewReader returns a reader at the start of text, less any byte order mark, and with each line end as LF.
-func NewReader(text string) *Reader {
-	r := &Reader{lines: []int{0}, named: map[string]*Rule{}}
+func NewReader(text string, meter *work.Compile) *Reader {
+	r := &Reader{meter: meter, lines: []int{0}, named: map[string]*Rule{}}
 	if len(text) > maxBytes {
 		r.Fail(0, refusal.TooLarge, "the grammar has %d bytes; the limit is %d", len(text), maxBytes)
 		return r
 	}
+	meter.Spend(len(text) / 2)
 	r.text = strings.ReplaceAll(textfile.TrimMark(text), "\r\n", "\n")
 	if !strings.Contains(r.text, "\n") { // otherwise a lone CR is a character, which a literal may hold
 		r.text = strings.ReplaceAll(r.text, "\r", "\n")

@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar/internal/frontend/ebnf"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
 )
 
@@ -23,8 +24,8 @@ var macros = map[string]bool{
 type parser struct{ *ebnf.Reader }
 
 // Parse reads a grammar that begins at the rule named root. Its errors are *refusal.Error.
-func Parse(text string) (cfg.Source, error) {
-	p := parser{ebnf.NewReader(text)}
+func Parse(text string, meter *work.Compile) (cfg.Source, error) {
+	p := parser{ebnf.NewReader(text, meter)}
 	p.skip()
 	for p.Rest() != "" {
 		p.rule()

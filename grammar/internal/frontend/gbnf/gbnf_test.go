@@ -90,7 +90,7 @@ func TestDigests(t *testing.T) {
 }
 
 func TestNotes(t *testing.T) {
-	source, err := Parse("root ::= \"a\"\nspare ::= spare")
+	source, err := Parse("root ::= \"a\"\nspare ::= spare", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"logitgate/grammar/internal/frontend/ebnf"
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 )
@@ -22,8 +23,8 @@ type parser struct {
 }
 
 // Parse reads a grammar that begins at the rule named start. Its errors are *refusal.Error.
-func Parse(text string) (cfg.Source, error) {
-	p := &parser{Reader: ebnf.NewReader(text)}
+func Parse(text string, meter *work.Compile) (cfg.Source, error) {
+	p := &parser{Reader: ebnf.NewReader(text, meter)}
 	p.skipLines()
 	for p.Rest() != "" {
 		if p.Sees("%") {

@@ -136,7 +136,7 @@ func TestDigests(t *testing.T) {
 }
 
 func TestNotes(t *testing.T) {
-	source, err := Parse("start: \"a\"\nSPARE: \"b\"\nWS: \" \"\n%ignore WS")
+	source, err := Parse("start: \"a\"\nSPARE: \"b\"\nWS: \" \"\n%ignore WS", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

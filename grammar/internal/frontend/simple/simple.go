@@ -8,6 +8,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/dialect"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
@@ -19,11 +20,12 @@ const maxChoiceBytes = 16 << 20
 type regex struct{ dialect.Regex }
 
 // ParseRegex reads a regular expression that the whole output must match. Its errors are *refusal.Error.
-func ParseRegex(text string) (cfg.Source, error) {
+func ParseRegex(text string, meter *work.Compile) (cfg.Source, error) {
 	rewritten, err := dialect.Whole(text)
 	if err != nil {
 		return nil, err
 	}
+	meter.Spend(dialect.Work(text, rewritten))
 	return regex{rewritten}, nil
 }
 
@@ -43,11 +45,12 @@ func (r regex) Lower(b *cfg.Builder) (*cfg.Node, error) {
 type choice struct{ texts []string }
 
 // ParseChoice reads a JSON array of strings, one of which the output must be. Its errors are *refusal.Error.
-func ParseChoice(text string) (cfg.Source, error) {
+func ParseChoice(text string, meter *work.Compile) (cfg.Source, error) {
 	if len(text) > maxChoiceBytes {
 		return nil, refusal.New(refusal.TooLarge, refusal.Place{},
 			"the choice has %d bytes; the limit is %d", len(text), maxChoiceBytes)
 	}
+	cfg.ChargeJSON(meter, text)
 	list, err := jsonvalue.Parse(text)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar/internal/frontend/lark"
 	"logitgate/grammar/internal/frontend/simple"
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 )
@@ -83,9 +84,9 @@ func (r *Reader) checkSchema(n *Node) {
 }
 
 // embed has another front end read the text of a regex or a grammar.
-func (r *Reader) embed(n *Node, member string, parse func(string) (cfg.Source, error)) {
+func (r *Reader) embed(n *Node, member string, parse func(string, *work.Compile) (cfg.Source, error)) {
 	at := n.At.At(member)
-	source, err := parse(n.Text)
+	source, err := parse(n.Text, r.meter)
 	if err != nil {
 		r.err = inside(at, err)
 		return

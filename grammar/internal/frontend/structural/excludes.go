@@ -33,7 +33,9 @@ func (l *lowerer) cleanSchema(n *Node, definition string) *schema.Document {
 		texts[i] = regexp.QuoteMeta(text)
 	}
 	pattern := jsonvalue.AppendQuoted(nil, strings.Join(texts, "|"))
-	clean, err := schema.Parse(fmt.Sprintf(cleanSchemas, definition, pattern))
+	text := fmt.Sprintf(cleanSchemas, definition, pattern)
+	cfg.ChargeJSON(l.Meter, text)
+	clean, err := schema.Parse(text)
 	if err != nil {
 		l.Fail(refusal.Unsupported, n.At, "excludes: %v", err)
 		return &schema.Document{Root: &schema.Schema{}}

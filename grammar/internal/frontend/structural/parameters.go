@@ -71,15 +71,16 @@ func (y *styler) normalize() bool {
 	var err error
 	if len(y.node.Excludes) > 0 && !y.nested {
 		// rawString keeps the excludes out of the parameters that are strings. This does so for those that are JSON.
-		y.result, err = normal.Normalize(bothOf(y.cleanSchema(y.node, "parameters").Root, &objects), y.Exprs, options)
+		y.result, err = normal.Normalize(bothOf(y.cleanSchema(y.node, "parameters").Root, &objects), y.Exprs, options, y.Meter)
 	} else {
 		y.result, err = y.Forms.Find(cfg.FormKey{Text: y.node.Schema.text, Options: options}, func() (normal.Result, error) {
-			return normal.Normalize(&objects, y.Exprs, options)
+			return normal.Normalize(&objects, y.Exprs, options, y.Meter)
 		})
 	}
 	if why, ok := errors.AsType[*refusal.Error](err); ok && why.Cause != refusal.Unsatisfiable {
 		y.refuse(why.Cause, why.Pointer, why.Message)
 	}
+	y.Meter.Hold(y.result.Footprint)
 	return err == nil
 }
 

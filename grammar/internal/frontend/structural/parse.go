@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
@@ -30,8 +31,8 @@ func (s *source) Notes() []schema.Note                    { return s.notes }
 func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) { return Lower(b, s.root) }
 
 // Parse reads a structural tag, its bare format, or the legacy form with structures and triggers.
-func Parse(text string) (cfg.Source, error) {
-	var r Reader
+func Parse(text string, meter *work.Compile) (cfg.Source, error) {
+	r := NewReader(meter)
 	root := r.root(r.Document(text))
 	if r.err != nil {
 		return nil, r.err
@@ -66,6 +67,7 @@ func (r *Reader) legacy(v *jsonvalue.Value) *Node {
 		written := at
 		if at.Is(jsonvalue.String) { // a schema may also come as the text of one
 			var err error
+			cfg.ChargeJSON(r.meter, at.Text)
 			written, err = jsonvalue.Parse(at.Text)
 			if err != nil {
 				r.Fail(refusal.Malformed, at, "the string is not a JSON Schema: %v", err)

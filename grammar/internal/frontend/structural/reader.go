@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
@@ -27,8 +28,12 @@ const (
 type Reader struct {
 	Notes []schema.Note
 	err   *refusal.Error
+	meter *work.Compile
 	nodes int // read so far, triggers included
 }
+
+// NewReader returns a reader whose work the meter counts.
+func NewReader(meter *work.Compile) Reader { return Reader{meter: meter} }
 
 // Err returns the first error, which is a *refusal.Error.
 func (r *Reader) Err() error {
@@ -69,6 +74,7 @@ func (r *Reader) note(pointer, message string) {
 
 // Document parses the text of a spec.
 func (r *Reader) Document(text string) *jsonvalue.Value {
+	cfg.ChargeJSON(r.meter, text)
 	if len(text) > maxSize {
 		r.Fail(refusal.TooLarge, nil, "the spec has %d bytes; the limit is %d", len(text), maxSize)
 		return nil
@@ -175,6 +181,7 @@ func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 		return nil
 	}
 	s := &Schema{text: string(jsonvalue.AppendCompact(nil, v)), pointer: at.Pointer()}
+	cfg.ChargeJSON(r.meter, s.text)
 	document, err := parseSchema(s.text)
 	if why, ok := errors.AsType[*refusal.Error](err); ok {
 		r.err = refusal.New(why.Cause, refusal.At(s.pointer+why.Pointer), "%s", why.Message)

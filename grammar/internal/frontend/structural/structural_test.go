@@ -218,7 +218,7 @@ func TestDigests(t *testing.T) {
 
 func TestPrintedTagMeansTheSame(t *testing.T) {
 	for _, l := range languages {
-		parsed, err := Parse(l.Spec)
+		parsed, err := Parse(l.Spec, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"logitgate/grammar/internal/frontend/structural"
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/envelope"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
@@ -58,16 +59,16 @@ func (q *request) Notes() []schema.Note { return q.notes }
 type reader struct{ structural.Reader }
 
 // Parse reads a tools spec, or a bare list of tools. The result also has the method Reasoning.
-func Parse(text string) (cfg.Source, error) {
-	q, err := parse(text)
+func Parse(text string, meter *work.Compile) (cfg.Source, error) {
+	q, err := parse(text, meter)
 	if err != nil {
 		return nil, err
 	}
 	return q, nil
 }
 
-func parse(text string) (*request, error) {
-	var r reader
+func parse(text string, meter *work.Compile) (*request, error) {
+	r := reader{structural.NewReader(meter)}
 	v := r.Document(text)
 	if v.Is(jsonvalue.Array) {
 		v = jsonvalue.NewObject("tools", v)

@@ -16,7 +16,7 @@ type node = structural.Node
 // Print returns the structural tag that a tools spec stands for with a vocabulary. A tag sees no prompt and counts
 // no tokens, so in it the output opens its own reasoning, which has no budget.
 func Print(text string, v *vocab.Vocabulary) (string, error) {
-	q, err := parse(text)
+	q, err := parse(text, nil)
 	if err != nil {
 		return "", err
 	}

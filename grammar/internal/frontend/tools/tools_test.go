@@ -135,7 +135,7 @@ func TestReasoning(t *testing.T) {
 		spec(`"hermes"`, ""):                                "  0",
 		spec(`"harmony"`, ""):                               "  0",
 	} {
-		q, err := parse(text)
+		q, err := parse(text, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -178,7 +178,7 @@ func BenchmarkHundredTools(b *testing.B) {
 		text := strings.Replace(manyTools(100), "qwen3", name, 1)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				source, err := Parse(text)
+				source, err := Parse(text, nil)
 				if err == nil {
 					_, err = source.Lower(builder)
 				}

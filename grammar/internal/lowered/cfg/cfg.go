@@ -15,6 +15,7 @@ package cfg
 import (
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
 	"logitgate/vocab"
@@ -74,8 +75,9 @@ type Source interface {
 type Builder struct {
 	Exprs      *regular.Store
 	Vocabulary *vocab.Vocabulary
-	Options    JSONOptions // the caller's, for embedded JSON
-	Forms      *Forms      // may be nil
+	Options    JSONOptions   // the caller's, for embedded JSON
+	Forms      *Forms        // may be nil
+	Meter      *work.Compile // counts the work of the whole spec, and may be nil. Exprs charges it for its own work.
 }
 
 // Text returns a node for the strings of an expression. It may use And and Not, and need not be proved.
@@ -121,9 +123,9 @@ func (n *Node) Digest() [32]byte {
 }
 
 // Normalize returns the normal form of a JSON node. Its errors are those of normal.Normalize.
-func (n *Node) Normalize(store *regular.Store) (normal.Result, error) {
+func (n *Node) Normalize(b *Builder) (normal.Result, error) {
 	if n.Value != nil {
 		return normal.Result{Root: n.Value, Footprint: n.Value.Footprint()}, nil
 	}
-	return normal.Normalize(n.Schema.Root, store, normal.Options{Order: n.Options.Order, Open: n.Options.Open})
+	return normal.Normalize(n.Schema.Root, b.Exprs, normal.Options{Order: n.Options.Order, Open: n.Options.Open}, b.Meter)
 }

@@ -163,7 +163,7 @@ func (p *printer) value(n *Node) string {
 }
 
 func (p *printer) defineValue(n *Node, name string) string {
-	result, err := n.Normalize(p.Exprs)
+	result, err := n.Normalize(p.Builder)
 	if why, refused := errors.AsType[*refusal.Error](err); refused {
 		if why.Cause == refusal.Unsatisfiable {
 			return name + " = never\n"

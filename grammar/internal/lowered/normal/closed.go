@@ -116,7 +116,7 @@ func (n *normalizer) lowerObjects(objects []*object) (lowered []*Object) {
 }
 
 // hasKeysEnough reports whether the object could be finished if each of its values had an instance.
-func (n *normalizer) hasKeysEnough(o *Object) bool { return o.canBeFinished(&n.work) }
+func (n *normalizer) hasKeysEnough(o *Object) bool { return n.work.search(o.canBeFinished) }
 
 // mostItems returns how many items the array may have. A tuple ends with its last declared item, unless the
 // schema needs more or counts them.

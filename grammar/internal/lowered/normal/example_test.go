@@ -13,7 +13,7 @@ func normalizeText(store *regular.Store, text string, options Options) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	return Normalize(document.Root, store, options)
+	return Normalize(document.Root, store, options, nil)
 }
 
 func mustNormalize(text string) *Value {

@@ -138,7 +138,8 @@ func (n *normalizer) tryProve(expr *regular.Expr, least, most int) error {
 	const proofStepsPerStep = 5 // theirs are that much quicker
 	spent := 0
 	err := n.store.ProveCounting(expr, least, most, &spent)
-	n.work.Spend(8 + spent/proofStepsPerStep)
+	n.work.Spend(8)
+	n.work.schema.Spend(spent / proofStepsPerStep) // the store has charged the spec
 	return err
 }
 

@@ -56,8 +56,9 @@ type Result struct {
 func (r Result) Pointer(id uint32) string { return r.origins[id-1].Pointer() }
 
 // Normalize returns the values that root allows. The error is ErrUnsatisfiable or a *refusal.Error.
-func Normalize(root *schema.Schema, store *regular.Store, options Options) (result Result, err error) {
-	n := newNormalizer(store, options)
+// The meter is that of the whole spec, and may be nil. The store should charge it too.
+func Normalize(root *schema.Schema, store *regular.Store, options Options, meter *work.Compile) (result Result, err error) {
+	n := newNormalizer(store, options, meter)
 	n.at = root
 	// The work recurses through every keyword, so a refusal unwinds it as a panic.
 	defer func() {
@@ -98,7 +99,7 @@ func (n *normalizer) whyNoValue(root *schema.Schema) error {
 	// Closing is rarely the cause: that takes an object that needs a key, while no key that it declares has a valid value.
 	open := n.Options
 	open.Open = true
-	if _, err := Normalize(root, n.store, open); err != nil {
+	if _, err := Normalize(root, n.store, open, n.work.spec); err != nil {
 		return err
 	}
 	return n.errorAt(root, "", refusal.Unsupported,
@@ -109,7 +110,7 @@ func (n *normalizer) whyNoValue(root *schema.Schema) error {
 type normalizer struct {
 	Options
 	store *regular.Store
-	work  work.Budget
+	work  effort
 	at    *schema.Schema // where a refusal points
 
 	// These serve the making of shapes.
@@ -133,8 +134,8 @@ type normalizer struct {
 	footprint  int64
 }
 
-func newNormalizer(store *regular.Store, options Options) *normalizer {
-	n := &normalizer{Options: options, store: store, work: maxWork, atoms: map[atom]*node{}}
+func newNormalizer(store *regular.Store, options Options, meter *work.Compile) *normalizer {
+	n := &normalizer{Options: options, store: store, work: effort{schema: maxWork, spec: meter}, atoms: map[atom]*node{}}
 	n.anything = n.newNode()
 	n.nothing = n.newNode()
 	n.everything = everything(store, n.anything)

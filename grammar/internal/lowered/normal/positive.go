@@ -126,7 +126,7 @@ func (n *normalizer) pattern(source string, ofKeys bool) *regular.Expr {
 	if source == "" {
 		return n.store.Anything()
 	}
-	n.work.Spend(4 * len(source))
+	n.work.schema.Spend(4 * len(source)) // the store charges the spec, if the pattern is new
 	expr, err := pattern.Search(n.store, source)
 	if err == nil {
 		return expr

@@ -1,6 +1,10 @@
 package normal
 
-import "slices"
+import (
+	"slices"
+
+	"logitgate/grammar/internal/store/work"
+)
 
 // prune removes every option whose value has no finite instance, and then each array and object that cannot do
 // without one. What remains has no dead ends.
@@ -57,13 +61,14 @@ func (n *normalizer) arrayLives(a *Array) bool {
 			return false
 		}
 	}
-	return pruned.min <= pruned.max && pruned.canFinish(pruned.Start(), &n.work)
+	canFinish := func(budget *work.Budget) bool { return pruned.canFinish(pruned.Start(), budget) }
+	return pruned.min <= pruned.max && n.work.search(canFinish)
 }
 
 func (n *normalizer) objectLives(o *Object) bool {
 	n.work.Spend(1 + len(o.Keys)/4)
 	pruned := o.pruned()
-	return pruned.canBeFinished(&n.work)
+	return n.work.search(pruned.canBeFinished)
 }
 
 func isDead(o Option) bool { return !o.Value.live }

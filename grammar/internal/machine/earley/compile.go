@@ -17,6 +17,9 @@ const (
 	maxSize = 500_000
 	// maxDepth bounds a chain of rules, each of which is first used by the one before.
 	maxDepth = 100_000
+
+	// nodeWork and symbolWork are what a compile pays to visit a node, and to keep a symbol.
+	nodeWork, symbolWork = 4, 16
 )
 
 // ErrUnsatisfiable reports a grammar that has no output.
@@ -29,12 +32,15 @@ type Grammar struct {
 
 	// Value returns the machine for a JSON node, or nil if its schema has no value.
 	Value func(*cfg.Node) (*jsonmachine.Machine, error)
+
+	Meter *work.Compile // counts the work of the whole spec; optional
 }
 
 // A compiler fills a machine with the symbols and productions of a grammar.
 type compiler struct {
 	*Machine
 	exprs *regular.Store
+	meter *work.Compile
 	watch *cfg.Node
 	value func(*cfg.Node) (*jsonmachine.Machine, error)
 
@@ -66,11 +72,15 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 	c := &compiler{
 		Machine:      m,
 		exprs:        shared.Leaves.Exprs,
+		meter:        g.Meter,
 		watch:        g.Watch,
 		value:        g.Value,
 		regularParts: map[*cfg.Node]regularPart{},
 		nodeSymbols:  map[*cfg.Node]int32{},
 		textSymbols:  map[*regular.Expr]int32{},
+	}
+	if g.Meter != nil {
+		c.exprs = c.exprs.Metered(g.Meter.SpendOnExprs)
 	}
 	var roots []int32
 	for _, root := range g.Roots {
@@ -130,6 +140,7 @@ func tooLarge(place refusal.Place, format string, args ...any) error {
 
 // descend counts one more level of recursion. The caller takes it off c.depth again.
 func (c *compiler) descend() {
+	c.meter.Spend(nodeWork)
 	c.depth++
 	if c.depth > maxDepth {
 		panic(abort{tooLarge(refusal.Place{}, "rules and groups are nested more than %d deep", maxDepth)})
@@ -137,6 +148,7 @@ func (c *compiler) descend() {
 }
 
 func (c *compiler) addSymbol(s symbol) int32 {
+	c.meter.Spend(symbolWork)
 	c.symbols = append(c.symbols, s)
 	return int32(len(c.symbols) - 1)
 }
@@ -146,6 +158,7 @@ func (c *compiler) addProduction(id int32, from *cfg.Node, body ...int32) {
 	if len(c.bodies)+len(body) > maxSize {
 		panic(abort{tooLarge(from.Place, "the grammar has more than %d symbols, with its repeats written out", maxSize)})
 	}
+	c.meter.Spend(2 + len(body))
 	c.symbols[id].productions = append(c.symbols[id].productions, int32(len(c.bodies)))
 	c.bodies = append(c.bodies, body...)
 	c.bodies = append(c.bodies, ^id)
@@ -240,12 +253,14 @@ func (c *compiler) textSymbol(expr *regular.Expr, from *cfg.Node) symbol {
 	if !expr.Fits(0, regular.Unbounded) {
 		return symbol{} // it has no string
 	}
+	c.exprs.Edges(expr) // which the leaves would derive with no meter
 	start := c.Leaves.Text(expr)
 	return symbol{text: start, nullable: expr.Accepts(), starts: trie.SetOf(string(c.Leaves.PlainBytes(start)))}
 }
 
 // nameTokens makes control tokens of those of a node that an output can have, and returns them.
 func (c *compiler) nameTokens(n *cfg.Node) (tokens []int32) {
+	c.meter.Spend(len(n.Tokens))
 	v := c.Leaves.Vocabulary
 	for _, token := range n.Tokens {
 		exists := len(v.Bytes(token)) > 0

@@ -37,7 +37,7 @@ func compile(schemaText string, tokens ...string) *Machine {
 		Memos:  memo.NewPool(bytes),
 	}
 	document := must(schema.Parse(schemaText))
-	values := must(normal.Normalize(document.Root, shared.Leaves.Exprs, normal.Options{}))
+	values := must(normal.Normalize(document.Root, shared.Leaves.Exprs, normal.Options{}, nil))
 	return New(shared, values.Root, Compact, false)
 }
 

@@ -22,6 +22,9 @@ func Terminal(source, flags string) (Regex, *refusal.Error) {
 	return rewritten(rewrite.Terminal(source, flags))
 }
 
+// Work returns what it cost a compile to rewrite source as r. Folding the case of a class can make r far longer.
+func Work(source string, r Regex) int { return 2*len(source) + len(r)/4 }
+
 func rewritten(text string, err *refusal.Error) (Regex, *refusal.Error) {
 	if err != nil {
 		return Regex(text), &refusal.Error{Cause: err.Cause, Message: err.Message}

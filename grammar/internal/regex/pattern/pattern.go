@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/regex/dialect/rewrite"
@@ -33,6 +34,9 @@ const (
 	maxCount = 1<<30 - 1
 	// maxQuoteBytes keeps an error readable.
 	maxQuoteBytes = 40
+
+	// byteWork and propertyWork are the steps of reading a byte, and a name such as \p{L}, for the store's meter.
+	byteWork, propertyWork = 20, 2000
 )
 
 // Search returns the expression for the whole strings in which source matches somewhere. Its errors are *refusal.Error.
@@ -55,6 +59,7 @@ func compile(s *regular.Store, source string, ends side) (*regular.Expr, error) 
 	if !utf8.ValidString(source) {
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: "the pattern is not valid UTF-8"}
 	}
+	s.Charge(byteWork*len(source) + propertyWork*(strings.Count(source, `\p`)+strings.Count(source, `\P`)))
 	tree, err := parseAnyDialect(source)
 	if err != nil {
 		return nil, err

@@ -13,19 +13,24 @@ func (s *Store) Anything() *Expr { return s.anything }
 
 // Concat returns the expression for each of parts in turn.
 func (s *Store) Concat(parts ...*Expr) *Expr {
-	s.lock()
-	defer s.mu.Unlock()
 	e := s.empty
 	for _, part := range slices.Backward(parts) {
-		e = s.concat(part, e)
+		e = s.concatPair(part, e)
 	}
 	return e
+}
+
+// concatPair takes the mutex for one part, since each is copied and may be long.
+func (s *Store) concatPair(a, b *Expr) *Expr {
+	s.lock()
+	defer s.unlock()
+	return s.concat(a, b)
 }
 
 // Or returns the expression for the strings that match any of choices.
 func (s *Store) Or(choices ...*Expr) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.or(choices...)
 }
 
@@ -33,14 +38,14 @@ func (s *Store) Or(choices ...*Expr) *Expr {
 // for whole strings and must not be concatenated or repeated.
 func (s *Store) And(conditions ...*Expr) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.and(conditions...)
 }
 
 // Not returns the expression for the strings that do not match e. Assertions limit it as they do And.
 func (s *Store) Not(e *Expr) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.not(e)
 }
 
@@ -50,28 +55,28 @@ func (s *Store) Repeat(e *Expr, least, most int) *Expr {
 		return s.nothing
 	}
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.repeat(e, clamp(least), clamp(most))
 }
 
 // Look returns the assertion that all the rest of the string matches e. Look(Empty) is the end of the string.
 func (s *Store) Look(e *Expr) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.look(e)
 }
 
 // Start returns the assertion that nothing has been read.
 func (s *Store) Start() *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.intern(form{op: opStart})
 }
 
 // Boundary returns the assertion that an ASCII word starts or ends here, or, if present is false, that none does.
 func (s *Store) Boundary(present bool) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	if present {
 		return s.intern(form{op: opBoundary, min: 1})
 	}

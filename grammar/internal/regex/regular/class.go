@@ -27,7 +27,7 @@ func IsOther(c rune) bool { return contains(others, c) }
 // Class returns the expression for one character in any of the ranges. Surrogates are left out.
 func (s *Store) Class(ranges ...Range) *Expr {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.class(ranges)
 }
 

@@ -26,7 +26,7 @@ func (s *Store) Edges(e *Expr) []Edge {
 		return *edges
 	}
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	r := s.expand(e)
 	edges := make([]Edge, 0, len(r.alphabet.spans))
 	for i, span := range r.alphabet.spans {
@@ -46,6 +46,7 @@ func (s *Store) Edges(e *Expr) []Edge {
 
 // Matches reports whether e matches all of text. It needs no proof.
 func (s *Store) Matches(e *Expr, text string) bool {
+	s.Charge(len(text))
 	for _, c := range text {
 		if e == s.nothing || e == s.anything {
 			break
@@ -61,7 +62,7 @@ func (s *Store) rowOf(e *Expr) *row {
 		return r
 	}
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.expand(e)
 }
 

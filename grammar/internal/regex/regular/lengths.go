@@ -45,7 +45,7 @@ func (l *lengths) at(n int) uint32 {
 //
 // Layer n is the slack of every state for the minimum n. A state's slack at n is the least of its successors' at n-1,
 // so once a layer repeats, all later ones do.
-func (g *graph) measure(horizon uint32) []lengths {
+func (g *graph) measure(horizon uint32, charge func(steps int)) []lengths {
 	layers := [][]uint32{g.distances()}
 	period := 0
 	landmark := 0 // the layer that new ones are compared with; it doubles, as in Brent's search for a cycle
@@ -53,6 +53,7 @@ func (g *graph) measure(horizon uint32) []lengths {
 		if n*len(g.states) > maxLengthCells || n*(len(g.targets)+creationWork) > maxLengthWork {
 			return nil
 		}
+		charge(1 + 2*len(g.states) + len(g.targets)/8)
 		layer := g.nextLayer(layers[n-1])
 		switch {
 		case slices.Equal(layer, layers[n-1]):
@@ -166,6 +167,7 @@ func (s *Store) Count(e *Expr, least, most, limit int) int {
 				}
 			}
 			work += len(r.next)
+			s.Charge(lookupWork * len(r.next))
 		}
 		prefixes = longer
 	}

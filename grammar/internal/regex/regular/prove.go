@@ -51,27 +51,33 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	s.lock()
 	s.proofs++
 	s.mu.Unlock()
+	defer s.endProof() // also if the meter stops it
 
 	// The mutex is free between states, so a long proof does not stall other grammars.
 	var table []lengths
 	g, work := s.explore(e, horizon > 0)
 	*spent += work
 	if g != nil {
-		table = g.measure(horizon)
+		table = g.measure(horizon, s.Charge)
 	}
 	if table != nil {
 		*spent += len(table[0].slack) * len(g.targets) / 8
 	}
 
 	s.lock()
-	defer s.mu.Unlock()
-	s.proofs--
+	defer s.unlock()
 	if table == nil {
 		e.refused.Store(horizon + 1)
 		return ErrBudget
 	}
 	s.publish(g, table)
 	return nil
+}
+
+func (s *Store) endProof() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.proofs--
 }
 
 // publish gives the states of a graph their lengths, unless they have some that reach further.
@@ -117,6 +123,7 @@ func (s *Store) explore(root *Expr, full bool) (_ *graph, work int) {
 			}
 			// A row that was made earlier is charged too, so that a refusal does not depend on what is cached.
 			work += r.work + lookupWork*len(r.next)
+			s.Charge(lookupWork * len(r.next))
 			if work > maxProofWork {
 				return nil, work
 			}
@@ -147,7 +154,7 @@ func (g *graph) addTarget(e *Expr, index map[*Expr]int32) {
 // It returns nil if the row alone takes more than the allowance.
 func (s *Store) pin(e *Expr, allowance int) *row {
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	e.pinned = true
 	s.workLimit = s.work + allowance
 	defer func() { s.workLimit = 0 }()

@@ -25,6 +25,12 @@ const (
 // Past its budget a store forgets what it has interned and the derivatives that no proof rests on. Expressions stay
 // valid; equal ones made later are just no longer the same pointer.
 type Store struct {
+	*contents
+	spend func(steps int) // nil unless the store came from Metered
+}
+
+// contents is what a store shares with those that Metered makes from it.
+type contents struct {
 	nothing, empty, anyChar, anything, wordChar *Expr
 
 	budget int64
@@ -40,13 +46,16 @@ type Store struct {
 	lastID    uint64
 	visits    uint64 // how many unions have been derived
 	work      int    // steps taken, which proofs charge to their budgets
+	lockedAt  int    // the work when the mutex was taken
 	workLimit int    // if not 0, where the expansion under way gives up
 	proofs    int    // how many are running
 }
 
 // NewStore returns a store that keeps about budget bytes.
 func NewStore(budget int64) *Store {
-	s := &Store{budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}, named: map[Name]*Expr{}}
+	s := &Store{contents: &contents{
+		budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}, named: map[Name]*Expr{},
+	}}
 	s.nothing = s.intern(form{op: opNothing})
 	s.empty = s.intern(form{op: opEmpty})
 	s.anyChar = s.class([]Range{{0, unicode.MaxRune}})
@@ -54,6 +63,17 @@ func NewStore(budget int64) *Store {
 	s.anything = s.intern(form{op: opRepeat, head: s.anyChar, max: Unbounded})
 	s.whole = s.partitionBy(nil)
 	return s
+}
+
+// Metered returns the same store for one caller, and tells spend the steps of each operation. It does so with the
+// mutex free and the store whole, so spend may panic to stop the caller.
+func (s *Store) Metered(spend func(steps int)) *Store { return &Store{s.contents, spend} }
+
+// Charge tells the store's meter of steps that were taken outside the mutex.
+func (s *Store) Charge(steps int) {
+	if s.spend != nil {
+		s.spend(steps)
+	}
 }
 
 // Footprint returns about how many bytes the store keeps alive.
@@ -92,6 +112,14 @@ func (s *Store) lock() {
 	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
 		s.evict()
 	}
+	s.lockedAt = s.work
+}
+
+// unlock frees the mutex, and charges the caller for what was done under it.
+func (s *Store) unlock() {
+	steps := s.work - s.lockedAt
+	s.mu.Unlock()
+	s.Charge(steps)
 }
 
 // evict forgets all that can be made again.

@@ -39,6 +39,7 @@ func (s *Store) OneOf(texts []string) *Expr {
 	texts = slices.Compact(texts)
 	w := &words{texts: texts, counts: make([]int32, len(texts)), folds: true}
 	for i, text := range texts {
+		s.Charge(creationWork/2 + len(text))
 		w.counts[i] = int32(utf8.RuneCountInString(text))
 		w.hash = mix(w.hash, maphash.String(wordSeed, text))
 		for _, c := range text {
@@ -46,7 +47,7 @@ func (s *Store) OneOf(texts []string) *Expr {
 		}
 	}
 	s.lock()
-	defer s.mu.Unlock()
+	defer s.unlock()
 	return s.oneOf(w)
 }
 

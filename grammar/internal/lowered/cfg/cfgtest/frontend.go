@@ -7,6 +7,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/testkit/testvocab"
 )
@@ -15,7 +16,7 @@ import (
 const storeBudget = 16 << 20
 
 // A FrontEnd is a Parse function under test. Its specs are lowered for the small test vocabulary.
-type FrontEnd func(text string) (cfg.Source, error)
+type FrontEnd func(text string, meter *work.Compile) (cfg.Source, error)
 
 // A Language is a spec, with texts that it must and must not match.
 type Language struct {
@@ -32,7 +33,7 @@ type Refusal struct {
 
 // Lower reads and lowers a spec.
 func (parse FrontEnd) Lower(spec string) (*cfg.Builder, *cfg.Node, error) {
-	source, err := parse(spec)
+	source, err := parse(spec, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -87,7 +88,7 @@ func (parse FrontEnd) CheckDigests(t *testing.T, groups [][]string) {
 	owners := map[[32]byte]int{}
 	for i, group := range groups {
 		for j, spec := range group {
-			source, err := parse(spec)
+			source, err := parse(spec, nil)
 			if err != nil {
 				t.Fatalf("%q: %v", spec, err)
 			}

@@ -1,0 +1,25 @@
+package cfg
+
+import (
+	"strings"
+
+	"logitgate/grammar/internal/store/work"
+	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/schema"
+)
+
+// These are the work of reading JSON, with the schemas in it. Most of it is memory.
+const (
+	jsonValueWork = 6
+	jsonCopies    = 3 // of a text: as it came, with its escapes decoded, and as it is hashed
+)
+
+// ChargeJSON counts the work of reading a JSON text, before it is read. Readers take time and memory in proportion to
+// their bytes and values, and every value but the root follows a comma or an opening bracket.
+func ChargeJSON(meter *work.Compile, text string) {
+	if len(text) > schema.MaxSize {
+		return // it is refused unread
+	}
+	values := 1 + strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
+	meter.Spend(jsonValueWork*min(values, jsonvalue.MaxValues) + jsonCopies*len(text)/work.BytesPerUnit)
+}
