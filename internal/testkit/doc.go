@@ -3,5 +3,6 @@
 //   - corpus reads MaskBench and the JSON Schema Test Suite
 //   - validator judges JSON texts with code that shares nothing with the engine
 //   - testvocab holds small vocabularies, and finds the real ones among the corpora
+//   - hostile holds specs and outputs that are made to cost too much
 //   - devicetest and alignedtest are the suites that every sampling device must pass
 package testkit

@@ -1,0 +1,86 @@
+package hostile
+
+import (
+	"fmt"
+	"strings"
+
+	"logitgate/client"
+)
+
+// farBudget is a token budget that the outputs of these shapes come nowhere near.
+const farBudget = 8000
+
+// Steps lists the shapes that are costly to follow. Each one's output is the start of a valid one.
+var Steps = []Shape{
+	{"40 counting patterns", 40, countingPatterns},
+	{"1,000 counting patterns", 1000, countingPatterns},
+	{"unique strings under a budget", 30, uniqueStrings},
+	{"many keys under a budget", 50, manyKeys},
+	BracketedText, DeepOutput, AmbiguousGrammar, LargeEnum,
+	{"many free texts", 60, freeTexts},
+	{"counting regex", 100, countingRegex},
+}
+
+// These shapes of [Steps] have an outcome or a use of their own.
+var (
+	// BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
+	BracketedText = Shape{"bracketed text", 3000, bracketedText}
+	// DeepOutput opens arrays and never closes one, all in one step.
+	DeepOutput = Shape{"deep output", 2_000_000, deepOutput}
+	// AmbiguousGrammar has so many parses that a few letters pass the work limit of a step.
+	AmbiguousGrammar = Shape{"ambiguous grammar", 200, ambiguousGrammar}
+	// LargeEnum is large but honest, and must be served.
+	LargeEnum = Shape{"large enum", 5000, largeEnum}
+)
+
+// countingPatterns keeps every pattern alive, and each token moves most of them to a new state.
+func countingPatterns(size, serial int) Case {
+	patterns := join(size, ",", func(i int) string {
+		return fmt.Sprintf(`{"type":"string","pattern":"^([^%s]*[%[1]s]){%d}.*$"}`, letters(i+serial*size), 60+serial%20)
+	})
+	return Case{Spec: client.JSONSchema(`{"anyOf":[` + patterns + `]}`), Output: `"` + prose(250)}
+}
+
+func countingRegex(size, serial int) Case {
+	pattern := join(size, "|", func(i int) string { return fmt.Sprintf(`([^%s]*[%[1]s]){60}%d`, letters(i+serial*size), serial) })
+	return Case{Spec: client.Regex(pattern), Output: prose(200)}
+}
+
+func uniqueStrings(size, serial int) Case {
+	schema := fmt.Sprintf(`{"type":"array","items":{"type":"string"},"uniqueItems":true,"minItems":%d,"maxItems":%d}`,
+		size, 2*size+serial)
+	return Case{Spec: client.JSONSchema(schema), Output: "[" + list(size, `"item #"`, ", "), MaxTokens: farBudget}
+}
+
+func manyKeys(size, serial int) Case {
+	schema := fmt.Sprintf(`{"type":"object","additionalProperties":{"type":"integer"},"minProperties":%d,"maxProperties":%d}`,
+		size, 2*size+serial)
+	return Case{Spec: client.JSONSchema(schema), Output: "{" + list(size, `"key #": 1`, ", "), MaxTokens: farBudget}
+}
+
+func bracketedText(size, serial int) Case {
+	rules := fmt.Sprintf("root ::= (text | \"[\" root \"]\" | \"[]%d\")+\ntext ::= [^\\[\\]]+", serial)
+	return Case{Spec: client.GBNF(rules), Output: prose(size)}
+}
+
+func deepOutput(size, serial int) Case {
+	schema := fmt.Sprintf(`{"items":{"$ref":"#"},"maxItems":%d}`, 10+serial)
+	return Case{Spec: client.JSONSchema(schema), Output: strings.Repeat("[", size), Burst: size}
+}
+
+func ambiguousGrammar(size, serial int) Case {
+	rules := list(size, "r# ::= root r# root | root root | [a-z]", "\n")
+	root := fmt.Sprintf(`root ::= "%d" | %s`, serial, list(size, "r#", " | "))
+	return Case{Spec: client.GBNF(rules + "\n" + root), Output: "abcdefgh"}
+}
+
+func largeEnum(size, serial int) Case {
+	members := list(size, fmt.Sprintf(`"%d.#"`, serial), ",")
+	return Case{Spec: client.JSONSchema(`{"enum":[` + members + `]}`), Output: fmt.Sprintf(`"%d.0`, serial)}
+}
+
+// freeTexts has many texts open at once, each of which ends in its own way.
+func freeTexts(size, serial int) Case {
+	tag := fmt.Sprintf(`{"type":"tag","begin":"a","content":{"type":"any_text"},"end":"e %d.#"}`, serial)
+	return Case{Spec: client.StructuralTag(`{"type":"or","elements":[` + list(size, tag, ",") + `]}`), Output: "a" + prose(100)}
+}
