@@ -81,6 +81,8 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 	g := &Grammar{compiler: c, kind: s.kind}
 	err := counted(ctx, s.work, func(meter *work.Compile) error {
 		b := c.builder(s, meter)
+		// A grammar keeps parts of its text alive, and its automata even when their store has forgotten them.
+		defer func() { g.footprint += s.size + meter.ExprBytes() }()
 		// This is the one place that chooses a machine.
 		if s.schema != nil && s.options.Think.End == "" {
 			return c.compileJSON(g, s, b)

@@ -33,20 +33,28 @@ func WithCompileTrace(ctx context.Context, trace CompileTrace) context.Context {
 	return context.WithValue(ctx, traceKey{}, trace)
 }
 
+func traceOf(ctx context.Context) CompileTrace {
+	trace, _ := ctx.Value(traceKey{}).(CompileTrace)
+	return trace
+}
+
+// admit asks a context and its trace whether the work may reach a total.
+func admit(ctx context.Context, total int64) error {
+	ask := traceOf(ctx).Admit
+	if ask == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return ask(total)
+}
+
 // counted runs one stage of a spec, which has cost spent so far. It returns the stage's own error as an *Error,
 // and that of the context or its trace as it is.
 func counted(ctx context.Context, spent int64, stage func(*work.Compile) error) (err error) {
-	trace, _ := ctx.Value(traceKey{}).(CompileTrace)
 	meter := work.NewCompile(spent, func(total int64) error {
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case total > MaxCompileWork:
+		if total > MaxCompileWork {
 			return &Error{Cause: TooLarge, Message: fmt.Sprintf("the spec takes more than %d steps to compile", MaxCompileWork)}
-		case trace.Admit != nil:
-			return trace.Admit(total)
 		}
-		return nil
+		return admit(ctx, total)
 	})
 	defer func() {
 		switch failure := recover().(type) {
@@ -56,8 +64,8 @@ func counted(ctx context.Context, spent int64, stage func(*work.Compile) error) 
 		default:
 			panic(failure)
 		}
-		if trace.Done != nil {
-			trace.Done(meter.Spent())
+		if done := traceOf(ctx).Done; done != nil {
+			done(meter.Spent())
 		}
 	}()
 	meter.Spend(1) // so that nothing is done for a caller that has left

@@ -110,6 +110,11 @@ func (e *explorer) explore(ctx context.Context, budget int64) error {
 			e.partial = true
 			break
 		}
+		paused := time.Now()
+		if err := admit(ctx, e.bytes()/BytesPerCompileWork); err != nil {
+			return err
+		}
+		deadline = deadline.Add(time.Since(paused))
 		e.makeMove(heap.Pop(&e.queue).(*queuedMove))
 	}
 	e.records = slices.Clone(e.records) // to drop the spare capacity
@@ -120,6 +125,12 @@ func (e *explorer) explore(ctx context.Context, budget int64) error {
 	}
 	slices.SortStableFunc(e.masks, func(a, b *mask.Mask) int { return e.uses[b.ID()] - e.uses[a.ID()] })
 	return ctx.Err()
+}
+
+// bytes returns about how much the search holds.
+func (e *explorer) bytes() int64 {
+	const moveBytes, stateBytes = 128, 256
+	return e.hold.Bytes() + int64(moveBytes*len(e.queue)+stateBytes*len(e.visited))
 }
 
 // makeMove follows a move, visits each state in it where a token ends, and expands the last.

@@ -96,6 +96,7 @@ type Source struct {
 	digest  [32]byte
 	notes   []Note
 	work    int64 // of reading it
+	size    int64 // of its text
 }
 
 // frontEnds has the parser of each kind that lowers to a context-free grammar. A new language gets a line here.
@@ -118,7 +119,7 @@ func ParseContext(ctx context.Context, spec Spec) (*Source, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	s := &Source{kind: spec.Kind, options: o}
+	s := &Source{kind: spec.Kind, options: o, size: int64(len(spec.Text))}
 	var digest [32]byte
 	var notes []schema.Note
 	err := counted(ctx, 0, func(meter *work.Compile) (err error) {

@@ -36,7 +36,8 @@ type input struct {
 }
 
 // Warm computes the masks of the states that outputs are likely to reach, the likeliest first, until they take
-// about budget bytes or some seconds have passed. It yields to other goroutines as it goes. Its only error is ctx's.
+// about budget bytes or some seconds have passed. It yields to other goroutines as it goes.
+// Its only errors are those of ctx and of its [CompileTrace], to which it reports the memory that it holds as work.
 func (g *Grammar) Warm(ctx context.Context, budget int64) (*Warmth, error) {
 	w := &Warmth{grammar: g, hold: g.compiler.shared.Memos.NewHold()}
 	finished := false

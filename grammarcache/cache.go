@@ -7,11 +7,14 @@
 //   - the frequent grammars, which a ristretto cache admits and evicts by how often they are used;
 //   - the recent ones, so that a grammar that is used only once still lives until its sequence starts (recent.go).
 //
-// Another ristretto cache maps a spec's text to its digest, so that a repeated text is not parsed again.
+// Another ristretto cache maps a spec's text to its digest, or to its refusal, so that a repeated text is not parsed
+// again (texts.go). Callers that ask for the same at once share one compile, which stops when the last of them has left
+// (flight.go).
 package grammarcache
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -20,10 +23,8 @@ import (
 	"sync/atomic"
 
 	"github.com/dgraph-io/ristretto/v2"
-	"golang.org/x/sync/singleflight"
 
 	"logitgate/grammar"
-	"logitgate/internal/observe/panics"
 	"logitgate/vocab"
 )
 
@@ -56,30 +57,23 @@ type Entry struct {
 
 type digest = [32]byte
 
-// Ristretto does not store its keys, so each value carries what its key was made from.
-type (
-	// compiled is a grammar, with the bytes that it counts for.
-	compiled struct {
-		digest  digest
-		grammar *grammar.Grammar
-		cost    int64
-	}
-	// parsed is what the parse of one text gave.
-	parsed struct {
-		spec   grammar.Spec
-		digest digest
-		notes  []grammar.Note
-	}
-)
+// compiled is a grammar, with the bytes that it counts for. Ristretto does not store its keys, so it has its digest.
+type compiled struct {
+	digest  digest
+	grammar *grammar.Grammar
+	cost    int64
+}
 
 // A Cache compiles specs, each content once however many callers ask at a time. It is safe for concurrent use.
 type Cache struct {
-	compile   func(*grammar.Source) (*grammar.Grammar, error)
+	compile   func(context.Context, *grammar.Source) (*grammar.Grammar, error)
 	seed      maphash.Seed
 	texts     *ristretto.Cache[uint64, *parsed] // spares a repeated text its parse
 	frequent  *ristretto.Cache[uint64, *compiled]
-	compiling singleflight.Group // by digest
-	warming   chan struct{}      // holds a value while Warm runs
+	scheduler atomic.Pointer[Scheduler]
+	warming   chan struct{} // holds a value while Warm runs
+
+	flights sync.WaitGroup
 
 	hits, misses atomic.Uint64
 	notes        atomic.Uint64
@@ -89,6 +83,9 @@ type Cache struct {
 	// Ristretto admits an entry late, or never if it is full of more popular ones. The newest grammars
 	// are held here regardless, so that an ID is good for long enough to start a sequence.
 	recent recentQueue
+
+	flightsByText   map[textKey]*flight
+	flightsByDigest map[digest]*flight // those that have parsed their text, and compile it
 }
 
 // New returns an empty cache. Close it to stop its goroutines.
@@ -107,15 +104,18 @@ func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
 		texts.Close()
 		return nil, err
 	}
-	return &Cache{
-		compile: compiler.Compile, seed: maphash.MakeSeed(), texts: texts, frequent: frequent,
-		warming: make(chan struct{}, 1),
-		recent:  newRecentQueue(eighth),
+	c := &Cache{
+		compile: compiler.CompileContext, seed: maphash.MakeSeed(), texts: texts, frequent: frequent,
+		warming:       make(chan struct{}, 1),
+		recent:        newRecentQueue(eighth),
+		flightsByText: map[textKey]*flight{}, flightsByDigest: map[digest]*flight{},
 		pins: pinSet{
 			compiler: compiler, limit: cmp.Or(budgets.Pins, DefaultPinBudget),
 			byKey: map[PinKey][]*pinned{}, grammars: map[digest]*pinned{},
 		},
-	}, nil
+	}
+	c.SetScheduler(atOnce{})
+	return c, nil
 }
 
 func newStore[V any](budget int64) (*ristretto.Cache[uint64, V], error) {
@@ -126,8 +126,9 @@ func newStore[V any](budget int64) (*ristretto.Cache[uint64, V], error) {
 	})
 }
 
-// Close stops the cache. Grammars that it gave out stay good.
+// Close stops the cache, once the compiles under way have ended. Grammars that it gave out stay good.
 func (c *Cache) Close() {
+	c.flights.Wait()
 	c.texts.Close()
 	c.frequent.Close()
 }
@@ -137,7 +138,12 @@ func (c *Cache) Vocabulary() *vocab.Vocabulary { return c.pins.compiler.Vocabula
 
 // Compile returns the grammar of a spec. A refusal is a *grammar.Error.
 func (c *Cache) Compile(spec grammar.Spec) (Entry, error) {
-	found, notes, err := c.resolve(spec)
+	return c.CompileContext(context.Background(), spec)
+}
+
+// CompileContext is Compile that returns ctx's error when that ends. The work stops unless another caller waits for it.
+func (c *Cache) CompileContext(ctx context.Context, spec grammar.Spec) (Entry, error) {
+	found, notes, err := c.resolve(ctx, spec)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -168,35 +174,32 @@ func (g *compiled) entry(notes []grammar.Note) Entry {
 }
 
 // resolve finds or compiles the grammar of a spec, and returns it with the notes on that text.
-func (c *Cache) resolve(spec grammar.Spec) (*compiled, []grammar.Note, error) {
-	key := maphash.Comparable(c.seed, spec)
-	if text, ok := c.texts.Get(key); ok && text.spec == spec {
+// If that panics, every caller panics with the same value.
+func (c *Cache) resolve(ctx context.Context, spec grammar.Spec) (*compiled, []grammar.Note, error) {
+	key := textKeyOf(spec)
+	if text := c.recall(key); text != nil {
+		if text.refusal != nil {
+			c.hits.Add(1)
+			return nil, nil, new(*text.refusal)
+		}
 		if found := c.find(text.digest); found != nil {
-			c.count(found)
+			c.hits.Add(1)
 			c.notes.Add(uint64(len(text.notes)))
 			return found, text.notes, nil
 		}
 	}
-	source, err := grammar.Parse(spec)
-	if err != nil {
+	f := c.join(ctx, key, spec)
+	if err := c.await(ctx, f); err != nil {
 		return nil, nil, err
 	}
-	text := &parsed{spec: spec, digest: source.Digest(), notes: source.Notes()}
-	found := c.find(text.digest)
-	c.count(found)
-	if found == nil {
-		found, err = c.compileOnce(source, text.digest)
-		if err != nil {
-			return nil, nil, err
-		}
+	if f.panicked != nil {
+		panic(f.panicked)
 	}
-	cost := entryOverhead + len(spec.Text)
-	for _, note := range text.notes {
-		cost += len(note.Pointer) + len(note.Message)
+	if f.err != nil {
+		return nil, nil, f.err
 	}
-	c.texts.Set(key, text, int64(cost))
-	c.notes.Add(uint64(len(text.notes)))
-	return found, text.notes, nil
+	c.notes.Add(uint64(len(f.notes)))
+	return f.found, f.notes, nil
 }
 
 // find looks among the pins first: a grammar may have been compiled twice, and theirs has the warm masks.
@@ -214,48 +217,6 @@ func (c *Cache) find(d digest) *compiled {
 		c.frequent.Set(keyOf(d), recent, recent.cost) // each use makes its admission likelier
 	}
 	return recent
-}
-
-// compileOnce compiles the source, or waits for a caller that is compiling the same content. Nobody can cancel a compile,
-// since others may be waiting for it. If it panics, every caller panics with the same value.
-func (c *Cache) compileOnce(source *grammar.Source, d digest) (*compiled, error) {
-	result, err, _ := c.compiling.Do(string(d[:]), func() (result any, err error) {
-		// Left to itself, singleflight would add a dump of the stack to the value, which may reach a client.
-		defer func() {
-			if cause := recover(); cause != nil {
-				panics.Log("a compile panicked", cause)
-				result = compilePanic{cause}
-			}
-		}()
-		return c.compileAndKeep(source, d)
-	})
-	if panicked, ok := result.(compilePanic); ok {
-		panic(panicked.cause)
-	}
-	return result.(*compiled), err
-}
-
-type compilePanic struct{ cause any }
-
-func (c *Cache) compileAndKeep(source *grammar.Source, d digest) (*compiled, error) {
-	// Another caller's compile may have ended since this one looked.
-	c.mu.Lock()
-	recent := c.recent.byDigest[d]
-	c.mu.Unlock()
-	if recent != nil {
-		return recent, nil
-	}
-
-	g, err := c.compile(source)
-	if err != nil {
-		return nil, err
-	}
-	result := &compiled{digest: d, grammar: g, cost: entryOverhead + g.Footprint()}
-	c.frequent.Set(keyOf(d), result, result.cost)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.recent.add(result)
-	return result, nil
 }
 
 func keyOf(d digest) uint64 { return binary.LittleEndian.Uint64(d[:]) }

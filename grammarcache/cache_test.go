@@ -1,6 +1,7 @@
 package grammarcache
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -63,11 +64,11 @@ func TestConcurrentCallersCompileOnce(t *testing.T) {
 		c := newCache(t, Budgets{})
 		var compiles atomic.Int32
 		compile, release := c.compile, make(chan struct{})
-		c.compile = func(s *grammar.Source) (*grammar.Grammar, error) {
+		c.compile = func(ctx context.Context, s *grammar.Source) (*grammar.Grammar, error) {
 			if compiles.Add(1) == 1 {
 				<-release
 			}
-			return compile(s)
+			return compile(ctx, s)
 		}
 		var callers sync.WaitGroup
 		call := func() {
@@ -94,7 +95,7 @@ func TestAPanicReachesEveryCallerAsItIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, Budgets{})
 		compile, release := c.compile, make(chan struct{})
-		c.compile = func(*grammar.Source) (*grammar.Grammar, error) {
+		c.compile = func(context.Context, *grammar.Source) (*grammar.Grammar, error) {
 			<-release
 			panic("a bug")
 		}

@@ -142,7 +142,12 @@ func (s *pinSet) describe(key PinKey) Pin {
 
 // Pin is Compile for a grammar that must not be evicted. Pinning one twice costs nothing more.
 func (c *Cache) Pin(spec grammar.Spec) (Entry, error) {
-	found, notes, err := c.resolve(spec)
+	return c.PinContext(context.Background(), spec)
+}
+
+// PinContext is to Pin what CompileContext is to Compile.
+func (c *Cache) PinContext(ctx context.Context, spec grammar.Spec) (Entry, error) {
+	found, notes, err := c.resolve(ctx, spec)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -175,7 +180,7 @@ func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pi
 		<-c.warming
 	}()
 	for i, spec := range specs {
-		p, err := c.retain(spec)
+		p, err := c.retain(ctx, spec)
 		if err == nil {
 			retained = append(retained, p)
 			err = c.warm(ctx, p)
@@ -194,8 +199,8 @@ func (c *Cache) Warm(ctx context.Context, key PinKey, specs ...grammar.Spec) (Pi
 	return c.pins.describe(key), nil
 }
 
-func (c *Cache) retain(spec grammar.Spec) (*pinned, error) {
-	found, _, err := c.resolve(spec)
+func (c *Cache) retain(ctx context.Context, spec grammar.Spec) (*pinned, error) {
+	found, _, err := c.resolve(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +215,11 @@ func (c *Cache) warm(ctx context.Context, p *pinned) error {
 	if old != nil && old.Resident() == old.States() {
 		return ctx.Err()
 	}
-	warmth, err := p.grammar.Warm(ctx, min(maxWarmBytes, c.pins.limit/warmShare))
+	var warmth *grammar.Warmth
+	err := c.schedule().RunLong(ctx, func(ctx context.Context) (err error) {
+		warmth, err = p.grammar.Warm(ctx, min(maxWarmBytes, c.pins.limit/warmShare))
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 // Package sidecar is the layer of `logitgate serve`, which gives masks and tokens to an inference engine.
 //
-//   - server is the gRPC service and the step channel: listeners, the queue of compiles, readiness and the drain
+//   - server is the gRPC service and the step channel: listeners, readiness and the drain
+//   - lanes decides when each compile runs, by the work that it has counted
 //   - session carries out the steps of one stream, whichever transport brought them
 //   - limits says how much a sidecar accepts, and watches its memory
 //   - receipts keeps and counts the receipts of released sequences

@@ -10,6 +10,7 @@ import (
 
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/rules/validate"
+	"logitgate/internal/sidecar/lanes"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -44,11 +45,19 @@ func (s *service) Check(ctx context.Context, request *pb.CheckRequest) (*pb.Chec
 		return nil, status.Error(codes.InvalidArgument, problems[0].String())
 	}
 
-	failures := entry.Check(ctx, request.Value, policy.ChatReviewer{})
+	failures := entry.Check(ctx, request.Value, idleReviewer{})
 	response := &pb.CheckResponse{Passed: len(failures) == 0}
 	for _, f := range failures {
 		failure := &pb.RuleFailure{Rule: f.Rule, Message: f.Message, Retry: f.Retry, Undecided: f.Undecided}
 		response.Failures = append(response.Failures, failure)
 	}
 	return response, nil
+}
+
+// An idleReviewer gives up the call's turn before it asks a model, since the call only waits from then on.
+type idleReviewer struct{ policy.ChatReviewer }
+
+func (r idleReviewer) Review(ctx context.Context, question policy.Question) (policy.Verdict, error) {
+	lanes.Idle(ctx)
+	return r.ChatReviewer.Review(ctx, question)
 }

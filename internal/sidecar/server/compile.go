@@ -5,9 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"logitgate/grammar"
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/limits"
@@ -21,16 +18,11 @@ func (s *service) Compile(ctx context.Context, request *pb.CompileRequest) (*pb.
 	if err != nil {
 		return nil, err
 	}
-	done, err := s.admitCompile(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	compile := s.Grammars.Compile
+	compile := s.Grammars.CompileContext
 	if request.Pin {
-		compile = s.Grammars.Pin
+		compile = s.Grammars.PinContext
 	}
-	entry, err := compile(spec)
+	entry, err := compile(ctx, spec)
 	s.metrics.seconds[spec.Kind].Observe(time.Since(began).Seconds())
 	if refusal, ok := errors.AsType[*grammar.Error](err); ok {
 		encoded := wire.EncodeRefusal(refusal)
@@ -38,10 +30,10 @@ func (s *service) Compile(ctx context.Context, request *pb.CompileRequest) (*pb.
 		return &pb.CompileResponse{Refusal: encoded}, nil
 	}
 	if errors.Is(err, grammarcache.ErrPinBudget) {
-		return nil, s.reject(limits.Pins.Exceeded("%v", err))
+		return nil, limits.Pins.Exceeded("%v", err)
 	}
 	if err != nil {
-		return nil, status.Error(codes.Internal, err.Error())
+		return nil, err // of a limit or of the context
 	}
 
 	response := &pb.CompileResponse{GrammarId: entry.ID}

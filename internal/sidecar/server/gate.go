@@ -2,97 +2,52 @@ package server
 
 import (
 	"context"
-	"encoding/hex"
-	"sync/atomic"
+	"errors"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"logitgate/grammar"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/spec/jsonvalue"
+	pb "logitgate/proto/logitgate/v1"
 )
 
-// maxPeekBytes is the longest spec that is read out of turn. Nearly all are shorter, and it takes milliseconds.
-const maxPeekBytes = 256 << 10
+// checkedValueWork is what the rules take for each JSON value: two trees, and the form that expressions read.
+const checkedValueWork = 12
 
-// A compileGate lets a few compiles run at a time, and some more wait in order.
-type compileGate struct {
-	turns   chan struct{} // holds a value for each compile that runs
-	waiting atomic.Int64
-}
-
-// tryEnter takes a turn if one is free.
-func (g *compileGate) tryEnter() bool {
-	select {
-	case g.turns <- struct{}{}:
-		return true
+// admit handles a call when its turn has come. A compile gets its turn from the grammar cache, since a hit needs none.
+func (s *service) admit(ctx context.Context, request any, handle grpc.UnaryHandler) (response any, err error) {
+	switch request := request.(type) {
+	case *pb.WarmRequest:
+		response, err = s.warm(ctx, request, handle)
+	case *pb.CheckRequest:
+		work := checkedValueWork*jsonvalue.MostValues(request.Value) + 2*len(request.Value)/grammar.BytesPerCompileWork
+		err = s.lanes.RunSized(ctx, int64(work), func(ctx context.Context) (err error) {
+			response, err = handle(ctx, request)
+			return err
+		})
 	default:
-		return false
+		response, err = handle(ctx, request)
 	}
+	if exceeded, ok := errors.AsType[*limits.Error](err); ok {
+		return nil, s.reject(exceeded)
+	}
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return nil, status.FromContextError(err).Err()
+	}
+	return response, err
 }
 
-func (g *compileGate) leave() { <-g.turns }
-
-// awaitTurn enters a gate, or returns the status that refuses the call.
-func (s *service) awaitTurn(ctx context.Context, g *compileGate) error {
+// warm handles a Warm call. The cache runs one at a time, so the others wait at a gate that bounds their number.
+func (s *service) warm(ctx context.Context, request *pb.WarmRequest, handle grpc.UnaryHandler) (any, error) {
 	if err := s.memory.Check(); err != nil {
-		return s.reject(err)
-	}
-	if g.tryEnter() {
-		return nil
-	}
-	defer g.waiting.Add(-1)
-	if g.waiting.Add(1) > int64(s.Limits.CompileQueue) {
-		return s.reject(limits.Compiles.Exceeded("%d such calls are running and %d are waiting: try again later",
-			cap(g.turns), s.Limits.CompileQueue))
-	}
-	select {
-	case g.turns <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return status.FromContextError(ctx.Err()).Err()
-	}
-}
-
-// admitCompile returns what to call when the compile is done. A grammar that is already here needs neither a turn
-// nor memory. Finding that out costs a parse, which is paid only when the call would otherwise wait or be refused.
-func (s *service) admitCompile(ctx context.Context, spec grammar.Spec) (done func(), err error) {
-	if s.memory.Check() == nil && s.compiles.tryEnter() {
-		return s.compiles.leave, nil
-	}
-	if s.isCompiled(spec) {
-		return func() {}, nil
-	}
-	if err := s.awaitTurn(ctx, &s.compiles); err != nil {
 		return nil, err
 	}
-	return s.compiles.leave, nil
-}
-
-// admitWarm returns what to call when the Warm call is done. The cache runs one at a time, so the others wait
-// at a gate of their own, where they hold no turn that a live compile could use.
-func (s *service) admitWarm(ctx context.Context) (done func(), err error) {
-	if err := s.awaitTurn(ctx, &s.warms); err != nil {
+	if err := s.warms.Enter(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.awaitTurn(ctx, &s.compiles); err != nil {
-		s.warms.leave()
-		return nil, err
-	}
-	return func() {
-		s.compiles.leave()
-		s.warms.leave()
-	}, nil
-}
-
-func (s *service) isCompiled(spec grammar.Spec) bool {
-	if len(spec.Text) > maxPeekBytes {
-		return false
-	}
-	source, err := grammar.Parse(spec)
-	if err != nil {
-		return false
-	}
-	digest := source.Digest()
-	_, found := s.Grammars.Lookup(hex.EncodeToString(digest[:]))
-	return found
+	defer s.warms.Leave()
+	response, err := handle(ctx, request)
+	return response, s.countExhausted(limits.Pins, err)
 }

@@ -124,7 +124,7 @@ func TestTheFixedLimitsAreCounted(t *testing.T) {
 	})
 }
 
-// A stalledWarmer holds its turn at compiling until it is told to go on.
+// A stalledWarmer holds the turn of Warm calls until it is told to go on.
 type stalledWarmer struct {
 	pb.UnimplementedPinServiceServer
 	entered, resume chan struct{}
@@ -160,26 +160,7 @@ func TestWaitingWarmCallsHoldNoTurn(t *testing.T) {
 	close(warmer.resume)
 	expectExhausted(t, <-warmed, "no room")
 	expectExhausted(t, <-warmed, "no room")
-}
-
-func TestCompilesQueueAndHitsDoNot(t *testing.T) {
-	s, warmer, warm := startStalled(t, limits.Limits{Compiles: 1, CompileQueue: 1})
-	s.compile(`{"const": 0}`)
-	outcomes, warmed := make(chan error), make(chan error)
-	go func() { warmed <- warm() }()
-	<-warmer.entered
-
-	// One of these takes the place in the queue.
-	go func() { outcomes <- s.tryCompile(`{"const": 1}`) }()
-	go func() { outcomes <- s.tryCompile(`{"const": 2}`) }()
-	expectExhausted(t, <-outcomes, "--max-compile-queue")
-	check(t, s.tryCompile(`{"const":0}`))
-
-	close(warmer.resume)
-	expectExhausted(t, <-warmed, "no room")
-	check(t, <-outcomes)
-	check(t, s.tryCompile(`{"const": 3}`))
-	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=compiles": 1, "logitgate_limit_rejections_total limit=pins": 1})
+	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=compiles": 1, "logitgate_limit_rejections_total limit=pins": 2})
 }
 
 func TestNewWorkStopsNearTheMemoryLimitAndResumes(t *testing.T) {

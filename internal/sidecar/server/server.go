@@ -24,6 +24,7 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
+	"logitgate/internal/sidecar/lanes"
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/receipts"
 	"logitgate/internal/sidecar/session"
@@ -73,8 +74,8 @@ type service struct {
 	metrics    compileMetrics
 	rejections *limits.Rejections
 	memory     *limits.MemoryGuard
-	compiles   compileGate
-	warms      compileGate
+	lanes      *lanes.Scheduler
+	warms      *lanes.Gate
 
 	draining chan struct{}   // closed when a drain begins
 	stopped  context.Context // ends when a drain has run out of time
@@ -97,11 +98,12 @@ func newService(config Config) *service {
 		metrics:    newCompileMetrics(factory),
 		rejections: limits.NewRejections(registry),
 		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes, func() int64 { return storedBytes(config.Grammars) }),
-		compiles:   compileGate{turns: make(chan struct{}, config.Limits.Compiles)},
-		warms:      compileGate{turns: make(chan struct{}, 1)},
+		warms:      lanes.NewGate(1, config.Limits.CompileQueue),
 		draining:   make(chan struct{}),
 	}
 	s.stopped, s.stop = context.WithCancel(context.Background())
+	s.lanes = lanes.New(s.Limits, s.memory, registry)
+	s.Grammars.SetScheduler(s.lanes)
 	s.sessions = session.NewPool(session.Config{
 		Vocabulary: s.Vocabulary, Grammars: s.Grammars,
 		Device: s.Device, HostDevice: s.HostDevice, SharedFolder: s.SharedFolder,
@@ -190,19 +192,10 @@ func (s *service) failDevice(err error) {
 
 // intercept surrounds every call that is not a stream, in every service.
 func (s *service) intercept(
-	ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
 ) (_ any, err error) {
 	defer containPanic(&err)
-	if call.FullMethod != pb.PinService_Warm_FullMethodName {
-		return handle(ctx, request)
-	}
-	done, err := s.admitWarm(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	response, err := handle(ctx, request)
-	return response, s.countExhausted(limits.Pins, err)
+	return s.admit(ctx, request, handle)
 }
 
 func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse, error) {

@@ -140,6 +140,9 @@ func (f *follower) update(ctx context.Context, name string) bool {
 	if errors.Is(err, grammarcache.ErrPinBudget) {
 		now.fullAt = f.grammars.PinUsage().Bytes
 	}
+	if isOverload(err) {
+		now = version{} // so that the next pass tries again
+	}
 	f.files[name] = now
 	f.record(name, err)
 	if err != nil {

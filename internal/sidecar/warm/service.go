@@ -55,6 +55,8 @@ func (s service) Warm(ctx context.Context, request *pb.WarmRequest) (*pb.WarmRes
 		return &pb.WarmResponse{Refusal: wire.EncodeRefusal(refusal), RefusedSpec: uint32(failed.Index)}, nil
 	case errors.Is(err, grammarcache.ErrPinBudget):
 		return nil, status.Error(codes.ResourceExhausted, err.Error()+"; release some, or raise --pins-mib")
+	case isOverload(err):
+		return nil, err // the server counts it, and gives it its status
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}

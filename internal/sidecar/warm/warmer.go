@@ -19,6 +19,7 @@ import (
 	"logitgate/grammar"
 	"logitgate/grammarcache"
 	"logitgate/internal/observe/panics"
+	"logitgate/internal/sidecar/limits"
 	"logitgate/mask"
 	"logitgate/sampler"
 )
@@ -76,6 +77,12 @@ func (w *Warmer) warm(ctx context.Context, key grammarcache.PinKey, specs []gram
 		return grammarcache.Pin{}, err
 	}
 	return w.grammars.Warm(ctx, key, specs...)
+}
+
+// isOverload reports whether a pin failed only because the sidecar was short of turns or memory.
+func isOverload(err error) bool {
+	_, ok := errors.AsType[*limits.Error](err)
+	return ok
 }
 
 // preload gives the device the most used mask of each pinned grammar, then the next of each, until it is full.

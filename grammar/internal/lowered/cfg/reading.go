@@ -1,8 +1,6 @@
 package cfg
 
 import (
-	"strings"
-
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/schema"
@@ -15,11 +13,10 @@ const (
 )
 
 // ChargeJSON counts the work of reading a JSON text, before it is read. Readers take time and memory in proportion to
-// their bytes and values, and every value but the root follows a comma or an opening bracket.
+// their bytes and values.
 func ChargeJSON(meter *work.Compile, text string) {
 	if len(text) > schema.MaxSize {
 		return // it is refused unread
 	}
-	values := 1 + strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
-	meter.Spend(jsonValueWork*min(values, jsonvalue.MaxValues) + jsonCopies*len(text)/work.BytesPerUnit)
+	meter.Spend(jsonValueWork*jsonvalue.MostValues(text) + jsonCopies*len(text)/work.BytesPerUnit)
 }
