@@ -11,7 +11,6 @@ import (
 	"logitgate/grammar/internal/frontend/lark"
 	"logitgate/grammar/internal/frontend/simple"
 	"logitgate/grammar/internal/frontend/structural"
-	"logitgate/grammar/internal/frontend/tools"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
@@ -106,7 +105,7 @@ var frontEnds = map[Kind]func(text string, meter *work.Compile) (cfg.Source, err
 	GBNF:          gbnf.Parse,
 	Lark:          lark.Parse,
 	StructuralTag: structural.Parse,
-	Tools:         tools.Parse,
+	Tools:         toolFormats.Parse,
 }
 
 // Parse reads a spec. Its errors are of type *Error.
@@ -214,7 +213,7 @@ func (s *Source) Notes() []Note { return s.notes }
 // PrintTools returns the structural tag that the text of a Tools spec lowers to for a vocabulary.
 // Its errors are of type *Error.
 func PrintTools(text string, v *vocab.Vocabulary) (string, error) {
-	tag, err := tools.Print(text, v)
+	tag, err := toolFormats.Print(text, v)
 	if err != nil {
 		return "", publicError(err)
 	}

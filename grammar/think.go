@@ -2,7 +2,9 @@ package grammar
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
+	"strings"
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/regular"
@@ -73,9 +75,9 @@ func (t Think) before(b *cfg.Builder, body *cfg.Node) (roots []*cfg.Node, watch 
 	goesPastMarker := x.Concat(endsWithMarker, x.Not(x.Empty()))
 	watch = cfg.Text(x.And(endsWithMarker, x.Not(goesPastMarker))) // any text up to the first marker
 	thoughts, end := watch, cfg.Text(x.Literal(t.End))
-	if token, ok := b.Vocabulary.Added(t.End); ok {
-		// The marker may also come as its own token, after text that does not spell it.
-		end = cfg.Token(token)
+	if tokens := inTokens(b, t.End); tokens != nil {
+		// The marker may also come in its own tokens, after text that does not spell it.
+		end = tokens
 		lacksMarker := x.Not(x.Concat(endsWithMarker, x.Anything()))
 		thoughts = cfg.Choice(watch, cfg.Sequence(cfg.Text(lacksMarker), end))
 	}
@@ -83,13 +85,38 @@ func (t Think) before(b *cfg.Builder, body *cfg.Node) (roots []*cfg.Node, watch 
 	roots = []*cfg.Node{reasoning: cfg.Sequence(thoughts, answer), mustEnd: cfg.Sequence(end, answer), answering: body}
 	roots[undecided] = roots[reasoning]
 	if t.Start != "" {
-		start := cfg.Text(x.Literal(t.Start))
-		if token, ok := b.Vocabulary.Added(t.Start); ok {
-			start = cfg.Choice(start, cfg.Token(token))
+		marker := t.bareStart()
+		start := cfg.Text(x.Literal(marker))
+		if tokens := inTokens(b, marker); tokens != nil {
+			start = cfg.Choice(start, tokens)
+		}
+		if lead := strings.TrimSuffix(t.Start, marker); lead != "" {
+			start = cfg.Sequence(cfg.Repeat(cfg.Text(x.Literal(lead)), 0, 1), start)
 		}
 		roots[undecided] = cfg.Choice(cfg.Sequence(start, roots[reasoning]), body)
 	}
 	return roots, watch
+}
+
+// bareStart returns the start marker without the blanks before it, which a prompt or a model may leave out.
+func (t Think) bareStart() string { return cmp.Or(strings.TrimLeft(t.Start, leaf.Blanks), t.Start) }
+
+// inTokens returns a marker as its own token, or else with the control tokens that it holds, as
+// <|close|>think<|sep|> holds two. It returns nil if the marker can only be text.
+func inTokens(b *cfg.Builder, marker string) *cfg.Node {
+	v := b.Vocabulary
+	if token, ok := v.Added(marker); ok {
+		return cfg.Token(token)
+	}
+	for at := range marker {
+		token, length := v.AddedPrefix(marker[at:])
+		if length == 0 || !v.IsControl(token) || slices.Contains(v.Stops(), token) {
+			continue
+		}
+		rest := cmp.Or(inTokens(b, marker[at+length:]), cfg.Text(b.Exprs.Literal(marker[at+length:])))
+		return cfg.Sequence(cfg.Text(b.Exprs.Literal(marker[:at])), cfg.Token(token), rest)
+	}
+	return nil
 }
 
 // blanks returns a run of at most so many blanks.
@@ -118,7 +145,7 @@ func (t Think) phaseAfter(v *vocab.Vocabulary, prompt []int32) phase {
 	switch {
 	case endsWith(t.End):
 		return answering
-	case endsWith(t.Start):
+	case endsWith(t.bareStart()):
 		return reasoning
 	}
 	return undecided

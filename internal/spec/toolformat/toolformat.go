@@ -1,6 +1,6 @@
 // Package toolformat knows how each family of models marks its tool calls and its reasoning.
 //
-// All of it comes from the files in formats/, one for each family, so a new family is one new file. A file has up to
+// All of it comes from the files in formats/, one for each family, so a new family is one new file. A file has
 // two parts. Its member "markup" says how to recognise a call in text that no grammar constrained, and is read here:
 //
 //	"markup": {
@@ -10,8 +10,7 @@
 //	}
 //
 // Its other members say exactly how a call is written, and the grammar's front end for tools builds a grammar from
-// them. They have the form of a tools spec's "format" object. A file with no "call" gives markup alone: its calls are
-// recognised, but a spec cannot name it as its format.
+// them. They have the form of a tools spec's "format" object.
 package toolformat
 
 import (
@@ -37,9 +36,6 @@ type Format struct {
 	Name       string           // the file's name, without .json
 	Definition *jsonvalue.Value // the file's content, which callers share and must not change
 }
-
-// HasGrammar reports whether the file says exactly how a call is written.
-func (f Format) HasGrammar() bool { return f.Definition.At("call") != nil }
 
 //go:embed formats/*.json
 var files embed.FS
@@ -124,7 +120,8 @@ func (m Markup) Openers(tool string) []string {
 type Reasoning struct{ Start, End string }
 
 // Reasonings returns each distinct pair of the built-in formats. It leaves out reasoning that is "inline", which is
-// a message of its own, with markers that other messages have too.
+// a message of its own, with markers that other messages have too, and reasoning that opens with plain words, with
+// which another model could open its answer.
 func Reasonings() []Reasoning { return reasonings() }
 
 var reasonings = sync.OnceValue(func() []Reasoning {
@@ -134,8 +131,8 @@ var reasonings = sync.OnceValue(func() []Reasoning {
 		if written == nil || written.At("inline").Is(jsonvalue.True) {
 			continue
 		}
-		pair := Reasoning{Start: written.GetText("start"), End: written.GetText("end")}
-		if !slices.Contains(pairs, pair) {
+		pair := Reasoning{Start: strings.TrimSpace(written.GetText("start")), End: written.GetText("end")}
+		if strings.ContainsAny(pair.Start, "<[") && !slices.Contains(pairs, pair) {
 			pairs = append(pairs, pair)
 		}
 	}

@@ -15,16 +15,13 @@ func ExampleHasCall() {
 }
 
 func ExampleReasonings() {
-	fmt.Println(Reasonings())
-	// Output: [{<think> </think>}]
+	fmt.Println(slices.Contains(Reasonings(), Reasoning{Start: "<think>", End: "</think>"}))
+	// Output: true
 }
 
 func TestEveryFileHasWellFormedMarkup(t *testing.T) {
 	for _, format := range All() {
 		markup := format.Definition.At("markup")
-		if len(texts(markup.At("signs"))) == 0 {
-			t.Errorf("%s has no signs", format.Name)
-		}
 		for _, member := range markup.AsMembers() {
 			isList := member.Value.Is(jsonvalue.Array) && len(texts(member.Value)) == len(member.Value.Items)
 			if !isList || !slices.Contains(MarkupMembers, member.Name) {
@@ -34,20 +31,38 @@ func TestEveryFileHasWellFormedMarkup(t *testing.T) {
 	}
 }
 
+// unmarked are the formats whose calls look like ordinary text, so that any sign would fail honest answers.
+var unmarked = []string{"functionary-v3.2", "llama3", "llama4", "pythonic", "xlam"}
+
 func TestEveryWayToBeginACallHasASign(t *testing.T) {
+	spellings := func(v *jsonvalue.Value) []string {
+		if v.Is(jsonvalue.Array) {
+			return texts(v)
+		}
+		return []string{v.AsString()}
+	}
 	for _, format := range All() {
-		begin := format.Definition.At("call", "begin")
-		for _, spelling := range append(texts(begin), begin.AsString()) {
-			call := format.Definition.At("calls", "begin").AsString() + spelling
-			isBareJSON := strings.HasPrefix(call, "{")
-			if spelling != "" && !isBareJSON && !HasCall(call) {
-				t.Errorf("%s: %q would not be recognised", format.Name, call)
+		for _, outer := range spellings(format.Definition.At("calls", "begin")) {
+			for _, inner := range spellings(format.Definition.At("call", "begin")) {
+				call := strings.ReplaceAll(outer+inner, "{blanks}", "")
+				if !HasCall(call) && !slices.Contains(unmarked, format.Name) {
+					t.Errorf("%s: %q would not be recognised", format.Name, call)
+				}
 			}
 		}
 	}
 }
 
-func TestCallsWithoutAGrammarAreRecognised(t *testing.T) {
+// A repair strips markup from around a value, so no markup may be a part of one.
+func TestMarkupIsNoPartOfJSON(t *testing.T) {
+	for _, closer := range Known().Closers {
+		if strings.ContainsAny(closer[len(closer)-1:], `"}]0123456789el`) {
+			t.Errorf("a value could end with %q", closer)
+		}
+	}
+}
+
+func TestLeakedCallsAreRecognised(t *testing.T) {
 	for _, text := range []string{
 		`[TOOL_CALLS][{"name": "f"}]`, `<minimax:tool_call><invoke name="f">`, "<｜DSML｜function_calls>",
 		"<|tool_calls_section_begin|>", `<function_call> {"name": "f"}`,

@@ -8,8 +8,6 @@ import (
 	"logitgate/grammar/internal/frontend/gbnf"
 	"logitgate/grammar/internal/frontend/lark"
 	"logitgate/grammar/internal/frontend/simple"
-	"logitgate/grammar/internal/lowered/cfg"
-	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 )
@@ -28,11 +26,10 @@ func (r *Reader) check(n *Node) {
 	case n.Type == Tag && len(n.End) == 0:
 		r.Fail(refusal.Malformed, n.At.At("end"), "a tag needs an end, which may be the empty string")
 	case n.Type == Regex:
-		r.embed(n, "pattern", simple.ParseRegex)
-	case n.Type == grammar && r.Word(n.At.At("syntax"), "ebnf", "lark") == "lark":
-		r.embed(n, "grammar", lark.Parse)
+		r.embed(n, n.At.At("pattern"))
 	case n.Type == grammar:
-		r.embed(n, "grammar", gbnf.Parse)
+		r.Word(n.At.At("syntax"), "ebnf", "lark")
+		r.embed(n, n.At.At("grammar"))
 	case n.Type == triggeredTags:
 		r.checkTriggers(n.At, n.triggers)
 		for _, tag := range n.Elements {
@@ -83,9 +80,37 @@ func (r *Reader) checkSchema(n *Node) {
 	}
 }
 
+// Embedded reads a string as a node that matches it, in the syntax "regex", "lark" or "ebnf".
+func (r *Reader) Embedded(text *jsonvalue.Value, syntax string) *Node {
+	n := &Node{Type: grammar, At: text, Text: r.String(text), syntax: syntax}
+	if syntax == Regex {
+		n.Type = Regex
+	}
+	r.embed(n, text)
+	return n
+}
+
+// MustRegex returns a node for a pattern that is known to be well-formed.
+func MustRegex(pattern string) *Node {
+	var r Reader
+	n := r.Embedded(jsonvalue.NewString(pattern), Regex)
+	if r.err != nil {
+		panic(r.err)
+	}
+	return n
+}
+
 // embed has another front end read the text of a regex or a grammar.
-func (r *Reader) embed(n *Node, member string, parse func(string, *work.Compile) (cfg.Source, error)) {
-	at := n.At.At(member)
+func (r *Reader) embed(n *Node, at *jsonvalue.Value) {
+	if r.err != nil {
+		return
+	}
+	parse := gbnf.Parse
+	if n.Type == Regex {
+		parse = simple.ParseRegex
+	} else if n.syntax == "lark" {
+		parse = lark.Parse
+	}
 	source, err := parse(n.Text, r.meter)
 	if err != nil {
 		r.err = inside(at, err)

@@ -21,36 +21,41 @@ const (
 
 // A format is how one family of models writes calls and answers. Several calls are written as
 //
-//	calls.begin  callBegin arguments callEnd  separator  callBegin arguments callEnd  calls.end
+//	callsBegin  callBegin arguments callEnd  separator  callBegin arguments callEnd  callsEnd
+//
+// Each of those is a list of patterns, of which the model writes any one.
 type format struct {
 	has, lacks []structural.Marker // in the chat templates of its models
+	closers    []string            // with which a template may end the turn after a call
 	triggers   []structural.Marker // what free text cannot contain
 
 	reasoning struct {
 		span
 		inline bool // the markers also occur in prompts, where they say nothing of the output
 	}
-	preamble  span     // around text that comes before calls
-	calls     span     // around all the calls
-	separator string   // between two calls
-	parallel  bool     // there may be several calls
-	callBegin []string // any one of these, with the tool's name in it
-	callEnd   string
-	style     string // of the arguments
+	opening  []string // may come before calls or the answer
+	preamble span     // around text that comes before calls
 
-	textBegin, jsonBegin []string // what may come before an answer of each kind
+	callsBegin, callsEnd []string
+	callsFirst           bool     // calls are the whole output, and are known by their first character
+	separator            []string // nil if there is at most one call
+	callBegin, callEnd   []string // the begin has the tool's name in it
+	id                   string   // a regex for the id of a call
+	style                string   // of the arguments
+
+	textBegin, jsonBegin []string // what comes before an answer of each kind
+	answerEnd            []string // may come after either
 }
+
+func (f *format) isParallel() bool { return f.separator != nil }
 
 // A span is the texts before and after something.
 type span struct{ begin, end string }
 
-// builtins holds, by name, the built-in formats that have a grammar.
+// builtins holds the built-in formats by name.
 var builtins = sync.OnceValue(func() map[string]*format {
 	formats := map[string]*format{}
 	for _, file := range toolformat.All() {
-		if !file.HasGrammar() {
-			continue
-		}
 		var r reader
 		formats[file.Name] = r.format(file.Definition)
 		if err := r.Err(); err != nil {
@@ -62,37 +67,17 @@ var builtins = sync.OnceValue(func() map[string]*format {
 
 func formatNames() []string { return slices.Sorted(maps.Keys(builtins())) }
 
-// detect returns the only built-in format that fits a chat template.
-func detect(template string) (*format, error) {
-	var fitting []string
-	present := func(m structural.Marker) bool { return strings.Contains(template, m.Text) }
-	absent := func(m structural.Marker) bool { return !present(m) }
-	for _, name := range formatNames() {
-		if f := builtins()[name]; !slices.ContainsFunc(f.has, absent) && !slices.ContainsFunc(f.lacks, present) {
-			fitting = append(fitting, name)
-		}
-	}
-	reason := "the chat template fits " + strings.Join(fitting, " and ")
-	switch {
-	case len(fitting) == 1:
-		return builtins()[fitting[0]], nil
-	case template == "":
-		reason = "the tokenizer has no chat template"
-	case len(fitting) == 0:
-		reason = "the chat template fits no known format"
-	}
-	return nil, refusal.New(refusal.Malformed, refusal.At("/format"),
-		`%s: set "format" to one of %s, or to a format object`, reason, strings.Join(formatNames(), ", "))
-}
-
 // format reads a format object: a built-in file, or a spec's own.
 func (r *reader) format(v *jsonvalue.Value) *format {
-	r.Object(v, "template", "reasoning", "triggers", "preamble", "calls", "call", "answer", "markup")
+	r.Object(v, "template", "reasoning", "opening", "triggers", "preamble", "calls", "call", "answer", "markup")
 	f := &format{triggers: r.Texts(r.Need(v, "triggers"))}
 
 	// Markup has no bearing on the grammar, but a slip in it should not pass unseen.
 	for _, markers := range r.Object(v.At("markup"), toolformat.MarkupMembers...).AsMembers() {
 		r.Texts(markers.Value.At())
+	}
+	for _, closer := range r.Texts(v.At("markup", "closers")) {
+		f.closers = append(f.closers, closer.Text)
 	}
 
 	template := r.Object(v.At("template"), "has", "lacks")
@@ -107,28 +92,57 @@ func (r *reader) format(v *jsonvalue.Value) *format {
 		f.preamble = span{r.Trigger(r.Need(preamble, "begin")).Text, r.Trigger(r.Need(preamble, "end")).Text}
 	}
 
-	calls := r.Object(v.At("calls"), "begin", "separator", "end")
-	f.calls = span{r.piece(calls.At("begin")), r.piece(calls.At("end"))}
-	f.separator = r.piece(calls.At("separator"))
-	f.parallel = calls.At("separator") != nil
+	f.opening = r.spellings(v.At("opening"))
 
-	call := r.Object(r.Need(v, "call"), "begin", "style", "end")
+	calls := r.Object(v.At("calls"), "begin", "separator", "end", "first")
+	f.callsBegin = r.spellings(calls.At("begin"))
+	f.separator = r.spellings(calls.At("separator"))
+	f.callsEnd = r.spellings(calls.At("end"))
+	f.callsFirst = r.Bool(calls.At("first"), false)
+
+	call := r.Object(r.Need(v, "call"), "begin", "style", "end", "id")
 	f.callBegin = r.spellings(r.Need(call, "begin"))
-	f.callEnd = r.piece(call.At("end"))
+	f.callEnd = r.spellings(call.At("end"))
 	f.style = r.Word(call.At("style"), structural.StyleNames()...)
+	f.id = defaultID
+	if id := call.At("id"); id != nil {
+		f.id = r.Embedded(id, structural.Regex).Text
+	}
 
-	answer := r.Object(v.At("answer"), "text", "json")
+	answer := r.Object(v.At("answer"), "text", "json", "end")
 	f.textBegin = r.spellings(answer.At("text"))
 	f.jsonBegin = r.spellings(answer.At("json"))
+	f.answerEnd = r.spellings(answer.At("end"))
 
 	for _, begin := range f.callBegin {
-		if strings.Count(begin, toolformat.NamePlaceholder) != 1 {
-			r.Fail(refusal.Malformed, call.At("begin"), "the begin of a call must hold %s once", toolformat.NamePlaceholder)
-		} else if f.textBegin == nil { // so free text may come right before a call
-			r.checkTriggers(v.At("triggers"), f, f.calls.begin+begin)
+		if !strings.Contains(begin, toolformat.NamePlaceholder) {
+			r.Fail(refusal.Malformed, call.At("begin"), "the begin of a call must hold %s", toolformat.NamePlaceholder)
+		}
+	}
+	for _, start := range f.callStarts() {
+		switch {
+		case f.callsFirst && (start == "" || strings.HasPrefix(start, toolformat.NamePlaceholder)):
+			r.Fail(refusal.Malformed, calls.At("first"), "calls that come first must begin with a fixed character")
+		case !f.callsFirst && (f.textBegin == nil || slices.Contains(f.textBegin, "")): // so no marker sets free text apart
+			r.checkTriggers(v.At("triggers"), f, start)
 		}
 	}
 	return f
+}
+
+// callStarts returns the fixed texts with which calls may start.
+func (f *format) callStarts() []string {
+	outer := f.callsBegin
+	if outer == nil {
+		outer = []string{""}
+	}
+	var starts []string
+	for _, first := range outer {
+		for _, second := range f.callBegin {
+			starts = append(starts, fixedStart(first+second))
+		}
+	}
+	return starts
 }
 
 // checkTriggers makes sure that free text can neither hide a call nor blur where one begins.

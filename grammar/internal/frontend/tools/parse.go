@@ -49,6 +49,7 @@ type request struct {
 	tools    []tool // those that may be called
 	response *structural.Schema
 	format   *format // nil if the chat template is to decide
+	detector *Detector
 	digest   [32]byte
 	notes    []schema.Note
 }
@@ -59,15 +60,15 @@ func (q *request) Notes() []schema.Note { return q.notes }
 type reader struct{ structural.Reader }
 
 // Parse reads a tools spec, or a bare list of tools. The result also has the method Reasoning.
-func Parse(text string, meter *work.Compile) (cfg.Source, error) {
-	q, err := parse(text, meter)
+func (d *Detector) Parse(text string, meter *work.Compile) (cfg.Source, error) {
+	q, err := d.parse(text, meter)
 	if err != nil {
 		return nil, err
 	}
 	return q, nil
 }
 
-func parse(text string, meter *work.Compile) (*request, error) {
+func (d *Detector) parse(text string, meter *work.Compile) (*request, error) {
 	r := reader{structural.NewReader(meter)}
 	v := r.Document(text)
 	if v.Is(jsonvalue.Array) {
@@ -75,7 +76,7 @@ func parse(text string, meter *work.Compile) (*request, error) {
 	}
 	v = r.Object(v, "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls",
 		"response_schema", "response_format", "reasoning", "format", "arguments")
-	q := &request{tools: r.tools(r.Need(v, "tools")), response: r.response(v)}
+	q := &request{detector: d, tools: r.tools(r.Need(v, "tools")), response: r.response(v)}
 
 	q.maxCalls = r.Int(v.At("max_tool_calls"), 1)
 	if !r.Bool(v.At("parallel_tool_calls"), true) {

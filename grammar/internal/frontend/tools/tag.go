@@ -1,13 +1,13 @@
 package tools
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"logitgate/grammar/internal/frontend/structural"
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/internal/spec/refusal"
-	"logitgate/internal/spec/toolformat"
 	"logitgate/vocab"
 )
 
@@ -15,8 +15,8 @@ type node = structural.Node
 
 // Print returns the structural tag that a tools spec stands for with a vocabulary. A tag sees no prompt and counts
 // no tokens, so in it the output opens its own reasoning, which has no budget.
-func Print(text string, v *vocab.Vocabulary) (string, error) {
-	q, err := parse(text, nil)
+func (d *Detector) Print(text string, v *vocab.Vocabulary) (string, error) {
+	q, err := d.parse(text, nil)
 	if err != nil {
 		return "", err
 	}
@@ -51,6 +51,7 @@ func (q *request) Reasoning(v *vocab.Vocabulary) (start, end string, maxTokens i
 type plan struct {
 	*request
 	format  *format // the request's, or else the one that fits the chat template
+	id      *node   // matches the id of a call
 	reasons bool    // the model may reason
 	open    bool    // the options say that objects are open
 }
@@ -59,20 +60,21 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 	p := &plan{request: q, format: q.format, reasons: q.reasoning}
 	if p.format == nil {
 		var err error
-		p.format, err = detect(v.ChatTemplate())
+		p.format, err = q.detector.detect(v.ChatTemplate())
 		if err != nil {
 			return nil, err
 		}
 	}
+	p.id = structural.MustRegex(p.format.id)
 	markers := p.format.reasoning
 	refuse := func(pointer, message string) (*plan, error) {
 		return nil, refusal.New(refusal.Unsupported, refusal.At(pointer), "%s", message)
 	}
 	switch {
 	case !q.reasoningSet:
-		// One format can serve models that reason and models that do not. Those that do have a token for the marker.
+		// One format can serve models that reason and models that do not. Those that do know the marker.
 		_, isToken := v.Added(markers.end)
-		p.reasons = markers.inline || markers.end != "" && isToken
+		p.reasons = markers.inline || markers.end != "" && (isToken || strings.Contains(v.ChatTemplate(), markers.end))
 	case q.reasoning && markers.end == "":
 		return refuse("/reasoning", "the format has no markers for reasoning")
 	case q.reasoningTokens > 0 && markers.inline:
@@ -83,19 +85,29 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 
 // output returns the whole of what the model writes.
 func (p *plan) output(withReasoning bool) *node {
-	body, markers := p.body(), p.format.reasoning
-	if !withReasoning {
-		return body
+	f := p.format
+	var opening []*node
+	if f.opening != nil {
+		opening = []*node{optional(p.anyOf(f.opening))}
 	}
-	thought := &node{Type: structural.AnyText}
-	reasoning := enclosed(markers.span, thought)
-	if markers.inline {
-		thought.Excludes = p.format.triggers
-	} else {
-		reasoning = sequence(reasoning, &node{Type: structural.Regex, Text: `[ \t\r\n]*`})
+	switch {
+	case !withReasoning:
+		return sequence(append(opening, p.body())...)
+	case f.reasoning.inline: // it is a message like the others, so the first of them may be it
+		reasoning := enclosed(f.reasoning.span, &node{Type: structural.AnyText, Excludes: f.triggers})
+		return sequence(append(opening, optional(reasoning), p.body())...)
 	}
-	return sequence(optional(reasoning), body)
+	start := strings.TrimLeft(f.reasoning.begin, blanks)
+	reasoning := enclosed(span{start, f.reasoning.end}, &node{Type: structural.AnyText})
+	if lead := strings.TrimSuffix(f.reasoning.begin, start); lead != "" {
+		reasoning = sequence(optional(constant(lead)), reasoning)
+	}
+	return sequence(optional(sequence(reasoning, afterReasoning)), p.output(false))
 }
+
+const blanks = " \t\r\n"
+
+var afterReasoning = structural.MustRegex(`[ \t\r\n]*`)
 
 // body returns what follows the reasoning: calls, or the answer.
 func (p *plan) body() *node {
@@ -103,47 +115,99 @@ func (p *plan) body() *node {
 	if p.choice == "required" {
 		return p.calls()
 	}
-	text := &node{Type: structural.AnyText, Excludes: f.triggers}
-	if markers := f.reasoning; markers.end != "" && !markers.inline {
-		// Reasoning comes first or not at all.
-		text.Excludes = slices.Concat(f.triggers, []structural.Marker{{Text: markers.begin}, {Text: markers.end}})
-	}
-	answer := after(f.textBegin, text)
+	text := p.text()
+	answer := p.answer(f.textBegin, text)
 	if p.response != nil {
-		answer = after(f.jsonBegin, &node{Type: structural.JSONSchema, Style: structural.JSONStyle, Schema: p.response})
+		answer = p.answer(f.jsonBegin, &node{Type: structural.JSONSchema, Style: structural.JSONStyle, Schema: p.response})
 	}
 	switch {
 	case len(p.tools) == 0:
 		return answer
-	case answer == text: // plain text needs no marker, so it can also lead up to calls
+	case p.response != nil || f.callsFirst:
+		return or(p.calls(), answer)
+	case f.textBegin == nil && f.answerEnd == nil: // plain text needs no marker, so it can also lead up to calls
 		return sequence(text, optional(p.calls()))
-	case p.response == nil && f.preamble.end != "":
+	case f.textBegin == nil:
+		return sequence(text, optional(or(p.calls(), p.anyOf(f.answerEnd))))
+	case f.preamble.end != "":
 		return or(sequence(optional(enclosed(f.preamble, text)), p.calls()), answer)
 	}
 	return or(p.calls(), answer)
 }
 
+// text returns free text, which cannot be taken for a call.
+func (p *plan) text() *node {
+	f := p.format
+	text := &node{Type: structural.AnyText, Excludes: f.triggers}
+	if markers := f.reasoning; markers.end != "" && !markers.inline {
+		// Reasoning comes first or not at all.
+		text.Excludes = slices.Concat(f.triggers, []structural.Marker{{Text: strings.Trim(markers.begin, blanks)}, {Text: markers.end}})
+	}
+	if !f.callsFirst || len(p.tools) == 0 {
+		return text
+	}
+	banned := blanks
+	for _, start := range f.callStarts() {
+		banned += string([]rune(start)[:1])
+	}
+	var class strings.Builder
+	for _, char := range banned {
+		fmt.Fprintf(&class, `\x{%x}`, char)
+	}
+	return sequence(fillings[blanksPlaceholder], optional(sequence(structural.MustRegex("[^"+class.String()+"]"), text)))
+}
+
+// answer returns content after any one of begins, if there are some, and before the format's end of an answer.
+func (p *plan) answer(begins []string, content *node) *node {
+	parts := []*node{content}
+	if begins != nil {
+		parts = []*node{p.anyOf(begins), content}
+	}
+	if p.format.answerEnd != nil {
+		parts = append(parts, optional(p.anyOf(p.format.answerEnd)))
+	}
+	return sequence(parts...)
+}
+
 // calls returns one call or more, with what surrounds them.
 func (p *plan) calls() *node {
-	f := p.format
-	list := &node{Type: structural.TagsWithSeparator, Text: f.separator, AtLeastOne: true}
-	// A list of tags cannot count, so under a cap it takes one call, and is repeated below.
-	list.StopAfterFirst = !f.parallel || p.maxCalls > 0
-	for _, t := range p.tools {
-		arguments := p.arguments(t)
-		for _, begin := range f.callBegin {
-			named := strings.Replace(begin, toolformat.NamePlaceholder, t.name, 1)
-			list.Elements = append(list.Elements, enclosed(span{named, f.callEnd}, arguments))
+	f, call := p.format, p.call()
+	var list *node
+	switch {
+	case !f.isParallel() || p.maxCalls == 1:
+		list = call
+	case p.maxCalls == 0 && len(f.separator) == 1 && !placeholder.MatchString(f.separator[0]):
+		// This says the same as the next case, and prints the tools only once.
+		list = &node{Type: structural.TagsWithSeparator, Text: f.separator[0], AtLeastOne: true, Elements: []*node{call}}
+	default: // with no cap, Max is -1
+		list = sequence(call, &node{Type: structural.Repeat, Max: p.maxCalls - 1, Content: sequence(p.anyOf(f.separator), call)})
+	}
+	return sequence(p.anyOf(f.callsBegin), list, p.anyOf(f.callsEnd))
+}
+
+// call returns one call of any tool. The tools share what comes before their names and after their arguments.
+func (p *plan) call() *node {
+	arguments := make([]*node, len(p.tools))
+	for i, t := range p.tools {
+		arguments[i] = p.arguments(t)
+	}
+	var leads []string
+	tags := map[string][]*node{} // by what leads up to them
+	for _, begin := range p.format.callBegin {
+		lead, middle, rest := cutAtName(begin)
+		if tags[lead] == nil {
+			leads = append(leads, lead)
+		}
+		for i, t := range p.tools {
+			content := sequence(append(p.parts(named(rest, t.name)), arguments[i])...)
+			tags[lead] = append(tags[lead], enclosed(span{begin: named(middle, t.name)}, content))
 		}
 	}
-	if f.parallel && p.maxCalls > 1 {
-		next := sequence(&node{Type: structural.ConstString, Text: f.separator}, list)
-		list = sequence(list, &node{Type: structural.Repeat, Max: p.maxCalls - 1, Content: next})
+	choices := make([]*node, len(leads))
+	for i, lead := range leads {
+		choices[i] = sequence(append(p.parts(lead), or(tags[lead]...))...)
 	}
-	if f.calls == (span{}) {
-		return list
-	}
-	return enclosed(f.calls, list)
+	return enclosed(span{}, sequence(or(choices...), p.anyOf(p.format.callEnd)))
 }
 
 func (p *plan) arguments(t tool) *node {
@@ -164,18 +228,6 @@ func (p *plan) arguments(t tool) *node {
 	return n
 }
 
-// after returns content after any one of begins, if there are some.
-func after(begins []string, content *node) *node {
-	if len(begins) == 0 {
-		return content
-	}
-	var tags []*node
-	for _, begin := range begins {
-		tags = append(tags, enclosed(span{begin: begin}, content))
-	}
-	return or(tags...)
-}
-
 func enclosed(s span, content *node) *node {
 	return &node{
 		Type: structural.Tag, Content: content,
@@ -183,6 +235,24 @@ func enclosed(s span, content *node) *node {
 	}
 }
 
-func sequence(elements ...*node) *node { return &node{Type: structural.Sequence, Elements: elements} }
-func or(elements ...*node) *node       { return &node{Type: structural.Or, Elements: elements} }
-func optional(content *node) *node     { return &node{Type: structural.Optional, Content: content} }
+// sequence leaves out the elements that are empty, so that the printed tag is no longer than it has to be.
+func sequence(elements ...*node) *node {
+	elements = slices.DeleteFunc(elements, func(n *node) bool { return n.Type == structural.ConstString && n.Text == "" })
+	switch len(elements) {
+	case 0:
+		return constant("")
+	case 1:
+		return elements[0]
+	}
+	return &node{Type: structural.Sequence, Elements: elements}
+}
+
+func or(elements ...*node) *node {
+	if len(elements) == 1 {
+		return elements[0]
+	}
+	return &node{Type: structural.Or, Elements: elements}
+}
+
+func constant(text string) *node   { return &node{Type: structural.ConstString, Text: text} }
+func optional(content *node) *node { return &node{Type: structural.Optional, Content: content} }

@@ -14,7 +14,11 @@ import (
 	"logitgate/internal/testkit/testvocab"
 )
 
-var frontEnd = cfgtest.FrontEnd(Parse)
+// Detection needs a machine, so test/conformance/toolcalls tests it.
+var (
+	detector = NewDetector(nil)
+	frontEnd = cfgtest.FrontEnd(detector.Parse)
+)
 
 const (
 	twoTools = `"tools": [{"type": "function", "name": "g"},
@@ -43,11 +47,11 @@ var languages = []cfgtest.Language{
 	language(`, "response_format": {"type": "text"}`, []string{"hi"}, "@"),
 }
 
-func ExampleParse() {
+func ExampleDetector_Parse() {
 	fmt.Print(frontEnd.Print(`{"format": "hermes", "parallel_tool_calls": false, "response_schema": {"type": "boolean"},
 		"tools": [{"name": "f", "parameters": {"properties": {"a": {"type": "integer"}}}}]}`))
 	// Output:
-	// start = "<tool_call>\n{\"name\": \"f\", \"arguments\": " json1 "}\n</tool_call>" | json2
+	// start = "<tool_call>\n{\"name\": \"f\", \"arguments\": " json1 "}\n</tool_call>" [\t\n\r ]{0,12} | json2
 	//
 	// json1 =
 	//   | object
@@ -66,7 +70,7 @@ func TestPrintedTagMeansTheSame(t *testing.T) {
 	}
 	for _, l := range append([]cfgtest.Language{thinking}, languages...) {
 		var err error
-		if l.Spec, err = Print(l.Spec, testvocab.Small()); err != nil {
+		if l.Spec, err = detector.Print(l.Spec, testvocab.Small()); err != nil {
 			t.Fatal(err)
 		}
 		cfgtest.FrontEnd(structural.Parse).CheckLanguages(t, []cfgtest.Language{l})
@@ -79,8 +83,8 @@ func TestRefusals(t *testing.T) {
 		refusals = append(refusals, cfgtest.Refusal{Spec: spec, Cause: cause, Message: message})
 	}
 	add(refusal.Malformed, `{}`, `"tools" is missing`)
-	add(refusal.Malformed, `[{"name": "f"}]`, "no chat template: set \"format\" to one of deepseek, deepseek-v3.1, harmony, hermes, llama3, qwen3,")
-	add(refusal.Unsupported, spec(`"mistral"`, ""), `/format: "mistral" is not one of deepseek,`)
+	add(refusal.Malformed, `[{"name": "f"}]`, "no chat template: set \"format\" to one of apertus, ")
+	add(refusal.Unsupported, spec(`"morse"`, ""), `/format: "morse" is not one of apertus,`)
 	add(refusal.Unsupported, spec(terse, `, "toolchoice": "none"`), "/toolchoice: unknown member")
 	add(refusal.Malformed, spec(terse, `, "tool_choice": {"name": "h"}`), `/tool_choice/name: no tool is named "h"`)
 	add(refusal.Malformed, spec(terse, `, "max_tool_calls": 0`), "/max_tool_calls: expected an integer from 1")
@@ -135,30 +139,12 @@ func TestReasoning(t *testing.T) {
 		spec(`"hermes"`, ""):                                "  0",
 		spec(`"harmony"`, ""):                               "  0",
 	} {
-		q, err := parse(text, nil)
+		q, err := detector.parse(text, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if start, end, most := q.Reasoning(testvocab.Small()); fmt.Sprint(start+" "+end+" ", most) != want {
 			t.Errorf("%s: got %q, %q, %d", text, start, end, most)
-		}
-	}
-}
-
-func TestDetect(t *testing.T) {
-	for template, want := range map[string]string{
-		"<tool_call>":                          "hermes",
-		"<tool_call></think>":                  "qwen3",
-		"<tool_call><function=f><parameter=a>": "qwen3-coder",
-		"<|start_header_id|>":                  "llama3",
-		"<｜tool▁calls▁begin｜>```json":          "deepseek",
-		"<｜tool▁calls▁begin｜>":                 "deepseek-v3.1",
-		"<|channel|><|message|>":               "harmony",
-		"<tool_call><arg_key>":                 "fits no known format",
-		"<tool_call><|channel|><|message|>":    "fits harmony and hermes",
-	} {
-		if got, err := detect(template); got != builtins()[want] || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", template, err, want)
 		}
 	}
 }
@@ -178,7 +164,7 @@ func BenchmarkHundredTools(b *testing.B) {
 		text := strings.Replace(manyTools(100), "qwen3", name, 1)
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				source, err := Parse(text, nil)
+				source, err := detector.Parse(text, nil)
 				if err == nil {
 					_, err = source.Lower(builder)
 				}
