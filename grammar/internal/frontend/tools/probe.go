@@ -32,7 +32,7 @@ const (
 type probeCall struct{ name, arguments, mark string }
 
 var probeCalls = []probeCall{
-	{"probe_trip", `{"probe_city": "Zürich 東京", "direct": true, "route": {"via": ["Olten", "Aarau"]}, "seats": 7391}`, "7391"},
+	{"probe_trip", `{"probe_city": "Zürich 東京", "route": {"via": ["Olten", "Aarau"]}, "seats": 7391}`, "7391"},
 	{"probe_wait", `{"minutes": 5824}`, "5824"},
 }
 

@@ -171,11 +171,10 @@ func (p *plan) answer(begins []string, content *node) *node {
 
 // calls returns one call or more, with what surrounds them.
 func (p *plan) calls() *node {
-	f, call := p.format, p.call()
-	var list *node
+	f, list := p.format, p.call()
+	call := enclosed(span{}, list) // a tag is lowered once, however often it is used
 	switch {
 	case !f.isParallel() || p.maxCalls == 1:
-		list = call
 	case p.maxCalls == 0 && len(f.separator) == 1 && !placeholder.MatchString(f.separator[0]):
 		// This says the same as the next case, and prints the tools only once.
 		list = &node{Type: structural.TagsWithSeparator, Text: f.separator[0], AtLeastOne: true, Elements: []*node{call}}
@@ -207,7 +206,7 @@ func (p *plan) call() *node {
 	for i, lead := range leads {
 		choices[i] = sequence(append(p.parts(lead), or(tags[lead]...))...)
 	}
-	return enclosed(span{}, sequence(or(choices...), p.anyOf(p.format.callEnd)))
+	return sequence(or(choices...), p.anyOf(p.format.callEnd))
 }
 
 func (p *plan) arguments(t tool) *node {

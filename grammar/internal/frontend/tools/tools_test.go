@@ -51,7 +51,7 @@ func ExampleDetector_Parse() {
 	fmt.Print(frontEnd.Print(`{"format": "hermes", "parallel_tool_calls": false, "response_schema": {"type": "boolean"},
 		"tools": [{"name": "f", "parameters": {"properties": {"a": {"type": "integer"}}}}]}`))
 	// Output:
-	// start = "<tool_call>\n{\"name\": \"f\", \"arguments\": " json1 "}\n</tool_call>" [\t\n\r ]{0,12} | json2
+	// start = "<tool_call>\n{\"name\": \"f\", \"arguments\": " json1 "" "}\n</tool_call>" [\t\n\r ]{0,12} | json2
 	//
 	// json1 =
 	//   | object
