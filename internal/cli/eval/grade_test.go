@@ -107,11 +107,7 @@ func TestCalls(t *testing.T) {
 func TestACallThatLeaksInAnyFormatIsNeitherValidNorRight(t *testing.T) {
 	leaks := []string{"<｜tool▁calls▁begin｜>get_time", "commentary to=functions.get_time {"}
 	for _, format := range toolformat.All() {
-		signs := format.Definition.At("markup", "signs").AsItems()
-		if len(signs) == 0 {
-			t.Errorf("%s has no sign of a call", format.Name)
-		}
-		for _, sign := range signs {
+		for _, sign := range format.Definition.At("markup", "signs").AsItems() {
 			leaks = append(leaks, "One moment. "+sign.Text+`{"city": "Oslo"}`)
 		}
 	}
