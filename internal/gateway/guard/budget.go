@@ -25,18 +25,21 @@ var (
 
 // CheckBudget refuses a token budget beside tools. A call that the budget closed would pass every check, with
 // arguments that the model never meant.
-func CheckBudget(body *jsonvalue.Value) error {
-	options := findMember(body, func(m jsonvalue.Member) bool {
-		return slices.Contains(optionKeys, m.Name) && setsBudget(m.Value)
+func CheckBudget(text string) error {
+	at, err := findMember(text, dataKeys, func(c *jsonvalue.Cursor) bool {
+		return c.Name(0) == budgetKey && slices.Contains(optionKeys, c.Name(1)) && setsBudget(c.Small())
 	})
-	if options != nil && DeclaresTools(body) {
-		return neutral.Refuse(neutral.Pointer(options)+"/"+budgetKey, budgetBesideTools)
+	if err != nil {
+		return checkBudgetInText(text)
+	}
+	if at != "" && DeclaresTools(text) {
+		return neutral.Refuse(at, budgetBesideTools)
 	}
 	return nil
 }
 
-// CheckBudgetInText is for a body that is not JSON. A backend may read it all the same, as Python does one with NaN.
-func CheckBudgetInText(text string) error {
+// checkBudgetInText is for a body that is not JSON. A backend may read it all the same, as Python does one with NaN.
+func checkBudgetInText(text string) error {
 	hasKey := func(key string) bool { return strings.Contains(text, `"`+key+`"`) }
 	if hasKey(budgetKey) && slices.ContainsFunc(toolListKeys, hasKey) {
 		return neutral.Refuse("", "the request is not JSON, and "+budgetBesideTools)
@@ -45,13 +48,12 @@ func CheckBudgetInText(text string) error {
 }
 
 // setsBudget counts any value but a plain 0, since a backend may read it as 1.
-func setsBudget(options *jsonvalue.Value) bool {
-	budget := options.At(budgetKey)
+func setsBudget(budget *jsonvalue.Value) bool {
 	if budget == nil {
-		return false
+		return true
 	}
 	on, isFlag := ReadFlag(budget)
-	return on || !isFlag || options.Repeats
+	return on || !isFlag && budget.Kind != jsonvalue.Null
 }
 
 // ReadFlag reads an option of the plugin, which is 0 or 1 in any spelling that Python takes for equal.
@@ -67,30 +69,9 @@ func ReadFlag(v *jsonvalue.Value) (on, isFlag bool) {
 }
 
 // DeclaresTools reports whether a body has a list of tools at any depth.
-func DeclaresTools(body *jsonvalue.Value) bool {
-	list := findMember(body, func(m jsonvalue.Member) bool {
-		return slices.Contains(toolListKeys, m.Name) && len(m.Value.Items) > 0
+func DeclaresTools(text string) bool {
+	at, _ := findMember(text, dataKeys, func(c *jsonvalue.Cursor) bool {
+		return c.Kind() == jsonvalue.Array && slices.Contains(toolListKeys, c.Name(0)) && Constrains("", c.Small())
 	})
-	return list != nil
-}
-
-// findMember searches every depth, since batches, messages and a template's arguments can hold tools and options.
-func findMember(v *jsonvalue.Value, matches func(jsonvalue.Member) bool) *jsonvalue.Value {
-	for _, member := range v.Members {
-		if matches(member) {
-			return member.Value
-		}
-		if slices.Contains(dataKeys, member.Name) {
-			continue
-		}
-		if found := findMember(member.Value, matches); found != nil {
-			return found
-		}
-	}
-	for _, item := range v.Items {
-		if found := findMember(item, matches); found != nil {
-			return found
-		}
-	}
-	return nil
+	return at != ""
 }

@@ -1,7 +1,7 @@
 // Package guard searches the body of a request for what would get round the gateway's checks.
 //
 // It takes a body of any API, also one that the gateway only forwards. So it knows no request's shape: it looks at
-// every depth for the keys by which engines declare tools, constraints and budgets. Its errors are *neutral.Error.
+// every depth for the keys by which engines declare tools, constraints and budgets. Its refusals are *neutral.Error.
 package guard
 
 import (
@@ -19,31 +19,37 @@ var constraintKeys = []string{
 	"guidedjson", "guidedregex", "guidedchoice", "guidedgrammar", "guideddecoding",
 }
 
-// FindConstraint returns the first member that declares tools or a constraint, or nil. It searches every depth, since
-// batches and sampling parameters nest whole requests. A key that is repeated could hide one, and is an error.
-func FindConstraint(v *jsonvalue.Value) (*jsonvalue.Value, error) {
-	if v.Repeats {
-		return nil, repeatedKey(v)
-	}
-	for _, member := range v.Members {
-		if key := Fold(member.Name); slices.Contains(constraintKeys, key) && Constrains(key, member.Value) {
-			return member.Value, nil
+// FindConstraint returns the pointer of the first member that declares tools or a constraint, or "".
+// Its error is that of a text which is not JSON.
+func FindConstraint(text string) (at string, err error) {
+	return findMember(text, nil, func(c *jsonvalue.Cursor) bool {
+		key := Fold(c.Name(0))
+		return slices.Contains(constraintKeys, key) && Constrains(key, c.Small())
+	})
+}
+
+// findMember returns the pointer of the first member that matches, or "". It searches every depth, except under the
+// skipped keys, since batches, messages and a template's arguments can hold whole requests. It sees each value of
+// a key that is repeated, and builds no tree.
+func findMember(text string, skipped []string, matches func(*jsonvalue.Cursor) bool) (at string, err error) {
+	err = jsonvalue.Walk(text, func(c *jsonvalue.Cursor) bool {
+		if c.Name(0) == "" {
+			return true
 		}
-		if found, err := FindConstraint(member.Value); found != nil || err != nil {
-			return found, err
+		if at == "" && matches(c) {
+			at = neutral.CutPointer(c.Pointer())
 		}
-	}
-	for _, item := range v.Items {
-		if found, err := FindConstraint(item); found != nil || err != nil {
-			return found, err
-		}
-	}
-	return nil, nil
+		return !slices.Contains(skipped, c.Name(0))
+	})
+	return at, err
 }
 
 // Constrains takes a member whose key can declare a constraint, and reports whether its value does. An empty value
-// does not, nor does the format of plain text, a sound or a picture.
+// does not, nor does the format of plain text, a sound or a picture. Nil stands for a value that is too large to be either.
 func Constrains(key string, v *jsonvalue.Value) bool {
+	if v == nil {
+		return true
+	}
 	isFormat := strings.HasSuffix(key, "format")
 	switch v.Kind {
 	case jsonvalue.Object:

@@ -22,9 +22,9 @@ func (v *Value) At(path ...string) *Value {
 // Is reports whether v is present and of a kind.
 func (v *Value) Is(kind Kind) bool { return v != nil && v.Kind == kind }
 
-// AsString returns a string's text, and "" for any other value.
+// AsString returns a string's text, and "" for a folded string or any other value.
 func (v *Value) AsString() string {
-	if !v.Is(String) {
+	if !v.Is(String) || v.Folded {
 		return ""
 	}
 	return v.Text

@@ -111,5 +111,5 @@ func (v *Value) Without(names ...string) *Value {
 	return &Value{Kind: Object, Members: slices.DeleteFunc(slices.Clone(v.Members), named)}
 }
 
-// Compact returns v as JSON without blanks, with its numbers as they were written.
+// Compact returns v as JSON without blanks, with its numbers and folded values as they were written.
 func (v *Value) Compact() string { return string(AppendCompact(nil, v)) }

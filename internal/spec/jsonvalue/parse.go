@@ -24,21 +24,40 @@ const (
 
 // Parse reads one JSON value, after an optional byte order mark. Its errors are of type *refusal.Error.
 func Parse(text string) (*Value, error) {
-	p := parser{text: textfile.TrimMark(text)}
-	if !utf8.ValidString(p.text) {
-		p.at = validLength(p.text)
-		return nil, p.fail("the text is not valid UTF-8")
+	var p parser
+	return p.parse(text)
+}
+
+func (p *parser) parse(text string) (*Value, error) {
+	if err := p.begin(text); err != nil {
+		return nil, err
 	}
 	p.open = make([]Member, 0, 16)
 	root, err := p.value(nil, 0)
 	if err != nil {
 		return nil, err
 	}
-	p.peek() // skips the blanks at the end
-	if p.at < len(p.text) {
-		return nil, p.expected("the end of the text")
+	if err := p.end(); err != nil {
+		return nil, err
 	}
 	return root, nil
+}
+
+func (p *parser) begin(text string) error {
+	p.text = textfile.TrimMark(text)
+	if !utf8.ValidString(p.text) {
+		p.at = validLength(p.text)
+		return p.fail("the text is not valid UTF-8")
+	}
+	return nil
+}
+
+func (p *parser) end() error {
+	p.peek() // skips the blanks at the end
+	if p.at < len(p.text) {
+		return p.expected("the end of the text")
+	}
+	return nil
 }
 
 // validLength returns the length of the longest prefix that is UTF-8.
@@ -61,6 +80,8 @@ type parser struct {
 	count   int      // values so far
 	open    []Member // children of the containers not yet closed
 	decoded []byte   // scratch for strings with escapes
+	folds   []span   // the values that are still to be folded, in order
+	glances bool     // errors are not shown, so their place is not worth a search
 
 	values  []Value // the unused rest of each slab
 	members []Member
@@ -68,10 +89,19 @@ type parser struct {
 }
 
 func (p *parser) fail(message string) *refusal.Error {
+	if p.glances {
+		return new(refusal.Error)
+	}
 	before := p.text[:p.at]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
 	place := refusal.Place{Line: 1 + strings.Count(before, "\n"), Column: 1 + utf8.RuneCountInString(line)}
 	return &refusal.Error{Place: place, Cause: refusal.Malformed, Message: message}
+}
+
+func (p *parser) tooLarge(message string) *refusal.Error {
+	err := p.fail(message)
+	err.Cause = refusal.TooLarge
+	return err
 }
 
 func (p *parser) expected(what string) *refusal.Error {
@@ -119,14 +149,14 @@ func (p *parser) value(parent *Value, depth int) (*Value, *refusal.Error) {
 	first := p.peek()
 	p.count++
 	if message := pastLimit(p.count, depth); message != "" {
-		err := p.fail(message)
-		err.Cause = refusal.TooLarge
-		return nil, err
+		return nil, p.tooLarge(message)
 	}
 	v := &take(&p.values, 1, len(p.text)-p.at)[0]
 	v.Parent = parent
 	var err *refusal.Error
-	switch rest := p.text[p.at:]; {
+	switch {
+	case len(p.folds) > 0 && p.folds[0].start == p.at:
+		p.fold(v)
 	case first == '"':
 		v.Kind = String
 		v.Text, err = p.string()
@@ -136,7 +166,16 @@ func (p *parser) value(parent *Value, depth int) (*Value, *refusal.Error) {
 	case first == '[':
 		v.Kind = Array
 		err = p.children(v, ']', depth)
-	case first == '-' || isDigit(first):
+	default:
+		err = p.word(v)
+	}
+	return v, err
+}
+
+// word reads a number, true, false or null into v.
+func (p *parser) word(v *Value) (err *refusal.Error) {
+	switch rest := p.text[p.at:]; {
+	case rest != "" && (rest[0] == '-' || isDigit(rest[0])):
 		length, ok := scanNumber(rest)
 		v.Kind = Number
 		v.Text = rest[:length]
@@ -155,7 +194,7 @@ func (p *parser) value(parent *Value, depth int) (*Value, *refusal.Error) {
 	default:
 		err = p.expected("a value")
 	}
-	return v, err
+	return err
 }
 
 // children reads an array or an object from its opening byte to its closing one.
@@ -233,29 +272,40 @@ func (p *parser) string() (string, *refusal.Error) {
 	p.at++
 	p.decoded = p.decoded[:0]
 	for {
-		rest := p.text[p.at:]
-		length := 0
-		for length < len(rest) && !needsEscape[rest[length]] {
-			length++
-		}
-		p.at += length
+		last, closed, err := p.stringPart()
 		switch {
-		case length == len(rest):
-			return "", p.expected(`'"'`)
-		case rest[length] == '"':
-			p.at++
-			if len(p.decoded) == 0 {
-				return rest[:length], nil
-			}
-			return string(p.decoded) + rest[:length], nil
-		case rest[length] != '\\':
-			return "", p.fail(fmt.Sprintf("%q must be escaped in a string", rest[length]))
-		}
-		p.decoded = append(p.decoded, rest[:length]...)
-		if !p.escape() {
-			return "", p.fail(`invalid escape: a backslash itself is written \\`)
+		case err != nil:
+			return "", err
+		case closed && len(p.decoded) == 0:
+			return last, nil
+		case closed:
+			return string(p.decoded) + last, nil
 		}
 	}
+}
+
+// stringPart reads on in a string. It returns the rest if that has no escape, and otherwise decodes past the first.
+func (p *parser) stringPart() (last string, closed bool, err *refusal.Error) {
+	rest := p.text[p.at:]
+	length := 0
+	for length < len(rest) && !needsEscape[rest[length]] {
+		length++
+	}
+	p.at += length
+	switch {
+	case length == len(rest):
+		return "", false, p.expected(`'"'`)
+	case rest[length] == '"':
+		p.at++
+		return rest[:length], true, nil
+	case rest[length] != '\\':
+		return "", false, p.fail(fmt.Sprintf("%q must be escaped in a string", rest[length]))
+	}
+	p.decoded = append(p.decoded, rest[:length]...)
+	if !p.escape() {
+		return "", false, p.fail(`invalid escape: a backslash itself is written \\`)
+	}
+	return "", false, nil
 }
 
 // escape decodes the escape at the cursor.

@@ -2,7 +2,7 @@
 //
 // A schema's key order decides an output's, and 1.10 must not become 1.1, so encoding/json's maps will not do. Parse
 // reads JSON and ParseYAML reads YAML into the same Value. access.go reads a tree, build.go makes and changes one, and
-// write.go prints it.
+// write.go and stream.go print it. For a large text, walk.go searches without a tree, and fold.go builds a part of one.
 package jsonvalue
 
 import (
@@ -39,6 +39,7 @@ func (k Kind) String() string {
 type Value struct {
 	Kind    Kind
 	Repeats bool     // the object's text gave a name twice: as in Python and JavaScript, the last value won
+	Folded  bool     // ParseFolded has left it unread: Text is its JSON, and Items only what Followed has added
 	Text    string   // a number as written, or a decoded string, in which a lone surrogate takes three bytes (WTF-8)
 	Items   []*Value // of an array
 	Members []Member // of an object, in order, with distinct names

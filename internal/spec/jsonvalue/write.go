@@ -1,6 +1,7 @@
 package jsonvalue
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -74,6 +75,11 @@ type style struct {
 }
 
 func (s style) append(dst []byte, v *Value) []byte {
+	if v.Folded {
+		buffer := bytes.NewBuffer(dst)
+		_, _ = v.WriteTo(buffer) // a buffer takes everything
+		return buffer.Bytes()
+	}
 	switch v.Kind {
 	case Number:
 		return s.number(dst, v.Text)

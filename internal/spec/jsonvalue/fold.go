@@ -1,0 +1,59 @@
+package jsonvalue
+
+import (
+	"slices"
+	"strings"
+
+	"logitgate/internal/spec/refusal"
+)
+
+// MaxUnfolded is the most values in a tree of ParseFolded, which is then under about 50 MB.
+const MaxUnfolded = 500_000
+
+// A span is the part of a text that a folded value takes.
+type span struct{ start, end int }
+
+// ParseFolded is Parse for a reader that needs only parts of a text. A string, an array or an object for which folds
+// returns true is checked, and then kept as it is written: it costs one value, whatever it holds.
+//
+// Before anything is built, admit is told how many values the tree will have. Its error is returned as it is.
+func ParseFolded(text string, folds func(*Cursor) bool, admit func(values int) error) (*Value, error) {
+	var p parser
+	values := 0
+	survey := Cursor{passed: func(start, end int) { p.folds = append(p.folds, span{start, end}) }}
+	survey.visit = func(c *Cursor) bool {
+		values++
+		return values > MaxUnfolded || c.Kind() < String || !folds(c)
+	}
+	if err := survey.walk(text); err != nil {
+		return nil, err
+	}
+	if values > MaxUnfolded {
+		return nil, refusal.New(refusal.TooLarge, refusal.Place{}, "the parts that are read have more than %d values", MaxUnfolded)
+	}
+	if err := admit(values); err != nil {
+		return nil, err
+	}
+	return p.parse(text)
+}
+
+// fold makes v the next of the folded values.
+func (p *parser) fold(v *Value) {
+	v.Folded = true
+	v.Text = p.text[p.at:p.folds[0].end]
+	v.Kind = [...]Kind{String, Array, Object}[strings.IndexByte(`"[{`, v.Text[0])]
+	p.at = p.folds[0].end
+	p.folds = p.folds[1:]
+}
+
+// Followed returns the array v with one more item, or the string v with another string at its end.
+// It copies nothing of a folded value.
+func (v *Value) Followed(by *Value) *Value {
+	switch {
+	case v.Folded:
+		return &Value{Kind: v.Kind, Folded: true, Text: v.Text, Items: append(slices.Clone(v.Items), by)}
+	case v.Kind == String:
+		return NewString(v.Text + by.Text)
+	}
+	return NewArray(append(slices.Clone(v.Items), by)...)
+}
