@@ -16,7 +16,7 @@ func init() { apis[linesPath] = func(w http.ResponseWriter) neutral.Codec { retu
 // linesCodec is an API that shares no field with Chat Completions, and answers in lines of plain text.
 type linesCodec struct{ w http.ResponseWriter }
 
-func (linesCodec) Decode(text string) (*neutral.Request, error) {
+func (linesCodec) Decode(text string, _ func(int) error) (*neutral.Request, error) {
 	body, err := jsonvalue.Parse(text)
 	if err != nil {
 		return nil, neutral.Refuse("", "not JSON")

@@ -12,6 +12,7 @@
 //   - chat is Chat Completions: a Codec toward the client, and the Backend toward the engine
 //   - constraint writes the schemas and grammars that the backend masks by
 //   - guard searches a body of any API for what would get round a check
+//   - allowance holds a request to its share of memory, and to a time for the gateway's own work
 //
 // This package has the server, the routes, the metrics, and the proxy for what is not checked.
 //

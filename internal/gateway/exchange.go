@@ -1,15 +1,14 @@
 package gateway
 
 import (
-	"errors"
-	"io"
+	"context"
 	"log/slog"
 	"net/http"
 	"path"
-	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/chat"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
@@ -28,6 +27,9 @@ type exchange struct {
 	r     *http.Request
 	codec neutral.Codec
 
+	allowance *allowance.Allowance
+	isReading atomic.Bool // the body
+
 	mode    string
 	outcome neutral.Outcome
 }
@@ -35,7 +37,11 @@ type exchange struct {
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// This outcome stands if the proxy aborts the handler, as it does when a response breaks off.
 	x := &exchange{Gateway: g, w: w, r: r, mode: noMode, outcome: neutral.BackendError}
-	defer x.record(time.Now())
+	defer x.record(r.Context(), time.Now())
+	ctx, allowed := g.limits.Begin(r.Context(), x.interrupt)
+	defer allowed.End()
+	x.allowance = allowed
+	x.r = r.WithContext(ctx)
 
 	serve := x.serveAPI
 	newCodec := apis[path.Clean(r.URL.Path)]
@@ -47,19 +53,37 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	if r.ContentLength > g.maxBody {
 		x.fail(x.tooLarge())
-	} else if err := serve(); err != nil {
+	} else if err := allowed.Take(bytesPerRequest); err != nil {
+		x.fail(err)
+	} else if err := allowance.Guarded(serve); err != nil {
 		x.fail(err)
 	}
 }
 
+// interrupt keeps a slow client from holding on to memory that its request has to give up.
+func (x *exchange) interrupt() {
+	x.hurryWrites()
+	if x.isReading.Load() {
+		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now()) // fails only on a closed connection
+	}
+}
+
+func (x *exchange) hurryWrites() {
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(evictionGrace)) // as above
+}
+
 func (x *exchange) fail(err error) {
-	e := neutral.AsError(err)
+	e := x.allowance.Explain(err)
+	if e.Outcome == neutral.Overloaded {
+		x.w.Header().Set("Retry-After", "1")
+		x.hurryWrites() // the request may have used up its first grace in stopping
+	}
 	x.outcome = e.Outcome
 	x.codec.Fail(e)
 }
 
-func (x *exchange) record(start time.Time) {
-	if x.outcome == neutral.BackendError && x.r.Context().Err() != nil {
+func (x *exchange) record(client context.Context, start time.Time) {
+	if x.outcome == neutral.BackendError && client.Err() != nil {
 		x.outcome = neutral.Cancelled
 	}
 	elapsed := time.Since(start)
@@ -74,12 +98,17 @@ func (x *exchange) serveAPI() error {
 	if err != nil {
 		return err
 	}
-	request, err := x.codec.Decode(body)
-	if err != nil {
+	var request *neutral.Request
+	var plan *passes.Plan
+	err = x.allowance.Work(func() (err error) {
+		request, err = x.codec.Decode(body, x.admitValues)
+		if err != nil {
+			return err
+		}
+		// A request that will be relayed is planned too, since the policy may refuse it.
+		plan, err = passes.NewPlan(x.r.Context(), &x.passes, request, x.allowance)
 		return err
-	}
-	// A request that will be relayed is planned too, since the policy may refuse it.
-	plan, err := passes.NewPlan(&x.passes, request)
+	})
 	if err != nil {
 		return err
 	}
@@ -90,7 +119,7 @@ func (x *exchange) serveAPI() error {
 	}
 
 	response, failed := plan.Run(x.r.Context(), passes.Peers{
-		Backend:  chat.NewBackend(x.client, x.r),
+		Backend:  chat.NewBackend(x.client, x.r, x.allowance),
 		Reviewer: policy.ChatReviewer{Backend: x.client.BaseURL, Authorization: x.r.Header.Get("Authorization")},
 		Stream:   x.codec.Stream,
 	})
@@ -100,43 +129,4 @@ func (x *exchange) serveAPI() error {
 	x.codec.Finish(response)
 	x.outcome = response.Report.Outcome
 	return nil
-}
-
-// readBody reads a body that the gateway has to understand.
-func (x *exchange) readBody() (string, error) {
-	if x.isCompressed() {
-		e := neutral.Refuse("", "the gateway cannot read a compressed request")
-		e.Status = http.StatusUnsupportedMediaType
-		e.Code = "unsupported_encoding"
-		return "", e
-	}
-	control := http.NewResponseController(x.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // fails only on a closed connection, as the read will
-	var text strings.Builder
-	_, err := io.Copy(&text, http.MaxBytesReader(x.w, x.r.Body, x.maxBody))
-	if isTooLarge(err) {
-		return "", x.tooLarge()
-	}
-	if err != nil {
-		return "", neutral.Refuse("", "the request's body broke off")
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	return text.String(), nil
-}
-
-func (x *exchange) isCompressed() bool {
-	compresses := func(encoding string) bool { return !strings.EqualFold(encoding, "identity") }
-	return slices.ContainsFunc(x.r.Header.Values("Content-Encoding"), compresses)
-}
-
-func isTooLarge(err error) bool {
-	_, is := errors.AsType[*http.MaxBytesError](err)
-	return is
-}
-
-func (x *exchange) tooLarge() error {
-	e := neutral.Refuse("", "the request is larger than the limit of %d bytes", x.maxBody)
-	e.Status = http.StatusRequestEntityTooLarge
-	e.Code = "request_too_large"
-	return e
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/passes"
 	"logitgate/internal/rules/policy"
@@ -19,6 +21,7 @@ import (
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/toolformat"
 	"logitgate/internal/transport/chatclient"
+	"logitgate/internal/transport/memory"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -33,8 +36,19 @@ const (
 	idleConnections = 1024
 	dialTimeout     = 10 * time.Second
 
-	// schemaCacheBytes holds some thousands of ordinary tools.
-	schemaCacheBytes = 64 << 20
+	// evictionGrace is how long a request that has to give up its memory may still write to its client.
+	evictionGrace = time.Second
+	// defaultWorkTime is a thousand times what an ordinary request takes.
+	defaultWorkTime = 5 * time.Second
+
+	// maxCacheBytes holds some thousands of ordinary tools, and as much again holds their automata.
+	maxCacheBytes = 64 << 20
+	// Of a limit on memory, each of those two has one part in cacheShare. What the requests leave is for garbage.
+	cacheShare, requestShare = 16, 0.4
+	// minMemory leaves room for the program itself.
+	minMemory = 128 << 20
+	// bytesPerRequest is for its goroutine, its buffers and its headers.
+	bytesPerRequest = 16 << 10
 )
 
 // A Config says what a gateway stands in front of, and how it treats requests.
@@ -44,6 +58,8 @@ type Config struct {
 	InlineReasoning bool             // the backend leaves reasoning in the content
 	Policy          *policy.Policy   // or nil
 	MaxBody         int64            // bytes of a request, and of what is held of a reply
+	MaxMemory       int64            // bytes of the process, or 0 for no limit
+	WorkTime        time.Duration    // of the gateway's own, for one request; 0 for the default
 
 	Receipts pb.ReceiptServiceClient // the backend's sidecar, or nil
 }
@@ -53,6 +69,7 @@ type Gateway struct {
 	*metrics
 	passes    passes.Config
 	maxBody   int64
+	limits    allowance.Limits
 	backend   *url.URL // without /v1
 	transport *http.Transport
 	client    chatclient.Client // of that backend, over that transport
@@ -69,6 +86,9 @@ func New(config Config) (*Gateway, error) {
 	if config.MaxBody <= 0 {
 		return nil, errors.New("the limit on bodies must be positive")
 	}
+	if config.MaxMemory != 0 && config.MaxMemory < minMemory {
+		return nil, fmt.Errorf("the gateway needs %d MiB of memory, and the limit is %d", minMemory>>20, config.MaxMemory>>20)
+	}
 	var joint *constraint.Joint
 	if config.Format != nil {
 		joint, err = constraint.NewJoint(config.Format, config.InlineReasoning)
@@ -76,12 +96,14 @@ func New(config Config) (*Gateway, error) {
 			return nil, fmt.Errorf("the format: %w", err)
 		}
 	}
-	schemas, err := validate.NewCache(schemaCacheBytes)
+	schemas, err := validate.NewCache(min(maxCacheBytes, cmp.Or(config.MaxMemory/cacheShare, maxCacheBytes)))
 	if err != nil {
 		return nil, err
 	}
 
-	g := &Gateway{metrics: newMetrics(), maxBody: config.MaxBody, backend: backend}
+	ledger := memory.NewLedger(int64(requestShare * float64(config.MaxMemory)))
+	g := &Gateway{metrics: newMetrics(ledger), maxBody: config.MaxBody, backend: backend}
+	g.limits = allowance.Limits{Ledger: ledger, WorkTime: cmp.Or(config.WorkTime, defaultWorkTime)}
 	g.transport = &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,

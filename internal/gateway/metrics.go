@@ -3,7 +3,9 @@ package gateway
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/transport/memory"
 )
 
 // noMode is the label of a request that was refused before its mode was known.
@@ -12,9 +14,10 @@ const noMode = "none"
 type metrics struct {
 	requests, retries, repairs, ruleFailures *prometheus.CounterVec
 	seconds                                  *prometheus.HistogramVec
+	held                                     prometheus.GaugeFunc
 }
 
-func newMetrics() *metrics {
+func newMetrics(ledger *memory.Ledger) *metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -28,6 +31,10 @@ func newMetrics() *metrics {
 			Help:    "Time from a request's headers to the end of its response.",
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 17),
 		}, []string{"mode"}),
+		held: prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "logitgate_gateway_request_bytes",
+			Help: "Memory that is admitted to open requests.",
+		}, func() float64 { return float64(ledger.Held(allowance.Use)) }),
 	}
 	// These series exist from the start, so that a rate over them does not miss the first retry.
 	for _, cause := range []neutral.Outcome{neutral.Invalid, neutral.RuleFailed, neutral.Empty} {
@@ -51,5 +58,5 @@ func (m *metrics) Collect(to chan<- prometheus.Metric) {
 }
 
 func (m *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.seconds}
+	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.seconds, m.held}
 }

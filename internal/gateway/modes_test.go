@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"logitgate/grammar"
-	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
 )
 
@@ -158,12 +157,9 @@ func TestTheGrammar(t *testing.T) {
 	} {
 		r := start(t, hermes, calls(week))
 		r.chat(request, false)
-		language, err := constraint.NewLanguage(grammar.Spec{Kind: grammar.StructuralTag, Text: constant(r.sent()[0]).At("response_format").Compact()})
-		if err != nil {
-			t.Fatal(err)
-		}
+		spec := grammar.Spec{Kind: grammar.StructuralTag, Text: constant(r.sent()[0]).At("response_format").Compact()}
 		for text, allowed := range verdicts {
-			same(t, request[len(tools):]+" allows "+text, language.Has(text), allowed)
+			same(t, request[len(tools):]+" allows "+text, inLanguage(t, spec, text), allowed)
 		}
 	}
 }

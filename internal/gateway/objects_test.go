@@ -81,11 +81,18 @@ func openEngineAllows(t *testing.T, body *value, text string, isCall bool) bool 
 	default:
 		spec.Text = cmp.Or(format.At("json_schema", "schema"), body.At("structured_outputs", "json")).Compact()
 	}
-	language, err := constraint.NewLanguage(spec)
+	return inLanguage(t, spec, text)
+}
+
+func inLanguage(t *testing.T, spec grammar.Spec, text string) bool {
+	t.Helper()
+	cache, _ := validate.NewCache(16 << 20)
+	language, err := cache.Language(t.Context(), spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return language.Has(text)
+	problems, _ := language.Validate(t.Context(), text, func(int64) error { return nil })
+	return problems == nil
 }
 
 func TestSoftReadsObjectsAsTheMasksDo(t *testing.T) {
@@ -129,8 +136,8 @@ func TestSpellClosed(t *testing.T) {
 		if !isPlain {
 			continue
 		}
-		closed, err := validate.Compile(text, validate.Closed)
-		open, openErr := validate.Compile(spelled.Compact(), validate.Open)
+		closed, err := validate.Compile(t.Context(), text, validate.Closed)
+		open, openErr := validate.Compile(t.Context(), spelled.Compact(), validate.Open)
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)
 		}
@@ -138,7 +145,7 @@ func TestSpellClosed(t *testing.T) {
 			if v[0] == '[' && spelled.At("properties") != nil {
 				continue // engines take such a root for an object, as the closed reading does and the open one does not
 			}
-			same(t, spelled.Compact()+" takes "+v, open.Validate(v) == nil, closed.Validate(v) == nil)
+			same(t, spelled.Compact()+" takes "+v, open.Validate(t.Context(), v) == nil, closed.Validate(t.Context(), v) == nil)
 		}
 	}
 	for _, text := range []string{`{"properties":{"a":{}},"required":["b"]}`, `{"properties":{"a":{}},"propertyNames":{"maxLength":3}}`, `{"prefixItems":[{}],"minItems":2}`} {

@@ -11,7 +11,6 @@ import (
 	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
-	"logitgate/internal/spec/jsonvalue"
 )
 
 // countingPaths take tools, and generate nothing.
@@ -53,15 +52,14 @@ func (x *exchange) checkUnderPolicy() error {
 	if isEmpty || isForm || slices.Contains(countingPaths, x.r.URL.EscapedPath()) {
 		return nil
 	}
-	body, err := jsonvalue.Parse(text)
+	at, err := guard.FindConstraint(text)
 	if err != nil {
 		return neutral.Forbid("", "a policy is loaded, so a body must be JSON or a multipart form: %v", err)
 	}
-	found, err := guard.FindConstraint(body)
-	if found == nil {
-		return err
+	if at == "" {
+		return nil
 	}
-	at, routes := neutral.Pointer(found), strings.Join(slices.Sorted(maps.Keys(apis)), " or ")
+	routes := strings.Join(slices.Sorted(maps.Keys(apis)), " or ")
 	return neutral.Forbid(at, "a policy is loaded, so tools and schemas are taken only by POST %s; this request has %s", routes, at)
 }
 
@@ -75,22 +73,12 @@ func (x *exchange) checkWithoutPolicy() error {
 	if err != nil {
 		return err
 	}
-	x.replaceBody(text)
-	body, err := jsonvalue.Parse(text)
-	if err != nil {
-		return guard.CheckBudgetInText(text)
-	}
-	if err := guard.CheckBudget(body); err != nil {
+	if err := guard.CheckBudget(text); err != nil {
 		return err
 	}
-	restated, err := chat.RestateGuided(body)
-	if err != nil {
-		return err
-	}
-	if restated != body {
-		x.replaceBody(restated.Compact())
-	}
-	return nil
+	restated, err := chat.RestateGuided(text, x.admitValues)
+	x.replaceBody(restated)
+	return err
 }
 
 func (x *exchange) isMultipart() bool {

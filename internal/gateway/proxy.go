@@ -25,7 +25,9 @@ func (x *exchange) relay(request *neutral.Relay) {
 
 	// Without a policy, a client may get calls of what it has declared in a form of its own.
 	hasPolicy := x.passes.Policy != nil
-	x.proxy(&chat.Watcher{AllowCalls: request.MayCall && !hasPolicy, AllowUnreadable: !hasPolicy, MaxBody: x.maxBody})
+	x.proxy(&chat.Watcher{
+		AllowCalls: request.MayCall && !hasPolicy, AllowUnreadable: !hasPolicy, MaxBody: x.maxBody, Allowance: x.allowance,
+	})
 }
 
 // replaceBody puts back a body that has been read.

@@ -36,6 +36,8 @@ type Gateway struct {
 	Reasoning    string        `enum:"backend,inline" default:"backend" help:"Whether the backend parses a model's reasoning, or leaves it inline in the content."`
 	Policy       string        `placeholder:"FILE" help:"Modes and rules for tools and response schemas."`
 	MaxBody      uint16        `name:"max-body-mib" default:"32" help:"The largest request, and the most that is held of a reply."`
+	MaxMemoryMiB *int          `name:"max-memory-mib" placeholder:"MIB" help:"Memory of the process (default: the container's limit)."`
+	WorkTimeout  time.Duration `default:"5s" help:"The most time for the gateway's own work on one request: compiles, checks, repairs and rules."`
 	DrainTimeout time.Duration `default:"25s" help:"How long open requests may go on after SIGTERM."`
 
 	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`
@@ -104,6 +106,11 @@ func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 // config also fills in the defaults that depend on other flags.
 func (g *Gateway) config() (config gateway.Config, err error) {
 	config = gateway.Config{Backend: g.Backend, InlineReasoning: g.Reasoning == "inline", MaxBody: int64(g.MaxBody) * mebibyte}
+	if g.WorkTimeout <= 0 || g.MaxMemoryMiB != nil && *g.MaxMemoryMiB <= 0 {
+		return config, fmt.Errorf("%w: --work-timeout and --max-memory-mib must be positive", ErrUsage)
+	}
+	config.WorkTime = g.WorkTimeout
+	config.MaxMemory = LimitFlags{MaxMemoryMiB: g.MaxMemoryMiB}.limitMemory()
 	if g.Joint == "two-pass" || g.Joint == "" && g.Format == "" {
 		g.Joint = "two-pass"
 		g.Format = ""

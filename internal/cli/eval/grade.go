@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -74,7 +75,7 @@ func (g *grade) gradeCalls() {
 		case !g.mayCall(c.Name):
 			g.problem = fmt.Sprintf("tool_choice does not allow a call of %.64q", c.Name)
 		default:
-			g.problem = cmp.Or(g.problem, f.arguments.Validate(c.Arguments).String())
+			g.problem = cmp.Or(g.problem, f.arguments.Validate(context.Background(), c.Arguments).String())
 			g.invented = g.invented || f.arguments.Invents(arguments)
 		}
 	}
@@ -88,7 +89,7 @@ func (g *grade) gradeAnswer(unconstrained bool) {
 	if unconstrained && found != "" {
 		text = found
 	}
-	g.problem = g.open.Validate(text).String()
+	g.problem = g.open.Validate(context.Background(), text).String()
 	answer, _ := validate.Parse(cmp.Or(found, text))
 	g.invented = g.invented || g.closed != nil && g.closed.Invents(answer)
 	switch {
@@ -112,7 +113,7 @@ func findJSON(text string, schema *validate.Schema) string {
 		length := len(found)
 		if broken, is := errors.AsType[*jsontext.SyntacticError](err); is {
 			length = int(broken.ByteOffset) // a part of a broken value is not the answer
-		} else if schema.Validate(string(found)) == nil {
+		} else if schema.Validate(context.Background(), string(found)) == nil {
 			valid = string(found)
 		} else if found.Kind() == '{' {
 			last = string(found)

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -142,11 +143,11 @@ func (p *Prompt) readSchema(schemas *validate.Cache) (err error) {
 	if p.schema == nil {
 		return nil
 	}
-	p.open, err = schemas.Compile(p.schema.Compact(), validate.Open)
+	p.open, err = schemas.Compile(context.Background(), p.schema.Compact(), validate.Open)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
-	p.closed, err = schemas.Compile(p.schema.Compact(), validate.Closed)
+	p.closed, err = schemas.Compile(context.Background(), p.schema.Compact(), validate.Closed)
 	if err != nil {
 		return fmt.Errorf("schema: %w", err)
 	}
@@ -183,7 +184,7 @@ func (p *Prompt) addFunction(tool envelope.Tool, schemas *validate.Cache) error 
 		return fmt.Errorf("two tools are named %.64q", tool.Name)
 	}
 	parameters := cmp.Or(tool.Input, jsonvalue.NewObject("type", "object"))
-	arguments, err := schemas.Compile(parameters.Compact(), validate.Arguments)
+	arguments, err := schemas.Compile(context.Background(), parameters.Compact(), validate.Arguments)
 	if err != nil {
 		return fmt.Errorf("the parameters of %.64q: %w", tool.Name, err)
 	}

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
+	"logitgate/internal/spec/refusal"
 )
 
 // A request can constrain its answer in three ways: by OpenAI's response_format, by vLLM's structured_outputs, or by
@@ -75,31 +77,31 @@ func findConstraint(body *jsonvalue.Value) (*constraint, error) {
 }
 
 // decodeAnswer sets the request's Answer or its UnreadConstraint, or neither for free text.
-func decodeAnswer(body *jsonvalue.Value, r *neutral.Request) error {
+func (c *codec) decodeAnswer(body *jsonvalue.Value, r *neutral.Request) error {
 	for _, key := range unreadKeys {
 		if v := body.At(key); v != nil && guard.Constrains(key, v) {
 			r.UnreadConstraint = neutral.Pointer(v)
 			return nil
 		}
 	}
-	c, err := findConstraint(body)
-	if c == nil {
+	found, err := findConstraint(body)
+	if found == nil {
 		return err
 	}
-	if c.kind == "" || c.kind == "structural_tag" {
-		r.UnreadConstraint = neutral.Pointer(c.value)
+	if found.kind == "" || found.kind == "structural_tag" {
+		r.UnreadConstraint = neutral.Pointer(found.value)
 		return nil
 	}
-	r.Answer, err = c.answer()
+	r.Answer, err = found.answer(c.admit)
 	if err != nil {
 		return err
 	}
-	r.Answer.Raw = c.maskMembers(body, r.Answer.Schema)
+	r.Answer.Raw = found.maskMembers(body, r.Answer.Schema)
 	return nil
 }
 
 // answer returns the form that a constraint of a known kind asks for.
-func (c *constraint) answer() (*neutral.Answer, error) {
+func (c *constraint) answer(admit func(values int) error) (*neutral.Answer, error) {
 	at := neutral.Pointer(c.value)
 	switch c.kind {
 	case "json_schema":
@@ -118,11 +120,11 @@ func (c *constraint) answer() (*neutral.Answer, error) {
 		if !c.value.Is(jsonvalue.String) {
 			return &neutral.Answer{Schema: c.value, At: at}, nil
 		}
-		schema, err := jsonvalue.Parse(c.value.Text)
-		if err != nil {
-			return nil, refuseAt(c.value, " is not JSON: %v", err)
+		schema, err := parseFolded(c.value.Text, isListOfSamples, admit)
+		if why, isAboutText := errors.AsType[*refusal.Error](err); isAboutText {
+			return nil, refuseAt(c.value, " is not JSON: %v", why)
 		}
-		return &neutral.Answer{Schema: schema, At: at}, nil
+		return &neutral.Answer{Schema: schema, At: at}, err
 	case "choice":
 		return &neutral.Answer{Spec: grammar.Spec{Kind: grammar.Choice, Text: c.value.Compact()}, At: at}, nil
 	}
@@ -178,13 +180,22 @@ func hasGuidedKey(body *jsonvalue.Value) bool {
 // RestateGuided keeps a guided field from being ignored on a route that the gateway does not check, such as
 // /v1/completions. It returns the body with the same constraint in structured_outputs, or the body itself if it has no
 // such field. The field stays, for a backend that knows nothing else.
-func RestateGuided(body *jsonvalue.Value) (*jsonvalue.Value, error) {
-	if !hasGuidedKey(body) {
-		return body, nil
+func RestateGuided(text string, admit func(values int) error) (string, error) {
+	isGuided := false
+	err := jsonvalue.Walk(text, func(c *jsonvalue.Cursor) bool {
+		isGuided = isGuided || slices.Contains(guidedKeys, c.Name(0)) && c.Kind() != jsonvalue.Null
+		return len(c.Path) == 0
+	})
+	if isJSON := err == nil; !isJSON || !isGuided {
+		return text, nil
+	}
+	body, err := parseFolded(text, isNotConstraint, admit)
+	if err != nil {
+		return "", err
 	}
 	c, err := findConstraint(body)
 	if c == nil || !c.isGuided {
-		return body, err
+		return text, err
 	}
-	return body.With("structured_outputs", body.At("structured_outputs").With(c.kind, c.value)), nil
+	return body.With("structured_outputs", body.At("structured_outputs").With(c.kind, c.value)).Compact(), nil
 }

@@ -7,20 +7,28 @@ import (
 	"net/http"
 	"strings"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
 )
 
 // A Backend makes the passes of one client's request.
-type Backend struct{ client chatclient.Client }
+type Backend struct {
+	client    chatclient.Client
+	allowance *allowance.Allowance
+}
 
 // NewBackend returns a backend that sends each pass with the query and the headers of the client's request.
-func NewBackend(client chatclient.Client, request *http.Request) Backend {
+func NewBackend(client chatclient.Client, request *http.Request, allowed *allowance.Allowance) Backend {
+	client.Transport = allowed.Transport(client.Transport)
 	client.Query = request.URL.RawQuery
 	client.Header = endToEnd(request.Header)
-	return Backend{client}
+	return Backend{client, allowed}
 }
+
+// A pass holds a connection, and lists of its own of the request's members, messages and tools.
+const bytesPerPass, bytesPerMember, bytesPerMessage, bytesPerTool = 24 << 10, 64, 32, 512
 
 // hopHeaders belong to one connection or to one body, and so are not copied between a client and the backend.
 var hopHeaders = []string{
@@ -43,7 +51,13 @@ func endToEnd(header http.Header) http.Header {
 
 // Generate implements neutral.Backend.
 func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutral.Reply, progress func(neutral.Piece)) error {
-	response, err := b.client.Post(ctx, encodePass(pass).Compact())
+	request := pass.Request
+	bytes := int64(bytesPerPass + bytesPerMember*len(request.Raw.AsMembers()) + bytesPerMessage*len(request.Messages) + bytesPerTool*len(pass.Tools))
+	if err := b.allowance.Take(bytes); err != nil {
+		return err
+	}
+	defer b.allowance.Give(bytes)
+	response, err := b.client.PostFrom(ctx, guardedBody{encodePass(pass)})
 	if err != nil {
 		return backendError(err)
 	}
@@ -52,7 +66,7 @@ func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutra
 
 	decoder := newReplyDecoder(pass, reply, progress, b.client.MaxBody)
 	if chatclient.IsStream(response) {
-		err = b.readStream(response, decoder)
+		err = b.readStream(response.Body.(*allowance.Reader), decoder)
 	} else {
 		err = b.readWhole(response, decoder)
 	}
@@ -61,6 +75,17 @@ func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutra
 	}
 	decoder.finish()
 	return nil
+}
+
+// A guardedBody fails its pass if it panics, since the client writes it in a goroutine of its own.
+type guardedBody struct{ io.WriterTo }
+
+func (g guardedBody) WriteTo(w io.Writer) (n int64, err error) {
+	err = allowance.Guarded(func() (err error) {
+		n, err = g.WriterTo.WriteTo(w)
+		return err
+	})
+	return n, err
 }
 
 func (b Backend) readWhole(response *http.Response, decoder *replyDecoder) error {
@@ -72,8 +97,8 @@ func (b Backend) readWhole(response *http.Response, decoder *replyDecoder) error
 }
 
 // readStream reads on to the very end, which lets the connection be used again.
-func (b Backend) readStream(response *http.Response, decoder *replyDecoder) error {
-	events := chatclient.NewEventReader(response.Body, b.client.MaxBody)
+func (b Backend) readStream(body *allowance.Reader, decoder *replyDecoder) error {
+	events := chatclient.NewEventReader(body, b.client.MaxBody)
 	for {
 		event, err := events.Next()
 		if errors.Is(err, io.EOF) {
@@ -81,6 +106,10 @@ func (b Backend) readStream(response *http.Response, decoder *replyDecoder) erro
 		}
 		if err == nil && event.IsChunk() {
 			err = decoder.take(event.Data, chunkKey)
+		}
+		if err == nil {
+			err = body.Keep(decoder.kept)
+			decoder.kept = 0
 		}
 		if err != nil {
 			return err

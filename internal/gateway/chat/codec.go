@@ -6,7 +6,8 @@
 // with nothing to check is relayed, and a Watcher follows its response (relay.go).
 //
 // Bodies stay trees of values, which keep key order, the text of numbers, and unknown members. A request's turns share
-// them, so an edit makes a copy. A member that is null counts as absent.
+// them, so an edit makes a copy. A member that is null counts as absent. What is only passed on stays folded
+// (body.go), and a pass is written straight from the tree, so all choices and retries share one copy of a body.
 //
 // Tools and constraints are read only from the very members that the backend reads. Package envelope, which finds them
 // in any provider's spelling, serves to look inside a schema's wrapper, and to refuse a schema in the wrong place.
@@ -47,6 +48,7 @@ type codec struct {
 
 	// Decode sets these.
 	request       *neutral.Request
+	admit         func(values int) error
 	usesFunctions bool // the tools came as the older functions, so a call goes back as function_call
 
 	// chunkHead holds the members that every chunk has. It is nil until the stream begins, which it does only when there

@@ -13,16 +13,20 @@ import (
 var readKeys = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "stream", xargsKey, neutral.OwnKey})
 
 // Decode implements neutral.Codec.
-func (c *codec) Decode(text string) (*neutral.Request, error) {
-	body, err := parseBody(text)
+func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Request, error) {
+	body, err := parseBody(text, admit)
 	if err != nil {
+		return nil, err
+	}
+	if err := guard.CheckBudget(text); err != nil {
 		return nil, err
 	}
 	r := &neutral.Request{Raw: body.Without(neutral.OwnKey)}
 	c.request = r
+	c.admit = admit
 	c.usesFunctions = len(body.At("functions").AsItems()) > 0
 
-	for _, decode := range []func(*jsonvalue.Value, *neutral.Request) error{decodeOptions, decodeAnswer, decodeTools} {
+	for _, decode := range []func(*jsonvalue.Value, *neutral.Request) error{decodeOptions, c.decodeAnswer, decodeTools} {
 		if err := decode(body, r); err != nil {
 			return nil, err
 		}
@@ -35,7 +39,7 @@ func (c *codec) Decode(text string) (*neutral.Request, error) {
 	}
 	r.Conflict = findConflict(body, r)
 	if !r.Checkable() {
-		r.Relay = &neutral.Relay{Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(body)}
+		r.Relay = &neutral.Relay{Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(text)}
 		if r.Raw != body {
 			r.Relay.Body = r.Raw.Compact()
 		}
@@ -58,24 +62,10 @@ func (c *codec) Decode(text string) (*neutral.Request, error) {
 	return r, nil
 }
 
-func parseBody(text string) (*jsonvalue.Value, error) {
-	body, err := jsonvalue.Parse(text)
-	if err != nil {
-		return nil, neutral.Refuse("", "the request is not JSON: %v", err)
-	}
-	if body.Kind != jsonvalue.Object {
-		return nil, neutral.Refuse("", "the request is %s, not an object", body.Kind)
-	}
-	return body, guard.Unambiguous(body, readKeys...)
-}
-
 // decodeOptions reads what a request says to the gateway, and to the plugin.
 func decodeOptions(body *jsonvalue.Value, r *neutral.Request) (err error) {
 	r.Options, err = neutral.ReadOptions(body.At(neutral.OwnKey))
 	if err != nil {
-		return err
-	}
-	if err := guard.CheckBudget(body); err != nil {
 		return err
 	}
 	if option := body.At(xargsKey, closedObjectsKey); option != nil {
@@ -84,6 +74,7 @@ func decodeOptions(body *jsonvalue.Value, r *neutral.Request) (err error) {
 			return neutral.Refuse(neutral.Pointer(option), "%s must be 0 or 1", closedObjectsKey)
 		}
 		r.OpenObjects = !closed
+		r.OpenObjectsAt = neutral.Pointer(option)
 	}
 	return nil
 }

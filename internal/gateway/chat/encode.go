@@ -182,9 +182,9 @@ func encodeError(e *neutral.Error) *jsonvalue.Value {
 	}
 	kind := "invalid_output_error"
 	switch e.Outcome {
-	case neutral.BadRequest:
+	case neutral.BadRequest, neutral.TooCostly:
 		kind = "invalid_request_error"
-	case neutral.BackendError:
+	case neutral.BackendError, neutral.Overloaded, neutral.InternalError:
 		kind = "server_error"
 	}
 	param := null

@@ -173,10 +173,14 @@ func instruct(messages []*jsonvalue.Value, instruction string) []*jsonvalue.Valu
 		if message.GetText("role") != roleNames[neutral.User] {
 			continue
 		}
-		content := jsonvalue.NewString(message.GetText("content") + "\n\n" + instruction)
-		if parts := message.At("content"); parts.Is(jsonvalue.Array) {
-			added := jsonvalue.NewObject("type", "text", "text", instruction)
-			content = jsonvalue.NewArray(append(slices.Clone(parts.Items), added)...)
+		content := message.At("content")
+		switch {
+		case content.Is(jsonvalue.Array):
+			content = content.Followed(jsonvalue.NewObject("type", "text", "text", instruction))
+		case content.Is(jsonvalue.String):
+			content = content.Followed(jsonvalue.NewString("\n\n")).Followed(jsonvalue.NewString(instruction))
+		default:
+			content = jsonvalue.NewString(instruction)
 		}
 		messages[i] = message.With("content", content)
 		return messages

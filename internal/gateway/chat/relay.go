@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
@@ -17,6 +18,7 @@ type Watcher struct {
 	AllowCalls      bool
 	AllowUnreadable bool  // a reply that is not JSON passes, although it could hold a call
 	MaxBody         int64 // the limit on a reply, or on one event
+	Allowance       *allowance.Allowance
 
 	outcome   neutral.Outcome // of the first choice that did not end well; empty until one has ended
 	hasOutput bool
@@ -34,9 +36,11 @@ func (w *Watcher) Outcome() neutral.Outcome {
 // Watch takes a response with status 200, and replaces its body with one that yields only what has been looked at.
 // If it returns an error, the client must get that in place of the response.
 func (w *Watcher) Watch(response *http.Response) error {
+	body := w.Allowance.Reader(response.Body)
+	response.Body = body
 	if chatclient.IsStream(response) {
 		events := chatclient.NewEventReader(response.Body, w.MaxBody)
-		response.Body = &watchedStream{Closer: response.Body, watcher: w, events: events}
+		response.Body = &watchedStream{body: body, watcher: w, events: events}
 		response.Header.Del("Content-Length") // an error may take the place of the rest
 		return nil
 	}
@@ -89,13 +93,15 @@ func (w *Watcher) outcomeOf(choice *jsonvalue.Value) neutral.Outcome {
 
 // A watchedStream yields a stream's events, each once it has been inspected.
 type watchedStream struct {
-	io.Closer
+	body    *allowance.Reader
 	watcher *Watcher
 	events  *chatclient.EventReader
 
 	pending string // what has not been read of the current event
 	err     error  // follows that
 }
+
+func (s *watchedStream) Close() error { return s.body.Close() }
 
 func (s *watchedStream) Read(p []byte) (int, error) {
 	for s.pending == "" && s.err == nil {
@@ -111,6 +117,7 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 
 // next returns the next event. In place of one that must not pass it returns an error event, which is the last.
 func (s *watchedStream) next() (string, error) {
+	_ = s.body.Keep(0) // the last event has been passed on, and giving back cannot fail
 	next, err := s.events.Next()
 	if err == nil && next.IsChunk() {
 		err = s.watcher.inspect(next.Data, chunkKey)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
@@ -15,6 +16,9 @@ const (
 	wholeKey = "message"
 	chunkKey = "delta"
 )
+
+// bytesPerKeptChunk is about the text and the tree of a chunk, which a member that is kept keeps alive.
+const bytesPerKeptChunk = 2 << 10
 
 // messageKeys are the members of a message that the gateway reads. The others are extras.
 var messageKeys = append([]string{"role", "tool_calls", "function_call", "refusal"}, channelKeys[:]...)
@@ -30,6 +34,7 @@ type replyDecoder struct {
 	calls   []*partialCall
 
 	size, limit int64 // of all that has been kept or handed on
+	kept        int64 // the memory that this needs, as far as the caller has yet to take it
 }
 
 // A partialCall is a call whose arguments may still grow.
@@ -186,10 +191,11 @@ func (d *replyDecoder) callFor(part *jsonvalue.Value) *partialCall {
 	return call
 }
 
-// count adds a text to the reply's size, and returns it.
+// count adds a text to the reply's size, and returns a copy, which does not keep its whole chunk alive.
 func (d *replyDecoder) count(text string) string {
 	d.size += int64(len(text))
-	return text
+	d.kept += allowance.ReplyBytes(text)
+	return strings.Clone(text)
 }
 
 // keep counts members that the gateway passes on unread, and merges them into those of earlier chunks.
@@ -197,6 +203,7 @@ func (d *replyDecoder) keep(kept, part *jsonvalue.Value) *jsonvalue.Value {
 	for _, member := range part.AsMembers() {
 		if member.Value.Kind != jsonvalue.Null {
 			d.count(member.Value.Compact())
+			d.kept += bytesPerKeptChunk
 		}
 	}
 	return merge(kept, part)

@@ -85,7 +85,7 @@ func (o Output) toolsSpec() *jsonvalue.Value {
 
 func printTag(toolsSpec *jsonvalue.Value, reasoning bool) (*jsonvalue.Value, error) {
 	toolsSpec = toolsSpec.With("reasoning", jsonvalue.NewBool(reasoning))
-	tag, err := grammar.PrintTools(toolsSpec.Compact(), validate.ByteVocabulary())
+	tag, err := grammar.PrintTools(LeanText(toolsSpec), validate.ByteVocabulary())
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package constraint writes the schemas and grammars by which a backend is to mask, and checks a text against a grammar.
+// Package constraint writes the schemas and grammars by which a backend is to mask.
 //
 // Masks and checks must read a schema alike, or the mask lets the model write what the check then refuses. Both take
 // objects as closed, unless the request says otherwise. Engines differ in their own reading, so SpellClosed rewrites

@@ -27,8 +27,9 @@ import "context"
 // The gateway calls Decode, then Stream any number of times, and then either Finish or Fail. No two calls overlap.
 // Writing returns no error: a client that has left ends the request's context, and so its passes.
 type Codec interface {
-	// Decode reads the body of the request. An error is an *Error.
-	Decode(body string) (*Request, error)
+	// Decode reads the body of the request. An error is an *Error. Before it builds a tree, it tells admit how many
+	// values that has, as jsonvalue.ParseFolded does.
+	Decode(body string, admit func(values int) error) (*Request, error)
 	// Stream sends a piece of a choice to a client that has asked for a stream. The reply that the piece is from
 	// is still coming in, and need not be the one that is accepted in the end.
 	Stream(choice int, piece Piece, from *Reply)

@@ -47,6 +47,31 @@ func Forbid(at, format string, args ...any) *Error {
 	return e
 }
 
+// TooLarge returns the error of a request that passes a limit on its size.
+func TooLarge(format string, args ...any) *Error {
+	e := Refuse("", format, args...)
+	e.Status = http.StatusRequestEntityTooLarge
+	e.Code = "request_too_large"
+	return e
+}
+
+// GiveUp returns the error of a request that takes too much work to check. It would do so again, so its status is one
+// that clients do not retry.
+func GiveUp(why string) *Error {
+	return &Error{Outcome: TooCostly, Status: http.StatusUnprocessableEntity, Code: string(TooCostly), Message: why}
+}
+
+// Overload returns the error of a request for which others leave no memory at present.
+func Overload(cause error) *Error {
+	return &Error{Outcome: Overloaded, Status: http.StatusServiceUnavailable, Code: string(Overloaded), Message: cause.Error()}
+}
+
+// Fault returns the error of a request that met a bug in the gateway.
+func Fault() *Error {
+	const message = "the gateway failed on this request; its log has the cause"
+	return &Error{Outcome: InternalError, Status: http.StatusInternalServerError, Code: string(InternalError), Message: message}
+}
+
 // Reject returns the error for an output that was not accepted. OpenAI's clients do not retry its status by themselves.
 func Reject(cause Outcome, why string) *Error {
 	message := "the model's output was not accepted: " + why

@@ -15,17 +15,20 @@ type Outcome string
 
 // The outcomes.
 const (
-	OK           Outcome = "ok"
-	ForceClosed  Outcome = "force_closed"
-	Truncated    Outcome = "truncated"
-	Refusal      Outcome = "refusal"
-	Empty        Outcome = "empty"
-	Invalid      Outcome = "invalid"
-	RuleFailed   Outcome = "rule_failed"
-	Abstained    Outcome = "abstained"
-	BackendError Outcome = "backend_error"
-	Cancelled    Outcome = "cancelled"
-	BadRequest   Outcome = "bad_request"
+	OK            Outcome = "ok"
+	ForceClosed   Outcome = "force_closed"
+	Truncated     Outcome = "truncated"
+	Refusal       Outcome = "refusal"
+	Empty         Outcome = "empty"
+	Invalid       Outcome = "invalid"
+	RuleFailed    Outcome = "rule_failed"
+	Abstained     Outcome = "abstained"
+	BackendError  Outcome = "backend_error"
+	Cancelled     Outcome = "cancelled"
+	BadRequest    Outcome = "bad_request"
+	TooCostly     Outcome = "too_costly"
+	Overloaded    Outcome = "overloaded"
+	InternalError Outcome = "internal_error"
 )
 
 // A Report is what the gateway adds to a response or an error, under OwnKey. It has the same form in every API.

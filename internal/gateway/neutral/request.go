@@ -33,6 +33,7 @@ type Request struct {
 	MaxTokens     *int64
 	OmitReasoning bool
 	OpenObjects   bool // schemas have JSON Schema's own reading, in which an object takes undeclared keys
+	OpenObjectsAt string
 
 	Options Options
 

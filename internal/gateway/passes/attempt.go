@@ -16,7 +16,7 @@ type attempt struct {
 
 // ask makes a pass. Reasoning is handed on as it comes, and so is text that nothing can change or stop.
 func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
-	pass, err := t.compose(p)
+	pass, err := t.nextPass(p)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +38,44 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 	}
 	r.finish()
 	return r.attempt, nil
+}
+
+// A situation is all that compose reads of a turn. Turns in one situation share the schemas and the prompt of their passes.
+type situation struct {
+	purpose           purpose
+	drafted, hasAdded bool
+}
+
+// nextPass returns the pass of the turn's situation, with the turn's own messages and seed.
+func (t *turn) nextPass(p purpose) (*neutral.Pass, error) {
+	var pass neutral.Pass
+	err := t.allowance.Work(func() error {
+		at := situation{p, t.drafted, t.added != nil}
+		if t.composed[at] == nil {
+			shared, err := t.composeAdmitted(p)
+			if err != nil {
+				return err
+			}
+			t.composed[at] = shared
+		}
+		pass = *t.composed[at]
+		return nil
+	})
+	pass.Added = t.added
+	if seed := t.request.Seed; seed != nil {
+		pass.Seed = new(*seed + int64(t.index)) // or every choice would be the same
+	}
+	return &pass, err
+}
+
+// composeAdmitted takes the memory for a joint grammar first, which holds all schemas once more.
+func (t *turn) composeAdmitted(p purpose) (*neutral.Pass, error) {
+	if t.usesJoint() && t.offersCalls(p) {
+		if err := t.allowance.Take(t.schemaBytes); err != nil {
+			return nil, err
+		}
+	}
+	return t.compose(p)
 }
 
 // A reader puts an attempt together from its pieces, and hands on what the client can have at once.

@@ -66,12 +66,9 @@ func (t *turn) declines(p purpose, text string) bool {
 	return head != "" && head[0] != '{' && t.mayDecline(p)
 }
 
-// compose returns the next pass.
+// compose returns what the passes of all turns in one situation have in common.
 func (t *turn) compose(p purpose) (*neutral.Pass, error) {
-	pass := &neutral.Pass{Request: t.request, Added: t.added, MaxTokens: t.maxTokens(p)}
-	if seed := t.request.Seed; seed != nil {
-		pass.Seed = new(*seed + int64(t.index)) // or every choice would be the same
-	}
+	pass := &neutral.Pass{Request: t.request, MaxTokens: t.maxTokens(p)}
 	if p != answering { // not every backend heeds being told not to call, so that pass declares no tools
 		pass.Tools = t.offers(p)
 		pass.ToolChoice = t.toolChoice(p)

@@ -27,6 +27,9 @@ func (failed failures) allowRetry(n int) bool {
 
 // cause returns the outcome that stands for them all.
 func (failed failures) cause() neutral.Outcome {
+	if slices.ContainsFunc(failed, func(f failure) bool { return f.Cause == neutral.TooCostly }) {
+		return neutral.TooCostly
+	}
 	if failed.rules() != nil {
 		return neutral.RuleFailed
 	}

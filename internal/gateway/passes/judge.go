@@ -13,17 +13,18 @@ import (
 )
 
 // judge returns why a finished attempt cannot go to the client. It repairs the attempt where a mode allows that.
-func (t *turn) judge(ctx context.Context, p purpose, a *attempt) ([]neutral.Repair, failures) {
+func (t *turn) judge(ctx context.Context, p purpose, a *attempt) ([]neutral.Repair, failures, error) {
 	if misused := t.misuse(p, a); misused != nil {
-		return nil, failures{{Failure: *misused, maxRetries: t.mostRetries()}}
+		return nil, failures{{Failure: *misused, maxRetries: t.mostRetries()}}, nil
 	}
 	switch {
 	case a.Calls != nil:
-		return t.judgeCalls(ctx, a)
+		repairs, failed := t.judgeCalls(ctx, a)
+		return repairs, failed, nil
 	case t.answer != nil:
 		return t.judgeAnswer(ctx, a)
 	}
-	return nil, nil // free text
+	return nil, nil, nil // free text
 }
 
 // misuse says how an attempt goes against the request's tools and its choice among them, if it does.
@@ -72,7 +73,7 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 	}
 	for i, call := range a.Calls {
 		tool := t.tool(call.Name)
-		checked := tool.checkSchema(call.Arguments)
+		checked := tool.checkSchema(ctx, call.Arguments)
 		call.Arguments = checked.Text
 		for _, repair := range t.reportRepairs(tool, checked.Repairs) {
 			repair.Call = new(i)
@@ -86,33 +87,50 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 	return repairs, failed
 }
 
-func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, failures) {
+func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, failures, error) {
 	answer, wasBlank := t.answer, isBlank(a.text)
-	checked := answer.checkSchema(a.text)
+	checked := answer.checkSchema(ctx, a.text)
 	a.text = checked.Text
-	if answer.language != nil && !answer.language.Has(a.text) {
-		checked.Problems = validate.Problems{{Message: "the text does not have the form that was asked for"}}
+	if answer.language != nil {
+		var err error
+		checked.Problems, err = t.checkLanguage(ctx, a.text)
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	// A pattern may allow an empty answer.
 	if wasBlank && (checked.Problems != nil || !answer.isEnforced()) {
 		empty := neutral.Failure{Cause: neutral.Empty, Message: "the answer is empty"}
-		return nil, failures{{Failure: empty, maxRetries: answer.Retries}}
+		return nil, failures{{Failure: empty, maxRetries: answer.Retries}}, nil
 	}
 	value := a.text
 	if answer.written == nil {
 		value = jsonvalue.NewString(a.text).Compact() // rules read JSON
 	}
-	return t.reportRepairs(answer, checked.Repairs), t.failuresOf(ctx, answer, value, checked.Problems)
+	return t.reportRepairs(answer, checked.Repairs), t.failuresOf(ctx, answer, value, checked.Problems), nil
+}
+
+// checkLanguage holds a text to the answer's grammar, with memory that it takes only for that time.
+func (t *turn) checkLanguage(ctx context.Context, text string) (validate.Problems, error) {
+	var taken int64
+	defer func() { t.allowance.Give(taken) }()
+	return t.answer.language.Validate(ctx, text, func(bytes int64) error {
+		err := t.allowance.Take(bytes)
+		if err == nil {
+			taken += bytes
+		}
+		return err
+	})
 }
 
 // checkSchema holds a text to a target's schema, and in mode soft mends what it can. A mask is no proof: the backend
 // may have ignored or misread it.
-func (t *target) checkSchema(text string) validate.Result {
+func (t *target) checkSchema(ctx context.Context, text string) validate.Result {
 	if t.schema == nil {
 		return validate.Result{Text: text}
 	}
 	if t.mode != policy.Soft {
-		return validate.Result{Text: text, Problems: t.schema.Validate(text)}
+		return validate.Result{Text: text, Problems: t.schema.Validate(ctx, text)}
 	}
 
 	// Some models write their arguments as a string of JSON, which a Hermes parser then quotes again.
@@ -122,7 +140,7 @@ func (t *target) checkSchema(text string) validate.Result {
 		text = parsed.Text
 		unquoted = []validate.Repair{{Kind: validate.CallMarkup}}
 	}
-	result := t.schema.Receive(text, validate.Hints{Tool: t.name(), Aliases: t.Aliases})
+	result := t.schema.Receive(ctx, text, validate.Hints{Tool: t.name(), Aliases: t.Aliases})
 	result.Repairs = slices.Concat(unquoted, result.Repairs)
 	return result
 }
@@ -138,7 +156,13 @@ func (t *turn) reportRepairs(mended *target, made []validate.Repair) (repairs []
 func (t *turn) failuresOf(ctx context.Context, judged *target, value string, problems validate.Problems) (failed failures) {
 	for _, problem := range problems {
 		invalid := neutral.Failure{Tool: judged.name(), Cause: neutral.Invalid, Pointer: problem.Pointer, Message: problem.Message}
-		failed = append(failed, failure{Failure: invalid, maxRetries: judged.Retries})
+		f := failure{Failure: invalid, maxRetries: judged.Retries}
+		if problem.Undecided {
+			f.Cause = neutral.TooCostly
+			f.Undecided = true
+			f.maxRetries = 0 // the model is not at fault
+		}
+		failed = append(failed, f)
 	}
 	if failed != nil {
 		return failed
@@ -151,6 +175,9 @@ func (t *turn) failuresOf(ctx context.Context, judged *target, value string, pro
 		if broken.Unreviewed {
 			f.Code = neutral.CodeUnreviewed
 		}
+		if broken.TooCostly {
+			f.Cause = neutral.TooCostly
+		}
 		if broken.Retry {
 			f.maxRetries = judged.Retries
 		}
@@ -161,7 +188,7 @@ func (t *turn) failuresOf(ctx context.Context, judged *target, value string, pro
 
 func (t *turn) countRuleFailures(failed failures) {
 	for _, f := range failed {
-		if f.Cause == neutral.RuleFailed {
+		if f.Rule != "" {
 			t.config.RuleFailures.WithLabelValues(f.Rule).Inc()
 		}
 	}

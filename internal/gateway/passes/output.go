@@ -12,6 +12,9 @@ import (
 // This file decides what the client gets, and when. What has been streamed cannot be taken back. So once a pass has
 // streamed text, that of a later pass is held to the end, and the client gets only what is new in it.
 
+// withheldRefusal stands for the words of a refusal that no rule has seen. Clients know a refusal by its text.
+const withheldRefusal = "The model refused."
+
 var reasoningChannels = []neutral.Channel{neutral.Reasoning, neutral.AltReasoning}
 
 // stream sends a piece of an attempt to the client.
@@ -55,8 +58,9 @@ func (t *turn) handOnReasoning(from *attempt, piece neutral.Piece) {
 	}
 }
 
-// withholdUnchecked leaves in a turn's result only what its rules have seen. Reasoning can quote a value that failed,
-// or hold one that was never checked. A reply's extras can spell that, and calls that the backend's parser has left out.
+// withholdUnchecked leaves in a turn's result only what its rules have seen. Reasoning or a refusal can quote a value
+// that failed, or hold one that was never checked. A reply's extras can spell that, and calls that the
+// backend's parser has left out.
 func (t *turn) withholdUnchecked() {
 	if !t.hasRules {
 		return
@@ -64,6 +68,10 @@ func (t *turn) withholdUnchecked() {
 	if len(t.heldReasoning) > 0 && (t.hidesReasoning || t.report.Retries != nil) {
 		t.heldReasoning = nil
 		t.report.Withhold("reasoning")
+	}
+	if t.result.Refusal != "" {
+		t.result.Refusal = withheldRefusal
+		t.report.Withhold("refusal")
 	}
 	withheld := t.result.Extras.KeepOnly(t.result.text)
 	t.report.Withhold(withheld...)

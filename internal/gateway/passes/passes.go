@@ -32,6 +32,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/policy"
@@ -63,16 +64,30 @@ type Peers struct {
 	Stream func(choice int, piece neutral.Piece, from *neutral.Reply)
 }
 
+// An awaitedReviewer keeps a review from counting as the gateway's own work.
+type awaitedReviewer struct {
+	policy.Reviewer
+	allowance *allowance.Allowance
+}
+
+func (r awaitedReviewer) Review(ctx context.Context, question policy.Question) (verdict policy.Verdict, err error) {
+	r.allowance.Wait(func() { verdict, err = r.Reviewer.Review(ctx, question) })
+	return verdict, err
+}
+
 // Run makes the request's choices. Each has its own passes and retries, so each request to the backend asks for one.
 // If any choice fails, the request does, and the error holds the report.
 func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutral.Error) {
+	peers.Reviewer = awaitedReviewer{peers.Reviewer, p.allowance}
 	var streaming sync.Mutex
 	turns := make([]*turn, p.request.Choices)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentTurns)
 	for i := range turns {
 		turns[i] = &turn{Plan: p, peers: peers, streaming: &streaming, index: i}
-		group.Go(func() error { return turns[i].run(ctx) })
+		group.Go(func() error {
+			return allowance.Guarded(func() error { return turns[i].run(ctx) })
+		})
 	}
 	err := group.Wait()
 
@@ -83,7 +98,7 @@ func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutra
 		usage.Add(t.usage)
 	}
 	if err != nil {
-		failed := neutral.AsError(err)
+		failed := p.allowance.Explain(err)
 		report.Outcome = failed.Outcome
 		report.Repairs = nil // they are of output that the client does not get
 		failed.Report = report

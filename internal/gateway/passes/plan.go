@@ -2,8 +2,10 @@ package passes
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/policy"
@@ -20,10 +22,14 @@ const (
 // maxNotes keeps a response small where a generator has repeated one slip in every tool.
 const maxNotes = 50
 
-// A Plan is a request with its policy applied. Its turns share it, and do not change it.
+// A schema takes about so much memory while it is compiled, and in the forms that the passes send.
+const bytesPerSchemaByte, bytesPerSchemaValue = 8, 512
+
+// A Plan is a request with its policy applied. Its turns share it.
 type Plan struct {
-	config  *Config
-	request *neutral.Request
+	config    *Config
+	request   *neutral.Request
+	allowance *allowance.Allowance
 
 	tools    []*target // those that may be called
 	answer   *target   // nil for free text
@@ -33,6 +39,9 @@ type Plan struct {
 	hasRules       bool // a declared tool or the answer has rules
 	hidesReasoning bool // and the policy does not release the reasoning
 	notes          []neutral.Note
+
+	schemaBytes int64                       // admitted for the targets' schemas
+	composed    map[situation]*neutral.Pass // is used only under allowance.Work
 }
 
 // A target is a tool or the answer.
@@ -40,9 +49,9 @@ type target struct {
 	*policy.Entry
 	mode policy.Mode // the entry's, or the one that the request asks for
 
-	written  *jsonvalue.Value     // its schema; nil for an opaque tool, and for an answer that is not JSON
-	schema   *validate.Schema     // compiled from that, except in mode off
-	language *constraint.Language // of an answer that is not JSON, except in mode off
+	written  *jsonvalue.Value   // its schema; nil for an opaque tool, and for an answer that is not JSON
+	schema   *validate.Schema   // compiled from that, except in mode off
+	language *validate.Language // of an answer that is not JSON, except in mode off
 
 	tool *neutral.Tool // nil for the answer
 }
@@ -62,12 +71,17 @@ func (t *target) isMasked() bool { return t.isEnforced() && t.mode != policy.Sof
 func (t *target) isEnforced() bool { return t != nil && t.mode != policy.Off }
 
 // NewPlan looks a request's targets up in the policy, and compiles their schemas. An error is a *neutral.Error.
-func NewPlan(config *Config, request *neutral.Request) (*Plan, error) {
-	p := &Plan{config: config, request: request}
-	for _, step := range []func() error{p.planAnswer, p.planTools, p.planToolChoice} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+// It is to run under the allowance's Work.
+func NewPlan(ctx context.Context, config *Config, request *neutral.Request, allowed *allowance.Allowance) (*Plan, error) {
+	p := &Plan{config: config, request: request, allowance: allowed, composed: map[situation]*neutral.Pass{}}
+	if err := p.planAnswer(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.planTools(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.planToolChoice(); err != nil {
+		return nil, err
 	}
 	if request.Conflict != nil {
 		return nil, request.Conflict
@@ -78,7 +92,7 @@ func NewPlan(config *Config, request *neutral.Request) (*Plan, error) {
 	return p, nil
 }
 
-func (p *Plan) planAnswer() error {
+func (p *Plan) planAnswer(ctx context.Context) error {
 	if at := p.request.UnreadConstraint; at != "" {
 		return p.leaveUnchecked(at)
 	}
@@ -91,26 +105,26 @@ func (p *Plan) planAnswer() error {
 		return neutral.Forbid(answer.At, "%v", err)
 	}
 	p.answer = &target{Entry: entry, written: answer.Schema}
-	if err := p.prepare(p.answer, cmp.Or(options.AnswerMode, options.Mode), answer.At); err != nil {
+	if err := p.prepare(ctx, p.answer, cmp.Or(options.AnswerMode, options.Mode), answer.At); err != nil {
 		return err
 	}
 	if answer.Schema != nil || !p.answer.isEnforced() {
 		return nil
 	}
 
-	p.answer.language, err = constraint.NewLanguage(answer.Spec)
+	p.answer.language, err = p.config.Schemas.Language(ctx, answer.Spec)
 	if err != nil {
 		return neutral.Refuse(answer.At, "%s: %v", answer.At, err)
 	}
 	for _, note := range p.answer.language.Notes {
 		p.note(answer.At+note.Pointer, note.Message)
 	}
-	return nil
+	return p.allowance.Take(p.answer.language.Bytes())
 }
 
-func (p *Plan) planTools() error {
+func (p *Plan) planTools(ctx context.Context) error {
 	for _, tool := range p.request.Tools {
-		planned, err := p.planTool(tool)
+		planned, err := p.planTool(ctx, tool)
 		if err != nil {
 			return err
 		}
@@ -128,7 +142,7 @@ func (p *Plan) planTools() error {
 	return nil
 }
 
-func (p *Plan) planTool(tool *neutral.Tool) (*target, error) {
+func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error) {
 	if tool.Opaque {
 		// Only a request without a policy gets past this, so the entry is the built-in one.
 		if err := p.leaveUnchecked(tool.At); err != nil {
@@ -144,11 +158,11 @@ func (p *Plan) planTool(tool *neutral.Tool) (*target, error) {
 	}
 	options := p.request.Options
 	planned := &target{Entry: entry, tool: tool, written: constraint.Arguments(tool.Parameters)}
-	return planned, p.prepare(planned, cmp.Or(options.ToolModes[tool.Name], options.Mode), tool.ParametersAt)
+	return planned, p.prepare(ctx, planned, cmp.Or(options.ToolModes[tool.Name], options.Mode), tool.ParametersAt)
 }
 
 // prepare settles a target's mode, and compiles its schema, which stands at a place in the request.
-func (p *Plan) prepare(t *target, requested policy.Mode, at string) (err error) {
+func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at string) (err error) {
 	t.mode, err = t.Choose(requested)
 	if err != nil {
 		return neutral.Forbid(neutral.OptionsAt, "%v", err)
@@ -160,15 +174,26 @@ func (p *Plan) prepare(t *target, requested policy.Mode, at string) (err error) 
 	if !t.isEnforced() || t.written == nil {
 		return nil
 	}
+	if p.request.OpenObjects {
+		if err := t.CheckOpening(); err != nil {
+			return neutral.Forbid(p.request.OpenObjectsAt, "%v", err)
+		}
+	}
 
-	t.schema, err = p.config.Schemas.Compile(t.written.Compact(), p.reading(t))
+	text := constraint.LeanText(t.written)
+	bytes := int64(bytesPerSchemaByte*len(text) + bytesPerSchemaValue*jsonvalue.Separators(text))
+	p.schemaBytes += bytes
+	if err := p.allowance.Take(bytes); err != nil {
+		return err
+	}
+	t.schema, err = p.config.Schemas.Compile(ctx, text, p.reading(t))
 	if err != nil {
 		return neutral.Refuse(at, "the schema at %s: %v", at, err)
 	}
 	for _, note := range t.schema.Notes() {
 		p.note(at+note.Pointer, note.Message)
 	}
-	return nil
+	return p.allowance.Take(t.schema.PatternBytes())
 }
 
 // reading returns how the objects of a target's schema are read.

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -99,9 +100,14 @@ func (t *turn) generate(ctx context.Context) error {
 			t.stopShort(a)
 			return nil
 		}
-		repairs, failed := t.judge(ctx, purpose, a)
-		if ctx.Err() != nil {
-			return ctx.Err()
+		var repairs []neutral.Repair
+		var failed failures
+		err = t.allowance.Work(func() (err error) {
+			repairs, failed, err = t.judge(ctx, purpose, a)
+			return cmp.Or(ctx.Err(), err)
+		})
+		if err != nil {
+			return err
 		}
 		if failed == nil {
 			t.accept(a, repairs)
@@ -213,6 +219,9 @@ func (t *turn) reject(failed failures) error {
 		reported := f.Failure
 		reported.Choice = t.index
 		t.report.Failures = append(t.report.Failures, reported)
+	}
+	if failed.cause() == neutral.TooCostly {
+		return neutral.GiveUp("the model's output takes too much work to check: " + failed.forClient())
 	}
 	return neutral.Reject(failed.cause(), failed.forClient())
 }

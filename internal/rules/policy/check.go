@@ -29,6 +29,7 @@ type Failure struct {
 	Retry      bool   // the policy wants the model asked again, and not an error at once
 	Undecided  bool   // the rule could not be evaluated, which fails it too
 	Unreviewed bool   // it is undecided through the fault of the reviewer, and not of the value
+	TooCostly  bool   // it is undecided because a limit on work was spent, which is never retried
 }
 
 // Failures are in the order of the file. A value that passes has none.

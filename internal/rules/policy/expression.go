@@ -79,7 +79,7 @@ func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) 
 		}
 		passed, err := evaluate(ctx, r.program, variables)
 		if err != nil {
-			failures = append(failures, r.undecided(err.Error()))
+			failures = append(failures, r.unevaluated(err))
 		} else if !passed {
 			failures = append(failures, r.failure())
 		}
@@ -87,7 +87,21 @@ func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) 
 	return failures
 }
 
-var errTime = errors.New("it ran out of time")
+var (
+	errTime = errors.New("it ran out of time")
+	errCost = errors.New("it passed the cost limit")
+)
+
+// unevaluated returns the failure of an expression that gave an error.
+func (r *rule) unevaluated(err error) Failure {
+	f := r.undecided(err.Error())
+	if errors.Is(err, errTime) || errors.Is(err, errCost) {
+		f.TooCostly = true
+		f.Retry = false
+		f.Redacted = f.Message // the cause quotes nothing
+	}
+	return f
+}
 
 func evaluate(ctx context.Context, program cel.Program, variables map[string]any) (bool, error) {
 	if ctx.Err() != nil {
@@ -96,7 +110,7 @@ func evaluate(ctx context.Context, program cel.Program, variables map[string]any
 	result, _, err := program.ContextEval(ctx, variables)
 	cancelled, isCancelled := errors.AsType[interpreter.EvalCancelledError](err)
 	if isCancelled && cancelled.Cause == interpreter.CostLimitExceeded {
-		return false, errors.New("it passed the cost limit")
+		return false, errCost
 	}
 	if err != nil && ctx.Err() != nil {
 		return false, errTime

@@ -128,11 +128,23 @@ func (e *Entry) Choose(requested Mode) (Mode, error) {
 		return e.Mode, nil
 	case requested != e.Mode && !e.AllowOverride:
 		return "", fmt.Errorf("the policy fixes the mode of %s at %s", e.subject, e.Mode)
-	case requested.strength() < e.Mode.strength() && e.modeWritten && !e.overrideWritten:
+	case requested.strength() < e.Mode.strength() && e.isFloor():
 		const message = "the policy sets the mode of %s to %s, and a request cannot weaken that to %s"
 		return "", fmt.Errorf(message, e.subject, e.Mode, requested)
 	}
 	return requested, nil
+}
+
+// isFloor reports whether the file sets the mode, and does not say that a request may weaken it.
+func (e *Entry) isFloor() bool { return e.modeWritten && !e.overrideWritten }
+
+// CheckOpening is for a request that wants objects to take undeclared keys. That weakens the check as a weaker mode does,
+// and fails where that would, with a message for the client.
+func (e *Entry) CheckOpening() error {
+	if e.Mode != Off && (!e.AllowOverride || e.isFloor()) {
+		return fmt.Errorf("the policy sets the mode of %s to %s, and a request cannot open its objects", e.subject, e.Mode)
+	}
+	return nil
 }
 
 // HasRules reports whether Check can fail, so that a value must be held back until it has passed.

@@ -10,7 +10,7 @@ import (
 // shared by many schemas, so it holds only where this one allows its key, and does not declare its name.
 func (m *mender) renameAliases(root *jsonvalue.Value) {
 	byDepth := func(a, b Alias) int { return len(a.Path) - len(b.Path) }
-	j := m.schema.newJudge()
+	j := m.schema.newJudge(m.ctx)
 	for _, alias := range slices.SortedStableFunc(slices.Values(m.hints.Aliases), byDepth) {
 		for _, object := range j.valuesAt(root, alias.Path) {
 			if object.value.Get(alias.Name) == nil {

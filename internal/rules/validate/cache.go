@@ -1,16 +1,21 @@
 package validate
 
 import (
+	"context"
+	"errors"
 	"runtime"
 	"strconv"
 
 	"github.com/dgraph-io/ristretto/v2"
 	"golang.org/x/sync/singleflight"
+
+	"logitgate/grammar"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 const (
-	// A compiled schema takes about so many bytes for each byte of its text, and for each pattern.
-	bytesPerByte, bytesPerPattern = 24, 4096
+	// A compiled schema takes about so many bytes, and more for each byte and each value of its text.
+	bytesPerSchema, bytesPerByte, bytesPerValue = 4096, 4, 320
 	// bytesPerCounter gives an ordinary tool, of 20 KB or so, the ten counters of its use that ristretto asks for.
 	bytesPerCounter = 2048
 )
@@ -20,6 +25,7 @@ const (
 type Cache struct {
 	kept      *ristretto.Cache[string, cached]
 	compiling singleflight.Group
+	engine    *grammar.Compiler
 }
 
 // cached has the whole key, since ristretto compares only hashes.
@@ -28,21 +34,21 @@ type cached struct {
 	schema *Schema
 }
 
-// NewCache returns a cache that holds about so many bytes, which must be more than 0.
+// NewCache returns a cache that holds about so many bytes of schemas, and as many of automata. That must be more than 0.
 func NewCache(bytes int64) (*Cache, error) {
 	config := &ristretto.Config[string, cached]{MaxCost: bytes, NumCounters: 64 + bytes/bytesPerCounter, BufferItems: 64}
 	kept, err := ristretto.NewCache(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache{kept: kept}
+	c := &Cache{kept: kept, engine: grammar.NewCompiler(ByteVocabulary(), bytes)}
 	// Ristretto runs goroutines. A server's handlers can outlive it, so no owner knows when to stop them.
 	runtime.AddCleanup(c, (*ristretto.Cache[string, cached]).Close, kept)
 	return c, nil
 }
 
 // Compile is the function Compile. Callers that ask for one schema at the same time share the work.
-func (c *Cache) Compile(text string, objects Objects) (*Schema, error) {
+func (c *Cache) Compile(ctx context.Context, text string, objects Objects) (*Schema, error) {
 	defer runtime.KeepAlive(c)
 	prefix := strconv.Itoa(int(objects)) + " "
 	key := prefix + text
@@ -51,14 +57,19 @@ func (c *Cache) Compile(text string, objects Objects) (*Schema, error) {
 	}
 	compiled, err, _ := c.compiling.Do(key, func() (any, error) {
 		// The key is a copy. The text itself could keep a whole request alive.
-		s, err := Compile(key[len(prefix):], objects)
+		s, err := compile(ctx, c.engine, key[len(prefix):], objects)
 		if err != nil {
 			return nil, err
 		}
-		c.kept.Set(key, cached{key, s}, int64(bytesPerByte*len(text)+bytesPerPattern*(1+len(s.patterns))))
+		bytes := bytesPerByte*len(text) + bytesPerValue*jsonvalue.Separators(text) + bytesPerSchema
+		c.kept.Set(key, cached{key, s}, int64(bytes)+s.patternBytes)
 		c.kept.Wait() // so that the next request finds it
 		return s, nil
 	})
+	wasStopped := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if wasStopped && ctx.Err() == nil {
+		return c.Compile(ctx, text, objects) // the caller whose work this one shared has left
+	}
 	if err != nil {
 		return nil, err
 	}

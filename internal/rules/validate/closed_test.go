@@ -43,11 +43,11 @@ func TestMasksAndValidatorAgree(t *testing.T) {
 		c := casefile.Case{Spec: grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: grammar.Options{Order: grammar.AnyOrder}}}
 		for range 60 {
 			text := randomValue(r, 3)
-			valid := closed.Validate(text) == nil
+			valid := closed.Validate(t.Context(), text) == nil
 			c.Tests = append(c.Tests, casefile.Test{Text: text, Valid: valid})
 			if valid {
 				allowed++
-			} else if open.Validate(text) == nil {
+			} else if open.Validate(t.Context(), text) == nil {
 				closedOut++
 			}
 		}
@@ -81,7 +81,7 @@ func TestClosedCases(t *testing.T) {
 				continue
 			}
 			for _, test := range c.Tests {
-				if problems := compile(t, schema, validate.Closed).Validate(test.Text); (problems == nil) != test.Valid {
+				if problems := compile(t, schema, validate.Closed).Validate(t.Context(), test.Text); (problems == nil) != test.Valid {
 					t.Errorf("%s: %s under %.30s: got %q, want valid: %t", c.Description, test.Text, schema, problems, test.Valid)
 				}
 			}
@@ -102,10 +102,10 @@ func TestAToolWithoutPropertiesTakesNoArguments(t *testing.T) {
 
 func TestMendingLosesNoItemAndNoFreeKey(t *testing.T) {
 	s := compile(t, `{"properties": {"at": {"prefixItems": [{}, {}]}, "labels": {"type": "object"}}}`, validate.Arguments)
-	if got := s.Receive(`{"labels": {"tier": "gold"}, "x": 1}`, validate.Hints{Tool: "f"}); got.Text != `{"labels":{"tier":"gold"}}` {
+	if got := s.Receive(t.Context(), `{"labels": {"tier": "gold"}, "x": 1}`, validate.Hints{Tool: "f"}); got.Text != `{"labels":{"tier":"gold"}}` {
 		t.Errorf("a free-form object: %+v", got)
 	}
-	got := s.Receive(`{"at": [1, 2, 3]}`, validate.Hints{Tool: "f"})
+	got := s.Receive(t.Context(), `{"at": [1, 2, 3]}`, validate.Hints{Tool: "f"})
 	if got.Repairs != nil || got.Problems.String() != "/at/2: this item is not allowed; the tuple has ended" {
 		t.Errorf("a long tuple: %+v", got)
 	}

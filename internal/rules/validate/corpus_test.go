@@ -1,6 +1,7 @@
 package validate_test
 
 import (
+	"context"
 	"path"
 	"testing"
 
@@ -14,14 +15,14 @@ import (
 type tally struct{ agreed, disagreed, refused int }
 
 func (n *tally) add(report func(string, ...any), c corpus.Case) {
-	s, err := validate.Compile(c.SchemaWithDraft(), validate.Open)
+	s, err := validate.Compile(context.Background(), c.SchemaWithDraft(), validate.Open)
 	if err != nil {
 		n.refused += len(c.Tests)
 		return
 	}
 	for _, test := range c.Tests {
 		text := test.Data.Compact()
-		if problems := s.Validate(text); (problems == nil) == test.Valid {
+		if problems := s.Validate(context.Background(), text); (problems == nil) == test.Valid {
 			n.agreed++
 		} else {
 			n.disagreed++
@@ -75,7 +76,7 @@ func TestMaskBenchWalks(t *testing.T) {
 		for _, objects := range []validate.Objects{validate.Open, validate.Closed} {
 			for _, text := range walks(t, compiler, v, c.Schema, objects, 2) {
 				checked++
-				if problems := compile(t, c.Schema, objects).Validate(text); problems != nil {
+				if problems := compile(t, c.Schema, objects).Validate(context.Background(), text); problems != nil {
 					t.Errorf("%s, reading %d: %s", c.File, objects, problems)
 				}
 			}

@@ -1,6 +1,8 @@
 package validate
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -11,8 +13,10 @@ import (
 )
 
 const (
-	// automataBytes is for the automata of all patterns, which is room for some thousands.
+	// automataBytes is for the automata of the patterns that no Cache compiles, which is room for some thousands.
 	automataBytes = 64 << 20
+	// maxEngineWork is for one text, and is about two seconds.
+	maxEngineWork = 8 * grammar.CallWork
 	// bytesPerClockCheck makes reading the clock a small part of a match.
 	bytesPerClockCheck = 64
 )
@@ -34,35 +38,63 @@ var byteCompiler = sync.OnceValue(func() *grammar.Compiler { return grammar.NewC
 
 // Unsatisfiable reports whether a schema, read with open objects, is proved to have no valid value.
 func Unsatisfiable(schema string) bool {
-	_, err := compileMasks(schema, Open)
+	_, err := compileMasks(context.Background(), byteCompiler(), schema, Open)
 	refusal, refused := errors.AsType[*grammar.Error](err)
 	return refused && refusal.Cause == grammar.Unsatisfiable
 }
 
 // compileMasks returns the engine's grammar for a schema, with keys in any order.
-func compileMasks(schema string, objects Objects) (*grammar.Grammar, error) {
+func compileMasks(ctx context.Context, engine *grammar.Compiler, schema string, objects Objects) (*grammar.Grammar, error) {
 	options := grammar.Options{Order: grammar.AnyOrder, OpenObjects: objects == Open}
-	source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
+	source, err := grammar.ParseContext(ctx, grammar.Spec{Kind: grammar.JSONSchema, Text: schema, Options: options})
 	if err != nil {
 		return nil, err
 	}
-	return byteCompiler().Compile(source)
+	return engine.CompileContext(ctx, source)
 }
 
-// accepts runs a text through a grammar. It fails if that passes the deadline, or a limit of the engine.
-func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) {
-	m := g.Start()
-	for i, b := range text {
-		var err error
-		m, err = m.Advance(int32(b))
-		if errors.Is(err, grammar.ErrNotAllowed) {
-			return false, nil
-		}
-		if err != nil || i%bytesPerClockCheck == 0 && time.Now().After(deadline) {
+// A recognizer runs one text through a grammar, within a limit on its work.
+type recognizer struct {
+	matcher grammar.Matcher
+	meter   grammar.Meter
+	spent   int
+	err     error // why it has stopped
+}
+
+// advance takes the next byte, and reports whether the recognizer goes on.
+func (r *recognizer) advance(ctx context.Context, b byte) bool {
+	r.meter.Reset(min(grammar.CallWork, maxEngineWork-r.spent)) // so that ctx is soon looked at again
+	next, err := r.matcher.Metered(&r.meter).Advance(int32(b))
+	r.spent += r.meter.Spent()
+	r.err = cmp.Or(ctx.Err(), err)
+	if r.err == nil {
+		r.matcher = next
+	}
+	return r.err == nil
+}
+
+// verdict reports whether the text is in the language, or why that is not known.
+func (r *recognizer) verdict() (accepted bool, stuck error) {
+	switch {
+	case r.err == nil:
+		return r.matcher.Metered(nil).Accepting(), nil
+	case errors.Is(r.err, grammar.ErrNotAllowed):
+		return false, nil
+	case errors.Is(r.err, grammar.ErrWorkBudget):
+		return false, errWork
+	}
+	return false, r.err
+}
+
+// accepts runs a text through a grammar. It fails if that passes the deadline or a limit of the engine, or ctx ends.
+func accepts(ctx context.Context, g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) {
+	r := recognizer{matcher: g.Start()}
+	for i := 0; i < len(text) && r.advance(ctx, text[i]); i++ {
+		if i%bytesPerClockCheck == 0 && time.Now().After(deadline) {
 			return false, errPatternTime
 		}
 	}
-	return m.Accepting(), nil
+	return r.verdict()
 }
 
 // masksAllow has the last word where a schema leaves room for two readings: on formats, and on
@@ -70,13 +102,13 @@ func accepts(g *grammar.Grammar, text []byte, deadline time.Time) (bool, error) 
 func (j *judge) masksAllow(schema string, v *jsonvalue.Value) bool {
 	g, compiled := j.masks[schema]
 	if !compiled {
-		g, _ = compileMasks(schema, Closed) // a schema that is refused has no masks to agree with
+		g, _ = compileMasks(j.ctx, j.engine, schema, Closed) // a schema that is refused has no masks to agree with
 		j.masks[schema] = g
 	}
-	if g == nil {
+	if !j.spend(1) || g == nil {
 		return false
 	}
-	allowed, err := accepts(g, jsonvalue.AppendCompact(nil, v), j.deadline)
+	allowed, err := accepts(j.ctx, g, jsonvalue.AppendCompact(nil, v), j.deadline)
 	if err != nil {
 		j.stuck = err // under a negation, false would let the value pass
 	}

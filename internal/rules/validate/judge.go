@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -26,6 +27,7 @@ var errWork = errors.New("it takes too much work")
 // A judge checks one value within one limit on its work.
 type judge struct {
 	*Schema
+	ctx          context.Context //nolint:containedctx // a judge lives for one call
 	steps, depth int
 	deadline     time.Time // for patterns
 	stuck        error     // why the judge gave up; once it is set, all results mean nothing
@@ -52,8 +54,8 @@ type finding struct {
 
 func (f *finding) problem() Problem { return problemAt(f.at, fmt.Sprintf(f.format, f.args...)) }
 
-func (s *Schema) newJudge() *judge {
-	j := &judge{Schema: s, deadline: time.Now().Add(patternTime), masks: map[string]*grammar.Grammar{}}
+func (s *Schema) newJudge(ctx context.Context) *judge {
+	j := &judge{Schema: s, ctx: ctx, deadline: time.Now().Add(patternTime), masks: map[string]*grammar.Grammar{}}
 	j.forget()
 	return j
 }
@@ -67,7 +69,7 @@ func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 		j.checkClosed(v)
 	}
 	if j.stuck != nil {
-		return Problems{{Message: "the value could not be checked against its schema: " + j.stuck.Error()}}
+		return Problems{{Message: "the value could not be checked against its schema: " + j.stuck.Error(), Undecided: true}}
 	}
 	for _, f := range j.found {
 		problems = append(problems, f.problem())
@@ -86,6 +88,9 @@ func (j *judge) spend(steps int) bool {
 	j.steps += steps
 	if j.steps > maxSteps || j.depth > maxDepth {
 		j.stuck = errWork
+	}
+	if j.stuck == nil {
+		j.stuck = j.ctx.Err()
 	}
 	return j.stuck == nil
 }
@@ -154,7 +159,7 @@ func (j *judge) matches(source, text string) bool {
 	if !j.spend(1 + len(text)/bytesPerStep) {
 		return false
 	}
-	matched, err := j.patterns[source](text, j.deadline)
+	matched, err := j.patterns[source](j.ctx, text, j.deadline)
 	if err != nil {
 		j.stuck = err
 	}

@@ -113,7 +113,7 @@ func (m *mender) unwrapCall(v *jsonvalue.Value) *jsonvalue.Value {
 
 // isUndeclared reports whether v is invalid, and the key is not a parameter in any shape that it could have.
 func (m *mender) isUndeclared(v *jsonvalue.Value, key string) bool {
-	j := m.schema.newJudge()
+	j := m.schema.newJudge(m.ctx)
 	if j.problems(v) == nil {
 		return false
 	}
@@ -140,7 +140,7 @@ func (m *mender) trimLeaks(root *jsonvalue.Value) {
 	for _, l := range leaks {
 		l.value.Text = l.trimmed
 	}
-	j := m.schema.newJudge()
+	j := m.schema.newJudge(m.ctx)
 	mended := j.problems(root) == nil
 	for _, l := range leaks {
 		l.value.Text = l.whole

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ const maxRepairs = 1000
 
 // A mender mends one text.
 type mender struct {
+	ctx     context.Context //nolint:containedctx // a mender lives for one call
 	schema  *Schema
 	hints   Hints
 	repairs []Repair
@@ -32,7 +34,7 @@ func (m *mender) mend(text string) (string, Problems) {
 	v = m.unwrapCall(v)
 	m.reportEscapes(outer, escaped)
 	// A value that only its wrapping spoiled is not touched.
-	if m.schema.newJudge().problems(v) != nil {
+	if m.schema.newJudge(m.ctx).problems(v) != nil {
 		m.renameAliases(v)
 		m.dropInvented(v)
 		m.trimLeaks(v)
@@ -57,7 +59,7 @@ func (m *mender) report(kind RepairKind, v *jsonvalue.Value) {
 
 // dropInvented drops the keys that are strays in every possible shape, unless the model seems to mean something by them.
 func (m *mender) dropInvented(root *jsonvalue.Value) {
-	j := m.schema.newJudge()
+	j := m.schema.newJudge(m.ctx)
 	strays := slices.DeleteFunc(j.straysOf(root, j.rootChoices(), possible), func(s stray) bool {
 		return m.meant[s.value] || j.looksMeant(s)
 	})

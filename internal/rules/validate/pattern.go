@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 )
 
 const (
+	// bytesPerPattern is about what one takes besides its grammar.
+	bytesPerPattern = 2048
 	// maxBacktrackingSource is the engine's bound on a pattern.
 	maxBacktrackingSource = 64 << 10
 	// backtrackingTime stops one match that has gone exponential. It also bounds that match's memory.
@@ -22,10 +25,10 @@ const (
 var errPatternTime = errors.New("the schema's patterns take too long")
 
 // A pattern searches a string, unless that takes too long.
-type pattern func(text string, deadline time.Time) (bool, error)
+type pattern func(ctx context.Context, text string, deadline time.Time) (bool, error)
 
 // compilePatterns adds the patterns of one subschema to those of s.
-func (s *Schema) compilePatterns(sub *schema.Schema, deadline time.Time) error {
+func (s *Schema) compilePatterns(ctx context.Context, sub *schema.Schema, deadline time.Time) error {
 	var sources []string
 	if sub.Strings != nil && sub.Strings.Pattern != "" {
 		sources = append(sources, sub.Strings.Pattern)
@@ -42,27 +45,35 @@ func (s *Schema) compilePatterns(sub *schema.Schema, deadline time.Time) error {
 		if time.Now().After(deadline) {
 			return refusal.New(refusal.TooLarge, refusal.At(sub.Pointer()), "%v", errPatternTime)
 		}
-		p, err := compilePattern(source)
+		p, err := s.compilePattern(ctx, source)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
 			err.Pointer = sub.Pointer()
 			return err
 		}
 		s.patterns[source] = p
+		s.patternBytes += bytesPerPattern
 	}
 	return nil
 }
 
 // compilePattern uses the engine where it can, and otherwise a backtracking matcher with a limit on its time.
-func compilePattern(source string) (pattern, *refusal.Error) {
-	g, err := compileMasks(jsonvalue.NewObject("type", "string", "pattern", source).Compact(), Open)
+// Its results mean nothing if ctx has ended.
+func (s *Schema) compilePattern(ctx context.Context, source string) (pattern, *refusal.Error) {
+	g, err := compileMasks(ctx, s.engine, jsonvalue.NewObject("type", "string", "pattern", source).Compact(), Open)
 	why, refused := errors.AsType[*grammar.Error](err)
 	switch {
+	case ctx.Err() != nil:
+		return nil, nil
 	case !refused:
-		return func(text string, deadline time.Time) (bool, error) {
-			return accepts(g, jsonvalue.AppendQuoted(nil, text), deadline)
+		s.patternBytes += g.Footprint()
+		return func(ctx context.Context, text string, deadline time.Time) (bool, error) {
+			return accepts(ctx, g, jsonvalue.AppendQuoted(nil, text), deadline)
 		}, nil
 	case why.Cause == grammar.Unsatisfiable:
-		return func(string, time.Time) (bool, error) { return false, nil }, nil
+		return func(context.Context, string, time.Time) (bool, error) { return false, nil }, nil
 	case why.Cause == grammar.Malformed:
 		return nil, &refusal.Error{Cause: refusal.Malformed, Message: why.Message}
 	case len(source) > maxBacktrackingSource:
@@ -74,7 +85,7 @@ func compilePattern(source string) (pattern, *refusal.Error) {
 		return nil, &refusal.Error{Cause: refusal.Unsupported, Message: why.Message}
 	}
 	re.MatchTimeout = backtrackingTime
-	return func(text string, deadline time.Time) (bool, error) {
+	return func(_ context.Context, text string, deadline time.Time) (bool, error) {
 		matched, err := re.MatchString(text)
 		if err != nil || time.Now().After(deadline) {
 			return false, errPatternTime

@@ -90,7 +90,7 @@ func TestWhatAMaskAllowsIsValid(t *testing.T) {
 		for _, objects := range []validate.Objects{validate.Open, validate.Closed} {
 			for _, text := range walks(t, compiler, v, schema, objects, 8) {
 				checked++
-				if problems := compile(t, schema, objects).Validate(text); problems != nil {
+				if problems := compile(t, schema, objects).Validate(t.Context(), text); problems != nil {
 					t.Errorf("%s, reading %d:\n%.300s\n%s", schema, objects, strings.Join(strings.Fields(text), " "), problems)
 					break
 				}
@@ -123,7 +123,7 @@ func TestSpoiledValuesComeBack(t *testing.T) {
 			object.Members = slices.Insert(object.Members, r.IntN(len(object.Members)+1), invented)
 		}
 		spoiled := fmt.Sprintf(wrappers[r.IntN(len(wrappers))], jsonvalue.AppendCompact(nil, root))
-		got := s.Receive(spoiled, editorHints)
+		got := s.Receive(t.Context(), spoiled, editorHints)
 		if got.Text != want || got.Problems != nil || strings.Count(describe(got.Repairs), "invented_key") != len(objects) {
 			t.Fatalf("%s\n got %+v\nwant %s", spoiled, got, want)
 		}
@@ -138,17 +138,17 @@ func FuzzReceive(f *testing.F) {
 		f.Add(randomSchema(rand.New(rand.NewPCG(uint64(seed), 0)), 3), `{"a": {"b": 1, "z": [{}]}, "c": 1}`)
 	}
 	f.Fuzz(func(t *testing.T, schema, text string) {
-		s, err := validate.Compile(schema, validate.Closed)
+		s, err := validate.Compile(t.Context(), schema, validate.Closed)
 		if err != nil {
 			return
 		}
-		got := s.Receive(text, editorHints)
+		got := s.Receive(t.Context(), text, editorHints)
 		switch {
 		case (got.Repairs == nil) != (got.Text == text):
 			t.Errorf("the repairs do not match the change: %+v", got)
-		case s.Validate(text) == nil && got.Text != text:
+		case s.Validate(t.Context(), text) == nil && got.Text != text:
 			t.Errorf("a valid text was changed: %+v", got)
-		case (got.Problems == nil) != (s.Validate(got.Text) == nil):
+		case (got.Problems == nil) != (s.Validate(t.Context(), got.Text) == nil):
 			t.Errorf("the problems are not those of the text: %+v", got)
 		}
 	})

@@ -65,7 +65,7 @@ func TestRepairs(t *testing.T) {
 		{`{"edits": [{"new": "y", "old": "x", "unique": true}], "before": 1, "path": "a"}`, `{"edits":[{"new":"y","old":"x"}],"path":"a"}`,
 			"invented_key/edits/0/unique invented_key/before"},
 	} {
-		got := compile(t, editor, validate.Closed).Receive(c.text, editorHints)
+		got := compile(t, editor, validate.Closed).Receive(t.Context(), c.text, editorHints)
 		if got.Text != c.want || describe(got.Repairs) != c.repairs || got.Problems != nil {
 			t.Errorf("%s\n got %+v\nwant %s with %s", c.text, got, c.want, c.repairs)
 		}
@@ -97,7 +97,7 @@ func TestNothingIsGuessed(t *testing.T) {
 		"a backslash":              `{"path": "C:\Users"}`,
 		"no character":             `{"path": "\u{110000}"}`,
 	} {
-		got := compile(t, editor, validate.Closed).Receive(text, editorHints)
+		got := compile(t, editor, validate.Closed).Receive(t.Context(), text, editorHints)
 		if got.Problems == nil || got.Repairs != nil || got.Text != text {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -120,7 +120,7 @@ func TestInventedKeysUnderChoices(t *testing.T) {
 		{`{"properties": {"a": {}}}`, `{"name":"other","arguments":{"b":1}}`, `{"name":"other","arguments":{"b":1}}`, false},
 		{`{"properties": {"name": {}, "arguments": {"type": "array"}}}`, `{"name":"f","arguments":{}}`, `{"name":"f","arguments":{}}`, false},
 	} {
-		got := compile(t, c.schema, validate.Closed).Receive(c.text, validate.Hints{Tool: "f"})
+		got := compile(t, c.schema, validate.Closed).Receive(t.Context(), c.text, validate.Hints{Tool: "f"})
 		if got.Text != c.want || (got.Problems == nil) != c.valid {
 			t.Errorf("%s against %s: got %+v, want %s", c.text, c.schema, got, c.want)
 		}
@@ -135,7 +135,7 @@ func TestAnAliasNeverOverrulesTheSchema(t *testing.T) {
 		{`{"properties": {"edits": {"items": {"properties": {"before": {}, "old": {}}}}}}`,
 			`{"changes":[{"before":1}]}`, `{"edits":[{"before":1}]}`, "alias/edits"},
 	} {
-		got := compile(t, c.schema, validate.Closed).Receive(c.text, editorHints)
+		got := compile(t, c.schema, validate.Closed).Receive(t.Context(), c.text, editorHints)
 		if got.Text != c.want || describe(got.Repairs) != c.repairs || got.Problems != nil {
 			t.Errorf("%s against %s: got %+v, want %s with %s", c.text, c.schema, got, c.want, c.repairs)
 		}
@@ -144,11 +144,11 @@ func TestAnAliasNeverOverrulesTheSchema(t *testing.T) {
 
 func TestAnswers(t *testing.T) {
 	s := compile(t, `{"properties": {"inner": {"additionalProperties": false}}}`, validate.Open)
-	got := s.Receive(`<|channel|>final<|message|>{"free": 1, "inner": {"x": 1}}<|return|>`, validate.Hints{})
+	got := s.Receive(t.Context(), `<|channel|>final<|message|>{"free": 1, "inner": {"x": 1}}<|return|>`, validate.Hints{})
 	if got.Text != `{"free":1,"inner":{}}` || describe(got.Repairs) != "call_markup invented_key/inner/x" {
 		t.Errorf("got %+v", got)
 	}
-	if got := s.Receive(`<tool_call>{"name": "f", "arguments": {}}</tool_call>`, validate.Hints{}); got.Problems == nil {
+	if got := s.Receive(t.Context(), `<tool_call>{"name": "f", "arguments": {}}</tool_call>`, validate.Hints{}); got.Problems == nil {
 		t.Errorf("a call became an answer: %+v", got)
 	}
 }
@@ -156,7 +156,7 @@ func TestAnswers(t *testing.T) {
 func TestTooManyRepairs(t *testing.T) {
 	for count, valid := range map[int]bool{1000: true, 1001: false} {
 		text := fmt.Sprintf(`{"path": "a", "edits": [%s{}]}`, strings.Repeat(`{"x": 1},`, count))
-		got := compile(t, editor, validate.Closed).Receive(text, editorHints)
+		got := compile(t, editor, validate.Closed).Receive(t.Context(), text, editorHints)
 		if (got.Problems == nil) != valid || valid && len(got.Repairs) != count || !valid && got.Text != text {
 			t.Errorf("%d keys: %d repairs, and %v", count, len(got.Repairs), got.Problems)
 		}

@@ -1,8 +1,10 @@
 package validate
 
 import (
+	"context"
 	"time"
 
+	"logitgate/grammar"
 	"logitgate/internal/spec/schema"
 )
 
@@ -22,6 +24,7 @@ const (
 
 // A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
+	engine   *grammar.Compiler
 	text     string
 	root     *schema.Schema
 	closed   bool
@@ -29,6 +32,8 @@ type Schema struct {
 	nodes    []node             // by the serial number of a subschema
 	patterns map[string]pattern // by their source
 	named    map[string]bool    // the keys that any subschema speaks of
+
+	patternBytes int64
 }
 
 // A node indexes one subschema, so that a large one costs no search.
@@ -40,8 +45,15 @@ type node struct {
 }
 
 // Compile reads a schema as the engine does, perhaps inside an API's wrapper, and fetches nothing. Its errors are of
-// type *refusal.Error.
-func Compile(text string, objects Objects) (*Schema, error) {
+// type *refusal.Error, or that of ctx.
+func Compile(ctx context.Context, text string, objects Objects) (*Schema, error) {
+	return compile(ctx, byteCompiler(), text, objects)
+}
+
+func compile(ctx context.Context, engine *grammar.Compiler, text string, objects Objects) (*Schema, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	parse := schema.Parse
 	if objects == Open {
 		parse = schema.ParseLiterally
@@ -51,7 +63,7 @@ func Compile(text string, objects Objects) (*Schema, error) {
 		return nil, err
 	}
 	if objects == Arguments && document.Root.IsFreeForm() {
-		s, err := Compile(schema.NoArguments, Closed)
+		s, err := compile(ctx, engine, schema.NoArguments, Closed)
 		if err == nil {
 			s.notes = document.Notes
 		}
@@ -62,6 +74,7 @@ func Compile(text string, objects Objects) (*Schema, error) {
 	}
 
 	s := &Schema{
+		engine:   engine,
 		text:     text,
 		root:     document.Root,
 		closed:   objects != Open,
@@ -72,7 +85,7 @@ func Compile(text string, objects Objects) (*Schema, error) {
 	}
 	deadline := time.Now().Add(patternTime)
 	for sub := range s.root.All() {
-		if err := s.compilePatterns(sub, deadline); err != nil {
+		if err := s.compilePatterns(ctx, sub, deadline); err != nil {
 			return nil, err
 		}
 		s.index(sub)
@@ -82,6 +95,9 @@ func Compile(text string, objects Objects) (*Schema, error) {
 
 // Notes returns what the schema's author should know.
 func (s *Schema) Notes() []schema.Note { return s.notes }
+
+// PatternBytes returns about how much memory the compiled patterns hold, which the length of the text does not tell.
+func (s *Schema) PatternBytes() int64 { return s.patternBytes }
 
 // TakesNoArguments reports whether the schema was read as that of a tool with no arguments.
 func (s *Schema) TakesNoArguments() bool { return s.text == schema.NoArguments }

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"context"
 	"strings"
 
 	"logitgate/internal/spec/jsonvalue"
@@ -10,6 +11,8 @@ import (
 type Problem struct {
 	Pointer string `json:"pointer"` // a JSON pointer into the value; empty for the whole
 	Message string `json:"message"`
+
+	Undecided bool `json:"-"` // the check ran out of work or was stopped, so the text may well be valid
 }
 
 func (p Problem) String() string {
@@ -70,22 +73,22 @@ type Result struct {
 }
 
 // Validate returns what is wrong with a text, and changes nothing. Its work is bounded: a text that is too
-// costly to judge has a Problem that says so.
-func (s *Schema) Validate(text string) Problems {
+// costly to judge, or is not judged when ctx ends, has one Problem, which is Undecided.
+func (s *Schema) Validate(ctx context.Context, text string) Problems {
 	v, problems := Parse(text)
 	if problems != nil {
 		return problems
 	}
-	return s.newJudge().problems(v)
+	return s.newJudge(ctx).problems(v)
 }
 
 // Receive mends a text as far as that needs no guess, and validates it. A valid text comes back byte for byte.
-func (s *Schema) Receive(text string, hints Hints) Result {
-	problems := s.Validate(text)
-	if problems == nil {
-		return Result{Text: text}
+func (s *Schema) Receive(ctx context.Context, text string, hints Hints) Result {
+	problems := s.Validate(ctx, text)
+	if problems == nil || problems[0].Undecided {
+		return Result{Text: text, Problems: problems}
 	}
-	m := mender{schema: s, hints: hints}
+	m := mender{ctx: ctx, schema: s, hints: hints}
 	mended, unreadable := m.mend(text)
 	switch {
 	case unreadable != nil:
@@ -93,7 +96,7 @@ func (s *Schema) Receive(text string, hints Hints) Result {
 	case len(m.repairs) == 0 || len(m.repairs) > maxRepairs:
 		return Result{Text: text, Problems: problems}
 	}
-	return Result{Text: mended, Repairs: m.repairs, Problems: s.Validate(mended)}
+	return Result{Text: mended, Repairs: m.repairs, Problems: s.Validate(ctx, mended)}
 }
 
 // Invents reports whether a value, which may be nil, has a key at any depth that no branch of the schema allows.
@@ -101,7 +104,7 @@ func (s *Schema) Invents(v *jsonvalue.Value) bool {
 	if v == nil {
 		return false
 	}
-	j := s.newJudge()
+	j := s.newJudge(context.Background())
 	strays := j.straysOf(v, j.rootChoices(), possible)
 	return len(strays) > 0 && j.stuck == nil
 }

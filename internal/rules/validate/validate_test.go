@@ -17,7 +17,7 @@ import (
 
 func compile(t testing.TB, text string, objects validate.Objects) *validate.Schema {
 	t.Helper()
-	s, err := validate.Compile(text, objects)
+	s, err := validate.Compile(t.Context(), text, objects)
 	if err != nil {
 		t.Fatalf("%.200s: %v", text, err)
 	}
@@ -29,7 +29,7 @@ type verdict struct{ schema, text, problems string }
 func checkVerdicts(t *testing.T, objects validate.Objects, verdicts []verdict) {
 	t.Helper()
 	for _, v := range verdicts {
-		if got := compile(t, v.schema, objects).Validate(v.text).String(); got != v.problems {
+		if got := compile(t, v.schema, objects).Validate(t.Context(), v.text).String(); got != v.problems {
 			t.Errorf("%.200s against %.200s:\n got %s\nwant %s", v.text, v.schema, got, v.problems)
 		}
 	}
@@ -106,7 +106,7 @@ func TestClosedObjects(t *testing.T) {
 func TestProblemsAreBounded(t *testing.T) {
 	long := strings.Repeat("é", 5000)
 	s := compile(t, `{"additionalProperties": {"items": {"const": "`+long+`"}}}`, validate.Open)
-	problems := s.Validate(`{"` + long + `": [` + strings.Repeat("1,", 999) + `1]}`)
+	problems := s.Validate(t.Context(), `{"`+long+`": [`+strings.Repeat("1,", 999)+`1]}`)
 	if text := problems.String(); len(problems) != 10 || len(text) > 7200 || strings.ToValidUTF8(text, "") != text {
 		t.Errorf("%d problems in %d bytes", len(problems), len(text))
 	}
@@ -150,7 +150,7 @@ func TestRefusals(t *testing.T) {
 		`{"properties": {"a": {"pattern": "("}}}`:           "/properties/a: ",
 		`{"pattern": "` + strings.Repeat("a", 70000) + `"}`: "the limit is",
 	} {
-		_, err := validate.Compile(text, validate.Open)
+		_, err := validate.Compile(t.Context(), text, validate.Open)
 		if why, ok := errors.AsType[*refusal.Error](err); !ok || !strings.Contains(why.Error(), want) {
 			t.Errorf("%.80s: got %v, want %s", text, err, want)
 		}
@@ -169,7 +169,7 @@ func newCache(t *testing.T, bytes int64) *validate.Cache {
 func TestCache(t *testing.T) {
 	cache := newCache(t, 1<<20)
 	compile := func(text string, objects validate.Objects) *validate.Schema {
-		s, err := cache.Compile(text, objects)
+		s, err := cache.Compile(t.Context(), text, objects)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -179,13 +179,13 @@ func TestCache(t *testing.T) {
 	if compile(pets, validate.Open) != first || compile(pets, validate.Closed) == first {
 		t.Fatal("a schema is cached by its text and its reading")
 	}
-	if _, err := cache.Compile(`{"type": 1}`, validate.Open); err == nil {
+	if _, err := cache.Compile(t.Context(), `{"type": 1}`, validate.Open); err == nil {
 		t.Error("a wrong schema was compiled")
 	}
 
 	// Each of these takes more than a third of the cache.
 	large := func(i int) *validate.Schema {
-		return compile(fmt.Sprintf(`{"title": "%d%s"}`, i, strings.Repeat("a", 1<<14)), validate.Open)
+		return compile(fmt.Sprintf(`{"title": "%d%s"}`, i, strings.Repeat("a", 90<<10)), validate.Open)
 	}
 	var earlier []*validate.Schema
 	for i := range 8 {
@@ -207,10 +207,10 @@ func TestConcurrentUse(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			s, err := cache.Compile(`{"properties": {"id": {"pattern": "^\\d+$"}}}`, validate.Closed)
+			s, err := cache.Compile(t.Context(), `{"properties": {"id": {"pattern": "^\\d+$"}}}`, validate.Closed)
 			if err != nil {
 				t.Error(err)
-			} else if got := s.Receive(fmt.Sprintf(`{"id":"%d","x":1}`, i), validate.Hints{}); got.Text != fmt.Sprintf(`{"id":"%d"}`, i) {
+			} else if got := s.Receive(t.Context(), fmt.Sprintf(`{"id":"%d","x":1}`, i), validate.Hints{}); got.Text != fmt.Sprintf(`{"id":"%d"}`, i) {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -230,7 +230,7 @@ func TestAddresses(t *testing.T) {
 	} {
 		var got []string
 		for _, format := range []string{"uri", "uri-reference", "iri", "iri-reference"} {
-			if compile(t, `{"format": "`+format+`"}`, validate.Open).Validate(text) == nil {
+			if compile(t, `{"format": "`+format+`"}`, validate.Open).Validate(t.Context(), text) == nil {
 				got = append(got, format)
 			}
 		}
@@ -248,7 +248,7 @@ func TestNearMissesOfFormats(t *testing.T) {
 		"date":         {`"2024-02-29"`, `"2025-02-29"`},
 	} {
 		s := compile(t, `{"format": "`+format+`"}`, validate.Open)
-		if valid, invalid := s.Validate(texts[0]), s.Validate(texts[1]); valid != nil || invalid == nil {
+		if valid, invalid := s.Validate(t.Context(), texts[0]), s.Validate(t.Context(), texts[1]); valid != nil || invalid == nil {
 			t.Errorf("%s: got %q, and %q", format, valid, invalid)
 		}
 	}

@@ -46,6 +46,9 @@ func (s *service) Check(ctx context.Context, request *pb.CheckRequest) (*pb.Chec
 	}
 
 	failures := entry.Check(ctx, request.Value, idleReviewer{})
+	if ctx.Err() != nil {
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
 	response := &pb.CheckResponse{Passed: len(failures) == 0}
 	for _, f := range failures {
 		failure := &pb.RuleFailure{Rule: f.Rule, Message: f.Message, Retry: f.Retry, Undecided: f.Undecided}

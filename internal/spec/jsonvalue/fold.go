@@ -1,14 +1,16 @@
 package jsonvalue
 
 import (
+	"errors"
 	"slices"
 	"strings"
-
-	"logitgate/internal/spec/refusal"
 )
 
 // MaxUnfolded is the most values in a tree of ParseFolded, which is then under about 50 MB.
 const MaxUnfolded = 500_000
+
+// ErrTooManyUnfolded is the error of a text whose tree would pass MaxUnfolded.
+var ErrTooManyUnfolded = errors.New("the parts that are read have too many values")
 
 // A span is the part of a text that a folded value takes.
 type span struct{ start, end int }
@@ -29,7 +31,7 @@ func ParseFolded(text string, folds func(*Cursor) bool, admit func(values int) e
 		return nil, err
 	}
 	if values > MaxUnfolded {
-		return nil, refusal.New(refusal.TooLarge, refusal.Place{}, "the parts that are read have more than %d values", MaxUnfolded)
+		return nil, ErrTooManyUnfolded
 	}
 	if err := admit(values); err != nil {
 		return nil, err

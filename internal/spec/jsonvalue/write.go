@@ -75,6 +75,9 @@ type style struct {
 }
 
 func (s style) append(dst []byte, v *Value) []byte {
+	if v.Folded && v.Items == nil {
+		return append(dst, v.Text...)
+	}
 	if v.Folded {
 		buffer := bytes.NewBuffer(dst)
 		_, _ = v.WriteTo(buffer) // a buffer takes everything

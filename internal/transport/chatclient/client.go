@@ -108,6 +108,31 @@ func (c Client) Post(ctx context.Context, body string) (*http.Response, error) {
 	return c.send(ctx, http.MethodPost, ChatPath, body)
 }
 
+// PostFrom is Post for a body that is never held as a whole. That is written once for its length, and then in another
+// goroutine for each try.
+func (c Client) PostFrom(ctx context.Context, body io.WriterTo) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.BaseURL+ChatPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.ContentLength, err = body.WriteTo(io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	request.GetBody = func() (io.ReadCloser, error) { return pipeFrom(body), nil }
+	request.Body = pipeFrom(body)
+	return c.roundTrip(request)
+}
+
+func pipeFrom(body io.WriterTo) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := body.WriteTo(writer)
+		writer.CloseWithError(err)
+	}()
+	return reader
+}
+
 // Call sends a body to a path under the base URL, such as /completions, and decodes the whole reply.
 func (c Client) Call(ctx context.Context, path, body string, into any) error {
 	response, err := c.send(ctx, http.MethodPost, path, body)
@@ -122,6 +147,10 @@ func (c Client) send(ctx context.Context, method, path, body string) (*http.Resp
 	if err != nil {
 		return nil, err
 	}
+	return c.roundTrip(request)
+}
+
+func (c Client) roundTrip(request *http.Request) (*http.Response, error) {
 	request.URL.RawQuery = c.Query
 	if c.Header != nil {
 		request.Header = c.Header.Clone()
