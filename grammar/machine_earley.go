@@ -76,14 +76,30 @@ type earleyMachine struct{ *earley.Machine }
 
 func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.Feed(s.earley, text, effort.OrNew())
-	return s, ok, err
+	if ok {
+		err = checkNesting(s.earley)
+	}
+	return s, ok && err == nil, err
 }
 
 func (m earleyMachine) names(token int32) bool { return m.IsControl(token) }
 
 func (m earleyMachine) feedNamed(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.FeedControl(s.earley, token, effort.OrNew())
-	return s, ok, err
+	if ok {
+		err = checkNesting(s.earley)
+	}
+	return s, ok && err == nil, err
+}
+
+func checkNesting(s earley.State) error {
+	switch rules, containers := s.Nesting(); {
+	case containers > MaxNesting:
+		return errTooManyContainers
+	case rules > MaxOpenRules:
+		return errTooManyRules
+	}
+	return nil
 }
 
 func (earleyMachine) accepting(s state) bool { return s.earley.Accepting() }

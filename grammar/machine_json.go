@@ -55,6 +55,9 @@ type jsonMachine struct{ *jsonmachine.Machine }
 
 func (m jsonMachine) feed(s state, text []byte, effort *work.Budget) (state, bool, error) {
 	ok, err := m.Feed(&s.json, text, effort.OrNew())
+	if ok && s.json.Nesting() > MaxNesting {
+		return s, false, errTooManyContainers
+	}
 	return s, ok, err
 }
 

@@ -2,7 +2,9 @@ package grammar
 
 import (
 	"errors"
+	"fmt"
 
+	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
@@ -12,6 +14,20 @@ var (
 	ErrNotAllowed = errors.New("the grammar does not allow the token here")
 	// ErrWorkBudget reports a call that has passed the limit of its Meter, or CallWork if it has none.
 	ErrWorkBudget = work.ErrStep
+	// ErrTooDeep reports a token that nests the output past MaxNesting or MaxOpenRules.
+	ErrTooDeep = errors.New("the output is nested too deeply")
+
+	errTooManyContainers = fmt.Errorf("%w: more than %d arrays and objects are open", ErrTooDeep, MaxNesting)
+	errTooManyRules      = fmt.Errorf("%w: more than %d rules are open", ErrTooDeep, MaxOpenRules)
+)
+
+const (
+	// MaxNesting is how many arrays and objects may be open in a JSON value. At that depth a mask has no token that
+	// opens one more, unless nothing else can come. Such a token then fails with ErrTooDeep.
+	MaxNesting = jsonmachine.MaxNesting
+	// MaxOpenRules is how many rules of a grammar may have begun inside one another. Each round of a rule that ends
+	// with itself counts, which is why this is so high.
+	MaxOpenRules = 100_000
 )
 
 // A Matcher is a position in an output. It is an immutable value, so a copy is a fork, and an old copy is

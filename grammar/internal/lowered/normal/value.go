@@ -34,8 +34,19 @@ type Text struct {
 
 // Holds reports whether the string is in t.
 func (t Text) Holds(store *regular.Store, word string) bool {
-	length := utf8.RuneCountInString(word)
-	return t.Min <= length && length <= t.Max && (t.Expr == store.Anything() || store.Matches(t.Expr, word))
+	holds, _ := t.HoldsWithin(store, word, regular.Unlimited)
+	return holds
+}
+
+// HoldsWithin is Holds with an allowance, as in regular.Store.MatchesWithin.
+func (t Text) HoldsWithin(store *regular.Store, word string, allowance int) (holds bool, steps int) {
+	switch length := utf8.RuneCountInString(word); {
+	case length < t.Min || length > t.Max:
+		return false, 0
+	case t.Expr == store.Anything():
+		return true, 0
+	}
+	return store.MatchesWithin(t.Expr, word, allowance)
 }
 
 // AsExpr returns one expression for t, its bounds included.

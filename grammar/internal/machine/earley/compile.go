@@ -255,7 +255,7 @@ func (c *compiler) textSymbol(expr *regular.Expr, from *cfg.Node) symbol {
 	}
 	c.exprs.Edges(expr) // which the leaves would derive with no meter
 	start := c.Leaves.Text(expr)
-	return symbol{text: start, nullable: expr.Accepts(), starts: trie.SetOf(string(c.Leaves.PlainBytes(start)))}
+	return symbol{text: start, nullable: expr.Accepts(), starts: trie.SetOf(string(c.Leaves.PlainBytes(start, work.Unlimited())))}
 }
 
 // nameTokens makes control tokens of those of a node that an output can have, and returns them.

@@ -147,7 +147,7 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 	case best.value != nil:
 		return witness.AppendText(text, best.value)
 	case best.cursor.State != nil:
-		b, _ := f.machine.Leaves.ByteTowardEnd(best.cursor, &trie.ByteSet{})
+		b, _ := f.machine.Leaves.ByteTowardEnd(best.cursor, &trie.ByteSet{}, budget)
 		return append(text, witness.Symbol(b))
 	}
 	return append(text, witness.FirstControl+best.tokens[0])

@@ -62,16 +62,14 @@ func (m *Machine) forget() {
 type State struct {
 	config *configuration
 	values []valueScan // shared between copies, so never changed in place
+	passed int64       // the bytes of every row on the way here; see Bytes
 }
 
-// Bytes returns about how much memory the state keeps alive.
-func (s State) Bytes() int64 {
-	bytes := int64(s.config.footprint() + s.config.row.footprint())
-	for i := range s.values {
-		bytes += s.values[i].state.Bytes()
-	}
-	return bytes
-}
+// What the tables take, in the units of work.Budget.
+const (
+	lookupWork = 4
+	keepWork   = 60 // to allocate an entry and add it
+)
 
 // A stepper is a machine with the work budget of one call.
 type stepper struct {

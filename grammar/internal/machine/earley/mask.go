@@ -52,15 +52,17 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 	w.walkRow(s.config.row, vocabulary.Root)
 
 	// The walk may have allowed a named token for its spelling. It counts only where the row waits for it.
+	w.work.Spend(100 + 2*len(m.control))
 	w.recipe.RemoveTokens(m.control)
 	for _, id := range s.config.row.tokens {
+		w.work.Spend(2 * len(m.symbols[id].tokens))
 		w.recipe.AddTokens(m.symbols[id].tokens)
 	}
 	if s.Accepting() {
 		w.recipe.AddTokens(vocabulary.Stops())
 	}
 
-	result := m.Masks.Mask(&w.recipe)
+	result := m.Masks.Mask(&w.recipe, &w.work)
 	if len(s.values) == 0 {
 		s.config.mask.Store(result)
 		m.account.Charge(int64(result.Footprint()))
@@ -84,16 +86,17 @@ func (w *walker) walkRow(r *row, node trie.Node) {
 	for _, label := range node.Labels() {
 		labels.Add(label)
 	}
-	w.work.Spend(1)
+	w.work.Spend(2 + len(node.Labels())/4)
 	if !r.starts.Intersects(&labels) {
 		return
 	}
+	w.work.Spend(lookupWork)
 	here := visit{r.id, node.ID()}
 	if _, again := w.visited[here]; again {
 		return
 	}
 	w.visited[here] = struct{}{}
-	w.work.Spend(2 + len(r.texts)/8)
+	w.work.Spend(8 + len(r.texts)/2)
 	for _, id := range r.texts {
 		if s := &w.symbols[id]; s.starts.Intersects(&labels) {
 			w.walkText(s.text, w.nextRow(r, id), node)
@@ -111,11 +114,12 @@ func (w *walker) walkRow(r *row, node trie.Node) {
 
 // walkText walks a text in progress, and the row next wherever the text can end below node.
 func (w *walker) walkText(c leaf.Cursor, next *row, node trie.Node) {
+	w.work.Spend(2)
 	if rest := c.Spelling(); rest != "" {
 		w.walkLiteral(rest, next, node)
 		return
 	}
-	if len(node.Below()) >= minSummarised && w.Leaves.WorthSummarising(c) {
+	if len(node.Below()) >= minSummarised && w.Leaves.WorthSummarising(c, &w.work) {
 		// The summary has the tokens that stay inside the text. What is left of the others is for the next row.
 		w.work.Spend(8)
 		w.recipe.AddInside(w.Leaves.TextSummary(c, node, &w.work))
@@ -128,12 +132,12 @@ func (w *walker) walkText(c leaf.Cursor, next *row, node trie.Node) {
 	}
 	// A byte must be one of the node's and one of the text's, so go through the shorter list.
 	candidates := node.Labels()
-	if plain := w.Leaves.PlainBytes(c); len(plain) < len(candidates) {
+	if plain := w.Leaves.PlainBytes(c, &w.work); len(plain) < len(candidates) {
 		candidates = plain
 	}
 	for _, b := range candidates {
-		w.work.Spend(1)
-		after, ok := w.Leaves.Step(c, b)
+		w.work.Spend(2)
+		after, ok := w.Leaves.Step(c, b, &w.work)
 		child, found := node.Child(b)
 		if !ok || !found {
 			continue
@@ -150,7 +154,7 @@ func (w *walker) walkText(c leaf.Cursor, next *row, node trie.Node) {
 // the names of many tools, most of which are never written.
 func (w *walker) walkLiteral(text string, next *row, node trie.Node) {
 	for i := range len(text) {
-		w.work.Spend(1)
+		w.work.Spend(2)
 		child, found := node.Child(text[i])
 		if !found {
 			return

@@ -6,6 +6,7 @@ import (
 
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/work"
 )
 
 // Moves are samples of how an output can go on from a state: one for each kind of state that can come next.
@@ -35,13 +36,16 @@ func (m *Machine) Moves(s State) Moves {
 }
 
 // distinctBytes returns the lowest byte of each class that leads the texts of a configuration to the same states.
+// It returns none if that is too much work.
 func (m *Machine) distinctBytes(config *configuration) (bytes []byte) {
+	defer work.Recover(new(error))
+	budget := work.NewCall()
 	// A class is a hash of the edges that a byte takes, or 0 if it takes none. A collision only loses a move.
 	const multiplier = 0x9E3779B97F4A7C15
 	var classes [256]uint64
 	classify := func(c leaf.Cursor) {
-		for _, b := range m.Leaves.PlainBytes(c) {
-			next, _ := m.Leaves.Step(c, b)
+		for _, b := range m.Leaves.PlainBytes(c, budget) {
+			next, _ := m.Leaves.Step(c, b, budget)
 			classes[b] = classes[b]*multiplier + c.ID()<<32 + next.ID()
 		}
 	}

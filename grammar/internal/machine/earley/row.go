@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/invariants"
 )
 
@@ -27,6 +28,8 @@ type row struct {
 	texts, tokens, values []int32      // the terminals that the items wait for, by kind
 	starts                trie.ByteSet // the bytes with which those texts and values can begin
 	accepting             bool         // an item waits for endSymbol
+
+	history
 }
 
 // noRow is the empty row, of a point where no terminal ends.
@@ -46,6 +49,7 @@ func (t *stepper) internRow(kernel []item) *row {
 		return noRow
 	}
 	kernel = t.sortedSet(kernel)
+	t.work.Spend(8 + 2*len(kernel))
 	key := make([]byte, 0, 64)
 	for _, it := range kernel {
 		key = binary.AppendUvarint(key, uint64(it.dot))
@@ -56,17 +60,18 @@ func (t *stepper) internRow(kernel []item) *row {
 	}
 	r := &row{id: lastRowID.Add(1), key: string(key), kernel: kernel, items: slices.Clone(kernel)}
 	t.predict(r)
+	r.measure()
 	if invariants.Enabled {
 		t.checkRow(r)
 	}
 	return t.rows.Keep(t.account, r.key, r, r.footprint())
 }
 
-func (r *row) footprint() int { return 216 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.items) }
+func (r *row) footprint() int { return 256 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.items) }
 
 // sortedSet sorts items in place, and drops the duplicates.
 func (t *stepper) sortedSet(items []item) []item {
-	t.work.Spend(2 * len(items))
+	t.work.Spend(2 * work.Sorting(len(items)))
 	slices.SortFunc(items, func(a, b item) int {
 		return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id))
 	})
@@ -85,6 +90,7 @@ func (t *stepper) predict(r *row) {
 		if predicted[id] {
 			continue
 		}
+		t.work.Spend(6)
 		predicted[id] = true
 		s := &t.symbols[id]
 		r.starts.AddAll(&s.starts)
@@ -103,6 +109,7 @@ func (t *stepper) predict(r *row) {
 			r.items, _ = t.appendItem(r.items, item{dot, r})
 		}
 	}
+	t.work.Spend(keepWork + work.Sorting(len(r.items)))
 	slices.SortFunc(r.items, func(a, b item) int { return cmp.Compare(t.awaitedBy(a), t.awaitedBy(b)) })
 }
 
@@ -113,7 +120,7 @@ func (t *stepper) predict(r *row) {
 // so a row never changes once it is predicted.
 func (t *stepper) appendItem(items []item, it item) (_ []item, completed int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
-		t.work.Spend(1)
+		t.work.Spend(2)
 		items = append(items, it)
 		if !t.symbols[t.awaitedBy(it)].nullable {
 			return items, endSymbol
@@ -153,7 +160,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 			case it.origin != origin:
 				// An origin is always an older row, so this recursion ends.
 				earlier := t.complete(it.origin, completed)
-				t.work.Spend(len(earlier) / 4)
+				t.work.Spend(4 + 2*len(earlier))
 				kernel = append(kernel, earlier...)
 			case !queued[completed]:
 				queued[completed] = true
@@ -161,6 +168,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 			}
 		}
 	}
+	t.work.Spend(keepWork)
 	kernel = slices.Clone(t.sortedSet(kernel))
 	if invariants.Enabled {
 		t.checkCompletion(key, kernel)
@@ -170,6 +178,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 
 // nextRow returns the row that follows a terminal which began in the row origin, if no other terminal ends with it.
 func (t *stepper) nextRow(origin *row, symbol int32) *row {
+	t.work.Spend(lookupWork)
 	key := completion{origin, symbol}
 	if known := t.nextRows.Find(key); known != nil {
 		return known

@@ -19,6 +19,8 @@ type configuration struct {
 	row   *row
 	mask  atomic.Pointer[mask.Mask] // of the state that has no JSON value in progress; nil until it is needed
 	key   string                    // in Machine.configs
+
+	history
 }
 
 // A textScan is a text in progress. It keeps the row that will follow it, and not the one where it began,
@@ -44,7 +46,7 @@ type edge struct {
 
 // internConfig returns the one configuration with this content. It reorders the scans, and may keep them.
 func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
-	t.work.Spend(4 * len(scans))
+	t.work.Spend(8 + 4*len(scans) + 2*work.Sorting(len(scans)))
 	slices.SortFunc(scans, func(a, b textScan) int {
 		return cmp.Or(cmp.Compare(a.symbol, b.symbol), cmp.Compare(a.cursor.ID(), b.cursor.ID()), cmp.Compare(a.next.id, b.next.id))
 	})
@@ -59,6 +61,8 @@ func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
 		return known
 	}
 	c := &configuration{key: string(key), scans: scans, row: r}
+	c.measure()
+	t.work.Spend(keepWork)
 	return t.configs.Keep(t.account, c.key, c, c.footprint())
 }
 
@@ -75,17 +79,23 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 	var kernel []item // what follows the values that can end here
 	feed := func(v valueScan) {
 		alive := t.feedValue(&v, b)
-		if !alive || slices.Contains(next.values, v) {
+		if !alive {
+			return
+		}
+		t.work.Spend(12 + len(next.values))
+		if slices.Contains(next.values, v) {
 			return
 		}
 		next.values = append(next.values, v)
 		if v.machine.Accepting(&v.state) {
+			t.work.Spend(2 * len(v.next.kernel))
 			kernel = append(kernel, v.next.kernel...)
 		}
 	}
 	for _, v := range s.values {
 		feed(v)
 	}
+	t.work.Spend(1 + len(s.config.row.values)/2)
 	for _, id := range s.config.row.values {
 		if t.symbols[id].starts.Has(b) {
 			feed(t.beginValue(s.config.row, id))
@@ -96,6 +106,7 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 		kernel = append(kernel, next.config.row.kernel...)
 		next.config = t.internConfig(slices.Clone(next.config.scans), t.internRow(kernel))
 	}
+	next.passed = s.passedAt(next.config.row)
 	return next, len(next.values) > 0 || !next.config.isEmpty()
 }
 
@@ -120,28 +131,30 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 	if from.isEmpty() {
 		return from
 	}
+	t.work.Spend(lookupWork)
 	if known := t.edges.Find(edge{from, b}); known != nil {
 		return known
 	}
+	t.work.Spend(keepWork + 2*len(from.scans) + 2*len(from.row.texts))
 	var scans []textScan
 	var kernel []item
 	// A text that has taken the byte may end here, go on, or both.
 	took := func(scan textScan) {
 		if scan.cursor.Accepting() {
-			t.work.Spend(len(scan.next.kernel) / 4)
+			t.work.Spend(2 * len(scan.next.kernel))
 			kernel = append(kernel, scan.next.kernel...)
 		}
-		if len(t.Leaves.PlainBytes(scan.cursor)) > 0 {
+		if len(t.Leaves.PlainBytes(scan.cursor, &t.work)) > 0 {
 			scans = append(scans, scan)
 		}
 	}
 	for _, scan := range from.scans {
-		if cursor, ok := t.Leaves.Step(scan.cursor, b); ok {
+		if cursor, ok := t.Leaves.Step(scan.cursor, b, &t.work); ok {
 			took(textScan{cursor, scan.symbol, scan.next})
 		}
 	}
 	for _, id := range from.row.texts {
-		if cursor, ok := t.Leaves.Step(t.symbols[id].text, b); ok {
+		if cursor, ok := t.Leaves.Step(t.symbols[id].text, b, &t.work); ok {
 			took(textScan{cursor, id, t.nextRow(from.row, id)})
 		}
 	}
@@ -153,9 +166,13 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 func (t *stepper) stepControl(s State, token int32) (State, bool) {
 	var kernel []item
 	for _, id := range s.config.row.tokens {
+		t.work.Spend(1 + len(t.symbols[id].tokens)/16)
 		if slices.Contains(t.symbols[id].tokens, token) {
-			kernel = append(kernel, t.complete(s.config.row, id)...)
+			completed := t.complete(s.config.row, id)
+			t.work.Spend(2 * len(completed))
+			kernel = append(kernel, completed...)
 		}
 	}
-	return State{config: t.internConfig(nil, t.internRow(kernel))}, kernel != nil
+	r := t.internRow(kernel)
+	return State{config: t.internConfig(nil, r), passed: s.passedAt(r)}, kernel != nil
 }

@@ -67,7 +67,7 @@ func ExampleMachine_Allowed() {
 		`{"`, `id`, `":"`, `a`, `ab`, `b"`, `"}`, `",`)
 	s := after(m, `{"id":"`)
 
-	summary := m.Leaves.Summary(s.reading.cursor, m.Leaves.Vocabulary.Root)
+	summary := m.Leaves.Summary(s.reading.cursor, m.Leaves.Vocabulary.Root, work.NewCall())
 	fmt.Println("inside the string:", spell(m, summary.Sparse))
 	for _, exit := range summary.Exits {
 		fmt.Println("below an exit:", spell(m, exit.Below()))

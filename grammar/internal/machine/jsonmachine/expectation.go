@@ -81,7 +81,7 @@ func (e *expectation) appendKey(key []byte) []byte {
 }
 
 // lexemesOf returns the ways to spell the scalars that meet an expectation.
-func (m *Machine) lexemesOf(e *expectation) []*lexeme {
+func (t *stepper) lexemesOf(e *expectation) []*lexeme {
 	if known := e.lexemes.Load(); known != nil {
 		return *known
 	}
@@ -90,14 +90,16 @@ func (m *Machine) lexemesOf(e *expectation) []*lexeme {
 		all = append(all, &lexeme{literals: e.value.Literals, expectation: e, unique: e.unique})
 	}
 	for _, text := range e.value.Texts {
-		all = append(all, &lexeme{start: m.stringLeaf(text), expectation: e, unique: e.unique})
+		t.work.Spend(40)
+		all = append(all, &lexeme{start: t.stringLeaf(text), expectation: e, unique: e.unique})
 	}
 	for _, set := range e.value.Numbers {
 		if e.unique {
 			set.NoExponent = true // so that equal numbers differ only by trailing zeros
 		}
 		integers := e.unique && onlyIntegers(set)
-		all = append(all, &lexeme{start: m.Leaves.Number(set), expectation: e, unique: e.unique, integers: integers})
+		t.work.Spend(set.StartWork())
+		all = append(all, &lexeme{start: t.Leaves.Number(set), expectation: e, unique: e.unique, integers: integers})
 	}
 	// States compare lexemes by address, so all goroutines must use the list that was stored first.
 	e.lexemes.CompareAndSwap(nil, &all)

@@ -95,7 +95,7 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 	if len(threads) == 0 {
 		return noFrame
 	}
-	t.work.Spend(4 * len(threads))
+	t.work.Spend(8 + 6*len(threads))
 	var tableID uint64
 	if table != nil {
 		tableID = table.id
@@ -114,6 +114,7 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 	if known := t.frames.Find(unsafe.String(&key[0], len(key))); known != nil { // Find keeps no key, so none is copied
 		return known
 	}
+	t.work.Spend(80 + 4*len(threads) + len(threads)*len(threads)/32)
 	f := newFrame(parent, table, used, threads)
 	f.key = string(key)
 	if invariants.Enabled {

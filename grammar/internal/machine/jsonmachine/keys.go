@@ -75,6 +75,7 @@ func (t *stepper) regionIsOpen(th thread, region int) bool {
 // addFreeKeys adds the keys of an open region of o.
 func (t *stepper) addFreeKeys(keys *keySet, f *frame, o *normal.Object, region normal.Text) {
 	keys.any = true
+	t.work.Spend(2 + len(keys.free)/4)
 	if !slices.ContainsFunc(keys.free, func(l *lexeme) bool { return l.keys == region }) {
 		keys.free = append(keys.free, t.freeKey(region))
 	}
@@ -83,15 +84,24 @@ func (t *stepper) addFreeKeys(keys *keySet, f *frame, o *normal.Object, region n
 		return
 	}
 	// The keys that only other alternatives name are free ones to o, but they are read as literals.
+	t.work.Spend(len(names))
 	ranks := f.table.ranking(o)
 	for rank := range int32(len(names)) {
 		if ranks.indexOf(rank) >= 0 || keys.has(rank) || f.used.has(names[rank]) {
 			continue
 		}
-		if region.Holds(t.Leaves.Exprs, unquote(names[rank])) {
+		if t.holds(region, names[rank]) {
 			keys.add(rank)
 		}
 	}
+}
+
+// holds reports whether a key, with its quotes, is among those of a region.
+func (t *stepper) holds(region normal.Text, key string) bool {
+	holds, steps := region.HoldsWithin(t.Leaves.Exprs, unquote(key), t.work.Steps())
+	t.work.SpendSteps(steps)
+	t.work.Spend(4 + len(key)/8)
+	return holds
 }
 
 // manyKeys is where listing the next keys costs more than changing an earlier list.
@@ -154,7 +164,7 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 		if len(th.object.Regions) == 0 || f.used.has(name) {
 			continue
 		}
-		threads = t.takeFreeKey(threads, th, func(keys normal.Text) bool { return keys.Holds(t.Leaves.Exprs, unquote(name)) })
+		threads = t.takeFreeKey(threads, th, func(keys normal.Text) bool { return t.holds(keys, name) })
 		// Its progress does not say which free key it took, so the used set must keep that from coming again.
 		survived := len(threads) > 0 && threads[len(threads)-1].object == th.object
 		if survived && used == f.used {
@@ -169,6 +179,7 @@ func (t *stepper) afterFreeKey(f *frame, lexemes []*lexeme, used *usedSet) *fram
 	threads := make([]thread, 0, 2)
 	for _, th := range f.threads {
 		threads = t.takeFreeKey(threads, th, func(keys normal.Text) bool {
+			t.work.Spend(1 + len(lexemes)/4)
 			return slices.ContainsFunc(lexemes, func(l *lexeme) bool { return l.keys == keys })
 		})
 	}

@@ -19,6 +19,10 @@ const (
 	MaxBlanks      = 128 // thirty levels of four-space indents
 )
 
+// MaxNesting is how many containers may be open. There the machine refuses one more if anything else can come.
+// If nothing can, it goes deeper, and its caller must stop.
+const MaxNesting = 1000
+
 // Spacing says which blanks may stand between JSON's tokens.
 type Spacing uint8
 

@@ -22,26 +22,33 @@ type Allowed struct {
 }
 
 // Allowed returns the tokens that can come next.
-func (m *Machine) Allowed(s *State, budget *work.Budget) (*Allowed, error) {
-	key := m.MaskKey(s)
+func (m *Machine) Allowed(s *State, budget *work.Budget) (_ *Allowed, err error) {
+	defer work.Recover(&err)
+	key := m.maskKey(s, budget)
 	if known := m.masks.Find(key); known != nil {
 		if invariants.Enabled && key != *s {
 			m.checkMask(s, known.Mask, rememberedSample)
 		}
 		return known, nil
 	}
-	return m.computeAllowed(*s, key, budget)
+	return m.computeAllowed(*s, key, budget), nil
 }
 
 // MaskKey returns the state under which the mask of s is remembered. It leaves out what no token can notice,
-// so that all the states of a long string, for example, have one key.
-func (m *Machine) MaskKey(s *State) State {
+// so that all the states of a long string, for example, have one key. If that is too much work to tell, it is s.
+func (m *Machine) MaskKey(s *State) (key State) {
+	defer work.Recover(new(error))
+	key = *s
+	return m.maskKey(s, work.NewCall())
+}
+
+func (m *Machine) maskKey(s *State, budget *work.Budget) State {
 	key := *s
 	if key.text.mayCollide {
 		return key // whether it can still differ from the taken texts depends on the text and its exact bounds
 	}
 	if key.reading.inLeaf() { // a bound on length makes no difference until a token can reach it
-		key.reading.cursor = m.Leaves.Clamp(key.reading.cursor, m.Leaves.Vocabulary.Root)
+		key.reading.cursor = m.Leaves.Clamp(key.reading.cursor, m.Leaves.Vocabulary.Root, budget)
 	}
 	if key.text.tail != "" {
 		key.text = uniqueText{anonymous: true}
@@ -52,18 +59,18 @@ func (m *Machine) MaskKey(s *State) State {
 var walkers = sync.Pool{New: func() any { return new(walker) }}
 
 // computeAllowed walks the vocabulary from key, which is the MaskKey of s.
-func (m *Machine) computeAllowed(s, key State, budget *work.Budget) (_ *Allowed, err error) {
-	defer work.Recover(&err)
+func (m *Machine) computeAllowed(s, key State, budget *work.Budget) *Allowed {
 	w := walkers.Get().(*walker)
 	w.reset(m, *budget)
 	defer w.release(budget)
+	w.work.Spend(100)
 	w.walk(&key, m.Leaves.Vocabulary.Root)
 	w.settleUndecided(&s)
 	if !m.embedded && m.Accepting(&s) {
 		w.recipe.AddTokens(m.Leaves.Vocabulary.Stops())
 	}
 	allowed := &Allowed{
-		Mask:        m.Masks.Mask(&w.recipe),
+		Mask:        m.Masks.Mask(&w.recipe, &w.work),
 		Ends:        append([]trie.Node(nil), w.ends...),
 		EndsInexact: w.endsInexact || len(w.undecided) > 0,
 	}
@@ -77,7 +84,7 @@ func (m *Machine) computeAllowed(s, key State, budget *work.Budget) (_ *Allowed,
 		bytes := int(unsafe.Sizeof(key)) + len(key.text.tail) + allowed.Mask.Footprint()/4
 		m.masks.Keep(m.account, key, allowed, bytes)
 	}
-	return allowed, nil
+	return allowed
 }
 
 // release gives back what is left of the budget, and the walker.

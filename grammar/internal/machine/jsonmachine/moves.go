@@ -177,9 +177,9 @@ func (l *moveLister) text(s *State, r *reading, mayBeNamed bool) {
 		return // a free key is tried from the opening quote, and not from within each named one
 	}
 	f := s.frame
-	branches := l.Leaves.Branches(r.cursor)
+	branches := l.Leaves.Branches(r.cursor, &l.work)
 	// While the least length is out of any token's reach, characters change no mask.
-	filler := r.cursor.Min - l.Leaves.Clamp(r.cursor, l.Leaves.Vocabulary.Root).Min
+	filler := r.cursor.Min - l.Leaves.Clamp(r.cursor, l.Leaves.Vocabulary.Root, &l.work).Min
 	for i, branch := range branches {
 		text, cost := string([]byte{branch.Byte}), 0
 		if i > 0 {
@@ -203,7 +203,7 @@ func (l *moveLister) text(s *State, r *reading, mayBeNamed bool) {
 
 // number adds a byte for each state that a number can go on to, and what can follow it if it may end.
 func (l *moveLister) number(s *State, r *reading) {
-	for i, branch := range l.Leaves.Branches(r.cursor) {
+	for i, branch := range l.Leaves.Branches(r.cursor, &l.work) {
 		switch {
 		case branch.Byte == 'e' || branch.Byte == 'E':
 			l.add("e", exponentCost)

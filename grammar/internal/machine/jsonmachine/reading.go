@@ -59,7 +59,7 @@ func (t *stepper) stepScalar(s *State, b byte) bool {
 
 // stepReadings moves each reading past a byte, and puts those that survive into s. It overwrites the slice.
 func (t *stepper) stepReadings(s *State, readings []reading, b byte) bool {
-	t.work.Spend(2 * len(readings))
+	t.work.Spend(4 * len(readings))
 	alive := readings[:0]
 	for i := range readings {
 		if t.advance(s.frame, &readings[i], b) {
@@ -77,8 +77,10 @@ func (t *stepper) stepReadings(s *State, readings []reading, b byte) bool {
 	var next *reading
 	for _, r := range slices.Backward(alive[1:]) {
 		r.next = next
+		t.work.Spend(8)
 		next = t.readings.Find(r)
 		if next == nil {
+			t.work.Spend(40)
 			kept := r // only this copy goes on the heap
 			next = t.readings.Keep(t.account, r, &kept, readingBytes)
 		}
@@ -91,7 +93,7 @@ func (t *stepper) stepReadings(s *State, readings []reading, b byte) bool {
 // advance moves one reading past a byte, and reports whether it can still be finished in the frame.
 func (t *stepper) advance(f *frame, r *reading, b byte) (ok bool) {
 	if r.inLeaf() {
-		r.cursor, ok = t.Leaves.Step(r.cursor, b)
+		r.cursor, ok = t.Leaves.Step(r.cursor, b, &t.work)
 		return ok
 	}
 	literals := r.lexeme.literals
@@ -130,6 +132,7 @@ func (t *stepper) anyLiteral(f *frame, l *lexeme, lo, hi int32) bool {
 func (t *stepper) finishScalar(s *State) bool {
 	readings := make([]reading, 0, 4)
 	for r := &s.reading; r != nil; r = r.next {
+		t.work.Spend(2)
 		if !r.inLeaf() || r.cursor.Accepting() {
 			readings = append(readings, *r)
 		}
@@ -139,6 +142,7 @@ func (t *stepper) finishScalar(s *State) bool {
 
 // finishReadings moves s to the gap after its key or scalar, and keeps the threads that one of the readings satisfies.
 func (t *stepper) finishReadings(s *State, readings []reading) bool {
+	t.work.Spend(4 * len(readings))
 	f := s.frame
 	if s.phase == inKey && !readings[0].inLeaf() {
 		// A key of the table is never read as a free one. afterNamedKey serves the threads for which it is free.

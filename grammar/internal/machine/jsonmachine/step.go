@@ -21,8 +21,9 @@ type stepper struct {
 func (t *stepper) settle(budget *work.Budget) { *budget = t.work }
 
 var (
-	blankBytes  = trie.SetOf(leaf.Blanks)
-	numberBytes = trie.SetOf(leaf.NumberBytes)
+	blankBytes   = trie.SetOf(leaf.Blanks)
+	scalarStarts = trie.SetOf(`"-0123456789tfn`)
+	numberBytes  = trie.SetOf(leaf.NumberBytes)
 )
 
 func (t *stepper) feed(s *State, text []byte) bool {
@@ -36,6 +37,7 @@ func (t *stepper) feed(s *State, text []byte) bool {
 
 // step moves s past one byte.
 func (t *stepper) step(s *State, b byte) bool {
+	t.work.Spend(2)
 	if !s.inGap() {
 		if !s.InNumber() || numberBytes.Has(b) {
 			return t.stepScalar(s, b)
@@ -100,12 +102,15 @@ func (t *stepper) startValue(s *State, f *frame, b byte) bool {
 	switch {
 	case !f.starts.Has(b):
 		return false
+	case f.depth >= MaxNesting && (b == '[' || b == '{') && canDoWithoutContainer(s, f):
+		return false
 	case b == '[':
 		return t.enterGap(s, t.follow(f, openArray), opened)
 	case b == '{':
 		return t.enterGap(s, t.follow(f, openObject), opened)
 	}
 	readings := make([]reading, 0, 4)
+	t.work.Spend(len(f.pending) / 2)
 	for _, e := range f.pending {
 		if e.starts.Has(b) {
 			for _, l := range t.lexemesOf(e) {
@@ -115,6 +120,12 @@ func (t *stepper) startValue(s *State, f *frame, b byte) bool {
 	}
 	*s = State{frame: f, phase: inValue}
 	return t.stepReadings(s, readings, b)
+}
+
+// canDoWithoutContainer reports whether s, which is about to begin a value that f expects, can go on with a scalar or
+// close its array. Only then is it no dead end to refuse an opening bracket.
+func canDoWithoutContainer(s *State, f *frame) bool {
+	return f.starts.Intersects(&scalarStarts) || s.phase == opened && s.frame.canClose()
 }
 
 // startKey reads the opening quote of a key. The reading of the named keys is the first for as long as it lives.

@@ -134,7 +134,7 @@ func (t *suggester) scalar(s State) string {
 	isPlainString := s.reading.next == nil && s.InString() && !s.text.mayCollide
 	if isPlainString && s.reading.cursor.Distance() < normal.Far {
 		// One byte at a time lets the states of a string share the rest of their witnesses.
-		b, _ := t.Leaves.ByteTowardEnd(s.reading.cursor, &trie.ByteSet{})
+		b, _ := t.Leaves.ByteTowardEnd(s.reading.cursor, &trie.ByteSet{}, &t.work)
 		return string([]byte{b})
 	}
 	var best cheapest
@@ -217,7 +217,7 @@ func (t *suggester) endString(s *State) (_ string, ok bool) {
 	var refused trie.ByteSet // here, by the machine, since they lead only to taken texts
 	for !s.inGap() {
 		t.work.Spend(8)
-		b, found := t.Leaves.ByteTowardEnd(s.reading.cursor, &refused)
+		b, found := t.Leaves.ByteTowardEnd(s.reading.cursor, &refused, &t.work)
 		if !found || len(text)+s.reading.cursor.Distance() >= normal.Far {
 			return "", false
 		}

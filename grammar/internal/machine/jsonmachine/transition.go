@@ -99,7 +99,7 @@ func (t *stepper) afterValue(f *frame, met []*expectation, used *usedSet) *frame
 		// All threads survive. Their progress already counts the value, and nothing looks at pending after it.
 		return f
 	}
-	t.work.Spend(len(f.threads) * len(met) / 8)
+	t.work.Spend(len(f.threads) * (1 + len(met)/32))
 	threads := make([]thread, 0, 2)
 	for _, th := range f.threads {
 		if slices.Contains(met, th.pending) {

@@ -77,6 +77,7 @@ func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
 		text.tail = named.lexeme.literals[named.lo][:named.offset]
 		text.mayCollide = true
 	} else {
+		t.work.Spend(8 + len(text.tail)/8)
 		text.tail += string([]byte{b})
 		if mayHaveCollided {
 			// A number is never cleared, since 1.0 equals 1 and is not the start of it.
@@ -110,6 +111,7 @@ func (t *stepper) hasUntakenEnding(f *frame, l *lexeme, c leaf.Cursor, text stri
 // searchEnding is hasUntakenEnding by a depth-first search. The prefixes that it has been through are in tried,
 // so that it follows each only in the first of its spellings.
 func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, tried map[string]bool) bool {
+	t.work.Spend(8 + len(text)/4)
 	prefix := canonical(text)
 	switch {
 	case c.Accepting() && !t.isTaken(f, prefix):
@@ -124,11 +126,11 @@ func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, 
 		tried[prefix] = true
 	}
 	t.work.Spend(32)
-	for _, b := range t.Leaves.PlainBytes(c) {
+	for _, b := range t.Leaves.PlainBytes(c, &t.work) {
 		if b == '.' && l.integers {
 			continue // only zeros can follow, and they make no other number
 		}
-		next, ok := t.Leaves.Step(c, b)
+		next, ok := t.Leaves.Step(c, b, &t.work)
 		if ok && t.searchEnding(f, l, next, text+string([]byte{b}), tried) {
 			return true
 		}
@@ -140,22 +142,30 @@ func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, 
 func (t *stepper) useText(s *State, r *reading) (_ *usedSet, ok bool) {
 	f := s.frame
 	if !r.inLeaf() {
-		return f.used.with(r.lexeme.literals[r.lo]), true // anyLiteral has checked it
+		return t.use(f, r.lexeme.literals[r.lo]), true // anyLiteral has checked it
 	}
 	if s.text.anonymous {
 		t.noteUntaken(f)
 		return f.used.withAnonymous(), true
 	}
+	t.work.Spend(s.text.length() / 4)
 	text := canonical(s.text.String())
 	if t.isTaken(f, text) {
 		return nil, false
 	}
-	return f.used.with(text), true
+	return t.use(f, text), true
+}
+
+// use returns the frame's used set with one more text.
+func (t *stepper) use(f *frame, text string) *usedSet {
+	used := f.used.with(text)
+	t.work.Spend(20 + 2*len(used.run))
+	return used
 }
 
 // isTaken reports whether a canonical text is taken in the frame.
 func (t *stepper) isTaken(f *frame, text string) bool {
-	t.work.Spend(2)
+	t.work.Spend(6)
 	taken := f.taken()
 	if taken.has(text) {
 		return true

@@ -1,6 +1,8 @@
 package jsonmachine
 
 import (
+	"math/bits"
+
 	"logitgate/grammar/internal/store/recipe"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
@@ -39,6 +41,7 @@ func (w *walker) reset(m *Machine, budget work.Budget) {
 
 // walk chooses how to go on below a node.
 func (w *walker) walk(s *State, node trie.Node) {
+	w.work.Spend(2)
 	below := len(node.Below())
 	switch {
 	case below == 0: // no token goes on
@@ -52,7 +55,7 @@ func (w *walker) walk(s *State, node trie.Node) {
 		w.scalar(s, node, below >= minSummarised)
 	case s.blanks > 0 && below >= minSummarised:
 		// A run of blanks is a leaf too. Its exits are where something else comes, which may be at once.
-		summary := w.Leaves.Summary(w.Leaves.Blanks(s.blanks), node)
+		summary := w.Leaves.Summary(w.Leaves.Blanks(s.blanks), node, &w.work)
 		w.recipe.AddInside(summary)
 		next := w.nextBytes(s)
 		for _, exit := range summary.Exits {
@@ -69,7 +72,7 @@ func (w *walker) walk(s *State, node trie.Node) {
 
 // children steps into each child whose label is in the set. This is the plain walk, with no shortcut.
 func (w *walker) children(s *State, node trie.Node, labels *trie.ByteSet) {
-	w.work.Spend(4)
+	w.work.Spend(2 + len(node.Labels())/8)
 	var next State // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {
 		if labels.Has(label) {
@@ -140,7 +143,7 @@ func (w *walker) split(s *State, node trie.Node) {
 
 // leaf walks a state whose one reading is in a leaf.
 func (w *walker) leaf(s *State, node trie.Node) {
-	summary := w.Leaves.Summary(s.reading.cursor, node)
+	summary := w.Leaves.Summary(s.reading.cursor, node, &w.work)
 	w.recipe.AddInside(summary)
 	if len(summary.Exits) == 0 {
 		return
@@ -168,6 +171,7 @@ func (w *walker) literals(s *State, node trie.Node) {
 	var next State // declared in the loop, it would go on the heap
 	var hi int32
 	for lo := r.lo; lo < r.hi; lo = hi {
+		w.work.Spend(1 + bits.Len32(uint32(r.hi-lo)))
 		// The literals from lo up to hi are those that go on with b.
 		b := texts[lo][r.offset]
 		hi = firstFrom(texts, lo+1, r.hi, r.offset, int(b)+1)
@@ -189,7 +193,7 @@ func (w *walker) literals(s *State, node trie.Node) {
 // removeCollisions corrects a walk that took the unique string of s as anonymous. It follows the taken texts with
 // the real state, and takes back the tokens that finish one of them or leave no other way to finish.
 func (w *walker) removeCollisions(s *State, node trie.Node) {
-	w.work.Spend(8)
+	w.work.Spend(16 + len(s.text.tail)/8)
 	colliding := collidingBytes(s.frame, s.text.tail)
 	var next State // declared in the loop, it would go on the heap
 	for i, label := range node.Labels() {

@@ -48,4 +48,5 @@
 //   - prefix.go follows JSON's syntax, and asks language.go whether an interval holds a member
 //   - list.go follows a finite list of spellings
 //   - key.go writes the keys of prefixes
+//   - effort.go says how much work all that is
 package number

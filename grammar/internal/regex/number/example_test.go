@@ -19,7 +19,7 @@ func Example() {
 	for _, text := range []string{"1", "3", "33", "32", "325"} {
 		prefix, taken := set.Start(), true
 		for i := 0; taken && i < len(text); i++ {
-			prefix, taken = prefix.Step(text[i])
+			prefix, taken = prefix.Step(text[i], func(int) {})
 		}
 		fmt.Printf("%s: taken %t, accepting %t\n", text, taken, taken && prefix.Accepting())
 	}

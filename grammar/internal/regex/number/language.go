@@ -128,7 +128,8 @@ func (s *side) contains(magnitude decimal.Decimal) bool {
 // reaches reports whether some member is in [from, from+10^place), where from
 // has no digits below that place. Those are the numbers that begin as from does.
 // Except is only heeded if mayBeExcepted.
-func (s *side) reaches(from decimal.Decimal, place int, mayBeExcepted bool) bool {
+func (s *side) reaches(from decimal.Decimal, place int, mayBeExcepted bool, spend Spend) bool {
+	spend(4)
 	order := from.Cmp(s.lower.Value.Truncate(place))
 	if order < 0 || !s.upper.admits(from, below) {
 		return false // the interval lies outside the range
@@ -148,14 +149,16 @@ func (s *side) reaches(from decimal.Decimal, place int, mayBeExcepted bool) bool
 		}
 	}
 	if holdsLower {
-		return s.searchFrom(s.lower.Value, from, place)
+		return s.searchFrom(s.lower.Value, from, place, spend)
 	}
-	return s.searchFrom(from, from, place)
+	return s.searchFrom(from, from, place, spend)
 }
 
 // searchFrom walks the grid from start for a member in [from, from+10^place).
-func (s *side) searchFrom(start, from decimal.Decimal, place int) bool {
+func (s *side) searchFrom(start, from decimal.Decimal, place int, spend Spend) bool {
+	spend(2 * divisionWork(start, s.grid))
 	for x := start.Ceil(s.grid); x.Truncate(place) == from && s.upper.admits(x, below); x = x.Add(s.grid) {
+		spend(s.testWork(x) + divisionWork(x, s.grid))
 		if s.contains(x) {
 			return true
 		}
@@ -165,14 +168,14 @@ func (s *side) searchFrom(start, from decimal.Decimal, place int) bool {
 
 // reachesWhole is reaches for an integer part that may still grow. It tries
 // the longest first, because the widest interval is the likeliest to hold a member.
-func (s *side) reachesWhole(whole decimal.Decimal, mayBeExcepted bool) bool {
+func (s *side) reachesWhole(whole decimal.Decimal, mayBeExcepted bool, spend Spend) bool {
 	longest := s.wholeCap
 	if s.upper != nil {
 		longest = s.upper.Value.Point()
 	}
 	for length := longest; length >= max(whole.Point(), s.lower.Value.Point()); length-- {
 		moreDigits := length - whole.Point()
-		if s.reaches(whole.Shift(moreDigits), moreDigits, mayBeExcepted) {
+		if s.reaches(whole.Shift(moreDigits), moreDigits, mayBeExcepted, spend) {
 			return true
 		}
 	}

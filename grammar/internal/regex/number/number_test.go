@@ -50,7 +50,7 @@ func describe(words string) Set {
 func read(p Prefix, text string) (Prefix, bool) {
 	for _, b := range []byte(text) {
 		var ok bool
-		if p, ok = p.Step(b); !ok {
+		if p, ok = p.Step(b, func(int) {}); !ok {
 			return p, false
 		}
 	}
@@ -111,7 +111,7 @@ func states(start Prefix) []Prefix {
 	found, seen := []Prefix{start}, map[string]bool{start.Key(): true}
 	for i := 0; i < len(found); i++ {
 		for _, b := range []byte(alphabet) {
-			if next, ok := found[i].Step(b); ok && !seen[next.Key()] {
+			if next, ok := found[i].Step(b, func(int) {}); ok && !seen[next.Key()] {
 				seen[next.Key()] = true
 				found = append(found, next)
 			}

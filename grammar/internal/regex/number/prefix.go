@@ -63,7 +63,7 @@ func (p Prefix) Accepting() bool {
 }
 
 // Step returns p followed by b, and whether some member's spelling starts so.
-func (p Prefix) Step(b byte) (Prefix, bool) {
+func (p Prefix) Step(b byte, spend Spend) (Prefix, bool) {
 	p.listed = p.listed.step(b)
 	var ok bool
 	switch {
@@ -80,7 +80,7 @@ func (p Prefix) Step(b byte) (Prefix, bool) {
 		}
 	default:
 		wellFormed := p.stepMantissa(b)
-		ok = wellFormed && p.side != nil && p.reachesMember()
+		ok = wellFormed && p.side != nil && p.reachesMember(spend)
 	}
 	return p, ok
 }
@@ -117,15 +117,15 @@ func (p *Prefix) stepMantissa(b byte) bool {
 }
 
 // reachesMember reports whether more digits, or none, can make a member of the mantissa.
-func (p *Prefix) reachesMember() bool {
+func (p *Prefix) reachesMember(spend Spend) bool {
 	mayBeExcepted := p.listed.alive()
 	switch p.phase {
 	case atMinus:
-		return p.side.reaches(decimal.Decimal{}, p.language.wholeCap, mayBeExcepted)
+		return p.side.reaches(decimal.Decimal{}, p.language.wholeCap, mayBeExcepted, spend)
 	case inWhole:
-		return p.side.reachesWhole(p.mantissa(), mayBeExcepted)
+		return p.side.reachesWhole(p.mantissa(), mayBeExcepted, spend)
 	}
-	return p.side.reaches(p.mantissa(), -p.fraction, mayBeExcepted)
+	return p.side.reaches(p.mantissa(), -p.fraction, mayBeExcepted, spend)
 }
 
 // stepExponent needs no look ahead: the mantissa is in range, so every

@@ -100,7 +100,7 @@ func (c *census) visit(text string, p Prefix, alive bool) uint64 {
 	for i, b := range []byte(alphabet[:12]) {
 		next, ok := p, false
 		if alive {
-			next, ok = p.Step(b)
+			next, ok = p.Step(b, func(int) {})
 		}
 		if b == '-' && text == "" || b == '.' && whole != "" && !hasPoint || isDigit(b) && (hasPoint || whole != "0") {
 			future.next[i] = c.visit(text+string(b), next, ok)
@@ -115,7 +115,7 @@ func (c *census) visit(text string, p Prefix, alive bool) uint64 {
 		return 0
 	}
 
-	e, ok := p.Step('e')
+	e, ok := p.Step('e', func(int) {})
 	if ok != (c.takesExponent && future.accepting) {
 		c.t.Fatalf("{%s}: %q takes an exponent: %v", c.words, text, ok)
 	}
@@ -185,7 +185,7 @@ func TestEveryExponent(t *testing.T) {
 			future := fmt.Sprint(p.Accepting())
 			for _, b := range []byte(alphabet) {
 				longer := digits + string(b)
-				next, ok := p.Step(b)
+				next, ok := p.Step(b, func(int) {})
 				if ok != (isDigit(b) && len(longer) <= 3 && rat(longer+".0").Cmp(big.NewRat(int64(limit), 1)) <= 0) {
 					t.Fatalf("limit %d: exponent %s is taken: %v", limit, longer, ok)
 				}
@@ -228,8 +228,8 @@ func TestRandomWalksAtFullSize(t *testing.T) {
 				interned[shared.Key()] = shared
 				var allowed []byte
 				for _, b := range []byte(alphabet) {
-					_, ok := p.Step(b)
-					if _, sharedOK := shared.Step(b); ok != sharedOK || p.Accepting() != shared.Accepting() {
+					_, ok := p.Step(b, func(int) {})
+					if _, sharedOK := shared.Step(b, func(int) {}); ok != sharedOK || p.Accepting() != shared.Accepting() {
 						t.Fatalf("{%s}: %q and its interned state differ at %q", words, text, b)
 					}
 					if ok {
@@ -244,8 +244,8 @@ func TestRandomWalksAtFullSize(t *testing.T) {
 				}
 				// Lean toward the least and greatest bytes, which hug the bounds.
 				b := allowed[[]int{0, len(allowed) - 1, r.IntN(len(allowed))}[r.IntN(3)]]
-				p, _ = p.Step(b)
-				shared, _ = shared.Step(b)
+				p, _ = p.Step(b, func(int) {})
+				shared, _ = shared.Step(b, func(int) {})
 				text += string(b)
 			}
 		}

@@ -22,13 +22,23 @@ type Edge struct {
 // Edges returns the edges from e to live states, sorted and merged. The caller must not change them. The state is a
 // proved expression or a derivative of one.
 func (s *Store) Edges(e *Expr) []Edge {
-	if edges := e.edges.Load(); edges != nil {
-		return *edges
+	edges, _ := s.EdgesWithin(e, Unlimited)
+	return edges
+}
+
+// EdgesWithin is Edges with an allowance of steps. If it takes more than that, the edges are of no use, and the next
+// call goes on from where this one stopped.
+func (s *Store) EdgesWithin(e *Expr, allowance int) (edges []Edge, steps int) {
+	if known := e.edges.Load(); known != nil {
+		return *known, 0
 	}
 	s.lock()
 	defer s.unlock()
-	r := s.expand(e)
-	edges := make([]Edge, 0, len(r.alphabet.spans))
+	r, steps := s.expandWithin(e, allowance)
+	if r == nil {
+		return nil, steps
+	}
+	edges = make([]Edge, 0, len(r.alphabet.spans))
 	for i, span := range r.alphabet.spans {
 		next := r.next[r.alphabet.blockOf[i]]
 		last := len(edges) - 1
@@ -39,31 +49,42 @@ func (s *Store) Edges(e *Expr) []Edge {
 			edges = append(edges, Edge{span.Lo, span.Hi, next})
 		}
 	}
-	e.edges.Store(&edges)
+	e.edges.Store(new(edges))
 	s.cached(e, 24+16*cap(edges))
-	return edges
+	return edges, steps + cap(edges)
 }
 
 // Matches reports whether e matches all of text. It needs no proof.
 func (s *Store) Matches(e *Expr, text string) bool {
+	matches, _ := s.MatchesWithin(e, text, Unlimited)
+	return matches
+}
+
+// MatchesWithin is Matches with an allowance of steps. If it takes more than that, the answer is of no use.
+func (s *Store) MatchesWithin(e *Expr, text string, allowance int) (matches bool, steps int) {
 	s.Charge(len(text))
 	for _, c := range text {
 		if e == s.nothing || e == s.anything {
 			break
 		}
-		e = s.rowOf(e).after(c)
+		r, more := s.rowOf(e, allowance-steps)
+		steps += more + 1
+		if steps > allowance {
+			return false, steps
+		}
+		e = r.after(c)
 	}
-	return e.Accepts()
+	return e.Accepts(), steps
 }
 
-// rowOf is expand for callers that do not hold the mutex.
-func (s *Store) rowOf(e *Expr) *row {
+// rowOf is expandWithin for callers that do not hold the mutex.
+func (s *Store) rowOf(e *Expr, allowance int) (_ *row, steps int) {
 	if r := e.row.Load(); r != nil {
-		return r
+		return r, 0
 	}
 	s.lock()
 	defer s.unlock()
-	return s.expand(e)
+	return s.expandWithin(e, allowance)
 }
 
 // expand returns the row of e, taken as a whole string's state, or nil once the work limit is passed.
@@ -72,14 +93,16 @@ func (s *Store) expand(e *Expr) *row {
 		return r
 	}
 	before := s.work
-	alphabet := s.alphabet(e)
-	if e.has(seesWords) {
-		alphabet = s.meet(alphabet, s.alphabet(s.wordChar))
+	r := s.beginRow(e)
+	if r == nil {
+		return nil
 	}
-	r := &row{alphabet: alphabet, next: make([]*Expr, len(alphabet.blocks))}
-	for i, b := range alphabet.blocks {
+	for _, b := range r.alphabet.blocks[len(r.next):] {
 		next := s.derive(e, atStart, b.sample)
 		if s.spent() {
+			r.work += s.work - before
+			e.begun = r
+			s.cached(e, 8*cap(r.next))
 			return nil
 		}
 		if next.has(seesStart | seesWords) {
@@ -90,16 +113,30 @@ func (s *Store) expand(e *Expr) *row {
 			}
 			next = s.intern(form{op: opAfter, head: next, min: int32(previous)})
 		}
-		r.next[i] = next
+		r.next = append(r.next, next)
 	}
-	r.work = s.work - before + creationWork
-	e.row.Store(r)
+	r.work += s.work - before + creationWork
+	// Another goroutine may have made the row during its turn, and a proof may rest on that one.
+	e.row.CompareAndSwap(nil, r)
 	s.cached(e, 48+8*len(r.next))
-	return r
+	return e.row.Load()
 }
 
-// spent reports whether the work limit is passed. Derivatives then return at once, and their results are thrown away.
-func (s *Store) spent() bool { return s.workLimit != 0 && s.work > s.workLimit }
+// beginRow takes over the unfinished row of e, or makes an empty one. It returns nil once the work limit is passed.
+func (s *Store) beginRow(e *Expr) *row {
+	if r := e.begun; r != nil {
+		e.begun = nil
+		return r
+	}
+	alphabet := s.alphabet(e)
+	if e.has(seesWords) {
+		alphabet = s.meet(alphabet, s.alphabet(s.wordChar))
+	}
+	if s.spent() {
+		return nil
+	}
+	return &row{alphabet: alphabet, next: make([]*Expr, 0, len(alphabet.blocks))}
+}
 
 func (s *Store) isWord(c rune) bool { return contains(s.wordChar.ranges, c) }
 

@@ -66,6 +66,7 @@ type Expr struct {
 
 	// These are guarded by the store's mutex.
 	alphabet *partition
+	begun    *row   // the first derivatives of a row whose expansion ran out of work
 	visit    uint64 // the last union whose derivative has gone through this suffix
 	pinned   bool   // a proof rests on row, so eviction keeps it
 

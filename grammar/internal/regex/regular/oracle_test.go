@@ -223,7 +223,8 @@ func hasLengths(s *Store, e *Expr, most int) []bool {
 		next := map[*Expr]bool{}
 		for state := range layer {
 			has[n] = has[n] || state.Accepts()
-			for _, target := range s.rowOf(state).next {
+			r, _ := s.rowOf(state, Unlimited)
+			for _, target := range r.next {
 				next[target] = true
 			}
 		}

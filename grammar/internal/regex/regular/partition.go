@@ -73,7 +73,7 @@ func (s *Store) partitionInto(ranges []Range, groups int) *partition {
 // meet returns the coarsest partition that refines both p and q.
 func (s *Store) meet(p, q *partition) *partition {
 	switch {
-	case p == q || len(q.blocks) == 1:
+	case p == q || len(q.blocks) == 1 || s.spent():
 		return p
 	case len(p.blocks) == 1:
 		return q
@@ -119,6 +119,9 @@ func (s *Store) alphabet(e *Expr) *partition {
 		return e.alphabet
 	}
 	p := s.whole
+	if s.spent() {
+		return p
+	}
 	switch e.op {
 	case opClass:
 		p = s.partitionBy(e.ranges)
@@ -133,6 +136,9 @@ func (s *Store) alphabet(e *Expr) *partition {
 		p = s.alphabet(e.head)
 	case opOr, opAnd:
 		p = s.commonAlphabet(e.subs)
+	}
+	if s.spent() {
+		return p // it may be too coarse, so it is not kept
 	}
 	e.alphabet = p
 	s.cached(e, 0)

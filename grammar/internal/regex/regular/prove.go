@@ -156,9 +156,8 @@ func (s *Store) pin(e *Expr, allowance int) *row {
 	s.lock()
 	defer s.unlock()
 	e.pinned = true
-	s.workLimit = s.work + allowance
-	defer func() { s.workLimit = 0 }()
-	return s.expand(e)
+	r, _ := s.expandWithin(e, allowance)
+	return r
 }
 
 // reversed returns g with its edges turned round.

@@ -21,9 +21,9 @@ func (r Run) HoldsOthers() bool {
 }
 
 // Runs returns the runs that show in the structure of a proved expression or derivative, or in its edges.
-func (s *Store) Runs(e *Expr) []Run {
+func (e *Expr) Runs(edges []Edge) []Run {
 	var loop []Range // the characters that lead back to e
-	for _, edge := range s.Edges(e) {
+	for _, edge := range edges {
 		if edge.Next == e {
 			loop = append(loop, Range{edge.Lo, edge.Hi})
 		}

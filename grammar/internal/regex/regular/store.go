@@ -20,7 +20,7 @@ const (
 )
 
 // A Store interns expressions and caches their derivatives. It is safe for concurrent use: its mutex is held for one
-// construction or one state's expansion, and what has been published is read without it.
+// construction or a short part of a state's expansion, and what has been published is read without it.
 //
 // Past its budget a store forgets what it has interned and the derivatives that no proof rests on. Expressions stay
 // valid; equal ones made later are just no longer the same pointer.
@@ -36,19 +36,18 @@ type contents struct {
 	budget int64
 	size   atomic.Int64
 
-	mu        sync.Mutex
-	table     map[uint64]*Expr             // by hash; a collision takes the next free key
-	meets     map[[2]*partition]*partition // the results of meet
-	named     map[Name]*Expr
-	expanded  []*Expr    // those with something cached
-	terms     []*Expr    // the stack on which derivatives are gathered
-	whole     *partition // has one block, of all characters
-	lastID    uint64
-	visits    uint64 // how many unions have been derived
-	work      int    // steps taken, which proofs charge to their budgets
-	lockedAt  int    // the work when the mutex was taken
-	workLimit int    // if not 0, where the expansion under way gives up
-	proofs    int    // how many are running
+	waiting atomic.Int32 // how many goroutines wait for the mutex
+
+	mu sync.Mutex
+	operation
+	table    map[uint64]*Expr             // by hash; a collision takes the next free key
+	meets    map[[2]*partition]*partition // the results of meet
+	named    map[Name]*Expr
+	expanded []*Expr    // those with something cached
+	whole    *partition // has one block, of all characters
+	lastID   uint64
+	visits   uint64 // how many unions have been derived
+	proofs   int    // how many are running
 }
 
 // NewStore returns a store that keeps about budget bytes.
@@ -105,27 +104,11 @@ func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
 	return e, nil
 }
 
-// lock takes the mutex. Evicting only here keeps interning exact within one operation.
-func (s *Store) lock() {
-	s.mu.Lock()
-	excess := s.size.Load() - s.budget
-	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
-		s.evict()
-	}
-	s.lockedAt = s.work
-}
-
-// unlock frees the mutex, and charges the caller for what was done under it.
-func (s *Store) unlock() {
-	steps := s.work - s.lockedAt
-	s.mu.Unlock()
-	s.Charge(steps)
-}
-
 // evict forgets all that can be made again.
 func (s *Store) evict() {
 	for _, e := range s.expanded {
 		e.alphabet = nil
+		e.begun = nil
 		e.edges.Store(nil)
 		if !e.pinned {
 			e.row.Store(nil)

@@ -7,6 +7,7 @@ import (
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 )
 
 const unbounded = regular.Unbounded
@@ -79,17 +80,25 @@ func (c Cursor) Endless() bool {
 func (c Cursor) bounded() bool { return c.Min != 0 || c.Max != unbounded }
 
 // Step returns the cursor after a byte, and whether the leaf can be finished from there.
-func (s *Store) Step(c Cursor, b byte) (Cursor, bool) { return s.edgesOf(c.State).step(c, b) }
+func (s *Store) Step(c Cursor, b byte, budget *work.Budget) (Cursor, bool) {
+	next, ok := s.edgesOf(c.State, budget).step(c, b)
+	if c.bounded() && next.State != nil {
+		budget.Spend(len(next.State.afterChar))
+	}
+	return next, ok
+}
 
 // PlainBytes returns the bytes that have an edge from the cursor's state. It leaves out the backslash
 // where every character that can come next has a spelling without one.
-func (s *Store) PlainBytes(c Cursor) []byte { return s.edgesOf(c.State).plain }
+func (s *Store) PlainBytes(c Cursor, budget *work.Budget) []byte {
+	return s.edgesOf(c.State, budget).plain
+}
 
-func (s *Store) edgesOf(state *State) *edges {
+func (s *Store) edgesOf(state *State, budget *work.Budget) *edges {
 	if e := state.edges.Load(); e != nil {
 		return e
 	}
-	return s.expand(state)
+	return s.expand(state, budget)
 }
 
 // step is Store.Step, for a caller that has the edges of the cursor's state.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 )
 
 // preferred is every byte, in the order in which ByteTowardEnd tries them. Those whose runs make long tokens come
@@ -26,9 +27,9 @@ func (c Cursor) Distance() int { return max(int(c.Min), c.State.shortest()) }
 
 // ByteTowardEnd returns the byte that brings a string or a text nearest to its end, apart from the skipped ones.
 // Once no least length holds it back, those bytes spell an ending of the fewest characters.
-func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet) (best byte, found bool) {
+func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet, budget *work.Budget) (best byte, found bool) {
 	// A cost is in half characters, so that a longer spelling can lose a tie.
-	e := s.edgesOf(c.State)
+	e := s.edgesOf(c.State, budget)
 	bestCost := math.MaxInt
 	leastPossible := 2 * c.Distance()
 	for _, b := range preferred {
@@ -36,6 +37,7 @@ func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet) (best byte, found
 		if !ok || skipped.Has(b) {
 			continue
 		}
+		budget.Spend(1 + len(next.State.afterChar))
 		cost := 2 * next.Distance()
 		if c.State.completesChar(next.State) {
 			cost += 2
@@ -70,14 +72,14 @@ type Branch struct {
 
 // Branches returns one byte for each cursor that can follow c, the one nearest to the leaf's end first. It takes
 // the highest printable byte, with which few keys begin, and other bytes only if no printable one goes on.
-func (s *Store) Branches(c Cursor) (branches []Branch) {
+func (s *Store) Branches(c Cursor, budget *work.Budget) (branches []Branch) {
 	add := func(b byte) {
-		next, ok := s.Step(c, b)
+		next, ok := s.Step(c, b, budget)
 		if ok && !slices.ContainsFunc(branches, func(known Branch) bool { return known.Next == next }) {
 			branches = append(branches, Branch{b, next})
 		}
 	}
-	plain := s.PlainBytes(c)
+	plain := s.PlainBytes(c, budget)
 	for _, b := range slices.Backward(plain) {
 		if firstPrintable <= b && b <= lastPrintable && b != '\\' {
 			add(b)

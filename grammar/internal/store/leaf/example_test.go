@@ -47,8 +47,8 @@ func printRemainders(s *leaf.Store, node trie.Node, remainder string) {
 func Example() {
 	s := newStore(`a`, `abc`, `a"`, `abcd`, `1`, `a",`, `"}`)
 	letters := s.Exprs.Repeat(s.Exprs.Class(regular.Range{Lo: 'a', Hi: 'z'}), 0, regular.Unbounded)
-	inside, _ := s.Step(s.String(letters, 0, 3, false), '"')
-	summary := s.Summary(inside, s.Vocabulary.Root)
+	inside, _ := s.Step(s.String(letters, 0, 3, false), '"', work.NewCall())
+	summary := s.Summary(inside, s.Vocabulary.Root, work.NewCall())
 	printSummary(s, summary, summary.Exits)
 	// Output:
 	// a stays inside
@@ -65,7 +65,7 @@ func ExampleStore_Step() {
 	for _, text := range []string{`"é"`, `"\u00e9"`, `"\u00f1"`, `"\n"`} {
 		c, taken := start, 0
 		for ; taken < len(text); taken++ {
-			next, ok := s.Step(c, text[taken])
+			next, ok := s.Step(c, text[taken], work.NewCall())
 			if !ok {
 				break
 			}
@@ -84,8 +84,8 @@ func ExampleStore_Step() {
 func ExampleStore_Clamp() {
 	s := newStore("a", "abc")
 	summaryUpTo := func(most int) *leaf.Summary {
-		inside, _ := s.Step(s.String(s.Exprs.Anything(), 0, most, false), '"')
-		return s.Summary(inside, s.Vocabulary.Root)
+		inside, _ := s.Step(s.String(s.Exprs.Anything(), 0, most, false), '"', work.NewCall())
+		return s.Summary(inside, s.Vocabulary.Root, work.NewCall())
 	}
 	fmt.Println(summaryUpTo(500) == summaryUpTo(3), summaryUpTo(3) == summaryUpTo(2))
 	// Output: true false

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 )
 
 // checkedTokens is how many tokens of each summary are checked. The sample differs from one summary to the next.
@@ -37,7 +38,7 @@ func (s *Store) checkSummary(summary *Summary, c Cursor, node trie.Node) {
 func (s *Store) checkToken(summary *Summary, c Cursor, token int32, text []byte, unique bool) {
 	listed := slices.Contains(summary.Sparse, token) || summary.Dense != nil && summary.Dense.Has(token)
 	for _, b := range text {
-		next, ok := s.Step(c, b)
+		next, ok := s.Step(c, b, work.NewCall())
 		if ok {
 			c = next
 			continue

@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
 
@@ -25,10 +26,25 @@ const (
 	maxPreparedLength = 256
 )
 
+// What the parts of the work take, in the units of work.Budget.
+const (
+	lookupWork    = 4   // to find a summary or exits
+	keepWork      = 80  // to allocate and keep new ones
+	nodeWork      = 2   // to walk one node of a trie
+	remainderWork = 40  // to copy one remainder, and sort it into a trie
+	mergeWork     = 20  // to merge one exit with others
+	edgesWork     = 150 // to pack the edges of a state
+	stateWork     = 25  // to find or make one of their targets
+	runWork       = 50  // to find the kinds of bytes in a run
+)
+
 // A Store holds the leaves of one vocabulary. It is safe for concurrent use.
 //
 // Past its budget it forgets everything that is not held. States that are still in use stay valid, and find
 // their edges and summaries again.
+//
+// The methods that take a work.Budget charge it for what they have to build, and panic with work.Exhausted when it is
+// spent. The store keeps only what was finished by then.
 type Store struct {
 	Exprs      *regular.Store
 	Vocabulary *trie.Vocabulary
@@ -39,7 +55,7 @@ type Store struct {
 	plainString *mask.Mask // what stays inside a string that may be anything; most dense summaries are close to it
 	summarisers sync.Pool  // of *summariser
 
-	mu      sync.Mutex // guards these four, for one state's expansion at a time
+	mu      sync.Mutex // guards these four; it is held only to find or add an entry
 	strings map[stringKey]*State
 	numbers map[string]*State // by the key of the prefix
 	lastID  uint64
@@ -50,12 +66,12 @@ type Store struct {
 	exits       map[exitsKey][]trie.Node
 }
 
-// NewStore returns a store that holds about budget bytes, with the summaries that most grammars need.
-func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
+// NewStore returns a store that holds about so many bytes, with the summaries that most grammars need.
+func NewStore(v *trie.Vocabulary, exprs *regular.Store, bytes int64) *Store {
 	s := &Store{
 		Exprs:      exprs,
 		Vocabulary: v,
-		budget:     budget,
+		budget:     bytes,
 		blanks:     &State{accepting: true, stringKey: stringKey{mode: inBlanks}},
 		strings:    map[stringKey]*State{},
 		numbers:    map[string]*State{},
@@ -65,12 +81,13 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, budget int64) *Store {
 	s.summarisers.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
 
 	// Summarise a string that may be anything, with no bound and with each bound that a token can reach.
-	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded, false), '"')
-	plain := s.Summary(inside, v.Root)
+	budget := work.Unlimited()
+	inside, _ := s.Step(s.String(exprs.Anything(), 0, unbounded, false), '"', budget)
+	plain := s.Summary(inside, v.Root, budget)
 	s.plainString = plain.Dense
 	for most := range min(plain.longest, maxPreparedLength) {
 		inside.Max = most
-		s.Summary(inside, v.Root)
+		s.Summary(inside, v.Root, budget)
 	}
 	return s
 }
@@ -81,43 +98,60 @@ func (s *Store) String(expr *regular.Expr, least, most int, terse bool) Cursor {
 	if least <= expr.Shortest() {
 		least = 0 // the expression sees to it, and a cursor without bounds is cheaper
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	state := s.stringState(stringKey{expr: expr, mode: beforeQuote, terse: terse})
+	state := s.intern(stringKey{expr: expr, mode: beforeQuote, terse: terse}, nil)
 	return Cursor{state, int32(least), int32(most)}
 }
 
 // Number returns the start of a number of a set that is not empty.
 func (s *Store) Number(set number.Set) Cursor {
-	start := set.Start()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Cursor{s.numberState(start), 0, unbounded}
+	return Cursor{s.numberState(set.Start()), 0, unbounded}
 }
 
 // Blanks returns the start of a run of at most so many blanks.
 func (s *Store) Blanks(most int32) Cursor { return Cursor{s.blanks, 0, most} }
 
-// numberState returns the state of a prefix, which all prefixes with the same continuations share.
-// The caller holds s.mu.
-func (s *Store) numberState(prefix number.Prefix) *State {
-	key := prefix.Key()
-	state := s.numbers[key]
+// intern returns the one state of a string or a text that has this key.
+func (s *Store) intern(key stringKey, afterChar []*regular.Expr) *State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := s.strings[key]
 	if state == nil {
-		kept := prefix // a copy, so that only a new state costs an allocation
-		state = &State{accepting: prefix.Accepting(), stringKey: stringKey{mode: inNumber}, number: &kept}
-		s.numbers[key] = state
-		s.size.Add(int64(2*stateBytes + len(key)))
+		s.lastID++
+		textMayEnd := key.isText && key.mode == betweenChars && key.expr.Accepts()
+		state = &State{id: s.lastID, stringKey: key, accepting: key.mode == afterQuote || textMayEnd}
+		state.afterChar = append(state.afterChar, afterChar...)
+		s.strings[key] = state
+		s.size.Add(int64(stateBytes + 8*len(afterChar)))
 	}
 	return state
 }
 
-// expand works out the edges of a state, and gives them to it.
-func (s *Store) expand(state *State) *edges {
-	s.trim()
-	var next [256]*State
+// numberState returns the state of a prefix, which all prefixes with the same continuations share.
+func (s *Store) numberState(prefix number.Prefix) *State {
+	key := prefix.Key()
+	s.mu.Lock()
+	state := s.numbers[key]
+	s.mu.Unlock()
+	if state != nil {
+		return state
+	}
+	state = &State{accepting: prefix.Accepting(), stringKey: stringKey{mode: inNumber}, number: new(prefix)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if first := s.numbers[key]; first != nil {
+		return first
+	}
+	s.numbers[key] = state
+	s.size.Add(int64(2*stateBytes + len(key)))
+	return state
+}
+
+// expand works out the edges of a state, and gives them to it.
+func (s *Store) expand(state *State, budget *work.Budget) *edges {
+	budget.Spend(edgesWork)
+	s.trim()
+	var next [256]*State
+	x := expander{store: s}
 	switch state.mode {
 	case inBlanks:
 		for _, b := range []byte(Blanks) {
@@ -125,25 +159,34 @@ func (s *Store) expand(state *State) *edges {
 		}
 	case inNumber:
 		for _, b := range []byte(NumberBytes) {
-			if prefix, ok := state.number.Step(b); ok {
+			if prefix, ok := state.number.Step(b, budget.Spend); ok {
+				budget.Spend(stateWork + 2*prefix.Work())
 				next[b] = s.numberState(prefix)
 			}
 		}
 	default:
-		s.expandString(state.stringKey, &next)
+		if state.mode != beforeQuote && state.mode != afterQuote && !state.decided {
+			chars, steps := s.Exprs.EdgesWithin(state.expr, budget.Steps())
+			budget.SpendSteps(steps)
+			x.chars = chars
+		}
+		x.expandString(state.stringKey, &next)
 	}
-	e := s.packEdges(state, &next)
+	e := x.packEdges(state, &next)
+	s.mu.Lock()
 	state.edges.Store(e)
 	s.cached = append(s.cached, state)
+	s.mu.Unlock()
 	s.size.Add(int64(350 + 8*cap(e.next) + len(e.plain)))
+	budget.Spend(x.work) // last, so that the edges are kept even if this passes the limit
 	return e
 }
 
 // packEdges turns a table of next states into edges, where neighbouring bytes with one target share its pointer.
-func (s *Store) packEdges(state *State, next *[256]*State) *edges {
+func (x *expander) packEdges(state *State, next *[256]*State) *edges {
 	e := &edges{next: make([]*State, 1, 4)}
 	if state.mode == betweenChars {
-		e.runs = s.bestRuns(state)
+		e.runs = x.bestRuns(state)
 	}
 	plain := make([]byte, 0, 256)
 	for b, target := range next {
@@ -160,7 +203,7 @@ func (s *Store) packEdges(state *State, next *[256]*State) *edges {
 	}
 	if next['\\'] != nil {
 		beginsEscape := state.mode == betweenChars && !state.isText
-		if !beginsEscape || s.needsEscape(state.expr) {
+		if !beginsEscape || needsEscape(x.chars) {
 			plain = append(plain, '\\') // last, since it takes longest to follow
 		}
 	}
@@ -169,9 +212,10 @@ func (s *Store) packEdges(state *State, next *[256]*State) *edges {
 }
 
 // bestRuns returns two of a state's runs: the one with the most kinds, and the longest.
-func (s *Store) bestRuns(state *State) [2]run {
+func (x *expander) bestRuns(state *State) [2]run {
 	var widest, longest run
-	for _, r := range s.Exprs.Runs(state.expr) {
+	for _, r := range state.expr.Runs(x.chars) {
+		x.work += runWork
 		candidate := run{trie.KindsIn(r), r.Length, r.Shortest}
 		if !state.isText {
 			candidate.kinds &^= escapedKinds

@@ -1,13 +1,14 @@
 package leaf
 
 import (
-	"iter"
+	"cmp"
 	"slices"
 	"sort"
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 )
 
 // This file lays bytes over an automaton of characters. One character may take several bytes, as UTF-8 or as an
@@ -107,48 +108,46 @@ func (key stringKey) digitBits() uint8 {
 // possibleValues returns how many values the bytes that are left can spell.
 func (key stringKey) possibleValues() rune { return 1 << (key.digitBits() * key.left) }
 
-// stringState returns the state for a key, or nil if no character can come of it. The caller holds s.mu.
-func (s *Store) stringState(key stringKey) *State {
-	if state := s.strings[key]; state != nil {
-		return state
-	}
-	s.lastID++
-	textMayEnd := key.isText && key.mode == betweenChars && key.expr.Accepts()
-	state := &State{id: s.lastID, stringKey: key, accepting: key.mode == afterQuote || textMayEnd}
-	withinChar := key.mode > afterQuote
-	if key.decided {
-		state.afterChar = []*regular.Expr{key.expr}
-	} else if withinChar {
-		for next := range s.statesAfterChar(key) {
-			if !slices.Contains(state.afterChar, next) {
-				state.afterChar = append(state.afterChar, next)
-			}
-		}
-		if state.afterChar == nil {
-			return nil
-		}
-	}
-	s.strings[key] = state
-	s.size.Add(stateBytes)
-	return state
+// An expander makes the states that follow one state of a string or a text.
+type expander struct {
+	store *Store
+	chars []regular.Edge // those of the state's expression, unless its character is decided
+	work  int            // what it has done so far
 }
 
-// statesAfterChar yields the states of characters to which the character in progress can lead, some more than once.
-func (s *Store) statesAfterChar(key stringKey) iter.Seq[*regular.Expr] {
-	return func(yield func(*regular.Expr) bool) {
-		var buffer [7]regular.Range
-		edges := s.Exprs.Edges(key.expr)
-		for _, r := range key.appendPossibleChars(buffer[:0]) {
-			if r.Lo > r.Hi {
-				continue
-			}
-			for i := edgeAt(edges, r.Lo); i < len(edges) && edges[i].Lo <= r.Hi; i++ {
-				if !yield(edges[i].Next) {
-					return
-				}
+// stringState returns the state for a key, or nil if no character can come of it.
+func (x *expander) stringState(key stringKey) *State {
+	x.work += stateWork
+	switch {
+	case key.decided:
+		return x.store.intern(key, []*regular.Expr{key.expr})
+	case key.mode <= afterQuote:
+		return x.store.intern(key, nil)
+	}
+	afterChar := x.appendStatesAfterChar(make([]*regular.Expr, 0, 8), key)
+	if len(afterChar) == 0 {
+		return nil
+	}
+	return x.store.intern(key, afterChar)
+}
+
+// appendStatesAfterChar fills an empty list with the states of characters that the one in progress can lead to.
+func (x *expander) appendStatesAfterChar(states []*regular.Expr, key stringKey) []*regular.Expr {
+	var buffer [7]regular.Range
+	for _, r := range key.appendPossibleChars(buffer[:0]) {
+		if r.Lo > r.Hi {
+			continue
+		}
+		for i := edgeAt(x.chars, r.Lo); i < len(x.chars) && x.chars[i].Lo <= r.Hi; i++ {
+			x.work++
+			if next := x.chars[i].Next; len(states) == 0 || states[len(states)-1] != next {
+				states = append(states, next)
 			}
 		}
 	}
+	x.work += work.Sorting(len(states))
+	slices.SortFunc(states, func(a, b *regular.Expr) int { return cmp.Compare(a.ID(), b.ID()) })
+	return slices.Compact(states)
 }
 
 // appendPossibleChars appends the characters that the one in progress can still be, as ranges that may be empty.
@@ -186,20 +185,20 @@ func edgeAt(edges []regular.Edge, r rune) int {
 }
 
 // expandString fills next with the state after each byte.
-func (s *Store) expandString(key stringKey, next *[256]*State) {
+func (x *expander) expandString(key stringKey, next *[256]*State) {
 	switch key.mode {
 	case beforeQuote:
-		next['"'] = s.stringState(key.at(key.expr, betweenChars))
+		next['"'] = x.stringState(key.at(key.expr, betweenChars))
 	case betweenChars:
-		s.expandFirstBytes(key, next)
+		x.expandFirstBytes(key, next)
 	case afterBackslash:
 		for b, r := range shortEscapes {
-			next[b] = s.narrowedState(key.reading(afterBackslash, 0, r, r))
+			next[b] = x.narrowedState(key.reading(afterBackslash, 0, r, r))
 		}
-		next['u'] = s.stringState(key.reading(inHex, 4, 0, 0xFFFF))
+		next['u'] = x.stringState(key.reading(inHex, 4, 0, 0xFFFF))
 	case inUTF8:
 		for digit := range rune(1 << continuationBits) {
-			next[0x80+digit] = s.afterDigit(key, digit)
+			next[0x80+digit] = x.afterDigit(key, digit)
 		}
 	case inHex, inLowHex:
 		for i, b := range []byte("0123456789abcdef") {
@@ -210,7 +209,7 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 					continue
 				}
 			}
-			next[b] = s.afterDigit(key, digit)
+			next[b] = x.afterDigit(key, digit)
 		}
 		copy(next['A':'F'+1], next['a':])
 	case beforeLow:
@@ -220,19 +219,19 @@ func (s *Store) expandString(key stringKey, next *[256]*State) {
 			key.mode = inLowHex
 			key.left = 3
 		}
-		next[b] = s.stringState(key)
+		next[b] = x.stringState(key)
 		next['D'] = next['d']
 	}
 }
 
 // expandFirstBytes is expandString between characters.
-func (s *Store) expandFirstBytes(key stringKey, next *[256]*State) {
-	edges := s.Exprs.Edges(key.expr)
+func (x *expander) expandFirstBytes(key stringKey, next *[256]*State) {
+	edges := x.chars
 	for _, edge := range edges {
 		if edge.Lo >= utf8.RuneSelf {
 			break
 		}
-		target := s.stringState(key.at(edge.Next, betweenChars))
+		target := x.stringState(key.at(edge.Next, betweenChars))
 		for b := edge.Lo; b <= min(edge.Hi, utf8.RuneSelf-1); b++ {
 			next[b] = target
 		}
@@ -240,10 +239,10 @@ func (s *Store) expandFirstBytes(key stringKey, next *[256]*State) {
 	if !key.isText {
 		// JSON has controls, quotes and backslashes only as escapes.
 		clear(next[:' '])
-		next['\\'] = s.stringState(key.at(key.expr, afterBackslash))
+		next['\\'] = x.stringState(key.at(key.expr, afterBackslash))
 		next['"'] = nil
 		if key.expr.Accepts() {
-			next['"'] = s.stringState(stringKey{mode: afterQuote})
+			next['"'] = x.stringState(stringKey{mode: afterQuote})
 		}
 	}
 	if onlyASCII := len(edges) == 0 || edges[len(edges)-1].Hi < utf8.RuneSelf; onlyASCII {
@@ -251,7 +250,7 @@ func (s *Store) expandFirstBytes(key stringKey, next *[256]*State) {
 	}
 	for lead := rune(0xC2); lead <= 0xF4; lead++ {
 		left, lo, hi := charsOfLead(lead)
-		next[lead] = s.narrowedState(key.reading(inUTF8, left, lo, hi))
+		next[lead] = x.narrowedState(key.reading(inUTF8, left, lo, hi))
 	}
 }
 
@@ -276,14 +275,14 @@ func charsOfLead(lead rune) (left uint8, lo, hi rune) {
 }
 
 // needsEscape reports whether a character that JSON must escape can come next.
-func (s *Store) needsEscape(expr *regular.Expr) bool {
-	return slices.ContainsFunc(s.Exprs.Edges(expr), func(e regular.Edge) bool {
+func needsEscape(chars []regular.Edge) bool {
+	return slices.ContainsFunc(chars, func(e regular.Edge) bool {
 		return e.Lo < ' ' || e.Lo <= '"' && '"' <= e.Hi || e.Lo <= '\\' && '\\' <= e.Hi
 	})
 }
 
 // afterDigit returns the state after the next hex digit or continuation byte of a character, which has this value.
-func (s *Store) afterDigit(key stringKey, digit rune) *State {
+func (x *expander) afterDigit(key stringKey, digit rune) *State {
 	// The bytes so far have chosen an aligned block of characters, and the digit chooses a part of it.
 	blockSize := key.possibleValues()
 	if key.mode == inLowHex {
@@ -298,24 +297,24 @@ func (s *Store) afterDigit(key stringKey, digit rune) *State {
 	}
 	if key.mode == inHex && key.left == 0 && firstHigh <= key.lo && key.lo <= lastHigh {
 		first := firstCharOf(key.lo)
-		return s.stringState(key.reading(beforeLow, uint8(len(lowPrefix)), first, first+1<<surrogateBits-1))
+		return x.stringState(key.reading(beforeLow, uint8(len(lowPrefix)), first, first+1<<surrogateBits-1))
 	}
-	return s.narrowedState(key)
+	return x.narrowedState(key)
 }
 
 // narrowedState is stringState for a character whose range has just been narrowed. It sees when the character is
 // decided, and when it is complete.
-func (s *Store) narrowedState(key stringKey) *State {
+func (x *expander) narrowedState(key stringKey) *State {
 	if key.lo > key.hi {
 		return nil
 	}
 	mayBePrintable := key.lo <= lastPrintable && key.hi >= firstPrintable
 	if key.terse && key.mode == inHex && !key.decided && mayBePrintable {
-		return s.stringState(key) // the digits to come still matter, if any character is left
+		return x.stringState(key) // the digits to come still matter, if any character is left
 	}
 	mayBeSurrogate := key.lo <= lastLow && key.hi >= firstHigh
 	if !key.decided && !mayBeSurrogate {
-		edges := s.Exprs.Edges(key.expr)
+		edges := x.chars
 		i := edgeAt(edges, key.lo)
 		if i == len(edges) || edges[i].Lo > key.hi {
 			return nil
@@ -331,5 +330,5 @@ func (s *Store) narrowedState(key stringKey) *State {
 	if key.decided && key.left == 0 {
 		key = key.at(key.expr, betweenChars)
 	}
-	return s.stringState(key)
+	return x.stringState(key)
 }

@@ -46,11 +46,11 @@ var lastSummaryID atomic.Uint64
 
 // Clamp returns a cursor that treats every token below node as c does, without the bounds that no token can reach.
 // Strings of up to 500 and up to 499 characters thus share a summary, and a mask.
-func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
+func (s *Store) Clamp(c Cursor, node trie.Node, budget *work.Budget) Cursor {
 	if !c.bounded() {
 		return c
 	}
-	longest := s.summaryOf(Cursor{c.State, 0, unbounded}, node, nil).longest
+	longest := s.summaryOf(Cursor{c.State, 0, unbounded}, node, budget).longest
 	if c.Max < longest {
 		return c
 	}
@@ -64,11 +64,11 @@ func (s *Store) Clamp(c Cursor, node trie.Node) Cursor {
 }
 
 // Summary returns the summary of the tokens below node.
-func (s *Store) Summary(c Cursor, node trie.Node) *Summary {
-	return s.summaryOf(s.Clamp(c, node), node, nil)
+func (s *Store) Summary(c Cursor, node trie.Node, budget *work.Budget) *Summary {
+	return s.summaryOf(s.Clamp(c, node, budget), node, budget)
 }
 
-// summaryOf finds or makes a summary. It charges a new one to the budget, unless that is nil.
+// summaryOf finds or makes a summary.
 func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 	if node == s.Vocabulary.Root && !c.bounded() {
 		// The usual summary is kept on its state, and is found without a lock.
@@ -82,6 +82,7 @@ func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summar
 		}
 		return summary
 	}
+	budget.Spend(lookupWork)
 	key := summaryKey{c, node.ID()}
 	s.summariesMu.RLock()
 	summary := s.summaries[key]
@@ -98,6 +99,7 @@ func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summar
 // A summariser is the scratch space for making one summary.
 type summariser struct {
 	store   *Store
+	work    work.Budget
 	inside  []span // the tokens that stay inside
 	exits   []trie.Node
 	longest int
@@ -109,11 +111,11 @@ type span struct{ from, to int }
 
 // summarise makes a summary by walking the trie.
 func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summary {
-	if budget != nil {
-		budget.Spend(len(node.Below()) / 8)
-	}
+	budget.Spend(keepWork)
 	s.trim()
 	m := s.summarisers.Get().(*summariser)
+	m.work = *budget
+	defer m.release(budget)
 	m.inside = m.inside[:0]
 	m.exits = m.exits[:0]
 	m.longest = 0
@@ -129,6 +131,7 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	size := 160 + 4*len(summary.Sparse)
 	// Merging keeps only the remainders that may follow a scalar. After blanks, anything may come.
 	if len(m.exits) > maxExits && c.State.mode != inBlanks {
+		m.work.Spend(mergeWork * len(m.exits))
 		merged := trie.Merge(m.exits, &jsonFollowers)
 		summary.Exits = []trie.Node{merged}
 		size += merged.Footprint()
@@ -141,21 +144,27 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 		size += summary.Dense.Footprint()
 	}
 	s.size.Add(int64(size))
-	s.summarisers.Put(m)
 	if invariants.Enabled {
 		s.checkSummary(summary, c, node)
 	}
 	return summary
 }
 
+// release gives back what is left of the budget, and the summariser.
+func (m *summariser) release(budget *work.Budget) {
+	*budget = m.work
+	m.store.summarisers.Put(m)
+}
+
 // walk follows the leaf below node, which it reached in so many characters.
 func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
+	m.work.Spend(nodeWork + len(c.State.afterChar)/2)
 	m.longest = max(m.longest, characters+c.State.shortest())
 	labels := node.Labels()
 	if len(labels) == 0 {
 		return
 	}
-	e := m.store.edgesOf(c.State)
+	e := m.store.edgesOf(c.State, &m.work)
 	if r, height := e.runBelow(node); r != nil {
 		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
 		needed := height + r.shortest
@@ -165,6 +174,7 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 			return
 		}
 	}
+	m.work.Spend(len(labels) / 4)
 	followed := false // some token goes on with a byte that could come after the leaf
 	for i, label := range labels {
 		if e.index[label] == 0 {
@@ -173,6 +183,7 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 		}
 		next, ok := e.step(c, label)
 		if !ok {
+			m.work.Spend(len(next.State.afterChar))
 			continue
 		}
 		child := node.ChildAt(i)
@@ -205,6 +216,7 @@ func (m *summariser) fillInside(summary *Summary, tokens []int32, wholeVocabular
 	for _, s := range m.inside {
 		count += s.to - s.from
 	}
+	m.work.Spend(len(m.inside) + min(count, len(tokens)-count)/4)
 	if count <= maxSparse {
 		summary.Sparse = make([]int32, 0, count)
 		for _, s := range m.inside {
@@ -212,6 +224,7 @@ func (m *summariser) fillInside(summary *Summary, tokens []int32, wholeVocabular
 		}
 		return
 	}
+	m.work.Spend(len(m.words) / 2)
 	if wholeVocabulary && count > len(tokens)/2 {
 		// Most stay inside, so it is less work to begin with all, and clear the gaps between the spans.
 		m.store.Vocabulary.Text.Fill(m.words)

@@ -13,9 +13,7 @@ const maxCopied = 512
 // Text returns the start of a terminal: the strings of a proved expression, as plain UTF-8.
 // Unlike a JSON scalar, it may end wherever it is accepting, even if it could take the next byte too.
 func (s *Store) Text(expr *regular.Expr) Cursor {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Cursor{s.stringState(stringKey{expr: expr, mode: betweenChars, isText: true}), 0, unbounded}
+	return Cursor{s.intern(stringKey{expr: expr, mode: betweenChars, isText: true}, nil), 0, unbounded}
 }
 
 // ID returns a number that no other state of a text has.
@@ -30,15 +28,14 @@ func (c Cursor) Spelling() string {
 }
 
 // WorthSummarising reports whether so many tokens may stay inside a text that a summary beats walking them.
-func (s *Store) WorthSummarising(c Cursor) bool {
+func (s *Store) WorthSummarising(c Cursor, budget *work.Budget) bool {
 	if c.State.mode != betweenChars || c.State.expr.Longest() <= 1 {
 		return false
 	}
-	return len(s.PlainBytes(c)) > 2 || c.Endless()
+	return len(s.PlainBytes(c, budget)) > 2 || c.Endless()
 }
 
-// TextSummary is Summary for a text. One mask may need any number of them, so a new one is charged to the budget.
-// It has no exits, since those depend on what follows: see TextExits.
+// TextSummary is Summary for a text. It has no exits, since those depend on what follows: see TextExits.
 func (s *Store) TextSummary(c Cursor, node trie.Node, budget *work.Budget) *Summary {
 	return s.summaryOf(c, node, budget)
 }
@@ -54,6 +51,7 @@ type exitsKey struct {
 //
 // With the text a+ and the followers a and b, the token aab has the remainders ab and b.
 func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, budget *work.Budget) []trie.Node {
+	budget.Spend(lookupWork)
 	key := exitsKey{c.State, node.ID(), *followers}
 	s.summariesMu.RLock()
 	exits, known := s.exits[key]
@@ -62,8 +60,9 @@ func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, bud
 		return exits
 	}
 	s.trim()
-	budget.Spend(len(node.Below()) / 8)
-	f := exitFinder{store: s, followers: followers, budget: budget}
+	budget.Spend(keepWork)
+	f := exitFinder{store: s, followers: followers, work: *budget}
+	defer func() { *budget = f.work }()
 	f.walk(c, node, nil, nil)
 	exits = f.exits
 	size := 160 + 16*len(exits)
@@ -84,7 +83,7 @@ func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, bud
 type exitFinder struct {
 	store      *Store
 	followers  *trie.ByteSet
-	budget     *work.Budget
+	work       work.Budget
 	exits      []trie.Node  // nodes of the walked trie, where many tokens leave
 	remainders []trie.Entry // those of all other tokens
 }
@@ -92,10 +91,12 @@ type exitFinder struct {
 // walk follows the text below node. The bytes of path lead to node, and ends are the offsets in path at which
 // the text could have ended.
 func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
-	e := f.store.edgesOf(c.State)
+	e := f.store.edgesOf(c.State, &f.work)
+	f.work.Spend(nodeWork)
 	if r, _ := e.runBelow(node); r != nil {
 		return // every token stays inside
 	}
+	f.work.Spend(len(node.Labels()) / 2)
 	copyFromHere := c.Accepting() && len(path) > 0
 	if copyFromHere && f.countLeaving(e, node) > maxCopied {
 		f.exits = append(f.exits, node)
@@ -126,8 +127,9 @@ func (f *exitFinder) countLeaving(e *edges, node trie.Node) (count int) {
 
 // copyRemainders notes a remainder from each of ends, for every token at and below node.
 func (f *exitFinder) copyRemainders(node trie.Node, path []byte, ends []int) {
+	f.work.Spend(nodeWork)
 	for _, token := range node.Own() {
-		f.budget.Spend(4 * len(ends))
+		f.work.Spend(remainderWork * len(ends))
 		text := string(path)
 		for _, end := range ends {
 			f.remainders = append(f.remainders, trie.Entry{Key: text[end:], Token: token})

@@ -108,6 +108,22 @@ func (r *Recipe) Remove(node trie.Node) {
 	r.note(removedSubtree|node.ID(), step{tokens: node.All(), remove: true})
 }
 
+// buildWork returns what build takes, in the units of work.Budget.
+func (r *Recipe) buildWork(size int) int {
+	tokens := 0
+	passes := 0 // over all the words
+	for _, s := range r.steps {
+		tokens += len(s.tokens)
+		if s.dense != nil {
+			passes++
+		}
+	}
+	if passes > 0 {
+		passes += 3 // to clear them, and to make a mask of them
+	}
+	return 100 + len(r.steps) + tokens/4 + passes*size/10
+}
+
 // build follows the steps, for a mask of so many words.
 func (r *Recipe) build(size int) *mask.Mask {
 	if len(r.words) != size {

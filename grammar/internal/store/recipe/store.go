@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
 
@@ -32,11 +33,12 @@ func (s *Store) Usage() (bytes, budget int64) {
 	return s.size, s.budget
 }
 
-// Mask returns the mask that r describes.
-func (s *Store) Mask(r *Recipe) *mask.Mask {
+// Mask returns the mask that r describes. It may panic with work.Exhausted.
+func (s *Store) Mask(r *Recipe, budget *work.Budget) *mask.Mask {
 	if only := r.onlyMask(); only != nil {
 		return only
 	}
+	budget.Spend(8 + len(r.names)/4)
 	// The seeds are secret, so nobody can aim for a collision, and a chance one is too rare to matter.
 	names := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(r.names))), 8*len(r.names))
 	key := [2]uint64{maphash.Bytes(s.seeds[0], names), maphash.Bytes(s.seeds[1], names)}
@@ -46,6 +48,7 @@ func (s *Store) Mask(r *Recipe) *mask.Mask {
 	if m != nil {
 		return m
 	}
+	budget.Spend(r.buildWork(s.words))
 	m = r.build(s.words)
 	s.mu.Lock()
 	defer s.mu.Unlock()

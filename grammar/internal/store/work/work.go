@@ -4,7 +4,11 @@
 // step is about 10 ns of one core.
 package work
 
-import "errors"
+import (
+	"errors"
+	"math"
+	"math/bits"
+)
 
 const (
 	// PerStep bounds all that one output does in one step, to about 25 ms.
@@ -31,11 +35,14 @@ func Recover(err *error) {
 // that owns the budget recovers it.
 type Exhausted struct{}
 
-// A Budget is the number of small operations that may still be done.
+// A Budget is the number of units of work that may still be done.
 type Budget int
 
 // NewCall returns a budget of PerCall.
 func NewCall() *Budget { return new(Budget(PerCall)) }
+
+// Unlimited returns a budget for work that something else bounds.
+func Unlimited() *Budget { return new(Budget(math.MaxInt / 2)) }
 
 // OrNew returns b, or a new budget for one call if b is nil.
 func (b *Budget) OrNew() *Budget {
@@ -45,7 +52,19 @@ func (b *Budget) OrNew() *Budget {
 	return b
 }
 
-// Spend takes n operations from the budget, and panics with Exhausted if there are not that many.
+// stepUnits is what one step of package regular takes. That package counts for itself, since it holds a mutex.
+const stepUnits = 2
+
+// Steps returns how many steps of package regular the budget has room for.
+func (b *Budget) Steps() int { return int(*b) / stepUnits }
+
+// SpendSteps is Spend for steps of package regular. It panics if they are more than Steps.
+func (b *Budget) SpendSteps(steps int) { b.Spend(stepUnits * steps) }
+
+// Sorting returns what it takes to sort so many elements.
+func Sorting(n int) int { return n * bits.Len(uint(n)) }
+
+// Spend takes n units from the budget, and panics with Exhausted if there are not that many.
 func (b *Budget) Spend(n int) {
 	*b -= Budget(n)
 	if *b < 0 {

@@ -1,0 +1,58 @@
+package number
+
+import "logitgate/internal/spec/decimal"
+
+// Spend is told of work before it is done, in units of about 10 ns. It may panic to stop that work.
+type Spend func(units int)
+
+// machineDigits is the most digits that package decimal handles without big integers.
+const machineDigits = 18
+
+// divisionWork returns what it takes to divide or add two numbers. Most of that goes to reading their digits.
+func divisionWork(a, b decimal.Decimal) int {
+	digits := max(a.Point(), b.Point(), 0) + max(a.Scale(), b.Scale(), 0)
+	if digits <= machineDigits {
+		return 10
+	}
+	return 100 + 2*digits + digits*digits/4000
+}
+
+// testWork returns what it takes to divide x by each step of the set.
+func (l *language) testWork(x decimal.Decimal) int {
+	units := 10 + len(x.Digits())/8
+	if !l.gridIsDigit {
+		units += divisionWork(x, l.grid)
+	}
+	for _, step := range l.set.NotMultipleOf {
+		units += divisionWork(x, step)
+	}
+	return units
+}
+
+// Work returns what a call of Key or of Accepting takes, in the units of Spend.
+func (p Prefix) Work() int {
+	units := 10
+	for _, s := range p.listed.matches[:min(len(p.listed.matches), maxSpelledOut)] {
+		units += 2 + len(s.text)/32
+	}
+	if p.language != nil {
+		units += p.language.testWork(p.mantissa())
+	}
+	return units
+}
+
+// StartWork returns what Start takes, in the units of Spend.
+func (a Set) StartWork() int {
+	units := 50
+	for _, list := range [][]decimal.Decimal{a.Values, a.Except} {
+		for _, x := range list {
+			units += 40 + (max(x.Point(), 0)+max(x.Scale(), 0))/2
+		}
+	}
+	for _, b := range []*Bound{a.Min, a.Max} {
+		if b != nil && a.MultipleOf != nil {
+			units += 4 * divisionWork(b.Value, *a.MultipleOf)
+		}
+	}
+	return units
+}
