@@ -186,6 +186,6 @@ func (g *Grammar) plannerAvoiding(tokens []int32) (planner, error) {
 
 func (g *Grammar) newPlanner(avoided []int32) (_ planner, err error) {
 	defer work.Recover(&err)
-	effort := work.Budget(work.PerStep)
+	effort := work.Budget(work.PerCall)
 	return g.machine.newPlanner(g.compiler, avoided, &effort), nil
 }

@@ -29,7 +29,7 @@ func (p *Planner[S, K]) checkFinishes(s S, before []Symbol, w *Witness) {
 		panic(fmt.Sprintf("witness: %d tokens are counted as %d", tokens, w.Tokens))
 	}
 	defer work.Recover(new(error)) // running out of work shows nothing, and must not change the caller's result
-	effort := work.Budget(work.PerStep)
+	effort := work.Budget(work.PerCall)
 	ok := true
 	if len(symbols) > 0 {
 		s, ok, _ = p.stepAll(s, symbols, &effort)

@@ -64,7 +64,7 @@ func (p *Planner[S, K]) withoutCostly(surveyed *survey, allowed *mask.Mask, room
 // costlyAmong judges tokens one by one on the real state. It returns those that cost too much, and those that it
 // had no work left for.
 func (p *Planner[S, K]) costlyAmong(tokens []int32, s S, allowed *mask.Mask, room int32) (costly []int32) {
-	effort := work.Budget(work.PerStep)
+	effort := work.Budget(work.PerCall)
 	for i, token := range tokens {
 		if !allowed.Has(token) {
 			continue

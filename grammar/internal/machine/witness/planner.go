@@ -69,7 +69,7 @@ func NewPlanner[S any, K comparable](m Machine[S, K], v *trie.Vocabulary, pool *
 // From returns the witness of a state. Its only error is work.ErrStep.
 func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	effort := work.Budget(work.PerStep)
+	effort := work.Budget(work.PerCall)
 	w := p.planFrom(s, &effort).Witness
 	if invariants.Enabled {
 		p.checkFinishes(s, nil, w)
@@ -81,7 +81,7 @@ func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 // Its only error is work.ErrStep.
 func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	effort := work.Budget(work.PerStep)
+	effort := work.Budget(work.PerCall)
 	w, sure := p.afterRelaxed(s, token, &effort)
 	if !sure {
 		w = p.afterExact(s, token, &effort)

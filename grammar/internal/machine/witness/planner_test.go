@@ -24,7 +24,7 @@ func (unsureEnd) Suggest(text []Symbol, _ int, _ *work.Budget) []Symbol { return
 func TestAFailedPlanStaysUnsureWhateverIsCached(t *testing.T) {
 	v := trie.NewVocabulary(testvocab.Small())
 	for _, states := range [][]int{{0}, {1, 0}} {
-		p, effort := NewPlanner[int, int](unsureEnd{}, v, memo.NewPool(1<<20), nil), work.Budget(work.PerStep)
+		p, effort := NewPlanner[int, int](unsureEnd{}, v, memo.NewPool(1<<20), nil), work.Budget(work.PerCall)
 		for _, s := range states {
 			if found := p.planFrom(s, &effort); found.Tokens != Never || !found.unsure {
 				t.Errorf("of the states %v, %d takes %d tokens, and is unsure: %t", states, s, found.Tokens, found.unsure)

@@ -44,7 +44,7 @@ const (
 
 const (
 	// vertexWork is so high that one step's work cannot pay for more vertices than a vertexID can count.
-	vertexWork = 2 + work.PerStep>>16
+	vertexWork = 2 + work.PerCall>>16
 	// minVisits is when a vertex is worth asking for its loops, which takes a step for every byte.
 	minVisits = 24
 )
@@ -93,7 +93,7 @@ func (w *surveyor[S, K]) run(s S) (err error) {
 	w.spans = w.spans[:0]
 	w.costs = w.costs[:0]
 	w.unsure = append(w.unsure[:0], w.machine.Controls(s)...)
-	w.work = work.PerStep
+	w.work = work.PerCall
 	w.verbatim = w.machine.Verbatim(s)
 	w.reached = 0
 	w.vertices = slices.Grow(w.vertices[:0], 64)[:firstVertex]

@@ -12,9 +12,9 @@ import (
 
 const (
 	// PerStep bounds all that one output does in one step, to about 25 ms.
-	PerStep = 4_000_000
+	PerStep = 2_500_000
 	// PerCall bounds a call whose caller gave no limit, and so is not expected to try again.
-	PerCall = 25_000_000
+	PerCall = 10 * PerStep
 )
 
 // ErrStep reports a step that took too much work.
