@@ -86,10 +86,11 @@ func (m *Machine) Feed(s State, text []byte, budget *work.Budget) (_ State, ok b
 	t := stepper{m, *budget}
 	defer t.settle(budget)
 	for _, b := range text {
-		s, ok = t.step(s, b)
-		if !ok {
-			return s, false, nil
+		next, alive := t.step(s, b)
+		if !alive {
+			return next, false, nil
 		}
+		s = next
 	}
 	return s, true, nil
 }
