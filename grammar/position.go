@@ -57,6 +57,12 @@ func (m Matcher) document() (jsonmachine.State, bool) { return m.grammar.machine
 // Matcher returns the matcher at the position.
 func (p JSONPosition) Matcher() Matcher { return p.matcher }
 
+// Metered returns the position with a meter, as Matcher.Metered does.
+func (p JSONPosition) Metered(meter *Meter) JSONPosition {
+	p.matcher = p.matcher.Metered(meter)
+	return p
+}
+
 // Advance returns the position after a token. It calls visit, unless that is nil, for each of the token's bytes.
 // A control token of the vocabulary has none. On an error, which is that of Matcher.Advance, it returns p.
 func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, error) {

@@ -2,6 +2,8 @@ package batch
 
 import (
 	"fmt"
+	"runtime"
+	"sync/atomic"
 
 	"logitgate/grammar"
 	pb "logitgate/proto/logitgate/v1"
@@ -15,6 +17,9 @@ import (
 type Batch struct {
 	// Admit, if set, is asked before the batch holds one more sequence than the given number. Its error fails the row.
 	Admit func(held int) error
+	// OpenClaim, if set, opens an empty claim for the memory of a sequence. To take the memory back, the owner calls
+	// evicted from any goroutine, and then DropEvicted or a step.
+	OpenClaim func(evicted func(cause error)) Claim
 	// OnForceClosed, if set, is called once for each sequence that its budget closes, from any goroutine.
 	OnForceClosed func()
 	// OnReceipt, if set, gets the receipt of each sequence that is released or replaced, if it names a request or a schema.
@@ -29,12 +34,20 @@ type Batch struct {
 	groups     groups
 	valueIndex *receipt.ValueIndex // nil until a sequence asks for a receipt
 	steps      uint64              // how many there have been
+	cores      int
+	evictions  atomic.Bool // some claim has been evicted since DropEvicted
 
 	// The current step, in memory that the next one reuses.
 	rows       []row
 	result     Result
 	deviceRows []sampler.Row
 	draws      []sampler.Result
+	wantProbes bool
+
+	// The current step's limits on work; see costly.go.
+	work     func(*Batch, *row) error
+	overruns atomic.Int64
+	pool     int
 }
 
 // A row is a Row with what the current step has found for it.
@@ -45,6 +58,7 @@ type row struct {
 	first    int       // its first position
 	drawn    [1]int32  // the token that Sample adds, kept here so that its edit allocates nothing
 	receipt  rowProbes
+	effort   rowEffort
 }
 
 // New returns a batch with no sequences, which finds the grammar of each Start by its id.
@@ -53,6 +67,7 @@ func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool))
 		Links:     new(Links),
 		tokens:    newTokenRules(v),
 		grammars:  grammars,
+		cores:     runtime.GOMAXPROCS(0),
 		sequences: map[uint64]*sequence{},
 		groups:    groups{byID: map[uint64]*group{}},
 	}
@@ -86,6 +101,8 @@ func (b *Batch) bind(request *Request) (int, error) {
 	}
 
 	b.steps++
+	b.pool = grammar.StepWork
+	b.DropEvicted()
 	b.groups.release(request.ReleaseGroups)
 	b.rows = resize(b.rows, len(request.Rows))
 	b.result.Rows = resize(b.result.Rows, len(request.Rows))
@@ -126,18 +143,49 @@ func (b *Batch) claim(r *row) error {
 		return fmt.Errorf("%w %d", ErrUnknownSequence, r.Sequence)
 	case r.Start == nil:
 		r.sequence = current
-	case current == nil && b.Admit != nil:
+	default:
+		if err := b.join(r, current); err != nil {
+			return err
+		}
+	}
+	r.sequence.step = b.steps
+	if r.sequence.dropped != nil {
+		return r.sequence.dropped
+	}
+	r.sequence.effort.refill()
+	return r.collectJob()
+}
+
+// join adds the sequence that a row has started, in place of the current one if that is not nil.
+func (b *Batch) join(r *row, current *sequence) error {
+	if current == nil && b.Admit != nil {
 		if err := b.Admit(len(b.sequences)); err != nil {
 			return err
 		}
-	case current != nil && !r.Start.forks(r.Sequence): // a fork of itself has not ended: it goes on with new options
-		current.release()
 	}
-	if r.Start != nil {
-		b.sequences[r.Sequence] = r.sequence
+	if current != nil && r.Start.forks(r.Sequence) {
+		current.letGo() // it has not ended: it goes on with new options
+	} else {
+		b.release(r.Sequence)
 	}
-	r.sequence.step = b.steps
+	q := r.sequence
+	b.sequences[r.Sequence] = q
+	q.account = b.openAccount()
+	if err := q.account.reserve(q.bytesWith(&q.history)); err != nil {
+		b.forget(r)
+		return err
+	}
 	return nil
+}
+
+// forget takes back a sequence whose start has failed after it joined the batch. It files no receipt.
+func (b *Batch) forget(r *row) {
+	if rec := recorderOf(r.sequence); rec != nil {
+		b.Links.withdraw(rec.publication)
+	}
+	r.sequence.letGo()
+	r.sequence = nil
+	delete(b.sequences, r.Sequence)
 }
 
 // resize returns a slice of length n, in the memory of s if that is enough. What it drops can be collected.

@@ -17,11 +17,8 @@ func (b *Batch) startBudget(q *sequence, start *Start) error {
 	if start.Origin != FromGrammar {
 		return fmt.Errorf("%w: only a start from a grammar takes a token budget", ErrInvalid)
 	}
-	matcher, err := q.history.state.matcher.Within(start.MaxTokens, q.extraStops.tokens...)
-	if err != nil {
-		return err
-	}
-	q.history = newHistory(state{matcher: matcher})
+	q.unplanned = start.MaxTokens
+	q.effort.perToken = budgetTokenWork
 	q.features = append(q.features, &budget{maxTokens: start.MaxTokens})
 	return nil
 }

@@ -22,6 +22,12 @@
 // Mask also has the device apply the masks, and Sample has it draw a token at each position. A row that fails on the
 // way gets an error and empty masks, and the other rows go on.
 //
+// # Limits
+//
+// No row may take much of a step's time or of the process's memory. Each sequence's work is metered (effort.go), and
+// the costly rows of a step share one limit (costly.go), unless they may wait for their masks (waiting.go). A sequence
+// claims its memory from the batch's owner as it grows (memory.go).
+//
 // # Optional features
 //
 // A sequence may also have a token budget (budget.go), keep a receipt (receipts.go, links.go), or belong to an

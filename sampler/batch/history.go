@@ -1,6 +1,9 @@
 package batch
 
-import "iter"
+import (
+	"iter"
+	"unsafe"
+)
 
 // pageTokens trades memory, one saved state a page, against the tokens that a rollback replays.
 const pageTokens = 64
@@ -18,6 +21,7 @@ type page struct {
 	previous *page
 	offset   int   // tokens before this page
 	before   state // the state after those
+	outlived int64 // the bytes that only the states of earlier pages keep alive
 	tokens   [pageTokens]int32
 }
 
@@ -25,13 +29,33 @@ func newHistory(start state) history { return history{last: page{before: start},
 
 func (h *history) length() int { return h.last.offset + h.used }
 
-func (h *history) endsWith(token int32) bool { return h.used > 0 && h.last.tokens[h.used-1] == token }
+func (h *history) endsWith(tokens []int32) bool {
+	left := len(tokens)
+	if left > h.length() {
+		return false
+	}
+	for token := range h.after(h.length() - left) {
+		left--
+		if token != tokens[left] {
+			return false
+		}
+	}
+	return true
+}
+
+// bytes returns about how much memory the history keeps alive. Its states share most of theirs, so an older one counts
+// only for what it has more than the next.
+func (h *history) bytes() int64 {
+	pages := int64(h.last.offset / pageTokens)
+	return pages*int64(unsafe.Sizeof(page{})) + h.last.outlived + max(h.last.before.bytes, h.state.bytes)
+}
 
 // push adds a token, with the state that follows it.
 func (h *history) push(token int32, next state) {
 	if h.used == pageTokens {
 		full := h.last
-		h.last = page{previous: &full, offset: h.length(), before: h.state}
+		outlived := full.outlived + max(full.before.bytes-h.state.bytes, 0)
+		h.last = page{previous: &full, offset: h.length(), before: h.state, outlived: outlived}
 		h.used = 0
 	}
 	h.last.tokens[h.used] = token

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -24,7 +25,7 @@ func (b *Batch) eachRow(work func(*Batch, *row) error) {
 	for done := range b.rows {
 		if done%rowsPerLook == 1 {
 			if workers := workersFor(len(b.rows)-done, done, time.Since(began)); workers > 0 {
-				b.share(b.rows[done:], workers, work)
+				b.shareRows(b.rows[done:], workers, work)
 				return
 			}
 		}
@@ -45,17 +46,23 @@ func workersFor(left, done int, spent time.Duration) int {
 	return min(shares, left, runtime.GOMAXPROCS(0))
 }
 
-// share does the work for the rows on several goroutines, of which the caller's is one.
-func (b *Batch) share(rows []row, workers int, work func(*Batch, *row) error) {
+func (b *Batch) shareRows(rows []row, workers int, work func(*Batch, *row) error) {
+	share(len(rows), workers, func(i int) {
+		if r := &rows[i]; r.Err == nil {
+			b.guard(r, work)
+		}
+	})
+}
+
+// share does the work for so many rows on several goroutines, of which the caller's is one.
+func share(rows, workers int, work func(row int)) {
 	// Waiting for rows, not for workers, means that a worker which wakes too late delays nobody.
 	var taken atomic.Int64
 	var pending sync.WaitGroup
-	pending.Add(len(rows))
+	pending.Add(rows)
 	drain := func() {
-		for i := taken.Add(1); i <= int64(len(rows)); i = taken.Add(1) {
-			if r := &rows[i-1]; r.Err == nil {
-				b.guard(r, work)
-			}
+		for i := taken.Add(1); i <= int64(rows); i = taken.Add(1) {
+			work(int(i - 1))
 			pending.Done()
 		}
 	}
@@ -71,10 +78,18 @@ func (b *Batch) guard(r *row, work func(*Batch, *row) error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			panics.Log("a row panicked", cause)
-			*r.Outcome = Outcome{State: Failed, Err: fmt.Errorf("internal error: %v", cause)}
+			r.fail(fmt.Errorf("internal error: %v", cause))
 		}
 	}()
 	if err := work(b, r); err != nil {
-		*r.Outcome = Outcome{State: Failed, Err: err}
+		r.fail(err)
+	}
+}
+
+// fail ends the row's part in the step.
+func (r *row) fail(err error) {
+	*r.Outcome = Outcome{State: Failed, Err: err}
+	if errors.Is(err, ErrWaiting) {
+		r.State = Waiting
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"logitgate/grammar"
 	"logitgate/internal/spec/receiptoptions"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
@@ -31,8 +32,8 @@ func (b *Batch) Receipt(query *pb.ReceiptQuery, measured ...*pb.Measurement) *pb
 		return new(pb.Receipt)
 	}
 	if query.Keep != nil {
-		err := q.rewrite(edit{keep: int(*query.Keep), tokens: query.Tokens, measurements: measured})
-		if err != nil {
+		q.effort.begin(grammar.StepWork)
+		if q.plan() != nil || q.rewrite(edit{keep: int(*query.Keep), tokens: query.Tokens, measurements: measured}) != nil {
 			rec.ledger.Failed = true
 		}
 	}
@@ -76,7 +77,14 @@ func (b *Batch) startReceipt(q *sequence, start *Start) error {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	rec.ledger.Options = proto.CloneOf(start.Receipt)
+	q.receiptBytes = receipt.TokenBytes
 	return nil
+}
+
+// metered returns the ledger, charging the sequence. A fork's still has the meter of its parent.
+func (rec *recorder) metered(q *sequence) *receipt.Ledger {
+	rec.ledger.Meter = &q.effort.meter
+	return &rec.ledger
 }
 
 func (rec *recorder) fork(replaces bool) feature {
@@ -95,7 +103,7 @@ func (rec *recorder) stage(q *sequence, e edit) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	rec.staged = rec.ledger
+	rec.staged = *rec.metered(q)
 	return rec.staged.Rewrite(e.keep, e.tokens, measurements, q.isStop)
 }
 
@@ -115,13 +123,15 @@ func (rec *recorder) linkKey(q *sequence) linkKey {
 
 // receipt writes the sequence's receipt, with the measurements of a linked sequence if it has none of its own.
 func (rec *recorder) receipt(q *sequence) *pb.Receipt {
-	ledger := &rec.ledger
+	// Writing goes over the tokens once more, or twice with a link.
+	q.effort.begin(grammar.StepWork + 2*q.history.length()*stagingWork*tokenWork)
+	ledger := rec.metered(q)
 	if ledger.Options.Link != "" && !rec.hasMeasured {
 		if linked, ok := rec.batch.Links.latest(rec.linkKey(q)); ok {
 			ledger = ledger.WithMeasurementsOf(linked, q.isStop)
 		}
 	}
-	return ledger.Receipt(q.history.state.matcher.ForceClosed())
+	return ledger.Receipt(q.metered(q.history.state).ForceClosed())
 }
 
 // publish offers the ledger, which has just taken new measurements, to the sequences that are linked to this one.
@@ -194,16 +204,18 @@ func (b *Batch) measureReceipts(request *Request, logits sampler.Buffer) error {
 
 func (b *Batch) planProbes(r *row) (err error) {
 	if rec := recorderOf(r.sequence); rec != nil {
-		r.receipt.probes, err = rec.ledger.Probes(r.Drafts[:r.AcceptedDrafts], b.result.Masks[r.first:], r.sequence.isStop)
+		r.receipt.probes, err = rec.metered(r.sequence).Probes(r.Drafts[:r.AcceptedDrafts], b.result.Masks[r.first:], r.sequence.isStop)
 	}
 	return err
 }
 
 // listProbes puts the step's probes in its result, for a caller that measures for itself.
 func (b *Batch) listProbes() {
-	b.eachRow((*Batch).planProbes)
 	for i := range b.rows {
 		r := &b.rows[i]
+		if r.Err != nil {
+			continue
+		}
 		for j, probe := range r.receipt.probes {
 			b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
 		}
@@ -211,9 +223,6 @@ func (b *Batch) listProbes() {
 }
 
 func (b *Batch) planDeviceRows(r *row) error {
-	if err := b.planProbes(r); err != nil {
-		return err
-	}
 	for _, probe := range r.receipt.probes {
 		r.receipt.deviceRows = append(r.receipt.deviceRows, probe.Rows(b.tokens.size))
 	}
@@ -263,7 +272,7 @@ func (b *Batch) noteFailures() {
 	for i := range b.rows {
 		r := &b.rows[i]
 		if rec := recorderOf(r.sequence); rec != nil {
-			rec.ledger.Failed = r.Err != nil
+			rec.ledger.Failed = r.State == Failed
 		}
 	}
 }

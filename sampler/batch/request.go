@@ -56,6 +56,8 @@ type Row struct {
 	Drafts   []int32 // looked ahead over, and never kept
 	// WantForced asks for the text that the grammar forces after the sequence, and its sampled token if any.
 	WantForced bool
+	// MayWait lets the row come back as Waiting if its masks are costly, while they are finished away from the steps.
+	MayWait bool
 	// Measurements are what the caller has measured where it drew Tokens, for a sequence that keeps a receipt.
 	Measurements []*pb.Measurement
 }
@@ -99,6 +101,7 @@ const (
 	Accepting                  // a stop token may come next
 	Finished                   // the last token is a stop token
 	Failed                     // the row has an error
+	Waiting                    // the row has ErrWaiting, and empty masks
 )
 
 // An Outcome is the result of one row.
@@ -129,4 +132,5 @@ type Result struct {
 	Tokens  []int32      // from Sample, per position; -1 for a failed row
 	Reports []Report     // from Sample
 	Probes  []Probe      // from Masks, in order of position
+	Waiting int          // how many rows are
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,7 +18,8 @@ const maxPatchedBytes = 4 << 20
 // A state is where a sequence stands after some of its tokens.
 type state struct {
 	matcher grammar.Matcher
-	stopped bool // the last token is a stop token, which the matcher never sees
+	bytes   int64 // that the matcher keeps alive
+	stopped bool  // the last token is a stop token, which the matcher never sees
 }
 
 // rules say which tokens one sequence may take: its grammar's, if it has one, and its stop tokens.
@@ -25,7 +27,11 @@ type rules struct {
 	*tokenRules
 	grammar    *grammar.Grammar // nil if the sequence is unconstrained
 	extraStops stopSet
+	effort     *effort
 }
+
+// metered returns a state's matcher, charging this sequence. The state may be one that a fork's parent has saved.
+func (r *rules) metered(at state) grammar.Matcher { return at.matcher.Metered(&r.effort.meter) }
 
 func (r *rules) accepts(at state) bool { return r.grammar == nil || at.matcher.Accepting() }
 
@@ -44,12 +50,17 @@ func (r *rules) advance(at state, token int32) (next state, err error) {
 	case stop && !r.accepts(at):
 		return at, fmt.Errorf("%w: the output is not complete", grammar.ErrNotAllowed)
 	case stop:
-		return state{matcher: at.matcher, stopped: true}, nil
+		return state{matcher: at.matcher, bytes: at.bytes, stopped: true}, nil
 	case at.stopped:
 		return at, fmt.Errorf("%w: the sequence has finished", grammar.ErrNotAllowed)
 	}
-	next.matcher, err = at.matcher.Advance(token)
-	return next, err
+	next.matcher, err = r.metered(at).Advance(token)
+	if err := cmp.Or(r.effort.meter.Err(), err); err != nil {
+		return at, err
+	}
+	r.effort.forgiveToken()
+	next.bytes = next.matcher.Bytes()
+	return next, nil
 }
 
 func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
@@ -58,7 +69,7 @@ func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
 	}
 	m = r.onlyStops
 	if !at.stopped {
-		m, err = at.matcher.Mask()
+		m, err = r.metered(at).Mask()
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +88,7 @@ func (r *rules) forced(at state) (text []byte, tokens []int32, err error) {
 	if r.grammar == nil {
 		return nil, nil, nil
 	}
-	text, tokens, err = at.matcher.Forced()
+	text, tokens, err = r.metered(at).Forced()
 	if i := slices.IndexFunc(tokens, func(token int32) bool { return slices.Contains(r.extraStops.tokens, token) }); i >= 0 {
 		tokens = tokens[:i]
 	}

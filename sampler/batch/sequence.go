@@ -16,6 +16,14 @@ type sequence struct {
 	features  []feature
 	next      *mask.Mask // the mask after history, once it is known
 	step      uint64     // the last one in which it had a row
+
+	unplanned int          // its token budget, until plan has given that to the matcher
+	partial   *partialEdit // nil unless its last edit ran out of work
+	job       *job         // nil unless its last row is waiting
+
+	account      *account // nil until it joins the batch
+	receiptBytes int64    // what its receipt takes for each token
+	dropped      error    // why it was freed, if its claim was evicted
 }
 
 // newSequence makes the sequence that a Start describes, for the given id. It does not add it to the batch.
@@ -47,7 +55,10 @@ func (b *Batch) fromOrigin(id uint64, start *Start) (*sequence, error) {
 		return nil, err
 	}
 	empty := func(g *grammar.Grammar) *sequence {
-		return &sequence{rules: rules{tokenRules: b.tokens, grammar: g, extraStops: stops}, drawing: drawing{options: &plainSampling}}
+		return &sequence{
+			rules:   rules{tokenRules: b.tokens, grammar: g, extraStops: stops, effort: newEffort()},
+			drawing: drawing{options: &plainSampling},
+		}
 	}
 	switch start.Origin {
 	case Unconstrained:
@@ -66,6 +77,9 @@ func (b *Batch) fromOrigin(id uint64, start *Start) (*sequence, error) {
 		if parent == nil {
 			return nil, fmt.Errorf("%w %d to fork", ErrUnknownSequence, start.Fork)
 		}
+		if parent.dropped != nil {
+			return nil, parent.dropped
+		}
 		if len(start.StopTokens) > 0 || len(start.Prompt) > 0 {
 			return nil, fmt.Errorf("%w: a fork keeps its parent's stop tokens and prompt", ErrInvalid)
 		}
@@ -77,6 +91,10 @@ func (b *Batch) fromOrigin(id uint64, start *Start) (*sequence, error) {
 // fork returns a copy with features of its own. The caller gives it a drawing of its own.
 func (q *sequence) fork(replaces bool) *sequence {
 	child := *q
+	child.effort = new(*q.effort)
+	child.partial = nil
+	child.job = nil
+	child.account = nil
 	child.features = nil
 	for _, f := range q.features {
 		child.features = append(child.features, f.fork(replaces))
@@ -88,54 +106,31 @@ func (q *sequence) release() {
 	for _, f := range q.features {
 		f.release(q)
 	}
+	q.letGo()
 }
 
-// rewrite applies an edit. If it fails, nothing has changed.
-func (q *sequence) rewrite(e edit) error {
-	length := q.history.length()
-	if e.keep < 0 || e.keep > length {
-		return fmt.Errorf("%w: cannot keep %d tokens of a sequence that has %d", ErrInvalid, e.keep, length)
-	}
-	if e.keep+len(e.tokens) > MaxTokens {
-		return fmt.Errorf("%w: a sequence may have %d tokens", ErrLimit, MaxTokens)
-	}
-	if e.keep == length-1 && len(e.tokens) > 0 && q.history.endsWith(e.tokens[0]) {
-		// The client repeats the token that was sampled. That is no rollback.
-		e.keep++
-		e.tokens = e.tokens[1:]
-	}
-	if e.keep == length && len(e.tokens) == 0 {
+// letGo gives up what a fork does not take over.
+func (q *sequence) letGo() {
+	q.abandonJob()
+	q.account.close()
+}
+
+// plan finds the first ending of a sequence with a token budget. That may be costly, so it is part of its first row.
+func (q *sequence) plan() error {
+	if q.unplanned == 0 {
 		return nil
 	}
-
-	// First comes all that can fail, on copies.
-	rewritten := q.history
-	if err := rewritten.truncate(e.keep, &q.rules); err != nil {
+	matcher, err := q.metered(q.history.state).Within(q.unplanned, q.extraStops.tokens...)
+	if err != nil {
 		return err
 	}
-	for i, token := range e.tokens {
-		next, err := q.advance(rewritten.state, token)
-		if err != nil {
-			return fmt.Errorf("token %d at position %d: %w", token, e.keep+i, err)
-		}
-		rewritten.push(token, next)
-	}
-	for _, f := range q.features {
-		if err := f.stage(q, e); err != nil {
-			return err
-		}
-	}
-
-	for _, f := range q.features {
-		f.commit(e)
-	}
-	if q.drawing.options.penalizes() {
-		q.drawing.recount(&q.history, e)
-	}
-	q.history = rewritten
-	q.next = nil
+	q.history = newHistory(state{matcher: matcher})
+	q.unplanned = 0
 	return nil
 }
+
+// trim gives back the memory that was claimed for tokens which the sequence does not have.
+func (q *sequence) trim() { q.account.trim(q.bytesWith(&q.history)) }
 
 // mask returns the tokens that may follow the sequence.
 func (q *sequence) mask() (m *mask.Mask, err error) {

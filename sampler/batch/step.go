@@ -50,7 +50,7 @@ func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error)
 	if err := b.sampleAligned(logits); err != nil {
 		return nil, err
 	}
-	b.eachRow((*Batch).takeDraws)
+	b.finishCostly(b.firstAttempts((*Batch).takeDraws))
 	b.noteFailures()
 	for position, token := range b.result.Tokens {
 		if asked := &b.deviceRows[position]; token >= 0 && (asked.Logprobs || asked.Removed) {
@@ -60,10 +60,10 @@ func (b *Batch) Sample(request *Request, logits sampler.Buffer) (*Result, error)
 	return &b.result, nil
 }
 
-// Prepare computes the masks that follow the tokens just sampled. Call it while the model runs, and the
-// next step finds them ready. It ends the validity of the last Result.
+// Prepare computes the masks that follow the tokens just sampled, as far as they are cheap. Call it while the model
+// runs, and the next step finds them ready. It ends the validity of the last Result.
 func (b *Batch) Prepare() {
-	b.eachRow(func(_ *Batch, r *row) error {
+	b.firstAttempts(func(_ *Batch, r *row) error {
 		m, err := r.sequence.mask()
 		if err == nil {
 			m.ID()
@@ -81,23 +81,40 @@ func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func
 	b.result.Masks = resize(b.result.Masks, positions)
 	b.result.Tokens = b.result.Tokens[:0]
 	b.result.Reports = b.result.Reports[:0]
+	b.result.Waiting = 0
 	b.result.Probes = resize(b.result.Probes, 0)
 	if logits != nil {
 		b.refuseDrafts()
 	}
-	b.eachRow(advanceRow)
+	b.wantProbes = b.mayHaveReceipts() && (logits != nil || request.WantProbes)
+	b.finishCostly(deferWaiting(b.firstAttempts(advanceRow)))
 	if err := b.measureReceipts(request, logits); err != nil {
 		return err
 	}
 	b.noteFailures()
 	for i := range b.rows {
 		if r := &b.rows[i]; r.Err != nil {
-			for j := range 1 + len(r.Drafts) {
-				b.result.Masks[r.first+j] = b.tokens.none
-			}
+			b.clearAfter(r)
 		}
 	}
 	return nil
+}
+
+// clearAfter empties the masks of a row that has an error, and frees what its attempts have left.
+func (b *Batch) clearAfter(r *row) {
+	for j := range 1 + len(r.Drafts) {
+		b.result.Masks[r.first+j] = b.tokens.none
+	}
+	switch q := r.sequence; {
+	case r.State == Waiting:
+		b.result.Waiting++
+	case q == nil || q != b.sequences[r.Sequence]:
+	case q.unplanned != 0:
+		b.forget(r)
+	default:
+		q.partial = nil
+		q.trim()
+	}
 }
 
 // advanceRow does all the work of a row that draws no token.
@@ -118,6 +135,9 @@ func (r *row) findForced() (err error) {
 // findMasks brings the row's sequence up to date, and finds the mask of each of its positions.
 func (b *Batch) findMasks(r *row) error {
 	q := r.sequence
+	if err := q.plan(); err != nil {
+		return err
+	}
 	if err := q.rewrite(edit{keep: r.Keep, tokens: r.Tokens, measurements: r.Measurements}); err != nil {
 		return err
 	}
@@ -131,6 +151,7 @@ func (b *Batch) findMasks(r *row) error {
 
 	// A forbidden draft is no error. Its position, and all after it, repeat the last mask.
 	at := q.history.state
+	r.AcceptedDrafts = 0
 	for i, draft := range r.Drafts {
 		if i == r.AcceptedDrafts { // none has been forbidden so far
 			next, err := q.advance(at, draft)
@@ -145,11 +166,16 @@ func (b *Batch) findMasks(r *row) error {
 		}
 		b.result.Masks[r.first+1+i] = m
 	}
-	r.ForceClosed = at.matcher.ForceClosed()
+	r.ForceClosed = q.metered(at).ForceClosed()
 	if r.ForceClosed {
 		b.reportForceClosed(q)
 	}
-	return nil
+	if b.wantProbes {
+		if err := b.planProbes(r); err != nil {
+			return err
+		}
+	}
+	return q.effort.meter.Err() // the last two say no, and do not fail, if the work runs out
 }
 
 // advanceAndIdentify also hashes new masks, here where it runs in parallel, for the slot table that comes next.
@@ -194,7 +220,7 @@ func (b *Batch) takeDraws(r *row) error {
 	}
 	q := r.sequence
 	r.drawn[0] = draws[0].Token
-	if err := q.rewrite(edit{keep: q.history.length(), tokens: r.drawn[:]}); err != nil {
+	if err := q.rewrite(edit{keep: r.Keep + len(r.Tokens), tokens: r.drawn[:]}); err != nil {
 		return err
 	}
 	if err := r.findForced(); err != nil {

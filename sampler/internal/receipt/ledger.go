@@ -10,14 +10,19 @@ import (
 	"logitgate/sampler"
 )
 
-// MaxTokens bounds a sequence that keeps a receipt, which takes about 500 bytes a token.
-const MaxTokens = 1 << 17
+const (
+	// MaxTokens bounds a sequence that keeps a receipt.
+	MaxTokens = 1 << 17
+	// TokenBytes is about what a ledger takes for each token.
+	TokenBytes = 500
+)
 
 // A Ledger is the tokens of one sequence, each with what was measured where it was drawn. It never changes memory
 // that a copy shares, so a copy is a fork.
 type Ledger struct {
 	Options *pb.ReceiptOptions // checked, and never changed
 	Failed  bool               // the sequence's last row failed
+	Meter   *grammar.Meter     // is charged with the grammar's work, if it is not nil
 
 	index       *ValueIndex
 	grammarID   string
@@ -69,7 +74,7 @@ func (l *Ledger) extend(e *entry, d draw, stop bool) (_ *entry, err error) {
 	if stop {
 		return next, nil
 	}
-	next.after, err = e.after.Advance(d.token, func(b grammar.JSONByte) {
+	next.after, err = e.after.Metered(l.Meter).Advance(d.token, func(b grammar.JSONByte) {
 		if b.Boundary && !l.singleValue {
 			next.openMass = 0 // another value is next
 		}
@@ -170,6 +175,7 @@ func (l *Ledger) WithMeasurementsOf(other Ledger, isStop func(int32) bool) *Ledg
 	joined := &other
 	joined.Options = l.Options
 	joined.Failed = l.Failed
+	joined.Meter = l.Meter
 	if joined.Failed || joined.Abstains() { // whatever the engine drew after that is no part of the output
 		return joined
 	}

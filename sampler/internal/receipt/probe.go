@@ -29,7 +29,7 @@ type Probe struct {
 func (l *Ledger) probe(e *entry, allowed *mask.Mask) Probe {
 	p := Probe{Allowed: allowed, Open: e.openMass}
 	_, p.Rank = allowed.Sparse() // only splits need the ranking, and the masks of an enum are sparse
-	values := l.blockedValues(e.after, allowed)
+	values := l.blockedValues(e.after.Metered(l.Meter), allowed)
 	if slices.ContainsFunc(values, func(word uint32) bool { return word != 0 }) {
 		p.Values = mask.New(values, nil)
 	}

@@ -29,13 +29,8 @@ type span struct {
 // Receipt writes the receipt of the sequence as it stands. Only the caller knows whether a budget closed it.
 func (l *Ledger) Receipt(forceClosed bool) *pb.Receipt {
 	l = l.beforeAbstention()
-	w := &writer{Ledger: l, receipt: &pb.Receipt{
-		GrammarId:  l.grammarID,
-		RequestId:  l.Options.RequestId,
-		SchemaName: l.Options.SchemaName,
-		Threshold:  l.Options.Threshold,
-		Ending:     l.ending(forceClosed),
-	}}
+	w := &writer{Ledger: l, receipt: l.heading(l.ending(forceClosed))}
+	end := l.last.after.Metered(l.Meter)
 	if l.singleValue {
 		w.scalar = w.begin(nil)
 	}
@@ -43,10 +38,24 @@ func (l *Ledger) Receipt(forceClosed bool) *pb.Receipt {
 		w.take(e)
 	}
 	if next := firstMeasurement(l.lookahead); next != nil && l.Abstains() {
-		w.charge(l.last.after, next) // no token was drawn there, but it is why the sequence ended
+		w.charge(end, next) // no token was drawn there, but it is why the sequence ended
 	}
-	w.finish(l.last.after)
+	w.finish(end)
+	if l.Meter != nil && l.Meter.Err() != nil {
+		return l.heading(pb.Ending_ENDING_FAILED) // its fields cannot be trusted
+	}
 	return w.encode()
+}
+
+// heading returns a receipt with no tokens.
+func (l *Ledger) heading(ending pb.Ending) *pb.Receipt {
+	return &pb.Receipt{
+		GrammarId:  l.grammarID,
+		RequestId:  l.Options.RequestId,
+		SchemaName: l.Options.SchemaName,
+		Threshold:  l.Options.Threshold,
+		Ending:     ending,
+	}
 }
 
 // output returns the entries in order, up to the first stop token. More stop tokens are padding.
@@ -80,7 +89,7 @@ func (w *writer) take(e *entry) {
 	if e.measured == nil {
 		w.receipt.UnmeasuredTokens++
 	}
-	at := e.previous.after
+	at := e.previous.after.Metered(w.Meter)
 	s := w.charge(at, e.measured)
 	var text []byte
 	if !e.stopped {

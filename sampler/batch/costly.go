@@ -1,0 +1,139 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"logitgate/grammar"
+)
+
+// This file bounds the time that costly rows add to a step, without failing the others.
+//
+// Every row first gets an attempt of a few milliseconds, which is enough for nearly any cold mask, and does not depend
+// on what the other rows cost. Those that overrun it then share one pool, which is about one row's limit on each core.
+// They go in waves, a row to a core, and each may use all that is left. A wave takes from the pool what its costliest
+// row has wasted, or has used beyond its sequence's savings.
+//
+// Say that a step on two cores has 250 warm rows, 2 with cold masks of 6 ms, and 4 that would never finish. The first
+// attempts finish the 250, and waste 4 ms on each of the others, which leaves 13 of the pool's 25. The sequences with
+// the best record go first. The two cold masks are paid from savings, the next wave uses up the pool, and the four
+// fail. A step whose rows are all cold but modest takes as long as they need, since nothing is wasted.
+
+const (
+	// firstWork is the limit of a first attempt.
+	firstWork = 4 * millisecond
+	// leastWork takes its place if the sequence has no savings, or once a step has had overrunsPerCore.
+	leastWork       = 1 * millisecond
+	overrunsPerCore = 3
+
+	// modestWork is the most that savings pay of one row. The first attempts always leave that much in the pool.
+	modestWork = 10 * millisecond
+	// lookupWork is what a row gets from an empty pool. It is enough to find a mask that another row has just made.
+	lookupWork = millisecond / 10
+)
+
+var (
+	errKeepsCosting = fmt.Errorf("%w: the sequence has cost too much over its last tokens", grammar.ErrWorkBudget)
+	errCrowdedOut   = fmt.Errorf("%w: other costly rows have used up the time of the step", grammar.ErrWorkBudget)
+)
+
+// rowEffort is how a row stands with its work in the current step.
+type rowEffort struct {
+	spent      int  // in all its attempts
+	owed       int  // to the pool, for its last attempt
+	unfinished bool // its last attempt ran out
+}
+
+// firstAttempts does some work for each row that has not failed, within a small limit, and returns the rows that
+// ran out. The work must be fit to repeat.
+func (b *Batch) firstAttempts(work func(*Batch, *row) error) (costly []*row) {
+	b.work = work
+	b.overruns.Store(0)
+	b.eachRow((*Batch).firstAttempt)
+	if b.overruns.Load() == 0 {
+		return nil
+	}
+	for i := range b.rows {
+		if r := &b.rows[i]; r.Err == nil && r.effort.unfinished {
+			costly = append(costly, r)
+		}
+	}
+	return costly
+}
+
+func (b *Batch) firstAttempt(r *row) error {
+	limit := min(max(r.sequence.effort.savings, leastWork), firstWork)
+	if b.overruns.Load() >= int64(overrunsPerCore*b.cores) {
+		limit = leastWork
+	}
+	err := b.attempt(r, limit)
+	if r.effort.unfinished {
+		b.overruns.Add(1)
+	}
+	return err
+}
+
+// attempt does the current work for one row. Running out is no error, but marks the row as unfinished.
+func (b *Batch) attempt(r *row, limit int) error {
+	e := r.sequence.effort
+	e.begin(min(limit, max(min(grammar.StepWork-r.effort.spent, e.allowance), leastWork)))
+	r.effort.unfinished = false
+	err := b.work(b, r)
+
+	spent := e.spent()
+	e.allowance -= spent
+	r.effort.spent += spent
+	r.effort.owed = spent
+	if errors.Is(err, grammar.ErrWorkBudget) {
+		r.effort.unfinished = true
+		return nil
+	}
+	paid := min(spent, e.savings, modestWork)
+	e.savings -= paid
+	r.effort.owed -= paid
+	return err
+}
+
+// finishCostly gives the rows that firstAttempts returned their second and last attempt.
+func (b *Batch) finishCostly(costly []*row) {
+	if len(costly) == 0 {
+		return
+	}
+	wasted := 0
+	for _, r := range costly {
+		wasted += r.effort.owed
+	}
+	b.pool = max(b.pool-wasted/b.cores, modestWork)
+
+	slices.SortStableFunc(costly, byRecord)
+	for wave := range slices.Chunk(costly, b.cores) {
+		limit := max(b.pool, lookupWork)
+		share(len(wave), len(wave), func(i int) {
+			b.guard(wave[i], func(b *Batch, r *row) error { return b.lastAttempt(r, limit) })
+		})
+		costliest := slices.MaxFunc(wave, func(x, y *row) int { return cmp.Compare(x.effort.owed, y.effort.owed) })
+		b.pool -= costliest.effort.owed
+	}
+}
+
+// byRecord puts first the sequences that have cost little of late, and then those that have come far.
+func byRecord(x, y *row) int {
+	const coarse = leastWork * 10 // so that one cold mask does not put an old sequence behind every new one
+	debt := func(r *row) int { return (fullAllowance - r.sequence.effort.allowance - r.effort.spent) / coarse }
+	return cmp.Or(cmp.Compare(debt(x), debt(y)), cmp.Compare(y.sequence.history.length(), x.sequence.history.length()))
+}
+
+func (b *Batch) lastAttempt(r *row, limit int) error {
+	err := b.attempt(r, limit)
+	switch {
+	case !r.effort.unfinished:
+		return err
+	case r.sequence.effort.allowance <= 0:
+		return errKeepsCosting
+	case r.effort.spent < grammar.StepWork:
+		return errCrowdedOut
+	}
+	return grammar.ErrWorkBudget
+}
