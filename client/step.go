@@ -15,6 +15,8 @@ const maxRecompiles = 3
 type Result struct {
 	// Err is an *Error if the row failed. Its tokens are then -1, and its masks are empty.
 	Err error
+	// Waiting means that the row's masks are not ready; see Stream.MayWait. Its tokens are -1, and its masks are empty.
+	Waiting bool
 	// Accepting means that the output is complete, and Finished that it ends with a stop token.
 	Accepting, Finished bool
 	// AcceptedDrafts is how many leading draft tokens the grammar allows.
@@ -48,7 +50,7 @@ func (s *Stream) Sample(ctx context.Context, logits *Buffer, sequences ...*Seque
 	}
 	results := s.results(response, sequences)
 	for i, q := range sequences {
-		if results[i].Err == nil {
+		if results[i].Err == nil && !results[i].Waiting {
 			q.Append(results[i].Tokens[0])
 			q.synced++
 		}
@@ -112,7 +114,7 @@ func (s *Stream) recompileEvicted(ctx context.Context, response *pb.StepResponse
 
 // attempt sends one step, and notes what the sidecar then holds of each sequence.
 func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, sequences []*Sequence) (*pb.StepResponse, error) {
-	request := &pb.StepRequest{Action: action}
+	request := &pb.StepRequest{Action: action, MayWait: s.MayWait}
 	for _, q := range sequences {
 		if q.stream != s {
 			return nil, errors.New("a sequence belongs to another stream")
@@ -138,7 +140,9 @@ func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, 
 	for i, q := range sequences {
 		// After a failure the sequence starts afresh, whatever the sidecar kept of it.
 		q.started = response.States[i] != pb.SequenceState_SEQUENCE_STATE_FAILED
-		q.synced = len(q.tokens)
+		if response.States[i] != pb.SequenceState_SEQUENCE_STATE_WAITING { // such a row must come again as it was
+			q.synced = len(q.tokens)
+		}
 	}
 	return response, nil
 }
@@ -154,6 +158,7 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 	for i, q := range sequences {
 		r := &results[i]
 		end := first + 1 + len(q.drafts) // the sequence's positions are from first up to end
+		r.Waiting = response.States[i] == pb.SequenceState_SEQUENCE_STATE_WAITING
 		r.Finished = response.States[i] == pb.SequenceState_SEQUENCE_STATE_FINISHED
 		r.Accepting = r.Finished || response.States[i] == pb.SequenceState_SEQUENCE_STATE_ACCEPTING
 		r.AcceptedDrafts = int(response.AcceptedDrafts[i])

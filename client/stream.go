@@ -17,6 +17,10 @@ var ErrDiscarded = errors.New("the stream is discarded")
 
 // A Stream owns the sequences and buffers of one engine loop. Neither it nor they are safe for concurrent use.
 type Stream struct {
+	// MayWait lets a sequence whose masks are costly come back as Result.Waiting, so that it does not hold up the others.
+	// The sidecar goes on with its masks. Pass it to a later step as it is, with the same logits.
+	MayWait bool
+
 	client    *Client
 	info      *Info
 	call      stepCall

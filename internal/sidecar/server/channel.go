@@ -28,11 +28,6 @@ func (s *service) serveChannel(conn *stepchannel.Conn) {
 }
 
 // A channelCall is a step channel in the shape of a Step call.
-type channelCall struct{ conn *stepchannel.Conn }
+type channelCall struct{ *stepchannel.Conn }
 
-func (c channelCall) Recv() (*pb.StepRequest, error) {
-	request := new(pb.StepRequest)
-	return request, c.conn.Receive(request)
-}
-
-func (c channelCall) Send(response *pb.StepResponse) error { return c.conn.Send(response) }
+func (c channelCall) Send(response *pb.StepResponse) error { return c.Conn.Send(response) }

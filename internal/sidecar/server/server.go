@@ -37,6 +37,8 @@ import (
 const (
 	// flowWindow is fixed because gRPC would otherwise size it with a ping beside nearly every step.
 	flowWindow = 4 << 20
+	// streamWindow is how much a call may send before its request is admitted.
+	streamWindow = 256 << 10
 	// handshakeTimeout drops a peer that connects and says nothing, for which gRPC would hold up a drain by two minutes.
 	handshakeTimeout = 10 * time.Second
 )
@@ -154,14 +156,14 @@ func Serve(ctx context.Context, config Config, listeners ...net.Listener) error 
 
 func (s *service) newServer() *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
-		grpc.MaxRecvMsgSize(s.Limits.MessageBytes),
-		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.MaxRecvMsgSize(smallMessageBytes), // for health and reflection: messages.go reads the other requests
+		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(s.intercept),
 	}, s.Access...)...)
-	services := sizeCounter{server, s}
+	services := messageRegistrar{server, s}
 	pb.RegisterLogitgateServiceServer(services, s)
 	pb.RegisterReceiptServiceServer(services, s.receipts)
 	if s.Register != nil {

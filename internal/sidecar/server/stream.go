@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -14,6 +16,7 @@ import (
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/session"
 	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/memory"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 )
@@ -22,8 +25,14 @@ var errStopping = status.Error(codes.Unavailable, "the sidecar is stopping")
 
 // A stepCall carries a stream's messages, over gRPC or a step channel.
 type stepCall interface {
-	Recv() (*pb.StepRequest, error)
+	messageSource
 	Send(*pb.StepResponse) error
+}
+
+// A grpcCall is a Step call whose requests we read ourselves.
+type grpcCall struct {
+	*grpcSource
+	pb.LogitgateService_StepServer
 }
 
 // A stream joins one call to its session. Only the goroutine that serves it uses the two.
@@ -40,10 +49,14 @@ type stream struct {
 }
 
 func (s *service) Step(call pb.LogitgateService_StepServer) error {
-	return s.serveSteps(call, access.Local(call.Context()))
+	source, err := s.newGRPCSource(call.Context())
+	if err != nil {
+		return err
+	}
+	return s.serveSteps(grpcCall{source, call}, access.Local(call.Context()))
 }
 
-// serveSteps serves the stream in another goroutine, because a drain can interrupt Recv only by returning from here.
+// serveSteps serves the stream in another goroutine, because a drain can interrupt a read only by returning from here.
 func (s *service) serveSteps(call stepCall, local bool) error {
 	opened, exceeded := s.sessions.Open(local)
 	if exceeded != nil {
@@ -86,25 +99,57 @@ func (st *stream) serve() (err error) {
 	defer containPanic(&err)
 	defer st.session.Close()
 	for {
-		request, err := st.call.Recv()
+		size, err := st.call.NextSize()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return st.service.countExhausted(limits.Message, err)
 		}
-		if err := st.answer(request); err != nil {
+		if err := st.serveRequest(size); err != nil {
 			return err
 		}
 	}
 }
 
-// answer takes one step. Its error ends the stream.
-func (st *stream) answer(request *pb.StepRequest) error {
+// serveRequest reads a request and answers it. One for which there is no memory fails its step, and not its stream.
+func (st *stream) serveRequest(size int) error {
+	ctx, claim := st.service.openMessage(st.service.stopped, size)
+	if claim != nil {
+		defer claim.Close()
+		defer st.session.DropRequest()
+	}
+	request := new(pb.StepRequest)
+	err := st.receive(ctx, claim, size, request)
+	if errors.Is(err, memory.ErrFull) {
+		return st.answer(nil, limits.Memory.Exceeded("%v", err))
+	}
+	if err != nil {
+		return err
+	}
+	return st.answer(request, nil)
+}
+
+func (st *stream) receive(ctx context.Context, claim *memory.Claim, size int, request *pb.StepRequest) error {
+	if err := admitBody(ctx, claim, size); err != nil {
+		return cmp.Or(st.call.SkipBody(size), err)
+	}
+	body, err := st.call.ReadBody(size)
+	if err != nil {
+		return err
+	}
+	return decodeBody(ctx, claim, body, request)
+}
+
+// answer takes one step, or tells why its request was refused. Its error ends the stream.
+func (st *stream) answer(request *pb.StepRequest, refusal *limits.Error) error {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.ended {
 		return errStopping
+	}
+	if refusal != nil {
+		return st.call.Send(st.session.Refuse(refusal))
 	}
 	response, err := st.session.Step(request)
 	if errors.Is(err, sampler.ErrDeviceFault) {

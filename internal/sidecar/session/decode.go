@@ -32,7 +32,7 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	// The tokens of all rows come in one list, and so do the drafts. Each row takes its count from the front.
 	tokens, drafts := in.Tokens, in.DraftTokens
 	for i, sequence := range in.Sequences {
-		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i])}
+		row := batch.Row{Sequence: sequence, Keep: int(in.Keeps[i]), MayWait: in.MayWait}
 		if len(tokens) > 0 {
 			row.Tokens = tokens[:in.TokenCounts[i]]
 			tokens = tokens[in.TokenCounts[i]:]

@@ -15,6 +15,7 @@ var states = [...]pb.SequenceState{
 	batch.Accepting: pb.SequenceState_SEQUENCE_STATE_ACCEPTING,
 	batch.Finished:  pb.SequenceState_SEQUENCE_STATE_FINISHED,
 	batch.Failed:    pb.SequenceState_SEQUENCE_STATE_FAILED,
+	batch.Waiting:   pb.SequenceState_SEQUENCE_STATE_WAITING,
 }
 
 // encodeResult overwrites the response, and reuses the memory of its columns.
@@ -37,7 +38,7 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		if outcome.ForceClosed || outcome.NeededTokens > 0 {
 			encodeBudget(result, i, response)
 		}
-		if outcome.Err != nil {
+		if outcome.State == batch.Failed {
 			response.RowErrors = append(response.RowErrors, &pb.RowError{Row: uint32(i), Error: encodeError(outcome.Err)})
 			if errors.Is(outcome.Err, batch.ErrAbstained) {
 				response.States[i] = pb.SequenceState_SEQUENCE_STATE_ABSTAINED

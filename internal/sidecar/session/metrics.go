@@ -22,7 +22,7 @@ type metrics struct {
 	rejections *limits.Rejections
 
 	rows, slotHits, slotMisses prometheus.Counter
-	forceClosed                prometheus.Counter
+	forceClosed, waits         prometheus.Counter
 	slotsHeld, buffers         prometheus.Gauge
 }
 
@@ -49,6 +49,9 @@ func newMetrics(p *Pool) *metrics {
 		slotHits:   f.NewCounter(slotLookups("client", "hit")),
 		slotMisses: f.NewCounter(slotLookups("client", "miss")),
 		slotsHeld:  f.NewGauge(slotsHeld("client")),
+		waits: f.NewCounter(prometheus.CounterOpts{
+			Name: "logitgate_row_waits_total", Help: "Rows that were answered as waiting for their masks.",
+		}),
 		forceClosed: f.NewCounter(prometheus.CounterOpts{
 			Name: "logitgate_force_closed_total", Help: "Sequences whose token budget took a token from a mask.",
 		}),
@@ -85,6 +88,9 @@ func (m *metrics) countStep(action pb.Action, result *batch.Result, response *pb
 	m.rows.Add(float64(len(result.Rows)))
 	if len(response.Slots) > 0 {
 		m.countSlots(response)
+	}
+	if result.Waiting > 0 {
+		m.waits.Add(float64(result.Waiting))
 	}
 	for _, failure := range response.RowErrors {
 		m.rowErrors[failure.Error.Code].Inc()

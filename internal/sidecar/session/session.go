@@ -12,6 +12,7 @@ package session
 import (
 	"cmp"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,6 +66,7 @@ func (p *Pool) Sequences() int64 { return p.sequences.Load() }
 type Session struct {
 	pool    *Pool
 	batch   *batch.Batch
+	batchMu sync.Mutex // held to use the batch, since evicted sequences are freed between steps too
 	buffers buffers
 	table   clientTable
 	counted holdings // its part in the pool's totals
@@ -97,6 +99,7 @@ func (p *Pool) Open(local bool) (*Session, *limits.Error) {
 		},
 	}
 	s.batch.Admit = s.admitSequence
+	s.batch.OpenClaim = s.openClaim
 	s.batch.OnForceClosed = p.metrics.forceClosed.Inc
 	s.batch.OnReceipt = c.OnReceipt
 	s.batch.Links = &p.links
@@ -108,13 +111,19 @@ func (s *Session) HasSequences() bool { return s.batch.Len() > 0 }
 
 // Prepare finds the masks that follow the tokens just sampled, so that the next step has them ready. Call it once the
 // response has been sent, since it ends that response's validity.
-func (s *Session) Prepare() { s.batch.Prepare() }
+func (s *Session) Prepare() {
+	s.batchMu.Lock()
+	defer s.batchMu.Unlock()
+	s.batch.Prepare()
+}
 
 // Close releases the session's buffers and sequences.
 func (s *Session) Close() {
 	// The totals must come right even if a release panics.
 	defer s.pool.sessions.Add(-1)
 	defer s.count(holdings{})
+	s.batchMu.Lock()
+	defer s.batchMu.Unlock()
 	s.buffers.releaseAll()
 	s.batch.Close()
 }

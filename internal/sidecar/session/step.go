@@ -14,16 +14,23 @@ import (
 // sampler.ErrDeviceFault or sampler.ErrBufferFault, after which the session can only be closed. Every other
 // failure is told in the response.
 func (s *Session) Step(request *pb.StepRequest) (*pb.StepResponse, error) {
+	s.batchMu.Lock()
+	defer s.batchMu.Unlock()
 	response, err := s.step(request)
 	if errors.Is(err, sampler.ErrDeviceFault) || errors.Is(err, sampler.ErrBufferFault) {
 		return nil, err
 	}
 	if err != nil {
-		s.pool.config.Rejections.CountError(err)
-		response = &pb.StepResponse{Error: encodeError(err)}
+		response = s.Refuse(err)
 	}
 	s.count(holdings{sequences: s.batch.Len(), buffers: len(s.buffers.byID), slots: s.table.held})
 	return response, nil
+}
+
+// Refuse returns the response to a request that has failed as a whole.
+func (s *Session) Refuse(err error) *pb.StepResponse {
+	s.pool.config.Rejections.CountError(err)
+	return &pb.StepResponse{Error: encodeError(err)}
 }
 
 func (s *Session) step(request *pb.StepRequest) (*pb.StepResponse, error) {

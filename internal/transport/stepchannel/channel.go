@@ -108,32 +108,62 @@ func (c *Conn) write(code codes.Code, frame []byte) error {
 
 // Receive reads the next message. One that is too large is refused unread.
 func (c *Conn) Receive(message proto.Message) error {
+	size, err := c.NextSize()
+	if err != nil {
+		return err
+	}
+	body, err := c.ReadBody(size)
+	if err != nil {
+		return err
+	}
+	if err := proto.Unmarshal(body, message); err != nil {
+		return status.Errorf(codes.Internal, "a frame holds no message: %v", err)
+	}
+	return nil
+}
+
+// NextSize is the first part of Receive, for a caller that must find room for a message before it is read. It returns
+// the message's length. ReadBody or SkipBody must follow.
+func (c *Conn) NextSize() (int, error) {
 	header := slices.Grow(c.in, headerBytes)[:headerBytes]
 	_, err := io.ReadFull(c.reader, header)
 	if errors.Is(err, io.EOF) && c.mayEnd {
-		return io.EOF
+		return 0, io.EOF
 	}
 	if err != nil {
-		return broken(err)
+		return 0, broken(err)
 	}
 	size := int64(binary.LittleEndian.Uint32(header))
 	code := codes.Code(binary.LittleEndian.Uint32(header[4:]))
 	if size > int64(c.maxBytes) {
-		return status.Errorf(codes.ResourceExhausted, "received message larger than max (%d vs. %d)", size, c.maxBytes)
+		return 0, status.Errorf(codes.ResourceExhausted, "received message larger than max (%d vs. %d)", size, c.maxBytes)
 	}
+	if code == codes.OK {
+		return int(size), nil
+	}
+	reason, err := c.ReadBody(int(min(size, keptBytes)))
+	if err != nil {
+		return 0, err
+	}
+	return 0, status.Error(code, string(reason))
+}
 
-	body := slices.Grow(c.in, int(size))[:size]
+// ReadBody returns the bytes of a message, in memory that the next may reuse.
+func (c *Conn) ReadBody(size int) ([]byte, error) {
+	body := slices.Grow(c.in, size)[:size]
 	if cap(body) <= keptBytes {
 		c.in = body[:0]
 	}
 	if _, err := io.ReadFull(c.reader, body); err != nil {
+		return nil, broken(err)
+	}
+	return body, nil
+}
+
+// SkipBody passes over the bytes of a message.
+func (c *Conn) SkipBody(size int) error {
+	if _, err := c.reader.Discard(size); err != nil {
 		return broken(err)
-	}
-	if code != codes.OK {
-		return status.Error(code, string(body))
-	}
-	if err := proto.Unmarshal(body, message); err != nil {
-		return status.Errorf(codes.Internal, "a frame holds no message: %v", err)
 	}
 	return nil
 }

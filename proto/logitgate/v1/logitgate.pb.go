@@ -315,6 +315,9 @@ const (
 	SequenceState_SEQUENCE_STATE_FAILED SequenceState = 4
 	// The row is in row_errors, with ERROR_CODE_ABSTAINED.
 	SequenceState_SEQUENCE_STATE_ABSTAINED SequenceState = 5
+	// For may_wait: the row's masks are being made, and meanwhile its positions get the empty mask or the token -1.
+	// Its Start was taken, and its tokens may have been. Send the row again in a later step, without the Start.
+	SequenceState_SEQUENCE_STATE_WAITING SequenceState = 6
 )
 
 // Enum value maps for SequenceState.
@@ -326,6 +329,7 @@ var (
 		3: "SEQUENCE_STATE_FINISHED",
 		4: "SEQUENCE_STATE_FAILED",
 		5: "SEQUENCE_STATE_ABSTAINED",
+		6: "SEQUENCE_STATE_WAITING",
 	}
 	SequenceState_value = map[string]int32{
 		"SEQUENCE_STATE_UNSPECIFIED": 0,
@@ -334,6 +338,7 @@ var (
 		"SEQUENCE_STATE_FINISHED":    3,
 		"SEQUENCE_STATE_FAILED":      4,
 		"SEQUENCE_STATE_ABSTAINED":   5,
+		"SEQUENCE_STATE_WAITING":     6,
 	}
 )
 
@@ -379,7 +384,7 @@ const (
 	ErrorCode_ERROR_CODE_UNKNOWN_SEQUENCE ErrorCode = 4
 	// A token of the row is outside its mask.
 	ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED ErrorCode = 5
-	// The grammar needs more work at this point than one row may take.
+	// The grammar needs more work at this point than one row may take, or than its step or its sequence has left.
 	ErrorCode_ERROR_CODE_WORK_BUDGET ErrorCode = 6
 	// An allowed token's logit is NaN or +inf. Only ACTION_SAMPLE judges the logits.
 	ErrorCode_ERROR_CODE_BAD_LOGITS ErrorCode = 7
@@ -663,7 +668,7 @@ type Limits struct {
 	// The compiles that run at a time, and those that may wait for their turn.
 	MaxCompiles     uint32 `protobuf:"varint,9,opt,name=max_compiles,json=maxCompiles,proto3" json:"max_compiles,omitempty"`
 	MaxCompileQueue uint32 `protobuf:"varint,10,opt,name=max_compile_queue,json=maxCompileQueue,proto3" json:"max_compile_queue,omitempty"`
-	// The sidecar's memory, near which it refuses new streams, sequences and compiles. 0 means no limit.
+	// The sidecar's memory, near which its costliest requests fail. 0 means no limit.
 	MaxMemoryBytes uint64 `protobuf:"varint,11,opt,name=max_memory_bytes,json=maxMemoryBytes,proto3" json:"max_memory_bytes,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1443,7 +1448,10 @@ type StepRequest struct {
 	// For ACTION_MASKS_ONLY: return a probe for each position of the rows that keep receipts.
 	WantProbes bool `protobuf:"varint,20,opt,name=want_probes,json=wantProbes,proto3" json:"want_probes,omitempty"`
 	// What the client has measured with those probes, for tokens that this request adds by a row or a receipt query.
-	Measurements  []*Measurement `protobuf:"bytes,21,rep,name=measurements,proto3" json:"measurements,omitempty"`
+	Measurements []*Measurement `protobuf:"bytes,21,rep,name=measurements,proto3" json:"measurements,omitempty"`
+	// Let rows with costly masks come back as SEQUENCE_STATE_WAITING, so that they neither hold up the step nor fail
+	// for its sake. For an engine that can leave a request out of a step.
+	MayWait       bool `protobuf:"varint,22,opt,name=may_wait,json=mayWait,proto3" json:"may_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1609,6 +1617,13 @@ func (x *StepRequest) GetMeasurements() []*Measurement {
 		return x.Measurements
 	}
 	return nil
+}
+
+func (x *StepRequest) GetMayWait() bool {
+	if x != nil {
+		return x.MayWait
+	}
+	return false
 }
 
 // A Start begins the sequence of a row, replacing any that has its id.
@@ -2117,7 +2132,8 @@ func (*Buffer_CudaIpcHandle) isBuffer_Memory() {}
 // A row that fails has an entry in row_errors. Its positions get the empty mask (every logit -inf) or
 // the token -1. Its sequence is as it was before the row, so the row can be put right and sent again;
 // only ERROR_CODE_WORK_BUDGET, ERROR_CODE_BAD_LOGITS, ERROR_CODE_NO_TOKEN_LEFT and ERROR_CODE_DEVICE_MEMORY
-// can come after the row's tokens were taken. A Start that fails leaves no sequence.
+// can come after the row's tokens were taken. A Start that fails leaves no sequence, and one that was
+// dropped for its memory fails with ERROR_CODE_RESOURCE_EXHAUSTED until it is started again.
 type StepResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set when the request as a whole is wrong. No row was looked at and no logit masked, the other
@@ -2784,7 +2800,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\xdb\x05\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\xf6\x05\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2809,7 +2825,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\breceipts\x18\x10 \x03(\v2\x1a.logitgate.v1.ReceiptQueryR\breceipts\x12\x1f\n" +
 	"\vwant_probes\x18\x14 \x01(\bR\n" +
 	"wantProbes\x12=\n" +
-	"\fmeasurements\x18\x15 \x03(\v2\x19.logitgate.v1.MeasurementR\fmeasurements\"\xec\x02\n" +
+	"\fmeasurements\x18\x15 \x03(\v2\x19.logitgate.v1.MeasurementR\fmeasurements\x12\x19\n" +
+	"\bmay_wait\x18\x16 \x01(\bR\amayWait\"\xec\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2937,14 +2954,15 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x16LOGIT_TYPE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eLOGIT_TYPE_F32\x10\x01\x12\x12\n" +
 	"\x0eLOGIT_TYPE_F16\x10\x02\x12\x13\n" +
-	"\x0fLOGIT_TYPE_BF16\x10\x03*\xbc\x01\n" +
+	"\x0fLOGIT_TYPE_BF16\x10\x03*\xd8\x01\n" +
 	"\rSequenceState\x12\x1e\n" +
 	"\x1aSEQUENCE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13SEQUENCE_STATE_OPEN\x10\x01\x12\x1c\n" +
 	"\x18SEQUENCE_STATE_ACCEPTING\x10\x02\x12\x1b\n" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
 	"\x15SEQUENCE_STATE_FAILED\x10\x04\x12\x1c\n" +
-	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05*\xac\x03\n" +
+	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05\x12\x1a\n" +
+	"\x16SEQUENCE_STATE_WAITING\x10\x06*\xac\x03\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +

@@ -40,6 +40,11 @@ class Step:
             raise RowError(error.code, f"row {row}: {error.message}")
 
     @cached_property
+    def waiting(self) -> npt.NDArray[np.bool_]:
+        """Per row, with `may_wait`: whether its masks are not ready. They allow nothing, and its token is -1."""
+        return np.asarray(self._states == pb.SEQUENCE_STATE_WAITING)
+
+    @cached_property
     def finished(self) -> npt.NDArray[np.bool_]:
         """Per row: whether its sequence has taken a stop token."""
         return np.asarray(self._states == pb.SEQUENCE_STATE_FINISHED)

@@ -41,6 +41,7 @@ class Rows:
     draft_counts: list[int]
     draft_tokens: list[int]
     forced_rows: Sequence[int] = ()
+    may_wait: bool = False
 
     @property
     def positions(self) -> int:
@@ -125,6 +126,8 @@ class Sequences:
             request.draft_tokens.extend(rows.draft_tokens)
         if rows.forced_rows:
             request.forced_rows.extend(rows.forced_rows)
+        if rows.may_wait:
+            request.may_wait = True
         if self._starts:
             row_of = dict(zip(rows.sequences, itertools.count()))
             for sequence, (start, _) in self._starts.items():
@@ -147,6 +150,10 @@ class Sequences:
         self.lengths.update(zip(rows.sequences, lengths, strict=True))
         if failed:
             self.lengths.update(failed)
+        if rows.may_wait:
+            for sequence, keep, state in zip(rows.sequences, rows.keeps, response.states, strict=True):
+                if state == pb.SEQUENCE_STATE_WAITING:  # its row must come again as it was
+                    self.lengths[sequence] = keep
 
         if self._releases:
             self._releases.difference_update(request.releases)

@@ -36,6 +36,8 @@ class Stream:
     - `drafts` are looked ahead over and never join: one token or one list for each row. A row has one position for
       its next token and one after each draft, and positions are numbered through the batch.
     - `forced` asks for the result's `forced` continuations: one flag, or one for each row.
+    - `may_wait` lets a row with costly masks come back as `waiting`, so that it does not hold up the others. Send it
+      again in a later step, with the same `tokens`.
 
     A row that fails is in the result's `errors`, and the others go on. UnavailableError closes the stream.
     """
@@ -127,13 +129,14 @@ class Stream:
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
         forced: "bool | Column" = False,
+        may_wait: bool = False,
         logit_rows: "Column | None" = None,
     ) -> Samples:
         """Draws an allowed token at each position. That of a row's first position joins its sequence.
 
         `logits` has a row for each position, unless `logit_rows` says which of its rows each position has.
         """
-        rows = self._rows(sequences, keep, tokens, drafts, forced)
+        rows = self._rows(sequences, keep, tokens, drafts, forced, may_wait)
         target, _ = self._hand_over(logits, rows, logit_rows, pb.ACTION_SAMPLE)
         return Samples(self._step(rows, target))
 
@@ -146,12 +149,13 @@ class Stream:
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
         forced: "bool | Column" = False,
+        may_wait: bool = False,
         logit_rows: "Column | None" = None,
     ) -> Step:
         """Sets the logit of every forbidden token to -inf, in place. `logit_rows` is as for `sample`."""
-        rows = self._rows(sequences, keep, tokens, drafts, forced)
+        rows = self._rows(sequences, keep, tokens, drafts, forced, may_wait)
         # An evicted grammar fails its row, and that would wipe the row's logits before we could try again.
-        self._announce(self._sequences.unsent_grammars(rows))
+        self._announce(self._sequences.unsent_grammars(rows), may_wait=may_wait)
         target, staged = self._hand_over(logits, rows, logit_rows, pb.ACTION_MASK)
         response = self._step(rows, target)
         if staged is not None:
@@ -166,9 +170,10 @@ class Stream:
         keep: "int | Column | None" = None,
         drafts: "Tokens | None" = None,
         forced: "bool | Column" = False,
+        may_wait: bool = False,
     ) -> Masks:
         """Returns the mask of each position, for the caller to apply. It needs no shared memory or GPU."""
-        return self._masks(self._rows(sequences, keep, tokens, drafts, forced))
+        return self._masks(self._rows(sequences, keep, tokens, drafts, forced, may_wait))
 
     def buffer(self, rows: int, width: int, dtype: str = "float32", *, gpu: int | None = None) -> LogitsBuffer:
         """Makes a buffer for a model to write its logits to, which spares steps a copy.
@@ -215,20 +220,24 @@ class Stream:
         tokens: "Tokens | None",
         drafts: "Tokens | None",
         forced: "bool | Column",
+        may_wait: bool,
     ) -> Rows:
         if self._call.ended:
             raise UnavailableError("the stream is closed: open a new one")
         rows = self._sequences.rows(sequences, keep, tokens, drafts)
+        rows.may_wait = may_wait
         if forced is not False:
             rows.forced_rows = chosen_rows("forced", forced, len(rows.sequences))
         if forks := self._sequences.unsent_forks(rows):
-            self._announce(forks)
+            self._announce(forks, may_wait=may_wait)
         return rows
 
-    def _announce(self, sequences: list[int]) -> None:
+    def _announce(self, sequences: list[int], *, may_wait: bool = False) -> None:
         """Starts sequences in a round trip of their own."""
         if sequences:
-            self._masks(self._sequences.rows(sequences, None, None, None))
+            rows = self._sequences.rows(sequences, None, None, None)
+            rows.may_wait = may_wait
+            self._masks(rows)
 
     def _masks(self, rows: Rows) -> Masks:
         target = {"action": pb.ACTION_MASKS_ONLY, "slot_count": self._table.reserve(rows.positions)}

@@ -51,6 +51,7 @@ class SequenceState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SEQUENCE_STATE_FINISHED: _ClassVar[SequenceState]
     SEQUENCE_STATE_FAILED: _ClassVar[SequenceState]
     SEQUENCE_STATE_ABSTAINED: _ClassVar[SequenceState]
+    SEQUENCE_STATE_WAITING: _ClassVar[SequenceState]
 
 class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -95,6 +96,7 @@ SEQUENCE_STATE_ACCEPTING: SequenceState
 SEQUENCE_STATE_FINISHED: SequenceState
 SEQUENCE_STATE_FAILED: SequenceState
 SEQUENCE_STATE_ABSTAINED: SequenceState
+SEQUENCE_STATE_WAITING: SequenceState
 ERROR_CODE_UNSPECIFIED: ErrorCode
 ERROR_CODE_INVALID_ARGUMENT: ErrorCode
 ERROR_CODE_RESOURCE_EXHAUSTED: ErrorCode
@@ -259,7 +261,7 @@ class Refusal(_message.Message):
     def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements", "may_wait")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -279,6 +281,7 @@ class StepRequest(_message.Message):
     RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     WANT_PROBES_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
+    MAY_WAIT_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
     keeps: _containers.RepeatedScalarFieldContainer[int]
@@ -298,7 +301,8 @@ class StepRequest(_message.Message):
     receipts: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.ReceiptQuery]
     want_probes: bool
     measurements: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.Measurement]
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ...) -> None: ...
+    may_wait: bool
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ..., may_wait: bool = ...) -> None: ...
 
 class Start(_message.Message):
     __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt")
