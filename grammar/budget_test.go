@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/witness"
 	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
@@ -89,6 +90,9 @@ func checkEveryToken(t *testing.T, m Matcher, left int) {
 			continue
 		}
 		w, used := next.budget.witness, 2 // this token and the stop token
+		if w == nil {                     // the limit is far
+			w = within(t, next, witness.Never).budget.witness
+		}
 		if next.budget = nil; m.grammar.think.MaxTokens > 0 {
 			next.thoughts = -1 << 20
 		}

@@ -92,7 +92,6 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 	if err != nil {
 		return nil, s.explained(err)
 	}
-	g.planner = sync.OnceValues(func() (planner, error) { return g.newPlanner(nil) })
 	return g, nil
 }
 

@@ -1,5 +1,7 @@
 package grammar
 
+import "sync/atomic"
+
 // A Grammar is a compiled spec. It is safe for concurrent use, and gets faster as it is used.
 type Grammar struct {
 	compiler  *Compiler
@@ -10,7 +12,7 @@ type Grammar struct {
 	starts  []state // by phase, or just one if there is no reasoning
 	think   Think
 
-	planner func() (planner, error) // made for the first token budget
+	planner atomic.Pointer[planner] // made for the first token budget
 }
 
 // Kind returns the language in which the grammar was written.

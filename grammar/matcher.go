@@ -48,8 +48,7 @@ func (m Matcher) Mask() (*mask.Mask, error) {
 	case m.finished:
 		return m.grammar.compiler.stops, nil
 	case m.budget != nil:
-		m.narrow()
-		return m.budget.mask, m.budget.err
+		return m.maskWithin()
 	}
 	return m.grammar.machine.mask(m.state, m.effort)
 }

@@ -14,15 +14,19 @@ const Far = 1 << 15
 // some may have shorter ones.
 type Costs map[*Value]int
 
-// Measure returns the costs of root and of the values within it.
-func Measure(root *Value, budget *work.Budget) Costs {
+// Measure returns the costs of root and of the values within it, given that of each one's cheapest scalar.
+func Measure(root *Value, ofScalars func(*Value) int, budget *work.Budget) Costs {
 	c := Costs{}
 	values := c.collect(nil, root)
-	// Every cost starts as Far and only falls, so a recursive value settles after a few rounds.
+	for _, v := range values {
+		c[v] = min(ofScalars(v), Far)
+	}
+	// A cost only falls, so a recursive value settles after a few rounds.
 	for changed := true; changed; {
 		changed = false
 		for _, v := range values {
-			if cost := c.ofValue(v, budget); cost < c[v] {
+			budget.Spend(2)
+			if cost, _ := c.OfContainers(v, budget); cost < c[v] {
 				c[v] = cost
 				changed = true
 			}
@@ -41,28 +45,6 @@ func (c Costs) collect(values []*Value, v *Value) []*Value {
 		values = c.collect(values, child)
 	}
 	return append(values, v)
-}
-
-func (c Costs) ofValue(v *Value, budget *work.Budget) int {
-	budget.Spend(1 + len(v.Literals)/16)
-	cost := Far
-	for _, set := range v.Numbers {
-		budget.Spend(len(set.Values) / 4)
-		if set.Values == nil {
-			return 1
-		}
-		for _, listed := range set.Values {
-			cost = min(cost, max(listed.Point(), 1)+max(listed.Scale(), 0))
-		}
-	}
-	for _, literal := range v.Literals {
-		cost = min(cost, len(literal))
-	}
-	for _, t := range v.Texts {
-		cost = min(cost, t.cost())
-	}
-	containers, _ := c.OfContainers(v, budget)
-	return min(cost, containers)
 }
 
 func (t Text) cost() int { return len(`""`) + min(max(t.Min, t.Expr.Shortest()), Far) }
@@ -90,7 +72,7 @@ type candidate struct {
 	rank  int
 	extra int // the bytes that it adds to what the container must cost anyway
 	cost  int
-	key   int // the index of a named key, or -1 for a free one
+	key   int // see OfMembers
 	next  Progress
 	found bool
 }
@@ -133,6 +115,9 @@ func (c Costs) OfItems(a *Array, p Progress, budget *work.Budget) int {
 		if !best.found {
 			return Far
 		}
+		if a.counts == nil && int(p.length) >= len(a.items)-1 { // all the items to come are alike
+			return min(total+(a.min-int(p.length))*best.cost, Far)
+		}
 		total += best.cost
 		p = best.next
 	}
@@ -147,8 +132,8 @@ func (a *Array) totalShortfall(p Progress) (total int) {
 	return total
 }
 
-// OfMembers returns the cost of the rest of an object, with its brace, and the named key to write next.
-// That is -1 if the next is a free key, or there is none.
+// OfMembers returns the cost of the rest of an object, with its brace, and the key to write next. That is the index
+// of a named key, or for a free one the number of named keys plus the index of its region, or -1 if there is none.
 func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, first int) {
 	total = 1
 	first = -1
@@ -163,6 +148,11 @@ func (c Costs) OfMembers(o *Object, p Progress, budget *work.Budget) (total, fir
 		best := c.nextMember(o, p, budget)
 		if !best.found {
 			return Far, -1
+		}
+		region := best.key - len(o.Keys)
+		if region >= 0 && o.Regions[region].size == Unbounded && p.unmet == 0 && p.requiredLeft == 0 {
+			take(best.key, o.tooFew(p)*best.cost) // no later key will beat this one
+			break
 		}
 		take(best.key, best.cost)
 		p = best.next
@@ -224,11 +214,10 @@ func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best cand
 	})
 	for i, r := range o.Regions {
 		for _, option := range r.Options {
-			// A free key that leaves the progress as it is brings the end no nearer, so it is a last resort.
 			next, ok := o.TakeFree(p, i, option, budget)
-			if ok && (next != p || !best.found) {
+			if ok && (o.tooFew(p) > 0 || option.Meets&p.unmet != 0) { // any other brings the end no nearer
 				cost := r.Keys.cost() + len(":,") + c[option.Value]
-				offer(candidate{rank: onlyCounts, extra: cost, cost: cost, key: -1, next: next})
+				offer(candidate{rank: onlyCounts, extra: cost, cost: cost, key: len(o.Keys) + i, next: next})
 			}
 		}
 	}

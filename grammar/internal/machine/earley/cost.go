@@ -75,6 +75,7 @@ type rowCost struct {
 	total    int           // the cost of the cheapest ending
 	terminal int32         // the first terminal of that ending, if it has one
 	after    map[int32]int // for each symbol that the row waits for, the cost that remains once it is matched
+	most     int           // the cost of the costliest ending from an item of this row or of one that it began in
 }
 
 // costOf returns the rowCost of a row.
@@ -94,6 +95,7 @@ func (f *Finisher) costOf(r *row, budget *work.Budget) *rowCost {
 	if r.accepting {
 		cost.total = 0
 	}
+	cost.most = f.costliestItem(r, cost.after, budget)
 	return f.rowCosts.Keep(f.account, r, cost, 96+32*len(cost.after))
 }
 

@@ -121,7 +121,7 @@ func ExampleFinisher() {
 	budget := work.Budget(work.PerStep)
 	planner := witness.NewPlanner(earley.NewFinisher(m, &budget), shared.Leaves.Vocabulary, shared.Memos, nil)
 	s, _, _ := m.Feed(start, []byte("[["), work.NewCall())
-	for w, _ := planner.From(s); w.Tokens > 0; w = w.Rest {
+	for w, _ := planner.From(s, &budget); w.Tokens > 0; w = w.Rest {
 		fmt.Println(tokens[w.First])
 	}
 	// Output:

@@ -17,6 +17,8 @@ type Finisher struct {
 	machine *Machine
 	values  map[*jsonmachine.Machine]valueFinisher
 	grammarCosts
+	opening  int   // see measureOpening
+	farthest []int // by symbol: the most that it costs to finish a terminal that has begun
 
 	account  *memo.Account
 	rowCosts memo.Table[*row, rowCost]
@@ -45,6 +47,8 @@ func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
 	}
 	f.measureSymbols(budget)
 	f.measureDots()
+	f.measureTerminals(budget)
+	f.opening = f.measureOpening(budget)
 	return f
 }
 
@@ -84,6 +88,7 @@ func (f *Finisher) Controls(s State) (tokens []int32) {
 // Step implements witness.Machine. Only JSON values drop any text when they are relaxed, so only they can be unsure.
 func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (next State, ok, unsure bool) {
 	t := stepper{f.machine, *budget}
+	defer func() { *budget = t.work }()
 	if symbol >= witness.FirstControl {
 		next, ok = t.stepControl(s, symbol-witness.FirstControl)
 	} else {
@@ -93,7 +98,6 @@ func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (ne
 			unsure = unsure || valueUnsure
 		}
 	}
-	*budget = t.work
 	return next, ok, unsure
 }
 
@@ -126,12 +130,43 @@ func (f *Finisher) Verbatim(s State) bool {
 	return true
 }
 
+// Dropped implements witness.Machine.
+func (f *Finisher) Dropped(texts []string, s State) []string {
+	for _, v := range s.values {
+		texts = f.values[v.machine].Dropped(texts, v.state)
+	}
+	return texts
+}
+
+// Detach implements witness.Machine.
+func (f *Finisher) Detach(s State, budget *work.Budget) (_ witness.Detached[State], ok bool) {
+	if !s.onlyInValue() {
+		return witness.Detached[State]{}, false
+	}
+	v := s.values[0]
+	d, ok := f.values[v.machine].Detach(v.state, budget)
+	v.state = d.Next // still within its container, so no row has begun
+	return witness.Detached[State]{Ending: d.Ending, Text: d.Text, Next: State{config: s.config, values: []valueScan{v}}}, ok
+}
+
+// Fillers implements witness.Machine.
+func (f *Finisher) Fillers(s State, budget *work.Budget) (taken uint64, bytes int) {
+	for _, v := range s.values {
+		valueTaken, valueBytes := f.values[v.machine].Fillers(v.state, budget)
+		taken += valueTaken
+		bytes += valueBytes
+	}
+	return taken, bytes
+}
+
 // A candidate is a terminal that could be read next, and the cost of the cheapest ending that goes through it.
 type candidate struct {
 	cost   int
 	value  []byte      // the rest of a JSON value,
 	cursor leaf.Cursor // or else a text,
 	tokens []int32     // or else control tokens
+
+	inProgress bool // it is a text that has begun
 }
 
 // Suggest implements witness.Machine. It follows the terminal with which the output ends soonest.
@@ -147,8 +182,7 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 	case best.value != nil:
 		return witness.AppendText(text, best.value)
 	case best.cursor.State != nil:
-		b, _ := f.machine.Leaves.ByteTowardEnd(best.cursor, &trie.ByteSet{}, budget)
-		return append(text, witness.Symbol(b))
+		return append(text, witness.Symbol(f.byteTowardEnd(best.cursor, budget)))
 	}
 	return append(text, witness.FirstControl+best.tokens[0])
 }
@@ -163,8 +197,13 @@ func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
 	budget.Spend(len(s.config.scans))
 	for _, scan := range s.config.scans {
 		cost := min(scan.cursor.Distance(), tooLong) + f.costOf(scan.next, budget).total
-		if cost < best.cost && !scan.cursor.Accepting() {
-			best = candidate{cost: cost, cursor: scan.cursor}
+		if cost > best.cost || scan.cursor.Accepting() {
+			continue
+		}
+		// The order of the scans follows from what the stores remember, so it must not settle a tie.
+		b := f.byteTowardEnd(scan.cursor, budget)
+		if cost < best.cost || best.inProgress && b < f.byteTowardEnd(best.cursor, budget) {
+			best = candidate{cost: cost, cursor: scan.cursor, inProgress: true}
 		}
 	}
 	for _, v := range s.values {
@@ -175,4 +214,9 @@ func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
 		}
 	}
 	return best
+}
+
+func (f *Finisher) byteTowardEnd(c leaf.Cursor, budget *work.Budget) byte {
+	b, _ := f.machine.Leaves.ByteTowardEnd(c, &trie.ByteSet{}, budget)
+	return b
 }

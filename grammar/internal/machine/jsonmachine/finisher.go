@@ -1,6 +1,8 @@
 package jsonmachine
 
 import (
+	"strings"
+
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/memo"
@@ -10,8 +12,13 @@ import (
 // A Finisher is a machine as a witness.Machine: it suggests short ways to finish a value, so that an output can
 // be kept within a number of tokens. It is safe for concurrent use.
 type Finisher struct {
-	machine *Machine
-	costs   normal.Costs
+	machine  *Machine
+	costs    normal.Costs
+	ceilings *normal.Ceilings
+	textBounds
+
+	itemFillers map[*normal.Value][]string
+	keyFillers  map[normal.Text][]string
 
 	account     *memo.Account
 	threadCosts memo.Table[*frame, []int] // see suggester.threadCosts
@@ -19,7 +26,10 @@ type Finisher struct {
 
 // NewFinisher measures the machine's schema.
 func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
-	f := &Finisher{machine: m, costs: normal.Measure(m.root.pending[0].value, budget)}
+	f := &Finisher{machine: m, itemFillers: map[*normal.Value][]string{}, keyFillers: map[normal.Text][]string{}}
+	t := suggester{stepper{Machine: m, work: *budget}, f}
+	defer func() { *budget = t.work }()
+	t.measure()
 	f.account = m.Memos.Open(func() { f.threadCosts.Clear() })
 	return f
 }
@@ -39,8 +49,8 @@ func (f *Finisher) IsControl(int32) bool { return false }
 // Step implements witness.Machine.
 func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
 	t := stepper{Machine: f.machine, work: *budget}
+	defer func() { *budget = t.work }()
 	ok = t.step(&s, byte(symbol))
-	*budget = t.work
 	inNamedKey := ok && s.phase == inKey && !s.reading.inLeaf() // such a key is never an anonymous text
 	return s, ok, t.unsure && !inNamedKey
 }
@@ -67,17 +77,55 @@ func (f *Finisher) Verbatim(s State) bool {
 	return true
 }
 
+// Dropped implements witness.Machine.
+func (f *Finisher) Dropped(texts []string, s State) []string {
+	if s.text == (uniqueText{}) || s.text.mayCollide {
+		return texts
+	}
+	first := s.text.tail
+	for c := s.text.head; c != nil; c = c.before {
+		first = c.text
+	}
+	plain, _, _ := strings.Cut(first, `\`) // an escape has other spellings
+	return append(texts, plain)
+}
+
+// Detach implements witness.Machine.
+func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[State], ok bool) {
+	written := s.text.tail
+	if r := &s.reading; written == "" && !s.inGap() && !r.inLeaf() && r.lexeme.unique {
+		written = r.lexeme.literals[r.lo][:r.offset]
+	}
+	if written == "" || s.text.head != nil {
+		return d, false
+	}
+	for at := s.frame; at != nil; at = at.parent {
+		if at.used.isAnonymous() {
+			return d, false
+		}
+	}
+	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
+	defer func() { *budget = t.work }()
+	ending, ok := t.endScalar(s)
+	next := s
+	if !ok || !t.feed(&next, []byte(ending)) || !next.inGap() && !t.finishScalar(&next) || next.frame.used == s.frame.used {
+		return d, false
+	}
+	next.frame = t.intern(s.frame.parent, s.frame.table, s.frame.used.withAnonymous(), next.frame.threads)
+	return witness.Detached[State]{Ending: ending, Text: canonical(written + ending), Next: next}, true
+}
+
 // Suggest implements witness.Machine. It goes no further than one key or scalar.
 func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
 	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
-	text = witness.AppendText(text, t.suggest(s))
-	*budget = t.work
-	return text
+	defer func() { *budget = t.work }()
+	return witness.AppendText(text, t.suggest(s))
 }
 
 // Ending follows the suggestions to the end of the value, and reports whether they got there.
 func (f *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
 	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
+	defer func() { *budget = t.work }()
 	ok = true
 	for ok && !f.machine.Accepting(&s) {
 		piece := t.suggest(s)
@@ -85,6 +133,5 @@ func (f *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
 		text = append(text, piece...)
 		ok = piece != "" && len(text) <= witness.MaxLength && t.feed(&s, []byte(piece))
 	}
-	*budget = t.work
 	return text, ok
 }

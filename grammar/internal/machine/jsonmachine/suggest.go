@@ -1,6 +1,7 @@
 package jsonmachine
 
 import (
+	"cmp"
 	"slices"
 
 	"logitgate/grammar/internal/lowered/normal"
@@ -69,10 +70,20 @@ func (t *suggester) suggest(s State) string {
 	case th.array != nil:
 		return t.value(t.follow(f, nextItem))
 	}
-	if _, key := t.finisher.costs.OfMembers(th.object, th.progress, &t.work); key >= 0 {
-		return th.object.Keys[key].Spelled
+	return t.key(f, th)
+}
+
+// key suggests the next key of a thread, or only the opening quote of one that is not known ahead.
+func (t *suggester) key(f *frame, th *thread) string {
+	o := th.object
+	_, key := t.finisher.costs.OfMembers(o, th.progress, &t.work)
+	switch {
+	case key < 0:
+		return `"`
+	case key < len(o.Keys):
+		return o.Keys[key].Spelled
 	}
-	return `"` // of a free key
+	return cmp.Or(t.filler(f, t.finisher.keyFillers[o.Regions[key-len(o.Keys)].Keys]), `"`)
 }
 
 // threadCosts returns for each thread what it costs to finish after its pending value. It leaves out the
@@ -119,6 +130,11 @@ func (t *suggester) value(f *frame) string {
 	costs := t.finisher.costs
 	total := func(e *expectation) int { return costs[e.value] + t.costAfter(f, e) }
 	e := slices.MinFunc(f.pending, func(a, b *expectation) int { return total(a) - total(b) })
+	if e.unique {
+		if filler := t.filler(f, t.finisher.itemFillers[e.value]); filler != "" {
+			return filler
+		}
+	}
 	var best cheapest
 	for _, l := range t.lexemesOf(e) {
 		t.offerValue(&best, State{frame: f, phase: inValue, reading: l.begin()})
@@ -137,6 +153,15 @@ func (t *suggester) scalar(s State) string {
 		b, _ := t.Leaves.ByteTowardEnd(s.reading.cursor, &trie.ByteSet{}, &t.work)
 		return string([]byte{b})
 	}
+	ending, ok := t.endScalar(s)
+	if ok && ending == "" && t.finishScalar(&s) {
+		return t.suggest(s) // a number that may end here
+	}
+	return ending
+}
+
+// endScalar returns the cheapest ending of the key or scalar in progress.
+func (t *suggester) endScalar(s State) (_ string, ok bool) {
 	var best cheapest
 	for r := &s.reading; r != nil; r = r.next {
 		part := s
@@ -148,10 +173,7 @@ func (t *suggester) scalar(s State) string {
 			t.offerValue(&best, part)
 		}
 	}
-	if best.found && best.text == "" && t.finishScalar(&s) {
-		return t.suggest(s) // a number that may end here
-	}
-	return best.text
+	return best.text, best.found
 }
 
 // offerValue offers the endings of a scalar that has one reading.

@@ -16,6 +16,7 @@ type usedSet struct {
 	hash      [2]uint64 // the sum of the texts' keyed hashes, which names the set whatever their order
 	anonymous bool      // it also holds a text that is not known
 	newBytes  int32     // the length of the text that was added last
+	longest   int32     // the length of the longest text
 	total     int64     // see bytes
 }
 
@@ -38,7 +39,9 @@ func (u *usedSet) with(text string) *usedSet {
 	if u != nil {
 		next.hash = u.hash
 		next.anonymous = u.anonymous
+		next.longest = u.longest
 	}
+	next.longest = max(next.longest, next.newBytes)
 	next.total = u.bytes() + int64(len(text)) + 32
 	for i, seed := range usedSeeds {
 		next.hash[i] += maphash.String(seed, text)

@@ -21,6 +21,12 @@ func (brackets) Verbatim(int) bool     { return true }
 func (brackets) Controls(int) []int32  { return nil }
 func (brackets) IsControl(int32) bool  { return false }
 
+func (brackets) Dropped(texts []string, _ int) []string  { return texts }
+func (brackets) Fillers(int, *work.Budget) (uint64, int) { return 0, 0 }
+func (brackets) Ceiling(open int, _ *work.Budget) int    { return open + len("((") }
+
+func (brackets) Detach(int, *work.Budget) (_ witness.Detached[int], ok bool) { return }
+
 func (brackets) Step(open int, symbol witness.Symbol, _ *work.Budget) (next int, ok, unsure bool) {
 	if symbol == '(' {
 		return open + 1, true, false
@@ -55,12 +61,13 @@ func Example() {
 	planner := newPlanner()
 	allowed := mask.Of(len(tokens), 0, 1, 2, 3)
 	for _, token := range allowed.AppendTokens(nil) {
-		w, _ := planner.After(open, token)
+		w, _ := planner.After(open, token, work.NewCall())
 		fmt.Printf("%-2s costs %d: %q\n", tokens[token], w.Tokens, spell(w))
 	}
 	for room := range int32(3) {
 		fmt.Printf("room for %d:", room)
-		for _, token := range planner.Narrow(open, allowed, room).AppendTokens(nil) {
+		narrowed, _ := planner.Narrow(open, allowed, room, work.NewCall())
+		for _, token := range narrowed.AppendTokens(nil) {
 			fmt.Printf(" %s", tokens[token])
 		}
 		fmt.Println()
@@ -77,9 +84,9 @@ func Example() {
 
 // A witness does without the avoided tokens, even if it is longer for it.
 func ExampleNewPlanner() {
-	w, _ := newPlanner().From(4)
+	w, _ := newPlanner().From(4, work.NewCall())
 	fmt.Printf("%q\n", spell(w))
-	w, _ = newPlanner(3).From(4)
+	w, _ = newPlanner(3).From(4, work.NewCall())
 	fmt.Printf("%q\n", spell(w))
 	// Output:
 	// ["))" "))"]

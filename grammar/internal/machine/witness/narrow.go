@@ -15,24 +15,34 @@ type maskKey struct {
 }
 
 // Narrow returns the tokens of allowed, which is the mask of s, after which a witness of at most room tokens is
-// known. Stop tokens stay. If it removes none, it returns allowed itself.
-func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32) *mask.Mask {
-	surveyed := p.surveyOf(s)
+// known. Stop tokens stay. If it removes none, it returns allowed itself. Its only error is work.ErrStep.
+func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32, effort *work.Budget) (_ *mask.Mask, err error) {
+	defer work.Recover(&err)
+	surveyed := p.surveyOf(s, effort)
 	narrowed := allowed
 	fitting, _ := slices.BinarySearch(surveyed.costs, room+1)
 	if fitting < len(surveyed.costs) {
 		key := maskKey{surveyed, allowed, fitting}
 		narrowed = p.masks.Find(key)
 		if narrowed == nil {
+			effort.Spend(p.vocabulary.Size() / 4)
 			narrowed = p.withoutCostly(surveyed, allowed, room)
 			// The key keeps allowed alive. That mask is shared, so this entry answers for a part of it.
 			p.masks.Keep(p.account, key, narrowed, allowed.Footprint()/4+narrowed.Footprint())
 		}
 	}
-	if costly := p.costlyAmong(surveyed.unsure, s, allowed, room); len(costly) > 0 {
-		return narrowed.With(nil, costly)
+	var costly []int32
+	judge := p.judgeOf(s, effort)
+	effort.Spend(len(surveyed.unsure))
+	for _, token := range surveyed.unsure {
+		if allowed.Has(token) && judge.after(token).Tokens > room {
+			costly = append(costly, token)
+		}
 	}
-	return narrowed
+	if len(costly) > 0 {
+		return narrowed.With(nil, costly), nil
+	}
+	return narrowed, nil
 }
 
 // withoutCostly removes the tokens that the survey is sure cost too much.
@@ -59,29 +69,4 @@ func (p *Planner[S, K]) withoutCostly(surveyed *survey, allowed *mask.Mask, room
 		return narrowed
 	}
 	return allowed
-}
-
-// costlyAmong judges tokens one by one on the real state. It returns those that cost too much, and those that it
-// had no work left for.
-func (p *Planner[S, K]) costlyAmong(tokens []int32, s S, allowed *mask.Mask, room int32) (costly []int32) {
-	effort := work.Budget(work.PerCall)
-	for i, token := range tokens {
-		if !allowed.Has(token) {
-			continue
-		}
-		cost, err := p.costAfter(s, token, &effort)
-		if err != nil {
-			return append(costly, tokens[i:]...)
-		}
-		if cost > room {
-			costly = append(costly, token)
-		}
-	}
-	return costly
-}
-
-// costAfter returns how many tokens it takes to finish after a token. Its only error is work.ErrStep.
-func (p *Planner[S, K]) costAfter(s S, token int32, effort *work.Budget) (_ int32, err error) {
-	defer work.Recover(&err)
-	return p.afterExact(s, token, effort).Tokens, nil
 }

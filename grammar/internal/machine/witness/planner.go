@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"bytes"
 	"slices"
 	"sync"
 	"unsafe"
@@ -30,10 +29,29 @@ type Machine[S any, K comparable] interface {
 	// Verbatim reports whether the next bytes, apart from quotes and backslashes, would stand for themselves in
 	// a dropped text. They would not in the middle of an escape or of a character.
 	Verbatim(s S) bool
+	// Dropped appends the start of each text in progress that Relax drops, as a suggestion would spell it. It
+	// appends "" for one that has been dropped already.
+	Dropped(texts []string, s S) []string
+	// Fillers returns about how many bytes must be written before no container lacks fillers, and a hash of the
+	// texts that those must differ from.
+	Fillers(s S, effort *work.Budget) (taken uint64, bytes int)
+	// Detach ends a text in progress that must not repeat, and drops it. It fails if there is none, or if s has
+	// dropped a text already.
+	Detach(s S, effort *work.Budget) (_ Detached[S], ok bool)
+	// Ceiling returns an upper bound on the symbols with which the suggestions finish the output, from s or after
+	// any one token. It may be Never.
+	Ceiling(s S, effort *work.Budget) int
 	// Controls returns the control tokens that may come next.
 	Controls(s S) []int32
 	// IsControl reports whether the grammar names the token, which then never matches as text.
 	IsControl(token int32) bool
+}
+
+// Detached is a state without the text that it had in progress.
+type Detached[S any] struct {
+	Ending string // the bytes that ended the text
+	Text   string // all of it, as a suggestion would spell it
+	Next   S      // the relaxed state after it
 }
 
 // A Planner finds the witnesses of one machine. It is safe for concurrent use.
@@ -41,6 +59,7 @@ type Planner[S any, K comparable] struct {
 	machine    Machine[S, K]
 	vocabulary *trie.Vocabulary
 	avoided    []int32
+	spellsAll  bool      // see canSpellAll
 	surveyors  sync.Pool // of *surveyor[S, K]
 
 	account *memo.Account
@@ -58,6 +77,7 @@ type plan struct {
 // NewPlanner returns a planner whose witnesses have none of the avoided tokens.
 func NewPlanner[S any, K comparable](m Machine[S, K], v *trie.Vocabulary, pool *memo.Pool, avoided []int32) *Planner[S, K] {
 	p := &Planner[S, K]{machine: m, vocabulary: v, avoided: avoided}
+	p.spellsAll = p.canSpellAll()
 	p.account = pool.Open(func() {
 		p.plans.Clear()
 		p.surveys.Clear()
@@ -67,10 +87,9 @@ func NewPlanner[S any, K comparable](m Machine[S, K], v *trie.Vocabulary, pool *
 }
 
 // From returns the witness of a state. Its only error is work.ErrStep.
-func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
+func (p *Planner[S, K]) From(s S, effort *work.Budget) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	effort := work.Budget(work.PerCall)
-	w := p.planFrom(s, &effort).Witness
+	w := p.planFrom(s, effort).Witness
 	if invariants.Enabled {
 		p.checkFinishes(s, nil, w)
 	}
@@ -79,52 +98,13 @@ func (p *Planner[S, K]) From(s S) (_ *Witness, err error) {
 
 // After returns the witness after a token that s takes. It is the one by which Narrow judges that token.
 // Its only error is work.ErrStep.
-func (p *Planner[S, K]) After(s S, token int32) (_ *Witness, err error) {
+func (p *Planner[S, K]) After(s S, token int32, effort *work.Budget) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	effort := work.Budget(work.PerCall)
-	w, sure := p.afterRelaxed(s, token, &effort)
-	if !sure {
-		w = p.afterExact(s, token, &effort)
-	}
+	w := p.judgeOf(s, effort).after(token)
 	if invariants.Enabled {
 		p.checkFinishes(s, p.appendToken(nil, token), w)
 	}
 	return w, nil
-}
-
-// afterRelaxed returns the witness after a token as a survey finds it, and whether that is sure to hold for s.
-func (p *Planner[S, K]) afterRelaxed(s S, token int32, effort *work.Budget) (_ *Witness, sure bool) {
-	if p.machine.IsControl(token) {
-		return nil, false
-	}
-	text := p.vocabulary.Bytes(token)
-	relaxed := p.machine.Relax(s)
-	for _, b := range text {
-		next, ok, unsure := p.machine.Step(relaxed, Symbol(b), effort)
-		if unsure || !ok {
-			return nil, false
-		}
-		relaxed = p.machine.Relax(next)
-	}
-	found := p.planFrom(relaxed, effort)
-	sure = !found.unsure || p.machine.Verbatim(s) && makesDistinct(text, found.bytes())
-	return found.Witness, sure
-}
-
-// makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
-// text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
-func makesDistinct(token, witnessText []byte) bool {
-	return !bytes.Contains(witnessText, token) && !bytes.ContainsAny(token, `"\`)
-}
-
-// afterExact returns the witness after a token, with nothing relaxed.
-func (p *Planner[S, K]) afterExact(s S, token int32, effort *work.Budget) *Witness {
-	var buffer [32]Symbol // keeps the symbols of most tokens off the heap
-	next, ok, _ := p.stepAll(s, p.appendToken(buffer[:0], token), effort)
-	if !ok {
-		return unknown
-	}
-	return p.planFrom(next, effort).Witness
 }
 
 // appendToken appends the symbols of a token.
@@ -189,6 +169,7 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 		for _, symbol := range slices.Backward(symbols) {
 			found.Witness = prepend(symbol, found.Witness, p.vocabulary.Root, p.barred)
 		}
+		effort.Spend(32 + 16*len(symbols))
 		found.unsure = found.unsure || last.unsure
 		size := int(unsafe.Sizeof(last)) + len(symbols)*int(unsafe.Sizeof(Witness{}))
 		p.plans.Keep(p.account, last.from, new(found), size)

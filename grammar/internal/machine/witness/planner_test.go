@@ -15,6 +15,8 @@ type unsureEnd struct{ Machine[int, int] }
 func (unsureEnd) Key(s int) int    { return s }
 func (unsureEnd) Accepts(int) bool { return false }
 
+func (unsureEnd) IsControl(int32) bool { return false }
+
 func (unsureEnd) Step(s int, _ Symbol, _ *work.Budget) (next int, ok, unsure bool) {
 	return s + 1, s == 0, s > 0
 }

@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"math"
 	"slices"
 
 	"logitgate/grammar/internal/store/trie"
@@ -22,11 +23,10 @@ type span struct{ offset, cost int32 }
 // vertices are relaxed states. It builds that on the way, so the machine is asked once for each vertex and byte,
 // however many tokens go that way.
 type surveyor[S any, K comparable] struct {
-	*Planner[S, K]
+	sitting[S, K]
 	survey
-	work     work.Budget
-	verbatim bool // Machine.Verbatim of the surveyed state
-	reached  int  // the tokens before this offset are surveyed
+	verbatim bool   // Machine.Verbatim of the surveyed state
+	path     []byte // to the trie node that is being walked
 
 	vertices []vertex[S] // by vertexID
 	ids      map[K]vertexID
@@ -43,18 +43,16 @@ const (
 )
 
 const (
-	// vertexWork is so high that one step's work cannot pay for more vertices than a vertexID can count.
-	vertexWork = 2 + work.PerCall>>16
+	vertexWork = 64
 	// minVisits is when a vertex is worth asking for its loops, which takes a step for every byte.
 	minVisits = 24
 )
 
 // A vertex is a relaxed state, and what the surveyor has found out about it.
 type vertex[S any] struct {
-	state    S
-	edges    [256]vertexID
-	plan     plan   // made when the first token ends here
-	planText []byte // the text of the plan, if that is unsure
+	state S
+	edges [256]vertexID
+	plan  plan // made when the first token ends here
 
 	// These serve loopsOver.
 	visits    int
@@ -63,8 +61,8 @@ type vertex[S any] struct {
 	returnsTo vertexID   // for a vertex within a character: where all ways to finish it are known to lead
 }
 
-// surveyOf returns the survey of a state. If the work runs out, the tokens that are left cost Never.
-func (p *Planner[S, K]) surveyOf(s S) *survey {
+// surveyOf returns the survey of a state. If the work runs out, another try gets further on the plans of this one.
+func (p *Planner[S, K]) surveyOf(s S, effort *work.Budget) *survey {
 	relaxed := p.machine.Relax(s)
 	key := p.machine.Key(relaxed)
 	if known := p.surveys.Find(key); known != nil {
@@ -72,34 +70,27 @@ func (p *Planner[S, K]) surveyOf(s S) *survey {
 	}
 	w, _ := p.surveyors.Get().(*surveyor[S, K])
 	if w == nil {
-		w = &surveyor[S, K]{Planner: p, ids: map[K]vertexID{}}
+		w = &surveyor[S, K]{ids: map[K]vertexID{}}
 	}
 	defer p.surveyors.Put(w)
-	err := w.run(relaxed)
-	if err != nil {
-		w.setCostFrom(w.reached, Never)
-	}
+	w.sitting = sitting[S, K]{Planner: p, effort: effort}
+	w.run(relaxed)
 	slices.Sort(w.costs)
 	result := &survey{slices.Clone(w.spans), slices.Clone(w.costs), slices.Clone(w.unsure)}
-	if err != nil {
-		return result // not remembered: another try gets further, on the plans that this one has made
-	}
 	return p.surveys.Keep(p.account, key, result, 256+8*len(result.spans)+4*len(result.costs)+4*len(result.unsure))
 }
 
 // run surveys a relaxed state, in the memory of the survey before.
-func (w *surveyor[S, K]) run(s S) (err error) {
-	defer work.Recover(&err)
+func (w *surveyor[S, K]) run(s S) {
 	w.spans = w.spans[:0]
 	w.costs = w.costs[:0]
 	w.unsure = append(w.unsure[:0], w.machine.Controls(s)...)
-	w.work = work.PerCall
+	w.planOf(s) // first, so that the tokens which add no text are never left out
 	w.verbatim = w.machine.Verbatim(s)
-	w.reached = 0
+	w.path = w.path[:0]
 	w.vertices = slices.Grow(w.vertices[:0], 64)[:firstVertex]
 	clear(w.ids)
 	w.walk(w.vertexOf(s), w.vocabulary.Root)
-	return nil
 }
 
 // vertexOf returns the vertex of a relaxed state, which it adds if it is new.
@@ -107,7 +98,10 @@ func (w *surveyor[S, K]) vertexOf(s S) vertexID {
 	key := w.machine.Key(s)
 	id, known := w.ids[key]
 	if !known {
-		w.work.Spend(vertexWork)
+		w.effort.Spend(vertexWork)
+		if len(w.vertices) > math.MaxUint16 {
+			panic(work.Exhausted{})
+		}
 		id = vertexID(len(w.vertices))
 		w.vertices = append(w.vertices, vertex[S]{state: s})
 		w.ids[key] = id
@@ -125,8 +119,8 @@ func (w *surveyor[S, K]) step(from vertexID, b byte) vertexID {
 
 // explore is step for an edge that has not been tried.
 func (w *surveyor[S, K]) explore(from vertexID, b byte) vertexID {
-	w.work.Spend(8)
-	next, ok, unsure := w.machine.Step(w.vertices[from].state, Symbol(b), &w.work)
+	w.effort.Spend(8)
+	next, ok, unsure := w.machine.Step(w.vertices[from].state, Symbol(b), w.effort)
 	to := refused
 	if unsure {
 		to = unsureStep
@@ -143,13 +137,13 @@ func (w *surveyor[S, K]) walk(at vertexID, node trie.Node) {
 	w.vertices[at].visits++
 	if w.vertices[at].visits > minVisits {
 		kinds, _ := node.Reach()
-		if w.loopsOver(at, kinds) {
-			w.record(at, node.Offset()+len(node.Own()), node.Below())
+		if w.loopsOver(at, kinds) && w.isSure(at) {
+			w.setCostFrom(node.Offset()+len(node.Own()), w.vertices[at].plan.Tokens)
 			return
 		}
 	}
 	labels := node.Labels()
-	w.work.Spend(len(labels))
+	w.effort.Spend(len(labels))
 	for i, label := range labels {
 		next := w.step(at, label)
 		if next == refused {
@@ -160,35 +154,33 @@ func (w *surveyor[S, K]) walk(at vertexID, node trie.Node) {
 			w.unsure = append(w.unsure, child.All()...)
 			continue
 		}
+		w.path = append(w.path, label)
 		if own := child.Own(); len(own) > 0 {
-			w.record(next, child.Offset(), own)
+			if !w.isSure(next) {
+				w.unsure = append(w.unsure, own...)
+			}
+			w.setCostFrom(child.Offset(), w.vertices[next].plan.Tokens)
 		}
 		if len(child.Labels()) > 0 {
 			w.walk(next, child)
 		}
+		w.path = w.path[:len(w.path)-1]
 	}
 }
 
-// record notes the cost of tokens that all end at one vertex, and lie side by side from an offset.
-func (w *surveyor[S, K]) record(at vertexID, offset int, tokens []int32) {
+// isSure makes the plan of the vertex that the path leads to. It reports whether that holds for the real state after
+// the path, and after any more text that stays at the vertex.
+func (w *surveyor[S, K]) isSure(at vertexID) bool {
 	v := &w.vertices[at]
 	if v.plan.Witness == nil {
-		v.plan = w.planFrom(v.state, &w.work)
-		if v.plan.unsure {
-			v.planText = v.plan.bytes()
-		}
+		v.plan = w.planOf(v.state)
 	}
-	if v.plan.unsure {
-		// The plan still holds after a token that keeps the dropped text apart from the strings in it.
-		for _, token := range tokens {
-			w.work.Spend(1 + len(v.planText)/256)
-			if !w.verbatim || !makesDistinct(w.vocabulary.Bytes(token), v.planText) {
-				w.unsure = append(w.unsure, token)
-			}
-		}
+	if !v.plan.unsure {
+		return true
 	}
-	w.setCostFrom(offset, v.plan.Tokens)
-	w.reached = offset + len(tokens)
+	text := w.textOf(v.plan.Witness)
+	w.effort.Spend(4 + len(text)/64)
+	return w.verbatim && makesDistinct(w.path, text)
 }
 
 // setCostFrom gives a cost to the tokens from an offset on.

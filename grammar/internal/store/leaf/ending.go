@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 )
@@ -24,6 +25,14 @@ var preferred = func() []byte {
 // Distance returns a lower bound on the characters with which a string or a text can end. It is exact unless
 // the cursor has a least length.
 func (c Cursor) Distance() int { return max(int(c.Min), c.State.shortest()) }
+
+// Farthest returns an upper bound on the characters of a shortest ending, from any state of an expression.
+func (s *Store) Farthest(expr *regular.Expr, budget *work.Budget) int {
+	return s.Exprs.Farthest(expr, func() { budget.Spend(16) })
+}
+
+// Expr returns what the characters still to come must match, if the cursor is between two.
+func (c Cursor) Expr() *regular.Expr { return c.State.expr }
 
 // ByteTowardEnd returns the byte that brings a string or a text nearest to its end, apart from the skipped ones.
 // Once no least length holds it back, those bytes spell an ending of the fewest characters.

@@ -17,11 +17,14 @@ type Vocabulary struct {
 	Folded Node       // the same tokens, filed under their folded bytes
 	Quoted Node       // only the tokens that hold a quote, so the only ones that can end a string
 	Text   *mask.Mask // the set of the tokens of Root
+
+	MostOpeners int // the most opening brackets and braces in one token
 }
 
 // NewVocabulary builds the tries of v.
 func NewVocabulary(v *vocab.Vocabulary) *Vocabulary {
 	var plain, folded, quoted []Entry
+	openers := 0
 	words := make([]uint32, mask.Words(v.Size()))
 	for token := range int32(v.Size()) {
 		text := string(v.Bytes(token))
@@ -29,13 +32,21 @@ func NewVocabulary(v *vocab.Vocabulary) *Vocabulary {
 			continue
 		}
 		words[token/32] |= 1 << (token % 32)
+		openers = max(openers, strings.Count(text, "[")+strings.Count(text, "{"))
 		plain = append(plain, Entry{text, token})
 		folded = append(folded, Entry{fold(text), token})
 		if strings.Contains(text, `"`) {
 			quoted = append(quoted, Entry{text, token})
 		}
 	}
-	return &Vocabulary{Vocabulary: v, Root: New(plain), Folded: New(folded), Quoted: New(quoted), Text: mask.New(words, nil)}
+	return &Vocabulary{
+		Vocabulary:  v,
+		Root:        New(plain),
+		Folded:      New(folded),
+		Quoted:      New(quoted),
+		Text:        mask.New(words, nil),
+		MostOpeners: openers,
+	}
 }
 
 // fold replaces letters, digits and most characters beyond ASCII by a stand-in for their group. It stops at

@@ -1,0 +1,100 @@
+package witness
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"logitgate/grammar/internal/store/work"
+)
+
+// A judge finds the witnesses after single tokens, from one real state.
+type judge[S any, K comparable] struct {
+	sitting[S, K]
+	state S
+}
+
+func (p *Planner[S, K]) judgeOf(s S, effort *work.Budget) *judge[S, K] {
+	return &judge[S, K]{sitting[S, K]{Planner: p, effort: effort}, s}
+}
+
+// after returns the witness after a token: the one that a survey finds, if that is sure to hold for the real state.
+func (j *judge[S, K]) after(token int32) *Witness {
+	if !j.machine.IsControl(token) {
+		text := j.vocabulary.Bytes(token)
+		if found, ok := j.afterRelaxed(text); ok && (!found.unsure || j.holds(found.Witness, text)) {
+			return found.Witness
+		}
+	}
+	var buffer [32]Symbol // keeps the symbols of most tokens off the heap
+	next, ok, _ := j.stepAll(j.state, j.appendToken(buffer[:0], token), j.effort)
+	if !ok {
+		return unknown
+	}
+	return j.planOf(next).Witness
+}
+
+// afterRelaxed returns the plan after a token's text as a survey finds it. There is none if a step is unsure.
+func (j *judge[S, K]) afterRelaxed(text []byte) (_ plan, ok bool) {
+	j.effort.Spend(16 + 12*len(text))
+	relaxed := j.machine.Relax(j.state)
+	for _, b := range text {
+		next, ok, unsure := j.machine.Step(relaxed, Symbol(b), j.effort)
+		if unsure || !ok {
+			return plan{}, false
+		}
+		relaxed = j.machine.Relax(next)
+	}
+	return j.planOf(relaxed), true
+}
+
+// holds reports whether an unsure witness after a token's text finishes the real state too. It does if no text that
+// was dropped on the way comes again after it.
+func (j *judge[S, K]) holds(w *Witness, text []byte) bool {
+	ending := j.textOf(w)
+	j.effort.Spend(16 + 32*len(text) + len(ending)/32)
+	if j.machine.Verbatim(j.state) && makesDistinct(text, ending) {
+		return true
+	}
+	exact, relaxed := j.state, j.machine.Relax(j.state)
+	dropped := j.dropped(exact, relaxed)
+	for i, b := range text {
+		var ok bool
+		exact, ok, _ = j.machine.Step(exact, Symbol(b), j.effort)
+		if !ok {
+			return false
+		}
+		relaxed, _, _ = j.machine.Step(relaxed, Symbol(b), j.effort)
+		relaxed = j.machine.Relax(relaxed)
+		next := j.dropped(exact, relaxed)
+		ended := dropped
+		if len(dropped) == 1 && len(next) == 1 && strings.HasPrefix(next[0], dropped[0]) {
+			ended = nil // it goes on
+		}
+		// An escape in the rest of the token could spell the text in another way.
+		if rest := text[i:]; len(ended) > 0 && (bytes.Contains(rest, []byte(`\`)) || !absentFrom(slices.Concat(rest, ending), ended)) {
+			return false
+		}
+		dropped = next
+	}
+	return absentFrom(ending, dropped)
+}
+
+// dropped returns the texts in progress that a real state has, and its relaxed one has not.
+func (j *judge[S, K]) dropped(exact, relaxed S) []string {
+	if len(j.machine.Dropped(nil, relaxed)) == 0 {
+		return nil
+	}
+	return j.machine.Dropped(nil, exact)
+}
+
+// absentFrom reports whether none of the texts occurs in an ending.
+func absentFrom(ending []byte, texts []string) bool {
+	return !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(ending, []byte(text)) })
+}
+
+// makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
+// text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
+func makesDistinct(token, witnessText []byte) bool {
+	return !bytes.Contains(witnessText, token) && !bytes.ContainsAny(token, `"\`)
+}

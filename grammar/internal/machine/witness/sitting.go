@@ -1,0 +1,79 @@
+package witness
+
+import (
+	"bytes"
+	"slices"
+
+	"logitgate/grammar/internal/store/work"
+)
+
+// maxFillerBytes bounds the fillers that one sitting plans.
+const maxFillerBytes = 8000
+
+// A sitting makes the plans for the tokens of one state: those of its survey, or those that are judged one by one.
+//
+// Plans that write fillers after different texts share nothing with each other, so a sitting makes only so many. It
+// counts what they would cost if nothing were remembered, so where it stops follows from the state alone.
+type sitting[S any, K comparable] struct {
+	*Planner[S, K]
+	effort *work.Budget
+
+	paid  map[uint64]bool // by the taken texts
+	spent int
+	texts map[*Witness][]byte
+}
+
+// planOf returns the plan of a state, which has no witness if the sitting has planned too many fillers.
+func (g *sitting[S, K]) planOf(s S) plan {
+	taken, length := g.machine.Fillers(s, g.effort)
+	if length == 0 {
+		return g.planFrom(s, g.effort)
+	}
+	if w := g.borrow(s); w != nil {
+		return plan{Witness: w}
+	}
+	if !g.paid[taken] {
+		if g.spent >= maxFillerBytes {
+			return plan{Witness: unknown}
+		}
+		if g.paid == nil {
+			g.paid = map[uint64]bool{}
+		}
+		g.paid[taken] = true
+		g.spent += length
+	}
+	return g.planFrom(s, g.effort)
+}
+
+// borrow returns a witness that ends the text in progress, and then goes on as after any other text. There is none
+// if that would write the text again.
+func (g *sitting[S, K]) borrow(s S) *Witness {
+	d, ok := g.machine.Detach(s, g.effort)
+	if !ok {
+		return nil
+	}
+	w := g.planFrom(d.Next, g.effort).Witness
+	rest := g.textOf(w)
+	g.effort.Spend(128 + 16*len(d.Ending) + len(rest)/32)
+	if w.Tokens == Never || bytes.Contains(rest, []byte(d.Text)) {
+		return nil
+	}
+	for _, b := range slices.Backward([]byte(d.Ending)) {
+		w = prepend(Symbol(b), w, g.vocabulary.Root, g.barred)
+	}
+	return w
+}
+
+// textOf returns the bytes of a witness.
+func (g *sitting[S, K]) textOf(w *Witness) []byte {
+	text, known := g.texts[w]
+	if !known {
+		if g.texts == nil {
+			g.texts = map[*Witness][]byte{}
+		}
+		g.effort.Spend(int(w.length))
+		text = w.bytes()
+		g.texts[w] = text
+	}
+	return text
+}
