@@ -1,6 +1,10 @@
 package grammar
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"logitgate/grammar/internal/store/work"
+)
 
 // A Grammar is a compiled spec. It is safe for concurrent use, and gets faster as it is used.
 type Grammar struct {
@@ -11,6 +15,9 @@ type Grammar struct {
 	machine machine
 	starts  []state // by phase, or just one if there is no reasoning
 	think   Think
+
+	// feedToken takes the place of the machine's feed in a grammar that sees where tokens end. In others it is nil.
+	feedToken func(s state, token int32, effort *work.Budget) (next state, ok bool, err error)
 
 	planner atomic.Pointer[planner] // made for the first token budget
 }

@@ -40,6 +40,9 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder) error {
 		return err
 	}
 	g.machine = earleyMachine{m}
+	if m.SeesTokens() {
+		g.feedToken = earleyMachine{m}.feedToken
+	}
 	g.footprint += m.Footprint()
 	g.starts = make([]state, len(starts))
 	for i, start := range starts {
@@ -76,6 +79,14 @@ type earleyMachine struct{ *earley.Machine }
 
 func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.Feed(s.earley, text, effort.OrNew())
+	if ok {
+		err = checkNesting(s.earley)
+	}
+	return s, ok && err == nil, err
+}
+
+func (m earleyMachine) feedToken(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.FeedToken(s.earley, token, effort.OrNew())
 	if ok {
 		err = checkNesting(s.earley)
 	}

@@ -65,6 +65,8 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 		// Only a stop token will do. It may come again, as engines pad a finished output with it.
 		ok = g.compiler.stops.Has(token) && m.Accepting()
 		next.finished = true
+	case g.feedToken != nil:
+		next.state, ok, err = g.feedToken(m.state, token, m.effort)
 	default:
 		next.state, ok, err = g.machine.feed(m.state, v.Bytes(token), m.effort)
 	}

@@ -16,9 +16,6 @@ import (
 func (r *Reader) check(n *Node) {
 	switch {
 	case r.err != nil:
-	case n.maxTokens != nil:
-		r.Fail(refusal.Unsupported, n.At.At("max_tokens"),
-			"max_tokens is not supported here; use max_chars, or the budget for reasoning")
 	case n.Type == JSONSchema:
 		r.checkSchema(n)
 	case n.Type == Repeat && (n.Min < 0 || n.Max != -1 && n.Max < n.Min):

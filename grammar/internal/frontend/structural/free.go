@@ -83,7 +83,15 @@ func (l *lowerer) anyText(n *Node, in scope) *cfg.Node {
 	if n.maxChars != nil {
 		text = normal.Text{Expr: text, Max: *n.maxChars}.AsExpr(l.Exprs)
 	}
-	return &cfg.Node{Op: cfg.OpText, Text: text, Place: placeOf(n.At)}
+	node := &cfg.Node{Op: cfg.OpText, Text: text, Place: placeOf(n.At)}
+	if n.maxTokens == nil {
+		return node
+	}
+	if *n.maxTokens == 0 {
+		return cfg.Sequence()
+	}
+	node.MaxTokens = *n.maxTokens
+	return node
 }
 
 // An exit is a choice of tags, with the free text that may come before them. That depends on their trigger, since the

@@ -50,6 +50,8 @@ func (l *lowerer) lower(n *Node, in scope) *cfg.Node {
 		return l.embedded(n)
 	case AnyText:
 		return l.anyText(n, in)
+	case excludeToken:
+		return l.anyToken(n, in)
 	case anyTokens:
 		return l.anyTokens(n, n.Excludes, in)
 	case triggeredTags, dispatch:

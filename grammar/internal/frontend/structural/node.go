@@ -26,6 +26,7 @@ const (
 	dispatch           = "dispatch"
 	token              = "token"
 	anyTokens          = "any_tokens"
+	excludeToken       = "exclude_token"
 	tokenTriggeredTags = "token_triggered_tags"
 	tokenDispatch      = "token_dispatch"
 )
@@ -149,6 +150,8 @@ func (n *Node) fields() []field {
 		return []field{required("rules", (*textRules)(&n.rules)), loop, excludes}
 	case token:
 		return []field{required("token", (*oneToken)(&n.Begin))}
+	case excludeToken:
+		return []field{excludeTokens}
 	case anyTokens:
 		return []field{excludeTokens, maxTokens}
 	case tokenTriggeredTags:

@@ -33,6 +33,9 @@ type controlSet struct {
 
 // anyTokens lowers any text and control tokens, but for the excluded tokens and the one that ends the scope.
 func (l *lowerer) anyTokens(n *Node, excludes []Marker, in scope) *cfg.Node {
+	if n.maxTokens != nil {
+		return cfg.Repeat(l.anyToken(n, in), 0, *n.maxTokens)
+	}
 	set := controlSet{node: cfg.Token(), excluded: l.resolveAll(n, slices.Concat(excludes, in.ends))}
 	l.controlSets = append(l.controlSets, set)
 	text := cfg.Text(l.Exprs.Anything())
@@ -42,6 +45,14 @@ func (l *lowerer) anyTokens(n *Node, excludes []Marker, in scope) *cfg.Node {
 		parts = append(parts, cfg.Repeat(l.token(id), 0, 0))
 	}
 	return cfg.Sequence(parts...)
+}
+
+// anyToken lowers any one token, but for the excluded ones and the one that ends the scope.
+func (l *lowerer) anyToken(n *Node, in scope) *cfg.Node {
+	excluded := l.resolveAll(n, slices.Concat(n.Excludes, in.ends))
+	node := &cfg.Node{Op: cfg.OpToken, AnyOrdinary: true, Except: excluded}
+	l.controlSets = append(l.controlSets, controlSet{node: node, excluded: excluded})
+	return node
 }
 
 // fillControlSets gives each set the control tokens, less its own exclusions.
@@ -60,7 +71,7 @@ func (l *lowerer) fillControlSets() {
 	for _, set := range l.controlSets {
 		isExcluded := func(id int32) bool { return slices.Contains(set.excluded, id) }
 		set.node.Tokens = slices.DeleteFunc(slices.Clone(control), isExcluded)
-		if len(set.node.Tokens) == 0 {
+		if len(set.node.Tokens) == 0 && !set.node.AnyOrdinary {
 			*set.node = *cfg.Choice()
 		}
 	}

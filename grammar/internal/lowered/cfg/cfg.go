@@ -47,6 +47,10 @@ type Node struct {
 	Text     *regular.Expr
 	Tokens   []int32
 
+	MaxTokens   int     // if not 0, a text ends as soon as it can once it has had a part in this many tokens
+	AnyOrdinary bool    // beside its Tokens, a node of tokens matches any one that is not a control token,
+	Except      []int32 // but for these
+
 	Schema  *schema.Document
 	Value   *normal.Value // in place of Schema, if the front end has normalised it already
 	Options JSONOptions

@@ -109,8 +109,14 @@ func (p *printer) expand(n *Node, depth int) phrase {
 	switch n.Op {
 	case OpText:
 		text, binds := n.Text.Print()
+		if n.MaxTokens > 0 {
+			return phrase{fmt.Sprintf("<%d tokens of %s>", n.MaxTokens, text), regular.BindsAsAtom}
+		}
 		return phrase{text, binds}
 	case OpToken:
+		if n.AnyOrdinary {
+			return phrase{fmt.Sprintf("<any token but %s>", p.tokens(n.Except).text), regular.BindsAsAtom}
+		}
 		return p.tokens(n.Tokens)
 	case OpJSON:
 		return phrase{p.value(n), regular.BindsAsAtom}

@@ -178,6 +178,10 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 		c.nodeSymbols[n] = c.watched
 		return c.watched
 	}
+	if n.MaxTokens > 0 {
+		c.nodeSymbols[n] = c.addSymbol(c.countedSymbol(n))
+		return c.nodeSymbols[n]
+	}
 	if expr != nil {
 		if _, ok := c.textSymbols[expr]; !ok {
 			c.textSymbols[expr] = c.addSymbol(c.textSymbol(expr, n))
@@ -191,7 +195,7 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 	c.descend()
 	switch n.Op {
 	case cfg.OpToken:
-		c.symbols[id].tokens = c.nameTokens(n)
+		c.symbols[id] = c.tokenSymbol(n)
 	case cfg.OpJSON:
 		c.symbols[id] = c.valueSymbol(n)
 	case cfg.OpRepeat:

@@ -52,6 +52,7 @@
 //   - compile.go turns a cfg grammar into symbols and productions, with regular.go and prune.go
 //   - row.go predicts and completes, and scan.go moves a state past one byte
 //   - history.go tells how deep a state is nested, and how much memory it keeps alive
+//   - token.go has the terminals that count tokens, or take any one
 //   - mask.go walks the vocabulary to find a state's mask
 //   - finisher.go suggests short endings to package witness, by the lengths from cost.go
 //   - moves.go and hold.go let a caller visit a grammar's states ahead of use, and keep their masks

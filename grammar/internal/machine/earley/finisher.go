@@ -81,6 +81,12 @@ func (f *Finisher) IsControl(token int32) bool { return f.machine.IsControl(toke
 func (f *Finisher) Controls(s State) (tokens []int32) {
 	for _, id := range s.config.row.tokens {
 		tokens = append(tokens, f.machine.symbols[id].tokens...)
+		// A token that this terminal excludes and another takes leads to a state of its own.
+		for _, token := range f.machine.symbols[id].except {
+			if slices.ContainsFunc(s.config.row.tokens, func(other int32) bool { return f.machine.takesWhole(other, token) }) {
+				tokens = append(tokens, token)
+			}
+		}
 	}
 	return tokens
 }

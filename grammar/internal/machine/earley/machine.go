@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
+	"logitgate/mask"
 )
 
 // A Machine is a compiled grammar, with what has been worked out about its states. It is safe for concurrent use.
@@ -21,6 +22,8 @@ type Machine struct {
 	bodies  []int32
 	control []int32 // the tokens that the grammar names, sorted
 	watched int32   // the symbol of Grammar.Watch, or -1
+
+	seesTokens bool // some symbol has maxTokens or ordinary
 
 	// The tables may be emptied at any time. States in use stay valid, and fill them again.
 	account     *memo.Account
@@ -41,6 +44,10 @@ type symbol struct {
 	tokens []int32              // any one of these control tokens
 	value  *jsonmachine.Machine // one JSON value
 	starts trie.ByteSet         // the bytes with which a text or a value can begin
+
+	maxTokens int32      // of a text, or 0
+	ordinary  *mask.Mask // beside tokens, any one of these that is not a control token; may be nil
+	except    []int32    // the tokens that ordinary lacks
 }
 
 func (s *symbol) isText() bool { return s.text.State != nil }

@@ -50,6 +50,11 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 		w.walkValueFromRoot(&s.values[i])
 	}
 	w.walkRow(s.config.row, vocabulary.Root)
+	for _, id := range s.config.row.tokens {
+		if ordinary := m.symbols[id].ordinary; ordinary != nil {
+			w.recipe.AddMask(ordinary)
+		}
+	}
 
 	// The walk may have allowed a named token for its spelling. It counts only where the row waits for it.
 	w.work.Spend(100 + 2*len(m.control))

@@ -1,7 +1,6 @@
 package earley
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
@@ -28,6 +27,7 @@ type configuration struct {
 type textScan struct {
 	cursor leaf.Cursor
 	symbol int32
+	tokens int32 // that it has had a part in; counted only if the symbol limits them
 	next   *row
 }
 
@@ -47,15 +47,13 @@ type edge struct {
 // internConfig returns the one configuration with this content. It reorders the scans, and may keep them.
 func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
 	t.work.Spend(8 + 4*len(scans) + 2*work.Sorting(len(scans)))
-	slices.SortFunc(scans, func(a, b textScan) int {
-		return cmp.Or(cmp.Compare(a.symbol, b.symbol), cmp.Compare(a.cursor.ID(), b.cursor.ID()), cmp.Compare(a.next.id, b.next.id))
-	})
-	scans = slices.Compact(scans)
+	scans = distinctScans(scans)
 	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
 	for _, scan := range scans {
 		key = binary.AppendUvarint(key, uint64(scan.symbol))
 		key = binary.AppendUvarint(key, scan.cursor.ID())
 		key = binary.AppendUvarint(key, scan.next.id)
+		key = binary.AppendUvarint(key, uint64(scan.tokens))
 	}
 	if known := t.configs.Find(string(key)); known != nil {
 		return known
@@ -150,12 +148,12 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 	}
 	for _, scan := range from.scans {
 		if cursor, ok := t.Leaves.Step(scan.cursor, b, &t.work); ok {
-			took(textScan{cursor, scan.symbol, scan.next})
+			took(textScan{cursor, scan.symbol, scan.tokens, scan.next})
 		}
 	}
 	for _, id := range from.row.texts {
 		if cursor, ok := t.Leaves.Step(t.symbols[id].text, b, &t.work); ok {
-			took(textScan{cursor, id, t.nextRow(from.row, id)})
+			took(textScan{cursor, id, 0, t.nextRow(from.row, id)})
 		}
 	}
 	to := t.internConfig(scans, t.internRow(kernel))
@@ -167,7 +165,7 @@ func (t *stepper) stepControl(s State, token int32) (State, bool) {
 	var kernel []item
 	for _, id := range s.config.row.tokens {
 		t.work.Spend(1 + len(t.symbols[id].tokens)/16)
-		if slices.Contains(t.symbols[id].tokens, token) {
+		if slices.Contains(t.symbols[id].tokens, token) || t.takesWhole(id, token) {
 			completed := t.complete(s.config.row, id)
 			t.work.Spend(2 * len(completed))
 			kernel = append(kernel, completed...)

@@ -31,8 +31,11 @@ func (p *Planner[S, K]) checkFinishes(s S, before []Symbol, w *Witness) {
 	defer work.Recover(new(error)) // running out of work shows nothing, and must not change the caller's result
 	effort := work.Budget(work.PerCall)
 	ok := true
-	if len(symbols) > 0 {
-		s, ok, _ = p.stepAll(s, symbols, &effort)
+	for i := 0; ok && i < len(symbols); i++ {
+		if p.judgeOf(s, &effort).takesWhole {
+			return // a token's symbols do not say that it was taken whole
+		}
+		s, ok, _ = p.stepAll(s, symbols[i:i+1], &effort)
 	}
 	if !ok || !p.machine.Accepts(s) {
 		panic(fmt.Sprintf("witness: %q does not finish the output", w.bytes()))

@@ -11,15 +11,44 @@ import (
 // A judge finds the witnesses after single tokens, from one real state.
 type judge[S any, K comparable] struct {
 	sitting[S, K]
-	state S
+	state      S
+	takesWhole bool // the state may take an ordinary token whatever its bytes, which no survey sees
 }
 
 func (p *Planner[S, K]) judgeOf(s S, effort *work.Budget) *judge[S, K] {
-	return &judge[S, K]{sitting[S, K]{Planner: p, effort: effort}, s}
+	isOrdinary := func(token int32) bool { return !p.machine.IsControl(token) }
+	return &judge[S, K]{sitting[S, K]{Planner: p, effort: effort}, s, slices.ContainsFunc(p.machine.Controls(s), isOrdinary)}
 }
 
 // after returns the witness after a token: the one that a survey finds, if that is sure to hold for the real state.
 func (j *judge[S, K]) after(token int32) *Witness {
+	w := j.afterSymbols(token)
+	if j.takesWhole {
+		if whole := j.afterWhole(token); whole.Tokens < w.Tokens {
+			return whole
+		}
+	}
+	return w
+}
+
+// afterWhole returns the witness after a token that is taken as one symbol.
+func (j *judge[S, K]) afterWhole(token int32) *Witness {
+	next, ok, _ := j.machine.Step(j.state, FirstControl+token, j.effort)
+	if !ok {
+		return unknown
+	}
+	return j.planOf(next).Witness
+}
+
+// wholeTokensFit reports whether there is room after every ordinary token that the state takes whole.
+func (j *judge[S, K]) wholeTokensFit(room int32) bool {
+	return !slices.ContainsFunc(j.machine.Controls(j.state), func(token int32) bool {
+		return !j.machine.IsControl(token) && j.afterWhole(token).Tokens > room
+	})
+}
+
+// afterSymbols is after for the token's bytes, or for a control token.
+func (j *judge[S, K]) afterSymbols(token int32) *Witness {
 	if !j.machine.IsControl(token) {
 		text := j.vocabulary.Bytes(token)
 		if found, ok := j.afterRelaxed(text); ok && (!found.unsure || j.holds(found.Witness, text)) {

@@ -34,6 +34,11 @@ func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32, effort *work
 	var costly []int32
 	judge := p.judgeOf(s, effort)
 	effort.Spend(len(surveyed.unsure))
+	if judge.takesWhole && !judge.wholeTokensFit(room) {
+		// The survey cannot tell those tokens from the rest, so only the ones that are judged below may stay.
+		kept := slices.DeleteFunc(slices.Concat(surveyed.unsure, p.vocabulary.Stops()), func(t int32) bool { return !allowed.Has(t) })
+		narrowed = mask.Of(p.vocabulary.Size(), kept...)
+	}
 	for _, token := range surveyed.unsure {
 		if allowed.Has(token) && judge.after(token).Tokens > room {
 			costly = append(costly, token)

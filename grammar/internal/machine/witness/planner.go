@@ -41,7 +41,8 @@ type Machine[S any, K comparable] interface {
 	// Ceiling returns an upper bound on the symbols with which the suggestions finish the output, from s or after
 	// any one token. It may be Never.
 	Ceiling(s S, effort *work.Budget) int
-	// Controls returns the control tokens that may come next.
+	// Controls returns the control tokens that may come next. Where ordinary tokens may come whole, whatever their
+	// bytes, it also returns enough of those to stand for all. Step takes any such token as if it were a control token.
 	Controls(s S) []int32
 	// IsControl reports whether the grammar names the token, which then never matches as text.
 	IsControl(token int32) bool
