@@ -167,9 +167,7 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 	// Then go back, and put each suggestion before the witness that follows it.
 	for _, last := range slices.Backward(suggestions) {
 		symbols := text[last.offset:]
-		for _, symbol := range slices.Backward(symbols) {
-			found.Witness = prepend(symbol, found.Witness, p.vocabulary.Root, p.barred)
-		}
+		found.Witness = p.prependAll(symbols, found.Witness)
 		effort.Spend(32 + 16*len(symbols))
 		found.unsure = found.unsure || last.unsure
 		size := int(unsafe.Sizeof(last)) + len(symbols)*int(unsafe.Sizeof(Witness{}))
@@ -177,6 +175,14 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 		text = text[:last.offset]
 	}
 	return found
+}
+
+// prependAll returns the witness of some symbols followed by w.
+func (p *Planner[S, K]) prependAll(symbols []Symbol, w *Witness) *Witness {
+	for _, symbol := range slices.Backward(symbols) {
+		w = prepend(symbol, w, p.vocabulary.Root, p.barred)
+	}
+	return w
 }
 
 // barred reports whether a witness must do without a token, which it would use for its text or else as a control token.

@@ -2,13 +2,12 @@ package witness
 
 import (
 	"bytes"
-	"slices"
 
 	"logitgate/grammar/internal/store/work"
 )
 
 // maxFillerBytes bounds the fillers that one sitting plans.
-const maxFillerBytes = 8000
+const maxFillerBytes = 6000
 
 // A sitting makes the plans for the tokens of one state: those of its survey, or those that are judged one by one.
 //
@@ -23,7 +22,7 @@ type sitting[S any, K comparable] struct {
 	texts map[*Witness][]byte
 }
 
-// planOf returns the plan of a state, which has no witness if the sitting has planned too many fillers.
+// planOf returns the plan of a state, which is longer or has no witness if the sitting has planned too many fillers.
 func (g *sitting[S, K]) planOf(s S) plan {
 	taken, length := g.machine.Fillers(s, g.effort)
 	if length == 0 {
@@ -34,7 +33,7 @@ func (g *sitting[S, K]) planOf(s S) plan {
 	}
 	if !g.paid[taken] {
 		if g.spent >= maxFillerBytes {
-			return plan{Witness: unknown}
+			return plan{Witness: g.borrowLonger(s)}
 		}
 		if g.paid == nil {
 			g.paid = map[uint64]bool{}
@@ -58,10 +57,21 @@ func (g *sitting[S, K]) borrow(s S) *Witness {
 	if w.Tokens == Never || bytes.Contains(rest, []byte(d.Text)) {
 		return nil
 	}
-	for _, b := range slices.Backward([]byte(d.Ending)) {
-		w = prepend(Symbol(b), w, g.vocabulary.Root, g.barred)
+	return g.prependAll(AppendText(nil, d.Ending), w)
+}
+
+// borrowLonger is borrow for a text that is itself a filler, and so is made longer first. It returns unknown if that
+// does not help.
+func (g *sitting[S, K]) borrowLonger(s S) *Witness {
+	for _, more := range []string{"zz", "99"} {
+		symbols := AppendText(nil, more)
+		if next, ok, unsure := g.stepAll(s, symbols, g.effort); ok && !unsure {
+			if w := g.borrow(next); w != nil {
+				return g.prependAll(symbols, w)
+			}
+		}
 	}
-	return w
+	return unknown
 }
 
 // textOf returns the bytes of a witness.

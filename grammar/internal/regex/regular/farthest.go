@@ -5,8 +5,9 @@ const maxMeasuredStates = 4096
 
 // Farthest returns an upper bound on Shortest over every state that a proved expression can reach: the most
 // characters that a string may still need, whatever its start. It is Unbounded if there are too many states to tell.
-// It calls visit for each part or state that it looks at.
-func (s *Store) Farthest(e *Expr, visit func()) int {
+// It calls visit for each part that it looks at, and takes the edges of a state from edgesOf, so that the caller can
+// count the work.
+func (e *Expr) Farthest(edgesOf func(*Expr) []Edge, visit func()) int {
 	known := map[*Expr]int32{}
 	farthest := 0
 	seen := map[*Expr]bool{e: true}
@@ -21,7 +22,7 @@ func (s *Store) Farthest(e *Expr, visit func()) int {
 		}
 		visit()
 		farthest = max(farthest, state.Shortest())
-		for _, edge := range s.Edges(state) {
+		for _, edge := range edgesOf(state) {
 			if !seen[edge.Next] {
 				seen[edge.Next] = true
 				queue = append(queue, edge.Next)
@@ -31,7 +32,7 @@ func (s *Store) Farthest(e *Expr, visit func()) int {
 	return farthest
 }
 
-// farthest is Store.Farthest for a plain expression, where it follows from the structure.
+// farthest is Farthest for a plain expression, where it follows from the structure.
 func (e *Expr) farthest(known map[*Expr]int32, visit func()) int32 {
 	if e.longest == e.shortest || e.op == opWords {
 		return e.longest
