@@ -113,12 +113,16 @@ func checkWorkOfBudgets(t *testing.T, v *vocab.Vocabulary) {
 			}
 			free, _ := spent(0)
 			far, last := spent(8000)
-			const mostAdded = 10_000 // a tenth of a millisecond
+			const mostAdded = 5000 // 50 µs
 			if far > free+mostAdded || last.ForceClosed() || last.budget.witness != nil {
 				t.Errorf("a step takes %d units with a far budget and %d with none; force-closed: %t", far, free, last.ForceClosed())
 			}
-			near, last := spent(len(tokens) + 20)
-			t.Logf("%d %d %d %t", free, far, near, last.ForceClosed())
+			near, _ := spent(len(tokens) + 20)
+			t.Logf("a step takes %d units with no budget, %d far from the limit and %d near it", free, far, near)
+			const mostNear = 400_000 // less than a batch allows a sequence for each token
+			if near > mostNear {
+				t.Errorf("a step near the limit takes %d units", near)
+			}
 		})
 	}
 }

@@ -23,6 +23,8 @@ var hardToEnd = []Spec{
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "string", "maxLength": 2}, "uniqueItems": true, "minItems": 4}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "string", "minLength": 1}, "uniqueItems": true, "minItems": 3}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "integer"}, "uniqueItems": true, "minItems": 3}`},
+	{Kind: JSONSchema, Text: `{"type": "string", "minLength": 70, "maxLength": 120}`},
+	{Kind: JSONSchema, Text: `{"type": "string", "minLength": 60, "pattern": "^(ab|c)+$"}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "minProperties": 3, "propertyNames": {"pattern": "^[ab]+$"}}`},
 	{Kind: JSONSchema, Text: `{"anyOf": [{"type": "string", "maxLength": 2}, {"type": "string", "pattern": "b{6}$"}]}`},
 	{Kind: JSONSchema, Text: `{"type": "string", "maxLength": 2, "pattern": "^a(bb|日|\\n)$"}`},

@@ -55,5 +55,5 @@
 //
 // A machine starts an Array or an Object with Start, and passes the Progress to Take, TakeKey or TakeFree for each
 // item or key. Those refuse a step after which the container could not be finished (array.go, object.go, needs.go).
-// Costs estimates the bytes that finishing takes, for budgets of tokens.
+// Costs estimates the bytes that finishing takes, for budgets of tokens, and Ceilings bounds them.
 package normal

@@ -54,6 +54,6 @@
 //   - history.go tells how deep a state is nested, and how much memory it keeps alive
 //   - token.go has the terminals that count tokens, or take any one
 //   - mask.go walks the vocabulary to find a state's mask
-//   - finisher.go suggests short endings to package witness, by the lengths from cost.go
+//   - finisher.go suggests short endings to package witness, by the lengths from cost.go, and ceiling.go bounds them
 //   - moves.go and hold.go let a caller visit a grammar's states ahead of use, and keep their masks
 package earley

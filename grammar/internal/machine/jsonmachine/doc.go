@@ -91,6 +91,7 @@
 //	memo.go                         what is remembered, and how warm-up holds it
 //	moves.go                        the likely ways to go on, for warm-up
 //	finisher.go, suggest.go         short ways to finish, for token budgets
+//	fillers.go, ceiling.go          distinct keys and items for those, and a bound on their length
 //	forced.go, syntax.go            the bytes that must come next, and the position in JSON's syntax
 //	invariants.go                   the checks under the build tag "invariants"
 package jsonmachine

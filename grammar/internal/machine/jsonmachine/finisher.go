@@ -5,6 +5,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
 )
@@ -62,9 +63,19 @@ func (f *Finisher) Relax(s State) State {
 	case s.blanks > 0:
 		s.blanks = MaxBlanks
 	case s.InString() && s.reading.next == nil && !s.text.mayCollide:
-		s.reading.cursor = s.reading.cursor.WithoutMax()
+		s.reading.cursor = f.relaxLength(s.reading.cursor)
 	}
 	return s.Anonymous()
+}
+
+// relaxLength is Relax for the bounds on a string's length. It raises a least length that no token can get past.
+func (f *Finisher) relaxLength(c leaf.Cursor) leaf.Cursor {
+	v := f.machine.Leaves.Vocabulary
+	if _, closing := v.Quoted.Reach(); int(c.Min) <= closing {
+		return c.WithoutMax()
+	}
+	_, longest := v.Root.Reach()
+	return c.WithRoundMin(longest)
 }
 
 // Verbatim implements witness.Machine.

@@ -22,6 +22,15 @@
 //
 // A survey is the cost of every token in one relaxed state. It takes one walk of the vocabulary, and is remembered.
 //
+// A ceiling is an upper bound on the cost of every token in a state. A machine works it out from its grammar's
+// structure, with no search. While the room is at least the ceiling, nothing else in this package is needed.
+//
+// A filler is a key or an item that a witness writes only to make a container large enough, and that must differ from
+// the others. A witness with fillers depends on all the texts before it, so few tokens can share one. Most borrow
+// the witness that follows a dropped text. Of the rest only so many are planned, and the others are taken not to fit.
+//
+// Every result follows from the state alone. A call that runs out of work fails, and never gives a narrower mask.
+//
 // # An example
 //
 // Take the language of balanced brackets, the tokens ( (( ) and )), and the output "((" so far. The machine suggests
@@ -39,6 +48,8 @@
 //
 //   - witness.go splits a text into the fewest tokens
 //   - planner.go finds the witness of one state
-//   - survey.go finds the costs of all tokens
+//   - ceiling.go bounds the costs of all tokens
+//   - survey.go finds those costs, and judge.go those that depend on a dropped text
+//   - sitting.go shares and counts the witnesses that have fillers
 //   - narrow.go takes the tokens that cost too much out of a mask
 package witness

@@ -12,12 +12,14 @@ import (
 type judge[S any, K comparable] struct {
 	sitting[S, K]
 	state      S
-	takesWhole bool // the state may take an ordinary token whatever its bytes, which no survey sees
+	takesWhole bool   // the state may take an ordinary token whatever its bytes, which no survey sees
+	rest       []byte // a buffer for afterUnsure
 }
 
 func (p *Planner[S, K]) judgeOf(s S, effort *work.Budget) *judge[S, K] {
 	isOrdinary := func(token int32) bool { return !p.machine.IsControl(token) }
-	return &judge[S, K]{sitting[S, K]{Planner: p, effort: effort}, s, slices.ContainsFunc(p.machine.Controls(s), isOrdinary)}
+	takesWhole := slices.ContainsFunc(p.machine.Controls(s), isOrdinary)
+	return &judge[S, K]{sitting: sitting[S, K]{Planner: p, effort: effort}, state: s, takesWhole: takesWhole}
 }
 
 // after returns the witness after a token: the one that a survey finds, if that is sure to hold for the real state.
@@ -61,6 +63,19 @@ func (j *judge[S, K]) afterSymbols(token int32) *Witness {
 		return unknown
 	}
 	return j.planOf(next).Witness
+}
+
+// afterUnsure is after for a token of a survey, given the texts that the survey has dropped. It mostly takes no step.
+func (j *judge[S, K]) afterUnsure(unsure unsureToken, dropped []string) *Witness {
+	if unsure.witness != nil && !j.takesWhole {
+		j.rest = append(j.rest[:0], j.vocabulary.Bytes(unsure.token)...)
+		j.rest = append(j.rest, j.textOf(unsure.witness)...)
+		j.effort.Spend(8 + len(j.rest)/16)
+		if absentFrom(j.rest, dropped) {
+			return unsure.witness
+		}
+	}
+	return j.after(unsure.token)
 }
 
 // afterRelaxed returns the plan after a token's text as a survey finds it. There is none if a step is unsure.
@@ -125,5 +140,5 @@ func absentFrom(ending []byte, texts []string) bool {
 // makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
 // text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
 func makesDistinct(token, witnessText []byte) bool {
-	return !bytes.Contains(witnessText, token) && !bytes.ContainsAny(token, `"\`)
+	return bytes.IndexByte(token, '"') < 0 && bytes.IndexByte(token, '\\') < 0 && !bytes.Contains(witnessText, token)
 }

@@ -36,12 +36,16 @@ func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32, effort *work
 	effort.Spend(len(surveyed.unsure))
 	if judge.takesWhole && !judge.wholeTokensFit(room) {
 		// The survey cannot tell those tokens from the rest, so only the ones that are judged below may stay.
-		kept := slices.DeleteFunc(slices.Concat(surveyed.unsure, p.vocabulary.Stops()), func(t int32) bool { return !allowed.Has(t) })
-		narrowed = mask.Of(p.vocabulary.Size(), kept...)
+		kept := slices.Clone(p.vocabulary.Stops())
+		for _, unsure := range surveyed.unsure {
+			kept = append(kept, unsure.token)
+		}
+		narrowed = mask.Of(p.vocabulary.Size(), slices.DeleteFunc(kept, func(t int32) bool { return !allowed.Has(t) })...)
 	}
-	for _, token := range surveyed.unsure {
-		if allowed.Has(token) && judge.after(token).Tokens > room {
-			costly = append(costly, token)
+	dropped := p.machine.Dropped(nil, s)
+	for _, unsure := range surveyed.unsure {
+		if allowed.Has(unsure.token) && judge.afterUnsure(unsure, dropped).Tokens > room {
+			costly = append(costly, unsure.token)
 		}
 	}
 	if len(costly) > 0 {
@@ -65,8 +69,8 @@ func (p *Planner[S, K]) withoutCostly(surveyed *survey, allowed *mask.Mask, room
 		tokens = tokens[:s.offset]
 	}
 	// An unsure token lies in some span too, whose cost is not its own.
-	for _, token := range surveyed.unsure {
-		if allowed.Has(token) {
+	for _, unsure := range surveyed.unsure {
+		if token := unsure.token; allowed.Has(token) {
 			words[token/32] |= 1 << (token % 32)
 		}
 	}

@@ -13,8 +13,25 @@ import (
 type survey struct {
 	spans  []span  // in the trie's order, where neighbours mostly cost the same
 	costs  []int32 // the distinct costs of the spans, ascending
-	unsure []int32 // the tokens to judge on the real state: control tokens, and those that depend on a dropped text
+	unsure []unsureToken
 }
+
+// An unsureToken is one to judge on the real state: a control token, or one that depends on a dropped text.
+type unsureToken struct {
+	token int32
+	// witness is set if the token depends only on the text that the surveyed state has dropped. It holds unless that
+	// text comes again.
+	witness *Witness
+}
+
+// A trail says what the path to a trie node has done with the text that the surveyed state has dropped.
+type trail uint8
+
+const (
+	inText    trail = iota // it has only added to it
+	afterText              // it has ended it
+	otherText              // it may have dropped or spelled another, or there was none
+)
 
 // A span is tokens of one cost: those from an offset in the trie's order up to the next span.
 type span struct{ offset, cost int32 }
@@ -50,9 +67,10 @@ const (
 
 // A vertex is a relaxed state, and what the surveyor has found out about it.
 type vertex[S any] struct {
-	state S
-	edges [256]vertexID
-	plan  plan // made when the first token ends here
+	state   S
+	edges   [256]vertexID
+	plan    plan // made when the first token ends here
+	dropped int  // how many texts in progress the state has dropped
 
 	// These serve loopsOver.
 	visits    int
@@ -77,20 +95,33 @@ func (p *Planner[S, K]) surveyOf(s S, effort *work.Budget) *survey {
 	w.run(relaxed)
 	slices.Sort(w.costs)
 	result := &survey{slices.Clone(w.spans), slices.Clone(w.costs), slices.Clone(w.unsure)}
-	return p.surveys.Keep(p.account, key, result, 256+8*len(result.spans)+4*len(result.costs)+4*len(result.unsure))
+	return p.surveys.Keep(p.account, key, result, 256+8*len(result.spans)+4*len(result.costs)+16*len(result.unsure))
 }
 
 // run surveys a relaxed state, in the memory of the survey before.
 func (w *surveyor[S, K]) run(s S) {
 	w.spans = w.spans[:0]
 	w.costs = w.costs[:0]
-	w.unsure = append(w.unsure[:0], w.machine.Controls(s)...)
+	w.unsure = w.unsure[:0]
+	w.addUnsure(w.machine.Controls(s), nil)
 	w.planOf(s) // first, so that the tokens which add no text are never left out
 	w.verbatim = w.machine.Verbatim(s)
 	w.path = w.path[:0]
 	w.vertices = slices.Grow(w.vertices[:0], 64)[:firstVertex]
 	clear(w.ids)
-	w.walk(w.vertexOf(s), w.vocabulary.Root)
+	start := w.vertexOf(s)
+	first := otherText
+	if w.vertices[start].dropped == 1 {
+		first = inText
+	}
+	w.walk(start, w.vocabulary.Root, first, false)
+}
+
+func (w *surveyor[S, K]) addUnsure(tokens []int32, witness *Witness) {
+	w.effort.Spend(len(tokens))
+	for _, token := range tokens {
+		w.unsure = append(w.unsure, unsureToken{token, witness})
+	}
 }
 
 // vertexOf returns the vertex of a relaxed state, which it adds if it is new.
@@ -103,7 +134,7 @@ func (w *surveyor[S, K]) vertexOf(s S) vertexID {
 			panic(work.Exhausted{})
 		}
 		id = vertexID(len(w.vertices))
-		w.vertices = append(w.vertices, vertex[S]{state: s})
+		w.vertices = append(w.vertices, vertex[S]{state: s, dropped: len(w.machine.Dropped(nil, s))})
 		w.ids[key] = id
 	}
 	return id
@@ -131,19 +162,20 @@ func (w *surveyor[S, K]) explore(from vertexID, b byte) vertexID {
 	return to
 }
 
-// walk surveys the tokens below a trie node, whose bytes lead to the vertex at.
-func (w *surveyor[S, K]) walk(at vertexID, node trie.Node) {
+// walk surveys the tokens below a trie node, whose bytes lead to the vertex at. If isSure is known to hold there,
+// sure says so.
+func (w *surveyor[S, K]) walk(at vertexID, node trie.Node, behind trail, sure bool) {
 	// Inside a string most subtrees never leave the vertex, and all their tokens cost the same.
 	w.vertices[at].visits++
 	if w.vertices[at].visits > minVisits {
 		kinds, _ := node.Reach()
-		if w.loopsOver(at, kinds) && w.isSure(at) {
+		if w.loopsOver(at, kinds) && (sure || w.isSure(at)) {
 			w.setCostFrom(node.Offset()+len(node.Own()), w.vertices[at].plan.Tokens)
 			return
 		}
 	}
 	labels := node.Labels()
-	w.effort.Spend(len(labels))
+	w.effort.Spend(3 * len(labels))
 	for i, label := range labels {
 		next := w.step(at, label)
 		if next == refused {
@@ -151,21 +183,38 @@ func (w *surveyor[S, K]) walk(at vertexID, node trie.Node) {
 		}
 		child := node.ChildAt(i)
 		if next == unsureStep {
-			w.unsure = append(w.unsure, child.All()...)
+			w.addUnsure(child.All(), nil)
 			continue
 		}
 		w.path = append(w.path, label)
+		ahead := behind.after(label, w.vertices[next].dropped)
+		stillSure := sure && next == at && label != '"' && label != '\\'
 		if own := child.Own(); len(own) > 0 {
-			if !w.isSure(next) {
-				w.unsure = append(w.unsure, own...)
+			stillSure = stillSure || w.isSure(next)
+			found := w.vertices[next].plan.Witness
+			w.setCostFrom(child.Offset(), found.Tokens)
+			if !stillSure && ahead == otherText {
+				w.addUnsure(own, nil)
+			} else if !stillSure {
+				w.addUnsure(own, found)
 			}
-			w.setCostFrom(child.Offset(), w.vertices[next].plan.Tokens)
 		}
 		if len(child.Labels()) > 0 {
-			w.walk(next, child)
+			w.walk(next, child, ahead, stillSure)
 		}
 		w.path = w.path[:len(w.path)-1]
 	}
+}
+
+// after returns the trail after a byte, which leads to a state that has dropped so many texts.
+func (t trail) after(b byte, dropped int) trail {
+	switch {
+	case t == inText && dropped == 1 && b != '"':
+		return inText
+	case t == inText && dropped == 0, t == afterText && dropped == 0 && b != '\\':
+		return afterText
+	}
+	return otherText
 }
 
 // isSure makes the plan of the vertex that the path leads to. It reports whether that holds for the real state after

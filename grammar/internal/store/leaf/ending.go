@@ -79,6 +79,19 @@ func (c Cursor) WithoutMax() Cursor {
 	return c
 }
 
+// WithRoundMin returns the cursor of an endless string with its least length rounded up and no greatest, so that one
+// more character mostly leads to the same. Any ending of the result, after up to spare characters, is one of c.
+// It returns c where that cannot be done.
+func (c Cursor) WithRoundMin(spare int) Cursor {
+	const step = 8
+	rounded := (int(c.Min) + step - 1) / step * step
+	expr := c.State.expr
+	if !expr.IsPlain() || !expr.Endless() || c.Max != unbounded && (!expr.IsLoop() || rounded+spare > int(c.Max)) || rounded >= unbounded {
+		return c
+	}
+	return Cursor{c.State, int32(rounded), unbounded}
+}
+
 // A Branch is a byte, and the cursor after it.
 type Branch struct {
 	Byte byte
