@@ -31,7 +31,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 		inner = max(inner, f.values[v.machine].Ceiling(v.state, budget))
 		outer = max(outer, f.costOf(v.next, budget).most)
 	}
-	return min(utf8.UTFMax*(inner+outer), witness.Never)
+	return min(f.width*(inner+outer), witness.Never)
 }
 
 // costliestItem returns rowCost.most, given the row's own rowCost.after.
@@ -52,14 +52,19 @@ func (f *Finisher) costliestItem(r *row, after map[int32]int, budget *work.Budge
 	return min(most, tooLong)
 }
 
-// measureTerminals fills farthest.
+// measureTerminals fills farthest and width.
 func (f *Finisher) measureTerminals(budget *work.Budget) {
 	m := f.machine
+	f.width = 1
 	f.farthest = make([]int, len(m.symbols))
 	for id := range m.symbols {
 		switch s := &m.symbols[id]; {
 		case s.isText():
-			f.farthest[id] = 1 + min(m.Leaves.Farthest(s.text.Expr(), budget), tooLong) // 1 for a character in progress
+			endings := m.Leaves.Endings(s.text.Expr(), budget)
+			f.farthest[id] = min(endings.Farthest+utf8.UTFMax, tooLong) // a character may be in progress
+			if endings.Wide {
+				f.width = utf8.UTFMax
+			}
 		case s.value != nil:
 			f.farthest[id] = min(f.values[s.value].Ceiling(s.value.Start(), budget), tooLong)
 		}

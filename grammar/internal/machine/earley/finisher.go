@@ -17,6 +17,7 @@ type Finisher struct {
 	machine *Machine
 	values  map[*jsonmachine.Machine]valueFinisher
 	grammarCosts
+	width    int   // the most bytes that a suggestion writes for a character
 	opening  int   // see measureOpening
 	farthest []int // by symbol: the most that it costs to finish a terminal that has begun
 

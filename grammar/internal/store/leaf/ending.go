@@ -26,15 +26,15 @@ var preferred = func() []byte {
 // the cursor has a least length.
 func (c Cursor) Distance() int { return max(int(c.Min), c.State.shortest()) }
 
-// Farthest returns an upper bound on the characters of a shortest ending, from any state of an expression.
-func (s *Store) Farthest(expr *regular.Expr, budget *work.Budget) int {
+// Endings describes the shortest endings from all the states of an expression.
+func (s *Store) Endings(expr *regular.Expr, budget *work.Budget) regular.Endings {
 	edgesOf := func(state *regular.Expr) []regular.Edge {
 		edges, steps := s.Exprs.EdgesWithin(state, budget.Steps())
 		budget.SpendSteps(steps)
 		budget.Spend(2 * len(edges))
 		return edges
 	}
-	return expr.Farthest(edgesOf, func() { budget.Spend(16) })
+	return expr.Endings(edgesOf, func() { budget.Spend(16) })
 }
 
 // Expr returns what the characters still to come must match, if the cursor is between two.
