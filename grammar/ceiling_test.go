@@ -58,7 +58,7 @@ func (g costlyEndings) rules() string {
 	}
 	var text strings.Builder
 	for _, name := range []string{"start", "x", "y"} {
-		fmt.Fprintf(&text, "%s: %s %s %s | %s %s | %s\n", name, g.oneOf(`"("`, `"["`, part()), part(), part(), g.oneOf(`"a"`, name), part(), g.oneOf(`"b"`, `"{"`))
+		fmt.Fprintf(&text, "%s: %s %s %s \";\" | %s \",\" %s | \"{\"\n", name, g.oneOf(`"("`, `"["`, part()), part(), part(), g.oneOf(`"a"`, name), part())
 	}
 	return text.String() + "value: %json " + g.schema(1)
 }
@@ -93,7 +93,7 @@ func checkCeilings(t *testing.T, v *vocab.Vocabulary, spec Spec, g *Grammar, ran
 	t.Helper()
 	p, err := g.plannerAvoiding(nil, work.NewCall())
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%s: %v", spec.Text, err)
 	}
 	m, text := g.Start(), []byte{}
 	for pick := wander(v, random, 30, spec.Text); !m.Finished() && len(text) < 150; {
