@@ -53,11 +53,22 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	if r.ContentLength > g.maxBody {
 		x.fail(x.tooLarge())
-	} else if err := allowed.Take(bytesPerRequest); err != nil {
+	} else if err := allowed.Take(headBytes(r)); err != nil {
 		x.fail(err)
 	} else if err := allowance.Guarded(serve); err != nil {
 		x.fail(err)
 	}
+}
+
+// headBytes returns the memory that a request holds apart from its body.
+func headBytes(r *http.Request) int64 {
+	bytes := bytesPerRequest + len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			bytes += bytesPerHeader + len(name) + len(value)
+		}
+	}
+	return int64(bytes)
 }
 
 // interrupt keeps a slow client from holding on to memory that its request has to give up.

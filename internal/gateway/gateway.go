@@ -46,9 +46,9 @@ const (
 	// Of a limit on memory, each of those two has one part in cacheShare. What the requests leave is for garbage.
 	cacheShare, requestShare = 16, 0.4
 	// minMemory leaves room for the program itself.
-	minMemory = 128 << 20
-	// bytesPerRequest is for its goroutine, its buffers and its headers.
-	bytesPerRequest = 16 << 10
+	minMemory = 64 << 20
+	// bytesPerRequest is for its goroutine and its buffers, and bytesPerHeader for an entry in a map of headers.
+	bytesPerRequest, bytesPerHeader = 16 << 10, 128
 )
 
 // A Config says what a gateway stands in front of, and how it treats requests.

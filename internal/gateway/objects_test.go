@@ -84,10 +84,11 @@ func openEngineAllows(t *testing.T, body *value, text string, isCall bool) bool 
 	return inLanguage(t, spec, text)
 }
 
+var languages, _ = validate.NewCache(32 << 20)
+
 func inLanguage(t *testing.T, spec grammar.Spec, text string) bool {
 	t.Helper()
-	cache, _ := validate.NewCache(16 << 20)
-	language, err := cache.Language(t.Context(), spec)
+	language, err := languages.Language(t.Context(), spec)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -75,7 +75,7 @@ func (a *Allowance) Take(bytes int64) error {
 	case !errors.Is(err, memory.ErrFull):
 		return err
 	case needed > capacity:
-		return neutral.TooLarge("the request needs over %d MiB, which is all the memory that the gateway has for requests", capacity>>20)
+		return neutral.TooLarge("the request needs over %d MiB of memory, which is all that requests may hold", capacity>>20)
 	}
 	return neutral.Overload(err)
 }

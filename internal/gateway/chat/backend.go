@@ -30,6 +30,11 @@ func NewBackend(client chatclient.Client, request *http.Request, allowed *allowa
 // A pass holds a connection, and lists of its own of the request's members, messages and tools.
 const bytesPerPass, bytesPerMember, bytesPerMessage, bytesPerTool = 24 << 10, 64, 32, 512
 
+func passBytes(pass *neutral.Pass) int64 {
+	members, messages := len(pass.Request.Raw.AsMembers()), len(pass.Request.Messages)
+	return int64(bytesPerPass + bytesPerMember*members + bytesPerMessage*messages + bytesPerTool*len(pass.Tools))
+}
+
 // hopHeaders belong to one connection or to one body, and so are not copied between a client and the backend.
 var hopHeaders = []string{
 	"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
@@ -51,8 +56,7 @@ func endToEnd(header http.Header) http.Header {
 
 // Generate implements neutral.Backend.
 func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutral.Reply, progress func(neutral.Piece)) error {
-	request := pass.Request
-	bytes := int64(bytesPerPass + bytesPerMember*len(request.Raw.AsMembers()) + bytesPerMessage*len(request.Messages) + bytesPerTool*len(pass.Tools))
+	bytes := passBytes(pass)
 	if err := b.allowance.Take(bytes); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func parseBody(text string, admit func(values int) error) (*jsonvalue.Value, err
 func parseFolded(text string, folds func(*jsonvalue.Cursor) bool, admit func(values int) error) (*jsonvalue.Value, error) {
 	v, err := jsonvalue.ParseFolded(text, folds, admit)
 	if errors.Is(err, jsonvalue.ErrTooManyUnfolded) {
-		return nil, neutral.TooLarge("the request's tools, schemas and list of messages have more than %d values", jsonvalue.MaxUnfolded)
+		return nil, neutral.TooLarge("the request's tools, schemas and messages have over %d values", jsonvalue.MaxUnfolded)
 	}
 	return v, err
 }

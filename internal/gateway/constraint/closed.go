@@ -1,6 +1,7 @@
 package constraint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,15 +29,21 @@ var (
 // "additionalProperties": false, and a tuple "items": false. That works only for a plain schema, in which one
 // subschema alone describes each value.
 func SpellClosed(s *jsonvalue.Value) (closed *jsonvalue.Value, isPlain bool) {
+	return spellClosed(s, "")
+}
+
+// spellClosed takes the draft that the enclosing schemas declare, if any.
+func spellClosed(s *jsonvalue.Value, draft string) (closed *jsonvalue.Value, isPlain bool) {
 	if s.Kind != jsonvalue.Object {
 		return s, true
 	}
-	if merges(s) || s.Get("prefixItems") != nil && predatesPrefixItems(s) {
+	draft = cmp.Or(s.GetText("$schema"), draft)
+	if merges(s) || s.Get("prefixItems") != nil && predatesPrefixItems(draft) {
 		return nil, false
 	}
 	closed = jsonvalue.NewObject()
 	for _, member := range s.Members {
-		value, isPlain := spellMemberClosed(member)
+		value, isPlain := spellMemberClosed(member, draft)
 		if !isPlain {
 			return nil, false
 		}
@@ -49,28 +56,28 @@ func SpellClosed(s *jsonvalue.Value) (closed *jsonvalue.Value, isPlain bool) {
 }
 
 // spellMemberClosed closes the subschemas that a keyword holds, if any.
-func spellMemberClosed(member jsonvalue.Member) (closed *jsonvalue.Value, isPlain bool) {
+func spellMemberClosed(member jsonvalue.Member, draft string) (closed *jsonvalue.Value, isPlain bool) {
 	nests := slices.Contains(nestingKeywords, member.Name)
 	switch {
 	case slices.Contains(mapKeywords, member.Name), nests && member.Value.Is(jsonvalue.Array):
-		return spellEachClosed(member.Value)
+		return spellEachClosed(member.Value, draft)
 	case nests:
-		return SpellClosed(member.Value)
+		return spellClosed(member.Value, draft)
 	}
 	return member.Value, true
 }
 
 // spellEachClosed takes a list of subschemas, or an object of them.
-func spellEachClosed(v *jsonvalue.Value) (closed *jsonvalue.Value, isPlain bool) {
+func spellEachClosed(v *jsonvalue.Value, draft string) (closed *jsonvalue.Value, isPlain bool) {
 	closed = &jsonvalue.Value{Kind: v.Kind, Text: v.Text, Items: slices.Clone(v.Items), Members: slices.Clone(v.Members)}
 	for i, item := range v.Items {
-		closed.Items[i], isPlain = SpellClosed(item)
+		closed.Items[i], isPlain = spellClosed(item, draft)
 		if !isPlain {
 			return nil, false
 		}
 	}
 	for i, member := range v.Members {
-		closed.Members[i].Value, isPlain = SpellClosed(member.Value)
+		closed.Members[i].Value, isPlain = spellClosed(member.Value, draft)
 		if !isPlain {
 			return nil, false
 		}
@@ -92,14 +99,9 @@ func merges(s *jsonvalue.Value) bool {
 	return groups > 1 || overlaps || len(s.At("allOf").AsItems()) > 1 || slices.ContainsFunc(mergingKeywords, has)
 }
 
-// predatesPrefixItems reports whether a subschema is of a draft in which "items": false forbids every item.
-func predatesPrefixItems(s *jsonvalue.Value) bool {
-	for ; s != nil; s = s.Parent {
-		if draft := s.GetText("$schema"); draft != "" {
-			return !strings.Contains(draft, "2020-12")
-		}
-	}
-	return false
+// predatesPrefixItems reports whether a draft is one in which "items": false forbids every item.
+func predatesPrefixItems(draft string) bool {
+	return draft != "" && !strings.Contains(draft, "2020-12")
 }
 
 // closingKeyword returns the keyword that closes a subschema when it is false, or nothing if the subschema is

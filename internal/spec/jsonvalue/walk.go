@@ -3,7 +3,6 @@ package jsonvalue
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"logitgate/internal/spec/refusal"
 )
@@ -157,10 +156,4 @@ func (p *parser) skipString() *refusal.Error {
 			return err
 		}
 	}
-}
-
-// Separators counts the commas and opening brackets in a text or a part of one. It is quick, and each value but the root
-// follows one, so it bounds the size of a tree. It counts those in strings too, which may hold JSON of their own.
-func Separators(text string) int {
-	return strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
 }
