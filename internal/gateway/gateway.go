@@ -103,7 +103,7 @@ func New(config Config) (*Gateway, error) {
 
 	ledger := memory.NewLedger(int64(requestShare * float64(config.MaxMemory)))
 	g := &Gateway{metrics: newMetrics(ledger), maxBody: config.MaxBody, backend: backend}
-	g.limits = allowance.Limits{Ledger: ledger, WorkTime: cmp.Or(config.WorkTime, defaultWorkTime)}
+	g.limits = allowance.Limits{Ledger: ledger, Clock: new(allowance.Clock), WorkTime: cmp.Or(config.WorkTime, defaultWorkTime)}
 	g.transport = &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,

@@ -183,7 +183,12 @@ func TestWorkStopsWithItsClientOrItsTime(t *testing.T) {
 
 	limits.WorkTime = time.Millisecond
 	ctx, allowed = limits.Begin(t.Context(), func() {})
-	err = allowed.Work(func() error { <-ctx.Done(); return nil })
+	err = allowed.Work(func() error {
+		for ctx.Err() == nil {
+			runtime.Gosched()
+		}
+		return nil
+	})
 	same(t, "outcome", allowed.Explain(err).Outcome, neutral.TooCostly)
 	same(t, "later work", allowed.Work(func() error { return errors.New("it ran") }), err)
 }

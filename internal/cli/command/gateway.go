@@ -37,7 +37,7 @@ type Gateway struct {
 	Policy       string        `placeholder:"FILE" help:"Modes and rules for tools and response schemas."`
 	MaxBody      uint16        `name:"max-body-mib" default:"32" help:"The largest request, and the most that is held of a reply."`
 	MaxMemoryMiB *int          `name:"max-memory-mib" placeholder:"MIB" help:"Memory of the process (default: the container's limit)."`
-	WorkTimeout  time.Duration `default:"5s" help:"The most time for the gateway's own work on one request: compiles, checks, repairs and rules."`
+	WorkTimeout  time.Duration `default:"5s" help:"The most processor time for the gateway's own work on one request: compiles, checks, repairs and rules."`
 	DrainTimeout time.Duration `default:"25s" help:"How long open requests may go on after SIGTERM."`
 
 	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`

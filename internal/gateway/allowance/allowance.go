@@ -1,6 +1,6 @@
 // Package allowance holds one request to the memory and the time that it may take of the gateway.
 //
-// Memory is taken from a ledger that all requests share, before it is used. Time is counted only while the gateway
+// Memory is taken from a ledger that all requests share, before it is used. Processor time is counted while the gateway
 // works on the request, and not while it waits for a model or a client. When the time is spent, or the ledger needs
 // the room for a smaller request, the request's context ends, and Explain gives the error for the client.
 package allowance
@@ -26,6 +26,7 @@ const Use memory.Use = "requests"
 // Limits are what all requests are held to.
 type Limits struct {
 	Ledger   *memory.Ledger
+	Clock    *Clock
 	WorkTime time.Duration // of each request
 }
 
@@ -38,17 +39,17 @@ type Allowance struct {
 	claim *memory.Claim
 	held  atomic.Int64
 
+	timer timer
+
 	working   sync.Mutex // held during work, and guards the rest
-	left      time.Duration
-	began     time.Time
-	alarm     *time.Timer
-	compiling int64 // bytes taken for the compile that is running
+	compiling int64      // bytes taken for the compile that is running
 }
 
 // Begin returns a request's allowance, and the context for all that it does. If the request has to give up its
 // memory, evicted is called too, and must not block.
 func (l Limits) Begin(ctx context.Context, evicted func()) (context.Context, *Allowance) {
-	a := &Allowance{limits: l, left: l.WorkTime}
+	a := &Allowance{limits: l}
+	a.timer = timer{clock: l.Clock, expire: a.expire, left: l.WorkTime}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.claim = l.Ledger.Open(Use, func(cause error) {
 		a.cancel(neutral.Overload(cause))
@@ -127,16 +128,11 @@ func (a *Allowance) Wait(do func()) {
 
 func (a *Allowance) startClock() {
 	a.working.Lock()
-	a.began = time.Now()
-	a.alarm = time.AfterFunc(a.left, a.expire)
-	if a.left <= 0 {
-		a.expire() // short work would otherwise be over before the alarm
-	}
+	a.timer.start()
 }
 
 func (a *Allowance) stopClock() {
-	a.alarm.Stop()
-	a.left -= time.Since(a.began)
+	a.timer.stop()
 	a.working.Unlock()
 }
 
