@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"logitgate/grammar/internal/lowered/style"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/testkit/testvocab"
@@ -66,12 +67,15 @@ func (g costlyEndings) rules() string {
 // eachRandomGrammar visits schemas and grammars in turn, and skips those that are refused.
 func eachRandomGrammar(t *testing.T, c *Compiler, visit func(Spec, *Grammar, *rand.Rand)) {
 	t.Helper()
-	count, compiled := byLength(60, 600), 0
+	count, compiled := byLength(72, 600), 0
 	for seed := range count {
 		g := costlyEndings{rand.New(rand.NewPCG(uint64(seed), 7))}
 		spec := Spec{Kind: JSONSchema, Text: g.schema(1 + seed%3), Options: Options{Order: Order(1 + g.IntN(3)), Whitespace: Whitespace(g.IntN(3))}}
 		if seed%4 == 3 {
 			spec = Spec{Kind: Lark, Text: g.rules()}
+		}
+		if names := style.Names(); seed%4 == 2 {
+			spec = styledSpec(names[seed/4%len(names)], onlyK(spec.Text), spec.Options)
 		}
 		source, err := Parse(spec)
 		if err != nil {

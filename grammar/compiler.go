@@ -30,7 +30,6 @@ type Compiler struct {
 	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
 	embedded memo.Table[embeddedKey, compiledSchema]
 	account  *memo.Account // of embedded
-	forms    *cfg.Forms
 }
 
 // NewCompiler returns a compiler whose shared stores hold about budget bytes, or 512 MiB if it is 0.
@@ -46,7 +45,6 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 		Memos:  memo.NewPool(budget / 4),
 	}
 	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
-	c.forms = cfg.NewForms(c.shared.Memos)
 	c.anyJSON = sync.OnceValue(c.newAnyJSON)
 	return c
 }
@@ -98,5 +96,5 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 // builder returns what a front end needs to lower a source for this compiler.
 func (c *Compiler) builder(s *Source, meter *work.Compile) *cfg.Builder {
 	exprs := c.shared.Leaves.Exprs.Metered(meter.SpendOnExprs)
-	return &cfg.Builder{Exprs: exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Forms: c.forms, Meter: meter}
+	return &cfg.Builder{Exprs: exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Meter: meter}
 }

@@ -15,6 +15,7 @@ type Grammar struct {
 	machine machine
 	starts  []state // by phase, or just one if there is no reasoning
 	think   Think
+	styled  bool // it has arguments in a style other than JSON
 
 	// feedToken takes the place of the machine's feed in a grammar that sees where tokens end. In others it is nil.
 	feedToken func(s state, token int32, effort *work.Budget) (next state, ok bool, err error)

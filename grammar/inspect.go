@@ -27,9 +27,14 @@ func (m Matcher) AfterText(text []byte) (_ Matcher, ok bool) {
 // scalars, members has their JSON texts, sorted.
 func (m Matcher) NextValue() (members []string, ok bool) {
 	values := m.awaited()
+	return membersOf(values), len(values) > 0
+}
+
+// membersOf returns the JSON texts of the values, sorted, if they are only lists of scalars.
+func membersOf(values []*normal.Value) (members []string) {
 	for _, v := range values {
 		if !isListed(v) {
-			return nil, true
+			return nil
 		}
 		members = append(members, v.Literals...)
 		for _, set := range v.Numbers {
@@ -39,7 +44,7 @@ func (m Matcher) NextValue() (members []string, ok bool) {
 		}
 	}
 	slices.Sort(members)
-	return slices.Compact(members), len(values) > 0
+	return slices.Compact(members)
 }
 
 // isListed reports whether v has only scalars that its schema lists one by one.

@@ -40,6 +40,9 @@ type machine interface {
 	awaited(s state, effort *work.Budget) []*normal.Value
 	// document returns the state as that of a JSON machine, if the whole output is one JSON document.
 	document(s state) (jsonmachine.State, bool)
+	// styles returns the machines of the objects in a style that may begin here, and whether the text so far has a
+	// reading that is inside no such object.
+	styles(s state) (begin []*jsonmachine.Machine, outside bool)
 
 	// newPlanner returns the planner for token budgets, whose endings do without the avoided tokens.
 	// It may panic with work.Exhausted.

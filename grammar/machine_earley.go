@@ -26,6 +26,7 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder) error {
 		compiled, err := c.embeddedSchema(b, n)
 		b.Meter.Hold(compiled.footprint) // also for a schema that was known, so that trying again gets no spec past the limit
 		g.footprint += compiled.footprint
+		g.styled = g.styled || n.Options.Style != nil
 		return compiled.machine, err
 	}
 	g.think = s.think(b.Vocabulary)
@@ -60,7 +61,7 @@ type embeddedKey struct {
 // embeddedSchema returns the compiled schema of a JSON node. A schema that nothing satisfies has no machine, and
 // is no error, since the grammar may have other branches.
 func (c *Compiler) embeddedSchema(b *cfg.Builder, n *cfg.Node) (compiledSchema, error) {
-	key := embeddedKey{n.Digest(), n.Options}
+	key := embeddedKey{n.Schema.Digest, n.Options}
 	if known := c.embedded.Find(key); known != nil {
 		return *known, nil
 	}
@@ -134,6 +135,8 @@ func (m earleyMachine) awaited(s state, effort *work.Budget) []*normal.Value {
 }
 
 func (earleyMachine) document(state) (jsonmachine.State, bool) { return jsonmachine.State{}, false }
+
+func (m earleyMachine) styles(s state) ([]*jsonmachine.Machine, bool) { return m.Styles(s.earley) }
 
 func (m earleyMachine) newPlanner(c *Compiler, avoided []int32, effort *work.Budget) planner {
 	return plannerOf[earley.State, earley.Key]{

@@ -44,10 +44,14 @@ func (c *Compiler) compileSchema(b *cfg.Builder, n *cfg.Node, embedded bool) (co
 	case n.Options.Spaced:
 		spacing = jsonmachine.Spaced
 	}
-	return compiledSchema{
-		machine:   jsonmachine.New(c.shared, values.Root, spacing, embedded),
-		footprint: 1024 + 2*values.Footprint,
-	}, nil
+	compiled := compiledSchema{footprint: 1024 + 2*values.Footprint}
+	if n.Options.Style == nil {
+		compiled.machine = jsonmachine.New(c.shared, values.Root, spacing, embedded)
+	} else {
+		styling := jsonmachine.Styling{Style: n.Options.Style, Blanks: n.Options.Blanks, Markers: n.Tokens}
+		compiled.machine = jsonmachine.NewStyled(c.shared, values.Root, spacing, styling)
+	}
+	return compiled, nil
 }
 
 // A jsonMachine is a JSON machine as a machine. It has no reasoning, and names no tokens.
@@ -90,6 +94,8 @@ func (m jsonMachine) awaited(s state, effort *work.Budget) []*normal.Value {
 }
 
 func (jsonMachine) document(s state) (jsonmachine.State, bool) { return s.json, true }
+
+func (jsonMachine) styles(state) ([]*jsonmachine.Machine, bool) { return nil, true }
 
 func (m jsonMachine) newPlanner(c *Compiler, avoided []int32, effort *work.Budget) planner {
 	return plannerOf[jsonmachine.State, jsonmachine.State]{

@@ -16,11 +16,13 @@ import (
 //
 // For a JSON Schema, the position is read from the matcher's own state. Other grammars may spell JSON as plain
 // text, as they do the {"name": ..., "arguments": ...} around a tool's arguments. For those, the matcher tells
-// where a document begins, and the JSON machine of the schema `true` reads it from there.
+// where a document begins, and the JSON machine of the schema `true` reads it from there. Arguments in
+// another style, such as <parameter=key>value</parameter>, count as the JSON that they stand for.
 type JSONPosition struct {
-	matcher  Matcher
-	document jsonmachine.State // the zero value outside a document
-	escaped  int               // how many bytes of an unfinished escape have been read
+	matcher    Matcher
+	document   jsonmachine.State      // the zero value outside a document
+	escaped    int                    // how many bytes of an unfinished escape have been read
+	transcript jsonmachine.Transcript // of arguments in another style
 }
 
 // A JSONRole is the part that one byte of an output plays.
@@ -38,12 +40,24 @@ const (
 	ContainerEnd                   // ] or }
 )
 
-// A JSONByte describes one byte of a token.
+// A JSONByte describes one byte of a token. In a style other than JSON it describes one byte of the JSON that the
+// output stands for, and comes with the byte of a token that made it certain.
 type JSONByte struct {
 	Offset int // in the token's bytes
+	Byte   byte
 	Role   JSONRole
 	// Boundary is set if a container begins or ends with the byte, or a scalar ends with it or just before it.
 	Boundary bool
+
+	awaited *[]*normal.Value // at a ScalarStart
+}
+
+// Members returns what Matcher.NextValue does for the scalar that begins with the byte.
+func (b JSONByte) Members() []string {
+	if b.awaited == nil {
+		return nil
+	}
+	return membersOf(*b.awaited)
 }
 
 // JSONPosition returns the position of a matcher that has taken no token. Follow the output with its Advance.
@@ -64,7 +78,8 @@ func (p JSONPosition) Metered(meter *Meter) JSONPosition {
 }
 
 // Advance returns the position after a token. It calls visit, unless that is nil, for each of the token's bytes.
-// A control token of the vocabulary has none. On an error, which is that of Matcher.Advance, it returns p.
+// A control token of the vocabulary has none, unless it is a style's markup. On an error, which is that of
+// Matcher.Advance, it returns p.
 func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, error) {
 	matcher, err := p.matcher.Advance(token)
 	if err != nil {
@@ -72,22 +87,81 @@ func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, 
 	}
 	next := p
 	next.matcher = matcher
-	v := p.matcher.grammar.compiler.vocabulary
-	if v.IsControl(token) {
+	g := p.matcher.grammar
+	text := g.compiler.vocabulary.Bytes(token)
+	if g.styled && g.machine.names(token) {
+		wasInObject := next.transcript.InObject()
+		if err := next.transcribe(jsonmachine.Piece{Text: text, IsMarker: true}, p.matcher, matcher, 0, visit); err != nil {
+			return p, err
+		}
+		if wasInObject || next.transcript.InObject() {
+			return next, nil
+		}
+	}
+	if g.compiler.vocabulary.IsControl(token) {
 		return next, nil
 	}
-	text := v.Bytes(token)
+	at := p.matcher
 	for i, b := range text {
+		if g.styled && !g.machine.names(token) {
+			from := at
+			at, _ = from.AfterText(text[i : i+1])
+			if err := next.transcribe(jsonmachine.Piece{Text: text[i : i+1]}, from, at, i, visit); err != nil {
+				return p, err
+			}
+			if next.transcript.InObject() {
+				continue
+			}
+		}
 		before, after := p.step(next.document, text[:i], b)
-		described := describe(&before, &after, b)
-		described.Offset = i
-		next.escaped = escapedAfter(next.escaped, b, described.Role)
-		next.document = after
+		described := next.pass(&before, &after, b, i)
+		if visit == nil {
+			continue
+		}
+		if described.Role == ScalarStart {
+			matcher, _ := p.matcher.AfterText(text[:i])
+			described.awaited = new(matcher.awaited())
+		}
+		visit(described)
+	}
+	return next, nil
+}
+
+// pass moves the document past a byte, given its state on each side, and describes the byte.
+func (p *JSONPosition) pass(before, after *jsonmachine.State, b byte, offset int) JSONByte {
+	described := describe(before, after, b)
+	described.Offset = offset
+	described.Byte = b
+	p.escaped = escapedAfter(p.escaped, b, described.Role)
+	p.document = *after
+	return described
+}
+
+// transcribe reads a piece that leads from one matcher to another as a part of arguments in a style, if it may be one.
+func (p *JSONPosition) transcribe(piece jsonmachine.Piece, from, to Matcher, offset int, visit func(JSONByte)) error {
+	machine, anyJSON := from.grammar.machine, from.grammar.compiler.anyJSON()
+	piece.Begins, _ = machine.styles(from.state)
+	_, piece.Outside = machine.styles(to.state)
+	give := func(b byte, awaited []*normal.Value) {
+		before := p.document
+		if outside(&before) {
+			before = anyJSON.Start()
+		}
+		after := before
+		if !anyJSON.Skim(&after, b) {
+			after = jsonmachine.State{}
+		}
+		described := p.pass(&before, &after, b, offset)
+		if described.Role == ScalarStart {
+			described.awaited = &awaited
+		}
 		if visit != nil {
 			visit(described)
 		}
 	}
-	return next, nil
+	var err error
+	p.transcript, err = p.transcript.Read(piece, from.effort.OrNew(), give)
+	return err
 }
 
 // step returns the state of the document on each side of b. The bytes of earlier lie between p and b, and have

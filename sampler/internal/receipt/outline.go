@@ -68,22 +68,19 @@ func (o *outline) owner(at grammar.JSONPosition) *field {
 	return o.container()
 }
 
-// follow takes one byte of the text of a token that was drawn at a position.
-// It returns the field that begins there, if any.
-func (o *outline) follow(at grammar.JSONPosition, text []byte, b grammar.JSONByte) (begun *field) {
+// follow takes one byte of the output. It returns the field that begins there, if any.
+func (o *outline) follow(b grammar.JSONByte) (begun *field) {
 	switch b.Role {
 	case grammar.KeyStart:
-		o.container().key = []byte{text[b.Offset]}
+		o.container().key = []byte{b.Byte}
 	case grammar.KeyByte:
-		o.container().key = append(o.container().key, text[b.Offset])
+		o.container().key = append(o.container().key, b.Byte)
 	case grammar.ScalarStart:
-		before, _ := at.Matcher().AfterText(text[:b.Offset])
-		members, _ := before.NextValue()
-		begun = o.begin(members)
+		begun = o.begin(b.Members())
 		o.scalar = begun
-		begun.text = []byte{text[b.Offset]}
+		begun.text = []byte{b.Byte}
 	case grammar.ScalarByte:
-		o.scalar.text = append(o.scalar.text, text[b.Offset])
+		o.scalar.text = append(o.scalar.text, b.Byte)
 	case grammar.ContainerStart:
 		begun = o.begin(nil)
 		o.containers = append(o.containers, begun)

@@ -107,10 +107,10 @@ func (w *writer) take(e *entry) {
 	if owner != nil {
 		written = len(owner.text)
 	}
-	if len(text) > 0 {
+	if !e.stopped {
 		// The ledger has taken this token at this position, so there is no error.
 		_, _ = at.Advance(e.token, func(b grammar.JSONByte) {
-			begun := w.follow(at, text, b)
+			begun := w.follow(b)
 			if owner == nil {
 				owner = begun
 			}

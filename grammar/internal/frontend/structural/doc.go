@@ -23,5 +23,5 @@
 // to a tag (free.go). The begins share their common start, so that the parser follows it once (marker.go). Where the
 // vocabulary has a token for a marker, the grammar takes both that token and its spelling.
 //
-// A json_schema node in another style is spelled out from the schema's normal form (parameters.go, style.go).
+// A json_schema node in another style is one terminal too, as JSON is (style.go).
 package structural

@@ -13,27 +13,27 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// cleanSchemas keeps a pattern out of JSON. Its root refers to one of these definitions:
-//
-//   - value: no string or key matches, at any depth
-//   - parameters: the same, but only inside the arrays and objects that are the members of an object
-//
-// The double negations keep them from declaring keys, which would open closed objects.
-const cleanSchemas = `{"$ref": "#/$defs/%s", "$defs": {
+// cleanSchema keeps a pattern out of the strings and keys of JSON, at any depth. The double negation keeps it from
+// declaring keys, which would open closed objects.
+const cleanSchema = `{"$ref": "#/$defs/value", "$defs": {
 	"text": {"not": {"type": "string", "pattern": %s}},
 	"inside": {"not": {"not": {"propertyNames": {"$ref": "#/$defs/text"},
 		"items": {"$ref": "#/$defs/value"}, "additionalProperties": {"$ref": "#/$defs/value"}}}},
-	"value": {"allOf": [{"$ref": "#/$defs/text"}, {"$ref": "#/$defs/inside"}]},
-	"parameters": {"not": {"not": {"additionalProperties": {"$ref": "#/$defs/inside"}}}}}}`
+	"value": {"allOf": [{"$ref": "#/$defs/text"}, {"$ref": "#/$defs/inside"}]}}}`
 
-// cleanSchema returns a definition of cleanSchemas for the node's excludes.
-func (l *lowerer) cleanSchema(n *Node, definition string) *schema.Document {
+// excluded returns a pattern for any of the node's excludes, or "" if it has none.
+func excluded(n *Node) string {
 	texts := spellings(n.Excludes)
 	for i, text := range texts {
 		texts[i] = regexp.QuoteMeta(text)
 	}
-	pattern := jsonvalue.AppendQuoted(nil, strings.Join(texts, "|"))
-	text := fmt.Sprintf(cleanSchemas, definition, pattern)
+	return strings.Join(texts, "|")
+}
+
+// clean returns cleanSchema for the node's excludes.
+func (l *lowerer) clean(n *Node) *schema.Document {
+	pattern := jsonvalue.AppendQuoted(nil, excluded(n))
+	text := fmt.Sprintf(cleanSchema, pattern)
 	cfg.ChargeJSON(l.Meter, text)
 	clean, err := schema.Parse(text)
 	if err != nil {
@@ -43,10 +43,6 @@ func (l *lowerer) cleanSchema(n *Node, definition string) *schema.Document {
 	return clean
 }
 
-func bothOf(a, b *schema.Schema) *schema.Schema {
-	return &schema.Schema{Types: schema.AnyType, AllOf: []*schema.Schema{a, b}}
-}
-
 // json lowers a JSON value whose strings and keys hold none of the node's excludes.
 func (l *lowerer) json(n *Node, options cfg.JSONOptions) *cfg.Node {
 	document, at := n.Schema.Document, refusal.At(n.Schema.pointer)
@@ -54,9 +50,9 @@ func (l *lowerer) json(n *Node, options cfg.JSONOptions) *cfg.Node {
 	if len(n.Excludes) == 0 || !canHoldStrings {
 		return cfg.JSON(document, options, at)
 	}
-	clean := l.cleanSchema(n, "value")
+	clean := l.clean(n)
 	both := &schema.Document{
-		Root:   bothOf(clean.Root, document.Root),
+		Root:   &schema.Schema{Types: schema.AnyType, AllOf: []*schema.Schema{clean.Root, document.Root}},
 		Count:  clean.Count + document.Count,
 		Digest: sha256.Sum256(slices.Concat(clean.Digest[:], document.Digest[:])),
 	}

@@ -3,6 +3,7 @@ package structural
 import (
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/lowered/style"
 )
 
 // A lowerer builds one grammar. Like a Reader, it keeps its first error.
@@ -10,14 +11,14 @@ type lowerer struct {
 	*cfg.Builder
 	Reader
 
-	literals map[string]*cfg.Node // by their text
-	lowered  map[*Node]*cfg.Node  // of the nodes that mean the same in every scope
-	stops    map[*cfg.Node]bool   // the nodes that stand for a stop token
-	named    []int32              // the tokens that the grammar has made control tokens
+	literals map[string]*cfg.Node     // by their text
+	lowered  map[*Node]*cfg.Node      // of the nodes that mean the same in every scope
+	stops    map[*cfg.Node]bool       // the nodes that stand for a stop token
+	named    []int32                  // the tokens that the grammar has made control tokens
+	markers  map[*style.Style][]int32 // the tokens for each style's markup
 
 	controlSets []controlSet // to be filled at the end
 	searched    int          // bytes counted against maxSearched
-	arranged    int          // productions counted against maxArranged
 }
 
 // A scope is what free text must know of the nearest tag around it.
@@ -29,6 +30,7 @@ type scope struct {
 // Lower builds the grammar of a format. Its errors are of type *refusal.Error.
 func Lower(b *cfg.Builder, root *Node) (*cfg.Node, error) {
 	l := lowerer{Builder: b, literals: map[string]*cfg.Node{}, lowered: map[*Node]*cfg.Node{}, stops: map[*cfg.Node]bool{}}
+	l.markers = map[*style.Style][]int32{}
 	whole := l.lower(root, scope{})
 	if l.err != nil {
 		return nil, l.err
@@ -166,5 +168,5 @@ func (l *lowerer) value(n *Node) *cfg.Node {
 	if n.Style == JSONStyle {
 		return l.json(n, options)
 	}
-	return l.parameters(n, options, blanks)
+	return l.styled(n, options, blanks)
 }

@@ -2,7 +2,6 @@ package structural
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,9 +15,6 @@ const (
 	digit = `{"type": "regex", "pattern": "[0-9]"}`
 	tagA  = `{"begin": "<f=a>", "content": ` + digit + `, "end": "</f>"}`
 	tagB  = `{"begin": "<f=b>", "content": {"type": "json_schema", "json_schema": {"type": "null"}}, "end": ["</f>", "!"]}`
-
-	object = `{"type": "object", "properties": {"s": {"type": "string"}, "n": {"type": "array", "items": {"type": "integer"}}},
-		"required": ["s"], "additionalProperties": false}`
 )
 
 func triggered(more string) string {
@@ -27,17 +23,6 @@ func triggered(more string) string {
 
 func styled(style, schema, more string) string {
 	return fmt.Sprintf(`{"type": "json_schema", "style": %q, "json_schema": %s%s}`, style, schema, more)
-}
-
-func oneParameter(schema string) string {
-	return styled("qwen_xml", `{"properties": {"k": `+schema+`}, "required": ["k"]}`, `, "closed_objects": true`)
-}
-
-func k(values ...string) (texts []string) {
-	for _, value := range values {
-		texts = append(texts, "<parameter=k>"+value+"</parameter>")
-	}
-	return texts
 }
 
 func language(spec string, valid []string, invalid ...string) cfgtest.Language {
@@ -80,75 +65,6 @@ var languages = []cfgtest.Language{
 	language(`{"type": "tags_with_separator", "tags": [{"begin": "<", "content": `+digit+`, "end": "<|end|>"}], "separator": ","}`,
 		ok("", "<1", "<1<|end|>,<2"), "<", "<1,<2"),
 	language(`{"type": "const_string", "value": "a<|end|>b"}`, ok("a<|end|>b"), "a", "ab"),
-
-	language(styled("qwen_xml", object, ""), ok("<parameter=s>\n\"<\n</parameter>\n<parameter=n>\n[1]\n</parameter>\n"),
-		"", "<parameter=n>[]</parameter><parameter=s></parameter>", "<parameter=s></parameter><parameter=x></parameter>"),
-	language(styled("qwen_xml", object, `, "any_order": true`), ok("<parameter=n>[]</parameter><parameter=s></parameter>"),
-		"<parameter=n>[]</parameter>", "<parameter=s></parameter><parameter=s></parameter>"),
-	language(styled("qwen_xml", object, `, "order": "loose"`), ok("<parameter=n>[]</parameter><parameter=s></parameter>"), "<parameter=n>[]</parameter>"),
-	language(`{"type": "qwen_xml_parameter", "json_schema": {"properties": {"k": {"type": "null"}}}, "closed_objects": false}`,
-		ok("", "<parameter=k>null</parameter><parameter=x>a</parameter>"), k("a")...),
-	language(oneParameter(`{"enum": ["a", 1]}`), k("a", "\na\n", " 1 "), k(`"a"`, "b", "2")...),
-	language(oneParameter(`{"type": "string", "minLength": 2, "pattern": "^a"}`), k("\nab\n"), k("a\n", "ba")...),
-	language(oneParameter(`{"anyOf": [{"type": "string", "format": "date"}, {"type": "null"}]}`), k("2024-02-29", "null"), k("2023-02-29")...),
-	language(oneParameter(`{"type": "string", "oneOf": [{"pattern": "a"}, {"pattern": "b"}], "not": {"const": "aa"}}`), k("a", "b"), k("ab", "aa", "")...),
-	language(styled("minimax_xml", object, ""), ok(`<parameter name="s">a</parameter>`), `<parameter=s>a</parameter>`),
-	language(styled("glm_xml", object, ""), ok("<arg_key>s</arg_key>\n<arg_value>a</arg_value>"), "<arg_key>s</arg_key>"),
-	language(styled("deepseek_xml", object, ""), ok(`<｜DSML｜parameter name="s" string="true">a</｜DSML｜parameter>`),
-		`<｜DSML｜parameter name="s" string="false">1</｜DSML｜parameter>`),
-	language(styled("deepseek_v4_1_xml", object, ""), ok(`<｜DSML｜ parameter name="s" string="true">a</｜DSML｜ parameter>`), ""),
-	language(styled("kimi_k3_xml", object, ""), ok(`<|open|>argument key="s" type="string"<|sep|>a<|close|>argument<|sep|>`), ""),
-	language(styled("cohere_xml", object, ""),
-		ok(`<cofl:value name="s" type="raw">a</cofl:value><cofl:value name="n" type="list"><cofl:value type="json">1</cofl:value></cofl:value>`),
-		`<cofl:value name="s" type="raw">a</cofl:value><cofl:value name="n" type="json">[1]</cofl:value>`),
-	language(styled("minimax_m3_xml", object, ""),
-		ok("]<]minimax[>[<s>a]<]minimax[>[</s>]<]minimax[>[<n>]<]minimax[>[<item>1]<]minimax[>[</item>]<]minimax[>[</n>"), "]<]minimax[>[<s>a]<]minimax[>[</n>"),
-	language(styled("gemma", object, ""), ok(`{s:<|"|>a"<|"|>, n:[1,2]}`), `{s:"a"}`, `{s:<|"|>a<|"|>,}`, `{s:<|"|>a<|"|>n:[]}`),
-	language(styled("gemma", `{"type": "object", "properties": {"a": {"$ref": "#"}}}`, `, "closed_objects": true`), ok("{a:{a:{}}}"), "{a:1}"),
-
-	// Whatever has a plain normal form can be written in a style.
-	language(styled("qwen_xml", `{"allOf": [{"properties": {"a": {"type": "integer"}}, "required": ["a"]}], "properties": {"b": {"const": "x"}}}`, ""),
-		ok(p("a", "1"), p("b", "x", "a", "1")), "", p("b", "x"), p("a", "x"), p("b", "y", "a", "1"), p("a", "1", "c", "1")),
-	language(styled("qwen_xml", `{"oneOf": [{"properties": {"is": {"const": "a"}, "n": {"type": "integer"}}, "required": ["is", "n"]},
-		{"properties": {"is": {"const": "b"}}, "required": ["is"]}]}`, ""),
-		ok(p("is", "a", "n", "1"), p("is", "b")), p("is", "a"), p("is", "b", "n", "1")),
-	language(styled("qwen_xml", `{"properties": {"a": {}, "b": {}}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}`, ""),
-		ok(p("a", "x"), p("b", "x")), "", p("a", "x", "b", "x")),
-	language(styled("qwen_xml", `{"properties": {"a": {"enum": ["x", "y"]}, "b": {}}, "required": ["a"],
-		"if": {"properties": {"a": {"const": "x"}}}, "then": {"required": ["b"]}}`, ""), ok(p("a", "y"), p("a", "x", "b", "")), p("a", "x")),
-	language(styled("qwen_xml", `{"not": {"required": ["a"]}, "required": ["b"], "minProperties": 1}`, ""),
-		ok(p("b", "", "c", "")), "", p("b", "", "a", "")),
-	language(styled("qwen_xml", `{"const": {"a": [1], "b": "x"}}`, ""), ok(p("a", "[1]", "b", "x")), p("a", "[1]"), p("a", "[]", "b", "x")),
-	language(styled("gemma", `{"properties": {"a": {"type": "array", "prefixItems": [{"const": 1}, {"const": 2}], "items": {"const": 3},
-		"minItems": 1, "maxItems": 4}}}`, ""), ok("{a:[1]}", "{a:[1,2]}", "{a:[1,2,3,3]}"), "{a:[]}", "{a:[1,3]}", "{a:[1,2,2]}", "{a:[1,2,3,3,3]}", "{a:[12]}"),
-	language(styled("gemma", `{"properties": {"a": {"type": "array", "minItems": 2, "maxItems": 3}, "b": {"type": "array", "maxItems": 0}}}`, ""),
-		ok("{a:[1,[]]}", "{a:[1,2,3],b:[]}"), "{a:[1]}", "{a:[1,2,3,4]}", "{b:[1]}"),
-
-	// An object that holds itself is in the style at the top, and in JSON inside.
-	language(styled("kimi_k3_xml", `{"properties": {"a": {"$ref": "#"}}, "type": "object"}`, ""),
-		ok(`<|open|>argument key="a" type="object"<|sep|>{"a":{}}<|close|>argument<|sep|>`), `<|open|>argument key="a" type="object"<|sep|><|close|>argument<|sep|>`),
-	// Excludes hold for values and for the keys inside JSON, and not for a parameter's own name.
-	language(styled("qwen_xml", `{"properties": {"no": {"type": "string"}, "j": {"type": ["array", "object"]}}}`, `, "excludes": ["no"]`),
-		ok(p("no", "\n\nx"), p("j", `[{"a":"x"}]`)), p("no", "no"), p("j", `["\u006eo"]`), p("j", `{"no":1}`)),
-	// A choice that has no output does not spoil the others.
-	language(`{"type": "or", "elements": [`+digit+`, `+oneParameter("false")+`, `+oneParameter(`{"format": "email", "const": "a@b"}`)+`]}`, ok("1"), k("")...),
-}
-
-// p writes pairs of keys and values in the style qwen_xml.
-func p(pairs ...string) (text string) {
-	for pair := range slices.Chunk(pairs, 2) {
-		text += "<parameter=" + pair[0] + ">" + pair[1] + "</parameter>"
-	}
-	return text
-}
-
-// manyAlternatives returns a short schema whose choices multiply to 1,024 objects, each with six optional keys.
-func manyAlternatives() string {
-	var choices []string
-	for i := range 10 {
-		choices = append(choices, fmt.Sprintf(`{"anyOf": [{"not": {"required": ["x%d"]}}, {"not": {"required": ["y%[1]d"]}}]}`, i))
-	}
-	return `{"properties": {"a": {}, "b": {}, "c": {}, "d": {}, "e": {}, "f": {}}, "allOf": [` + strings.Join(choices, ",") + `]}`
 }
 
 // The tag of the package comment.
@@ -179,17 +95,8 @@ func TestRefusals(t *testing.T) {
 	add(refusal.Unsupported, styled("yaml", "{}", ""), `/style: "yaml" is not one of json, `)
 	add(refusal.Unsupported, styled("json", "{}", `, "excludes": ["\\n"]`), "/excludes: ")
 	add(refusal.Malformed, styled("json", `{"minimum": "a"}`, ""), "/json_schema/minimum: ")
-	add(refusal.Unsupported, styled("qwen_xml", `{"minProperties": 1}`, ""), "/json_schema: outside JSON")
-	add(refusal.Unsupported, styled("gemma", `{"properties": {"a": {"items": {"type": "string"}, "uniqueItems": true}}}`, ""), "/json_schema/properties/a: outside JSON")
 	add(refusal.Unsupported, styled("json", `{}`, `, "order": "sorted"`), "/order")
 	add(refusal.Malformed, styled("json", `{}`, `, "order": "loose", "any_order": true`), "contradicts any_order")
-	add(refusal.Malformed, styled("qwen_xml", `{"$ref": "#"}`, ""), "lead back here")
-	add(refusal.Unsupported, styled("qwen_xml", `{"dependentRequired": {"a": ["b"]}}`, ""), "/json_schema: outside JSON")
-	add(refusal.Unsupported, styled("qwen_xml", `{"patternProperties": {"^x-": {}}}`, ""), "/json_schema: outside JSON")
-	add(refusal.Unsupported, styled("qwen_xml", `{"properties": {"a": {}, "b": {}}, "maxProperties": 1}`, ""), "outside JSON")
-	add(refusal.Unsupported, styled("gemma", `{"properties": {"a": {"contains": {"const": 1}}}}`, ""), "/json_schema/properties/a: outside JSON")
-	add(refusal.Malformed, oneParameter(`{"pattern": "("}`), "/json_schema/properties/k/pattern: ")
-	add(refusal.TooLarge, styled("qwen_xml", manyAlternatives(), `, "any_order": true`), "can be arranged in more than")
 	add(refusal.Malformed, `{"type": "grammar", "grammar": "root ::= ("}`, "/grammar: line 1")
 	add(refusal.Malformed, `{"type": "repeat", "min": 2, "max": 1, "content": `+digit+`}`, "min <= max")
 	add(refusal.Malformed, `{"type": "triggered_tags", "triggers": ["<g"], "tags": [`+tagA+`]}`, "/tags/0: the tag's begin")

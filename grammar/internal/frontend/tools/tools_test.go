@@ -9,7 +9,6 @@ import (
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/cfg/cfgtest"
 	"logitgate/grammar/internal/regex/regular"
-	"logitgate/grammar/internal/store/memo"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/testkit/testvocab"
 )
@@ -159,7 +158,7 @@ func manyTools(count int) string {
 }
 
 func BenchmarkHundredTools(b *testing.B) {
-	builder := &cfg.Builder{Exprs: regular.NewStore(64 << 20), Vocabulary: testvocab.Small(), Forms: cfg.NewForms(memo.NewPool(64 << 20))}
+	builder := &cfg.Builder{Exprs: regular.NewStore(64 << 20), Vocabulary: testvocab.Small()}
 	for _, name := range []string{"qwen3", "qwen3-coder", "harmony"} {
 		text := strings.Replace(manyTools(100), "qwen3", name, 1)
 		b.Run(name, func(b *testing.B) {

@@ -14,6 +14,7 @@ package cfg
 
 import (
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/lowered/style"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
@@ -31,7 +32,7 @@ type Op uint8
 const (
 	OpText     Op = iota // any string of Text, wherever it ends
 	OpToken              // one of Tokens, which then match as text nowhere in the grammar
-	OpJSON               // one value of Schema or Value, with no blanks around it
+	OpJSON               // one value of Schema, with no blanks after it; in a style, Tokens may stand for markup
 	OpSequence           // each of Parts; with none, the empty string
 	OpChoice             // one of Parts; with none, nothing
 	OpRepeat             // Parts[0], from Min to Max times
@@ -52,7 +53,6 @@ type Node struct {
 	Except      []int32 // but for these
 
 	Schema  *schema.Document
-	Value   *normal.Value // in place of Schema, if the front end has normalised it already
 	Options JSONOptions
 
 	Place refusal.Place // for errors; optional
@@ -63,6 +63,11 @@ type JSONOptions struct {
 	Order           normal.Order
 	Open            bool // objects and tuples are read as JSON Schema reads them
 	Compact, Spaced bool // at most one is set; with neither, blanks are flexible
+
+	// With a Style, the value is an object that is written in it. Compact and Spaced are then for the JSON inside.
+	Style    *style.Style
+	Blanks   int    // the most in a row between the style's own pieces
+	Excluded string // a pattern that matches in none of its strings and keys, or ""
 }
 
 // A Source is a spec that a front end has read. Reading needs no vocabulary.
@@ -80,7 +85,6 @@ type Builder struct {
 	Exprs      *regular.Store
 	Vocabulary *vocab.Vocabulary
 	Options    JSONOptions   // the caller's, for embedded JSON
-	Forms      *Forms        // may be nil
 	Meter      *work.Compile // counts the work of the whole spec, and may be nil. Exprs charges it for its own work.
 }
 
@@ -94,11 +98,6 @@ func Token(tokens ...int32) *Node { return &Node{Op: OpToken, Tokens: tokens} }
 // The place is put before the pointer of any refusal.
 func JSON(document *schema.Document, options JSONOptions, place refusal.Place) *Node {
 	return &Node{Op: OpJSON, Schema: document, Options: options, Place: place}
-}
-
-// Normalized returns a node for a value that is in normal form, with expressions of the Builder's store.
-func Normalized(value *normal.Value, options JSONOptions) *Node {
-	return &Node{Op: OpJSON, Value: value, Options: options}
 }
 
 // Sequence returns a node for the parts, one after another.
@@ -118,18 +117,8 @@ func Rule() *Node { return &Node{Op: OpRule} }
 // Define gives a rule its body.
 func (n *Node) Define(body *Node) { n.Parts = []*Node{body} }
 
-// Digest names the values of a JSON node, apart from its options.
-func (n *Node) Digest() [32]byte {
-	if n.Value != nil {
-		return n.Value.Digest()
-	}
-	return n.Schema.Digest
-}
-
 // Normalize returns the normal form of a JSON node. Its errors are those of normal.Normalize.
 func (n *Node) Normalize(b *Builder) (normal.Result, error) {
-	if n.Value != nil {
-		return normal.Result{Root: n.Value, Footprint: n.Value.Footprint()}, nil
-	}
-	return normal.Normalize(n.Schema.Root, b.Exprs, normal.Options{Order: n.Options.Order, Open: n.Options.Open}, b.Meter)
+	options := normal.Options{Order: n.Options.Order, Open: n.Options.Open, Style: n.Options.Style, Excluded: n.Options.Excluded}
+	return normal.Normalize(n.Schema.Root, b.Exprs, options, b.Meter)
 }

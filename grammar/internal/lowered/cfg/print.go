@@ -160,10 +160,13 @@ func (p *printer) tokens(tokens []int32) phrase {
 
 // value returns the name of a JSON node. Nodes that would share a machine share a name.
 func (p *printer) value(n *Node) string {
-	key := valueKey{n.Digest(), n.Options}
+	key := valueKey{n.Schema.Digest, n.Options}
 	if p.valueNames[key] == "" {
 		p.valueNames[key] = valueName(len(p.values))
 		p.values = append(p.values, n)
+	}
+	if n.Options.Style != nil {
+		return n.Options.Style.Name + "(" + p.valueNames[key] + ")"
 	}
 	return p.valueNames[key]
 }

@@ -103,14 +103,15 @@ func (n *normalizer) closes(o *object) bool {
 // lowerObjects lowers the alternatives of one value. If closing would leave none of them an instance, the schema
 // needs keys that it does not declare, and they stay open.
 func (n *normalizer) lowerObjects(objects []*object) (lowered []*Object) {
+	rivals := n.rivalsByKey(objects)
 	for _, o := range objects {
-		lowered = append(lowered, n.lowerObject(*o, n.closes(o)))
+		lowered = append(lowered, n.lowerObject(*o, n.closes(o), rivals))
 	}
 	if !slices.ContainsFunc(objects, n.closes) || slices.ContainsFunc(lowered, n.hasKeysEnough) {
 		return lowered
 	}
 	for i, o := range objects {
-		lowered[i] = n.lowerObject(*o, false)
+		lowered[i] = n.lowerObject(*o, false, rivals)
 	}
 	return lowered
 }

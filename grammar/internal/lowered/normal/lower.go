@@ -31,18 +31,22 @@ const (
 
 // lower returns the Value of a node, and lowers every node that it can reach.
 func (n *normalizer) lower(x *node) *Value {
-	if x.value != nil {
-		return x.value
+	if known := n.knownValue(x); known != nil {
+		return known
 	}
 	outer := n.at
 	if x != n.anything && x != n.nothing {
 		n.at = x.atoms()[0].schema
 	}
-	s := n.shapesOf(x)
-	v := &Value{ID: n.newID(), Literals: literals(s), isAny: x == n.anything}
-	x.value = v // before the children are lowered, since they may lead back here
+	s, misread := n.spellable(x, n.shapesOf(x))
+	v := &Value{ID: n.newID(), Literals: literals(s), isAny: x == n.anything && n.site.level != outermost}
+	n.keepValue(x, v) // before the children are lowered, since they may lead back here
 	for _, t := range s.texts {
-		if lowered, ok := n.lowerText(t); ok && !slices.Contains(v.Texts, lowered) {
+		lowered, ok := n.lowerText(t)
+		if ok {
+			lowered, ok = n.narrowText(lowered, misread)
+		}
+		if ok && !slices.Contains(v.Texts, lowered) {
 			v.Texts = append(v.Texts, lowered)
 		}
 	}
@@ -50,10 +54,16 @@ func (n *normalizer) lower(x *node) *Value {
 		v.Numbers = append(v.Numbers, *set)
 		n.footprint += int64(numberSetBytes + numberBytes*len(set.Values))
 	}
+	least := n.leastEntries(v, s)
 	for _, a := range s.arrays {
-		v.Arrays = append(v.Arrays, n.lowerArray(a))
+		lowered := n.lowerArray(a)
+		lowered.min = max(lowered.min, least)
+		v.Arrays = append(v.Arrays, lowered)
 	}
 	v.Objects = n.lowerObjects(s.objects)
+	for _, o := range v.Objects {
+		o.min = max(o.min, least)
+	}
 	for _, literal := range v.Literals {
 		n.footprint += int64(literalBytes + len(literal))
 	}
@@ -62,10 +72,26 @@ func (n *normalizer) lower(x *node) *Value {
 	return v
 }
 
+// knownValue returns the Value that a node has been given at the current site, or nil.
+func (n *normalizer) knownValue(x *node) *Value {
+	if n.site.level == unstyled {
+		return x.value
+	}
+	return n.sited[sitedNode{x, n.site}]
+}
+
+func (n *normalizer) keepValue(x *node, v *Value) {
+	if n.site.level == unstyled {
+		x.value = v
+	} else {
+		n.sited[sitedNode{x, n.site}] = v
+	}
+}
+
 func (n *normalizer) newID() uint32 {
 	n.footprint += int64(unsafe.Sizeof(Value{}))
-	n.origins = append(n.origins, n.at)
-	return uint32(len(n.origins))
+	n.lastID++
+	return n.lastID
 }
 
 // spelledConstants has the sorted spellings of each set of constants.
@@ -170,7 +196,7 @@ func (n *normalizer) lowerArray(a *array) *Array {
 				variants = n.mustDecide(variants, 1<<j, c)
 			}
 		}
-		lowered.items = append(lowered.items, n.options(variants))
+		lowered.items = append(lowered.items, n.optionsAt(variants, 0, lowered.Unique))
 	}
 	if a.refusal != nil || lowered.Unique {
 		n.deferred = append(n.deferred, deferredCheck{array: lowered, refusal: a.refusal, uniqueAt: a.unique})

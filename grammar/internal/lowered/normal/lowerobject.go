@@ -6,10 +6,11 @@ import (
 
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
 )
 
 // lowerObject lowers one alternative for an object. It takes a copy, to which it adds keys and rules.
-func (n *normalizer) lowerObject(o object, closed bool) *Object {
+func (n *normalizer) lowerObject(o object, closed bool, rivals map[string]schema.Types) *Object {
 	if len(o.needs) > maxNeeds {
 		n.refuse("", refusal.TooLarge, "more than %d conditions apply to the keys of one object", maxNeeds)
 	}
@@ -27,10 +28,10 @@ func (n *normalizer) lowerObject(o object, closed bool) *Object {
 			if ordered != n.Order.fixes(p) {
 				continue
 			}
-			if closed && !p.survivesClosing() || o.names != n.anything && !n.allowsName(names, p.name) {
+			if closed && !p.survivesClosing() || o.names != n.anything && !n.allowsName(names, p.name) || !n.canSpellKey(p.name) {
 				p.value = n.nothing
 			}
-			key := n.lowerKey(p, needs)
+			key := n.lowerKey(p, needs, rivals[p.name])
 			key.position = int32(position)
 			if key.mayMeet() != 0 {
 				lowered.needKeys = append(lowered.needKeys, len(lowered.Keys))
@@ -137,7 +138,7 @@ func (n *normalizer) asExpr(texts []*text) *regular.Expr {
 	return all
 }
 
-func (n *normalizer) lowerKey(p prop, needs needIndex) Key {
+func (n *normalizer) lowerKey(p prop, needs needIndex, rivals schema.Types) Key {
 	n.work.Spend(4)
 	n.footprint += int64(2 * len(p.name))
 	variants := []variant{{value: p.value}}
@@ -151,5 +152,6 @@ func (n *normalizer) lowerKey(p prop, needs needIndex) Key {
 			}
 		}
 	}
-	return Key{Spelled: spell(p.name), Options: n.options(variants), required: p.required, absentMeets: needs.absent[p.name]}
+	options := n.optionsAt(variants, rivals, false)
+	return Key{Spelled: spell(p.name), Options: options, required: p.required, absentMeets: needs.absent[p.name]}
 }

@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"logitgate/grammar/internal/lowered/style"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/invariants"
@@ -39,21 +40,17 @@ type Options struct {
 	Order Order
 	Open  bool // objects and tuples are not closed (closed.go)
 
-	// NarrowedIsUnsatisfiable gives ErrUnsatisfiable, and not a refusal as unsupported, where all valid values lie in
-	// what a format leaves out. It suits a schema that is one choice among several.
-	NarrowedIsUnsatisfiable bool
+	// With a Style, only the objects that it can spell are left (styled.go). If there are none the error is
+	// ErrUnsatisfiable, whichever narrowing is to blame, since such an object is one tool's among several.
+	Style    *style.Style
+	Excluded string // for a Style, a pattern that matches in no string or key; "" for none
 }
 
 // A Result is a normalised schema.
 type Result struct {
 	Root      *Value
 	Footprint int64 // an estimate in bytes
-
-	origins []*schema.Schema // by ID, less one
 }
-
-// Pointer returns the JSON pointer of the schema that the value, array or object with an ID came from, for a message.
-func (r Result) Pointer(id uint32) string { return r.origins[id-1].Pointer() }
 
 // Normalize returns the values that root allows. The error is ErrUnsatisfiable or a *refusal.Error.
 // The meter is that of the whole spec, and may be nil. The store should charge it too.
@@ -81,14 +78,14 @@ func Normalize(root *schema.Schema, store *regular.Store, options Options, meter
 	if invariants.Enabled {
 		checkInvariants(value)
 	}
-	return Result{Root: value, Footprint: n.footprint, origins: n.origins}, nil
+	return Result{Root: value, Footprint: n.footprint}, nil
 }
 
 // whyNoValue returns the error for a schema of which nothing is left. That proves it unsatisfiable only if no
 // narrowing is to blame.
 func (n *normalizer) whyNoValue(root *schema.Schema) error {
 	switch {
-	case n.narrowedAt != nil && n.NarrowedIsUnsatisfiable:
+	case n.narrowedAt != nil && n.Style != nil:
 		return ErrUnsatisfiable
 	case n.narrowedAt != nil:
 		return n.errorAt(n.narrowedAt, "", refusal.Unsupported,
@@ -127,8 +124,10 @@ type normalizer struct {
 	disjointPairs map[[2]*node]bool
 
 	// These serve lowering.
-	lowered    []*Value         // children before their parents, except around a cycle
-	origins    []*schema.Schema // for each ID that has been given out
+	lowered    []*Value // children before their parents, except around a cycle
+	lastID     uint32
+	site       site                 // of the node that is being lowered
+	sited      map[sitedNode]*Value // in place of node.value, if there is a style
 	deferred   []deferredCheck
 	narrowedAt *schema.Schema // where valid values were first left out, so that finding none proves nothing
 	footprint  int64
@@ -136,6 +135,10 @@ type normalizer struct {
 
 func newNormalizer(store *regular.Store, options Options, meter *work.Compile) *normalizer {
 	n := &normalizer{Options: options, store: store, work: effort{schema: maxWork, spec: meter}, atoms: map[atom]*node{}}
+	if options.Style != nil {
+		n.site.level = outermost
+		n.sited = map[sitedNode]*Value{}
+	}
 	n.anything = n.newNode()
 	n.nothing = n.newNode()
 	n.everything = everything(store, n.anything)

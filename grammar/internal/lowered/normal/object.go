@@ -35,8 +35,7 @@ type Region struct {
 	Keys    Text
 	Options []Option
 
-	size        int  // how many keys it has, or Unbounded
-	takesAnyKey bool // Keys holds every string
+	size int // how many keys it has, or Unbounded
 }
 
 // Start returns the progress of the empty object.

@@ -93,8 +93,7 @@ func (n *normalizer) lowerRegions(o *object, names *shapes, needs needIndex) (re
 			}
 		}
 		if size := n.countFreeKeys(keys, o); size > 0 {
-			takesAnyKey := keys.Expr == n.store.Anything() && keys.Min == 0 && keys.Max == Unbounded
-			regions = append(regions, Region{Keys: keys, Options: n.options(variants), size: size, takesAnyKey: takesAnyKey})
+			regions = append(regions, Region{Keys: keys, Options: n.optionsAt(variants, 0, false), size: size})
 		}
 	}
 	return regions
@@ -115,7 +114,11 @@ func (n *normalizer) keysOf(c cell, names *shapes) (Text, bool) {
 		narrower.terse = keys.terse || c.matched != nil
 		keys = &narrower
 	}
-	return n.lowerText(keys)
+	lowered, ok := n.lowerText(keys)
+	if !ok {
+		return lowered, false
+	}
+	return n.narrowKeys(lowered)
 }
 
 // countFreeKeys returns how many of the keys the object does not name.

@@ -2,13 +2,11 @@ package normal
 
 import (
 	"iter"
-	"math"
 	"slices"
 	"unicode/utf8"
 
 	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/regex/regular"
-	"logitgate/internal/spec/schema"
 )
 
 // A Value is a set of JSON values: the union of the alternatives in its five lists. Each alternative has an instance.
@@ -72,41 +70,6 @@ func (v *Value) hasContainers() bool { return len(v.Arrays)+len(v.Objects) > 0 }
 func (v *Value) ListedStrings() []string {
 	end, _ := slices.BinarySearch(v.Literals, "#") // the character after the quote
 	return v.Literals[:end]
-}
-
-// Only returns the alternatives of v that have one of the types, where Number stands for all numbers. The result is
-// meant to be a root: its ID differs from those of the values inside it, but not from that of another such result.
-func (v *Value) Only(types schema.Types) *Value {
-	part := &Value{ID: math.MaxUint32}
-	for _, literal := range v.Literals {
-		if types&typeOfLiteral(literal) != 0 {
-			part.Literals = append(part.Literals, literal)
-		}
-	}
-	if types&schema.String != 0 {
-		part.Texts = v.Texts
-	}
-	if types&schema.Number != 0 {
-		part.Numbers = v.Numbers
-	}
-	if types&schema.Array != 0 {
-		part.Arrays = v.Arrays
-	}
-	if types&schema.Object != 0 {
-		part.Objects = v.Objects
-	}
-	part.live = !part.IsEmpty()
-	return part
-}
-
-func typeOfLiteral(literal string) schema.Types {
-	switch literal {
-	case "null":
-		return schema.Null
-	case "true", "false":
-		return schema.Boolean
-	}
-	return schema.String
 }
 
 // children yields the values that can stand directly inside one of v's arrays or objects. It may repeat one.

@@ -197,6 +197,7 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 	case cfg.OpToken:
 		c.symbols[id] = c.tokenSymbol(n)
 	case cfg.OpJSON:
+		c.nameTokens(n)
 		c.symbols[id] = c.valueSymbol(n)
 	case cfg.OpRepeat:
 		c.defineRepeat(id, n)
@@ -285,5 +286,6 @@ func (c *compiler) valueSymbol(n *cfg.Node) symbol {
 	if machine == nil {
 		return symbol{} // the schema has no value
 	}
-	return symbol{value: machine, starts: machine.Starts()}
+	start := machine.Start()
+	return symbol{value: machine, nullable: machine.Accepting(&start), starts: machine.Starts()}
 }

@@ -16,6 +16,7 @@ import (
 type Finisher struct {
 	machine *Machine
 	values  map[*jsonmachine.Machine]valueFinisher
+	styled  bool // some of them are in a style
 	grammarCosts
 	width    int   // the most bytes that a suggestion writes for a character
 	opening  int   // see measureOpening
@@ -28,7 +29,7 @@ type Finisher struct {
 // A valueFinisher finishes the values of one JSON machine.
 type valueFinisher struct {
 	*jsonmachine.Finisher
-	shortest []byte // a short whole value, or nil if none was found
+	shortest []witness.Symbol // a short whole value, or nil if none was found
 }
 
 // NewFinisher measures the machine's grammar.
@@ -45,6 +46,7 @@ func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
 			v.shortest = text
 		}
 		f.values[machine] = v
+		f.styled = f.styled || machine.IsStyled()
 	}
 	f.measureSymbols(budget)
 	f.measureDots()
@@ -79,7 +81,10 @@ func (f *Finisher) Accepts(s State) bool { return s.Accepting() }
 func (f *Finisher) IsControl(token int32) bool { return f.machine.IsControl(token) }
 
 // Controls implements witness.Machine.
-func (f *Finisher) Controls(s State) (tokens []int32) {
+func (f *Finisher) Controls(s State, budget *work.Budget) []int32 {
+	t := stepper{f.machine, *budget}
+	defer func() { *budget = t.work }()
+	tokens := t.markersAt(s)
 	for _, id := range s.config.row.tokens {
 		tokens = append(tokens, f.machine.symbols[id].tokens...)
 		// A token that this terminal excludes and another takes leads to a state of its own.
@@ -100,10 +105,10 @@ func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (ne
 		next, ok = t.stepControl(s, symbol-witness.FirstControl)
 	} else {
 		next, ok = t.step(s, byte(symbol))
-		for _, v := range s.values {
-			_, _, valueUnsure := f.values[v.machine].Step(v.state, symbol, &t.work)
-			unsure = unsure || valueUnsure
-		}
+	}
+	for _, v := range s.values {
+		_, _, valueUnsure := f.values[v.machine].Step(v.state, symbol, &t.work)
+		unsure = unsure || valueUnsure
 	}
 	return next, ok, unsure
 }
@@ -115,7 +120,7 @@ func (s State) onlyInValue() bool { return len(s.values) == 1 && s.config.isEmpt
 // text: the state could outlive the value, and would then be taken to have one that has in fact failed.
 func (f *Finisher) Relax(s State) State {
 	for i, v := range s.values {
-		relaxed := v.state.Anonymous()
+		relaxed := f.values[v.machine].Anonymous(v.state)
 		if s.onlyInValue() {
 			relaxed = f.values[v.machine].Relax(v.state)
 		}
@@ -127,14 +132,14 @@ func (f *Finisher) Relax(s State) State {
 	return s
 }
 
-// Verbatim implements witness.Machine.
+// Verbatim implements witness.Machine. In a style, a text may begin and end at other bytes than a quote.
 func (f *Finisher) Verbatim(s State) bool {
 	for _, v := range s.values {
 		if !f.values[v.machine].Verbatim(v.state) {
 			return false
 		}
 	}
-	return true
+	return !f.styled
 }
 
 // Dropped implements witness.Machine.
@@ -169,9 +174,9 @@ func (f *Finisher) Fillers(s State, budget *work.Budget) (taken uint64, bytes in
 // A candidate is a terminal that could be read next, and the cost of the cheapest ending that goes through it.
 type candidate struct {
 	cost   int
-	value  []byte      // the rest of a JSON value,
-	cursor leaf.Cursor // or else a text,
-	tokens []int32     // or else control tokens
+	value  []witness.Symbol // the rest of a JSON value,
+	cursor leaf.Cursor      // or else a text,
+	tokens []int32          // or else control tokens
 
 	inProgress bool // it is a text that has begun
 }
@@ -187,7 +192,7 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 	case best.cost >= tooLong:
 		return text
 	case best.value != nil:
-		return witness.AppendText(text, best.value)
+		return append(text, best.value...)
 	case best.cursor.State != nil:
 		return append(text, witness.Symbol(f.byteTowardEnd(best.cursor, budget)))
 	}
@@ -215,12 +220,24 @@ func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
 	}
 	for _, v := range s.values {
 		ending, ok := f.values[v.machine].Ending(v.state, budget)
-		cost := len(ending) + f.costOf(v.next, budget).total
+		cost := f.bytesOf(ending) + f.costOf(v.next, budget).total
 		if cost < best.cost && ok && len(ending) > 0 {
 			best = candidate{cost: cost, value: ending}
 		}
 	}
 	return best
+}
+
+// bytesOf counts a marker as its spelling. So a string's closing markup that has begun wins over beginning it afresh,
+// which would make more of the string, and might pass a length that Relax has lifted.
+func (f *Finisher) bytesOf(ending []witness.Symbol) int {
+	bytes := len(ending)
+	for _, symbol := range ending {
+		if symbol >= witness.FirstControl {
+			bytes += len(f.machine.Leaves.Vocabulary.Bytes(symbol-witness.FirstControl)) - 1
+		}
+	}
+	return bytes
 }
 
 func (f *Finisher) byteTowardEnd(c leaf.Cursor, budget *work.Budget) byte {

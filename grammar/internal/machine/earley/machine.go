@@ -126,7 +126,7 @@ func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte) 
 	t := stepper{m, *budget}
 	defer t.settle(budget)
 	// No byte is forced where the output could end, or take a control token instead.
-	for len(text) < limit && !s.Accepting() && len(s.config.row.tokens) == 0 {
+	for len(text) < limit && !s.Accepting() && len(s.config.row.tokens) == 0 && len(t.markersAt(s)) == 0 {
 		b, next, only := t.onlyByte(s)
 		if !only {
 			break
@@ -177,4 +177,15 @@ func (m *Machine) Awaited(s State, budget *work.Budget) (values []*normal.Value)
 		values = machine.AppendAwaited(values, &start, budget)
 	}
 	return values
+}
+
+// Styles returns the styled machines whose values may begin at s, and whether anything but such values is being read.
+func (m *Machine) Styles(s State) (begin []*jsonmachine.Machine, others bool) {
+	for _, id := range s.config.row.values {
+		if machine := m.symbols[id].value; machine.IsStyled() {
+			begin = append(begin, machine)
+		}
+	}
+	isJSON := func(v valueScan) bool { return !v.machine.IsStyled() }
+	return begin, !s.config.isEmpty() || slices.ContainsFunc(s.values, isJSON)
 }

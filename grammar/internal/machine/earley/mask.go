@@ -22,6 +22,7 @@ const (
 type walker struct {
 	stepper
 	recipe  recipe.Recipe
+	markers []int32            // the control tokens that values can take
 	visited map[visit]struct{} // an ambiguous grammar reaches one row at one node in many ways
 }
 
@@ -40,6 +41,7 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 	w.stepper = stepper{m, *budget}
 	defer w.release(budget)
 	w.recipe.Reset()
+	w.markers = w.markers[:0]
 
 	// A token either goes on with a terminal in progress, or begins one that the row waits for.
 	vocabulary := m.Leaves.Vocabulary
@@ -56,9 +58,10 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 		}
 	}
 
-	// The walk may have allowed a named token for its spelling. It counts only where the row waits for it.
+	// The walk may have allowed a named token for its spelling. It counts only where a value or the row waits for it.
 	w.work.Spend(100 + 2*len(m.control))
 	w.recipe.RemoveTokens(m.control)
+	w.recipe.AddTokens(w.markers)
 	for _, id := range s.config.row.tokens {
 		w.work.Spend(2 * len(m.symbols[id].tokens))
 		w.recipe.AddTokens(m.symbols[id].tokens)
@@ -112,7 +115,7 @@ func (w *walker) walkRow(r *row, node trie.Node) {
 		if node == w.Leaves.Vocabulary.Root {
 			w.walkValueFromRoot(&v)
 		} else if w.symbols[id].starts.Intersects(&labels) {
-			w.walkValue(&v, node)
+			w.walkValue(v, node)
 		}
 	}
 }
@@ -179,6 +182,7 @@ func (w *walker) walkValueFromRoot(v *valueScan) {
 	}
 	w.work.Spend(16)
 	w.recipe.AddMask(allowed.Mask)
+	w.markers = append(w.markers, allowed.Markers...)
 	switch {
 	case v.next.starts.IsEmpty():
 		// No text follows the value.
@@ -188,25 +192,22 @@ func (w *walker) walkValueFromRoot(v *valueScan) {
 		}
 	case v.state.InString():
 		// The machine cannot list where the value ends. Only a token with a quote can get out of a string.
-		w.walkValue(v, w.Leaves.Vocabulary.Quoted)
+		w.walkValue(*v, w.Leaves.Vocabulary.Quoted)
 	default:
-		w.walkValue(v, w.Leaves.Vocabulary.Root)
+		w.walkValue(*v, w.Leaves.Vocabulary.Root)
 	}
 }
 
 // walkValue walks a JSON value byte by byte, and the row that follows it wherever it can end below node.
-func (w *walker) walkValue(v *valueScan, node trie.Node) {
-	var after valueScan // declared in the loop, it would go on the heap
+func (w *walker) walkValue(v valueScan, node trie.Node) {
 	for i, label := range node.Labels() {
-		after = *v
-		if !w.feedValue(&after, label) {
-			continue
-		}
-		child := node.ChildAt(i)
-		w.recipe.Add(child)
-		if v.machine.Accepting(&after.state) {
-			w.walkRow(v.next, child)
-		}
-		w.walkValue(&after, child)
+		w.feedValue(v, label, func(after valueScan) {
+			child := node.ChildAt(i)
+			w.recipe.Add(child)
+			if v.machine.Accepting(&after.state) {
+				w.walkRow(v.next, child)
+			}
+			w.walkValue(after, child)
+		})
 	}
 }

@@ -75,28 +75,14 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 
 	// The byte also goes to each value in progress, and to each that may begin with it.
 	var kernel []item // what follows the values that can end here
-	feed := func(v valueScan) {
-		alive := t.feedValue(&v, b)
-		if !alive {
-			return
-		}
-		t.work.Spend(12 + len(next.values))
-		if slices.Contains(next.values, v) {
-			return
-		}
-		next.values = append(next.values, v)
-		if v.machine.Accepting(&v.state) {
-			t.work.Spend(2 * len(v.next.kernel))
-			kernel = append(kernel, v.next.kernel...)
-		}
-	}
+	took := func(v valueScan) { kernel = t.addValue(&next, v, kernel) }
 	for _, v := range s.values {
-		feed(v)
+		t.feedValue(v, b, took)
 	}
 	t.work.Spend(1 + len(s.config.row.values)/2)
 	for _, id := range s.config.row.values {
 		if t.symbols[id].starts.Has(b) {
-			feed(t.beginValue(s.config.row, id))
+			t.feedValue(t.beginValue(s.config.row, id), b, took)
 		}
 	}
 	if kernel != nil {
@@ -108,20 +94,59 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 	return next, len(next.values) > 0 || !next.config.isEmpty()
 }
 
+// addValue adds a scan to a state that is being made. If the value can end there, it appends what follows to kernel.
+func (t *stepper) addValue(s *State, v valueScan, kernel []item) []item {
+	t.work.Spend(12 + len(s.values))
+	if slices.Contains(s.values, v) {
+		return kernel
+	}
+	s.values = append(s.values, v)
+	if v.machine.Accepting(&v.state) {
+		t.work.Spend(2 * len(v.next.kernel))
+		kernel = append(kernel, v.next.kernel...)
+	}
+	return kernel
+}
+
 // beginValue returns the scan of a value that begins in a row, before its first byte.
 func (t *stepper) beginValue(origin *row, symbol int32) valueScan {
 	machine := t.symbols[symbol].value
 	return valueScan{machine, machine.Start(), t.nextRow(origin, symbol)}
 }
 
-// feedValue moves a scan past a byte, and reports whether the value takes it.
-func (t *stepper) feedValue(v *valueScan, b byte) bool {
+// feedValue calls took with each scan that v becomes after a byte. Only a value in a style can become several.
+func (t *stepper) feedValue(v valueScan, b byte, took func(valueScan)) {
 	t.work.Spend(2)
-	ok, err := v.machine.Feed(&v.state, []byte{b}, &t.work)
-	if err != nil {
-		panic(work.Exhausted{})
+	v.machine.Next(&v.state, b, &t.work, func(next jsonmachine.State) { took(valueScan{v.machine, next, v.next}) })
+}
+
+// feedMarker calls took with each scan that the values of s, and those that may begin there, become after a control token.
+func (t *stepper) feedMarker(s State, token int32, took func(valueScan)) {
+	feed := func(v valueScan) {
+		v.machine.NextMarked(&v.state, token, &t.work, func(next jsonmachine.State) { took(valueScan{v.machine, next, v.next}) })
 	}
-	return ok
+	for _, v := range s.values {
+		feed(v)
+	}
+	for _, id := range s.config.row.values {
+		if t.symbols[id].value.IsStyled() {
+			feed(t.beginValue(s.config.row, id))
+		}
+	}
+}
+
+// markersAt returns the control tokens that the values in a style can take at s. It may repeat one.
+func (t *stepper) markersAt(s State) (tokens []int32) {
+	for i := range s.values {
+		v := &s.values[i]
+		tokens = append(tokens, v.machine.MarkersAt(&v.state, &t.work)...)
+	}
+	for _, id := range s.config.row.values {
+		machine := t.symbols[id].value
+		start := machine.Start()
+		tokens = append(tokens, machine.MarkersAt(&start, &t.work)...)
+	}
+	return tokens
 }
 
 // stepTexts returns the configuration after a byte, as if the grammar had no JSON values.
@@ -160,7 +185,7 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 	return t.edges.Keep(t.account, edge{from, b}, to, 0)
 }
 
-// stepControl is step for a control token. No text or value goes on across one, so all scans are dropped.
+// stepControl is step for a control token. No text goes on across one, and no value unless its style has it as markup.
 func (t *stepper) stepControl(s State, token int32) (State, bool) {
 	var kernel []item
 	for _, id := range s.config.row.tokens {
@@ -171,6 +196,10 @@ func (t *stepper) stepControl(s State, token int32) (State, bool) {
 			kernel = append(kernel, completed...)
 		}
 	}
+	var next State
+	t.feedMarker(s, token, func(v valueScan) { kernel = t.addValue(&next, v, kernel) })
 	r := t.internRow(kernel)
-	return State{config: t.internConfig(nil, r), passed: s.passedAt(r)}, kernel != nil
+	next.config = t.internConfig(nil, r)
+	next.passed = s.passedAt(r)
+	return next, kernel != nil || len(next.values) > 0
 }

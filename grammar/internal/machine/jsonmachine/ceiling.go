@@ -2,8 +2,11 @@ package jsonmachine
 
 import (
 	"hash/maphash"
+	"slices"
+	"strings"
 
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/lowered/style"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/store/work"
@@ -20,16 +23,53 @@ const (
 	longestEscape = len(`\ud83d\ude00`)
 	// widestCharacter is the most that a suggestion writes for a whole character.
 	widestCharacter = len(`\u0000`)
-	// unfinishedMarkup is the most to finish a piece of punctuation that a token has begun.
-	unfinishedMarkup = 0
 )
 
 // markupStretch returns the most bytes that the machine's spelling takes for one that normal.Costs counts.
 func (m *Machine) markupStretch() float64 {
+	stretch := 1.0
 	if m.spacing == Spaced {
-		return 1.5 // an item of one byte, with its comma and space
+		stretch = 1.5 // an item of one byte, with its comma and space
 	}
-	return 1
+	if m.IsStyled() {
+		stretch = max(stretch, m.route.stretch)
+	}
+	return stretch
+}
+
+// unfinishedMarkup returns the most markup that is still to come, after a token, for JSON that has been written.
+func (f *Finisher) unfinishedMarkup(s *State, tokenBytes int) int {
+	r := f.machine.route
+	switch {
+	case r == nil:
+		return 0
+	case r.repeatsKeys:
+		return r.longestEntry + len(s.keysToRepeat()) + s.text.length() + f.longestKey + f.keyRest + tokenBytes
+	}
+	return r.longestEntry
+}
+
+// measure notes how long the markup of a syntax is.
+func (r *route) measure(syntax *style.Syntax) {
+	longestType := 0
+	for _, name := range syntax.Types {
+		longestType = max(longestType, len(name))
+	}
+	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Type, strings.Repeat("t", longestType))
+	length := func(s style.Span) int { return len(placeholders.Replace(s.Open + s.Close)) }
+	member, item, quotes := length(syntax.Member)+len(syntax.Separator), length(syntax.Item)+len(syntax.Separator), 0
+	longestQuotes := 0
+	for _, span := range slices.Backward(syntax.Strings) {
+		quotes = length(span) // the suggestions take the first
+		longestQuotes = max(longestQuotes, quotes)
+	}
+	r.repeatsKeys = r.repeatsKeys || strings.Contains(syntax.Member.Close, style.Key)
+	r.longestEntry = max(r.longestEntry, max(member, item)+longestQuotes+len("\n\n"))
+	// Each is set against the least JSON that it spells. A container's bracket pays for the tag that closes it.
+	r.stretch = max(r.stretch, float64(member)/float64(len(`"k":,`)), float64(item+1)/float64(len("0,")), float64(quotes)/2)
+	if syntax.Item.Close != "" {
+		r.stretch = max(r.stretch, float64(len(syntax.Item.Close)), float64(len(syntax.Member.Close)))
+	}
 }
 
 // Ceiling implements witness.Machine.
@@ -62,7 +102,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	turns := f.namedKeys + taken + tokenBytes/2
 	detour := min(turns*f.turn, max(f.longestKey, longestTaken, s.text.length()+tokenBytes))
 	// A free key is chosen by its characters and not by its bytes, so it can cost more than the way that it beats.
-	bytes := float64(1+cost+detour)*f.ceilings.Stretch*f.machine.markupStretch() + float64(f.keyRest+detour+unfinishedMarkup)
+	bytes := float64(1+cost+detour)*f.ceilings.Stretch*f.machine.markupStretch() + float64(f.keyRest+detour+f.unfinishedMarkup(&s, tokenBytes))
 	return int(min(bytes, witness.Never))
 }
 

@@ -2,14 +2,11 @@ package jsonmachine
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync/atomic"
 
 	"logitgate/grammar/internal/lowered/normal"
-	"logitgate/grammar/internal/regex/number"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/trie"
-	"logitgate/internal/spec/decimal"
 )
 
 // An expectation is a set of values that a thread waits for, with the lexemes of its scalars. A machine has one
@@ -97,7 +94,7 @@ func (t *stepper) lexemesOf(e *expectation) []*lexeme {
 		if e.unique {
 			set.NoExponent = true // so that equal numbers differ only by trailing zeros
 		}
-		integers := e.unique && onlyIntegers(set)
+		integers := e.unique && set.OnlyIntegers()
 		t.work.Spend(set.StartWork())
 		all = append(all, &lexeme{start: t.Leaves.Number(set), expectation: e, unique: e.unique, integers: integers})
 	}
@@ -108,13 +105,6 @@ func (t *stepper) lexemesOf(e *expectation) []*lexeme {
 
 func (m *Machine) stringLeaf(text normal.Text) leaf.Cursor {
 	return m.Leaves.String(text.Expr, text.Min, text.Max, text.Terse)
-}
-
-func onlyIntegers(set number.Set) bool {
-	if set.Values != nil {
-		return !slices.ContainsFunc(set.Values, func(d decimal.Decimal) bool { return !d.IsInteger() })
-	}
-	return set.MultipleOf != nil && set.MultipleOf.IsInteger()
 }
 
 // freeKey returns the machine's lexeme for a set of free keys.

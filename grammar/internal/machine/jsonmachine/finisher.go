@@ -42,15 +42,23 @@ func (f *Finisher) Key(s State) State { return s }
 func (f *Finisher) Accepts(s State) bool { return f.machine.Accepting(&s) }
 
 // Controls implements witness.Machine. JSON has no control tokens.
-func (f *Finisher) Controls(State) []int32 { return nil }
+func (f *Finisher) Controls(State, *work.Budget) []int32 { return nil }
 
 // IsControl implements witness.Machine.
 func (f *Finisher) IsControl(int32) bool { return false }
 
-// Step implements witness.Machine.
+// Step implements witness.Machine. For a styled machine, which has no one next state, only unsure means anything.
 func (f *Finisher) Step(s State, symbol witness.Symbol, budget *work.Budget) (_ State, ok, unsure bool) {
 	t := stepper{Machine: f.machine, work: *budget}
 	defer func() { *budget = t.work }()
+	switch {
+	case symbol >= witness.FirstControl:
+		t.branchMarked(&s, t.markerText(symbol-witness.FirstControl), func(State) {})
+		return s, false, t.unsure
+	case t.IsStyled():
+		t.branch(&s, input{b: byte(symbol)}, "", func(State, string) {})
+		return s, false, t.unsure
+	}
 	ok = t.step(&s, byte(symbol))
 	inNamedKey := ok && s.phase == inKey && !s.reading.inLeaf() // such a key is never an anonymous text
 	return s, ok, t.unsure && !inNamedKey
@@ -64,6 +72,14 @@ func (f *Finisher) Relax(s State) State {
 		s.blanks = MaxBlanks
 	case s.InString() && s.reading.next == nil && !s.text.mayCollide:
 		s.reading.cursor = f.relaxLength(s.reading.cursor)
+	}
+	return f.Anonymous(s)
+}
+
+// Anonymous is State.Anonymous, but it keeps a key that its closing tag must repeat.
+func (f *Finisher) Anonymous(s State) State {
+	if f.machine.IsStyled() && f.machine.route.repeatsKeys && s.phase == inKey {
+		return s
 	}
 	return s.Anonymous()
 }
@@ -98,6 +114,9 @@ func (f *Finisher) Dropped(texts []string, s State) []string {
 		first = c.text
 	}
 	plain, _, _ := strings.Cut(first, `\`) // an escape has other spellings
+	if f.machine.IsStyled() {
+		plain = strings.TrimPrefix(plain, `"`)
+	}
 	return append(texts, plain)
 }
 
@@ -107,7 +126,7 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 	if r := &s.reading; written == "" && !s.inGap() && !r.inLeaf() && r.lexeme.unique {
 		written = r.lexeme.literals[r.lo][:r.offset]
 	}
-	if written == "" || s.text.head != nil {
+	if written == "" || s.text.head != nil || f.machine.IsStyled() {
 		return d, false
 	}
 	for at := s.frame; at != nil; at = at.parent {
@@ -130,19 +149,25 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) []witness.Symbol {
 	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
 	defer func() { *budget = t.work }()
-	return witness.AppendText(text, t.suggest(s))
+	if !t.IsStyled() {
+		return witness.AppendText(text, t.suggest(s))
+	}
+	if longer, ok := t.appendPiece(text, &s); ok {
+		return longer
+	}
+	return text
 }
 
 // Ending follows the suggestions to the end of the value, and reports whether they got there.
-func (f *Finisher) Ending(s State, budget *work.Budget) (text []byte, ok bool) {
+func (f *Finisher) Ending(s State, budget *work.Budget) (text []witness.Symbol, ok bool) {
 	t := suggester{stepper{Machine: f.machine, work: *budget}, f}
 	defer func() { *budget = t.work }()
 	ok = true
 	for ok && !f.machine.Accepting(&s) {
-		piece := t.suggest(s)
-		t.work.Spend(16 + 4*len(piece))
-		text = append(text, piece...)
-		ok = piece != "" && len(text) <= witness.MaxLength && t.feed(&s, []byte(piece))
+		before := len(text)
+		text, ok = t.appendPiece(text, &s)
+		t.work.Spend(16 + 4*(len(text)-before))
+		ok = ok && len(text) <= witness.MaxLength
 	}
 	return text, ok
 }

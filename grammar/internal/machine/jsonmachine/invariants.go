@@ -52,12 +52,21 @@ func (m *Machine) checkMask(s *State, allowed *mask.Mask, sample int) {
 			}
 			next := *s
 			t.unsure = false
-			reads := t.feed(&next, v.Bytes(token))
+			reads := t.reads(&next, v.Bytes(token))
 			if !t.unsure && reads != allowed.Has(token) {
 				panic(fmt.Sprintf("jsonmachine: the mask is wrong about %q, in a state like %s", v.Bytes(token), s.Stub()))
 			}
 		}
 	}
+}
+
+// reads reports whether some text can follow s, which it leaves undefined.
+func (t *stepper) reads(s *State, text []byte) (ok bool) {
+	if !t.IsStyled() || len(text) == 0 {
+		return t.feed(s, text)
+	}
+	t.branch(s, input{b: text[0]}, "", func(next State, _ string) { ok = ok || t.reads(&next, text[1:]) })
+	return ok
 }
 
 // checkState checks that the parts of a live state fit together.

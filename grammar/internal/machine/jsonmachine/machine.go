@@ -46,6 +46,8 @@ type Machine struct {
 	memos
 	spacing  Spacing
 	embedded bool
+	styling  Styling
+	route    *route // nil for JSON
 	root     *frame // its one thread expects the whole value
 
 	masksChecked atomic.Int64 // by checkMask
@@ -64,11 +66,19 @@ func New(shared *Shared, values *normal.Value, spacing Spacing, embedded bool) *
 func (m *Machine) Start() State {
 	var s State
 	m.enterGap(&s, m.root, beforeValue)
+	if m.IsStyled() {
+		m.moveTo(&s, m.route.start)
+	}
 	return s
 }
 
 // Starts returns the bytes that a value can begin with.
-func (m *Machine) Starts() trie.ByteSet { return m.root.starts }
+func (m *Machine) Starts() trie.ByteSet {
+	if m.IsStyled() {
+		return m.route.start.starts
+	}
+	return m.root.starts
+}
 
 // Feed moves s past text, and reports whether a valid value can still come of it. If not, s is undefined.
 func (m *Machine) Feed(s *State, text []byte, budget *work.Budget) (ok bool, err error) {
@@ -84,6 +94,10 @@ func (m *Machine) Feed(s *State, text []byte, budget *work.Budget) (ok bool, err
 
 // Accepting reports whether the text so far is a whole value.
 func (m *Machine) Accepting(s *State) bool {
+	if m.IsStyled() {
+		_, whole := m.unwritten(s)
+		return whole
+	}
 	if !s.frame.isRoot() {
 		return false
 	}

@@ -19,6 +19,9 @@ type Allowed struct {
 	// grammar around the value judges those tokens. If EndsInexact is set, some may be missing or wrong.
 	Ends        []trie.Node
 	EndsInexact bool
+
+	// Markers are those of a styled machine that can come next. The mask may have any of them, for its spelling.
+	Markers []int32
 }
 
 // Allowed returns the tokens that can come next.
@@ -47,7 +50,12 @@ func (m *Machine) maskKey(s *State, budget *work.Budget) State {
 	if key.text.mayCollide {
 		return key // whether it can still differ from the taken texts depends on the text and its exact bounds
 	}
-	if key.reading.inLeaf() { // a bound on length makes no difference until a token can reach it
+	// A bound on length makes no difference until a token can reach it.
+	switch {
+	case !key.reading.inLeaf():
+	case key.point != inJSON:
+		key.reading.cursor = m.clampStyled(key.reading.cursor, m.pointOf(s), budget)
+	default:
 		key.reading.cursor = m.Leaves.Clamp(key.reading.cursor, m.Leaves.Vocabulary.Root, budget)
 	}
 	if key.text.tail != "" {
@@ -72,7 +80,8 @@ func (m *Machine) computeAllowed(s, key State, budget *work.Budget) *Allowed {
 	allowed := &Allowed{
 		Mask:        m.Masks.Mask(&w.recipe, &w.work),
 		Ends:        append([]trie.Node(nil), w.ends...),
-		EndsInexact: w.endsInexact || len(w.undecided) > 0,
+		EndsInexact: w.endsInexact || len(w.undecided) > 0 && !m.IsStyled(),
+		Markers:     w.markersAt(&s),
 	}
 	if invariants.Enabled {
 		m.checkMask(&s, allowed.Mask, computedSample)

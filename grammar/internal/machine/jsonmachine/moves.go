@@ -57,9 +57,12 @@ func (m *Machine) Moves(s *State) []Move {
 
 func (l *moveLister) list(s *State) {
 	defer work.Recover(new(error))
-	if s.inGap() {
+	switch p := l.pointOf(s); {
+	case p != nil:
+		l.styled(s, p, 0)
+	case s.inGap():
 		l.gap(s)
-	} else {
+	default:
 		l.scalar(s)
 	}
 }
@@ -217,4 +220,53 @@ func (l *moveLister) number(s *State, r *reading) {
 	if r.cursor.Accepting() && l.finishScalar(&after) {
 		l.gap(&after)
 	}
+}
+
+// styled adds the moves from a point of a style's route, and from those that its edges lead to, at some cost more.
+func (l *moveLister) styled(s *State, p *point, cost int) {
+	first := len(l.moves)
+	switch {
+	case p.reads == readsMark:
+		l.add(p.markup(), 0)
+	case p.reads == readsKeyAgain:
+		key, _, _ := strings.Cut(s.keysToRepeat(), keyEnd)
+		l.add(key, 0)
+	case p.reads == readsBlanks && int(s.blanks) == l.styling.Blanks:
+		l.moves = append(l.moves, Move{Text: "\n", Blanks: true})
+	case p.reads == readsNumber && s.inGap():
+		l.gap(s)
+	case p.reads == readsNumber, p.reads == readsString:
+		l.scalar(s)
+	}
+	// The moves of JSON lose their closing quotes. Those that are left with nothing, or with an escape, go.
+	kept := l.moves[:first]
+	for _, move := range l.moves[first:] {
+		if p.reads == readsString {
+			move.Text = strings.TrimSuffix(move.Text, `"`)
+		}
+		if move.Text != "" && p.takes.Has(move.Text[0]) && (p.reads != readsString || !strings.Contains(move.Text, `\`)) {
+			move.Cost += cost
+			kept = append(kept, move)
+		}
+	}
+	l.moves = kept
+	for i := range p.edges {
+		e, next := &p.edges[i], *s
+		if l.cross(&next, e) {
+			l.styled(&next, e.to, cost+l.edgeCost(s, &next, e))
+		}
+	}
+}
+
+// edgeCost returns the cost of an edge that leads from one state to another.
+func (l *moveLister) edgeCost(from, to *State, e *edge) int {
+	switch {
+	case from.phase == inKey && from.reading.inLeaf():
+		return uniqueCost
+	case e.writes == "" || from.frame.isRoot():
+		return 0
+	case !from.inGap() && !to.inGap(): // an escape
+		return exponentCost
+	}
+	return gapCost(from.frame, to.frame, e.writes[0])
 }

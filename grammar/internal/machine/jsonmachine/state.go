@@ -3,11 +3,13 @@ package jsonmachine
 // A State is a position in a text. It is a comparable value, and a copy goes on by itself.
 type State struct {
 	frame      *frame     // the innermost
+	keys       openKeys   // in a style whose closing tags repeat them
 	reading    reading    // in a key or a scalar: the first of its readings
 	text       uniqueText // what has been read of it, if it must differ from others
 	blanks     int32      // in a gap: how many more may come
 	phase      phase
-	needsSpace bool // the space of the spaced style comes next
+	needsSpace bool    // the space of the spaced style comes next
+	point      pointID // in the route of a style
 }
 
 // A phase is a position within a frame. All but inKey and inValue are gaps.

@@ -22,6 +22,8 @@ type walker struct {
 	// splits counts the enclosing walks that follow only one of a state's readings. Within them, a token that
 	// fails may still be allowed by another reading, so none can be taken back.
 	splits int
+	// bytewise counts the enclosing walks of a trie that was made for one state, and whose summaries would serve no other.
+	bytewise int
 
 	// These are for an embedded machine; see Allowed.
 	ends        []trie.Node
@@ -42,9 +44,11 @@ func (w *walker) reset(m *Machine, budget work.Budget) {
 // walk chooses how to go on below a node.
 func (w *walker) walk(s *State, node trie.Node) {
 	w.work.Spend(2)
-	below := len(node.Below())
+	p := w.pointOf(s)
 	switch {
-	case below == 0: // no token goes on
+	case len(node.Below()) == 0: // no token goes on
+	case p != nil:
+		w.styled(s, p, node)
 	case w.embedded && s.Ended():
 		w.ends = append(w.ends, node)
 	case !s.inGap():
@@ -52,8 +56,8 @@ func (w *walker) walk(s *State, node trie.Node) {
 			// A summary has exits only where JSON's punctuation follows, but anything may follow this scalar.
 			w.endsInexact = true
 		}
-		w.scalar(s, node, below >= minSummarised)
-	case s.blanks > 0 && below >= minSummarised:
+		w.scalar(s, node, w.worthSummary(node))
+	case s.blanks > 0 && w.worthSummary(node):
 		// A run of blanks is a leaf too. Its exits are where something else comes, which may be at once.
 		summary := w.Leaves.Summary(w.Leaves.Blanks(s.blanks), node, &w.work)
 		w.recipe.AddInside(summary)
@@ -68,6 +72,10 @@ func (w *walker) walk(s *State, node trie.Node) {
 		}
 		w.children(s, node, &next)
 	}
+}
+
+func (w *walker) worthSummary(node trie.Node) bool {
+	return w.bytewise == 0 && len(node.Below()) >= minSummarised
 }
 
 // children steps into each child whose label is in the set. This is the plain walk, with no shortcut.
@@ -220,6 +228,10 @@ func (w *walker) removeCollisions(s *State, node trie.Node) {
 
 // settleUndecided judges the undecided tokens one by one, from the real state at the start of the walk.
 func (w *walker) settleUndecided(s *State) {
+	if w.IsStyled() && len(w.undecided) > 0 {
+		w.walkUndecided(s)
+		return
+	}
 	for _, node := range w.undecided {
 		tokens := node.All()
 		for i, token := range tokens {

@@ -14,12 +14,12 @@ import (
 // brackets is the language of balanced brackets as a witness.Machine. A state is the number that are open.
 type brackets struct{}
 
-func (brackets) Key(open int) int      { return open }
-func (brackets) Accepts(open int) bool { return open == 0 }
-func (brackets) Relax(open int) int    { return open }
-func (brackets) Verbatim(int) bool     { return true }
-func (brackets) Controls(int) []int32  { return nil }
-func (brackets) IsControl(int32) bool  { return false }
+func (brackets) Key(open int) int                   { return open }
+func (brackets) Accepts(open int) bool              { return open == 0 }
+func (brackets) Relax(open int) int                 { return open }
+func (brackets) Verbatim(int) bool                  { return true }
+func (brackets) Controls(int, *work.Budget) []int32 { return nil }
+func (brackets) IsControl(int32) bool               { return false }
 
 func (brackets) Dropped(texts []string, _ int) []string  { return texts }
 func (brackets) Fillers(int, *work.Budget) (uint64, int) { return 0, 0 }

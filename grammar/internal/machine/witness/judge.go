@@ -18,7 +18,7 @@ type judge[S any, K comparable] struct {
 
 func (p *Planner[S, K]) judgeOf(s S, effort *work.Budget) *judge[S, K] {
 	isOrdinary := func(token int32) bool { return !p.machine.IsControl(token) }
-	takesWhole := slices.ContainsFunc(p.machine.Controls(s), isOrdinary)
+	takesWhole := slices.ContainsFunc(p.machine.Controls(s, effort), isOrdinary)
 	return &judge[S, K]{sitting: sitting[S, K]{Planner: p, effort: effort}, state: s, takesWhole: takesWhole}
 }
 
@@ -44,7 +44,7 @@ func (j *judge[S, K]) afterWhole(token int32) *Witness {
 
 // wholeTokensFit reports whether there is room after every ordinary token that the state takes whole.
 func (j *judge[S, K]) wholeTokensFit(room int32) bool {
-	return !slices.ContainsFunc(j.machine.Controls(j.state), func(token int32) bool {
+	return !slices.ContainsFunc(j.machine.Controls(j.state, j.effort), func(token int32) bool {
 		return !j.machine.IsControl(token) && j.afterWhole(token).Tokens > room
 	})
 }

@@ -43,7 +43,7 @@ type Machine[S any, K comparable] interface {
 	Ceiling(s S, effort *work.Budget) int
 	// Controls returns the control tokens that may come next. Where ordinary tokens may come whole, whatever their
 	// bytes, it also returns enough of those to stand for all. Step takes any such token as if it were a control token.
-	Controls(s S) []int32
+	Controls(s S, effort *work.Budget) []int32
 	// IsControl reports whether the grammar names the token, which then never matches as text.
 	IsControl(token int32) bool
 }

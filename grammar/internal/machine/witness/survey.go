@@ -103,7 +103,7 @@ func (w *surveyor[S, K]) run(s S) {
 	w.spans = w.spans[:0]
 	w.costs = w.costs[:0]
 	w.unsure = w.unsure[:0]
-	w.addUnsure(w.machine.Controls(s), nil)
+	w.addUnsure(w.machine.Controls(s, w.effort), nil)
 	w.planOf(s) // first, so that the tokens which add no text are never left out
 	w.verbatim = w.machine.Verbatim(s)
 	w.path = w.path[:0]

@@ -182,3 +182,20 @@ func (a Set) Key() string {
 	key = appendNumbers(key, '/', a.NotMultipleOf...)
 	return string(appendNumbers(key, '!', a.Except...))
 }
+
+// OnlyIntegers reports whether the set plainly has no number with a fraction.
+func (a Set) OnlyIntegers() bool {
+	if a.Values != nil {
+		return !slices.ContainsFunc(a.Values, func(d decimal.Decimal) bool { return !d.IsInteger() })
+	}
+	return a.MultipleOf != nil && a.MultipleOf.IsInteger()
+}
+
+// HasEveryNumber reports whether the set plainly leaves out no number.
+func (a Set) HasEveryNumber() bool { return a.HasEveryInteger() && a.MultipleOf == nil && !a.Bare }
+
+// HasEveryInteger reports whether the set plainly leaves out no integer.
+func (a Set) HasEveryInteger() bool {
+	unbounded := a.Min == nil && a.Max == nil && a.Values == nil
+	return unbounded && len(a.NotMultipleOf)+len(a.Except) == 0 && (a.MultipleOf == nil || decimal.Pow10(0).IsMultipleOf(*a.MultipleOf))
+}

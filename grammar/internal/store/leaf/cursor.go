@@ -17,6 +17,8 @@ type State struct {
 	id      uint64
 	edges   atomic.Pointer[edges]   // nil until they are needed, and after the store forgets them
 	summary atomic.Pointer[Summary] // likewise; of the whole vocabulary, without bounds on length
+	// unquoted is what Store.Unquoted last made of it.
+	unquoted atomic.Pointer[State]
 
 	accepting bool
 	stringKey                 // for a string or a text; its mode also tells the other leaves apart
@@ -77,12 +79,16 @@ func (c Cursor) Endless() bool {
 	return c.Max == unbounded && c.State.expr != nil && c.State.expr.Endless()
 }
 
-func (c Cursor) bounded() bool { return c.Min != 0 || c.Max != unbounded }
+// IsLoop reports whether a string is of one class of characters, and so has endings of every length.
+func (c Cursor) IsLoop() bool { return c.State.mode <= betweenChars && c.State.expr.IsLoop() }
+
+// Bounded reports whether the cursor has a least or a greatest length.
+func (c Cursor) Bounded() bool { return c.Min != 0 || c.Max != unbounded }
 
 // Step returns the cursor after a byte, and whether the leaf can be finished from there.
 func (s *Store) Step(c Cursor, b byte, budget *work.Budget) (Cursor, bool) {
 	next, ok := s.edgesOf(c.State, budget).step(c, b)
-	if c.bounded() && next.State != nil {
+	if c.Bounded() && next.State != nil {
 		budget.Spend(len(next.State.afterChar))
 	}
 	return next, ok
@@ -104,7 +110,7 @@ func (s *Store) edgesOf(state *State, budget *work.Budget) *edges {
 // step is Store.Step, for a caller that has the edges of the cursor's state.
 func (e *edges) step(c Cursor, b byte) (Cursor, bool) {
 	next := e.next[e.index[b]]
-	if next == nil || !c.bounded() {
+	if next == nil || !c.Bounded() {
 		return Cursor{next, c.Min, c.Max}, next != nil
 	}
 	if c.State.completesChar(next) {

@@ -29,7 +29,7 @@ func (s *Store) restore(state *State) {
 	s.cached = append(s.cached, state)
 	switch state.mode {
 	case inBlanks:
-		// There is one such state, which is in no table.
+		// Such states are in no table.
 	case inNumber:
 		s.numbers[state.number.Key()] = state
 	default:

@@ -49,11 +49,12 @@ type Store struct {
 	Exprs      *regular.Store
 	Vocabulary *trie.Vocabulary
 
-	budget      int64
-	size        atomic.Int64
-	blanks      *State
-	plainString *mask.Mask // what stays inside a string that may be anything; most dense summaries are close to it
-	summarisers sync.Pool  // of *summariser
+	budget              int64
+	size                atomic.Int64
+	blanks              *State
+	blanksWithoutReturn *State
+	plainString         *mask.Mask // what stays inside a string that may be anything; most dense summaries are close to it
+	summarisers         sync.Pool  // of *summariser
 
 	mu      sync.Mutex // guards these four; it is held only to find or add an entry
 	strings map[stringKey]*State
@@ -69,14 +70,15 @@ type Store struct {
 // NewStore returns a store that holds about so many bytes, with the summaries that most grammars need.
 func NewStore(v *trie.Vocabulary, exprs *regular.Store, bytes int64) *Store {
 	s := &Store{
-		Exprs:      exprs,
-		Vocabulary: v,
-		budget:     bytes,
-		blanks:     &State{accepting: true, stringKey: stringKey{mode: inBlanks}},
-		strings:    map[stringKey]*State{},
-		numbers:    map[string]*State{},
-		summaries:  map[summaryKey]*Summary{},
-		exits:      map[exitsKey][]trie.Node{},
+		Exprs:               exprs,
+		Vocabulary:          v,
+		budget:              bytes,
+		blanks:              &State{accepting: true, stringKey: stringKey{mode: inBlanks}},
+		blanksWithoutReturn: &State{accepting: true, stringKey: stringKey{mode: inBlanks, form: Form{Never: "\r"}}},
+		strings:             map[stringKey]*State{},
+		numbers:             map[string]*State{},
+		summaries:           map[summaryKey]*Summary{},
+		exits:               map[exitsKey][]trie.Node{},
 	}
 	s.summarisers.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
 
@@ -172,6 +174,9 @@ func (s *Store) expand(state *State, budget *work.Budget) *edges {
 		}
 		x.expandString(state.stringKey, &next)
 	}
+	for _, b := range []byte(state.form.Never + state.form.NotFirst) {
+		next[b] = nil
+	}
 	e := x.packEdges(state, &next)
 	s.mu.Lock()
 	state.edges.Store(e)
@@ -220,6 +225,7 @@ func (x *expander) bestRuns(state *State) [2]run {
 		if !state.isText {
 			candidate.kinds &^= escapedKinds
 		}
+		candidate.kinds &^= trie.KindsOf(state.form.Never + state.form.NotFirst)
 		width := candidate.kinds.Count()
 		if cmp.Or(width-widest.kinds.Count(), r.Length-widest.length) > 0 {
 			widest = candidate
@@ -252,6 +258,7 @@ func (s *Store) trim() {
 			// Without its edges, a state in use keeps no others alive.
 			state.edges.Store(nil)
 			state.summary.Store(nil)
+			state.unquoted.Store(nil)
 		} else if !restored[state] {
 			restored[state] = true
 			s.restore(state)

@@ -47,7 +47,7 @@ var lastSummaryID atomic.Uint64
 // Clamp returns a cursor that treats every token below node as c does, without the bounds that no token can reach.
 // Strings of up to 500 and up to 499 characters thus share a summary, and a mask.
 func (s *Store) Clamp(c Cursor, node trie.Node, budget *work.Budget) Cursor {
-	if !c.bounded() {
+	if !c.Bounded() {
 		return c
 	}
 	longest := s.summaryOf(Cursor{c.State, 0, unbounded}, node, budget).longest
@@ -56,7 +56,7 @@ func (s *Store) Clamp(c Cursor, node trie.Node, budget *work.Budget) Cursor {
 	}
 	// A least length is simple only for a repeated class such as [a-z]*, which has strings of every length. Others,
 	// such as (ab)*, have gaps, and there it takes both bounds to tell which tokens lead to an ending.
-	if c.Min == 0 || c.State.mode <= betweenChars && c.State.expr.IsLoop() {
+	if c.Min == 0 || c.IsLoop() {
 		c.Min = min(c.Min, longest+1)
 		c.Max = unbounded
 	}
@@ -70,7 +70,7 @@ func (s *Store) Summary(c Cursor, node trie.Node, budget *work.Budget) *Summary 
 
 // summaryOf finds or makes a summary.
 func (s *Store) summaryOf(c Cursor, node trie.Node, budget *work.Budget) *Summary {
-	if node == s.Vocabulary.Root && !c.bounded() {
+	if node == s.Vocabulary.Root && !c.Bounded() {
 		// The usual summary is kept on its state, and is found without a lock.
 		summary := c.State.summary.Load()
 		if summary == nil {

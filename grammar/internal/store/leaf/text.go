@@ -41,9 +41,10 @@ func (s *Store) TextSummary(c Cursor, node trie.Node, budget *work.Budget) *Summ
 }
 
 type exitsKey struct {
-	state     *State
+	cursor    Cursor
 	node      uint64
 	followers trie.ByteSet
+	whole     bool // the entry is for Leavers, which keeps tokens whole
 }
 
 // TextExits returns nodes that hold the remainders of the tokens below node that do not stay inside a text. A token
@@ -52,7 +53,7 @@ type exitsKey struct {
 // With the text a+ and the followers a and b, the token aab has the remainders ab and b.
 func (s *Store) TextExits(c Cursor, node trie.Node, followers *trie.ByteSet, budget *work.Budget) []trie.Node {
 	budget.Spend(lookupWork)
-	key := exitsKey{c.State, node.ID(), *followers}
+	key := exitsKey{cursor: c, node: node.ID(), followers: *followers}
 	s.summariesMu.RLock()
 	exits, known := s.exits[key]
 	s.summariesMu.RUnlock()

@@ -22,9 +22,6 @@ func (r *recogniser) isValue(n *cfg.Node, text string) bool {
 	if !json.Valid([]byte(text)) || strings.TrimSpace(text) != text {
 		return false
 	}
-	if n.Value != nil {
-		return r.holds(n.Value, jsonvalue.MustParse(text))
-	}
 	if r.validators[n] == nil {
 		r.validators[n] = newValidator(n)
 	}
