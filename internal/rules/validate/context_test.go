@@ -3,6 +3,8 @@ package validate_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -46,9 +48,10 @@ func TestAnEndedContextFailsClosed(t *testing.T) {
 	}
 }
 
+var ambiguous = grammar.Spec{Kind: grammar.GBNF, Text: "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"}
+
 func TestALanguageStopsWhenItIsTold(t *testing.T) {
-	spec := grammar.Spec{Kind: grammar.GBNF, Text: "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"}
-	language, err := newCache(t, 16<<20).Language(t.Context(), spec)
+	language, err := newCache(t, 16<<20).Language(t.Context(), ambiguous)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,5 +69,32 @@ func TestALanguageStopsWhenItIsTold(t *testing.T) {
 	full := errors.New("full")
 	if _, err := language.Validate(t.Context(), long, func(int64) error { return full }); !errors.Is(err, full) {
 		t.Errorf("with no memory: %v", err)
+	}
+}
+
+// In an ambiguous grammar, each byte completes the same items in many ways.
+func TestALanguageHoldsWhatItIsAdmitted(t *testing.T) {
+	language, err := newCache(t, 1<<20).Language(t.Context(), ambiguous)
+	if err != nil {
+		t.Fatal(err)
+	}
+	liveHeap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	const slack = 2 << 20
+	before := liveHeap()
+	var admitted int64
+	_, err = language.Validate(t.Context(), strings.Repeat("a", 150), func(bytes int64) error {
+		admitted += bytes
+		if held := liveHeap() - before; held > admitted+slack {
+			return fmt.Errorf("%d bytes are held, and %d admitted", held, admitted)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

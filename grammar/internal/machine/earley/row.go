@@ -58,6 +58,7 @@ func (t *stepper) internRow(kernel []item) *row {
 	if known := t.rows.Find(string(key)); known != nil {
 		return known
 	}
+	kernel = slices.Clone(kernel) // the duplicates that were dropped can take far more room than the rest
 	r := &row{id: lastRowID.Add(1), key: string(key), kernel: kernel, items: slices.Clone(kernel)}
 	t.predict(r)
 	r.measure()
