@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -55,6 +56,9 @@ func (r *rules) advance(at state, token int32) (next state, err error) {
 		return at, fmt.Errorf("%w: the sequence has finished", grammar.ErrNotAllowed)
 	}
 	next.matcher, err = r.metered(at).Advance(token)
+	if errors.Is(err, grammar.ErrTooDeep) {
+		return at, fmt.Errorf("%w: %w", ErrLimit, err)
+	}
 	if err := cmp.Or(r.effort.meter.Err(), err); err != nil {
 		return at, err
 	}
