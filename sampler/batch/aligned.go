@@ -49,9 +49,15 @@ func (b *Batch) sampleAligned(logits sampler.Buffer) error {
 	}
 	var aligned []alignedDraw
 	for i := range b.rows {
-		if r := &b.rows[i]; r.Err == nil && featureOf[*member](r.sequence).active() {
-			aligned = r.appendAligned(aligned)
+		r := &b.rows[i]
+		if r.Err != nil || !featureOf[*member](r.sequence).active() {
+			continue
 		}
+		if err := featureOf[*member](r.sequence).reserve(r.sequence.history.length() + r.AcceptedDrafts + 1); err != nil {
+			r.fail(err)
+			continue
+		}
+		aligned = r.appendAligned(aligned)
 	}
 	for _, draw := range aligned {
 		b.deviceRows[draw.position].Adjustments = draw.bias()

@@ -2,7 +2,9 @@ package batch
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"logitgate/grammar"
@@ -32,6 +34,7 @@ type Batch struct {
 	grammars   func(id string) (*grammar.Grammar, bool)
 	sequences  map[uint64]*sequence
 	groups     groups
+	held       map[*grammar.Grammar]*heldGrammar
 	valueIndex *receipt.ValueIndex // nil until a sequence asks for a receipt
 	steps      uint64              // how many there have been
 	cores      int
@@ -69,6 +72,7 @@ func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool))
 		grammars:  grammars,
 		cores:     runtime.GOMAXPROCS(0),
 		sequences: map[uint64]*sequence{},
+		held:      map[*grammar.Grammar]*heldGrammar{},
 		groups:    groups{byID: map[uint64]*group{}},
 	}
 }
@@ -76,8 +80,9 @@ func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool))
 // Len returns the number of sequences.
 func (b *Batch) Len() int { return len(b.sequences) }
 
-// Close releases every sequence.
+// Close releases every sequence and every aligned group.
 func (b *Batch) Close() {
+	b.groups.release(slices.Collect(maps.Keys(b.groups.byID)))
 	for id := range b.sequences {
 		b.release(id)
 	}
@@ -170,8 +175,7 @@ func (b *Batch) join(r *row, current *sequence) error {
 	}
 	q := r.sequence
 	b.sequences[r.Sequence] = q
-	q.account = b.openAccount()
-	if err := q.account.reserve(q.bytesWith(&q.history)); err != nil {
+	if err := b.claimFor(q); err != nil {
 		b.forget(r)
 		return err
 	}

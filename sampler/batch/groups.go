@@ -14,6 +14,9 @@ const (
 	// MaxGroupPrefixes bounds one group.
 	MaxGroupPrefixes = 1 << 20
 
+	// prefixBytes is what a prefix takes, with the room that a growing tree has to spare.
+	prefixBytes = 50
+
 	// batchPrefixes bounds the room of all the groups of a batch, which tells a client that never releases them.
 	batchPrefixes = 1 << 22
 	// leastRoom is what the smallest group counts for, so that their number is bounded too.
@@ -23,7 +26,8 @@ const (
 // A group is the samples of one prompt that are aligned together.
 type group struct {
 	terms
-	tree *futures.Tree // nil once released
+	tree    *futures.Tree // nil once released
+	account *account
 }
 
 // terms are what the members of a group must have in common, as far as a batch can tell: it never sees the model's input.
@@ -47,6 +51,7 @@ func (gs *groups) release(ids []uint64) {
 		if g := gs.byID[id]; g != nil {
 			gs.room -= g.room()
 			g.tree = nil
+			g.account.close()
 			delete(gs.byID, id)
 		}
 	}
@@ -76,6 +81,9 @@ func (b *Batch) joinGroup(q *sequence, start *Start) error {
 	})
 	if err != nil {
 		return err
+	}
+	if g.account == nil {
+		g.account = b.openAccount()
 	}
 	q.features = append(q.features, &member{group: g})
 	return nil
@@ -152,6 +160,12 @@ func (m *member) commit(e edit) {
 	for ; m.depth > e.keep; m.depth-- {
 		m.prefix = m.group.tree.Parent(m.prefix)
 	}
+}
+
+// reserve claims room in the group's tree for a sequence that will have so many tokens.
+func (m *member) reserve(length int) error {
+	prefixes := min(m.group.tree.Len()+length-m.depth, m.group.prefixes)
+	return m.group.account.reserve(int64(prefixes) * prefixBytes)
 }
 
 // catchUp follows the tokens that the sequence has gained.

@@ -1,10 +1,12 @@
 package batch
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"logitgate/grammar"
 	"logitgate/sampler"
 )
 
@@ -15,6 +17,8 @@ const (
 	adjustmentBytes = int64(unsafe.Sizeof(sampler.Adjustment{}) + unsafe.Sizeof(use{}))
 	// spareBytes is claimed ahead of need, so that a sequence asks for more only once in hundreds of tokens.
 	spareBytes = 2 << 10
+	// largeGrammarBytes is the size above which a grammar is claimed while it has sequences.
+	largeGrammarBytes = 1 << 20
 )
 
 // A Claim is memory that the batch's owner has granted. It must be safe for concurrent use.
@@ -94,6 +98,55 @@ func (q *sequence) bytesWith(h *history) int64 {
 	return sequenceBytes + h.bytes() + int64(h.length())*q.receiptBytes + int64(cap(q.drawing.adjustments))*adjustmentBytes
 }
 
+// A heldGrammar is a large grammar that sequences keep alive, whether or not a cache still has it. It counts once for
+// all of them.
+type heldGrammar struct {
+	batch     *Batch
+	grammar   *grammar.Grammar
+	account   *account
+	sequences int
+}
+
+// claimFor claims the memory of a sequence that has just joined the batch.
+func (b *Batch) claimFor(q *sequence) error {
+	q.account = b.openAccount()
+	if g := q.grammar; g != nil && g.Footprint() > largeGrammarBytes {
+		if b.held[g] == nil {
+			b.held[g] = &heldGrammar{batch: b, grammar: g, account: b.openAccount()}
+		}
+		q.held = b.held[g]
+		q.held.sequences++
+		if err := q.held.account.reserve(g.Footprint()); err != nil {
+			return err
+		}
+	}
+	return q.account.reserve(q.bytesWith(&q.history))
+}
+
+// leave notes that one sequence has let go of the grammar. It does nothing on nil.
+func (h *heldGrammar) leave() {
+	if h == nil {
+		return
+	}
+	h.sequences--
+	if h.sequences == 0 {
+		h.account.close()
+		delete(h.batch.held, h.grammar)
+	}
+}
+
+// eviction returns why the sequence must be dropped: its own claim is evicted, or its grammar's, or its group's.
+func (q *sequence) eviction() error {
+	cause := q.account.eviction()
+	if q.held != nil {
+		cause = cmp.Or(cause, q.held.account.eviction())
+	}
+	if m := featureOf[*member](q); m.active() {
+		cause = cmp.Or(cause, m.group.account.eviction())
+	}
+	return cause
+}
+
 // DropEvicted frees the sequences whose claims were evicted, which the next step would do anyway. Their rows fail from
 // then on, until they are started again.
 func (b *Batch) DropEvicted() {
@@ -101,8 +154,13 @@ func (b *Batch) DropEvicted() {
 		return
 	}
 	for _, q := range b.sequences {
-		if cause := q.account.eviction(); cause != nil {
+		if cause := q.eviction(); cause != nil {
 			q.drop(cause)
+		}
+	}
+	for id, g := range b.groups.byID {
+		if g.account.eviction() != nil {
+			b.groups.release([]uint64{id})
 		}
 	}
 }

@@ -21,9 +21,10 @@ type sequence struct {
 	partial   *partialEdit // nil unless its last edit ran out of work
 	job       *job         // nil unless its last row is waiting
 
-	account      *account // nil until it joins the batch
-	receiptBytes int64    // what its receipt takes for each token
-	dropped      error    // why it was freed, if its claim was evicted
+	account      *account     // nil until it joins the batch
+	held         *heldGrammar // nil unless its grammar is large
+	receiptBytes int64        // what its receipt takes for each token
+	dropped      error        // why it was freed, if its claim was evicted
 }
 
 // newSequence makes the sequence that a Start describes, for the given id. It does not add it to the batch.
@@ -95,6 +96,7 @@ func (q *sequence) fork(replaces bool) *sequence {
 	child.partial = nil
 	child.job = nil
 	child.account = nil
+	child.held = nil
 	child.features = nil
 	for _, f := range q.features {
 		child.features = append(child.features, f.fork(replaces))
@@ -113,6 +115,7 @@ func (q *sequence) release() {
 func (q *sequence) letGo() {
 	q.abandonJob()
 	q.account.close()
+	q.held.leave()
 }
 
 // plan finds the first ending of a sequence with a token budget. That may be costly, so it is part of its first row.

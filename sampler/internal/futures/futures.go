@@ -36,6 +36,9 @@ type node struct {
 // New returns a tree with room for limit prefixes besides the root.
 func New(limit int) *Tree { return &Tree{nodes: make([]node, 1), limit: limit} }
 
+// Len returns the number of prefixes, with the root.
+func (t *Tree) Len() int { return len(t.nodes) }
+
 // Parent returns p without its last token.
 func (t *Tree) Parent(p Prefix) Prefix { return t.nodes[p].parent }
 

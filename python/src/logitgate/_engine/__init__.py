@@ -6,7 +6,8 @@ the table of masks on the model's device, and carries the plans out.
 
 An adapter calls these, in the life of a request:
 
-1. It reads the request's `options`, compiles its spec through a `Sidecar`, and makes a `Constraint`.
+1. It reads the request's `options`, compiles its spec through a `Sidecar`, has `first_mask.prepare` make the first
+   mask, and makes a `Constraint`. All that belongs off the thread that runs the steps.
 2. At each step the scheduler calls `Planner.plan`, and sends the plan to the workers. A request with drafts or
    reasoning needs a `Window`, which says which of its positions are constrained.
 3. Every worker calls `Replica.follow` for every plan, in order, and then `Replica.mask` with its logits. A worker that

@@ -3,13 +3,11 @@
 import functools
 from typing import NamedTuple
 
-from .._client import Client
 from .._grammar import Grammar
+from .first_mask import first_step
 from .sidecar import Sidecar
 
 _AMPLE = 1 << 20
-# Any other error is the sidecar's, and a client may try again.
-_REQUEST_FAULTS = ("token_budget", "work_budget", "invalid_argument")
 
 
 class Budget(NamedTuple):
@@ -32,13 +30,4 @@ class Budget(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int]) -> int:
     """Returns the smallest budget that the sidecar accepts. Raises ValueError if there is none."""
-
-    def ask(client: Client) -> int:
-        with client.stream() as stream:
-            step = stream.masks([stream.start(grammar, stop_tokens=stops, max_tokens=_AMPLE)])
-        if step.errors and step.errors[0].code in _REQUEST_FAULTS:
-            raise ValueError(step.errors[0].message)
-        step.raise_for_errors()
-        return int(step.needed_tokens[0])
-
-    return sidecar.call(ask)
+    return int(first_step(sidecar, grammar, stops, _AMPLE).needed_tokens[0])

@@ -9,6 +9,7 @@ from .._client import Client
 from .._engine.budget import Budget, needed_tokens
 from .._engine.constraint import PLAIN, Constraint, Failure, Window
 from .._engine.dense import DenseMasks
+from .._engine.first_mask import prepare
 from .._engine.handover import Batch
 from .._engine.plan import slot_count
 from .._engine.planner import Planner
@@ -107,6 +108,8 @@ def _constraint(manager: Any, request: Any) -> Constraint:
 
     stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
     budget = _budget(manager, request, grammar, stops) if given.budget else None
+    if budget is None:  # finding a budget has made the first mask
+        prepare(state.sidecar, grammar)
     limit = budget.limit if budget else None
     return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=given.receipt)
 

@@ -1,0 +1,192 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"logitgate/grammar"
+	"logitgate/internal/testkit/testvocab"
+	pb "logitgate/proto/logitgate/v1"
+)
+
+// bracketed can split a text in many ways, so each byte costs more work and memory than the last.
+const bracketed = "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"
+
+// compileAny takes GBNF as well as schemas. Each call gives a grammar that has found no mask yet.
+func compileAny(spec string) (*grammar.Grammar, bool) {
+	if !strings.HasPrefix(spec, "root") {
+		return compile(spec)
+	}
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.GBNF, Text: spec})
+	if err != nil {
+		return nil, false
+	}
+	g, err := compiler.Compile(source)
+	return g, err == nil
+}
+
+func twoCoreBatch() *Batch {
+	b := New(testvocab.Small(), compileAny)
+	b.cores = 2
+	return b
+}
+
+// ambiguous returns a grammar whose first mask costs more with each rule and each letter.
+func ambiguous(rules int, lastLetter byte) string {
+	var alternatives, definitions []string
+	for i := range rules {
+		alternatives = append(alternatives, fmt.Sprint("r", i))
+		definitions = append(definitions, fmt.Sprintf("r%d ::= root r%d root | root root | [a-%c]", i, (i+1)%rules, lastLetter))
+	}
+	return "root ::= " + strings.Join(alternatives, " | ") + "\n" + strings.Join(definitions, "\n")
+}
+
+var hopeless = ambiguous(200, 'z')
+
+// costing returns a grammar whose first mask takes more than so much work, by up to a half.
+func costing(t *testing.T, work int) string {
+	t.Helper()
+	for rules := 1; rules < 100; rules++ {
+		for letter := byte('z'); letter >= 'a'; letter -= 3 {
+			var meter grammar.Meter
+			g, _ := compileAny(ambiguous(rules, letter))
+			meter.Reset(work + work/2)
+			if _, err := g.Start().Metered(&meter).Mask(); err != nil {
+				continue
+			}
+			if meter.Spent() <= work {
+				break
+			}
+			return ambiguous(rules, letter)
+		}
+	}
+	t.Fatal("no grammar is so costly")
+	return ""
+}
+
+// starting returns a row for each spec, which starts a sequence under it.
+func starting(specs ...[]string) (rows []Row) {
+	for i, spec := range slices.Concat(specs...) {
+		rows = append(rows, Row{Sequence: uint64(i), Start: under(spec)})
+	}
+	return rows
+}
+
+func times(n int, spec string) []string { return slices.Repeat([]string{spec}, n) }
+
+func (b *Batch) spentInStep() (work int) {
+	for i := range b.rows {
+		work += b.rows[i].effort.spent
+	}
+	return work
+}
+
+func TestHostileRowsShareOneLimitAndFailAlone(t *testing.T) {
+	b := twoCoreBatch()
+	const hostile = 12
+	for i, outcome := range masks(t, b, starting(times(hostile, hopeless), times(255, digits))...).Rows {
+		if errors.Is(outcome.Err, grammar.ErrWorkBudget) != (i < hostile) {
+			t.Errorf("row %d: %v", i, outcome.Err)
+		}
+	}
+	if work := b.spentInStep(); work > 60*millisecond {
+		t.Errorf("the step took %d units on its two cores", work)
+	}
+}
+
+func TestManyColdRowsAllSucceed(t *testing.T) {
+	b := twoCoreBatch()
+	for i, outcome := range masks(t, b, starting(times(16, costing(t, firstWork)))...).Rows {
+		if outcome.Err != nil {
+			t.Errorf("row %d: %v", i, outcome.Err)
+		}
+	}
+	if work := b.spentInStep(); work < 2*grammar.StepWork {
+		t.Errorf("the rows took only %d units, which one pool holds", work)
+	}
+}
+
+func TestALongReplaySucceedsBesideHostileRows(t *testing.T) {
+	b := twoCoreBatch()
+	rows := starting(times(2, hopeless), times(2, digits))
+	for i := 2; i < 4; i++ {
+		rows[i].Tokens = spell("[" + strings.Repeat("1,", 20_000))
+	}
+	rows[3].Start.Receipt = new(pb.ReceiptOptions)
+	for i, outcome := range masks(t, b, rows...).Rows[2:] {
+		if outcome.Err != nil {
+			t.Errorf("replay %d: %v", i, outcome.Err)
+		}
+	}
+	if got := b.Receipt(&pb.ReceiptQuery{Sequence: 3}); int(got.Tokens) != len(rows[3].Tokens) {
+		t.Errorf("the receipt has %d tokens, and the ending %v", got.Tokens, got.Ending)
+	}
+}
+
+func TestASequenceThatKeepsCostingFails(t *testing.T) {
+	b := twoCoreBatch()
+	masks(t, b, starting(times(1, digits))...)
+	q := b.sequences[0]
+	costly := costing(t, 2*allowancePerRow)
+	for step := range 60 {
+		// A fresh grammar makes each step's mask as cold as the first.
+		g, _ := compileAny(costly)
+		q.history = newHistory(state{matcher: g.Start()})
+		q.next = nil
+		if err := masks(t, b, Row{}).Rows[0].Err; err != nil {
+			if !errors.Is(err, errKeepsCosting) || step < 5 {
+				t.Errorf("step %d: %v", step, err)
+			}
+			return
+		}
+	}
+	t.Error("it never failed")
+}
+
+func TestARowWaitsForAMaskThatNoStepCouldMake(t *testing.T) {
+	b := twoCoreBatch()
+	rows := starting(times(1, costing(t, grammar.StepWork)), times(1, hopeless), times(1, digits))
+	for i := range rows {
+		rows[i].MayWait = true
+	}
+	rows[2].Tokens = spell("[1")
+	result := masks(t, b, rows...)
+	if got := result.Rows; got[0].State != Waiting || got[1].State != Waiting || got[2].Err != nil || result.Masks[0].Count() > 0 {
+		t.Fatalf("got %v", got)
+	}
+	if work := b.spentInStep(); work > 3*firstWork {
+		t.Errorf("the step took %d units", work)
+	}
+
+	for i := range rows {
+		rows[i].Start = nil
+		if j := b.sequences[uint64(i)].job; j != nil {
+			<-j.done
+		}
+	}
+	result = masks(t, b, rows...)
+	if got := result.Rows; got[0].Err != nil || !result.Masks[0].Has('a') || !errors.Is(got[1].Err, grammar.ErrWorkBudget) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAWaitingReplayIsNotMadeTwice(t *testing.T) {
+	b := twoCoreBatch()
+	row := Row{Start: under(bracketed), MayWait: true}
+	for length := 16; masks(t, b, row).Rows[0].State != Waiting; length += length / 2 {
+		row.Tokens = spell(strings.Repeat("a", length))
+	}
+	<-b.sequences[0].job.done
+	row.Start = nil
+	result := masks(t, b, row)
+	if err := result.Rows[0].Err; err != nil || b.spentInStep() > 0 || b.sequences[0].history.length() != len(row.Tokens) {
+		t.Fatalf("got %v after %d units", err, b.spentInStep())
+	}
+	g, _ := compileAny(bracketed)
+	if result.Masks[0].ID() != replay(g, row.Tokens).ID() {
+		t.Error("the mask is not that of a plain replay")
+	}
+}
