@@ -12,12 +12,13 @@ import (
 // This file bounds the time that costly rows add to a step, without failing the others.
 //
 // Every row first gets an attempt of a few milliseconds, which is enough for nearly any cold mask, and does not depend
-// on what the other rows cost. Those that overrun it then share one pool, which is about one row's limit on each core.
+// on what the other rows cost. Those that overrun it then share one pool: one row's limit, less what they have
+// wasted so far.
 // They go in waves, a row to a core, and each may use all that is left. A wave takes from the pool what its costliest
 // row has wasted, or has used beyond its sequence's savings.
 //
 // Say that a step on two cores has 250 warm rows, 2 with cold masks of 6 ms, and 4 that would never finish. The first
-// attempts finish the 250, and waste 4 ms on each of the others, which leaves 13 of the pool's 25. The sequences with
+// attempts finish the 250, and waste 4 ms on each of the others, which leaves only the pool's least, 10. The sequences with
 // the best record go first. The two cold masks are paid from savings, the next wave uses up the pool, and the four
 // fail. A step whose rows are all cold but modest takes as long as they need, since nothing is wasted.
 
@@ -105,7 +106,7 @@ func (b *Batch) finishCostly(costly []*row) {
 	for _, r := range costly {
 		wasted += r.effort.owed
 	}
-	b.pool = max(b.pool-wasted/b.cores, modestWork)
+	b.pool = max(b.pool-wasted, modestWork)
 
 	slices.SortStableFunc(costly, byRecord)
 	for wave := range slices.Chunk(costly, b.cores) {

@@ -34,37 +34,31 @@ func twoCoreBatch() *Batch {
 	return b
 }
 
-// ambiguous returns a grammar whose first mask costs more with each rule and each letter.
-func ambiguous(rules int, lastLetter byte) string {
+// hopeless has so many readings of any word that no limit is enough for its first mask.
+var hopeless = func() string {
+	const rules = 200
 	var alternatives, definitions []string
 	for i := range rules {
 		alternatives = append(alternatives, fmt.Sprint("r", i))
-		definitions = append(definitions, fmt.Sprintf("r%d ::= root r%d root | root root | [a-%c]", i, (i+1)%rules, lastLetter))
+		definitions = append(definitions, fmt.Sprintf("r%d ::= root r%d root | root root | [a-z]", i, (i+1)%rules))
 	}
 	return "root ::= " + strings.Join(alternatives, " | ") + "\n" + strings.Join(definitions, "\n")
-}
+}()
 
-var hopeless = ambiguous(200, 'z')
-
-// costing returns a grammar whose first mask takes more than so much work, by up to a half.
-func costing(t *testing.T, work int) string {
+// costing returns tokens that make a new sequence under bracketed take a little more than so much work.
+func costing(t *testing.T, work int) []int32 {
 	t.Helper()
-	for rules := 1; rules < 100; rules++ {
-		for letter := byte('z'); letter >= 'a'; letter -= 3 {
-			var meter grammar.Meter
-			g, _ := compileAny(ambiguous(rules, letter))
-			meter.Reset(work + work/2)
-			if _, err := g.Start().Metered(&meter).Mask(); err != nil {
-				continue
-			}
-			if meter.Spent() <= work {
-				break
-			}
-			return ambiguous(rules, letter)
+	b := twoCoreBatch()
+	masks(t, b, Row{Start: under(bracketed), Tokens: spell("aa")}) // fills what all grammars share
+	for length := 8; length < 10_000; length += length / 8 {
+		tokens := spell(strings.Repeat("a", length))
+		masks(t, b, Row{Start: under(bracketed), Tokens: tokens})
+		if b.spentInStep() > work {
+			return tokens
 		}
 	}
-	t.Fatal("no grammar is so costly")
-	return ""
+	t.Fatal("no text is so costly")
+	return nil
 }
 
 // starting returns a row for each spec, which starts a sequence under it.
@@ -99,7 +93,12 @@ func TestHostileRowsShareOneLimitAndFailAlone(t *testing.T) {
 
 func TestManyColdRowsAllSucceed(t *testing.T) {
 	b := twoCoreBatch()
-	for i, outcome := range masks(t, b, starting(times(16, costing(t, firstWork)))...).Rows {
+	rows := starting(times(16, bracketed))
+	tokens := costing(t, firstWork+2*leastWork)
+	for i := range rows {
+		rows[i].Tokens = tokens
+	}
+	for i, outcome := range masks(t, b, rows...).Rows {
 		if outcome.Err != nil {
 			t.Errorf("row %d: %v", i, outcome.Err)
 		}
@@ -128,15 +127,15 @@ func TestALongReplaySucceedsBesideHostileRows(t *testing.T) {
 
 func TestASequenceThatKeepsCostingFails(t *testing.T) {
 	b := twoCoreBatch()
-	masks(t, b, starting(times(1, digits))...)
+	masks(t, b, starting(times(1, bracketed))...)
 	q := b.sequences[0]
-	costly := costing(t, 2*allowancePerRow)
+	tokens := costing(t, 3*allowancePerRow)
 	for step := range 60 {
-		// A fresh grammar makes each step's mask as cold as the first.
-		g, _ := compileAny(costly)
+		// A fresh grammar makes each step as cold as the first.
+		g, _ := compileAny(bracketed)
 		q.history = newHistory(state{matcher: g.Start()})
 		q.next = nil
-		if err := masks(t, b, Row{}).Rows[0].Err; err != nil {
+		if err := masks(t, b, Row{Tokens: tokens}).Rows[0].Err; err != nil {
 			if !errors.Is(err, errKeepsCosting) || step < 5 {
 				t.Errorf("step %d: %v", step, err)
 			}
@@ -148,10 +147,11 @@ func TestASequenceThatKeepsCostingFails(t *testing.T) {
 
 func TestARowWaitsForAMaskThatNoStepCouldMake(t *testing.T) {
 	b := twoCoreBatch()
-	rows := starting(times(1, costing(t, grammar.StepWork)), times(1, hopeless), times(1, digits))
+	rows := starting(times(1, bracketed), times(1, hopeless), times(1, digits))
 	for i := range rows {
 		rows[i].MayWait = true
 	}
+	rows[0].Tokens = costing(t, grammar.StepWork)
 	rows[2].Tokens = spell("[1")
 	result := masks(t, b, rows...)
 	if got := result.Rows; got[0].State != Waiting || got[1].State != Waiting || got[2].Err != nil || result.Masks[0].Count() > 0 {

@@ -18,6 +18,8 @@ type Links struct {
 	// published has a receipt.Ledger for each live sequence that has measured under a key, the latest last. There may be
 	// several, as a fork inherits its parent's link.
 	published map[linkKey]*list.List
+	// indexes are slow to fill, so the batches share them too.
+	indexes map[*vocab.Vocabulary]*receipt.ValueIndex
 }
 
 // A linkKey is what linked sequences have in common.
@@ -30,6 +32,18 @@ type linkKey struct {
 type publication struct {
 	key     linkKey
 	element *list.Element
+}
+
+func (l *Links) valueIndex(v *vocab.Vocabulary) *receipt.ValueIndex {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.indexes == nil {
+		l.indexes = map[*vocab.Vocabulary]*receipt.ValueIndex{}
+	}
+	if l.indexes[v] == nil {
+		l.indexes[v] = receipt.NewValueIndex(v)
+	}
+	return l.indexes[v]
 }
 
 // publish makes a ledger the latest under a key, in place of what p held.

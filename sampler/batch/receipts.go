@@ -64,7 +64,7 @@ func (b *Batch) startReceipt(q *sequence, start *Start) error {
 	}
 	if start.Origin == FromGrammar {
 		if b.valueIndex == nil {
-			b.valueIndex = receipt.NewValueIndex(b.tokens.vocabulary)
+			b.valueIndex = b.Links.valueIndex(b.tokens.vocabulary)
 		}
 		ledger := receipt.NewLedger(b.valueIndex, q.grammar, q.grammarID, start.Prompt)
 		q.features = append(q.features, &recorder{batch: b, ledger: ledger, publication: new(publication)})

@@ -53,15 +53,24 @@ func (l *Ledger) blockedValues(at grammar.JSONPosition, allowed *mask.Mask) []ui
 		}
 	}
 
+	isBlocked := func(token int32) bool { return !allowed.Has(token) }
+
 	// A token that lies only partly in the value may break the grammar before that part, or after it.
-	for _, candidate := range candidates.partial {
-		if allowed.Has(candidate.token) {
+	for _, alike := range candidates.partial {
+		if l.Meter != nil && l.Meter.Err() != nil {
+			break // the caller sees that, and drops the probe
+		}
+		if !slices.ContainsFunc(alike.tokens, isBlocked) {
 			continue
 		}
-		text := l.index.text(candidate.token)
-		before, ok := at.Matcher().AfterText(text[:candidate.part.From])
-		if ok && takesValue(before) && breaksValue(before, text, candidate.part) {
-			setBit(blocked, candidate.token)
+		before, ok := at.Matcher().AfterText(alike.text[:alike.part.From])
+		if !ok || !takesValue(before) || !breaksValue(before, alike.text, alike.part) {
+			continue
+		}
+		for _, token := range alike.tokens {
+			if isBlocked(token) {
+				setBit(blocked, token)
+			}
 		}
 	}
 	return blocked

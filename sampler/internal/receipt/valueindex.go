@@ -22,12 +22,15 @@ type anyText struct{}
 // wholly in the value, and abc"} partly.
 type valueTokens struct {
 	whole   []uint32 // as a dense mask
-	partial []partialToken
+	partial []partialTokens
 }
 
-type partialToken struct {
-	token int32
-	part  grammar.ValuePart
+// partialTokens have the same text up to the end of their value part, so one look at the grammar serves them all.
+// After a number, that is every token which begins with a blank.
+type partialTokens struct {
+	text   []byte
+	part   grammar.ValuePart
+	tokens []int32
 }
 
 // NewValueIndex returns an index with no lists yet.
@@ -55,6 +58,11 @@ func (x *ValueIndex) list(key any, valuePart func([]byte) (grammar.ValuePart, bo
 		return known.(*valueTokens)
 	}
 	list := &valueTokens{whole: make([]uint32, mask.Words(x.vocabulary.Size()))}
+	type beginning struct {
+		text string
+		part grammar.ValuePart
+	}
+	places := map[beginning]int{} // in list.partial
 	for token := range int32(x.vocabulary.Size()) {
 		text := x.text(token)
 		part, ok := valuePart(text)
@@ -63,9 +71,16 @@ func (x *ValueIndex) list(key any, valuePart func([]byte) (grammar.ValuePart, bo
 		}
 		if part == (grammar.ValuePart{To: len(text)}) {
 			setBit(list.whole, token)
-		} else {
-			list.partial = append(list.partial, partialToken{token, part})
+			continue
 		}
+		key := beginning{string(text[:part.To]), part}
+		place, known := places[key]
+		if !known {
+			place = len(list.partial)
+			places[key] = place
+			list.partial = append(list.partial, partialTokens{text: text[:part.To], part: part})
+		}
+		list.partial[place].tokens = append(list.partial[place].tokens, token)
 	}
 	x.lists.Store(key, list)
 	return list
