@@ -27,7 +27,7 @@ func saveCase(path, description string, t trial, m *measurement) error {
 		options["think"] = object{"end": end}
 	}
 	tests := []object{}
-	if m != nil && m.Refusal == nil {
+	if m != nil && m.Steps > 0 {
 		tests = append(tests, object{"text": strings.ToValidUTF8(string(m.Output), ""), "valid": m.Accepting})
 	}
 	rest, err := json.Marshal(object{"description": description, "options": options, "tests": tests, "meta": t.Walk})

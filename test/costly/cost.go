@@ -13,30 +13,52 @@ const (
 	stepUnit    = 10 * time.Nanosecond
 	compileUnit = 250 * time.Nanosecond
 
-	// uncountedMiB is how far the heap may be above the counts, which are estimates. It is well within the share of
+	// Memory takes many steps to build up, and a costly step mostly shows soon.
+	shortWalk = 300 * time.Millisecond
+	longWalk  = 2 * time.Second
+
+	// uncounted is how far the heap may be above the counts, which are estimates. It is well within the share of
 	// the smallest useful memory limit that is left for garbage.
-	uncountedMiB = 64
+	uncounted = 64 * mebibyte
 )
 
 // A cost is one thing that the search makes as large as it can.
 type cost struct {
 	name, unit string
-	limit      float64 // or 0 for a cost that only leads the search to where a count is too low
+	limit      float64       // or 0 for a cost that only leads the search to where a count is too low
+	walkTime   time.Duration // after which an output has shown this cost, or 0 if it needs none
 	of         func(m *measurement) float64
 }
 
 var costs = []cost{
-	{"step", "ms", 50, func(m *measurement) float64 { return milliseconds(m.LongestStep.Time) }},
-	{"step-pace", "times its count", 0, func(m *measurement) float64 { return m.SlowestStep.pace(stepUnit) }},
-	{"compile", "ms", milliseconds(grammar.MaxCompileWork * compileUnit), func(m *measurement) float64 {
-		return milliseconds(m.Compile.Time)
-	}},
-	{"compile-pace", "times its count", 0, func(m *measurement) float64 { return m.Compile.pace(compileUnit) }},
-	{"compile-memory", "MiB", grammar.MaxCompileWork * grammar.BytesPerCompileWork / mebibyte, func(m *measurement) float64 {
-		return float64(m.CompileMemory.Live) / mebibyte
-	}},
-	{"compile-uncounted", "MiB", uncountedMiB, func(m *measurement) float64 { return m.CompileMemory.uncounted() }},
-	{"output-uncounted", "MiB", uncountedMiB, func(m *measurement) float64 { return m.OutputMemory.uncounted() }},
+	{
+		name: "step", unit: "ms", limit: 50, walkTime: shortWalk,
+		of: func(m *measurement) float64 { return milliseconds(m.LongestStep.Time) },
+	},
+	{
+		name: "step-pace", unit: "times its count", walkTime: shortWalk,
+		of: func(m *measurement) float64 { return m.SlowestStep.pace(stepUnit) },
+	},
+	{
+		name: "output-memory", unit: "% of its allowance", limit: 100, walkTime: longWalk,
+		of: func(m *measurement) float64 { return m.OutputMemory.percent() },
+	},
+	{
+		name: "compile", unit: "ms", limit: milliseconds(grammar.MaxCompileWork * compileUnit),
+		of: func(m *measurement) float64 { return milliseconds(m.Compile.Time) },
+	},
+	{
+		name: "compile-pace", unit: "times its count",
+		of: func(m *measurement) float64 { return m.Compile.pace(compileUnit) },
+	},
+	{
+		name: "compile-peak", unit: "MiB", limit: grammar.MaxCompileWork * grammar.BytesPerCompileWork / mebibyte,
+		of: func(m *measurement) float64 { return float64(m.CompileMemory.Live) / mebibyte },
+	},
+	{
+		name: "compile-memory", unit: "% of its allowance", limit: 100,
+		of: func(m *measurement) float64 { return m.CompileMemory.percent() },
+	},
 }
 
 func (c cost) passedBy(value float64) bool { return c.limit > 0 && value > c.limit }
@@ -53,9 +75,11 @@ func (e effort) pace(unit time.Duration) float64 {
 	return float64(e.Time) / float64(time.Duration(e.Work+grace)*unit)
 }
 
-// A holding is the bytes that something added to the live heap, and those that were counted for it.
+// A holding is the bytes that something added to the live heap, and those that were counted for it. Both leave out
+// what the stores say that they took, since those have budgets of their own.
 type holding struct{ Live, Counted int64 }
 
-func (h holding) uncounted() float64 { return float64(h.Live-h.Counted) / mebibyte }
+// percent returns how much of its allowance is live. The allowance is the count, and a little more.
+func (h holding) percent() float64 { return 100 * float64(h.Live) / float64(h.Counted+uncounted) }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }

@@ -64,10 +64,10 @@ func (g *gauge) measure(t trial) *measurement {
 	g.peak.Store(heap)
 	compiled := g.compile(t.Spec, m)
 	m.CompileMemory = holding{
-		Live:    max(g.liveHeap(), g.peak.Load()) - heap,
-		Counted: m.Compile.Work*grammar.BytesPerCompileWork + max(g.stored()-stores, 0),
+		Live:    max(g.liveHeap(), g.peak.Load()) - heap - max(g.stored()-stores, 0),
+		Counted: m.Compile.Work * grammar.BytesPerCompileWork,
 	}
-	if compiled == nil {
+	if compiled == nil || t.Walk.MaxTime == 0 {
 		return m
 	}
 
@@ -76,7 +76,7 @@ func (g *gauge) measure(t trial) *measurement {
 	debug.SetGCPercent(-1)
 	defer debug.SetGCPercent(gcPercent)
 	last := g.follow(compiled, t.Walk, m)
-	m.OutputMemory = holding{Live: g.liveHeap() - heap, Counted: g.stored() - stores + compiled.Footprint() + last.Bytes()}
+	m.OutputMemory = holding{Live: g.liveHeap() - heap - (g.stored() - stores), Counted: compiled.Footprint() + last.Bytes()}
 	runtime.KeepAlive(last)
 	return m
 }
@@ -105,10 +105,10 @@ func (g *gauge) stored() (bytes int64) {
 	return bytes
 }
 
-// liveHeap is right to within heapResolution.
+// liveHeap is too high by up to heapResolution. It takes recent garbage for live, which gives small trials a cost to climb.
 func (g *gauge) liveHeap() int64 {
 	g.collectAfter(heapResolution)
-	return g.live
+	return g.live + readMetric(allocatedMetric) - g.allocated
 }
 
 // collectAfter collects if so many bytes have been allocated since it last did.

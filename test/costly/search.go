@@ -27,7 +27,7 @@ type find struct {
 // A climb is the search for one cost.
 type climb struct {
 	cost
-	worst []*find // for each kind of spec and for each known shape's kind, in the order of their first find
+	worst []*find // one for each kind of spec, and one for the known shapes
 	spent time.Duration
 }
 
@@ -68,7 +68,11 @@ func (s *search) run(ctx context.Context, trials int) error {
 		c := slices.MinFunc(s.climbs, func(a, b *climb) int { return int(a.spent - b.spent) })
 		began := time.Now()
 		known := len(s.queue) > 0
-		if err := s.try(s.next(c)); err != nil {
+		walkTime := c.walkTime
+		if known {
+			walkTime = longWalk
+		}
+		if err := s.try(s.next(c), walkTime); err != nil {
 			return err
 		}
 		if !known {
@@ -96,11 +100,12 @@ func (s *search) next(c *climb) candidate {
 }
 
 // try measures a candidate, and keeps it for each cost in which it is the worst of its kind.
-func (s *search) try(c candidate) error {
+func (s *search) try(c candidate, walkTime time.Duration) error {
 	t, ok := c.trial(s.trials+1, s.maxText)
 	if !ok {
 		return nil
 	}
+	t.Walk.MaxTime = walkTime
 	s.trials++
 	m, err := s.measure(t, false)
 	if m == nil {
@@ -109,7 +114,7 @@ func (s *search) try(c candidate) error {
 	s.mostStepWork = max(s.mostStepWork, m.MostStepWork)
 	if m.Refusal != nil {
 		s.refused++
-	} else {
+	} else if m.Steps > 0 {
 		s.walked[t.Spec.Kind]++
 	}
 	for _, climb := range s.climbs {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"logitgate/grammar"
 	"logitgate/internal/testkit/hostile"
@@ -20,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 // counted has costs that read no clock, so that a search with them is the same on every machine.
-var counted = []cost{{name: "work", of: func(m *measurement) float64 { return float64(m.MostStepWork) }}}
+var counted = []cost{{name: "work", walkTime: time.Hour, of: func(m *measurement) float64 { return float64(m.MostStepWork) }}}
 
 func smallSearch(t *testing.T, costs []cost) *search {
 	w := &worker{tokenizer: t.TempDir(), runaway: runaway}
@@ -70,13 +71,13 @@ func TestSearchOutlivesARunaway(t *testing.T) {
 	s := smallSearch(t, counted)
 	s.worker.runaway.MaxHeap = 1
 	s.maxText = maxSpec
-	s.queue = []candidate{{shape: hostile.Compiles[0]}, {shape: hostile.LargeEnum, walk: walk{Steps: 1}}}
+	s.queue = []candidate{{shape: hostile.Compiles[0]}, {shape: hostile.BracketedText, walk: walk{Steps: 1}}}
 	first := s.run(t.Context(), 1)
 	s.worker.runaway = runaway
 	if err := errors.Join(first, s.run(t.Context(), 2)); err != nil {
 		t.Fatal(err)
 	}
-	if err := s.report(io.Discard, t.TempDir()); !errors.Is(err, errLost) || s.walked[grammar.JSONSchema] != 1 {
+	if err := s.report(io.Discard, t.TempDir()); !errors.Is(err, errLost) || s.walked[grammar.GBNF] != 1 {
 		t.Errorf("got %v after walking %v, want one trial lost and the next walked", err, s.walked)
 	}
 }

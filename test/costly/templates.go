@@ -103,6 +103,7 @@ var templates = map[string][]string{
 	"node": {
 		`{"type":"any_text"}`, `{"type":"const_string","value":"«word»"}`, `{"type":"regex","pattern":«"regex»}`,
 		`{"type":"any_text","excludes":[«text*,»]}`, `{"type":"any_text","excludes":[«text*,»],"max_chars":«n»}`,
+		`{"type":"any_text","max_tokens":«n»}`, `{"type":"exclude_token","exclude_tokens":[«i»,«n»]}`,
 		`{"type":"grammar","grammar":«"gbnf»}`, `{"type":"grammar","syntax":"lark","grammar":«"lark»}`,
 		`{"type":"json_schema","json_schema":«document»}`, `{"type":"json_schema","style":"«style»","json_schema":«parameters»}`,
 		`{"type":"json_schema","style":"«style»","any_order":true,"json_schema":«parameters»}`,

@@ -15,8 +15,6 @@ import (
 const (
 	// maxScript bounds the bytes of a generated script, which begins again at its end.
 	maxScript = 64 << 10
-	// maxWalkTime ends a walk that has shown its cost, so that the search gets on.
-	maxWalkTime = 600 * time.Millisecond
 	// maxGarbage is how much may be allocated between two collections of a walk.
 	maxGarbage = 128 * mebibyte
 	// lookAhead is how many tokens of the script are tried before a random one is taken.
@@ -28,10 +26,11 @@ type walk struct {
 	Script    string
 	Seed      uint32
 	Steps     int
-	MaxTokens int  // the token budget, or 0
-	Burst     int  // how many more tokens of the script each step brings, as in a replay
-	Drafts    int  // how many tokens of the script each step looks ahead over, with a mask for each
-	Forced    bool // each step asks for the forced text
+	MaxTime   time.Duration // for all the steps
+	MaxTokens int           // the token budget, or 0
+	Burst     int           // how many more tokens of the script each step brings, as in a replay
+	Drafts    int           // how many tokens of the script each step looks ahead over, with a mask for each
+	Forced    bool          // each step asks for the forced text
 }
 
 // A row is an output in progress. All that it does in a step is charged to one meter, as in a batch.
@@ -49,7 +48,7 @@ type row struct {
 func (g *gauge) follow(compiled *grammar.Grammar, w walk, m *measurement) grammar.Matcher {
 	r := &row{walk: w, model: newModel(g.compiler.Vocabulary(), w)}
 	var total time.Duration
-	for ; m.Steps < w.Steps && total < maxWalkTime; m.Steps++ {
+	for ; m.Steps < w.Steps && total < w.MaxTime; m.Steps++ {
 		g.collectAfter(maxGarbage)
 		r.meter.Reset(grammar.StepWork)
 		began := threadTime()
