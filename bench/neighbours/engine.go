@@ -53,6 +53,7 @@ func (e *engine) run(ctx context.Context, c *client.Client) (err error) {
 		return err
 	}
 	defer e.stream.Close()
+	e.stream.MayWait = e.mayWait
 	for len(e.running) < ordinaryRows {
 		for range min(startsPerStep, ordinaryRows-len(e.running), len(e.readyOrdinary)) {
 			e.startOrdinary(<-e.readyOrdinary)
@@ -110,7 +111,7 @@ func (e *engine) step(ctx context.Context) (time.Duration, error) {
 	e.running = nil
 	for i, r := range stepped {
 		e.count(r, results[i].Err, took)
-		if r.advance(results[i]) {
+		if results[i].Waiting || r.advance(results[i]) {
 			e.running = append(e.running, r)
 		} else {
 			e.end(r)

@@ -32,6 +32,7 @@ type bench struct {
 	binary, corpora, tokenizer   string
 	duration, pause, limit       time.Duration
 	hostileRows, hostileCompiles int
+	mayWait                      bool
 
 	vocabulary *vocab.Vocabulary
 	files      []string // of MaskBench
@@ -55,6 +56,7 @@ func main() {
 	flag.DurationVar(&b.limit, "limit", 50*time.Millisecond, "the longest step that passes")
 	flag.IntVar(&b.hostileRows, "hostile-rows", 1, "how many hostile rows the batch has at a time")
 	flag.IntVar(&b.hostileCompiles, "hostile-compiles", 2, "how many clients send costly compiles")
+	flag.BoolVar(&b.mayWait, "may-wait", false, "let a costly row wait for a later step, as client.Stream.MayWait does")
 	flag.Parse()
 	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
