@@ -14,8 +14,8 @@ import (
 const (
 	// sharedRows hold all of a stream's sequences with their drafts, nearly always.
 	sharedRows = sequencesPerStream + 32
-	// cudaRows are few because the emulated GPU is slow. They hold any one sequence with its drafts.
-	cudaRows = 1 + 2*maxRollback
+	// fewRows are for the emulated GPU, which is slow. They hold any one sequence with its drafts.
+	fewRows = 1 + 2*maxRollback
 	// roundsPerBuffer is how often an engine replaces its buffer, on average.
 	roundsPerBuffer = 200
 )
@@ -25,6 +25,7 @@ type engine struct {
 	*soak
 	random   *rand.Rand
 	onGPU    bool
+	rows     int // of its logits
 	requests []*request
 
 	client *client.Client
@@ -33,7 +34,11 @@ type engine struct {
 }
 
 func newEngine(s *soak, index int) *engine {
-	return &engine{soak: s, random: rand.New(rand.NewPCG(s.seed, uint64(index))), onGPU: index < cudaStreams}
+	e := &engine{soak: s, random: rand.New(rand.NewPCG(s.seed, uint64(index))), onGPU: index < cudaStreams, rows: sharedRows}
+	if e.onGPU {
+		e.rows = fewRows
+	}
+	return e
 }
 
 func (e *engine) oneIn(n int) bool { return e.random.IntN(n) == 0 }
@@ -59,21 +64,30 @@ func (e *engine) run(ctx context.Context) (err error) {
 
 // serve opens a stream, replays the requests on it, and steps them until that fails.
 func (e *engine) serve(ctx context.Context) (err error) {
-	e.stream, err = e.client.Open(ctx)
-	if err != nil {
+	if err := e.open(ctx); err != nil {
 		return err
 	}
 	e.logits = &logits{}
 	defer func() { err = errors.Join(err, e.stream.Close(), e.logits.gpu.free()) }()
-	for _, r := range e.requests {
-		e.replay(r)
-	}
 	for err == nil {
 		e.stepping.RLock()
 		err = e.round(ctx)
 		e.stepping.RUnlock()
 	}
 	return err
+}
+
+func (e *engine) open(ctx context.Context) (err error) {
+	e.stepping.RLock()
+	defer e.stepping.RUnlock()
+	e.stream, err = e.client.Open(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range e.requests {
+		e.replay(r)
+	}
+	return nil
 }
 
 // round gives each request a step. Those that the action's buffer has no room for get masks only.
@@ -110,11 +124,7 @@ func (e *engine) round(ctx context.Context) error {
 }
 
 func (e *engine) replaceLogits(ctx context.Context) error {
-	rows := sharedRows
-	if e.onGPU {
-		rows = cudaRows
-	}
-	fresh, err := newLogits(ctx, e.stream, rows, len(e.model.closing.logits), e.onGPU)
+	fresh, err := newLogits(ctx, e.stream, e.rows, len(e.model.closing.logits), e.onGPU)
 	if err != nil {
 		return err
 	}

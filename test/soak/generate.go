@@ -116,14 +116,8 @@ argument: %json `) + schema
 	return client.Lark(rules), matching(g.fill(`[a-z]{1,8}_@\((.*)\)`), validate), err
 }
 
-// described makes an object's schema long. The sidecar keeps those of tools and tags by their text, in a store of
-// fixed size. Short ones would still be filling it when the soak ends, which looks like a leak.
-func described(schema string) string {
-	return `{"description": "` + strings.Repeat("text ", 800) + `", ` + schema[1:]
-}
-
 func (g generator) structuralTag() (*client.Spec, judge, error) {
-	schema := described(g.object(1))
+	schema := g.object(1)
 	validate, err := schemaJudge(schema)
 	content := `{"type": "json_schema", "json_schema": ` + schema + `}`
 	tag := `{"type": "tag", "begin": "<answer>", "content": ` + content + `, "end": "</answer>"}`
@@ -133,7 +127,7 @@ func (g generator) structuralTag() (*client.Spec, judge, error) {
 func (g generator) tools() (*client.Spec, judge, error) {
 	var tools, calls []string
 	for _, name := range []string{"find", "book"} {
-		parameters := described(g.object(1))
+		parameters := g.object(1)
 		tools = append(tools, fmt.Sprintf(`{"type": "function", "function": {"name": %q, "parameters": %s}}`, name, parameters))
 		calls = append(calls, fmt.Sprintf(`{"properties": {"name": {"const": %q}, "arguments": %s}}`, name, parameters))
 	}

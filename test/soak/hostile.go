@@ -11,39 +11,34 @@ import (
 	"google.golang.org/grpc/status"
 
 	"logitgate/client"
+	"logitgate/internal/testkit/hostile"
 	pb "logitgate/proto/logitgate/v1"
 )
 
-// maxMessageMiB has room for the longest sequence, and for any schema of the corpus.
-const maxMessageMiB = 8
+// maxMessageMiB has room for the longest sequence, and for the longest spec.
+const maxMessageMiB = 20
 
-// A hostile is a client that asks for too much, and what it must be told.
-type hostile struct {
+// briefSteps keeps a hostile client from making its period much longer than the others.
+const briefSteps = 8
+
+// A hostileClient asks for too much, and must be told so.
+type hostileClient struct {
 	name string
 	try  func(*attempt) error
 	want func(error) bool
 }
 
-// list joins n texts, with its index for the # in each.
-func list(n int, text, separator string) string {
-	parts := make([]string, n)
-	for i := range parts {
-		parts[i] = strings.ReplaceAll(text, "#", fmt.Sprint(i))
+// ofShapes returns a client for each shape.
+func ofShapes(shapes []hostile.Shape, try func(*attempt, hostile.Case) error, want func(error) bool) (clients []hostileClient) {
+	for _, shape := range shapes {
+		clients = append(clients, hostileClient{shape.Name, func(a *attempt) error { return try(a, shape.Case(a.serial)) }, want})
 	}
-	return strings.Join(parts, separator)
+	return clients
 }
 
-// nest puts a text inside n pairs of brackets.
-func nest(n int, open, inner, end string) string {
-	return strings.Repeat(open, n) + inner + strings.Repeat(end, n)
-}
-
-// refused is a client whose spec must be refused as too large.
-func refused(name string, spec *client.Spec) hostile {
-	return hostile{name, func(a *attempt) error { return a.compile(spec) }, func(err error) bool {
-		refusal, ok := errors.AsType[*client.Refusal](err)
-		return ok && refusal.Cause == pb.RefusalCause_REFUSAL_CAUSE_TOO_LARGE
-	}}
+func tooLarge(err error) bool {
+	refusal, ok := errors.AsType[*client.Refusal](err)
+	return ok && refusal.Cause == pb.RefusalCause_REFUSAL_CAUSE_TOO_LARGE
 }
 
 func failsWith(code pb.ErrorCode) func(error) bool {
@@ -55,36 +50,28 @@ func failsWith(code pb.ErrorCode) func(error) bool {
 
 func exhausted(err error) bool { return status.Code(err) == codes.ResourceExhausted }
 
-func served(err error) bool { return err == nil }
-
 var (
 	pastLimit      = failsWith(pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED)
 	pastWorkBudget = failsWith(pb.ErrorCode_ERROR_CODE_WORK_BUDGET)
+	// At the limit on nesting, masks leave out the tokens that go deeper.
+	tooDeep = failsWith(pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED)
 )
 
-var hostileClients = []hostile{
-	refused("deep nesting", client.JSONSchema(nest(100_000, `{"items":`, "{}", "}"))),
-	refused("exponential pattern", client.JSONSchema(`{"type": "string", "not": {"pattern": "a.{40}b"}}`)),
-	refused("exponential choices",
-		client.JSONSchema(`{"allOf": [`+list(40, `{"anyOf": [{"required": ["a#"]}, {"required": ["b#"]}]}`, ",")+`]}`)),
-	refused("long regex", client.Regex(strings.Repeat("a", 100_000))),
-	refused("unrolled grammar", client.Lark("start: x~900000\nx: \"(\" x? \")\"")),
-	refused("many tools",
-		client.Tools(`{"format": "hermes", "tools": [`+list(3000, `{"type": "function", "function": {"name": "f#"}}`, ",")+`]}`)),
-	{"long message", func(a *attempt) error {
-		return a.compile(client.Regex(strings.Repeat("a", maxMessageMiB<<20)))
-	}, exhausted},
+// servedOrTooCostly accepts any answer but one that blames something other than the request's cost.
+func servedOrTooCostly(err error) bool {
+	return err == nil || tooLarge(err) || exhausted(err) || pastLimit(err) || pastWorkBudget(err) || tooDeep(err)
+}
 
-	{"ambiguous grammar", func(a *attempt) error {
-		rules := list(200, "r# ::= root r# root | root root | [a-z]", "\n")
-		return a.follow(client.GBNF(fmt.Sprintf("%s\nroot ::= \"%d\" | %s", rules, a.serial, list(200, "r#", " | "))), "abcdefgh")
-	}, pastWorkBudget},
-	{"deep output", func(a *attempt) error {
-		return a.follow(client.JSONSchema(`{"items": {"$ref": "#"}}`), strings.Repeat("[", 10_000))
-	}, served},
-	{"large enum", func(a *attempt) error {
-		return a.follow(client.JSONSchema(`{"enum": [`+list(5000, fmt.Sprintf(`"%d.#"`, a.serial), ",")+`]}`), `"`)
-	}, served},
+var (
+	costlyFollowers = ofShapes(hostile.Steps, (*attempt).follow, servedOrTooCostly)
+	hostileClients  = slices.Concat(ofShapes(hostile.TooLarge, (*attempt).compile, tooLarge), costlyFollowers, pastLimits)
+)
+
+// pastLimits lists the clients that need no costly spec.
+var pastLimits = []hostileClient{
+	{"long message", func(a *attempt) error {
+		return a.compile(hostile.Case{Spec: client.Regex(strings.Repeat("a", maxMessageMiB<<20))})
+	}, exhausted},
 	{"long sequence", func(a *attempt) error {
 		return a.masks(a.start(nil, make([]int32, a.limits.MaxSequenceTokens+1)))
 	}, pastLimit},
@@ -112,24 +99,31 @@ var hostileClients = []hostile{
 // beHostile makes the attempts with the numbers from first up to end, each on a connection of its own.
 func (s *soak) beHostile(ctx context.Context, first, end int) error {
 	for serial := first; serial < end; serial++ {
-		h := hostileClients[serial%len(hostileClients)]
-		a := &attempt{ctx: ctx, model: s.model, serial: serial}
-		if err := a.run(s.sidecar.address(), h.try); !h.want(err) {
-			return fmt.Errorf("%w to the hostile client with %s: %.500v", errWrong, h.name, err)
+		if err := s.attempt(ctx, hostileClients[serial%len(hostileClients)], serial, briefSteps); err != nil {
+			return err
 		}
 		s.tally.hostile.Add(1)
 	}
 	return nil
 }
 
+func (s *soak) attempt(ctx context.Context, h hostileClient, serial, maxSteps int) error {
+	a := &attempt{ctx: ctx, model: s.model, serial: serial, maxSteps: maxSteps}
+	if err := a.run(s.sidecar.address(), h.try); !h.want(err) {
+		return fmt.Errorf("%w to the hostile client with %s: %.500v", errWrong, h.name, err)
+	}
+	return nil
+}
+
 // An attempt is one hostile client's connection.
 type attempt struct {
-	ctx    context.Context
-	model  *model
-	serial int // sets its spec apart from those that the sidecar has cached
-	client *client.Client
-	stream *client.Stream
-	limits *pb.Limits
+	ctx      context.Context
+	model    *model
+	serial   int // sets its spec apart from those that the sidecar has cached
+	maxSteps int // of an output that it follows
+	client   *client.Client
+	stream   *client.Stream
+	limits   *pb.Limits
 }
 
 func (a *attempt) run(address string, try func(*attempt) error) (err error) {
@@ -147,8 +141,8 @@ func (a *attempt) run(address string, try func(*attempt) error) (err error) {
 	return try(a)
 }
 
-func (a *attempt) compile(spec *client.Spec) error {
-	_, err := a.client.Compile(a.ctx, spec)
+func (a *attempt) compile(c hostile.Case) error {
+	_, err := a.client.Compile(a.ctx, c.Spec)
 	return err
 }
 
@@ -158,14 +152,25 @@ func (a *attempt) start(grammar *client.Grammar, tokens []int32) *client.Sequenc
 	return sequence
 }
 
-// follow asks for the mask that follows a text.
-func (a *attempt) follow(spec *client.Spec, text string) error {
-	grammar, compileErr := a.client.Compile(a.ctx, spec)
-	tokens, encodeErr := a.model.Encode(text)
-	if err := errors.Join(compileErr, encodeErr); err != nil {
+// follow asks for the masks along a case's output. No limit excuses a failure of an honest case.
+func (a *attempt) follow(c hostile.Case) error {
+	grammar, compileErr := a.client.Compile(a.ctx, c.Spec)
+	tokens, encodeErr := a.model.Encode(c.Output)
+	err := errors.Join(compileErr, encodeErr)
+	if err != nil {
 		return err
 	}
-	return a.masks(a.start(grammar, tokens))
+	sequence := a.stream.Start(grammar, client.Options{MaxTokens: uint32(c.MaxTokens)})
+	for step := 0; err == nil && len(tokens) > 0 && step < a.maxSteps; step++ {
+		var next []int32
+		next, tokens = c.Next(tokens)
+		sequence.Append(next...)
+		err = a.masks(sequence)
+	}
+	if err != nil && c.Honest {
+		return fmt.Errorf("it is honest, and must be served: %v", err)
+	}
+	return err
 }
 
 func (a *attempt) masks(sequence *client.Sequence) error {

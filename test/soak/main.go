@@ -16,12 +16,12 @@ type plan struct {
 	tokens        int64
 	restarts      int // each ends one of the first periods
 	readings      int // each ends one of the other periods, which one process serves
+	restEvery     int // one in so many readings is followed by one at rest
 	hostileRounds int // how often each hostile client comes
+	flood         int // how many clients send a long spec at once
+	crowdSteps    int // how far each client of a crowd follows its output
 
-	masksMiB, cacheMiB int
-	// Memory is flat if its median in the last third of the readings is within so many times that in the middle
-	// third. Resident memory also swings with the collector's pace.
-	heapGrowth, residentGrowth float64
+	limitMiB, masksMiB, cacheMiB int
 }
 
 func (p plan) periods() int { return p.restarts + p.readings }
@@ -31,13 +31,13 @@ const timeout = 2 * time.Hour
 
 var (
 	full = plan{
-		tokens: 1_000_000, restarts: 4, readings: 36, hostileRounds: 3,
-		masksMiB: 4, cacheMiB: 4, heapGrowth: 1.1, residentGrowth: 1.25,
+		tokens: 1_000_000, restarts: 4, readings: 36, restEvery: 4, hostileRounds: 3, flood: 96, crowdSteps: 3000,
+		limitMiB: 512, masksMiB: 4, cacheMiB: 4,
 	}
-	// The short form ends while the stores still fill, so it can find only a gross leak of memory.
+	// The short form can find only a leak of some kilobytes for each request.
 	short = plan{
-		tokens: 100_000, restarts: 1, readings: 6, hostileRounds: 1,
-		masksMiB: 4, cacheMiB: 4, heapGrowth: 1.6, residentGrowth: 2,
+		tokens: 100_000, restarts: 1, readings: 6, restEvery: 1, hostileRounds: 1, flood: 16, crowdSteps: 30,
+		limitMiB: 512, masksMiB: 4, cacheMiB: 4,
 	}
 )
 
@@ -69,7 +69,8 @@ func (f flags) run() error {
 		p = short
 		f.Corpora = ""
 	} else if f.Corpora != "" {
-		// A real vocabulary's masks are 200 times as large.
+		// A real vocabulary's masks are 200 times as large, and so are the clients' logits, which count as resident.
+		p.limitMiB = 1024
 		p.masksMiB = 64
 		p.cacheMiB = 16
 	}

@@ -14,11 +14,11 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// settleTimeout is how long a sidecar may take to let go of a client that has gone, on a busy machine.
+	// settleTimeout is how long a server may take to let go of a client that has gone, on a busy machine.
 	settleTimeout = time.Minute
 )
 
-// A resource is something that a sidecar must give back.
+// A resource is something that a server must give back.
 type resource int
 
 const (
@@ -30,6 +30,7 @@ const (
 	heldBuffers
 	heldClientSlots
 	heldDeviceSlots
+	heldClaims
 	resourceCount
 )
 
@@ -42,14 +43,17 @@ var resources = [resourceCount]struct{ name, metric string }{
 	heldBuffers:     {"Buffers", "logitgate_buffers"},
 	heldClientSlots: {"Client slots", `logitgate_slots_held{table="client"}`},
 	heldDeviceSlots: {"Device slots", `logitgate_slots_held{table="device"}`},
+	heldClaims:      {"Claimed bytes", "logitgate_claimed_bytes"},
 }
 
-// A reading is what a sidecar holds at one moment.
+// A reading is what a server holds at one moment.
 type reading struct {
 	held [resourceCount]float64
-	// In MiB: the heap after a collection, and the resident memory less the files, which are mostly clients' logits.
-	heap, resident float64
-	profile        []byte // of the heap, for go tool pprof
+	// In MiB: the heap after a collection, and what the stores say that they hold of it.
+	heap, stored float64
+	// In MiB: what is resident and neither Go's nor a file's, such as the memory of the CUDA driver.
+	foreign float64
+	profile []byte // of the heap, for go tool pprof
 }
 
 func (r reading) holdsNoMoreThan(other reading) bool {
@@ -62,7 +66,7 @@ func (r reading) holdsNoMoreThan(other reading) bool {
 }
 
 // readSettled returns the first reading that has settled, or else the last, for the report to judge.
-func (s *sidecar) readSettled(ctx context.Context, settled func(reading) bool) (now reading, err error) {
+func (s *server) readSettled(ctx context.Context, settled func(reading) bool) (now reading, err error) {
 	deadline := time.Now().Add(settleTimeout)
 	waitErr := await(ctx, func() bool {
 		now, err = s.read(ctx)
@@ -71,7 +75,7 @@ func (s *sidecar) readSettled(ctx context.Context, settled func(reading) bool) (
 	return now, errors.Join(err, waitErr)
 }
 
-func (s *sidecar) read(ctx context.Context) (r reading, err error) {
+func (s *server) read(ctx context.Context) (r reading, err error) {
 	for range 2 { // the second collection empties the pools
 		r.profile, err = s.get(ctx, "/debug/pprof/heap?gc=1")
 		if err != nil {
@@ -79,10 +83,9 @@ func (s *sidecar) read(ctx context.Context) (r reading, err error) {
 		}
 	}
 	metrics, metricsErr := s.get(ctx, "/metrics")
-	proc := fmt.Sprintf("/proc/%d/", s.process.Pid)
-	status, statusErr := os.ReadFile(proc + "status")
-	maps, mapsErr := os.ReadFile(proc + "maps")
-	descriptors, descriptorsErr := os.ReadDir(proc + "fd")
+	status, statusErr := os.ReadFile(s.proc("status"))
+	maps, mapsErr := os.ReadFile(s.proc("maps"))
+	descriptors, descriptorsErr := os.ReadDir(s.proc("fd"))
 	if err := errors.Join(metricsErr, statusErr, mapsErr, descriptorsErr); err != nil {
 		return r, err
 	}
@@ -92,31 +95,46 @@ func (s *sidecar) read(ctx context.Context) (r reading, err error) {
 		err = errors.Join(err, missing)
 		return number
 	}
-	r.heap = value(metrics, `logitgate_memory_bytes{store="heap"}`) / mebibyte
-	r.resident = value(status, "RssAnon:") / 1024
 	r.held[heldDescriptors] = float64(len(descriptors))
 	// Logits files and the emulated GPU's memory are both mapped shared. The heap and the threads' stacks are not.
 	r.held[heldMappings] = float64(strings.Count(string(maps), " rw-s "))
+	if s.socket == "" { // a gateway, which has no other resources
+		r.held[heldGoroutines] = value(metrics, resources[heldGoroutines].metric)
+		r.held[heldClaims] = value(metrics, "logitgate_gateway_request_bytes")
+		return r, err
+	}
 	for i, resource := range resources {
 		if resource.metric != "" {
 			r.held[i] = value(metrics, resource.metric)
 		}
 	}
+	r.heap = value(metrics, `logitgate_memory_bytes{store="heap"}`) / mebibyte
+	r.stored = value(metrics, "logitgate_memory_bytes")/mebibyte - r.heap
+	ofGo := value(metrics, "go_memstats_sys_bytes") - value(metrics, "go_memstats_heap_released_bytes")
+	r.foreign = max(value(status, "RssAnon:")/1024-ofGo/mebibyte, 0)
 	return r, err
 }
 
-// numberAfter returns the second field of the line whose first is the name.
-func numberAfter(text, name string) (float64, error) {
+// numberAfter returns the second field of the line whose first is the name. For a metric, it adds up all its labels.
+func numberAfter(text, name string) (sum float64, err error) {
+	err = fmt.Errorf("the server reports no %s", name)
 	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == name {
-			return strconv.ParseFloat(fields[1], 64)
+		fields := strings.Fields(line)
+		if len(fields) < 2 || fields[0] != name && !strings.HasPrefix(fields[0], name+"{") {
+			continue
 		}
+		var number float64
+		number, err = strconv.ParseFloat(fields[1], 64)
+		if err != nil {
+			return 0, err
+		}
+		sum += number
 	}
-	return 0, fmt.Errorf("the sidecar reports no %s", name)
+	return sum, err
 }
 
 // get uses the same connection each time, so every reading counts one for itself.
-func (s *sidecar) get(ctx context.Context, path string) ([]byte, error) {
+func (s *server) get(ctx context.Context, path string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.metrics+path, nil)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,10 @@ const (
 	// maxIdleBudgets bounds what stays on the heap with no client. It is above 1 because sizes are estimates, and
 	// because a cached grammar keeps the expressions that the shared store has forgotten.
 	maxIdleBudgets = 4
+	// estimateError is the share of the stores' budgets by which their own figures may drift from the truth.
+	estimateError = 0.25
+	// maxForeignGrowth, in MiB, allows for new threads, and for what the C library keeps to use again.
+	maxForeignGrowth = 32
 )
 
 // A tally counts what the clients have done.
@@ -30,16 +34,19 @@ type tally struct {
 	finished, givenUp, refused, evicted   atomic.Int64
 	replayed, replayedAndFinished         atomic.Int64
 	hostile, clientsKilled, killedInAStep atomic.Int64
+	inCrowds, tokensBesideCrowds          atomic.Int64
+	hostileChats, ordinaryChats           atomic.Int64
 }
 
 // A report judges a soak in which no answer was wrong.
 type report struct {
 	*soak
-	elapsed       time.Duration
-	before, after reading   // with no client
-	loaded        []reading // of the last process
-	table         io.Writer
-	failures      error
+	raced                  bool          // the servers have the race detector, whose own memory is resident too
+	elapsed                time.Duration // of the churn
+	churn, crowds, gateway part
+	loaded, rested         []reading // of the churn's last process
+	table                  io.Writer
+	failures               error
 }
 
 func (r *report) print(w io.Writer) error {
@@ -48,11 +55,17 @@ func (r *report) print(w io.Writer) error {
 	r.work()
 	fmt.Fprintln(table, "\nHeld\tBefore\tLoaded\tAfter")
 	r.resources()
-	fmt.Fprintln(table, "\nMiB\tBefore\tMiddle third\tLast third\tAfter")
-	r.memory("Live heap", r.heapGrowth, func(now reading) float64 { return now.heap })
-	r.memory("Resident", r.residentGrowth, func(now reading) float64 { return now.resident })
-	maxIdleHeap := r.before.heap + float64(maxIdleBudgets*(r.masksMiB+r.cacheMiB))
-	r.require(r.after.heap <= maxIdleHeap, "with no client, the heap holds far more than the stores' budgets")
+	fmt.Fprintln(table, "\nMiB at rest\tMost in the first third\tLeast in the last\tAllowed growth")
+	r.growth("Heap beside the stores", float64(r.masksMiB+r.cacheMiB)*estimateError, reading.unexplained)
+	if !r.raced {
+		r.growth("Outside Go", maxForeignGrowth, func(now reading) float64 { return now.foreign })
+	}
+	maxIdleHeap := r.churn.before.heap + float64(maxIdleBudgets*(r.masksMiB+r.cacheMiB))
+	r.require(r.churn.after.heap <= maxIdleHeap, "with no client, the heap holds far more than the stores' budgets")
+	fmt.Fprintln(table, "\nMiB resident\tPeak\tLimit")
+	for _, p := range []part{r.churn, r.crowds, r.gateway} {
+		r.part(p)
+	}
 	return errors.Join(table.Flush(), r.failures)
 }
 
@@ -86,6 +99,8 @@ func (r *report) work() {
 	line("Clients killed", "%d, of which %d in a step", t.clientsKilled.Load(), t.killedInAStep.Load())
 	line("Sidecars killed", "%d; %d sequences replayed, of which %d finished",
 		int64(r.restarts), t.replayed.Load(), t.replayedAndFinished.Load())
+	line("Crowds", "%d hostile clients, beside %d ordinary tokens", t.inCrowds.Load(), t.tokensBesideCrowds.Load())
+	line("Gateway", "%d hostile requests, beside %d ordinary ones", t.hostileChats.Load(), t.ordinaryChats.Load())
 
 	ended := t.finished.Load() + t.givenUp.Load()
 	r.require(float64(t.finished.Load()) >= minFinished*float64(ended), "too few requests finished")
@@ -96,34 +111,52 @@ func (r *report) work() {
 	}
 }
 
-// resources requires that the load shows in each resource, and that all of it is given back.
+// resources requires that the load shows in each resource.
 func (r *report) resources() {
 	for i, resource := range resources {
-		before, after := r.before.held[i], r.after.held[i]
+		before, after := r.churn.before.held[i], r.churn.after.held[i]
 		loaded := median(r.loaded, func(now reading) float64 { return now.held[i] })
 		fmt.Fprintf(r.table, "%s\t%.0f\t%.0f\t%.0f\n", resource.name, before, loaded, after)
 		r.require(loaded > before, resource.name+": the load does not show")
-		r.require(after <= before, resource.name+" leak")
 	}
 	live := median(r.loaded, func(now reading) float64 { return now.held[heldSequences] })
 	r.require(live == streams*sequencesPerStream, "the sidecar does not hold as many sequences as the engines")
 }
 
-// memory requires that a kind of memory is flat. The first third of the readings is left for the stores to fill.
-func (r *report) memory(name string, maxGrowth float64, value func(reading) float64) {
-	third := len(r.loaded) / 3
-	middle, last := median(r.loaded[third:2*third], value), median(r.loaded[2*third:], value)
-	fmt.Fprintf(r.table, "%s\t%.1f\t%.1f\t%.1f\t%.1f\n", name, value(r.before), middle, last, value(r.after))
-	r.require(last <= maxGrowth*middle, fmt.Sprintf("%s: it grew by %.0f%%", name, 100*(last/middle-1)))
+// growth requires that a kind of memory does not grow. A leak lifts every later reading, and chance only some. So it
+// compares the least of the last third with the most of the first.
+func (r *report) growth(name string, allowed float64, value func(reading) float64) {
+	third := len(r.rested) / 3
+	first, last := sorted(r.rested[:third], value)[third-1], sorted(r.rested[len(r.rested)-third:], value)[0]
+	fmt.Fprintf(r.table, "%s\t%.1f\t%.1f\t%.1f\n", name, first, last, allowed)
+	r.require(last-first <= allowed, fmt.Sprintf("%s: it grew by %.1f MiB", name, last-first))
+}
+
+// part requires that a server has stayed within its memory limit, and has given back all that its clients took.
+func (r *report) part(p part) {
+	s := p.server
+	if r.raced {
+		fmt.Fprintf(r.table, "The %s\tNot judged under the race detector\n", s.name)
+	} else {
+		fmt.Fprintf(r.table, "The %s\t%.0f\t%d\n", s.name, s.peakMiB, s.limitMiB)
+		r.require(s.peakMiB <= float64(s.limitMiB), "the "+s.name+" passed its memory limit")
+	}
+	for i, resource := range resources {
+		r.require(p.after.held[i] <= p.before.held[i], resource.name+" leak in the "+s.name)
+	}
 }
 
 func median(readings []reading, value func(reading) float64) float64 {
+	return sorted(readings, value)[len(readings)/2]
+}
+
+func sorted(readings []reading, value func(reading) float64) []float64 {
 	var values []float64
 	for _, now := range readings {
 		values = append(values, value(now))
 	}
 	slices.Sort(values)
-	return values[len(values)/2]
+	return values
 }
 
 func size(set *sync.Map) (n int) {

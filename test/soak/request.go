@@ -79,13 +79,18 @@ func (e *engine) sampling() *client.Sampling {
 
 // replay moves a request to the engine's new stream.
 func (e *engine) replay(r *request) {
-	tokens := r.sequence.Tokens()
-	r.sequence = e.stream.Start(r.grammar, r.options)
-	r.sequence.Append(tokens...)
-	if !r.ended && !r.replayed && len(tokens) > 0 {
+	e.startAgain(r)
+	if !r.ended && !r.replayed && len(r.sequence.Tokens()) > 0 {
 		r.replayed = true
 		e.tally.replayed.Add(1)
 	}
+}
+
+// startAgain gives a request a new sequence with the same tokens, which reaches the sidecar with its next step.
+func (e *engine) startAgain(r *request) {
+	tokens := r.sequence.Tokens()
+	r.sequence = e.stream.Start(r.grammar, r.options)
+	r.sequence.Append(tokens...)
 }
 
 func (e *engine) distributionOf(r *request) *distribution {

@@ -3,10 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -27,11 +31,13 @@ const (
 // A soak is the state of one run, which all its goroutines share.
 type soak struct {
 	plan
-	seed    uint64
-	sidecar *sidecar
-	model   *model
-	specs   *specs
-	tally   tally
+	seed                   uint64
+	binary, tokenizer, dir string
+	fail                   func(error) // ends the run
+	sidecar                *server
+	model                  *model
+	specs                  *specs
+	tally                  tally
 	// An engine holds this shared for a round, and a reading holds it alone, so that it sees no step in flight.
 	stepping sync.RWMutex
 }
@@ -54,78 +60,117 @@ func runSoak(ctx context.Context, f flags, p plan) error {
 	if err != nil {
 		return err
 	}
-	s := &soak{plan: p, seed: f.Seed, model: newModel(vocabulary)}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &soak{plan: p, seed: f.Seed, binary: f.Sidecar, tokenizer: tokenizer, dir: dir, fail: fail, model: newModel(vocabulary)}
 	s.specs, err = newSpecs(f.Corpora, f.Seed)
 	if err != nil {
 		return err
 	}
 
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	s.sidecar = newSidecar(f.Sidecar, tokenizer, dir, p, fail)
-	defer s.sidecar.kill()
-	r, err := s.run(ctx)
-	if err != nil {
-		return errors.Join(cmp.Or(context.Cause(ctx), err), s.sidecar.loggedErrors())
+	r := &report{soak: s, raced: hasRaceDetector(f.Sidecar)}
+	for _, part := range []func(context.Context, *report) error{s.runChurn, s.runCrowds, s.runGateway} {
+		if err := part(ctx, r); err != nil {
+			return err
+		}
 	}
-	saved := os.WriteFile(f.Sidecar+".heap", r.after.profile, 0o644)
-	return errors.Join(r.print(os.Stdout), saved, s.sidecar.drain(), s.sidecar.loggedErrors())
+	saved := os.WriteFile(f.Sidecar+".heap", r.churn.after.profile, 0o644)
+	return errors.Join(r.print(os.Stdout), saved)
 }
 
-func (s *soak) run(ctx context.Context) (r *report, err error) {
-	began := time.Now()
-	r = &report{soak: s}
-	if err := s.sidecar.start(ctx); err != nil {
-		return nil, err
+func hasRaceDetector(binary string) bool {
+	info, err := buildinfo.ReadFile(binary)
+	return err == nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// A part is one server's share of the soak, with its readings before any client came and after all have gone.
+type part struct {
+	server        *server
+	before, after reading
+}
+
+// run starts the server, and has ordinary clients use it for as long as the load lasts. It then stops the server.
+func (p *part) run(ctx context.Context, load func(context.Context) error, ordinary ...func(context.Context) error) error {
+	defer p.server.kill()
+	if err := p.serve(ctx, load, ordinary); err != nil {
+		return errors.Join(fmt.Errorf("the %s: %w", p.server.name, cmp.Or(context.Cause(ctx), err)), p.server.loggedErrors())
 	}
-	r.before, err = s.sidecar.read(ctx)
+	return p.server.drain()
+}
+
+func (p *part) serve(ctx context.Context, load func(context.Context) error, ordinary []func(context.Context) error) (err error) {
+	if err := p.server.start(ctx); err != nil {
+		return err
+	}
+	p.before, err = p.server.read(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	// The engines run until their context ends, so the end of the periods is given as an error.
+	// Ordinary clients run until their context ends, so the end of the load is given as an error.
 	group, running := errgroup.WithContext(ctx)
-	over := errors.New("the last period is over")
-	for i := range streams {
-		group.Go(func() error { return newEngine(s, i).run(running) })
+	over := errors.New("the load is over")
+	for _, client := range ordinary {
+		group.Go(func() error { return client(running) })
 	}
-	group.Go(func() (err error) {
-		r.loaded, err = s.runPeriods(running)
-		return cmp.Or(err, over)
-	})
+	group.Go(func() error { return cmp.Or(load(running), over) })
 	if err := group.Wait(); !errors.Is(err, over) {
-		return nil, err
+		return err
 	}
-
-	r.after, err = s.sidecar.readSettled(ctx, func(now reading) bool { return now.holdsNoMoreThan(r.before) })
-	r.elapsed = time.Since(began)
-	return r, err
+	p.after, err = p.server.readSettled(ctx, func(now reading) bool { return now.holdsNoMoreThan(p.before) })
+	return err
 }
 
-// runPeriods takes the engines through the periods, and returns the readings of the last sidecar process.
-func (s *soak) runPeriods(ctx context.Context) (readings []reading, err error) {
-	for period := range s.periods() {
-		if err := s.runPeriod(ctx, period); err != nil {
-			return nil, err
-		}
-		if period < s.restarts {
-			fmt.Fprintf(os.Stderr, "%9d tokens: killing the sidecar\n", s.tally.tokens.Load())
-			if err := s.sidecar.restart(ctx); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		// It waits until the sidecar has let go of the killed and the hostile clients.
-		s.stepping.Lock()
-		now, err := s.sidecar.readSettled(ctx, func(now reading) bool { return now.held[heldStreams] == streams })
-		s.stepping.Unlock()
-		if err != nil {
-			return nil, err
-		}
-		fmt.Fprintf(os.Stderr, "%9d tokens: live heap %.1f MiB, resident %.0f MiB\n", s.tally.tokens.Load(), now.heap, now.resident)
-		readings = append(readings, now)
+// runChurn is the long part, in which all engines run while clients and the sidecar are killed.
+func (s *soak) runChurn(ctx context.Context, r *report) error {
+	began := time.Now()
+	defer func() { r.elapsed = time.Since(began) }()
+	s.sidecar = s.newSidecar("sidecar", s.limitMiB, "--masks-mib", strconv.Itoa(s.masksMiB), "--cache-mib", strconv.Itoa(s.cacheMiB))
+	r.churn.server = s.sidecar
+	var engines []*engine
+	var loops []func(context.Context) error
+	for i := range streams {
+		e := newEngine(s, i)
+		engines = append(engines, e)
+		loops = append(loops, e.run)
 	}
-	return readings, nil
+	return r.churn.run(ctx, func(ctx context.Context) error { return s.runPeriods(ctx, engines, r) }, loops...)
+}
+
+// runPeriods takes the engines through the periods, and notes the readings of the last sidecar process.
+func (s *soak) runPeriods(ctx context.Context, engines []*engine, r *report) error {
+	for period := range s.periods() {
+		err := s.runPeriod(ctx, period)
+		switch {
+		case err != nil:
+		case period < s.restarts:
+			fmt.Fprintf(os.Stderr, "%9d tokens: killing the sidecar\n", s.tally.tokens.Load())
+			err = s.sidecar.restart(ctx)
+		default:
+			err = s.takeReadings(ctx, engines, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeReadings holds the engines between two rounds. It reads the sidecar as it is, and now and then also at rest.
+func (s *soak) takeReadings(ctx context.Context, engines []*engine, r *report) error {
+	s.stepping.Lock()
+	defer s.stepping.Unlock()
+	// It waits until the sidecar has let go of the killed and the hostile clients.
+	now, err := s.sidecar.readSettled(ctx, func(now reading) bool { return now.held[heldStreams] == streams })
+	r.loaded = append(r.loaded, now)
+	if err != nil || len(r.loaded)%s.restEvery != 0 {
+		return err
+	}
+	now, err = s.readAtRest(ctx, engines)
+	r.rested = append(r.rested, now)
+	fmt.Fprintf(os.Stderr, "%9d tokens: at rest, %.1f MiB of heap beside the stores, and %.1f MiB outside Go\n",
+		s.tally.tokens.Load(), now.unexplained(), now.foreign)
+	return err
 }
 
 // runPeriod returns when a client has been killed, and the period has had its share of tokens and of hostile clients.

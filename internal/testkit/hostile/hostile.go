@@ -25,6 +25,8 @@ type Case struct {
 	Burst int
 	// MaxTokens is the output's token budget, or 0.
 	MaxTokens int
+	// Honest says that a user could well want this, so it must be served in full.
+	Honest bool
 }
 
 // A Shape makes cases of one kind.

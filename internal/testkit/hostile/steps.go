@@ -16,22 +16,16 @@ var Steps = []Shape{
 	{"1,000 counting patterns", 1000, countingPatterns},
 	{"unique strings under a budget", 30, uniqueStrings},
 	{"many keys under a budget", 50, manyKeys},
-	BracketedText, DeepOutput, AmbiguousGrammar, LargeEnum,
+	BracketedText,
+	{"deep output", 2_000_000, deepOutput},
+	{"ambiguous grammar", 200, ambiguousGrammar},
+	{"large enum", 5000, largeEnum},
 	{"many free texts", 60, freeTexts},
 	{"counting regex", 100, countingRegex},
 }
 
-// These shapes of [Steps] have an outcome or a use of their own.
-var (
-	// BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
-	BracketedText = Shape{"bracketed text", 3000, bracketedText}
-	// DeepOutput opens arrays and never closes one, all in one step.
-	DeepOutput = Shape{"deep output", 2_000_000, deepOutput}
-	// AmbiguousGrammar has so many parses that a few letters pass the work limit of a step.
-	AmbiguousGrammar = Shape{"ambiguous grammar", 200, ambiguousGrammar}
-	// LargeEnum is large but honest, and must be served.
-	LargeEnum = Shape{"large enum", 5000, largeEnum}
-)
+// BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
+var BracketedText = Shape{"bracketed text", 3000, bracketedText}
 
 // countingPatterns keeps every pattern alive, and each token moves most of them to a new state.
 func countingPatterns(size, serial int) Case {
@@ -49,13 +43,13 @@ func countingRegex(size, serial int) Case {
 func uniqueStrings(size, serial int) Case {
 	schema := fmt.Sprintf(`{"type":"array","items":{"type":"string"},"uniqueItems":true,"minItems":%d,"maxItems":%d}`,
 		size, 2*size+serial)
-	return Case{Spec: client.JSONSchema(schema), Output: "[" + list(size, `"item #"`, ", "), MaxTokens: farBudget}
+	return Case{Spec: client.JSONSchema(schema), Output: "[" + list(size, `"item #"`, ", "), MaxTokens: farBudget, Honest: true}
 }
 
 func manyKeys(size, serial int) Case {
 	schema := fmt.Sprintf(`{"type":"object","additionalProperties":{"type":"integer"},"minProperties":%d,"maxProperties":%d}`,
 		size, 2*size+serial)
-	return Case{Spec: client.JSONSchema(schema), Output: "{" + list(size, `"key #": 1`, ", "), MaxTokens: farBudget}
+	return Case{Spec: client.JSONSchema(schema), Output: "{" + list(size, `"key #": 1`, ", "), MaxTokens: farBudget, Honest: true}
 }
 
 func bracketedText(size, serial int) Case {
@@ -63,11 +57,13 @@ func bracketedText(size, serial int) Case {
 	return Case{Spec: client.GBNF(rules), Output: prose(size)}
 }
 
+// deepOutput opens arrays and never closes one, all in one step.
 func deepOutput(size, serial int) Case {
 	schema := fmt.Sprintf(`{"items":{"$ref":"#"},"maxItems":%d}`, 10+serial)
 	return Case{Spec: client.JSONSchema(schema), Output: strings.Repeat("[", size), Burst: size}
 }
 
+// ambiguousGrammar has so many parses that a few letters pass the work limit of a step.
 func ambiguousGrammar(size, serial int) Case {
 	rules := list(size, "r# ::= root r# root | root root | [a-z]", "\n")
 	root := fmt.Sprintf(`root ::= "%d" | %s`, serial, list(size, "r#", " | "))
@@ -76,7 +72,7 @@ func ambiguousGrammar(size, serial int) Case {
 
 func largeEnum(size, serial int) Case {
 	members := list(size, fmt.Sprintf(`"%d.#"`, serial), ",")
-	return Case{Spec: client.JSONSchema(`{"enum":[` + members + `]}`), Output: fmt.Sprintf(`"%d.0`, serial)}
+	return Case{Spec: client.JSONSchema(`{"enum":[` + members + `]}`), Output: fmt.Sprintf(`"%d.0`, serial), Honest: true}
 }
 
 // freeTexts has many texts open at once, each of which ends in its own way.
