@@ -202,7 +202,10 @@ func (m Matcher) witnessAfter(token int32, here *narrowing) (*witness.Witness, e
 	}
 	// If the token is the first of the old witness, the rest of that serves too. Keep the shorter.
 	if old := here.witness; old.Tokens > 0 && old.First == token && old.Rest.Tokens < w.Tokens {
-		return old.Rest, nil
+		w = old.Rest
+	}
+	if w.Tokens > m.budget.room() {
+		return nil, fmt.Errorf("%w: no ending was found after a token of the mask", ErrTokenBudget)
 	}
 	return w, nil
 }

@@ -35,6 +35,7 @@ func costlyShapes() []shape {
 	sentences := "[" + listOf(32, `"%d foxes ran home."`) + "]"
 	return []shape{
 		{"unique strings", schema(uniqueStrings), sentences},
+		{"short unique strings", schema(strings.Replace(uniqueStrings, `"string"`, `"string", "maxLength": 40`, 1)), sentences},
 		{"minProperties", schema(`{"type": "object", "minProperties": 50}`), "{" + listOf(52, `"the key %d": "a value"`) + "}"},
 		{"unique integers", schema(`{"type": "array", "items": {"type": "integer"}, "uniqueItems": true, "minItems": 100}`), "[" + listOf(100, "%d") + "]"},
 		{

@@ -199,6 +199,20 @@ func TestManyTokensThatShareTheStartOfACharacter(t *testing.T) {
 	}
 }
 
+// There are more keys to try than a step may plan, and the tokens that are fillers themselves get a longer ending.
+func TestAMaskWithManyFillersKeepsItsWitnesses(t *testing.T) {
+	start := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: `{"type": "object", "minProperties": 60}`}).Start()
+	at, _ := spell(t, start, `{"`)
+	for _, slack := range []int{0, 6} {
+		left := within(t, at, 8000).Needed() + slack
+		m := within(t, at, left)
+		checkEveryToken(t, m, left)
+		if slack > 0 && !maskOf(t, m).Has('z') {
+			t.Error("a key that fits is masked")
+		}
+	}
+}
+
 func TestTheWitnessIsShortInTokens(t *testing.T) {
 	v := testvocab.Small()
 	c := NewCompiler(v, 0)

@@ -78,18 +78,22 @@ func (j *judge[S, K]) afterUnsure(unsure unsureToken, dropped []string) *Witness
 	return j.after(unsure.token)
 }
 
-// afterRelaxed returns the plan after a token's text as a survey finds it. There is none if a step is unsure.
-func (j *judge[S, K]) afterRelaxed(text []byte) (_ plan, ok bool) {
+// afterRelaxed returns the plan after a token's text as a survey finds it. That is unsure if any step was.
+func (j *judge[S, K]) afterRelaxed(text []byte) (found plan, ok bool) {
 	j.effort.Spend(16 + 12*len(text))
 	relaxed := j.machine.Relax(j.state)
+	anyUnsure := false
 	for _, b := range text {
 		next, ok, unsure := j.machine.Step(relaxed, Symbol(b), j.effort)
-		if unsure || !ok {
+		if !ok {
 			return plan{}, false
 		}
+		anyUnsure = anyUnsure || unsure
 		relaxed = j.machine.Relax(next)
 	}
-	return j.planOf(relaxed), true
+	found = j.planOf(relaxed)
+	found.unsure = found.unsure || anyUnsure
+	return found, found.Tokens != Never || !found.unsure
 }
 
 // holds reports whether an unsure witness after a token's text finishes the real state too. It does if no text that

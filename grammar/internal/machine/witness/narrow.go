@@ -33,6 +33,7 @@ func (p *Planner[S, K]) Narrow(s S, allowed *mask.Mask, room int32, effort *work
 	}
 	var costly []int32
 	judge := p.judgeOf(s, effort)
+	judge.allowance = judgeAllowance
 	effort.Spend(len(surveyed.unsure))
 	if judge.takesWhole && !judge.wholeTokensFit(room) {
 		// The survey cannot tell those tokens from the rest, so only the ones that are judged below may stay.

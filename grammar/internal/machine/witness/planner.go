@@ -97,11 +97,13 @@ func (p *Planner[S, K]) From(s S, effort *work.Budget) (_ *Witness, err error) {
 	return w, nil
 }
 
-// After returns the witness after a token that s takes. It is the one by which Narrow judges that token.
+// After returns the witness after a token that s takes. It is no longer than the one by which Narrow judges it.
 // Its only error is work.ErrStep.
 func (p *Planner[S, K]) After(s S, token int32, effort *work.Budget) (_ *Witness, err error) {
 	defer work.Recover(&err)
-	w := p.judgeOf(s, effort).after(token)
+	judge := p.judgeOf(s, effort)
+	judge.oneToken = true
+	w := judge.after(token)
 	if invariants.Enabled {
 		p.checkFinishes(s, p.appendToken(nil, token), w)
 	}

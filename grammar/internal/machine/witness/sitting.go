@@ -6,8 +6,11 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// maxFillerBytes bounds the fillers that one sitting plans.
-const maxFillerBytes = 6000
+// The bytes of fillers that a sitting may plan. A survey is remembered, but tokens are judged again at each step.
+const (
+	surveyAllowance = 5000
+	judgeAllowance  = 1500
+)
 
 // A sitting makes the plans for the tokens of one state: those of its survey, or those that are judged one by one.
 //
@@ -17,9 +20,10 @@ type sitting[S any, K comparable] struct {
 	*Planner[S, K]
 	effort *work.Budget
 
-	paid  map[uint64]bool // by the taken texts
-	spent int
-	texts map[*Witness][]byte
+	allowance int
+	paid      map[uint64]bool // by the taken texts
+	oneToken  bool            // it has no limit, and must find whatever a sitting with any allowance does
+	texts     map[*Witness][]byte
 }
 
 // planOf returns the plan of a state, which is longer or has no witness if the sitting has planned too many fillers.
@@ -31,17 +35,28 @@ func (g *sitting[S, K]) planOf(s S) plan {
 	if w := g.borrow(s); w != nil {
 		return plan{Witness: w}
 	}
-	if !g.paid[taken] {
-		if g.spent >= maxFillerBytes {
-			return plan{Witness: g.borrowLonger(s)}
-		}
-		if g.paid == nil {
-			g.paid = map[uint64]bool{}
-		}
-		g.paid[taken] = true
-		g.spent += length
+	if !g.paid[taken] && length <= g.allowance {
+		g.allowance -= length
+		g.pay(taken)
 	}
-	return g.planFrom(s, g.effort)
+	if g.paid[taken] {
+		return g.planFrom(s, g.effort)
+	}
+	longer := g.borrowLonger(s)
+	if g.oneToken {
+		if exact := g.planFrom(s, g.effort); exact.Tokens <= longer.Tokens {
+			return exact
+		}
+	}
+	return plan{Witness: longer}
+}
+
+// pay lets the states that have these taken texts be planned.
+func (g *sitting[S, K]) pay(taken uint64) {
+	if g.paid == nil {
+		g.paid = map[uint64]bool{}
+	}
+	g.paid[taken] = true
 }
 
 // borrow returns a witness that ends the text in progress, and then goes on as after any other text. There is none

@@ -91,7 +91,7 @@ func (p *Planner[S, K]) surveyOf(s S, effort *work.Budget) *survey {
 		w = &surveyor[S, K]{ids: map[K]vertexID{}}
 	}
 	defer p.surveyors.Put(w)
-	w.sitting = sitting[S, K]{Planner: p, effort: effort}
+	w.sitting = sitting[S, K]{Planner: p, effort: effort, allowance: surveyAllowance}
 	w.run(relaxed)
 	slices.Sort(w.costs)
 	result := &survey{slices.Clone(w.spans), slices.Clone(w.costs), slices.Clone(w.unsure)}
@@ -104,7 +104,8 @@ func (w *surveyor[S, K]) run(s S) {
 	w.costs = w.costs[:0]
 	w.unsure = w.unsure[:0]
 	w.addUnsure(w.machine.Controls(s, w.effort), nil)
-	w.planOf(s) // first, so that the tokens which add no text are never left out
+	taken, _ := w.machine.Fillers(s, w.effort)
+	w.pay(taken) // so that the tokens which add no text are never left out
 	w.verbatim = w.machine.Verbatim(s)
 	w.path = w.path[:0]
 	w.vertices = slices.Grow(w.vertices[:0], 64)[:firstVertex]

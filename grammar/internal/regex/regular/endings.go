@@ -88,5 +88,6 @@ func (e *Expr) plainEndings(known map[*Expr]Endings, visit func()) Endings {
 // isWide reports whether some characters go beyond ASCII, and have no printable one but perhaps the backslash.
 func isWide(chars []Range) bool {
 	isPrintable := func(r Range) bool { return r.Lo <= '~' && r.Hi >= ' ' && r != Range{'\\', '\\'} }
-	return slices.ContainsFunc(chars, func(r Range) bool { return r.Hi >= utf8.RuneSelf }) && !slices.ContainsFunc(chars, isPrintable)
+	isBeyondASCII := func(r Range) bool { return r.Hi >= utf8.RuneSelf }
+	return slices.ContainsFunc(chars, isBeyondASCII) && !slices.ContainsFunc(chars, isPrintable)
 }

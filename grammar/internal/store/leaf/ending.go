@@ -86,7 +86,8 @@ func (c Cursor) WithRoundMin(spare int) Cursor {
 	const step = 8
 	rounded := (int(c.Min) + step - 1) / step * step
 	expr := c.State.expr
-	if !expr.IsPlain() || !expr.Endless() || c.Max != unbounded && (!expr.IsLoop() || rounded+spare > int(c.Max)) || rounded >= unbounded {
+	staysBelowMax := c.Max == unbounded || expr.IsLoop() && rounded+spare <= int(c.Max)
+	if !expr.IsPlain() || !expr.Endless() || !staysBelowMax || rounded >= unbounded {
 		return c
 	}
 	return Cursor{c.State, int32(rounded), unbounded}
