@@ -77,19 +77,21 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 // CompileContext is Compile that stops when ctx ends, and then returns ctx's error. See also [CompileTrace].
 func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, error) {
 	g := &Grammar{compiler: c, kind: s.kind}
+	var exprs regular.Tally
 	err := counted(ctx, s.work, func(meter *work.Compile) error {
 		b := c.builder(s, meter)
-		// A grammar keeps parts of its text alive, and its automata even when their store has forgotten them.
-		defer func() { g.footprint += s.size + meter.ExprBytes() }()
+		b.Exprs = b.Exprs.Tallied(&exprs)
 		// This is the one place that chooses a machine.
 		if s.schema != nil && s.options.Think.End == "" {
 			return c.compileJSON(g, s, b)
 		}
-		return c.compileEarley(g, s, b)
+		return c.compileEarley(g, s, b, &exprs)
 	})
 	if err != nil {
 		return nil, s.explained(err)
 	}
+	// A grammar keeps parts of its text alive, and its automata even when their store has forgotten them.
+	g.footprint += s.size + exprs.Bytes()
 	return g, nil
 }
 

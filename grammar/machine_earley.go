@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar/internal/machine/earley"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
@@ -16,15 +17,14 @@ import (
 )
 
 // compileEarley gives g the machine for any source, with its reasoning if it has any.
-func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder) error {
+func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder, exprs *regular.Tally) error {
 	body, err := s.lower(b)
 	if err != nil {
 		return err
 	}
-	lowered := earley.Grammar{Roots: []*cfg.Node{body}, Meter: b.Meter}
+	lowered := earley.Grammar{Roots: []*cfg.Node{body}, Meter: b.Meter, Exprs: b.Exprs}
 	lowered.Value = func(n *cfg.Node) (*jsonmachine.Machine, error) {
-		compiled, err := c.embeddedSchema(b, n)
-		b.Meter.Hold(compiled.footprint) // also for a schema that was known, so that trying again gets no spec past the limit
+		compiled, err := c.embeddedSchema(b, n, exprs)
 		g.footprint += compiled.footprint
 		g.styled = g.styled || n.Options.Style != nil
 		return compiled.machine, err
@@ -59,20 +59,30 @@ type embeddedKey struct {
 }
 
 // embeddedSchema returns the compiled schema of a JSON node. A schema that nothing satisfies has no machine, and
-// is no error, since the grammar may have other branches.
-func (c *Compiler) embeddedSchema(b *cfg.Builder, n *cfg.Node) (compiledSchema, error) {
+// is no error, since the grammar may have other branches. What the schema rests on is added to exprs.
+func (c *Compiler) embeddedSchema(b *cfg.Builder, n *cfg.Node, exprs *regular.Tally) (compiledSchema, error) {
 	key := embeddedKey{n.Schema.Digest, n.Options}
 	if known := c.embedded.Find(key); known != nil {
+		// Its memory counts as work, so that trying again and again gets no spec past the limit.
+		before := exprs.Bytes()
+		exprs.Add(known.exprs)
+		b.Meter.Hold(known.footprint + exprs.Bytes() - before)
 		return *known, nil
 	}
-	compiled, err := c.compileSchema(b, n, true)
+	own, tally := *b, new(regular.Tally)
+	own.Exprs = b.Exprs.Tallied(tally)
+	compiled, err := c.compileSchema(&own, n, true)
 	if e, ok := errors.AsType[*refusal.Error](err); ok && e.Cause != refusal.Unsatisfiable {
 		// The refusal points into the schema, and the user needs a pointer into the spec around it.
 		place := n.Place
 		place.Pointer += e.Pointer
 		return compiled, &refusal.Error{Place: place, Cause: e.Cause, Message: e.Message}
 	}
-	return *c.embedded.Keep(c.account, key, &compiled, int(compiled.footprint)), nil
+	compiled.exprs = tally
+	before := exprs.Bytes()
+	exprs.Add(tally)
+	bytes := compiled.footprint + exprs.Bytes() - before + int64(n.Schema.Size) // its numbers are parts of its text
+	return *c.embedded.Keep(c.account, key, &compiled, int(bytes)), nil
 }
 
 // An earleyMachine is an Earley machine as a machine.

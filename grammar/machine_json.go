@@ -7,6 +7,7 @@ import (
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/refusal"
@@ -29,6 +30,7 @@ func (c *Compiler) compileJSON(g *Grammar, s *Source, b *cfg.Builder) error {
 type compiledSchema struct {
 	machine   *jsonmachine.Machine
 	footprint int64
+	exprs     *regular.Tally // beside the footprint; only for an embedded schema
 }
 
 // compileSchema compiles a JSON node, which is embedded if it is a part of a larger grammar.

@@ -19,6 +19,7 @@ const (
 type Document struct {
 	Root  *Schema
 	Count int // of distinct schemas
+	Size  int // of its text
 	Notes []Note
 	// Digest covers all that the schemas' fields hold, property order included. Annotations, spacing, the
 	// order of keywords, the names of definitions and definitions not in use leave it unchanged.
@@ -51,7 +52,7 @@ func parse(text string, literal bool) (*Document, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return &Document{Root: root, Count: r.count, Notes: r.notes, Digest: sha256.Sum256(r.encoded)}, nil
+	return &Document{Root: root, Count: r.count, Size: len(text), Notes: r.notes, Digest: sha256.Sum256(r.encoded)}, nil
 }
 
 // A reader reads one document. It keeps its first error, after which its results mean nothing.

@@ -181,6 +181,7 @@ func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 		return nil
 	}
 	s := &Schema{text: string(jsonvalue.AppendCompact(nil, v)), pointer: at.Pointer()}
+	r.meter.Spend(len(s.pointer) / 16)
 	cfg.ChargeJSON(r.meter, s.text)
 	document, err := parseSchema(s.text)
 	if why, ok := errors.AsType[*refusal.Error](err); ok {

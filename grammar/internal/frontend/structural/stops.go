@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/lowered/cfg"
+	"logitgate/grammar/internal/store/work"
 )
 
 // withStops adds the outputs that the tag ends with a stop token, less that token, which the matcher supplies.
@@ -12,7 +13,7 @@ func (l *lowerer) withStops(whole *cfg.Node) *cfg.Node {
 	if len(l.stops) == 0 {
 		return whole
 	}
-	q := quotient{stops: l.stops, before: map[*cfg.Node]*cfg.Node{}, empty: map[*cfg.Node]bool{}}
+	q := quotient{meter: l.Meter, stops: l.stops, before: map[*cfg.Node]*cfg.Node{}, empty: map[*cfg.Node]bool{}}
 	if stopped := q.beforeStop(whole); stopped != nil {
 		return cfg.Choice(whole, stopped)
 	}
@@ -21,6 +22,7 @@ func (l *lowerer) withStops(whole *cfg.Node) *cfg.Node {
 
 // A quotient takes a final stop token off the texts of a grammar. Its maps remember the results for each node.
 type quotient struct {
+	meter  *work.Compile
 	stops  map[*cfg.Node]bool
 	before map[*cfg.Node]*cfg.Node
 	empty  map[*cfg.Node]bool
@@ -41,6 +43,7 @@ func (q *quotient) beforeStop(n *cfg.Node) *cfg.Node {
 		switch {
 		case last == nil:
 		case n.Op == cfg.OpSequence:
+			q.meter.Spend(i)
 			choices = append(choices, cfg.Sequence(append(slices.Clone(n.Parts[:i]), last)...))
 		case n.Op != cfg.OpRepeat:
 			choices = append(choices, last)

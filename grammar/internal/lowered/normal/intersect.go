@@ -130,6 +130,7 @@ func (n *normalizer) intersectNumbers(a, b *number.Set) *number.Set {
 	divisions := divisionCost(a) + divisionCost(b)
 	listed := len(a.Values) + len(b.Values) + len(a.Except) + len(b.Except)
 	n.work.Spend(divisions + listed*(1+divisions/16))
+	n.work.Spend(longDivisions(a, b))
 	both := a.Intersect(*b)
 	if len(both.NotMultipleOf) > maxDivisors {
 		n.refuse("", refusal.TooLarge, "more than %d negated multipleOf keywords apply to one number", maxDivisors)
@@ -143,9 +144,36 @@ func (n *normalizer) intersectNumbers(a, b *number.Set) *number.Set {
 	return &both
 }
 
+// written returns the digits of a number that is spelled with no exponent.
+func written(d decimal.Decimal) int { return max(d.Point(), 0) + max(d.Scale(), 0) }
+
+// longDivisions returns the work of dividing the sets' long members and bounds, such as 1e4000, by their divisors.
+func longDivisions(sets ...*number.Set) int {
+	const digitsPerStep, shortDigits = 8, 24
+	divisors, digits := 0, 0
+	count := func(numbers ...decimal.Decimal) {
+		for _, d := range numbers {
+			digits += max(written(d)-shortDigits, 0)
+		}
+	}
+	for _, set := range sets {
+		divisors += len(set.NotMultipleOf)
+		if set.MultipleOf != nil {
+			divisors++
+		}
+		count(set.Values...)
+		count(set.Except...)
+		for _, end := range [...]*number.Bound{set.Min, set.Max} {
+			if end != nil {
+				count(end.Value)
+			}
+		}
+	}
+	return divisors * digits / digitsPerStep
+}
+
 // divisionCost returns the digits, written out, of the numbers by which a set divides its members.
 func divisionCost(set *number.Set) (digits int) {
-	written := func(d decimal.Decimal) int { return max(d.Point(), 0) + max(d.Scale(), 0) }
 	if set.MultipleOf != nil {
 		digits = written(*set.MultipleOf)
 	}

@@ -156,6 +156,7 @@ func (n *normalizer) numbersOf(s *schema.Schema) []*number.Set {
 	if onlyIntegers {
 		set = set.Intersect(number.Set{MultipleOf: &one, Bare: true})
 	}
+	n.work.Spend(divisionCost(&set) + longDivisions(&set))
 	if set.IsEmpty() {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package earley
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,8 +19,8 @@ const (
 	// maxDepth bounds a chain of rules, each of which is first used by the one before.
 	maxDepth = 100_000
 
-	// nodeWork and symbolWork are what a compile pays to visit a node, and to keep a symbol.
-	nodeWork, symbolWork = 4, 16
+	// These are what a compile pays to visit a node, to keep a symbol, and to start a leaf.
+	nodeWork, symbolWork, leafWork = 4, 16, 32
 )
 
 // ErrUnsatisfiable reports a grammar that has no output.
@@ -33,7 +34,8 @@ type Grammar struct {
 	// Value returns the machine for a JSON node, or nil if its schema has no value.
 	Value func(*cfg.Node) (*jsonmachine.Machine, error)
 
-	Meter *work.Compile // counts the work of the whole spec; optional
+	Meter *work.Compile  // counts the work of the whole spec; optional
+	Exprs *regular.Store // the shared one, as it charges that meter; optional
 }
 
 // A compiler fills a machine with the symbols and productions of a grammar.
@@ -47,7 +49,13 @@ type compiler struct {
 	regularParts map[*cfg.Node]regularPart
 	nodeSymbols  map[*cfg.Node]int32
 	textSymbols  map[*regular.Expr]int32 // equal texts are one symbol
+	texts        []provedText            // whose symbols are still blank
 	depth        int                     // of the recursion through nodes
+}
+
+type provedText struct {
+	symbol int32
+	expr   *regular.Expr
 }
 
 // An abort is an error that the compiler panics with, from however deep it is. Compile returns it.
@@ -71,7 +79,7 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 	m.account = shared.Memos.Open(m.forget)
 	c := &compiler{
 		Machine:      m,
-		exprs:        shared.Leaves.Exprs,
+		exprs:        cmp.Or(g.Exprs, shared.Leaves.Exprs),
 		meter:        g.Meter,
 		watch:        g.Watch,
 		value:        g.Value,
@@ -79,13 +87,11 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 		nodeSymbols:  map[*cfg.Node]int32{},
 		textSymbols:  map[*regular.Expr]int32{},
 	}
-	if g.Meter != nil {
-		c.exprs = c.exprs.Metered(g.Meter.SpendOnExprs)
-	}
 	var roots []int32
 	for _, root := range g.Roots {
 		roots = append(roots, c.symbolOf(root))
 	}
+	c.startTexts()
 	productive := c.prune()
 
 	// Each root gets the production "root END".
@@ -174,7 +180,7 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 		expr = n.Text // one that is not plain cannot be part of a larger text, but is a text by itself
 	}
 	if n == c.watch {
-		c.watched = c.addSymbol(c.textSymbol(expr, n))
+		c.watched = c.addText(expr, n)
 		c.nodeSymbols[n] = c.watched
 		return c.watched
 	}
@@ -184,7 +190,7 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 	}
 	if expr != nil {
 		if _, ok := c.textSymbols[expr]; !ok {
-			c.textSymbols[expr] = c.addSymbol(c.textSymbol(expr, n))
+			c.textSymbols[expr] = c.addText(expr, n)
 		}
 		return c.textSymbols[expr]
 	}
@@ -251,16 +257,28 @@ func (c *compiler) defineRepeat(id int32, n *cfg.Node) {
 	c.addProduction(id, n, append(required, optional)...)
 }
 
-func (c *compiler) textSymbol(expr *regular.Expr, from *cfg.Node) symbol {
+// addText proves a text, and adds a symbol for it. That stays blank if the text has no string.
+func (c *compiler) addText(expr *regular.Expr, from *cfg.Node) int32 {
 	if err := c.exprs.Prove(expr, 0, regular.Unbounded); err != nil {
 		panic(abort{tooLarge(from.Place, "%v", err)})
 	}
-	if !expr.Fits(0, regular.Unbounded) {
-		return symbol{} // it has no string
+	id := c.addSymbol(symbol{})
+	if expr.Fits(0, regular.Unbounded) {
+		c.texts = append(c.texts, provedText{id, expr})
 	}
-	c.exprs.Edges(expr) // which the leaves would derive with no meter
-	start := c.Leaves.Text(expr)
-	return symbol{text: start, nullable: expr.Accepts(), starts: trie.SetOf(string(c.Leaves.PlainBytes(start, work.Unlimited())))}
+	return id
+}
+
+// startTexts gives each text its leaf. That comes last, so that a grammar which is refused for its proofs puts
+// nothing among the leaves that all grammars share.
+func (c *compiler) startTexts() {
+	for _, t := range c.texts {
+		c.meter.Spend(leafWork)
+		c.exprs.Edges(t.expr) // which the leaves would derive with no meter
+		start := c.Leaves.Text(t.expr)
+		first := c.Leaves.PlainBytes(start, work.Unlimited())
+		c.symbols[t.symbol] = symbol{text: start, nullable: t.expr.Accepts(), starts: trie.SetOf(string(first))}
+	}
 }
 
 // nameTokens makes control tokens of those of a node that an output can have, and returns them.

@@ -22,6 +22,7 @@ type Edge struct {
 // Edges returns the edges from e to live states, sorted and merged. The caller must not change them. The state is a
 // proved expression or a derivative of one.
 func (s *Store) Edges(e *Expr) []Edge {
+	s.rowInSlices(e, Unlimited)
 	edges, _ := s.EdgesWithin(e, Unlimited)
 	return edges
 }
@@ -56,13 +57,18 @@ func (s *Store) EdgesWithin(e *Expr, allowance int) (edges []Edge, steps int) {
 
 // Matches reports whether e matches all of text. It needs no proof.
 func (s *Store) Matches(e *Expr, text string) bool {
-	matches, _ := s.MatchesWithin(e, text, Unlimited)
-	return matches
+	s.Charge(len(text))
+	for _, c := range text {
+		if e == s.nothing || e == s.anything {
+			break
+		}
+		e = s.rowInSlices(e, Unlimited).after(c)
+	}
+	return e.Accepts()
 }
 
 // MatchesWithin is Matches with an allowance of steps. If it takes more than that, the answer is of no use.
 func (s *Store) MatchesWithin(e *Expr, text string, allowance int) (matches bool, steps int) {
-	s.Charge(len(text))
 	for _, c := range text {
 		if e == s.nothing || e == s.anything {
 			break

@@ -13,25 +13,33 @@ const (
 
 	// turnWork is how long the mutex is kept from a goroutine that waits for it: about 50 microseconds.
 	turnWork = 2048
+	// firstSlice is how much of a row is made before the meter hears of it: a few milliseconds.
+	firstSlice = 1 << 17
 )
 
 // An operation is what belongs to the holder of the store's mutex.
 type operation struct {
-	terms     []*Expr // the stack on which derivatives are gathered
-	work      int     // steps taken
-	lockedAt  int     // the work when the mutex was taken
-	workLimit int     // if not 0, where the expansion under way gives up
-	turnEnds  int     // the work at which those who wait get a turn
+	terms      []*Expr // the stack on which derivatives are gathered
+	work       int     // steps taken
+	lockedAt   int     // the work when the mutex was taken
+	lockedSize int64   // the store's size then, with what others have added since
+	workLimit  int     // if not 0, where the expansion under way gives up
+	turnEnds   int     // the work at which those who wait get a turn
 }
 
 // lock takes the mutex, and evicts if that is due.
 func (s *Store) lock() {
 	s.acquire()
+	s.evictIfFull()
+	s.lockedAt = s.work
+	s.lockedSize = s.size.Load()
+}
+
+func (s *Store) evictIfFull() {
 	excess := s.size.Load() - s.budget
 	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
 		s.evict()
 	}
-	s.lockedAt = s.work
 }
 
 func (s *Store) acquire() {
@@ -45,6 +53,9 @@ func (s *Store) acquire() {
 // unlock frees the mutex, and charges the caller for what was done under it.
 func (s *Store) unlock() {
 	steps := s.work - s.lockedAt
+	if s.tally != nil {
+		s.tally.made += s.size.Load() - s.lockedSize
+	}
 	s.mu.Unlock()
 	s.Charge(steps)
 }
@@ -56,6 +67,16 @@ func (s *Store) expandWithin(e *Expr, allowance int) (_ *row, steps int) {
 	r := s.expand(e)
 	s.workLimit = 0
 	return r, s.work - before
+}
+
+// rowInSlices is rowOf for a caller whose meter may stop it. The slices double, since one derivative cannot be split.
+func (s *Store) rowInSlices(e *Expr, allowance int) *row {
+	for slice := firstSlice; ; slice *= 2 {
+		r, _ := s.rowOf(e, min(slice, allowance))
+		if r != nil || slice >= allowance {
+			return r
+		}
+	}
 }
 
 // spent reports whether the work limit is passed. Derivatives then return at once, and their results are thrown away.
@@ -73,10 +94,11 @@ func (s *Store) giveTurn() {
 	if s.waiting.Load() == 0 {
 		return
 	}
-	ours := s.operation
+	ours, size := s.operation, s.size.Load()
 	s.operation = operation{turnEnds: turnWork}
 	s.mu.Unlock()
 	runtime.Gosched() // or this goroutine would have the mutex again before another woke
 	s.acquire()       // with no eviction, which would drop what this expansion has found
 	s.operation = ours
+	s.lockedSize += s.size.Load() - size
 }

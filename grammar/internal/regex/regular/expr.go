@@ -76,6 +76,7 @@ type Expr struct {
 	lengths atomic.Pointer[lengths] // from a proof
 	proved  atomic.Uint32           // this and every derivative have lengths for each minimum below it
 	refused atomic.Uint32           // if not 0, one more than the least minimum whose proof ran out of budget
+	weight  atomic.Uint32           // see Weight
 }
 
 // A form is the structure by which expressions are interned.

@@ -158,7 +158,7 @@ func (s *Store) Count(e *Expr, least, most, limit int) int {
 			if length >= least && state.Accepts() {
 				complete += count
 			}
-			r, _ := s.rowOf(state, Unlimited)
+			r := s.rowInSlices(state, Unlimited)
 			for i, next := range r.next {
 				if next.Fits(least-length-1, mostAfter) {
 					more := count * int(r.alphabet.blocks[i].size)

@@ -43,6 +43,7 @@ func (s *Store) ProveCounting(e *Expr, least, most int, spent *int) error {
 // proveUpTo gives e and its derivatives their lengths for each minimum up to horizon.
 func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	if e.proved.Load() > horizon {
+		s.tally.reuse(e)
 		return nil
 	}
 	if refused := e.refused.Load(); refused != 0 && refused-1 <= horizon {
@@ -54,6 +55,7 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	defer s.endProof() // also if the meter stops it
 
 	// The mutex is free between states, so a long proof does not stall other grammars.
+	before := s.tally.madeSoFar()
 	var table []lengths
 	g, work := s.explore(e, horizon > 0)
 	*spent += work
@@ -64,24 +66,26 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 		*spent += len(table[0].slack) * len(g.targets) / 8
 	}
 
-	s.lock()
-	defer s.unlock()
 	if table == nil {
 		e.refused.Store(horizon + 1)
 		return ErrBudget
 	}
 	s.publish(g, table)
+	s.tally.weigh(e, before)
 	return nil
 }
 
 func (s *Store) endProof() {
-	s.mu.Lock()
+	s.acquire()
 	defer s.mu.Unlock()
 	s.proofs--
+	s.evictIfFull()
 }
 
 // publish gives the states of a graph their lengths, unless they have some that reach further.
 func (s *Store) publish(g *graph, table []lengths) {
+	s.lock()
+	defer s.unlock()
 	reach := table[0].reach()
 	for i, e := range g.states {
 		if old := e.lengths.Load(); !g.isSettled(e) && (old == nil || old.reach() < reach) {
@@ -154,10 +158,9 @@ func (g *graph) addTarget(e *Expr, index map[*Expr]int32) {
 // It returns nil if the row alone takes more than the allowance.
 func (s *Store) pin(e *Expr, allowance int) *row {
 	s.lock()
-	defer s.unlock()
 	e.pinned = true
-	r, _ := s.expandWithin(e, allowance)
-	return r
+	s.unlock()
+	return s.rowInSlices(e, allowance)
 }
 
 // reversed returns g with its edges turned round.

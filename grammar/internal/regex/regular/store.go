@@ -27,6 +27,7 @@ const (
 type Store struct {
 	*contents
 	spend func(steps int) // nil unless the store came from Metered
+	tally *Tally          // nil unless it came from Tallied
 }
 
 // contents is what a store shares with those that Metered makes from it.
@@ -66,7 +67,9 @@ func NewStore(budget int64) *Store {
 
 // Metered returns the same store for one caller, and tells spend the steps of each operation. It does so with the
 // mutex free and the store whole, so spend may panic to stop the caller.
-func (s *Store) Metered(spend func(steps int)) *Store { return &Store{s.contents, spend} }
+func (s *Store) Metered(spend func(steps int)) *Store {
+	return &Store{contents: s.contents, spend: spend}
+}
 
 // Charge tells the store's meter of steps that were taken outside the mutex.
 func (s *Store) Charge(steps int) {
@@ -90,8 +93,10 @@ func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
 	e := s.named[name]
 	s.mu.Unlock()
 	if e != nil {
+		s.tally.reuse(e)
 		return e, nil
 	}
+	before := s.tally.madeSoFar()
 	e, err := build()
 	if err != nil {
 		return nil, err
@@ -100,6 +105,7 @@ func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
 	s.lock()
 	defer s.mu.Unlock()
 	s.named[name] = e
+	s.tally.weigh(e, before)
 	s.size.Add(int64(64 + len(name.Text)))
 	return e, nil
 }

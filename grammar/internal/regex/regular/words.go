@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"sort"
+	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -40,6 +41,7 @@ func (s *Store) OneOf(texts []string) *Expr {
 	w := &words{texts: texts, counts: make([]int32, len(texts)), folds: true}
 	for i, text := range texts {
 		s.Charge(creationWork/2 + len(text))
+		texts[i] = strings.Clone(text) // it may be part of a large document
 		w.counts[i] = int32(utf8.RuneCountInString(text))
 		w.hash = mix(w.hash, maphash.String(wordSeed, text))
 		for _, c := range text {

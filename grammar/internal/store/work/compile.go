@@ -67,11 +67,3 @@ func (c *Compile) SpendOnExprs(steps int) {
 	c.exprSteps += int64(steps)
 	c.Spend(int(c.exprSteps/exprStepsPerUnit - before/exprStepsPerUnit))
 }
-
-// ExprBytes returns about how much the expressions and automata that were made so far hold.
-func (c *Compile) ExprBytes() int64 {
-	if c == nil {
-		return 0
-	}
-	return c.exprSteps / exprStepsPerUnit * BytesPerUnit
-}
