@@ -2,8 +2,12 @@ package normal
 
 import "logitgate/grammar/internal/store/work"
 
-// firstSearch is the work that a search is first tried with. Nearly all need far less.
-const firstSearch = 1 << 12
+const (
+	// firstSearch is the work that a search is first tried with. Nearly all need far less.
+	firstSearch = 1 << 12
+	// comparedBytesPerStep allows for a few passes over a text.
+	comparedBytesPerStep = 128
+)
 
 // An effort counts work twice: against the limit of one schema, and against that of the spec which holds it.
 type effort struct {
@@ -16,6 +20,15 @@ type effort struct {
 func (e *effort) Spend(n int) {
 	e.schema.Spend(n)
 	e.spec.Spend(n)
+}
+
+// compare charges the spec for hashing or comparing texts, which a step does not cover if they are long.
+func (e *effort) compare(texts ...string) {
+	bytes := 0
+	for _, text := range texts {
+		bytes += len(text)
+	}
+	e.spec.Spend(bytes / comparedBytesPerStep)
 }
 
 // search runs a search that steps use too, and that so takes a plain budget. It cannot be stopped from outside, so it

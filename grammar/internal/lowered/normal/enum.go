@@ -31,6 +31,7 @@ func (n *normalizer) membersOf(values []*jsonvalue.Value) (m members) {
 		case jsonvalue.True:
 			m.constants |= hasTrue
 		case jsonvalue.String:
+			n.work.compare(v.Text)
 			m.words = append(m.words, v.Text)
 		case jsonvalue.Number:
 			value, err := decimal.Parse(v.Text)

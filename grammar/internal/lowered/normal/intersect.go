@@ -98,6 +98,7 @@ func (n *normalizer) mayHold(s *shapes, word string) bool {
 // holds reports whether the string is in s, where inFormat says whether it has a format.
 func (n *normalizer) holds(s *shapes, word string, inFormat func(format.Format) bool) bool {
 	n.work.Spend(1 + len(s.texts))
+	n.work.compare(word)
 	if _, listed := slices.BinarySearch(s.words, word); listed {
 		return true
 	}
@@ -115,6 +116,8 @@ func (n *normalizer) holds(s *shapes, word string, inFormat func(format.Format) 
 
 func (n *normalizer) intersectText(a, b *text) *text {
 	n.work.Spend(4 + len(a.except) + len(b.except))
+	n.work.compare(a.except...)
+	n.work.compare(b.except...)
 	both := &text{
 		expr: n.store.And(a.expr, b.expr), min: max(a.min, b.min), max: min(a.max, b.max),
 		except: sortedSet(slices.Concat(a.except, b.except)), formats: distinct(slices.Concat(a.formats, b.formats)),
@@ -150,6 +153,7 @@ func written(d decimal.Decimal) int { return max(d.Point(), 0) + max(d.Scale(), 
 // longDivisions returns the work of dividing the sets' long members and bounds, such as 1e4000, by their divisors.
 func longDivisions(sets ...*number.Set) int {
 	const digitsPerStep, shortDigits = 8, 24
+	const boundDivisions = 24 // to find the first and the last member
 	divisors, digits := 0, 0
 	count := func(numbers ...decimal.Decimal) {
 		for _, d := range numbers {
@@ -165,7 +169,7 @@ func longDivisions(sets ...*number.Set) int {
 		count(set.Except...)
 		for _, end := range [...]*number.Bound{set.Min, set.Max} {
 			if end != nil {
-				count(end.Value)
+				digits += boundDivisions * max(written(end.Value)-shortDigits, 0)
 			}
 		}
 	}

@@ -39,7 +39,7 @@ func (n *normalizer) lower(x *node) *Value {
 		n.at = x.atoms()[0].schema
 	}
 	s, misread := n.spellable(x, n.shapesOf(x))
-	v := &Value{ID: n.newID(), Literals: literals(s), isAny: x == n.anything && n.site.level != outermost}
+	v := &Value{ID: n.newID(), Literals: n.literals(s), isAny: x == n.anything && n.site.level != outermost}
 	n.keepValue(x, v) // before the children are lowered, since they may lead back here
 	for _, t := range s.texts {
 		lowered, ok := n.lowerText(t)
@@ -52,7 +52,7 @@ func (n *normalizer) lower(x *node) *Value {
 	}
 	for _, set := range s.numbers {
 		v.Numbers = append(v.Numbers, *set)
-		n.footprint += int64(numberSetBytes + numberBytes*len(set.Values))
+		n.keep(numberSetBytes + numberBytes*len(set.Values))
 	}
 	least := n.leastEntries(v, s)
 	for _, a := range s.arrays {
@@ -63,9 +63,6 @@ func (n *normalizer) lower(x *node) *Value {
 	v.Objects = n.lowerObjects(s.objects)
 	for _, o := range v.Objects {
 		o.min = max(o.min, least)
-	}
-	for _, literal := range v.Literals {
-		n.footprint += int64(literalBytes + len(literal))
 	}
 	n.lowered = append(n.lowered, v)
 	n.at = outer
@@ -88,8 +85,14 @@ func (n *normalizer) keepValue(x *node, v *Value) {
 	}
 }
 
+// keep counts bytes of the result, before they are allocated. Alternatives that multiply each get their own.
+func (n *normalizer) keep(bytes int) {
+	n.footprint += int64(bytes)
+	n.work.spec.Hold(int64(bytes))
+}
+
 func (n *normalizer) newID() uint32 {
-	n.footprint += int64(unsafe.Sizeof(Value{}))
+	n.keep(int(unsafe.Sizeof(Value{})))
 	n.lastID++
 	return n.lastID
 }
@@ -101,16 +104,28 @@ var spelledConstants = [8][]string{
 	hasFalse | hasNull | hasTrue: {"false", "null", "true"},
 }
 
-func literals(s *shapes) []string {
+func (n *normalizer) literals(s *shapes) []string {
 	if len(s.words) == 0 {
 		return spelledConstants[s.constants]
 	}
 	spelled := make([]string, 0, len(s.words)+3)
 	for _, word := range s.words {
+		n.keep(literalBytes + spelledSize(word))
 		spelled = append(spelled, spell(word))
 	}
 	slices.Sort(spelled)
 	return append(spelled, spelledConstants[s.constants]...) // a quote sorts before a letter
+}
+
+// spelledSize returns about the length of spell's result, in which a control character takes up to six bytes.
+func spelledSize(word string) int {
+	size := len(word) + 2
+	for i := range len(word) {
+		if word[i] < ' ' {
+			size += 5
+		}
+	}
+	return size
 }
 
 func spell(word string) string {

@@ -105,6 +105,7 @@ func (n *normalizer) indexNeeds(needs []*need) (index needIndex) {
 	index.present = map[string][]variant{}
 	for i, d := range needs {
 		n.work.Spend(2 * (len(d.absent) + len(d.present)))
+		n.work.compare(d.absent...)
 		for _, name := range d.absent {
 			index.absent[name] |= 1 << i
 		}
@@ -140,7 +141,7 @@ func (n *normalizer) asExpr(texts []*text) *regular.Expr {
 
 func (n *normalizer) lowerKey(p prop, needs needIndex, rivals schema.Types) Key {
 	n.work.Spend(4)
-	n.footprint += int64(2 * len(p.name))
+	n.keep(2 * spelledSize(p.name))
 	variants := []variant{{value: p.value}}
 	if p.value != n.nothing {
 		for _, condition := range needs.present[p.name] {

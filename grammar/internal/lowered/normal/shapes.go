@@ -141,6 +141,7 @@ func (n *normalizer) union(parts ...*shapes) *shapes {
 	all := &shapes{}
 	for _, part := range parts {
 		n.work.Spend(1 + len(part.words)/4 + len(part.texts) + len(part.numbers) + len(part.arrays) + len(part.objects))
+		n.work.compare(part.words...)
 		all.constants |= part.constants
 		all.words = append(all.words, part.words...)
 		all.texts = append(all.texts, part.texts...)
@@ -211,6 +212,7 @@ func (o *object) find(name string) int {
 // propOf returns what o says of a key, whether or not it names it.
 func (n *normalizer) propOf(o *object, name string) prop {
 	n.work.Spend(1)
+	n.work.compare(name)
 	if i := o.find(name); i >= 0 {
 		return o.props[i]
 	}

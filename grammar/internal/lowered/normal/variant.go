@@ -66,6 +66,6 @@ func (n *normalizer) options(variants []variant) (options []Option) {
 			options = append(options, Option{n.lower(v.value), v.meets})
 		}
 	}
-	n.footprint += int64(entryBytes + optionBytes*len(options))
+	n.keep(entryBytes + optionBytes*len(options))
 	return options
 }
