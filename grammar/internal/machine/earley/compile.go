@@ -185,7 +185,7 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 		return c.watched
 	}
 	if n.MaxTokens > 0 {
-		c.nodeSymbols[n] = c.addSymbol(c.countedSymbol(n))
+		c.nodeSymbols[n] = c.addCounted(n)
 		return c.nodeSymbols[n]
 	}
 	if expr != nil {
@@ -275,9 +275,10 @@ func (c *compiler) startTexts() {
 	for _, t := range c.texts {
 		c.meter.Spend(leafWork)
 		c.exprs.Edges(t.expr) // which the leaves would derive with no meter
-		start := c.Leaves.Text(t.expr)
-		first := c.Leaves.PlainBytes(start, work.Unlimited())
-		c.symbols[t.symbol] = symbol{text: start, nullable: t.expr.Accepts(), starts: trie.SetOf(string(first))}
+		s := &c.symbols[t.symbol]
+		s.text = c.Leaves.Text(t.expr)
+		s.nullable = t.expr.Accepts()
+		s.starts = trie.SetOf(string(c.Leaves.PlainBytes(s.text, work.Unlimited())))
 	}
 }
 

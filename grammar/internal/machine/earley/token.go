@@ -78,12 +78,12 @@ func distinctScans(scans []textScan) []textScan {
 	return slices.CompactFunc(scans, func(a, b textScan) bool { return compareScans(a, b) == 0 })
 }
 
-// countedSymbol returns the symbol of a text with a limit on its tokens.
-func (c *compiler) countedSymbol(n *cfg.Node) symbol {
+// addCounted adds the symbol of a text with a limit on its tokens.
+func (c *compiler) addCounted(n *cfg.Node) int32 {
 	c.seesTokens = true
-	s := c.textSymbol(n.Text, n)
-	s.maxTokens = int32(n.MaxTokens)
-	return s
+	id := c.addText(n.Text, n)
+	c.symbols[id].maxTokens = int32(n.MaxTokens)
+	return id
 }
 
 // tokenSymbol returns the symbol of a node of tokens.
