@@ -3,6 +3,8 @@ package grammar
 import (
 	"slices"
 	"unicode/utf8"
+
+	"logitgate/grammar/internal/store/work"
 )
 
 // maxForced bounds the work of one call. A longer continuation is returned in parts.
@@ -11,12 +13,16 @@ const maxForced = 1024
 // Forced returns the bytes with which every output goes on from here, and the tokens that the model's
 // tokenizer gives them. The tokens may stop short of the text: a tail is held back if it could merge with
 // what follows, and a vocabulary that does not split like its model gives none.
+//
+// Nothing depends on finding all of them, so it uses at most half of what the meter has left, and returns what it
+// has found by then.
 func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
-	m.effort = m.effort.OrNew() // one limit for all the parts
-	text, err = m.grammar.machine.forced(m.state, maxForced, m.effort)
-	if err != nil {
-		return nil, nil, err
-	}
+	effort := m.effort.OrNew()
+	share := max(min(*effort/2, work.PerStep), 0)
+	m.effort = new(share)
+	defer func() { *effort -= share - max(*m.effort, 0) }()
+
+	text = m.grammar.machine.forced(m.state, maxForced, m.effort)
 	// A tokenizer takes only whole characters.
 	whole := len(text)
 	for !utf8.Valid(text[:whole]) {

@@ -29,8 +29,8 @@ type machine interface {
 	accepting(s state) bool
 	// mask returns the tokens that may come next, with the vocabulary's stop tokens if the state is accepting.
 	mask(s state, effort *work.Budget) (*mask.Mask, error)
-	// forced returns at most limit bytes with which every output goes on.
-	forced(s state, limit int, effort *work.Budget) ([]byte, error)
+	// forced returns at most limit bytes with which every output goes on, or as many as the effort finds.
+	forced(s state, limit int, effort *work.Budget) []byte
 	// bytes returns about how much memory the state keeps alive.
 	bytes(s state) int64
 

@@ -130,8 +130,8 @@ func (m earleyMachine) mask(s state, effort *work.Budget) (*mask.Mask, error) {
 	return m.Mask(s.earley, effort.OrNew())
 }
 
-func (m earleyMachine) forced(s state, limit int, effort *work.Budget) ([]byte, error) {
-	return m.Forced(s.earley, limit, effort.OrNew()), nil
+func (m earleyMachine) forced(s state, limit int, effort *work.Budget) []byte {
+	return m.Forced(s.earley, limit, effort)
 }
 
 func (earleyMachine) bytes(s state) int64 { return s.earley.Bytes() }

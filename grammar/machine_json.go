@@ -83,8 +83,8 @@ func (m jsonMachine) mask(s state, effort *work.Budget) (*mask.Mask, error) {
 	return allowed.Mask, nil
 }
 
-func (m jsonMachine) forced(s state, limit int, effort *work.Budget) ([]byte, error) {
-	return m.Forced(s.json, limit, effort.OrNew())
+func (m jsonMachine) forced(s state, limit int, effort *work.Budget) []byte {
+	return m.Forced(s.json, limit, effort)
 }
 
 func (jsonMachine) bytes(s state) int64 { return s.json.Bytes() }

@@ -21,8 +21,8 @@ type Meter struct {
 // Reset gives the meter so many units, and forgets what was spent.
 func (m *Meter) Reset(limit int) { *m = Meter{limit, work.Budget(limit)} }
 
-// Spent returns the units that were charged since Reset. The charge that passes the limit counts in full.
-func (m *Meter) Spent() int { return m.limit - int(m.left) }
+// Spent returns the units that were charged since Reset. Once the limit is passed, it is one more than that.
+func (m *Meter) Spent() int { return m.limit - int(max(m.left, -1)) }
 
 // Err returns ErrWorkBudget if the limit has been passed, and otherwise nil.
 func (m *Meter) Err() error {
@@ -46,7 +46,10 @@ func (m Matcher) Metered(meter *Meter) Matcher {
 	return m
 }
 
+// exhausted reports whether the matcher has a meter whose limit is passed.
+func (m *Matcher) exhausted() bool { return m.effort != nil && *m.effort < 0 }
+
 // Bytes returns about how much memory the position keeps alive, apart from its grammar: its open containers and
 // rules, and the texts that must not repeat. Positions of one output share most of that, so count only the latest.
-// It takes constant time.
+// Its cost does not grow with the output.
 func (m Matcher) Bytes() int64 { return m.grammar.machine.bytes(m.state) }

@@ -79,7 +79,7 @@ func (p JSONPosition) Metered(meter *Meter) JSONPosition {
 
 // Advance returns the position after a token. It calls visit, unless that is nil, for each of the token's bytes.
 // A control token of the vocabulary has none, unless it is a style's markup. On an error, which is that of
-// Matcher.Advance, it returns p.
+// Matcher.Advance, it returns p. After ErrWorkBudget, what it has told visit is void.
 func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, error) {
 	matcher, err := p.matcher.Advance(token)
 	if err != nil {
@@ -114,6 +114,9 @@ func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, 
 			}
 		}
 		before, after := p.step(next.document, text[:i], b)
+		if matcher.exhausted() {
+			break
+		}
 		described := next.pass(&before, &after, b, i)
 		if visit == nil {
 			continue
@@ -123,6 +126,9 @@ func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, 
 			described.awaited = new(matcher.awaited())
 		}
 		visit(described)
+	}
+	if matcher.exhausted() { // it may have taken a byte for a refused one
+		return p, ErrWorkBudget
 	}
 	return next, nil
 }

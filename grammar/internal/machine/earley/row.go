@@ -72,7 +72,7 @@ func (r *row) footprint() int { return 256 + 2*len(r.key) + 16*len(r.kernel) + 2
 
 // sortedSet sorts items in place, and drops the duplicates.
 func (t *stepper) sortedSet(items []item) []item {
-	t.work.Spend(2 * work.Sorting(len(items)))
+	t.work.Spend(work.Sorting(len(items)))
 	slices.SortFunc(items, func(a, b item) int {
 		return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id))
 	})
@@ -121,7 +121,7 @@ func (t *stepper) predict(r *row) {
 // so a row never changes once it is predicted.
 func (t *stepper) appendItem(items []item, it item) (_ []item, completed int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
-		t.work.Spend(2)
+		t.work.Spend(4)
 		items = append(items, it)
 		if !t.symbols[t.awaitedBy(it)].nullable {
 			return items, endSymbol
@@ -161,7 +161,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 			case it.origin != origin:
 				// An origin is always an older row, so this recursion ends.
 				earlier := t.complete(it.origin, completed)
-				t.work.Spend(4 + 2*len(earlier))
+				t.work.Spend(4 + len(earlier))
 				kernel = append(kernel, earlier...)
 			case !queued[completed]:
 				queued[completed] = true

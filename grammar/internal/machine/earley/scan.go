@@ -46,7 +46,7 @@ type edge struct {
 
 // internConfig returns the one configuration with this content. It reorders the scans, and may keep them.
 func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
-	t.work.Spend(8 + 4*len(scans) + 2*work.Sorting(len(scans)))
+	t.work.Spend(8 + 4*len(scans) + work.Sorting(len(scans)))
 	scans = distinctScans(scans)
 	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
 	for _, scan := range scans {

@@ -2,35 +2,35 @@ package jsonmachine
 
 import "logitgate/grammar/internal/store/work"
 
-// Forced returns up to limit bytes with which every output goes on from s.
-func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte, err error) {
+// Forced returns up to limit bytes with which every output goes on from s, or as many as the budget finds.
+func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte) {
+	defer work.Recover(new(error))
+	t := stepper{Machine: m, work: *budget}
+	defer t.settle(budget)
 	for len(text) < limit && !m.Accepting(&s) {
-		only, found, err := m.takeOnlyByte(&s, budget)
-		if err != nil {
-			return nil, err
-		}
+		only, found := t.takeOnlyByte(&s)
 		if !found {
 			break
 		}
 		text = append(text, only)
 	}
-	return text, nil
+	return text
 }
 
 // takeOnlyByte moves s past the next byte, if no other can come next. Otherwise s is undefined.
-func (m *Machine) takeOnlyByte(s *State, budget *work.Budget) (only byte, found bool, err error) {
+func (t *stepper) takeOnlyByte(s *State) (only byte, found bool) {
 	from := *s
 	for b := range 256 {
 		next := from
-		ok, err := m.Feed(&next, []byte{byte(b)}, budget)
-		if err != nil || ok && found {
-			return 0, false, err
+		if !t.step(&next, byte(b)) {
+			continue
 		}
-		if ok {
-			*s = next
-			only = byte(b)
-			found = true
+		if found {
+			return 0, false
 		}
+		*s = next
+		only = byte(b)
+		found = true
 	}
-	return only, found, nil
+	return only, found
 }

@@ -84,7 +84,7 @@ func (t *stepper) addFreeKeys(keys *keySet, f *frame, o *normal.Object, region n
 		return
 	}
 	// The keys that only other alternatives name are free ones to o, but they are read as literals.
-	t.work.Spend(len(names))
+	t.work.Spend(len(names) / 4)
 	ranks := f.table.ranking(o)
 	for rank := range int32(len(names)) {
 		if ranks.indexOf(rank) >= 0 || keys.has(rank) || f.used.has(names[rank]) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"logitgate/grammar/internal/lowered/normal"
+	"logitgate/grammar/internal/store/work"
 )
 
 // A keyTable is every key that any alternative of an open object names. Those keys have one spelling, so
@@ -52,7 +53,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 	if known := t.tables.Find(string(key)); known != nil {
 		return known
 	}
-	t.work.Spend(4 * count)
+	t.work.Spend(2 * work.Sorting(count))
 	names := make([]string, 0, count)
 	for _, th := range threads {
 		for i := range th.object.Keys {

@@ -77,7 +77,7 @@ func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
 		text.tail = named.lexeme.literals[named.lo][:named.offset]
 		text.mayCollide = true
 	} else {
-		t.work.Spend(8 + len(text.tail)/8)
+		t.work.Spend(16 + len(text.tail)/8)
 		text.tail += string([]byte{b})
 		if mayHaveCollided {
 			// A number is never cleared, since 1.0 equals 1 and is not the start of it.
@@ -165,7 +165,7 @@ func (t *stepper) use(f *frame, text string) *usedSet {
 
 // isTaken reports whether a canonical text is taken in the frame.
 func (t *stepper) isTaken(f *frame, text string) bool {
-	t.work.Spend(6)
+	t.work.Spend(20)
 	taken := f.taken()
 	if taken.has(text) {
 		return true

@@ -14,7 +14,7 @@ func divisionWork(a, b decimal.Decimal) int {
 	if digits <= machineDigits {
 		return 10
 	}
-	return 100 + 2*digits + digits*digits/4000
+	return 150 + 4*digits + digits*digits/1500
 }
 
 // testWork returns what it takes to divide x by each step of the set.
@@ -46,7 +46,7 @@ func (a Set) StartWork() int {
 	units := 50
 	for _, list := range [][]decimal.Decimal{a.Values, a.Except} {
 		for _, x := range list {
-			units += 40 + (max(x.Point(), 0)+max(x.Scale(), 0))/2
+			units += 18 + (max(x.Point(), 0)+max(x.Scale(), 0))/2
 		}
 	}
 	for _, b := range []*Bound{a.Min, a.Max} {

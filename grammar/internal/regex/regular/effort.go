@@ -40,6 +40,9 @@ func (s *Store) evictIfFull() {
 	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
 		s.evict()
 	}
+	if len(s.evicted) > 0 {
+		s.clearEvicted()
+	}
 }
 
 func (s *Store) acquire() {

@@ -49,9 +49,7 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	if refused := e.refused.Load(); refused != 0 && refused-1 <= horizon {
 		return ErrBudget
 	}
-	s.lock()
-	s.proofs++
-	s.mu.Unlock()
+	s.beginProof()
 	defer s.endProof() // also if the meter stops it
 
 	// The mutex is free between states, so a long proof does not stall other grammars.
@@ -73,6 +71,17 @@ func (s *Store) proveUpTo(e *Expr, horizon uint32, spent *int) error {
 	s.publish(g, table)
 	s.tally.weigh(e, before)
 	return nil
+}
+
+// beginProof puts off evictions, and finishes the last one, so that the proof meets each of its states only once.
+func (s *Store) beginProof() {
+	s.lock()
+	defer s.mu.Unlock()
+	s.proofs++
+	for len(s.evicted) > 0 {
+		s.clearEvicted()
+		s.giveTurn()
+	}
 }
 
 func (s *Store) endProof() {

@@ -17,6 +17,9 @@ const (
 	// evictionSlack is how far a store may pass its budget while a proof runs. An eviction makes a proof meet its own
 	// states anew, so it waits, but overlapping proofs must not put it off for ever.
 	evictionSlack = 256 << 20
+
+	// clearedAtOnce is how many evicted expressions are cleared in about 0.2 ms.
+	clearedAtOnce = 2048
 )
 
 // A Store interns expressions and caches their derivatives. It is safe for concurrent use: its mutex is held for one
@@ -45,6 +48,7 @@ type contents struct {
 	meets    map[[2]*partition]*partition // the results of meet
 	named    map[Name]*Expr
 	expanded []*Expr    // those with something cached
+	evicted  []*Expr    // those whose caches are still to be dropped
 	whole    *partition // has one block, of all characters
 	lastID   uint64
 	visits   uint64 // how many unions have been derived
@@ -110,16 +114,10 @@ func (s *Store) Named(name Name, build func() (*Expr, error)) (*Expr, error) {
 	return e, nil
 }
 
-// evict forgets all that can be made again.
+// evict forgets all that can be made again. It leaves what the expressions have cached to clearEvicted.
 func (s *Store) evict() {
-	for _, e := range s.expanded {
-		e.alphabet = nil
-		e.begun = nil
-		e.edges.Store(nil)
-		if !e.pinned {
-			e.row.Store(nil)
-		}
-	}
+	s.expanded = append(s.expanded, s.evicted...)
+	s.evicted = s.expanded
 	s.expanded = nil
 	s.table = map[uint64]*Expr{}
 	s.meets = map[[2]*partition]*partition{}
@@ -130,6 +128,21 @@ func (s *Store) evict() {
 		key, _ := s.find(&e.form)
 		s.table[key] = e
 	}
+}
+
+// clearEvicted drops what some of the evicted expressions have cached. All at once would hold the mutex for long.
+func (s *Store) clearEvicted() {
+	kept := max(len(s.evicted)-clearedAtOnce, 0)
+	for _, e := range s.evicted[kept:] {
+		e.alphabet = nil
+		e.begun = nil
+		e.edges.Store(nil)
+		if !e.pinned {
+			e.row.Store(nil)
+		}
+	}
+	clear(s.evicted[kept:])
+	s.evicted = s.evicted[:kept]
 }
 
 // cached records that e holds so many more bytes, for the next eviction to drop.

@@ -24,6 +24,8 @@ const (
 	stateBytes = 200
 	// maxPreparedLength bounds the lengths of a plain string for which a new store makes summaries.
 	maxPreparedLength = 256
+	// clearedAtOnce is how many forgotten states are cleared in about 0.2 ms.
+	clearedAtOnce = 2048
 )
 
 // What the parts of the work take, in the units of work.Budget.
@@ -51,16 +53,18 @@ type Store struct {
 
 	budget              int64
 	size                atomic.Int64
+	clearing            atomic.Bool // forgotten is not empty
 	blanks              *State
 	blanksWithoutReturn *State
 	plainString         *mask.Mask // what stays inside a string that may be anything; most dense summaries are close to it
 	summarisers         sync.Pool  // of *summariser
 
-	mu      sync.Mutex // guards these four; it is held only to find or add an entry
-	strings map[stringKey]*State
-	numbers map[string]*State // by the key of the prefix
-	lastID  uint64
-	cached  []*State // those with edges or a summary to forget
+	mu        sync.Mutex // guards these five; it is held only to find or add an entry
+	strings   map[stringKey]*State
+	numbers   map[string]*State // by the key of the prefix
+	lastID    uint64
+	cached    []*State // those with edges or a summary to forget
+	forgotten []*State // those that are still to be cleared
 
 	summariesMu sync.RWMutex
 	summaries   map[summaryKey]*Summary // all but those that a State keeps itself
@@ -243,34 +247,44 @@ func (x *expander) bestRuns(state *State) [2]run {
 // Usage returns about how many bytes the store has beyond those that are held, and its budget.
 func (s *Store) Usage() (bytes, budget int64) { return s.size.Load(), s.budget }
 
-// trim forgets what is not held, if the store has passed its budget.
+// trim forgets what is not held, if the store has passed its budget. Each call clears only some of the forgotten
+// states, so that no step pays for them all.
 func (s *Store) trim() {
-	if s.size.Load() <= s.budget {
+	if s.size.Load() <= s.budget && !s.clearing.Load() {
 		return
 	}
-	s.size.Store(0)
-
 	s.mu.Lock()
-	cached := s.cached
-	s.cached = nil
-	s.strings = map[stringKey]*State{}
-	s.numbers = map[string]*State{}
-	restored := map[*State]bool{} // a state is listed once for its edges, and once for its summary
-	for _, state := range cached {
-		if !state.holders.Any() {
+	defer s.mu.Unlock()
+	if s.size.Load() > s.budget {
+		s.forget()
+	}
+	kept := max(len(s.forgotten)-clearedAtOnce, 0)
+	for _, state := range s.forgotten[kept:] {
+		if state.holders.Any() {
+			s.restore(state)
+		} else {
 			// Without its edges, a state in use keeps no others alive.
 			state.edges.Store(nil)
 			state.summary.Store(nil)
 			state.unquoted.Store(nil)
-		} else if !restored[state] {
-			restored[state] = true
-			s.restore(state)
 		}
 	}
-	s.mu.Unlock()
+	clear(s.forgotten[kept:])
+	s.forgotten = s.forgotten[:kept]
+	s.clearing.Store(kept > 0)
+}
+
+// forget empties the tables. The caller holds s.mu.
+func (s *Store) forget() {
+	s.size.Store(0)
+	s.cached = append(s.cached, s.forgotten...)
+	s.forgotten = s.cached
+	s.cached = nil
+	s.strings = map[stringKey]*State{}
+	s.numbers = map[string]*State{}
 
 	s.summariesMu.Lock()
+	defer s.summariesMu.Unlock()
 	s.summaries = map[summaryKey]*Summary{}
 	s.exits = map[exitsKey][]trie.Node{}
-	s.summariesMu.Unlock()
 }

@@ -97,7 +97,7 @@ func (f *exitFinder) walk(c Cursor, node trie.Node, path []byte, ends []int) {
 	if r, _ := e.runBelow(node); r != nil {
 		return // every token stays inside
 	}
-	f.work.Spend(len(node.Labels()) / 2)
+	f.work.Spend(len(node.Labels()))
 	copyFromHere := c.Accepting() && len(path) > 0
 	if copyFromHere && f.countLeaving(e, node) > maxCopied {
 		f.exits = append(f.exits, node)

@@ -18,6 +18,10 @@ import (
 // entryBytes is what an entry of a map takes beyond its key and value, with the map's spare room.
 const entryBytes = 64
 
+// maxForgottenInline is how many bytes of tables are cleared in a few milliseconds. A larger pool clears its tables in
+// the background, since the step that happens to fill it should not wait for that.
+const maxForgottenInline = 8 << 20
+
 // A Pool is a budget that many accounts share. It is safe for concurrent use.
 type Pool struct {
 	budget int64
@@ -67,6 +71,21 @@ func (a *Account) Charge(bytes int64) {
 // shrink keeps the newest accounts that fit in half the budget, and empties the others. The spare half keeps
 // it from running again soon.
 func (p *Pool) shrink() {
+	emptied := p.emptyOldest()
+	forget := func() {
+		for _, a := range emptied {
+			a.forget()
+		}
+	}
+	if p.budget > maxForgottenInline {
+		go forget()
+	} else {
+		forget()
+	}
+}
+
+// emptyOldest does the counting for shrink, and returns the accounts whose owners must forget.
+func (p *Pool) emptyOldest() (emptied []*Account) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	size := int64(0)
@@ -80,9 +99,10 @@ func (p *Pool) shrink() {
 		p.members[i] = gone
 		if a != nil {
 			a.size.Store(0)
-			a.forget()
+			emptied = append(emptied, a)
 		}
 	}
 	p.members = slices.DeleteFunc(p.members, func(member weak.Pointer[Account]) bool { return member == gone })
 	p.size.Store(size)
+	return emptied
 }

@@ -9,6 +9,7 @@ import (
 type Table[K comparable, V any] struct {
 	mu      sync.RWMutex
 	entries map[K]entry[V]
+	hasHeld bool // some entry has had a holder since the last Clear
 }
 
 type entry[V any] struct {
@@ -43,6 +44,7 @@ func (t *Table[K, V]) set(key K, e entry[V]) {
 		t.entries = map[K]entry[V]{}
 	}
 	t.entries[key] = e
+	t.hasHeld = t.hasHeld || e.holders != nil
 }
 
 // Clear drops the entries that are not held. It returns the values that there were, held or not.
@@ -51,9 +53,12 @@ func (t *Table[K, V]) Clear() iter.Seq[*V] {
 	defer t.mu.Unlock()
 	all := t.entries
 	t.entries = nil
-	for key, e := range all {
-		if e.holders.Any() {
-			t.set(key, e)
+	if t.hasHeld {
+		t.hasHeld = false
+		for key, e := range all {
+			if e.holders.Any() {
+				t.set(key, e)
+			}
 		}
 	}
 	return func(yield func(*V) bool) {
