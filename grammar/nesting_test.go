@@ -92,8 +92,7 @@ func TestBytesFollowsWhatAStateKeepsAlive(t *testing.T) {
 		runtime.KeepAlive(m)
 		held := with - liveBytes()
 		runtime.KeepAlive(g)
-		t.Log(estimate, held)
-		if estimate < held/2 || estimate > 3*held {
+		if estimate < held*2/3 || estimate > 2*held {
 			t.Errorf("%.40q after %.20q: Bytes is %d, and the state holds %d", c.spec.Text, c.text, estimate, held)
 		}
 	}
