@@ -53,7 +53,7 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 	if known := t.tables.Find(string(key)); known != nil {
 		return known
 	}
-	t.work.Spend(2 * work.Sorting(count))
+	t.work.Spend(3 * work.Sorting(count))
 	names := make([]string, 0, count)
 	for _, th := range threads {
 		for i := range th.object.Keys {

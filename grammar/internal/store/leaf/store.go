@@ -32,7 +32,7 @@ const (
 const (
 	lookupWork    = 4   // to find a summary or exits
 	keepWork      = 80  // to allocate and keep new ones
-	nodeWork      = 4   // to walk one node of a trie
+	nodeWork      = 5   // to walk one node of a trie
 	remainderWork = 40  // to copy one remainder, and sort it into a trie
 	mergeWork     = 20  // to merge one exit with others
 	edgesWork     = 150 // to pack the edges of a state
