@@ -34,7 +34,13 @@ func smallSearch(t *testing.T, costs []cost) *search {
 
 func TestShortSearch(t *testing.T) {
 	s := smallSearch(t, counted)
-	if err := errors.Join(s.run(t.Context(), 80), s.report(io.Discard, t.TempDir())); err != nil {
+	for k := grammar.JSONSchema; k <= grammar.Tools; k++ {
+		for depth := range 4 {
+			spec, script := grow(s.random, kinds[k].sort, depth), grow(s.random, "script", depth)
+			s.queue = append(s.queue, candidate{kind: k, spec: spec, script: script, walk: walk{Steps: 10}})
+		}
+	}
+	if err := errors.Join(s.run(t.Context(), 60), s.report(io.Discard, t.TempDir())); err != nil {
 		t.Fatal(err, s.losses)
 	}
 	for k, kind := range kinds {
