@@ -18,6 +18,11 @@ func (r *Reader) check(n *Node) {
 	case r.err != nil:
 	case n.Type == JSONSchema:
 		r.checkSchema(n)
+	case n.Type == CustomInput:
+		r.Word(n.At.At("style"), StyleNames()...)
+		if n.Content.source == nil {
+			r.Fail(refusal.Malformed, n.Content.At, "expected a regex or a grammar")
+		}
 	case n.Type == Repeat && (n.Min < 0 || n.Max != -1 && n.Max < n.Min):
 		r.Fail(refusal.Malformed, n.At, "a repeat needs 0 <= min <= max, or a max of -1")
 	case n.Type == Tag && len(n.End) == 0:
@@ -73,7 +78,7 @@ func (r *Reader) checkSchema(n *Node) {
 			"JSON strings are searched after unescaping, so an exclusion cannot hold a backslash")
 	}
 	if n.maxBlanks != nil && *n.maxBlanks > 0 && *n.maxBlanks < flexibleBlanks {
-		r.note(n.At.At("max_whitespace_cnt").Pointer(), "JSON gets one space after each comma and colon, and no other blanks")
+		r.Note(n.At.At("max_whitespace_cnt").Pointer(), "JSON gets one space after each comma and colon, and no other blanks")
 	}
 }
 
@@ -114,7 +119,7 @@ func (r *Reader) embed(n *Node, at *jsonvalue.Value) {
 		return
 	}
 	for _, note := range source.Notes() {
-		r.note(at.Pointer(), note.Message)
+		r.Note(at.Pointer(), note.Message)
 	}
 	n.source = source
 }

@@ -19,6 +19,7 @@ const (
 	Repeat             = "repeat"
 	Tag                = "tag"
 	TagsWithSeparator  = "tags_with_separator"
+	CustomInput        = "custom_input"
 	star               = "star"
 	plus               = "plus"
 	grammar            = "grammar"
@@ -134,6 +135,8 @@ func (n *Node) fields() []field {
 		return []field{required("pattern", &n.Text)}
 	case grammar:
 		return []field{required("grammar", &n.Text), optional("syntax", &n.syntax)}
+	case CustomInput:
+		return []field{content, optional("style", &n.Style)}
 	case Sequence, Or:
 		return []field{required("elements", &n.Elements)}
 	case Optional, star, plus:

@@ -64,7 +64,8 @@ func placeOf(at *jsonvalue.Value) refusal.Place {
 	return refusal.At(at.Pointer())
 }
 
-func (r *Reader) note(pointer, message string) {
+// Note records something that the spec's author should know.
+func (r *Reader) Note(pointer, message string) {
 	if len(r.Notes) < maxNotes {
 		r.Notes = append(r.Notes, schema.Note{Pointer: pointer, Message: message})
 	} else if len(r.Notes) == maxNotes {
@@ -189,7 +190,7 @@ func (r *Reader) Schema(v, at *jsonvalue.Value) *Schema {
 		return nil
 	}
 	for _, note := range document.Notes {
-		r.note(s.pointer+note.Pointer, note.Message)
+		r.Note(s.pointer+note.Pointer, note.Message)
 	}
 	s.Document = document
 	return s

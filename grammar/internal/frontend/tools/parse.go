@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync"
 
 	"logitgate/grammar/internal/frontend/structural"
 	"logitgate/grammar/internal/lowered/cfg"
@@ -25,11 +24,13 @@ var toolName = regexp.MustCompile(`^[\pL\pN_.:/-]{1,128}$`)
 
 // toolMembers are what a tool may have: the schema of its arguments, and what is known to have no bearing on them.
 var toolMembers = slices.Concat([]string{"type", "name", "description"}, envelope.InputKeys,
-	[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"})
+	[]string{"strict", "cache_control", "input_examples", "title", "annotations", "outputSchema", "icons", "execution", "_meta"},
+	[]string{"output_schema", "defer_loading", "allowed_callers"})
 
 type tool struct {
 	name       string
 	parameters *structural.Schema
+	input      *node // in place of parameters, the grammar of a custom tool's text
 }
 
 // settings are the parts of a request that are plain values.
@@ -121,55 +122,66 @@ func (q *request) hash() [32]byte {
 	}
 	for _, t := range q.tools {
 		text = jsonvalue.AppendQuoted(text, t.name)
-		text = append(text, t.parameters.Digest[:]...)
+		if t.input != nil {
+			text = append(text, structural.Print(t.input)...)
+		} else {
+			text = append(text, t.parameters.Digest[:]...)
+		}
 	}
 	return sha256.Sum256(text)
 }
 
-// tools reads the list of tools. Package envelope finds them. It passes over what it does not know, which a grammar
-// must not, so each item has to be exactly one function.
+// tools reads the list of tools.
 func (r *reader) tools(list *jsonvalue.Value) []tool {
 	items := r.Items(list)
 	if len(items) > maxTools {
 		r.Fail(refusal.TooLarge, list, "there are %d tools; the limit is %d", len(items), maxTools)
 	}
-	if len(items) == 0 || r.Err() != nil {
-		return nil
-	}
-	isSchema := func(*jsonvalue.Value) bool { return false } // no item of a list of tools is a bare schema
-	found, err := envelope.Read(list, isSchema)
-	if err != nil {
-		r.Refuse(err)
-		return nil
-	}
 	var tools []tool
 	seen := map[string]bool{}
-	for i, item := range items {
-		r.Word(item.At("type"), "function")
-		isTool := i < len(found.Tools) && (found.Tools[i].Source == item || found.Tools[i].Source.Parent == item)
-		if !isTool {
-			r.Object(item, toolMembers...) // this has the better message, if it has one
-			r.Fail(refusal.Malformed, item, "expected a function with a name")
+	for _, item := range items {
+		if r.Err() != nil {
 			return nil
 		}
-		function := r.Object(found.Tools[i].Source, toolMembers...)
-		name := r.String(r.Need(function, "name"))
-		if !toolName.MatchString(name) {
-			r.Fail(refusal.Malformed, function.At("name"), "a tool's name is 1 to 128 letters, digits or any of _ . : / -")
-		} else if seen[name] {
-			r.Fail(refusal.Malformed, function.At("name"), "two tools are named %q", name)
+		if isHosted(item) {
+			r.Note(item.Pointer(), fmt.Sprintf("the hosted tool %.80s is left out, so the model cannot call it", item.GetText("type")))
+			continue
 		}
-		seen[name] = true
-		tools = append(tools, tool{name: name, parameters: r.parameters(found.Tools[i].Input)})
+		read := r.function
+		if isCustom(item) {
+			read = r.custom
+		}
+		t, source := read(item)
+		t.name = r.String(r.Need(source, "name"))
+		if !toolName.MatchString(t.name) {
+			r.Fail(refusal.Malformed, source.At("name"), "a tool's name is 1 to 128 letters, digits or any of _ . : / -")
+		} else if seen[t.name] {
+			r.Fail(refusal.Malformed, source.At("name"), "two tools are named %q", t.name)
+		}
+		seen[t.name] = true
+		tools = append(tools, t)
 	}
 	return tools
 }
 
-var noArguments = sync.OnceValue(func() *structural.Schema {
-	var r structural.Reader
-	v := r.Document(schema.NoArguments)
-	return r.Schema(v, v)
-})
+// function reads a tool with a schema. It also returns the object that has its name. Package envelope finds both.
+// That passes over what it does not know, which a grammar must not, so the item has to be exactly one function.
+func (r *reader) function(item *jsonvalue.Value) (tool, *jsonvalue.Value) {
+	r.Word(item.At("type"), "function", "custom")
+	isSchema := func(*jsonvalue.Value) bool { return false } // no item of a list of tools is a bare schema
+	found, err := envelope.Read(&jsonvalue.Value{Kind: jsonvalue.Array, Items: []*jsonvalue.Value{item}}, isSchema)
+	if err != nil {
+		r.Refuse(err)
+		return tool{}, nil
+	}
+	if len(found.Tools) != 1 || found.Tools[0].Source != item && found.Tools[0].Source.Parent != item {
+		r.Object(item, toolMembers...) // this has the better message, if it has one
+		r.Fail(refusal.Malformed, item, "expected a function with a name")
+		return tool{}, nil
+	}
+	source := r.Object(found.Tools[0].Source, toolMembers...)
+	return tool{parameters: r.parameters(found.Tools[0].Input)}, source
+}
 
 // parameters reads the schema of a tool's arguments, which are always an object.
 func (r *reader) parameters(written *jsonvalue.Value) *structural.Schema {
@@ -186,30 +198,6 @@ func (r *reader) parameters(written *jsonvalue.Value) *structural.Schema {
 		r.Fail(refusal.Malformed, cmp.Or(written.Get("type"), written), "the parameters of a tool must be an object")
 	}
 	return s
-}
-
-// choice reads tool_choice, and leaves in q just the tools that it allows.
-func (r *reader) choice(q *request, v *jsonvalue.Value) {
-	if v.Is(jsonvalue.Object) {
-		r.Word(v.At("type"), "function")
-		// Chat Completions wraps the name in "function", and Responses does not.
-		at := r.Need(cmp.Or(v.At("function"), v), "name")
-		name := r.String(at)
-		q.choice = "required"
-		q.maxCalls = 1
-		q.tools = slices.DeleteFunc(q.tools, func(t tool) bool { return t.name != name })
-		if len(q.tools) == 0 {
-			r.Fail(refusal.Malformed, at, "no tool is named %.200q", name)
-		}
-	} else {
-		q.choice = r.Word(v, "auto", "required", "none")
-	}
-	switch {
-	case q.choice == "none":
-		q.tools = nil
-	case q.choice == "required" && len(q.tools) == 0:
-		r.Fail(refusal.Malformed, v, "a call is required, but there are no tools")
-	}
 }
 
 // response reads the schema of the answer, given bare or as OpenAI's response_format.

@@ -210,6 +210,9 @@ func (p *plan) call() *node {
 }
 
 func (p *plan) arguments(t tool) *node {
+	if t.input != nil {
+		return &node{Type: structural.CustomInput, Style: p.format.style, Content: t.input}
+	}
 	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.format.style}
 	if p.order == "any" {
 		n.AnyOrder = true // which xgrammar reads too

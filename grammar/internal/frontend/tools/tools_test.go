@@ -36,6 +36,23 @@ var languages = []cfgtest.Language{
 	language(`, "tool_choice": "required"`, []string{"@g{}.", "@g{}.;@g{}."}, "", "hi@g{}."),
 	language(`, "tool_choice": "none"`, []string{"hi"}, "@g{}."),
 	language(`, "tool_choice": {"type": "function", "function": {"name": "g"}}`, []string{"@g{}."}, "", "@f{}.", "@g{}.;@g{}."),
+	language(`, "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "function", "name": "g"}, {"type": "mcp"}]}`,
+		[]string{"hi", "@g{}.;@g{}."}, "@f{}."),
+	language(`, "tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [{"function": {"name": "f"}}]}}`,
+		[]string{"@f{}.;@f{}."}, "hi", "@g{}."),
+	{
+		Spec: `{"format": ` + terse + `, "tools": [{"type": "web_search_preview"}, {"type": "custom", "custom": {"name": "t"}},
+			{"type": "custom", "name": "s", "input_schema": {"properties": {"a": {}}}}]}`,
+		Valid:   []string{`@t{"input":"a\n"}.`, `@s{"a":1}.`},
+		Invalid: []string{"@t{}.", `@t{"input":1}.`, "@web_search_preview{}."},
+	},
+	{
+		Spec: `{"tools": [{"name": "g"}], "format": {"triggers": [], "opening": "!",
+			"calls": {"first": true, "begin": "[", "separator": [",", ";"], "end": "]"},
+			"call": {"begin": "{index}{name}:{id}={name}", "id": "[a-c]", "end": "{blanks}"}}}`,
+		Valid:   []string{"", "a [b]", "[1g:a=g{}]", "![12g:a=g{} \n;3g:c=g{},4g:b=g{}]"},
+		Invalid: []string{"[b]", " [b]", "[g:a=g{}]", "[1g:d=g{}]", "[1g:a=g{},]"},
+	},
 	language(`, "parallel_tool_calls": false`, []string{"@g{}."}, "@g{}.;@g{}."),
 	language(`, "max_tool_calls": 2`, []string{"@g{}.", "@g{}.;@f{}."}, "@g{}.;@g{}.;@g{}."),
 	language(`, "arguments": {"objects": "open"}`, []string{`@f{"b":1}.`}, `@g{"b":1}.`),
@@ -93,14 +110,20 @@ func TestRefusals(t *testing.T) {
 	add(refusal.Malformed, `{"tools": [], "tool_choice": "required"}`, "there are no tools")
 	add(refusal.Malformed, `{"tools": [{"name": "f"}, {"name": "f"}]}`, `/tools/1/name: two tools are named "f"`)
 	add(refusal.Malformed, `{"tools": [{"name": "a\"b"}]}`, "/tools/0/name: a tool's name")
-	add(refusal.Unsupported, `{"tools": [{"type": "web_search"}]}`, `/tools/0/type: "web_search"`)
+	add(refusal.Unsupported, `{"tools": [{"type": "funtion", "name": "f"}]}`, `/tools/0/type: "funtion"`)
 	add(refusal.Malformed, `{"tools": [{"name": "f", "parameters": {"type": "string"}}]}`, "must be an object")
 	add(refusal.Malformed, `{"tools": [{"name": "f", "parameters": {"days": "how many"}}]}`, `"days" is not a keyword`)
 	add(refusal.Malformed, `[{"name": "f", "parameters": {}, "inputSchema": {}}]`, "already has a schema")
 	add(refusal.Malformed, spec(`{"triggers": ["@"], "call": {"begin": "@"}}`, ""), "/format/call/begin: the begin of a call must hold {name}")
 	add(refusal.Malformed, spec(`{"triggers": ["#"], "call": {"begin": "@{name}"}}`, ""), "starts with no trigger")
 	add(refusal.Malformed, spec(`{"triggers": ["@@"], "call": {"begin": "@@{name}"}}`, ""), "would overlap")
-	add(refusal.Unsupported, `[{"name": "f"}, {"type": "web_search"}]`, `/1/type: "web_search"`)
+	add(refusal.Unsupported, `[{"name": "f"}, {"type": "namespace", "tools": []}]`, `/1/type: "namespace"`)
+	add(refusal.Malformed, `{"tools": [{"type": "web_search"}], "tool_choice": "required"}`, "there are no tools")
+	add(refusal.Unsupported, `{"tools": [{"type": "web_search"}], "tool_choice": {"type": "web_search"}}`, "/tool_choice/type: ")
+	add(refusal.Malformed, spec(terse, `, "tool_choice": {"type": "allowed_tools", "tools": [{"name": "h"}]}`), "/tool_choice/tools/0/name: no tool")
+	add(refusal.Malformed, `[{"type": "custom", "name": "f", "format": {"type": "grammar", "syntax": "regex", "definition": "("}}]`,
+		"/0/format/definition: ")
+	add(refusal.Unsupported, `[{"type": "custom", "name": "f", "format": {"type": "text", "definition": "a"}}]`, "/0/format/definition: unknown")
 	add(refusal.Unsupported, `[{"googleSearch": {}}, {"name": "f"}]`, "/0/googleSearch: unknown member")
 	add(refusal.Unsupported, `[{"name": "f", "schema": {"type": "object"}}]`, "/0/schema: unknown member")
 	add(refusal.Unsupported, `[{"functionDeclarations": [{"name": "f"}]}]`, "/0/functionDeclarations: unknown member")
@@ -110,6 +133,13 @@ func TestRefusals(t *testing.T) {
 	add(refusal.Unsupported, spec(`{"triggers": ["@"], "call": {"begin": "@{name}"}, "markup": {"sign": []}}`, ""), "/format/markup/sign: unknown member")
 	add(refusal.TooLarge, manyTools(maxTools+1), "the limit is")
 	frontEnd.CheckRefusals(t, refusals)
+}
+
+func TestHostedToolsAreNoted(t *testing.T) {
+	q, err := detector.parse(`[{"name": "f"}, {"type": "web_search_20250305", "name": "web_search"}]`, nil)
+	if err != nil || len(q.tools) != 1 || len(q.notes) != 1 || !strings.HasSuffix(q.notes[0].Pointer, "/1") {
+		t.Errorf("got %+v, %v", q, err)
+	}
 }
 
 func TestDigests(t *testing.T) {
