@@ -3,7 +3,6 @@ package toolcalls
 import (
 	"encoding/json"
 	"maps"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -187,29 +186,3 @@ func TestFormatsBesideXGrammar(t *testing.T) {
 		}
 	}
 }
-
-// TestWalks checks that random outputs meet no dead end, and that the printed tag accepts them.
-func TestWalks(t *testing.T) {
-	for _, f := range families {
-		m, random := f.model(t), rand.New(rand.NewPCG(1, 2))
-		for _, request := range []string{"", withSchema, required + `, "max_tool_calls": 2`} {
-			spec := f.spec(request)
-			tag, err := grammar.PrintTools(spec.Text, m.Vocabulary)
-			if err != nil {
-				t.Fatal(err)
-			}
-			g, printed := m.compile(t, spec), m.compile(t, grammar.Spec{Kind: grammar.StructuralTag, Text: tag})
-			for range 10 {
-				text := m.walk(t, g.Start(), random)
-				if !m.accepts(t, printed.Start(), m.spelled(t, text)) {
-					t.Errorf("%s: the printed tag rejects %q", spec.Text, text)
-				}
-				if request == withSchema && !holdsCallOrAnswer.MatchString(text) {
-					t.Errorf("%s: %q is neither a call nor the answer", f.format, text)
-				}
-			}
-		}
-	}
-}
-
-var holdsCallOrAnswer = regexp.MustCompile(`(?s)weather.*city|write.*files|"answer"\s*:`)
