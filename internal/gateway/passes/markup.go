@@ -37,7 +37,7 @@ const bareCallBytes = 512
 var blankRemover = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "")
 
 // opensBareCall reports whether free text starts with a call that has no marker, as Llama writes it, such as
-// {"name": "query", "parameters": …}, and whether it still could once more has come.
+// {"name": "query", "parameters": …} or [query(…)], and whether it still could once more has come.
 func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
 	if p.answer != nil || p.callMode == neutral.MustNotCall || !p.watchesForCalls() {
 		return false, false
@@ -46,13 +46,17 @@ func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
 	if strings.HasPrefix(head, "`") {
 		head = strings.TrimLeft(head, "`json") // a code fence, or a part of one
 	}
-	head = strings.TrimPrefix(head, "[")
-	if head != "" && head[0] != '{' {
+	head, inList := strings.CutPrefix(head, "[")
+	if head != "" && head[0] != '{' && !inList {
 		return false, false
 	}
 	for _, tool := range p.tools {
-		for _, key := range []string{`"arguments"`, `"parameters"`} {
-			opening := `{"name":"` + tool.name() + `",` + key
+		object := `{"name":"` + tool.name() + `",`
+		openings := []string{object + `"arguments"`, object + `"parameters"`}
+		if inList {
+			openings = append(openings, tool.name()+"(")
+		}
+		for _, opening := range openings {
 			if strings.HasPrefix(head, opening) {
 				return true, true
 			}

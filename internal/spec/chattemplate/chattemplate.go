@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -32,7 +33,9 @@ var rewrites = []struct {
 	with    string
 }{
 	// The library takes a test's argument only in brackets.
-	{regexp.MustCompile(`\bsameas +(\w+)`), "sameas($1)"},
+	{regexp.MustCompile(`\b(is (?:not )?(?:sameas|equalto|eq|ne)) +(\w+|'[^']*'|"[^"]*")`), "$1($2)"},
+	// It has join only as a filter.
+	{regexp.MustCompile(`('[^'\n]*'|"[^"\n]*")\.join\(`), "_join($1, "},
 	// The added statement takes over the sign that strips the blanks after the tag.
 	{regexp.MustCompile(`(?s)(\{%[-+]?\s*(?:for|macro)\s.*?)(-?%\})`), "$1%}{% set _ = _spend() $2"},
 	{regexp.MustCompile(`(?s)(\{%[-+]?\s*set\s+([A-Za-z][\w.]*)\s*=.*?)(-?%\})`), "$1%}{% set _ = _spend($2) $3"},
@@ -63,6 +66,7 @@ func (t *Template) Render(variables *jsonvalue.Value) (_ string, err error) {
 	m := &meter{deadline: time.Now().Add(maxTime)}
 	values := map[string]jinja.Value{
 		"_spend": jinja.NewCallable("_spend", m.spend),
+		"_join":  jinja.NewCallable("_join", join),
 		"range":  jinja.NewCallable("range", m.numbers),
 	}
 	for _, member := range variables.Members {
@@ -119,6 +123,15 @@ func (m *meter) numbers(bounds []jinja.Value, _ map[string]jinja.Value) (jinja.V
 		items = append(items, jinja.NewInt(n))
 	}
 	return jinja.NewList(items), nil
+}
+
+// join is Python's str.join, with the separator as its first argument.
+func join(arguments []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+	var texts []string
+	for _, item := range arguments[1].AsList().Items {
+		texts = append(texts, item.AsString())
+	}
+	return jinja.NewString(strings.Join(texts, arguments[0].AsString())), nil
 }
 
 // convert keeps the order of keys, which a Go map would lose.

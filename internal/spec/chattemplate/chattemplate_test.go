@@ -15,11 +15,12 @@ func render(source string) (string, error) {
 	return template.Render(jsonvalue.MustParse(`{"v": {"z": [1, 2.5, true, null], "a": "é"}}`))
 }
 
-func TestCountingChangesNoText(t *testing.T) {
+func TestTextIsAsInJinja(t *testing.T) {
 	for source, want := range map[string]string{
 		"{{ v | tojson }}": `{"z": [1, 2.5, true, null], "a": "é"}`,
 		"  {% for i in range(3) %}\n{{ i }}\n  {% endfor %}\n":                   "0\n1\n2\n",
 		"a {%- for i in range(5, 1, -2) -%}  \n {{ i }} {%- endfor %}":           "a53",
+		`{{ 'a' ~ ', '.join([v.a, "b"]) if v.a is not eq 'x' }}`:                 "aé, b",
 		"{% macro f(x) -%} ({{ x }}) {%- endmacro %}{{ f(1) }}":                  "(1)",
 		"{% set n = namespace(a='x') %}\n{% set n.a = n.a ~ 'y' -%}  {{ n.a }}":  "xy",
 		"{% set s %}a=b{% endset %}{{ s }}{% if v is sameas true %}!{% endif %}": "a=b",

@@ -31,8 +31,8 @@ func TestEveryFileHasWellFormedMarkup(t *testing.T) {
 	}
 }
 
-// unmarked are the formats whose calls look like ordinary text, so that any sign would fail honest answers.
-var unmarked = []string{"functionary-v3.2", "llama3", "llama4", "pythonic", "xlam"}
+// unmarked are the formats whose calls begin as ordinary text may, so that a sign for that would fail honest answers.
+var unmarked = []string{"functionary-v3.2", "llama3", "llama4", "minicpm", "pythonic", "xlam"}
 
 func TestEveryWayToBeginACallHasASign(t *testing.T) {
 	spellings := func(v *jsonvalue.Value) []string {

@@ -60,9 +60,10 @@ func chatML(before, call, separator, after string) string {
 
 func TestDetection(t *testing.T) {
 	const (
-		item   = `{"name": "NAME", "arguments": ARGUMENTS}`
-		hermes = "<tool_call>\n" + item + "\n</tool_call>"
-		kimi   = "<|tool_call_begin|>{{ c.id }}<|tool_call_argument_begin|>ARGUMENTS<|tool_call_end|>"
+		item     = `{"name": "NAME", "arguments": ARGUMENTS}`
+		hermes   = "<tool_call>\n" + item + "\n</tool_call>"
+		kimi     = "<|tool_call_begin|>{{ c.id }}<|tool_call_argument_begin|>ARGUMENTS<|tool_call_end|>"
+		pythonic = "NAME({% for k, v in c.function.arguments.items() %}{{ k }}={{ v | tojson }}{{ '' if loop.last else ', ' }}{% endfor %})"
 		// Only a template that is handed the arguments as text makes JSON of this.
 		pasted = `<function=NAME>{{ c.function.arguments }}</function>`
 	)
@@ -76,6 +77,8 @@ func TestDetection(t *testing.T) {
 		chatML("<tool_calls>\n", item, `\n`, "\n</tool_calls>"):                        "minimax-m1",
 		chatML("<|tool_call|>[", item, ", ", "]"):                                      "granite",
 		chatML("<|tools_prefix|>[", `{"NAME": ARGUMENTS}`, ", ", "]<|tools_suffix|>"):  "apertus",
+		chatML("[", pythonic, ", ", "]"):                                               "pythonic",
+		chatML("<function_calls>", pythonic, `\n`, "</function_calls>"):                "olmo3",
 		chatML("[", item, ", ", "]"):                                                   "xlam",
 		chatML("", `{"name": "NAME", "parameters": ARGUMENTS}`, "", ""):                "llama4",
 		chatML("<|tool_calls_section_begin|>", kimi, "", "<|tool_calls_section_end|>"): "kimi-k2",
@@ -125,7 +128,7 @@ var (
 		`assistant(<\|end_header_id\|>\s*(>>>)?|<\|im_middle\|>|<\|end_of_role\|>)`, `(?i:assistant)([|｜]?>|:|\n|\b)`, `\[/INST\]`, `<\|turn>model\n`, `\]~b\]ai\n`,
 		`<\|CHATBOT_TOKEN\|>`, `<\|end_message\|>`,
 	}, "|") + `)`)
-	afterOutput = regexp.MustCompile(`(?s)(<\|(ifm\|)?(im_end|calls|eot_id|eot|call|end|end_of_text|END_OF_TURN_TOKEN|content_model_end_sampling)\|>|` +
+	afterOutput = regexp.MustCompile(`(?s)(<\|(ifm\|)?(im_end|calls|eot_id|eot|call|end|end_of_text|(START|END)_OF_TURN_TOKEN|content_model_end_sampling)\|>|` +
 		`<｜(end▁of▁sentence|hy_eos:\w+)｜>|</s>|<sep>|\[e~\[|</assistant>|<SPECIAL_12>|<\|tool_response>).*`)
 )
 
@@ -155,7 +158,7 @@ func TestCorpusTemplates(t *testing.T) {
 		}
 	}
 	t.Logf("%d of %d are recognised", len(names), len(templates))
-	if len(names)*100 < len(templates)*80 {
+	if len(names)*100 < len(templates)*85 {
 		t.Errorf("only %d of %d are recognised", len(names), len(templates))
 	}
 

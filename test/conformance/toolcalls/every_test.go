@@ -23,7 +23,8 @@ func formatModel(t *testing.T, format toolformat.Format) model {
 	t.Helper()
 	markers := markerInFormat.FindAllString(string(jsonvalue.AppendCompact(nil, format.Definition)), -1)
 	markers = slices.Compact(slices.Sorted(slices.Values(markers)))
-	return wordModel(t, append([]string{`{"name": `, "assistant", "\n</", "\"}", "é", "'", ")"}, closers...), markers)
+	return wordModel(t, append([]string{`{"name": `, "assistant", "\n</", "\"}", "é", "'", ")", "<escape>", "</param>", "</atem:parameter>",
+		"</steptml:parameter>", "</arg_value:opensource>", "</ifm|arg_value>", "]]>"}, closers...), markers)
 }
 
 // TestWalks checks that random outputs meet no dead end, and that the printed tag accepts them.
@@ -79,7 +80,8 @@ func TestFormatsTakeXGrammarsCalls(t *testing.T) {
 		ours := m.compile(t, spec)
 		var texts []string
 		for range 10 {
-			text := m.walk(t, theirs.Start(), random)
+			// MiniMax's prompt has opened the reasoning, and the tag closes it.
+			text := strings.TrimPrefix(m.walk(t, theirs.Start(), random), "\n</think>\n\n\n\n")
 			if end, ok := ours.Start().AfterText([]byte(text)); !ok || !end.Accepting() {
 				t.Errorf("%s rejects %q", peerFormats[i][1], text)
 			}
@@ -91,7 +93,8 @@ func TestFormatsTakeXGrammarsCalls(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		questions[i] = object{"tag": printed, "texts": texts}
+		// xgrammar has no style of its own for MiMo.
+		questions[i] = object{"tag": strings.ReplaceAll(printed, "mimo_xml", "qwen_xml"), "texts": texts}
 	}
 	for i, verdicts := range ask[[]bool](t, "xgrammar", "judge", questions) {
 		if at := slices.Index(verdicts, false); at >= 0 {

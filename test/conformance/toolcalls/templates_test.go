@@ -63,8 +63,8 @@ func TestRealTemplates(t *testing.T) {
 			{withSchema, object{"content": answer}, object{}},
 			{"", object{"content": "It is sunny."}, object{}},
 		},
-		// This template has no calls.
-		"llama3.1": {{withSchema, object{"content": answer}, object{}}},
+		// This template has no calls, so its format has to be named.
+		"llama3.1": {{withSchema + `, "format": "llama3"`, object{"content": answer}, object{}}},
 	} {
 		t.Run(name, func(t *testing.T) { checkTurns(t, newModel(testvocab.Corpus(t, name)), turns) })
 	}

@@ -92,6 +92,8 @@ func (l *lowerer) unscoped(n *Node) *cfg.Node {
 	switch n.Type {
 	case JSONSchema:
 		return l.value(n)
+	case CustomInput:
+		return l.customInput(n)
 	case Tag:
 		return cfg.Sequence(l.marker(n, n.Begin), l.afterBegin(n))
 	}

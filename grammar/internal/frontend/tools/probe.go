@@ -32,7 +32,7 @@ const (
 type probeCall struct{ name, arguments, mark string }
 
 var probeCalls = []probeCall{
-	{"probe_trip", `{"probe_city": "Zürich 東京", "route": {"via": ["Olten", "Aarau"]}, "seats": 7391}`, "7391"},
+	{"probe_trip", `{"probe_city": "Zürich 東京", "direct": true, "route": {"via": ["Olten", "Aarau"]}, "seats": 7391}`, "7391"},
 	{"probe_wait", `{"minutes": 5824}`, "5824"},
 }
 
@@ -112,7 +112,9 @@ func (c convention) probe(t *chattemplate.Template) (*probe, error) {
 	if parallel, _ := c.render(t, c.turn(2)); strings.Contains(parallel, probeCalls[0].mark) && strings.Contains(parallel, probeCalls[1].mark) {
 		p.parallel = parallel
 	}
-	plain, _ := c.render(t, fmt.Sprintf(`{"role": "assistant", "content": %q, "reasoning_content": ""}`, probeAnswer))
+	// Some templates end a turn only if another follows.
+	answer := fmt.Sprintf(`{"role": "assistant", "content": %q, "reasoning_content": ""}`, probeAnswer)
+	plain, _ := c.render(t, answer+`, {"role": "user", "content": "Thanks"}`)
 	if header, ending, found := strings.Cut(plain, probeAnswer); found {
 		p.header = header
 		p.stops = append(p.stops, firstMarker.FindAllString(ending, 2)...)
