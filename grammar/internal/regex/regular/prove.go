@@ -78,10 +78,7 @@ func (s *Store) beginProof() {
 	s.lock()
 	defer s.mu.Unlock()
 	s.proofs++
-	for len(s.evicted) > 0 {
-		s.clearEvicted()
-		s.giveTurn()
-	}
+	s.finishEviction()
 }
 
 func (s *Store) endProof() {
@@ -89,6 +86,7 @@ func (s *Store) endProof() {
 	defer s.mu.Unlock()
 	s.proofs--
 	s.evictIfFull()
+	s.finishEviction()
 }
 
 // publish gives the states of a graph their lengths, unless they have some that reach further.

@@ -145,6 +145,14 @@ func (s *Store) clearEvicted() {
 	s.evicted = s.evicted[:kept]
 }
 
+// finishEviction clears all that is left, for a caller that has the time. Those who wait get their turns.
+func (s *Store) finishEviction() {
+	for len(s.evicted) > 0 {
+		s.clearEvicted()
+		s.giveTurn()
+	}
+}
+
 // cached records that e holds so many more bytes, for the next eviction to drop.
 func (s *Store) cached(e *Expr, bytes int) {
 	s.expanded = append(s.expanded, e)
