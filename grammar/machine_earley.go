@@ -90,7 +90,7 @@ type earleyMachine struct{ *earley.Machine }
 
 func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.Feed(s.earley, text, effort.OrNew())
-	if ok {
+	if ok && err == nil {
 		err = checkNesting(s.earley)
 	}
 	return s, ok && err == nil, err
@@ -98,7 +98,7 @@ func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state,
 
 func (m earleyMachine) feedToken(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.FeedToken(s.earley, token, effort.OrNew())
-	if ok {
+	if ok && err == nil {
 		err = checkNesting(s.earley)
 	}
 	return s, ok && err == nil, err
@@ -108,7 +108,7 @@ func (m earleyMachine) names(token int32) bool { return m.IsControl(token) }
 
 func (m earleyMachine) feedNamed(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
 	s.earley, ok, err = m.FeedControl(s.earley, token, effort.OrNew())
-	if ok {
+	if ok && err == nil {
 		err = checkNesting(s.earley)
 	}
 	return s, ok && err == nil, err

@@ -18,7 +18,14 @@ type stepper struct {
 }
 
 // settle is deferred by a call whose stepper began with the caller's budget, to give back what is left.
-func (t *stepper) settle(budget *work.Budget) { *budget = t.work }
+func (t *stepper) settle(budget *work.Budget) { *budget = min(*budget, t.work) }
+
+// lend calls back a caller, who charges the budget that the stepper began with.
+func (t *stepper) lend(budget *work.Budget, yield func(State), s State) {
+	t.settle(budget)
+	yield(s)
+	t.work = *budget
+}
 
 var (
 	blankBytes   = trie.SetOf(leaf.Blanks)

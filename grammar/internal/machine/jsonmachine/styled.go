@@ -95,14 +95,14 @@ func (m *Machine) pointOf(s *State) *point {
 func (m *Machine) Next(s *State, b byte, budget *work.Budget, yield func(State)) {
 	t := stepper{Machine: m, work: *budget}
 	defer t.settle(budget)
-	t.branch(s, input{b: b}, "", func(next State, _ string) { yield(next) })
+	t.branch(s, input{b: b}, "", func(next State, _ string) { t.lend(budget, yield, next) })
 }
 
 // NextMarked is Next for a token, which leads nowhere unless it is a marker and all of it is markup here.
 func (m *Machine) NextMarked(s *State, token int32, budget *work.Budget, yield func(State)) {
 	t := stepper{Machine: m, work: *budget}
 	defer t.settle(budget)
-	t.branchMarked(s, m.markerText(token), yield)
+	t.branchMarked(s, m.markerText(token), func(next State) { t.lend(budget, yield, next) })
 }
 
 // markerText returns the spelling of a token that is one of the machine's markers, and otherwise nil.
