@@ -46,5 +46,5 @@ func (q *sequence) neededTokens() int {
 	if q.history.state.stopped {
 		return 0
 	}
-	return q.history.state.matcher.Needed()
+	return q.metered(q.history.state).Needed()
 }

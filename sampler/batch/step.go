@@ -175,7 +175,7 @@ func (b *Batch) findMasks(r *row) error {
 			return err
 		}
 	}
-	return q.effort.meter.Err() // the last two say no, and do not fail, if the work runs out
+	return q.effort.meter.Err() // some of these calls have no error of their own to tell that the work ran out
 }
 
 // advanceAndIdentify also hashes new masks, here where it runs in parallel, for the slot table that comes next.
@@ -228,6 +228,9 @@ func (b *Batch) takeDraws(r *row) error {
 	}
 	r.State = q.status()
 	r.NeededTokens = q.neededTokens()
+	if err := q.effort.meter.Err(); err != nil {
+		return err
+	}
 	for i := range draws {
 		b.result.Tokens[r.first+i] = draws[i].Token
 	}
