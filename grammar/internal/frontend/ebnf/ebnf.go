@@ -70,6 +70,8 @@ type Rule struct {
 	Body *Node
 	// A terminal is regular, and has no ignored text inside.
 	Terminal bool
+	// A terminal that has matched ends those of a lower priority.
+	Priority int
 }
 
 // Ignored is the text that may come before, between and after terminals.

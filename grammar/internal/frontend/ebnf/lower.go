@@ -16,11 +16,13 @@ type lowering struct {
 	gap       *cfg.Node // the ignored text; nil if there is none
 	rules     map[*Rule]*cfg.Node
 	terminals map[*Rule]*regular.Expr
+	lazy      map[*Node]bool // see holdsLazy
 	err       error
 }
 
 func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	l := lowering{Builder: b, reader: s.reader, rules: map[*Rule]*cfg.Node{}, terminals: map[*Rule]*regular.Expr{}}
+	l.lazy = map[*Node]bool{}
 	if len(s.ignored.Parts) > 0 {
 		l.gap = cfg.Text(l.ignored(s.ignored))
 	}
@@ -142,6 +144,9 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 	if l.err != nil {
 		return s.Nothing()
 	}
+	if l.holdsLazy(n) {
+		return l.before(n, s.Empty())
+	}
 	switch n.Op {
 	case Literal:
 		return s.Literal(n.Text)
@@ -172,9 +177,7 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 	case Not:
 		return s.Not(l.expr(n.Parts[0]))
 	default: // Shortest: the checker keeps tokens and schemas out of terminals
-		match := l.expr(n.Parts[0])
-		goesPastMatch := s.Concat(match, s.Not(s.Empty()))
-		return s.And(match, s.Not(goesPastMatch))
+		return s.ShortestMatch(l.expr(n.Parts[0]))
 	}
 }
 

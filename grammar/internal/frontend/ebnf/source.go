@@ -78,6 +78,7 @@ func (e *encoder) node(n *Node) {
 		if e.numbers[rule] == 0 { // its first use, where its body is written
 			e.numbers[rule] = len(e.numbers) + 1
 			e.flag(rule.Terminal)
+			e.ints(rule.Priority)
 			e.node(rule.Body)
 		}
 	case JSON:

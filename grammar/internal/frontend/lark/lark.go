@@ -106,9 +106,8 @@ func (p *parser) rule() {
 		options = p.attributes()
 	}
 	p.skip()
+	priority := p.priority(name)
 	switch {
-	case p.Sees("."):
-		p.Refuse(p.At, "priority: every way to split the text into terminals is allowed")
 	case p.Sees("{"):
 		p.Refuse(p.At, "template")
 	case p.Take("::="):
@@ -124,7 +123,26 @@ func (p *parser) rule() {
 	if options.lazy {
 		body = p.Node(ebnf.Node{Op: ebnf.Shortest, At: at, Parts: []*ebnf.Node{body}})
 	}
-	p.Define(ebnf.Rule{Name: name, At: at, Body: body, Terminal: isTerminal(name)})
+	p.Define(ebnf.Rule{Name: name, At: at, Body: body, Terminal: isTerminal(name), Priority: priority})
+}
+
+// priority reads the .2 or .-1 that may follow a name. That of a rule only picks a parse tree, and so counts as 0.
+func (p *parser) priority(name string) int {
+	at := p.At
+	if !p.take(".") {
+		return 0
+	}
+	sign := 1
+	if p.Take("-") {
+		sign = -1
+	}
+	priority := sign * p.Number()
+	p.skip()
+	if !isTerminal(name) {
+		return 0
+	}
+	p.Refuse(at, "priority: every way to split the text into terminals is allowed")
+	return priority
 }
 
 // attributes are what stands in brackets after a rule's name.

@@ -50,6 +50,10 @@ var languages = []cfgtest.Language{
 	},
 	{Spec: "start: A\nA: /[a-z]+/ & ~(\"if\" | \"or\") | \"0\"", Valid: []string{"iff", "i", "0"}, Invalid: []string{"if", "or", ""}},
 	{Spec: "start: head \"!\"\nhead[lazy, capture=\"h\"]: /.*/ \"<f\"", Valid: []string{"a<<f!"}, Invalid: []string{"<f<f!"}},
+	{Spec: `start.2: /".*?"/`, Valid: []string{`""`, `"a"`}, Invalid: []string{`"a"b"`, `"a`}},
+	{Spec: `start: /a.*?b+|c+/`, Valid: []string{"axbb", "cc"}, Invalid: []string{"abab"}},
+	{Spec: `start: /(<.+?>)+.*?;/`, Valid: []string{"<>><a>;"}, Invalid: []string{"<>;", "<a>b;;"}},
+	{Spec: "start: C\nC: \"/*\" INNER \"*/\" | /x+/\nINNER: /.*?/", Valid: []string{"/* * */", "xx"}, Invalid: []string{"/**/*/"}},
 	{Spec: "start: body\nbody[suffix=\"END\"]: /.*/", Valid: []string{"aEND"}, Invalid: []string{"a", "aENDbEND"}},
 	{
 		Spec:    "start: S C\n%import common.ESCAPED_STRING -> S\n%import common.C_COMMENT -> C",
@@ -106,7 +110,6 @@ func TestRefusals(t *testing.T) {
 		{Spec: "start: p::0x0", Cause: refusal.Unsupported, Message: "parametric"},
 		{Spec: "start: <[^1]>", Cause: refusal.Unsupported, Message: "negated"},
 		{Spec: `%llguidance {"no_forcing": true}`, Cause: refusal.Unsupported, Message: "no_forcing"},
-		{Spec: `start: /".*?"/`, Cause: refusal.Unsupported, Message: "lazy repeat"},
 		{Spec: "start: /a(?!b)/", Cause: refusal.Unsupported, Message: "assertion"},
 		{Spec: `start: /a\b/`, Cause: refusal.Unsupported, Message: "assertion"},
 		{Spec: doubling(70), Cause: refusal.TooLarge, Message: "written out"},

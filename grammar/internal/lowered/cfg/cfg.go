@@ -46,6 +46,7 @@ type Node struct {
 	Parts    []*Node
 	Min, Max int
 	Text     *regular.Expr
+	Lexeme   *Lexeme // if not nil, the text does not end wherever it can, but where a lexer ends it
 	Tokens   []int32
 
 	MaxTokens   int     // if not 0, a text ends as soon as it can once it has had a part in this many tokens
@@ -56,6 +57,15 @@ type Node struct {
 	Options JSONOptions
 
 	Place refusal.Place // for errors; optional
+}
+
+// A Lexeme says how a text competes with the other lexemes that may begin where it does. They are read together until
+// none takes the next byte. Those that match then have ended, and if there are none, the output is not valid.
+type Lexeme struct {
+	Priority  int   // once it matches, those of a lower priority are out
+	Lazy      bool  // once it matches, all end, and only the lazy ones count
+	Ignored   bool  // the grammar never needs it
+	Separator *Node // an ignored lexeme that the grammar allows after each use of this one; may be nil
 }
 
 // JSONOptions narrow an embedded JSON value.

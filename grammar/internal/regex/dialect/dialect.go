@@ -3,6 +3,7 @@ package dialect
 
 import (
 	"errors"
+	"regexp"
 
 	"logitgate/grammar/internal/regex/dialect/rewrite"
 	"logitgate/grammar/internal/regex/pattern"
@@ -34,7 +35,24 @@ func rewritten(text string, err *refusal.Error) (Regex, *refusal.Error) {
 
 // Compile returns the strings that r matches from end to end.
 func (r Regex) Compile(exprs *regular.Store) (*regular.Expr, *refusal.Error) {
-	expr, err := pattern.Full(exprs, string(r))
+	return compiled(pattern.Full(exprs, string(r)))
+}
+
+// lazyMark finds every lazy repeat, and a few other spellings.
+var lazyMark = regexp.MustCompile(`[*+?}]\?`)
+
+// MayBeLazy reports whether r may have a lazy repeat.
+func (r Regex) MayBeLazy() bool { return lazyMark.MatchString(string(r)) }
+
+// CompileBefore returns the strings of a terminal's r and then rest, where lazy repeats stop as soon as they can.
+func (r Regex) CompileBefore(exprs *regular.Store, rest *regular.Expr) (*regular.Expr, *refusal.Error) {
+	if _, err := r.Compile(exprs); err != nil {
+		return nil, err
+	}
+	return compiled(pattern.Before(exprs, string(r), rest))
+}
+
+func compiled(expr *regular.Expr, err error) (*regular.Expr, *refusal.Error) {
 	if why, refused := errors.AsType[*refusal.Error](err); refused {
 		return nil, &refusal.Error{Cause: why.Cause, Message: why.Message} // a copy, since callers add their place
 	}

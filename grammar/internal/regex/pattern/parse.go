@@ -29,6 +29,7 @@ const (
 type node struct {
 	kind     kind
 	negated  bool // of a lookahead or boundary
+	lazy     bool // of a repeat; it picks a match, so only Before heeds it
 	anchored bool // holds ^, $ or a lookahead
 	counters int  // how deep counted repeats nest in it
 	min, max int
@@ -198,9 +199,9 @@ func (p *parser) term() (*node, error) {
 	case most > maxCount:
 		most = regular.Unbounded
 	}
-	p.take("?") // laziness picks a match, and does not change whether there is one
 	p.forks++
 	n := branch(repeat, atom)
+	n.lazy = p.take("?")
 	n.min = least
 	n.max = most
 	counted := least > 1 || 1 < most && most < regular.Unbounded // unlike *, + and ?

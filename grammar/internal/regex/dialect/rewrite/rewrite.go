@@ -37,7 +37,7 @@ func Whole(source string) (string, *refusal.Error) {
 }
 
 // Terminal rewrites an expression that is to match a part of an output, under flags such as "is". It refuses what
-// would look outside that part or choose its end: assertions, other than anchors at its edges, and lazy repeats.
+// would look outside that part: assertions, other than anchors at its edges.
 func Terminal(source, flags string) (string, *refusal.Error) {
 	return (&rewriter{rest: strings.TrimPrefix(source, "^"), terminal: true}).run(flags)
 }
@@ -191,7 +191,7 @@ func (r *rewriter) repeat(spelling string) {
 	if r.take("+") {
 		r.refuse("possessive repeat")
 	} else if r.terminal && r.take("?") {
-		r.refuse("lazy repeat in a terminal (exclude the closing text, or mark a rule [lazy])")
+		spelling += "?"
 	}
 	r.out.WriteString(spelling)
 }
