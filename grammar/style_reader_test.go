@@ -24,7 +24,7 @@ var styleReaders = map[string]styleReader{
 	"atem_xml":          flatReader(`<atem:parameter name="([^"]*)">()`, `</atem:parameter>`, nil),
 	"step3_xml":         flatReader(`<steptml:parameter name="([^"]*)">()`, `</steptml:parameter>`, strings.TrimSpace),
 	"minicpm_xml":       flatReader(`<param name="([^"']*)">()`, `</param>`, withoutCDATA),
-	"glm_xml":           flatReader(`<arg_key>(.*?)</arg_key>\s*<arg_value>()`, `</arg_value>`, nil),
+	"glm_xml":           flatReader(`<arg_key>\s*(.*?)\s*</arg_key>\s*<arg_value>()`, `</arg_value>`, nil),
 	"hy_xml":            flatReader(`<arg_key:opensource>(.*?)</arg_key:opensource>\s*<arg_value:opensource>()`, `</arg_value:opensource>`, nil),
 	"ifm_xml":           flatReader(`<ifm\|arg_key>(.*?)</ifm\|arg_key>\s*<ifm\|arg_value>()`, `</ifm\|arg_value>`, nil),
 	"deepseek_xml":      flatReader(`<｜DSML｜parameter name="([^"]+)" string="(true|false)">`, `</｜DSML｜parameter>`, nil),
@@ -75,7 +75,7 @@ func flatReader(opener, closer string, trim func(string) string) styleReader {
 		object, s := map[string]any{}, scanner{text}
 		for strings.TrimSpace(s.rest) != "" {
 			found := s.match(parameter)
-			key, raw := strings.TrimSpace(found[1]), found[3]
+			key, raw := found[1], found[3]
 			if trim != nil {
 				raw = trim(raw)
 			}

@@ -102,7 +102,7 @@ var styleCases = []styleCase{
 	written(inStyle("qwen_xml", `{"properties": {"a": {}, "b": {}, "c": {}}, "dependentRequired": {"a": ["b"]}, "maxProperties": 2}`, `, "any_order": true`),
 		texts(qwen("b", "", "a", ""), qwen("c", "")), qwen("a", ""), qwen("a", "", "b", "", "c", "")),
 	written(inStyle("qwen_xml", `{"patternProperties": {"^x-": {"type": "integer"}}}`, ""),
-		texts(qwen("x-a", "1", "x-b", "2")), qwen("x-a", "1", "x-a", "2"), qwen("y", "1"), qwen("x-a ", "1")),
+		texts(qwen("x-a", "1", "x-b", "2")), qwen("x-a", "1", "x-a", "2"), qwen("y", "1"), qwen(" x-a", "1")),
 	written(inStyle("gemma", onlyK(`{"type": "array", "items": {"type": "string"}, "uniqueItems": true, "minItems": 2}`), ""),
 		texts(`{k:[<|"|>b<|"|>,<|"|>a<|"|>]}`), `{k:[<|"|>a<|"|>,<|"|>a<|"|>]}`, `{k:[<|"|>b<|"|>]}`),
 	written(inStyle("minimax_m3_xml", `{"additionalProperties": {"type": "integer"}}`, ""),
@@ -130,7 +130,7 @@ var styleCases = []styleCase{
 		texts("]<]minimax[>[<k>]<]minimax[>[<item>]<]minimax[>[</item>]<]minimax[>[</k>"), "]<]minimax[>[<k>]<]minimax[>[</k>"),
 
 	// A key that a style cannot spell is left out, and the rest of the object stays.
-	written(inStyle("gemma", `{"properties": {"a:b": {}, "c": {}}}`, ""), texts("{c:1}"), "{a:b:1}"),
+	written(inStyle("gemma", `{"properties": {"a:b": {}, "c": {}}}`, ""), texts("{c:1}", "{c :1}"), "{a:b:1}", "{c:1,c :1}"),
 	written(inStyle("pythonic", `{"properties": {"from": {}, "a-b": {}, "c": {}}}`, ""), texts("", "c={'from': 1}"), "from=1", "a-b=1"),
 
 	written(inStyle("pythonic", twoKeys, ""), texts(`s='a"\'\n', n=[1, 2]`, `s="é'\\",n=[]`), `s='a"`, "s='\n'", `s='\/'`, ` s=''`, `s='',`, `s=a`),

@@ -35,7 +35,7 @@ func styleVocabulary(t *testing.T) *vocab.Vocabulary {
 	crossing = append(crossing, ">\n", ">\n\n", ">\na", "\n<", "\n</", "a\n</", ">\n<", "\n)", "\n\n)", "1\n", ", a", " a=", " <", "\r<")
 	for _, name := range style.Names() {
 		for _, markup := range style.Find(name).Markup() {
-			for piece := range strings.SplitSeq(strings.NewReplacer(style.Type, style.Key, style.Blanks, style.Key).Replace(markup), style.Key) {
+			for piece := range strings.SplitSeq(strings.NewReplacer(style.Type, style.Key, style.Blanks, style.Key, style.Space, style.Key).Replace(markup), style.Key) {
 				crossing = append(crossing, piece, "a"+piece, piece+"a", piece+")")
 			}
 		}

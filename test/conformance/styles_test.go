@@ -70,7 +70,7 @@ func TestMaskBenchInStyles(t *testing.T) {
 					// A bare 5 is also the string "5", so an invalid instance may have the text of a valid one.
 					styled.Tests = slices.DeleteFunc(styled.Tests, func(test casefile.Test) bool {
 						other := readingOf(bytewise, styled.Spec, test.Text)
-						return !test.Valid && other != nil && strings.EqualFold(write(other)+afterArguments, test.Text) && isValid(c, other)
+						return !test.Valid && other != nil && sameText(write(other)+afterArguments, test.Text) && isValid(c, other)
 					})
 					result = runner.Run(styled)
 				}
@@ -93,6 +93,11 @@ func TestMaskBenchInStyles(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sameText ignores what parsers do: the case of a word such as True, and a blank after one of Gemma's keys.
+func sameText(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, " :", ":"), strings.ReplaceAll(b, " :", ":"))
 }
 
 // inStyle returns a case with its objects written in a style. It has none unless its schema is for objects.

@@ -23,6 +23,7 @@ const (
 	Key    = "{key}"  // a member's key
 	Type   = "{type}" // the syntax's name for the type of the value
 	Blanks = "{ }"    // any blanks
+	Space  = "{_}"    // one space, or none
 )
 
 // A Style is a way to write an object. Styles are compared by address.

@@ -10,11 +10,11 @@ import (
 var table = []*Style{
 	{
 		Name: "qwen_xml", InnerJSON: true, Retyped: InOuter, Banned: qwenMarkup,
-		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: keysWithout(`<>`), Newlines: true}),
+		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: qwenKeys, Newlines: true}),
 	},
 	{
 		Name: "mimo_xml", InnerJSON: true, Retyped: InOuter, Banned: qwenMarkup,
-		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: keysWithout(`<>`)}),
+		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: qwenKeys}),
 	},
 	{
 		Name: "minimax_xml", InnerJSON: true, Retyped: InOuter,
@@ -69,6 +69,7 @@ var table = []*Style{
 
 const (
 	qwenMarkup = `<\s*/\s*parameter\s*>|<\s*parameter\s*=|</function>|<function=`
+	qwenKeys   = `[^<>\x00-\x1f\s\x85][^<>\x00-\x1f]*` // its parser strips only their start
 
 	pythonKeywords = `False|None|True|and|as|assert|async|await|break|class|continue|def|del|elif|else|except|finally|` +
 		`for|from|global|if|import|in|is|lambda|nonlocal|not|or|pass|raise|return|try|while|with|yield`
@@ -150,7 +151,7 @@ func deepseek(name, prefix string) *Style {
 // braces returns Gemma's syntax, with a quote.
 func braces(quote string) *Syntax {
 	return &Syntax{
-		Object: Span{"{", "}"}, Array: Span{"[", "]"}, Member: Span{Open: "{key}:{ }"}, Separator: ",",
+		Object: Span{"{", "}"}, Array: Span{"[", "]"}, Member: Span{Open: "{key}{_}:{ }"}, Separator: ",",
 		Keys: keysWithout(`:,{}\[\]`), Strings: []Span{{quote, quote}}, True: jsonTrue, False: jsonFalse, Null: jsonNull,
 	}
 }
@@ -159,7 +160,7 @@ func braces(quote string) *Syntax {
 func python(s Syntax) *Syntax {
 	s.Object = Span{"{", "}"}
 	s.Array = Span{"[", "]"}
-	s.Member = Span{Open: "{key}:{ }"}
+	s.Member = Span{Open: "{key}{ }:{ }"}
 	s.Separator = ","
 	s.QuotedKeys = true
 	s.Strings = pythonQuotes

@@ -55,7 +55,7 @@ func (r *route) measure(syntax *style.Syntax) {
 	for _, name := range syntax.Types {
 		longestType = max(longestType, len(name))
 	}
-	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Type, strings.Repeat("t", longestType))
+	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Space, "", style.Type, strings.Repeat("t", longestType))
 	length := func(s style.Span) int { return len(placeholders.Replace(s.Open + s.Close)) }
 	member, item, quotes := length(syntax.Member)+len(syntax.Separator), length(syntax.Item)+len(syntax.Separator), 0
 	longestQuotes := 0

@@ -87,10 +87,14 @@ func (f *Finisher) Anonymous(s State) State {
 // relaxLength is Relax for the bounds on a string's length. It raises a least length that no token can get past.
 func (f *Finisher) relaxLength(c leaf.Cursor) leaf.Cursor {
 	v := f.machine.Leaves.Vocabulary
-	if _, closing := v.Quoted.Reach(); int(c.Min) <= closing {
+	_, longest := v.Root.Reach()
+	_, closing := v.Quoted.Reach()
+	if f.machine.IsStyled() {
+		closing = longest // it takes no quote to end a string
+	}
+	if int(c.Min) <= closing {
 		return c.WithoutMax()
 	}
-	_, longest := v.Root.Reach()
 	return c.WithRoundMin(longest)
 }
 

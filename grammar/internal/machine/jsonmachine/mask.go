@@ -99,6 +99,7 @@ func (m *Machine) computeAllowed(s, key State, budget *work.Budget) *Allowed {
 // release gives back what is left of the budget, and the walker.
 func (w *walker) release(budget *work.Budget) {
 	w.settle(budget)
+	w.latest = crossing{}
 	w.Machine = nil // so that the pool does not keep it alive
 	walkers.Put(w)
 }

@@ -179,11 +179,14 @@ func (r *route) blanks(edges ...edge) *point {
 	return r.add(&point{reads: readsBlanks, takes: trie.SetOf(styleBlanks), edges: edges})
 }
 
-// text reads markup, in which style.Blanks and style.Key may stand.
+// text reads markup, in which style.Blanks, style.Space and style.Key may stand.
 func (r *route) text(text string, to *point) *point {
 	for text != "" {
 		if before, ok := strings.CutSuffix(text, style.Blanks); ok {
 			to = r.blanks(edge{to: to})
+			text = before
+		} else if before, ok := strings.CutSuffix(text, style.Space); ok {
+			to = r.fork(edge{to: to}, edge{to: r.text(" ", to)})
 			text = before
 		} else if before, ok := strings.CutSuffix(text, style.Key); ok {
 			to = r.add(&point{reads: readsKeyAgain, takes: trie.AllBytes, edges: []edge{{does: dropsKey, to: to}}})

@@ -75,7 +75,7 @@ func (w *walker) alongEdge(s *State, e *edge, nodes []trie.Node) {
 		return
 	}
 	next := *s
-	ok := w.cross(&next, e)
+	ok := w.crossAgain(&next, e)
 	if w.unsure {
 		w.unsure = false
 		w.undecided = append(w.undecided, nodes[first:]...)
@@ -88,6 +88,30 @@ func (w *walker) alongEdge(s *State, e *edge, nodes []trie.Node) {
 	}
 }
 
+// A crossing is a state that has been moved along an edge, and what came of it.
+type crossing struct {
+	edge     *edge
+	from, to State
+	ok       bool
+}
+
+// crossAgain is cross that remembers the latest end of a string, which is the same for most tokens that have one.
+func (w *walker) crossAgain(s *State, e *edge) bool {
+	if !s.InString() {
+		return w.cross(s, e)
+	}
+	if w.latest.edge == e && w.latest.from == *s {
+		*s = w.latest.to
+		return w.latest.ok
+	}
+	from := *s
+	ok := w.cross(s, e)
+	if !w.unsure {
+		w.latest = crossing{e, from, *s, ok}
+	}
+	return ok
+}
+
 // readChildren is children for the bytes that a point reads itself.
 func (w *walker) readChildren(s *State, p *point, node trie.Node, labels *trie.ByteSet) {
 	var next State // declared in the loop, it would go on the heap
@@ -96,6 +120,9 @@ func (w *walker) readChildren(s *State, p *point, node trie.Node, labels *trie.B
 			w.work.Spend(4)
 			next = *s
 			ok := w.read(&next, p, label)
+			if !w.keepsTexts {
+				next = next.Anonymous() // so that the tokens which end a unique text all lead to one frame
+			}
 			w.arrive(&next, node.ChildAt(i), ok)
 		}
 	}
@@ -212,6 +239,7 @@ func (w *walker) walkUndecided(s *State) {
 	for _, token := range slices.Compact(tokens) {
 		entries = append(entries, trie.Entry{Key: string(w.Leaves.Vocabulary.Bytes(token)), Token: token})
 	}
+	w.keepsTexts = true
 	w.bytewise++
 	w.walk(s, trie.New(entries))
 	w.bytewise--

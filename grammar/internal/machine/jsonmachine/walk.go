@@ -25,6 +25,10 @@ type walker struct {
 	// bytewise counts the enclosing walks of a trie that was made for one state, and whose summaries would serve no other.
 	bytewise int
 
+	// These are for a styled machine.
+	keepsTexts bool // no unique text is made anonymous
+	latest     crossing
+
 	// These are for an embedded machine; see Allowed.
 	ends        []trie.Node
 	endsInexact bool
