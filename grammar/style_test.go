@@ -133,7 +133,7 @@ var styleCases = []styleCase{
 	written(inStyle("gemma", `{"properties": {"a:b": {}, "c": {}}}`, ""), texts("{c:1}", "{c :1}"), "{a:b:1}", "{c:1,c :1}"),
 	written(inStyle("pythonic", `{"properties": {"from": {}, "a-b": {}, "c": {}}}`, ""), texts("", "c={'from': 1}"), "from=1", "a-b=1"),
 
-	written(inStyle("pythonic", twoKeys, ""), texts(`s='a"\'\n', n=[1, 2]`, `s="é'\\",n=[]`), `s='a"`, "s='\n'", `s='\/'`, ` s=''`, `s='',`, `s=a`),
+	written(inStyle("pythonic", twoKeys, ""), texts(`s='a"\'\n', n=[1, 2]`, `s="é'\\",n=[]`), `s='a"`, "s='\n'", `s='\/'`, ` s=''`, `s='' `, `s='',`, `s=a`),
 	written(inStyle("pythonic", onlyK(`{}`), ""), texts(`k=None`, `k=-1.5`, `k={"a": [true, False], 'b': null}`), `k={a: 1}`, `k={'a': 1, "a": 2}`),
 	written(inStyle("minicpm_xml", onlyK(`{"type": ["string", "object"]}`), ""),
 		texts(`<param name="k"><![CDATA[a<b]]></param>`, `<param name="k">{'a': True}</param>`, `<param name="k">{"a": true}</param>`),

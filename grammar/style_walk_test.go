@@ -148,6 +148,35 @@ func TestStyledOutputsAreReadBackValid(t *testing.T) {
 	}
 }
 
+func TestNoStyleHasADeadEnd(t *testing.T) {
+	v := styleVocabulary(t)
+	c := NewCompiler(v, 0)
+	random := rand.New(rand.NewPCG(5, 5))
+	for _, name := range style.Names() {
+		for _, schema := range append([]string{onlyK(`{"type": "integer"}`), onlyK(`{"const": []}`)}, typedSchemas...) {
+			g := mustCompile(t, c, styledSpec(name, schema, Options{Order: AnyOrder}))
+			for range byLength(1, 3) {
+				m, pick, text := g.Start(), hurry(v, random, 50), ""
+				for token := pick(maskOf(t, m)); token >= 0 && !m.Accepting(); token = pick(maskOf(t, m)) {
+					// A blank is the likeliest byte to be taken where nothing can follow it.
+					for _, tried := range []int32{' ', '\n', token} {
+						if next, err := m.Advance(tried); err == nil && !hasEnding(next) {
+							t.Fatalf("%s: nothing can follow %q", name, text+string(v.Bytes(tried)))
+						}
+					}
+					m, _ = m.Advance(token)
+					text += string(v.Bytes(token))
+				}
+			}
+		}
+	}
+}
+
+func hasEnding(m Matcher) bool {
+	_, err := m.Within(1000)
+	return err == nil
+}
+
 // finishedOutput returns an output of at most so many tokens, and the JSON that its positions describe.
 func finishedOutput(t *testing.T, g *Grammar, tokens int, pick func(*mask.Mask) int32) (text, transcript string) {
 	t.Helper()

@@ -134,7 +134,7 @@ func spell(word string) string {
 
 // lowerText narrows the formats, and reports whether any string is left.
 func (n *normalizer) lowerText(t *text) (Text, bool) {
-	lowered := Text{t.expr, t.min, t.max, t.terse}
+	lowered := Text{Expr: t.expr, Min: t.min, Max: t.max, Terse: t.terse}
 	if t == n.everything.texts[0] {
 		return lowered, true
 	}
@@ -144,7 +144,7 @@ func (n *normalizer) lowerText(t *text) (Text, bool) {
 	}
 	// A machine counts a length more cheaply than an automaton does.
 	loop, least, most := n.store.LiftLength(lowered.Expr)
-	lowered = Text{loop, max(lowered.Min, least), min(lowered.Max, most), t.terse}
+	lowered = Text{Expr: loop, Min: max(lowered.Min, least), Max: min(lowered.Max, most), Terse: t.terse}
 	if t.except != nil {
 		lowered.Expr = n.store.And(lowered.Expr, n.store.Not(n.store.OneOf(t.except)))
 	}

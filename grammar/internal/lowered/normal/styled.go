@@ -186,6 +186,8 @@ func (n *normalizer) narrowText(t Text, others *regular.Expr) (Text, bool) {
 		return t, true
 	}
 	narrow := t
+	// No style bans a run of letters. The caller's exclusions may.
+	narrow.Roomy = (t.Roomy || t.Expr == n.store.Anything()) && n.Excluded == ""
 	narrow.Expr = n.store.And(t.Expr, n.store.Not(others))
 	if source := n.banned(); source != "" {
 		openers := n.openers(source)
@@ -197,6 +199,7 @@ func (n *normalizer) narrowText(t Text, others *regular.Expr) (Text, bool) {
 			}
 		}
 	}
+	narrow.Roomy = narrow.Roomy && narrow.Expr != n.store.Anything() // which shares its summaries with JSON
 	if !n.inhabited(narrow, nil) {
 		n.narrowedAt = cmp.Or(n.narrowedAt, n.at)
 		return narrow, false
@@ -236,6 +239,7 @@ func (n *normalizer) narrowKeys(keys Text) (Text, bool) {
 	others := n.store.Nothing()
 	if syntax := n.syntaxAt(n.site.level); syntax != nil && syntax.Keys != "" {
 		spellable := n.ownPattern(pattern.Full, syntax.Keys)
+		keys.Roomy = keys.Expr == n.store.Anything()
 		keys.Expr = n.store.And(keys.Expr, spellable)
 		if syntax.HidesContainers() && n.site.level != outermost {
 			others = n.store.Literal(syntax.ItemKey())

@@ -28,6 +28,7 @@ type Text struct {
 	Expr     *regular.Expr
 	Min, Max int
 	Terse    bool // it is under a pattern or a format, so printable ASCII has no \u escape
+	Roomy    bool // any start of a string has endings of every length from its shortest on, though Expr does not show it
 }
 
 // Holds reports whether the string is in t.

@@ -57,7 +57,7 @@ type Syntax struct {
 	Object, Array Span   // the brackets, which may be empty
 	Member, Item  Span   // what surrounds an entry of each
 	Separator     string // between entries
-	Flush         bool   // no blank stands before the first entry
+	Flush         bool   // blanks stand only after a separator, and where Member has them
 
 	Types  map[schema.Types]string // what stands for Type
 	Padded bool                    // blanks may surround a boolean, a number or a container in brackets

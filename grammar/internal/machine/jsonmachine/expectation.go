@@ -104,7 +104,11 @@ func (t *stepper) lexemesOf(e *expectation) []*lexeme {
 }
 
 func (m *Machine) stringLeaf(text normal.Text) leaf.Cursor {
-	return m.Leaves.String(text.Expr, text.Min, text.Max, text.Terse)
+	start := m.Leaves.String(text.Expr, text.Min, text.Max, text.Terse)
+	if text.Roomy {
+		return m.Leaves.Roomy(start)
+	}
+	return start
 }
 
 // freeKey returns the machine's lexeme for a set of free keys.

@@ -227,6 +227,9 @@ func (r *router) container(syntax *style.Syntax, kind schema.Types, opened, to *
 	}
 	closing := edge{writes: closer, to: r.text(brackets.Close, to)}
 	gap := func(edges ...edge) []edge {
+		if syntax.Flush {
+			return append([]edge{closing}, edges...)
+		}
 		if closing.to == r.end {
 			// The value ends before any blanks, which spares the grammar around it an end after each.
 			return []edge{closing, {to: r.blanks(edges...)}}
@@ -234,9 +237,6 @@ func (r *router) container(syntax *style.Syntax, kind schema.Types, opened, to *
 		return []edge{{to: r.blanks(append([]edge{closing}, edges...)...)}}
 	}
 	opened.edges = gap(entry...)
-	if syntax.Flush {
-		opened.edges = append([]edge{closing}, entry...)
-	}
 	afterEntry.edges = gap(edge{writes: ",", to: later})
 	if r.hasBrackets() {
 		return v.padded

@@ -271,7 +271,7 @@ func (m *Machine) clampStyled(c leaf.Cursor, p *point, budget *work.Budget) leaf
 	root := m.Leaves.Vocabulary.Root
 	if p.spelling.Never != "" {
 		// A token with an escape leaves the leaf and comes back, so a summary does not tell how far it gets.
-		if _, longest := root.Reach(); c.IsLoop() && int(c.Max) > longest {
+		if _, longest := root.Reach(); c.HasEveryLength() && int(c.Max) > longest+1 { // one more character ends any
 			return c.WithoutMax()
 		}
 		return c

@@ -76,11 +76,13 @@ func (c Cursor) BetweenCharacters() bool { return c.State.mode == betweenChars }
 
 // Endless reports whether a string has infinitely many endings, now and wherever it goes before it closes.
 func (c Cursor) Endless() bool {
-	return c.Max == unbounded && c.State.expr != nil && c.State.expr.Endless()
+	return c.Max == unbounded && c.State.expr != nil && (c.State.roomy || c.State.expr.Endless())
 }
 
-// IsLoop reports whether a string is of one class of characters, and so has endings of every length.
-func (c Cursor) IsLoop() bool { return c.State.mode <= betweenChars && c.State.expr.IsLoop() }
+// HasEveryLength reports whether a string has endings of every length from the shortest on, as [a-z]* does.
+func (c Cursor) HasEveryLength() bool {
+	return c.State.mode <= betweenChars && (c.State.roomy || c.State.expr.IsLoop())
+}
 
 // Bounded reports whether the cursor has a least or a greatest length.
 func (c Cursor) Bounded() bool { return c.Min != 0 || c.Max != unbounded }

@@ -74,6 +74,7 @@ type stringKey struct {
 	mode   mode
 	isText bool // plain UTF-8, without quotes or escapes
 	terse  bool // printable ASCII has no \u escape
+	roomy  bool // see Store.Roomy
 	form   Form // of a text, or of blanks
 
 	// The rest describes a character in progress.
@@ -86,7 +87,7 @@ type stringKey struct {
 
 // at returns the key of the same kind of string, at another state of its characters and in another mode.
 func (key stringKey) at(expr *regular.Expr, m mode) stringKey {
-	return stringKey{expr: expr, mode: m, isText: key.isText, terse: key.terse, form: Form{Never: key.form.Never}}
+	return stringKey{expr: expr, mode: m, isText: key.isText, terse: key.terse, roomy: key.roomy, form: Form{Never: key.form.Never}}
 }
 
 // reading returns the key with a character in progress, which is from lo to hi and has so many bytes left.

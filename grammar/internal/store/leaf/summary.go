@@ -56,7 +56,7 @@ func (s *Store) Clamp(c Cursor, node trie.Node, budget *work.Budget) Cursor {
 	}
 	// A least length is simple only for a repeated class such as [a-z]*, which has strings of every length. Others,
 	// such as (ab)*, have gaps, and there it takes both bounds to tell which tokens lead to an ending.
-	if c.Min == 0 || c.IsLoop() {
+	if c.Min == 0 || c.HasEveryLength() {
 		c.Min = min(c.Min, longest+1)
 		c.Max = unbounded
 	}
@@ -168,7 +168,7 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 	if r, height := e.runBelow(node); r != nil {
 		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
 		needed := height + r.shortest
-		if needed <= int(c.Max) && (c.Min == 0 || c.State.expr.IsLoop()) {
+		if needed <= int(c.Max) && (c.Min == 0 || c.HasEveryLength()) {
 			m.longest = max(m.longest, characters+needed)
 			m.addInside(node.Offset()+len(node.Own()), len(node.Below()))
 			return

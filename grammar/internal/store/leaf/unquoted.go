@@ -30,6 +30,15 @@ func (s *Store) Unquoted(c Cursor, form Form) Cursor {
 	return c
 }
 
+// Roomy returns the start of a string, with the caller's word that each start of it has endings of every length from its
+// shortest on. A style's markup is kept out of any string by an expression that does not show this.
+func (s *Store) Roomy(start Cursor) Cursor {
+	key := start.State.stringKey
+	key.roomy = true
+	start.State = s.intern(key, nil)
+	return start
+}
+
 // BlanksWithoutReturn is Blanks without the carriage return.
 func (s *Store) BlanksWithoutReturn(most int32) Cursor { return Cursor{s.blanksWithoutReturn, 0, most} }
 
