@@ -53,6 +53,8 @@ func TestRules(t *testing.T) {
 			script: []line{says(`So @@call query {"days": 2191};`), calls(week)}},
 		{name: "a call with no marker", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), calls(week)}},
+		{name: "a call with no marker, in Python", request: tools, calls: []string{week}, wire: hidden,
+			script: []line{says(`[query(days=2191)]`), calls(week)}},
 		{name: "a call in a fence", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says("```json\n[{\"name\": \"query\", \"arguments\": {\"days\": 2191}}]\n```"), calls(week)}},
 		{name: "a call with no marker that is cut short", request: tools, outcome: neutral.Truncated, wire: hidden,

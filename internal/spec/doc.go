@@ -4,6 +4,7 @@
 //   - schema reads a JSON Schema, and schemafile one in the dialect of some provider
 //   - envelope finds the schemas and tools inside a provider's request
 //   - toolformat holds the markers that each family of models puts around its calls and its reasoning
+//   - chattemplate renders a model's chat template, which shows the format that it uses
 //   - textfile takes the byte-order mark off a file
 //   - refusal is the one error with which a spec is turned down
 //

@@ -67,9 +67,11 @@ func (c convention) turn(count int) string {
 		if c.textArguments {
 			arguments = string(jsonvalue.AppendQuoted(nil, arguments))
 		}
-		calls = append(calls, fmt.Sprintf(`{"id": %q, "type": "function", "function": {"name": %q, "arguments": %s}}`, id, call.name, arguments))
+		calls = append(calls, fmt.Sprintf(`{"id": %q, "type": "function", "function": {"name": %q, "arguments": %s}}`,
+			id, call.name, arguments))
 	}
-	return fmt.Sprintf(`{"role": "assistant", "content": %s, "reasoning_content": "", "tool_calls": [%s]}`, c.content, strings.Join(calls, ","))
+	return fmt.Sprintf(`{"role": "assistant", "content": %s, "reasoning_content": "", "tool_calls": [%s]}`,
+		c.content, strings.Join(calls, ","))
 }
 
 // render returns what a template writes after the question: the given turn, or with none the prompt for one.
@@ -109,7 +111,8 @@ func (c convention) probe(t *chattemplate.Template) (*probe, error) {
 	p := &probe{single: single, stops: []string{probeStop}}
 	// A template may refuse any of the rest, and then it gives no text.
 	p.prompt, _ = c.render(t, "")
-	if parallel, _ := c.render(t, c.turn(2)); strings.Contains(parallel, probeCalls[0].mark) && strings.Contains(parallel, probeCalls[1].mark) {
+	parallel, _ := c.render(t, c.turn(2))
+	if strings.Contains(parallel, probeCalls[0].mark) && strings.Contains(parallel, probeCalls[1].mark) {
 		p.parallel = parallel
 	}
 	// Some templates end a turn only if another follows.
