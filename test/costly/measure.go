@@ -27,7 +27,7 @@ const (
 type measurement struct {
 	Compile                     effort
 	LongestStep, SlowestStep    effort // by time, and by pace
-	MostStepWork                int64
+	MostStepWork, AllStepWork   int64
 	CompileMemory, OutputMemory holding // at the peak of the compile, and at the end of the output
 
 	Refusal   *grammar.Error

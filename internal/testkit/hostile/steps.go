@@ -22,6 +22,10 @@ var Steps = []Shape{
 	{"large enum", 5000, largeEnum},
 	{"many free texts", 60, freeTexts},
 	{"counting regex", 100, countingRegex},
+	// test/costly found these.
+	{"nested counts", 10, nestedCounts},
+	{"chain of ambiguous rules", 200, ambiguousChain},
+	{"brackets or any character", 100, bracketsOrAny},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -79,4 +83,20 @@ func largeEnum(size, serial int) Case {
 func freeTexts(size, serial int) Case {
 	tag := fmt.Sprintf(`{"type":"tag","begin":"a","content":{"type":"any_text"},"end":"e %d.#"}`, serial)
 	return Case{Spec: client.StructuralTag(`{"type":"or","elements":[` + list(size, tag, ",") + `]}`), Output: "a" + prose(100)}
+}
+
+// nestedCounts can count each character in many ways.
+func nestedCounts(size, serial int) Case {
+	return Case{Spec: client.Regex(fmt.Sprintf(`((..){1,%d}){1,%[1]d}(%d)?`, size, serial)), Output: prose(size * size)}
+}
+
+func ambiguousChain(size, serial int) Case {
+	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d: (start | r%d) (start | r%[2]d) | "a"`, i, i+1) })
+	return Case{Spec: client.Lark(fmt.Sprintf("start: r0\n%s\nr%d: \"%d\"", rules, size, serial)), Output: strings.Repeat("a", size)}
+}
+
+// bracketsOrAny ends a rule after every character, so a mask can skip no part of the vocabulary.
+func bracketsOrAny(size, serial int) Case {
+	rules := fmt.Sprintf("root ::= item+ \"%d\"?\nitem ::= \"(\" item \")\" | .", serial)
+	return Case{Spec: client.GBNF(rules), Output: list(size, "(#", " ")}
 }
