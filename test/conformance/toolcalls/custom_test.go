@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"logitgate/grammar"
+	"logitgate/internal/spec/toolformat"
 	"logitgate/internal/testkit/testvocab"
 )
 
@@ -70,6 +71,24 @@ func TestCustomInputsMatchOnceTheyAreUnescaped(t *testing.T) {
 			var arguments struct{ Input string }
 			if err := json.Unmarshal([]byte(text), &arguments); err != nil || !whole.MatchString(arguments.Input) {
 				t.Errorf("%s: got %s, %v", pattern, text, err)
+			}
+		}
+	}
+}
+
+// The object around a grammar is spelled apart from those of schemas, and must agree with them.
+func TestCustomInputsAreArgumentsInEveryFormat(t *testing.T) {
+	m, random := wordModel(t, nil, nil), rand.New(rand.NewPCG(1, 2))
+	for _, format := range toolformat.All() {
+		start := func(more string) grammar.Matcher {
+			return m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "` + format.Name + `", "tool_choice": "required",
+				"max_tool_calls": 1, "reasoning": false, "tools": [{"type": "custom", "name": "t"` + more + `}]}`}).Start()
+		}
+		narrow, anyText := start(`, "format": {"type": "grammar", "syntax": "regex", "definition": "a[\"<\\n]{0,3}b"}`), start("")
+		for range 3 {
+			text := m.walk(t, narrow, random)
+			if end, ok := anyText.AfterText([]byte(text)); !ok || !end.Accepting() {
+				t.Errorf("%s: %q is no call with one string", format.Name, text)
 			}
 		}
 	}

@@ -66,13 +66,17 @@ func (l *lowerer) customInput(n *Node) *cfg.Node {
 	if !syntax.Flush && syntax.Object.Open == "" {
 		open = style.Blanks + open
 	}
-	closer := quotes.Close + syntax.Member.Close + style.Blanks + syntax.Object.Close
+	closer := quotes.Close + syntax.Member.Close
+	if !syntax.Flush {
+		closer += style.Blanks
+	}
+	closer += syntax.Object.Close
 	return cfg.Sequence(l.markup(open, syntax), text, l.markup(closer, syntax))
 }
 
 // markup lowers a text of a syntax, for the string under InputKey.
 func (l *lowerer) markup(text string, syntax *style.Syntax) *cfg.Node {
-	text = strings.NewReplacer(style.Key, InputKey, style.Type, syntax.Types[schema.String]).Replace(text)
+	text = strings.NewReplacer(style.Space, "", style.Key, InputKey, style.Type, syntax.Types[schema.String]).Replace(text)
 	blank := l.Exprs.Class(regular.Range{Lo: '\t', Hi: '\n'}, regular.Range{Lo: ' ', Hi: ' '})
 	var parts []*cfg.Node
 	for i, piece := range strings.Split(text, style.Blanks) {
