@@ -51,10 +51,15 @@ func (g *Gateway) Run() error {
 	if _, _, err := net.SplitHostPort(g.Listen); err != nil {
 		return fmt.Errorf("%w: --listen needs HOST:PORT: %w", ErrUsage, err)
 	}
+	if g.WorkTimeout <= 0 || g.MaxMemoryMiB != nil && *g.MaxMemoryMiB <= 0 {
+		return fmt.Errorf("%w: --work-timeout and --max-memory-mib must be positive", ErrUsage)
+	}
 	config, err := g.config()
 	if err != nil {
 		return err
 	}
+	config.WorkTime = g.WorkTimeout
+	config.MaxMemory = LimitFlags{MaxMemoryMiB: g.MaxMemoryMiB}.limitMemory()
 	if g.Sidecar != "" {
 		conn, err := g.dialSidecar()
 		if err != nil {
@@ -106,11 +111,6 @@ func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 // config also fills in the defaults that depend on other flags.
 func (g *Gateway) config() (config gateway.Config, err error) {
 	config = gateway.Config{Backend: g.Backend, InlineReasoning: g.Reasoning == "inline", MaxBody: int64(g.MaxBody) * mebibyte}
-	if g.WorkTimeout <= 0 || g.MaxMemoryMiB != nil && *g.MaxMemoryMiB <= 0 {
-		return config, fmt.Errorf("%w: --work-timeout and --max-memory-mib must be positive", ErrUsage)
-	}
-	config.WorkTime = g.WorkTimeout
-	config.MaxMemory = LimitFlags{MaxMemoryMiB: g.MaxMemoryMiB}.limitMemory()
 	if g.Joint == "two-pass" || g.Joint == "" && g.Format == "" {
 		g.Joint = "two-pass"
 		g.Format = ""
