@@ -33,6 +33,11 @@ const (
 	modestWork = 10 * millisecond
 	// lookupWork is what a row gets from an empty pool. It is enough to find a mask that another row has just made.
 	lookupWork = millisecond / 10
+
+	// extraWork is added to the limit of a step's only costly row, if its sequence has come provenTokens far and still
+	// has savings. A few real schemas have a mask that needs it.
+	extraWork    = 20 * millisecond
+	provenTokens = 16
 )
 
 var (
@@ -43,6 +48,7 @@ var (
 // rowEffort is how a row stands with its work in the current step.
 type rowEffort struct {
 	spent      int  // in all its attempts
+	extra      int  // beyond grammar.StepWork, which they may spend too
 	owed       int  // to the pool, for its last attempt
 	unfinished bool // its last attempt ran out
 }
@@ -79,7 +85,7 @@ func (b *Batch) firstAttempt(r *row) error {
 // attempt does the current work for one row. Running out is no error, but marks the row as unfinished.
 func (b *Batch) attempt(r *row, limit int) error {
 	e := r.sequence.effort
-	e.begin(min(limit, max(min(grammar.StepWork-r.effort.spent, e.allowance), leastWork)))
+	e.begin(min(limit, max(min(grammar.StepWork+r.effort.extra-r.effort.spent, e.allowance), leastWork)))
 	r.effort.unfinished = false
 	err := b.work(b, r)
 
@@ -107,6 +113,10 @@ func (b *Batch) finishCostly(costly []*row) {
 		wasted += r.effort.owed
 	}
 	b.pool = max(b.pool-wasted, modestWork)
+	if q := costly[0].sequence; len(costly) == 1 && q.history.length() >= provenTokens && q.effort.savings > leastWork {
+		costly[0].effort.extra = extraWork
+		b.pool += extraWork
+	}
 
 	slices.SortStableFunc(costly, byRecord)
 	for wave := range slices.Chunk(costly, b.cores) {

@@ -27,6 +27,8 @@ const (
 
 	// memoryPoll is about as often as the collector can have a new figure.
 	memoryPoll = 50 * time.Millisecond
+	// secondLooks is how many more collections must find the heap too large before all new work is refused.
+	secondLooks = 3
 	// tightPoll paces the collections that look for a recovery.
 	tightPoll = time.Second
 )
@@ -118,6 +120,10 @@ func (g *MemoryGuard) look() {
 	tight := g.tight.Load()
 	if tight {
 		runtime.GC() // a server that refuses work makes no garbage, so the figure would stay as it is for minutes
+	}
+	// A collection finds alive all that was allocated while it ran, so a busy moment may only seem to be too much.
+	for i := 0; !tight && i < secondLooks && LiveHeap() > g.HeapBudget(); i++ {
+		runtime.GC()
 	}
 	switch live := LiveHeap(); {
 	case !tight && live > g.HeapBudget():

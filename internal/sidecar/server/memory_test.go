@@ -65,5 +65,6 @@ func TestRequestsAreAdmittedBeforeTheyAreReadOrDecoded(t *testing.T) {
 	}
 	expectSuccess(t, open.step(begin(masksOnly, id)))
 	check(t, s.tryCompile(strings.Repeat(" ", 1<<20)+"true"))
-	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=memory": 3, "logitgate_claimed_bytes use=messages": 0})
+	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=memory": 3})
+	eventually(t, "nothing is claimed", func() bool { return s.metrics()["logitgate_claimed_bytes use=messages"] == 0 })
 }
