@@ -15,6 +15,9 @@ const claimedBySequences = "logitgate_claimed_bytes use=sequences"
 
 // startWithRoom starts a sidecar whose requests may hold about so many bytes, and returns how many exactly.
 func startWithRoom(t *testing.T, bytes int64) (*sidecar, int) {
+	// The client shares this heap. Ballast makes the limit so large that its requests do not fill the margin.
+	ballast := make([]byte, 400<<20)
+	t.Cleanup(func() { runtime.KeepAlive(ballast) })
 	testvocab.Small()
 	runtime.GC()
 	s := startLimited(t, limits.Limits{MemoryBytes: (limits.LiveHeap() + bytes) * 5 / 3})
@@ -34,7 +37,7 @@ func withReceipt(grammarID string, bytes int) *pb.StepRequest {
 
 func TestTheCostliestSequenceFails(t *testing.T) {
 	onceIfShort(t)
-	s, room := startWithRoom(t, 24<<20)
+	s, room := startWithRoom(t, 32<<20)
 	id, idle, busy := s.compile(`{"type": "string"}`).GrammarId, s.open(), s.open()
 	expectRowExhausted(t, busy.step(withReceipt(id, 5*room/4)), 0, "--max-memory-mib")
 
@@ -52,7 +55,7 @@ func TestTheCostliestSequenceFails(t *testing.T) {
 }
 
 func TestRequestsAreAdmittedBeforeTheyAreReadOrDecoded(t *testing.T) {
-	s, room := startWithRoom(t, 24<<20)
+	s, room := startWithRoom(t, 32<<20)
 	id, open := s.compile(`true`).GrammarId, s.open()
 	expectExhausted(t, s.tryCompile(strings.Repeat(" ", room*3/5)), "--max-memory-mib")
 
