@@ -53,6 +53,7 @@ func exhausted(err error) bool { return status.Code(err) == codes.ResourceExhaus
 var (
 	pastLimit      = failsWith(pb.ErrorCode_ERROR_CODE_RESOURCE_EXHAUSTED)
 	pastWorkBudget = failsWith(pb.ErrorCode_ERROR_CODE_WORK_BUDGET)
+	evicted        = failsWith(pb.ErrorCode_ERROR_CODE_UNKNOWN_GRAMMAR)
 	// At the limit on nesting, masks leave out the tokens that go deeper.
 	tooDeep = failsWith(pb.ErrorCode_ERROR_CODE_TOKEN_NOT_ALLOWED)
 )
@@ -166,6 +167,9 @@ func (a *attempt) follow(c hostile.Case) error {
 		next, tokens = c.Next(tokens)
 		sequence.Append(next...)
 		err = a.masks(sequence)
+		for evicted(err) { // the small cache can lose a grammar as often as the client compiles it again
+			err = a.masks(sequence)
+		}
 	}
 	if err != nil && c.Honest {
 		return fmt.Errorf("it is honest, and must be served: %v", err)

@@ -65,7 +65,8 @@ func stepUntilKilled(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	endless, compileErr := c.Compile(ctx, client.JSONSchema(`{"type": "string", "minLength": 1000000}`))
+	// It is pinned, since the engines' specs would soon evict it.
+	endless, compileErr := c.Pin(ctx, client.JSONSchema(`{"type": "string", "minLength": 1000000}`))
 	stream, openErr := c.Open(ctx)
 	if err := errors.Join(compileErr, openErr); err != nil {
 		return err
