@@ -216,6 +216,11 @@ var awkwardGrammars = []Spec{
 	{Kind: Lark, Text: "start: NAME (\",\" NAME | \":\" start | INT)*\nNAME: /[a-z]+/\n%import common.INT\n%import common.WS\n%ignore WS"},
 	{Kind: Lark, Text: "start: (value /[a-z,}\\n]*/ | <|begin|>)+\nvalue: %json {}"},
 	{Kind: Lark, Text: "start: (value /[,}\\]\\n]?/)+ \"a\"\nvalue: %json {\"properties\": {\"a\": {\"type\": \"string\"}}, \"type\": \"object\"}"},
+	{Kind: Lark, Text: "start: list{QUOTE, \",\"}\nlist{x, mark}: x (mark x)*\nQUOTE: %regex {\"substring_words\": \"a ab é😀 ab: true\"}"},
+	{Kind: GBNF, Text: `root ::= "[" Substring("a", "ab", "1", "日本", "a", "b") "]" root?`},
+	{Kind: GBNF, Text: "root ::= (head | [0-9])+\nhead[lazy] ::= [a-z,]* \",\""},
+	{Kind: Lark, Text: "start: n::0\nn::_: /a+/ \",\" n::set_bit(0) %if bit_clear(0) | \"1\" n::incr([1:3]) | /\\w/ %if eq(_, 7)"},
+	{Kind: Lark, Text: "start: (text \"1\")+\ntext[stop=\"1\"]: /[^:]*/"},
 	{Kind: JSONSchema, Text: `{"type": "array"}`, Options: Options{Think: Think{End: testvocab.Marker}}},
 	{Kind: Regex, Text: `a+`, Options: Options{Think: Think{Start: "[", End: "ab1", MaxTokens: 9}}},
 }

@@ -22,8 +22,13 @@ var foldedKeywords = func() (folded [annotation]string) {
 	return folded
 }()
 
-// noteUnknown notes an unknown keyword that looks like a slip for one with an effect. Others are extensions.
+// noteUnknown notes an unknown keyword that looks like a slip for one with an effect. Others are extensions,
+// of which only x-guidance is meant for a mask.
 func (r *reader) noteUnknown(member jsonvalue.Member) {
+	if member.Name == "x-guidance" {
+		r.note(member.Value, "x-guidance holds llguidance's options, which have no effect; set the spec's own options")
+		return
+	}
 	meant, seen := r.suggestions[member.Name]
 	if !seen && len(r.suggestions) < maxSuggestions {
 		meant = suggest(member.Name)

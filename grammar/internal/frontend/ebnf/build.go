@@ -3,6 +3,7 @@ package ebnf
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"logitgate/grammar/internal/lowered/cfg"
@@ -19,6 +20,14 @@ func (r *Reader) Node(n Node) *Node {
 		r.Fail(n.At, refusal.TooLarge, "the grammar has more than %d parts", maxNodes)
 	}
 	return &n
+}
+
+// Copy returns a new node like n, with the same parts in a list of its own.
+func (r *Reader) Copy(n *Node) *Node {
+	r.meter.Spend(len(n.Text)/4 + len(n.Ranges) + len(n.Cuts) + len(n.Parts)) // later passes read each copy
+	copied := r.Node(*n)
+	copied.Parts = slices.Clone(n.Parts)
+	return copied
 }
 
 // Join returns a Sequence, Choice or And of parts, or the part itself if there is just one.
@@ -42,12 +51,17 @@ func (r *Reader) Nested(read func() *Node) *Node {
 // Define adds a rule.
 func (r *Reader) Define(rule Rule) {
 	if earlier := r.named[rule.Name]; earlier != nil {
-		r.Fail(rule.At, refusal.Malformed, "%s is already defined on line %d", rule.Name, r.line(earlier.At))
+		r.Redefined(rule, earlier.At)
 	} else if len(r.rules) == maxRules {
 		r.Fail(rule.At, refusal.TooLarge, "the grammar has more than %d rules", maxRules)
 	}
 	r.rules = append(r.rules, &rule)
 	r.named[rule.Name] = &rule
+}
+
+// Redefined fails for a rule whose name was taken at an earlier offset.
+func (r *Reader) Redefined(rule Rule, earlier int) {
+	r.Fail(rule.At, refusal.Malformed, "%s is already defined on line %d", rule.Name, r.line(earlier))
 }
 
 // Repeat returns a node for part, from least to most times.
@@ -103,46 +117,6 @@ func (r *Reader) Regex(at int, source, flags string) *Node {
 		r.Fail(at, err.Cause, "%s", err.Message)
 	}
 	return r.Node(Node{Op: Regex, At: at, Text: string(regex)})
-}
-
-// Token reads <spelling> or <[ids]>.
-func (r *Reader) Token() *Node {
-	at := r.At
-	if r.Take("<[^") || r.Take("<[*") {
-		r.RefuseOtherTokens(at)
-	}
-	if r.Take("<[") {
-		n := r.TokenIDs(at)
-		r.Expect("]>")
-		return n
-	}
-	spelling := r.Until(">\n") + ">"
-	r.Expect(">")
-	return r.Node(Node{Op: Token, At: at, Text: spelling})
-}
-
-// RefuseOtherTokens fails for a set of all tokens but some.
-func (r *Reader) RefuseOtherTokens(at int) {
-	r.Refuse(at, "negated or wildcard token (match any text instead: a token that the grammar names never matches as text)")
-}
-
-// TokenIDs reads token ids and ranges of them, with commas between.
-func (r *Reader) TokenIDs(at int) *Node {
-	n := r.Node(Node{Op: Token, At: at})
-	for more := true; more; more = r.Take(",") {
-		lo := r.Number()
-		hi := lo
-		if r.Take("-") {
-			hi = r.Number()
-		}
-		n.Ranges = append(n.Ranges, r.Range(at, rune(lo), rune(hi)))
-		r.tokens += hi - lo + 1
-		r.meter.Spend(min(hi-lo, maxTokens) / 4)
-		if r.tokens > maxTokens {
-			r.Fail(at, refusal.TooLarge, "the grammar names more than %d token ids", maxTokens)
-		}
-	}
-	return n
 }
 
 // JSONText reads one JSON value.

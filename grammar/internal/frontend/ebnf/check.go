@@ -54,6 +54,10 @@ func (c *checker) contextFree(n *Node) {
 		c.rule(n)
 	case Regex, And, Not, Shortest:
 		c.whole(n)
+	case Counted:
+		for _, part := range n.Parts {
+			c.whole(part)
+		}
 	default:
 		for _, part := range n.Parts {
 			c.contextFree(part)
@@ -69,6 +73,10 @@ func (c *checker) terminal(rule *Rule, at int) measure {
 		m := c.whole(rule.Body)
 		c.measures[rule] = &m
 		return m
+	}
+	if known == nil && rule.MayBeText {
+		c.Refuse(at, "recursion of "+rule.Name+" under a rule attribute")
+		return measure{}
 	}
 	if known == nil {
 		c.Fail(at, refusal.Malformed, "the terminal %s refers to itself; only a rule, named in lower case, may", rule.Name)
@@ -100,10 +108,12 @@ func (c *checker) regular(n *Node) measure {
 	switch n.Op {
 	case Regex:
 		m.size += len(n.Text) + propertyWeight*(strings.Count(n.Text, `\p`)+strings.Count(n.Text, `\P`))
-	case Token, JSON:
-		c.Fail(n.At, refusal.Malformed, "a terminal cannot hold a token or a JSON Schema; use a rule, named in lower case")
+	case Token, OtherToken, JSON:
+		c.Fail(n.At, refusal.Malformed, "a terminal, or a rule with attributes, cannot hold a token or a JSON Schema")
+	case Counted:
+		c.Refuse(n.At, "max_tokens in a terminal, or under another rule's attributes")
 	case Reference:
-		if rule := c.rule(n); rule != nil && rule.Terminal {
+		if rule := c.rule(n); rule != nil && (rule.Terminal || rule.MayBeText) {
 			return c.terminal(rule, n.At)
 		}
 		c.Fail(n.At, refusal.Malformed, "only a terminal can stand here, and %s is a rule", n.Text)

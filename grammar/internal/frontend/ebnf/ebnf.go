@@ -18,8 +18,6 @@ const (
 	maxNesting = 1000
 	// maxCount is the largest bound of a repeat: no output is longer, and twice it still fits 32 bits.
 	maxCount = 1<<30 - 1
-	// maxTokens bounds what ranges of token ids expand to. Vocabularies have a few thousand added tokens at most.
-	maxTokens = 1 << 16
 	// maxSchemas bounds the embedded JSON Schemas.
 	maxSchemas = 1024
 	// maxTerminalSize bounds the sum of all terminals, with those that they name written out.
@@ -38,18 +36,21 @@ type Op uint8
 
 // The ops.
 const (
-	Literal   Op = iota // Text
-	Class               // one character of Ranges
-	Regex               // a match of Text, a dialect.Regex
-	Reference           // the rule named Text
-	Token               // the added token spelled Text, or else one of the ids in Ranges
-	JSON                // a value of Schema
-	Sequence            // each of Parts
-	Choice              // one of Parts
-	Repeat              // Parts[0], from Min to Max times
-	And                 // a text that all of Parts match
-	Not                 // a text that Parts[0] does not match
-	Shortest            // a text that Parts[0] matches, and no shorter prefix of it
+	Literal    Op = iota // Text
+	Class                // one character of Ranges
+	Regex                // a match of Text, a dialect.Regex
+	Reference            // the rule named Text
+	Token                // the added token spelled Text, or else one of the ids in Ranges
+	JSON                 // a value of Schema
+	Sequence             // each of Parts
+	Choice               // one of Parts
+	Repeat               // Parts[0], from Min to Max times
+	And                  // a text that all of Parts match
+	Not                  // a text that Parts[0] does not match
+	Shortest             // a text that Parts[0] matches, and no shorter prefix of it
+	OtherToken           // any one token that a Token with these fields would not match
+	Substring            // a run of the chunks of Text
+	Counted              // Parts[0], which ends as soon as it can after Max tokens, and then the suffix Parts[1], if there is one
 )
 
 // A Node is a part of a rule.
@@ -58,6 +59,7 @@ type Node struct {
 	At       int // the byte offset at which it was written
 	Text     string
 	Ranges   []regular.Range
+	Cuts     []int32 // where the chunks of Text begin; with none, at each character
 	Min, Max int
 	Parts    []*Node
 	Schema   *schema.Document
@@ -70,6 +72,10 @@ type Rule struct {
 	Body *Node
 	// A terminal is regular, and has no ignored text inside.
 	Terminal bool
+	// A rule of a dialect without terminals may stand where one would, unless it is recursive.
+	MayBeText bool
+	// An instance was not written as it is, but made from a template or a parametric rule.
+	Instance bool
 	// A terminal that has matched ends those of a lower priority.
 	Priority int
 }

@@ -1,8 +1,6 @@
 package ebnf
 
 import (
-	"slices"
-
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/dialect"
 	"logitgate/grammar/internal/regex/regular"
@@ -17,6 +15,7 @@ type lowering struct {
 	rules     map[*Rule]*cfg.Node
 	terminals map[*Rule]*regular.Expr
 	lazy      map[*Node]bool // see holdsLazy
+	tokenSets cfg.TokenSets
 	err       error
 }
 
@@ -30,6 +29,7 @@ func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
+	l.tokenSets.Fill(b)
 	if l.gap != nil {
 		return cfg.Sequence(l.gap, root), nil
 	}
@@ -83,13 +83,10 @@ func (l *lowering) node(n *Node) *cfg.Node {
 		return cfg.Choice(parts...)
 	case Repeat:
 		return l.placed(n, cfg.Repeat(l.node(n.Parts[0]), n.Min, n.Max))
-	case Token:
-		tokens := l.tokens(n)
-		if len(tokens) == 1 && slices.Contains(l.Vocabulary.Stops(), tokens[0]) {
-			l.fail(n, refusal.Unsupported,
-				"a stop token cannot be part of a grammar; leave it out, since one follows every output")
-		}
-		return l.spaced(cfg.Token(tokens...))
+	case Token, OtherToken:
+		return l.spaced(l.token(n))
+	case Counted:
+		return l.spaced(l.counted(n))
 	case JSON:
 		return l.spaced(cfg.JSON(n.Schema, l.Options, l.reader.place(n.At)))
 	case Reference:
@@ -152,6 +149,8 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 		return s.Literal(n.Text)
 	case Class:
 		return s.Class(n.Ranges...)
+	case Substring:
+		return s.Substrings(n.Text, n.Cuts)
 	case Regex:
 		expr, err := dialect.Regex(n.Text).Compile(s)
 		if err != nil {
@@ -187,26 +186,6 @@ func (l *lowering) exprs(parts []*Node) []*regular.Expr {
 		exprs[i] = l.expr(part)
 	}
 	return exprs
-}
-
-func (l *lowering) tokens(n *Node) []int32 {
-	if n.Text != "" {
-		token, found := l.Vocabulary.Added(n.Text)
-		if !found {
-			l.fail(n, refusal.Malformed, "the vocabulary has no added token %.100s; put plain text in quotes", n.Text)
-		}
-		return []int32{token}
-	}
-	var tokens []int32
-	for _, span := range n.Ranges {
-		if int(span.Hi) >= l.Vocabulary.Size() {
-			l.fail(n, refusal.Malformed, "the vocabulary has no token %d", span.Hi)
-		}
-		for token := span.Lo; token <= span.Hi; token++ {
-			tokens = append(tokens, token)
-		}
-	}
-	return tokens
 }
 
 func (l *lowering) fail(n *Node, cause refusal.Cause, format string, args ...any) {

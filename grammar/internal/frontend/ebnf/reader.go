@@ -45,7 +45,7 @@ type Reader struct {
 	named         map[string]*Rule
 	notes         []schema.Note
 
-	depth, nodes, tokens, schemas int // counted against their limits
+	depth, nodes, schemas int // counted against their limits
 }
 
 // NewReader returns a reader at the start of text, less any byte order mark, and with each line end as LF.
@@ -97,6 +97,9 @@ func (r *Reader) Fail(at int, cause refusal.Cause, format string, args ...any) {
 	}
 	r.At = len(r.text)
 }
+
+// Failed reports whether the grammar has been refused.
+func (r *Reader) Failed() bool { return r.err != nil }
 
 // Refuse fails for a feature that cannot be enforced.
 func (r *Reader) Refuse(at int, feature string) {

@@ -37,7 +37,7 @@ func (r *Reader) Finish(start string, ignored Ignored) (cfg.Source, error) {
 	e.node(&Node{Op: Sequence, Parts: append([]*Node{s.start}, ignored.Parts...)})
 	s.digest = sha256.Sum256(e.out)
 	for _, rule := range r.rules {
-		if e.numbers[rule] == 0 {
+		if e.numbers[rule] == 0 && !rule.Instance {
 			r.Note(rule.At, rule.Name+" is never used")
 		}
 	}
@@ -84,10 +84,13 @@ func (e *encoder) node(n *Node) {
 	case JSON:
 		e.out = append(e.out, n.Schema.Digest[:]...)
 	default:
-		e.ints(n.Min, n.Max, len(n.Text), len(n.Ranges), len(n.Parts))
+		e.ints(n.Min, n.Max, len(n.Text), len(n.Ranges), len(n.Cuts), len(n.Parts))
 		e.out = append(e.out, n.Text...)
 		for _, span := range n.Ranges {
 			e.ints(int(span.Lo), int(span.Hi))
+		}
+		for _, cut := range n.Cuts {
+			e.ints(int(cut))
 		}
 		for _, part := range n.Parts {
 			e.node(part)

@@ -13,9 +13,6 @@ import (
 	"logitgate/internal/spec/refusal"
 )
 
-// joiners may stand inside a name.
-const joiners = "-."
-
 // macros are xgrammar's calls that can be told from a rule followed by a group only by their names.
 var macros = map[string]bool{
 	"Token": true, "ExcludeToken": true, "Regex": true, "Substring": true, "TagDispatch": true, "TokenTagDispatch": true,
@@ -42,17 +39,24 @@ func (p parser) skip() {
 	}
 }
 
+// name reads a rule's name, or nothing. llama.cpp takes hyphens anywhere in it, and xgrammar dots inside it.
+func (p parser) name() string {
+	return p.Span("-") + p.Name("-.") + p.Span("-")
+}
+
 func (p parser) rule() {
 	at := p.At
-	name := p.Name(joiners)
+	name := p.name()
 	if name == "" {
 		p.Expected("a rule name")
-	} else if p.Sees("[") {
-		p.Refuse(p.At, "rule attribute "+strings.TrimPrefix(p.Until("=,]\n"), "["))
+	}
+	var attributes ebnf.Attributes
+	if p.Take("[") {
+		p.attributes(&attributes)
 	}
 	p.skip()
 	p.Expect("::=")
-	p.Define(ebnf.Rule{Name: name, At: at, Body: p.choice()})
+	p.Define(ebnf.Rule{Name: name, At: at, Body: p.Apply(at, attributes, p.choice()), MayBeText: true})
 	afterBody := p.At
 	if p.Take("(=") {
 		p.Note(afterBody, "a lookahead is only a hint to xgrammar's compiler, and constrains nothing")
@@ -61,11 +65,22 @@ func (p parser) rule() {
 	}
 }
 
+// attributes reads what follows the bracket after a rule's name.
+func (p parser) attributes(a *ebnf.Attributes) {
+	for more := true; more; more = p.Take(",") {
+		p.skip()
+		at := p.At
+		p.Attribute(at, p.Name(""), a)
+		p.skip()
+	}
+	p.Expect("]")
+}
+
 // atRule reports whether a definition comes next. It reads nothing.
 func (p parser) atRule() bool {
 	at := p.At
 	defer func() { p.At = at }()
-	if p.Name(joiners) == "" {
+	if p.name() == "" {
 		return false
 	}
 	if p.Take("[") { // attributes, or else a class
@@ -129,10 +144,11 @@ func (p parser) atom() *ebnf.Node {
 		return p.Node(ebnf.Node{Op: ebnf.Class, At: at, Ranges: regular.Complement(nil)})
 	case p.Sees("<"):
 		return p.Token()
-	case p.Take("!<"):
-		p.RefuseOtherTokens(at)
+	case strings.HasPrefix(p.Rest(), "!<"):
+		p.Expect("!")
+		return p.OtherTokens(p.Token())
 	}
-	name := p.Name(joiners)
+	name := p.name()
 	if name == "" {
 		p.Expected("a string, class, token, group or rule name")
 	} else if macros[name] && p.Take("(") {
@@ -174,7 +190,9 @@ func (p parser) macro(at int, name string) *ebnf.Node {
 	case "Regex":
 		n = p.Regex(at, p.Quoted(), "")
 	case "ExcludeToken":
-		p.RefuseOtherTokens(at)
+		n = p.OtherTokens(p.TokenIDs(at))
+	case "Substring":
+		n = p.Substring(at, p.strings())
 	default:
 		p.Refuse(at, "macro "+name)
 	}
@@ -185,4 +203,14 @@ func (p parser) macro(at int, name string) *ebnf.Node {
 	}
 	p.Expect(")")
 	return n
+}
+
+// strings reads the quoted arguments of a call.
+func (p parser) strings() (texts []string) {
+	for more := p.Sees(`"`); more; more = p.Take(",") {
+		p.skip()
+		texts = append(texts, p.Quoted())
+		p.skip()
+	}
+	return texts
 }

@@ -41,6 +41,15 @@ var languages = []cfgtest.Language{
 		Invalid: []string{"</think>b0", "a0"},
 	},
 	{Spec: "root ::= x \"b\" (=(\"c\"))\nx ::= Regex(\"a\\\\d+\") (=\"b\")", Valid: []string{"a12b"}, Invalid: []string{"ab", "a1bc"}},
+	{Spec: "root ::= -a b- -\n-a ::= \"a\"\nb- ::= \"b\"\n- ::= \"c\"", Valid: []string{"abc"}, Invalid: []string{"ab"}},
+	{
+		Spec:    "root ::= head \"!\"\nhead[lazy, max_chars=4] ::= letter* \";\"\nletter ::= [a-z;]",
+		Valid:   []string{"ab;!", ";!"},
+		Invalid: []string{"a;b;!", "abcd;!"},
+	},
+	{Spec: "root ::= !</think> !<[97-98]> ExcludeToken(99)", Valid: []string{"acb", "a</think>a"}, Invalid: []string{"", "acc"}},
+	{Spec: `root ::= Substring("ab", "c" , "d") Substring()`, Valid: []string{"", "abc", "cd"}, Invalid: []string{"bc", "abd"}},
+	{Spec: `root ::= Regex("\\w")`, Valid: []string{"a"}, Invalid: []string{"é"}},
 }
 
 func TestLanguages(t *testing.T) { frontEnd.CheckLanguages(t, languages) }
@@ -64,13 +73,12 @@ func TestRefusals(t *testing.T) {
 		{Spec: "root ::= \"\xff\"", Cause: refusal.Malformed, Message: "column 11: the grammar is not valid UTF-8"},
 		{Spec: "root ::= <nope>", Cause: refusal.Malformed, Message: "column 10: the vocabulary has no added token <nope>"},
 		{Spec: "root ::= <[999999]>", Cause: refusal.Malformed, Message: "no token 999999"},
-		{Spec: "root ::= !</think>*", Cause: refusal.Unsupported, Message: "negated"},
-		{Spec: "root ::= ExcludeToken(1)", Cause: refusal.Unsupported, Message: "negated"},
+		{Spec: "root ::= !<[^1]>", Cause: refusal.Malformed, Message: "can be negated"},
+		{Spec: "root[lazy] ::= x\nx ::= \"a\" x?", Cause: refusal.Unsupported, Message: "line 2, column 11: unsupported recursion of x"},
 		{Spec: `root ::= TagDispatch(("a", x))`, Cause: refusal.Unsupported, Message: "macro TagDispatch"},
 		{Spec: `root ::= Regex("a", json_string=true)`, Cause: refusal.Unsupported, Message: "argument json_string"},
-		{Spec: "root ::= x\nx[max_tokens=3] ::= \"a\"", Cause: refusal.Unsupported, Message: "attribute max_tokens"},
+		{Spec: "root ::= x\nx[temperature=1] ::= \"a\"", Cause: refusal.Unsupported, Message: "attribute temperature"},
 		{Spec: `root ::= "a"{99999999999999999999}`, Cause: refusal.TooLarge, Message: "above the limit"},
-		{Spec: "root ::= <[0-99999]>", Cause: refusal.TooLarge, Message: "token ids"},
 		{Spec: "root ::= " + strings.Repeat("(", 2000), Cause: refusal.TooLarge, Message: "nested"},
 		{Spec: "root ::= ." + strings.Repeat("?", 2000), Cause: refusal.TooLarge, Message: "nested"},
 		{Spec: "root ::= " + strings.Repeat(".", 1<<20), Cause: refusal.TooLarge, Message: "parts"},

@@ -23,12 +23,23 @@ func (p *parser) choice() *ebnf.Node {
 	at := p.At
 	var parts []*ebnf.Node
 	for more := true; more; more = p.take("|") {
-		parts = append(parts, p.conjunction())
-		if p.take("->") {
-			p.name() // an alias names a branch of Lark's parse tree
-		}
+		parts = append(parts, p.alternative())
 	}
 	return p.Join(ebnf.Choice, at, parts)
+}
+
+func (p *parser) alternative() *ebnf.Node {
+	n := p.conjunction()
+	if at := p.At; p.take("%if") {
+		p.needParameter(at)
+		n = p.Node(ebnf.Node{Op: ebnf.Sequence, At: n.At, Parts: []*ebnf.Node{n}}) // n may be a group with a guard
+		holds := p.condition()
+		p.guards[n] = guard{holds, p.At - at}
+	}
+	if p.take("->") {
+		p.name() // an alias names a branch of Lark's parse tree
+	}
+	return n
 }
 
 func (p *parser) conjunction() *ebnf.Node {
@@ -44,7 +55,7 @@ func (p *parser) sequence() *ebnf.Node {
 	p.skip()
 	at := p.At
 	var parts []*ebnf.Node
-	for p.Rest() != "" && !p.Sees("|&)]-\n") {
+	for p.Rest() != "" && !p.Sees("|&)]-\n") && !strings.HasPrefix(p.Rest(), "%if") {
 		parts = append(parts, p.suffixes(p.atom()))
 	}
 	return p.Join(ebnf.Sequence, at, parts)
@@ -54,9 +65,6 @@ func (p *parser) sequence() *ebnf.Node {
 func (p *parser) suffixes(n *ebnf.Node) *ebnf.Node {
 	p.skip()
 	at := p.At
-	if p.Sees("{") && arguments.MatchString(p.Rest()) {
-		p.Refuse(at, "template")
-	}
 	repeated := p.Suffix(n)
 	if repeated == nil && p.Sees("~") && tildeCount.MatchString(p.Rest()) {
 		p.Expect("~")
@@ -91,6 +99,8 @@ func (p *parser) atom() *ebnf.Node {
 		return p.Token()
 	case p.Take("%json"):
 		return p.Schema(at)
+	case p.Take("%regex"):
+		return p.substring(at)
 	case p.Take("%"):
 		p.Refuse(at, "directive %"+p.name())
 	case p.Take("@"):
@@ -99,10 +109,32 @@ func (p *parser) atom() *ebnf.Node {
 	name := p.Name(joiners)
 	if name == "" {
 		p.Expected("a string, regex, token, group or name")
-	} else if p.Take("::") {
-		p.Refuse(at, "parametric rule")
 	}
-	return p.Node(ebnf.Node{Op: ebnf.Reference, At: at, Text: name})
+	n := p.Node(ebnf.Node{Op: ebnf.Reference, At: at, Text: name})
+	if p.Take("::") {
+		p.calls[n] = call{update: p.update()}
+		return n
+	}
+	p.Span(ebnf.Blanks)
+	if p.Sees("{") && arguments.MatchString(p.Rest()) {
+		p.calls[n] = call{arguments: p.arguments()}
+	}
+	return n
+}
+
+// arguments reads the braces after the name of a template.
+func (p *parser) arguments() (arguments []*ebnf.Node) {
+	p.brackets++
+	p.expect("{")
+	for more := true; more; more = p.take(",") {
+		if p.Sees("([~%") {
+			p.Expected("a name, string, regex or token")
+		}
+		arguments = append(arguments, p.Nested(p.atom))
+	}
+	p.brackets--
+	p.Expect("}")
+	return arguments
 }
 
 // group reads what follows an opening bracket.
@@ -159,5 +191,5 @@ func (p *parser) regex() *ebnf.Node {
 	if !closed || strings.Contains(source, "\n") && !maySpanLines {
 		p.Fail(at, refusal.Malformed, "unclosed regex")
 	}
-	return p.Regex(at, source, flags)
+	return p.Regex(at, source, "u"+flags)
 }

@@ -10,33 +10,60 @@ import (
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/spec/jsonvalue"
-	"logitgate/internal/spec/refusal"
 )
 
-// joiners may stand inside a name.
-const joiners = "-"
+const (
+	// joiners may stand inside a name.
+	joiners = "-"
+	// maxParameters keeps the search for a template's parameter short.
+	maxParameters = 32
+	// maxInstances bounds the rules that templates and parametric rules become. It holds all the subsets of 14 things.
+	maxInstances = 20_000
+	// definitionWork is what it costs a compile to keep a definition.
+	definitionWork = 10
+)
 
 type parser struct {
 	*ebnf.Reader
-	ignored  ebnf.Ignored
-	brackets int // how many are open; inside one, a line break does not end the statement
+	meter      *work.Compile
+	ignored    ebnf.Ignored
+	brackets   int  // how many are open; inside one, a line break does not end the statement
+	parametric bool // the rule being read has a parameter
+
+	definitions []*definition
+	named       map[string]*definition
+	changes     []change
+	calls       map[*ebnf.Node]call  // by reference
+	guards      map[*ebnf.Node]guard // by alternative
 }
 
 // Parse reads a grammar that begins at the rule named start. Its errors are *refusal.Error.
 func Parse(text string, meter *work.Compile) (cfg.Source, error) {
-	p := &parser{Reader: ebnf.NewReader(text, meter)}
+	p := &parser{
+		Reader: ebnf.NewReader(text, meter),
+		meter:  meter,
+		named:  map[string]*definition{},
+		calls:  map[*ebnf.Node]call{},
+		guards: map[*ebnf.Node]guard{},
+	}
 	p.skipLines()
 	for p.Rest() != "" {
 		if p.Sees("%") {
 			p.directive()
 		} else {
-			p.rule()
+			p.define(p.definition())
 		}
 		p.skip()
 		if p.Rest() != "" && !p.Take("\n") {
 			p.Expected("the end of the line")
 		}
 		p.skipLines()
+	}
+	for _, c := range p.changes {
+		p.change(c)
+	}
+	if !p.Failed() {
+		p.expand()
 	}
 	return p.Finish("start", p.ignored)
 }
@@ -83,6 +110,13 @@ func (p *parser) take(mark string) bool {
 	return found
 }
 
+// expect is take for a mark that must come next.
+func (p *parser) expect(mark string) {
+	p.skip()
+	p.Expect(mark)
+	p.skip()
+}
+
 func (p *parser) name() string {
 	name := p.Name(joiners)
 	if name == "" {
@@ -95,35 +129,6 @@ func (p *parser) name() string {
 func isTerminal(name string) bool {
 	name = strings.TrimLeft(name, "_")
 	return name != "" && 'A' <= name[0] && name[0] <= 'Z'
-}
-
-func (p *parser) rule() {
-	p.Span("?!") // these shape Lark's parse tree, not its language
-	at := p.At
-	name := p.name()
-	var options attributes
-	if p.take("[") {
-		options = p.attributes()
-	}
-	p.skip()
-	priority := p.priority(name)
-	switch {
-	case p.Sees("{"):
-		p.Refuse(p.At, "template")
-	case p.Take("::="):
-		p.Fail(at, refusal.Malformed, `"::=" belongs to GBNF; a Lark rule has a colon`)
-	case p.Take("::"):
-		p.Refuse(at, "parametric rule")
-	}
-	p.Expect(":")
-	body := p.choice()
-	if options.suffix != nil {
-		body = p.Join(ebnf.Sequence, at, []*ebnf.Node{body, options.suffix})
-	}
-	if options.lazy {
-		body = p.Node(ebnf.Node{Op: ebnf.Shortest, At: at, Parts: []*ebnf.Node{body}})
-	}
-	p.Define(ebnf.Rule{Name: name, At: at, Body: body, Terminal: isTerminal(name), Priority: priority})
 }
 
 // priority reads the .2 or .-1 that may follow a name. That of a rule only picks a parse tree, and so counts as 0.
@@ -145,38 +150,6 @@ func (p *parser) priority(name string) int {
 	return priority
 }
 
-// attributes are what stands in brackets after a rule's name.
-type attributes struct {
-	lazy   bool       // the rule ends at its first match
-	suffix *ebnf.Node // what must follow its body
-}
-
-// attributes reads what follows the bracket after a rule's name.
-func (p *parser) attributes() (a attributes) {
-	for more := true; more; more = p.take(",") {
-		at := p.At
-		switch name := p.name(); name {
-		case "lazy":
-			a.lazy = true
-		case "suffix":
-			if !p.take("=") {
-				p.Expected(`"="`)
-			}
-			a.lazy = true
-			a.suffix = p.atom()
-		case "capture", "stop_capture":
-			p.Note(at, name+" has no effect: only the text is returned")
-			if p.take("=") {
-				p.Quoted()
-			}
-		default:
-			p.Refuse(at, "rule attribute "+name)
-		}
-	}
-	p.Expect("]")
-	return a
-}
-
 func (p *parser) directive() {
 	at := p.At
 	p.Expect("%")
@@ -190,28 +163,32 @@ func (p *parser) directive() {
 		p.ignored.Parts = append(p.ignored.Parts, p.choice())
 	case "import":
 		p.imports()
-	case "llguidance":
-		p.options(at)
+	case "override", "extend":
+		p.changes = append(p.changes, change{p.definition(), name == "extend"})
+	case "declare":
+		p.declare()
+	case "llguidance", "grammar_options":
+		p.options(at, name)
 	default:
 		p.Refuse(at, "directive %"+name)
 	}
 }
 
-// options reads the JSON object after %llguidance.
-func (p *parser) options(at int) {
-	options, err := jsonvalue.Parse(p.JSONText())
-	if err != nil || options.Kind != jsonvalue.Object {
-		p.Fail(at, refusal.Malformed, "%%llguidance takes a JSON object")
-		return
-	}
-	for _, option := range options.Members {
+// options reads the JSON object after %llguidance, which xgrammar calls %grammar_options.
+func (p *parser) options(at int, directive string) {
+	for _, option := range p.object(at, directive) {
 		on, off := option.Value.Is(jsonvalue.True), option.Value.Is(jsonvalue.False)
 		switch {
 		case option.Name == "ignore_once" && (on || off):
 			p.ignored.Once = on
 		case option.Name == "allow_initial_skip" && on: // ignored text may always come first
+		case option.Name == "allow_initial_skip" && off:
+			p.Note(at, "allow_initial_skip has no effect: ignored text may always come first")
+		case option.Name == "no_forcing" && on:
+			p.Note(at, "no_forcing has no effect: a mask allows every way to spell a forced text")
+		case (option.Name == "no_forcing" || option.Name == "allow_invalid_utf8") && off:
 		default:
-			p.Refuse(at, "%llguidance option "+option.Name)
+			p.Refuse(at, "%"+directive+" option "+option.Name)
 		}
 	}
 }

@@ -98,18 +98,8 @@ func TestRefusals(t *testing.T) {
 		{Spec: `start: %json {"type": "text"}`, Cause: refusal.Malformed, Message: "/type"},
 		{Spec: "%import common.NOPE", Cause: refusal.Malformed, Message: "no terminal NOPE"},
 		{Spec: "start: A\nA.2: \"a\"", Cause: refusal.Unsupported, Message: "line 2, column 2: unsupported priority"},
-		{Spec: `start: list{"a"}`, Cause: refusal.Unsupported, Message: "template"},
-		{Spec: "list{x}: x", Cause: refusal.Unsupported, Message: "template"},
-		{Spec: "%import python.NAME", Cause: refusal.Unsupported, Message: "only the library common"},
 		{Spec: `start: "a" <|end|>`, Cause: refusal.Unsupported, Message: "column 12: a stop token"},
-		{Spec: "%declare A", Cause: refusal.Unsupported, Message: "%declare"},
-		{Spec: "start: %regex {}", Cause: refusal.Unsupported, Message: "%regex"},
 		{Spec: "start: @other", Cause: refusal.Unsupported, Message: "another grammar"},
-		{Spec: "start[max_tokens=3]: /a/", Cause: refusal.Unsupported, Message: "max_tokens"},
-		{Spec: `start[stop="a"]: /a/`, Cause: refusal.Unsupported, Message: "stop"},
-		{Spec: "start: p::0x0", Cause: refusal.Unsupported, Message: "parametric"},
-		{Spec: "start: <[^1]>", Cause: refusal.Unsupported, Message: "negated"},
-		{Spec: `%llguidance {"no_forcing": true}`, Cause: refusal.Unsupported, Message: "no_forcing"},
 		{Spec: "start: /a(?!b)/", Cause: refusal.Unsupported, Message: "assertion"},
 		{Spec: `start: /a\b/`, Cause: refusal.Unsupported, Message: "assertion"},
 		{Spec: doubling(70), Cause: refusal.TooLarge, Message: "written out"},
@@ -149,4 +139,4 @@ func TestNotes(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) { frontEnd.Fuzz(f, languages) }
+func FuzzParse(f *testing.F) { frontEnd.Fuzz(f, slices.Concat(languages, extensions)) }

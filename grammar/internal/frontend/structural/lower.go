@@ -11,14 +11,13 @@ type lowerer struct {
 	*cfg.Builder
 	Reader
 
-	literals map[string]*cfg.Node     // by their text
-	lowered  map[*Node]*cfg.Node      // of the nodes that mean the same in every scope
-	stops    map[*cfg.Node]bool       // the nodes that stand for a stop token
-	named    []int32                  // the tokens that the grammar has made control tokens
-	markers  map[*style.Style][]int32 // the tokens for each style's markup
+	literals  map[string]*cfg.Node // by their text
+	lowered   map[*Node]*cfg.Node  // of the nodes that mean the same in every scope
+	stops     map[*cfg.Node]bool   // the nodes that stand for a stop token
+	tokenSets cfg.TokenSets
+	markers   map[*style.Style][]int32 // the tokens for each style's markup
 
-	controlSets []controlSet // to be filled at the end
-	searched    int          // bytes counted against maxSearched
+	searched int // bytes counted against maxSearched
 }
 
 // A scope is what free text must know of the nearest tag around it.
@@ -35,7 +34,7 @@ func Lower(b *cfg.Builder, root *Node) (*cfg.Node, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	l.fillControlSets()
+	l.tokenSets.Fill(l.Builder)
 	return l.withStops(whole), nil
 }
 

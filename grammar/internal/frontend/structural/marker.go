@@ -72,7 +72,7 @@ func (l *lowerer) token(id int32) *cfg.Node {
 		l.stops[stop] = true
 		return stop
 	}
-	l.named = append(l.named, id)
+	l.tokenSets.Name(id)
 	return cfg.Token(id)
 }
 

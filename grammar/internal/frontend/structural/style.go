@@ -61,7 +61,7 @@ func (l *lowerer) markersOf(s *style.Style) []int32 {
 			text = text[max(length, 1):]
 		}
 	}
-	l.named = append(l.named, tokens...)
+	l.tokenSets.Name(tokens...)
 	l.markers[s] = tokens
 	return tokens
 }

@@ -51,7 +51,7 @@ type Node struct {
 
 	MaxTokens   int     // if not 0, a text ends as soon as it can once it has had a part in this many tokens
 	AnyOrdinary bool    // beside its Tokens, a node of tokens matches any one that is not a control token,
-	Except      []int32 // but for these
+	Except      []int32 // but for these, which are sorted
 
 	Schema  *schema.Document
 	Options JSONOptions

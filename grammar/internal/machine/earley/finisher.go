@@ -87,6 +87,10 @@ func (f *Finisher) Controls(s State, budget *work.Budget) []int32 {
 	tokens := t.markersAt(s)
 	for _, id := range s.config.row.tokens {
 		tokens = append(tokens, f.machine.symbols[id].tokens...)
+		if len(s.config.row.tokens) == 1 {
+			break
+		}
+		t.work.Spend(len(f.machine.symbols[id].except) * len(s.config.row.tokens))
 		// A token that this terminal excludes and another takes leads to a state of its own.
 		for _, token := range f.machine.symbols[id].except {
 			if slices.ContainsFunc(s.config.row.tokens, func(other int32) bool { return f.machine.takesWhole(other, token) }) {

@@ -101,7 +101,7 @@ func (c *compiler) tokenSymbol(n *cfg.Node) symbol {
 		if !v.IsControl(token) {
 			words[token/32] |= 1 << (token % 32)
 		}
-		if sample < 0 && !v.IsControl(token) && !slices.Contains(n.Except, token) && !slices.Contains(n.Tokens, token) {
+		if sample < 0 && !v.IsControl(token) && !n.Excludes(token) && !slices.Contains(n.Tokens, token) {
 			sample = token
 		}
 	}

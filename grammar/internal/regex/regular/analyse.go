@@ -22,6 +22,12 @@ func (e *Expr) analyse() {
 		e.stride = e.longest
 		e.set(splitsFold, !e.words.folds)
 		e.acceptIf(e.shortest == 0)
+	case opQuote:
+		e.shortest = e.quote.shortest
+		e.longest = e.quote.longest()
+		e.stride = e.longest
+		e.traits = splitsFold
+		e.acceptIf(e.shortest == 0)
 	case opConcat:
 		e.analyseConcat()
 	case opRepeat:

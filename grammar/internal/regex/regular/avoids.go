@@ -33,7 +33,7 @@ func (e *Expr) avoids(ranges []Range, known map[*Expr]bool) bool {
 		result = !slices.ContainsFunc(e.subs, func(choice *Expr) bool { return !avoids(choice) })
 	case opAnd:
 		result = slices.ContainsFunc(e.subs, avoids)
-	case opNot:
+	case opNot, opQuote:
 		result = false
 	}
 	known[e] = result

@@ -184,6 +184,8 @@ func (s *Store) pushTerms(e *Expr, previous context, c rune) {
 		if rest := e.words.after(c); rest != nil {
 			s.push(s.oneOf(rest))
 		}
+	case opQuote:
+		s.push(s.quoteAfter(e.quote, c))
 	case opConcat:
 		s.visits++
 		s.pushConcat(e, previous, c, s.visits)

@@ -72,6 +72,8 @@ func (e *Expr) plainEndings(known map[*Expr]Endings, visit func()) Endings {
 		for i, text := range e.words.texts {
 			all.Wide = all.Wide || len(text) > int(e.words.counts[i])
 		}
+	case opQuote:
+		all = e.quote.endings
 	case opConcat:
 		all = followedBy(e.head, e.tail.shortest).with(followedBy(e.tail, 0))
 	case opRepeat:

@@ -13,6 +13,7 @@ const (
 	opEmpty             // the empty string
 	opClass             // one character of ranges
 	opWords             // one of words
+	opQuote             // the rest of a run of chunks that began as quote
 	opConcat            // head, which is no concatenation, then tail
 	opRepeat            // head, min to max times
 	opOr                // any of subs
@@ -87,6 +88,7 @@ type form struct {
 	subs       []*Expr
 	ranges     []Range
 	words      *words
+	quote      *quote
 }
 
 // ID returns a number that no other expression of the store has, or will have.

@@ -127,6 +127,8 @@ func (s *Store) alphabet(e *Expr) *partition {
 		p = s.partitionBy(e.ranges)
 	case opWords:
 		p = s.partitionApart(e.words.initials())
+	case opQuote:
+		p = s.partitionApart(e.quote.initials())
 	case opConcat:
 		p = s.alphabet(e.head)
 		if e.head.has(mayBeEmpty) {

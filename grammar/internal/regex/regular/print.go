@@ -77,6 +77,8 @@ func (p printer) printForm(e *Expr) printed {
 		return printed{printClass(e.ranges), BindsAsAtom}
 	case opWords:
 		return printWords(e.words)
+	case opQuote:
+		return printed{fmt.Sprintf("<a part of %.40q>", e.quote.text), BindsAsAtom}
 	case opConcat:
 		return printed{p.factors(e), BindsAsConcat}
 	case opRepeat:

@@ -171,7 +171,7 @@ func (s *Store) intern(f form) *Expr {
 	e.analyse()
 	s.table[key] = e
 	s.work += creationWork
-	s.size.Add(exprBytes + int64(8*cap(f.subs)+8*cap(f.ranges)) + f.words.bytes())
+	s.size.Add(exprBytes + int64(8*cap(f.subs)+8*cap(f.ranges)) + f.words.bytes() + f.quote.bytes())
 	return e
 }
 
@@ -201,12 +201,16 @@ func (f *form) hash() uint64 {
 	if f.words != nil {
 		h = mix(h, f.words.hash)
 	}
+	if f.quote != nil {
+		h = mix(h, f.quote.hash())
+	}
 	return h
 }
 
 func (f *form) equal(g *form) bool {
 	return f.op == g.op && f.min == g.min && f.max == g.max && f.head == g.head && f.tail == g.tail &&
-		slices.Equal(f.subs, g.subs) && slices.Equal(f.ranges, g.ranges) && (f.words == nil || f.words.equal(g.words))
+		slices.Equal(f.subs, g.subs) && slices.Equal(f.ranges, g.ranges) &&
+		(f.words == nil || f.words.equal(g.words)) && (f.quote == nil || f.quote.equal(g.quote))
 }
 
 // mix hashes two numbers into one.

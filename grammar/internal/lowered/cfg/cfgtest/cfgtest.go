@@ -2,6 +2,7 @@
 package cfgtest
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -69,7 +70,11 @@ func (r *recogniser) match(n *cfg.Node, at int) positions {
 			}
 		}
 	case cfg.OpToken:
-		for _, token := range n.Tokens {
+		for token := range int32(r.builder.Vocabulary.Size()) {
+			isOrdinary := n.AnyOrdinary && !r.builder.Vocabulary.IsControl(token) && !n.Excludes(token)
+			if !isOrdinary && !slices.Contains(n.Tokens, token) {
+				continue
+			}
 			if spelling := string(r.builder.Vocabulary.Bytes(token)); spelling != "" && strings.HasPrefix(r.text[at:], spelling) {
 				found[at+len(spelling)] = true
 			}

@@ -27,6 +27,16 @@ var (
 		"digit": `0-9`, "graph": `!-~`, "lower": `a-z`, "print": ` -~`, "punct": `!-/:-@\[-\x60{-~`,
 		"space": `\t-\r `, "upper": `A-Z`, "word": `\w`, "xdigit": `0-9A-Fa-f`,
 	}
+	// wideClasses are the members of Python's classes, which know all of Unicode.
+	wideClasses = map[rune]string{
+		'd': `\p{Nd}`,
+		'D': `\P{Nd}`,
+		'w': `\p{L}\p{N}_`,
+		'W': `\p{M}\p{S}\p{Z}\p{C}\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\u203F\u2040\u2054\uFE33\uFE34\uFE4D-\uFE4F\uFF3F`,
+		's': `\t-\r\x1C-\x20\x85\xA0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000`,
+		'S': `\x00-\x08\x0E-\x1B!-\x84\x86-\x9F\xA1-\u167F\u1681-\u1FFF\u200B-\u2027\u202A-\u202E\u2030-\u205E` +
+			`\u2060-\u2FFF\u3001-\u{10FFFF}`,
+	}
 )
 
 // literal writes a character outside a class.
@@ -138,6 +148,8 @@ func (r *rewriter) escape() (c rune, set string) {
 	}
 	c = r.next()
 	switch {
+	case r.wideClasses && wideClasses[c] != "":
+		return 0, wideClasses[c]
 	case strings.ContainsRune("dDsSwW", c):
 		return 0, `\` + string(c)
 	case controls[c] != 0:

@@ -42,8 +42,8 @@ func Terminal(source, flags string) (string, *refusal.Error) {
 	return (&rewriter{rest: strings.TrimPrefix(source, "^"), terminal: true}).run(flags)
 }
 
-// flags are i, s, m and x.
-type flags struct{ foldCase, dotAll, multiline, verbose bool }
+// flags are i, s, m, x and u.
+type flags struct{ foldCase, dotAll, multiline, verbose, wideClasses bool }
 
 // An openGroup is the flags around a group, and the source from its start on.
 type openGroup struct {
@@ -171,10 +171,13 @@ func (r *rewriter) escapedItem() {
 		r.assertion(r.item[:2])
 	default:
 		c, set := r.escape()
-		if set != "" {
-			r.out.WriteString(set)
-		} else {
+		switch {
+		case set == "":
 			r.literal(c)
+		case r.wideClasses:
+			r.out.WriteString("[" + set + "]")
+		default:
+			r.out.WriteString(set)
 		}
 	}
 }
@@ -243,7 +246,8 @@ func (r *rewriter) setFlags(letters string, on bool) {
 			r.multiline = on
 		case 'x':
 			r.verbose = on
-		case 'u', 'a': // \d, \w and \b are ASCII under either
+		case 'u', 'a': // outside a terminal, \d, \w and \b are ASCII under either
+			r.wideClasses = r.terminal && on == (letter == 'u')
 		default:
 			r.refuse(fmt.Sprintf("flag %c", letter))
 		}
