@@ -83,6 +83,10 @@ func TestReceiptsPartStructureFromValues(t *testing.T) {
 	thinking.Think, spaced.JsonOptions = &client.Think{End: "</think>"}, &pb.JsonOptions{Whitespace: pb.Whitespace_WHITESPACE_SPACED}
 	tools := &client.Spec{Kind: &pb.Spec_Tools{Tools: `{"format": "hermes", "tools": [{"type": "function", "function":
 		{"name": "f", "parameters": {"type": "object", "properties": {"c": {"enum": ["red"]}}}}}]}`}}
+	styled := func(style string) *client.Spec {
+		return &client.Spec{Kind: &pb.Spec_StructuralTag{StructuralTag: `{"type": "tag", "begin": "(", "end": ")", "content": {"type": "json_schema",
+			"style": "` + style + `", "json_schema": {"properties": {"c": {"enum": ["red"]}, "n": {"type": "array", "items": {"maximum": 5}}}}}}`}}
+	}
 	for _, c := range []struct {
 		spec       *client.Spec
 		text, want string
@@ -96,6 +100,10 @@ func TestReceiptsPartStructureFromValues(t *testing.T) {
 		{thinking, `[1] {"a": true} "x</think> 1^32`, `0=12 0 0.5"no"112`},
 		{tools, "{\"x\": 1} <tool_call>\n{\"name\": \"^gf\", \"arguments\": {\"c\": \"^bred\"}}\n</tool_call>",
 			`0= 0 0; 0/name="f" 0 0.5; 0/arguments= 0 0; 0/arguments/c="red" 0 0.5"red"`},
+		{styled("qwen_xml"), "(<parameter=^xc>\n^bred\n</parameter><parameter=n>[1]</parameter>)",
+			`0= 0.5 0; 0/c="red" 0 0.5"red"; 0/n= 0 0; 0/n/0=1 0 0`},
+		{styled("glm_xml"), "(<arg_key>c</arg_key><arg_value>^bred</arg_value>)", `0= 0 0; 0/c="red" 0 0.5"red"`},
+		{styled("pythonic"), `(n=[True, 'a"'], c='r^xed')`, `0= 0 0; 0/n= 0 0; 0/n/0=true 0 0; 0/n/1="a\"" 0 0; 0/c="red" 0 0.5"red"`},
 		{&client.Spec{Kind: &pb.Spec_Regex{Regex: `yes|no`}}, `^mno`, `0=no 0 0.5`},
 	} {
 		q := f.stream.Start(must(f.client.Compile(t.Context(), c.spec)), client.Options{Receipt: &client.ReceiptOptions{}})

@@ -22,8 +22,8 @@
 //     stops negations and dependencies from multiplying the alternatives.
 //   - A named key is one that an object lists. Any other is a free key, and a Region is a set of free keys that take
 //     the same values.
-//   - A narrowing leaves out valid values on purpose: the order of keys, closed objects, and formats that are
-//     generated only in part.
+//   - A narrowing leaves out valid values on purpose: the order of keys, closed objects, formats that are
+//     generated only in part, and what a style cannot spell (styled.go).
 //   - A Progress says how far a machine has come in one array or object.
 //
 // # An example

@@ -130,7 +130,9 @@ func typedTags(s Syntax) *Syntax {
 
 // pairs returns GLM's style, with a prefix and a suffix to the names of its tags.
 func pairs(name, prefix, suffix string) *Style {
-	key, value, call := prefix+"arg_key"+suffix+">", prefix+"arg_value"+suffix+">", prefix+"tool_call"+suffix+">"
+	key := prefix + "arg_key" + suffix + ">"
+	value := prefix + "arg_value" + suffix + ">"
+	call := prefix + "tool_call" + suffix + ">"
 	return &Style{
 		Name: name, InnerJSON: true, Retyped: InOuter,
 		Banned: regexp.QuoteMeta("</"+value) + "|" + regexp.QuoteMeta("</"+call),

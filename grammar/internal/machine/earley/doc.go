@@ -10,7 +10,8 @@
 // # Terms
 //
 // A terminal is of one of three kinds. A text is a regular language, which package leaf reads. A control token is a
-// token that the grammar names, and that never matches as text. A value is JSON, which package jsonmachine reads.
+// token that the grammar names, and that never matches as text. A value is JSON or an object in another style, which
+// package jsonmachine reads. It takes no control token, but for those that are its style's markup.
 //
 // An item is a production with a dot that shows how far it has been matched, and an origin: the row in which it began.
 //

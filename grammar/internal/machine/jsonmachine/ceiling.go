@@ -57,8 +57,9 @@ func (r *route) measure(syntax *style.Syntax) {
 	}
 	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Space, "", style.Type, strings.Repeat("t", longestType))
 	length := func(s style.Span) int { return len(placeholders.Replace(s.Open + s.Close)) }
-	member, item, quotes := length(syntax.Member)+len(syntax.Separator), length(syntax.Item)+len(syntax.Separator), 0
-	longestQuotes := 0
+	member := length(syntax.Member) + len(syntax.Separator)
+	item := length(syntax.Item) + len(syntax.Separator)
+	var quotes, longestQuotes int
 	for _, span := range slices.Backward(syntax.Strings) {
 		quotes = length(span) // the suggestions take the first
 		longestQuotes = max(longestQuotes, quotes)

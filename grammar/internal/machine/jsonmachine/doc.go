@@ -79,6 +79,13 @@
 //     then says that it is unsure, and walker.settleUndecided feeds those tokens to the real state one by one.
 //     Such a mask is not remembered for other texts.
 //
+// # Styles
+//
+// A machine can also read an object in a style, such as <parameter=id>4</parameter>. Its states are still those of
+// JSON, with one more field: a point in the style's route (route.go), which is a graph that reads the style's text and
+// writes JSON. So frames, readings and unique texts serve every style as they are. A string without quotes has no
+// certain end, so one byte can lead to several states, and package earley keeps them side by side.
+//
 // # Files
 //
 //	machine.go, state.go            the machine and its states
@@ -93,5 +100,8 @@
 //	finisher.go, suggest.go         short ways to finish, for token budgets
 //	fillers.go, ceiling.go          distinct keys and items for those, and a bound on their length
 //	forced.go, syntax.go            the bytes that must come next, and the position in JSON's syntax
+//	route.go, styled.go             a style as a graph, and one byte along it
+//	styledwalk.go, styledsuggest.go masks and endings in a style
+//	transcript.go                   the JSON that a text in a style stands for, for receipts
 //	invariants.go                   the checks under the build tag "invariants"
 package jsonmachine

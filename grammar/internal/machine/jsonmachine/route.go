@@ -203,7 +203,9 @@ func (r *route) text(text string, to *point) *point {
 // container gives edges to the point after the opening bracket of an array or an object. It returns the point
 // where the container goes on after another that is inside it.
 func (r *router) container(syntax *style.Syntax, kind schema.Types, opened, to *point) (resumes *point) {
-	brackets, wrapper, closer := syntax.Object, syntax.Member, "}"
+	brackets := syntax.Object
+	wrapper := syntax.Member
+	closer := "}"
 	if kind == schema.Array {
 		brackets = syntax.Array
 		wrapper = syntax.Item
