@@ -101,6 +101,9 @@ func TestWarmMasksOutliveTheStores(t *testing.T) {
 			"content": {"type": "json_schema", "json_schema": ` + ticketSchema + `}}}`}, []string{"<a>" + ticket + "</a>"}},
 		{Spec{Kind: Tools, Text: `{"format": "hermes", "tools": [{"name": "file", "parameters": ` + ticketSchema + `}]}`},
 			[]string{"Hello.<tool_call>\n" + `{"name": "file", "arguments": ` + ticket + "}\n</tool_call>"}},
+		{styledSpec("qwen_xml", twoKeys, Options{}), []string{"<parameter=s>\nHello.\n</parameter>\n<parameter=n>\n[1, 2]\n</parameter>\n)"}},
+		{styledSpec("gemma", twoKeys, Options{}), []string{`{s:<|"|>Hello.<|"|>,n:[1,2]})`}},
+		{styledSpec("pythonic", twoKeys, Options{}), []string{`s='Hello.', n=[1, 2])`}},
 	}
 	c := NewCompiler(testvocab.Small(), 0)
 	var warmths []*Warmth

@@ -59,7 +59,7 @@ func TestMaskBenchInStyles(t *testing.T) {
 		t.Run(style, func(t *testing.T) {
 			runner := casefile.NewRunner(testvocab.Corpus(t, corpusTokenizer), casefile.SharedStores)
 			bytewise := grammar.NewCompiler(testvocab.Small(), 0)
-			var total, passed, passedAsJSON int
+			var all, spellable passCount
 			for c := range corpus.Sample(t, corpus.MaskBench) {
 				styled, ok := inStyle(c, style)
 				if !ok {
@@ -74,30 +74,49 @@ func TestMaskBenchInStyles(t *testing.T) {
 					})
 					result = runner.Run(styled)
 				}
-				total++
-				if asJSON[c.Name()] == casefile.Pass {
-					passedAsJSON++
-				}
-				switch {
-				case result.Outcome == casefile.Pass:
-					passed++
-				case result.Outcome == casefile.AcceptsInvalid:
+				if result.Outcome == casefile.AcceptsInvalid {
 					t.Errorf("%s: %s: %s", c.Name(), result.Outcome, result.Detail)
-				case asJSON[c.Name()] == casefile.Pass:
+				}
+				all.add(result.Outcome, asJSON[c.Name()])
+				if style == "gemma" && slices.ContainsFunc(c.Tests, func(test corpus.Test) bool { return test.Valid && hasKeyLostInGemma(test.Data) }) {
+					continue
+				}
+				spellable.add(result.Outcome, asJSON[c.Name()])
+				if result.Outcome > asJSON[c.Name()] {
 					t.Logf("%s: %s: %s", c.Name(), result.Outcome, result.Detail)
 				}
 			}
-			t.Logf("%d of %d pass, and %d as JSON", passed, total, passedAsJSON)
-			if !testing.Short() && 100*(passedAsJSON-passed) > total {
-				t.Error("that is more than a point fewer")
+			t.Logf("all cases: %+v; those that the style can spell: %+v", all, spellable)
+			if !testing.Short() && 100*(spellable.passedAsJSON-spellable.passed) > spellable.cases {
+				t.Error("more than a point fewer pass than as JSON")
 			}
 		})
 	}
 }
 
-// sameText ignores what parsers do: the case of a word such as True, and a blank after one of Gemma's keys.
+type passCount struct{ cases, passed, passedAsJSON int }
+
+func (t *passCount) add(inStyle, asJSON casefile.Outcome) {
+	t.cases++
+	if inStyle == casefile.Pass {
+		t.passed++
+	}
+	if asJSON == casefile.Pass {
+		t.passedAsJSON++
+	}
+}
+
+// hasKeyLostInGemma reports whether a parser would read a value's text with other keys. It ends a key at the first
+// colon, and strips it.
+func hasKeyLostInGemma(v *jsonvalue.Value) bool {
+	return slices.ContainsFunc(v.Items, hasKeyLostInGemma) || slices.ContainsFunc(v.Members, func(m jsonvalue.Member) bool {
+		return strings.Contains(m.Name, ":") || strings.TrimSpace(m.Name) != m.Name || hasKeyLostInGemma(m.Value)
+	})
+}
+
+// sameText ignores what parsers do: the case of a word such as True, and the blanks around one of Gemma's keys.
 func sameText(a, b string) bool {
-	return strings.EqualFold(strings.ReplaceAll(a, " :", ":"), strings.ReplaceAll(b, " :", ":"))
+	return strings.EqualFold(strings.ReplaceAll(a, " ", ""), strings.ReplaceAll(b, " ", ""))
 }
 
 // inStyle returns a case with its objects written in a style. It has none unless its schema is for objects.

@@ -154,7 +154,7 @@ func deepseek(name, prefix string) *Style {
 func braces(quote string) *Syntax {
 	return &Syntax{
 		Object: Span{"{", "}"}, Array: Span{"[", "]"}, Member: Span{Open: "{key}{_}:{ }"}, Separator: ",",
-		Keys: keysWithout(`:,{}\[\]`), Strings: []Span{{quote, quote}}, True: jsonTrue, False: jsonFalse, Null: jsonNull,
+		Keys: `(?!,)` + keysWithout(`:{}\[\]`), Strings: []Span{{quote, quote}}, True: jsonTrue, False: jsonFalse, Null: jsonNull,
 	}
 }
 

@@ -95,7 +95,18 @@ func (m *Machine) pointOf(s *State) *point {
 func (m *Machine) Next(s *State, b byte, budget *work.Budget, yield func(State)) {
 	t := stepper{Machine: m, work: *budget}
 	defer t.settle(budget)
-	t.branch(s, input{b: b}, "", func(next State, _ string) { t.lend(budget, yield, next) })
+	if t.IsStyled() {
+		t.branch(s, input{b: b}, "", func(next State, _ string) { t.lend(budget, yield, next) })
+		return
+	}
+	next := *s
+	if !t.step(&next, b) {
+		return
+	}
+	if invariants.Enabled {
+		checkState(&next)
+	}
+	t.lend(budget, yield, next)
 }
 
 // NextMarked is Next for a token, which leads nowhere unless it is a marker and all of it is markup here.
