@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -91,7 +92,7 @@ func TestStyledMasksEqualTheOracle(t *testing.T) {
 			options := Options{Order: AnyOrder, OpenObjects: j >= len(typedSchemas), Whitespace: Whitespace((i + j) % 3)}
 			spec := styledSpec(name, schema, options)
 			starts, err := c.compile(spec)
-			if e, _ := err.(*Error); e != nil && e.Cause == Unsatisfiable && j >= len(typedSchemas) { // it has no object
+			if e, ok := errors.AsType[*Error](err); ok && e.Cause == Unsatisfiable && j >= len(typedSchemas) { // it has no object
 				continue
 			} else if err != nil {
 				t.Fatalf("%s: %v", spec.Text, err)

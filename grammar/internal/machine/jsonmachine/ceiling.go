@@ -55,7 +55,8 @@ func (r *route) measure(syntax *style.Syntax) {
 	for _, name := range syntax.Types {
 		longestType = max(longestType, len(name))
 	}
-	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Space, "", style.Type, strings.Repeat("t", longestType))
+	typeName := strings.Repeat("t", longestType)
+	placeholders := strings.NewReplacer(style.Key, "k", style.Blanks, "", style.Space, "", style.Type, typeName)
 	length := func(s style.Span) int { return len(placeholders.Replace(s.Open + s.Close)) }
 	member := length(syntax.Member) + len(syntax.Separator)
 	item := length(syntax.Item) + len(syntax.Separator)
@@ -103,7 +104,8 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	turns := f.namedKeys + taken + tokenBytes/2
 	detour := min(turns*f.turn, max(f.longestKey, longestTaken, s.text.length()+tokenBytes))
 	// A free key is chosen by its characters and not by its bytes, so it can cost more than the way that it beats.
-	bytes := float64(1+cost+detour)*f.ceilings.Stretch*f.machine.markupStretch() + float64(f.keyRest+detour+f.unfinishedMarkup(&s, tokenBytes))
+	bytes := float64(1+cost+detour) * f.ceilings.Stretch * f.machine.markupStretch()
+	bytes += float64(f.keyRest + detour + f.unfinishedMarkup(&s, tokenBytes))
 	return int(min(bytes, witness.Never))
 }
 

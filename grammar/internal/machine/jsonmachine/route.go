@@ -103,7 +103,8 @@ const styleBlanks = " \t\n"
 
 // pythonEscapes pairs each escape that Python's repr and JSON's writers use with its JSON.
 var pythonEscapes = [][2]string{
-	{`\\`, `\\`}, {`\'`, `'`}, {`\"`, `\"`}, {`\n`, `\n`}, {`\r`, `\r`}, {`\t`, `\t`}, {`\b`, `\b`}, {`\f`, `\f`}, {`\x00`, `\u0000`},
+	{`\\`, `\\`}, {`\'`, `'`}, {`\"`, `\"`},
+	{`\n`, `\n`}, {`\r`, `\r`}, {`\t`, `\t`}, {`\b`, `\b`}, {`\f`, `\f`}, {`\x00`, `\u0000`},
 }
 
 // routes has the route of each style, made on first use.

@@ -197,5 +197,6 @@ func (a Set) HasEveryNumber() bool { return a.HasEveryInteger() && a.MultipleOf 
 // HasEveryInteger reports whether the set plainly leaves out no integer.
 func (a Set) HasEveryInteger() bool {
 	unbounded := a.Min == nil && a.Max == nil && a.Values == nil
-	return unbounded && len(a.NotMultipleOf)+len(a.Except) == 0 && (a.MultipleOf == nil || decimal.Pow10(0).IsMultipleOf(*a.MultipleOf))
+	stepsByOne := a.MultipleOf == nil || decimal.Pow10(0).IsMultipleOf(*a.MultipleOf)
+	return unbounded && stepsByOne && len(a.NotMultipleOf)+len(a.Except) == 0
 }
