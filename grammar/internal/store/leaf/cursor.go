@@ -19,6 +19,7 @@ type State struct {
 	summary atomic.Pointer[Summary] // likewise; of the whole vocabulary, without bounds on length
 	// unquoted is what Store.Unquoted last made of it.
 	unquoted atomic.Pointer[State]
+	safe     atomic.Pointer[run] // nil until findSafeRun has reached it
 
 	accepting bool
 	stringKey                 // for a string or a text; its mode also tells the other leaves apart
@@ -42,6 +43,15 @@ type run struct {
 	kinds    trie.Kinds
 	length   int
 	shortest int // after such a text, some ending has at most so many characters
+}
+
+// kindsOutsideRuns returns the kinds that do not simply stand for their characters in the state's leaf.
+func (s *State) kindsOutsideRuns() trie.Kinds {
+	kinds := trie.KindsOf(s.form.Never + s.form.NotFirst)
+	if !s.isText {
+		kinds |= escapedKinds
+	}
+	return kinds
 }
 
 // runBelow returns a run that holds every token below node, or nil. With it comes the most bytes in such a token.

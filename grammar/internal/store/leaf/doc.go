@@ -43,6 +43,7 @@
 //   - cursor.go steps a cursor, and store.go makes states and forgets them
 //   - string.go builds the states of strings and texts, byte by byte
 //   - summary.go makes summaries, and text.go finds the exits of a text, which any byte may follow
+//   - part.go shares the walks of large subtrees between summaries, and safe.go finds subtrees that need no walk
 //   - unquoted.go reads a JSON string as a text, for the styles that write it without its quotes
 //   - ending.go finds the bytes that lead soonest to a leaf's end
 //   - hold.go keeps chosen states when the store forgets the rest

@@ -12,7 +12,9 @@ import (
 )
 
 // newStore returns a store for a vocabulary of the given tokens, and a stop token.
-func newStore(tokens ...string) *leaf.Store {
+func newStore(tokens ...string) *leaf.Store { return newStoreOf(1<<20, tokens...) }
+
+func newStoreOf(bytes int64, tokens ...string) *leaf.Store {
 	var spellings [][]byte
 	for _, token := range append(tokens, "<stop>") {
 		spellings = append(spellings, []byte(token))
@@ -21,7 +23,7 @@ func newStore(tokens ...string) *leaf.Store {
 	if err != nil {
 		panic(err)
 	}
-	return leaf.NewStore(trie.NewVocabulary(v), regular.NewStore(1<<20), 1<<20)
+	return leaf.NewStore(trie.NewVocabulary(v), regular.NewStore(bytes), bytes)
 }
 
 func printSummary(s *leaf.Store, summary *leaf.Summary, exits []trie.Node) {

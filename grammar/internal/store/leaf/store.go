@@ -68,6 +68,7 @@ type Store struct {
 
 	summariesMu sync.RWMutex
 	summaries   map[summaryKey]*Summary // all but those that a State keeps itself
+	parts       map[summaryKey]*part
 	exits       map[exitsKey][]trie.Node
 }
 
@@ -82,6 +83,7 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, bytes int64) *Store {
 		strings:             map[stringKey]*State{},
 		numbers:             map[string]*State{},
 		summaries:           map[summaryKey]*Summary{},
+		parts:               map[summaryKey]*part{},
 		exits:               map[exitsKey][]trie.Node{},
 	}
 	s.summarisers.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
@@ -228,11 +230,7 @@ func (x *expander) bestRuns(state *State) [2]run {
 	var widest, longest run
 	for _, r := range state.expr.Runs(x.chars) {
 		x.work += runWork
-		candidate := run{trie.KindsIn(r), r.Length, r.Shortest}
-		if !state.isText {
-			candidate.kinds &^= escapedKinds
-		}
-		candidate.kinds &^= trie.KindsOf(state.form.Never + state.form.NotFirst)
+		candidate := run{trie.KindsIn(r) &^ state.kindsOutsideRuns(), r.Length, r.Shortest}
 		width := candidate.kinds.Count()
 		if cmp.Or(width-widest.kinds.Count(), r.Length-widest.length) > 0 {
 			widest = candidate
@@ -286,5 +284,6 @@ func (s *Store) forget() {
 	s.summariesMu.Lock()
 	defer s.summariesMu.Unlock()
 	s.summaries = map[summaryKey]*Summary{}
+	s.parts = map[summaryKey]*part{}
 	s.exits = map[exitsKey][]trie.Node{}
 }

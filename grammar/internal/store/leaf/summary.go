@@ -104,6 +104,11 @@ type summariser struct {
 	exits   []trie.Node
 	longest int
 	words   []uint32 // for a dense mask
+
+	// These are for a walk of the whole vocabulary without bounds.
+	sharesParts bool
+	start       *State
+	searchAt    work.Budget // what is left when it has become costly
 }
 
 // A span is a stretch of tokens, by their offsets in the trie's order.
@@ -124,6 +129,9 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 	if wholeVocabulary && c.State.mode == betweenChars && c.State.expr.Folds() {
 		walked = s.Vocabulary.Folded // the leaf treats all letters alike, so the smaller trie gives the same answer
 	}
+	m.sharesParts = walked == s.Vocabulary.Root && !c.Bounded()
+	m.start = c.State
+	m.searchAt = m.work - costlyWalk
 	m.walk(c, walked, 0)
 
 	summary := &Summary{ID: lastSummaryID.Add(1), longest: int32(min(m.longest, unbounded-1))}
@@ -153,6 +161,7 @@ func (s *Store) summarise(c Cursor, node trie.Node, budget *work.Budget) *Summar
 // release gives back what is left of the budget, and the summariser.
 func (m *summariser) release(budget *work.Budget) {
 	*budget = m.work
+	m.start = nil // so that the pool does not keep it alive
 	m.store.summarisers.Put(m)
 }
 
@@ -160,20 +169,34 @@ func (m *summariser) release(budget *work.Budget) {
 func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 	m.work.Spend(nodeWork + len(c.State.afterChar)/2)
 	m.longest = max(m.longest, characters+c.State.shortest())
-	labels := node.Labels()
-	if len(labels) == 0 {
+	below := len(node.Below())
+	if below == 0 {
 		return
 	}
 	e := m.store.edgesOf(c.State, &m.work)
-	if r, height := e.runBelow(node); r != nil {
+	r, height := e.runBelow(node)
+	if r == nil {
+		r, height = c.State.safeRunBelow(node)
+	}
+	if r != nil {
 		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
 		needed := height + r.shortest
 		if needed <= int(c.Max) && (c.Min == 0 || c.HasEveryLength()) {
 			m.longest = max(m.longest, characters+needed)
-			m.addInside(node.Offset()+len(node.Own()), len(node.Below()))
+			m.addInside(node.Offset()+len(node.Own()), below)
 			return
 		}
 	}
+	if below >= minPartTokens && m.sharesParts && node != m.store.Vocabulary.Root {
+		m.walkPart(c, e, node, characters)
+	} else {
+		m.walkChildren(c, e, node, characters)
+	}
+}
+
+// walkChildren steps into each child of node. The edges are those of the cursor's state.
+func (m *summariser) walkChildren(c Cursor, e *edges, node trie.Node, characters int) {
+	labels := node.Labels()
 	m.work.Spend(len(labels) / 4)
 	followed := false // some token goes on with a byte that could come after the leaf
 	for i, label := range labels {

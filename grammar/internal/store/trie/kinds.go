@@ -2,6 +2,7 @@ package trie
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -68,6 +69,25 @@ func KindsIn(r regular.Run) Kinds {
 	}
 	return kinds
 }
+
+// KindsMeeting returns the kinds that may have a character from lo to hi.
+func KindsMeeting(lo, hi rune) (kinds Kinds) {
+	for c := lo; c <= min(hi, utf8.RuneSelf-1); c++ {
+		kinds |= kindOf[c]
+	}
+	if hi >= utf8.RuneSelf {
+		kinds |= others
+	}
+	return kinds
+}
+
+// KindsByUse lists the kinds that have bytes one by one, about in the order of how many tokens hold each.
+var KindsByUse = func() (kinds []Kinds) {
+	for _, b := range []byte(" éeaitrnosAlcdumphgbfvykwzxjq0\n.,'()-_/;:\"=*!?<>[]{}#$%&+@\\^`|~") {
+		kinds = append(kinds, kindOf[b])
+	}
+	return slices.Compact(kinds)
+}()
 
 // Bytes returns the bytes of these kinds.
 func (k Kinds) Bytes() (bytes []byte) {

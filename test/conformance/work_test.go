@@ -1,0 +1,76 @@
+package conformance
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+
+	"logitgate/grammar"
+	"logitgate/internal/testkit/corpus"
+	"logitgate/internal/testkit/testvocab"
+	"logitgate/vocab"
+)
+
+// onlyCostlyRowWork is what the sidecar gives a row whose step has no other costly one: 45 ms.
+const onlyCostlyRowWork = grammar.StepWork * 9 / 5
+
+// The sidecar fails a row that passes the limit on work, so every honest mask must fit it. The largest vocabulary has
+// the costliest masks.
+func TestMaskBenchStepsFitTheLimitOnWork(t *testing.T) {
+	vocabulary := testvocab.Corpus(t, "gemma3")
+	compiler := grammar.NewCompiler(vocabulary, 512<<20)
+	var costliest []costlyStep
+	for c := range corpus.Sample(t, corpus.MaskBench) {
+		source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: c.SchemaWithDraft()})
+		if err != nil {
+			continue
+		}
+		g, err := compiler.Compile(source)
+		if err != nil {
+			continue
+		}
+		step := costliestStep(vocabulary, g.Start(), c.FirstValid())
+		step.file = c.File
+		costliest = append(costliest, step)
+	}
+
+	slices.SortFunc(costliest, func(a, b costlyStep) int { return cmp.Compare(b.work, a.work) })
+	for i, step := range costliest {
+		if step.work > onlyCostlyRowWork {
+			t.Errorf("%s: %d units after %#q", step.file, step.work, step.after)
+		} else if i < 20 {
+			t.Logf("%s: %d units after %#q", step.file, step.work, step.after)
+		}
+	}
+}
+
+// A costlyStep is the step of one output that took the most work.
+type costlyStep struct {
+	file  string
+	work  int
+	after string // the last bytes before it
+}
+
+// costliestStep follows a text for as long as the masks allow it.
+func costliestStep(vocabulary *vocab.Vocabulary, m grammar.Matcher, text string) costlyStep {
+	var meter grammar.Meter
+	m = m.Metered(&meter)
+	var costliest costlyStep
+	tokens, _ := vocabulary.Encode(text)
+	read := 0
+	for _, token := range tokens {
+		meter.Reset(grammar.CallWork)
+		_, err := m.Mask()
+		if err == nil {
+			m, err = m.Advance(token)
+		}
+		if meter.Spent() > costliest.work {
+			costliest = costlyStep{work: meter.Spent(), after: text[max(read-40, 0):read]}
+		}
+		if err != nil {
+			break
+		}
+		read += len(vocabulary.Bytes(token))
+	}
+	return costliest
+}
