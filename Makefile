@@ -33,7 +33,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-invariants test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
-	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak e2e lint generate check-generated \
+	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e lint generate check-generated \
 	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
@@ -121,6 +121,10 @@ soak:
 test-soak:
 	LOGITGATE_CORPORA= test/soak/run --short
 
+# Searches for half an hour for a spec that passes the limits on a step, a compile or memory.
+costly:
+	$(WITH_CORPORA) test/costly/run
+
 # Needs micromamba.
 lint: $(TOOLS_STAMP) $(VENV)/lint.stamp
 	GOLANGCI_LINT_CACHE=$(CURDIR)/build/lint-cache $(TOOLS)/bin/golangci-lint run
@@ -149,7 +153,7 @@ check-generated: $(VENV)/bin/uv
 
 bench: $(VENV)/torch.stamp
 	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; bench/gateway/run latency; \
-	go test -run '^$$' -bench . -benchtime 3x ./grammar
+	bench/neighbours/run; go test -run '^$$' -bench . -benchtime 3x ./grammar
 
 # An archive for amd64, one for arm64, and the wheel. Needs cargo.
 dist: $(VENV)/bin/uv
