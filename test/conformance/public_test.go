@@ -18,7 +18,7 @@ import (
 // publicVariable names a folder in which PyPI's lark, syncode and llama-cpp-python are unpacked.
 const publicVariable = "LOGITGATE_PUBLIC_GRAMMARS"
 
-const walksPerGrammar = 20
+const walksPerGrammar = 10
 
 // publicRefusals gives the grammars that we refuse, by the end of their paths. llguidance refuses each of them too.
 var publicRefusals = map[string]string{

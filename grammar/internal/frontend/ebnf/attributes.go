@@ -46,8 +46,7 @@ func (r *Reader) Attribute(at int, name string, a *Attributes) {
 // Apply returns a rule's body under its attributes.
 func (r *Reader) Apply(at int, a Attributes, body *Node) *Node {
 	if a.maxChars != nil {
-		char := r.Node(Node{Op: Class, At: at, Ranges: regular.Complement(nil)})
-		body = r.Join(And, at, []*Node{body, r.Repeat(at, char, 0, *a.maxChars)})
+		body = r.Node(Node{Op: Limited, At: at, Max: *a.maxChars, Parts: []*Node{body}})
 	}
 	if a.Suffix != nil && a.maxTokens > 0 {
 		// The count is the body's alone, so that the suffix is forced once it is spent.

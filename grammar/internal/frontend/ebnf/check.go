@@ -52,7 +52,7 @@ func (c *checker) contextFree(n *Node) {
 	switch n.Op {
 	case Reference:
 		c.rule(n)
-	case Regex, And, Not, Shortest:
+	case Regex, And, Not, Shortest, Limited:
 		c.whole(n)
 	case Counted:
 		for _, part := range n.Parts {

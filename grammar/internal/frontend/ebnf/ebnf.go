@@ -50,6 +50,7 @@ const (
 	Shortest             // a text that Parts[0] matches, and no shorter prefix of it
 	OtherToken           // any one token that a Token with these fields would not match
 	Substring            // a run of the chunks of Text
+	Limited              // a text of Parts[0] with at most Max characters
 	Counted              // Parts[0], which ends as soon as it can after Max tokens, and then the suffix Parts[1], if there is one
 )
 

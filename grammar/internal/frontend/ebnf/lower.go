@@ -173,6 +173,8 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 		return s.Repeat(l.expr(n.Parts[0]), n.Min, n.Max)
 	case And:
 		return s.And(l.exprs(n.Parts)...)
+	case Limited:
+		return s.AtMost(l.expr(n.Parts[0]), n.Max)
 	case Not:
 		return s.Not(l.expr(n.Parts[0]))
 	default: // Shortest: the checker keeps tokens and schemas out of terminals

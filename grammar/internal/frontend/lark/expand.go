@@ -35,14 +35,16 @@ type instance struct {
 // An expander holds the instances that have been asked for.
 type expander struct {
 	*parser
-	queue []instance
-	names map[string]string // of the instances, by what tells them apart
-	used  map[*definition]bool
+	nothing *ebnf.Node // stands for each alternative whose guard fails
+	queue   []instance
+	names   map[string]string // of the instances, by what tells them apart
+	used    map[*definition]bool
 }
 
 // expand defines all rules, and expands the ignored text.
 func (p *parser) expand() {
 	e := expander{parser: p, names: map[string]string{}, used: map[*definition]bool{}}
+	e.nothing = p.Join(ebnf.Choice, 0, nil)
 	for _, d := range p.definitions {
 		if d.Body != nil && !d.isGeneric() {
 			e.queue = append(e.queue, instance{definition: d, name: d.Name})
@@ -79,8 +81,9 @@ func (e *expander) node(n *ebnf.Node, in *instance) *ebnf.Node {
 	if g, found := e.guards[n]; found {
 		e.meter.Spend(1 + g.bytes/64)
 		if !g.holds(in.value) {
-			return e.Node(ebnf.Node{Op: ebnf.Choice, At: n.At})
+			return e.nothing
 		}
+		return e.node(n.Parts[0], in)
 	}
 	if n.Op == ebnf.Reference {
 		return e.reference(n, in)
@@ -95,12 +98,10 @@ func (e *expander) node(n *ebnf.Node, in *instance) *ebnf.Node {
 	case ebnf.Sequence:
 		e.joinStops(n.Parts)
 	case ebnf.Choice:
-		n.Parts = slices.DeleteFunc(n.Parts, matchesNothing)
+		n.Parts = slices.DeleteFunc(n.Parts, func(part *ebnf.Node) bool { return part == e.nothing })
 	}
 	return n
 }
-
-func matchesNothing(n *ebnf.Node) bool { return n.Op == ebnf.Choice && len(n.Parts) == 0 }
 
 // joinStops takes a rule's stop text off a string that repeats it right after the rule. Such a string is there to put
 // back what stop hides, and we hide nothing.

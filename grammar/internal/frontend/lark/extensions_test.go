@@ -59,6 +59,7 @@ var extensions = []cfgtest.Language{
 	language("start: a \";\" a \";!\"\na[stop=\";\"]: /.*/", "a;b;!|;;!", "a;;b;!|a;b!"),
 	language("start: a \"!\"\na[stop=/[;,]/]: /.*/", "a,!", "a!|a,;!"),
 	language("start: a \"!\"\na[stop=\"\", max_chars=2]: /[a-z]+/", "ab!", "abc!"),
+	language("start[max_chars=3]: /(ab)+|é+/", "ab|ééé", "abab|éééé"),
 	language("start: a\na[max_tokens=9, suffix=END]: /.*/\nEND: \"aa\"", "aa|abaa", "aaa|aabaa|b"),
 	language("start: <[^97,99]> <[*]> <[48-50]>", "ba1", "aa1|ca1|ba3"),
 }

@@ -17,7 +17,7 @@ const (
 	joiners = "-"
 	// maxParameters keeps the search for a template's parameter short.
 	maxParameters = 32
-	// maxInstances bounds the rules that templates and parametric rules become. It holds all the subsets of 14 things.
+	// maxInstances bounds the rules that templates and parametric rules become.
 	maxInstances = 20_000
 	// definitionWork is what it costs a compile to keep a definition.
 	definitionWork = 10

@@ -59,6 +59,14 @@ func (s *Store) Repeat(e *Expr, least, most int) *Expr {
 	return s.repeat(e, clamp(least), clamp(most))
 }
 
+// AtMost returns the expression for the strings of e that have at most so many characters.
+func (s *Store) AtMost(e *Expr, most int) *Expr {
+	if body, lo, hi := e.counted(); body.op == opClass { // it stays plain, and its count can be lifted
+		return s.Repeat(body, int(lo), min(int(hi), most))
+	}
+	return s.And(e, s.Repeat(s.anyChar, 0, most))
+}
+
 // Look returns the assertion that all the rest of the string matches e. Look(Empty) is the end of the string.
 func (s *Store) Look(e *Expr) *Expr {
 	s.lock()
