@@ -70,15 +70,7 @@ func (r *recogniser) match(n *cfg.Node, at int) positions {
 			}
 		}
 	case cfg.OpToken:
-		for token := range int32(r.builder.Vocabulary.Size()) {
-			isOrdinary := n.AnyOrdinary && !r.builder.Vocabulary.IsControl(token) && !n.Excludes(token)
-			if !isOrdinary && !slices.Contains(n.Tokens, token) {
-				continue
-			}
-			if spelling := string(r.builder.Vocabulary.Bytes(token)); spelling != "" && strings.HasPrefix(r.text[at:], spelling) {
-				found[at+len(spelling)] = true
-			}
-		}
+		return r.afterToken(n, at)
 	case cfg.OpJSON:
 		for end := at + 1; end <= len(r.text); end++ {
 			if r.isValue(n, r.text[at:end]) {
@@ -103,6 +95,20 @@ func (r *recogniser) match(n *cfg.Node, at int) positions {
 				found.add(reached)
 			}
 			reached = r.after(n.Parts[0], reached)
+		}
+	}
+	return found
+}
+
+// afterToken is match for a node of tokens.
+func (r *recogniser) afterToken(n *cfg.Node, at int) positions {
+	found := positions{}
+	v := r.builder.Vocabulary
+	for token := range int32(v.Size()) {
+		isOrdinary := n.AnyOrdinary && !v.IsControl(token) && !n.Excludes(token)
+		isTaken := isOrdinary || slices.Contains(n.Tokens, token)
+		if spelling := v.Bytes(token); isTaken && len(spelling) > 0 && strings.HasPrefix(r.text[at:], string(spelling)) {
+			found[at+len(spelling)] = true
 		}
 	}
 	return found
