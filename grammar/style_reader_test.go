@@ -19,6 +19,7 @@ type styleReader func(text string, schema anySchema) any
 
 var styleReaders = map[string]styleReader{
 	"qwen_xml":          flatReader(`<\s*parameter\s*=\s*([^>]*)>()`, `<\s*/\s*parameter\s*>|</function>`, trimNewlines),
+	"qwen_none_xml":     flatReader(`<\s*parameter\s*=\s*([^>]*)>()`, `<\s*/\s*parameter\s*>|</function>`, trimNewlines),
 	"mimo_xml":          flatReader(`<\s*parameter\s*=\s*([^>]*)>()`, `<\s*/\s*parameter\s*>`, nil),
 	"minimax_xml":       flatReader(`<parameter name="([^"]*)">()`, `<\s*/\s*parameter\s*>`, nil),
 	"atem_xml":          flatReader(`<atem:parameter name="([^"]*)">()`, `</atem:parameter>`, nil),

@@ -102,3 +102,20 @@ func TestFormatsTakeXGrammarsCalls(t *testing.T) {
 		}
 	}
 }
+
+// Qwen's template writes null as None, which vLLM's parser would read as a string.
+func TestNoneIsNullExceptInATagForAnEngine(t *testing.T) {
+	const spec = `{"format": "qwen3-coder", "tools": [{"name": "f", "parameters": {"properties": {"n": {"type": ["integer", "null"]}}}}]}`
+	const call = "<tool_call>\n<function=f>\n<parameter=n>\nNone\n</parameter>\n</function>\n</tool_call>"
+	m := wordModel(t, closers, nil)
+	tag, err := grammar.PrintTools(spec, m.Vocabulary)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, ok := m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: spec}).Start().AfterText([]byte(call)); !ok {
+		t.Error("the tools spec refuses None")
+	}
+	if _, ok := m.compile(t, grammar.Spec{Kind: grammar.StructuralTag, Text: tag}).Start().AfterText([]byte(call)); ok {
+		t.Error("the printed tag takes None")
+	}
+}

@@ -1,6 +1,7 @@
 package structural
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -27,6 +28,14 @@ var noParameters = sync.OnceValue(func() *schema.Document {
 	}
 	return document
 })
+
+// StyleForEngines returns the name under which a style goes in a tag that an engine's own parser will read.
+func StyleForEngines(name string) string {
+	if name == JSONStyle {
+		return name
+	}
+	return cmp.Or(style.Find(name).ForEngines, name)
+}
 
 // styled lowers the objects of a node's schema in the node's style, with runs of at most maxBlanks blanks.
 func (l *lowerer) styled(n *Node, options cfg.JSONOptions, maxBlanks int) *cfg.Node {

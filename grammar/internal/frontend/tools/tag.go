@@ -24,6 +24,7 @@ func (d *Detector) Print(text string, v *vocab.Vocabulary) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	p.style = structural.StyleForEngines(p.style)
 	return structural.Print(p.output(p.reasons)), nil
 }
 
@@ -51,6 +52,7 @@ func (q *request) Reasoning(v *vocab.Vocabulary) (start, end string, maxTokens i
 type plan struct {
 	*request
 	format  *format // the request's, or else the one that fits the chat template
+	style   string  // of the arguments
 	id      *node   // matches the id of a call
 	reasons bool    // the model may reason
 	open    bool    // the options say that objects are open
@@ -65,6 +67,7 @@ func (q *request) plan(v *vocab.Vocabulary) (*plan, error) {
 			return nil, err
 		}
 	}
+	p.style = p.format.style
 	p.id = structural.MustRegex(p.format.id)
 	markers := p.format.reasoning
 	refuse := func(pointer, message string) (*plan, error) {
@@ -211,9 +214,9 @@ func (p *plan) call() *node {
 
 func (p *plan) arguments(t tool) *node {
 	if t.input != nil {
-		return &node{Type: structural.CustomInput, Style: p.format.style, Content: t.input}
+		return &node{Type: structural.CustomInput, Style: p.style, Content: t.input}
 	}
-	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.format.style}
+	n := &node{Type: structural.JSONSchema, Schema: t.parameters, Style: p.style}
 	if p.order == "any" {
 		n.AnyOrder = true // which xgrammar reads too
 	} else {

@@ -28,7 +28,10 @@ const (
 
 // A Style is a way to write an object. Styles are compared by address.
 type Style struct {
-	Name  string
+	Name string
+	// ForEngines, if set, names the narrower style that takes this one's place in a tag that is printed for an engine.
+	ForEngines string
+
 	Outer *Syntax // of the object itself
 
 	// The arrays and objects in it are written in Inner, if that is not nil, and as JSON if InnerJSON is set.

@@ -13,6 +13,11 @@ var table = []*Style{
 		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: qwenKeys, Newlines: true}),
 	},
 	{
+		// Qwen's template prints null as None. vLLM's parser would read that as a string.
+		Name: "qwen_none_xml", ForEngines: "qwen_xml", InnerJSON: true, Retyped: InOuter, Banned: qwenMarkup,
+		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: qwenKeys, Newlines: true, Null: eitherNull}),
+	},
+	{
 		Name: "mimo_xml", InnerJSON: true, Retyped: InOuter, Banned: qwenMarkup,
 		Outer: tags(Syntax{Member: Span{"<parameter={key}>", "</parameter>"}, Keys: qwenKeys}),
 	},
