@@ -137,7 +137,8 @@ var styleCases = []styleCase{
 	written(inStyle("pythonic", onlyK(`{}`), ""), texts(`k=None`, `k=-1.5`, `k={"a": [true, False], 'b': null}`), `k={a: 1}`, `k={'a': 1, "a": 2}`),
 	written(inStyle("minicpm_xml", onlyK(`{"type": ["string", "object"]}`), ""),
 		texts(`<param name="k"><![CDATA[a<b]]></param>`, `<param name="k">{'a': True}</param>`, `<param name="k">{"a": true}</param>`),
-		`<param name="k">{'a': true}</param>`, `<param name="k">&amp;</param>`),
+		`<param name="k">{'a': true}</param>`, `<param name="k">{'a': [true]}</param>`, `<param name="k">{'a': [], "b": false}</param>`,
+		`<param name="k">&amp;</param>`),
 }
 
 func TestStylesSpellWhatTheirParsersRead(t *testing.T) {

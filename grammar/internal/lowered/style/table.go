@@ -27,12 +27,14 @@ var table = []*Style{
 		Outer:  tags(Syntax{Member: Span{`<parameter name="{key}">`, "</parameter>"}, Keys: attributeKeys}),
 	},
 	{
-		Name: "atem_xml", InnerJSON: true, Retyped: InOuter, Banned: `</?atem:(parameter|invoke|function_calls)`,
-		Outer: tags(Syntax{Member: Span{`<atem:parameter name="{key}">`, "</atem:parameter>"}, Keys: attributeKeys}),
+		Name: "atem_xml", InnerJSON: true, Retyped: InOuter,
+		Banned: `</?atem:(parameter|invoke|function_calls)|<\|(eot|eom|start|message)\|>`,
+		Outer:  tags(Syntax{Member: Span{`<atem:parameter name="{key}">`, "</atem:parameter>"}, Keys: attributeKeys}),
 	},
 	{
-		Name: "step3_xml", InnerJSON: true, Retyped: InOuter, Banned: `</?steptml:|<｜tool_|^\s|\s$`,
-		Outer: tags(Syntax{Member: Span{`<steptml:parameter name="{key}">`, "</steptml:parameter>"}, Keys: attributeKeys}),
+		Name: "step3_xml", InnerJSON: true, Retyped: InOuter,
+		Banned: `</?steptml:|<｜tool_|^[\s\x1c-\x1f\x85]|[\s\x1c-\x1f\x85]$`,
+		Outer:  tags(Syntax{Member: Span{`<steptml:parameter name="{key}">`, "</steptml:parameter>"}, Keys: attributeKeys}),
 	},
 	{
 		Name: "minicpm_xml", InnerJSON: true, Retyped: InOuter,
@@ -137,10 +139,10 @@ func typedTags(s Syntax) *Syntax {
 func pairs(name, prefix, suffix string) *Style {
 	key := prefix + "arg_key" + suffix + ">"
 	value := prefix + "arg_value" + suffix + ">"
-	call := prefix + "tool_call" + suffix + ">"
+	endOfCalls := regexp.QuoteMeta("</"+prefix) + "tool_calls?" + regexp.QuoteMeta(suffix+">")
 	return &Style{
 		Name: name, InnerJSON: true, Retyped: InOuter,
-		Banned: regexp.QuoteMeta("</"+value) + "|" + regexp.QuoteMeta("</"+call),
+		Banned: regexp.QuoteMeta("</"+value) + "|" + endOfCalls,
 		Outer:  tags(Syntax{Member: Span{"<" + key + "{key}</" + key + "{ }<" + value, "</" + value}, Keys: keysWithout(`<`)}),
 	}
 }

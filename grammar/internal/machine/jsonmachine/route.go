@@ -330,7 +330,7 @@ func (v *valueRouter) null() []edge {
 // containers reads the opening bracket of an array or an object, if that is among the types.
 func (v *valueRouter) containers(types schema.Types) (edges []edge) {
 	add := func(kind schema.Types, bracket string, inner func() *point) {
-		if types&kind != 0 && v.InnerJSON {
+		if types&kind != 0 && v.InnerJSON && v.syntax == v.Outer { // a value is JSON throughout, or not at all
 			edges = append(edges, edge{writes: bracket, to: v.text(bracket, v.json)})
 		}
 		if types&kind != 0 && v.Inner != nil {
