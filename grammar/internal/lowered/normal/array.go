@@ -9,7 +9,7 @@ import (
 // An Array is one alternative for an array.
 type Array struct {
 	ID     uint32
-	Unique bool // no item may repeat, which is left to the machine; the items are all scalars
+	Unique bool // no item may repeat, which is left to the machine
 
 	items    [][]Option // by index; the last stands for all that follow
 	min, max int        // on the number of items

@@ -15,6 +15,8 @@ import (
 type Ceilings struct {
 	// Stretch is the most bytes that an ending writes for one that Costs counts. It may be infinite.
 	Stretch float64
+	// Detour is the most that one taken array or object adds to the cost of an item that must differ from it.
+	Detour int
 
 	costs   Costs
 	values  map[*Value]int
@@ -74,7 +76,43 @@ func (c Costs) Ceilings(root *Value, opens int, scalars Scalars, budget *work.Bu
 	for round := 0; round < opens && all.deepen(values); round++ {
 		all.measureInner(budget)
 	}
+	for a := range all.arrays {
+		for v := range a.comparedItems() {
+			all.measureDetour(a, v, budget)
+		}
+	}
 	return all
+}
+
+// measureDetour raises Detour for the items of a unique array that may be containers. A detour takes one step aside in
+// one container, and may rule out the cheapest alternative of each that is open.
+func (c *Ceilings) measureDetour(unique *Array, item *Value, budget *work.Budget) {
+	most, choices := 0, 1
+	count := func(rest, inner int, hasChoices bool) {
+		most = max(most, rest+inner)
+		if hasChoices {
+			choices++
+		}
+	}
+	values, _ := item.reachable()
+	for _, v := range values {
+		budget.Spend(16 + 4*(len(v.Arrays)+len(v.Objects)))
+		for _, a := range v.Arrays {
+			rest, inner := c.OfArray(a, a.Start())
+			count(rest, inner, len(v.Arrays) > 1 || a.counts != nil)
+			for range a.comparedItems() {
+				c.Stretch = math.Inf(1) // each detour may add an item that needs detours of its own
+			}
+		}
+		for _, o := range v.Objects {
+			rest, inner := c.OfObject(o, o.Start())
+			count(rest, inner, len(v.Objects) > 1 || o.needs != 0)
+		}
+	}
+	c.Detour = max(c.Detour, min(most*choices, Far))
+	if unique.min > 1 || c.Detour == Far {
+		c.Stretch = math.Inf(1)
+	}
 }
 
 func (c *Ceilings) measureArray(a *Array, scalars Scalars, budget *work.Budget) {

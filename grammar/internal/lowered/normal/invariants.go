@@ -44,9 +44,6 @@ func (a *Array) checkInvariants(budget *work.Budget) {
 	assert(len(a.items) <= a.max && (a.max == 0 || len(a.items) > 0), a.ID, "the items do not fit the length")
 	for _, options := range a.items {
 		assert(len(options) == 1 || len(options) > 1 && a.counts != nil, a.ID, "an item has no option, or several without a count")
-		for _, option := range options {
-			assert(!a.Unique || !option.Value.hasContainers(), a.ID, "a unique array holds containers")
-		}
 	}
 }
 

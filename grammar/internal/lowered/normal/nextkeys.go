@@ -32,6 +32,19 @@ func (o *Object) NextKeys(p Progress, budget *work.Budget, visit func(key int)) 
 	}
 }
 
+// FirstKeys returns the named keys that may come next if the rest is to follow in the order of Keys. It reports
+// whether the last is required, so that no free key can.
+func (o *Object) FirstKeys(p Progress, budget *work.Budget) (keys []int, endsRequired bool) {
+	budget.Spend(4 + len(o.Keys)/2)
+	o.NextKeys(p, budget, func(key int) {
+		if !endsRequired {
+			keys = append(keys, key)
+			endsRequired = o.Keys[key].required
+		}
+	})
+	return keys, endsRequired
+}
+
 // unconditional reports whether the object can be finished after any key whose turn has come.
 func (o *Object) unconditional(p Progress) bool {
 	return p.unmet == 0 && o.max == Unbounded && int(p.length+p.requiredLeft) >= o.min

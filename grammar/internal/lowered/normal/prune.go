@@ -57,7 +57,7 @@ func (n *normalizer) arrayLives(a *Array) bool {
 	n.work.Spend(1 + len(a.items))
 	pruned := a.pruned()
 	if pruned.Unique && pruned.min > 1 && len(pruned.items) == 1 && len(pruned.items[0]) == 1 {
-		if _, most := n.countDistinct(pruned.items[0][0].Value, pruned.min); most < pruned.min {
+		if n.countAtMost(pruned.items[0][0].Value, pruned.min) < pruned.min {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package normal
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -32,7 +33,7 @@ type site struct {
 	// rivals are the types that the value has in other alternatives of its container. A parser knows no alternatives,
 	// and takes the types of all.
 	rivals schema.Types
-	unique bool // the value is an item that must differ from the others
+	unique bool // the value is an item that must differ from the others, or lies in one
 }
 
 type sitedNode struct {
@@ -127,7 +128,7 @@ func bare(sets []*number.Set) (plain []*number.Set) {
 // misreadStrings returns the strings that a parser would read as a value of one of the types, and that s may not have.
 // Where s has every value of a type, such a reading does no harm.
 func (n *normalizer) misreadStrings(x *node, s *shapes, types schema.Types) *regular.Expr {
-	if types&schema.String == 0 || x == n.anything {
+	if types&schema.String == 0 || x == n.anything && !n.site.unique {
 		return n.store.Nothing()
 	}
 	var patterns []string
@@ -252,7 +253,14 @@ func (n *normalizer) narrowKeys(keys Text) (Text, bool) {
 // that it lacks.
 func (n *normalizer) leastEntries(v *Value, s *shapes) int {
 	syntax := n.syntaxAt(n.site.level)
-	if syntax == nil || !syntax.HidesContainers() || (s.types()|n.site.rivals)&schema.String == 0 {
+	if syntax == nil || !syntax.HidesContainers() {
+		return 0
+	}
+	types := s.types() | n.site.rivals
+	if n.site.unique && bits.OnesCount(uint(types&(schema.String|schema.Array|schema.Object))) > 1 {
+		return 1 // when they are empty they are spelled alike, and would be read as equal
+	}
+	if types&schema.String == 0 {
 		return 0
 	}
 	holdsEmpty := func(t Text) bool { return t.Holds(n.store, "") }
@@ -284,7 +292,7 @@ func (n *normalizer) optionsAt(variants []variant, rivals schema.Types, unique b
 	n.site = outer.inside()
 	if outer.level != unstyled {
 		n.site.rivals = rivals
-		n.site.unique = unique
+		n.site.unique = unique || outer.unique
 	}
 	if outer.level != unstyled && len(variants) > 1 {
 		for _, v := range variants {

@@ -7,9 +7,6 @@ import (
 	"logitgate/internal/spec/schema"
 )
 
-// maxCounted bounds the counting of numbers that have to be tried one by one.
-const maxCounted = 4096
-
 // A deferredCheck is an array or object that may be impossible to enforce. Whether that matters is known only after
 // pruning, since it may turn out to occur in no output.
 type deferredCheck struct {
@@ -67,7 +64,7 @@ func containersIn(root *Value) map[uint32]bool {
 }
 
 // uniqueObstacle says why the matcher could not keep a unique array out of a dead end, if it could not.
-// It compares only scalars, and it picks each item without planning for those that follow.
+// It picks each item without planning for those that follow.
 func (n *normalizer) uniqueObstacle(a *Array) string {
 	if !a.Unique {
 		return ""
@@ -75,13 +72,8 @@ func (n *normalizer) uniqueObstacle(a *Array) string {
 	for i, options := range a.items {
 		needed := a.distinctNeeded(i)
 		for _, option := range options {
-			if option.Value.hasContainers() {
-				return "the items can be objects or arrays"
-			}
-			if needed > 1 {
-				if least, _ := n.countDistinct(option.Value, needed); least < needed {
-					return "the distinct items could run out before the array is complete"
-				}
+			if needed > 1 && n.countAtLeast(option.Value, needed) < needed {
+				return "the distinct items could run out before the array is complete"
 			}
 		}
 	}
@@ -100,37 +92,4 @@ func (a *Array) distinctNeeded(i int) int {
 		return i + 1
 	}
 	return a.min
-}
-
-// countDistinct returns bounds on the number of distinct values in v, and may stop counting at enough.
-// They differ where alternatives may overlap.
-func (n *normalizer) countDistinct(v *Value, enough int) (least, most int) {
-	if v.hasContainers() {
-		return 0, Unbounded
-	}
-	// Strings may overlap, and so may sets of numbers, so the lower bound takes just the largest alternative of each.
-	texts := len(v.ListedStrings())
-	constants := len(v.Literals) - texts
-	numbers := 0
-	most = len(v.Literals)
-	for _, t := range v.Texts {
-		size := n.countStrings(t)
-		texts = max(texts, size)
-		most += size
-	}
-	for _, set := range v.Numbers {
-		limit := enough
-		set.NoExponent = true
-		if set.NotMultipleOf != nil {
-			limit = min(enough, maxCounted)
-			n.work.Spend(16 * limit * len(set.NotMultipleOf))
-		}
-		size := set.Count(limit)
-		numbers = max(numbers, size)
-		most += size
-		if size == limit {
-			most = Unbounded
-		}
-	}
-	return constants + texts + numbers, most
 }

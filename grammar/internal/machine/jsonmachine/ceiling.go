@@ -80,7 +80,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	if s.frame.isRoot() && s.phase != afterValue {
 		cost = f.ceilings.OfValue(s.frame.threads[0].pending.value)
 	}
-	var taken, longestTaken int
+	var taken, longestTaken, takenItems int
 	for at := s.frame; !at.isRoot(); at = at.parent {
 		budget.Spend(3 * len(at.threads))
 		var mostRest, mostInner int
@@ -93,6 +93,9 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 		cost = max(cost, mostInner) + mostRest
 		count, longest := at.used.extent()
 		taken = max(taken, count)
+		if at.draft != nil {
+			takenItems += count
+		}
 		longestTaken = max(longestTaken, longest)
 	}
 	if cost >= normal.Far {
@@ -103,6 +106,11 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	_, tokenBytes := f.machine.Leaves.Vocabulary.Root.Reach()
 	turns := f.namedKeys + taken + tokenBytes/2
 	detour := min(turns*f.turn, max(f.longestKey, longestTaken, s.text.length()+tokenBytes))
+	if f.ceilings.Detour > 0 {
+		// So it is with a compared container, of which the token has a bracket for each that it adds.
+		rivals := takenItems + f.machine.Leaves.Vocabulary.MostOpeners
+		cost += rivals * (f.ceilings.Detour + rivals*f.turn)
+	}
 	// A free key is chosen by its characters and not by its bytes, so it can cost more than the way that it beats.
 	bytes := float64(1+cost+detour) * f.ceilings.Stretch * f.machine.markupStretch()
 	bytes += float64(f.keyRest + detour + f.unfinishedMarkup(&s, tokenBytes))
@@ -137,6 +145,9 @@ func (f *Finisher) Fillers(s State, budget *work.Budget) (taken uint64, bytes in
 		}
 		if at.used != nil {
 			taken += at.used.hash[0] * uint64(2*at.depth+1)
+		}
+		if at.draft != nil {
+			taken += at.draft.digest[0] * uint64(2*at.depth+1)
 		}
 	}
 	switch r := &s.reading; {

@@ -18,26 +18,31 @@ type expectation struct {
 }
 
 type expectationKey struct {
-	value  *normal.Value
-	unique bool // the value must differ from the array's earlier items
+	value    *normal.Value
+	unique   bool // the value must differ from the array's earlier items
+	compared bool // it lies in a container that must differ from others
 }
+
+func (e *expectation) isUnique() bool { return e.unique }
 
 // A lexeme is one way to spell a scalar or a key: one of a list of literals, or a text of a leaf.
 type lexeme struct {
 	literals []string    // sorted, and with their quotes
 	start    leaf.Cursor // of the leaf, if there are no literals
-	unique   bool        // the text must differ from those that are taken in the frame
+	unique   bool        // the text is compared with others, by itself or as part of an item
 	integers bool        // it is a unique number, and never a fraction
 
 	expectation *expectation // that it meets, or nil for a key
 	keys        normal.Text  // for a free key, the keys of the regions that it stands for
 }
 
+// mustDiffer reports whether the text of a unique lexeme must itself differ from those that are taken in the frame.
+func (l *lexeme) mustDiffer() bool { return l.expectation == nil || l.expectation.unique }
+
 var numberStarts = trie.SetOf("-0123456789")
 
 // expect returns the machine's expectation of a set of values.
-func (m *Machine) expect(v *normal.Value, unique bool) *expectation {
-	key := expectationKey{v, unique}
+func (m *Machine) expect(key expectationKey) *expectation {
 	if known := m.expectations.Find(key); known != nil {
 		return known
 	}
@@ -70,9 +75,12 @@ func (e *expectation) appendKey(key []byte) []byte {
 	if e == nil {
 		return append(key, 0)
 	}
-	id := uint64(e.value.ID) << 1
+	id := uint64(e.value.ID) << 2
 	if e.unique {
 		id |= 1
+	}
+	if e.compared {
+		id |= 2
 	}
 	return binary.AppendUvarint(key, id)
 }
@@ -83,20 +91,21 @@ func (t *stepper) lexemesOf(e *expectation) []*lexeme {
 		return *known
 	}
 	var all []*lexeme
+	unique := e.unique || e.compared
 	if len(e.value.Literals) > 0 {
-		all = append(all, &lexeme{literals: e.value.Literals, expectation: e, unique: e.unique})
+		all = append(all, &lexeme{literals: e.value.Literals, expectation: e, unique: unique})
 	}
 	for _, text := range e.value.Texts {
 		t.work.Spend(40)
-		all = append(all, &lexeme{start: t.stringLeaf(text), expectation: e, unique: e.unique})
+		all = append(all, &lexeme{start: t.stringLeaf(text), expectation: e, unique: unique})
 	}
 	for _, set := range e.value.Numbers {
-		if e.unique {
+		if unique {
 			set.NoExponent = true // so that equal numbers differ only by trailing zeros
 		}
-		integers := e.unique && set.OnlyIntegers()
+		integers := unique && set.OnlyIntegers()
 		t.work.Spend(set.StartWork())
-		all = append(all, &lexeme{start: t.Leaves.Number(set), expectation: e, unique: e.unique, integers: integers})
+		all = append(all, &lexeme{start: t.Leaves.Number(set), expectation: e, unique: unique, integers: integers})
 	}
 	// States compare lexemes by address, so all goroutines must use the list that was stored first.
 	e.lexemes.CompareAndSwap(nil, &all)

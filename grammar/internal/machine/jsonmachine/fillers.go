@@ -35,7 +35,7 @@ func (t *suggester) filler(f *frame, fillers []string) string {
 
 // listItems returns up to count distinct scalars of a value, the shortest first.
 func (t *suggester) listItems(v *normal.Value, count int) (all []string) {
-	for _, l := range t.lexemesOf(t.expect(v, true)) {
+	for _, l := range t.lexemesOf(t.expect(expectationKey{value: v, unique: true})) {
 		if l.literals != nil {
 			t.work.Spend(len(l.literals))
 			all = append(all, l.literals...)

@@ -130,7 +130,7 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 	if r := &s.reading; written == "" && !s.inGap() && !r.inLeaf() && r.lexeme.unique {
 		written = r.lexeme.literals[r.lo][:r.offset]
 	}
-	if written == "" || s.text.head != nil || f.machine.IsStyled() {
+	if written == "" || s.text.head != nil || f.machine.IsStyled() || s.frame.draft.isCompared() {
 		return d, false
 	}
 	for at := s.frame; at != nil; at = at.parent {
@@ -145,7 +145,7 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 	if !ok || !t.feed(&next, []byte(ending)) || !next.inGap() && !t.finishScalar(&next) || next.frame.used == s.frame.used {
 		return d, false
 	}
-	next.frame = t.intern(s.frame.parent, s.frame.table, s.frame.used.withAnonymous(), next.frame.threads)
+	next.frame = t.intern(s.frame.parent, s.frame.table, s.frame.used.withAnonymous(), s.frame.draft, next.frame.threads)
 	return witness.Detached[State]{Ending: ending, Text: canonical(written + ending), Next: next}, true
 }
 

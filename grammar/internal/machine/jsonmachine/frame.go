@@ -21,6 +21,7 @@ type frame struct {
 	threads []thread
 	table   *keyTable // nil unless this is an object
 	used    *usedSet  // the free keys so far, or the items of a unique array
+	draft   *draft    // what has been written, in an item of a unique array
 
 	// These follow from the threads.
 	pending []*expectation // without repeats
@@ -72,14 +73,14 @@ func (f *frame) clearCaches() {
 }
 
 func (f *frame) footprint() int {
-	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint()
+	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint() + f.draft.footprint()
 }
 
-func newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
-	f := &frame{id: lastID.Add(1), parent: parent, table: table, used: used, threads: slices.Clone(threads)}
+func newFrame(parent *frame, table *keyTable, used *usedSet, d *draft, threads []thread) *frame {
+	f := &frame{id: lastID.Add(1), parent: parent, table: table, used: used, draft: d, threads: slices.Clone(threads)}
 	if parent != nil {
 		f.depth = parent.depth + 1
-		f.kept = parent.kept + frameBytes + threadBytes*int64(len(threads)) + used.bytes()
+		f.kept = parent.kept + frameBytes + threadBytes*int64(len(threads)) + used.bytes() + d.bytesBeyond(parent.draft)
 	}
 	for _, th := range threads {
 		if th.pending != nil && !slices.Contains(f.pending, th.pending) {
@@ -91,7 +92,7 @@ func newFrame(parent *frame, table *keyTable, used *usedSet, threads []thread) *
 }
 
 // intern returns the one frame with this content, or noFrame if no thread is left.
-func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads []thread) *frame {
+func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, d *draft, threads []thread) *frame {
 	if len(threads) == 0 {
 		return noFrame
 	}
@@ -103,6 +104,7 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 	key := make([]byte, 0, 128)
 	key = binary.AppendUvarint(key, parent.id)
 	key = used.appendKey(key)
+	key = d.appendKey(key)
 	key = binary.AppendUvarint(key, tableID)
 	for i := range threads {
 		th := &threads[i]
@@ -115,7 +117,7 @@ func (t *stepper) intern(parent *frame, table *keyTable, used *usedSet, threads 
 		return known
 	}
 	t.work.Spend(80 + 4*len(threads) + len(threads)*len(threads)/32)
-	f := newFrame(parent, table, used, threads)
+	f := newFrame(parent, table, used, d, threads)
 	f.key = string(key)
 	if invariants.Enabled {
 		checkFrame(f)

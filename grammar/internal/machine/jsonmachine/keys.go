@@ -155,7 +155,7 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 		if key := f.table.ranking(th.object).indexOf(rank); key >= 0 {
 			for _, option := range th.object.Keys[key].Options {
 				if progress, ok := th.object.TakeKey(th.progress, key, option, &t.work); ok {
-					threads = addThread(threads, th.awaiting(progress, t.expect(option.Value, false)))
+					threads = addThread(threads, th.awaiting(progress, t.expectIn(f, option.Value, false)))
 				}
 			}
 			continue
@@ -164,37 +164,41 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 		if len(th.object.Regions) == 0 || f.used.has(name) {
 			continue
 		}
-		threads = t.takeFreeKey(threads, th, func(keys normal.Text) bool { return t.holds(keys, name) })
+		threads = t.takeFreeKey(threads, f, th, func(keys normal.Text) bool { return t.holds(keys, name) })
 		// Its progress does not say which free key it took, so the used set must keep that from coming again.
 		survived := len(threads) > 0 && threads[len(threads)-1].object == th.object
 		if survived && used == f.used {
 			used = used.with(name)
 		}
 	}
-	return t.keyEdges.Keep(t.account, keyEdge{f, rank}, t.intern(f.parent, f.table, used, threads), 0)
+	next := t.ifCanDiffer(t.intern(f.parent, f.table, used, t.draftAfterKey(f.draft, name), threads))
+	if t.unsure && f.draft != nil { // as in follow
+		return next
+	}
+	return t.keyEdges.Keep(t.account, keyEdge{f, rank}, next, 0)
 }
 
 // afterFreeKey returns the frame that waits for the value of a key that the lexemes have read.
-func (t *stepper) afterFreeKey(f *frame, lexemes []*lexeme, used *usedSet) *frame {
+func (t *stepper) afterFreeKey(f *frame, lexemes []*lexeme, used *usedSet, key string) *frame {
 	threads := make([]thread, 0, 2)
 	for _, th := range f.threads {
-		threads = t.takeFreeKey(threads, th, func(keys normal.Text) bool {
+		threads = t.takeFreeKey(threads, f, th, func(keys normal.Text) bool {
 			t.work.Spend(1 + len(lexemes)/4)
 			return slices.ContainsFunc(lexemes, func(l *lexeme) bool { return l.keys == keys })
 		})
 	}
-	return t.intern(f.parent, f.table, used, threads)
+	return t.ifCanDiffer(t.intern(f.parent, f.table, used, t.draftAfterKey(f.draft, key), threads))
 }
 
 // takeFreeKey appends what th becomes with a free key. holdsKey tells whether the key is among those of a region.
-func (t *stepper) takeFreeKey(threads []thread, th thread, holdsKey func(normal.Text) bool) []thread {
+func (t *stepper) takeFreeKey(threads []thread, f *frame, th thread, holdsKey func(normal.Text) bool) []thread {
 	for i, region := range th.object.Regions {
 		if !holdsKey(region.Keys) {
 			continue
 		}
 		for _, option := range region.Options {
 			if progress, ok := th.object.TakeFree(th.progress, i, option, &t.work); ok {
-				threads = addThread(threads, th.awaiting(progress, t.expect(option.Value, false)))
+				threads = addThread(threads, th.awaiting(progress, t.expectIn(f, option.Value, false)))
 			}
 		}
 	}

@@ -58,7 +58,7 @@ type Machine struct {
 func New(shared *Shared, values *normal.Value, spacing Spacing, embedded bool) *Machine {
 	m := &Machine{Shared: shared, spacing: spacing, embedded: embedded}
 	m.account = shared.Memos.Open(m.forget)
-	m.root = newFrame(nil, nil, nil, []thread{{pending: newExpectation(expectationKey{value: values})}})
+	m.root = newFrame(nil, nil, nil, nil, []thread{{pending: newExpectation(expectationKey{value: values})}})
 	return m
 }
 

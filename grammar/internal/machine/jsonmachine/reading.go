@@ -121,11 +121,11 @@ func firstFrom(texts []string, lo, hi, offset int32, b int) int32 {
 func (t *stepper) anyLiteral(f *frame, l *lexeme, lo, hi int32) bool {
 	switch {
 	case l.expectation == nil: // the named keys
-		return t.nextKeys(f).anyIn(lo, hi)
+		return t.anyNamedKey(f, lo, hi)
 	case !l.unique:
 		return lo < hi
 	}
-	return slices.ContainsFunc(l.literals[lo:hi], func(literal string) bool { return !t.isTaken(f, literal) })
+	return slices.ContainsFunc(l.literals[lo:hi], func(literal string) bool { return !t.isRuledOut(f, l, literal) })
 }
 
 // finishScalar ends the key or scalar of s, with those of its readings that may end here.
@@ -150,10 +150,13 @@ func (t *stepper) finishReadings(s *State, readings []reading) bool {
 	}
 	lexemes := make([]*lexeme, 0, 4)
 	met := make([]*expectation, 0, 4)
-	used := f.used
+	used, text := f.used, unknownText
 	for _, r := range readings {
 		if r.lexeme.unique {
-			withText, ok := t.useText(s, &r)
+			text = t.wholeText(s, &r)
+		}
+		if r.lexeme.unique && r.lexeme.mustDiffer() {
+			withText, ok := t.useText(f, text)
 			if !ok {
 				continue
 			}
@@ -163,7 +166,7 @@ func (t *stepper) finishReadings(s *State, readings []reading) bool {
 		met = append(met, r.lexeme.expectation)
 	}
 	if s.phase == inKey {
-		return t.enterGap(s, t.afterFreeKey(f, lexemes, used), afterKey)
+		return t.enterGap(s, t.afterFreeKey(f, lexemes, used, text), afterKey)
 	}
-	return t.enterGap(s, t.afterValue(f, met, used), afterValue)
+	return t.enterGap(s, t.afterValue(f, met, used, t.draftAfterScalar(f.draft, text)), afterValue)
 }

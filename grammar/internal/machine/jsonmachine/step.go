@@ -76,7 +76,7 @@ func (t *stepper) step(s *State, b byte) bool {
 	case s.phase == afterValue && f.isArray():
 		return b == ',' && t.enterGapAfterSeparator(s, t.follow(f, nextItem), beforeValue)
 	case s.phase == afterValue: // a comma with no key left would be a dead end
-		return b == ',' && t.nextKeys(f).any && t.enterGapAfterSeparator(s, f, beforeKey)
+		return b == ',' && t.hasNextKey(f) && t.enterGapAfterSeparator(s, f, beforeKey)
 	case f.isArray(): // its first item
 		return t.startValue(s, t.follow(f, nextItem), b)
 	}
@@ -132,6 +132,9 @@ func (t *stepper) startValue(s *State, f *frame, b byte) bool {
 // canDoWithoutContainer reports whether s, which is about to begin a value that f expects, can go on with a scalar or
 // close its array. Only then is it no dead end to refuse an opening bracket.
 func canDoWithoutContainer(s *State, f *frame) bool {
+	if f.awaitsUnique() || f.draft.mayRepeat() {
+		return false // what else can come may be taken
+	}
 	return f.starts.Intersects(&scalarStarts) || s.phase == opened && s.frame.canClose()
 }
 

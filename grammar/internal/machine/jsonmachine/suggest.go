@@ -39,6 +39,15 @@ func (c *cheapest) offer(text string, cost int) {
 
 // suggest returns the next piece: a punctuation mark, or at most the rest of one key or scalar.
 func (t *suggester) suggest(s State) string {
+	piece := t.cheapestPiece(s)
+	if s.inGap() && (s.frame.draft != nil || s.frame.awaitsUnique()) {
+		return t.avoidRepeat(s, piece)
+	}
+	return piece
+}
+
+// cheapestPiece is suggest, but that the piece may lead only to containers that are taken.
+func (t *suggester) cheapestPiece(s State) string {
 	f := s.frame
 	switch {
 	case s.needsSpace:
@@ -185,7 +194,7 @@ func (t *suggester) offerValue(best *cheapest, s State) {
 		t.work.Spend(int(r.hi-r.lo) / 4)
 		for _, literal := range r.lexeme.literals[r.lo:r.hi] {
 			rest := literal[r.offset:]
-			if !best.beatenBy(len(rest)+after) || r.lexeme.unique && t.isTaken(s.frame, literal) {
+			if !best.beatenBy(len(rest)+after) || r.lexeme.unique && t.isRuledOut(s.frame, r.lexeme, literal) {
 				continue
 			}
 			best.offer(rest, len(rest)+after)

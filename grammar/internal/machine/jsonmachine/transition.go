@@ -21,9 +21,9 @@ func (t *stepper) follow(f *frame, by transition) *frame {
 	}
 	switch by {
 	case openArray:
-		next = t.openArray(f)
+		next = t.openArray(f, f.pending)
 	case openObject:
-		next = t.openObject(f)
+		next = t.openObject(f, f.pending)
 	case nextItem:
 		next = t.nextItem(f)
 	default:
@@ -35,21 +35,24 @@ func (t *stepper) follow(f *frame, by transition) *frame {
 	return next
 }
 
-// openArray returns a child of f, with a thread for each array that f expects.
-func (t *stepper) openArray(f *frame) *frame {
+// openArray returns a child of f, with a thread for each array that meets one of the expectations.
+func (t *stepper) openArray(f *frame, pending []*expectation) *frame {
 	threads := make([]thread, 0, 2)
-	for _, e := range f.pending {
+	for _, e := range pending {
 		for _, a := range e.value.Arrays {
 			threads = append(threads, thread{array: a, progress: a.Start(), owner: e})
 		}
 	}
-	return t.intern(f, nil, nil, threads)
+	if len(threads) == 0 {
+		return noFrame
+	}
+	return t.ifCanDiffer(t.intern(f, nil, nil, t.draftInside(f, "["), threads))
 }
 
-// openObject returns a child of f, with a thread for each object that f expects.
-func (t *stepper) openObject(f *frame) *frame {
+// openObject returns a child of f, with a thread for each object that meets one of the expectations.
+func (t *stepper) openObject(f *frame, pending []*expectation) *frame {
 	threads := make([]thread, 0, 2)
-	for _, e := range f.pending {
+	for _, e := range pending {
 		for _, o := range e.value.Objects {
 			threads = append(threads, thread{object: o, progress: o.Start(), owner: e})
 		}
@@ -57,7 +60,7 @@ func (t *stepper) openObject(f *frame) *frame {
 	if len(threads) == 0 {
 		return noFrame
 	}
-	return t.intern(f, t.tableOf(threads), nil, threads)
+	return t.ifCanDiffer(t.intern(f, t.tableOf(threads), nil, t.draftInside(f, "{"), threads))
 }
 
 // nextItem returns the frame of an array that waits for one more item.
@@ -65,18 +68,21 @@ func (t *stepper) nextItem(f *frame) *frame {
 	threads := make([]thread, 0, 2)
 	for _, th := range f.threads {
 		for _, option := range th.array.Options(th.progress) {
-			progress, ok := th.array.Take(th.progress, option, &t.work)
-			if !ok {
-				continue
+			if progress, ok := th.array.Take(th.progress, option, &t.work); ok {
+				threads = addThread(threads, th.awaiting(progress, t.expectIn(f, option.Value, th.array.Unique)))
 			}
-			e := t.expect(option.Value, th.array.Unique)
-			if e.unique && !t.hasUntakenValue(f, e) {
-				continue // the item would be a dead end
-			}
-			threads = addThread(threads, th.awaiting(progress, e))
 		}
 	}
-	return t.intern(f.parent, nil, f.used, threads)
+	next := t.intern(f.parent, nil, f.used, t.draftBeforeItem(f.draft), threads)
+	for _, e := range next.pending {
+		if e.unique && !t.hasUntakenValue(next, e) { // the item would be a dead end
+			threads = slices.DeleteFunc(threads, func(th thread) bool { return th.pending == e })
+		}
+	}
+	if len(threads) < len(next.threads) {
+		next = t.intern(f.parent, nil, f.used, next.draft, threads)
+	}
+	return t.ifCanDiffer(next)
 }
 
 // closeContainer returns the parent frame after the container, with the threads that it satisfies.
@@ -87,15 +93,18 @@ func (t *stepper) closeContainer(f *frame) *frame {
 			met = append(met, th.owner)
 		}
 	}
-	return t.afterValue(f.parent, met, f.parent.used)
+	if f.draft.isCompared() && len(met) > 0 {
+		return t.closeCompared(f, met)
+	}
+	return t.afterValue(f.parent, met, f.parent.used, f.parent.draft)
 }
 
-// afterValue returns f with only the threads whose expectation a value has met, and with a new used set.
-func (t *stepper) afterValue(f *frame, met []*expectation, used *usedSet) *frame {
+// afterValue returns f with only the threads whose expectation a value has met, and with a new used set and draft.
+func (t *stepper) afterValue(f *frame, met []*expectation, used *usedSet, d *draft) *frame {
 	if len(met) == 0 {
 		return noFrame
 	}
-	if len(f.pending) == 1 && used == f.used {
+	if len(f.pending) == 1 && used == f.used && d == f.draft {
 		// All threads survive. Their progress already counts the value, and nothing looks at pending after it.
 		return f
 	}
@@ -107,5 +116,5 @@ func (t *stepper) afterValue(f *frame, met []*expectation, used *usedSet) *frame
 			threads = addThread(threads, th)
 		}
 	}
-	return t.intern(f.parent, f.table, used, threads)
+	return t.ifCanDiffer(t.intern(f.parent, f.table, used, d, threads))
 }

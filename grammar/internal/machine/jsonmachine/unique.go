@@ -82,7 +82,7 @@ func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
 		if mayHaveCollided {
 			// A number is never cleared, since 1.0 equals 1 and is not the start of it.
 			isNumber := readings[keeper].cursor.IsNumber()
-			text.mayCollide = isNumber || f.used.isAnonymous() || f.startsTaken(canonical(text.tail))
+			text.mayCollide = isNumber || f.mustDifferFromUnknown() || f.startsTaken(canonical(text.tail))
 		}
 	}
 	if !text.mayCollide {
@@ -95,12 +95,13 @@ func (t *stepper) extendText(s *State, readings []reading, b byte) []reading {
 
 // hasUntakenValue reports whether a value that is not taken in the frame meets the expectation.
 func (t *stepper) hasUntakenValue(f *frame, e *expectation) bool {
-	return slices.ContainsFunc(t.lexemesOf(e), func(l *lexeme) bool {
+	hasScalar := slices.ContainsFunc(t.lexemesOf(e), func(l *lexeme) bool {
 		if l.literals != nil {
 			return t.anyLiteral(f, l, 0, int32(len(l.literals)))
 		}
 		return t.hasUntakenEnding(f, l, l.start, "")
 	})
+	return hasScalar || t.hasUntakenContainer(f, e)
 }
 
 // hasUntakenEnding reports whether the leaf, which is at c after text, can finish it so that it is not taken.
@@ -114,7 +115,7 @@ func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, 
 	t.work.Spend(8 + len(text)/4)
 	prefix := canonical(text)
 	switch {
-	case c.Accepting() && !t.isTaken(f, prefix):
+	case c.Accepting() && !t.isRuledOut(f, l, prefix):
 		return true
 	case c.Closed() || c.BetweenCharacters() && tried[prefix]:
 		return false
@@ -138,18 +139,24 @@ func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, 
 	return false
 }
 
-// useText returns the frame's used set with the whole text that r has read, unless that is taken.
-func (t *stepper) useText(s *State, r *reading) (_ *usedSet, ok bool) {
-	f := s.frame
-	if !r.inLeaf() {
-		return t.use(f, r.lexeme.literals[r.lo]), true // anyLiteral has checked it
+// wholeText returns the canonical text that a unique reading has just ended, or unknownText.
+func (t *stepper) wholeText(s *State, r *reading) string {
+	switch {
+	case !r.inLeaf():
+		return r.lexeme.literals[r.lo]
+	case s.text.anonymous:
+		return unknownText
 	}
-	if s.text.anonymous {
+	t.work.Spend(s.text.length() / 4)
+	return canonical(s.text.String())
+}
+
+// useText returns the frame's used set with a whole text, unless that is taken.
+func (t *stepper) useText(f *frame, text string) (_ *usedSet, ok bool) {
+	if text == unknownText {
 		t.noteUntaken(f)
 		return f.used.withAnonymous(), true
 	}
-	t.work.Spend(s.text.length() / 4)
-	text := canonical(s.text.String())
 	if t.isTaken(f, text) {
 		return nil, false
 	}
@@ -177,29 +184,31 @@ func (t *stepper) isTaken(f *frame, text string) bool {
 // noteUntaken is called whenever a text is judged not to be taken. That may be wrong if the frame has used an
 // anonymous one.
 func (t *stepper) noteUntaken(f *frame) {
-	if f.used.isAnonymous() {
+	if f.mustDifferFromUnknown() {
 		t.unsure = true
 	}
 }
 
+// mustDifferFromUnknown reports whether the next text is compared with an anonymous one.
+func (f *frame) mustDifferFromUnknown() bool {
+	return f.taken().older.isAnonymous() || f.draft.isBlind()
+}
+
 // taken returns the texts that a unique one must differ from in the frame. The result is only for searching.
 func (f *frame) taken() usedSet {
-	if f.table == nil {
+	switch {
+	case f.table == nil:
 		return usedSet{older: f.used}
+	case f.draft != nil && len(f.pending) > 0: // a value of a compared object
+		return usedSet{}
 	}
 	return usedSet{run: f.table.named.literals, older: f.used}
 }
 
-// startsTaken reports whether a taken text begins with the canonical prefix.
+// startsTaken reports whether a text that is taken, or may lead to a taken item, begins with the canonical prefix.
 func (f *frame) startsTaken(prefix string) bool {
 	taken := f.taken()
-	for u := &taken; u != nil; u = u.older {
-		i, _ := slices.BinarySearch(u.run, prefix)
-		if i < len(u.run) && strings.HasPrefix(u.run[i], prefix) {
-			return true
-		}
-	}
-	return false
+	return taken.hasPrefix(prefix) || f.draft.isFamiliar() && f.draft.facts.hasPrefix(f.draft.next+prefix)
 }
 
 // collidingBytes returns a superset of the bytes after which an unfinished string is still the start of a taken one.
@@ -215,17 +224,10 @@ func collidingBytes(f *frame, text string) (set trie.ByteSet) {
 	default:
 		return trie.AllBytes
 	}
-	// Add the next byte of each taken text that begins with the prefix.
-	offset := int32(len(prefix))
 	taken := f.taken()
-	for u := &taken; u != nil; u = u.older {
-		first, _ := slices.BinarySearch(u.run, prefix)
-		count, _ := slices.BinarySearch(u.run[first:], prefix+"\xff") // UTF-8 has no such byte
-		for at, end := int32(first), int32(first+count); at < end; {
-			b := u.run[at][offset]
-			set.Add(b)
-			at = firstFrom(u.run, at, end, offset, int(b)+1)
-		}
+	taken.addNextBytes(&set, prefix)
+	if f.draft.isFamiliar() {
+		f.draft.facts.addNextBytes(&set, f.draft.next+prefix)
 	}
 	return set
 }

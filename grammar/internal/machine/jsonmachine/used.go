@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"slices"
+	"strings"
+
+	"logitgate/grammar/internal/store/trie"
 )
 
 // A usedSet is an immutable set of canonical texts; nil is the empty one.
@@ -29,6 +32,31 @@ func (u *usedSet) has(text string) bool {
 		}
 	}
 	return false
+}
+
+// hasPrefix reports whether a text of the set begins with the prefix.
+func (u *usedSet) hasPrefix(prefix string) bool {
+	for ; u != nil; u = u.older {
+		i, _ := slices.BinarySearch(u.run, prefix)
+		if i < len(u.run) && strings.HasPrefix(u.run[i], prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// addNextBytes adds the next byte of each text that begins with an unfinished string.
+func (u *usedSet) addNextBytes(set *trie.ByteSet, prefix string) {
+	offset := int32(len(prefix))
+	for ; u != nil; u = u.older {
+		first, _ := slices.BinarySearch(u.run, prefix)
+		count, _ := slices.BinarySearch(u.run[first:], prefix+"\xff") // UTF-8 has no such byte
+		for at, end := int32(first), int32(first+count); at < end; {
+			b := u.run[at][offset]
+			set.Add(b)
+			at = firstFrom(u.run, at, end, offset, int(b)+1)
+		}
+	}
 }
 
 func (u *usedSet) isAnonymous() bool { return u != nil && u.anonymous }
