@@ -47,7 +47,7 @@ func TestCornerOutputs(t *testing.T) {
 			`{"uniqueItems": true, "minItems": 2, "prefixItems": [{"const": true}, {"type": "boolean"}], "items": {"type": "string"}}`,
 			`[true,false,"a"]`, `[true,t`},
 		{"a refusal that no output reaches",
-			`{"properties": {"a": {"type": "object", "required": ["x"], "properties": {"x": false, "y": {"uniqueItems": true}}}}}`,
+			`{"properties": {"a": {"type": "object", "required": ["x"], "properties": {"x": false, "y": {"not": {"uniqueItems": true}}}}}}`,
 			`{}`, `{"a"`},
 	} {
 		start := mustCompile(t, c, Spec{Kind: JSONSchema, Text: test.schema, Options: Options{Order: DeclaredOrder, OpenObjects: true}}).Start()

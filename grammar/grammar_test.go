@@ -134,7 +134,8 @@ func TestRefusalsNameTheirCauseAndPlace(t *testing.T) {
 		{`{"oneOf": [{"type": "null"}, {"const": null}]}`, Unsatisfiable, ""},
 		{`{"properties": {"a/b": {"pattern": "(a)\\1"}}}`, Unsupported, "/properties/a~1b/pattern"},
 		{`{"patternProperties": {"/(": {}}}`, Malformed, "/patternProperties/~1("},
-		{`{"items": {"uniqueItems": true}}`, Unsupported, "/items/uniqueItems"},
+		{`{"type": "array", "items": {"enum": [[], {}]}, "uniqueItems": true, "minItems": 3}`, Unsatisfiable, ""},
+		{`{"items": {"uniqueItems": true, "contains": {"const": []}}}`, Unsupported, "/items/uniqueItems"},
 		{`{"not": {"unevaluatedProperties": false}}`, Unsupported, "/not/unevaluatedProperties"},
 		{`{"anyOf": [{"$ref": "#"}]}`, Malformed, ""},
 	} {

@@ -72,6 +72,10 @@ var typedSchemas = []string{
 		"a": {"type": "array", "items": {"type": "string", "pattern": "^[a\\n']?$"}, "uniqueItems": true, "minItems": 2},
 		"b": {"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 11}, "uniqueItems": true},
 		"id": {"type": "object", "additionalProperties": {"type": "object", "properties": {"a": {"type": "boolean"}}}, "minProperties": 1}}}`,
+	`{"type": "object", "required": ["a"], "properties": {
+		"a": {"type": "array", "uniqueItems": true, "minItems": 3, "items": {"type": "object", "required": ["a"],
+			"properties": {"a": {"type": ["string", "integer"], "pattern": "^[a1]?$", "minimum": 1, "maximum": 1}, "b": {"type": "boolean"}}}},
+		"b": {"type": "array", "uniqueItems": true, "items": {"type": "array", "maxItems": 1, "items": {"type": "string"}}}}}`,
 	`{"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}, "b": {"type": "string", "pattern": "^(<|/p|\\n|é😀)+$", "minLength": 2, "maxLength": 70}}}`,
 }
 

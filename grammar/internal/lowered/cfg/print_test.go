@@ -38,7 +38,7 @@ func ExamplePrint() {
 }
 
 func TestPrintShowsSchemasWithoutAValue(t *testing.T) {
-	got := Print(newBuilder(), Choice(Choice(), Sequence(), jsonOf(`false`), jsonOf(`{"uniqueItems": true}`)))
+	got := Print(newBuilder(), Choice(Choice(), Sequence(), jsonOf(`false`), jsonOf(`{"uniqueItems": true, "contains": {"const": 1}}`)))
 	const want = "start = [] | \"\" | json1 | json2\n\njson1 = never\n\njson2 = refused(\"/uniqueItems: "
 	if !strings.HasPrefix(got, want) {
 		t.Errorf("got\n%s", got)

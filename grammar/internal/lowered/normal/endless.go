@@ -39,7 +39,7 @@ func (v *Value) isEndless(depth int, budget *work.Budget) bool {
 		slices.ContainsFunc(v.Objects, func(o *Object) bool { return o.isEndless(o.Start(), depth-1, budget) })
 }
 
-func (t Text) isEndless() bool { return t.Max == Unbounded && t.Expr.Endless() }
+func (t Text) isEndless() bool { return t.Max == Unbounded && (t.Roomy || t.Expr.Endless()) }
 
 func hasEndlessIntegers(set number.Set) bool {
 	everyInteger := set.Values == nil && set.NotMultipleOf == nil && (set.MultipleOf == nil || *set.MultipleOf == one)

@@ -45,7 +45,7 @@ func TestRefusalsHaveACauseAndAPointer(t *testing.T) {
 		{`{"type": "integer", "minimum": 1, "maximum": 0}`, "", refusal.Unsatisfiable},
 		{`{"patternProperties": {"a/~(": {}}}`, "/patternProperties/a~1~0(", refusal.Malformed},
 		{`{"type": "array", "not": {"uniqueItems": true}}`, "/not/uniqueItems", refusal.Unsupported},
-		{`{"properties": {"a": {"uniqueItems": true}}}`, "/properties/a/uniqueItems", refusal.Unsupported},
+		{`{"properties": {"a": {"uniqueItems": true, "contains": {"const": 1}}}}`, "/properties/a/uniqueItems", refusal.Unsupported},
 	} {
 		_, err := normalizeText(regular.NewStore(1<<20), c.schema, Options{})
 		if got, ok := errors.AsType[*refusal.Error](err); !ok || got.Cause != c.cause || got.Pointer != c.pointer {

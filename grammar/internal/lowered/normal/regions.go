@@ -138,7 +138,7 @@ func (n *normalizer) countFreeKeys(keys Text, o *object) int {
 // countStrings returns the number of strings in t. More than any output could list count as Unbounded.
 func (n *normalizer) countStrings(t Text) int {
 	const countless, longestCounted = 1 << 30, 1 << 20
-	if t.Max == Unbounded && (t.Roomy || t.Expr.Endless()) {
+	if t.isEndless() {
 		return Unbounded
 	}
 	n.work.Spend(64)
