@@ -53,7 +53,7 @@ func TestRefusals(t *testing.T) {
 		{Spec: `\ud800`, Cause: refusal.Malformed, Message: "no Unicode character"},
 		{Spec: "\xff", Cause: refusal.Malformed, Message: "UTF-8"},
 		{Spec: `(a)\1`, Cause: refusal.Unsupported, Message: "backreference"},
-		{Spec: "(?<=a)b", Cause: refusal.Unsupported, Message: "lookbehind"},
+		{Spec: "(?>a)b", Cause: refusal.Unsupported, Message: "atomic group"},
 		{Spec: "a++", Cause: refusal.Unsupported, Message: "possessive"},
 		{Spec: "(?>a)", Cause: refusal.Unsupported, Message: "atomic"},
 		{Spec: "(?m)^a", Cause: refusal.Unsupported, Message: "m flag"},

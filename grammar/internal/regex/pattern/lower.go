@@ -102,6 +102,8 @@ func lowerInner(s *regular.Store, n *node) *regular.Expr {
 		return s.Repeat(lowerInner(s, n.subs[0]), n.min, n.max)
 	case lookahead:
 		return s.Look(condition(s, n, inner))
+	case lookbehind:
+		return s.Behind(lower(s, n.subs[0], open, inner), !n.negated)
 	case boundary:
 		return s.Boundary(!n.negated)
 	case start:

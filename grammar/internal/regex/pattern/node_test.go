@@ -121,7 +121,7 @@ func randomPattern(random *rand.Rand, depth int) string {
 			source.WriteString(pick(random, "^", "$", `\b`, `\B`, "|", "|"))
 			continue
 		case kind < 5 && depth > 0:
-			source.WriteString(pick(random, "(", "(", "(?:", "(?=", "(?!") + randomPattern(random, depth-1) + ")")
+			source.WriteString(pick(random, "(", "(", "(?:", "(?=", "(?!", "(?<=", "(?<!") + randomPattern(random, depth-1) + ")")
 		default:
 			source.WriteString(pick(random, "a", "a", "b", "-", ".", `\w`, `\W`, `\d`, `\s`, "[ab]", "[^a]", "[^]", "é", `\p{Ll}`))
 		}
@@ -140,7 +140,7 @@ func TestRandomPatternsAgreeWithNode(t *testing.T) {
 }
 
 func TestRandomSyntaxAgreesWithNode(t *testing.T) {
-	pieces := strings.Fields(`\ \ \ \ [ [ ] ] [^ ( ) (?: (?= (?<n> { } {1} {1, , - - ^ $ * ? | . / 0 1 3 7 8 a b B c d D f k p u x z _ A
+	pieces := strings.Fields(`\ \ \ \ [ [ ] ] [^ ( ) (?: (?= (?<! (?<n> { } {1} {1, , - - ^ $ * ? | . / 0 1 3 7 8 a b B c d D f k p u x z _ A
 		\u0041 \u{41} \uD83D \x4 \c \p{Lu} \P{L} \p{sc=Latin} \p{Alpha} <n>`)
 	random := rand.New(rand.NewPCG(3, 3))
 	var sources []string

@@ -15,20 +15,21 @@ import (
 type kind uint8
 
 const (
-	class     kind = iota // one character of ranges
-	sequence              // each of subs
-	choice                // one of subs
-	repeat                // subs[0], min to max times
-	lookahead             // (?=…) or (?!…) around subs[0]
-	boundary              // \b or \B
-	start                 // ^
-	end                   // $
+	class      kind = iota // one character of ranges
+	sequence               // each of subs
+	choice                 // one of subs
+	repeat                 // subs[0], min to max times
+	lookahead              // (?=…) or (?!…) around subs[0]
+	lookbehind             // (?<=…) or (?<!…) around subs[0]
+	boundary               // \b or \B
+	start                  // ^
+	end                    // $
 )
 
 // A node is a pattern's syntax tree.
 type node struct {
 	kind     kind
-	negated  bool // of a lookahead or boundary
+	negated  bool // of a lookahead, lookbehind or boundary
 	lazy     bool // of a repeat; it picks a match, so only Before heeds it
 	anchored bool // holds ^, $ or a lookahead
 	counters int  // how deep counted repeats nest in it
@@ -44,7 +45,7 @@ func branch(k kind, subs ...*node) *node {
 	}
 	n := &node{kind: k, subs: subs, anchored: k == lookahead || k == start || k == end}
 	for _, sub := range subs {
-		n.anchored = n.anchored || sub.anchored
+		n.anchored = n.anchored || sub.anchored && k != lookbehind
 		n.counters = max(n.counters, sub.counters)
 	}
 	return n
@@ -187,9 +188,12 @@ func (p *parser) term() (*node, error) {
 	}
 	least, most, found := p.quantifier()
 	isLookahead := strings.HasPrefix(p.source[from:], "(?=") || strings.HasPrefix(p.source[from:], "(?!")
+	isLookbehind := strings.HasPrefix(p.source[from:], "(?<=") || strings.HasPrefix(p.source[from:], "(?<!")
 	switch {
 	case !found:
 		return atom, nil
+	case isLookbehind:
+		return nil, p.malformed("repeated lookbehind", from)
 	case p.strict && isLookahead:
 		return nil, p.malformed("repeated lookahead", from)
 	case least > most:
@@ -276,16 +280,13 @@ func (p *parser) atom() (*node, error) {
 
 // group reads what follows an opening parenthesis.
 func (p *parser) group(from int) (*node, error) {
-	looks, negated := false, false
+	k := sequence // which adds nothing to its one part
 	switch {
 	case p.take("?:"):
-	case p.take("?="):
-		looks = true
-	case p.take("?!"):
-		looks = true
-		negated = true
+	case p.take("?=") || p.take("?!"):
+		k = lookahead
 	case p.take("?<=") || p.take("?<!"):
-		return nil, p.unsupported("lookbehind", from)
+		k = lookbehind
 	case p.take("?<"):
 		if !p.groupName() {
 			return nil, p.malformed("invalid group name", from)
@@ -297,6 +298,7 @@ func (p *parser) group(from int) (*node, error) {
 		}
 		return nil, p.malformed("invalid group", from)
 	}
+	negated := p.source[p.pos-1] == '!'
 	p.depth++
 	if p.depth > maxNesting {
 		return nil, p.tooLarge("nested groups", maxNesting, from)
@@ -309,8 +311,8 @@ func (p *parser) group(from int) (*node, error) {
 		return nil, p.malformed("unclosed group", from)
 	}
 	p.depth--
-	if looks {
-		body = branch(lookahead, body)
+	if k != sequence {
+		body = branch(k, body)
 		body.negated = negated
 	}
 	return body, nil

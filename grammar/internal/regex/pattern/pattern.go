@@ -1,7 +1,7 @@
 // Package pattern reads ECMA-262 regular expressions, the dialect of JSON Schema.
 //
 // A pattern is read as with the u flag. One that is invalid with it is read by the laxer rules of Annex B, though still
-// over code points, unless it has a spelling of Python's or Rust's. Backreferences and lookbehind are refused.
+// over code points, unless it has a spelling of Python's or Rust's. Backreferences are refused.
 //
 // parse.go, class.go and property.go read a pattern into a tree, and lower.go turns that into an expression. In JSON
 // Schema a pattern may match anywhere in a string, so [Search] reads "ab" as .*ab.*, and "^ab" as ab.*.

@@ -53,6 +53,12 @@ func (e *Expr) analyse() {
 		if e.min == 0 {
 			e.final = anywhere &^ afterWord
 		}
+	case opBehind:
+		e.traits |= needsProof | seesBehind | mayBeEmpty
+		e.final = e.head.final
+		if e.min == 0 {
+			e.final = anywhere &^ e.head.final
+		}
 	case opAfter:
 		e.acceptIf(e.head.final&context(e.min) != 0)
 	}

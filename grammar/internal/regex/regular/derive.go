@@ -104,7 +104,7 @@ func (s *Store) expand(e *Expr) *row {
 		return nil
 	}
 	for _, b := range r.alphabet.blocks[len(r.next):] {
-		next := s.derive(e, atStart, b.sample)
+		next := s.catchUp(s.derive(e, atStart, b.sample), e, b.sample)
 		if s.spent() {
 			r.work += s.work - before
 			e.begun = r
@@ -138,6 +138,9 @@ func (s *Store) beginRow(e *Expr) *row {
 	if e.has(seesWords) {
 		alphabet = s.meet(alphabet, s.alphabet(s.wordChar))
 	}
+	if e.has(seesBehind) {
+		alphabet = s.meetBehind(alphabet, e, map[*Expr]bool{})
+	}
 	if s.spent() {
 		return nil
 	}
@@ -158,7 +161,7 @@ func (s *Store) derive(e *Expr, previous context, c rune) *Expr {
 
 // deriveOperand is derive for an operand of And, Not or Look. Many states share one, so its row is worth keeping.
 func (s *Store) deriveOperand(e *Expr, previous context, c rune) *Expr {
-	if e.has(seesStart | seesWords) {
+	if e.has(seesStart | seesWords | seesBehind) {
 		return s.derive(e, previous, c)
 	}
 	s.work++
@@ -308,6 +311,11 @@ func (s *Store) guard(e *Expr, previous context, c rune) *Expr {
 			guards[i] = s.guard(sub, previous, c)
 		}
 		return s.or(guards...)
+	case opBehind:
+		if e.min == 0 {
+			return s.not(s.guard(e.head, previous, c))
+		}
+		return s.guard(e.head, previous, c)
 	case opBoundary:
 		holds = holds != s.isWord(c) // final treats the end of the string as no word
 	}

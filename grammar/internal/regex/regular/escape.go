@@ -7,11 +7,11 @@ import (
 )
 
 // Escaped returns the expression for e's strings with some characters written as their escapes. It must be possible
-// to read such a string back in only one way, as it is in JSON. The result is false if e asserts a word boundary,
-// which an escape such as \n would move.
+// to read such a string back in only one way, as it is in JSON. The result is false if e asserts a word boundary
+// or has a lookbehind, which an escape such as \n would mislead.
 func (s *Store) Escaped(e *Expr, escapes map[rune]string) (*Expr, bool) {
 	x := escaper{Store: s, escapes: escapes, chars: slices.Sorted(maps.Keys(escapes)), done: map[*Expr]*Expr{}}
-	if e.has(seesWords) {
+	if e.has(seesWords | seesBehind) {
 		return nil, false
 	}
 	return x.escape(e), true

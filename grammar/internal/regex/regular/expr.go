@@ -22,6 +22,7 @@ const (
 	opLook              // no text; all the rest of the string matches head
 	opStart             // no text; at the start of the string
 	opBoundary          // no text; at a word boundary if min is 1, and at none if it is 0
+	opBehind            // no text; what has been read matched head if min is 1, and did not if it is 0
 	opAfter             // head, where the previous character was of the context min
 )
 
@@ -43,6 +44,7 @@ const (
 	needsProof traits = 1 << iota // is not plain
 	seesStart                     // holds ^
 	seesWords                     // holds \b or \B
+	seesBehind                    // holds a lookbehind
 	splitsFold                    // tells apart two characters of one group; see Folds
 
 	mayBeEmpty  // matches no text, if its assertions hold
@@ -50,7 +52,7 @@ const (
 	isEndless   // see Endless
 	isCofinite  // rejects finitely many strings
 
-	inherited = needsProof | seesStart | seesWords | splitsFold
+	inherited = needsProof | seesStart | seesWords | seesBehind | splitsFold
 )
 
 // An Expr is an immutable regular expression, and a state of an automaton. It is safe for concurrent use.

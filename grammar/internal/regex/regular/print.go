@@ -94,6 +94,8 @@ func (p printer) printForm(e *Expr) printed {
 			return printed{"$", BindsAsAtom}
 		}
 		return printed{"(?= " + p.print(e.head).text + ")", BindsAsAtom}
+	case opBehind:
+		return printed{[]string{"(?<! ", "(?<= "}[e.min] + p.print(e.head).text + ")", BindsAsAtom}
 	case opStart:
 		return printed{"^", BindsAsAtom}
 	case opBoundary:

@@ -59,8 +59,8 @@ func (s *Store) and(conditions ...*Expr) *Expr {
 		return set[0]
 	case holdsOpposites(set):
 		return s.nothing
-	case slices.Contains(set, s.empty):
-		// Only the empty string can match, and it does where all the conditions accept it.
+	case slices.Contains(set, s.empty) && !slices.ContainsFunc(set, func(e *Expr) bool { return e.has(seesBehind) }):
+		// Only the empty string can match, and it does where all the conditions accept it. For a lookbehind that is yet to be seen.
 		final := anywhere
 		for _, e := range set {
 			final &= e.final

@@ -27,7 +27,7 @@ var (
 	flagGroup = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]+))?([:)])`)
 
 	refusedGroups = map[string]string{
-		"?<=": "lookbehind", "?<!": "lookbehind", "?P=": "backreference", "?>": "atomic group", "?(": "conditional group",
+		"?P=": "backreference", "?>": "atomic group", "?(": "conditional group",
 	}
 )
 
@@ -217,6 +217,8 @@ func (r *rewriter) group() {
 		return
 	case r.take("?=") || r.take("?!"):
 		r.assertion(r.item[:3])
+	case r.take("?<=") || r.take("?<!"):
+		r.assertion(r.item[:4])
 	case !strings.HasPrefix(r.rest, "?") || r.match(named) != nil:
 		r.out.WriteString("(?:") // nothing refers to a capture
 	default:
