@@ -37,15 +37,31 @@ func (n *normalizer) oneOf(context *shapes, branches []*schema.Schema, annotate 
 	var parts []*shapes
 	for i := range branches {
 		for _, part := range n.intersect(context, all[i]).split() {
-			for j, other := range all {
-				if j != i && !n.disjointShapes(part, other, maxProofDepth) {
-					part = n.intersect(part, n.shapesOf(n.not(branches[j])))
-				}
-			}
-			parts = append(parts, part)
+			parts = append(parts, n.withoutOthers(part, branches, all, i))
 		}
 	}
 	return n.union(parts...)
+}
+
+// withoutOthers returns the values of a part of one branch that are in no other. all has the shapes of each.
+func (n *normalizer) withoutOthers(part *shapes, branches []*schema.Schema, all []*shapes, own int) *shapes {
+	var overlapping []*schema.Schema
+	var theirs []*shapes
+	for i, other := range all {
+		if i != own && !n.disjointShapes(part, other, maxProofDepth) {
+			overlapping = append(overlapping, branches[i])
+			theirs = append(theirs, other)
+		}
+	}
+	if tag := n.findTag(part, overlapping); tag != nil {
+		return n.withoutTagged(part, overlapping, tag)
+	}
+	for i, branch := range overlapping {
+		if i == 0 || !n.disjointShapes(part, theirs[i], maxProofDepth) { // one negation may make another needless
+			part = n.intersect(part, n.shapesOf(n.not(branch)))
+		}
+	}
+	return part
 }
 
 // wordsListedOnce settles the enum that is written as a oneOf of titled constants, without comparing
@@ -53,9 +69,7 @@ func (n *normalizer) oneOf(context *shapes, branches []*schema.Schema, annotate 
 func wordsListedOnce(branches []*shapes) *shapes {
 	var words []string
 	for _, branch := range branches {
-		others := *branch
-		others.words = nil
-		if !others.isEmpty() || branch.partial {
+		if !branch.isOnlyWords() {
 			return nil
 		}
 		words = append(words, branch.words...)

@@ -83,7 +83,9 @@ func (n *normalizer) ownObjects(s *schema.Schema) []*object {
 func (o *object) hasProp(name string) bool { return o.find(name) >= 0 }
 
 // survivesClosing reports whether a closed object may have the key.
-func (p prop) survivesClosing() bool { return p.evaluated || p.required || p.mentioned }
+func (p prop) survivesClosing() bool { return p.evaluated || p.isAskedFor() || p.mentioned }
+
+func (p prop) isAskedFor() bool { return p.required && !p.supposed }
 
 // closes reports whether o takes only the keys that it names or has a pattern for.
 func (n *normalizer) closes(o *object) bool {

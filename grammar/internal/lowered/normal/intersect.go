@@ -234,7 +234,7 @@ func (n *normalizer) intersectProps(a, b *object) []prop {
 		props = append(props, prop{
 			name: p.name, value: n.and(p.value, q.value),
 			required: p.required || q.required, declared: p.declared || q.declared, evaluated: p.evaluated || q.evaluated,
-			mentioned: p.mentioned || q.mentioned,
+			mentioned: p.mentioned || q.mentioned, supposed: !p.isAskedFor() && !q.isAskedFor() && (p.required || q.required),
 		})
 	}
 	for _, p := range a.props {

@@ -144,9 +144,7 @@ func (n *normalizer) lowerKey(p prop, needs needIndex, rivals schema.Types) Key 
 	n.keep(2 * spelledSize(p.name))
 	variants := []variant{{value: p.value}}
 	if p.value != n.nothing {
-		for _, condition := range needs.present[p.name] {
-			variants = n.mayMeet(variants, condition.meets, condition.value)
-		}
+		variants = n.mayMeetAny(variants, needs.present[p.name])
 		for _, r := range needs.rules {
 			if !r.exempt[p.name] && r.covers(n.matcherOf(p.name)) {
 				variants = n.mayMeet(variants, r.need, r.value)

@@ -27,10 +27,10 @@ func (n *normalizer) negative(s *schema.Schema) *shapes {
 		parts = append(parts, n.shapesOf(n.of(s.Not)))
 	}
 	if s.AnyOf != nil {
-		parts = append(parts, n.noneOf(s.AnyOf))
+		parts = append(parts, n.noneOf(&n.everything, s.AnyOf))
 	}
 	if s.OneOf != nil {
-		parts = append(parts, n.noneOf(s.OneOf), n.twoOf(s.OneOf))
+		parts = append(parts, n.noneOf(&n.everything, s.OneOf), n.twoOf(s.OneOf))
 	}
 	if s.If != nil {
 		failsThen := n.intersect(n.shapesOf(n.of(s.If)), not(s.Then))
@@ -49,15 +49,6 @@ func (n *normalizer) negative(s *schema.Schema) *shapes {
 	}
 	all.objects = n.mergeNeeds(all.objects)
 	n.leave(outer)
-	return all
-}
-
-// noneOf returns the values that are in no branch.
-func (n *normalizer) noneOf(branches []*schema.Schema) *shapes {
-	all := &n.everything
-	for _, branch := range branches {
-		all = n.intersect(all, n.shapesOf(n.not(branch)))
-	}
 	return all
 }
 

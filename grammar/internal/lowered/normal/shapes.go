@@ -91,6 +91,7 @@ type prop struct {
 	name      string
 	value     *node // nothing, if the key is forbidden
 	required  bool
+	supposed  bool // it is required only as one case of a tag, which gives a closed object no new key
 	declared  bool // listed under properties, so an Order applies to it
 	evaluated bool // unevaluatedProperties skips it
 	mentioned bool // it is among the MentionedKeys of a schema
@@ -134,6 +135,13 @@ func (n *normalizer) anyObject() object { return *n.everything.objects[0] }
 
 func (s *shapes) isEmpty() bool {
 	return s.constants == 0 && len(s.words)+len(s.texts)+len(s.numbers)+len(s.arrays)+len(s.objects) == 0
+}
+
+// isOnlyWords reports whether s has nothing but listed strings, and has left nothing out.
+func (s *shapes) isOnlyWords() bool {
+	others := *s
+	others.words = nil
+	return others.isEmpty() && !s.partial
 }
 
 // union returns the values that are in any of the parts.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"logitgate/internal/spec/refusal"
+	"logitgate/internal/spec/schema"
 )
 
 // A variant is an Option before lowering. If a key takes any string, and a need is met when it takes "x", then the key
@@ -35,6 +36,25 @@ func (n *normalizer) mayMeet(variants []variant, need uint64, condition *node) [
 	}
 	n.checkVariants(variants)
 	return variants
+}
+
+// mayMeetAny is mayMeet for each of several conditions. Each negated list of strings would double the variants. So if
+// there are many, those split the variants, of which there are then no more than strings.
+func (n *normalizer) mayMeetAny(variants, conditions []variant) []variant {
+	for _, condition := range conditions {
+		unlisted := condition.value
+		if len(conditions) > fewBranches && unlisted.negated && n.listsWords(unlisted.schema) {
+			variants = n.mustDecide(variants, condition.meets, count{yes: unlisted, no: n.asTest(unlisted.schema)})
+		} else {
+			variants = n.mayMeet(variants, condition.meets, condition.value)
+		}
+	}
+	return variants
+}
+
+func (n *normalizer) listsWords(s *schema.Schema) bool {
+	values := n.shapesIfReady(n.asTest(s))
+	return values != nil && values.isOnlyWords()
 }
 
 // mustDecide splits each variant into the values that count and those that do not.
