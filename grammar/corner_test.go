@@ -39,6 +39,10 @@ func TestCornerOutputs(t *testing.T) {
 			`[` + numbered(24, `"a#"`) + `]`, `[` + numbered(23, `"a#"`) + `]`},
 		{"many counts with no item to spare", `{"maxItems": 24, ` + containsEach + `}`,
 			`[` + numbered(24, `"a#"`) + `]`, `["a0","a0`},
+		{"a tagged union beside a branch without the tag",
+			`{"oneOf": [{"required": ["id"]}, {"oneOf": [` +
+				numbered(100, `{"properties": {"kind": {"const": "k#"}, "body": {"minimum": #, "multipleOf": 1#}}, "required": ["kind"]}`) + `]}]}`,
+			`{"kind":"k7","body":1,"id":1}`, `{"kind":"k7","body":17,"id"`},
 		{"a large count", `{"contains": {"const": 1}, "minContains": 2000}`,
 			`[` + numbered(2000, `1`) + `]`, `[` + numbered(1999, `1`) + `]`},
 		{"unique fractions", `{"uniqueItems": true, "minItems": 2, "items": {"type": "number", "not": {"type": "integer"}}}`,

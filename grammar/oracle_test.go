@@ -261,7 +261,7 @@ func TestMasksEqualTheOracle(t *testing.T) {
 }
 
 // withLongTokens adds tokens that span two keys or items, which no real tokenizer has but any may.
-func withLongTokens(t *testing.T, v *vocab.Vocabulary) *vocab.Vocabulary {
+func withLongTokens(t *testing.T, v *vocab.Vocabulary, more ...string) *vocab.Vocabulary {
 	var tokens [][]byte
 	var control []int32
 	for token := range int32(v.Size()) {
@@ -276,7 +276,7 @@ func withLongTokens(t *testing.T, v *vocab.Vocabulary) *vocab.Vocabulary {
 			}
 		}
 	}
-	for _, text := range []string{`"}a`, `a":1}a`, `":""}{"`, `"a"b`, `12a`, `truea`, `k>[`, `think>`, `b1a`, `b1 a`} {
+	for _, text := range append([]string{`"}a`, `a":1}a`, `":""}{"`, `"a"b`, `12a`, `truea`, `k>[`, `think>`, `b1a`, `b1 a`}, more...) {
 		tokens = append(tokens, []byte(text))
 	}
 	longer, err := vocab.New(append(tokens, []byte("1,1"), []byte("1,1,"), []byte("1,1.0]")), control, v.Stops())

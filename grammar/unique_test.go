@@ -72,9 +72,40 @@ func withSortedKeys(t *testing.T, text string) string {
 	return string(sorted)
 }
 
+// spanningItems are tokens that end one container and go on into the next.
+var spanningItems = strings.Fields(`"},{"a":" a"},{"a":"a"} b"},{"a":"a"} "},{"a":""} },{" ],[ [],[] [],[], "],[" a"],["a"] "],[""] {},{} 1],[1]`)
+
+func TestTokensThatSpanUniqueContainers(t *testing.T) {
+	v := withLongTokens(t, testvocab.Small(), spanningItems...)
+	c := newComparison(v, 0, 64<<10)
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, items := range []string{
+		`{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}`,
+		`{"type": "object", "additionalProperties": {"type": "string", "maxLength": 1}, "maxProperties": 1}`,
+		`{"type": "array", "items": {"type": ["string", "integer"]}, "maxItems": 1}`,
+		`{"type": ["array", "string"], "items": {"type": ["string", "array"]}, "uniqueItems": true}`,
+	} {
+		spec := Spec{JSONSchema, `{"type": "array", "uniqueItems": true, "items": ` + items + `}`, Options{Whitespace: CompactWhitespace}}
+		starts, err := c.compile(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g := mustCompile(t, c.compilers[0], spec)
+		for range byLength(3, 20) {
+			c.follow(t, items, starts, wander(v, random, 30, `{}[],:"a1`))
+			checkCeilings(t, v, spec, g, random)
+		}
+		for _, text := range []string{`[{"a":"a`, `[{"a":"b"},{"a":"`, `[["a`, `[[""],["`} {
+			if m, ok := spell(t, g.Start(), text); ok {
+				checkEveryToken(t, within(t, m, 12), 12)
+			}
+		}
+	}
+}
+
 // Each array is filled until no item is left. At each byte, just those may come that begin an item which is.
 func TestUniqueContainersRunOut(t *testing.T) {
-	v := withLongTokens(t, testvocab.Small())
+	v := withLongTokens(t, testvocab.Small(), spanningItems...)
 	c := newComparison(v, 0)
 	for seed := range byLength(40, 400) {
 		g := fewValues{rand.New(rand.NewPCG(uint64(seed), 1))}

@@ -125,7 +125,7 @@ const (
 	numbers  = `-2 -0.5 0 1 1.5 2 2.0 3 6 10`
 	texts    = `"" "a" "b" "ab" "ba" "abc" "é" "a\n" "1" "2024-02-29" "1.2.3.4"`
 	scalars  = `null true false ` + numbers + " " + texts
-	patterns = `"^a" "b$" "^[ab]*$" "b" "^.{2}$" "^(?!ab)" "\\d"`
+	patterns = `"^a" "b$" "^[ab]*$" "b" "^.{2}$" "^(?!ab)" "\\d" "(?<!a)b" "^[ab]+(?<=a)$" "(?i)^A" "^(?s:..)$"`
 	types    = `"null" "boolean" "integer" "number" "string" "array" "object"`
 	counts   = `0 1 1 2 2 3`
 )
@@ -188,6 +188,10 @@ func (g generator) vary(t *testing.T, text string, change float64) string {
 		if v.Parent != nil && g.Float64() < change || v.Kind == jsonvalue.Number && (strings.ContainsAny(v.Text, "eE") || len(v.Text) > 15) {
 			*v = *parse(g.value(1))
 		}
+		if len(v.Items) > 0 && g.Float64() < change { // a repeat, whose members get an order of their own
+			repeat := parse(v.Items[g.IntN(len(v.Items))].Compact())
+			v.Items = append(v.Items, repeat)
+		}
 		g.Shuffle(len(v.Members), func(i, j int) { v.Members[i], v.Members[j] = v.Members[j], v.Members[i] })
 		if len(v.Members) > 0 && g.Float64() < change {
 			v.Members = v.Members[1:]
@@ -205,7 +209,42 @@ func (g generator) vary(t *testing.T, text string, change float64) string {
 }
 
 func (g generator) document() string {
-	return fmt.Sprintf(`{%s,"$defs":{"d":%s}}`, g.keywords(2, g.IntN(4), `"#/$defs/d"`), g.schema(1, g.IntN(4), ""))
+	const target = `"#/$defs/d"`
+	var keywords string
+	switch g.IntN(6) {
+	case 0:
+		keywords = g.uniqueContainers()
+	case 1:
+		keywords = g.taggedUnion()
+	default:
+		keywords = g.keywords(2, g.IntN(4), target)
+	}
+	return fmt.Sprintf(`{%s,"$defs":{"d":%s}}`, keywords, g.schema(1, g.IntN(4), ""))
+}
+
+// uniqueContainers returns the keywords of a unique array whose items are mostly arrays or objects.
+func (g generator) uniqueContainers() string {
+	family := 2 + g.IntN(2)
+	items := `{"allOf":[` + g.schema(2, family, `"#/$defs/d"`) + `],"type":` + []string{`"array"`, `"object"`}[family-2] + `}`
+	return `"type":"array","uniqueItems":true` + g.optional("items", items) + g.optional("minItems", g.pick(counts))
+}
+
+// taggedUnion returns keywords that negate a union whose branches the key "a" tells apart, more or less.
+func (g generator) taggedUnion() string {
+	var branches []string
+	for _, tag := range strings.Fields(texts)[:6+g.IntN(3)] {
+		tags := g.pick(`{"const":` + tag + `} {"const":` + tag + `} {"enum":[` + tag + `,` + g.pick(scalars) + `]}`)
+		properties := `{"a":` + tags + `,` + g.pick(`"b" "c"`) + `:` + g.schema(0, g.IntN(4), "") + `}`
+		branches = append(branches, `{"properties":`+properties+g.optional("type", `"object"`)+g.optional("required", array(g.some(keys, 2)))+`}`)
+	}
+	union := g.pick(`"oneOf" "oneOf" "anyOf"`) + ":" + array(branches)
+	switch g.IntN(3) {
+	case 0:
+		return `"type":"object","not":{` + union + `}`
+	case 1:
+		return `"oneOf":[{` + union + `},` + g.schema(1, 3, "") + `]`
+	}
+	return `"type":"object",` + union
 }
 
 // schema returns a schema that dwells on one family of keywords. It may refer to the given targets; those

@@ -204,7 +204,6 @@ var refusalKinds = []struct{ kind, phrase string }{
 	{"outside-reference", "is outside this document"},
 	{"mistaken-root", "is not a keyword"},
 	{"pattern-feature", "unsupported backreference"},
-	{"pattern-feature", "unsupported lookbehind"},
 	{"too-large", "too large"},
 	{"unsatisfiable", "unsatisfiable"},
 }

@@ -41,6 +41,10 @@ func (w *Walker) object(g guide) {
 		if len(o.written) > least+len(candidates)+w.patience {
 			w.fail(ErrUnfinished)
 		}
+		// Where any key will do, the first that is declared may be the one that recurses.
+		if len(o.written) < least && w.isRecursing(g) && w.freeMember(o) {
+			continue
+		}
 		if !w.anyMember(o, candidates) {
 			w.deadEnd("an object can neither end nor go on")
 		}

@@ -77,6 +77,11 @@ func (w *Walker) countOpen(g guide, change int) {
 	}
 }
 
+// isRecursing reports whether a value lies inside another that one of its references applies to.
+func (w *Walker) isRecursing(g guide) bool {
+	return slices.ContainsFunc(g.all(), func(s *schema.Schema) bool { return w.open[s.Serial()] > 1 })
+}
+
 func (w *Walker) literal(text string) {
 	if !w.write(text) {
 		w.deadEnd(text + " can start but not finish")

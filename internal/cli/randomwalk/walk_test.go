@@ -65,6 +65,11 @@ func TestWalksFinishWhereChanceAloneWouldNot(t *testing.T) {
 	}
 }
 
+func TestWalksLeaveARecursionThatACountOfKeysLeadsInto(t *testing.T) {
+	walks(t, `{"type":"object","properties":{"a":{"$ref":"#"}},"minProperties":1}`, grammar.Options{OpenObjects: true}, 1, 20)
+	walks(t, `{"type":"object","properties":{"a":{"$ref":"#"},"b":{"$ref":"#"},"c":{},"d":{}},"minProperties":2}`, grammar.Options{}, 1, 20)
+}
+
 func TestFewWalksReachEveryProperty(t *testing.T) {
 	var properties []string
 	for i := range 30 {

@@ -75,7 +75,7 @@ func TestClosedCases(t *testing.T) {
 		if c.Spec.Kind != grammar.JSONSchema {
 			continue
 		}
-		unmaskable := `{"pattern": "(?<!a)b", ` + c.Spec.Text[1:]
+		unmaskable := `{"pattern": "(a)\\1", ` + c.Spec.Text[1:]
 		for _, schema := range []string{c.Spec.Text, unmaskable} {
 			if schema == unmaskable && strings.HasPrefix(c.Description, "negation") {
 				continue

@@ -78,6 +78,7 @@ func TestSchemasAreReadAsTheEngineReadsThem(t *testing.T) {
 		{`{"pattern": "^(a+)+b|^a+$"}`, `"` + strings.Repeat("a", 5000) + `"`, ``},
 		{`{"pattern": "^(.)\\1$"}`, `"aa"`, ``},
 		{`{"pattern": "(?<!a)b"}`, `"ab"`, `must match the pattern (?<!a)b`},
+		{`{"pattern": "(?i)^a(?s:.)$"}`, `"A\n"`, ``},
 		{`{"format": "idn-email"}`, `"josé@bücher.example"`, ``},
 		{`{"format": "idn-hostname"}`, `"a b"`, `must have the format idn-hostname`},
 		{`{"format": "regex"}`, `"("`, `must have the format regex`},

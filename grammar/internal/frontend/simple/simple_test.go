@@ -56,7 +56,7 @@ func TestRefusals(t *testing.T) {
 		{Spec: "(?>a)b", Cause: refusal.Unsupported, Message: "atomic group"},
 		{Spec: "a++", Cause: refusal.Unsupported, Message: "possessive"},
 		{Spec: "(?>a)", Cause: refusal.Unsupported, Message: "atomic"},
-		{Spec: "(?m)^a", Cause: refusal.Unsupported, Message: "m flag"},
+		{Spec: "(?U)a", Cause: refusal.Unsupported, Message: "flag U"},
 		{Spec: "(?R)", Cause: refusal.Unsupported, Message: "flag R"},
 		{Spec: `\h`, Cause: refusal.Unsupported, Message: `escape \h`},
 		{Spec: "[a-z&&[^b]]", Cause: refusal.Unsupported, Message: "operation on character classes"},

@@ -146,9 +146,6 @@ func (f *Finisher) Fillers(s State, budget *work.Budget) (taken uint64, bytes in
 		if at.used != nil {
 			taken += at.used.hash[0] * uint64(2*at.depth+1)
 		}
-		if at.draft != nil {
-			taken += at.draft.digest[0] * uint64(2*at.depth+1)
-		}
 	}
 	switch r := &s.reading; {
 	case s.text.tail != "":

@@ -86,6 +86,10 @@
 // writes JSON. So frames, readings and unique texts serve every style as they are. A string without quotes has no
 // certain end, so one byte can lead to several states, and package earley keeps them side by side.
 //
+// An item that is an array or an object is compared by a digest of its entries (draft.go). Every key and scalar in it
+// is a unique text too. The texts that it may collide with are those that earlier items had in its place, and one is
+// ruled out if only taken items could follow from it (differ.go).
+//
 // # Files
 //
 //	machine.go, state.go            the machine and its states
@@ -94,6 +98,7 @@
 //	keytable.go, keys.go            which keys may come next, and the frame after one
 //	expectation.go                  expectations and lexemes
 //	unique.go, used.go, spelling.go texts that must not repeat
+//	draft.go, differ.go             arrays and objects that must not repeat
 //	mask.go, walk.go                masks
 //	memo.go                         what is remembered, and how warm-up holds it
 //	moves.go                        the likely ways to go on, for warm-up

@@ -130,11 +130,11 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 	if r := &s.reading; written == "" && !s.inGap() && !r.inLeaf() && r.lexeme.unique {
 		written = r.lexeme.literals[r.lo][:r.offset]
 	}
-	if written == "" || s.text.head != nil || f.machine.IsStyled() || s.frame.draft.isCompared() {
+	if written == "" || s.text.head != nil || f.machine.IsStyled() {
 		return d, false
 	}
 	for at := s.frame; at != nil; at = at.parent {
-		if at.used.isAnonymous() {
+		if at.used.isAnonymous() || at.draft != nil && at.draft.anonymous {
 			return d, false
 		}
 	}
@@ -142,10 +142,20 @@ func (f *Finisher) Detach(s State, budget *work.Budget) (d witness.Detached[Stat
 	defer func() { *budget = t.work }()
 	ending, ok := t.endScalar(s)
 	next := s
-	if !ok || !t.feed(&next, []byte(ending)) || !next.inGap() && !t.finishScalar(&next) || next.frame.used == s.frame.used {
+	if !ok || !t.feed(&next, []byte(ending)) || !next.inGap() && !t.finishScalar(&next) || next.frame.draft.mayRepeat() {
 		return d, false
 	}
-	next.frame = t.intern(s.frame.parent, s.frame.table, s.frame.used.withAnonymous(), s.frame.draft, next.frame.threads)
+	used := s.frame.used
+	if next.frame.used != used {
+		used = used.withAnonymous()
+	} else if s.phase == inKey || !s.frame.draft.isCompared() {
+		return d, false
+	}
+	draftAfter := t.draftAfterScalar
+	if s.phase == inKey {
+		draftAfter = t.draftAfterKey
+	}
+	next.frame = t.intern(s.frame.parent, s.frame.table, used, draftAfter(s.frame.draft, unknownText), next.frame.threads)
 	return witness.Detached[State]{Ending: ending, Text: canonical(written + ending), Next: next}, true
 }
 

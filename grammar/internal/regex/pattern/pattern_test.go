@@ -37,6 +37,7 @@ func TestSearch(t *testing.T) {
 		{`(?<=^a+|\b-)b(?=(?<!ab)$)`, []string{"x-b"}, []string{"aab", "--b", "x-bc"}},
 		{`(?i)^(skip|retry)$`, []string{"Retry", "SKIP"}, []string{"stop"}},
 		{`^a(?i:b(?-i:c))(?s:.)(?<!x).$`, []string{"aBc\n."}, []string{"ABc..", "aBC..", "abc.\n", "abcx."}},
+		{`(?m)^a$`, []string{"a", "b\na\nc"}, []string{"ba", "a b\n"}},
 		{pydanticDecimal, []string{"-123.45"}, []string{"", "+."}},
 		{zodDuration, []string{"P1W", "P1DT2.5S"}, []string{"P", "P1DT", "P1D1W"}},
 	} {
@@ -92,7 +93,6 @@ func TestRefusals(t *testing.T) {
 		{`(a)\1`, unsupported, "backreference at `\\1`"},
 		{`\k<x>(?<x>a)`, unsupported, "backreference"},
 		{`(?<!a)*b`, malformed, "repeated lookbehind"},
-		{`(?m)^a`, unsupported, "m flag"},
 		{`\p{Klingon}`, unsupported, "Klingon"},
 		{`a{9999999999}`, tooLarge, "repeats"},
 		{strings.Repeat("(", maxNesting+1), tooLarge, "nested"},

@@ -143,8 +143,10 @@ func (r *rewriter) rewriteItem() {
 		r.out.WriteRune(c)
 	case c == '$' && r.terminal && r.rest == "":
 		// A terminal ends here anyway.
-	case (c == '^' || c == '$') && r.multiline:
-		r.refuse("anchor under the m flag")
+	case c == '^' && r.multiline:
+		r.assertion(`(?<![^\n])`)
+	case c == '$' && r.multiline:
+		r.assertion(`(?![^\n])`)
 	case c == '^' || c == '$':
 		r.assertion(string(c))
 	case c == '.' && r.dotAll:
