@@ -44,7 +44,7 @@ func TestMaskBench(t *testing.T) {
 		checkCorpus(t, corpus.MaskBench, grammar.LooseOrder, "maskbench-loose.tsv", everything, 0.96)
 	})
 	t.Run("any", func(t *testing.T) {
-		checkCorpus(t, corpus.MaskBench, grammar.AnyOrder, "maskbench-any.tsv", everything, 0.97)
+		checkCorpus(t, corpus.MaskBench, grammar.AnyOrder, "maskbench-any.tsv", everything, 0.998)
 	})
 }
 
@@ -91,7 +91,7 @@ func checkCorpus(t *testing.T, folder string, order grammar.Order, file string, 
 
 	t.Logf("%d of %d pass; %d do better than expected, which -update records", passed, total, improved)
 	if !testing.Short() && float64(passed) < share*float64(total) {
-		t.Errorf("%d of %d pass, want %.0f%%", passed, total, 100*share)
+		t.Errorf("%d of %d pass, want %.1f%%", passed, total, 100*share)
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(lines.String()), 0o644); err != nil {
