@@ -11,6 +11,7 @@ type Grammar struct {
 	compiler  *Compiler
 	kind      Kind
 	footprint int64
+	notes     []Note
 
 	machine machine
 	starts  []state // by phase, or just one if there is no reasoning
@@ -25,6 +26,9 @@ type Grammar struct {
 
 // Kind returns the language in which the grammar was written.
 func (g *Grammar) Kind() Kind { return g.kind }
+
+// Notes returns what the spec's author should know, beyond the notes of its Source. They depend on the vocabulary.
+func (g *Grammar) Notes() []Note { return g.notes }
 
 // Footprint returns about how many bytes the grammar holds, apart from the compiler's stores.
 func (g *Grammar) Footprint() int64 { return g.footprint }

@@ -22,6 +22,9 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder, exprs *r
 	if err != nil {
 		return err
 	}
+	for _, note := range b.Notes {
+		g.notes = append(g.notes, Note{Pointer: note.Pointer, Message: note.Message})
+	}
 	lowered := earley.Grammar{Roots: []*cfg.Node{body}, Meter: b.Meter, Exprs: b.Exprs}
 	lowered.Value = func(n *cfg.Node) (*jsonmachine.Machine, error) {
 		compiled, err := c.embeddedSchema(b, n, exprs)

@@ -19,6 +19,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -170,7 +171,7 @@ func (c *Cache) Lookup(id string) (*grammar.Grammar, bool) {
 func (g *compiled) id() string { return hex.EncodeToString(g.digest[:]) }
 
 func (g *compiled) entry(notes []grammar.Note) Entry {
-	return Entry{ID: g.id(), Grammar: g.grammar, Notes: notes}
+	return Entry{ID: g.id(), Grammar: g.grammar, Notes: append(slices.Clip(notes), g.grammar.Notes()...)}
 }
 
 // resolve finds or compiles the grammar of a spec, and returns it with the notes on that text.

@@ -62,7 +62,10 @@ func (r *Runner) compile(spec grammar.Spec) (grammarcache.Entry, error) {
 		return grammarcache.Entry{}, err
 	}
 	g, err := r.compiler.Compile(source)
-	return grammarcache.Entry{Grammar: g, Notes: source.Notes()}, err
+	if err != nil {
+		return grammarcache.Entry{Notes: source.Notes()}, err
+	}
+	return grammarcache.Entry{Grammar: g, Notes: slices.Concat(source.Notes(), g.Notes())}, nil
 }
 
 // runWarmed first does what logitgate warm has a sidecar do, with the default budgets. That sees none of the tests.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
@@ -102,7 +103,7 @@ func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c case
 	if err != nil {
 		return refuse(err), source.Notes()
 	}
-	return walk, source.Notes()
+	return walk, slices.Concat(source.Notes(), g.Notes())
 }
 
 func (s *Sample) source(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (randomwalk.Source, error) {

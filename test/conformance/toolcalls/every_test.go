@@ -119,3 +119,15 @@ func TestNoneIsNullExceptInATagForAnEngine(t *testing.T) {
 		t.Error("the printed tag takes None")
 	}
 }
+
+func TestAParameterThatCannotBeSpelledGetsANote(t *testing.T) {
+	const tools = `"tools": [{"name": "send", "parameters": {"properties": {"from": {}, "to": {}}, "required": ["from"]}}]`
+	m := wordModel(t, closers, nil)
+	notes := m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "pythonic", ` + tools + `}`}).Notes()
+	if len(notes) != 1 || !strings.Contains(notes[0].Message, `cannot spell the parameter "from"`) {
+		t.Errorf("the notes are %v", notes)
+	}
+	if notes := m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "glm", ` + tools + `}`}).Notes(); notes != nil {
+		t.Errorf("a style that can spell it has the notes %v", notes)
+	}
+}

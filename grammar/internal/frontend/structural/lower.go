@@ -4,6 +4,7 @@ import (
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/lowered/style"
+	"logitgate/grammar/internal/regex/regular"
 )
 
 // A lowerer builds one grammar. Like a Reader, it keeps its first error.
@@ -15,7 +16,8 @@ type lowerer struct {
 	lowered   map[*Node]*cfg.Node  // of the nodes that mean the same in every scope
 	stops     map[*cfg.Node]bool   // the nodes that stand for a stop token
 	tokenSets cfg.TokenSets
-	markers   map[*style.Style][]int32 // the tokens for each style's markup
+	markers   map[*style.Style][]int32       // the tokens for each style's markup
+	keys      map[*style.Style]*regular.Expr // the keys that each style can spell
 
 	searched int // bytes counted against maxSearched
 }
@@ -30,10 +32,12 @@ type scope struct {
 func Lower(b *cfg.Builder, root *Node) (*cfg.Node, error) {
 	l := lowerer{Builder: b, literals: map[string]*cfg.Node{}, lowered: map[*Node]*cfg.Node{}, stops: map[*cfg.Node]bool{}}
 	l.markers = map[*style.Style][]int32{}
+	l.keys = map[*style.Style]*regular.Expr{}
 	whole := l.lower(root, scope{})
 	if l.err != nil {
 		return nil, l.err
 	}
+	b.Notes = l.Reader.Notes
 	l.tokenSets.Fill(l.Builder)
 	return l.withStops(whole), nil
 }

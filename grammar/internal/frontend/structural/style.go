@@ -2,11 +2,13 @@ package structural
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/lowered/style"
+	"logitgate/grammar/internal/regex/pattern"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/internal/spec/refusal"
 	"logitgate/internal/spec/schema"
@@ -46,6 +48,7 @@ func (l *lowerer) styled(n *Node, options cfg.JSONOptions, maxBlanks int) *cfg.N
 	if !options.Open && document.Root.IsFreeForm() { // these styles are for a tool's parameters
 		document = noParameters()
 	}
+	l.noteUnspellable(document.Root, options.Style)
 	value := cfg.JSON(document, options, refusal.At(n.Schema.pointer))
 	value.Tokens = l.markersOf(options.Style)
 	if outer := options.Style.Outer; outer.Object.Close != "" || outer.Flush {
@@ -53,6 +56,26 @@ func (l *lowerer) styled(n *Node, options cfg.JSONOptions, maxBlanks int) *cfg.N
 	}
 	blank := l.Exprs.Class(regular.Range{Lo: '\t', Hi: '\n'}, regular.Range{Lo: ' ', Hi: ' '})
 	return cfg.Sequence(value, cfg.Text(l.Exprs.Repeat(blank, 0, maxBlanks)))
+}
+
+// noteUnspellable tells of each declared parameter whose name the style has no way to write.
+func (l *lowerer) noteUnspellable(parameters *schema.Schema, s *style.Style) {
+	if parameters.Objects == nil {
+		return
+	}
+	if l.keys[s] == nil {
+		keys, err := pattern.Full(l.Exprs, cmp.Or(s.Outer.Keys, "[^]*"))
+		if err != nil {
+			panic(err) // the styles' patterns are our own
+		}
+		l.keys[s] = keys
+	}
+	for _, parameter := range parameters.Objects.Properties {
+		if !l.Exprs.Matches(l.keys[s], parameter.Name) {
+			l.Note("", fmt.Sprintf("the style %s cannot spell the parameter %q, so it is never written, "+
+				"and a tool that requires it is never called; rename it", s.Name, parameter.Name))
+		}
+	}
 }
 
 // markersOf returns the marker tokens whose spellings are in a style's markup, and makes control tokens of them.

@@ -96,6 +96,9 @@ type Builder struct {
 	Vocabulary *vocab.Vocabulary
 	Options    JSONOptions   // the caller's, for embedded JSON
 	Meter      *work.Compile // counts the work of the whole spec, and may be nil. Exprs charges it for its own work.
+
+	// Notes are what the spec's author should know, and reading could not tell without the vocabulary.
+	Notes []schema.Note
 }
 
 // Text returns a node for the strings of an expression. It may use And and Not, and need not be proved.
