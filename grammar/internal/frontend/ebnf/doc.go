@@ -14,6 +14,9 @@
 // regular and small enough (check.go), and takes a digest that does not depend on names. Lower (lower.go) puts the
 // ignored text at the start and after each terminal, which cfg.Print shows as
 //
-//	start = " "{0,128} rule1
-//	rule1 = [0-9]+ " "{0,128} ("," " "{0,128} rule1)?
+//	start = rule1 rule2
+//	rule1 = " "{0,128}
+//	rule2 = [0-9]+ rule1 ("," rule1 rule2)?
+//
+// Lark's terminals take the longest match, so they are marked as lexemes (lexeme.go).
 package ebnf

@@ -31,6 +31,8 @@ type generator struct {
 	exprs *regular.Store
 	rules [ruleCount]*cfg.Node
 	gap   *cfg.Node // before each terminal, where the Lark front end has it after
+
+	spelled bool // no terminal is longer than a letter, so that Lark's longest match changes nothing
 }
 
 func (g generator) terminal(gbnf, lark string, expr *regular.Expr) piece {
@@ -41,9 +43,16 @@ func (g generator) piece(depth int) piece {
 	switch kind := g.IntN(3 + 4*min(depth, 1)); kind {
 	case 0:
 		word := []string{"a", "b", "ab", "aa", ""}[g.IntN(5)]
+		if g.spelled {
+			word = word[max(len(word)-1, 0):]
+		}
 		return g.terminal(`"`+word+`"`, `"`+word+`"`, g.exprs.Literal(word))
 	case 1:
 		last := 'a' + g.Int32N(2)
+		if g.spelled {
+			class := fmt.Sprintf("[a-%c]", last)
+			return g.terminal(class, "/"+class+"/", g.exprs.Class(regular.Range{Lo: 'a', Hi: last}))
+		}
 		run := fmt.Sprintf("[a-%c]+", last)
 		return g.terminal(run, "/"+run+"/", g.exprs.Repeat(g.exprs.Class(regular.Range{Lo: 'a', Hi: last}), 1, cfg.Unbounded))
 	case 2:
@@ -66,8 +75,8 @@ func (g generator) piece(depth int) piece {
 	}
 }
 
-func randomGrammar(random *rand.Rand, exprs *regular.Store) piece {
-	g := generator{Rand: random, exprs: exprs, gap: cfg.Sequence()}
+func randomGrammar(random *rand.Rand, exprs *regular.Store, spelled bool) piece {
+	g := generator{Rand: random, spelled: spelled, exprs: exprs, gap: cfg.Sequence()}
 	whole := piece{gbnf: "root ::= r0 gap\ngap ::= ", lark: "start: r0\n"}
 	if g.IntN(2) == 0 {
 		g.gap = cfg.Repeat(cfg.Text(exprs.Literal(" ")), 0, cfg.Unbounded)
@@ -111,7 +120,8 @@ func TestRandomGrammars(t *testing.T) {
 	}
 	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
-		whole := randomGrammar(random, b.Exprs)
+		spelled := seed%2 == 0
+		whole := randomGrammar(random, b.Exprs, spelled)
 		verdicts := map[string]bool{}
 		valid := func(text string) bool {
 			if _, known := verdicts[text]; !known {
@@ -119,7 +129,11 @@ func TestRandomGrammars(t *testing.T) {
 			}
 			return verdicts[text]
 		}
-		for _, spec := range []grammar.Spec{{Kind: grammar.GBNF, Text: whole.gbnf}, {Kind: grammar.Lark, Text: whole.lark}} {
+		specs := []grammar.Spec{{Kind: grammar.GBNF, Text: whole.gbnf}}
+		if spelled {
+			specs = append(specs, grammar.Spec{Kind: grammar.Lark, Text: whole.lark})
+		}
+		for _, spec := range specs {
 			if err := compare(compiler, spec, texts, valid, random); err != nil {
 				t.Fatalf("seed %d: %v\n%s", seed, err, spec.Text)
 			}

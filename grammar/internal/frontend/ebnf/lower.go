@@ -11,21 +11,30 @@ import (
 type lowering struct {
 	*cfg.Builder
 	reader    *Reader
-	gap       *cfg.Node // the ignored text; nil if there is none
 	rules     map[*Rule]*cfg.Node
 	terminals map[*Rule]*regular.Expr
 	lazy      map[*Node]bool // see holdsLazy
 	tokenSets cfg.TokenSets
 	err       error
+
+	gap        *cfg.Node       // the ignored text; nil if there is none
+	separator  *cfg.Node       // the lexeme of it that is best for keeping two others apart
+	lexemes    []*regular.Expr // all but the ignored runs
+	priorities map[string]int  // by literal
 }
 
 func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	l := lowering{Builder: b, reader: s.reader, rules: map[*Rule]*cfg.Node{}, terminals: map[*Rule]*regular.Expr{}}
 	l.lazy = map[*Node]bool{}
+	l.priorities = literalPriorities(s.reader.rules)
 	if len(s.ignored.Parts) > 0 {
-		l.gap = cfg.Text(l.ignored(s.ignored))
+		l.gap = cfg.Rule()
+		l.separator = new(cfg.Node)
 	}
 	root := l.node(s.start)
+	if l.gap != nil {
+		l.defineGap(s.ignored)
+	}
 	if l.err != nil {
 		return nil, l.err
 	}
@@ -36,49 +45,16 @@ func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	return root, nil
 }
 
-// ignored returns what may stand between two terminals. The parts that are runs of single characters, as blanks
-// are, share one cap.
-func (l *lowering) ignored(ignored Ignored) *regular.Expr {
-	s := l.Exprs
-	parts := l.exprs(ignored.Parts)
-	if ignored.Once {
-		return s.Repeat(s.Or(parts...), 0, 1)
-	}
-	var blanks []regular.Range
-	var others []*regular.Expr
-	for _, part := range parts {
-		loop, least, _ := s.LiftLength(part)
-		isRun := loop.IsLoop() && least <= 1 && s.Prove(loop, 0, regular.Unbounded) == nil
-		if !isRun {
-			others = append(others, part)
-			continue
-		}
-		for _, edge := range s.Edges(loop) {
-			blanks = append(blanks, regular.Range{Lo: edge.Lo, Hi: edge.Hi})
-		}
-	}
-	run := s.Repeat(s.Class(blanks...), 0, maxIgnoredRun)
-	return s.Concat(run, s.Repeat(s.Concat(s.Or(others...), run), 0, regular.Unbounded))
-}
-
-// spaced puts the ignored text after a terminal. Each stretch of it then has one owner, and adds no ambiguity.
-func (l *lowering) spaced(terminal *cfg.Node) *cfg.Node {
-	if l.gap == nil {
-		return terminal
-	}
-	return cfg.Sequence(terminal, l.gap)
-}
-
 // node lowers a part of a rule that is not a terminal.
 func (l *lowering) node(n *Node) *cfg.Node {
 	switch n.Op {
 	case Sequence:
-		return cfg.Sequence(l.nodes(n.Parts)...)
+		return cfg.Sequence(l.flattened(l.nodes(n.Parts))...)
 	case Choice:
-		words, others := splitWords(n.Parts)
+		words, others := l.splitWords(n.Parts)
 		parts := l.nodes(others)
 		if len(words) > 0 {
-			parts = append(parts, l.spaced(cfg.Text(l.Exprs.OneOf(words))))
+			parts = append(parts, l.terminal(n, l.Exprs.OneOf(words)))
 		}
 		return cfg.Choice(parts...)
 	case Repeat:
@@ -95,8 +71,7 @@ func (l *lowering) node(n *Node) *cfg.Node {
 		}
 	}
 	// All else is regular.
-	text := l.placed(n, cfg.Text(l.expr(n)))
-	return l.spaced(text)
+	return l.terminal(n, l.expr(n))
 }
 
 // placed lets the compiler say where a node that it finds too large was written.
@@ -124,9 +99,9 @@ func (l *lowering) rule(rule *Rule) *cfg.Node {
 }
 
 // splitWords sets the literals among alternatives apart, since a set of words is much cheaper than a union.
-func splitWords(parts []*Node) (words []string, others []*Node) {
+func (l *lowering) splitWords(parts []*Node) (words []string, others []*Node) {
 	for _, part := range parts {
-		if part.Op == Literal {
+		if part.Op == Literal && l.priority(part) == 0 {
 			words = append(words, part.Text)
 		} else {
 			others = append(others, part)
@@ -167,7 +142,7 @@ func (l *lowering) expr(n *Node) *regular.Expr {
 	case Sequence:
 		return s.Concat(l.exprs(n.Parts)...)
 	case Choice:
-		words, others := splitWords(n.Parts)
+		words, others := l.splitWords(n.Parts)
 		return s.Or(append(l.exprs(others), s.OneOf(words))...)
 	case Repeat:
 		return s.Repeat(l.expr(n.Parts[0]), n.Min, n.Max)

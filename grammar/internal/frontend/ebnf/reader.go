@@ -34,6 +34,8 @@ var (
 // A Reader is a position in a grammar's text, with the rules read so far. Its first error moves it to the end of the
 // text, so a parser needs no checks of its own: its loops end, and Finish returns the error.
 type Reader struct {
+	LongestMatch bool // terminals are lexemes, and do not end wherever they can
+
 	At int // the byte offset of what comes next
 
 	meter         *work.Compile

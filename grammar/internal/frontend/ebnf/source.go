@@ -32,7 +32,7 @@ func (r *Reader) Finish(start string, ignored Ignored) (cfg.Source, error) {
 	s := &source{reader: r, start: &Node{Op: Reference, Text: start}, ignored: ignored}
 
 	// Encoding also finds the rules that are in use.
-	e := encoder{named: r.named, numbers: map[*Rule]int{}}
+	e := encoder{named: r.named, numbers: map[*Rule]int{}, priorities: literalPriorities(r.rules)}
 	e.flag(ignored.Once)
 	e.node(&Node{Op: Sequence, Parts: append([]*Node{s.start}, ignored.Parts...)})
 	s.digest = sha256.Sum256(e.out)
@@ -50,9 +50,10 @@ func (s *source) Notes() []schema.Note { return s.reader.notes }
 
 // An encoder writes the rules in use, numbered by first use, so that their names and order do not count.
 type encoder struct {
-	named   map[string]*Rule
-	numbers map[*Rule]int // from 1
-	out     []byte
+	named      map[string]*Rule
+	numbers    map[*Rule]int  // from 1
+	priorities map[string]int // by literal
+	out        []byte
 }
 
 func (e *encoder) ints(values ...int) {
@@ -86,6 +87,9 @@ func (e *encoder) node(n *Node) {
 	default:
 		e.ints(n.Min, n.Max, len(n.Text), len(n.Ranges), len(n.Cuts), len(n.Parts))
 		e.out = append(e.out, n.Text...)
+		if n.Op == Literal {
+			e.ints(e.priorities[n.Text])
+		}
 		for _, span := range n.Ranges {
 			e.ints(int(span.Lo), int(span.Hi))
 		}

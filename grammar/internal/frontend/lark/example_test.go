@@ -13,6 +13,7 @@ func ExampleParse() {
 		NUMBER: /[0-9]+/
 		%ignore " "`))
 	// Output:
-	// start = " "{0,128} rule1
-	// rule1 = [0-9]+ " "{0,128} ("," " "{0,128} rule1)?
+	// start = rule1 rule2
+	// rule1 = " "{0,128}
+	// rule2 = [0-9]+ rule1 ("," rule1 rule2)?
 }

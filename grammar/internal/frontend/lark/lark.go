@@ -1,6 +1,6 @@
 // Package lark reads the subset of Lark that llguidance and OpenAI's custom tools take.
 //
-// A terminal matches any of its strings, wherever that ends: there is no greedy lexer, and so no priorities.
+// Its terminals take the longest match among those that can come next: see cfg.Lexeme.
 package lark
 
 import (
@@ -46,6 +46,7 @@ func Parse(text string, meter *work.Compile) (cfg.Source, error) {
 		calls:  map[*ebnf.Node]call{},
 		guards: map[*ebnf.Node]guard{},
 	}
+	p.LongestMatch = true
 	p.skipLines()
 	for p.Rest() != "" {
 		if p.Sees("%") {
@@ -133,7 +134,6 @@ func isTerminal(name string) bool {
 
 // priority reads the .2 or .-1 that may follow a name. That of a rule only picks a parse tree, and so counts as 0.
 func (p *parser) priority(name string) int {
-	at := p.At
 	if !p.take(".") {
 		return 0
 	}
@@ -146,7 +146,6 @@ func (p *parser) priority(name string) int {
 	if !isTerminal(name) {
 		return 0
 	}
-	p.Refuse(at, "priority: every way to split the text into terminals is allowed")
 	return priority
 }
 

@@ -97,7 +97,6 @@ func TestRefusals(t *testing.T) {
 		{Spec: "start: %json {\n\"type\" 1}", Cause: refusal.Malformed, Message: "line 2, column 8: invalid JSON"},
 		{Spec: `start: %json {"type": "text"}`, Cause: refusal.Malformed, Message: "/type"},
 		{Spec: "%import common.NOPE", Cause: refusal.Malformed, Message: "no terminal NOPE"},
-		{Spec: "start: A\nA.2: \"a\"", Cause: refusal.Unsupported, Message: "line 2, column 2: unsupported priority"},
 		{Spec: `start: "a" <|end|>`, Cause: refusal.Unsupported, Message: "column 12: a stop token"},
 		{Spec: "start: @other", Cause: refusal.Unsupported, Message: "another grammar"},
 		{Spec: "start: /a(?!b)/", Cause: refusal.Unsupported, Message: "assertion"},

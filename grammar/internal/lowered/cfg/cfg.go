@@ -64,7 +64,9 @@ type Node struct {
 type Lexeme struct {
 	Priority  int   // once it matches, those of a lower priority are out
 	Lazy      bool  // once it matches, all end, and only the lazy ones count
-	Ignored   bool  // the grammar never needs it
+	Ignored   bool  // the grammar never needs it, and it wins a tie
+	Skipped   bool  // it is ignored, and all that may come before it may also come after it,
+	Capped    bool  // but for its own characters, of which it is a run
 	Separator *Node // an ignored lexeme that the grammar allows after each use of this one; may be nil
 }
 

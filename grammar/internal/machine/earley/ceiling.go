@@ -20,6 +20,9 @@ const maxOpeningWork = 1 << 20
 
 // Ceiling implements witness.Machine.
 func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
+	if f.machine.lexer != nil {
+		return witness.Never
+	}
 	budget.Spend(4 * (1 + len(s.config.scans) + len(s.values)))
 	inner := f.opening
 	outer := f.costOf(s.config.row, budget).most
@@ -35,7 +38,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 }
 
 // costliestItem returns rowCost.most, given the row's own rowCost.after.
-func (f *Finisher) costliestItem(r *row, after map[int32]int, budget *work.Budget) (most int) {
+func (f *costTable) costliestItem(r *row, after map[int32]int, budget *work.Budget) (most int) {
 	budget.Spend(3 * len(r.items))
 	for _, it := range r.items {
 		cost := f.ofRest[it.dot]

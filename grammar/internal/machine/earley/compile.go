@@ -50,6 +50,9 @@ type compiler struct {
 	nodeSymbols  map[*cfg.Node]int32
 	textSymbols  map[*regular.Expr]int32 // equal texts are one symbol
 	texts        []provedText            // whose symbols are still blank
+	lexemeIDs    map[lexemeKey]int32     // their symbols
+	lexemeNodes  []*cfg.Node             // one for each lexeme
+	lexes        bool                    // if not, lexemes are compiled as ordinary texts
 	depth        int                     // of the recursion through nodes
 }
 
@@ -75,6 +78,49 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 			panic(failure)
 		}
 	}()
+	g.Value = oncePerNode(g.Value)
+	c, roots := compileSymbols(shared, g, true)
+	if c.lexer != nil && !c.proof.Matters {
+		// As ordinary texts, the lexemes of a regular rule become one.
+		c, roots = compileSymbols(shared, g, false)
+	}
+	m := c.Machine
+
+	// Each root gets the production "root END".
+	var startDots []int32
+	for _, root := range roots {
+		startDots = append(startDots, int32(len(m.bodies)))
+		m.bodies = append(m.bodies, root, endSymbol)
+	}
+
+	m.ending = []item{{startDots[0] + 1, noRow}}
+
+	slices.Sort(m.control)
+	m.control = slices.Compact(m.control)
+	if err := m.checkSpellable(); err != nil {
+		return nil, nil, err
+	}
+
+	c.measureForSearches()
+	t := stepper{m, work.PerCall}
+	var rows []*row
+	for _, dot := range startDots {
+		kernel, _ := t.appendItem(nil, item{dot, noRow})
+		rows = append(rows, t.internRow(kernel))
+	}
+	if err := c.checkStrands(rows); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range rows {
+		var start arrival
+		t.arrive(&start, r)
+		starts = append(starts, State{config: t.internConfig(nil, start)})
+	}
+	return m, starts, nil
+}
+
+// compileSymbols returns a compiler whose machine has the symbols and productions of a grammar, and those of its roots.
+func compileSymbols(shared *jsonmachine.Shared, g Grammar, lexes bool) (_ *compiler, roots []int32) {
 	m := &Machine{Shared: shared, symbols: []symbol{endSymbol: {}}, watched: -1}
 	m.account = shared.Memos.Open(m.forget)
 	c := &compiler{
@@ -86,36 +132,32 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 		regularParts: map[*cfg.Node]regularPart{},
 		nodeSymbols:  map[*cfg.Node]int32{},
 		textSymbols:  map[*regular.Expr]int32{},
+		lexemeIDs:    map[lexemeKey]int32{},
+		lexes:        lexes,
 	}
-	var roots []int32
 	for _, root := range g.Roots {
 		roots = append(roots, c.symbolOf(root))
 	}
 	c.startTexts()
 	productive := c.prune()
+	if slices.ContainsFunc(roots, func(root int32) bool { return !productive[root] }) {
+		panic(abort{ErrUnsatisfiable})
+	}
+	c.startLexer(roots)
+	return c, roots
+}
 
-	// Each root gets the production "root END".
-	var startDots []int32
-	for _, root := range roots {
-		if !productive[root] {
-			return nil, nil, ErrUnsatisfiable
+// oncePerNode remembers the machines of a Grammar.Value.
+func oncePerNode(value func(*cfg.Node) (*jsonmachine.Machine, error)) func(*cfg.Node) (*jsonmachine.Machine, error) {
+	known := map[*cfg.Node]*jsonmachine.Machine{}
+	return func(n *cfg.Node) (machine *jsonmachine.Machine, err error) {
+		machine, found := known[n]
+		if !found {
+			machine, err = value(n)
+			known[n] = machine
 		}
-		startDots = append(startDots, int32(len(m.bodies)))
-		m.bodies = append(m.bodies, root, endSymbol)
+		return machine, err
 	}
-
-	slices.Sort(m.control)
-	m.control = slices.Compact(m.control)
-	if err := m.checkSpellable(); err != nil {
-		return nil, nil, err
-	}
-
-	t := stepper{m, work.PerCall}
-	for _, dot := range startDots {
-		kernel, _ := t.appendItem(nil, item{dot, noRow})
-		starts = append(starts, State{config: t.internConfig(nil, t.internRow(kernel))})
-	}
-	return m, starts, nil
 }
 
 // checkSpellable refuses a grammar that has text, and names the only token for some byte. A named token never matches
@@ -187,6 +229,9 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 	if n.MaxTokens > 0 {
 		c.nodeSymbols[n] = c.addCounted(n)
 		return c.nodeSymbols[n]
+	}
+	if c.isLexeme(n) {
+		return c.lexemeSymbol(n)
 	}
 	if expr != nil {
 		if _, ok := c.textSymbols[expr]; !ok {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/machine/witness"
+	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
 )
 
@@ -11,28 +12,34 @@ import (
 // which stands for anything that a witness cannot hold.
 const tooLong = witness.MaxLength
 
-// grammarCosts are the costs that depend on the grammar alone.
-type grammarCosts struct {
+// A costTable has the costs of a grammar and of its rows, for given costs of its terminals.
+type costTable struct {
+	machine  *Machine
 	ofSymbol []int
 	ofRest   []int   // by dot: the cost of the rest of its production
 	defines  []int32 // by dot: the symbol that its production defines, or endSymbol for the production of a root
+
+	account  *memo.Account
+	rowCosts memo.Table[*row, rowCost]
+}
+
+func newCostTable(m *Machine, ofTerminal func(*symbol) int, budget *work.Budget) *costTable {
+	f := &costTable{machine: m}
+	f.account = m.Memos.Open(func() { f.rowCosts.Clear() })
+	f.measureSymbols(ofTerminal, budget)
+	f.measureDots()
+	return f
 }
 
 // measureSymbols fills ofSymbol.
-func (f *Finisher) measureSymbols(budget *work.Budget) {
+func (f *costTable) measureSymbols(ofTerminal func(*symbol) int, budget *work.Budget) {
 	m := f.machine
 	f.ofSymbol = slices.Repeat([]int{tooLong}, len(m.symbols))
 	for id := range m.symbols {
-		s := &m.symbols[id]
-		switch {
-		case s.nullable:
+		if s := &m.symbols[id]; s.nullable {
 			f.ofSymbol[id] = 0
-		case s.isText():
-			f.ofSymbol[id] = min(s.text.Distance(), tooLong)
-		case s.tokens != nil:
-			f.ofSymbol[id] = 1
-		case f.values[s.value].shortest != nil:
-			f.ofSymbol[id] = len(f.values[s.value].shortest)
+		} else if s.isTerminal() {
+			f.ofSymbol[id] = min(ofTerminal(s), tooLong)
 		}
 	}
 	// Lower each nonterminal to its cheapest production until nothing changes, as Bellman and Ford do. A production
@@ -56,7 +63,7 @@ func (f *Finisher) measureSymbols(budget *work.Budget) {
 }
 
 // measureDots fills ofRest and defines.
-func (f *Finisher) measureDots() {
+func (f *costTable) measureDots() {
 	bodies := f.machine.bodies
 	f.ofRest = make([]int, len(bodies))
 	f.defines = make([]int32, len(bodies))
@@ -79,12 +86,12 @@ type rowCost struct {
 }
 
 // costOf returns the rowCost of a row.
-func (f *Finisher) costOf(r *row, budget *work.Budget) *rowCost {
+func (f *costTable) costOf(r *row, budget *work.Budget) *rowCost {
 	if known := f.rowCosts.Find(r); known != nil {
 		return known
 	}
 	cost := &rowCost{total: tooLong, after: f.costsAfter(r, budget)}
-	for _, id := range slices.Concat(r.tokens, r.texts, r.values) {
+	for _, id := range slices.Concat(r.tokens, r.texts, r.lexemes, r.values) {
 		// The cheapest way through a nullable text is to skip it, and the row has the items that do.
 		total := f.ofSymbol[id] + cost.after[id]
 		if total < cost.total && !f.machine.symbols[id].nullable {
@@ -100,7 +107,7 @@ func (f *Finisher) costOf(r *row, budget *work.Budget) *rowCost {
 }
 
 // costsAfter returns rowCost.after. It retraces the row's prediction, from the kernel down to the terminals.
-func (f *Finisher) costsAfter(r *row, budget *work.Budget) map[int32]int {
+func (f *costTable) costsAfter(r *row, budget *work.Budget) map[int32]int {
 	m := f.machine
 	after := map[int32]int{}
 	var queue []int32 // the symbols whose cost has fallen

@@ -2,7 +2,7 @@
 //
 // It is an Earley recogniser (J. Earley, "An efficient context-free parsing algorithm", 1970), with the handling of
 // empty rules from J. Aycock and R. N. Horspool, "Practical Earley parsing", 2002. It departs from the textbook in
-// two ways. No lexer runs ahead of it: every terminal that may come next is read at once, byte by byte, so an output
+// two ways. No lexer runs ahead of it: each terminal that may come next is read at once, byte by byte, so an output
 // may be split between terminals in any way. And its sets of items do not know where in the output they are, so equal
 // sets are one object. A grammar in use thus turns into an automaton, whose states remember their edges and,
 // outside JSON values, their masks.
@@ -12,6 +12,9 @@
 // A terminal is of one of three kinds. A text is a regular language, which package leaf reads. A control token is a
 // token that the grammar names, and that never matches as text. A value is JSON or an object in another style, which
 // package jsonmachine reads. It takes no control token, but for those that are its style's markup.
+//
+// A lexeme is a text that takes the longest match, and so cannot end anywhere. Package lexer reads all those of a row
+// together, and a place is that row with the lexer's state.
 //
 // An item is a production with a dot that shows how far it has been matched, and an origin: the row in which it began.
 //
@@ -51,7 +54,9 @@
 // # Files
 //
 //   - compile.go turns a cfg grammar into symbols and productions, with regular.go and prune.go
-//   - row.go predicts and completes, and scan.go moves a state past one byte
+//   - predict.go and row.go make rows, and scan.go moves a state past one byte
+//   - lexeme.go follows the lexemes, local.go shares their masks between rows, and strand.go keeps them out of dead
+//     ends, with a proof from prove.go and neighbours.go
 //   - history.go tells how deep a state is nested, and how much memory it keeps alive
 //   - token.go has the terminals that count tokens, or take any one
 //   - mask.go walks the vocabulary to find a state's mask

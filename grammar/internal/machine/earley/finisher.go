@@ -6,7 +6,6 @@ import (
 	"logitgate/grammar/internal/machine/jsonmachine"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/leaf"
-	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 )
@@ -14,16 +13,12 @@ import (
 // A Finisher is a machine as a witness.Machine: it suggests short ways to finish an output.
 // It is safe for concurrent use.
 type Finisher struct {
-	machine *Machine
-	values  map[*jsonmachine.Machine]valueFinisher
-	styled  bool // some of them are in a style
-	grammarCosts
+	*costTable
+	values   map[*jsonmachine.Machine]valueFinisher
+	styled   bool  // some of them are in a style
 	width    int   // the most bytes that a suggestion writes for a character
 	opening  int   // see measureOpening
 	farthest []int // by symbol: the most that it costs to finish a terminal that has begun
-
-	account  *memo.Account
-	rowCosts memo.Table[*row, rowCost]
 }
 
 // A valueFinisher finishes the values of one JSON machine.
@@ -34,8 +29,7 @@ type valueFinisher struct {
 
 // NewFinisher measures the machine's grammar.
 func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
-	f := &Finisher{machine: m, values: map[*jsonmachine.Machine]valueFinisher{}}
-	f.account = m.Memos.Open(func() { f.rowCosts.Clear() })
+	f := &Finisher{values: map[*jsonmachine.Machine]valueFinisher{}}
 	for i := range m.symbols {
 		machine := m.symbols[i].value
 		if _, done := f.values[machine]; done || machine == nil {
@@ -48,11 +42,20 @@ func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
 		f.values[machine] = v
 		f.styled = f.styled || machine.IsStyled()
 	}
-	f.measureSymbols(budget)
-	f.measureDots()
+	f.costTable = newCostTable(m, f.costOfTerminal, budget)
 	f.measureTerminals(budget)
 	f.opening = f.measureOpening(budget)
 	return f
+}
+
+func (f *Finisher) costOfTerminal(s *symbol) int {
+	if s.value == nil {
+		return leastCost(s)
+	}
+	if shortest := f.values[s.value].shortest; shortest != nil {
+		return len(shortest)
+	}
+	return tooLong
 }
 
 // A Key is a State in a form that can be compared.
@@ -180,7 +183,8 @@ type candidate struct {
 	cost   int
 	value  []witness.Symbol // the rest of a JSON value,
 	cursor leaf.Cursor      // or else a text,
-	tokens []int32          // or else control tokens
+	tokens []int32          // or else control tokens,
+	place  place            // or else a place of the lexer
 
 	inProgress bool // it is a text that has begun
 }
@@ -195,6 +199,8 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 	switch {
 	case best.cost >= tooLong:
 		return text
+	case best.place.row != nil:
+		return f.suggestFrom(text, best, budget)
 	case best.value != nil:
 		return append(text, best.value...)
 	case best.cursor.State != nil:
@@ -206,10 +212,7 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 // cheapest compares beginning a new terminal with finishing each that is in progress. It passes over those that
 // may end at once, since the state's row already has what follows them.
 func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
-	fromRow := f.costOf(s.config.row, budget)
-	first := &f.machine.symbols[fromRow.terminal]
-	best := candidate{cost: fromRow.total, value: f.values[first.value].shortest, cursor: first.text, tokens: first.tokens}
-
+	best := f.cheapestBeginning(s.config, budget)
 	budget.Spend(len(s.config.scans))
 	for _, scan := range s.config.scans {
 		cost := min(scan.cursor.Distance(), tooLong) + f.costOf(scan.next, budget).total
@@ -230,6 +233,16 @@ func (f *Finisher) cheapest(s State, budget *work.Budget) candidate {
 		}
 	}
 	return best
+}
+
+// cheapestBeginning returns the best candidate apart from the texts and values in progress.
+func (f *Finisher) cheapestBeginning(c *configuration, budget *work.Budget) candidate {
+	if f.machine.lexer != nil {
+		return f.nearestPlace(c, budget)
+	}
+	fromRow := f.costOf(c.row, budget)
+	first := &f.machine.symbols[fromRow.terminal]
+	return candidate{cost: fromRow.total, value: f.values[first.value].shortest, cursor: first.text, tokens: first.tokens}
 }
 
 // bytesOf counts a marker as its spelling. So a string's closing markup that has begun wins over beginning it afresh,

@@ -38,7 +38,10 @@ func (c *configuration) measure() {
 	for _, scan := range c.scans {
 		c.include(&scan.next.history)
 	}
-	c.width = max(c.width, int32(len(c.scans)))
+	for _, p := range c.places {
+		c.include(&p.row.history)
+	}
+	c.width = max(c.width, int32(len(c.scans)+len(c.places)))
 }
 
 // passedAt returns State.passed for the state after s, which has the row r.

@@ -12,6 +12,12 @@ func (m *Machine) Hold(h *memo.Hold, s State) {
 		m.Leaves.Hold(h, scan.cursor)
 		m.holdRow(h, scan.next)
 	}
+	for _, p := range config.places {
+		m.holdRow(h, p.row)
+		if p.state != nil {
+			m.lexer.Hold(h, p.state)
+		}
+	}
 	for _, id := range config.row.texts {
 		m.Leaves.Hold(h, m.symbols[id].text)
 	}

@@ -54,6 +54,9 @@ func (m *Machine) checkCompletion(first completion, kernel []item) {
 			if !passed {
 				continue
 			}
+			if it.origin == outside {
+				return // it has no items to check against
+			}
 			if next := (completion{it.origin, ^m.bodies[it.dot]}); !slices.Contains(completions, next) {
 				completions = append(completions, next)
 			}

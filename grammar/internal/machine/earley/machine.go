@@ -5,6 +5,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/trie"
@@ -25,13 +26,29 @@ type Machine struct {
 
 	seesTokens bool // some symbol has maxTokens or ordinary
 
+	// These are nil if the grammar has no lexeme.
+	lexer         *lexer.Lexer
+	lexemeSymbols []int32 // by lexeme
+	ending        []item  // the kernel that follows what began outside a local row
+	skips         bool    // all lexemes have the same ignored text after them
+	proof         lexer.Proof
+	leastCosts    *costTable // steers searches
+	cleanCosts    *costTable // 0 for what clean lexemes can finish; nil too if they can finish everything
+
 	// The tables may be emptied at any time. States in use stay valid, and fill them again.
 	account     *memo.Account
 	rows        memo.Table[string, row]
 	completions memo.Table[completion, []item]
+	predictions memo.Table[string, prediction]
 	nextRows    memo.Table[completion, row]
 	configs     memo.Table[string, configuration]
 	edges       memo.Table[edge, configuration]
+	lexerStarts memo.Table[*row, lexer.State]
+	tiedRows    memo.Table[place, row]
+	mendedRows  memo.Table[*row, row]
+	localRows   memo.Table[*row, row]
+	reaches     memo.Table[reachKey, reach]
+	live        memo.Table[place, bool]
 }
 
 // A symbol is a nonterminal, which has productions, or a terminal, which has one of text, tokens and value.
@@ -44,6 +61,9 @@ type symbol struct {
 	tokens []int32              // any one of these control tokens
 	value  *jsonmachine.Machine // one JSON value
 	starts trie.ByteSet         // the bytes with which a text or a value can begin
+
+	isLexeme bool  // it is a text that the lexer reads,
+	lexeme   int32 // by this number
 
 	maxTokens int32      // of a text, or 0
 	ordinary  *mask.Mask // beside tokens, any one of these that is not a control token; may be nil
@@ -60,9 +80,16 @@ const endSymbol = 0
 func (m *Machine) forget() {
 	m.rows.Clear()
 	m.completions.Clear()
+	m.predictions.Clear()
 	m.nextRows.Clear()
 	m.configs.Clear()
 	m.edges.Clear()
+	m.lexerStarts.Clear()
+	m.tiedRows.Clear()
+	m.mendedRows.Clear()
+	m.localRows.Clear()
+	m.reaches.Clear()
+	m.live.Clear()
 }
 
 // A State is all that the machine knows after a prefix of an output. It is a value: a copy goes on by itself.

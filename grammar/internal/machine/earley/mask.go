@@ -51,7 +51,10 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 	for i := range s.values {
 		w.walkValueFromRoot(&s.values[i])
 	}
-	w.walkRow(s.config.row, vocabulary.Root)
+	for _, p := range s.config.places {
+		w.walkPlace(p)
+	}
+	w.walkTerminals(s.config.row, vocabulary.Root)
 	for _, id := range s.config.row.tokens {
 		if ordinary := m.symbols[id].ordinary; ordinary != nil {
 			w.recipe.AddMask(ordinary)
@@ -90,6 +93,15 @@ func (w *walker) release(budget *work.Budget) {
 
 // walkRow walks the terminals that a row waits for, each beginning at node.
 func (w *walker) walkRow(r *row, node trie.Node) {
+	w.walkLexemes(boundary{row: r}, node)
+	w.walkTerminals(w.mended(r), node)
+}
+
+// walkTerminals is walkRow without the lexemes.
+func (w *walker) walkTerminals(r *row, node trie.Node) {
+	if len(r.texts)+len(r.values) == 0 {
+		return
+	}
 	var labels trie.ByteSet
 	for _, label := range node.Labels() {
 		labels.Add(label)

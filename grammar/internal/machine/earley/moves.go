@@ -9,6 +9,9 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
+// hashMultiplier spreads the bits of a hash.
+const hashMultiplier = 0x9E3779B97F4A7C15
+
 // Moves are samples of how an output can go on from a state: one for each kind of state that can come next.
 // A caller that follows them all visits the states that outputs will.
 type Moves struct {
@@ -41,12 +44,11 @@ func (m *Machine) distinctBytes(config *configuration) (bytes []byte) {
 	defer work.Recover(new(error))
 	budget := work.NewCall()
 	// A class is a hash of the edges that a byte takes, or 0 if it takes none. A collision only loses a move.
-	const multiplier = 0x9E3779B97F4A7C15
 	var classes [256]uint64
 	classify := func(c leaf.Cursor) {
 		for _, b := range m.Leaves.PlainBytes(c, budget) {
 			next, _ := m.Leaves.Step(c, b, budget)
-			classes[b] = classes[b]*multiplier + c.ID()<<32 + next.ID()
+			classes[b] = classes[b]*hashMultiplier + c.ID()<<32 + next.ID()
 		}
 	}
 	for _, scan := range config.scans {
@@ -54,6 +56,14 @@ func (m *Machine) distinctBytes(config *configuration) (bytes []byte) {
 	}
 	for _, id := range config.row.texts {
 		classify(m.symbols[id].text)
+	}
+	t := stepper{m, *budget}
+	for _, p := range config.places {
+		for b := range classes {
+			if next, ok := t.stepPlace(p, byte(b)); ok {
+				classes[b] = classes[b]*hashMultiplier + next.row.id<<32 + next.stateID()
+			}
+		}
 	}
 	for b, class := range classes {
 		if class != 0 && !slices.Contains(classes[:b], class) {

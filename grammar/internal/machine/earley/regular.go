@@ -29,8 +29,8 @@ func (c *compiler) asRegular(n *cfg.Node) regularPart {
 	var p regularPart
 	switch n.Op {
 	case cfg.OpText:
-		// The watched text needs a symbol of its own, and so does one whose tokens are counted.
-		if n.Text.IsPlain() && n != c.watch && n.MaxTokens == 0 {
+		// The watched text needs a symbol of its own, and so do a lexeme and a text whose tokens are counted.
+		if n.Text.IsPlain() && n != c.watch && n.MaxTokens == 0 && !c.isLexeme(n) {
 			p = regularPart{n.Text, 1}
 		}
 	case cfg.OpSequence:

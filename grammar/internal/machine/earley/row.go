@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/invariants"
 )
@@ -25,9 +24,7 @@ type row struct {
 	kernel []item // the items that began in earlier rows
 	items  []item // the kernel and its predictions, sorted by the symbol that they wait for
 
-	texts, tokens, values []int32      // the terminals that the items wait for, by kind
-	starts                trie.ByteSet // the bytes with which those texts and values can begin
-	accepting             bool         // an item waits for endSymbol
+	offer
 
 	history
 }
@@ -82,38 +79,6 @@ func (t *stepper) sortedSet(items []item) []item {
 // awaitedBy returns the symbol after an item's dot.
 func (m *Machine) awaitedBy(it item) int32 { return m.bodies[it.dot] }
 
-// predict adds to a new row the items that begin in it, and lists the terminals that may come next.
-func (t *stepper) predict(r *row) {
-	predicted := map[int32]bool{}
-	for i := 0; i < len(r.items); i++ { // r.items grows
-		t.work.Spend(4)
-		id := t.awaitedBy(r.items[i])
-		if predicted[id] {
-			continue
-		}
-		t.work.Spend(6)
-		predicted[id] = true
-		s := &t.symbols[id]
-		r.starts.AddAll(&s.starts)
-		switch {
-		case id == endSymbol:
-			r.accepting = true
-		case s.isText():
-			r.texts = append(r.texts, id)
-		case s.tokens != nil:
-			r.tokens = append(r.tokens, id)
-		case s.value != nil:
-			r.values = append(r.values, id)
-		}
-		for _, dot := range s.productions {
-			// A production that ends here matched nothing. The items that wait for its symbol have skipped that already.
-			r.items, _ = t.appendItem(r.items, item{dot, r})
-		}
-	}
-	t.work.Spend(keepWork + work.Sorting(len(r.items)))
-	slices.SortFunc(r.items, func(a, b item) int { return cmp.Compare(t.awaitedBy(a), t.awaitedBy(b)) })
-}
-
 // appendItem appends an item, and those that it becomes by skipping nullable symbols. If the dot reaches the end of
 // the production, it returns the symbol that is then complete, and otherwise endSymbol.
 //
@@ -141,6 +106,9 @@ func (m *Machine) waitingFor(r *row, symbol int32) []item {
 // Moving the dot past the symbol may finish a production, whose own symbol is then completed in turn. The result
 // is remembered, so each level of a right-recursive rule is completed once, and not again at every later byte.
 func (t *stepper) complete(origin *row, symbol int32) []item {
+	if origin == outside {
+		return t.ending
+	}
 	key := completion{origin, symbol}
 	if known := t.completions.Find(key); known != nil {
 		return *known

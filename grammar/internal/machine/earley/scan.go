@@ -14,10 +14,11 @@ import (
 // A configuration is the texts in progress at a point of the output, and the row of what may begin there.
 // Equal ones are one object. JSON values stay outside it, because their states hold text, and seldom come again.
 type configuration struct {
-	scans []textScan
-	row   *row
-	mask  atomic.Pointer[mask.Mask] // of the state that has no JSON value in progress; nil until it is needed
-	key   string                    // in Machine.configs
+	scans  []textScan
+	places []place // of the lexer, which are all live
+	row    *row
+	mask   atomic.Pointer[mask.Mask] // of the state that has no JSON value in progress; nil until it is needed
+	key    string                    // in Machine.configs
 
 	history
 }
@@ -45,10 +46,16 @@ type edge struct {
 }
 
 // internConfig returns the one configuration with this content. It reorders the scans, and may keep them.
-func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
+func (t *stepper) internConfig(scans []textScan, a arrival) *configuration {
+	r := t.internRow(a.kernel)
 	t.work.Spend(8 + 4*len(scans) + work.Sorting(len(scans)))
 	scans = distinctScans(scans)
 	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
+	key = binary.AppendUvarint(key, uint64(len(a.places)))
+	for _, p := range a.places {
+		key = binary.AppendUvarint(key, p.row.id)
+		key = binary.AppendUvarint(key, p.stateID())
+	}
 	for _, scan := range scans {
 		key = binary.AppendUvarint(key, uint64(scan.symbol))
 		key = binary.AppendUvarint(key, scan.cursor.ID())
@@ -58,24 +65,24 @@ func (t *stepper) internConfig(scans []textScan, r *row) *configuration {
 	if known := t.configs.Find(string(key)); known != nil {
 		return known
 	}
-	c := &configuration{key: string(key), scans: scans, row: r}
+	c := &configuration{key: string(key), scans: scans, places: a.places, row: t.mended(r)}
 	c.measure()
 	t.work.Spend(keepWork)
 	return t.configs.Keep(t.account, c.key, c, c.footprint())
 }
 
-func (c *configuration) footprint() int { return 256 + len(c.key) + 32*cap(c.scans) }
+func (c *configuration) footprint() int { return 256 + len(c.key) + 32*cap(c.scans) + 16*cap(c.places) }
 
 // isEmpty reports whether no text is in progress, and nothing may begin.
-func (c *configuration) isEmpty() bool { return len(c.scans) == 0 && c.row == noRow }
+func (c *configuration) isEmpty() bool { return len(c.scans)+len(c.places) == 0 && c.row == noRow }
 
 // step returns the state after a byte, and whether an output can still come of it.
 func (t *stepper) step(s State, b byte) (State, bool) {
 	next := State{config: t.stepTexts(s.config, b)}
 
 	// The byte also goes to each value in progress, and to each that may begin with it.
-	var kernel []item // what follows the values that can end here
-	took := func(v valueScan) { kernel = t.addValue(&next, v, kernel) }
+	var ended arrival
+	took := func(v valueScan) { t.addValue(&next, v, &ended) }
 	for _, v := range s.values {
 		t.feedValue(v, b, took)
 	}
@@ -85,27 +92,25 @@ func (t *stepper) step(s State, b byte) (State, bool) {
 			t.feedValue(t.beginValue(s.config.row, id), b, took)
 		}
 	}
-	if kernel != nil {
+	if ended.kernel != nil {
 		// Texts may end at the same byte, and there is one row for all.
-		kernel = append(kernel, next.config.row.kernel...)
-		next.config = t.internConfig(slices.Clone(next.config.scans), t.internRow(kernel))
+		t.arriveWith(&ended, next.config)
+		next.config = t.internConfig(slices.Clone(next.config.scans), ended)
 	}
 	next.passed = s.passedAt(next.config.row)
 	return next, len(next.values) > 0 || !next.config.isEmpty()
 }
 
-// addValue adds a scan to a state that is being made. If the value can end there, it appends what follows to kernel.
-func (t *stepper) addValue(s *State, v valueScan, kernel []item) []item {
+// addValue adds a scan to a state that is being made. If the value can end there, it adds what follows to ended.
+func (t *stepper) addValue(s *State, v valueScan, ended *arrival) {
 	t.work.Spend(12 + len(s.values))
 	if slices.Contains(s.values, v) {
-		return kernel
+		return
 	}
 	s.values = append(s.values, v)
 	if v.machine.Accepting(&v.state) {
-		t.work.Spend(2 * len(v.next.kernel))
-		kernel = append(kernel, v.next.kernel...)
+		t.arrive(ended, v.next)
 	}
-	return kernel
 }
 
 // beginValue returns the scan of a value that begins in a row, before its first byte.
@@ -160,12 +165,12 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 	}
 	t.work.Spend(keepWork + 2*len(from.scans) + 2*len(from.row.texts))
 	var scans []textScan
-	var kernel []item
+	var ended arrival
+	t.stepPlaces(&ended, from.places, b)
 	// A text that has taken the byte may end here, go on, or both.
 	took := func(scan textScan) {
 		if scan.cursor.Accepting() {
-			t.work.Spend(2 * len(scan.next.kernel))
-			kernel = append(kernel, scan.next.kernel...)
+			t.arrive(&ended, scan.next)
 		}
 		if len(t.Leaves.PlainBytes(scan.cursor, &t.work)) > 0 {
 			scans = append(scans, scan)
@@ -181,25 +186,22 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 			took(textScan{cursor, id, 0, t.nextRow(from.row, id)})
 		}
 	}
-	to := t.internConfig(scans, t.internRow(kernel))
+	to := t.internConfig(scans, ended)
 	return t.edges.Keep(t.account, edge{from, b}, to, 0)
 }
 
 // stepControl is step for a control token. No text goes on across one, and no value unless its style has it as markup.
 func (t *stepper) stepControl(s State, token int32) (State, bool) {
-	var kernel []item
+	var ended arrival
 	for _, id := range s.config.row.tokens {
 		t.work.Spend(1 + len(t.symbols[id].tokens)/16)
 		if slices.Contains(t.symbols[id].tokens, token) || t.takesWhole(id, token) {
-			completed := t.complete(s.config.row, id)
-			t.work.Spend(2 * len(completed))
-			kernel = append(kernel, completed...)
+			t.arrive(&ended, t.nextRow(s.config.row, id))
 		}
 	}
 	var next State
-	t.feedMarker(s, token, func(v valueScan) { kernel = t.addValue(&next, v, kernel) })
-	r := t.internRow(kernel)
-	next.config = t.internConfig(nil, r)
-	next.passed = s.passedAt(r)
-	return next, kernel != nil || len(next.values) > 0
+	t.feedMarker(s, token, func(v valueScan) { t.addValue(&next, v, &ended) })
+	next.config = t.internConfig(nil, ended)
+	next.passed = s.passedAt(next.config.row)
+	return next, ended.kernel != nil || len(next.values) > 0
 }

@@ -26,22 +26,21 @@ func (m *Machine) FeedToken(s State, token int32, budget *work.Budget) (_ State,
 	defer t.settle(budget)
 
 	var scans []textScan
-	var kernel []item
+	var ended arrival
 	if ok {
 		scans = t.countToken(next.config.scans)
-		kernel = slices.Clone(next.config.row.kernel)
+		t.arriveWith(&ended, next.config)
 	} else {
 		next = State{config: s.config, passed: s.passed}
 	}
 	for _, id := range s.config.row.tokens {
 		if t.takesWhole(id, token) {
-			kernel = append(kernel, t.complete(s.config.row, id)...)
+			t.arrive(&ended, t.nextRow(s.config.row, id))
 			ok = true
 		}
 	}
-	t.work.Spend(2 * len(kernel))
-	r := t.internRow(kernel)
-	return State{config: t.internConfig(scans, r), values: next.values, passed: next.passedAt(r)}, ok, nil
+	config := t.internConfig(scans, ended)
+	return State{config: config, values: next.values, passed: next.passedAt(config.row)}, ok, nil
 }
 
 // takesWhole reports whether a terminal takes a token that is not a control token, whatever its bytes.

@@ -9,9 +9,9 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// preferred is every byte, in the order in which ByteTowardEnd tries them. Those whose runs make long tokens come
+// Preferred is every byte, in the order in which ByteTowardEnd tries them. Those whose runs make long tokens come
 // first, and the backslash comes last.
-var preferred = func() []byte {
+var Preferred = func() []byte {
 	order := []byte(`a"x0A `)
 	for i := range 256 {
 		b := byte('!' + i) // the printable bytes first; it wraps round to the controls
@@ -47,7 +47,7 @@ func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet, budget *work.Budg
 	e := s.edgesOf(c.State, budget)
 	bestCost := math.MaxInt
 	leastPossible := 2 * c.Distance()
-	for _, b := range preferred {
+	for _, b := range Preferred {
 		next, ok := e.step(c, b)
 		if !ok || skipped.Has(b) {
 			continue

@@ -271,3 +271,29 @@ func flip(words []uint32, tokens []int32) {
 		words[uint32(token)/32] ^= 1 << (uint32(token) % 32)
 	}
 }
+
+// SummaryOfTokens returns a summary that has just these tokens inside, and may keep the slice. The store does not keep it.
+func (s *Store) SummaryOfTokens(tokens []int32, budget *work.Budget) *Summary {
+	budget.Spend(keepWork/4 + len(tokens)/4)
+	summary := &Summary{ID: lastSummaryID.Add(1), bytes: 96}
+	if len(tokens) <= 2*maxSparse {
+		summary.Sparse = tokens
+		summary.bytes += int32(4 * cap(tokens))
+		return summary
+	}
+	words := make([]uint32, mask.Words(s.Vocabulary.Size()))
+	budget.Spend(len(words) / 2)
+	for _, token := range tokens {
+		words[uint32(token)/32] |= 1 << (uint32(token) % 32)
+	}
+	summary.Dense = mask.New(words, s.plainString)
+	return summary
+}
+
+// Footprint returns about how many bytes the summary takes.
+func (s *Summary) Footprint() int {
+	if s.Dense == nil {
+		return int(s.bytes)
+	}
+	return int(s.bytes) + s.Dense.Footprint()
+}

@@ -140,3 +140,9 @@ func (f *exitFinder) copyRemainders(node trie.Node, path []byte, ends []int) {
 		f.copyRemainders(node.ChildAt(i), append(path, label), ends)
 	}
 }
+
+// TakesAllBelow reports whether it is plain to see that every token below node stays inside a text.
+func (s *Store) TakesAllBelow(c Cursor, node trie.Node, budget *work.Budget) bool {
+	r, _ := s.edgesOf(c.State, budget).runBelow(node)
+	return r != nil
+}

@@ -34,3 +34,13 @@ func (s *ByteSet) Intersects(other *ByteSet) bool {
 
 // IsEmpty reports whether the set has no byte.
 func (s *ByteSet) IsEmpty() bool { return s[0]|s[1]|s[2]|s[3] == 0 }
+
+// Common returns the bytes that are in both sets.
+func (s *ByteSet) Common(other *ByteSet) ByteSet {
+	return ByteSet{s[0] & other[0], s[1] & other[1], s[2] & other[2], s[3] & other[3]}
+}
+
+// Without returns the bytes of the set that are not in other.
+func (s *ByteSet) Without(other *ByteSet) ByteSet {
+	return ByteSet{s[0] &^ other[0], s[1] &^ other[1], s[2] &^ other[2], s[3] &^ other[3]}
+}

@@ -1,0 +1,172 @@
+package lexer
+
+import (
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"logitgate/grammar/internal/regex/regular"
+	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
+)
+
+// maxPoints bounds the graph of one lexeme. A longer one is judged by its structure.
+const maxPoints = 2048
+
+// A graph is the states of one lexeme, as it is read beside every rival that it may have. An output has only some of
+// those, which gives it smaller guards and fewer ways to lose.
+type graph struct {
+	points []point // the first is the start
+	firsts []first
+	guards trie.ByteSet // all that may be in a guard where the lexeme can end
+	loses  bool         // a rival may put it out
+}
+
+// A point is one state of a graph.
+type point struct {
+	ends    bool // the lexeme matches
+	ties    bool // but so may an ignored one, which then wins
+	beaten  bool // a rival puts it out here. If an output is here, it does not have that rival.
+	guard   trie.ByteSet
+	sources []int32 // the points that lead here
+}
+
+// A first is a point after the start, and bytes that lead to it.
+type first struct {
+	bytes trie.ByteSet
+	point int32
+}
+
+// graphOf returns the graph of a lexeme, whose guards matter only where they hold the bytes that may follow it.
+func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budget *work.Budget) *graph {
+	lexeme := &l.Lexemes[id]
+	scans := []Scan{{Cursor: lexeme.Start, Lexeme: id}}
+	threatened := false
+	for _, rival := range rivals {
+		rank := l.Lexemes[rival].Rank
+		if rank >= lexeme.Rank {
+			scans = append(scans, Scan{Cursor: l.Lexemes[rival].Start, Lexeme: rival})
+			threatened = threatened || rank > lexeme.Rank || rank == Lazy || l.Lexemes[rival].Ignored
+		}
+	}
+	// An unexplored graph has one point that stands for all.
+	whole := &graph{points: []point{{}, {ends: true}}, firsts: []first{{lexeme.Starts, 1}}}
+	if !threatened && (lexeme.Rank == Lazy || avoid(scans, following, budget)) {
+		return whole
+	}
+	if g := l.explore(scans, budget); g != nil {
+		return g
+	}
+	whole.guards = trie.AllBytes
+	whole.loses = threatened
+	// With no rival, a lexeme of bounded length can be written on until it takes no more.
+	whole.points[1].ends = len(scans) == 1 && lexeme.Start.Expr().Longest() < regular.Unbounded
+	return whole
+}
+
+// avoid reports whether the structure of some lexemes shows that they hold none of a set of bytes.
+func avoid(scans []Scan, bytes *trie.ByteSet, budget *work.Budget) bool {
+	if bytes.IsEmpty() {
+		return true
+	}
+	var ranges []regular.Range
+	for b := range 256 {
+		if !bytes.Has(byte(b)) {
+			continue
+		}
+		if b >= utf8.RuneSelf {
+			ranges = append(ranges, regular.Range{Lo: utf8.RuneSelf, Hi: unicode.MaxRune})
+			break
+		}
+		ranges = append(ranges, regular.Range{Lo: rune(b), Hi: rune(b)})
+	}
+	return !slices.ContainsFunc(scans, func(scan Scan) bool {
+		expr := scan.Cursor.Expr()
+		budget.Spend(keepWork + int(expr.Weight()/16))
+		return !expr.Avoids(ranges)
+	})
+}
+
+// explore returns the graph of the first of some scans, or nil if it is too large.
+func (l *Lexer) explore(start []Scan, budget *work.Budget) *graph {
+	id := start[0].Lexeme
+	g := &graph{points: []point{{}}}
+	queue := [][]Scan{start} // by point
+	index := map[string]int32{}
+	for from := int32(0); int(from) < len(queue); from++ {
+		if len(queue) > maxPoints {
+			return nil
+		}
+		l.eachStep(queue[from], budget, func(bytes []byte, scans []Scan) {
+			if scans[0].Lexeme != id {
+				return
+			}
+			budget.Spend(lookupWork + 2*len(scans))
+			key := appendKey(make([]byte, 0, 64), scans)
+			to, known := index[string(key)]
+			if !known {
+				to = int32(len(queue))
+				index[string(key)] = to
+				queue = append(queue, slices.Clone(scans))
+				g.add(l.pointOf(scans, budget))
+			}
+			if from == 0 {
+				g.firsts = append(g.firsts, first{trie.SetOf(string(bytes)), to})
+			} else {
+				g.points[to].sources = append(g.points[to].sources, from)
+			}
+		})
+	}
+	return g
+}
+
+func (g *graph) add(p point) {
+	g.points = append(g.points, p)
+	g.guards.AddAll(&p.guard)
+	g.loses = g.loses || p.beaten || p.ties
+}
+
+// pointOf returns the point of the first of some scans.
+func (l *Lexer) pointOf(scans []Scan, budget *work.Budget) point {
+	budget.Spend(keepWork + 4*len(scans))
+	rank := l.Lexemes[scans[0].Lexeme].Rank
+	best := l.bestMatch(scans)
+	p := point{ends: scans[0].Cursor.Accepting()}
+	p.beaten = best > rank || best == Lazy && !p.ends
+	p.ties = p.ends && !l.Lexemes[scans[0].Lexeme].Ignored && l.ignoredMatches(scans, rank)
+	if p.ends && rank != Lazy {
+		for _, scan := range scans {
+			l.addBytes(&p.guard, scan, budget)
+		}
+	}
+	return p
+}
+
+// reach finds the points from which the lexeme can be ended with a guard that is open. It returns the first bytes of
+// such texts, and whether every point is one of them.
+func (g *graph) reach(isOpen func(guard *trie.ByteSet) bool, budget *work.Budget) (firsts trie.ByteSet, all bool) {
+	reached := make([]bool, len(g.points))
+	var queue []int32
+	for i := range g.points {
+		if p := &g.points[i]; p.ends && !p.ties && isOpen(&p.guard) {
+			reached[i] = true
+			queue = append(queue, int32(i))
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		p := &g.points[queue[0]]
+		budget.Spend(1 + len(p.sources))
+		for _, source := range p.sources {
+			if !p.beaten && !reached[source] {
+				reached[source] = true
+				queue = append(queue, source)
+			}
+		}
+	}
+	for i := range g.firsts {
+		if f := &g.firsts[i]; reached[f.point] && !g.points[f.point].beaten {
+			firsts.AddAll(&f.bytes)
+		}
+	}
+	return firsts, !slices.Contains(reached[1:], false)
+}

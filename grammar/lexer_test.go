@@ -1,0 +1,229 @@
+package grammar_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"logitgate/grammar"
+	"logitgate/internal/testkit/testvocab"
+	"logitgate/vocab"
+)
+
+// takesText reports whether a grammar's masks allow a text and then the end.
+func takesText(t *testing.T, v *vocab.Vocabulary, g *grammar.Grammar, text string) bool {
+	t.Helper()
+	tokens, err := v.Encode(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := g.Start()
+	for _, token := range tokens {
+		allowed, err := m.Mask()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !allowed.Has(token) {
+			return false
+		}
+		if m, err = m.Advance(token); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return m.Accepting()
+}
+
+func compileLark(c *grammar.Compiler, text string, options grammar.Options) (*grammar.Grammar, error) {
+	source, err := grammar.Parse(grammar.Spec{Kind: grammar.Lark, Text: text, Options: options})
+	if err != nil {
+		return nil, err
+	}
+	return c.Compile(source)
+}
+
+const (
+	larkWords    = "\nINT: /[0-9]+/\nNAME: /[a-zA-Z]+/\n"
+	larkTriggers = "start: use* ANY\nopen[lazy]: ANY \"<use\"\nuse: open \">\" %json {\"type\": \"integer\"} \"</use>\"\nANY: /(.|\\n)*/"
+)
+
+func TestLongestMatch(t *testing.T) {
+	v := testvocab.Small()
+	compiler := grammar.NewCompiler(v, 0)
+	blanks := strings.Repeat(" ", 128)
+	for _, c := range []struct {
+		lark           string
+		valid, invalid []string
+	}{
+		{`start: "move" INT INT` + larkWords + `%ignore " "`, []string{"move 3 4", " move3" + blanks + "4 "}, []string{"move 34", "move3 " + blanks + "4"}},
+		{`start: "SELECT" NAME "FROM" NAME` + larkWords + `%ignore " "`, []string{"SELECTa FROMb"}, []string{"SELECT aFROMb"}},
+		{`start: "if" "(" | NAME "="` + larkWords, []string{"if(", "if=", "ifs="}, []string{"ifs("}},
+		{"start: IF \"(\" | NAME \"=\"\nIF.2: \"if\"" + larkWords, []string{"if(", "i=", "of="}, []string{"if=", "ifs="}},
+		{"start: \"if\" \"(\" | NAME \"=\"\nIF.2: \"if\"" + larkWords, []string{"if("}, []string{"if="}},
+		{`start: "a" "b" "d" | "abc"`, []string{"abc"}, []string{"abd"}},
+		{`start: "a" " b"` + "\n" + `%ignore " "`, []string{"a b", "a  b"}, []string{"ab"}},
+		{"start: NAME NAME" + larkWords + "%ignore /#.*/\n%ignore \"\\n\"", []string{"a#b\nc#", "a\n\nb"}, []string{"a#b"}},
+		{larkTriggers, []string{"", "a <us", "a<use>1</use>b<use>2</use>"}, []string{"a<use>x</use>", "<use", "<use>1"}},
+		{`start: /.+/ </think> NAME "1"` + larkWords, []string{"a b</think>c1"}, []string{"a b"}},
+	} {
+		g, err := compileLark(compiler, c.lark, grammar.Options{})
+		if err != nil {
+			t.Errorf("%s: %v", c.lark, err)
+			continue
+		}
+		for want, texts := range map[bool][]string{true: c.valid, false: c.invalid} {
+			for _, text := range texts {
+				if takesText(t, v, g, text) != want {
+					t.Errorf("%s\nthe verdict on %q is not %v", c.lark, text, want)
+				}
+			}
+		}
+	}
+}
+
+func TestTheWayIntoAStrandIsMasked(t *testing.T) {
+	compiler := grammar.NewCompiler(testvocab.Small(), 0)
+	for lark, forced := range map[string]string{
+		`start: "a" INT INT | "no"`:                  "no",
+		`start: /x+|yes/ "x"`:                        "yesx",
+		`start: "<" (NAME "x" | "1") ">"`:            "<1>",
+		`start: %json {} INT INT | "none"`:           "none",
+		`start: </think> INT INT | "a" | "a"`:        "a",
+		"start: A | B INT INT\nA: /a|b/\nB.2: \"a\"": "b",
+	} {
+		g, err := compileLark(compiler, lark+larkWords, grammar.Options{})
+		if err != nil {
+			t.Errorf("%s: %v", lark, err)
+			continue
+		}
+		if got, _, err := g.Start().Forced(); err != nil || string(got) != forced {
+			t.Errorf("%s: got %q and %v, want %q", lark, got, err, forced)
+		}
+	}
+}
+
+func TestStrandsAreRefusedWithTheirLine(t *testing.T) {
+	compiler := grammar.NewCompiler(testvocab.Small(), 0)
+	for lark, cause := range map[string]grammar.Cause{
+		"start: \"move\" pair\npair: INT INT":                   grammar.Unsatisfiable,
+		"start: \"a\" pair\npair: / +/ \"b\"\n%ignore / +/":     grammar.Unsatisfiable,
+		"start: \"(\" pair\npair: NAME \"x\"":                   grammar.Unsatisfiable,
+		"start: \"a\" | deep\ndeep: \"(\" deep \")\" | INT INT": grammar.Unsupported,
+	} {
+		_, err := compileLark(compiler, lark+larkWords, grammar.Options{})
+		if e, ok := errors.AsType[*grammar.Error](err); !ok || e.Cause != cause || e.Line != 2 {
+			t.Errorf("%s: got %v", lark, err)
+		}
+	}
+}
+
+// overlappingGrammar returns a random Lark grammar whose terminals run into each other.
+func overlappingGrammar(random *rand.Rand) string {
+	terminals := []string{
+		`"a"`, `"b"`, `"ab"`, `"aa"`, `"1"`, `"a1"`, `"("`, `")"`, `" b"`, `/a+/`, `/[ab]+/`, `/[ab]*/`, `/1+/`, `/[ab][ab1]*/`,
+		`/a+b?/`, `/(ab)+/`, `/a{1,3}/`, `/a+|b/`, `/\(.*?\)/`, `/[^(]+/`, "HIGH", "LOW", "lazy", `%json {"enum": [1, 11]}`, "<[1]>",
+	}
+	var piece func(depth int) string
+	piece = func(depth int) string {
+		switch random.IntN(4 + 5*min(depth, 1)) {
+		case 0, 1, 2:
+			return terminals[random.IntN(len(terminals))]
+		case 3:
+			return fmt.Sprint("r", random.IntN(3))
+		case 4:
+			return "(" + piece(depth-1) + ")" + []string{"*", "+", "?", "~2"}[random.IntN(4)]
+		case 5, 6:
+			return "(" + piece(depth-1) + " | " + piece(depth-1) + ")"
+		}
+		return piece(depth-1) + " " + piece(depth-1)
+	}
+	ignored := []string{"", "", `%ignore " "`, "%ignore / +/\n%ignore /\\(1*\\)/", "%ignore \" \"\n%llguidance {\"ignore_once\": true}"}
+	return fmt.Sprintf("start: r0 r1\nr0: %s\nr1: %s\nr2: %s\nHIGH.2: /ab?/\nLOW.-1: /[ab1]+/\nlazy[lazy]: /[ab ]*/ \"b\"\n%s",
+		piece(3), piece(3), piece(2), ignored[random.IntN(len(ignored))])
+}
+
+// TestOverlappingTerminals walks random grammars at random. Each mask must have just the tokens that Advance takes, and
+// each state an ending, which a token budget finds and keeps to.
+func TestOverlappingTerminals(t *testing.T) {
+	tokens := [][]byte{[]byte("<stop>"), []byte("<mark>")}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	for shorter := []string{""}; len(shorter[0]) < 3; shorter = shorter[1:] {
+		for _, c := range "ab1() " {
+			shorter = append(shorter, shorter[0]+string(c))
+			if shorter[0] != "" {
+				tokens = append(tokens, []byte(shorter[0]+string(c)))
+			}
+		}
+	}
+	v, err := vocab.New(tokens, []int32{1}, []int32{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiler := grammar.NewCompiler(v, 0)
+	seeds, compiled := uint64(1500), uint64(0)
+	if testing.Short() {
+		seeds = 100
+	}
+	for seed := range seeds {
+		random := rand.New(rand.NewPCG(seed, 0))
+		lark := overlappingGrammar(random)
+		var options grammar.Options
+		if seed%8 == 0 {
+			options.Think = grammar.Think{Start: "((", End: "))"}
+		}
+		g, err := compileLark(compiler, lark, options)
+		if e, ok := errors.AsType[*grammar.Error](err); ok && (e.Cause == grammar.Unsatisfiable || e.Cause == grammar.Unsupported) {
+			continue
+		}
+		if err == nil {
+			compiled++
+			err = walkAndFinish(v, g.Start(), random)
+		}
+		if err != nil {
+			t.Errorf("seed %d: %v\n%s", seed, err, lark)
+		}
+	}
+	t.Logf("%d of %d compile", compiled, seeds)
+	if compiled < seeds/3 {
+		t.Error("too few grammars compile")
+	}
+}
+
+// walkAndFinish takes some random tokens freely, and then more under a budget with little to spare.
+func walkAndFinish(v *vocab.Vocabulary, m grammar.Matcher, random *rand.Rand) error {
+	const free, spare = 6, 3
+	text, left := "", -1
+	for step := 0; left != 0; step++ {
+		if step == free {
+			far, err := m.Within(1000)
+			if err != nil {
+				return fmt.Errorf("no ending after %q: %w", text, err)
+			}
+			left = far.Needed() + spare
+			if m, err = m.Within(left); err != nil {
+				return fmt.Errorf("after %q: %w", text, err)
+			}
+		}
+		allowed, err := m.Mask()
+		if err != nil || allowed.Count() == 0 {
+			return fmt.Errorf("a dead end after %q: %v", text, err)
+		}
+		for token := range int32(v.Size()) {
+			if _, err := m.Advance(token); (err == nil) != allowed.Has(token) {
+				return fmt.Errorf("after %q, the mask is wrong about %q: %v", text, v.Bytes(token), err)
+			}
+		}
+		choices := allowed.AppendTokens(nil)
+		token := choices[random.IntN(len(choices))]
+		if token == 0 {
+			return nil
+		}
+		text += string(v.Bytes(token))
+		m, _ = m.Advance(token)
+		left--
+	}
+	return fmt.Errorf("%q has passed its budget", text)
+}
