@@ -77,6 +77,21 @@ func TestTokenGrammars(t *testing.T) {
 	}
 }
 
+func TestAQuoteEndsWhereItsTextGoesOnAsTheGrammarDoes(t *testing.T) {
+	v := testvocab.Small()
+	spec := Spec{Kind: Lark, Text: `start: "'" Q "'."` + "\n" + `Q: %regex {"substring_words": "say 'no' twice"}`}
+	m := mustCompile(t, NewCompiler(v, 0), spec).Start()
+	for _, b := range []byte("'say '.") {
+		var err error
+		if m, err = m.Advance(int32(b)); err != nil {
+			t.Fatalf("%c: %v", b, err)
+		}
+	}
+	if !m.Accepting() {
+		t.Error("the output cannot end")
+	}
+}
+
 func TestAQuoteOfALongTextIsCheap(t *testing.T) {
 	random := rand.New(rand.NewPCG(6, 6))
 	words := strings.Fields(`the red fox ran "home" and, being tired, slept in a café until noon.`)

@@ -12,7 +12,9 @@ import (
 // terminal returns the node of a regular part of a rule, with the ignored text after it.
 func (l *lowering) terminal(n *Node, expr *regular.Expr) *cfg.Node {
 	text := l.placed(n, cfg.Text(expr))
-	if l.reader.LongestMatch {
+	// With the longest match, a quote could not end where its text goes on as the grammar does.
+	endsAnywhere := l.holdsSubstring(n) && !l.endsAtFirstMatch(n)
+	if l.reader.LongestMatch && !endsAnywhere {
 		text.Lexeme = &cfg.Lexeme{Priority: l.priority(n), Lazy: l.endsAtFirstMatch(n), Separator: l.separator}
 		l.lexemes = append(l.lexemes, expr)
 	}

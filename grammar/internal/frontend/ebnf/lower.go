@@ -14,6 +14,7 @@ type lowering struct {
 	rules     map[*Rule]*cfg.Node
 	terminals map[*Rule]*regular.Expr
 	lazy      map[*Node]bool // see holdsLazy
+	quoting   map[*Node]bool // see holdsSubstring
 	tokenSets cfg.TokenSets
 	err       error
 
@@ -26,6 +27,7 @@ type lowering struct {
 func (s *source) Lower(b *cfg.Builder) (*cfg.Node, error) {
 	l := lowering{Builder: b, reader: s.reader, rules: map[*Rule]*cfg.Node{}, terminals: map[*Rule]*regular.Expr{}}
 	l.lazy = map[*Node]bool{}
+	l.quoting = map[*Node]bool{}
 	l.priorities = literalPriorities(s.reader.rules)
 	if len(s.ignored.Parts) > 0 {
 		l.gap = cfg.Rule()
@@ -54,7 +56,7 @@ func (l *lowering) node(n *Node) *cfg.Node {
 		words, others := l.splitWords(n.Parts)
 		parts := l.nodes(others)
 		if len(words) > 0 {
-			parts = append(parts, l.terminal(n, l.Exprs.OneOf(words)))
+			parts = append(parts, l.terminal(&Node{Op: Choice, At: n.At}, l.Exprs.OneOf(words)))
 		}
 		return cfg.Choice(parts...)
 	case Repeat:

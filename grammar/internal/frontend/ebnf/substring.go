@@ -1,6 +1,9 @@
 package ebnf
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Substring returns a node for any run of the chunks.
 func (r *Reader) Substring(at int, chunks []string) *Node {
@@ -14,4 +17,18 @@ func (r *Reader) Substring(at int, chunks []string) *Node {
 		}
 	}
 	return r.Node(Node{Op: Substring, At: at, Text: text.String(), Cuts: cuts})
+}
+
+// holdsSubstring reports whether a regular node is a Substring, or has one among its parts.
+func (l *lowering) holdsSubstring(n *Node) bool {
+	if n.Op != Reference {
+		return n.Op == Substring || slices.ContainsFunc(n.Parts, l.holdsSubstring)
+	}
+	body := l.reader.named[n.Text].Body
+	holds, known := l.quoting[body]
+	if !known {
+		holds = l.holdsSubstring(body)
+		l.quoting[body] = holds
+	}
+	return holds
 }
