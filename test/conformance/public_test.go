@@ -22,7 +22,7 @@ const walksPerGrammar = 10
 
 // publicRefusals gives the grammars that we refuse, by the end of their paths. llguidance refuses each of them too.
 var publicRefusals = map[string]string{
-	"grammars/common.lark":  "unsupported",
+	"grammars/common.lark":  "assertion in a terminal",
 	"grammars/unicode.lark": "no rule named start",
 	"grammars/lark.lark":    "assertion in a terminal",
 	"grammars/python.lark":  "assertion in a terminal",
