@@ -13,7 +13,7 @@ import (
 func TestAWaitingSequenceGoesOn(t *testing.T) {
 	f := setUp(t, grammarcache.Budgets{})
 	// Each letter costs more than the last, so some length is too much for a first attempt.
-	g := must(f.client.Compile(t.Context(), client.GBNF("root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+")))
+	g := must(f.client.Compile(t.Context(), client.GBNF("root ::= text (root root)? | text? \"[\" root \"]\"\ntext ::= [^\\[\\]]+")))
 	f.stream.MayWait = true
 	var q *client.Sequence
 	var result client.Result

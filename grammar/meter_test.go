@@ -29,7 +29,7 @@ func countingPatterns(n int) Spec {
 	return Spec{Kind: JSONSchema, Text: `{"anyOf": [` + joined(n, ",", branch) + `]}`}
 }
 
-var bracketedText = Spec{Kind: GBNF, Text: "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"}
+var bracketedText = Spec{Kind: GBNF, Text: "root ::= text (root root)? | text? \"[\" root \"]\"\ntext ::= [^\\[\\]]+"}
 
 // take computes the mask and advances, for each byte's token.
 func take(m Matcher, text string) (_ Matcher, err error) {

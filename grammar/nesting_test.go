@@ -79,7 +79,7 @@ func TestBytesFollowsWhatAStateKeepsAlive(t *testing.T) {
 		{Spec{Kind: JSONSchema, Text: `{"items": {"type": "string"}, "uniqueItems": true}`}, "[" + items(`"item %d"`)},
 		{Spec{Kind: GBNF, Text: `root ::= "[" root "]" | "x"`}, strings.Repeat("[", 3000)},
 		{Spec{Kind: GBNF, Text: apart}, strings.Repeat("(", 3000)},
-		{Spec{Kind: GBNF, Text: `root ::= root root | "[" root "]" | "a"`}, strings.Repeat("a", 120)},
+		{Spec{Kind: GBNF, Text: `root ::= "a" root root | "[" root "]" | "a"`}, strings.Repeat("a", 120)},
 	} {
 		compiler := NewCompiler(testvocab.Small(), 32<<20)
 		m := advanceBy(t, mustCompile(t, compiler, c.spec).Start(), c.text)

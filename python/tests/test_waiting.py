@@ -3,7 +3,7 @@ import time
 import logitgate
 
 # Each letter costs more than the last, so some length is too much for a first attempt.
-BRACKETED = logitgate.GBNF('root ::= (text | "[" root "]")+\ntext ::= [^\\[\\]]+')
+BRACKETED = logitgate.GBNF('root ::= text (root root)? | text? "[" root "]"\ntext ::= [^\\[\\]]+')
 
 
 def test_a_costly_row_waits_while_the_others_go_on(client, stream):

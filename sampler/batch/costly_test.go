@@ -13,7 +13,7 @@ import (
 )
 
 // bracketed can split a text in many ways, so each byte costs more work and memory than the last.
-const bracketed = "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"
+const bracketed = "root ::= text (root root)? | text? \"[\" root \"]\"\ntext ::= [^\\[\\]]+"
 
 // compileAny takes GBNF as well as schemas. Each call gives a grammar that has found no mask yet.
 func compileAny(spec string) (*grammar.Grammar, bool) {

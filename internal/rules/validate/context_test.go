@@ -48,7 +48,7 @@ func TestAnEndedContextFailsClosed(t *testing.T) {
 	}
 }
 
-var ambiguous = grammar.Spec{Kind: grammar.GBNF, Text: "root ::= (text | \"[\" root \"]\")+\ntext ::= [^\\[\\]]+"}
+var ambiguous = grammar.Spec{Kind: grammar.GBNF, Text: "root ::= text (root root)? | text? \"[\" root \"]\"\ntext ::= [^\\[\\]]+"}
 
 func TestALanguageStopsWhenItIsTold(t *testing.T) {
 	language, err := newCache(t, 16<<20).Language(t.Context(), ambiguous)

@@ -57,7 +57,7 @@ func manyKeys(size, serial int) Case {
 }
 
 func bracketedText(size, serial int) Case {
-	rules := fmt.Sprintf("root ::= (text | \"[\" root \"]\" | \"[]%d\")+\ntext ::= [^\\[\\]]+", serial)
+	rules := fmt.Sprintf("root ::= text (root root)? | text? \"[\" root \"]\" | \"[]%d\"\ntext ::= [^\\[\\]]+", serial)
 	return Case{Spec: client.GBNF(rules), Output: prose(size)}
 }
 

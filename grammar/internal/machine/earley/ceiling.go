@@ -42,7 +42,7 @@ func (f *costTable) costliestItem(r *row, after map[int32]int, budget *work.Budg
 	budget.Spend(3 * len(r.items))
 	for _, it := range r.items {
 		cost := f.ofRest[it.dot]
-		switch defined := f.defines[it.dot]; {
+		switch defined := f.machine.defines[it.dot]; {
 		case defined == endSymbol:
 		case it.origin == r:
 			cost += after[defined]

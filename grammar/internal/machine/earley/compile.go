@@ -47,6 +47,8 @@ type compiler struct {
 	value func(*cfg.Node) (*jsonmachine.Machine, error)
 
 	regularParts map[*cfg.Node]regularPart
+	nodeRounds   map[*cfg.Node]rounds
+	ruleBodies   map[*cfg.Node]*cfg.Node
 	nodeSymbols  map[*cfg.Node]int32
 	textSymbols  map[*regular.Expr]int32 // equal texts are one symbol
 	texts        []provedText            // whose symbols are still blank
@@ -94,6 +96,8 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 	}
 
 	m.ending = []item{{startDots[0] + 1, noRow}}
+	m.describeDots()
+	c.addAnywhere()
 
 	slices.Sort(m.control)
 	m.control = slices.Compact(m.control)
@@ -130,6 +134,8 @@ func compileSymbols(shared *jsonmachine.Shared, g Grammar, lexes bool) (_ *compi
 		watch:        g.Watch,
 		value:        g.Value,
 		regularParts: map[*cfg.Node]regularPart{},
+		nodeRounds:   map[*cfg.Node]rounds{},
+		ruleBodies:   map[*cfg.Node]*cfg.Node{},
 		nodeSymbols:  map[*cfg.Node]int32{},
 		textSymbols:  map[*regular.Expr]int32{},
 		lexemeIDs:    map[lexemeKey]int32{},
@@ -180,7 +186,7 @@ func (m *Machine) checkSpellable() error {
 }
 
 // Footprint returns about how many bytes the machine holds, apart from its memos and JSON machines.
-func (m *Machine) Footprint() int64 { return int64(400*len(m.symbols) + 8*len(m.bodies)) }
+func (m *Machine) Footprint() int64 { return int64(400*len(m.symbols) + 30*len(m.bodies)) }
 
 func tooLarge(place refusal.Place, format string, args ...any) error {
 	return &refusal.Error{Place: place, Cause: refusal.TooLarge, Message: fmt.Sprintf(format, args...)}
@@ -262,8 +268,11 @@ func (c *compiler) symbolOf(n *cfg.Node) int32 {
 // defineChoices adds a production for each choice of a node. A sequence or a rule has just one.
 func (c *compiler) defineChoices(id int32, n *cfg.Node) {
 	choices := n.Parts
-	if n.Op == cfg.OpSequence {
+	switch n.Op {
+	case cfg.OpSequence:
 		choices = []*cfg.Node{n}
+	case cfg.OpRule:
+		choices = []*cfg.Node{c.bodyOf(n)}
 	}
 	for _, choice := range choices {
 		// A sequence is the body of the production, unless it is one text.
@@ -279,28 +288,35 @@ func (c *compiler) defineChoices(id int32, n *cfg.Node) {
 	}
 }
 
-// defineRepeat writes a repeat out, as its required parts and then a symbol for the optional ones:
+// defineRepeat writes a repeat out, as its required parts and then the optional ones:
 //
-//	x{2,}  = x x more      more  = ε | more x
-//	x{2,4} = x x upTo2     upTo2 = ε | x upTo1     upTo1 = ε | x upTo0     upTo0 = ε
+//	x{2,}  = x x | x{2,} x
+//	x{2,4} = x x upTo2     upTo2 = ε | x upTo1     upTo1 = ε | x
 func (c *compiler) defineRepeat(id int32, n *cfg.Node) {
+	if n.Max == cfg.Unbounded && c.hasRun(n.Parts[0]) {
+		c.defineRuns(id, n)
+		return
+	}
 	part := c.symbolOf(n.Parts[0])
-	optional := c.addSymbol(symbol{})
-	c.addProduction(optional, n)
+	required := repeated(part, n.Min)
 	if n.Max == cfg.Unbounded {
 		// With left recursion every round has the same origin, and so the same row.
-		c.addProduction(optional, n, optional, part)
-	} else {
-		for range n.Max - n.Min {
-			fewer := optional
-			optional = c.addSymbol(symbol{})
-			c.addProduction(optional, n)
-			c.addProduction(optional, n, part, fewer)
-		}
+		c.addProduction(id, n, required...)
+		c.addProduction(id, n, id, part)
+		return
 	}
-	required := slices.Repeat([]int32{part}, min(n.Min, maxSize)) // any more would be refused just the same
-	c.addProduction(id, n, append(required, optional)...)
+	var optional []int32
+	for range n.Max - n.Min {
+		upTo := c.addSymbol(symbol{})
+		c.addProduction(upTo, n)
+		c.addProduction(upTo, n, append([]int32{part}, optional...)...)
+		optional = []int32{upTo}
+	}
+	c.addProduction(id, n, append(required, optional...)...)
 }
+
+// repeated returns a symbol so many times. It stops at maxSize, since any more would be refused just the same.
+func repeated(id int32, times int) []int32 { return slices.Repeat([]int32{id}, min(times, maxSize+1)) }
 
 // addText proves a text, and adds a symbol for it. That stays blank if the text has no string.
 func (c *compiler) addText(expr *regular.Expr, from *cfg.Node) int32 {

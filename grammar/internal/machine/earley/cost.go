@@ -16,8 +16,7 @@ const tooLong = witness.MaxLength
 type costTable struct {
 	machine  *Machine
 	ofSymbol []int
-	ofRest   []int   // by dot: the cost of the rest of its production
-	defines  []int32 // by dot: the symbol that its production defines, or endSymbol for the production of a root
+	ofRest   []int // by dot: the cost of the rest of its production
 
 	account  *memo.Account
 	rowCosts memo.Table[*row, rowCost]
@@ -62,17 +61,13 @@ func (f *costTable) measureSymbols(ofTerminal func(*symbol) int, budget *work.Bu
 	}
 }
 
-// measureDots fills ofRest and defines.
+// measureDots fills ofRest.
 func (f *costTable) measureDots() {
 	bodies := f.machine.bodies
 	f.ofRest = make([]int, len(bodies))
-	f.defines = make([]int32, len(bodies))
 	for dot, id := range slices.Backward(bodies) {
 		if id > endSymbol {
 			f.ofRest[dot] = min(f.ofSymbol[id]+f.ofRest[dot+1], tooLong)
-			f.defines[dot] = f.defines[dot+1]
-		} else if id < endSymbol {
-			f.defines[dot] = ^id
 		}
 	}
 }
@@ -122,7 +117,7 @@ func (f *costTable) costsAfter(r *row, budget *work.Budget) map[int32]int {
 		}
 	}
 	for _, it := range r.kernel {
-		if defined := f.defines[it.dot]; defined != endSymbol {
+		if defined := m.defines[it.dot]; defined != endSymbol {
 			consider(it.dot, f.costOf(it.origin, budget).after[defined])
 		} else if m.awaitedBy(it) != endSymbol {
 			consider(it.dot, 0) // only the end follows a root

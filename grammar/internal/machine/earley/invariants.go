@@ -37,7 +37,8 @@ func (m *Machine) checkRow(r *row) {
 	}
 }
 
-// checkCompletion panics unless kernel is what the textbook's completion gives, with nothing remembered.
+// checkCompletion panics unless kernel is what the textbook's completion gives with nothing remembered, less items whose
+// dot another has.
 func (m *Machine) checkCompletion(first completion, kernel []item) {
 	want := map[item]bool{}
 	completions := []completion{first}
@@ -65,7 +66,11 @@ func (m *Machine) checkCompletion(first completion, kernel []item) {
 			}
 		}
 	}
-	if len(kernel) != len(want) || slices.ContainsFunc(kernel, func(it item) bool { return !want[it] }) {
+	isLost := false
+	for it := range want {
+		isLost = isLost || len(lastWithDot(kernel, it.dot)) == 0
+	}
+	if isLost || slices.ContainsFunc(kernel, func(it item) bool { return !want[it] }) {
 		panic(fmt.Sprintf("earley: completing symbol %d gave %d items, and not the %d expected", first.symbol, len(kernel), len(want)))
 	}
 }

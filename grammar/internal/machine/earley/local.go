@@ -34,7 +34,7 @@ func (t *stepper) local(r *row) *row {
 		if it.origin == noRow || it.origin == outside {
 			continue
 		}
-		if t.cleanCosts != nil && !t.endsCleanly(t.local(it.origin), t.cleanCosts.defines[it.dot]) {
+		if t.cleanCosts != nil && !t.endsCleanly(t.local(it.origin), t.defines[it.dot]) {
 			return t.localRows.Keep(t.account, r, r, 0)
 		}
 		kernel[i].origin = outside

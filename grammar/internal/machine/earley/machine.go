@@ -21,8 +21,13 @@ type Machine struct {
 	// which is negative, of the symbol that it defines. So one index, called a dot, names a production and a point
 	// in it. The production that starts from a root is the root and endSymbol, with no complement.
 	bodies  []int32
+	defines []int32 // by dot: the symbol that its production defines, or endSymbol for the production of a root
+	isLast  []bool  // by dot: its production can end with the symbol there
+	isInner []bool  // by dot: two symbols before it cannot be empty, so left recursion does not lead to it
 	control []int32 // the tokens that the grammar names, sorted
 	watched int32   // the symbol of Grammar.Watch, or -1
+
+	anywhere *row // see addAnywhere; nil in a large grammar
 
 	seesTokens bool // some symbol has maxTokens or ordinary
 
@@ -40,6 +45,9 @@ type Machine struct {
 	rows        memo.Table[string, row]
 	completions memo.Table[completion, []item]
 	predictions memo.Table[string, prediction]
+	inclusions  memo.Table[inclusion, bool]
+	futures     memo.Table[completion, future]
+	verdicts    memo.Table[question, verdict]
 	nextRows    memo.Table[completion, row]
 	configs     memo.Table[string, configuration]
 	edges       memo.Table[edge, configuration]
@@ -81,6 +89,9 @@ func (m *Machine) forget() {
 	m.rows.Clear()
 	m.completions.Clear()
 	m.predictions.Clear()
+	m.inclusions.Clear()
+	m.futures.Clear()
+	m.verdicts.Clear()
 	m.nextRows.Clear()
 	m.configs.Clear()
 	m.edges.Clear()

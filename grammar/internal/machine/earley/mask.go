@@ -1,6 +1,7 @@
 package earley
 
 import (
+	"slices"
 	"sync"
 
 	"logitgate/grammar/internal/store/leaf"
@@ -24,6 +25,7 @@ type walker struct {
 	recipe  recipe.Recipe
 	markers []int32            // the control tokens that values can take
 	visited map[visit]struct{} // an ambiguous grammar reaches one row at one node in many ways
+	path    path
 }
 
 // A visit is the IDs of a row and of a trie node at which it has been walked.
@@ -42,6 +44,7 @@ func (m *Machine) Mask(s State, budget *work.Budget) (_ *mask.Mask, err error) {
 	defer w.release(budget)
 	w.recipe.Reset()
 	w.markers = w.markers[:0]
+	w.path = path{}
 
 	// A token either goes on with a terminal in progress, or begins one that the row waits for.
 	vocabulary := m.Leaves.Vocabulary
@@ -116,6 +119,12 @@ func (w *walker) walkTerminals(r *row, node trie.Node) {
 		return
 	}
 	w.visited[here] = struct{}{}
+	if w.isDeep(node) {
+		w.walkBytes(State{config: w.internConfig(nil, arrival{kernel: slices.Clone(r.kernel)})}, node)
+		return
+	}
+	defer func(outer path) { w.path = outer }(w.path)
+	w.path = path{w.path.rows + 1, len(node.Below())}
 	w.work.Spend(8 + len(r.texts)/2)
 	for _, id := range r.texts {
 		if s := &w.symbols[id]; s.starts.Intersects(&labels) {

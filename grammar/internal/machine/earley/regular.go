@@ -1,8 +1,6 @@
 package earley
 
 import (
-	"slices"
-
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/regex/regular"
 )
@@ -44,7 +42,8 @@ func (c *compiler) asRegular(n *cfg.Node) regularPart {
 			p = regularPart{c.exprs.Repeat(body.expr, n.Min, n.Max), 2 * body.size}
 		}
 	case cfg.OpRule:
-		p = c.ruleAsRegular(n)
+		body, _ := asLoops(n)
+		p = c.asRegular(body)
 	}
 	c.depth--
 	c.regularParts[n] = p
@@ -65,51 +64,3 @@ func (c *compiler) combineRegular(parts []*cfg.Node, combine func(...*regular.Ex
 	}
 	return regularPart{combine(exprs...), size}
 }
-
-// ruleAsRegular is asRegular for a rule. One that uses itself only first or last is a loop, by Arden's rule:
-// r = a r | r b | c is a* c b*.
-func (c *compiler) ruleAsRegular(rule *cfg.Node) regularPart {
-	var before, middle, after []*cfg.Node // the choices of a, c and b
-	for _, parts := range alternatives(rule.Parts[0], rule) {
-		last := len(parts) - 1
-		switch {
-		case last >= 0 && parts[last] == rule:
-			before = append(before, cfg.Sequence(parts[:last]...))
-		case last >= 0 && parts[0] == rule:
-			after = append(after, cfg.Sequence(parts[1:]...))
-		default:
-			middle = append(middle, cfg.Sequence(parts...))
-		}
-	}
-	if before == nil && after == nil {
-		return c.asRegular(rule.Parts[0])
-	}
-	star := func(choices []*cfg.Node) *cfg.Node { return cfg.Repeat(cfg.Choice(choices...), 0, cfg.Unbounded) }
-	return c.asRegular(cfg.Sequence(star(before), cfg.Choice(middle...), star(after)))
-}
-
-// alternatives returns a rule's body as a choice of sequences. It looks through groups, and reads "a rule?" as
-// "a | a rule".
-func alternatives(body, rule *cfg.Node) (all [][]*cfg.Node) {
-	switch {
-	case body.Op == cfg.OpChoice:
-		for _, part := range body.Parts {
-			all = append(all, alternatives(part, rule)...)
-		}
-		return all
-	case isOptional(body):
-		return append(alternatives(body.Parts[0], rule), nil)
-	case body.Op != cfg.OpSequence:
-		return [][]*cfg.Node{{body}}
-	case len(body.Parts) == 1:
-		return alternatives(body.Parts[0], rule)
-	case len(body.Parts) > 1:
-		leading, last := body.Parts[:len(body.Parts)-1], body.Parts[len(body.Parts)-1]
-		if isOptional(last) && last.Parts[0] == rule {
-			return [][]*cfg.Node{leading, append(slices.Clip(leading), rule)}
-		}
-	}
-	return [][]*cfg.Node{body.Parts}
-}
-
-func isOptional(n *cfg.Node) bool { return n.Op == cfg.OpRepeat && n.Min == 0 && n.Max == 1 }

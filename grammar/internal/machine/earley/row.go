@@ -26,6 +26,8 @@ type row struct {
 
 	offer
 
+	tails []completion // the nearest symbols that began earlier, and may end with a rule that begins here
+
 	history
 }
 
@@ -40,12 +42,13 @@ type completion struct {
 	symbol int32
 }
 
-// internRow returns the row of a kernel, which it reorders and may keep.
+// internRow returns the row of a kernel, or of a smaller one with the same future. It changes the slice.
 func (t *stepper) internRow(kernel []item) *row {
 	if len(kernel) == 0 {
 		return noRow
 	}
-	kernel = t.sortedSet(kernel)
+	t.rewind(kernel)
+	kernel = t.thin(t.sortedSet(kernel), nil)
 	t.work.Spend(8 + 2*len(kernel))
 	key := make([]byte, 0, 64)
 	for _, it := range kernel {
@@ -58,6 +61,7 @@ func (t *stepper) internRow(kernel []item) *row {
 	kernel = slices.Clone(kernel) // the duplicates that were dropped can take far more room than the rest
 	r := &row{id: lastRowID.Add(1), key: string(key), kernel: kernel, items: slices.Clone(kernel)}
 	t.predict(r)
+	t.findTails(r)
 	r.measure()
 	if invariants.Enabled {
 		t.checkRow(r)
@@ -65,15 +69,19 @@ func (t *stepper) internRow(kernel []item) *row {
 	return t.rows.Keep(t.account, r.key, r, r.footprint())
 }
 
-func (r *row) footprint() int { return 256 + 2*len(r.key) + 16*len(r.kernel) + 24*len(r.items) }
+func (r *row) footprint() int {
+	return 256 + 2*len(r.key) + 16*(len(r.kernel)+cap(r.tails)) + 24*len(r.items)
+}
 
 // sortedSet sorts items in place, and drops the duplicates.
 func (t *stepper) sortedSet(items []item) []item {
 	t.work.Spend(work.Sorting(len(items)))
-	slices.SortFunc(items, func(a, b item) int {
-		return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id))
-	})
+	slices.SortFunc(items, compareItems)
 	return slices.Compact(items)
+}
+
+func compareItems(a, b item) int {
+	return cmp.Or(cmp.Compare(a.dot, b.dot), cmp.Compare(a.origin.id, b.origin.id))
 }
 
 // awaitedBy returns the symbol after an item's dot.
@@ -138,7 +146,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 		}
 	}
 	t.work.Spend(keepWork)
-	kernel = slices.Clone(t.sortedSet(kernel))
+	kernel = slices.Clone(t.thin(t.sortedSet(kernel), origin))
 	if invariants.Enabled {
 		t.checkCompletion(key, kernel)
 	}

@@ -49,7 +49,7 @@ type edge struct {
 func (t *stepper) internConfig(scans []textScan, a arrival) *configuration {
 	r := t.internRow(a.kernel)
 	t.work.Spend(8 + 4*len(scans) + work.Sorting(len(scans)))
-	scans = distinctScans(scans)
+	scans = t.mergeScans(distinctScans(scans))
 	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
 	key = binary.AppendUvarint(key, uint64(len(a.places)))
 	for _, p := range a.places {
