@@ -188,7 +188,7 @@ func (p parser) macro(at int, name string) *ebnf.Node {
 	case "Token":
 		n = p.TokenIDs(at)
 	case "Regex":
-		n = p.Regex(at, p.Quoted(), "")
+		n = p.regex(at)
 	case "ExcludeToken":
 		n = p.OtherTokens(p.TokenIDs(at))
 	case "Substring":
@@ -202,6 +202,18 @@ func (p parser) macro(at int, name string) *ebnf.Node {
 		p.Refuse(at, "argument "+p.Name("")+" of "+name)
 	}
 	p.Expect(")")
+	return n
+}
+
+// unescaped matches the texts that stand for themselves in a JSON string.
+const unescaped = `[^"\\\x00-\x1f]*`
+
+// regex reads the arguments of Regex. With json_string, it matches only characters that JSON does not escape.
+func (p parser) regex(at int) *ebnf.Node {
+	n := p.Regex(at, p.Quoted(), "")
+	if p.Take(", json_string=true") {
+		return p.Node(ebnf.Node{Op: ebnf.And, At: at, Parts: []*ebnf.Node{n, p.Regex(at, unescaped, "")}})
+	}
 	return n
 }
 

@@ -49,6 +49,7 @@ var languages = []cfgtest.Language{
 	},
 	{Spec: "root ::= !</think> !<[97-98]> ExcludeToken(99)", Valid: []string{"acb", "a</think>a"}, Invalid: []string{"", "acc"}},
 	{Spec: `root ::= Substring("ab", "c" , "d") Substring()`, Valid: []string{"", "abc", "cd"}, Invalid: []string{"bc", "abd"}},
+	{Spec: `root ::= "\"" Regex("^[^x]+$", json_string=true) "\""`, Valid: []string{`"aé"`}, Invalid: []string{`"x"`, `"a"b"`, `"\n"`, "\"\n\""}},
 	{Spec: `root ::= Regex("\\w")`, Valid: []string{"a"}, Invalid: []string{"é"}},
 }
 
@@ -76,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		{Spec: "root ::= !<[^1]>", Cause: refusal.Malformed, Message: "can be negated"},
 		{Spec: "root[lazy] ::= x\nx ::= \"a\" x?", Cause: refusal.Unsupported, Message: "line 2, column 11: unsupported recursion of x"},
 		{Spec: `root ::= TagDispatch(("a", x))`, Cause: refusal.Unsupported, Message: "macro TagDispatch"},
-		{Spec: `root ::= Regex("a", json_string=true)`, Cause: refusal.Unsupported, Message: "argument json_string"},
+		{Spec: `root ::= Regex("a", flags="i")`, Cause: refusal.Unsupported, Message: "argument flags"},
 		{Spec: "root ::= x\nx[temperature=1] ::= \"a\"", Cause: refusal.Unsupported, Message: "attribute temperature"},
 		{Spec: `root ::= "a"{99999999999999999999}`, Cause: refusal.TooLarge, Message: "above the limit"},
 		{Spec: "root ::= " + strings.Repeat("(", 2000), Cause: refusal.TooLarge, Message: "nested"},
