@@ -22,6 +22,8 @@ var styleReaders = map[string]styleReader{
 	"qwen_none_xml":     flatReader(`<\s*parameter\s*=\s*([^>]*)>()`, `<\s*/\s*parameter\s*>|</function>`, trimNewlines),
 	"mimo_xml":          flatReader(`<\s*parameter\s*=\s*([^>]*)>()`, `<\s*/\s*parameter\s*>`, nil),
 	"minimax_xml":       flatReader(`<parameter name="([^"]*)">()`, `<\s*/\s*parameter\s*>`, nil),
+	"dots_xml":          flatReader(`<parameter name="([^"]*)">()`, `</parameter>`, strings.TrimSpace),
+	"hy_v4_xml":         flatReader(`<arg_key:opensource>(.*?)</arg_key:opensource><arg_value:opensource>()`, `</arg_value:opensource>`, nil),
 	"atem_xml":          flatReader(`<atem:parameter name="([^"]*)">()`, `</atem:parameter>`, nil),
 	"step3_xml":         flatReader(`<steptml:parameter name="([^"]*)">()`, `</steptml:parameter>`, strings.TrimSpace),
 	"minicpm_xml":       flatReader(`<param name="([^"']*)">()`, `</param>`, withoutCDATA),

@@ -193,5 +193,5 @@ func TestMCPToolsCompileInEveryStyle(t *testing.T) {
 	}
 }
 
-var styleNames = strings.Fields(`json atem_xml cohere_xml deepseek_v4_1_xml deepseek_xml functiongemma gemma glm_xml hy_xml ifm_xml
+var styleNames = strings.Fields(`json dots_xml hy_v4_xml atem_xml cohere_xml deepseek_v4_1_xml deepseek_xml functiongemma gemma glm_xml hy_xml ifm_xml
 	kimi_k3_xml mimo_xml minicpm_xml minimax_m3_xml minimax_xml pythonic qwen_none_xml qwen_xml step3_xml`)

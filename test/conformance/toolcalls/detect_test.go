@@ -80,7 +80,7 @@ func TestDetection(t *testing.T) {
 		chatML("[", pythonic, ", ", "]"):                                               "pythonic",
 		chatML("<function_calls>", pythonic, `\n`, "</function_calls>"):                "olmo3",
 		chatML("[", item, ", ", "]"):                                                   "xlam",
-		chatML("", `{"name": "NAME", "parameters": ARGUMENTS}`, "", ""):                "llama4",
+		chatML("", `{"name": "NAME", "parameters": ARGUMENTS}`, "; ", ""):              "llama4",
 		chatML("<|tool_calls_section_begin|>", kimi, "", "<|tool_calls_section_end|>"): "kimi-k2",
 
 		// These hold a known format's markers, or a known call inside something else.

@@ -40,9 +40,13 @@ var escapes = sync.OnceValue(func() map[rune]string {
 
 func (l *lowerer) customInput(n *Node) *cfg.Node {
 	syntax, banned := jsonSyntax, ""
+	blank := l.Exprs.Class(regular.Range{Lo: '\t', Hi: '\n'}, regular.Range{Lo: ' ', Hi: ' '})
 	if s := style.Find(n.Style); s != nil {
 		syntax = s.Outer
 		banned = s.Banned
+		if s.OnlySpaces {
+			blank = l.Exprs.Literal(" ")
+		}
 	}
 	text := l.embedded(n.Content)
 	if l.err != nil {
@@ -71,13 +75,12 @@ func (l *lowerer) customInput(n *Node) *cfg.Node {
 		closer += style.Blanks
 	}
 	closer += syntax.Object.Close
-	return cfg.Sequence(l.markup(open, syntax), text, l.markup(closer, syntax))
+	return cfg.Sequence(l.markup(open, syntax, blank), text, l.markup(closer, syntax, blank))
 }
 
 // markup lowers a text of a syntax, for the string under InputKey.
-func (l *lowerer) markup(text string, syntax *style.Syntax) *cfg.Node {
+func (l *lowerer) markup(text string, syntax *style.Syntax, blank *regular.Expr) *cfg.Node {
 	text = strings.NewReplacer(style.Space, "", style.Key, InputKey, style.Type, syntax.Types[schema.String]).Replace(text)
-	blank := l.Exprs.Class(regular.Range{Lo: '\t', Hi: '\n'}, regular.Range{Lo: ' ', Hi: ' '})
 	var parts []*cfg.Node
 	for i, piece := range strings.Split(text, style.Blanks) {
 		if i > 0 {

@@ -58,7 +58,8 @@ const (
 	fractions = `[+-]?(` + digits + `(\.(` + digits + `)?)?|\.` + digits + `)([eE][+-]?` + digits + `)?`
 	// No pattern describes JSON's arrays and objects, so this goes by how they begin and end.
 	containers = `\[\s*(([-0-9"'\[{]|` + booleans + `|` + nulls + `)[^]*)?\]|\{\s*(["'][^]*)?\}|"[^]*"`
-	stripped   = `[\s\x1c-\x1f\x85]*`
+	blank      = `[\s\x1c-\x1f\x85]`
+	stripped   = blank + `*`
 )
 
 // syntaxAt returns the syntax of the containers at a level, or nil for JSON.
@@ -86,15 +87,27 @@ func (n *normalizer) spellable(x *node, s *shapes) (_ *shapes, misread *regular.
 	reach := n.Style.Retyped
 	if reach == style.Everywhere || reach == style.InOuter && n.site.level == inOuter {
 		types := s.types() | n.site.rivals
+		if n.Style.AlwaysNull {
+			types |= schema.Null
+		}
 		misread = n.misreadStrings(x, s, types)
 		if types&(schema.String|schema.Number) == schema.String {
 			part.numbers = bare(s.numbers) // 5.0 would be read as a string
 		}
 	}
+	if n.Style.Stripped && n.site.level == inOuter && !n.survivesStripping(s) {
+		misread = n.store.Or(misread, n.ownPattern(pattern.Full, blank+`[^]*|[^]*`+blank))
+	}
 	part.words = slices.DeleteFunc(slices.Clone(s.words), func(word string) bool {
 		return !n.canSpell(word) || misread != n.store.Nothing() && n.store.Matches(misread, word)
 	})
 	return &part, misread
+}
+
+// survivesStripping reports whether s has whatever is left of one of its strings without the blanks at its ends.
+func (n *normalizer) survivesStripping(s *shapes) bool {
+	isChoosy := func(t *text) bool { return t.min > 0 || t.expr != n.store.Anything() || len(t.except)+len(t.formats) > 0 }
+	return len(s.words) == 0 && !slices.ContainsFunc(s.texts, isChoosy)
 }
 
 // types returns the types of s. It has Number only if some number may have a fraction.

@@ -42,6 +42,12 @@ type Style struct {
 	Banned string
 	// Retyped says where a parser reads a string such as 5 as another type, if the schema has that type too.
 	Retyped Reach
+	// Stripped says that a parser takes the blanks off both ends of the object's own strings.
+	Stripped bool
+	// AlwaysNull says that it reads the string null there as null, whatever the schema has.
+	AlwaysNull bool
+	// OnlySpaces keeps tabs and newlines out of the blanks in the style's own gaps.
+	OnlySpaces bool
 }
 
 // A Reach is the values of an object that something holds for.

@@ -27,14 +27,18 @@ var table = []*Style{
 		Outer:  tags(Syntax{Member: Span{`<parameter name="{key}">`, "</parameter>"}, Keys: attributeKeys}),
 	},
 	{
+		Name: "dots_xml", InnerJSON: true, Retyped: InOuter, Stripped: true, AlwaysNull: true,
+		Banned: `</(parameter|invoke|dots_function_call)>`,
+		Outer:  tags(Syntax{Member: Span{`<parameter name="{key}">`, "</parameter>"}, Keys: attributeKeys}),
+	},
+	{
 		Name: "atem_xml", InnerJSON: true, Retyped: InOuter,
 		Banned: `</?atem:(parameter|invoke|function_calls)|<\|(eot|eom|start|message)\|>`,
 		Outer:  tags(Syntax{Member: Span{`<atem:parameter name="{key}">`, "</atem:parameter>"}, Keys: attributeKeys}),
 	},
 	{
-		Name: "step3_xml", InnerJSON: true, Retyped: InOuter,
-		Banned: `</?steptml:|<｜tool_|^[\s\x1c-\x1f\x85]|[\s\x1c-\x1f\x85]$`,
-		Outer:  tags(Syntax{Member: Span{`<steptml:parameter name="{key}">`, "</steptml:parameter>"}, Keys: attributeKeys}),
+		Name: "step3_xml", InnerJSON: true, Retyped: InOuter, Stripped: true, Banned: `</?steptml:|<｜tool_`,
+		Outer: tags(Syntax{Member: Span{`<steptml:parameter name="{key}">`, "</steptml:parameter>"}, Keys: attributeKeys}),
 	},
 	{
 		Name: "minicpm_xml", InnerJSON: true, Retyped: InOuter,
@@ -45,9 +49,10 @@ var table = []*Style{
 		}),
 		Inner: python(Syntax{True: []string{"True"}, False: []string{"False"}, Null: []string{"None"}}),
 	},
-	pairs("glm_xml", "", ""),
-	pairs("hy_xml", "", ":opensource"),
-	pairs("ifm_xml", `ifm|`, ""),
+	pairs("glm_xml", ""),
+	hy("hy_xml", Blanks),
+	hy("hy_v4_xml", ""),
+	pairs("ifm_xml", `ifm|`),
 	deepseek("deepseek_xml", "｜DSML｜"),
 	deepseek("deepseek_v4_1_xml", "｜DSML｜ "),
 	{
@@ -63,9 +68,12 @@ var table = []*Style{
 	{Name: "cohere_xml", Outer: cohere, Inner: cohere, Banned: `</?cofl:`},
 	{Name: "minimax_m3_xml", Outer: minimaxM3, Inner: minimaxM3, Retyped: Everywhere, Banned: `\]<\]minimax\[>\[`},
 	{Name: "gemma", Outer: braces(`<|"|>`), Inner: braces(`<|"|>`), Retyped: Everywhere, Banned: `<\|"\|>|<tool_call\|>`},
-	{Name: "functiongemma", Outer: braces("<escape>"), Inner: braces("<escape>"), Banned: `<escape>|<(start|end)_function_call>`},
 	{
-		Name: "pythonic",
+		Name: "functiongemma", Outer: braces("<escape>"), Inner: braces("<escape>"), Banned: `<escape>|<(start|end)_function_call>`,
+		OnlySpaces: true, // its parser takes a tab for the start of a value
+	},
+	{
+		Name: "pythonic", OnlySpaces: true, // Olmo's parser takes each line for a call
 		Outer: &Syntax{
 			Member: Span{Open: "{key}={ }"}, Separator: ",", Flush: true, Keys: `(?!(` + pythonKeywords + `)$)[A-Za-z]\w*`,
 			Strings: pythonQuotes, Escapes: true, True: eitherTrue, False: eitherFalse, Null: eitherNull,
@@ -135,16 +143,22 @@ func typedTags(s Syntax) *Syntax {
 	return &s
 }
 
-// pairs returns GLM's style, with a prefix and a suffix to the names of its tags.
-func pairs(name, prefix, suffix string) *Style {
-	key := prefix + "arg_key" + suffix + ">"
-	value := prefix + "arg_value" + suffix + ">"
-	endOfCalls := regexp.QuoteMeta("</"+prefix) + "tool_calls?" + regexp.QuoteMeta(suffix+">")
+// pairs returns GLM's style, with a prefix to the names of its tags.
+func pairs(name, prefix string) *Style {
+	key, value := prefix+"arg_key>", prefix+"arg_value>"
 	return &Style{
 		Name: name, InnerJSON: true, Retyped: InOuter,
-		Banned: regexp.QuoteMeta("</"+value) + "|" + endOfCalls,
+		Banned: regexp.QuoteMeta("</"+prefix) + "(arg_value|tool_calls?)>",
 		Outer:  tags(Syntax{Member: Span{"<" + key + "{key}</" + key + "{ }<" + value, "</" + value}, Keys: keysWithout(`<`)}),
 	}
+}
+
+// hy returns Hunyuan's style, with what may stand between a key and its value. Its parsers count every tag.
+func hy(name, between string) *Style {
+	member := Span{"<arg_key:opensource>{key}</arg_key:opensource>" + between + "<arg_value:opensource>", "</arg_value:opensource>"}
+	outer := tags(Syntax{Member: member, Keys: keysWithout(`<`)})
+	outer.Padded = false // they leave a padded boolean a string
+	return &Style{Name: name, InnerJSON: true, Retyped: InOuter, Banned: `</?(arg_key|arg_value|tool_calls?):opensource>`, Outer: outer}
 }
 
 func deepseek(name, prefix string) *Style {

@@ -232,7 +232,11 @@ func (l *moveLister) styled(s *State, p *point, cost int) {
 		key, _, _ := strings.Cut(s.keysToRepeat(), keyEnd)
 		l.add(key, 0)
 	case p.reads == readsBlanks && int(s.blanks) == l.styling.Blanks:
-		l.moves = append(l.moves, Move{Text: "\n", Blanks: true})
+		blank := " "
+		if p.takes.Has('\n') {
+			blank = "\n"
+		}
+		l.moves = append(l.moves, Move{Text: blank, Blanks: true})
 	case p.reads == readsNumber && s.inGap():
 		l.gap(s)
 	case p.reads == readsNumber, p.reads == readsString:

@@ -22,6 +22,8 @@ import (
 
 // A route is the points of one style. It knows nothing of any schema.
 type route struct {
+	blankBytes trie.ByteSet // that may stand in the style's own gaps
+
 	points []*point // by ID
 
 	start, end *point
@@ -126,7 +128,10 @@ type router struct {
 }
 
 func newRoute(s *style.Style) *route {
-	r := router{route: &route{}, Style: s}
+	r := router{route: &route{blankBytes: trie.SetOf(styleBlanks)}, Style: s}
+	if s.OnlySpaces {
+		r.blankBytes = trie.SetOf(" ")
+	}
 	r.json = r.fork()
 	r.end = r.fork()
 	r.closed = r.fork()
@@ -177,7 +182,7 @@ func (r *route) add(p *point) *point {
 func (r *route) fork(edges ...edge) *point { return r.add(&point{edges: edges}) }
 
 func (r *route) blanks(edges ...edge) *point {
-	return r.add(&point{reads: readsBlanks, takes: trie.SetOf(styleBlanks), edges: edges})
+	return r.add(&point{reads: readsBlanks, takes: r.blankBytes, edges: edges})
 }
 
 // text reads markup, in which style.Blanks, style.Space and style.Key may stand.

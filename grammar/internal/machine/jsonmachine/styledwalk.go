@@ -38,7 +38,7 @@ func (w *walker) styled(s *State, p *point, node trie.Node) {
 			w.moveTo(&next, p.next)
 			w.arrive(&next, child, true)
 		}
-	case p.reads == readsBlanks && s.blanks > 0 && worthSummary:
+	case p.reads == readsBlanks && s.blanks > 0 && worthSummary && p.takes.Has('\n'):
 		summary := w.Leaves.Summary(w.Leaves.BlanksWithoutReturn(s.blanks), node, &w.work)
 		w.recipe.AddInside(summary)
 		exits = summary.Exits

@@ -88,8 +88,10 @@ func (f *leaverFinder) walk(c Cursor, node trie.Node, path []byte, followed bool
 		return
 	}
 	f.budget.Spend(len(node.Labels()))
+	// A string is also left for an escape, but a number only at its end. That spares the many words which begin with e.
+	mayLeave := len(path) > 0 && (!c.IsNumber() || c.Accepting())
 	for i, label := range node.Labels() {
-		follows := followed || len(path) > 0 && f.followers.Has(label)
+		follows := followed || mayLeave && f.followers.Has(label)
 		if next, ok := f.store.Step(c, label, f.budget); ok {
 			f.walk(next, node.ChildAt(i), append(path, label), follows)
 		} else if follows {
