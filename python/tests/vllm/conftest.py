@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from harness import SIZE, STOP, WIDTH, Sidecar, write_tokenizer
 
+import logitgate
+
 # Without vLLM, its name finds this folder, which has no origin.
 if not getattr(importlib.util.find_spec("vllm"), "origin", None):
     collect_ignore_glob = ["test_*.py"]
@@ -64,3 +66,13 @@ def make_engine(request, attached, chat_model, monkeypatch):
         return engine
 
     return make
+
+
+@pytest.fixture(scope="module")
+def awkward_client(binary, tmp_path_factory):
+    """A client of a sidecar with the vocabulary of random_calls."""
+    import random_calls
+
+    model = random_calls.write_tokenizer(tmp_path_factory.mktemp("awkward"))
+    with Sidecar(binary, model) as sidecar, logitgate.Client(sidecar.address) as client:
+        yield client
