@@ -1,7 +1,5 @@
 """Runs one fresh engine over a list of grammars."""
 
-import json
-import tempfile
 from pathlib import Path
 
 from common import peers
@@ -34,13 +32,10 @@ def run_peer(name: str, llama: Llama, grammars: list[Grammar]) -> list[Result]:
 
 
 def run_logitgate(binary: Path, grammars: list[Grammar]) -> list[Result]:
-    cases = [ours.FIRST_CASE]
+    cases = []
     for grammar in grammars:
         cases.append({grammar.kind: grammar.spec, "tests": [{"text": text, "valid": True} for text in grammar.outputs]})
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump(cases, file)
-        file.flush()
-        results = ours.check(binary, [file.name], len(cases))[1:]
+    results = ours.check_cases(binary, cases)
     if any(result.outcome != "pass" for result in results):
         raise SystemExit(f"logitgate fails on {grammars[0].row}: {[result.outcome for result in results]}")
     return results

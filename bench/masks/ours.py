@@ -51,6 +51,14 @@ def check(binary: Path, arguments: Sequence[str], cases: int, folder: Path | Non
     return results
 
 
+def check_cases(binary: Path, cases: list[dict[str, Any]]) -> list[Result]:
+    """Returns the results of cases that one process meets in turn, once it has finished loading."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump([FIRST_CASE, *cases], file)
+        file.flush()
+        return check(binary, [file.name], 1 + len(cases))[1:]
+
+
 def result_of(line: dict[str, Any]) -> Result:
     if line["outcome"] == "refused":
         return Result("refused")

@@ -10,6 +10,7 @@ Each adapter is a module of its own, so that a program imports only the engines 
 """
 
 import importlib
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,15 @@ class Tags(NamedTuple):
     trigger: str
     calls: list[tuple[str, Any]]  # the opening text of each, with the trigger, and the schema of its arguments
     end: str
+    style: str = "json"  # of the arguments
+
+    def structural_tag(self) -> str:
+        contents = [
+            (begin, {"type": "json_schema", "json_schema": schema, "style": self.style}) for begin, schema in self.calls
+        ]
+        calls = [{"type": "tag", "begin": begin, "content": content, "end": self.end} for begin, content in contents]
+        triggered = {"type": "triggered_tags", "triggers": [self.trigger], "tags": calls}
+        return json.dumps({"type": "structural_tag", "format": triggered})
 
 
 class Peer(Protocol):
@@ -75,6 +85,8 @@ class Peer(Protocol):
 class GeneralPeer(Peer, Protocol):
     """An engine that we also run on tool calls and on batches."""
 
+    styles: tuple[str, ...]  # in which it can constrain arguments
+
     def write_tags(self, tags: Tags) -> str: ...
 
     def batch_step(self, threads: int) -> BatchStep: ...
@@ -91,7 +103,7 @@ NAMES = tuple(_ADAPTERS)
 MODULES = sorted({__name__ + module for module, _, _ in _ADAPTERS.values()})
 
 
-def load(name: str) -> Callable[[Vocabulary], Any]:
+def load(name: str) -> partial[Any]:
     """Imports one of NAMES, and returns what makes its adapter."""
     module, adapter, options = _ADAPTERS[name]
     return partial(getattr(importlib.import_module(module, __name__), adapter), **options)

@@ -15,6 +15,7 @@ class LLGuidance:
     """Its grammar is only a text: the work of compiling is done for each matcher."""
 
     package = "llguidance"
+    styles = ("json",)
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.mask = vocabulary.bitmask(1)[0]

@@ -1,14 +1,14 @@
 """The adapter for xgrammar."""
 
-import json
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import torch
 import tvm_ffi
 import xgrammar
 from xgrammar import CompiledGrammar, GrammarMatcher
 from xgrammar.builtin_structural_tag import get_model_structural_tag
+from xgrammar.structural_tag import JSONSchemaFormat
 
 from . import BatchStep, Bitmask, Calls, Tags, Vocabulary
 
@@ -28,6 +28,7 @@ class XGrammar:
     """It builds its masks while it compiles, on so many threads, unless it is dynamic."""
 
     package = "xgrammar"
+    styles = get_args(JSONSchemaFormat.model_fields["style"].annotation)
 
     def __init__(self, vocabulary: Vocabulary, threads: int = 1, dynamic: bool = False) -> None:
         self.mask = vocabulary.bitmask(1)[0]
@@ -59,12 +60,7 @@ class XGrammar:
         return self._compiler.compile_json_schema(text, strict_mode=closed_objects, any_order=any_order)
 
     def write_tags(self, tags: Tags) -> str:
-        calls = [
-            {"type": "tag", "begin": begin, "content": {"type": "json_schema", "json_schema": schema}, "end": tags.end}
-            for begin, schema in tags.calls
-        ]
-        triggered = {"type": "triggered_tags", "triggers": [tags.trigger], "tags": calls}
-        return json.dumps({"type": "structural_tag", "format": triggered})
+        return tags.structural_tag()
 
     def start(self, grammar: CompiledGrammar) -> GrammarMatcher:
         return GrammarMatcher(grammar)

@@ -1,0 +1,1 @@
+"""Times tool calls in every style beside other engines."""
