@@ -42,7 +42,7 @@ func (t *stepper) local(r *row) *row {
 	return t.localRows.Keep(t.account, r, t.internRow(kernel), 0)
 }
 
-// A reach is what is known of a split from a local row, or from a row that comes of one.
+// A reach is what is known of a split from a local row.
 type reach struct {
 	allowed []*leaf.Summary
 	open    []lexer.Exit // those below which the real origins may matter
@@ -85,12 +85,18 @@ func (t *stepper) appendAllowed(allowed []*leaf.Summary, at boundary, nodes []tr
 		if split == nil {
 			continue
 		}
-		below := t.reachOf(at.row, split)
-		if len(below.open)+len(split.Unsure) > 0 {
+		if len(split.Unsure) > 0 {
 			return nil, false
 		}
+		below := t.reachOf(t.local(at.row), split)
 		t.work.Spend(len(below.allowed))
 		allowed = append(allowed, below.allowed...)
+		for _, exit := range below.open {
+			allowed, closed = t.appendAllowed(allowed, t.boundaryOf(place{at.row, exit.State}), exit.Nodes)
+			if !closed {
+				return nil, false
+			}
+		}
 	}
 	return allowed, true
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/machine/lexer"
-	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 )
 
@@ -39,7 +38,7 @@ type census struct {
 	grew          bool          // some set has, in this round
 }
 
-// neighbours returns those of each lexeme, and sets the lexer's Unguarded.
+// neighbours returns those of each lexeme, and fills in its Following and Unguarded.
 func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbours {
 	c := &census{Machine: m, budget: budget, terminals: slices.Clone(m.lexemeSymbols)}
 	for id := range m.symbols {
@@ -50,18 +49,19 @@ func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbo
 	c.findFirstAndFollow()
 	rivals := c.rivals(roots)
 	neighbours := make([]lexer.Neighbours, len(m.lexemeSymbols))
-	m.lexer.Unguarded = trie.ByteSet{}
 	for lexeme, id := range m.lexemeSymbols {
 		near := &neighbours[lexeme]
 		for rival := range c.ties(lexeme, rivals[lexeme]) {
 			near.Rivals = append(near.Rivals, int32(rival))
 		}
 		for follower := range c.follow[id].all() {
-			budget.Spend(1)
+			budget.Spend(2)
+			starts := &m.symbols[c.terminals[follower]].starts
 			if follower < len(neighbours) {
+				m.lexer.Lexemes[lexeme].Following.AddAll(starts)
 				near.Followers = append(near.Followers, int32(follower))
 			} else {
-				m.lexer.Unguarded.AddAll(&m.symbols[c.terminals[follower]].starts)
+				m.lexer.Lexemes[lexeme].Unguarded.AddAll(starts)
 			}
 		}
 	}

@@ -74,7 +74,23 @@ func (c *compiler) startLexer(roots []int32) {
 	if !c.within(maxProofWork, func(t *stepper) { c.proof = c.lexer.Prove(c.neighbours(roots, &t.work), &t.work) }) {
 		none := make([]bool, len(lexemes))
 		c.proof = lexer.Proof{Clean: none, Safe: none, Matters: true}
-		c.lexer.Unguarded = trie.AllBytes
+		c.expectAnyFollower()
+	}
+}
+
+// expectAnyFollower lets every terminal follow each lexeme.
+func (c *compiler) expectAnyFollower() {
+	var following, unguarded trie.ByteSet
+	for id := range c.symbols {
+		if s := &c.symbols[id]; s.isLexeme {
+			following.AddAll(&s.starts)
+		} else {
+			unguarded.AddAll(&s.starts)
+		}
+	}
+	for i := range c.lexer.Lexemes {
+		c.lexer.Lexemes[i].Following = following
+		c.lexer.Lexemes[i].Unguarded = unguarded
 	}
 }
 

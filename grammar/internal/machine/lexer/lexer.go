@@ -28,32 +28,32 @@ type Lexeme struct {
 	Rank      int32        // its priority, or Lazy
 	Separator int32        // an ignored lexeme that may follow each use of this one, or -1
 
+	// These hold the bytes with which a lexeme can begin after this one, and those with which another terminal can.
+	Following, Unguarded trie.ByteSet
+
 	Ignored, Skipped, Capped bool // as in cfg.Lexeme
 }
 
 // A Lexer is the lexemes of one grammar, with the states that they have been in. It is safe for concurrent use.
 type Lexer struct {
 	Lexemes []Lexeme
-	// Unguarded is the bytes with which a terminal that is no lexeme can begin after one.
-	Unguarded trie.ByteSet
 
 	leaves *leaf.Store
-	starts trie.ByteSet // of all lexemes
 
 	// The tables may be emptied at any time. States in use stay valid, and fill them again.
 	account *memo.Account
 	states  memo.Table[string, State]
 	edges   memo.Table[*State, edges]
 	splits  memo.Table[splitKey, Split]
+	effects memo.Table[string, Split]
+	parts   memo.Table[splitKey, part]
+	merges  memo.Table[mergeKey, []trie.Node]
 }
 
 // New returns a lexer whose tables take their memory from a pool.
 func New(lexemes []Lexeme, leaves *leaf.Store, memos *memo.Pool) *Lexer {
 	l := &Lexer{Lexemes: lexemes, leaves: leaves}
 	l.account = memos.Open(l.forget)
-	for i := range lexemes {
-		l.starts.AddAll(&lexemes[i].Starts)
-	}
 	return l
 }
 
@@ -61,6 +61,9 @@ func (l *Lexer) forget() {
 	l.states.Clear()
 	l.edges.Clear()
 	l.splits.Clear()
+	l.effects.Clear()
+	l.parts.Clear()
+	l.merges.Clear()
 }
 
 // A Scan is a lexeme in progress.

@@ -35,15 +35,11 @@ func (l *Lexer) Prove(neighbours []Neighbours, budget *work.Budget) Proof {
 	proof := Proof{Clean: make([]bool, count), Safe: make([]bool, count)}
 	p := prover{Lexer: l, budget: budget, neighbours: neighbours}
 	for id, near := range neighbours {
-		var following trie.ByteSet
-		for _, follower := range near.Followers {
-			following.AddAll(&l.Lexemes[follower].Starts)
-		}
-		budget.Spend(2 * len(near.Followers))
-		g := l.graphOf(int32(id), near.Rivals, &following, budget)
+		following := &l.Lexemes[id].Following
+		g := l.graphOf(int32(id), near.Rivals, following, budget)
 		p.graphs = append(p.graphs, g)
 		p.firsts = append(p.firsts, l.Lexemes[id].Starts)
-		proof.Matters = proof.Matters || g.loses || g.guards.Intersects(&following)
+		proof.Matters = proof.Matters || g.loses || g.guards.Intersects(following)
 	}
 	p.spareSeparators()
 	for changed := true; changed; {

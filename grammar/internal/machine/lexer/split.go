@@ -1,6 +1,7 @@
 package lexer
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"logitgate/grammar/internal/store/leaf"
@@ -11,6 +12,8 @@ import (
 const (
 	// minSummarised is the fewest tokens below a node for which looking up a summary beats walking them.
 	minSummarised = 16
+	// minShared is the fewest tokens below a node for which looking up a part beats walking them.
+	minShared = 32
 	// maxMerged is the most tokens below an exit that is merged with others.
 	maxMerged = 256
 	// What it takes to walk a node of the trie, and to merge one token of an exit, in the units of work.Budget.
@@ -49,21 +52,42 @@ func (l *Lexer) Split(s *State, node trie.Node, barred trie.ByteSet, budget *wor
 	if known := l.splits.Find(key); known != nil {
 		return known
 	}
-	budget.Spend(keepWork)
-	x := splitter{Lexer: l, budget: budget}
-	x.walk(s, node, nil, &key.barred)
-	split, bytes := x.finish()
-	return l.splits.Keep(l.account, key, split, bytes)
+	budget.Spend(keepWork + len(node.Labels()))
+	effect := l.effectOf(s, node, &key.barred, budget)
+	split := l.effects.Find(effect)
+	if split == nil {
+		x := splitter{Lexer: l, budget: budget, top: node}
+		x.walk(s, node, nil, &key.barred)
+		made, bytes := x.finish()
+		split = l.effects.Keep(l.account, effect, made, bytes+len(effect))
+	}
+	return l.splits.Keep(l.account, key, split, 64)
+}
+
+// effectOf returns all on which a split depends. Many states differ only in lexemes that no token below a node begins.
+func (l *Lexer) effectOf(s *State, node trie.Node, barred *trie.ByteSet, budget *work.Budget) string {
+	effect := binary.AppendUvarint(make([]byte, 0, 128), node.ID())
+	e := l.edgesOf(s, budget)
+	for _, label := range node.Labels() {
+		var id uint64
+		if next := e.branches[e.index[label]].Next; next != nil && !barred.Has(label) {
+			id = next.ID
+		}
+		effect = binary.AppendUvarint(effect, id)
+	}
+	return string(effect)
 }
 
 // A splitter gathers one split.
 type splitter struct {
 	*Lexer
 	budget    *work.Budget
+	top       trie.Node // no exit, since no token has begun there; the zero node if there is none
 	summaries []*leaf.Summary
 	sure      []int32 // the allowed tokens that those lack
 	groups    []*group
 	byState   map[*State]*group
+	inPart    bool   // it is making a part
 	last      *group // most nodes have the state of the one before
 }
 
@@ -87,9 +111,10 @@ func (x *splitter) groupOf(s *State) *group {
 	}
 	x.budget.Spend(keepWork / 4)
 	x.last = &group{state: s, edges: x.edgesOf(s, x.budget)}
-	if len(s.Winners) > 0 {
-		x.last.leaving = x.starts.Without(&s.Guard)
-		x.last.leaving.AddAll(&x.Unguarded)
+	for _, winner := range s.Winners {
+		open := x.Lexemes[winner].Following.Without(&s.Guard)
+		x.last.leaving.AddAll(&open)
+		x.last.leaving.AddAll(&x.Lexemes[winner].Unguarded)
 	}
 	if x.byState == nil {
 		x.byState = map[*State]*group{}
@@ -128,24 +153,69 @@ func (x *splitter) walk(s *State, node trie.Node, covered []int32, barred *trie.
 		}
 		child := node.ChildAt(i)
 		x.addTokens(next, child.Own(), covered)
-		if len(child.Labels()) > 0 {
+		switch below := len(child.Below()); {
+		case below >= minShared && !x.inPart && len(next.Scans) == 1 && isCovered(next, covered):
+			x.addPart(x.partOf(next, child))
+		case below > 0:
 			x.walk(next, child, covered, &noBytes)
 		}
 	}
-	if leaves {
+	if leaves && node != x.top {
 		g.exits = append(g.exits, node)
+	}
+}
+
+// isCovered reports whether a state has one of the covered lexemes.
+func isCovered(s *State, covered []int32) bool {
+	for _, scan := range s.covers {
+		if slices.Contains(covered, scan.Lexeme) {
+			return true
+		}
+	}
+	return false
+}
+
+// A part is what a walk finds below a node at which one covered lexeme is left. A name has the same parts beside
+// whichever keywords it began.
+type part struct {
+	sure  []int32
+	exits []Exit
+}
+
+func (x *splitter) partOf(s *State, node trie.Node) *part {
+	x.budget.Spend(2 * lookupWork)
+	key := splitKey{state: s, node: node.ID()}
+	if known := x.parts.Find(key); known != nil {
+		return known
+	}
+	x.budget.Spend(keepWork)
+	inner := splitter{Lexer: x.Lexer, budget: x.budget, inPart: true}
+	inner.walk(s, node, []int32{s.Scans[0].Lexeme}, &noBytes)
+	p := &part{sure: inner.sure}
+	bytes := 128 + 4*cap(p.sure)
+	for _, g := range inner.groups {
+		if len(g.exits) > 0 {
+			p.exits = append(p.exits, Exit{g.state, g.exits})
+			bytes += 32 + 16*cap(g.exits)
+		}
+	}
+	return x.parts.Keep(x.account, key, p, bytes)
+}
+
+func (x *splitter) addPart(p *part) {
+	x.budget.Spend(len(p.sure) / 8)
+	x.sure = append(x.sure, p.sure...)
+	for _, exit := range p.exits {
+		x.budget.Spend(len(exit.Nodes))
+		g := x.groupOf(exit.State)
+		g.exits = append(g.exits, exit.Nodes...)
 	}
 }
 
 // addTokens notes the tokens that end in a state, unless a summary has them.
 func (x *splitter) addTokens(s *State, tokens, covered []int32) {
-	if len(tokens) == 0 {
+	if len(tokens) == 0 || isCovered(s, covered) {
 		return
-	}
-	for _, scan := range s.covers {
-		if slices.Contains(covered, scan.Lexeme) {
-			return
-		}
 	}
 	if s.Sure {
 		x.sure = append(x.sure, tokens...)
@@ -171,18 +241,29 @@ func (x *splitter) finish() (_ *Split, bytes int) {
 			bytes += summary.Footprint()
 		}
 		if len(g.exits) > 0 {
-			nodes, size := x.mergeExits(g)
-			split.Exits = append(split.Exits, Exit{g.state, nodes})
-			bytes += size
+			split.Exits = append(split.Exits, Exit{g.state, x.mergeExits(g)})
+			bytes += 64
 		}
 	}
 	return split, bytes
 }
 
-// mergeExits returns a group's exits with the small ones in one trie, where equal remainders are walked once.
-func (x *splitter) mergeExits(g *group) (nodes []trie.Node, bytes int) {
-	var small []trie.Node
-	tokens := 0
+// mergeExits returns a group's exits with the small ones in one trie, where equal remainders are walked once. Equal
+// exits give the same trie, whose splits are then known.
+func (x *splitter) mergeExits(g *group) []trie.Node {
+	if len(g.exits) == 1 {
+		return g.exits
+	}
+	x.budget.Spend(lookupWork + 2*len(g.exits))
+	var ids []byte
+	for _, node := range g.exits {
+		ids = binary.AppendUvarint(ids, node.ID())
+	}
+	key := mergeKey{string(ids), g.leaving}
+	if known := x.merges.Find(key); known != nil {
+		return *known
+	}
+	var nodes, small []trie.Node
 	for _, node := range g.exits {
 		leaving := 0
 		for i, label := range node.Labels() {
@@ -194,14 +275,19 @@ func (x *splitter) mergeExits(g *group) (nodes []trie.Node, bytes int) {
 			nodes = append(nodes, node)
 		} else {
 			small = append(small, node)
-			tokens += leaving
+			x.budget.Spend(mergeWork * leaving)
 		}
 	}
-	bytes = 64 + 16*len(nodes)
-	if len(small) <= 1 {
-		return append(nodes, small...), bytes
+	bytes := 96 + len(ids) + 16*len(nodes)
+	if len(small) > 0 {
+		merged := trie.Merge(small, &g.leaving)
+		nodes = append(nodes, merged)
+		bytes += merged.Footprint()
 	}
-	x.budget.Spend(mergeWork * tokens)
-	merged := trie.Merge(small, &g.leaving)
-	return append(nodes, merged), bytes + merged.Footprint()
+	return *x.merges.Keep(x.account, key, &nodes, bytes)
+}
+
+type mergeKey struct {
+	nodes   string // their IDs
+	leaving trie.ByteSet
 }
