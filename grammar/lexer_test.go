@@ -1,4 +1,4 @@
-package grammar_test
+package grammar
 
 import (
 	"errors"
@@ -7,13 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"logitgate/grammar"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/vocab"
 )
 
 // takesText reports whether a grammar's masks allow a text and then the end.
-func takesText(t *testing.T, v *vocab.Vocabulary, g *grammar.Grammar, text string) bool {
+func takesText(t *testing.T, v *vocab.Vocabulary, g *Grammar, text string) bool {
 	t.Helper()
 	tokens, err := v.Encode(text)
 	if err != nil {
@@ -35,8 +34,8 @@ func takesText(t *testing.T, v *vocab.Vocabulary, g *grammar.Grammar, text strin
 	return m.Accepting()
 }
 
-func compileLark(c *grammar.Compiler, text string, options grammar.Options) (*grammar.Grammar, error) {
-	source, err := grammar.Parse(grammar.Spec{Kind: grammar.Lark, Text: text, Options: options})
+func compileLark(c *Compiler, text string, options Options) (*Grammar, error) {
+	source, err := Parse(Spec{Kind: Lark, Text: text, Options: options})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ const (
 
 func TestLongestMatch(t *testing.T) {
 	v := testvocab.Small()
-	compiler := grammar.NewCompiler(v, 0)
+	compiler := NewCompiler(v, 0)
 	blanks := strings.Repeat(" ", 128)
 	for _, c := range []struct {
 		lark           string
@@ -67,7 +66,7 @@ func TestLongestMatch(t *testing.T) {
 		{larkTriggers, []string{"", "a <us", "a<use>1</use>b<use>2</use>"}, []string{"a<use>x</use>", "<use", "<use>1"}},
 		{`start: /.+/ </think> NAME "1"` + larkWords, []string{"a b</think>c1"}, []string{"a b"}},
 	} {
-		g, err := compileLark(compiler, c.lark, grammar.Options{})
+		g, err := compileLark(compiler, c.lark, Options{})
 		if err != nil {
 			t.Errorf("%s: %v", c.lark, err)
 			continue
@@ -83,7 +82,7 @@ func TestLongestMatch(t *testing.T) {
 }
 
 func TestTheWayIntoAStrandIsMasked(t *testing.T) {
-	compiler := grammar.NewCompiler(testvocab.Small(), 0)
+	compiler := NewCompiler(testvocab.Small(), 0)
 	for lark, forced := range map[string]string{
 		`start: "a" INT INT | "no"`:                  "no",
 		`start: /x+|yes/ "x"`:                        "yesx",
@@ -92,7 +91,7 @@ func TestTheWayIntoAStrandIsMasked(t *testing.T) {
 		`start: </think> INT INT | "a" | "a"`:        "a",
 		"start: A | B INT INT\nA: /a|b/\nB.2: \"a\"": "b",
 	} {
-		g, err := compileLark(compiler, lark+larkWords, grammar.Options{})
+		g, err := compileLark(compiler, lark+larkWords, Options{})
 		if err != nil {
 			t.Errorf("%s: %v", lark, err)
 			continue
@@ -104,15 +103,15 @@ func TestTheWayIntoAStrandIsMasked(t *testing.T) {
 }
 
 func TestStrandsAreRefusedWithTheirLine(t *testing.T) {
-	compiler := grammar.NewCompiler(testvocab.Small(), 0)
-	for lark, cause := range map[string]grammar.Cause{
-		"start: \"move\" pair\npair: INT INT":                   grammar.Unsatisfiable,
-		"start: \"a\" pair\npair: / +/ \"b\"\n%ignore / +/":     grammar.Unsatisfiable,
-		"start: \"(\" pair\npair: NAME \"x\"":                   grammar.Unsatisfiable,
-		"start: \"a\" | deep\ndeep: \"(\" deep \")\" | INT INT": grammar.Unsupported,
+	compiler := NewCompiler(testvocab.Small(), 0)
+	for lark, cause := range map[string]Cause{
+		"start: \"move\" pair\npair: INT INT":                   Unsatisfiable,
+		"start: \"a\" pair\npair: / +/ \"b\"\n%ignore / +/":     Unsatisfiable,
+		"start: \"(\" pair\npair: NAME \"x\"":                   Unsatisfiable,
+		"start: \"a\" | deep\ndeep: \"(\" deep \")\" | INT INT": Unsupported,
 	} {
-		_, err := compileLark(compiler, lark+larkWords, grammar.Options{})
-		if e, ok := errors.AsType[*grammar.Error](err); !ok || e.Cause != cause || e.Line != 2 {
+		_, err := compileLark(compiler, lark+larkWords, Options{})
+		if e, ok := errors.AsType[*Error](err); !ok || e.Cause != cause || e.Line != 2 {
 			t.Errorf("%s: got %v", lark, err)
 		}
 	}
@@ -162,38 +161,38 @@ func TestOverlappingTerminals(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	compiler := grammar.NewCompiler(v, 0)
-	seeds, compiled := uint64(1500), uint64(0)
-	if testing.Short() {
-		seeds = 100
-	}
+	compiler := NewCompiler(v, 0)
+	seeds := uint64(byLength(100, 1500))
+	var compiled, bounded uint64
 	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		lark := overlappingGrammar(random)
-		var options grammar.Options
+		var options Options
 		if seed%8 == 0 {
-			options.Think = grammar.Think{Start: "((", End: "))"}
+			options.Think = Think{Start: "((", End: "))"}
 		}
 		g, err := compileLark(compiler, lark, options)
-		if e, ok := errors.AsType[*grammar.Error](err); ok && (e.Cause == grammar.Unsatisfiable || e.Cause == grammar.Unsupported) {
+		if e, ok := errors.AsType[*Error](err); ok && (e.Cause == Unsatisfiable || e.Cause == Unsupported) {
 			continue
 		}
 		if err == nil {
 			compiled++
 			err = walkAndFinish(v, g.Start(), random)
 		}
+		if err == nil && seed%4 == 1 && checkCeilings(t, v, Spec{Text: lark}, g, random) {
+			bounded++
+		}
 		if err != nil {
 			t.Errorf("seed %d: %v\n%s", seed, err, lark)
 		}
 	}
-	t.Logf("%d of %d compile", compiled, seeds)
-	if compiled < seeds/3 {
-		t.Error("too few grammars compile")
+	if compiled < seeds/2 || bounded < seeds/20 {
+		t.Errorf("of %d grammars, only %d compile, and %d show a ceiling", seeds, compiled, bounded)
 	}
 }
 
 // walkAndFinish takes some random tokens freely, and then more under a budget with little to spare.
-func walkAndFinish(v *vocab.Vocabulary, m grammar.Matcher, random *rand.Rand) error {
+func walkAndFinish(v *vocab.Vocabulary, m Matcher, random *rand.Rand) error {
 	const free, spare = 6, 3
 	text, left := "", -1
 	for step := 0; left != 0; step++ {

@@ -1,4 +1,4 @@
-"""Times regexes, a SQL grammar and 100 tools beside other engines, and prints Markdown."""
+"""Times regexes, programming languages and 100 tools beside other engines, and prints Markdown."""
 
 import argparse
 import gc
@@ -16,11 +16,15 @@ from .workloads import workloads
 COLUMNS = ("Steps", "First visits", "Mean first visit", "Mean step", "p99 step", "First mask")
 ENGINES = ("logitgate", *PEERS)
 METHOD = """\
-All engines run on one core and are given the same Llama 3.1 tokens. The regexes, each SQL grammar and the tools
+All engines run on one core and are given the same Llama 3.1 tokens. The regexes, each grammar and the tools
 each get a fresh engine that has met only a plain string schema. A set of tools with one changed comes right after the
 set that it differs from. Steps are pooled over all rounds (here {rounds}). *First mask* is the median time from the
 grammar's text to the first dense mask. A *first visit* is a step after tokens that no earlier output of its grammar
 began with. Python's overhead is subtracted from the peers' times. An engine that rejects a valid output has no figures.
+
+SynCode's grammars are given to all engines without priorities, which llguidance refuses, and with lazy repeats written
+out. Each program is read once, so nearly every step is a first visit. llguidance's limit on the items of one step is
+raised for Lark, since Go passes it.
 
 The tools are BFCL's, in the Hermes format, with closed objects and keys in declared order. Half of the outputs have a
 sentence before the call. The peers get the tools as their own triggered tags, written before the clock starts.
@@ -32,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="default: all")
     add("--rounds", type=positive, metavar="N", default=2, help="fresh starts of each engine; default: 2")
+    add("--only", default="", metavar="TEXT", help="time only the workloads whose title has this text")
     add_binary(parser)
     return parser.parse_args()
 
@@ -50,6 +55,8 @@ def measure(arguments: argparse.Namespace) -> dict[str, dict[str, list[Result]]]
     llama = Llama()
     rows: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for grammars in workloads():
+        if arguments.only not in grammars[0].row:
+            continue
         print(f"Timing {grammars[0].row}", file=sys.stderr)
         for engine in list(arguments.engines) * arguments.rounds:
             gc.collect()

@@ -1,11 +1,14 @@
 """The grammars that are timed, each with valid outputs."""
 
 import json
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 from common import corpus
 from masks.options import ROOT
+
+from . import languages
 
 TOOL_COUNT = 100
 TOOL_SETS = 3
@@ -53,8 +56,19 @@ def workloads() -> list[list[Grammar]]:
         [Grammar("Regex", "regex", regex, outputs) for regex, outputs in REGEXES.items()],
         [Grammar("SQL in Lark", "lark", (sql / "sql.lark").read_text(encoding="utf-8"), queries)],
         [Grammar("SQL in GBNF", "gbnf", (sql / "sql.gbnf").read_text(encoding="utf-8"), queries)],
+        *([grammar] for grammar in language_grammars()),
         tool_grammars(),
     ]
+
+
+def language_grammars() -> list[Grammar]:
+    grammars = []
+    for language, name in languages.NAMES.items():
+        if text := languages.grammar(language):
+            grammars.append(Grammar(f"SynCode's {name}", "lark", text, languages.programs(language)))
+        else:
+            print(f"Leaving out {name}: ${languages.VARIABLE} has no unpacked syncode", file=sys.stderr)
+    return grammars
 
 
 def call_begin(name: str) -> str:

@@ -9,6 +9,8 @@ from llguidance import LLMatcher
 from . import BatchStep, Bitmask, Calls, Tags, Vocabulary
 
 _FORMATS = {"schema": "json_schema", "regex": "regex", "gbnf": "gbnf", "lark": "lark", "tags": "llguidance"}
+# A grammar of Go passes the default limit on the items of one step.
+_LIMITS = {"lark": llguidance.LLParserLimits(step_max_items=10_000_000)}
 
 
 class LLGuidance:
@@ -20,11 +22,13 @@ class LLGuidance:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.mask = vocabulary.bitmask(1)[0]
         self._mask_memory = self.mask.ctypes.data, self.mask.nbytes
+        self._limits: llguidance.LLParserLimits | None = None
         self._tokenizer = llguidance.LLTokenizer(
             str(vocabulary.path), eos_token=vocabulary.stop, slices=llguidance.LLTokenizer.json_slices()
         )
 
     def compile(self, text: str, kind: str = "schema") -> str:
+        self._limits = _LIMITS.get(kind)
         return llguidance.grammar_from(_FORMATS[kind], text)
 
     def write_tags(self, tags: Tags) -> str:
@@ -35,7 +39,7 @@ class LLGuidance:
         return llguidance.StructTag.to_grammar(calls, assume_special=False)
 
     def start(self, grammar: str) -> LLMatcher:
-        matcher = LLMatcher(self._tokenizer, grammar, log_level=0)
+        matcher = LLMatcher(self._tokenizer, grammar, log_level=0, limits=self._limits)
         if matcher.is_error():
             raise ValueError(matcher.get_error())
         return matcher

@@ -20,8 +20,8 @@ const maxOpeningWork = 1 << 20
 
 // Ceiling implements witness.Machine.
 func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
-	if f.machine.lexer != nil {
-		return witness.Never
+	if f.machine.lexer != nil && f.lengths == nil {
+		return witness.Never // nothing bounds what a search finds
 	}
 	budget.Spend(4 * (1 + len(s.config.scans) + len(s.values)))
 	inner := f.opening
@@ -29,6 +29,10 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	for _, scan := range s.config.scans {
 		inner = max(inner, f.farthest[scan.symbol])
 		outer = max(outer, f.costOf(scan.next, budget).most)
+	}
+	for _, p := range s.config.places {
+		// The row has the items of the lexemes in progress, and opening allows for any of those.
+		outer = max(outer, f.costOf(p.row, budget).most)
 	}
 	for _, v := range s.values {
 		inner = max(inner, f.values[v.machine].Ceiling(v.state, budget))
@@ -65,6 +69,9 @@ func (f *Finisher) measureTerminals(budget *work.Budget) {
 		case s.isText():
 			endings := m.Leaves.Endings(s.text.Expr(), budget)
 			f.farthest[id] = min(endings.Farthest+utf8.UTFMax, tooLong) // a character may be in progress
+			if s.isLexeme {
+				f.farthest[id] = min(f.farthest[id]+f.detour(s.lexeme), tooLong)
+			}
 			if endings.Wide {
 				f.width = utf8.UTFMax
 			}

@@ -3,6 +3,7 @@ package earley
 import (
 	"slices"
 
+	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/memo"
 	"logitgate/grammar/internal/store/work"
@@ -18,6 +19,8 @@ type costTable struct {
 	ofSymbol []int
 	ofRest   []int // by dot: the cost of the rest of its production
 
+	lengths []lexer.Length // if not nil, the costs of lexemes allow for their detours
+
 	account  *memo.Account
 	rowCosts memo.Table[*row, rowCost]
 }
@@ -28,6 +31,14 @@ func newCostTable(m *Machine, ofTerminal func(*symbol) int, budget *work.Budget)
 	f.measureSymbols(ofTerminal, budget)
 	f.measureDots()
 	return f
+}
+
+// detour returns the most that a lexeme adds to the cost of its shortest ending.
+func (f *costTable) detour(lexeme int32) int {
+	if f.lengths == nil {
+		return 0
+	}
+	return f.lengths[lexeme].Detour
 }
 
 // measureSymbols fills ofSymbol.

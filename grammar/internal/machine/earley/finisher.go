@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/machine/witness"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/trie"
@@ -42,13 +43,17 @@ func NewFinisher(m *Machine, budget *work.Budget) *Finisher {
 		f.values[machine] = v
 		f.styled = f.styled || machine.IsStyled()
 	}
-	f.costTable = newCostTable(m, f.costOfTerminal, budget)
+	f.costTable = newCostTable(m, func(s *symbol) int { return f.costOfTerminal(s, m.proof.Lengths) }, budget)
+	f.lengths = m.proof.Lengths
 	f.measureTerminals(budget)
 	f.opening = f.measureOpening(budget)
 	return f
 }
 
-func (f *Finisher) costOfTerminal(s *symbol) int {
+func (f *Finisher) costOfTerminal(s *symbol, lengths []lexer.Length) int {
+	if s.isLexeme && lengths != nil {
+		return lengths[s.lexeme].Whole + lengths[s.lexeme].Detour
+	}
 	if s.value == nil {
 		return leastCost(s)
 	}

@@ -131,7 +131,8 @@ func (c *census) includeFirst(set terminalSet, dot int32) (nullable bool) {
 }
 
 // rivals returns, for each lexeme, the terminals that a place's row may have beside it. Such a row is a start, or
-// follows one terminal, or follows several lexemes that have tied.
+// follows one terminal, or follows several lexemes that have tied. Ignored text ties with no other, and adds nothing
+// to the row before it.
 func (c *census) rivals(roots []int32) []terminalSet {
 	rivals := c.newSets(len(c.lexemeSymbols))
 	meet := func(row terminalSet) {
@@ -150,10 +151,15 @@ func (c *census) rivals(roots []int32) []terminalSet {
 	row := c.newSets(1)[0]
 	c.settle(func() {
 		for lexeme, id := range c.lexemeSymbols {
+			if c.lexer.Lexemes[lexeme].Ignored {
+				continue
+			}
 			copy(row, c.follow[id])
 			grew := c.grew
 			for tie := range c.ties(lexeme, rivals[lexeme]) {
-				c.include(row, c.follow[c.terminals[tie]])
+				if !c.lexer.Lexemes[tie].Ignored {
+					c.include(row, c.follow[c.terminals[tie]])
+				}
 			}
 			c.grew = grew // that set was scratch
 			meet(row)

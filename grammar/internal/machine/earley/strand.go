@@ -55,7 +55,8 @@ func firstByte(set trie.ByteSet, liked byte) (_ byte, found bool) {
 	return leaf.Preferred[slices.IndexFunc(leaf.Preferred, set.Has)], true
 }
 
-// costAt returns the cost of the cheapest ending from a place, if its lexemes could end wherever they match.
+// costAt returns the cost of the cheapest ending from a place. Unless the table has their detours, it takes lexemes
+// to end wherever they match.
 func (t *stepper) costAt(costs *costTable, p place) int {
 	fromRow := costs.costOf(p.row, &t.work)
 	if p.state == nil {
@@ -64,19 +65,31 @@ func (t *stepper) costAt(costs *costTable, p place) int {
 	t.work.Spend(lookupWork + 2*len(p.state.Scans))
 	cost := tooLong
 	for _, winner := range p.state.Winners {
-		cost = min(cost, fromRow.after[t.lexemeSymbols[winner]])
+		after := fromRow.after[t.lexemeSymbols[winner]]
+		if after == 0 {
+			return 0
+		}
+		cost = min(cost, costs.detour(winner)+after)
 	}
 	for _, scan := range p.state.Scans {
-		cost = min(cost, max(scan.Cursor.Distance(), 1)+fromRow.after[t.lexemeSymbols[scan.Lexeme]])
+		cost = min(cost, max(scan.Cursor.Distance(), 1)+costs.detour(scan.Lexeme)+fromRow.after[t.lexemeSymbols[scan.Lexeme]])
 	}
 	return cost
+}
+
+// ofWhole returns the length of a move past a terminal that is no lexeme.
+func (f *costTable) ofWhole(terminal int32) int {
+	if f.lengths != nil && f.machine.symbols[terminal].nullable {
+		return tooLong // clean lexemes can skip it, and its length is not known
+	}
+	return max(f.ofSymbol[terminal], 1)
 }
 
 // A trail is a way that a search has found to a place.
 type trail struct {
 	move
 	before *trail // nil at the start
-	length int    // in moves
+	length int    // in bytes, and in the costs of whole terminals
 	cost   int    // see costAt
 	number int    // the trails that the search had made before
 }
@@ -99,21 +112,28 @@ func (h *trails) Pop() any {
 
 // search returns a trail from a place to a goal, or else nil and all the places that it has met. It passes over those
 // that are known to be dead.
-func (t *stepper) search(from place, costs *costTable, isGoal func(*trail) bool) (*trail, map[place]bool) {
-	met := map[place]bool{from: true}
+func (t *stepper) search(from place, costs *costTable, isGoal func(*trail) bool) (*trail, map[place]int) {
+	met := map[place]int{from: 0} // the length of the shortest trail to each
 	queue := trails{{move: move{to: from}, cost: t.costAt(costs, from)}}
-	for len(queue) > 0 {
+	for made := 0; len(queue) > 0; {
 		last := heap.Pop(&queue).(*trail)
 		if isGoal(last) {
 			return last, nil
 		}
 		t.eachMove(last.to, func(m move) {
 			t.work.Spend(searchWork)
-			if live := t.live.Find(m.to); met[m.to] || live != nil && !*live {
+			length := last.length + 1
+			if m.terminal != endSymbol {
+				length = last.length + costs.ofWhole(m.terminal)
+			}
+			if shortest, known := met[m.to]; known && shortest <= length {
 				return
 			}
-			met[m.to] = true
-			heap.Push(&queue, &trail{m, last, last.length + 1, t.costAt(costs, m.to), len(met)})
+			if live := t.live.Find(m.to); live == nil || *live {
+				met[m.to] = length
+				made++
+				heap.Push(&queue, &trail{m, last, length, t.costAt(costs, m.to), made})
+			}
 		})
 	}
 	return nil, met
@@ -187,7 +207,11 @@ func (f *Finisher) nearestPlace(c *configuration, budget *work.Budget) candidate
 func (f *Finisher) suggestFrom(text []witness.Symbol, from candidate, budget *work.Budget) []witness.Symbol {
 	t := stepper{f.machine, *budget}
 	defer t.settle(budget)
-	found, _ := t.search(from.place, f.costTable, func(last *trail) bool { return last.cost < from.cost && t.isLive(last.to) })
+	found, _ := t.search(from.place, f.costTable, func(last *trail) bool {
+		// Where there is a ceiling, it rests on each suggestion taking no more than it saves.
+		pays := f.lengths == nil || last.length+last.cost <= from.cost
+		return last.cost < from.cost && pays && t.isLive(last.to)
+	})
 	var moves []move
 	for on := found; on != nil && on.before != nil; on = on.before {
 		moves = append(moves, on.move)

@@ -19,16 +19,18 @@ type graph struct {
 	points []point // the first is the start
 	firsts []first
 	guards trie.ByteSet // all that may be in a guard where the lexeme can end
+	rough  bool         // one point stands for all but the start
 	loses  bool         // a rival may put it out
 }
 
 // A point is one state of a graph.
 type point struct {
-	ends    bool // the lexeme matches
-	ties    bool // but so may an ignored one, which then wins
-	beaten  bool // a rival puts it out here. If an output is here, it does not have that rival.
-	guard   trie.ByteSet
-	sources []int32 // the points that lead here
+	ends     bool // the lexeme matches
+	ties     bool // but so may an ignored one, which then wins
+	beaten   bool // a rival puts it out here. If an output is here, it does not have that rival.
+	guard    trie.ByteSet
+	distance int     // of the lexeme alone from its end, in characters
+	sources  []int32 // the points that lead here
 }
 
 // A first is a point after the start, and bytes that lead to it.
@@ -40,17 +42,12 @@ type first struct {
 // graphOf returns the graph of a lexeme, whose guards matter only where they hold the bytes that may follow it.
 func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budget *work.Budget) *graph {
 	lexeme := &l.Lexemes[id]
-	scans := []Scan{{Cursor: lexeme.Start, Lexeme: id}}
-	threatened := false
-	for _, rival := range rivals {
-		rank := l.Lexemes[rival].Rank
-		if rank >= lexeme.Rank {
-			scans = append(scans, Scan{Cursor: l.Lexemes[rival].Start, Lexeme: rival})
-			threatened = threatened || rank > lexeme.Rank || rank == Lazy || l.Lexemes[rival].Ignored
-		}
-	}
-	// An unexplored graph has one point that stands for all.
-	whole := &graph{points: []point{{}, {ends: true}}, firsts: []first{{lexeme.Starts, 1}}}
+	scans := l.scansOf(id, rivals)
+	threatened := slices.ContainsFunc(scans[1:], func(scan Scan) bool {
+		rival := &l.Lexemes[scan.Lexeme]
+		return rival.Rank > lexeme.Rank || rival.Rank == Lazy || rival.Ignored
+	})
+	whole := &graph{rough: true, points: []point{{}, {ends: true}}, firsts: []first{{lexeme.Starts, 1}}}
 	if !threatened && (lexeme.Rank == Lazy || avoid(scans, following, budget)) {
 		return whole
 	}
@@ -62,6 +59,17 @@ func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budge
 	// With no rival, a lexeme of bounded length can be written on until it takes no more.
 	whole.points[1].ends = len(scans) == 1 && lexeme.Start.Expr().Longest() < regular.Unbounded
 	return whole
+}
+
+// scansOf returns the starts of a lexeme and of the rivals that are still read once it matches.
+func (l *Lexer) scansOf(id int32, rivals []int32) []Scan {
+	scans := []Scan{{Cursor: l.Lexemes[id].Start, Lexeme: id}}
+	for _, rival := range rivals {
+		if l.Lexemes[rival].Rank >= l.Lexemes[id].Rank {
+			scans = append(scans, Scan{Cursor: l.Lexemes[rival].Start, Lexeme: rival})
+		}
+	}
+	return scans
 }
 
 // avoid reports whether the structure of some lexemes shows that they hold none of a set of bytes.
@@ -131,7 +139,7 @@ func (l *Lexer) pointOf(scans []Scan, budget *work.Budget) point {
 	budget.Spend(keepWork + 4*len(scans))
 	rank := l.Lexemes[scans[0].Lexeme].Rank
 	best := l.bestMatch(scans)
-	p := point{ends: scans[0].Cursor.Accepting()}
+	p := point{ends: scans[0].Cursor.Accepting(), distance: scans[0].Cursor.Distance()}
 	p.beaten = best > rank || best == Lazy && !p.ends
 	p.ties = p.ends && !l.Lexemes[scans[0].Lexeme].Ignored && l.ignoredMatches(scans, rank)
 	if p.ends && rank != Lazy {
@@ -142,14 +150,16 @@ func (l *Lexer) pointOf(scans []Scan, budget *work.Budget) point {
 	return p
 }
 
-// reach finds the points from which the lexeme can be ended with a guard that is open. It returns the first bytes of
-// such texts, and whether every point is one of them.
-func (g *graph) reach(isOpen func(guard *trie.ByteSet) bool, budget *work.Budget) (firsts trie.ByteSet, all bool) {
-	reached := make([]bool, len(g.points))
+// unreached is the length of an ending that a point does not have.
+const unreached = -1
+
+// endings returns, by point, the fewest bytes with which the lexeme can be ended under a guard that is open.
+func (g *graph) endings(isOpen func(guard *trie.ByteSet) bool, budget *work.Budget) []int {
+	lengths := slices.Repeat([]int{unreached}, len(g.points))
 	var queue []int32
 	for i := range g.points {
 		if p := &g.points[i]; p.ends && !p.ties && isOpen(&p.guard) {
-			reached[i] = true
+			lengths[i] = 0
 			queue = append(queue, int32(i))
 		}
 	}
@@ -157,16 +167,21 @@ func (g *graph) reach(isOpen func(guard *trie.ByteSet) bool, budget *work.Budget
 		p := &g.points[queue[0]]
 		budget.Spend(1 + len(p.sources))
 		for _, source := range p.sources {
-			if !p.beaten && !reached[source] {
-				reached[source] = true
+			if !p.beaten && lengths[source] == unreached {
+				lengths[source] = lengths[queue[0]] + 1
 				queue = append(queue, source)
 			}
 		}
 	}
+	return lengths
+}
+
+// firstBytes returns those with which the lexeme can begin and reach one of some endings.
+func (g *graph) firstBytes(endings []int) (bytes trie.ByteSet) {
 	for i := range g.firsts {
-		if f := &g.firsts[i]; reached[f.point] && !g.points[f.point].beaten {
-			firsts.AddAll(&f.bytes)
+		if f := &g.firsts[i]; endings[f.point] != unreached && !g.points[f.point].beaten {
+			bytes.AddAll(&f.bytes)
 		}
 	}
-	return firsts, !slices.Contains(reached[1:], false)
+	return bytes
 }

@@ -18,6 +18,14 @@ type Proof struct {
 	Clean, Safe []bool
 	// Matters is false if every lexeme may as well end wherever it can.
 	Matters bool
+	// Lengths are by lexeme. They are nil unless all are clean and safe, and small enough to measure.
+	Lengths []Length
+}
+
+// A Length bounds what it takes to write a lexeme so that any follower can begin.
+type Length struct {
+	Whole  int // the characters of its shortest text, after whichever first byte a guard leaves
+	Detour int // the bytes by which an ending, with its separator, can be longer than the shortest is in characters
 }
 
 // A prover narrows the ways to write each lexeme until they all fit each other.
@@ -45,15 +53,55 @@ func (l *Lexer) Prove(neighbours []Neighbours, budget *work.Budget) Proof {
 	for changed := true; changed; {
 		changed = false
 		for id := range count {
-			firsts, safe := p.graphs[id].reach(p.opener(id), budget)
+			endings := p.graphs[id].endings(p.opener(id, true), budget)
+			firsts := p.graphs[id].firstBytes(endings)
 			firsts = firsts.Common(&p.firsts[id])
 			changed = changed || firsts != p.firsts[id]
 			p.firsts[id] = firsts
 			proof.Clean[id] = !firsts.IsEmpty()
-			proof.Safe[id] = safe
+			proof.Safe[id] = !slices.Contains(endings[1:], unreached)
 		}
 	}
+	if proof.Matters {
+		proof.Lengths = p.measure(&proof)
+	}
 	return proof
+}
+
+// measure returns Proof.Lengths.
+func (p *prover) measure(proof *Proof) []Length {
+	lengths := make([]Length, len(p.Lexemes))
+	separated := make([]bool, len(p.Lexemes))
+	for id, g := range p.graphs {
+		if !proof.Safe[id] || !proof.Clean[id] {
+			return nil
+		}
+		if g.rough {
+			g = p.explore(p.scansOf(int32(id), p.neighbours[id].Rivals), p.budget)
+		}
+		if g == nil {
+			return nil
+		}
+		endings := g.endings(p.opener(id, true), p.budget)
+		if slices.Contains(endings[1:], unreached) {
+			return nil
+		}
+		separated[id] = !slices.Equal(endings, g.endings(p.opener(id, false), p.budget))
+		for i := 1; i < len(g.points); i++ {
+			lengths[id].Detour = max(lengths[id].Detour, endings[i]-g.points[i].distance)
+		}
+		for _, f := range g.firsts {
+			lengths[id].Whole = max(lengths[id].Whole, 1+g.points[f.point].distance)
+		}
+	}
+	for id := range lengths {
+		// A separator has none of its own, so its lengths stay as they are.
+		if separated[id] {
+			separator := lengths[p.Lexemes[id].Separator]
+			lengths[id].Detour += separator.Whole + separator.Detour
+		}
+	}
+	return lengths
 }
 
 // spareSeparators gives up the lexemes that cannot begin after a separator. To give up the separator would be as sound,
@@ -81,8 +129,9 @@ func (p *prover) spareSeparators() {
 	}
 }
 
-// opener returns the test of whether each clean follower of a lexeme can begin after a guard, or else its separator can.
-func (p *prover) opener(id int) func(guard *trie.ByteSet) bool {
+// opener returns the test of whether each clean follower of a lexeme can begin after a guard. If it may be
+// separated, it is enough that its separator can.
+func (p *prover) opener(id int, separated bool) func(guard *trie.ByteSet) bool {
 	known := map[trie.ByteSet]bool{}
 	return func(guard *trie.ByteSet) bool {
 		p.budget.Spend(lookupWork)
@@ -98,7 +147,7 @@ func (p *prover) opener(id int) func(guard *trie.ByteSet) bool {
 			return !p.Lexemes[follower].Ignored && !p.firsts[follower].IsEmpty() && !begins(follower)
 		}
 		separator := p.Lexemes[id].Separator
-		known[*guard] = separator >= 0 && begins(separator) || !slices.ContainsFunc(p.neighbours[id].Followers, isBarred)
+		known[*guard] = separated && separator >= 0 && begins(separator) || !slices.ContainsFunc(p.neighbours[id].Followers, isBarred)
 		return known[*guard]
 	}
 }
