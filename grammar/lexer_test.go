@@ -145,7 +145,7 @@ func overlappingGrammar(random *rand.Rand) string {
 // TestOverlappingTerminals walks random grammars at random. Each mask must have just the tokens that Advance takes, and
 // each state an ending, which a token budget finds and keeps to.
 func TestOverlappingTerminals(t *testing.T) {
-	tokens := [][]byte{[]byte("<stop>"), []byte("<mark>")}
+	tokens := [][]byte{[]byte("<stop>"), []byte("!")}
 	for b := range 256 {
 		tokens = append(tokens, []byte{byte(b)})
 	}

@@ -49,7 +49,10 @@ type edge struct {
 func (t *stepper) internConfig(scans []textScan, a arrival) *configuration {
 	r := t.internRow(a.kernel)
 	t.work.Spend(8 + 4*len(scans) + work.Sorting(len(scans)))
-	scans = t.mergeScans(distinctScans(scans))
+	scans = distinctScans(scans)
+	if t.lexer == nil { // or else the lexemes of two rows would become rivals, which could strand both
+		scans = t.mergeScans(scans)
+	}
 	key := binary.AppendUvarint(make([]byte, 0, 32), r.id)
 	key = binary.AppendUvarint(key, uint64(len(a.places)))
 	for _, p := range a.places {
