@@ -26,6 +26,8 @@ var hardToEnd = []Spec{
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}}},
 		"uniqueItems": true, "minItems": 3}`},
 	{Kind: JSONSchema, Text: `{"type": "array", "items": {"enum": [[], [1], [1, 1], {"a": "the quick brown fox"}, {}]}, "uniqueItems": true}`},
+	{Kind: JSONSchema, Text: `{"type": "array", "items": {"type": "array", "items": {"type": "number"}, "minItems": 1, "maxItems": 1},
+		"uniqueItems": true, "minItems": 3}`},
 	{Kind: JSONSchema, Text: `{"type": "string", "minLength": 70, "maxLength": 120}`},
 	{Kind: JSONSchema, Text: `{"type": "string", "minLength": 60, "pattern": "^(ab|c)+$"}`},
 	{Kind: JSONSchema, Text: `{"type": "object", "minProperties": 3, "propertyNames": {"pattern": "^[ab]+$"}}`},

@@ -66,6 +66,9 @@ var workloads = []workload{
 	{"unique-tokens", 100_000, Options{}, func(n int) (string, string) {
 		return `{"type": "array", "items": {"type": "string"}, "uniqueItems": true}`, "[" + list(n/5, `"k%d"`) + "]"
 	}},
+	{"unique-object-tokens", 20_000, Options{}, func(n int) (string, string) {
+		return `{"type": "array", "items": {"properties": {"a": {"type": "string"}}}, "uniqueItems": true}`, "[" + list(n/10, `{"a": "k%d"}`) + "]"
+	}},
 }
 
 func (w workload) prepare(t testing.TB, v *vocab.Vocabulary, n int) (run func(*Compiler)) {

@@ -73,7 +73,7 @@ func withSortedKeys(t *testing.T, text string) string {
 }
 
 // spanningItems are tokens that end one container and go on into the next.
-var spanningItems = strings.Fields(`"},{"a":" a"},{"a":"a"} b"},{"a":"a"} "},{"a":""} },{" ],[ [],[] [],[], "],[" a"],["a"] "],[""] {},{} 1],[1]`)
+var spanningItems = strings.Fields(`"},{"a":" a"},{"a":"a"} b"},{"a":"a"} "},{"a":""} },{" ],[ [],[] [],[], "],[" a"],["a"] "],[""] {},{} 1],[1] [[1.0 1.0 [[0 0.0 .0],[0]`)
 
 func TestTokensThatSpanUniqueContainers(t *testing.T) {
 	v := withLongTokens(t, testvocab.Small(), spanningItems...)
@@ -83,6 +83,7 @@ func TestTokensThatSpanUniqueContainers(t *testing.T) {
 		`{"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}`,
 		`{"type": "object", "additionalProperties": {"type": "string", "maxLength": 1}, "maxProperties": 1}`,
 		`{"type": "array", "items": {"type": ["string", "integer"]}, "maxItems": 1}`,
+		`{"type": "array", "items": {"type": "number"}, "minItems": 1, "maxItems": 1}, "minItems": 3`,
 		`{"type": ["array", "string"], "items": {"type": ["string", "array"]}, "uniqueItems": true}`,
 	} {
 		spec := Spec{JSONSchema, `{"type": "array", "uniqueItems": true, "items": ` + items + `}`, Options{Whitespace: CompactWhitespace}}
@@ -95,9 +96,9 @@ func TestTokensThatSpanUniqueContainers(t *testing.T) {
 			c.follow(t, items, starts, wander(v, random, 30, `{}[],:"a1`))
 			checkCeilings(t, v, spec, g, random)
 		}
-		for _, text := range []string{`[{"a":"a`, `[{"a":"b"},{"a":"`, `[["a`, `[[""],["`} {
+		for _, text := range []string{``, `[[`, `[[0`, `[[1],[1`, `[[-0`, `[{"a":"a`, `[{"a":"b"},{"a":"`, `[["a`, `[[""],["`} {
 			if m, ok := spell(t, g.Start(), text); ok {
-				checkEveryToken(t, within(t, m, 12), 12)
+				checkEveryToken(t, within(t, m, 24), 24)
 			}
 		}
 	}

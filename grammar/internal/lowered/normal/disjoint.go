@@ -103,7 +103,7 @@ func (n *normalizer) disjointTexts(a, b *text) bool {
 
 func (n *normalizer) disjointArrays(a, b *array, depth int) bool {
 	least := max(a.min, b.min)
-	if least > min(a.max, b.max) {
+	if least > min(a.max, b.max) || a.repeats && b.unique != nil || b.repeats && a.unique != nil {
 		return true
 	}
 	// Only the items that both arrays must have can tell them apart. One index past the prefixes stands for the rest.

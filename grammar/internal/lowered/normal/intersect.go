@@ -197,7 +197,7 @@ func (n *normalizer) intersectArrays(as, bs []*array) []*array {
 			rest: n.and(a.rest, b.rest), min: max(a.min, b.min), max: min(a.max, b.max),
 			counts: distinct(slices.Concat(a.counts, b.counts)), unique: cmp.Or(a.unique, b.unique),
 			evaluated: max(a.evaluated, b.evaluated), evaluatedBy: slices.Concat(a.evaluatedBy, b.evaluatedBy),
-			tuple: a.tuple || b.tuple, refusal: cmp.Or(a.refusal, b.refusal),
+			repeats: a.repeats || b.repeats, tuple: a.tuple || b.tuple, refusal: cmp.Or(a.refusal, b.refusal),
 		}
 		for i := range max(len(a.prefix), len(b.prefix)) {
 			n.work.Spend(1)

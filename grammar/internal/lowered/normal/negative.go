@@ -176,6 +176,7 @@ func (n *normalizer) notArray(k *schema.Arrays) (arrays []*array) {
 	if k.UniqueItems {
 		superset := add(2, Unbounded)
 		superset.refusal = n.cannotNegate("uniqueItems")
+		superset.repeats = true
 	}
 	if n.of(k.Unevaluated) != n.anything {
 		superset := add(1, Unbounded)

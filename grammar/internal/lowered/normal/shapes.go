@@ -53,6 +53,7 @@ type array struct {
 	min, max int
 	counts   []count
 	unique   *schema.Schema // the schema that asks for unique items, if any
+	repeats  bool           // some item must repeat, which only a unique array can rule out
 
 	tuple       bool             // it declares its leading items, so it may be closed
 	evaluated   int              // leading items that unevaluatedItems skips

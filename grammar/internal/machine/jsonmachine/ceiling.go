@@ -80,7 +80,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	if s.frame.isRoot() && s.phase != afterValue {
 		cost = f.ceilings.OfValue(s.frame.threads[0].pending.value)
 	}
-	var taken, longestTaken, takenItems int
+	var taken, longestTaken, takenItems, longestFact int
 	for at := s.frame; !at.isRoot(); at = at.parent {
 		budget.Spend(3 * len(at.threads))
 		var mostRest, mostInner int
@@ -95,6 +95,8 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 		taken = max(taken, count)
 		if at.draft != nil {
 			takenItems += count
+			_, longest := at.draft.facts.extent()
+			longestFact = max(longestFact, longest)
 		}
 		longestTaken = max(longestTaken, longest)
 	}
@@ -109,7 +111,7 @@ func (f *Finisher) Ceiling(s State, budget *work.Budget) int {
 	if f.ceilings.Detour > 0 {
 		// So it is with a compared container, of which the token has a bracket for each that it adds.
 		rivals := takenItems + f.machine.Leaves.Vocabulary.MostOpeners
-		cost += rivals * (f.ceilings.Detour + rivals*f.turn)
+		cost += rivals * (f.ceilings.Detour + min(rivals*f.turn, max(longestFact, s.text.length()+tokenBytes)+f.turn))
 	}
 	// A free key is chosen by its characters and not by its bytes, so it can cost more than the way that it beats.
 	bytes := float64(1+cost+detour) * f.ceilings.Stretch * f.machine.markupStretch()

@@ -81,7 +81,16 @@ func (f *Finisher) Anonymous(s State) State {
 	if f.machine.IsStyled() && f.machine.route.repeatsKeys && s.phase == inKey {
 		return s
 	}
+	if f.dropsNumber(&s) {
+		s.text = uniqueText{anonymous: true}
+	}
 	return s.Anonymous()
+}
+
+// dropsNumber reports whether Relax drops a number in progress. In a compared container, each would otherwise need an
+// ending of its own.
+func (f *Finisher) dropsNumber(s *State) bool {
+	return s.frame.draft.isCompared() && !f.machine.IsStyled() && s.inClearNumber()
 }
 
 // relaxLength is Relax for the bounds on a string's length. It raises a least length that no token can get past.
@@ -100,6 +109,9 @@ func (f *Finisher) relaxLength(c leaf.Cursor) leaf.Cursor {
 
 // Verbatim implements witness.Machine.
 func (f *Finisher) Verbatim(s State) bool {
+	if s.inGap() && !f.machine.IsStyled() {
+		return false // they may begin a number, which has other spellings
+	}
 	for r := &s.reading; r != nil; r = r.next {
 		if r.inLeaf() && !r.cursor.BetweenCharacters() {
 			return false
@@ -110,6 +122,9 @@ func (f *Finisher) Verbatim(s State) bool {
 
 // Dropped implements witness.Machine.
 func (f *Finisher) Dropped(texts []string, s State) []string {
+	if f.dropsNumber(&s) {
+		return append(texts, canonical(s.text.tail))
+	}
 	if s.text == (uniqueText{}) || s.text.mayCollide {
 		return texts
 	}

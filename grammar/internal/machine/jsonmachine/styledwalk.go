@@ -44,7 +44,7 @@ func (w *walker) styled(s *State, p *point, node trie.Node) {
 		exits = summary.Exits
 	case p.reads == readsString && worthSummary && !w.runsOut(s, p, node):
 		w.styledScalar(s, p, node)
-	case p.reads == readsNumber && worthSummary && s.InNumber() && !s.text.mayCollide:
+	case p.reads == readsNumber && worthSummary && s.InNumber() && (!s.text.mayCollide || s.inClearNumber()):
 		w.styledScalar(s, p, node)
 	case p.reads == readsString && !s.inAnyLeaf():
 		w.styledLiterals(s, p, node)

@@ -211,6 +211,15 @@ func (f *frame) startsTaken(prefix string) bool {
 	return taken.hasPrefix(prefix) || f.draft.isFamiliar() && f.draft.facts.hasPrefix(f.draft.next+prefix)
 }
 
+// inClearNumber reports whether s is in a unique number that cannot become a taken one, however it goes on.
+func (s *State) inClearNumber() bool {
+	if !s.text.mayCollide || !s.InNumber() || s.frame.mustDifferFromUnknown() {
+		return false
+	}
+	mayBeZero := strings.Trim(s.text.tail, "-0.") == "" // whose sign is not in its canonical spelling
+	return !mayBeZero && !s.frame.startsTaken(canonical(s.text.tail))
+}
+
 // collidingBytes returns a superset of the bytes after which an unfinished string is still the start of a taken one.
 func collidingBytes(f *frame, text string) (set trie.ByteSet) {
 	prefix := canonical(text)

@@ -115,6 +115,10 @@ func (w *walker) scalar(s *State, node trie.Node, worthSummary bool) {
 		w.literals(s, node)
 	case !worthSummary:
 		w.children(s, node, &trie.AllBytes)
+	case s.inClearNumber():
+		cleared := *s
+		cleared.text = uniqueText{anonymous: true}
+		w.split(&cleared, node)
 	case s.text.mayCollide && (w.splits > 0 || s.InNumber()):
 		// Collisions cannot be taken back within a split, and removeCollisions knows only strings.
 		w.children(s, node, &trie.AllBytes)

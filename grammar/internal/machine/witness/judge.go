@@ -144,5 +144,8 @@ func absentFrom(ending []byte, texts []string) bool {
 // makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
 // text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
 func makesDistinct(token, witnessText []byte) bool {
+	if bytes.ContainsAny(token, "[,:") && bytes.ContainsAny(token, "0123456789") {
+		return false // it may begin a number, which has other spellings
+	}
 	return bytes.IndexByte(token, '"') < 0 && bytes.IndexByte(token, '\\') < 0 && !bytes.Contains(witnessText, token)
 }
