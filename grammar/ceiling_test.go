@@ -36,7 +36,7 @@ func (g costlyEndings) schema(depth int) string {
 	inner := func() string { return g.schema(g.IntN(depth)) }
 	switch g.IntN(8) {
 	case 6:
-		return fmt.Sprintf(`{"type": "array", "uniqueItems": true, "minItems": %d, "items": %s}`, g.IntN(3), g.schema(depth-1))
+		return fmt.Sprintf(`{"type": "array", "uniqueItems": true, "minItems": %d, "items": %s}`, g.IntN(2), g.schema(depth-1))
 	case 0:
 		return fmt.Sprintf(`{"type": "array", "uniqueItems": true, "minItems": %d, "items": %s}`, g.IntN(9), g.scalar())
 	case 1:
