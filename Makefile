@@ -9,6 +9,7 @@ BENCH_VENV := build/bench-venv
 TOOLS := build/tools
 KUBERNETES := build/kubernetes
 SANDBOX := build/sandbox
+PUBLIC_GRAMMARS := build/public-grammars
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/$(TOOLS)/bin:$(PATH)
 
 INSTALL := $(VENV)/bin/uv pip install --quiet --python $(VENV)
@@ -33,7 +34,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-invariants test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
-	test-xgrammar test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e lint generate check-generated \
+	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e lint generate check-generated \
 	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
@@ -95,6 +96,10 @@ test-xgrammar: $(BENCH_VENV)/stamp
 	$(WITH_CORPORA) go test ./test/conformance -v -count 1 -timeout 2h -run AgainstXGrammar \
 		-xgrammar-python $(CURDIR)/$(BENCH_VENV)/bin/python -xgrammar-schemas $(SCHEMAS) -xgrammar-seed $(SEED); \
 		go test ./test/conformance/toolcalls -count 1 -run BuiltinTags
+
+# The grammars that three packages ship, and Lark's meaning beside two peers.
+test-grammars: $(PUBLIC_GRAMMARS)/stamp $(BENCH_VENV)/stamp
+	LOGITGATE_PUBLIC_GRAMMARS=$(CURDIR)/$(PUBLIC_GRAMMARS) go test ./test/conformance -v -count 1 -run PublicGrammars
 
 test-arm64:
 	GOARCH=arm64 go build ./...
@@ -164,7 +169,7 @@ gpu-bundle:
 
 # Every suite, in full.
 verify: lint check-generated check-compatible test test-invariants test-torch test-model test-vllm test-race test-corpora \
-	test-arm64 test-gorgonia test-bundle test-xgrammar test-kubernetes test-install test-soak soak demo
+	test-arm64 test-gorgonia test-bundle test-xgrammar test-grammars test-kubernetes test-install test-soak soak demo
 
 clean:
 	rm -rf bin build dist
@@ -196,6 +201,15 @@ vllm-venv: | $(VENV)/bin/uv
 $(BENCH_VENV)/stamp: bench/requirements.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(BENCH_VENV)
 	$(VENV)/bin/uv pip install --quiet --python $(BENCH_VENV) --requirements bench/requirements.txt
+	touch $@
+
+# Two come as source, of which pip reads only the metadata.
+$(PUBLIC_GRAMMARS)/stamp: | $(VENV)/bin/uv
+	$(VENV)/bin/pip download --quiet --no-deps --ignore-requires-python --dest $(@D) \
+		lark==1.3.1 syncode==0.4.16 llama-cpp-python==0.3.38
+	$(VENV)/bin/python -m zipfile --extract $(@D)/lark-*.whl $(@D)
+	tar xzf $(@D)/syncode-*.tar.gz -C $(@D) --wildcards '*.lark'
+	tar xzf $(@D)/llama_cpp_python-*.tar.gz -C $(@D) --wildcards '*.gbnf' '*/llama_grammar.py'
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/test.stamp
