@@ -1,16 +1,14 @@
 // Package chattemplate renders a model's chat template as transformers does, within limits.
 //
 // The Jinja library has no statement that loads another template, and no function that reaches a file or the network.
-// It has no limits either, so Parse adds a call to each loop, macro and assignment, through which Render counts the
-// work and can stop it.
+// It has no limits either, and lacks parts of Jinja. So Parse writes the template anew: without those parts, and with
+// each loop, macro, variable, filter and method going through a meter, with which Render counts the work and can stop it.
 package chattemplate
 
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -20,26 +18,14 @@ import (
 
 // Real templates have up to 60 kB, and take some hundreds of steps for a short conversation.
 const (
-	maxSize  = 256 << 10 // bytes of the template, of its output, and of a string that it stores
-	maxSteps = 20_000    // rounds of loops, calls of macros, assignments, and items of ranges
+	maxSize  = 256 << 10 // bytes of the template, of its output, and of a value
+	maxSteps = 20_000    // rounds of loops, calls of macros, and items of ranges
+	maxBytes = 32 << 20  // of all the values that are read, made and printed
+	maxDepth = 64        // of brackets, and of values in values
 	maxTime  = 5 * time.Second
 )
 
 var errLimit = errors.New("it passes the limit on work")
-
-// rewrites prepare the source, in this order.
-var rewrites = []struct {
-	pattern *regexp.Regexp
-	with    string
-}{
-	// The library takes a test's argument only in brackets.
-	{regexp.MustCompile(`\b(is (?:not )?(?:sameas|equalto|eq|ne)) +(\w+|'[^']*'|"[^"]*")`), "$1($2)"},
-	// It has join only as a filter.
-	{regexp.MustCompile(`('[^'\n]*'|"[^"\n]*")\.join\(`), "_join($1, "},
-	// The added statement takes over the sign that strips the blanks after the tag.
-	{regexp.MustCompile(`(?s)(\{%[-+]?\s*(?:for|macro)\s.*?)(-?%\})`), "$1%}{% set _ = _spend() $2"},
-	{regexp.MustCompile(`(?s)(\{%[-+]?\s*set\s+([A-Za-z][\w.]*)\s*=.*?)(-?%\})`), "$1%}{% set _ = _spend($2) $3"},
-}
 
 // A Template is a chat template that has been parsed.
 type Template struct{ compiled *jinja.Template }
@@ -50,10 +36,11 @@ func Parse(source string) (_ *Template, err error) {
 	if len(source) > maxSize {
 		return nil, fmt.Errorf("it has %d bytes; the limit is %d", len(source), maxSize)
 	}
-	for _, r := range rewrites {
-		source = r.pattern.ReplaceAllString(source, r.with)
+	tags, err := scan(source)
+	if err != nil {
+		return nil, err
 	}
-	compiled, err := jinja.Compile(source)
+	compiled, err := jinja.Compile(translate(tags))
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +52,9 @@ func (t *Template) Render(variables *jsonvalue.Value) (_ string, err error) {
 	defer catch(&err)
 	m := &meter{deadline: time.Now().Add(maxTime)}
 	values := map[string]jinja.Value{
-		"_spend": jinja.NewCallable("_spend", m.spend),
-		"_join":  jinja.NewCallable("_join", join),
+		"_step":  jinja.NewCallable("_step", m.step),
+		"_use":   jinja.NewCallable("_use", m.use),
+		"_apply": jinja.NewCallable("_apply", m.apply),
 		"range":  jinja.NewCallable("range", m.numbers),
 	}
 	for _, member := range variables.Members {
@@ -84,54 +72,6 @@ func catch(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("jinja: %v", cause)
 	}
-}
-
-// A meter counts the work of one rendering.
-type meter struct {
-	steps    int
-	deadline time.Time
-}
-
-// spend counts one step, which stores the given values.
-func (m *meter) spend(stored []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-	m.steps++
-	for _, v := range stored {
-		if v.IsString() && len(v.AsString()) > maxSize || v.IsList() && v.AsList().Len() > maxSteps {
-			return jinja.None(), errLimit
-		}
-	}
-	if m.steps > maxSteps || time.Now().After(m.deadline) {
-		return jinja.None(), errLimit
-	}
-	return jinja.None(), nil
-}
-
-// numbers is Jinja's range, with a step counted for each item.
-func (m *meter) numbers(bounds []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-	if len(bounds) == 1 {
-		bounds = []jinja.Value{jinja.NewInt(0), bounds[0]}
-	}
-	stride := int64(1)
-	if len(bounds) > 2 {
-		stride = bounds[2].AsInt()
-	}
-	var items []jinja.Value
-	for n, end := bounds[0].AsInt(), bounds[1].AsInt(); stride > 0 && n < end || stride < 0 && n > end; n += stride {
-		if _, err := m.spend(nil, nil); err != nil {
-			return jinja.None(), err
-		}
-		items = append(items, jinja.NewInt(n))
-	}
-	return jinja.NewList(items), nil
-}
-
-// join is Python's str.join, with the separator as its first argument.
-func join(arguments []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-	var texts []string
-	for _, item := range arguments[1].AsList().Items {
-		texts = append(texts, item.AsString())
-	}
-	return jinja.NewString(strings.Join(texts, arguments[0].AsString())), nil
 }
 
 // convert keeps the order of keys, which a Go map would lose.

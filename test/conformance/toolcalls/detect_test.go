@@ -67,7 +67,15 @@ func TestDetection(t *testing.T) {
 		// Only a template that is handed the arguments as text makes JSON of this.
 		pasted = `<function=NAME>{{ c.function.arguments }}</function>`
 	)
+	demanding := func(condition string) string {
+		return "{% if not (" + condition + ") %}{{ raise_exception('No') }}{% endif %}" + chatML("", hermes, `\n`, "")
+	}
+	inParts := strings.Replace(demanding("messages[0].content is not string"), "m.content", "m.content | map(attribute='text') | join", 1)
 	for template, want := range map[string]string{
+		demanding("messages[0].role == 'system'"): "hermes",
+		demanding("not messages[-1].tool_calls"):  "hermes",
+		inParts:                                   "hermes",
+
 		chatML("", hermes, `\n`, ""):                                                   "hermes",
 		chatML("<think>\n\n</think>\n\n", hermes, `\n`, ""):                            "qwen3",
 		chatML("", "<tool_call>"+item+"</tool_call>", "", ""):                          "exaone",

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,9 +60,11 @@ func (d *Detector) search(source string) (*format, error) {
 	}
 	var rendered bool
 	var failure error
-	for _, c := range conventions {
+	for i, c := range conventions {
 		p, err := c.probe(template)
-		failure = cmp.Or(failure, err)
+		if i == 0 { // a template may well fail under the rarer ones
+			failure = err
+		}
 		if p == nil {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"logitgate/internal/spec/chattemplate"
@@ -45,6 +46,9 @@ type convention struct {
 	content       string // of a message with calls, as JSON
 	namedIDs      bool   // the id of a call holds the tool's name, and is all that the template writes of it
 	functions     bool   // the tools are also given as JSON text, under the name "functions"
+	system        bool   // the conversation opens with a system message
+	parts         bool   // the content of a message is a list of parts
+	results       bool   // the tools' results follow the calls
 }
 
 var conventions = []convention{
@@ -54,11 +58,27 @@ var conventions = []convention{
 	{content: "null"},
 	{content: "null", textArguments: true},
 	{content: `""`, textArguments: true, functions: true},
+	{content: `""`, system: true, results: true},
+	{content: `""`, system: true, results: true, textArguments: true},
+	{content: "null", system: true, results: true},
+	{content: "null", system: true, results: true, textArguments: true},
+	{content: "[]", system: true, parts: true},
+	{content: "[]", system: true, parts: true, textArguments: true},
+}
+
+// message returns a message with a text, and with more members if any are given.
+func (c convention) message(role, text, more string) string {
+	content := strconv.Quote(text)
+	if c.parts {
+		content = fmt.Sprintf(`[{"type": "text", "text": %s}]`, content)
+	}
+	return fmt.Sprintf(`{"role": %q, "content": %s%s}`, role, content, more)
 }
 
 // turn returns the assistant's message with the first calls.
 func (c convention) turn(count int) string {
 	var calls []string
+	var results string
 	for i, call := range probeCalls[:count] {
 		id, arguments := fmt.Sprint("probeid0", i), call.arguments
 		if c.namedIDs {
@@ -69,14 +89,20 @@ func (c convention) turn(count int) string {
 		}
 		calls = append(calls, fmt.Sprintf(`{"id": %q, "type": "function", "function": {"name": %q, "arguments": %s}}`,
 			id, call.name, arguments))
+		if c.results {
+			results += "," + c.message("tool", "Done", fmt.Sprintf(`, "tool_call_id": %q, "name": %q`, id, call.name))
+		}
 	}
 	return fmt.Sprintf(`{"role": "assistant", "content": %s, "reasoning_content": "", "tool_calls": [%s]}`,
-		c.content, strings.Join(calls, ","))
+		c.content, strings.Join(calls, ",")) + results
 }
 
 // render returns what a template writes after the question: the given turn, or with none the prompt for one.
 func (c convention) render(t *chattemplate.Template, turn string) (string, error) {
-	messages := fmt.Sprintf(`{"role": "user", "content": %q}`, probeQuestion)
+	messages := c.message("user", probeQuestion, "")
+	if c.system {
+		messages = c.message("system", "Be brief.", "") + "," + messages
+	}
 	if turn != "" {
 		messages += "," + turn
 	}
@@ -116,8 +142,8 @@ func (c convention) probe(t *chattemplate.Template) (*probe, error) {
 		p.parallel = parallel
 	}
 	// Some templates end a turn only if another follows.
-	answer := fmt.Sprintf(`{"role": "assistant", "content": %q, "reasoning_content": ""}`, probeAnswer)
-	plain, _ := c.render(t, answer+`, {"role": "user", "content": "Thanks"}`)
+	answer := c.message("assistant", probeAnswer, `, "reasoning_content": ""`)
+	plain, _ := c.render(t, answer+","+c.message("user", "Thanks", ""))
 	if header, ending, found := strings.Cut(plain, probeAnswer); found {
 		p.header = header
 		p.stops = append(p.stops, firstMarker.FindAllString(ending, 2)...)
