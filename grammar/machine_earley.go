@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"errors"
+	"fmt"
 	"hash/maphash"
 
 	"logitgate/grammar/internal/lowered/cfg"
@@ -30,6 +31,10 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder, exprs *r
 		compiled, err := c.embeddedSchema(b, n, exprs)
 		g.footprint += compiled.footprint
 		g.styled = g.styled || n.Options.Style != nil
+		if compiled.machine == nil && err == nil && n.Options.Style != nil {
+			g.notes = append(g.notes, Note{Pointer: n.Place.Pointer, Message: fmt.Sprintf(
+				"the style %s can spell no valid arguments of this schema, so its tool is never called", n.Options.Style.Name)})
+		}
 		return compiled.machine, err
 	}
 	g.think = s.think(b.Vocabulary)

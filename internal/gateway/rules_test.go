@@ -55,6 +55,8 @@ func TestRules(t *testing.T) {
 			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), calls(week)}},
 		{name: "a call with no marker, in Python", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says(`[query(days=2191)]`), calls(week)}},
+		{name: "code that uses a tool's name", request: tools, text: "[query(q) for q in all]", script: []line{says("[query(q) for q in all]")}},
+		{name: "a link with a tool's name", request: tools, text: "[query (SQL)](a.md)", script: []line{says("[query (SQL)](a.md)")}},
 		{name: "a call in a fence", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says("```json\n[{\"name\": \"query\", \"arguments\": {\"days\": 2191}}]\n```"), calls(week)}},
 		{name: "a call with no marker that is cut short", request: tools, outcome: neutral.Truncated, wire: hidden,

@@ -36,6 +36,12 @@ const bareCallBytes = 512
 
 var blankRemover = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "")
 
+// A call's arguments are named or literal. Those of code or prose, as in [query(q) for q in all], begin with a variable.
+var (
+	variable       = regexp.MustCompile(`^[A-Za-z_]\w*[^\w=]`)
+	unfinishedName = regexp.MustCompile(`^\w*$`)
+)
+
 // opensBareCall reports whether free text starts with a call that has no marker, as Llama writes it, such as
 // {"name": "query", "parameters": …} or [query(…)], and whether it still could once more has come.
 func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
@@ -51,12 +57,15 @@ func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
 		return false, false
 	}
 	for _, tool := range p.tools {
-		object := `{"name":"` + tool.name() + `",`
-		openings := []string{object + `"arguments"`, object + `"parameters"`}
-		if inList {
-			openings = append(openings, tool.name()+"(")
+		if arguments, opens := strings.CutPrefix(head, tool.name()+"("); inList && opens && !variable.MatchString(arguments) {
+			if !unfinishedName.MatchString(arguments) {
+				return true, true
+			}
+			mayBe = true
 		}
-		for _, opening := range openings {
+		mayBe = mayBe || inList && strings.HasPrefix(tool.name(), head)
+		object := `{"name":"` + tool.name() + `",`
+		for _, opening := range []string{object + `"arguments"`, object + `"parameters"`} {
 			if strings.HasPrefix(head, opening) {
 				return true, true
 			}

@@ -66,9 +66,21 @@ func TestLeakedCallsAreRecognised(t *testing.T) {
 	for _, text := range []string{
 		`[TOOL_CALLS][{"name": "f"}]`, `<minimax:tool_call><invoke name="f">`, "<｜DSML｜function_calls>",
 		"<|tool_calls_section_begin|>", `<function_call> {"name": "f"}`,
+		`<function name="f"><param name="k">v</param></function>`,
 	} {
 		if !HasCall("Sure. " + text) {
 			t.Errorf("%q is not recognised", text)
+		}
+	}
+}
+
+func TestCodeIsNoCall(t *testing.T) {
+	for _, text := range []string{
+		`<object data="a.swf"><param name="loop" value="1"/></object>`, `<function name="f"><body/></function>`,
+		"print(x)", "[f(x)]", `[{"name": "Ada"}]`, "functools.partial(f)", ">>> f(1)", "Action: none", "<tools><call/></tools>",
+	} {
+		if HasCall(text) {
+			t.Errorf("%q is taken for a call", text)
 		}
 	}
 }

@@ -124,10 +124,18 @@ func TestAParameterThatCannotBeSpelledGetsANote(t *testing.T) {
 	const tools = `"tools": [{"name": "send", "parameters": {"properties": {"from": {}, "to": {}}, "required": ["from"]}}]`
 	m := wordModel(t, closers, nil)
 	notes := m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "pythonic", ` + tools + `}`}).Notes()
-	if len(notes) != 1 || !strings.Contains(notes[0].Message, `cannot spell the parameter "from"`) {
+	if len(notes) == 0 || !strings.Contains(notes[0].Message, `cannot spell the parameter "from"`) {
 		t.Errorf("the notes are %v", notes)
 	}
 	if notes := m.compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "glm", ` + tools + `}`}).Notes(); notes != nil {
 		t.Errorf("a style that can spell it has the notes %v", notes)
+	}
+}
+
+func TestAToolWhoseValuesCannotBeSpelledGetsANote(t *testing.T) {
+	const tools = `"tools": [{"name": "ping"}, {"name": "send", "parameters": {"properties": {"k": {"const": "</parameter>"}}, "required": ["k"]}}]`
+	notes := wordModel(t, closers, nil).compile(t, grammar.Spec{Kind: grammar.Tools, Text: `{"format": "qwen3-coder", ` + tools + `}`}).Notes()
+	if len(notes) != 1 || !strings.HasPrefix(notes[0].Pointer, "/tools/1") || !strings.Contains(notes[0].Message, "never called") {
+		t.Errorf("the notes are %v", notes)
 	}
 }
