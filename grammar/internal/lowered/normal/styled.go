@@ -106,7 +106,9 @@ func (n *normalizer) spellable(x *node, s *shapes) (_ *shapes, misread *regular.
 
 // survivesStripping reports whether s has whatever is left of one of its strings without the blanks at its ends.
 func (n *normalizer) survivesStripping(s *shapes) bool {
-	isChoosy := func(t *text) bool { return t.min > 0 || t.expr != n.store.Anything() || len(t.except)+len(t.formats) > 0 }
+	isChoosy := func(t *text) bool {
+		return t.min > 0 || t.expr != n.store.Anything() || len(t.except)+len(t.formats) > 0
+	}
 	return len(s.words) == 0 && !slices.ContainsFunc(s.texts, isChoosy)
 }
 

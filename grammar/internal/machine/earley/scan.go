@@ -175,16 +175,22 @@ func (t *stepper) stepTexts(from *configuration, b byte) *configuration {
 		if scan.cursor.Accepting() {
 			t.arrive(&ended, scan.next)
 		}
-		if len(t.Leaves.PlainBytes(scan.cursor, &t.work)) > 0 {
+		if !scan.cursor.Accepting() || len(t.Leaves.PlainBytes(scan.cursor, &t.work)) > 0 {
 			scans = append(scans, scan)
 		}
 	}
 	for _, scan := range from.scans {
+		if scan.cursor.Excludes(b) {
+			continue
+		}
 		if cursor, ok := t.Leaves.Step(scan.cursor, b, &t.work); ok {
 			took(textScan{cursor, scan.symbol, scan.tokens, scan.next})
 		}
 	}
 	for _, id := range from.row.texts {
+		if !t.symbols[id].starts.Has(b) {
+			continue
+		}
 		if cursor, ok := t.Leaves.Step(t.symbols[id].text, b, &t.work); ok {
 			took(textScan{cursor, id, 0, t.nextRow(from.row, id)})
 		}

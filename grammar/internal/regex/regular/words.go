@@ -33,6 +33,13 @@ func (e *Expr) Spelling() string {
 	return e.words.texts[0][e.words.offset:]
 }
 
+// AfterFirst returns what is left of an expression with a Spelling after its first character.
+func (s *Store) AfterFirst(e *Expr) *Expr {
+	s.lock()
+	defer s.unlock()
+	return s.oneOf(e.words.after(e.words.next(0)))
+}
+
 // OneOf returns the expression for any one of texts. A text that is not UTF-8 matches nothing.
 func (s *Store) OneOf(texts []string) *Expr {
 	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !utf8.ValidString(text) })

@@ -161,6 +161,9 @@ func (s *Store) numberState(prefix number.Prefix) *State {
 func (s *Store) expand(state *State, budget *work.Budget) *edges {
 	budget.Spend(edgesWork)
 	s.trim()
+	if e := s.literalEdges(state); e != nil {
+		return s.keepEdges(state, e)
+	}
 	var next [256]*State
 	x := expander{store: s}
 	switch state.mode {
@@ -186,13 +189,18 @@ func (s *Store) expand(state *State, budget *work.Budget) *edges {
 	for _, b := range []byte(state.form.Never + state.form.NotFirst) {
 		next[b] = nil
 	}
-	e := x.packEdges(state, &next)
+	e := s.keepEdges(state, x.packEdges(state, &next))
+	budget.Spend(x.work) // last, so that the edges are kept even if this passes the limit
+	return e
+}
+
+// keepEdges gives a state its edges, and returns them.
+func (s *Store) keepEdges(state *State, e *edges) *edges {
 	s.mu.Lock()
 	state.edges.Store(e)
 	s.cached = append(s.cached, state)
 	s.mu.Unlock()
 	s.size.Add(int64(350 + 8*cap(e.next) + len(e.plain)))
-	budget.Spend(x.work) // last, so that the edges are kept even if this passes the limit
 	return e
 }
 

@@ -1,6 +1,8 @@
 package leaf
 
 import (
+	"unicode/utf8"
+
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
@@ -25,6 +27,25 @@ func (c Cursor) Spelling() string {
 		return ""
 	}
 	return c.State.expr.Spelling()
+}
+
+// Excludes reports whether a text is a literal that does not go on with b. Unlike Step, it builds no edges.
+func (c Cursor) Excludes(b byte) bool {
+	rest := c.Spelling()
+	return rest != "" && rest[0] != b
+}
+
+// literalEdges returns the one edge of a text that is a literal and goes on in ASCII, and otherwise nil. Each byte of a
+// tool's name is such a state, and few are visited twice.
+func (s *Store) literalEdges(state *State) *edges {
+	rest := Cursor{State: state}.Spelling()
+	if rest == "" || rest[0] >= utf8.RuneSelf || !state.isText || state.form != (Form{}) {
+		return nil
+	}
+	next := s.intern(state.at(s.Exprs.AfterFirst(state.expr), betweenChars), nil)
+	e := &edges{next: []*State{nil, next}, plain: []byte{rest[0]}}
+	e.index[rest[0]] = 1
+	return e
 }
 
 // WorthSummarising reports whether so many tokens may stay inside a text that a summary beats walking them.
