@@ -42,6 +42,8 @@ GAPS = [
     Gap("they see no type in const, and make the value a string", UNTYPED + RETYPING + RETYPING_JSON, "constant"),
     Gap('beside strings and integers, they make 0 of "0" and "1.0" of 1.0', RETYPING_JSON, "unions mixed_enum"),
     Gap("they see no types in an enum", "dots hy_v3 hy_v4 step3", "mixed_enum"),
+    Gap("it guesses at a value of which the root's properties say nothing", "poolside_v1", "root_choice"),
+    Gap("they leave null a string where the schema has strings too", "hy_v3 hy_v4", "browser_emulate_media", ">null<"),
     Gap("it takes a union for its first type", "dots", "unions"),
     Gap("it sees no type in additionalProperties", "gemma4 minimax_m3", "free_keys"),
     Gap(

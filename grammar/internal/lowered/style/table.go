@@ -32,7 +32,7 @@ var table = []*Style{
 		Outer:  tags(Syntax{Member: Span{`<parameter name="{key}">`, "</parameter>"}, Keys: attributeKeys}),
 	},
 	{
-		Name: "atem_xml", InnerJSON: true, Retyped: InOuter,
+		Name: "atem_xml", InnerJSON: true, Retyped: Everywhere,
 		Banned: `</?atem:(parameter|invoke|function_calls)|<\|(eot|eom|start|message)\|>`,
 		Outer:  tags(Syntax{Member: Span{`<atem:parameter name="{key}">`, "</atem:parameter>"}, Keys: attributeKeys}),
 	},
