@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -155,8 +156,8 @@ func checkNextBytes(t *testing.T, m Matcher, schema, text, start string, left []
 	t.Helper()
 	for _, b := range []byte(fewBytes) {
 		want := slices.ContainsFunc(left, func(item string) bool { return strings.HasPrefix(item, start+string(b)) })
-		mayEnd := text == "[" || slices.Contains(left, start) // then what follows an item may come too
-		if _, err := m.Advance(int32(b)); (err == nil) != want && !(mayEnd && (b == ',' || b == ']')) {
+		followsItem := (text == "[" || slices.Contains(left, start)) && (b == ',' || b == ']')
+		if _, err := m.Advance(int32(b)); (err == nil) != want && !followsItem {
 			t.Fatalf("%s: %s, then %c: %v", schema, text, b, err)
 		}
 	}
@@ -174,7 +175,7 @@ func checkLeastItems(t *testing.T, c *Compiler, spec Spec, values int) {
 			t.Fatal(err)
 		}
 		g, err := c.Compile(source)
-		refusal, _ := err.(*Error)
+		refusal, _ := errors.AsType[*Error](err)
 		switch {
 		case refusal != nil && refusal.Cause == Unsatisfiable && least <= values:
 			t.Fatalf("%s is found to have fewer than %d items", spec.Text, least)

@@ -73,7 +73,8 @@ func (f *frame) clearCaches() {
 }
 
 func (f *frame) footprint() int {
-	return int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key) + f.used.footprint() + f.draft.footprint()
+	own := int(unsafe.Sizeof(*f)) + len(f.threads)*int(unsafe.Sizeof(thread{})) + 2*len(f.key)
+	return own + f.used.footprint() + f.draft.footprint()
 }
 
 func newFrame(parent *frame, table *keyTable, used *usedSet, d *draft, threads []thread) *frame {
