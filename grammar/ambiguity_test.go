@@ -77,6 +77,8 @@ func ambiguities() []ambiguity {
 		{"right recursion", gbnf(`root ::= item (" " root)?`, `item ::= [a-z]+ | "(" root ")"`), lists},
 		{"right recursion and blanks", gbnf(`root ::= item (" " root)? "\n"*`, `item ::= [a-z]+ | "(" root ")"`), lists},
 		{"emphasis", gbnf(`root ::= (text | "**" root "**" | "*" root "*")+`, `text ::= [^*]+`), stars},
+		{"emphasis in rules", gbnf(`root ::= inline+`, `inline ::= [a-z ,.]+ | bold | italic`,
+			`bold ::= "**" inline+ "**"`, `italic ::= "*" inline+ "*"`), stars},
 		{"kinds of emphasis", gbnf(`root ::= (text | "**" root "**" | "*" root "*" | "__" root "__" | "_" root "_" | "~~" root "~~")+`,
 			`text ::= [^*_~]+`), marks},
 	}
@@ -123,10 +125,47 @@ func (s ambiguity) paces(t testing.TB, v *vocab.Vocabulary, length int) (tenths 
 	return tenths
 }
 
+func TestAmbiguityCostsTheSameAllAlong(t *testing.T) {
+	// The first tokens fill the tables, and some states need a few new rows where others need none.
+	const length, spare, most = 3000, 200, 50_000
+	for _, s := range ambiguities() {
+		tenths := s.paces(t, testvocab.Small(), length)
+		perToken := func(from int) int {
+			return (tenths[from].work + tenths[from+1].work + tenths[from+2].work) / (3 * length / 10)
+		}
+		if early, late := perToken(1), perToken(7); late > early*3/2+spare || late > most {
+			t.Errorf("%s: a token takes %d units early, and %d late", s.name, early, late)
+		}
+	}
+}
+
+func TestMasksOfAmbiguitiesEqualTheOracle(t *testing.T) {
+	v := tangledVocabulary(t)
+	c := newComparison(v, 0, 256<<10)
+	for i, s := range ambiguities() {
+		starts, err := c.compile(s.spec)
+		if err != nil {
+			t.Fatalf("%s: %v", s.name, err)
+		}
+		random := rand.New(rand.NewPCG(uint64(i), 5))
+		for range byLength(1, 6) {
+			c.follow(t, s.name, starts, wander(v, random, 20, tangledBytes))
+		}
+	}
+}
+
+func TestRightRecursionDoesNotNest(t *testing.T) {
+	spec := Spec{Kind: GBNF, Text: "root ::= item rest\nrest ::= \",\" root | \"\"\nitem ::= \"a\" | \"(\" root \")\""}
+	start := mustCompile(t, NewCompiler(testvocab.Small(), 0), spec).Start()
+	if m := advanceBy(t, start, strings.Repeat("a,(a,a),", MaxOpenRules/2)); m.Bytes() > 16<<10 {
+		t.Errorf("Bytes is %d", m.Bytes())
+	}
+}
+
 func BenchmarkAmbiguity(b *testing.B) {
 	const length = 10_000
 	v := testvocab.Corpus(b, "qwen3")
-	mustCompile(b, NewCompiler(v, 0), Spec{Kind: Regex, Text: "a"})
+	mustCompile(b, NewCompiler(v, 0), Spec{Kind: Regex, Text: "a"}) // the vocabulary builds its trie on first use
 	for _, s := range ambiguities() {
 		b.Run(s.name, func(b *testing.B) {
 			var tenths []pace
@@ -141,7 +180,6 @@ func BenchmarkAmbiguity(b *testing.B) {
 			b.ReportMetric(float64(tenths[0].time.Microseconds())/(length/10), "first-µs/token")
 			b.ReportMetric(float64(tenths[9].time.Microseconds())/(length/10), "last-µs/token")
 			b.ReportMetric(float64(tenths[0].work)/(length/10), "first-work/token")
-			b.ReportMetric(float64(tenths[4].work)/(length/10), "mid-work/token")
 			b.ReportMetric(float64(tenths[9].work)/(length/10), "last-work/token")
 			b.ReportMetric(float64(worst), "worst-work")
 		})

@@ -80,6 +80,7 @@ func TestBytesFollowsWhatAStateKeepsAlive(t *testing.T) {
 		{Spec{Kind: GBNF, Text: `root ::= "[" root "]" | "x"`}, strings.Repeat("[", 3000)},
 		{Spec{Kind: GBNF, Text: apart}, strings.Repeat("(", 3000)},
 		{Spec{Kind: GBNF, Text: `root ::= "a" root root | "[" root "]" | "a"`}, strings.Repeat("a", 120)},
+		{Spec{Kind: GBNF, Text: `root ::= ([^*]+ | "**" root "**" | "*" root "*")+`}, strings.Repeat("a *b* **c** ", 300)},
 	} {
 		compiler := NewCompiler(testvocab.Small(), 32<<20)
 		m := advanceBy(t, mustCompile(t, compiler, c.spec).Start(), c.text)

@@ -67,15 +67,40 @@ func hasFewLongTokens(node trie.Node) bool {
 	return height >= longTokens && len(node.Below()) <= fewTokens
 }
 
+// walkAtOnce walks a row in one of this file's ways, if that is better, and reports whether it has.
+func (w *walker) walkAtOnce(r *row, node trie.Node) bool {
+	// Where futures grow, no state comes again, so it pays to ask the stand-ins early.
+	isDeep := w.isDeep(node)
+	if !isDeep && (!w.grows.Load() || !w.hasStandIns(node)) {
+		return false
+	}
+	w.work.Spend(2 * len(r.kernel))
+	config := w.internConfig(nil, arrival{kernel: slices.Clone(r.kernel)})
+	if !isDeep {
+		return w.addVerdict(config, node)
+	}
+	w.walkBytes(State{config: config}, node)
+	return true
+}
+
+func (m *Machine) hasStandIns(node trie.Node) bool {
+	return m.anywhere != nil && hasFewLongTokens(node)
+}
+
+// addVerdict adds the tokens below a node that a configuration allows, if its stand-ins agree on them.
+func (w *walker) addVerdict(c *configuration, node trie.Node) bool {
+	v := w.verdictOn(c, node)
+	w.work.Spend(len(v.allowed))
+	w.recipe.AddTokens(v.allowed)
+	return v.holds
+}
+
 // walkBytes walks a whole state.
 func (w *walker) walkBytes(s State, node trie.Node) {
-	if w.anywhere != nil && len(s.values) == 0 && hasFewLongTokens(node) {
-		if v := w.verdictOn(s.config, node); v.holds {
-			w.work.Spend(len(v.allowed))
-			w.recipe.AddTokens(v.allowed)
-			return
-		}
+	if len(s.values) == 0 && w.hasStandIns(node) && w.addVerdict(s.config, node) {
+		return
 	}
+	w.work.Spend(4 * len(node.Labels()))
 	for i, label := range node.Labels() {
 		if next, alive := w.step(s, label); alive {
 			w.recipe.Add(node.ChildAt(i))
@@ -104,6 +129,7 @@ func (t *stepper) verdictOn(c *configuration, node trie.Node) *verdict {
 // standIn returns a configuration with one origin in place of all.
 func (t *stepper) standIn(c *configuration, origin *row) *configuration {
 	moved := func(r *row) []item {
+		t.work.Spend(8 + 2*len(r.kernel))
 		kernel := slices.Clone(r.kernel)
 		for i, it := range kernel {
 			if t.defines[it.dot] != endSymbol {
@@ -121,6 +147,7 @@ func (t *stepper) standIn(c *configuration, origin *row) *configuration {
 
 // agree reports whether least allows all the tokens below a node that most does, and adds them to v.
 func (t *stepper) agree(least, most State, node trie.Node, v *verdict) bool {
+	t.work.Spend(8 * len(node.Labels()))
 	for i, label := range node.Labels() {
 		nextMost, alive := t.step(most, label)
 		if !alive {

@@ -53,13 +53,14 @@
 //
 // # Files
 //
-//   - compile.go turns a cfg grammar into symbols and productions, with regular.go and prune.go
+//   - compile.go turns a cfg grammar into symbols and productions, with regular.go, loops.go and prune.go
 //   - predict.go and row.go make rows, and scan.go moves a state past one byte
+//   - merge.go drops the readings of an output that add nothing to its future, with proofs from future.go
 //   - lexeme.go follows the lexemes, local.go shares their masks between rows, and strand.go keeps them out of dead
 //     ends, with a proof from prove.go and neighbours.go
 //   - history.go tells how deep a state is nested, and how much memory it keeps alive
 //   - token.go has the terminals that count tokens, or take any one
-//   - mask.go walks the vocabulary to find a state's mask
+//   - mask.go walks the vocabulary to find a state's mask, and deep.go the tokens that have many readings
 //   - finisher.go suggests short endings to package witness, by the lengths from cost.go, and ceiling.go bounds them
 //   - moves.go and hold.go let a caller visit a grammar's states ahead of use, and keep their masks
 package earley

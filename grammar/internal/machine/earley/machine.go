@@ -2,6 +2,7 @@ package earley
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/machine/jsonmachine"
@@ -27,7 +28,8 @@ type Machine struct {
 	control []int32 // the tokens that the grammar names, sorted
 	watched int32   // the symbol of Grammar.Watch, or -1
 
-	anywhere *row // see addAnywhere; nil in a large grammar
+	anywhere *row        // see addAnywhere; nil in a large grammar
+	grows    atomic.Bool // an item has been dropped for a newer one that has more of a future
 
 	seesTokens bool // some symbol has maxTokens or ordinary
 
@@ -46,7 +48,6 @@ type Machine struct {
 	completions memo.Table[completion, []item]
 	predictions memo.Table[string, prediction]
 	inclusions  memo.Table[inclusion, bool]
-	futures     memo.Table[completion, future]
 	verdicts    memo.Table[question, verdict]
 	nextRows    memo.Table[completion, row]
 	configs     memo.Table[string, configuration]
@@ -90,7 +91,6 @@ func (m *Machine) forget() {
 	m.completions.Clear()
 	m.predictions.Clear()
 	m.inclusions.Clear()
-	m.futures.Clear()
 	m.verdicts.Clear()
 	m.nextRows.Clear()
 	m.configs.Clear()

@@ -1,7 +1,6 @@
 package earley
 
 import (
-	"slices"
 	"sync"
 
 	"logitgate/grammar/internal/store/leaf"
@@ -119,13 +118,12 @@ func (w *walker) walkTerminals(r *row, node trie.Node) {
 		return
 	}
 	w.visited[here] = struct{}{}
-	if w.isDeep(node) {
-		w.walkBytes(State{config: w.internConfig(nil, arrival{kernel: slices.Clone(r.kernel)})}, node)
+	if w.walkAtOnce(r, node) {
 		return
 	}
 	defer func(outer path) { w.path = outer }(w.path)
 	w.path = path{w.path.rows + 1, len(node.Below())}
-	w.work.Spend(8 + len(r.texts)/2)
+	w.work.Spend(14 + len(r.texts)/2)
 	for _, id := range r.texts {
 		if s := &w.symbols[id]; s.starts.Intersects(&labels) {
 			w.walkText(s.text, w.nextRow(r, id), node)

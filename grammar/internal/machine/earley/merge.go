@@ -2,9 +2,7 @@ package earley
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"sync/atomic"
 )
 
 // This file keeps ambiguity and right recursion from piling up in a state.
@@ -20,15 +18,6 @@ const (
 	// maxTails is how many rules a right recursion may pass through, and still be noticed.
 	maxTails = 8
 )
-
-// An inclusion asks whether all that may follow a symbol which began in narrow may follow one that began in wide.
-type inclusion struct {
-	wide, narrow *row
-	symbol       int32
-}
-
-// The answers that Machine.inclusions points to.
-var included, notIncluded = true, false
 
 // describeDots fills defines, isLast and isInner.
 func (m *Machine) describeDots() {
@@ -54,123 +43,6 @@ func (m *Machine) describeDots() {
 			needed++
 		}
 	}
-}
-
-// includes answers an inclusion. It says no where it finds no proof.
-func (t *stepper) includes(wide, narrow *row, symbol int32) bool {
-	if wide == narrow || wide == t.anywhere {
-		return true
-	}
-	t.work.Spend(lookupWork)
-	key := inclusion{wide, narrow, symbol}
-	if known := t.inclusions.Find(key); known != nil {
-		return *known
-	}
-	answer := &notIncluded
-	f := t.futureOf(wide, symbol)
-	if f.covers(t.futureOf(narrow, symbol).span) && (t.includesByWayOf(f, narrow, symbol) || t.simulates(wide, narrow, symbol)) {
-		answer = &included
-		if known := f.nearest.Load(); narrow.id < wide.id && (known == nil || known.id < narrow.id) {
-			f.nearest.Store(narrow)
-		}
-	}
-	t.work.Spend(keepWork)
-	return *t.inclusions.Keep(t.account, key, answer, 0)
-}
-
-// includesByWayOf looks for a chain of known inclusions from a future down to narrow. Where futures grow with the
-// output, as with marks that may open or close, that saves a search to the bottom of both.
-func (t *stepper) includesByWayOf(f *future, narrow *row, symbol int32) bool {
-	for middle := f.nearest.Load(); middle != nil && middle.id > narrow.id; middle = t.futureOf(middle, symbol).nearest.Load() {
-		t.work.Spend(lookupWork)
-		if known := t.inclusions.Find(inclusion{middle, narrow, symbol}); known != nil && *known {
-			return true
-		}
-	}
-	return false
-}
-
-// A future is what is known of all that may follow a symbol which began in some row.
-type future struct {
-	span
-	nearest atomic.Pointer[row] // the newest of the older rows that it is known to include
-}
-
-// A span is the fewest and the most items that may lie between a symbol and the root. Items that left recursion can
-// repeat do not count. Most inclusions that fail do so by their spans, with no search.
-type span struct{ least, most int32 }
-
-func (s span) covers(other span) bool { return s.least <= other.least && s.most >= other.most }
-
-// futureOf returns the future of a symbol that began in a row.
-func (t *stepper) futureOf(origin *row, symbol int32) *future {
-	t.work.Spend(lookupWork)
-	key := completion{origin, symbol}
-	if known := t.futures.Find(key); known != nil {
-		return known
-	}
-	s := span{least: math.MaxInt32 / 2}
-	if origin == noRow {
-		s = span{}
-	}
-	queue := []int32{symbol}
-	for i := 0; i < len(queue); i++ {
-		for _, it := range t.complete(origin, queue[i]) {
-			t.work.Spend(2)
-			if it.origin == origin {
-				queue = t.enqueue(queue, t.defines[it.dot])
-				continue
-			}
-			outer := t.futureOf(it.origin, t.defines[it.dot]).span
-			if t.isInner[it.dot] {
-				outer = span{outer.least + 1, outer.most + 1}
-			}
-			s = span{min(s.least, outer.least), max(s.most, outer.most)}
-		}
-	}
-	t.work.Spend(keepWork)
-	return t.futures.Keep(t.account, key, &future{span: s}, 16)
-}
-
-// enqueue appends a symbol that the queue has not had.
-func (t *stepper) enqueue(queue []int32, symbol int32) []int32 {
-	t.work.Spend(len(queue) / 8)
-	if slices.Contains(queue, symbol) {
-		return queue
-	}
-	return append(queue, symbol)
-}
-
-// simulates proves an inclusion: each item that follows the symbol from narrow has a match that follows it from wide,
-// with the same dot and an origin that includes its own.
-//
-// Left recursion leads back to the same two rows. That question is taken as answered while it waits in the queue, which
-// is sound because any text is derived in finitely many steps. All other questions are about an older row, so they end.
-func (t *stepper) simulates(wide, narrow *row, symbol int32) bool {
-	queue := []int32{symbol}
-	for i := 0; i < len(queue); i++ {
-		t.work.Spend(2 * lookupWork)
-		offered := t.complete(wide, queue[i])
-		for _, it := range t.complete(narrow, queue[i]) {
-			t.work.Spend(6)
-			if _, same := slices.BinarySearchFunc(offered, it, compareItems); same {
-				continue
-			}
-			rivals := lastWithDot(offered, it.dot)
-			leadsBack := it.origin == narrow && len(rivals) > 0 && rivals[len(rivals)-1].origin == wide
-			if leadsBack {
-				rivals = rivals[:len(rivals)-1]
-			}
-			switch {
-			case t.anyIncludes(rivals, it):
-			case leadsBack:
-				queue = t.enqueue(queue, t.defines[it.dot])
-			default:
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // lastWithDot returns the newest items of a sorted set that have a dot, up to maxRivals.
@@ -208,7 +80,9 @@ func (t *stepper) thin(items []item, busy *row) []item {
 		}
 		kept = kept[:len(kept)-len(rivals)]
 		for _, rival := range rivals {
-			if !t.includes(it.origin, rival.origin, t.defines[it.dot]) {
+			if t.includes(it.origin, rival.origin, t.defines[it.dot]) {
+				t.grows.Store(true)
+			} else {
 				kept = append(kept, rival)
 			}
 		}

@@ -17,7 +17,7 @@ type item struct {
 }
 
 // A row is an Earley set: the items that wait for a symbol at some point of the output. It knows nothing else of
-// that point, so rows with equal kernels are one row. It is immutable.
+// that point, so rows with equal kernels are one row. Only its futures ever change.
 type row struct {
 	id     uint64
 	key    string // in Machine.rows
@@ -26,7 +26,8 @@ type row struct {
 
 	offer
 
-	tails []completion // the nearest symbols that began earlier, and may end with a rule that begins here
+	tails   []completion            // the nearest symbols that began earlier, and may end with a rule that begins here
+	futures *atomic.Pointer[future] // a list of those worked out so far; nil unless internRow has made the row
 
 	history
 }
@@ -60,6 +61,7 @@ func (t *stepper) internRow(kernel []item) *row {
 	}
 	kernel = slices.Clone(kernel) // the duplicates that were dropped can take far more room than the rest
 	r := &row{id: lastRowID.Add(1), key: string(key), kernel: kernel, items: slices.Clone(kernel)}
+	r.futures = new(atomic.Pointer[future])
 	t.predict(r)
 	t.findTails(r)
 	r.measure()
@@ -70,7 +72,7 @@ func (t *stepper) internRow(kernel []item) *row {
 }
 
 func (r *row) footprint() int {
-	return 256 + 2*len(r.key) + 16*(len(r.kernel)+cap(r.tails)) + 24*len(r.items)
+	return 384 + 2*len(r.key) + 16*(len(r.kernel)+cap(r.tails)) + 24*len(r.items)
 }
 
 // sortedSet sorts items in place, and drops the duplicates.
