@@ -158,7 +158,8 @@ func hy(name, between string) *Style {
 	member := Span{"<arg_key:opensource>{key}</arg_key:opensource>" + between + "<arg_value:opensource>", "</arg_value:opensource>"}
 	outer := tags(Syntax{Member: member, Keys: keysWithout(`<`)})
 	outer.Padded = false // they leave a padded boolean a string
-	return &Style{Name: name, InnerJSON: true, Retyped: InOuter, Banned: `</?(arg_key|arg_value|tool_calls?):opensource>`, Outer: outer}
+	const banned = `</?(arg_key|arg_value|tool_calls?):opensource>`
+	return &Style{Name: name, InnerJSON: true, Retyped: InOuter, Banned: banned, Outer: outer}
 }
 
 func deepseek(name, prefix string) *Style {
