@@ -259,3 +259,25 @@ func ExampleJSONPosition_styles() {
 	}
 	// Output: {"s":"\"a\"","n":[1, 2]
 }
+
+// Near the limit an ending writes more keys, which must differ from the one in progress.
+func TestMissingKeysFitABudgetInEveryStyle(t *testing.T) {
+	const schema = `{"type": "object", "additionalProperties": {"type": "integer"}, "minProperties": 3}`
+	v := styleVocabulary(t)
+	c := NewCompiler(v, 0)
+	random := rand.New(rand.NewPCG(6, 6))
+	judge, err := validator.Compile(schema)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range style.Names() {
+		g := mustCompile(t, c, styledSpec(name, schema, Options{}))
+		least := within(t, g.Start(), 1000).Needed()
+		for range byLength(1, 3) {
+			text, transcript := finishedOutput(t, g, least+random.IntN(8), hurry(v, random, 1000))
+			if err := judge.Validate(transcript); err != nil {
+				t.Errorf("%s: %q spells %s: %v", name, text, transcript, err)
+			}
+		}
+	}
+}

@@ -144,15 +144,18 @@ func (f *Finisher) Relax(s State) State {
 	return s
 }
 
-// Verbatim implements witness.Machine. In a style, a text may begin and end at other bytes than a quote.
+// Verbatim implements witness.Machine.
 func (f *Finisher) Verbatim(s State) bool {
 	for _, v := range s.values {
 		if !f.values[v.machine].Verbatim(v.state) {
 			return false
 		}
 	}
-	return !f.styled
+	return true
 }
+
+// Styled implements witness.Machine.
+func (f *Finisher) Styled() bool { return f.styled }
 
 // Dropped implements witness.Machine.
 func (f *Finisher) Dropped(texts []string, s State) []string {
