@@ -52,13 +52,15 @@ func size(v jinja.Value, room, depth int) int {
 		n += len(v.AsString())
 	case v.IsList():
 		for _, item := range v.AsList().Items {
-			if n += size(item, room-n, depth+1); n > room {
+			n += size(item, room-n, depth+1)
+			if n > room {
 				break
 			}
 		}
 	case v.IsDict():
 		for key, member := range v.AsDict().Data {
-			if n += len(key) + size(member, room-n, depth+1); n > room {
+			n += len(key) + size(member, room-n, depth+1)
+			if n > room {
 				break
 			}
 		}

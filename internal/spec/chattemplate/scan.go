@@ -142,7 +142,8 @@ func (s *scanner) readTokens(bracket string, depth int) (tokens []token, closer 
 	}
 	for {
 		s.rest = strings.TrimLeft(s.rest, blanks)
-		if closer = tagEnd.FindString(s.rest); closer != "" && bracket == "" {
+		closer = tagEnd.FindString(s.rest)
+		if closer != "" && bracket == "" {
 			s.rest = s.rest[len(closer):]
 			return tokens, closer, nil
 		}
@@ -154,7 +155,8 @@ func (s *scanner) readTokens(bracket string, depth int) (tokens []token, closer 
 		case t.text == bracket:
 			return tokens, bracket, nil
 		case t.isGroup():
-			if t.inner, _, err = s.readTokens(closerOf[t.text], depth+1); err != nil {
+			t.inner, _, err = s.readTokens(closerOf[t.text], depth+1)
+			if err != nil {
 				return nil, "", err
 			}
 		case t.isString() || t.text[0] == '"':
