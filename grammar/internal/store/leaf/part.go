@@ -40,7 +40,9 @@ func (m *summariser) walkPart(c Cursor, e *edges, node trie.Node, characters int
 	if m.work < m.searchAt && m.start.mode == betweenChars && m.start.safe.Load() == nil {
 		m.store.findSafeRun(m.start, &m.work)
 	}
-	spans, exits, longest, left := len(m.inside), len(m.exits), m.longest, m.work
+	spans, exits := len(m.inside), len(m.exits)
+	longest := m.longest
+	left := m.work
 	m.longest = characters
 	m.walkChildren(c, e, node, characters)
 	// Where many tokens are refused, the spans are too many to keep for the work that they save.
