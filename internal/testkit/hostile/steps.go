@@ -97,6 +97,6 @@ func ambiguousChain(size, serial int) Case {
 
 // bracketsOrAny ends a rule after every character, so a mask can skip no part of the vocabulary.
 func bracketsOrAny(size, serial int) Case {
-	rules := fmt.Sprintf("root ::= item+ \"%d\"?\nitem ::= \"(\" item \")\" | .", serial)
+	rules := fmt.Sprintf("root ::= item{1,%d} \"%d\"?\nitem ::= \"(\" item \")\" | .", 10*size, serial)
 	return Case{Spec: client.GBNF(rules), Output: list(size, "(#", " ")}
 }
