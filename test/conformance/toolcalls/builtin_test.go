@@ -44,7 +44,7 @@ func TestBuiltinTags(t *testing.T) {
 			text := []rune(m.walk(t, strict.Start(), random))
 			cut := random.IntN(len(text) + 1)
 			for _, variant := range []string{string(text), string(text[:cut]), string(text[:cut]) + string(text[min(cut+3, len(text)):])} {
-				if !spelledOnlyByUs.MatchString(variant) {
+				if !spelledOnlyByUs.MatchString(variant) && !hasBrokenDSML(variant) {
 					texts, ours[i] = append(texts, variant), append(ours[i], m.accepts(t, g.Start(), m.tokens(t, variant)))
 				}
 			}
@@ -65,6 +65,15 @@ func TestBuiltinTags(t *testing.T) {
 
 // spelledOnlyByUs finds the integers -0 and 1.0, which are valid, and which xgrammar does not write.
 var spelledOnlyByUs = regexp.MustCompile(`-0|\d\.0`)
+
+// dsmlClosers finds what closes a tag of DeepSeek's.
+var dsmlClosers = regexp.MustCompile(`</｜DSML｜ ?(parameter|invoke|function_calls|tool_calls|calls)>`)
+
+// hasBrokenDSML reports whether a text has a damaged closer. xgrammar takes that for part of a string, and we keep
+// all of the markup out of strings.
+func hasBrokenDSML(text string) bool {
+	return strings.Count(text, "</｜DSML｜") > len(dsmlClosers.FindAllString(text, -1))
+}
 
 // literals returns the fixed texts of a tag.
 func literals(t *testing.T, tag string) (texts []string) {
