@@ -226,3 +226,23 @@ func walkAndFinish(v *vocab.Vocabulary, m Matcher, random *rand.Rand) error {
 	}
 	return fmt.Errorf("%q has passed its budget", text)
 }
+
+func TestManyAndLongLexemes(t *testing.T) {
+	v := testvocab.Small()
+	tools := make([]string, 3000)
+	for i := range tools {
+		tools[i] = fmt.Sprintf(`"tool_%d(" INT ")"`, i)
+	}
+	for rest, text := range map[string]string{
+		"(" + strings.Join(tools, " | ") + ")+": "tool_12(3) tool_2999(4)",
+		`/[^;]{1,3000}/ ";"`:                    "some text of many words;",
+	} {
+		g, err := compileLark(NewCompiler(v, 0), `start: NAME NAME ":" `+rest+larkWords+`%ignore " "`, Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !takesText(t, v, g, "a b:"+text) {
+			t.Errorf("%q is not taken", text)
+		}
+	}
+}

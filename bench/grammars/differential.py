@@ -13,7 +13,6 @@ from typing import Any
 
 import lark
 import llguidance
-
 from common.tokens import Llama
 from masks.options import add_binary, positive
 
@@ -76,7 +75,9 @@ def cases(seed: int) -> Iterator[dict[str, Any]]:
         if matcher.is_error():
             continue
         verdicts = {text: llguidance_takes(matcher, text, bytewise.eos_token) for text in TEXTS}
-        tests = [{"text": text, "valid": valid} for text, valid in verdicts.items() if lark_takes(parser, text) == valid]
+        tests = [
+            {"text": text, "valid": valid} for text, valid in verdicts.items() if lark_takes(parser, text) == valid
+        ]
         yield {"lark": grammar, "tests": tests}
 
 

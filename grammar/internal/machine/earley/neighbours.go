@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/store/work"
@@ -35,6 +36,7 @@ type census struct {
 	budget        *work.Budget
 	terminals     []int32       // their symbols; the lexemes come first, in the lexer's order
 	first, follow []terminalSet // by symbol
+	alike         []terminalSet // by lexeme: all but the literals with which it has nothing to do
 	grew          bool          // some set has, in this round
 }
 
@@ -47,6 +49,7 @@ func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbo
 		}
 	}
 	c.findFirstAndFollow()
+	c.findAlike()
 	rivals := c.rivals(roots)
 	neighbours := make([]lexer.Neighbours, len(m.lexemeSymbols))
 	for lexeme, id := range m.lexemeSymbols {
@@ -130,23 +133,55 @@ func (c *census) includeFirst(set terminalSet, dot int32) (nullable bool) {
 	return true
 }
 
+// findAlike fills alike. Two literals can tie, or take a byte from what follows, only if one begins the other.
+func (c *census) findAlike() {
+	lexemes := c.lexer.Lexemes
+	c.alike = c.newSets(len(lexemes))
+	spelling := func(lexeme int) string { return lexemes[lexeme].Start.Spelling() }
+	sets := c.newSets(2)
+	all, others := sets[0], sets[1]
+	var literals []int
+	for lexeme := range lexemes {
+		all.add(lexeme)
+		if spelling(lexeme) == "" {
+			others.add(lexeme)
+			c.alike[lexeme] = all
+		} else {
+			literals = append(literals, lexeme)
+		}
+	}
+	c.budget.Spend(2 * work.Sorting(len(literals)))
+	slices.SortFunc(literals, func(a, b int) int { return strings.Compare(spelling(a), spelling(b)) })
+	for i, literal := range literals {
+		c.include(c.alike[literal], others)
+		for _, longer := range literals[i+1:] {
+			if !strings.HasPrefix(spelling(longer), spelling(literal)) {
+				break
+			}
+			c.budget.Spend(2 + len(spelling(literal))/64)
+			c.alike[literal].add(longer)
+			c.alike[longer].add(literal)
+		}
+	}
+}
+
 // rivals returns, for each lexeme, the terminals that a place's row may have beside it. Such a row is a start, or
 // follows one terminal, or follows several lexemes that have tied. Ignored text ties with no other, and adds nothing
 // to the row before it.
 func (c *census) rivals(roots []int32) []terminalSet {
 	rivals := c.newSets(len(c.lexemeSymbols))
-	meet := func(row terminalSet) {
-		for terminal := range row.all() {
+	meet := func(some, row terminalSet) {
+		for terminal := range some.all() {
 			if terminal < len(rivals) {
 				c.include(rivals[terminal], row)
 			}
 		}
 	}
 	for _, root := range roots {
-		meet(c.first[root])
+		meet(c.first[root], c.first[root])
 	}
 	for _, id := range c.terminals[len(rivals):] {
-		meet(c.follow[id])
+		meet(c.follow[id], c.follow[id])
 	}
 	row := c.newSets(1)[0]
 	c.settle(func() {
@@ -162,7 +197,7 @@ func (c *census) rivals(roots []int32) []terminalSet {
 				}
 			}
 			c.grew = grew // that set was scratch
-			meet(row)
+			meet(c.follow[id], row)
 		}
 	})
 	return rivals
@@ -172,9 +207,14 @@ func (c *census) rivals(roots []int32) []terminalSet {
 func (c *census) ties(lexeme int, set terminalSet) iter.Seq[int] {
 	lexemes := c.lexer.Lexemes
 	return func(yield func(int) bool) {
-		for other := range set.all() {
+		c.budget.Spend(4 + len(set))
+		alike := slices.Clone(set)
+		for i, word := range c.alike[lexeme] {
+			alike[i] &= word
+		}
+		for other := range alike.all() {
 			c.budget.Spend(1)
-			isTie := other != lexeme && other < len(lexemes) && lexemes[other].Starts.Intersects(&lexemes[lexeme].Starts)
+			isTie := other != lexeme && lexemes[other].Starts.Intersects(&lexemes[lexeme].Starts)
 			if isTie && !yield(other) {
 				return
 			}

@@ -18,7 +18,7 @@ import (
 const (
 	stepUnitsPerUnit = 16
 	// maxProofWork bounds the lexer's proof. Past it nothing is clean, and each place takes a search.
-	maxProofWork = 8 << 20
+	maxProofWork = 16 << 20
 	// maxSearchWork bounds the search from one place, well within a step.
 	maxSearchWork = work.PerStep / 2
 	// maxRehearsalWork bounds the searches that are tried out.
@@ -216,11 +216,15 @@ func (t *stepper) appendUnmet(queue []place, from place, met map[placeShape]bool
 
 // stranded returns a refusal at the first lexeme that is not clean, or else not safe.
 func (c *compiler) stranded(cause refusal.Cause, problem string) error {
-	culprit := slices.Index(c.proof.Clean, false)
-	if culprit < 0 {
-		culprit = slices.Index(c.proof.Safe, false)
+	var place refusal.Place
+	for _, holds := range [][]bool{c.proof.Safe, c.proof.Clean} {
+		for i, n := range slices.Backward(c.lexemeNodes) {
+			if !holds[i] && !n.Lexeme.Ignored {
+				place = n.Place
+			}
+		}
 	}
-	return &refusal.Error{Place: c.lexemeNodes[culprit].Place, Cause: cause, Message: fmt.Sprintf(
+	return &refusal.Error{Place: place, Cause: cause, Message: fmt.Sprintf(
 		"%s: terminals take the longest match, so this one runs into what follows it or loses to another; "+
 			"put a separator after it, or make the two one terminal", problem)}
 }

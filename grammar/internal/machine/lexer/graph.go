@@ -10,8 +10,12 @@ import (
 	"logitgate/grammar/internal/store/work"
 )
 
-// maxPoints bounds the graph of one lexeme. A longer one is judged by its structure.
-const maxPoints = 2048
+const (
+	// maxPoints bounds the graph of one lexeme.
+	maxPoints = 2048
+	// maxExploredLength is the longest bounded lexeme whose graph is worth trying to make in full.
+	maxExploredLength = 64
+)
 
 // A graph is the states of one lexeme, as it is read beside every rival that it may have. An output has only some of
 // those, which gives it smaller guards and fewer ways to lose.
@@ -19,7 +23,7 @@ type graph struct {
 	points []point // the first is the start
 	firsts []first
 	guards trie.ByteSet // all that may be in a guard where the lexeme can end
-	rough  bool         // one point stands for all but the start
+	rough  bool         // some points stand for many
 	loses  bool         // a rival may put it out
 }
 
@@ -51,14 +55,37 @@ func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budge
 	if !threatened && (lexeme.Rank == Lazy || avoid(scans, following, budget)) {
 		return whole
 	}
-	if g := l.explore(scans, budget); g != nil {
+	if g := l.exploreInFull(scans, budget); g != nil {
 		return g
 	}
-	whole.guards = trie.AllBytes
-	whole.loses = threatened
-	// With no rival, a lexeme of bounded length can be written on until it takes no more.
-	whole.points[1].ends = len(scans) == 1 && lexeme.Start.Expr().Longest() < regular.Unbounded
-	return whole
+	// A lexeme of bounded length that has outlived its rivals can be written on until it takes no more.
+	canRunOut := func(scans []Scan) bool {
+		c := scans[0].Cursor
+		return len(scans) == 1 && !lexeme.Capped && c.BetweenCharacters() && c.Expr().Longest() < regular.Unbounded
+	}
+	g := l.explore(scans, canRunOut, budget)
+	if g == nil {
+		g = whole
+		g.points[1].ends = false
+		g.loses = threatened
+	}
+	g.rough = true
+	g.guards = trie.AllBytes
+	return g
+}
+
+// exploreInFull returns the graph of the first of some scans, or nil if it is too large.
+func (l *Lexer) exploreInFull(scans []Scan, budget *work.Budget) *graph {
+	start := scans[0].Cursor
+	if text := start.Spelling(); text != "" && len(text) == start.Distance() {
+		// Past its rivals, a literal of ASCII has just its shortest ending. A grammar may have thousands.
+		return l.explore(scans, func(scans []Scan) bool { return len(scans) == 1 }, budget)
+	}
+	longest := start.Expr().Longest()
+	if maxExploredLength < longest && longest < regular.Unbounded && !l.Lexemes[scans[0].Lexeme].Capped {
+		return nil
+	}
+	return l.explore(scans, func([]Scan) bool { return false }, budget)
 }
 
 // scansOf returns the starts of a lexeme and of the rivals that are still read once it matches.
@@ -95,8 +122,9 @@ func avoid(scans []Scan, bytes *trie.ByteSet, budget *work.Budget) bool {
 	})
 }
 
-// explore returns the graph of the first of some scans, or nil if it is too large.
-func (l *Lexer) explore(start []Scan, budget *work.Budget) *graph {
+// explore returns the graph of the first of some scans, or nil if it is too large. It stops at the points that are
+// known to have an ending with no guard.
+func (l *Lexer) explore(start []Scan, isKnown func([]Scan) bool, budget *work.Budget) *graph {
 	id := start[0].Lexeme
 	g := &graph{points: []point{{}}}
 	queue := [][]Scan{start} // by point
@@ -104,6 +132,11 @@ func (l *Lexer) explore(start []Scan, budget *work.Budget) *graph {
 	for from := int32(0); int(from) < len(queue); from++ {
 		if len(queue) > maxPoints {
 			return nil
+		}
+		if from > 0 && isKnown(queue[from]) {
+			g.points[from].ends = true
+			g.points[from].guard = trie.ByteSet{}
+			continue
 		}
 		l.eachStep(queue[from], budget, func(bytes []byte, scans []Scan) {
 			if scans[0].Lexeme != id {

@@ -77,7 +77,7 @@ func (p *prover) measure(proof *Proof) []Length {
 			return nil
 		}
 		if g.rough {
-			g = p.explore(p.scansOf(int32(id), p.neighbours[id].Rivals), p.budget)
+			g = p.exploreInFull(p.scansOf(int32(id), p.neighbours[id].Rivals), p.budget)
 		}
 		if g == nil {
 			return nil
