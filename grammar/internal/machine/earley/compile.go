@@ -186,7 +186,13 @@ func (m *Machine) checkSpellable() error {
 }
 
 // Footprint returns about how many bytes the machine holds, apart from its memos and JSON machines.
-func (m *Machine) Footprint() int64 { return int64(400*len(m.symbols) + 30*len(m.bodies)) }
+func (m *Machine) Footprint() int64 {
+	bytes := 400*len(m.symbols) + 30*len(m.bodies)
+	if m.lexer != nil {
+		bytes += 160*len(m.lexemeSymbols) + 16*(len(m.symbols)+len(m.bodies)) // with the two tables of costs
+	}
+	return int64(bytes)
+}
 
 func tooLarge(place refusal.Place, format string, args ...any) error {
 	return &refusal.Error{Place: place, Cause: refusal.TooLarge, Message: fmt.Sprintf(format, args...)}
