@@ -158,7 +158,7 @@ check-generated: $(VENV)/bin/uv
 
 bench: $(VENV)/torch.stamp
 	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; bench/gateway/run latency; \
-	bench/neighbours/run; go test -run '^$$' -bench . -benchtime 3x ./grammar
+	bench/tools/run; bench/neighbours/run; go test -run '^$$' -bench . -benchtime 3x ./grammar
 
 # An archive for amd64, one for arm64, and the wheel. Needs cargo.
 dist: $(VENV)/bin/uv
