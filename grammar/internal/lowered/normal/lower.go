@@ -51,7 +51,7 @@ func (n *normalizer) lower(x *node) *Value {
 		}
 	}
 	for _, set := range s.numbers {
-		v.Numbers = append(v.Numbers, *set)
+		v.Numbers = append(v.Numbers, n.prepareNumbers(*set))
 		n.keep(numberSetBytes + numberBytes*len(set.Values))
 	}
 	least := n.leastEntries(v, s)

@@ -42,6 +42,7 @@ func (n *normalizer) lowerObject(o object, closed bool, rivals map[string]schema
 	addKeys(true)
 	lowered.ordered = len(lowered.Keys)
 	addKeys(false)
+	n.prepareKeys(lowered)
 
 	if closed && !o.evaluatedAll {
 		o.rules = append(slices.Clip(o.rules), rule{unless: o.evaluatedKeys, value: n.nothing})

@@ -18,6 +18,8 @@ type Object struct {
 	min, max int    // on the number of keys
 	needs    uint64 // a bit for each need
 	needKeys []int  // the indexes of the keys that can meet a need, ascending
+
+	byName []int32 // see KeysByName; nil if it has few keys
 }
 
 // A Key is a named key. It has no options if it is forbidden.

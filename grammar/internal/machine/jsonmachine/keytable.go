@@ -3,7 +3,6 @@ package jsonmachine
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"logitgate/grammar/internal/lowered/normal"
@@ -53,15 +52,11 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 	if known := t.tables.Find(string(key)); known != nil {
 		return known
 	}
-	t.work.Spend(3 * work.Sorting(count))
-	names := make([]string, 0, count)
-	for _, th := range threads {
-		for i := range th.object.Keys {
-			names = append(names, th.object.Keys[i].Spelled)
-		}
+	orders := make([][]int32, len(threads))
+	for i, th := range threads {
+		orders[i] = th.object.KeysByName(&t.work)
 	}
-	slices.Sort(names)
-	names = slices.Compact(names)
+	names := t.namesOf(threads, orders)
 	table := &keyTable{
 		id:    lastID.Add(1),
 		key:   string(key),
@@ -69,24 +64,43 @@ func (t *stepper) tableOf(threads []thread) *keyTable {
 		named: lexeme{literals: names},
 	}
 	if len(threads) == 1 {
-		table.only = newRanking(threads[0].object, names)
+		table.only = newRanking(threads[0].object, orders[0], names)
 	} else {
-		t.work.Spend(len(threads) * len(names) / 16)
+		t.work.Spend(work.Sorting(count)/2 + len(threads)*len(names)/16)
 		table.rankings = make(map[*normal.Object]*ranking, len(threads))
-		for _, th := range threads {
-			table.rankings[th.object] = newRanking(th.object, names)
+		for i, th := range threads {
+			table.rankings[th.object] = newRanking(th.object, orders[i], names)
 		}
 	}
 	return t.tables.Keep(t.account, table.key, table, table.bytes)
 }
 
-func newRanking(o *normal.Object, names []string) *ranking {
+// namesOf returns the keys that the threads name, sorted and without repeats. Each has its KeysByName in orders.
+func (t *stepper) namesOf(threads []thread, orders [][]int32) []string {
+	if half := len(threads) / 2; half > 0 {
+		first, second := t.namesOf(threads[:half], orders[:half]), t.namesOf(threads[half:], orders[half:])
+		t.work.Spend(2 * (len(first) + len(second)))
+		return slices.Compact(merged(first, second))
+	}
+	t.work.Spend(3 * len(orders[0]))
+	names := make([]string, len(orders[0]))
+	for rank, i := range orders[0] {
+		names[rank] = threads[0].object.Keys[i].Spelled
+	}
+	return slices.Compact(names)
+}
+
+func newRanking(o *normal.Object, byName []int32, names []string) *ranking {
 	both := make([]int32, len(o.Keys)+len(names)) // one allocation for the two
 	r := &ranking{rankOf: both[:len(o.Keys)], keyAt: both[len(o.Keys):]}
-	for i := range o.Keys {
-		rank, _ := slices.BinarySearchFunc(names, o.Keys[i].Spelled, strings.Compare)
+	rank := 0
+	for _, i := range byName {
+		if name := o.Keys[i].Spelled; rank == len(names) || names[rank] != name {
+			rank, _ = slices.BinarySearch(names, name)
+		}
 		r.rankOf[i] = int32(rank)
-		r.keyAt[rank] = int32(i + 1)
+		r.keyAt[rank] = i + 1
+		rank++
 	}
 	return r
 }

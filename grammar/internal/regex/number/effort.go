@@ -44,6 +44,9 @@ func (p Prefix) Work() int {
 // StartWork returns what Start takes, in the units of Spend.
 func (a Set) StartWork() int {
 	units := 50
+	if a.prepared != nil {
+		return units
+	}
 	for _, list := range [][]decimal.Decimal{a.Values, a.Except} {
 		for _, x := range list {
 			units += 18 + (max(x.Point(), 0)+max(x.Scale(), 0))/2

@@ -39,7 +39,27 @@ type exponent struct {
 }
 
 // Start returns the empty prefix. The set must not be empty.
-func (a Set) Start() Prefix { return a.start(minDigitCap) }
+func (a Set) Start() Prefix {
+	switch {
+	case a.prepared == nil:
+		return a.start(minDigitCap)
+	case a.NoExponent:
+		return a.prepared.noExponent
+	}
+	return a.prepared.asGiven
+}
+
+// starts are the empty prefixes of a set.
+type starts struct{ asGiven, noExponent Prefix }
+
+// Prepared returns the set with its Start worked out, which takes twice StartWork. The only change that may then be
+// made to it is to set NoExponent.
+func (a Set) Prepared() Set {
+	plain := a
+	plain.NoExponent = true
+	a.prepared = &starts{asGiven: a.Start(), noExponent: plain.Start()}
+	return a
+}
 
 // start is Start with another least cap, which lets tests try every spelling.
 func (a Set) start(minCap int) Prefix {

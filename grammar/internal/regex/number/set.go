@@ -22,6 +22,8 @@ type Set struct {
 	Except        []decimal.Decimal // ascending
 	Bare          bool              // integers, spelled with no fraction
 	NoExponent    bool
+
+	prepared *starts // nil unless Prepared has made it
 }
 
 // The direction in which a bound's members lie.
