@@ -33,6 +33,8 @@ type machine interface {
 	forced(s state, limit int, effort *work.Budget) []byte
 	// bytes returns about how much memory the state keeps alive.
 	bytes(s state) int64
+	// Charge counts bytes against the budget of what the machine remembers.
+	Charge(bytes int64)
 
 	// reasoning reports whether the model is reasoning, and if so whether the state is between characters.
 	reasoning(s state) (inside, betweenCharacters bool)

@@ -53,3 +53,14 @@ func (m *Matcher) exhausted() bool { return m.effort != nil && *m.effort < 0 }
 // rules, and the texts that must not repeat. Positions of one output share most of that, so count only the latest.
 // Its cost does not grow with the output.
 func (m Matcher) Bytes() int64 { return m.grammar.machine.bytes(m.state) }
+
+// largePosition is the size from which a position is worth counting once its output has ended.
+const largePosition = 1 << 20
+
+// Retire is for a caller that has counted Bytes, and now drops the output. What the grammar remembers may keep the
+// position alive, so from here on it counts against the compiler's budget. The matcher stays valid.
+func (m Matcher) Retire() {
+	if bytes := m.Bytes(); bytes >= largePosition {
+		m.grammar.machine.Charge(bytes)
+	}
+}

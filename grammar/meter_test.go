@@ -188,3 +188,38 @@ func TestAPositionFailsRatherThanMisreadsOnASpentMeter(t *testing.T) {
 		return err
 	})
 }
+
+func TestNoStepSortsALongList(t *testing.T) {
+	keys := `{"type": "object", "properties": {` + list(60_000, `"k%d": true`) + `}}`
+	for _, c := range []struct{ schema, text string }{
+		{keys, `{"k59999": 1, "k7": 2}`},
+		{`{"anyOf": [` + keys + `, {"type": "object", "properties": {"z": true}}]}`, `{"k59999": 1, "k7": 2}`},
+		{`{"enum": [` + list(130_000, `%d`) + `]}`, `129999`},
+		{`{"type": "array", "uniqueItems": true, "items": {"enum": [` + list(130_000, `%d`) + `]}}`, `[129999, 7]`},
+	} {
+		var meter Meter
+		m := mustCompile(t, NewCompiler(testvocab.Small(), 0), Spec{Kind: JSONSchema, Text: c.schema}).Start().Metered(&meter)
+		for i := range len(c.text) {
+			meter.Reset(StepWork)
+			next, err := take(m, c.text[i:i+1])
+			if err != nil {
+				t.Fatalf("%.50s, after %q: %v", c.schema, c.text[:i], err)
+			}
+			m = next
+		}
+	}
+}
+
+func TestARetiredPositionCountsAgainstTheMemos(t *testing.T) {
+	c := NewCompiler(testvocab.Small(), 0)
+	start := mustCompile(t, c, Spec{Kind: GBNF, Text: `root ::= ("[" root "]")?`}).Start()
+	for _, depth := range []int{10, 10_000} {
+		m := advanceBy(t, start, strings.Repeat("[", depth))
+		before, _ := c.shared.Memos.Usage()
+		m.Retire()
+		after, _ := c.shared.Memos.Usage()
+		if want := m.Bytes() * int64(depth/10_000); after-before != want {
+			t.Errorf("at a depth of %d, the memos grew by %d bytes, not %d", depth, after-before, want)
+		}
+	}
+}

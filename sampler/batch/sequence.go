@@ -108,6 +108,9 @@ func (q *sequence) release() {
 	for _, f := range q.features {
 		f.release(q)
 	}
+	if q.grammar != nil {
+		q.history.state.matcher.Retire()
+	}
 	q.letGo()
 }
 

@@ -67,3 +67,6 @@ func (s State) Knows() bool {
 	}
 	return true
 }
+
+// Charge counts bytes that the machine's tables keep alive, beyond their own entries.
+func (m *Machine) Charge(bytes int64) { m.account.Charge(bytes) }

@@ -37,6 +37,9 @@ func (m *Machine) forget() {
 	m.tables.Clear()
 }
 
+// Charge counts bytes that the machine's tables keep alive, beyond their own entries.
+func (m *Machine) Charge(bytes int64) { m.account.Charge(bytes) }
+
 // Hold keeps what makes s the state that it is, so that its text leads to an equal one after any forgetting.
 func (m *Machine) Hold(h *memo.Hold, s *State) {
 	for f := s.frame; !f.isRoot(); f = f.parent {
