@@ -49,8 +49,18 @@ var (
 type rowEffort struct {
 	spent      int  // in all its attempts
 	extra      int  // beyond grammar.StepWork, which they may spend too
+	credit     int  // what is left of its replayCredit
 	owed       int  // to the pool, for its last attempt
 	unfinished bool // its last attempt ran out
+}
+
+// replayCredit returns the work that a row which starts a sequence gets beside its limits. A replay under a token
+// budget makes the masks that it once had a step each for, so it gets what those steps gave to its allowance.
+func (r *row) replayCredit() int {
+	if r.Start.MaxTokens == 0 || r.MayWait {
+		return 0
+	}
+	return min(len(r.Tokens)*allowancePerRow, fullAllowance)
 }
 
 // firstAttempts does some work for each row that has not failed, within a small limit, and returns the rows that
@@ -85,11 +95,12 @@ func (b *Batch) firstAttempt(r *row) error {
 // attempt does the current work for one row. Running out is no error, but marks the row as unfinished.
 func (b *Batch) attempt(r *row, limit int) error {
 	e := r.sequence.effort
-	e.begin(min(limit, max(min(grammar.StepWork+r.effort.extra-r.effort.spent, e.allowance), leastWork)))
+	e.begin(r.effort.credit + min(limit, max(min(grammar.StepWork+r.effort.extra-r.effort.spent, e.allowance), leastWork)))
 	r.effort.unfinished = false
 	err := b.work(b, r)
 
-	spent := e.spent()
+	spent := max(e.spent()-r.effort.credit, 0)
+	r.effort.credit = max(r.effort.credit-e.spent(), 0)
 	e.allowance -= spent
 	r.effort.spent += spent
 	r.effort.owed = spent

@@ -125,6 +125,27 @@ func TestALongReplaySucceedsBesideHostileRows(t *testing.T) {
 	}
 }
 
+func TestReplaysNearTheirBudgetsAllSucceed(t *testing.T) {
+	b := twoCoreBatch()
+	rows := starting(times(4, `{"type": "array", "items": {"type": "string"}, "uniqueItems": true, "minItems": 30}`))
+	for i := range rows {
+		text := "["
+		for item := range 20 {
+			text += fmt.Sprintf(`"fox %d.%d",`, i, item)
+		}
+		rows[i].Tokens = spell(text)
+		rows[i].Start.MaxTokens = len(text) + 60
+	}
+	for i, outcome := range masks(t, b, rows...).Rows {
+		if outcome.Err != nil {
+			t.Errorf("row %d: %v", i, outcome.Err)
+		}
+	}
+	if r := &b.rows[0]; r.replayCredit()-r.effort.credit < modestWork {
+		t.Errorf("a row took only %d units, for which it needs no credit", r.replayCredit()-r.effort.credit)
+	}
+}
+
 func TestASequenceThatKeepsCostingFails(t *testing.T) {
 	b := twoCoreBatch()
 	masks(t, b, starting(times(1, bracketed))...)
