@@ -25,7 +25,7 @@ type Claim struct {
 // Its error wraps ErrFull, or is the cause of the context's end. The claim then holds what it held before.
 func (c *Claim) Grow(ctx context.Context, bytes int64) error {
 	for {
-		freed, err := c.try(bytes)
+		freed, err := c.try(bytes, true)
 		if freed == nil {
 			return err
 		}
@@ -39,12 +39,12 @@ func (c *Claim) Grow(ctx context.Context, bytes int64) error {
 
 // GrowNow is Grow for a caller that cannot wait, and is refused instead.
 func (c *Claim) GrowNow(bytes int64) error {
-	_, err := c.try(bytes)
+	_, err := c.try(bytes, false)
 	return err
 }
 
 // try grows the claim or refuses. With a refusal that will pass, it returns a channel that says when to try again.
-func (c *Claim) try(bytes int64) (freed <-chan struct{}, err error) {
+func (c *Claim) try(bytes int64, canWait bool) (freed <-chan struct{}, err error) {
 	l := c.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -63,12 +63,7 @@ func (c *Claim) try(bytes int64) (freed <-chan struct{}, err error) {
 	}
 	l.evict(victims)
 
-	// Large claims get half of the overdraft, so that they leave some to the small.
-	overdraft := l.capacity / overdraftShare
-	if size > smallBytes {
-		overdraft /= 2
-	}
-	if l.held+bytes > l.capacity+overdraft {
+	if l.held+bytes > l.capacity+l.overdraft(size, canWait) {
 		if l.freed == nil {
 			l.freed = make(chan struct{})
 		}

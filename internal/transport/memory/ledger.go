@@ -39,6 +39,7 @@ type Ledger struct {
 	capacity int64
 	held     int64 // by all claims
 	leaving  int64 // by those that are evicted
+	lost     int64 // the capacity that was taken away while it was held, and still is
 	byUse    map[Use]int64
 	large    map[*Claim]struct{} // those that may be evicted
 	freed    chan struct{}       // closed when a claim shrinks; nil if nobody waits
@@ -60,6 +61,7 @@ func (l *Ledger) Capacity() int64 {
 func (l *Ledger) SetCapacity(capacity int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lost = max(min(l.lost+l.capacity, l.held)-capacity, 0)
 	l.capacity = capacity
 	if capacity > 0 {
 		victims, _ := l.costliest(l.held-l.leaving-capacity, 0)
@@ -103,6 +105,19 @@ func (l *Ledger) costliest(wanted, floor int64) (victims []*Claim, enough bool) 
 		wanted -= c.bytes
 	}
 	return victims, wanted <= 0
+}
+
+// overdraft returns by how much the capacity may be passed for a claim of this size, until the evicted are closed.
+// Larger claims leave some to the small, and the largest wait instead if they can.
+func (l *Ledger) overdraft(size int64, canWait bool) int64 {
+	whole := l.capacity / overdraftShare
+	switch {
+	case size <= smallBytes:
+		return whole + l.lost
+	case size <= whole/4 || !canWait:
+		return whole/2 + l.lost
+	}
+	return 0
 }
 
 func (l *Ledger) evict(victims []*Claim) {

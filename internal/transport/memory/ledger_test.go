@@ -78,3 +78,14 @@ func TestLessRoomEvicts(t *testing.T) {
 		t.Errorf("evicted: the large %v, the small %v", evicted(large), evicted(small))
 	}
 }
+
+func TestASmallClaimGoesOnWhenTheRoomHasShrunk(t *testing.T) {
+	l := memory.NewLedger(100 * mebibyte)
+	hold(t, l, 90*mebibyte)
+	for _, capacity := range []int64{60, 40, 40} {
+		l.SetCapacity(capacity * mebibyte)
+		if err := l.Open(use, func(error) {}).GrowNow(4096); err != nil {
+			t.Errorf("with %d MiB, a small claim got %v", capacity, err)
+		}
+	}
+}
