@@ -44,14 +44,23 @@ func (s *soak) sendCrowds(ctx context.Context) error {
 			return err
 		}
 	}
-	// The flood's clients share a few texts, to spare this process's own memory.
-	long := []hostile.Case{hostile.LongSpec.Case(0), hostile.LongSpec.Case(1), hostile.LongSpec.Case(2)}
-	send := func(a *attempt) error { return a.compile(long[a.serial%len(long)]) }
-	return s.sendCrowd(ctx, hostileClient{hostile.LongSpec.Name, send, servedOrTooCostly}, s.flood)
+	for _, shape := range hostile.LongSpecs {
+		// The flood's clients share a few texts, to spare this process's own memory.
+		long := []hostile.Case{shape.Case(0), shape.Case(1), shape.Case(2)}
+		send := func(a *attempt) error { return a.compile(long[a.serial%len(long)]) }
+		if err := s.sendCrowd(ctx, hostileClient{shape.Name, send, servedOrTooCostly}, s.flood); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *soak) sendCrowd(ctx context.Context, h hostileClient, size int) error {
-	fmt.Fprintf(os.Stderr, "%9d clients with %s\n", size, h.name)
+	peak, err := s.sidecar.peak()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "%9d clients with %s, after a peak of %.0f MiB\n", size, h.name, peak)
 	return together(ctx, size, func(ctx context.Context) error {
 		return s.attempt(ctx, h, int(s.tally.inCrowds.Add(1)), s.crowdSteps)
 	})

@@ -45,6 +45,7 @@ type flags struct {
 	Sidecar string `help:"The logitgate binary. Its last heap profile is saved beside it."`
 	Corpora string `help:"The folder of the unpacked corpora. Without it, the vocabulary is small and all schemas are generated."`
 	Short   bool   `help:"Run the short form, which uses no corpus."`
+	Crowds  bool   `help:"Run only the crowds that come to a sidecar."`
 	Seed    uint64 `default:"1" help:"Chooses the specs and the draws. Their interleaving differs from run to run."`
 	Victim  string `hidden:"" help:"Step against this address until killed."`
 }

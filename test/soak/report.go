@@ -69,6 +69,15 @@ func (r *report) print(w io.Writer) error {
 	return errors.Join(table.Flush(), r.failures)
 }
 
+// printCrowds is print for a soak of which only that part has run.
+func (r *report) printCrowds(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	r.table = table
+	fmt.Fprintln(table, "MiB resident\tPeak\tLimit")
+	r.part(r.crowds)
+	return errors.Join(table.Flush(), r.failures)
+}
+
 func (r *report) require(ok bool, failure string) {
 	if !ok {
 		r.failures = errors.Join(r.failures, errors.New(failure))

@@ -139,11 +139,17 @@ func (s *server) drain() error {
 }
 
 func (s *server) end(signal os.Signal) error {
-	status, statusErr := os.ReadFile(s.proc("status"))
-	peak, peakErr := numberAfter(string(status), "VmHWM:")
-	s.peakMiB = max(s.peakMiB, peak/1024)
+	peak, err := s.peak()
+	s.peakMiB = max(s.peakMiB, peak)
 	s.ends.Add(1)
-	return errors.Join(statusErr, peakErr, s.process.Signal(signal), s.wait())
+	return errors.Join(err, s.process.Signal(signal), s.wait())
+}
+
+// peak returns the most MiB that the running process has had resident.
+func (s *server) peak() (float64, error) {
+	status, statusErr := os.ReadFile(s.proc("status"))
+	kibibytes, err := numberAfter(string(status), "VmHWM:")
+	return kibibytes / 1024, errors.Join(statusErr, err)
 }
 
 func (s *server) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", s.process.Pid, name) }

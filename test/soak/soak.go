@@ -69,6 +69,12 @@ func runSoak(ctx context.Context, f flags, p plan) error {
 	}
 
 	r := &report{soak: s, raced: hasRaceDetector(f.Sidecar)}
+	if f.Crowds {
+		if err := s.runCrowds(ctx, r); err != nil {
+			return err
+		}
+		return r.printCrowds(os.Stdout)
+	}
 	for _, part := range []func(context.Context, *report) error{s.runChurn, s.runCrowds, s.runGateway} {
 		if err := part(ctx, r); err != nil {
 			return err

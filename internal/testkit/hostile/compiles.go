@@ -19,6 +19,13 @@ var Compiles = []Shape{
 // LongSpec is a schema of 15 MiB, which is costly to receive and to read.
 var LongSpec = Shape{"long spec", 15 << 20, longSpec}
 
+// LongSpecs lists schemas of that length, which differ in what it is spent on.
+var LongSpecs = []Shape{
+	LongSpec,
+	{"long description", LongSpec.Size, longDescription},
+	{"many properties", LongSpec.Size, manyProperties},
+}
+
 // TooLarge lists the shapes that must be refused as too large.
 var TooLarge = []Shape{
 	{"deep nesting", 100_000, func(size, serial int) Case {
@@ -70,6 +77,18 @@ func longSpec(size, serial int) Case {
 	const memberBytes = 32
 	members := join(size/memberBytes+1, ",", func(i int) string { return fmt.Sprintf(`"%014d.%014d"`, serial, i) })
 	return Case{Spec: client.JSONSchema(`{"enum":[` + members + `]}`)}
+}
+
+func longDescription(size, serial int) Case {
+	return Case{Spec: client.JSONSchema(fmt.Sprintf(`{"const":%d,"description":"\n%s"}`, serial, prose(size)))}
+}
+
+func manyProperties(size, serial int) Case {
+	const propertyBytes = 64
+	properties := join(size/propertyBytes, ",", func(i int) string {
+		return fmt.Sprintf(`"%011d.%011d":{"type":"string","maxLength":%d}`, serial, i, 1_000_000+i)
+	})
+	return Case{Spec: client.JSONSchema(`{"type":"object","properties":{` + properties + `}}`)}
 }
 
 func longChoice(size, serial int) Case {
