@@ -189,7 +189,14 @@ func (c *Cache) resolve(ctx context.Context, spec grammar.Spec) (*compiled, []gr
 			return found, text.notes, nil
 		}
 	}
-	f := c.join(ctx, key, spec)
+	f, fly := c.join(ctx, key, spec)
+	switch {
+	case fly == nil:
+	case ctx.Done() == nil: // the caller cannot leave, and a new goroutine is a third of a small compile
+		fly()
+	default:
+		go fly()
+	}
 	if err := c.await(ctx, f); err != nil {
 		return nil, nil, err
 	}

@@ -33,7 +33,7 @@ func (c *Cache) SetScheduler(s Scheduler) { c.scheduler.Store(&s) }
 
 func (c *Cache) schedule() Scheduler { return *c.scheduler.Load() }
 
-// A flight is the parse and compile of one text, under way. It has a goroutine and a context of its own, so it
+// A flight is the parse and compile of one text, under way. It has a context of its own, so it
 // outlives the caller that started it, and is cancelled when its last caller leaves.
 type flight struct {
 	key    textKey
@@ -51,19 +51,23 @@ type flight struct {
 	panicked any
 }
 
-// join adds a caller to the flight of a text, and starts that if there is none.
-func (c *Cache) join(ctx context.Context, key textKey, spec grammar.Spec) *flight {
+// join adds a caller to the flight of a text. If there is none, it makes one, and returns the work that is to be run.
+func (c *Cache) join(ctx context.Context, key textKey, spec grammar.Spec) (f *flight, fly func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f := c.flightsByText[key]
+	f = c.flightsByText[key]
 	if f == nil {
 		f = &flight{key: key, done: make(chan struct{})}
 		ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
 		c.flightsByText[key] = f
-		c.flights.Go(func() { c.fly(ctx, f, spec) })
+		c.flights.Add(1)
+		fly = func() {
+			defer c.flights.Done()
+			c.fly(ctx, f, spec)
+		}
 	}
 	f.callers++
-	return f
+	return f, fly
 }
 
 // await waits for a flight that the caller has joined, or leaves it when ctx ends.

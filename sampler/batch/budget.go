@@ -43,8 +43,8 @@ func (q *sequence) maxTokens() int {
 
 // neededTokens is Outcome.NeededTokens.
 func (q *sequence) neededTokens() int {
-	if q.history.state.stopped {
+	if len(q.features) == 0 || q.history.state.stopped {
 		return 0
 	}
-	return q.metered(q.history.state).Needed()
+	return q.metered(&q.history.state).Needed()
 }

@@ -36,10 +36,36 @@ func (q *sequence) rewrite(e edit) error {
 	if e.keep+len(e.tokens) > MaxTokens {
 		return fmt.Errorf("%w: a sequence may have %d tokens", ErrLimit, MaxTokens)
 	}
-	if len(e.measurements) == 0 && q.isAlready(e.keep, e.tokens) {
+	switch {
+	case e.keep == length && len(e.tokens) == 1 && len(q.features) == 0 && q.partial == nil:
+		return q.appendToken(e)
+	case len(e.measurements) == 0 && q.isAlready(e.keep, e.tokens):
 		return nil
 	}
+	return q.rewriteCopy(e)
+}
 
+// appendToken is rewrite for the usual edit, which adds one token to a plain sequence. It copies no history.
+func (q *sequence) appendToken(e edit) error {
+	h, token := &q.history, e.tokens[0]
+	next := h.state
+	if err := q.advance(&next, token); err != nil {
+		return fmt.Errorf("token %d at position %d: %w", token, e.keep, err)
+	}
+	if err := q.account.reserve(q.bytesWith(h) + max(next.bytes-h.state.bytes, 0)); err != nil {
+		return err
+	}
+	if q.drawing.options.penalizes() {
+		q.drawing.recount(h, e)
+	}
+	h.push(token, &next)
+	q.next = nil
+	q.abandonJob()
+	return nil
+}
+
+// rewriteCopy is rewrite for any edit.
+func (q *sequence) rewriteCopy(e edit) error {
 	// First comes all that can fail, on copies.
 	rewritten := q.history
 	var next *mask.Mask
@@ -84,11 +110,11 @@ func (q *sequence) withoutRepeat(e edit) edit {
 // prepare feeds a history the edit's tokens that it lacks, claims its memory, and readies the features.
 func (q *sequence) prepare(e edit, h *history) error {
 	for _, token := range e.tokens[h.length()-e.keep:] {
-		next, err := q.advance(h.state, token)
-		if err != nil {
+		next := h.state
+		if err := q.advance(&next, token); err != nil {
 			return fmt.Errorf("token %d at position %d: %w", token, h.length(), err)
 		}
-		h.push(token, next)
+		h.push(token, &next)
 		if err := q.account.reserve(q.bytesWith(h)); err != nil {
 			return err
 		}

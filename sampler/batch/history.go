@@ -51,7 +51,7 @@ func (h *history) bytes() int64 {
 }
 
 // push adds a token, with the state that follows it.
-func (h *history) push(token int32, next state) {
+func (h *history) push(token int32, next *state) {
 	if h.used == pageTokens {
 		full := h.last
 		outlived := full.outlived + max(full.before.bytes-h.state.bytes, 0)
@@ -60,11 +60,11 @@ func (h *history) push(token int32, next state) {
 	}
 	h.last.tokens[h.used] = token
 	h.used++
-	h.state = next
+	h.state = *next
 }
 
 // truncate keeps the first n tokens, and finds their state by replaying those of the last page.
-func (h *history) truncate(n int, rules *rules) (err error) {
+func (h *history) truncate(n int, rules *rules) error {
 	if n == h.length() {
 		return nil
 	}
@@ -76,8 +76,7 @@ func (h *history) truncate(n int, rules *rules) (err error) {
 	h.used = n - p.offset
 	h.state = p.before
 	for _, token := range h.last.tokens[:h.used] {
-		h.state, err = rules.advance(h.state, token)
-		if err != nil {
+		if err := rules.advance(&h.state, token); err != nil {
 			return err
 		}
 	}

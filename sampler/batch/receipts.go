@@ -131,7 +131,7 @@ func (rec *recorder) receipt(q *sequence) *pb.Receipt {
 			ledger = ledger.WithMeasurementsOf(linked, q.isStop)
 		}
 	}
-	return ledger.Receipt(q.metered(q.history.state).ForceClosed())
+	return ledger.Receipt(q.metered(&q.history.state).ForceClosed())
 }
 
 // publish offers the ledger, which has just taken new measurements, to the sequences that are linked to this one.

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,42 +31,45 @@ type rules struct {
 }
 
 // metered returns a state's matcher, charging this sequence. The state may be one that a fork's parent has saved.
-func (r *rules) metered(at state) grammar.Matcher { return at.matcher.Metered(&r.effort.meter) }
+func (r *rules) metered(at *state) grammar.Matcher { return at.matcher.Metered(&r.effort.meter) }
 
-func (r *rules) accepts(at state) bool { return r.grammar == nil || at.matcher.Accepting() }
+func (r *rules) accepts(at *state) bool { return r.grammar == nil || at.matcher.Accepting() }
 
 func (r *rules) isStop(token int32) bool {
 	return slices.Contains(r.modelStops, token) || slices.Contains(r.extraStops.tokens, token)
 }
 
-// advance returns the state after a token. A finished sequence takes more stop tokens, as padding.
-func (r *rules) advance(at state, token int32) (next state, err error) {
+// advance moves a state past a token, unless it fails. A finished sequence takes more stop tokens, as padding.
+// States go by pointer here, since copying them is much of a warm step.
+func (r *rules) advance(at *state, token int32) error {
 	stop := r.isStop(token)
 	switch {
 	case token < 0 || int(token) >= r.size:
-		return at, fmt.Errorf("%w: the vocabulary has %d tokens", grammar.ErrNotAllowed, r.size)
-	case r.grammar == nil:
-		return state{stopped: stop}, nil
+		return fmt.Errorf("%w: the vocabulary has %d tokens", grammar.ErrNotAllowed, r.size)
 	case stop && !r.accepts(at):
-		return at, fmt.Errorf("%w: the output is not complete", grammar.ErrNotAllowed)
-	case stop:
-		return state{matcher: at.matcher, bytes: at.bytes, stopped: true}, nil
+		return fmt.Errorf("%w: the output is not complete", grammar.ErrNotAllowed)
+	case stop || r.grammar == nil:
+		at.stopped = stop
+		return nil
 	case at.stopped:
-		return at, fmt.Errorf("%w: the sequence has finished", grammar.ErrNotAllowed)
+		return fmt.Errorf("%w: the sequence has finished", grammar.ErrNotAllowed)
 	}
-	next.matcher, err = r.metered(at).Advance(token)
-	if errors.Is(err, grammar.ErrTooDeep) {
-		return at, fmt.Errorf("%w: %w", ErrLimit, err)
-	}
-	if err := cmp.Or(r.effort.meter.Err(), err); err != nil {
-		return at, err
+	next, err := r.metered(at).Advance(token)
+	switch {
+	case r.effort.meter.Err() != nil:
+		return grammar.ErrWorkBudget
+	case errors.Is(err, grammar.ErrTooDeep):
+		return fmt.Errorf("%w: %w", ErrLimit, err)
+	case err != nil:
+		return err
 	}
 	r.effort.forgiveToken()
-	next.bytes = next.matcher.Bytes()
-	return next, nil
+	at.matcher = next
+	at.bytes = next.Bytes()
+	return nil
 }
 
-func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
+func (r *rules) maskAt(at *state) (m *mask.Mask, err error) {
 	if r.grammar == nil {
 		return r.all, nil
 	}
@@ -88,7 +90,7 @@ func (r *rules) maskAt(at state) (m *mask.Mask, err error) {
 }
 
 // forced returns the text that must come next, and those of its tokens that the sequence may take.
-func (r *rules) forced(at state) (text []byte, tokens []int32, err error) {
+func (r *rules) forced(at *state) (text []byte, tokens []int32, err error) {
 	if r.grammar == nil {
 		return nil, nil, nil
 	}

@@ -126,7 +126,7 @@ func (q *sequence) plan() error {
 	if q.unplanned == 0 {
 		return nil
 	}
-	matcher, err := q.metered(q.history.state).Within(q.unplanned, q.extraStops.tokens...)
+	matcher, err := q.metered(&q.history.state).Within(q.unplanned, q.extraStops.tokens...)
 	if err != nil {
 		return err
 	}
@@ -141,14 +141,14 @@ func (q *sequence) trim() { q.account.trim(q.bytesWith(&q.history)) }
 // mask returns the tokens that may follow the sequence.
 func (q *sequence) mask() (m *mask.Mask, err error) {
 	if q.next == nil {
-		q.next, err = q.maskAt(q.history.state)
+		q.next, err = q.maskAt(&q.history.state)
 	}
 	return q.next, err
 }
 
 // status is Outcome.State, for a row that has not failed.
 func (q *sequence) status() State {
-	switch at := q.history.state; {
+	switch at := &q.history.state; {
 	case at.stopped:
 		return Finished
 	case q.accepts(at):

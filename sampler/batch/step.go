@@ -127,7 +127,7 @@ func (b *Batch) advanceRow(r *row) error {
 
 func (r *row) findForced() (err error) {
 	if r.WantForced {
-		r.ForcedText, r.ForcedTokens, err = r.sequence.forced(r.sequence.history.state)
+		r.ForcedText, r.ForcedTokens, err = r.sequence.forced(&r.sequence.history.state)
 	}
 	return err
 }
@@ -154,11 +154,10 @@ func (b *Batch) findMasks(r *row) error {
 	r.AcceptedDrafts = 0
 	for i, draft := range r.Drafts {
 		if i == r.AcceptedDrafts { // none has been forbidden so far
-			next, err := q.advance(at, draft)
+			err := q.advance(&at, draft)
 			if err == nil {
-				at = next
 				r.AcceptedDrafts = i + 1
-				m, err = q.maskAt(at)
+				m, err = q.maskAt(&at)
 			}
 			if err != nil && !errors.Is(err, grammar.ErrNotAllowed) {
 				return fmt.Errorf("draft %d: %w", i, err)
@@ -166,7 +165,7 @@ func (b *Batch) findMasks(r *row) error {
 		}
 		b.result.Masks[r.first+1+i] = m
 	}
-	r.ForceClosed = q.metered(at).ForceClosed()
+	r.ForceClosed = len(q.features) > 0 && q.metered(&at).ForceClosed()
 	if r.ForceClosed {
 		b.reportForceClosed(q)
 	}

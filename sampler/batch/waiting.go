@@ -92,15 +92,13 @@ func (j *job) work() error {
 	// The rest only fills the grammar's memory. The row meets any error again, and reports it.
 	at := q.history.state
 	if j.row.WantForced {
-		_, _, _ = q.forced(at)
+		_, _, _ = q.forced(&at)
 	}
 	for _, draft := range j.row.Drafts {
-		next, err := q.advance(at, draft)
-		if err != nil {
+		if q.advance(&at, draft) != nil {
 			break
 		}
-		at = next
-		_, _ = q.maskAt(at)
+		_, _ = q.maskAt(&at)
 	}
 	return nil
 }
