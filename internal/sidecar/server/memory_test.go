@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"encoding/binary"
 	"runtime"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/internal/transport/stepchannel"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -70,4 +72,17 @@ func TestRequestsAreAdmittedBeforeTheyAreReadOrDecoded(t *testing.T) {
 	check(t, s.tryCompile(strings.Repeat(" ", 1<<20)+"true"))
 	s.expectMetrics(map[string]float64{"logitgate_limit_rejections_total limit=memory": 3})
 	eventually(t, "nothing is claimed", func() bool { return s.metrics()["logitgate_claimed_bytes use=messages"] == 0 })
+}
+
+func TestAStalledStepGivesUpItsMemory(t *testing.T) {
+	s, room := startWithRoom(t, 32<<20)
+	header := binary.LittleEndian.AppendUint64(nil, uint64(room*2/5))
+	connect(t, "unix", s.socket(), stepchannel.Greeting+string(header))
+	eventually(t, "it has its claim", func() bool { return s.metrics()["logitgate_claimed_bytes use=messages"] > 0 })
+
+	smaller := &pb.StepRequest{Starts: []*pb.Start{{Origin: &pb.Start_GrammarId{GrammarId: strings.Repeat(" ", room/4)}}}}
+	if got := s.open().step(smaller).Error; got.GetCode() == limit {
+		t.Errorf("got %v", got)
+	}
+	eventually(t, "its stream has ended", func() bool { return s.metrics()["logitgate_streams"] == 1 })
 }

@@ -21,6 +21,9 @@ import (
 	"logitgate/sampler"
 )
 
+// stallGrace is how long a peer has to finish sending a request whose memory others are waiting for.
+const stallGrace = 2 * time.Second
+
 var errStopping = status.Error(codes.Unavailable, "the sidecar is stopping")
 
 // A stepCall carries a stream's messages, over gRPC or a step channel.
@@ -40,12 +43,13 @@ type stream struct {
 	service *service
 	call    stepCall
 	session *session.Session
+	stalled chan error // gets the stream's end, if it is stuck in reading a request that was evicted
 
 	// A drain reads what follows, to learn whether the stream is at work.
 	mu           sync.Mutex // held from a request's arrival until its response is queued
 	lastStep     time.Time
 	hasSequences bool
-	ended        bool // by the drain, so that it must not be answered
+	ended        bool // by the drain or a stall, so that it must not be answered
 }
 
 func (s *service) Step(call pb.LogitgateService_StepServer) error {
@@ -63,11 +67,13 @@ func (s *service) serveSteps(call stepCall, local bool) error {
 		return s.reject(exceeded)
 	}
 	slog.Debug("a stream opened", "local", local)
-	st := &stream{service: s, call: call, session: opened}
+	st := &stream{service: s, call: call, session: opened, stalled: make(chan error, 1)}
 	ended := make(chan error, 1)
 	s.workers.Go(func() { ended <- st.serve() })
 	select {
 	case err := <-ended:
+		return err
+	case err := <-st.stalled:
 		return err
 	case <-s.draining:
 	}
@@ -90,7 +96,7 @@ func (st *stream) endIfIdle(silence time.Duration) bool {
 		return false
 	}
 	defer st.mu.Unlock()
-	st.ended = !st.hasSequences || time.Since(st.lastStep) > silence
+	st.ended = st.ended || !st.hasSequences || time.Since(st.lastStep) > silence
 	return st.ended
 }
 
@@ -134,11 +140,31 @@ func (st *stream) receive(ctx context.Context, claim *memory.Claim, size int, re
 	if err := admitBody(ctx, claim, size); err != nil {
 		return cmp.Or(st.call.SkipBody(size), err)
 	}
+	if claim != nil {
+		received := make(chan struct{})
+		defer close(received)
+		defer context.AfterFunc(ctx, func() { st.endIfStalled(received, context.Cause(ctx)) })()
+	}
 	body, err := st.call.ReadBody(size)
 	if err != nil {
 		return err
 	}
 	return decodeBody(ctx, claim, body, request)
+}
+
+// endIfStalled keeps a peer that stops in the middle of a request from holding its memory for good.
+func (st *stream) endIfStalled(received <-chan struct{}, cause error) {
+	select {
+	case <-received:
+		return
+	case <-time.After(stallGrace):
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if !st.ended {
+		st.ended = true
+		st.stalled <- st.service.reject(limits.Memory.Exceeded("the request has stalled: %v", cause))
+	}
 }
 
 // answer takes one step, or tells why its request was refused. Its error ends the stream.

@@ -21,11 +21,15 @@ type Claim struct {
 	err   error // why it may not grow: it is evicted or closed
 }
 
-// Grow adds bytes to the claim, before they are used. It may evict costlier claims, and wait until they are closed.
-// Its error wraps ErrFull, or is the cause of the context's end. The claim then holds what it held before.
+// Grow adds bytes to the claim, before they are used. It may evict costlier claims, and wait until they are closed
+// and collected. Its error wraps ErrFull, or is the cause of the context's end.
+// The claim then holds what it held before.
 func (c *Claim) Grow(ctx context.Context, bytes int64) error {
 	for {
 		freed, err := c.try(bytes, true)
+		if err == nil && bytes > 0 && c.size() >= pacedBytes {
+			awaitRoom(bytes)
+		}
 		if freed == nil {
 			return err
 		}
@@ -71,6 +75,12 @@ func (c *Claim) try(bytes int64, canWait bool) (freed <-chan struct{}, err error
 	}
 	c.add(bytes)
 	return nil, nil
+}
+
+func (c *Claim) size() int64 {
+	c.ledger.mu.Lock()
+	defer c.ledger.mu.Unlock()
+	return c.bytes
 }
 
 func (c *Claim) refusal(size int64) error {

@@ -3,6 +3,8 @@ package memory_test
 import (
 	"context"
 	"errors"
+	"runtime"
+	"runtime/debug"
 	"testing"
 	"testing/synctest"
 
@@ -86,6 +88,20 @@ func TestASmallClaimGoesOnWhenTheRoomHasShrunk(t *testing.T) {
 		l.SetCapacity(capacity * mebibyte)
 		if err := l.Open(use, func(error) {}).GrowNow(4096); err != nil {
 			t.Errorf("with %d MiB, a small claim got %v", capacity, err)
+		}
+	}
+}
+
+func TestALargeClaimWaitsForTheCollectorNearItsLimit(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(500 * mebibyte))
+	l := memory.NewLedger(1000 * mebibyte)
+	for bytes, want := range map[int64]uint32{100 * mebibyte: 0, 500 * mebibyte: 1} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		hold(t, l, bytes)
+		runtime.ReadMemStats(&after)
+		if got := after.NumForcedGC - before.NumForcedGC; got != want {
+			t.Errorf("a claim of %d MiB made %d collections", bytes/mebibyte, got)
 		}
 	}
 }

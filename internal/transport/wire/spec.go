@@ -75,11 +75,7 @@ func decodeKind(spec *pb.Spec) (kind grammar.Kind, text string) {
 	case *pb.Spec_Regex:
 		return grammar.Regex, k.Regex
 	case *pb.Spec_Choice:
-		list := jsonvalue.NewArray()
-		for _, text := range k.Choice.GetTexts() {
-			list.Items = append(list.Items, jsonvalue.NewString(text))
-		}
-		return grammar.Choice, list.Compact()
+		return grammar.Choice, jsonList(k.Choice.GetTexts())
 	case *pb.Spec_Gbnf:
 		return grammar.GBNF, k.Gbnf
 	case *pb.Spec_Lark:
@@ -90,6 +86,22 @@ func decodeKind(spec *pb.Spec) (kind grammar.Kind, text string) {
 		return grammar.Tools, k.Tools
 	}
 	return 0, ""
+}
+
+// jsonList writes texts as a JSON array. It builds no tree, which would take many times what the request has claimed.
+func jsonList(texts []string) string {
+	size := len("[]")
+	for _, text := range texts {
+		size += len(text) + len(`"",`)
+	}
+	list := append(make([]byte, 0, size), '[')
+	for i, text := range texts {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = jsonvalue.AppendQuoted(list, text)
+	}
+	return string(append(list, ']'))
 }
 
 // EncodeSpec is the inverse of DecodeSpec. It parses the spec first, since the contract cannot carry every
