@@ -30,13 +30,13 @@ func evicted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), me
 func TestTheCostliestFails(t *testing.T) {
 	l := memory.NewLedger(100 * mebibyte)
 	large, largeClaim := hold(t, l, 70*mebibyte)
-	middling, _ := hold(t, l, 25*mebibyte)
+	middling, _ := hold(t, l, 29*mebibyte)
 
 	ctx, largest := l.Begin(t.Context(), use)
 	if err := largest.Grow(ctx, 80*mebibyte); !errors.Is(err, memory.ErrFull) || evicted(large) {
 		t.Fatalf("the costliest claim got %v, and evicted another: %v", err, evicted(large))
 	}
-	hold(t, l, 10*mebibyte)
+	hold(t, l, 2*mebibyte)
 	if !evicted(large) || evicted(middling) {
 		t.Errorf("evicted: the large %v, the middling %v", evicted(large), evicted(middling))
 	}
@@ -45,7 +45,7 @@ func TestTheCostliestFails(t *testing.T) {
 	}
 	largeClaim.Close()
 	largeClaim.Close()
-	if got := l.Held(use); got != 35*mebibyte {
+	if got := l.Held(use); got != 31*mebibyte {
 		t.Errorf("%d bytes are held", got)
 	}
 }
