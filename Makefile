@@ -100,6 +100,7 @@ test-xgrammar: $(BENCH_VENV)/stamp
 # The grammars that three packages ship, and Lark's meaning beside two peers.
 test-grammars: $(PUBLIC_GRAMMARS)/stamp $(BENCH_VENV)/stamp
 	LOGITGATE_PUBLIC_GRAMMARS=$(CURDIR)/$(PUBLIC_GRAMMARS) go test ./test/conformance -v -count 1 -run PublicGrammars
+	$(WITH_CORPORA) bench/grammars/run differential
 
 test-arm64:
 	GOARCH=arm64 go build ./...
