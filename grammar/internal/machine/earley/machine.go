@@ -178,6 +178,9 @@ func (m *Machine) Forced(s State, limit int, budget *work.Budget) (text []byte) 
 // onlyByte returns the byte that s takes and the state after it, if s takes just one.
 func (t *stepper) onlyByte(s State) (b byte, next State, only bool) {
 	for candidate := range 256 {
+		if !t.mayTake(s, byte(candidate)) {
+			continue
+		}
 		after, ok := t.step(s, byte(candidate))
 		if !ok {
 			continue
@@ -190,6 +193,18 @@ func (t *stepper) onlyByte(s State) (b byte, next State, only bool) {
 		only = true
 	}
 	return b, next, only
+}
+
+// mayTake is false for most bytes that step refuses. It is far cheaper, since it remembers nothing.
+func (t *stepper) mayTake(s State, b byte) bool {
+	if len(s.values)+len(s.config.places) > 0 || s.config.row.starts.Has(b) {
+		return true
+	}
+	t.work.Spend(1 + len(s.config.scans))
+	return slices.ContainsFunc(s.config.scans, func(scan textScan) bool {
+		_, ok := t.Leaves.Step(scan.cursor, b, &t.work)
+		return ok
+	})
 }
 
 // Watching reports whether the text of Grammar.Watch is being read or may begin, and whether the state is
