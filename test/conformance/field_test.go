@@ -55,6 +55,16 @@ func TestFieldCases(t *testing.T) {
 	}
 }
 
+// The dialects' cases are model-written, after grammars and schemas from the field.
+func TestDialectCases(t *testing.T) {
+	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
+	for _, c := range readCases(t, "testdata/dialects.json", grammar.Options{OpenObjects: true}) {
+		if result := runner.Run(c); result.Outcome != casefile.Pass {
+			t.Errorf("%s: %s: %s", c.Description, result.Outcome, result.Detail)
+		}
+	}
+}
+
 // These cases are model-written too. Each holds with no option but its own.
 func TestDefaultCases(t *testing.T) {
 	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
