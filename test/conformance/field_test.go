@@ -57,7 +57,7 @@ func TestFieldCases(t *testing.T) {
 
 // The dialects' cases are model-written, after grammars and schemas from the field.
 func TestDialectCases(t *testing.T) {
-	runner := casefile.NewRunner(testvocab.Small(), casefile.SharedStores)
+	runner := casefile.NewRunner(testvocab.Corpus(t, "qwen3"), casefile.SharedStores)
 	for _, c := range readCases(t, "testdata/dialects.json", grammar.Options{OpenObjects: true}) {
 		if result := runner.Run(c); result.Outcome != casefile.Pass {
 			t.Errorf("%s: %s: %s", c.Description, result.Outcome, result.Detail)

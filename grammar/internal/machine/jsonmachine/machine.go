@@ -85,7 +85,7 @@ func (m *Machine) Feed(s *State, text []byte, budget *work.Budget) (ok bool, err
 	defer work.Recover(&err)
 	t := stepper{Machine: m, work: *budget}
 	defer t.settle(budget)
-	t.work.Spend(10 + 2*len(text)) // what a call takes beyond its steps, which tells in a long replay
+	t.work.Spend(20 + 4*len(text)) // what a call takes beyond its steps, which tells in a long replay
 	ok = t.feed(s, text)
 	if invariants.Enabled && ok {
 		checkState(s)

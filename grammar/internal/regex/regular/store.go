@@ -171,7 +171,7 @@ func (s *Store) intern(f form) *Expr {
 	e.analyse()
 	s.table[key] = e
 	s.work += creationWork
-	s.size.Add(exprBytes + int64(8*cap(f.subs)+8*cap(f.ranges)) + f.words.bytes() + f.quote.bytes())
+	s.size.Add(e.OwnBytes() + f.words.bytes() + f.quote.bytes())
 	return e
 }
 

@@ -32,6 +32,9 @@ func (t *Tally) Add(other *Tally) {
 // Weight returns the bytes that it took to read e from a pattern and to prove it, which e keeps alive.
 func (e *Expr) Weight() int64 { return int64(e.weight.Load()) }
 
+// OwnBytes returns the size of e, without the expressions that it is made of.
+func (e *Expr) OwnBytes() int64 { return exprBytes + int64(8*cap(e.subs)+8*cap(e.ranges)) }
+
 func (t *Tally) madeSoFar() int64 {
 	if t == nil {
 		return 0

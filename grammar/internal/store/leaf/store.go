@@ -130,6 +130,9 @@ func (s *Store) intern(key stringKey, afterChar []*regular.Expr) *State {
 		state.afterChar = append(state.afterChar, afterChar...)
 		s.strings[key] = state
 		s.size.Add(int64(stateBytes + 8*len(afterChar)))
+		if key.mode == betweenChars || key.decided {
+			s.size.Add(key.expr.OwnBytes()) // the state keeps that alive when the expressions' store has evicted it
+		}
 		if key.mode == beforeQuote || key.isText && key.mode == betweenChars {
 			s.size.Add(key.expr.Weight()) // the state keeps that alive when its grammar has gone
 		}

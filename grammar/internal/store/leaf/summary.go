@@ -181,7 +181,9 @@ func (m *summariser) walk(c Cursor, node trie.Node, characters int) {
 	if r != nil {
 		// The state takes the whole subtree. So do the bounds, if they leave room for an ending after any token.
 		needed := height + r.shortest
-		if needed <= int(c.Max) && (c.Min == 0 || c.HasEveryLength()) {
+		// A run with no end can fill a string up to its least length.
+		reachesMin := c.Min == 0 || c.HasEveryLength() || r.length == unbounded && int(c.Min)+r.shortest <= int(c.Max)
+		if needed <= int(c.Max) && reachesMin {
 			m.longest = max(m.longest, characters+needed)
 			m.addInside(node.Offset()+len(node.Own()), below)
 			return

@@ -31,16 +31,16 @@ func wordStore() *leaf.Store {
 }
 
 // insideString returns the cursor of a string with a pattern, after its quote and a prefix.
-func insideString(t *testing.T, s *leaf.Store, source string, most int, prefix string) leaf.Cursor {
+func insideString(t *testing.T, s *leaf.Store, source string, least, most int, prefix string) leaf.Cursor {
 	t.Helper()
 	expr, err := pattern.Search(s.Exprs, source)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := s.Exprs.Prove(expr, 0, most); err != nil {
+	if err := s.Exprs.Prove(expr, least, most); err != nil {
 		t.Fatal(err)
 	}
-	c, ok := stepThrough(s, s.String(expr, 0, most, false), []byte(`"`+prefix))
+	c, ok := stepThrough(s, s.String(expr, least, most, false), []byte(`"`+prefix))
 	if !ok {
 		t.Fatalf("%s refuses %q", source, prefix)
 	}
@@ -60,14 +60,14 @@ func stepThrough(s *leaf.Store, c leaf.Cursor, text []byte) (_ leaf.Cursor, ok b
 func TestSummariesAgreeWithSteps(t *testing.T) {
 	s := wordStore()
 	for _, source := range []string{`^(?!.*net_)`, `^(?!.*tea)`, `^(?!.*éa).*on`, `net_[a-z]`, `^([^nt]|n[^-]|t[^7])*$`, `^[^s]*s?$`} {
-		for _, most := range []int{regular.Unbounded, 8} {
+		for _, lengths := range [][2]int{{0, regular.Unbounded}, {0, 8}, {9, 10}, {7, 30}} {
 			for _, prefix := range []string{"", "n", "ne", "net", "é"} {
-				c := insideString(t, s, source, most, prefix)
+				c := insideString(t, s, source, lengths[0], lengths[1], prefix)
 				summary := s.Summary(c, s.Vocabulary.Root, work.Unlimited())
 				for _, token := range s.Vocabulary.Root.All() {
 					_, want := stepThrough(s, c, s.Vocabulary.Bytes(token))
 					if got := isInside(summary, token); got != want {
-						t.Fatalf("%s of at most %d after %q: %q is inside: %t", source, most, prefix, s.Vocabulary.Bytes(token), got)
+						t.Fatalf("%s of lengths %d after %q: %q is inside: %t", source, lengths, prefix, s.Vocabulary.Bytes(token), got)
 					}
 				}
 			}
@@ -86,7 +86,7 @@ func TestSummariesSkipMostOfTheWalk(t *testing.T) {
 	s := wordStore()
 	cost := func(source, prefix string) int {
 		budget := work.NewCall()
-		s.Summary(insideString(t, s, source, regular.Unbounded, prefix), s.Vocabulary.Root, budget)
+		s.Summary(insideString(t, s, source, 0, regular.Unbounded, prefix), s.Vocabulary.Root, budget)
 		return int(work.PerCall - *budget)
 	}
 	// Each letter of "tea" is common, so no safe run helps there.

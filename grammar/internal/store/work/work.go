@@ -53,7 +53,7 @@ func (b *Budget) OrNew() *Budget {
 }
 
 // stepUnits is what one step of package regular takes. That package counts for itself, since it holds a mutex.
-const stepUnits = 2
+const stepUnits = 3
 
 // Steps returns how many steps of package regular the budget has room for.
 func (b *Budget) Steps() int { return int(*b) / stepUnits }
