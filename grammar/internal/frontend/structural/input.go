@@ -107,7 +107,8 @@ func (l *lowerer) escaped(at *Node, n *cfg.Node, copies map[*cfg.Node]*cfg.Node)
 		copied.Text, isText = l.Exprs.Escaped(n.Text, escapes())
 	}
 	if !isText {
-		l.Fail(refusal.Unsupported, at.Content.At, `a grammar inside a quoted string cannot have \b, lookbehind, %%json or special tokens`)
+		l.Fail(refusal.Unsupported, at.Content.At,
+			`a grammar inside a quoted string cannot have \b, lookbehind, %%json or special tokens`)
 	}
 	for _, part := range n.Parts {
 		copied.Parts = append(copied.Parts, l.escaped(at, part, copies))
