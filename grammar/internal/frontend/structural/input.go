@@ -56,7 +56,9 @@ func (l *lowerer) customInput(n *Node) *cfg.Node {
 		text = l.withoutMarkup(n, text, banned)
 	}
 	if syntax.Escapes {
-		text = l.escaped(n, text, map[*cfg.Node]*cfg.Node{})
+		copies := map[*cfg.Node]*cfg.Node{}
+		text = l.escaped(n, text, copies)
+		l.keepLexemes(n, copies)
 	}
 
 	var quotes style.Span
@@ -100,7 +102,7 @@ func (l *lowerer) escaped(at *Node, n *cfg.Node, copies map[*cfg.Node]*cfg.Node)
 		return copies[n]
 	}
 	l.Meter.Spend(1 + len(n.Parts))
-	copied := &cfg.Node{Op: n.Op, Min: n.Min, Max: n.Max, Place: n.Place}
+	copied := &cfg.Node{Op: n.Op, Min: n.Min, Max: n.Max, MaxTokens: n.MaxTokens, Place: n.Place}
 	copies[n] = copied
 	isText := n.Op != cfg.OpToken && n.Op != cfg.OpJSON
 	if n.Op == cfg.OpText {
@@ -114,6 +116,54 @@ func (l *lowerer) escaped(at *Node, n *cfg.Node, copies map[*cfg.Node]*cfg.Node)
 		copied.Parts = append(copied.Parts, l.escaped(at, part, copies))
 	}
 	return copied
+}
+
+// keepLexemes lets the escaped copies of a Lark grammar's terminals take the longest match, where they can. It lets
+// none if one of the others may end inside a word, since the lexer would then start again after each letter.
+func (l *lowerer) keepLexemes(at *Node, copies map[*cfg.Node]*cfg.Node) {
+	if l.err != nil {
+		return
+	}
+	var kept []*cfg.Node
+	for n := range copies {
+		switch {
+		case staysLexeme(n):
+			kept = append(kept, n)
+		case n.Lexeme != nil && l.mayEndInWord(n.Text):
+			return
+		}
+	}
+	for _, n := range kept {
+		l.keepLexeme(at, n, copies)
+	}
+}
+
+func (l *lowerer) keepLexeme(at *Node, n *cfg.Node, copies map[*cfg.Node]*cfg.Node) *cfg.Node {
+	if n == nil || !staysLexeme(n) {
+		return nil
+	}
+	copied := l.escaped(at, n, copies)
+	copied.Lexeme = new(*n.Lexeme)
+	copied.Lexeme.Separator = l.keepLexeme(at, n.Lexeme.Separator, copies)
+	return copied
+}
+
+func (l *lowerer) mayEndInWord(text *regular.Expr) bool {
+	if text.Spelling() != "" {
+		return false
+	}
+	s := l.Exprs
+	letter := s.Class(regular.Range{Lo: 'A', Hi: 'Z'}, regular.Range{Lo: 'a', Hi: 'z'})
+	ending := s.And(text, s.Concat(s.Anything(), letter))
+	return s.Prove(ending, 0, regular.Unbounded) != nil || ending.Fits(0, regular.Unbounded)
+}
+
+// staysLexeme reports whether a text can take the longest match once it is escaped. All escapes begin with one byte, so
+// a lexeme that could go on with one would keep the next from beginning with another. Ignored blanks may have escapes,
+// since no other lexeme then has any.
+func staysLexeme(n *cfg.Node) bool {
+	escapedRanges := []regular.Range{{Lo: 0, Hi: ' ' - 1}, {Lo: '"', Hi: '"'}, {Lo: '\\', Hi: '\\'}}
+	return n.Lexeme != nil && (n.Lexeme.Capped || n.Text.Avoids(escapedRanges))
 }
 
 // withoutMarkup returns the texts of a grammar in which a pattern has no match, since a parser would take that for the
