@@ -117,6 +117,124 @@ func TestStrandsAreRefusedWithTheirLine(t *testing.T) {
 	}
 }
 
+func TestCountedTextCannotSwallowATrigger(t *testing.T) {
+	compiler := NewCompiler(testvocab.Small(), 0)
+	for lark, refused := range map[string]bool{
+		"start: (a INT)* b\nb[max_tokens=9]: /.*/\na[lazy]: /.*/ \"<\"":                      true,
+		"start: (a INT | /.+/)+\na[max_tokens=9, lazy]: /.*/ \"<\"":                          true,
+		"start: (a INT)? /.+/\na[max_tokens=9, suffix=\"<\"]: /.*/\n%ignore \" \"":           true,
+		"start: a INT | b\na[max_tokens=9, suffix=\"<\"]: /.*/\nb[suffix=\">\"]: /.*/":       true,
+		"start: a | \"no\"\na[max_tokens=9, suffix=\";\"]: /.*/":                             false,
+		"start: a INT | b NAME\na[max_tokens=9, suffix=\";\"]: /.*/\nb[suffix=\";\"]: /.*/":  false,
+		"start: \":\" a \":\" b\na[max_tokens=9, suffix=\";\"]: /.*/\nb[max_tokens=9]: /.*/": false,
+	} {
+		_, err := compileLark(compiler, lark+larkWords, Options{})
+		e, _ := errors.AsType[*Error](err)
+		if refused && (e == nil || e.Cause != Unsupported || e.Line != 2) || !refused && err != nil {
+			t.Errorf("%s: got %v", lark, err)
+		}
+	}
+}
+
+func TestLongestMatchInACustomTool(t *testing.T) {
+	v := testvocab.Small()
+	lark := `start: "move" INT INT (NAME /"[^"]*"/)?` + larkWords + "%import common.WS\n%ignore WS\n%ignore /#.*;/"
+	tool := fmt.Sprintf(`{"type": "custom", "name": "f", "format": {"type": "grammar", "syntax": "lark", "definition": %q}}`, lark)
+	g := mustCompile(t, NewCompiler(v, 0), Spec{Kind: Tools, Text: `{"format": "hermes", "tool_choice": "required", "tools": [` + tool + `]}`})
+	for input, want := range map[string]bool{
+		"move 3 4": true, "move\n3\t4\n": true, "move 3#\\;\n4 a \"b\n\\\" ": true, "move 34": false, "move 34 a\"\"": false,
+	} {
+		call := fmt.Sprintf("<tool_call>\n{\"name\": \"f\", \"arguments\": {\"input\": %q}}\n</tool_call>", input)
+		if takesText(t, v, g, call) != want {
+			t.Errorf("the verdict on %q is not %v", input, want)
+		}
+	}
+}
+
+// TestRunsOfCharactersKeepTheLanguage compares random grammars with twins, in which one more use of each class keeps
+// it from being read in runs.
+func TestRunsOfCharactersKeepTheLanguage(t *testing.T) {
+	v := testvocab.Small()
+	compiler := NewCompiler(v, 0)
+	pieces := []string{
+		"X*", "X+", "X*", "X+", "Y*", "Y+", "X", "X?", "X~2..3", `(X | "(")*`, `(X+ | ")")+`, `(X "("?)*`, "(X* Y)*", "w", "w+",
+		`"("`, `")"`, `"ab"`, `" b"`, "INT", `%json {"enum": [1, 11]}`,
+	}
+	for seed := range uint64(byLength(20, 150)) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		some := func() string { return pieces[random.IntN(len(pieces))] }
+		ignored := []string{"", `%ignore " "`, "%ignore / +/\n%ignore /\\(1*\\)/"}[random.IntN(3)]
+		lark := fmt.Sprintf("start: (%s %s | %s) %s | \"!\" INT INT?\nw: X+\nX: /[^()!]/\nY: /[a-z]/%s%s", some(), some(), some(), some(), larkWords, ignored)
+		g, err := compileLark(compiler, lark, Options{})
+		twin, twinErr := compileLark(compiler, lark+"\n%extend start: \"!!\" X \"!!\" Y", Options{})
+		if err != nil || twinErr != nil {
+			t.Fatalf("%s: %v, %v", lark, err, twinErr)
+		}
+		for range 60 {
+			text := make([]byte, random.IntN(7))
+			for i := range text {
+				text[i] = "aabzz1 ()"[random.IntN(9)]
+			}
+			if takesText(t, v, g, string(text)) != takesText(t, v, twin, string(text)) {
+				t.Fatalf("%s\nthe twin has another verdict on %q", lark, text)
+			}
+		}
+	}
+}
+
+func TestALoopOverAWideClassIsReadInRuns(t *testing.T) {
+	tokens := [][]byte{[]byte("<stop>")}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	for i := range uint64(3000) {
+		tokens = append(tokens, fmt.Appendf(nil, " %x", (i+1)*0x9e3779b97f4a7c15))
+	}
+	v, err := vocab.New(tokens, nil, []int32{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	work := func(content string) int {
+		lark := `start: NAME NAME "\"" ` + content + ` "\""` + larkWords + `%ignore " "`
+		m := mustCompile(t, NewCompiler(v, 0), Spec{Kind: Lark, Text: lark}).Start()
+		for _, b := range `a b "c` {
+			if m, err = m.Advance(1 + b); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var meter Meter
+		meter.Reset(CallWork)
+		maskOf(t, m.Metered(&meter))
+		return meter.Spent()
+	}
+	if run, single := work(`/[^"]/*`), work(`/[^"]/* /[^"]/`); run > single/4 {
+		t.Errorf("a mask takes %d units, and %d where each character must be read by itself", run, single)
+	}
+}
+
+func TestALexerDoesNotSlowTheAmbiguityBesideIt(t *testing.T) {
+	tokens := [][]byte{[]byte("<stop>"), []byte(strings.Repeat("*", 80))}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	v, err := vocab.New(tokens, nil, []int32{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tag := fmt.Sprintf(`{"type": "structural_tag", "format": {"type": "or", "elements": [
+		{"type": "grammar", "syntax": "lark", "grammar": %q}, {"type": "grammar", "grammar": %q}]}}`,
+		`start: "move" INT INT`+larkWords+`%ignore " "`, `root ::= ([^*]+ | "**" root "**" | "*" root "*")+`)
+	var meter Meter
+	m := mustCompile(t, NewCompiler(v, 0), Spec{Kind: StructuralTag, Text: tag}).Start().Metered(&meter)
+	for _, b := range "a **b** *c* d" {
+		meter.Reset(StepWork)
+		maskOf(t, m)
+		if m, err = m.Advance(2 + b); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 // overlappingGrammar returns a random Lark grammar whose terminals run into each other.
 func overlappingGrammar(random *rand.Rand) string {
 	terminals := []string{

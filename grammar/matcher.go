@@ -25,8 +25,8 @@ const (
 	// MaxNesting is how many arrays and objects may be open in a JSON value. At that depth a mask has no token that
 	// opens one more, unless nothing else can come. Such a token then fails with ErrTooDeep.
 	MaxNesting = jsonmachine.MaxNesting
-	// MaxOpenRules is how many rules of a grammar may have begun inside one another. Each round of a rule that ends
-	// with itself counts, which is why this is so high.
+	// MaxOpenRules is how many rules of a grammar may have begun inside one another. A round of a rule that ends
+	// with itself counts if something may follow that use, which is why this is so high.
 	MaxOpenRules = 100_000
 )
 

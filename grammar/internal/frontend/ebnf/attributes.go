@@ -68,6 +68,10 @@ func (r *Reader) Apply(at int, a Attributes, body *Node) *Node {
 func (l *lowering) counted(n *Node) *cfg.Node {
 	text := l.placed(n, cfg.Text(l.expr(n.Parts[0])))
 	text.MaxTokens = n.Max
+	lexeme := &cfg.Lexeme{Lazy: len(n.Parts) > 1 || l.endsAtFirstMatch(n.Parts[0])}
+	if l.reader.LongestMatch {
+		text.Lexeme = lexeme
+	}
 	if len(n.Parts) == 1 {
 		return text
 	}
@@ -78,6 +82,7 @@ func (l *lowering) counted(n *Node) *cfg.Node {
 	if suffix.Op != Literal {
 		l.fail(n, refusal.Unsupported, "unsupported max_tokens beside a stop or suffix that is not one string")
 	}
+	lexeme.Suffix = suffix.Text
 	text.Text = l.upTo(text.Text, suffix.Text)
 	return cfg.Sequence(text, cfg.Text(l.Exprs.Literal(suffix.Text)))
 }

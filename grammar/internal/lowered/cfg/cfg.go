@@ -68,6 +68,9 @@ type Lexeme struct {
 	Skipped   bool  // it is ignored, and all that may come before it may also come after it,
 	Capped    bool  // but for its own characters, of which it is a run
 	Separator *Node // an ignored lexeme that the grammar allows after each use of this one; may be nil
+
+	// A text with MaxTokens does not compete. If it is lazy, this may be the text after it with which it matches.
+	Suffix string
 }
 
 // JSONOptions narrow an embedded JSON value.

@@ -7,6 +7,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/machine/jsonmachine"
+	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
@@ -54,8 +55,17 @@ type compiler struct {
 	texts        []provedText            // whose symbols are still blank
 	lexemeIDs    map[lexemeKey]int32     // their symbols
 	lexemeNodes  []*cfg.Node             // one for each lexeme
-	lexes        bool                    // if not, lexemes are compiled as ordinary texts
+	near         []lexer.Neighbours      // by lexeme; nil if they were too much work
+	countedNodes []*cfg.Node             // the texts that would be lexemes, but for their limit on tokens
 	depth        int                     // of the recursion through nodes
+
+	lexing
+}
+
+// A lexing says how lexemes are compiled.
+type lexing struct {
+	lexes bool                        // if not, as ordinary texts
+	runs  map[lexemeKey]*regular.Expr // what stands in for some; see characters.go
 }
 
 type provedText struct {
@@ -81,10 +91,13 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 		}
 	}()
 	g.Value = oncePerNode(g.Value)
-	c, roots := compileSymbols(shared, g, true)
+	c, roots := compileSymbols(shared, g, lexing{lexes: true})
+	c.checkCounted()
 	if c.lexer != nil && !c.proof.Matters {
 		// As ordinary texts, the lexemes of a regular rule become one.
-		c, roots = compileSymbols(shared, g, false)
+		c, roots = compileSymbols(shared, g, lexing{})
+	} else if runs := c.runsOfCharacters(g.Roots); len(runs) > 0 {
+		c, roots = compileSymbols(shared, g, lexing{lexes: true, runs: runs})
 	}
 	m := c.Machine
 
@@ -124,7 +137,7 @@ func Compile(shared *jsonmachine.Shared, g Grammar) (_ *Machine, starts []State,
 }
 
 // compileSymbols returns a compiler whose machine has the symbols and productions of a grammar, and those of its roots.
-func compileSymbols(shared *jsonmachine.Shared, g Grammar, lexes bool) (_ *compiler, roots []int32) {
+func compileSymbols(shared *jsonmachine.Shared, g Grammar, how lexing) (_ *compiler, roots []int32) {
 	m := &Machine{Shared: shared, symbols: []symbol{endSymbol: {}}, watched: -1}
 	m.account = shared.Memos.Open(m.forget)
 	c := &compiler{
@@ -139,7 +152,7 @@ func compileSymbols(shared *jsonmachine.Shared, g Grammar, lexes bool) (_ *compi
 		nodeSymbols:  map[*cfg.Node]int32{},
 		textSymbols:  map[*regular.Expr]int32{},
 		lexemeIDs:    map[lexemeKey]int32{},
-		lexes:        lexes,
+		lexing:       how,
 	}
 	for _, root := range g.Roots {
 		roots = append(roots, c.symbolOf(root))

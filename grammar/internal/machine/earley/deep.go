@@ -54,9 +54,6 @@ func (c *compiler) addAnywhere() {
 
 // isDeep reports whether the walk should go on from a node byte by byte.
 func (w *walker) isDeep(node trie.Node) bool {
-	if w.lexer != nil {
-		return false // longest match leaves a token few readings
-	}
 	// Where a text can end at many points of one token, its exits hold more remainders than it had tokens.
 	multiplies := w.path.rows > 0 && len(node.Below()) > w.path.tokens
 	return multiplies || w.path.rows >= manyRows || w.path.rows >= fewRows && hasFewLongTokens(node)

@@ -3,9 +3,9 @@
 // It is an Earley recogniser (J. Earley, "An efficient context-free parsing algorithm", 1970), with the handling of
 // empty rules from J. Aycock and R. N. Horspool, "Practical Earley parsing", 2002. It departs from the textbook in
 // two ways. No lexer runs ahead of it: each terminal that may come next is read at once, byte by byte, so an output
-// may be split between terminals in any way. And its sets of items do not know where in the output they are, so equal
-// sets are one object. A grammar in use thus turns into an automaton, whose states remember their edges and,
-// outside JSON values, their masks.
+// may be split in any way between terminals that are not lexemes. And its sets of items do not know where in the
+// output they are, so equal sets are one object. A grammar in use thus turns into an automaton, whose states remember
+// their edges and, outside JSON values, their masks.
 //
 // # Terms
 //
@@ -23,8 +23,8 @@
 //
 // A scan is a terminal in progress, with the row that will follow it.
 //
-// A configuration is the scans of texts and the row at one point of the output. Within a terminal, where none can
-// end, its row is noRow. A [State] is a configuration and the scans of values.
+// A configuration is the scans of texts, the places and the row at one point of the output. Within a terminal, where
+// none can end, its row is noRow. A [State] is a configuration and the scans of values.
 //
 // # An example
 //
@@ -58,6 +58,7 @@
 //   - merge.go drops the readings of an output that add nothing to its future, with proofs from future.go
 //   - lexeme.go follows the lexemes, local.go shares their masks between rows, and strand.go keeps them out of dead
 //     ends, with a proof from prove.go and neighbours.go
+//   - characters.go lets a lexeme of one character take a run, and counted.go refuses what the lexer cannot end
 //   - history.go tells how deep a state is nested, and how much memory it keeps alive
 //   - token.go has the terminals that count tokens, or take any one
 //   - mask.go walks the vocabulary to find a state's mask, and deep.go the tokens that have many readings

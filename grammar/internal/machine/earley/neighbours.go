@@ -18,6 +18,8 @@ type terminalSet []uint64
 
 func (s terminalSet) add(terminal int) { s[terminal/64] |= 1 << (terminal % 64) }
 
+func (s terminalSet) has(terminal int) bool { return s[terminal/64]&(1<<(terminal%64)) != 0 }
+
 func (s terminalSet) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, word := range s {
@@ -40,8 +42,8 @@ type census struct {
 	grew          bool          // some set has, in this round
 }
 
-// neighbours returns those of each lexeme, and fills in its Following and Unguarded.
-func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbours {
+// newCensus returns a census that has the sets first and follow.
+func (m *Machine) newCensus(budget *work.Budget) *census {
 	c := &census{Machine: m, budget: budget, terminals: slices.Clone(m.lexemeSymbols)}
 	for id := range m.symbols {
 		if s := &m.symbols[id]; s.isTerminal() && !s.isLexeme {
@@ -49,6 +51,12 @@ func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbo
 		}
 	}
 	c.findFirstAndFollow()
+	return c
+}
+
+// neighbours returns those of each lexeme, and fills in its Following and Unguarded.
+func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbours {
+	c := m.newCensus(budget)
 	c.findAlike()
 	rivals := c.rivals(roots)
 	neighbours := make([]lexer.Neighbours, len(m.lexemeSymbols))

@@ -1,6 +1,7 @@
 package earley
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -42,7 +43,7 @@ func (c *compiler) isLexeme(n *cfg.Node) bool {
 func (c *compiler) lexemeSymbol(n *cfg.Node) int32 {
 	id, known := c.lexemeIDs[keyOf(n)]
 	if !known {
-		id = c.addText(n.Text, n)
+		id = c.addText(cmp.Or(c.runs[keyOf(n)], n.Text), n)
 		c.lexemeIDs[keyOf(n)] = id
 		c.lexemeNodes = append(c.lexemeNodes, n)
 	}
@@ -71,7 +72,11 @@ func (c *compiler) startLexer(roots []int32) {
 	}
 	c.skips = len(separators) == 1 && !separators[nil]
 	c.lexer = lexer.New(lexemes, c.Leaves, c.Memos)
-	if !c.within(maxProofWork, func(t *stepper) { c.proof = c.lexer.Prove(c.neighbours(roots, &t.work), &t.work) }) {
+	proved := c.within(maxProofWork, func(t *stepper) {
+		c.near = c.neighbours(roots, &t.work)
+		c.proof = c.lexer.Prove(c.near, &t.work)
+	})
+	if !proved {
 		none := make([]bool, len(lexemes))
 		c.proof = lexer.Proof{Clean: none, Safe: none, Matters: true}
 		c.expectAnyFollower()

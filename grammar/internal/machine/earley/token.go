@@ -82,6 +82,9 @@ func (c *compiler) addCounted(n *cfg.Node) int32 {
 	c.seesTokens = true
 	id := c.addText(n.Text, n)
 	c.symbols[id].maxTokens = int32(n.MaxTokens)
+	if n.Lexeme != nil {
+		c.countedNodes = append(c.countedNodes, n)
+	}
 	return id
 }
 
