@@ -2,12 +2,14 @@ package grammar
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/vocab"
 )
 
 // tokenGrammars see where tokens end, and not only their bytes.
@@ -89,6 +91,37 @@ func TestAQuoteEndsWhereItsTextGoesOnAsTheGrammarDoes(t *testing.T) {
 	}
 	if !m.Accepting() {
 		t.Error("the output cannot end")
+	}
+}
+
+func TestTheFirstMaskOfAQuoteFitsAStep(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	tokens := [][]byte{[]byte("<stop>")}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	var text strings.Builder
+	for range 5000 {
+		word := fmt.Sprintf("%xé ", random.Uint32())
+		text.WriteString(word)
+		cut := 2 + random.IntN(len(word)-1)
+		tokens = append(tokens, []byte(word[:cut]), []byte(word[:cut]+"]"))
+	}
+	v, err := vocab.New(tokens, nil, []int32{0})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range []string{"words", "chars"} {
+		lark := fmt.Sprintf(`start: %%regex {"substring_%s": %q} "]"`, kind, text.String())
+		start := mustCompile(t, NewCompiler(v, 0), Spec{Kind: Lark, Text: lark}).Start()
+		var meter Meter
+		meter.Reset(StepWork / 4)
+		allowed := maskOf(t, start.Metered(&meter))
+		for token := range int32(v.Size()) {
+			if _, err := start.Advance(token); (err == nil) != allowed.Has(token) {
+				t.Fatalf("%s: the mask is wrong about %q: %v", kind, v.Bytes(token), err)
+			}
+		}
 	}
 }
 

@@ -1,8 +1,11 @@
 package earley
 
 import (
+	"math/bits"
+	"slices"
 	"sync"
 
+	"logitgate/grammar/internal/regex/regular"
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/recipe"
 	"logitgate/grammar/internal/store/trie"
@@ -146,6 +149,12 @@ func (w *walker) walkText(c leaf.Cursor, next *row, node trie.Node) {
 		w.walkLiteral(rest, next, node)
 		return
 	}
+	if c.BetweenCharacters() {
+		if q, ok := c.Expr().Quoting(); ok {
+			w.walkQuote(q, next, node)
+			return
+		}
+	}
 	if len(node.Below()) >= minSummarised && w.Leaves.WorthSummarising(c, &w.work) {
 		// The summary has the tokens that stay inside the text. What is left of the others is for the next row.
 		w.work.Spend(8)
@@ -190,6 +199,29 @@ func (w *walker) walkLiteral(text string, next *row, node trie.Node) {
 		w.recipe.Add(node)
 	}
 	w.walkRow(next, node)
+}
+
+// walkQuote is walkText for the substrings of a given text. It too builds no states.
+func (w *walker) walkQuote(q regular.Quoting, next *row, node trie.Node) {
+	for b, after := range q.Branches() {
+		w.work.Spend(2 + bits.Len(uint(q.Places()))/2)
+		child, found := node.Child(b)
+		if !found {
+			continue
+		}
+		w.work.Spend(4 + len(child.Labels())/4)
+		w.recipe.Add(child)
+		if slices.ContainsFunc(child.Labels(), next.starts.Has) {
+			accepts, looked := after.Accepts()
+			w.work.Spend(looked / 4)
+			if accepts {
+				w.walkRow(next, child)
+			}
+		}
+		if len(child.Below()) > 0 {
+			w.walkQuote(after, next, child)
+		}
+	}
 }
 
 // walkValueFromRoot is walkValue at the vocabulary's root, where the value's machine remembers its own mask.

@@ -27,8 +27,9 @@ func (c *compiler) asRegular(n *cfg.Node) regularPart {
 	var p regularPart
 	switch n.Op {
 	case cfg.OpText:
-		// The watched text needs a symbol of its own, and so do a lexeme and a text whose tokens are counted.
-		if n.Text.IsPlain() && n != c.watch && n.MaxTokens == 0 && !c.isLexeme(n) {
+		// The watched text needs a symbol of its own, and so do a lexeme, a quote and a text whose tokens are counted.
+		_, isQuote := n.Text.Quoting()
+		if n.Text.IsPlain() && n != c.watch && n.MaxTokens == 0 && !c.isLexeme(n) && !isQuote {
 			p = regularPart{n.Text, 1}
 		}
 	case cfg.OpSequence:

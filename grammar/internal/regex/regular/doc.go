@@ -42,7 +42,7 @@
 //
 //   - expr.go has the form of an expression, and analyse.go what follows from it
 //   - build.go, sets.go, class.go and words.go build and simplify expressions, and store.go interns them
-//   - substring.go matches the parts of a long text, by the index that suffixes.go sorts
+//   - substring.go matches the parts of a long text, by the index that suffixes.go sorts and quoting.go walks
 //   - derive.go takes derivatives, by the blocks of partition.go, and effort.go bounds that work
 //   - behind.go keeps lookbehinds in step with those
 //   - prove.go explores an automaton, and lengths.go and endings.go measure it
