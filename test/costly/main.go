@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -49,7 +51,10 @@ func (f flags) run() error {
 	if f.Known {
 		s.queue = knownCandidates()
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), f.Duration)
+	// A search that is told to end reports what it has found so far.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, f.Duration)
 	defer cancel()
 	if err := s.run(ctx, math.MaxInt); err != nil {
 		return err

@@ -23,14 +23,10 @@ def chat_template(source: str) -> Any:
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
     environment.filters["tojson"] = tojson
-    environment.globals.update(
-        raise_exception=raise_exception, strftime_now=time.strftime
-    )
+    environment.globals.update(raise_exception=raise_exception, strftime_now=time.strftime)
     # The generation block only marks text for training, and renders it as it is.
     source = re.sub(r"(\{%-?\s*)endgeneration\b", r"\1endif", source)
-    return environment.from_string(
-        re.sub(r"(\{%-?\s*)generation\b", r"\1if true", source)
-    )
+    return environment.from_string(re.sub(r"(\{%-?\s*)generation\b", r"\1if true", source))
 
 
 def render(question: dict[str, Any]) -> list[str]:
@@ -71,15 +67,10 @@ def calls(question: dict[str, Any]) -> list[str]:
                 "tool_calls": made,
             }
             with contextlib.suppress(Exception):
-                text: str = template.render(
-                    messages=[{"role": "user", "content": "Well?"}, reply], **settings
-                )
+                text: str = template.render(messages=[{"role": "user", "content": "Well?"}, reply], **settings)
                 text = text.partition("Well?")[2]
                 wrote_a_dict = "{'days'" in text or "{'files'" in text
-                if (
-                    all(call["function"]["name"] in text for call in turn)
-                    and not wrote_a_dict
-                ):
+                if all(call["function"]["name"] in text for call in turn) and not wrote_a_dict:
                     return text
         return ""
 
@@ -98,17 +89,11 @@ def judge(question: dict[str, Any]) -> list[bool]:
     from common.peers import BYTES
     from common.peers.xgrammar import XGrammar
 
-    peer = XGrammar(
-        BYTES, dynamic=True
-    )  # it is asked for no mask, so it need build none
+    peer = XGrammar(BYTES, dynamic=True)  # it is asked for no mask, so it need build none
     grammar = peer.compile(question["tag"], "tags")
     return [peer.accepts(grammar, text) for text in question["texts"]]
 
 
 if __name__ == "__main__":
-    answer = {"render": render, "calls": calls, "builtin": builtin, "judge": judge}[
-        sys.argv[1]
-    ]
-    json.dump(
-        [answer(question) for question in json.load(sys.stdin.buffer)], sys.stdout
-    )
+    answer = {"render": render, "calls": calls, "builtin": builtin, "judge": judge}[sys.argv[1]]
+    json.dump([answer(question) for question in json.load(sys.stdin.buffer)], sys.stdout)
