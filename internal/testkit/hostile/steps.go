@@ -26,6 +26,7 @@ var Steps = []Shape{
 	{"nested counts", 10, nestedCounts},
 	{"chain of ambiguous rules", 200, ambiguousChain},
 	{"brackets or any character", 100, bracketsOrAny},
+	{"any character ignored", 200, anyIgnored},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -99,4 +100,10 @@ func ambiguousChain(size, serial int) Case {
 func bracketsOrAny(size, serial int) Case {
 	rules := fmt.Sprintf("root ::= item{1,%d} \"%d\"?\nitem ::= \"(\" item \")\" | .", 10*size, serial)
 	return Case{Spec: client.GBNF(rules), Output: list(size, "(#", " ")}
+}
+
+// anyIgnored ends a terminal after every character, so its lexer makes a trie of the rest of each token, many times over.
+func anyIgnored(size, serial int) Case {
+	rules := fmt.Sprintf("start: r0 \"%d\"?\nr0: start | r1\nr1: start | \"end%[1]d\"\n%%ignore /.(%[1]d)?/", serial)
+	return Case{Spec: client.Lark(rules), Output: prose(size)}
 }

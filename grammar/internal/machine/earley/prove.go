@@ -71,7 +71,8 @@ func (c *compiler) startLexer(roots []int32) {
 		}
 	}
 	c.skips = len(separators) == 1 && !separators[nil]
-	c.lexer = lexer.New(lexemes, c.Leaves, c.Memos)
+	reaches := &c.reaches // and not c, which ends with the compile
+	c.lexer = lexer.New(lexemes, c.Leaves, c.Memos, func() { reaches.Clear() })
 	proved := c.within(maxProofWork, func(t *stepper) {
 		c.near = c.neighbours(roots, &t.work)
 		c.proof = c.lexer.Prove(c.near, &t.work)

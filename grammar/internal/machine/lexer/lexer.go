@@ -50,10 +50,14 @@ type Lexer struct {
 	merges  memo.Table[mergeKey, []trie.Node]
 }
 
-// New returns a lexer whose tables take their memory from a pool.
-func New(lexemes []Lexeme, leaves *leaf.Store, memos *memo.Pool) *Lexer {
+// New returns a lexer whose tables take their memory from a pool. Only they are charged for splits, so when they
+// are emptied it calls dropSplits, for the caller to let go of those that it keeps.
+func New(lexemes []Lexeme, leaves *leaf.Store, memos *memo.Pool, dropSplits func()) *Lexer {
 	l := &Lexer{Lexemes: lexemes, leaves: leaves}
-	l.account = memos.Open(l.forget)
+	l.account = memos.Open(func() {
+		l.forget()
+		dropSplits()
+	})
 	return l
 }
 

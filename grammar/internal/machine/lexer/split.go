@@ -17,7 +17,7 @@ const (
 	// maxMerged is the most tokens below an exit that is merged with others.
 	maxMerged = 256
 	// What it takes to walk a node of the trie, and to merge one token of an exit, in the units of work.Budget.
-	nodeWork, mergeWork = 2, 12
+	nodeWork, mergeWork = 2, 18
 )
 
 // A Split says what becomes of the tokens below a trie node, from one state. It depends on no row of the parser.

@@ -72,6 +72,9 @@ func (t *Trie) fill(index uint32, entries []Entry, depth int) {
 }
 
 func (t *Trie) addNode(label byte) {
+	if len(t.nodes) == cap(t.nodes) {
+		t.nodes = slices.Grow(t.nodes, len(t.nodes)/2) // append would copy a large trie twice as often
+	}
 	t.nodes = append(t.nodes, node{})
 	t.labels = append(t.labels, label)
 }
@@ -105,9 +108,10 @@ func (t *Trie) merge(index, first uint32, children []Node) {
 		}
 	}
 	n.childrenEnd = uint32(len(t.nodes))
+	spare := children[len(children):] // the room behind the children serves all the levels below
 	for child := n.children; child < n.childrenEnd; child++ {
 		childFirst := uint32(len(t.tokens))
-		var grandchildren []Node
+		grandchildren := spare
 		for ; len(children) > 0 && children[0].label() == t.labels[child]; children = children[1:] {
 			t.tokens = append(t.tokens, children[0].Own()...)
 			for i := range children[0].Labels() {
@@ -115,6 +119,7 @@ func (t *Trie) merge(index, first uint32, children []Node) {
 			}
 		}
 		t.merge(child, childFirst, grandchildren)
+		spare = grandchildren[:0]
 	}
 	n.end = uint32(len(t.tokens))
 	t.nodes[index] = n
