@@ -9,7 +9,7 @@ import (
 const maxCheckedCompletions = 32
 
 // checkRow panics unless a new row has no item twice, and is closed under prediction and under skipping a
-// nullable symbol.
+// nullable symbol. In the kernel, another item with its dot may stand for the one that skips.
 func (m *Machine) checkRow(r *row) {
 	has := make(map[item]bool, len(r.items))
 	for _, it := range r.items {
@@ -25,7 +25,7 @@ func (m *Machine) checkRow(r *row) {
 	}
 	for i, it := range r.items {
 		id := m.awaitedBy(it)
-		if m.symbols[id].nullable {
+		if m.symbols[id].nullable && (it.origin == r || len(lastWithDot(r.kernel, it.dot+1)) == 0) {
 			require(item{it.dot + 1, it.origin})
 		}
 		if i > 0 && m.awaitedBy(r.items[i-1]) == id {
