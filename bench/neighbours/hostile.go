@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -52,17 +53,32 @@ func (e *engine) admitHostile(ctx context.Context, c *client.Client) error {
 	return ctx.Err()
 }
 
-// costlyCompiles deals out the shapes that are costly to compile, to all the clients that send them.
-type costlyCompiles struct{ sent atomic.Int64 }
+// costlyCompiles deals out the specs that are costly to compile, to all the clients that send them.
+type costlyCompiles struct {
+	specs []*client.Spec
+	sent  atomic.Int64
+}
+
+// newCostlyCompiles makes its specs beforehand, so that making them takes no core from the steps that are timed.
+func newCostlyCompiles(duration time.Duration) *costlyCompiles {
+	shapes := slices.Concat(hostile.Compiles, hostile.TooLarge)
+	rounds := 2 + int(duration/patience)/2 // several shapes of each round outlast their sender's patience
+	s := &costlyCompiles{}
+	for serial := range rounds * len(shapes) {
+		s.specs = append(s.specs, shapes[serial%len(shapes)].Case(serial).Spec)
+	}
+	return s
+}
 
 // send compiles one costly spec after another, whatever the sidecar answers.
 func (s *costlyCompiles) send(ctx context.Context, c *client.Client) error {
-	shapes := slices.Concat(hostile.Compiles, hostile.TooLarge)
 	for ctx.Err() == nil {
-		serial := int(s.sent.Add(1))
-		spec := shapes[serial%len(shapes)].Case(serial).Spec
+		turn := int(s.sent.Add(1))
+		if turn >= len(s.specs) {
+			return errors.New("the costly specs have run out")
+		}
 		waiting, leave := context.WithTimeout(ctx, patience)
-		_, _ = c.Compile(waiting, spec)
+		_, _ = c.Compile(waiting, s.specs[turn])
 		leave()
 	}
 	return ctx.Err()

@@ -106,6 +106,10 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 // measure starts a sidecar, and runs the engine and the other clients against it.
 func (b *bench) measure(ctx context.Context, hostileRows, hostileCompiles int) (*result, error) {
+	var costly *costlyCompiles
+	if hostileCompiles > 0 {
+		costly = newCostlyCompiles(b.duration)
+	}
 	dir, err := os.MkdirTemp("", "neighbours")
 	if err != nil {
 		return nil, err
@@ -148,7 +152,6 @@ func (b *bench) measure(ctx context.Context, hostileRows, hostileCompiles int) (
 	if hostileRows > 0 {
 		start(e.onceFilled(e.admitHostile))
 	}
-	var costly costlyCompiles
 	for range hostileCompiles {
 		start(e.onceFilled(costly.send))
 	}
