@@ -60,6 +60,7 @@ func (s *Serve) Run() error {
 		return err
 	}
 	describe(config.Observer)
+	go limits.CollectEarly(probing)
 
 	// What is quick to find wrong comes before the vocabulary, which may have to be downloaded.
 	config.Access, err = s.Access.ServerOptions()

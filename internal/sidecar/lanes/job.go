@@ -58,6 +58,9 @@ func (j *job) admit(ctx context.Context, work int64) error {
 		}
 		j.claimed += more
 	}
+	if work > unclaimedWork {
+		j.yieldToSteps()
+	}
 	if j.lane == j.quick {
 		return nil
 	}

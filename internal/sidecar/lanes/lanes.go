@@ -6,6 +6,7 @@
 // holds no memory, and what it loses is small beside what it is yet to do.
 //
 // Jobs outside the quick lane share half of the turns' cores, slice by slice, and pause while the quick lane is full.
+// On a machine with few cores, all but the smallest also pause for steps.
 // Each job claims memory for its work on the ledger before it does that work.
 package lanes
 
@@ -13,6 +14,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -42,6 +45,9 @@ type Scheduler struct {
 	cores               *Gate // for a slice of a job outside the quick lane
 	memory              *limits.MemoryGuard
 	metrics             metrics
+
+	fillsCores bool         // the turns are as many as the cores
+	steps      atomic.Int64 // in progress
 }
 
 // New returns a scheduler within the limits on compiles, and registers its metrics.
@@ -53,6 +59,8 @@ func New(bounds limits.Limits, guard *limits.MemoryGuard, registry prometheus.Re
 		slow:   &lane{NewGate(half, bounds.CompileQueue), "slow", math.MaxInt64},
 		cores:  NewGate(half, math.MaxInt),
 		memory: guard,
+
+		fillsCores: bounds.Compiles >= runtime.GOMAXPROCS(0),
 	}
 	s.metrics = newMetrics(registry, s.quick, s.medium, s.slow)
 	return s

@@ -177,6 +177,8 @@ func (st *stream) answer(request *pb.StepRequest, refusal *limits.Error) error {
 	if refusal != nil {
 		return st.call.Send(st.session.Refuse(refusal))
 	}
+	st.service.lanes.StepBegins()
+	defer st.service.lanes.StepEnds()
 	response, err := st.session.Step(request)
 	if errors.Is(err, sampler.ErrDeviceFault) {
 		st.service.failDevice(err)
