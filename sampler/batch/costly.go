@@ -36,7 +36,7 @@ const (
 
 	// extraWork is added to the limit of a step's only costly row, if its sequence has come provenTokens far and still
 	// has savings. A few real schemas have a mask that needs it.
-	extraWork    = 20 * millisecond
+	extraWork    = 10 * millisecond
 	provenTokens = 16
 )
 

@@ -11,8 +11,8 @@ import (
 	"logitgate/vocab"
 )
 
-// onlyCostlyRowWork is what the sidecar gives a row whose step has no other costly one: 45 ms.
-const onlyCostlyRowWork = grammar.StepWork * 9 / 5
+// onlyCostlyRowWork is what the sidecar gives a row whose step has no other costly one: 35 ms.
+const onlyCostlyRowWork = grammar.StepWork * 7 / 5
 
 // The sidecar fails a row that passes the limit on work, so every honest mask must fit it. The largest vocabulary has
 // the costliest masks.

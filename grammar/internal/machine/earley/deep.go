@@ -87,7 +87,7 @@ func (m *Machine) hasStandIns(node trie.Node) bool {
 // addVerdict adds the tokens below a node that a configuration allows, if its stand-ins agree on them.
 func (w *walker) addVerdict(c *configuration, node trie.Node) bool {
 	v := w.verdictOn(c, node)
-	w.work.Spend(len(v.allowed))
+	w.work.Spend(2 * len(v.allowed))
 	w.recipe.AddTokens(v.allowed)
 	return v.holds
 }
@@ -144,7 +144,7 @@ func (t *stepper) standIn(c *configuration, origin *row) *configuration {
 
 // agree reports whether least allows all the tokens below a node that most does, and adds them to v.
 func (t *stepper) agree(least, most State, node trie.Node, v *verdict) bool {
-	t.work.Spend(8 * len(node.Labels()))
+	t.work.Spend(12 * len(node.Labels()))
 	for i, label := range node.Labels() {
 		nextMost, alive := t.step(most, label)
 		if !alive {

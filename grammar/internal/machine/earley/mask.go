@@ -126,7 +126,7 @@ func (w *walker) walkTerminals(r *row, node trie.Node) {
 	}
 	defer func(outer path) { w.path = outer }(w.path)
 	w.path = path{w.path.rows + 1, len(node.Below())}
-	w.work.Spend(14 + len(r.texts)/2)
+	w.work.Spend(28 + len(r.texts)/2)
 	for _, id := range r.texts {
 		if s := &w.symbols[id]; s.starts.Intersects(&labels) {
 			w.walkText(s.text, w.nextRow(r, id), node)
@@ -157,7 +157,7 @@ func (w *walker) walkText(c leaf.Cursor, next *row, node trie.Node) {
 	}
 	if len(node.Below()) >= minSummarised && w.Leaves.WorthSummarising(c, &w.work) {
 		// The summary has the tokens that stay inside the text. What is left of the others is for the next row.
-		w.work.Spend(8)
+		w.work.Spend(14)
 		w.recipe.AddInside(w.Leaves.TextSummary(c, node, &w.work))
 		if !next.starts.IsEmpty() {
 			for _, exit := range w.Leaves.TextExits(c, node, &next.starts, &w.work) {

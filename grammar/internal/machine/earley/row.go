@@ -126,6 +126,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 	var kernel []item
 	queued := map[int32]bool{symbol: true} // the symbols that began in origin, and end here
 	for queue := []int32{symbol}; len(queue) > 0; queue = queue[1:] {
+		t.work.Spend(20)
 		for _, it := range t.waitingFor(origin, queue[0]) {
 			if t.awaitedBy(it) != queue[0] {
 				break
