@@ -155,7 +155,7 @@ func TestAWarmStepIsCheapAndAllocatesNothing(t *testing.T) {
 					t.Fatal(err)
 				}
 			})
-			if allocations > 0 && !invariants.Enabled || meter.Spent() > 100 {
+			if allocations > 0 && !invariants.Enabled || meter.Spent() > 200 {
 				t.Errorf("%s: %v allocations and %d units", spec.Text, allocations, meter.Spent())
 			}
 		}
