@@ -130,6 +130,7 @@ func (m *Machine) Feed(s State, text []byte, budget *work.Budget) (_ State, ok b
 	defer work.Recover(&err)
 	t := stepper{m, *budget}
 	defer t.settle(budget)
+	t.work.Spend(20 + 2*len(text)) // what a call takes beyond its steps, which tells in a long replay
 	for _, b := range text {
 		next, alive := t.step(s, b)
 		if !alive {
