@@ -144,18 +144,15 @@ func (f *Finisher) Relax(s State) State {
 	return s
 }
 
-// Verbatim implements witness.Machine.
+// Verbatim implements witness.Machine. In a style, a text may begin and end at other bytes than a quote.
 func (f *Finisher) Verbatim(s State) bool {
 	for _, v := range s.values {
 		if !f.values[v.machine].Verbatim(v.state) {
 			return false
 		}
 	}
-	return true
+	return !f.styled
 }
-
-// Styled implements witness.Machine.
-func (f *Finisher) Styled() bool { return f.styled }
 
 // Dropped implements witness.Machine.
 func (f *Finisher) Dropped(texts []string, s State) []string {

@@ -120,9 +120,6 @@ func (f *Finisher) Verbatim(s State) bool {
 	return true
 }
 
-// Styled implements witness.Machine.
-func (f *Finisher) Styled() bool { return f.machine.IsStyled() }
-
 // Dropped implements witness.Machine.
 func (f *Finisher) Dropped(texts []string, s State) []string {
 	if f.dropsNumber(&s) {

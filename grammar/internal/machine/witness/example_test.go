@@ -17,7 +17,6 @@ type brackets struct{}
 func (brackets) Key(open int) int                   { return open }
 func (brackets) Accepts(open int) bool              { return open == 0 }
 func (brackets) Relax(open int) int                 { return open }
-func (brackets) Styled() bool                       { return false }
 func (brackets) Verbatim(int) bool                  { return true }
 func (brackets) Controls(int, *work.Budget) []int32 { return nil }
 func (brackets) IsControl(int32) bool               { return false }

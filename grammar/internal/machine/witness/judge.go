@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"logitgate/grammar/internal/store/work"
 )
@@ -103,7 +101,7 @@ func (j *judge[S, K]) afterRelaxed(text []byte) (found plan, ok bool) {
 func (j *judge[S, K]) holds(w *Witness, text []byte) bool {
 	ending := j.textOf(w)
 	j.effort.Spend(16 + 32*len(text) + len(ending)/32)
-	if j.machine.Verbatim(j.state) && j.makesDistinct(text, ending) {
+	if j.machine.Verbatim(j.state) && makesDistinct(text, ending) {
 		return true
 	}
 	exact, relaxed := j.state, j.machine.Relax(j.state)
@@ -145,23 +143,9 @@ func absentFrom(ending []byte, texts []string) bool {
 
 // makesDistinct reports whether a token makes the string that it is added to differ from every string in a witness's
 // text. It does if it stays inside the string, as itself, and occurs nowhere in that text.
-func (p *Planner[S, K]) makesDistinct(token, witnessText []byte) bool {
-	if p.machine.Styled() {
-		return endsWithNewWord(token, witnessText)
-	}
+func makesDistinct(token, witnessText []byte) bool {
 	if bytes.ContainsAny(token, "[,:") && bytes.ContainsAny(token, "0123456789") {
 		return false // it may begin a number, which has other spellings
 	}
 	return bytes.IndexByte(token, '"') < 0 && bytes.IndexByte(token, '\\') < 0 && !bytes.Contains(witnessText, token)
-}
-
-// textEnders are the bytes with which a text may end in some style, or an escape begin.
-const textEnders = `"'\<>]}):=,`
-
-// endsWithNewWord is makesDistinct in a style, where a token may begin as markup. If it ends no text, then its last
-// letters are in the one that it leaves dropped. An exponent is no such letter, since a number has other spellings.
-func endsWithNewWord(token, witnessText []byte) bool {
-	isLetter := func(r rune) bool { return r >= utf8.RuneSelf || unicode.IsLetter(r) }
-	word := token[len(bytes.TrimRightFunc(token, isLetter)):]
-	return len(bytes.Trim(word, "eE")) > 0 && !bytes.ContainsAny(token, textEnders) && !bytes.Contains(witnessText, word)
 }

@@ -29,8 +29,6 @@ type Machine[S any, K comparable] interface {
 	// Verbatim reports whether the next bytes, apart from quotes and backslashes, would stand for themselves in
 	// a dropped text. They would not in the middle of an escape or of a character.
 	Verbatim(s S) bool
-	// Styled reports whether a dropped text may begin and end at markup, and not only as it does in JSON.
-	Styled() bool
 	// Dropped appends the start of each text in progress that Relax drops, as a suggestion would spell it. It
 	// appends "" for one that has been dropped already.
 	Dropped(texts []string, s S) []string

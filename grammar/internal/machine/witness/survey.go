@@ -230,7 +230,7 @@ func (w *surveyor[S, K]) isSure(at vertexID) bool {
 	}
 	text := w.textOf(v.plan.Witness)
 	w.effort.Spend(4 + len(text)/64)
-	return w.verbatim && w.makesDistinct(w.path, text)
+	return w.verbatim && makesDistinct(w.path, text)
 }
 
 // setCostFrom gives a cost to the tokens from an offset on.
