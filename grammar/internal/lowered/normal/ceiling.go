@@ -182,7 +182,7 @@ func (c *Ceilings) stretch(bytes, cost int) {
 // measureInner brings each container's inner ceiling up to those of its values.
 func (c *Ceilings) measureInner(budget *work.Budget) {
 	raise := func(ceiling *containerCeiling, options []Option) {
-		budget.Spend(2 * len(options))
+		budget.Spend(4 + 20*len(options))
 		for _, option := range options {
 			ceiling.inner = max(ceiling.inner, ceiling.key+c.values[option.Value])
 		}

@@ -192,6 +192,7 @@ func (t *stepper) afterFreeKey(f *frame, lexemes []*lexeme, used *usedSet, key s
 
 // takeFreeKey appends what th becomes with a free key. holdsKey tells whether the key is among those of a region.
 func (t *stepper) takeFreeKey(threads []thread, f *frame, th thread, holdsKey func(normal.Text) bool) []thread {
+	t.work.Spend(24)
 	for i, region := range th.object.Regions {
 		if !holdsKey(region.Keys) {
 			continue
