@@ -241,13 +241,13 @@ func (e *explorer) visit(m *Matcher, hash uint64, r record) bool {
 		return false
 	}
 	runtime.Gosched()
-	allowed, err := m.Mask()
+	allowed, held, err := e.holdMask(m)
 	if err != nil {
 		e.visited[hash] = true // no output gets past a mask that is over its work budget, so it has no moves
 		return false
 	}
 	e.visited[hash] = false
-	r.held = e.machine.holdMask(e.hold, m.state)
+	r.held = held
 	e.addRecord(r)
 	if r.held {
 		e.hold.ShareMask(allowed)
@@ -258,6 +258,19 @@ func (e *explorer) visit(m *Matcher, hash uint64, r record) bool {
 		}
 	}
 	return true
+}
+
+// holdMask computes a state's mask, and holds it if it is one that can be remembered. The mask may be what fills its
+// store, which then forgets it, and has room for a second try.
+func (e *explorer) holdMask(m *Matcher) (allowed *mask.Mask, held bool, err error) {
+	for range 2 {
+		allowed, err = m.Mask()
+		held = err == nil && e.machine.holdMask(e.hold, m.state)
+		if held || err != nil {
+			break
+		}
+	}
+	return allowed, held, err
 }
 
 func (e *explorer) addRecord(r record) {

@@ -195,3 +195,22 @@ func TestWarmIsBounded(t *testing.T) {
 		t.Error("a plain schema has no end of states")
 	}
 }
+
+// A store forgets when it is full, which may be just after it took the mask that warm-up is about to hold.
+func TestWarmMasksDoNotDependOnWhenStoresForget(t *testing.T) {
+	specs := []Spec{
+		{JSONSchema, ticketSchema, Options{}},
+		{Kind: Lark, Text: "start: \"id \" value\nvalue: %json " + ticketSchema},
+		{Kind: Regex, Text: `[a-z]{1,40}@(é|example)\.com`},
+	}
+	for _, spec := range specs {
+		want := mustWarm(t, mustCompile(t, NewCompiler(testvocab.Small(), 0), spec), 8<<20)
+		for kib := int64(128); kib <= 1024; kib += 128 {
+			got := mustWarm(t, mustCompile(t, NewCompiler(testvocab.Small(), kib<<10), spec), 8<<20)
+			if got.Resident() < want.States() || got.Partial() != want.Partial() {
+				t.Errorf("%v with stores of %d KiB: %d of %d states are resident, and partial is %v",
+					spec.Kind, kib, got.Resident(), want.States(), got.Partial())
+			}
+		}
+	}
+}
