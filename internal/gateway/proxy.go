@@ -14,14 +14,17 @@ import (
 // forwardingHeaders are those that a ReverseProxy would drop.
 var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
 
-// relay forwards a request in the backend's own API that has nothing to check.
+// relay forwards a request that has nothing to check.
 func (x *exchange) relay(request *neutral.Relay) {
 	x.replaceBody(request.Body)
-	x.r.URL.Path = chat.Path
+	x.r.URL.Path = request.Path
 	x.r.URL.RawPath = ""
-	// The watcher must be able to read the response.
-	x.r.Header.Del("Accept-Encoding")
 	x.r.Header.Del("Upgrade")
+	if request.Path != chat.Path {
+		x.proxy(nil)
+		return
+	}
+	x.r.Header.Del("Accept-Encoding") // the watcher must be able to read the response
 
 	// Without a policy, a client may get calls of what it has declared in a form of its own.
 	hasPolicy := x.passes.Policy != nil

@@ -9,6 +9,7 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/refusal"
 )
@@ -72,12 +73,15 @@ func findConstraint(body *jsonvalue.Value) (*constraint, error) {
 	case 1:
 		return &found[0], nil
 	}
-	first, second := neutral.Pointer(found[0].value), neutral.Pointer(found[1].value)
-	return nil, neutral.Refuse(second, "the answer can have one constraint, but there are %s and %s", first, second)
+	return nil, twoConstraints(neutral.Pointer(found[0].value), neutral.Pointer(found[1].value))
+}
+
+func twoConstraints(first, second string) error {
+	return neutral.Refuse(second, "the answer can have one constraint, but there are %s and %s", first, second)
 }
 
 // decodeAnswer sets the request's Answer or its UnreadConstraint, or neither for free text.
-func (c *codec) decodeAnswer(body *jsonvalue.Value, r *neutral.Request) error {
+func decodeAnswer(body *jsonvalue.Value, r *neutral.Request, admit func(values int) error) error {
 	for _, key := range unreadKeys {
 		if v := body.At(key); v != nil && guard.Constrains(key, v) {
 			r.UnreadConstraint = neutral.Pointer(v)
@@ -92,7 +96,7 @@ func (c *codec) decodeAnswer(body *jsonvalue.Value, r *neutral.Request) error {
 		r.UnreadConstraint = neutral.Pointer(found.value)
 		return nil
 	}
-	r.Answer, err = found.answer(c.admit)
+	r.Answer, err = found.answer(admit)
 	if err != nil {
 		return err
 	}
@@ -120,9 +124,9 @@ func (c *constraint) answer(admit func(values int) error) (*neutral.Answer, erro
 		if !c.value.Is(jsonvalue.String) {
 			return &neutral.Answer{Schema: c.value, At: at}, nil
 		}
-		schema, err := parseFolded(c.value.Text, isListOfSamples, admit)
+		schema, err := wire.ParseFolded(c.value.Text, wire.IsListOfSamples, admit)
 		if why, isAboutText := errors.AsType[*refusal.Error](err); isAboutText {
-			return nil, refuseAt(c.value, " is not JSON: %v", why)
+			return nil, wire.RefuseAt(c.value, " is not JSON: %v", why)
 		}
 		return &neutral.Answer{Schema: schema, At: at}, err
 	case "choice":
@@ -130,7 +134,7 @@ func (c *constraint) answer(admit func(values int) error) (*neutral.Answer, erro
 	}
 
 	if !c.value.Is(jsonvalue.String) {
-		return nil, refuseAt(c.value, " must be a string")
+		return nil, wire.RefuseAt(c.value, " must be a string")
 	}
 	spec := grammar.Spec{Kind: grammar.Regex, Text: c.value.Text}
 	if c.kind == "grammar" {
@@ -189,7 +193,7 @@ func RestateGuided(text string, admit func(values int) error) (string, error) {
 	if isJSON := err == nil; !isJSON || !isGuided {
 		return text, nil
 	}
-	body, err := parseFolded(text, isNotConstraint, admit)
+	body, err := wire.ParseFolded(text, isNotConstraint, admit)
 	if err != nil {
 		return "", err
 	}

@@ -17,6 +17,7 @@ import (
 	"net/http"
 
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
 )
 
@@ -44,23 +45,14 @@ var callModeNames = map[neutral.CallMode]string{
 
 // A codec serves one request.
 type codec struct {
-	w http.ResponseWriter
+	out wire.Writer
 
 	// Decode sets these.
 	request       *neutral.Request
-	admit         func(values int) error
 	usesFunctions bool // the tools came as the older functions, so a call goes back as function_call
 
-	// chunkHead holds the members that every chunk has. It is nil until the stream begins, which it does only when there
-	// is something to send, so that an earlier error can still be an HTTP status.
-	chunkHead *jsonvalue.Value
+	chunkHead *jsonvalue.Value // the members that every chunk has, once the stream has begun
 }
 
 // NewCodec returns the codec for the request that w answers.
-func NewCodec(w http.ResponseWriter) neutral.Codec { return &codec{w: w} }
-
-// refuseAt returns the error of a request whose member is wrong. The message begins with the member's pointer.
-func refuseAt(member *jsonvalue.Value, format string, args ...any) error {
-	at := neutral.Pointer(member)
-	return neutral.Refuse(at, "%s"+format, append([]any{at}, args...)...)
-}
+func NewCodec(w http.ResponseWriter) neutral.Codec { return &codec{out: wire.Writer{W: w}} }

@@ -6,6 +6,7 @@ import (
 
 	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
 )
 
@@ -14,22 +15,22 @@ var readKeys = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "st
 
 // Decode implements neutral.Codec.
 func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Request, error) {
-	body, err := parseBody(text, admit)
+	body, err := wire.ParseBody(text, isUnread, admit, readKeys...)
 	if err != nil {
-		return nil, err
-	}
-	if err := guard.CheckBudget(text); err != nil {
 		return nil, err
 	}
 	r := &neutral.Request{Raw: body.Without(neutral.OwnKey)}
 	c.request = r
-	c.admit = admit
 	c.usesFunctions = len(body.At("functions").AsItems()) > 0
 
-	for _, decode := range []func(*jsonvalue.Value, *neutral.Request) error{decodeOptions, c.decodeAnswer, decodeTools} {
-		if err := decode(body, r); err != nil {
-			return nil, err
-		}
+	if err := decodeOptions(body, r); err != nil {
+		return nil, err
+	}
+	if err := decodeAnswer(body, r, admit); err != nil {
+		return nil, err
+	}
+	if err := decodeTools(body, r); err != nil {
+		return nil, err
 	}
 	// The rest of a request with nothing to check is for the backend to judge.
 	if r.Checkable() {
@@ -39,7 +40,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	}
 	r.Conflict = findConflict(body, r)
 	if !r.Checkable() {
-		r.Relay = &neutral.Relay{Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(text)}
+		r.Relay = &neutral.Relay{Path: Path, Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(text)}
 		if r.Raw != body {
 			r.Relay.Body = r.Raw.Compact()
 		}
@@ -55,6 +56,9 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	}
 	if c.usesFunctions {
 		r.Raw = functionsAsTools(r.Raw)
+	}
+	if err := decodeMessages(r.Raw, r); err != nil {
+		return nil, err
 	}
 	if err := decodeGeneration(r.Raw, r); err != nil {
 		return nil, err
@@ -94,8 +98,7 @@ func findConflict(body *jsonvalue.Value, r *neutral.Request) *neutral.Error {
 	return nil
 }
 
-// decodeGeneration reads the messages, and the options of generation that the passes depend on.
-func decodeGeneration(body *jsonvalue.Value, r *neutral.Request) error {
+func decodeMessages(body *jsonvalue.Value, r *neutral.Request) error {
 	messages := body.At("messages").AsItems()
 	if len(messages) == 0 {
 		return neutral.Refuse("/messages", "messages must be an array of at least one message")
@@ -104,13 +107,18 @@ func decodeGeneration(body *jsonvalue.Value, r *neutral.Request) error {
 	for i, message := range messages {
 		r.Messages[i].Raw = message
 	}
+	return nil
+}
 
-	for _, key := range []string{"stream", "parallel_tool_calls"} {
-		if v := body.At(key); v != nil && !v.Is(jsonvalue.True) && !v.Is(jsonvalue.False) {
-			return neutral.Refuse("/"+key, "%s must be true or false", key)
-		}
+// decodeGeneration reads the options of generation that the passes depend on.
+func decodeGeneration(body *jsonvalue.Value, r *neutral.Request) (err error) {
+	if _, err := wire.Flag(body.At("parallel_tool_calls")); err != nil {
+		return err
 	}
-	r.Stream = body.At("stream").Is(jsonvalue.True)
+	r.Stream, err = wire.Flag(body.At("stream"))
+	if err != nil {
+		return err
+	}
 	r.SingleCall = body.At("parallel_tool_calls").Is(jsonvalue.False)
 	r.OmitReasoning = body.At("include_reasoning").Is(jsonvalue.False)
 	r.Seed = optionalInteger(body.At("seed"))

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
 )
@@ -42,10 +43,7 @@ func (c *codec) Finish(response *neutral.Response) {
 	first := response.Choices[0].Reply
 	body := extrasOf(first).top.WithAll(jsonvalue.NewObject(
 		"object", "chat.completion", "choices", choices, "usage", response.Usage.Raw, neutral.OwnKey, response.Report.JSON()))
-
-	maps.Copy(c.w.Header(), first.Header)
-	c.w.Header().Set("Content-Type", "application/json")
-	_, _ = io.WriteString(c.w, body.Compact())
+	c.out.Whole(http.StatusOK, first.Header, body)
 }
 
 // finishStream sends all that was held back. No call leaves before every choice has been accepted.
@@ -61,14 +59,14 @@ func (c *codec) finishStream(response *neutral.Response) {
 		if i == len(response.Choices)-1 {
 			chunk.Set(neutral.OwnKey, response.Report.JSON())
 		}
-		c.sendEvent(chunk.Compact())
+		c.out.Event("", chunk.Compact())
 	}
 	if response.Usage.Raw != nil && c.request.Raw.At("stream_options", "include_usage").Is(jsonvalue.True) {
 		fingerprint := extrasOf(first).top.At("system_fingerprint")
 		usage := jsonvalue.NewObject("choices", jsonvalue.NewArray(), "usage", response.Usage.Raw, "system_fingerprint", fingerprint)
-		c.sendEvent(c.chunkHead.WithAll(usage).Compact())
+		c.out.Event("", c.chunkHead.WithAll(usage).Compact())
 	}
-	c.sendEvent(chatclient.EndOfStream)
+	c.out.Event("", chatclient.EndOfStream)
 }
 
 // finishedChoice returns an item of choices that has a finish reason, with a message or a delta under key.
@@ -131,12 +129,10 @@ func callKeys(isOpaque bool) (kind, argumentsKey string) {
 // beginStream does nothing if the stream has begun. The client gets one sequence of chunks, with the id of this
 // reply, whatever passes lie behind it.
 func (c *codec) beginStream(from *neutral.Reply) {
-	if c.chunkHead != nil {
+	if c.out.Begun() {
 		return
 	}
-	maps.Copy(c.w.Header(), from.Header)
-	c.w.Header().Set("Content-Type", chatclient.StreamType)
-	c.w.Header().Set("Cache-Control", "no-cache")
+	c.out.Begin(from.Header)
 	top := extrasOf(from).top
 	c.chunkHead = jsonvalue.NewObject(
 		"id", top.At("id"), "object", "chat.completion.chunk", "created", top.At("created"), "model", top.At("model"))
@@ -148,33 +144,28 @@ func (c *codec) beginStream(from *neutral.Reply) {
 
 func (c *codec) sendDelta(index int, delta *jsonvalue.Value) {
 	choice := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), "delta", delta, "logprobs", null, "finish_reason", null)
-	c.sendEvent(c.chunkHead.With("choices", jsonvalue.NewArray(choice)).Compact())
+	c.out.Event("", c.chunkHead.With("choices", jsonvalue.NewArray(choice)).Compact())
 }
 
-func (c *codec) sendEvent(data string) {
-	_, _ = io.WriteString(c.w, event(data))
-	_ = http.NewResponseController(c.w).Flush()
-}
+// Fail implements neutral.Codec.
+func (c *codec) Fail(e *neutral.Error) { Fail(&c.out, e) }
 
-func event(data string) string { return "data: " + data + "\n\n" }
-
-// Fail implements neutral.Codec. The backend's own error passes as it came.
-func (c *codec) Fail(e *neutral.Error) {
+// Fail ends a response with an error in OpenAI's form. The backend's own error passes as it came.
+func Fail(out *wire.Writer, e *neutral.Error) {
 	switch {
-	case c.chunkHead != nil:
-		c.sendEvent(encodeError(e).Compact())
+	case out.Begun():
+		out.Event("", EncodeError(e).Compact())
 	case e.Upstream != nil && e.Upstream.Header != nil:
-		maps.Copy(c.w.Header(), e.Upstream.Header)
-		c.w.WriteHeader(e.Status)
-		_, _ = io.WriteString(c.w, e.Upstream.Body)
+		maps.Copy(out.W.Header(), e.Upstream.Header)
+		out.W.WriteHeader(e.Status)
+		_, _ = io.WriteString(out.W, e.Upstream.Body)
 	default:
-		c.w.Header().Set("Content-Type", "application/json")
-		c.w.WriteHeader(e.Status)
-		_, _ = io.WriteString(c.w, encodeError(e).Compact())
+		out.Whole(e.Status, nil, EncodeError(e))
 	}
 }
 
-func encodeError(e *neutral.Error) *jsonvalue.Value {
+// EncodeError returns an error in OpenAI's form, which is an object with the one member "error".
+func EncodeError(e *neutral.Error) *jsonvalue.Value {
 	if e.Upstream != nil {
 		if theirs, _ := jsonvalue.Parse(e.Upstream.Body); theirs.At("error").Is(jsonvalue.Object) {
 			return theirs
@@ -191,8 +182,6 @@ func encodeError(e *neutral.Error) *jsonvalue.Value {
 	if e.At != "" {
 		param = jsonvalue.NewString(e.At)
 	}
-	// An error has no usage of its own, so that goes in the report.
-	report := cmp.Or(e.Report, &neutral.Report{Outcome: e.Outcome}).JSON().With("usage", e.Usage.Raw)
 	return jsonvalue.NewObject("error", jsonvalue.NewObject(
-		"message", "logitgate: "+e.Message, "type", kind, "param", param, "code", e.Code, neutral.OwnKey, report))
+		"message", "logitgate: "+e.Message, "type", kind, "param", param, "code", e.Code, neutral.OwnKey, e.ReportJSON()))
 }

@@ -8,6 +8,7 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
 )
@@ -127,7 +128,7 @@ func (s *watchedStream) next() (string, error) {
 	}
 	if e, is := errors.AsType[*neutral.Error](backendError(err)); is {
 		s.watcher.outcome = e.Outcome
-		return event(encodeError(e).Compact()), io.EOF
+		return wire.EventText("", EncodeError(e).Compact()), io.EOF
 	}
 	return "", err
 }

@@ -8,6 +8,7 @@ import (
 
 	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/envelope"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/schema"
@@ -20,11 +21,8 @@ var toolKeys = []string{"tools", "tool_choice", "parallel_tool_calls", "function
 func decodeTools(body *jsonvalue.Value, r *neutral.Request) error {
 	tools, functions := body.At("tools"), body.At("functions")
 	for _, list := range []*jsonvalue.Value{tools, functions} {
-		if list != nil && list.Kind != jsonvalue.Array {
-			return refuseAt(list, " must be an array")
-		}
-		if n := len(list.AsItems()); n > neutral.MaxTools {
-			return neutral.Refuse(neutral.Pointer(list), "there are %d tools; the limit is %d", n, neutral.MaxTools)
+		if err := wire.CheckTools(list); err != nil {
+			return err
 		}
 	}
 	if len(tools.AsItems()) > 0 && len(functions.AsItems()) > 0 {
@@ -89,7 +87,7 @@ func checkNoArguments(declaration *jsonvalue.Value) error {
 			misplaced = tool.Others[i].Value
 		}
 		if misplaced != nil {
-			return refuseAt(misplaced, ` is not read; the schema of a function's arguments goes under its "parameters"`)
+			return wire.RefuseAt(misplaced, ` is not read; the schema of a function's arguments goes under its "parameters"`)
 		}
 	}
 	return nil
@@ -128,7 +126,7 @@ func decodeToolChoice(body *jsonvalue.Value, r *neutral.Request) error {
 	case written.Kind == jsonvalue.Object:
 		choice.Unread = true
 	default:
-		return refuseAt(written, " must be auto, required, none or a function")
+		return wire.RefuseAt(written, " must be auto, required, none or a function")
 	}
 	return nil
 }
@@ -148,7 +146,7 @@ func decodeAllowedTools(written *jsonvalue.Value, choice *neutral.ToolChoice) er
 	choice.Mode = callMode(written.GetText("mode"))
 	list := written.At("tools")
 	if choice.Mode != neutral.MayCall && choice.Mode != neutral.MustCall || !list.Is(jsonvalue.Array) {
-		return refuseAt(written, " needs a mode, which is auto or required, and an array of tools")
+		return wire.RefuseAt(written, " needs a mode, which is auto or required, and an array of tools")
 	}
 	listAt := neutral.Pointer(list)
 	switch n := len(list.Items); {

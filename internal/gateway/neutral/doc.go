@@ -23,6 +23,9 @@ import "context"
 //   - put the model's name, the sampling settings and any pictures in the Raw fields
 //   - read the gateway's own options with ReadOptions
 //   - refuse more than MaxTools tools, and what guard.Unambiguous and guard.CheckBudget find
+//   - refuse what it cannot pass on, or tell of it in Notes
+//
+// Package wire and chat.DecodeShared do most of that.
 //
 // The gateway calls Decode, then Stream any number of times, and then either Finish or Fail. No two calls overlap.
 // Writing returns no error: a client that has left ends the request's context, and so its passes.

@@ -1,6 +1,7 @@
 package neutral
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,6 +27,11 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// ReportJSON returns the report as a client gets it with the error. An error has no usage of its own, so that goes here.
+func (e *Error) ReportJSON() *jsonvalue.Value {
+	return cmp.Or(e.Report, &Report{Outcome: e.Outcome}).JSON().With("usage", e.Usage.Raw)
+}
 
 // An Upstream is an error as the backend gave it.
 type Upstream struct {

@@ -36,9 +36,10 @@ type Request struct {
 	OpenObjectsAt string
 
 	Options Options
+	Notes   []Note // on what the client has sent that has no effect
 
 	// Relay is set if the request has nothing to check, and can go to the backend as the client wrote it.
-	// A Codec whose API the backend does not speak leaves it nil, and the request is served by a pass.
+	// Otherwise the request is served by passes, whether or not it has something to check.
 	Relay *Relay
 
 	Raw *jsonvalue.Value // an object, which the body of each pass starts from
@@ -63,6 +64,7 @@ func (r *Request) Checkable() bool {
 
 // A Relay is a request that is forwarded without passes.
 type Relay struct {
+	Path    string // the route of its API
 	Body    string
 	MayCall bool // it declares tools or a constraint in some form that the gateway does not read
 }

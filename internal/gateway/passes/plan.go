@@ -74,6 +74,9 @@ func (t *target) isEnforced() bool { return t != nil && t.mode != policy.Off }
 // It is to run under the allowance's Work.
 func NewPlan(ctx context.Context, config *Config, request *neutral.Request, allowed *allowance.Allowance) (*Plan, error) {
 	p := &Plan{config: config, request: request, allowance: allowed, composed: map[situation]*neutral.Pass{}}
+	for _, note := range request.Notes {
+		p.note(note.Pointer, note.Message)
+	}
 	if err := p.planAnswer(ctx); err != nil {
 		return nil, err
 	}
