@@ -29,10 +29,9 @@ func TestAForceClosedCallIsWithheld(t *testing.T) {
 	closed := func(message string) []line {
 		return []line{raw(200, "application/json", `{"choices":[{"message":{`+message+`},"finish_reason":"stop","stop_reason":"force_closed"}]}`)}
 	}
-	cut := []string{`"finish_reason":"length"`}
 	play(t, []scene{
-		{name: "parsed", request: tools, script: closed(`"tool_calls":[{"function":{"name":"ping"}}]`), outcome: neutral.Truncated, wire: cut},
-		{name: "left in the text", request: tools + inMode("soft"), outcome: neutral.Truncated, wire: cut,
+		{name: "parsed", request: tools, script: closed(`"tool_calls":[{"function":{"name":"ping"}}]`), outcome: neutral.Truncated, finish: "length"},
+		{name: "left in the text", request: tools + inMode("soft"), outcome: neutral.Truncated, finish: "length",
 			script: closed(`"content":` + quoted(`<tool_call>{"name":"ping","arguments":{}}</tool_call>`).Compact())},
 	})
 }
@@ -40,11 +39,11 @@ func TestAForceClosedCallIsWithheld(t *testing.T) {
 func TestAForceClosedAnswerHasItsOwnOutcome(t *testing.T) {
 	const budget = `,"vllm_xargs":{"logitgate_budget":1}`
 	closed := whole(`"message":{"content":"{\"n\":0}"},"finish_reason":"stop","stop_reason":"force_closed"`)
-	flagged := []string{`"stop_reason":"force_closed"`, `"finish_reason":"stop"`}
+	flagged := []string{`"stop_reason":"force_closed"`}
 	play(t, []scene{
-		{name: "no policy", request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, wire: flagged,
+		{name: "no policy", request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, finish: "stop", chatWire: flagged,
 			passes: [][]string{{`"logitgate_budget":1`}}},
-		{name: "under a rule", setUp: ruled, request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, wire: flagged},
+		{name: "under a rule", setUp: ruled, request: schema + budget, script: []line{closed}, outcome: neutral.ForceClosed, text: `{"n":0}`, finish: "stop", chatWire: flagged},
 		{name: "ended in time", request: schema + budget, script: []line{says(one)}, text: one},
 	})
 

@@ -24,7 +24,7 @@ func TestOpeningObjectsIsAWeakerMode(t *testing.T) {
 func TestRulesWithholdTheWordsOfARefusal(t *testing.T) {
 	play(t, []scene{
 		{setUp: ruled, name: "rules", request: schema, script: []line{{refusal: "It is 4711."}}, outcome: neutral.Refusal,
-			wire: []string{"!4711", `"refusal":"The model refused."`, `"withheld":["refusal"]`}},
+			refusal: "The model refused.", wire: []string{"!4711", `"withheld":["refusal"]`}},
 		{name: "no rules", request: schema, script: []line{{refusal: "It is 4711."}}, outcome: neutral.Refusal, wire: []string{"4711"}},
 	})
 }

@@ -17,7 +17,6 @@ import (
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
-	"logitgate/internal/transport/chatclient"
 )
 
 func TestMain(m *testing.M) {
@@ -235,7 +234,9 @@ func (r *rig) open(method, path string, body io.Reader, headers ...string) *http
 // A result is what a client makes of a response, whole or streamed.
 type result struct {
 	*http.Response
-	wire, text, reasoning, refusal, finish string // of the first choice
+	wire, text, reasoning, refusal, finish string // of the first choice, with the finish in chat's words
+	tokens                                 string // as tokensOf spells them
+	ended                                  bool   // it is a stream, and has ended as a good one does
 	calls                                  []string
 	parts                                  []*value
 	report, usage, problem                 *value
@@ -281,6 +282,8 @@ func (r *rig) read(response *http.Response) result {
 			}
 		}
 	}
+	got.tokens = tokensOf(got.usage, "prompt_tokens", "completion_tokens")
+	got.ended = strings.HasSuffix(got.wire, event(endOfStream))
 	return got
 }
 
@@ -309,56 +312,5 @@ func holds(t *testing.T, what, text string, parts ...string) {
 		if bare, negated := strings.CutPrefix(part, "!"); strings.Contains(text, bare) == negated {
 			t.Errorf("%s: want %s in %s", what, part, text)
 		}
-	}
-}
-
-// A scene is a request, the backend's replies, and what must come of them, streamed or not.
-type scene struct {
-	setUp
-	name, request string
-	script        []line
-
-	outcome         outcome // ok by default
-	rejected        bool
-	text, reasoning string
-	streamedText    string // if it differs
-	streamedThought string // likewise, of the reasoning
-	calls           []string
-	passes          [][]string // what each pass's body holds
-	wire            []string   // what the response holds
-}
-
-func play(t *testing.T, scenes []scene) {
-	for _, s := range scenes {
-		eachWay(t, s.name, func(t *testing.T, stream bool) {
-			r := start(t, s.setUp, s.script...)
-			got, want := r.chat(s.request, stream), cmp.Or(s.outcome, neutral.OK)
-			text, reasoning := s.text, s.reasoning
-			if stream {
-				reasoning = cmp.Or(s.streamedThought, reasoning)
-				text = cmp.Or(s.streamedText, text)
-			}
-			same(t, "outcome", outcome(got.report.At("outcome").AsString()), want)
-			same(t, "text", got.text, text)
-			same(t, "reasoning", got.reasoning, reasoning)
-			same(t, "calls", fmt.Sprint(got.calls), fmt.Sprint(s.calls))
-			same(t, "passes", len(r.sent()), len(s.script))
-			same(t, "has an error", got.problem != nil, s.rejected)
-			same(t, "has a finish reason", got.finish != "", !s.rejected)
-			same(t, "ends as a stream does", strings.HasSuffix(got.wire, event(endOfStream)), stream && !s.rejected)
-			if s.rejected && !chatclient.IsStream(got.Response) {
-				same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
-			}
-			for i, body := range r.sent() {
-				if holds(t, fmt.Sprint("pass ", i), body, `!"logitgate"`); i < len(s.passes) {
-					holds(t, fmt.Sprint("pass ", i), body, s.passes[i]...)
-				}
-			}
-			holds(t, "response", got.wire, s.wire...)
-			same(t, "requests counted", r.counted(got.report.At("mode").AsString(), want), 1)
-			if t.Failed() {
-				t.Log(got.wire)
-			}
-		})
 	}
 }

@@ -22,7 +22,7 @@ func TestToolsWithASchema(t *testing.T) {
 			calls: []string{week}, passes: [][]string{{unmasked, strict, question}}},
 		{name: "two-pass answers", request: both, script: []line{says("One."), says(one)}, text: one,
 			passes: [][]string{{unmasked, question}, {schema, "follows the schema", `!"tools"`}},
-			wire:   []string{`"usage":{"prompt_tokens":20,"completion_tokens":10,"total_tokens":30,"details":{"cached":4}}`, `"passes":2`, "!One."}},
+			tokens: "20 10", wire: []string{`"passes":2`, "!One."}, chatWire: []string{`"total_tokens":30,"details":{"cached":4}}`}},
 		{name: "two-pass answers after long prose", request: both, script: []line{{text: "Well", finish: "length"}, says(one)}, text: one},
 		{name: "two-pass answers after silence", request: both, script: []line{{}, says(one)}, text: one},
 		{name: "no choice", request: both + `,"tool_choice":"none"`, script: []line{says(one)}, text: one, passes: [][]string{{schema}}},
@@ -76,7 +76,7 @@ func TestModes(t *testing.T) {
 			wire: []string{`"repairs":[{"choice":0,"call":1,"tool":"query","kind":"alias","pointer":"/days"}]`}},
 		{name: "soft takes a call out of the text", request: tools + inMode("soft"), text: "So: ", calls: []string{`query {"days": 7, "note": "A"}`},
 			script: []line{says(`So: <tool_call>{"name": "query", "arguments": {"days": 7, "note": "\u{41}"}}</tool_call>`)},
-			wire:   []string{`"kind":"call_markup"`, `"kind":"unicode_escape"`, `"finish_reason":"tool_calls"`}},
+			wire:   []string{`"kind":"call_markup"`, `"kind":"unicode_escape"`}, finish: "tool_calls"},
 		{name: "soft takes a free-form call out of the text", request: `"tools":[{"function":{"name":"f","parameters":{"additionalProperties":true}}}]` + inMode("soft"),
 			script: []line{says("<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\":{}}}\n</tool_call>\n")}, calls: []string{`f {"a":{}}`}},
 		{name: "soft takes no tool's name for an argument", request: `"tools":[{"function":{"name":"f","parameters":{"properties":{"name":{}}}}}]` + inMode("soft"),
@@ -121,9 +121,9 @@ func TestGuidedFields(t *testing.T) {
 // A backend may ignore any constraint.
 func TestMasksAreNotTrusted(t *testing.T) {
 	for _, request := range []string{schema, `"response_format":{"type":"json_object"}`, `"guided_regex":"[0-9]+"`, `"guided_choice":["1"]`} {
-		eachWay(t, request, func(t *testing.T, stream bool) {
+		eachAPI(t, request, request, func(t *testing.T, api dialect, stream bool) {
 			r := start(t, setUp{}, says("1!"), says("1!"), says("1!"))
-			got := r.chat(request, stream)
+			got := r.ask(api, request, stream)
 			same(t, "code", got.problem.At("code").AsString(), "invalid")
 			same(t, "finish", got.finish, "")
 			same(t, "passes, as streamed text cannot be taken back", len(r.sent()), map[bool]int{false: 3, true: 1}[stream])
@@ -167,14 +167,14 @@ func TestTheGrammar(t *testing.T) {
 func TestOutcomes(t *testing.T) {
 	play(t, []scene{
 		{name: "truncated answer", request: schema, script: []line{{text: `{"n"`, finish: "length"}}, outcome: neutral.Truncated, text: `{"n"`,
-			wire: []string{`"finish_reason":"length"`}},
+			finish: "length"},
 		{name: "truncated under a rule", setUp: ruled, request: schema, script: []line{{text: `{"n":999}`, finish: "length"}}, outcome: neutral.Truncated},
 		{name: "truncated call", request: both, script: []line{{calls: []string{`query {"days":999}`}, finish: "length"}}, outcome: neutral.Truncated,
 			wire: []string{"!999"}},
 		{name: "truncated markup", request: tools, script: []line{{text: `Sure<tool_call>{"name"`, finish: "length"}}, outcome: neutral.Truncated, text: "Sure"},
 		{name: "truncated before the choice", request: both, script: []line{{reasoning: "Hm", finish: "length"}}, outcome: neutral.Truncated, reasoning: "Hm"},
 		{name: "aborted", request: schema, script: []line{{text: "{", finish: "abort"}}, outcome: neutral.Truncated, text: "{"},
-		{name: "refusal", request: both, script: []line{{refusal: "I cannot."}}, outcome: neutral.Refusal, wire: []string{`"refusal":"I cannot."`}},
+		{name: "refusal", request: both, script: []line{{refusal: "I cannot."}}, outcome: neutral.Refusal, refusal: "I cannot."},
 		{name: "refusal to think", request: schema + inMode("think-first"), script: []line{{refusal: "No."}}, outcome: neutral.Refusal},
 		{name: "filtered", request: tools, script: []line{{calls: []string{week}, finish: "content_filter"}}, outcome: neutral.Refusal},
 		{name: "empty text", request: tools, script: []line{{}}, outcome: neutral.Empty},

@@ -212,9 +212,9 @@ func TestBrokenRepliesAreNoAnswers(t *testing.T) {
 		"too long a stream":  calls(`query {"days":1,"note":"` + strings.Repeat("a", testLimit) + `"}`),
 		"too many calls":     calls(strings.Split(strings.Repeat("ping;", neutral.MaxCalls)+"ping", ";")...),
 	} {
-		eachWay(t, name, func(t *testing.T, stream bool) {
+		eachAPI(t, name, tools, func(t *testing.T, api dialect, stream bool) {
 			r := start(t, setUp{}, reply)
-			same(t, "status", r.chat(tools, stream).StatusCode, http.StatusBadGateway)
+			same(t, "status", r.ask(api, tools, stream).StatusCode, http.StatusBadGateway)
 			same(t, "counted", r.counted("strict", neutral.BackendError), 1)
 		})
 	}

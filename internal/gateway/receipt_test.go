@@ -58,10 +58,10 @@ func TestReceipts(t *testing.T) {
 		{"a large threshold", "", `{"threshold":1e99}`, nil, 0, 400, []string{"below 1"}, nil},
 		{"a wrong shape", "", `{"limit":1}`, nil, 0, 400, []string{`"param":"/logitgate/receipt"`}, nil},
 	} {
-		eachWay(t, c.name, func(t *testing.T, stream bool) {
+		eachAPI(t, c.name, schema, func(t *testing.T, api dialect, stream bool) {
 			r := start(t, setUp{policy: c.policy}, c.script...)
 			r.gateway.passes.Receipts = scriptedSidecar{r, c.ending}
-			got := r.chat(schema+`,"vllm_xargs":{"own":1},"logitgate":{"receipt":`+c.ask+`}`, stream)
+			got := r.ask(api, schema+`,"vllm_xargs":{"own":1},"logitgate":{"receipt":`+c.ask+`}`, stream)
 			same(t, "status", got.StatusCode, c.status)
 			holds(t, "response", got.wire, c.wire...)
 			for _, body := range r.sent() {
@@ -99,15 +99,16 @@ func TestThePluginsAbstention(t *testing.T) {
 			{"no receipt", "", direct, 0, []string{"abstained at /n", "!receipts"}},
 			{"under rules", rules, direct, 0, []string{"!2191"}},
 		} {
-			eachWay(t, form+"/"+c.name, func(t *testing.T, stream bool) {
+			eachAPI(t, form+"/"+c.name, schema, func(t *testing.T, api dialect, stream bool) {
 				r := start(t, setUp{policy: c.policy}, reply)
 				r.gateway.passes.Receipts = scriptedSidecar{r, c.ending}
-				got := r.chat(schema+c.ask, stream)
+				got := r.ask(api, schema+c.ask, stream)
 				if !chatclient.IsStream(got.Response) {
 					same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
 				}
 				same(t, "code", got.problem.At("code").AsString(), "abstained")
-				holds(t, "response", got.wire, append(c.wire, "!"+endOfStream)...)
+				holds(t, "response", got.wire, c.wire...)
+				same(t, "ends as a good stream does", got.ended, false)
 				same(t, "passes", len(r.sent()), 1)
 				same(t, "counted", r.counted("strict", neutral.Abstained), 1)
 			})

@@ -91,17 +91,17 @@ func TestRulesReadOtherAnswersAsStrings(t *testing.T) {
 
 func TestReview(t *testing.T) {
 	const reviewed = `{version: 1, tools: {ping: {}, query: {rules: [{name: sane, message: Be modest., review: {model: judge, instructions: Modest.}}]}}}`
-	eachWay(t, "decided", func(t *testing.T, stream bool) {
+	eachAPI(t, "decided", tools, func(t *testing.T, api dialect, stream bool) {
 		r := start(t, setUp{policy: reviewed},
 			calls(years), says(`{"reason":"Too long.","approved":false}`), calls(week), says(`{"reason":"Fine.","approved":true}`))
-		got := r.chat(tools, stream)
+		got := r.ask(api, tools, stream)
 		same(t, "calls", strings.Join(got.calls, ";"), week)
 		holds(t, "the review", r.sent()[1], `"model":"judge"`, "2191")
 		holds(t, "the retry", r.sent()[2], "Be modest.", "Too long.")
 	})
-	eachWay(t, "out of order", func(t *testing.T, stream bool) {
-		got := start(t, setUp{policy: reviewed}, calls(week), raw(500, "text/plain", "down")).chat(tools, stream)
-		holds(t, "response", got.wire, `"code":"rule_failed"`, `"undecided":true`, "!tool_calls")
+	eachAPI(t, "out of order", tools, func(t *testing.T, api dialect, stream bool) {
+		got := start(t, setUp{policy: reviewed}, calls(week), raw(500, "text/plain", "down")).ask(api, tools, stream)
+		holds(t, "response", got.wire, `"code":"rule_failed"`, `"undecided":true`, "!days")
 	})
 }
 

@@ -90,16 +90,17 @@ func TestNotesReachTheClient(t *testing.T) {
 	noteAt := func(pointer string) []string {
 		return []string{`"notes":[{"pointer":"` + pointer + `/properties/n/maximun","message":`, "maximum"}
 	}
+	noted := []string{`/properties/n/maximun","message":`}
 	answer := `"response_format":{"type":"json_schema","json_schema":{"name":"a","schema":` + misspelt + `}}`
 	tool := `"tools":[` + query + `,{"function":{"name":"f","parameters":` + misspelt + `}}]`
 	play(t, []scene{
-		{name: "an answer", request: answer, script: []line{says(one)}, text: one, wire: noteAt("/response_format/json_schema/schema")},
+		{name: "an answer", request: answer, script: []line{says(one)}, text: one, wire: noted, chatWire: noteAt("/response_format/json_schema/schema")},
 		{name: "a guided field", request: `"guided_json":` + misspelt, script: []line{says(one)}, text: one, wire: noteAt("/guided_json")},
-		{name: "a tool", request: tool, script: []line{says("No.")}, text: "No.", wire: noteAt("/tools/1/function/parameters")},
+		{name: "a tool", request: tool, script: []line{says("No.")}, text: "No.", wire: noted, chatWire: noteAt("/tools/1/function/parameters")},
 		{name: "a function", request: `"functions":[{"name":"f","parameters":` + misspelt + `}]`, script: []line{says("No.")}, text: "No.",
 			wire: noteAt("/functions/0/parameters")},
 		{name: "an error", request: tool, script: []line{calls("x {}"), calls("x {}"), calls("x {}")}, outcome: neutral.Invalid, rejected: true,
-			wire: noteAt("/tools/1/function/parameters")},
+			wire: noted, chatWire: noteAt("/tools/1/function/parameters")},
 		{name: "none", request: both, script: []line{calls(week)}, calls: []string{week}, wire: []string{"!notes"}},
 	})
 
