@@ -10,6 +10,7 @@
 //   - neutral has the types, and the interfaces Codec and Backend
 //   - passes applies the policy, asks the backend, judges the reply, and asks again
 //   - chat is Chat Completions: a Codec toward the client, and the Backend toward the engine
+//   - messages is Anthropic's Messages: a Codec
 //   - wire parses a body and writes a response or its events, for the codecs of all APIs
 //   - constraint writes the schemas and grammars that the backend masks by
 //   - guard searches a body of any API for what would get round a check

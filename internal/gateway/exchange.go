@@ -10,6 +10,7 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/chat"
+	"logitgate/internal/gateway/messages"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
 	"logitgate/internal/rules/policy"
@@ -17,7 +18,8 @@ import (
 
 // apis are the routes whose POST requests the gateway checks, each with its codec. Every other request is proxied.
 var apis = map[string]func(http.ResponseWriter) neutral.Codec{
-	chat.Path: chat.NewCodec,
+	chat.Path:     chat.NewCodec,
+	messages.Path: messages.NewCodec,
 }
 
 // An exchange is one client request, with what the metrics will say of it.
@@ -48,6 +50,10 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if newCodec == nil || r.Method != http.MethodPost {
 		serve = x.serveOther
 		newCodec = chat.NewCodec // for its errors, whose form most clients know
+	}
+	if messages.Owns(r.URL.Path) {
+		newCodec = messages.NewCodec
+		messages.TranslateKey(r.Header)
 	}
 	x.codec = newCodec(w)
 

@@ -21,8 +21,8 @@ func TestOtherRoutesUnderAPolicy(t *testing.T) {
 	}{
 		{400, "/v1/responses", "{" + tools + "}", nil},
 		{400, "/v1/responses", `{"text":{"format":{"type":"json_schema","schema":{}}}}`, nil},
-		{400, "/v1/messages?beta=true", `{"tools":[{"name":"query"}]}`, nil},
-		{400, "/v1/messages", `{"output_config":{"format":{"type":"json_schema"}}}`, nil},
+		{400, "/messages?beta=true", `{"tools":[{"name":"query"}]}`, nil},
+		{400, "/messages", `{"output_config":{"format":{"type":"json_schema"}}}`, nil},
 		{400, "/invocations", "{" + tools + "}", nil},
 		{400, "/chat/completions", "{" + tools + "}", nil},
 		{400, "/V1/Chat/Completions", "{" + tools + "}", nil},

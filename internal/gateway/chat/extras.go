@@ -30,6 +30,19 @@ func extrasOf(reply *neutral.Reply) *extras {
 	return new(extras)
 }
 
+// TopExtras returns the members at the top of a reply that the gateway does not read, such as its id.
+func TopExtras(reply *neutral.Reply) *jsonvalue.Value { return extrasOf(reply).top }
+
+// StopString returns the string at which the backend says that it has stopped a reply, or "".
+func StopString(reply *neutral.Reply) string {
+	for _, key := range stopKeys {
+		if stop := extrasOf(reply).choice.GetText(key); stop != "" {
+			return stop
+		}
+	}
+	return ""
+}
+
 // DropTokens implements neutral.Extras.
 func (e *extras) DropTokens() {
 	e.choice = nil

@@ -15,14 +15,14 @@ import (
 // constraintKeys declare tools or a schema in the API of some engine. They are spelled as Fold leaves them.
 var constraintKeys = []string{
 	"tools", "functions", "mcpservers", "responseformat", "outputformat", "format", "structuredoutputs", "structuraltag",
-	"jsonschema", "responseschema", "responsejsonschema", "grammar", "regex", "ebnf",
+	"inputschema", "jsonschema", "responseschema", "responsejsonschema", "grammar", "regex", "ebnf",
 	"guidedjson", "guidedregex", "guidedchoice", "guidedgrammar", "guideddecoding",
 }
 
 // FindConstraint returns the pointer of the first member that declares tools or a constraint, or "".
-// Its error is that of a text which is not JSON.
+// No engine reads a user's metadata. The error is that of a text which is not JSON.
 func FindConstraint(text string) (at string, err error) {
-	return findMember(text, nil, func(c *jsonvalue.Cursor) bool {
+	return findMember(text, []string{"metadata"}, func(c *jsonvalue.Cursor) bool {
 		key := Fold(c.Name(0))
 		return slices.Contains(constraintKeys, key) && Constrains(key, c.Small())
 	})

@@ -78,6 +78,9 @@ const (
 	CodeUnreviewed   = "unreviewed"    // a rule's reviewer gave no verdict, so the model is not at fault
 )
 
+// MaxNotes keeps a response small where a generator has repeated one slip in every tool.
+const MaxNotes = 50
+
 // A Note tells of something in the request that has no effect, or not the one that its author may expect.
 type Note struct {
 	Pointer string `json:"pointer"`

@@ -19,9 +19,6 @@ const (
 	PassThroughMode = "pass-through"
 )
 
-// maxNotes keeps a response small where a generator has repeated one slip in every tool.
-const maxNotes = 50
-
 // A schema takes about so much memory while it is compiled, and in the forms that the passes send.
 const bytesPerSchemaByte, bytesPerSchemaValue = 8, 512
 
@@ -250,9 +247,9 @@ func (p *Plan) leaveUnchecked(at string) error {
 
 func (p *Plan) note(at, message string) {
 	switch {
-	case len(p.notes) < maxNotes:
+	case len(p.notes) < neutral.MaxNotes:
 		p.notes = append(p.notes, neutral.Note{Pointer: validate.Shorten(at, neutral.MaxPointer), Message: message})
-	case len(p.notes) == maxNotes:
+	case len(p.notes) == neutral.MaxNotes:
 		p.notes = append(p.notes, neutral.Note{Message: "further notes are left out"})
 	}
 }

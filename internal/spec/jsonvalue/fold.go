@@ -59,3 +59,9 @@ func (v *Value) Followed(by *Value) *Value {
 	}
 	return NewArray(append(slices.Clone(v.Items), by)...)
 }
+
+// NewJoined returns the string that some texts make together, and copies none of them. It is folded, so it can be
+// written and not read.
+func NewJoined(texts ...string) *Value {
+	return &Value{Kind: String, Folded: true, Text: `""`, Items: NewStrings(texts...).Items}
+}
