@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"logitgate/grammar"
+	"logitgate/mask"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/sampler/internal/receipt"
@@ -29,6 +30,9 @@ type Batch struct {
 	// Links is where a receipt's Link is looked up. New gives each batch its own. To link sequences of several batches,
 	// give them the same one before their first step.
 	Links *Links
+	// Proposer makes the proposals. New gives each batch its own. For several batches to learn from each other's
+	// outputs, give them the same one before their first step.
+	Proposer *Proposer
 
 	tokens     *tokenRules
 	grammars   func(id string) (*grammar.Grammar, bool)
@@ -38,7 +42,8 @@ type Batch struct {
 	valueIndex *receipt.ValueIndex // nil until a sequence asks for a receipt
 	steps      uint64              // how many there have been
 	cores      int
-	evictions  atomic.Bool // some claim has been evicted since DropEvicted
+	evictions  atomic.Bool  // some claim has been evicted since DropEvicted
+	accepted   atomic.Int64 // proposed tokens that sequences have taken since the last step's count
 
 	// The current step, in memory that the next one reuses.
 	rows       []row
@@ -46,6 +51,7 @@ type Batch struct {
 	deviceRows []sampler.Row
 	draws      []sampler.Result
 	wantProbes bool
+	proposing  proposalStep
 
 	// The current step's limits on work; see costly.go.
 	work     func(*Batch, *row) error
@@ -62,12 +68,15 @@ type row struct {
 	drawn    [1]int32  // the token that Sample adds, kept here so that its edit allocates nothing
 	receipt  rowProbes
 	effort   rowEffort
+
+	proposalMasks []*mask.Mask // after each of its proposals, if they are to be drafts
 }
 
 // New returns a batch with no sequences, which finds the grammar of each Start by its id.
 func New(v *vocab.Vocabulary, grammars func(id string) (*grammar.Grammar, bool)) *Batch {
 	return &Batch{
 		Links:     new(Links),
+		Proposer:  NewProposer(v),
 		tokens:    newTokenRules(v),
 		grammars:  grammars,
 		cores:     runtime.GOMAXPROCS(0),
@@ -111,6 +120,7 @@ func (b *Batch) bind(request *Request) (int, error) {
 	b.groups.release(request.ReleaseGroups)
 	b.rows = resize(b.rows, len(request.Rows))
 	b.result.Rows = resize(b.result.Rows, len(request.Rows))
+	b.proposing = proposalStep{asDrafts: request.DraftProposals, leastChance: request.LeastChance, masks: b.proposing.masks}
 	first := 0
 	for i := range b.rows {
 		r := &b.rows[i]
@@ -118,6 +128,9 @@ func (b *Batch) bind(request *Request) (int, error) {
 		*r.Outcome = Outcome{}
 		if r.Start != nil {
 			b.guard(r, (*Batch).start) // before anything changes, so that forks see the old sequences
+		}
+		if r.Propose > 0 {
+			b.proposing.isAsked = true
 		}
 		first += 1 + len(r.Drafts)
 	}
@@ -159,6 +172,9 @@ func (b *Batch) claim(r *row) error {
 		return r.sequence.dropped
 	}
 	r.sequence.effort.refill()
+	if len(r.Prompt) > 0 {
+		b.takePrompt(r)
+	}
 	return r.collectJob()
 }
 

@@ -30,7 +30,7 @@
 //
 // # Optional features
 //
-// A sequence may also have a token budget (budget.go), keep a receipt (receipts.go, links.go), or belong to an
-// aligned group (groups.go, aligned.go). They follow its forks, rollbacks and release through the hooks of feature.go,
-// which says how to add another.
+// A sequence may also have a token budget (budget.go), keep a receipt (receipts.go, links.go), get proposals
+// (proposals.go), or belong to an aligned group (groups.go, aligned.go). They follow its forks, rollbacks and release
+// through the hooks of feature.go, which says how to add another.
 package batch

@@ -40,6 +40,9 @@ func (e *effort) refill() {
 	e.allowance = min(max(e.allowance, 0)+allowancePerRow, fullAllowance)
 }
 
+// surplus returns what the next refill would not have room for. To spend that takes nothing from a later row.
+func (e *effort) surplus() int { return e.allowance + allowancePerRow - fullAllowance }
+
 // begin starts an attempt that may spend so much.
 func (e *effort) begin(limit int) {
 	e.limit = limit

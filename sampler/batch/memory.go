@@ -95,7 +95,8 @@ func (a *account) close() {
 // bytesWith returns about how much memory the sequence would hold with a history. A fork counts in full, since it may
 // outlive its parent.
 func (q *sequence) bytesWith(h *history) int64 {
-	return sequenceBytes + h.bytes() + int64(h.length())*q.receiptBytes + int64(cap(q.drawing.adjustments))*adjustmentBytes
+	options := int64(h.length())*q.receiptBytes + int64(cap(q.drawing.adjustments))*adjustmentBytes + q.proposalBytes
+	return sequenceBytes + h.bytes() + options
 }
 
 // A heldGrammar is a large grammar that sequences keep alive, whether or not a cache still has it. It counts once for

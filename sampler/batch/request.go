@@ -13,6 +13,8 @@ const (
 	MaxTokens = 1 << 20
 	// MaxStopTokens bounds a sequence's extra stop tokens, which are checked at each of its masks.
 	MaxStopTokens = 256
+	// MaxProposals bounds the tokens that are proposed for one row.
+	MaxProposals = 32
 )
 
 // Errors of a row or a step, to be tested with errors.Is. A row may also fail with grammar.ErrNotAllowed,
@@ -37,6 +39,11 @@ type Request struct {
 	ReleaseGroups []uint64
 	// WantProbes asks Masks for Result.Probes.
 	WantProbes bool
+	// DraftProposals has Masks treat each row's proposals as its drafts, so that the result has their positions too.
+	DraftProposals bool
+	// LeastChance ends each proposal where the chance that all of it is accepted falls below that. If it is 0, the
+	// number of rows decides.
+	LeastChance float32
 }
 
 // bufferRow returns the row of the buffer that has a position's logits.
@@ -60,6 +67,10 @@ type Row struct {
 	MayWait bool
 	// Measurements are what the caller has measured where it drew Tokens, for a sequence that keeps a receipt.
 	Measurements []*pb.Measurement
+	// Propose asks Masks for at most so many Outcome.Proposals. A row that has drafts, or no grammar, gets none.
+	Propose int
+	// Prompt, if not empty, is what the sequence's proposals may copy from, from now on.
+	Prompt []int32
 }
 
 // An Origin is what a sequence begins as.
@@ -117,6 +128,9 @@ type Outcome struct {
 	// For Row.WantForced, as grammar.Matcher.Forced gives them. They have not joined the sequence.
 	ForcedText   []byte
 	ForcedTokens []int32
+
+	// For Row.Propose: how the sequence is likely to go on. Each token is allowed after those before it.
+	Proposals []int32
 }
 
 // A Report is the draw of a position whose sequence asks for logprobs or for the removed mass.
@@ -133,4 +147,7 @@ type Result struct {
 	Reports []Report     // from Sample
 	Probes  []Probe      // from Masks, in order of position
 	Waiting int          // how many rows are
+
+	// Proposed counts the tokens of all rows' proposals, and Accepted those of earlier ones that the rows have taken.
+	Proposed, Accepted int
 }

@@ -21,10 +21,11 @@ type sequence struct {
 	partial   *partialEdit // nil unless its last edit ran out of work
 	job       *job         // nil unless its last row is waiting
 
-	account      *account     // nil until it joins the batch
-	held         *heldGrammar // nil unless its grammar is large
-	receiptBytes int64        // what its receipt takes for each token
-	dropped      error        // why it was freed, if its claim was evicted
+	account       *account     // nil until it joins the batch
+	held          *heldGrammar // nil unless its grammar is large
+	receiptBytes  int64        // what its receipt takes for each token
+	proposalBytes int64        // what is kept to make its proposals
+	dropped       error        // why it was freed, if its claim was evicted
 }
 
 // newSequence makes the sequence that a Start describes, for the given id. It does not add it to the batch.

@@ -82,16 +82,21 @@ func (b *Batch) advance(request *Request, logits sampler.Buffer, advanceRow func
 	b.result.Tokens = b.result.Tokens[:0]
 	b.result.Reports = b.result.Reports[:0]
 	b.result.Waiting = 0
+	b.result.Proposed = 0
 	b.result.Probes = resize(b.result.Probes, 0)
 	if logits != nil {
 		b.refuseDrafts()
 	}
 	b.wantProbes = b.mayHaveReceipts() && (logits != nil || request.WantProbes)
 	b.finishCostly(deferWaiting(b.firstAttempts(advanceRow)))
+	if logits == nil && b.proposing.isAsked {
+		b.propose()
+	}
 	if err := b.measureReceipts(request, logits); err != nil {
 		return err
 	}
 	b.noteFailures()
+	b.result.Accepted = int(b.accepted.Swap(0))
 	for i := range b.rows {
 		if r := &b.rows[i]; r.Err != nil {
 			b.clearAfter(r)

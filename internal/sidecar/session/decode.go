@@ -27,6 +27,7 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 	clear(out.Rows)
 	*out = batch.Request{
 		Rows: out.Rows[:0], BufferRows: in.BufferRows, WantProbes: in.WantProbes,
+		DraftProposals: in.DraftProposals, LeastChance: in.LeastChance,
 		Releases: in.Releases, ReleaseGroups: in.ReleaseGroups,
 	}
 	// The tokens of all rows come in one list, and so do the drafts. Each row takes its count from the front.
@@ -63,7 +64,42 @@ func decodeStep(in *pb.StepRequest, out *batch.Request) error {
 		}
 		out.Rows[row].WantForced = true
 	}
+	return decodeProposing(in, out.Rows)
+}
+
+func decodeProposing(in *pb.StepRequest, rows []batch.Row) error {
+	switch n := len(in.ProposeCounts); {
+	case n != 0 && n != len(rows):
+		return invalid("%d propose_counts for %d sequences", n, len(rows))
+	case n != 0 && in.Action != pb.Action_ACTION_MASKS_ONLY:
+		return invalid("propose_counts need ACTION_MASKS_ONLY, not %v", in.Action)
+	case !(in.LeastChance >= 0 && in.LeastChance <= 1):
+		return invalid("least_chance is %v, and must be from 0 to 1", in.LeastChance)
+	}
+	for i, count := range in.ProposeCounts {
+		rows[i].Propose = int(count)
+	}
+	for _, prompt := range in.Prompts {
+		if int(prompt.Row) >= len(rows) {
+			return invalid("a prompt names row %d of %d", prompt.Row, len(rows))
+		}
+		if len(rows[prompt.Row].Prompt) > 0 {
+			return invalid("row %d has two prompts", prompt.Row)
+		}
+		rows[prompt.Row].Prompt = prompt.Tokens
+	}
 	return nil
+}
+
+// mostPositions returns how many positions a request may come to have.
+func mostPositions(in *pb.StepRequest) int {
+	positions := len(in.Sequences) + len(in.DraftTokens)
+	if in.DraftProposals {
+		for _, count := range in.ProposeCounts {
+			positions += int(min(count, batch.MaxProposals))
+		}
+	}
+	return positions
 }
 
 // checkCounts checks a column that shares out total tokens among the rows. It may be empty if there are none.

@@ -24,12 +24,18 @@ func encodeResult(result *batch.Result, drafts bool, response *pb.StepResponse) 
 		States:         response.States[:0],
 		AcceptedDrafts: response.AcceptedDrafts[:0],
 		Slots:          response.Slots[:0],
+		ProposalCounts: response.ProposalCounts[:0],
+		ProposalTokens: response.ProposalTokens[:0],
 		Tokens:         result.Tokens,
 	}
 	for i, outcome := range result.Rows {
 		response.States = append(response.States, states[outcome.State])
 		if drafts {
 			response.AcceptedDrafts = append(response.AcceptedDrafts, uint32(outcome.AcceptedDrafts))
+		}
+		if result.Proposed > 0 {
+			response.ProposalCounts = append(response.ProposalCounts, uint32(len(outcome.Proposals)))
+			response.ProposalTokens = append(response.ProposalTokens, outcome.Proposals...)
 		}
 		if len(outcome.ForcedText) > 0 {
 			forced := &pb.Forced{Row: uint32(i), Text: outcome.ForcedText, Tokens: outcome.ForcedTokens}

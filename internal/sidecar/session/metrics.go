@@ -23,6 +23,7 @@ type metrics struct {
 
 	rows, slotHits, slotMisses prometheus.Counter
 	forceClosed, waits         prometheus.Counter
+	proposed, accepted         prometheus.Counter
 	slotsHeld, buffers         prometheus.Gauge
 }
 
@@ -51,6 +52,12 @@ func newMetrics(p *Pool) *metrics {
 		slotsHeld:  f.NewGauge(slotsHeld("client")),
 		waits: f.NewCounter(prometheus.CounterOpts{
 			Name: "logitgate_row_waits_total", Help: "Rows that were answered as waiting for their masks.",
+		}),
+		proposed: f.NewCounter(prometheus.CounterOpts{
+			Name: "logitgate_proposed_tokens_total", Help: "Tokens that were proposed as drafts.",
+		}),
+		accepted: f.NewCounter(prometheus.CounterOpts{
+			Name: "logitgate_accepted_tokens_total", Help: "Proposed tokens that their sequences went on to take.",
 		}),
 		forceClosed: f.NewCounter(prometheus.CounterOpts{
 			Name: "logitgate_force_closed_total", Help: "Sequences whose token budget took a token from a mask.",
@@ -91,6 +98,10 @@ func (m *metrics) countStep(action pb.Action, result *batch.Result, response *pb
 	}
 	if result.Waiting > 0 {
 		m.waits.Add(float64(result.Waiting))
+	}
+	if result.Proposed+result.Accepted > 0 {
+		m.proposed.Add(float64(result.Proposed))
+		m.accepted.Add(float64(result.Accepted))
 	}
 	for _, failure := range response.RowErrors {
 		m.rowErrors[failure.Error.Code].Inc()

@@ -42,16 +42,17 @@ type Config struct {
 
 // A Pool opens the sessions of one sidecar, and holds them to the limits that they share. It is safe for concurrent use.
 type Pool struct {
-	config  Config
-	metrics *metrics
-	links   batch.Links
+	config   Config
+	metrics  *metrics
+	links    batch.Links
+	proposer *batch.Proposer
 
 	sessions, sequences atomic.Int64
 }
 
 // NewPool returns a pool with no sessions, and registers its metrics.
 func NewPool(config Config) *Pool {
-	p := &Pool{config: config}
+	p := &Pool{config: config, proposer: batch.NewProposer(config.Vocabulary)}
 	p.metrics = newMetrics(p)
 	return p
 }
@@ -103,6 +104,7 @@ func (p *Pool) Open(local bool) (*Session, *limits.Error) {
 	s.batch.OnForceClosed = p.metrics.forceClosed.Inc
 	s.batch.OnReceipt = c.OnReceipt
 	s.batch.Links = &p.links
+	s.batch.Proposer = p.proposer
 	return s, nil
 }
 

@@ -38,7 +38,7 @@ func (s *Session) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	if err := s.buffers.update(request); err != nil {
 		return nil, err
 	}
-	positions := len(request.Sequences) + len(request.DraftTokens)
+	positions := mostPositions(request)
 	if most := s.pool.config.Limits.Batch; positions > most {
 		return nil, limits.Batch.Exceeded("a step may have %d rows and draft tokens, not %d", most, positions)
 	}
@@ -55,7 +55,7 @@ func (s *Session) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	}
 
 	response := &s.response
-	encodeResult(result, len(request.DraftCounts) > 0, response)
+	encodeResult(result, len(request.DraftCounts) > 0 || request.DraftProposals, response)
 	response.Receipts = receipts
 	if request.Action == pb.Action_ACTION_MASKS_ONLY {
 		response.Slots = s.table.assign(result.Masks, response.Slots)

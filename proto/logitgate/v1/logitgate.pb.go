@@ -1451,7 +1451,18 @@ type StepRequest struct {
 	Measurements []*Measurement `protobuf:"bytes,21,rep,name=measurements,proto3" json:"measurements,omitempty"`
 	// Let rows with costly masks come back as SEQUENCE_STATE_WAITING, so that they neither hold up the step nor fail
 	// for its sake. For an engine that can leave a request out of a step.
-	MayWait       bool `protobuf:"varint,22,opt,name=may_wait,json=mayWait,proto3" json:"may_wait,omitempty"`
+	MayWait bool `protobuf:"varint,22,opt,name=may_wait,json=mayWait,proto3" json:"may_wait,omitempty"`
+	// For ACTION_MASKS_ONLY, per row: the most tokens to propose as drafts, of which 32 are the limit. Empty means none
+	// in any row. A row that has draft tokens, or no grammar, gets none.
+	ProposeCounts []uint32 `protobuf:"varint,23,rep,packed,name=propose_counts,json=proposeCounts,proto3" json:"propose_counts,omitempty"`
+	// The texts that proposals may copy from. Send each once, with a sequence's first row that asks for proposals.
+	Prompts []*Prompt `protobuf:"bytes,24,rep,name=prompts,proto3" json:"prompts,omitempty"`
+	// Treat each row's proposals as its draft tokens, so that the response has their positions too. Every count of
+	// positions, such as slot_count, must then allow for all of propose_counts.
+	DraftProposals bool `protobuf:"varint,25,opt,name=draft_proposals,json=draftProposals,proto3" json:"draft_proposals,omitempty"`
+	// A proposal ends where the chance that the model accepts all of it falls below this, in (0, 1]. Raise it where a
+	// rejected draft is costly. 0 means a chance that grows with the number of rows.
+	LeastChance   float32 `protobuf:"fixed32,26,opt,name=least_chance,json=leastChance,proto3" json:"least_chance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1626,6 +1637,89 @@ func (x *StepRequest) GetMayWait() bool {
 	return false
 }
 
+func (x *StepRequest) GetProposeCounts() []uint32 {
+	if x != nil {
+		return x.ProposeCounts
+	}
+	return nil
+}
+
+func (x *StepRequest) GetPrompts() []*Prompt {
+	if x != nil {
+		return x.Prompts
+	}
+	return nil
+}
+
+func (x *StepRequest) GetDraftProposals() bool {
+	if x != nil {
+		return x.DraftProposals
+	}
+	return false
+}
+
+func (x *StepRequest) GetLeastChance() float32 {
+	if x != nil {
+		return x.LeastChance
+	}
+	return 0
+}
+
+// A Prompt is what the model read before a sequence. Its forks share it, and no other sequence does.
+type Prompt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The index of the sequence's row in this request.
+	Row uint32 `protobuf:"varint,1,opt,name=row,proto3" json:"row,omitempty"`
+	// Only the last 65,536 are read.
+	Tokens        []int32 `protobuf:"varint,2,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prompt) Reset() {
+	*x = Prompt{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prompt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prompt) ProtoMessage() {}
+
+func (x *Prompt) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
+func (*Prompt) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Prompt) GetRow() uint32 {
+	if x != nil {
+		return x.Row
+	}
+	return 0
+}
+
+func (x *Prompt) GetTokens() []int32 {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 // A Start begins the sequence of a row, replacing any that has its id.
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1656,7 +1750,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1762,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1775,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Start) GetRow() uint32 {
@@ -1794,7 +1888,7 @@ type Unconstrained struct {
 
 func (x *Unconstrained) Reset() {
 	*x = Unconstrained{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1900,7 @@ func (x *Unconstrained) String() string {
 func (*Unconstrained) ProtoMessage() {}
 
 func (x *Unconstrained) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1913,7 @@ func (x *Unconstrained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unconstrained.ProtoReflect.Descriptor instead.
 func (*Unconstrained) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
 }
 
 // Sampling options have vLLM's meaning and order: mask, logit bias, penalties, temperature, min-p, top-k, top-p.
@@ -1864,7 +1958,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +1970,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +1983,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Sampling) GetTemperature() float32 {
@@ -2014,7 +2108,7 @@ type Buffer struct {
 
 func (x *Buffer) Reset() {
 	*x = Buffer{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2120,7 @@ func (x *Buffer) String() string {
 func (*Buffer) ProtoMessage() {}
 
 func (x *Buffer) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2133,7 @@ func (x *Buffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Buffer.ProtoReflect.Descriptor instead.
 func (*Buffer) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Buffer) GetId() uint32 {
@@ -2144,7 +2238,7 @@ type StepResponse struct {
 	RowErrors []*RowError `protobuf:"bytes,2,rep,name=row_errors,json=rowErrors,proto3" json:"row_errors,omitempty"`
 	// Per row: where its sequence stands, with the sampled token if there is one.
 	States []SequenceState `protobuf:"varint,3,rep,packed,name=states,proto3,enum=logitgate.v1.SequenceState" json:"states,omitempty"`
-	// Per row, when the request has draft_counts: how many leading drafts the grammar allows. Positions
+	// Per row, when the request has draft_counts or draft_proposals: how many leading drafts the grammar allows. Positions
 	// after a forbidden draft repeat the mask that forbids it, and sample the token -1.
 	AcceptedDrafts []uint32 `protobuf:"varint,4,rep,packed,name=accepted_drafts,json=acceptedDrafts,proto3" json:"accepted_drafts,omitempty"`
 	// For ACTION_SAMPLE, per position: the token drawn, or -1.
@@ -2165,14 +2259,19 @@ type StepResponse struct {
 	Receipts []*Receipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// For want_probes, in order of position. There is none after a stop token or a forbidden draft, nor where the
 	// slot table has no room for the probe's mask.
-	Probes        []*Probe `protobuf:"bytes,20,rep,name=probes,proto3" json:"probes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Probes []*Probe `protobuf:"bytes,20,rep,name=probes,proto3" json:"probes,omitempty"`
+	// For propose_counts, per row: how many tokens are proposed. Empty means none in any row.
+	ProposalCounts []uint32 `protobuf:"varint,21,rep,packed,name=proposal_counts,json=proposalCounts,proto3" json:"proposal_counts,omitempty"`
+	// The proposals, row after row: how each sequence is likely to go on. Each token is allowed after those before it,
+	// and none is a stop token. They do not join the sequence: send those that the model accepts with its next row.
+	ProposalTokens []int32 `protobuf:"varint,22,rep,packed,name=proposal_tokens,json=proposalTokens,proto3" json:"proposal_tokens,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2283,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2296,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StepResponse) GetError() *Error {
@@ -2291,6 +2390,20 @@ func (x *StepResponse) GetProbes() []*Probe {
 	return nil
 }
 
+func (x *StepResponse) GetProposalCounts() []uint32 {
+	if x != nil {
+		return x.ProposalCounts
+	}
+	return nil
+}
+
+func (x *StepResponse) GetProposalTokens() []int32 {
+	if x != nil {
+		return x.ProposalTokens
+	}
+	return nil
+}
+
 // Budgets tell how the rows stand against their max_tokens.
 type Budgets struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2306,7 +2419,7 @@ type Budgets struct {
 
 func (x *Budgets) Reset() {
 	*x = Budgets{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2431,7 @@ func (x *Budgets) String() string {
 func (*Budgets) ProtoMessage() {}
 
 func (x *Budgets) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2444,7 @@ func (x *Budgets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budgets.ProtoReflect.Descriptor instead.
 func (*Budgets) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Budgets) GetForceClosedRows() []uint32 {
@@ -2365,7 +2478,7 @@ type Forced struct {
 
 func (x *Forced) Reset() {
 	*x = Forced{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2377,7 +2490,7 @@ func (x *Forced) String() string {
 func (*Forced) ProtoMessage() {}
 
 func (x *Forced) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2390,7 +2503,7 @@ func (x *Forced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forced.ProtoReflect.Descriptor instead.
 func (*Forced) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Forced) GetRow() uint32 {
@@ -2443,7 +2556,7 @@ type SlotUpdates struct {
 
 func (x *SlotUpdates) Reset() {
 	*x = SlotUpdates{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2568,7 @@ func (x *SlotUpdates) String() string {
 func (*SlotUpdates) ProtoMessage() {}
 
 func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2581,7 @@ func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotUpdates.ProtoReflect.Descriptor instead.
 func (*SlotUpdates) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SlotUpdates) GetDenseSlots() []uint32 {
@@ -2540,7 +2653,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2665,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2678,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Report) GetPosition() uint32 {
@@ -2628,7 +2741,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2640,7 +2753,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2653,7 +2766,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RowError) GetRow() uint32 {
@@ -2680,7 +2793,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2692,7 +2805,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2705,7 +2818,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{22}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Error) GetCode() ErrorCode {
@@ -2800,7 +2913,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\xf6\x05\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\x99\a\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2826,7 +2939,14 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vwant_probes\x18\x14 \x01(\bR\n" +
 	"wantProbes\x12=\n" +
 	"\fmeasurements\x18\x15 \x03(\v2\x19.logitgate.v1.MeasurementR\fmeasurements\x12\x19\n" +
-	"\bmay_wait\x18\x16 \x01(\bR\amayWait\"\xec\x02\n" +
+	"\bmay_wait\x18\x16 \x01(\bR\amayWait\x12%\n" +
+	"\x0epropose_counts\x18\x17 \x03(\rR\rproposeCounts\x12.\n" +
+	"\aprompts\x18\x18 \x03(\v2\x14.logitgate.v1.PromptR\aprompts\x12'\n" +
+	"\x0fdraft_proposals\x18\x19 \x01(\bR\x0edraftProposals\x12!\n" +
+	"\fleast_chance\x18\x1a \x01(\x02R\vleastChance\"2\n" +
+	"\x06Prompt\x12\x10\n" +
+	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
+	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\xec\x02\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2876,7 +2996,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x05width\x18\x06 \x01(\rR\x05width\x12\x16\n" +
 	"\x06stride\x18\a \x01(\rR\x06stride\x12+\n" +
 	"\x04type\x18\b \x01(\x0e2\x17.logitgate.v1.LogitTypeR\x04typeB\b\n" +
-	"\x06memory\"\xce\x04\n" +
+	"\x06memory\"\xa0\x05\n" +
 	"\fStepResponse\x12)\n" +
 	"\x05error\x18\x01 \x01(\v2\x13.logitgate.v1.ErrorR\x05error\x125\n" +
 	"\n" +
@@ -2892,7 +3012,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	" \x03(\v2\x14.logitgate.v1.ForcedR\x06forced\x12/\n" +
 	"\abudgets\x18\v \x01(\v2\x15.logitgate.v1.BudgetsR\abudgets\x121\n" +
 	"\breceipts\x18\f \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\x12+\n" +
-	"\x06probes\x18\x14 \x03(\v2\x13.logitgate.v1.ProbeR\x06probes\"Z\n" +
+	"\x06probes\x18\x14 \x03(\v2\x13.logitgate.v1.ProbeR\x06probes\x12'\n" +
+	"\x0fproposal_counts\x18\x15 \x03(\rR\x0eproposalCounts\x12'\n" +
+	"\x0fproposal_tokens\x18\x16 \x03(\x05R\x0eproposalTokens\"Z\n" +
 	"\aBudgets\x12*\n" +
 	"\x11force_closed_rows\x18\x01 \x03(\rR\x0fforceClosedRows\x12#\n" +
 	"\rneeded_tokens\x18\x02 \x03(\rR\fneededTokens\"F\n" +
@@ -2997,7 +3119,7 @@ func file_logitgate_v1_logitgate_proto_rawDescGZIP() []byte {
 }
 
 var file_logitgate_v1_logitgate_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(KeyOrder)(0),           // 0: logitgate.v1.KeyOrder
 	(Whitespace)(0),         // 1: logitgate.v1.Whitespace
@@ -3018,23 +3140,24 @@ var file_logitgate_v1_logitgate_proto_goTypes = []any{
 	(*Note)(nil),            // 16: logitgate.v1.Note
 	(*Refusal)(nil),         // 17: logitgate.v1.Refusal
 	(*StepRequest)(nil),     // 18: logitgate.v1.StepRequest
-	(*Start)(nil),           // 19: logitgate.v1.Start
-	(*Unconstrained)(nil),   // 20: logitgate.v1.Unconstrained
-	(*Sampling)(nil),        // 21: logitgate.v1.Sampling
-	(*Buffer)(nil),          // 22: logitgate.v1.Buffer
-	(*StepResponse)(nil),    // 23: logitgate.v1.StepResponse
-	(*Budgets)(nil),         // 24: logitgate.v1.Budgets
-	(*Forced)(nil),          // 25: logitgate.v1.Forced
-	(*SlotUpdates)(nil),     // 26: logitgate.v1.SlotUpdates
-	(*Report)(nil),          // 27: logitgate.v1.Report
-	(*RowError)(nil),        // 28: logitgate.v1.RowError
-	(*Error)(nil),           // 29: logitgate.v1.Error
-	nil,                     // 30: logitgate.v1.Sampling.LogitBiasEntry
-	(*ReceiptQuery)(nil),    // 31: logitgate.v1.ReceiptQuery
-	(*Measurement)(nil),     // 32: logitgate.v1.Measurement
-	(*ReceiptOptions)(nil),  // 33: logitgate.v1.ReceiptOptions
-	(*Receipt)(nil),         // 34: logitgate.v1.Receipt
-	(*Probe)(nil),           // 35: logitgate.v1.Probe
+	(*Prompt)(nil),          // 19: logitgate.v1.Prompt
+	(*Start)(nil),           // 20: logitgate.v1.Start
+	(*Unconstrained)(nil),   // 21: logitgate.v1.Unconstrained
+	(*Sampling)(nil),        // 22: logitgate.v1.Sampling
+	(*Buffer)(nil),          // 23: logitgate.v1.Buffer
+	(*StepResponse)(nil),    // 24: logitgate.v1.StepResponse
+	(*Budgets)(nil),         // 25: logitgate.v1.Budgets
+	(*Forced)(nil),          // 26: logitgate.v1.Forced
+	(*SlotUpdates)(nil),     // 27: logitgate.v1.SlotUpdates
+	(*Report)(nil),          // 28: logitgate.v1.Report
+	(*RowError)(nil),        // 29: logitgate.v1.RowError
+	(*Error)(nil),           // 30: logitgate.v1.Error
+	nil,                     // 31: logitgate.v1.Sampling.LogitBiasEntry
+	(*ReceiptQuery)(nil),    // 32: logitgate.v1.ReceiptQuery
+	(*Measurement)(nil),     // 33: logitgate.v1.Measurement
+	(*ReceiptOptions)(nil),  // 34: logitgate.v1.ReceiptOptions
+	(*Receipt)(nil),         // 35: logitgate.v1.Receipt
+	(*Probe)(nil),           // 36: logitgate.v1.Probe
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
@@ -3048,37 +3171,38 @@ var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
 	17, // 8: logitgate.v1.CompileResponse.refusal:type_name -> logitgate.v1.Refusal
 	2,  // 9: logitgate.v1.Refusal.cause:type_name -> logitgate.v1.RefusalCause
 	3,  // 10: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
-	19, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
-	22, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
-	31, // 13: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
-	32, // 14: logitgate.v1.StepRequest.measurements:type_name -> logitgate.v1.Measurement
-	20, // 15: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
-	21, // 16: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	33, // 17: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
-	30, // 18: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
-	4,  // 19: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	29, // 20: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	28, // 21: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
-	5,  // 22: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	27, // 23: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	26, // 24: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	25, // 25: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
-	24, // 26: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
-	34, // 27: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
-	35, // 28: logitgate.v1.StepResponse.probes:type_name -> logitgate.v1.Probe
-	29, // 29: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 30: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 31: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 32: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	18, // 33: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 34: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	15, // 35: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	23, // 36: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	34, // [34:37] is the sub-list for method output_type
-	31, // [31:34] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	20, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
+	23, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
+	32, // 13: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
+	33, // 14: logitgate.v1.StepRequest.measurements:type_name -> logitgate.v1.Measurement
+	19, // 15: logitgate.v1.StepRequest.prompts:type_name -> logitgate.v1.Prompt
+	21, // 16: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
+	22, // 17: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
+	34, // 18: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
+	31, // 19: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	4,  // 20: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
+	30, // 21: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	29, // 22: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	5,  // 23: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
+	28, // 24: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	27, // 25: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	26, // 26: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	25, // 27: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
+	35, // 28: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
+	36, // 29: logitgate.v1.StepResponse.probes:type_name -> logitgate.v1.Probe
+	30, // 30: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 31: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 32: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	10, // 33: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	18, // 34: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 35: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	15, // 36: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	24, // 37: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	35, // [35:38] is the sub-list for method output_type
+	32, // [32:35] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }
@@ -3096,13 +3220,13 @@ func file_logitgate_v1_logitgate_proto_init() {
 		(*Spec_StructuralTag)(nil),
 		(*Spec_Tools)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[12].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[13].OneofWrappers = []any{
 		(*Start_GrammarId)(nil),
 		(*Start_Fork)(nil),
 		(*Start_Unconstrained)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[14].OneofWrappers = []any{}
-	file_logitgate_v1_logitgate_proto_msgTypes[15].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[15].OneofWrappers = []any{}
+	file_logitgate_v1_logitgate_proto_msgTypes[16].OneofWrappers = []any{
 		(*Buffer_SharedFile)(nil),
 		(*Buffer_CudaIpcHandle)(nil),
 	}
@@ -3112,7 +3236,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logitgate_v1_logitgate_proto_rawDesc), len(file_logitgate_v1_logitgate_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -133,6 +133,16 @@ class Masks(Step):
         self._table = table
         self._version = table.version
 
+    @cached_property
+    def proposals(self) -> dict[int, list[int]]:
+        """By row, for those that have any: the tokens likely to come next. They have not joined the sequence."""
+        tokens, proposals, first = self._response.proposal_tokens[:], {}, 0
+        for row, count in enumerate(self._response.proposal_counts[:]):
+            if count:
+                proposals[row] = tokens[first : first + count]
+                first += count
+        return proposals
+
     def bitmask(self, out: npt.NDArray[np.int32] | None = None) -> npt.NDArray[np.int32]:
         """Returns a row of int32 words per position: token t is at bit t % 32 of word t // 32, and 1 allows it.
 

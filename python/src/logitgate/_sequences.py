@@ -21,6 +21,12 @@ Tokens: TypeAlias = "Sequence[int] | Sequence[Sequence[int]] | Tensor"
 # The fields of a request that say what to do with its rows.
 Target: TypeAlias = dict[str, Any]
 
+# How many of a prompt's last tokens proposals copy from, and the most tokens that the sidecar proposes for a row.
+MAX_PROMPT = 65536
+MAX_PROPOSALS = 32
+# A request takes no further prompt once it has so many of their tokens. The others go with later steps.
+_PROMPT_TOKENS_PER_STEP = 1 << 17
+
 # These may come after a row's tokens were taken, which leaves only the kept ones certain.
 _LATE_ERRORS = (
     pb.ERROR_CODE_WORK_BUDGET,
@@ -42,10 +48,15 @@ class Rows:
     draft_tokens: list[int]
     forced_rows: Sequence[int] = ()
     may_wait: bool = False
+    propose_counts: Sequence[int] = ()
+    draft_proposals: bool = False
+    least_chance: float = 0.0
 
     @property
     def positions(self) -> int:
-        return len(self.sequences) + len(self.draft_tokens)
+        """The most that the step can have."""
+        positions = len(self.sequences) + len(self.draft_tokens)
+        return positions + sum(self.propose_counts) if self.draft_proposals else positions
 
 
 class Sequences:
@@ -55,9 +66,13 @@ class Sequences:
         # What the sidecar has yet to hear of. It travels with the next step.
         self._starts: dict[int, tuple[pb.Start, Grammar | None]] = {}
         self._releases: set[int] = set()
+        # A prompt waits for the first row of its sequence that asks for proposals, so most are never sent.
+        self._prompts: dict[int, Column] = {}
 
-    def start(self, start: pb.Start, grammar: Grammar | None, length: int = 0) -> int:
+    def start(self, start: pb.Start, grammar: Grammar | None, length: int = 0, prompt: Column = ()) -> int:
         sequence = next(self._ids)
+        if len(prompt):
+            self._prompts[sequence] = prompt[-MAX_PROMPT:]
         self.lengths[sequence] = length
         self._starts[sequence] = (start, grammar)
         return sequence
@@ -70,11 +85,12 @@ class Sequences:
         start.CopyFrom(origin)
         if sampling is not None:
             start.sampling.CopyFrom(sampling)
-        return self.start(start, grammar, length)
+        return self.start(start, grammar, length, self._prompts.get(parent, ()))
 
     def release(self, sequence: int) -> None:
         if self.lengths.pop(sequence, None) is not None:
             self._starts.pop(sequence, None)
+            self._prompts.pop(sequence, None)
             self._releases.add(sequence)
 
     def lengths_of(self, sequences: list[int]) -> list[int]:
@@ -128,6 +144,12 @@ class Sequences:
             request.forced_rows.extend(rows.forced_rows)
         if rows.may_wait:
             request.may_wait = True
+        if rows.propose_counts:
+            request.propose_counts.extend(rows.propose_counts)
+            request.draft_proposals = rows.draft_proposals
+            request.least_chance = rows.least_chance
+            if self._prompts:
+                self._add_prompts(rows, request)
         if self._starts:
             row_of = dict(zip(rows.sequences, itertools.count()))
             for sequence, (start, _) in self._starts.items():
@@ -138,6 +160,13 @@ class Sequences:
             # Releases apply before starts, so the parent of a fork waits for the next step.
             request.releases.extend(self._releases - {start.fork for start, _ in self._starts.values()})
         return request
+
+    def _add_prompts(self, rows: Rows, request: pb.StepRequest) -> None:
+        room = _PROMPT_TOKENS_PER_STEP
+        for row, sequence in enumerate(rows.sequences):
+            if room > 0 and sequence in self._prompts and rows.propose_counts[row]:
+                request.prompts.add(row=row, tokens=as_list(self._prompts[sequence]))
+                room -= len(self._prompts[sequence])
 
     def record(self, rows: Rows, request: pb.StepRequest, response: pb.StepResponse) -> None:
         """Notes what the sidecar did with a request."""
@@ -155,6 +184,10 @@ class Sequences:
                 if state == pb.SEQUENCE_STATE_WAITING:  # its row must come again as it was
                     self.lengths[sequence] = keep
 
+        if rows.propose_counts and self._prompts:
+            for prompt in request.prompts:
+                if rows.sequences[prompt.row] not in failed:
+                    del self._prompts[rows.sequences[prompt.row]]
         if self._releases:
             self._releases.difference_update(request.releases)
         if self._starts:
@@ -182,6 +215,15 @@ def chosen_rows(name: str, flags: "bool | Column", rows: int) -> list[int]:
     if isinstance(flags, bool):
         return list(range(rows)) if flags else []
     return list(itertools.compress(range(rows), _per_row(name, flags, rows)))
+
+
+def propose_counts(propose: "int | Column", rows: int) -> list[int]:
+    """Returns the most tokens to propose for each row, given one number or one for each row."""
+    given = propose.tolist() if hasattr(propose, "tolist") else propose
+    counts = [given] * rows if isinstance(given, int) else _per_row("propose", given, rows)
+    if counts and not 0 <= min(counts) <= max(counts) <= MAX_PROPOSALS:
+        raise ValueError(f"propose is {propose}, and must be from 0 to {MAX_PROPOSALS}")
+    return counts
 
 
 def _per_row(name: str, values: Any, rows: int) -> list[Any]:

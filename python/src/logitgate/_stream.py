@@ -15,7 +15,7 @@ from ._grammar import Grammar
 from ._lease import Lease
 from ._results import Masks, Samples, Step
 from ._sampling import Sampling
-from ._sequences import Column, Rows, Sequences, Target, Tokens, as_list, chosen_rows
+from ._sequences import Column, Rows, Sequences, Target, Tokens, as_list, chosen_rows, propose_counts
 from ._slots import SlotTable
 from ._transport import Channel, StepCall
 from ._width import check_logits_width
@@ -68,7 +68,8 @@ class Stream:
         """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
 
         A sequence holds generated tokens, never the prompt. `stop_tokens` end it besides the model's own.
-        The last tokens of `prompt` tell a grammar with reasoning whether that has begun or ended.
+        The last tokens of `prompt` tell a grammar with reasoning whether that has begun or ended, and proposals copy
+        from it.
         With `max_tokens` the output ends valid within that many tokens, its stop token included.
         With `receipt` the sidecar records where the grammar overrules the model.
         """
@@ -84,7 +85,7 @@ class Stream:
             start.grammar_id = grammar.id
         else:
             raise TypeError(f"grammar is a {type(grammar).__name__}: pass the result of Client.compile")
-        return self._sequences.start(start, grammar)
+        return self._sequences.start(start, grammar, prompt=prompt)
 
     def fork(self, sequence: int, *, sampling: Sampling | None = None) -> int:
         """Begins a copy of a sequence, and returns its id. Without `sampling` it has its parent's options."""
@@ -171,9 +172,22 @@ class Stream:
         drafts: "Tokens | None" = None,
         forced: "bool | Column" = False,
         may_wait: bool = False,
+        propose: "int | Column | None" = None,
+        draft_proposals: bool = False,
+        least_chance: float = 0.0,
     ) -> Masks:
-        """Returns the mask of each position, for the caller to apply. It needs no shared memory or GPU."""
-        return self._masks(self._rows(sequences, keep, tokens, drafts, forced, may_wait))
+        """Returns the mask of each position, for the caller to apply. It needs no shared memory or GPU.
+
+        `propose` asks for the result's `proposals`: at most this many tokens, with one number or one for each row.
+        With `draft_proposals` they count as their rows' drafts, so that the result has a mask after each. A proposal
+        ends where its chance falls below `least_chance`, which by default grows with the number of rows.
+        """
+        rows = self._rows(sequences, keep, tokens, drafts, forced, may_wait)
+        if propose is not None:
+            rows.propose_counts = propose_counts(propose, len(rows.sequences))
+            rows.draft_proposals = draft_proposals
+            rows.least_chance = least_chance
+        return self._masks(rows)
 
     def buffer(self, rows: int, width: int, dtype: str = "float32", *, gpu: int | None = None) -> LogitsBuffer:
         """Makes a buffer for a model to write its logits to, which spares steps a copy.

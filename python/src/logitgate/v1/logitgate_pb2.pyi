@@ -261,7 +261,7 @@ class Refusal(_message.Message):
     def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements", "may_wait")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements", "may_wait", "propose_counts", "prompts", "draft_proposals", "least_chance")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -282,6 +282,10 @@ class StepRequest(_message.Message):
     WANT_PROBES_FIELD_NUMBER: _ClassVar[int]
     MEASUREMENTS_FIELD_NUMBER: _ClassVar[int]
     MAY_WAIT_FIELD_NUMBER: _ClassVar[int]
+    PROPOSE_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    DRAFT_PROPOSALS_FIELD_NUMBER: _ClassVar[int]
+    LEAST_CHANCE_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
     keeps: _containers.RepeatedScalarFieldContainer[int]
@@ -302,7 +306,19 @@ class StepRequest(_message.Message):
     want_probes: bool
     measurements: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.Measurement]
     may_wait: bool
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ..., may_wait: bool = ...) -> None: ...
+    propose_counts: _containers.RepeatedScalarFieldContainer[int]
+    prompts: _containers.RepeatedCompositeFieldContainer[Prompt]
+    draft_proposals: bool
+    least_chance: float
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ..., may_wait: bool = ..., propose_counts: _Optional[_Iterable[int]] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., draft_proposals: bool = ..., least_chance: _Optional[float] = ...) -> None: ...
+
+class Prompt(_message.Message):
+    __slots__ = ("row", "tokens")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, row: _Optional[int] = ..., tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
     __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt")
@@ -390,7 +406,7 @@ class Buffer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., shared_file: _Optional[str] = ..., cuda_ipc_handle: _Optional[bytes] = ..., offset: _Optional[int] = ..., rows: _Optional[int] = ..., width: _Optional[int] = ..., stride: _Optional[int] = ..., type: _Optional[_Union[LogitType, str]] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced", "budgets", "receipts", "probes")
+    __slots__ = ("error", "row_errors", "states", "accepted_drafts", "tokens", "reports", "slots", "slot_updates", "sidecar_nanos", "forced", "budgets", "receipts", "probes", "proposal_counts", "proposal_tokens")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     ROW_ERRORS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -404,6 +420,8 @@ class StepResponse(_message.Message):
     BUDGETS_FIELD_NUMBER: _ClassVar[int]
     RECEIPTS_FIELD_NUMBER: _ClassVar[int]
     PROBES_FIELD_NUMBER: _ClassVar[int]
+    PROPOSAL_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    PROPOSAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     error: Error
     row_errors: _containers.RepeatedCompositeFieldContainer[RowError]
     states: _containers.RepeatedScalarFieldContainer[SequenceState]
@@ -417,7 +435,9 @@ class StepResponse(_message.Message):
     budgets: Budgets
     receipts: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.Receipt]
     probes: _containers.RepeatedCompositeFieldContainer[_receipt_pb2.Probe]
-    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ..., budgets: _Optional[_Union[Budgets, _Mapping]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.Receipt, _Mapping]]] = ..., probes: _Optional[_Iterable[_Union[_receipt_pb2.Probe, _Mapping]]] = ...) -> None: ...
+    proposal_counts: _containers.RepeatedScalarFieldContainer[int]
+    proposal_tokens: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, error: _Optional[_Union[Error, _Mapping]] = ..., row_errors: _Optional[_Iterable[_Union[RowError, _Mapping]]] = ..., states: _Optional[_Iterable[_Union[SequenceState, str]]] = ..., accepted_drafts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., slots: _Optional[_Iterable[int]] = ..., slot_updates: _Optional[_Union[SlotUpdates, _Mapping]] = ..., sidecar_nanos: _Optional[int] = ..., forced: _Optional[_Iterable[_Union[Forced, _Mapping]]] = ..., budgets: _Optional[_Union[Budgets, _Mapping]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.Receipt, _Mapping]]] = ..., probes: _Optional[_Iterable[_Union[_receipt_pb2.Probe, _Mapping]]] = ..., proposal_counts: _Optional[_Iterable[int]] = ..., proposal_tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Budgets(_message.Message):
     __slots__ = ("force_closed_rows", "needed_tokens")
