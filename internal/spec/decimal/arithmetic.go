@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// smallDigits is the most digits for which the sum of two numbers fits an int64.
+// smallDigits is the most digits of a divisor whose remainders fit a uint64 with one digit more.
 const smallDigits = 18
 
 // Pow10 returns 10^n.
@@ -21,21 +21,32 @@ func (d Decimal) Truncate(n int) Decimal {
 
 // Add returns d + e.
 func (d Decimal) Add(e Decimal) Decimal {
-	scale := max(d.Scale(), e.Scale())
-	if d.isSmall(scale) && e.isSmall(scale) {
-		return FromInt(d.small(scale) + e.small(scale)).Shift(-scale)
+	if d.Abs().Cmp(e.Abs()) < 0 {
+		d, e = e, d
 	}
-	sum := d.big(scale)
-	return fromBig(sum.Add(sum, e.big(scale)), scale)
+	if e.digits == "" {
+		return d
+	}
+	// The smaller magnitude is added to the larger or taken from it, from the last place up to one for a carry.
+	direction := d.Sign() * e.Sign()
+	scale := max(d.Scale(), e.Scale())
+	sum := make([]byte, 1+d.Point()+scale)
+	carry := 0
+	for i := len(sum) - 1; i >= 0; i-- {
+		place := d.Point() - i
+		n := 10 + carry + d.digitAt(place) + direction*e.digitAt(place)
+		sum[i] = '0' + byte(n%10)
+		carry = n/10 - 1
+	}
+	return New(d.negative, string(sum), d.Point()+1)
 }
 
 // Mod returns what d exceeds a multiple of step by, from 0 up to but not
 // including step. The step must be positive, here and in the methods below.
 func (d Decimal) Mod(step Decimal) Decimal {
 	scale := max(d.Scale(), step.Scale())
-	if d.isSmall(scale) && step.isSmall(scale) {
-		m := step.small(scale)
-		return FromInt((d.small(scale)%m + m) % m).Shift(-scale)
+	if step.isSmall(scale) {
+		return FromInt(int64(d.smallMod(step, scale))).Shift(-scale)
 	}
 	rest := d.big(scale)
 	return fromBig(rest.Mod(rest, step.big(scale)), scale)
@@ -43,7 +54,17 @@ func (d Decimal) Mod(step Decimal) Decimal {
 
 // IsMultipleOf reports whether d is an integer times step.
 func (d Decimal) IsMultipleOf(step Decimal) bool {
-	return d.digits == "" || d.Scale() <= step.Scale() && (step.digits == "1" || d.Mod(step).digits == "")
+	switch scale := step.Scale(); {
+	case d.digits == "":
+		return true
+	case d.Scale() > scale:
+		return false
+	case step.digits == "1":
+		return true
+	case step.isSmall(scale):
+		return d.smallMod(step, scale) == 0
+	}
+	return d.Mod(step).digits == ""
 }
 
 // Floor returns the greatest multiple of step that is at most d.
@@ -84,16 +105,36 @@ func LCM(a, b Decimal) Decimal {
 
 func (d Decimal) isSmall(scale int) bool { return d.Point()+scale <= smallDigits }
 
-// small returns the integer d × 10^scale.
-func (d Decimal) small(scale int) int64 {
-	var n int64
-	for i := range d.Point() + scale {
-		n *= 10
-		if i < len(d.digits) {
-			n += int64(d.digits[i] - '0')
-		}
+// digitAt returns the digit that counts 10^place.
+func (d Decimal) digitAt(place int) int {
+	i := d.Point() - 1 - place
+	if i < 0 || i >= len(d.digits) {
+		return 0
 	}
-	return n * int64(d.Sign())
+	return int(d.digits[i] - '0')
+}
+
+// smallMod returns Mod × 10^scale for a small step, with no big integers however long d is.
+func (d Decimal) smallMod(step Decimal, scale int) uint64 {
+	divisor := step.remainder(math.MaxUint64, scale)
+	rest := d.remainder(divisor, scale)
+	if d.negative && rest > 0 {
+		return divisor - rest
+	}
+	return rest
+}
+
+// remainder returns that of the integer |d| × 10^scale.
+func (d Decimal) remainder(divisor uint64, scale int) uint64 {
+	const full = 1e18 // one more digit might overflow
+	var n uint64
+	for place := d.Point() - 1; place >= -scale; place-- {
+		if n >= full {
+			n %= divisor
+		}
+		n = 10*n + uint64(d.digitAt(place))
+	}
+	return n % divisor
 }
 
 // big returns the integer d × 10^scale.

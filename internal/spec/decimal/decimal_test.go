@@ -69,6 +69,9 @@ func TestArithmeticAgainstBigRat(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	random := func() (Decimal, *big.Rat) {
 		text := fmt.Sprintf("%de%d", (r.Int64()>>r.IntN(64))*int64(1-2*r.IntN(2)), r.IntN(9)-4)
+		if r.IntN(4) == 0 { // too long for a machine word
+			text = fmt.Sprintf("%d%de%d", 1+r.Int64N(1e18)*int64(1-2*r.IntN(2)), r.Uint64(), r.IntN(50)-45)
+		}
 		d, err := Parse(text)
 		if err != nil {
 			t.Fatal(err)

@@ -155,6 +155,10 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 		var ok bool
 		text = p.machine.Suggest(text, s, effort)
 		s, ok, next.unsure = p.stepAll(s, text[next.offset:], effort)
+		effort.Spend(int(unsafe.Sizeof(next)) / 2)
+		if len(suggestions) == cap(suggestions) {
+			suggestions = slices.Grow(suggestions, len(suggestions)) // append would copy a long list four times as often
+		}
 		suggestions = append(suggestions, next)
 		if !ok || len(text) > MaxLength {
 			// Only the first state is marked as failed, since the later ones may be near enough to the end.

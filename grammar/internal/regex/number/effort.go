@@ -5,14 +5,15 @@ import "logitgate/internal/spec/decimal"
 // Spend is told of work before it is done, in units of about 10 ns. It may panic to stop that work.
 type Spend func(units int)
 
-// machineDigits is the most digits that package decimal handles without big integers.
+// machineDigits is the most digits of a step that package decimal divides by without big integers.
 const machineDigits = 18
 
-// divisionWork returns what it takes to divide or add two numbers. Most of that goes to reading their digits.
-func divisionWork(a, b decimal.Decimal) int {
-	digits := max(a.Point(), b.Point(), 0) + max(a.Scale(), b.Scale(), 0)
-	if digits <= machineDigits {
-		return 10
+// divisionWork returns what it takes to divide x by a step, or to add them. Most of that goes to reading their digits.
+func divisionWork(x, step decimal.Decimal) int {
+	scale := max(x.Scale(), step.Scale())
+	digits := max(x.Point(), step.Point(), 0) + max(scale, 0)
+	if step.Point()+scale <= machineDigits {
+		return 6 + digits/3
 	}
 	return 150 + 4*digits + digits*digits/1500
 }
