@@ -1,5 +1,9 @@
 // Package observe gives a long-running command its logs, its metrics and its probes. It is in the lowest layer, and
-// imports nothing of logitgate's. Libraries use only its package panics, which does not depend on Prometheus.
+// imports nothing else of logitgate's. Libraries use only these of its packages, which do not depend on Prometheus:
+//
+//   - panics logs a recovered panic
+//   - redact keeps the users' text out of a message
+//   - tracing follows a request through logs and spans, which the commands export with package otlp
 package observe
 
 import (
@@ -20,6 +24,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"logitgate/internal/observe/tracing"
 )
 
 const (
@@ -73,7 +79,7 @@ func (f Flags) Start(ctx context.Context) (*Observer, error) {
 	if f.LogFormat == "json" {
 		handler = slog.NewJSONHandler(os.Stderr, options)
 	}
-	slog.SetDefault(slog.New(handler))
+	slog.SetDefault(slog.New(tracing.LogHandler(handler)))
 
 	o := &Observer{Registry: prometheus.NewRegistry()}
 	o.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

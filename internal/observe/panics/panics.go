@@ -2,6 +2,7 @@
 package panics
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -12,7 +13,10 @@ const maxFrames = 48
 
 // Log records a panic, from the deferred function that recovered it. A panic's value may quote a spec or an output,
 // so only the runtime's own messages are kept, and the stack has none of the arguments that debug.Stack prints.
-func Log(message string, cause any) {
+func Log(message string, cause any) { LogContext(context.Background(), message, cause) }
+
+// LogContext is Log for a panic in the work on one request.
+func LogContext(ctx context.Context, message string, cause any) {
 	description := fmt.Sprintf("a value of type %T", cause)
 	if err, ok := cause.(runtime.Error); ok {
 		description = err.Error()
@@ -25,5 +29,5 @@ func Log(message string, cause any) {
 		frame, more = frames.Next()
 		stack = append(stack, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
 	}
-	slog.Error(message, "cause", description, "stack", stack)
+	slog.ErrorContext(ctx, message, "cause", description, "stack", stack)
 }

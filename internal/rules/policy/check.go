@@ -2,11 +2,13 @@ package policy
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 	"time"
 
 	"cel.dev/cel-go/cel"
 
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/validate"
 )
 
@@ -17,6 +19,7 @@ const maxCause = 400
 type rule struct {
 	name, message string
 	retry         bool
+	reportOnly    bool
 	program       cel.Program
 	review        *Review
 }
@@ -30,6 +33,30 @@ type Failure struct {
 	Undecided  bool   // the rule could not be evaluated, which fails it too
 	Unreviewed bool   // it is undecided through the fault of the reviewer, and not of the value
 	TooCostly  bool   // it is undecided because a limit on work was spent, which is never retried
+}
+
+// Cause words the failure for a log.
+func (f *Failure) Cause() string {
+	switch {
+	case f.TooCostly:
+		return "the rule takes too much work to check"
+	case f.Unreviewed:
+		return "the reviewer gave no verdict"
+	case f.Undecided:
+		return "the rule cannot be evaluated on the value"
+	}
+	return "the value fails the rule"
+}
+
+// result takes nil for a rule that has passed.
+func (f *Failure) result() Result {
+	switch {
+	case f == nil:
+		return Passed
+	case f.Undecided:
+		return Undecided
+	}
+	return Failed
 }
 
 // Failures are in the order of the file. A value that passes has none.
@@ -46,7 +73,7 @@ func (failures Failures) String() string {
 
 // Check returns the rules that a JSON text fails: a tool's arguments, or an answer. A text that is not JSON, or
 // repeats a key, fails the first rule. Reviews are asked for only once every expression has passed, and fail if
-// reviewer is nil. If ctx ends, the rules that are left fail.
+// reviewer is nil. If ctx ends, the rules that are left fail. Report-only rules are left to a Reporter.
 func (e *Entry) Check(ctx context.Context, text string, reviewer Reviewer) Failures {
 	if !e.HasRules() {
 		return nil
@@ -59,6 +86,18 @@ func (e *Entry) Check(ctx context.Context, text string, reviewer Reviewer) Failu
 		return failures
 	}
 	return e.checkReviews(ctx, v, reviewer)
+}
+
+// traced runs a rule's check in a span.
+func (r *rule) traced(ctx context.Context, check func(context.Context) *Failure) *Failure {
+	ctx, span := tracing.Start(ctx, "rule", slog.String("rule", r.name), slog.Bool("report_only", r.reportOnly))
+	defer span.End()
+	failure := check(ctx)
+	span.Set(slog.String("result", string(failure.result())))
+	if failure != nil && !r.reportOnly {
+		span.Fail(failure.Cause())
+	}
+	return failure
 }
 
 func (r *rule) failure() Failure {

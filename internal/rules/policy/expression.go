@@ -77,14 +77,24 @@ func (e *Entry) checkExpressions(ctx context.Context, variables map[string]any) 
 		if r.program == nil {
 			continue
 		}
-		passed, err := evaluate(ctx, r.program, variables)
-		if err != nil {
-			failures = append(failures, r.unevaluated(err))
-		} else if !passed {
-			failures = append(failures, r.failure())
+		if failure := r.checkExpression(ctx, variables); failure != nil {
+			failures = append(failures, *failure)
 		}
 	}
 	return failures
+}
+
+// checkExpression returns nil if the value passes.
+func (r *rule) checkExpression(ctx context.Context, variables map[string]any) *Failure {
+	return r.traced(ctx, func(ctx context.Context) *Failure {
+		switch passed, err := evaluate(ctx, r.program, variables); {
+		case err != nil:
+			return new(r.unevaluated(err))
+		case !passed:
+			return new(r.failure())
+		}
+		return nil
+	})
 }
 
 var (

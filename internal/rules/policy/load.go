@@ -84,6 +84,7 @@ func (r *reader) policy(root *yaml.Node) *Policy {
 	p := &Policy{defaults: r.entry(f["defaults"], builtIn)}
 	p.tools = r.section(f["tools"], f["unlisted_tools"], p.defaults)
 	p.schemas = r.section(f["schemas"], f["unlisted_schemas"], p.defaults)
+	p.onlyReports = r.reports && !r.governs
 	return p
 }
 
@@ -101,6 +102,7 @@ func (r *reader) section(entries, unlisted *yaml.Node, defaults *Entry) section 
 	if unlisted != nil {
 		s.refuseUnlisted = r.word(unlisted, "allow", "refuse") == "refuse"
 	}
+	r.governs = r.governs || s.refuseUnlisted
 	return s
 }
 
@@ -124,17 +126,32 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	// The lists are clipped, so that appending does not write into those of the defaults.
 	e.Aliases = r.aliases(f["aliases"], slices.Clip(e.Aliases))
 	e.rules = slices.Clip(e.rules)
+	e.reported = slices.Clip(e.reported)
 	for item := range r.items(f["rules"]) {
-		next := r.rule(item)
-		if slices.ContainsFunc(e.rules, func(earlier *rule) bool { return earlier.name == next.name }) {
-			r.fail(item, "there is already a rule named %q, here or under defaults", next.name)
-		}
-		e.rules = append(e.rules, next)
-		if len(e.rules) > maxRules {
-			r.fail(item, "an entry is limited to %d rules", maxRules)
-		}
+		r.addRule(&e, item)
+	}
+	for key := range f {
+		r.governs = r.governs || key != "rules"
 	}
 	return &e
+}
+
+func (r *reader) addRule(e *Entry, node *yaml.Node) {
+	next := r.rule(node)
+	earlier := slices.Concat(e.rules, e.reported)
+	if slices.ContainsFunc(earlier, func(other *rule) bool { return other.name == next.name }) {
+		r.fail(node, "there is already a rule named %q, here or under defaults", next.name)
+	}
+	if len(earlier) == maxRules {
+		r.fail(node, "an entry is limited to %d rules", maxRules)
+	}
+	if next.reportOnly {
+		e.reported = append(e.reported, next)
+		r.reports = true
+	} else {
+		e.rules = append(e.rules, next)
+		r.governs = true
+	}
 }
 
 // aliases appends those of a mapping such as {/edits/*/old_text: [oldText, before]}.
@@ -170,10 +187,12 @@ func (r *reader) rule(node *yaml.Node) *rule {
 	}
 	f := r.fields(node, "name", "expression", "review", "message", "on_failure")
 	r.require(node, f, "name", "message")
+	onFailure := r.word(f["on_failure"], "retry", "error", "report")
 	read := &rule{
-		name:    r.text(f["name"]),
-		message: r.text(f["message"]),
-		retry:   r.word(f["on_failure"], "retry", "error") == "retry",
+		name:       r.text(f["name"]),
+		message:    r.text(f["message"]),
+		retry:      onFailure == "retry",
+		reportOnly: onFailure == "report",
 	}
 	r.rules[node] = read
 	switch {

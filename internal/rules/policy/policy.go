@@ -12,7 +12,8 @@
 // failure of the rule month.
 //
 // A rule is an expression in CEL (expression.go), or a review by a second model (review.go, chat.go). A rule that cannot
-// be decided fails: {"span": 90} does not pass the rule above.
+// be decided fails: {"span": 90} does not pass the rule above. With on_failure: report a rule is report-only: Check and
+// HasRules ignore it, and a Reporter evaluates it (report.go).
 package policy
 
 import (
@@ -58,7 +59,12 @@ func (m Mode) strength() int {
 type Policy struct {
 	defaults       *Entry
 	tools, schemas section
+	onlyReports    bool // the file has report-only rules, and sets nothing else
 }
+
+// Guards reports whether requests that could get round the policy are to be refused. A policy that only reports
+// refuses as little as none does.
+func (p *Policy) Guards() bool { return p != nil && !p.onlyReports }
 
 // A section holds the entries for tools, or those for response schemas.
 type section struct {
@@ -77,9 +83,10 @@ type Entry struct {
 
 	modeWritten, overrideWritten bool // the file has the key, in this entry or under defaults
 
-	subject string // such as: the tool "edit"
-	name    string
-	rules   []*rule
+	subject  string // such as: the tool "edit"
+	name     string
+	rules    []*rule // those that are enforced
+	reported []*rule // those that are report-only
 }
 
 var builtIn = Entry{Mode: Strict, AllowOverride: true, Retries: 2, ThinkTokens: 1024}

@@ -40,6 +40,8 @@ type reader struct {
 	err   error
 	nodes int                  // how many have been read
 	rules map[*yaml.Node]*rule // so that one with an anchor is compiled once
+
+	reports, governs bool // the file has a report-only rule; it has something that can change a request's fate
 }
 
 func (r *reader) fail(at *yaml.Node, format string, args ...any) { r.failAt(at.Line, format, args...) }
@@ -230,13 +232,13 @@ func (r *reader) text(node *yaml.Node) string {
 	return text
 }
 
-// word reads one of two words, of which the first is the default.
-func (r *reader) word(node *yaml.Node, usual, other string) string {
+// word reads one of two or more words, of which the first is the default.
+func (r *reader) word(node *yaml.Node, words ...string) string {
 	if node == nil {
-		return usual
+		return words[0]
 	}
-	if node.Value != usual && node.Value != other {
-		r.fail(node, "expected %s or %s, found %s", usual, other, describe(node))
+	if last := len(words) - 1; !slices.Contains(words, node.Value) {
+		r.fail(node, "expected %s or %s, found %s", strings.Join(words[:last], ", "), words[last], describe(node))
 	}
 	return node.Value
 }

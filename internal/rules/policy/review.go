@@ -41,24 +41,34 @@ func (e *Entry) checkReviews(ctx context.Context, v *jsonvalue.Value, reviewer R
 		if r.review == nil {
 			continue
 		}
-		if reviewer == nil {
-			return Failures{r.unreviewed("there is no reviewer")}
-		}
-		ctx, cancel := context.WithTimeout(ctx, r.review.Timeout)
-		verdict, err := reviewer.Review(ctx, Question{Review: *r.review, Subject: e.subject, Value: v.Compact()})
-		cancel()
-		if err != nil {
-			return Failures{r.unreviewed(err.Error())}
-		}
-		if !verdict.Approved {
-			f := r.failure()
-			if verdict.Reason != "" {
-				f.Message += " (The reviewer says: " + validate.Shorten(verdict.Reason, maxCause) + ")"
-			}
-			return Failures{f}
+		if failure := r.checkReview(ctx, e.subject, v.Compact(), reviewer); failure != nil {
+			return Failures{*failure}
 		}
 	}
 	return nil
+}
+
+// checkReview returns nil if the reviewer approves of the value.
+func (r *rule) checkReview(ctx context.Context, subject, value string, reviewer Reviewer) *Failure {
+	return r.traced(ctx, func(ctx context.Context) *Failure {
+		if reviewer == nil {
+			return new(r.unreviewed("there is no reviewer"))
+		}
+		ctx, cancel := context.WithTimeout(ctx, r.review.Timeout)
+		defer cancel()
+		verdict, err := reviewer.Review(ctx, Question{Review: *r.review, Subject: subject, Value: value})
+		if err != nil {
+			return new(r.unreviewed(err.Error()))
+		}
+		if verdict.Approved {
+			return nil
+		}
+		f := r.failure()
+		if verdict.Reason != "" {
+			f.Message += " (The reviewer says: " + validate.Shorten(verdict.Reason, maxCause) + ")"
+		}
+		return &f
+	})
 }
 
 // unreviewed is never retried: another value would not mend the reviewer.

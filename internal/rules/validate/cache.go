@@ -3,6 +3,7 @@ package validate
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"runtime"
 	"strconv"
 
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"logitgate/grammar"
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/spec/jsonvalue"
 )
 
@@ -56,8 +58,10 @@ func (c *Cache) Compile(ctx context.Context, text string, objects Objects) (*Sch
 		return hit.schema, nil
 	}
 	compiled, err, _ := c.compiling.Do(key, func() (any, error) {
+		ctx, span := tracing.Start(ctx, "compile", slog.Int("bytes", len(text)))
 		// The key is a copy. The text itself could keep a whole request alive.
 		s, err := compile(ctx, c.engine, key[len(prefix):], objects)
+		endCompile(span, err)
 		if err != nil {
 			return nil, err
 		}
@@ -74,4 +78,12 @@ func (c *Cache) Compile(ctx context.Context, text string, objects Objects) (*Sch
 		return nil, err
 	}
 	return compiled.(*Schema), nil
+}
+
+// endCompile leaves the error's words out of the span, since they may quote the spec.
+func endCompile(span tracing.Span, err error) {
+	if err != nil {
+		span.Fail("the spec was not compiled")
+	}
+	span.End()
 }

@@ -3,7 +3,6 @@ package validate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"logitgate/grammar"
@@ -52,7 +51,7 @@ type finding struct {
 	args   []any
 }
 
-func (f *finding) problem() Problem { return problemAt(f.at, fmt.Sprintf(f.format, f.args...)) }
+func (f *finding) problem() Problem { return problemAt(f.at, f.format, f.args...) }
 
 func (s *Schema) newJudge(ctx context.Context) *judge {
 	j := &judge{Schema: s, ctx: ctx, deadline: time.Now().Add(patternTime), masks: map[string]*grammar.Grammar{}}
@@ -69,7 +68,7 @@ func (j *judge) problems(v *jsonvalue.Value) (problems Problems) {
 		j.checkClosed(v)
 	}
 	if j.stuck != nil {
-		return Problems{{Message: "the value could not be checked against its schema: " + j.stuck.Error(), Undecided: true}}
+		return undecided("value", "schema", j.stuck)
 	}
 	for _, f := range j.found {
 		problems = append(problems, f.problem())

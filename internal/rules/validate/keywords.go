@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/spec/decimal"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/schema"
@@ -17,7 +18,7 @@ func (j *judge) checkKeywords(v *jsonvalue.Value, s *schema.Schema) {
 		j.fail(v, "no value is allowed here")
 		return
 	case !j.hasType(v, s):
-		j.fail(v, "expected %s, found %s", typeNames(s.Types), v.Kind)
+		j.fail(v, "expected %s, found %s", typeNames(s.Types), kindName(v.Kind))
 		return
 	case !j.inEnum(v, s):
 		j.fail(v, "expected %s", enumValues(s.Enum))
@@ -121,11 +122,11 @@ func (j *judge) checkString(v *jsonvalue.Value, k *schema.Strings) {
 		j.fail(v, "must match the pattern %s", k.Pattern)
 	}
 	if k.Format != "" && !j.done() && j.spend(16+len(v.Text)) && !j.hasFormat(v, k.Format) {
-		j.fail(v, "must have the format %s%s", k.Format, formatExamples[k.Format])
+		j.fail(v, "must have the format %s%s", redact.Safe(k.Format), redact.Safe(formatExamples[k.Format]))
 	}
 }
 
-func (j *judge) checkCount(v *jsonvalue.Value, count, least, most int, what string) {
+func (j *judge) checkCount(v *jsonvalue.Value, count, least, most int, what redact.Safe) {
 	if count < least {
 		j.fail(v, "too few %s: found %d, and the least allowed is %d", what, count, least)
 	} else if count > most {
@@ -190,7 +191,7 @@ func (j *judge) checkObject(v *jsonvalue.Value, s *schema.Schema) {
 	k := s.Objects
 	for _, key := range k.Required {
 		if !j.has(v, key) {
-			j.fail(v, "the required key %q is missing", key)
+			j.fail(v, "the required key %q is missing", redact.Safe(key))
 		}
 		if j.done() {
 			return
@@ -207,7 +208,7 @@ func (j *judge) checkObject(v *jsonvalue.Value, s *schema.Schema) {
 		if j.has(v, dependency.Name) {
 			for _, key := range dependency.Required {
 				if !j.has(v, key) {
-					j.fail(v, "the key %q is missing, which %q requires", key, dependency.Name)
+					j.fail(v, "the key %q is missing, which %q requires", redact.Safe(key), redact.Safe(dependency.Name))
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"logitgate/grammar"
+	"logitgate/internal/observe/tracing"
 )
 
 // A Language is the set of texts that a spec of any kind allows.
@@ -13,7 +14,9 @@ type Language struct {
 }
 
 // Language compiles a spec, unless ctx ends first.
-func (c *Cache) Language(ctx context.Context, spec grammar.Spec) (*Language, error) {
+func (c *Cache) Language(ctx context.Context, spec grammar.Spec) (_ *Language, err error) {
+	ctx, span := tracing.Start(ctx, "compile")
+	defer func() { endCompile(span, err) }()
 	source, err := grammar.ParseContext(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -44,9 +47,9 @@ func (l *Language) Validate(ctx context.Context, text string, admit func(bytes i
 	}
 	switch accepted, stuck := r.verdict(); {
 	case stuck != nil:
-		return Problems{{Message: "the text could not be checked against its grammar: " + stuck.Error(), Undecided: true}}, nil
+		return undecided("text", "grammar", stuck), nil
 	case !accepted:
-		return Problems{{Message: "the text does not have the form that was asked for"}}, nil
+		return Problems{problemAt(nil, "the text does not have the form that was asked for")}, nil
 	}
 	return nil, nil
 }

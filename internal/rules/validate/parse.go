@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/spec/decimal"
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -25,17 +26,19 @@ const (
 func Parse(text string) (*jsonvalue.Value, Problems) {
 	switch {
 	case len(text) > maxText:
-		return nil, Problems{{Message: fmt.Sprintf("the text has %d bytes; the limit is %d", len(text), maxText)}}
+		return nil, Problems{problemAt(nil, "the text has %d bytes; the limit is %d", len(text), maxText)}
 	case strings.HasPrefix(text, "\ufeff"):
-		return nil, Problems{{Message: "the text is not JSON: it starts with a byte order mark"}}
+		return nil, Problems{problemAt(nil, "the text is not JSON: it starts with a byte order mark")}
 	}
 	root, err := jsonvalue.Parse(text)
 	if err != nil {
-		return nil, Problems{{Message: "the text is not JSON: " + err.Error()}}
+		return nil, Problems{problemAt(nil, "the text is not JSON: %v", err)}
 	}
 	for v := range values(root) {
 		if message := ambiguity(v); message != "" {
-			return nil, Problems{problemAt(v, message)}
+			p := problemAt(v, "%s", message)
+			p.Redacted = "a repeated key, half of a surrogate pair, or a number out of range"
+			return nil, Problems{p}
 		}
 	}
 	return root, nil
@@ -78,8 +81,20 @@ func visit(v *jsonvalue.Value, yield func(*jsonvalue.Value) bool) bool {
 	return more
 }
 
-func problemAt(v *jsonvalue.Value, message string) Problem {
-	return Problem{Pointer: Shorten(v.Pointer(), maxPointer), Message: Shorten(message, maxMessage)}
+// problemAt takes nil for the whole text.
+func problemAt(v *jsonvalue.Value, format string, args ...any) Problem {
+	p := Problem{Message: Shorten(fmt.Sprintf(format, args...), maxMessage), Redacted: redact.Sprintf(format, args...)}
+	if v != nil {
+		p.Pointer = Shorten(v.Pointer(), maxPointer)
+	}
+	return p
+}
+
+// undecided returns the problem of a text whose check against its schema or grammar was given up.
+func undecided(subject, against redact.Safe, cause error) Problems {
+	p := problemAt(nil, "the %s could not be checked against its %s: %v", subject, against, cause)
+	p.Undecided = true
+	return Problems{p}
 }
 
 // Shorten returns text as valid UTF-8. If it has more than limit bytes, an ellipsis stands for the rest.

@@ -4,15 +4,20 @@ import (
 	"context"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/spec/jsonvalue"
 )
 
-// A Problem is one reason why a text is not valid. It may quote the text, so it does not belong in a log.
+// A Problem is one reason why a text is not valid. Its pointer and its message may quote the text, so they do not
+// belong in a log.
 type Problem struct {
 	Pointer string `json:"pointer"` // a JSON pointer into the value; empty for the whole
 	Message string `json:"message"`
 
-	Undecided bool `json:"-"` // the check ran out of work or was stopped, so the text may well be valid
+	Redacted  string `json:"-"` // the message without anything of the text
+	Undecided bool   `json:"-"` // the check ran out of work or was stopped, so the text may well be valid
 }
 
 func (p Problem) String() string {
@@ -97,6 +102,12 @@ func (s *Schema) Receive(ctx context.Context, text string, hints Hints) Result {
 		return Result{Text: text, Problems: problems}
 	}
 	return Result{Text: mended, Repairs: m.repairs, Problems: s.Validate(ctx, mended)}
+}
+
+// RedactPointer returns a pointer into a value, with * for each index, and each key that the schema does not name.
+// The nil Schema names none.
+func (s *Schema) RedactPointer(pointer string) string {
+	return redact.Pointer(pointer, func(step string) bool { return s != nil && s.named[jsontext.Pointer("/"+step).LastToken()] })
 }
 
 // Invents reports whether a value, which may be nil, has a key at any depth that no branch of the schema allows.

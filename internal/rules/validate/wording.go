@@ -22,6 +22,7 @@ var formatExamples = map[string]string{
 // These types put off wording a part of a message until it is shown.
 type (
 	typeNames  schema.Types
+	kindName   jsonvalue.Kind
 	enumValues []*jsonvalue.Value
 	keyNames   shape
 	findings   []*finding
@@ -36,6 +37,14 @@ func (types typeNames) String() string {
 	}
 	return strings.Join(names, " or ")
 }
+
+func (kind kindName) String() string { return jsonvalue.Kind(kind).String() }
+
+// Redacted implements redact.Redactor.
+func (types typeNames) Redacted() string { return types.String() }
+
+// Redacted implements redact.Redactor.
+func (kind kindName) Redacted() string { return kind.String() }
 
 func (enum enumValues) String() string {
 	switch len(enum) {

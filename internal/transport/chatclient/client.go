@@ -2,7 +2,7 @@
 //
 // Complete asks for one whole completion and decodes it. Post is for a caller that must see every member of the
 // reply, or its parts as they come. No request follows a redirect, which would take the prompt, and perhaps a key,
-// to a place that nobody has named. No reply is read past a limit.
+// to a place that nobody has named. No reply is read past a limit. A request names the id and the trace of its context.
 package chatclient
 
 import (
@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"logitgate/internal/observe/tracing"
 )
 
 // ChatPath is where chat requests go, under a base URL.
@@ -156,6 +158,7 @@ func (c Client) roundTrip(request *http.Request) (*http.Response, error) {
 		request.Header = c.Header.Clone()
 	}
 	request.Header.Set("Content-Type", "application/json")
+	tracing.Send(request.Context(), request.Header)
 
 	transport := c.Transport
 	if transport == nil {

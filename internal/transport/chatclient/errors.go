@@ -24,6 +24,9 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("the backend answered with status %d", e.Status)
 }
 
+// Redacted implements redact.Redactor.
+func (e *StatusError) Redacted() string { return e.Error() }
+
 // Message returns the message of an error in OpenAI's form, and otherwise the whole body.
 func (e *StatusError) Message() string {
 	body, _ := jsonvalue.Parse(e.Body) // any other body has no message
@@ -36,3 +39,6 @@ type TooLargeError struct{ Limit int64 }
 func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the backend's reply is larger than the limit of %d bytes", e.Limit)
 }
+
+// Redacted implements redact.Redactor.
+func (e *TooLargeError) Redacted() string { return e.Error() }
