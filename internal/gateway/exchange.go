@@ -1,8 +1,7 @@
 package gateway
 
 import (
-	"context"
-	"log/slog"
+	"crypto/rand"
 	"net/http"
 	"path"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	"logitgate/internal/gateway/messages"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/policy"
 )
 
@@ -22,25 +22,36 @@ var apis = map[string]func(http.ResponseWriter) neutral.Codec{
 	messages.Path: messages.NewCodec,
 }
 
-// An exchange is one client request, with what the metrics will say of it.
+// An exchange is one client request, with what the metrics and the log will say of it.
 type exchange struct {
 	*Gateway
 	w     http.ResponseWriter
 	r     *http.Request
 	codec neutral.Codec
+	span  tracing.Span
 
 	allowance *allowance.Allowance
 	isReading atomic.Bool // the body
 
 	mode    string
 	outcome neutral.Outcome
+	status  int              // of an error, or of a proxied response
+	request *neutral.Request // nil unless it has been decoded
+	report  *neutral.Report  // nil unless it has had passes
+	failure *neutral.Error   // or nil
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// This outcome stands if the proxy aborts the handler, as it does when a response breaks off.
 	x := &exchange{Gateway: g, w: w, r: r, mode: noMode, outcome: neutral.BackendError}
+	ctx := tracing.Receive(r.Context(), r.Header)
+	if tracing.RequestID(ctx) == "" {
+		ctx = tracing.WithRequestID(ctx, rand.Text())
+	}
+	w.Header().Set(tracing.RequestIDHeader, tracing.RequestID(ctx))
+	ctx, x.span = tracing.StartServing(ctx, "request")
 	defer x.record(r.Context(), time.Now())
-	ctx, allowed := g.limits.Begin(r.Context(), x.interrupt)
+	ctx, allowed := g.limits.Begin(ctx, x.interrupt)
 	defer allowed.End()
 	x.allowance = allowed
 	x.r = r.WithContext(ctx)
@@ -61,7 +72,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.fail(x.tooLarge())
 	} else if err := allowed.Take(headBytes(r)); err != nil {
 		x.fail(err)
-	} else if err := allowance.Guarded(serve); err != nil {
+	} else if err := allowance.Guarded(ctx, serve); err != nil {
 		x.fail(err)
 	}
 }
@@ -96,17 +107,10 @@ func (x *exchange) fail(err error) {
 		x.hurryWrites() // the request may have used up its first grace in stopping
 	}
 	x.outcome = e.Outcome
+	x.status = e.Status
+	x.report = e.Report
+	x.failure = e
 	x.codec.Fail(e)
-}
-
-func (x *exchange) record(client context.Context, start time.Time) {
-	if x.outcome == neutral.BackendError && client.Err() != nil {
-		x.outcome = neutral.Cancelled
-	}
-	elapsed := time.Since(start)
-	x.requests.WithLabelValues(x.mode, string(x.outcome)).Inc()
-	x.seconds.WithLabelValues(x.mode).Observe(elapsed.Seconds())
-	slog.Debug("request", "mode", x.mode, "outcome", x.outcome, "elapsed", elapsed)
 }
 
 // serveAPI decodes a request, runs its passes, and encodes the response.
@@ -122,6 +126,7 @@ func (x *exchange) serveAPI() error {
 		if err != nil {
 			return err
 		}
+		x.know(request)
 		// A request that will be relayed is planned too, since the policy may refuse it.
 		plan, err = passes.NewPlan(x.r.Context(), &x.passes, request, x.allowance)
 		return err
@@ -145,5 +150,14 @@ func (x *exchange) serveAPI() error {
 	}
 	x.codec.Finish(response)
 	x.outcome = response.Report.Outcome
+	x.report = response.Report
 	return nil
+}
+
+// know puts a request's model in all lines and spans from here on.
+func (x *exchange) know(request *neutral.Request) {
+	x.request = request
+	model := neutral.LogName("model", request.Raw.GetText("model"))
+	x.span.Set(model)
+	x.r = x.r.WithContext(tracing.With(x.r.Context(), model))
 }

@@ -5,6 +5,7 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/rules/policy"
 	"logitgate/internal/transport/memory"
 )
 
@@ -12,9 +13,9 @@ import (
 const noMode = "none"
 
 type metrics struct {
-	requests, retries, repairs, ruleFailures *prometheus.CounterVec
-	seconds                                  *prometheus.HistogramVec
-	held                                     prometheus.GaugeFunc
+	requests, retries, repairs, ruleFailures, reportedRules *prometheus.CounterVec
+	seconds                                                 *prometheus.HistogramVec
+	held                                                    prometheus.GaugeFunc
 }
 
 func newMetrics(ledger *memory.Ledger) *metrics {
@@ -22,10 +23,11 @@ func newMetrics(ledger *memory.Ledger) *metrics {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &metrics{
-		requests:     counter("logitgate_gateway_requests_total", "Requests, by how they ended.", "mode", "outcome"),
-		retries:      counter("logitgate_gateway_retries_total", "Times that the model was asked again.", "cause"),
-		repairs:      counter("logitgate_gateway_repairs_total", "Repairs to accepted calls and answers.", "kind"),
-		ruleFailures: counter("logitgate_gateway_rule_failures_total", "Calls and answers that failed a rule.", "rule"),
+		requests:      counter("logitgate_gateway_requests_total", "Requests, by how they ended.", "mode", "outcome"),
+		retries:       counter("logitgate_gateway_retries_total", "Times that the model was asked again.", "cause"),
+		repairs:       counter("logitgate_gateway_repairs_total", "Repairs to accepted calls and answers.", "kind"),
+		ruleFailures:  counter("logitgate_gateway_rule_failures_total", "Calls and answers that failed a rule.", "rule"),
+		reportedRules: counter("logitgate_gateway_reported_rules_total", "Results of report-only rules.", "rule", "result"),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "logitgate_gateway_request_seconds",
 			Help:    "Time from a request's headers to the end of its response.",
@@ -43,6 +45,10 @@ func newMetrics(ledger *memory.Ledger) *metrics {
 	return m
 }
 
+func (m *metrics) countReported(rule string, result policy.Result) {
+	m.reportedRules.WithLabelValues(rule, string(result)).Inc()
+}
+
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(to chan<- *prometheus.Desc) {
 	for _, c := range m.collectors() {
@@ -58,5 +64,5 @@ func (m *metrics) Collect(to chan<- prometheus.Metric) {
 }
 
 func (m *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.seconds, m.held}
+	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.reportedRules, m.seconds, m.held}
 }

@@ -20,7 +20,7 @@ var countingPaths = []string{"/tokenize", "/v1/messages/count_tokens", "/v1/resp
 func (x *exchange) serveOther() error {
 	x.mode = passes.PassThroughMode
 	check := x.checkUnderPolicy
-	if x.passes.Policy == nil {
+	if !x.passes.Policy.Guards() {
 		check = x.checkWithoutPolicy
 	}
 	if err := check(); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"logitgate/internal/gateway/chat"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/observe/tracing"
 )
 
 // forwardingHeaders are those that a ReverseProxy would drop.
@@ -27,7 +28,7 @@ func (x *exchange) relay(request *neutral.Relay) {
 	x.r.Header.Del("Accept-Encoding") // the watcher must be able to read the response
 
 	// Without a policy, a client may get calls of what it has declared in a form of its own.
-	hasPolicy := x.passes.Policy != nil
+	hasPolicy := x.passes.Policy.Guards()
 	x.proxy(&chat.Watcher{
 		AllowCalls: request.MayCall && !hasPolicy, AllowUnreadable: !hasPolicy, MaxBody: x.maxBody, Allowance: x.allowance,
 	})
@@ -44,13 +45,17 @@ func (x *exchange) replaceBody(text string) {
 // with status 200.
 func (x *exchange) proxy(watcher *chat.Watcher) {
 	var status int
+	id := tracing.RequestID(x.r.Context())
 	failed := false
 	forwarder := &httputil.ReverseProxy{
 		Transport: x.transport,
-		ErrorLog:  slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		ErrorLog:  slog.NewLogLogger(slog.With("request_id", id).Handler(), slog.LevelDebug),
 		Rewrite:   x.addressToBackend,
 		ModifyResponse: func(response *http.Response) error {
 			status = response.StatusCode
+			x.status = status
+			response.Header.Del(tracing.RequestIDHeader)
+			x.w.Header().Set(tracing.RequestIDHeader, id) // an informational response has cleared the header
 			if watcher != nil && status == http.StatusOK {
 				return watcher.Watch(response)
 			}
@@ -61,6 +66,7 @@ func (x *exchange) proxy(watcher *chat.Watcher) {
 				err = x.tooLarge()
 			}
 			failed = true
+			x.w.Header().Set(tracing.RequestIDHeader, id) // as above
 			x.fail(err)
 		},
 	}
@@ -80,6 +86,7 @@ func (x *exchange) proxy(watcher *chat.Watcher) {
 func (g *Gateway) addressToBackend(p *httputil.ProxyRequest) {
 	p.SetURL(g.backend)
 	p.Out.URL.RawQuery = p.In.URL.RawQuery // a ReverseProxy drops what it cannot parse of it
+	tracing.Send(p.In.Context(), p.Out.Header)
 	for _, name := range forwardingHeaders {
 		if values := p.In.Header[name]; values != nil {
 			p.Out.Header[name] = values

@@ -61,8 +61,9 @@ func TestHeadersAreKept(t *testing.T) {
 			says("Hello.").write(w, nil, 1)
 		}})
 		got := r.post(route.path+"?a=1;b", "{"+question+","+route.members+"}",
-			"Authorization", "Bearer k", "X-Forwarded-For", "client", "X-Own", "1", "X-Own", "2", "Connection", "X-Hop", "X-Hop", "1")
-		same(t, "response", got.Header.Get("X-Request-Id")+" "+got.text, "r1 Hello.")
+			"Authorization", "Bearer k", "X-Forwarded-For", "client", "X-Own", "1", "X-Own", "2", "Connection", "X-Hop", "X-Hop", "1",
+			"X-Request-Id", "mine")
+		same(t, "response", got.Header.Get("X-Request-Id")+" "+got.text, "mine Hello.")
 		same(t, "counted", r.counted(route.mode, neutral.OK), 1)
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"logitgate/internal/cli/input"
 	"logitgate/internal/gateway"
 	"logitgate/internal/observe"
+	"logitgate/internal/observe/otlp"
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/access"
@@ -80,6 +82,11 @@ func (g *Gateway) Run() error {
 		return err
 	}
 	observer.Registry.MustRegister(handler)
+	stopSpans, err := otlp.Start(running, "logitgate-gateway")
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+	defer stopSpans()
 
 	ctx, stop := signal.NotifyContext(running, syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
@@ -105,6 +112,7 @@ func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
 		return nil, err
 	}
 	options = append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(g.MaxBody)*mebibyte)))
+	options = append(options, grpc.WithChainUnaryInterceptor(tracing.SendCall))
 	return grpc.NewClient(g.Sidecar, options...)
 }
 

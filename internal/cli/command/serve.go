@@ -20,6 +20,7 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/cli/input"
 	"logitgate/internal/observe"
+	"logitgate/internal/observe/otlp"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/rulesservice"
@@ -60,6 +61,11 @@ func (s *Serve) Run() error {
 		return err
 	}
 	describe(config.Observer)
+	stopSpans, err := otlp.Start(probing, "logitgate-sidecar")
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+	defer stopSpans()
 	go limits.CollectEarly(probing)
 
 	// What is quick to find wrong comes before the vocabulary, which may have to be downloaded.

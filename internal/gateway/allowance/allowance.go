@@ -8,15 +8,15 @@ package allowance
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"logitgate/grammar"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/observe/panics"
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/transport/memory"
 )
 
@@ -137,7 +137,7 @@ func (a *Allowance) stopClock() {
 }
 
 func (a *Allowance) expire() {
-	a.cancel(neutral.GiveUp("the request takes more than " + a.limits.WorkTime.String() + " of the gateway's own work"))
+	a.cancel(neutral.GiveUp("the request takes more than %s of the gateway's own work", redact.Safe(a.limits.WorkTime.String())))
 }
 
 // Explain returns why the allowance has ended the request, if it has, and otherwise err.
@@ -149,7 +149,7 @@ func (a *Allowance) Explain(err error) *neutral.Error {
 }
 
 // Guarded runs a goroutine's share of a request, and turns a panic into that request's error.
-func Guarded(do func() error) (err error) {
+func Guarded(ctx context.Context, do func() error) (err error) {
 	defer func() {
 		cause := recover()
 		if cause == nil {
@@ -158,7 +158,7 @@ func Guarded(do func() error) (err error) {
 		if cause == http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
 			panic(cause)
 		}
-		slog.Error("a request failed through a fault of the gateway", "panic", cause, "stack", string(debug.Stack()))
+		panics.LogContext(ctx, "a request failed through a fault of the gateway", cause)
 		err = neutral.Fault()
 	}()
 	return do()

@@ -9,6 +9,7 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
 )
@@ -39,7 +40,8 @@ func passBytes(pass *neutral.Pass) int64 {
 var hopHeaders = []string{
 	"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
 	"Transfer-Encoding", "Upgrade", "Expect", "Accept-Encoding", "Content-Length", "Content-Md5", "Content-Digest", "Etag",
-	"Idempotency-Key", // would make a backend answer each pass as it did the first
+	"Idempotency-Key",       // would make a backend answer each pass as it did the first
+	tracing.RequestIDHeader, // each side gets the gateway's
 }
 
 // endToEnd returns a copy of a header without hopHeaders, and without those that its Connection names.
@@ -61,7 +63,7 @@ func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutra
 		return err
 	}
 	defer b.allowance.Give(bytes)
-	response, err := b.client.PostFrom(ctx, guardedBody{encodePass(pass)})
+	response, err := b.client.PostFrom(ctx, guardedBody{ctx, encodePass(pass)})
 	if err != nil {
 		return backendError(err)
 	}
@@ -82,10 +84,13 @@ func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutra
 }
 
 // A guardedBody fails its pass if it panics, since the client writes it in a goroutine of its own.
-type guardedBody struct{ io.WriterTo }
+type guardedBody struct {
+	ctx context.Context //nolint:containedctx // it lives as long as the pass
+	io.WriterTo
+}
 
 func (g guardedBody) WriteTo(w io.Writer) (n int64, err error) {
-	err = allowance.Guarded(func() (err error) {
+	err = allowance.Guarded(g.ctx, func() (err error) {
 		n, err = g.WriterTo.WriteTo(w)
 		return err
 	})

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/spec/jsonvalue"
 )
 
@@ -19,6 +19,8 @@ type Error struct {
 	Code    string // for programs
 	At      string // the part of the request that is wrong, if any
 	Message string
+
+	Diagnosis Diagnosis // for the log, in place of the message
 
 	Report *Report // of the passes that led to it, or nil
 	Usage  Usage   // of those passes
@@ -40,10 +42,19 @@ type Upstream struct {
 	Message string // from the body, if that has one
 }
 
+// newError logs its format, so a user's text belongs in the arguments.
+func newError(outcome Outcome, status int, format string, args ...any) *Error {
+	return &Error{
+		Outcome: outcome, Status: status, Code: string(outcome),
+		Message: fmt.Sprintf(format, args...), Diagnosis: Diagnosis{Cause: redact.Sprintf(format, args...)},
+	}
+}
+
 // Refuse returns the error of a request that is wrong at some place.
 func Refuse(at, format string, args ...any) *Error {
-	message := fmt.Sprintf(format, args...)
-	return &Error{Outcome: BadRequest, Status: http.StatusBadRequest, Code: string(BadRequest), At: at, Message: message}
+	e := newError(BadRequest, http.StatusBadRequest, format, args...)
+	e.At = at
+	return e
 }
 
 // Forbid returns the error of a request that only the policy stands against.
@@ -63,31 +74,28 @@ func TooLarge(format string, args ...any) *Error {
 
 // GiveUp returns the error of a request that takes too much work to check. It would do so again, so its status is one
 // that clients do not retry.
-func GiveUp(why string) *Error {
-	return &Error{Outcome: TooCostly, Status: http.StatusUnprocessableEntity, Code: string(TooCostly), Message: why}
+func GiveUp(format string, args ...any) *Error {
+	return newError(TooCostly, http.StatusUnprocessableEntity, format, args...)
 }
 
 // Overload returns the error of a request for which others leave no memory at present.
 func Overload(cause error) *Error {
-	return &Error{Outcome: Overloaded, Status: http.StatusServiceUnavailable, Code: string(Overloaded), Message: cause.Error()}
+	return newError(Overloaded, http.StatusServiceUnavailable, "%s", redact.Safe(cause.Error()))
 }
 
 // Fault returns the error of a request that met a bug in the gateway.
 func Fault() *Error {
-	const message = "the gateway failed on this request; its log has the cause"
-	return &Error{Outcome: InternalError, Status: http.StatusInternalServerError, Code: string(InternalError), Message: message}
+	return newError(InternalError, http.StatusInternalServerError, "the gateway failed on this request; its log has the cause")
 }
 
 // Reject returns the error for an output that was not accepted. OpenAI's clients do not retry its status by themselves.
 func Reject(cause Outcome, why string) *Error {
-	message := "the model's output was not accepted: " + why
-	return &Error{Outcome: cause, Status: http.StatusUnprocessableEntity, Code: string(cause), Message: message}
+	return newError(cause, http.StatusUnprocessableEntity, "the model's output was not accepted: %s", why)
 }
 
 // BadGateway returns the error of a backend that gave nothing usable.
 func BadGateway(format string, args ...any) *Error {
-	message := fmt.Sprintf(format, args...)
-	return &Error{Outcome: BackendError, Status: http.StatusBadGateway, Code: string(BackendError), Message: message}
+	return newError(BackendError, http.StatusBadGateway, format, args...)
 }
 
 // OutcomeOfStatus returns the outcome of a backend's error, so that a client's mistakes do not count against the backend.
@@ -104,11 +112,15 @@ func AsError(err error) *Error {
 	if e, is := errors.AsType[*Error](err); is {
 		return e
 	}
-	if cause, is := errors.AsType[*net.OpError](err); is && cause.Op == "dial" {
-		slog.Warn("the backend cannot be reached", "error", cause)
-		return BadGateway("the backend cannot be reached")
+	e := BadGateway("the connection to the backend failed")
+	// The transport's other errors can quote what the backend has sent.
+	if cause, is := errors.AsType[*net.OpError](err); is {
+		if cause.Op == "dial" {
+			e = BadGateway("the backend cannot be reached")
+		}
+		e.Diagnosis.Cause += ": " + cause.Error()
 	}
-	return BadGateway("the connection to the backend failed")
+	return e
 }
 
 // MaxPointer is the most bytes of a pointer that a client is shown. It keeps a client's long keys out of an error.

@@ -33,15 +33,16 @@ const (
 
 // A Report is what the gateway adds to a response or an error, under OwnKey. It has the same form in every API.
 type Report struct {
-	Outcome  Outcome   `json:"outcome"`
-	Mode     string    `json:"mode,omitempty"`
-	Passes   int       `json:"passes,omitzero"`
-	Retries  []Retry   `json:"retries,omitempty"`
-	Repairs  []Repair  `json:"repairs,omitempty"`
-	Failures []Failure `json:"failures,omitempty"`
-	Notes    []Note    `json:"notes,omitempty"`
-	Withheld []string  `json:"withheld,omitempty"`
-	Receipts []Receipt `json:"receipts,omitempty"`
+	Outcome  Outcome    `json:"outcome"`
+	Mode     string     `json:"mode,omitempty"`
+	Passes   int        `json:"passes,omitzero"`
+	Retries  []Retry    `json:"retries,omitempty"`
+	Repairs  []Repair   `json:"repairs,omitempty"`
+	Failures []Failure  `json:"failures,omitempty"`
+	Reported []Reported `json:"reported,omitempty"`
+	Notes    []Note     `json:"notes,omitempty"`
+	Withheld []string   `json:"withheld,omitempty"`
+	Receipts []Receipt  `json:"receipts,omitempty"`
 }
 
 // A Retry is a time that the model was asked again.
@@ -70,6 +71,21 @@ type Failure struct {
 	Message   string  `json:"message"`
 	Undecided bool    `json:"undecided,omitzero"`
 	Code      string  `json:"code,omitempty"`
+
+	Redacted string `json:"-"` // the cause for the log, without anything of the output
+}
+
+// MaxReported keeps a response small where many calls fail many rules.
+const MaxReported = 50
+
+// A Reported is a report-only rule that an accepted call or answer has failed.
+type Reported struct {
+	Choice    int    `json:"choice"`
+	Call      *int   `json:"call,omitzero"`
+	Tool      string `json:"tool,omitempty"`
+	Rule      string `json:"rule"`
+	Message   string `json:"message"`
+	Undecided bool   `json:"undecided,omitzero"`
 }
 
 // The codes of the failures that a client may need to tell from others with the same cause.

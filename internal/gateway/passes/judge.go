@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/observe/redact"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/rules/validate"
 	"logitgate/internal/spec/jsonvalue"
@@ -30,7 +31,7 @@ func (t *turn) judge(ctx context.Context, p purpose, a *attempt) ([]neutral.Repa
 // misuse says how an attempt goes against the request's tools and its choice among them, if it does.
 func (t *turn) misuse(p purpose, a *attempt) *neutral.Failure {
 	invalid := func(format string, args ...any) *neutral.Failure {
-		return &neutral.Failure{Cause: neutral.Invalid, Message: fmt.Sprintf(format, args...)}
+		return &neutral.Failure{Cause: neutral.Invalid, Message: fmt.Sprintf(format, args...), Redacted: redact.Sprintf(format, args...)}
 	}
 	// In valid JSON the sign of a call is data, and text beside calls is dropped. A pattern could allow a whole call.
 	textIsHarmless := t.answer.isEnforced() && (a.Calls != nil || t.yieldsAnswer(p) && t.answer.written != nil)
@@ -103,11 +104,15 @@ func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, f
 		empty := neutral.Failure{Cause: neutral.Empty, Message: "the answer is empty"}
 		return nil, failures{{Failure: empty, maxRetries: answer.Retries}}, nil
 	}
-	value := a.text
-	if answer.written == nil {
-		value = jsonvalue.NewString(a.text).Compact() // rules read JSON
+	return t.reportRepairs(answer, checked.Repairs), t.failuresOf(ctx, answer, answer.asJSON(a.text), checked.Problems), nil
+}
+
+// asJSON returns the text of an answer as its rules read it.
+func (t *target) asJSON(text string) string {
+	if t.written == nil {
+		return jsonvalue.NewString(text).Compact()
 	}
-	return t.reportRepairs(answer, checked.Repairs), t.failuresOf(ctx, answer, value, checked.Problems), nil
+	return text
 }
 
 // checkLanguage holds a text to the answer's grammar, with memory that it takes only for that time.
@@ -156,6 +161,7 @@ func (t *turn) reportRepairs(mended *target, made []validate.Repair) (repairs []
 func (t *turn) failuresOf(ctx context.Context, judged *target, value string, problems validate.Problems) (failed failures) {
 	for _, problem := range problems {
 		invalid := neutral.Failure{Tool: judged.name(), Cause: neutral.Invalid, Pointer: problem.Pointer, Message: problem.Message}
+		invalid.Redacted = problem.Redacted
 		f := failure{Failure: invalid, maxRetries: judged.Retries}
 		if problem.Undecided {
 			f.Cause = neutral.TooCostly
@@ -167,11 +173,12 @@ func (t *turn) failuresOf(ctx context.Context, judged *target, value string, pro
 	if failed != nil {
 		return failed
 	}
-	for _, broken := range judged.Check(ctx, value, t.peers.Reviewer) {
+	for _, broken := range judged.Check(t.about(ctx, judged), value, t.peers.Reviewer) {
 		f := failure{detail: broken.Message}
 		f.Failure = neutral.Failure{
 			Tool: judged.name(), Cause: neutral.RuleFailed, Rule: broken.Rule, Message: broken.Redacted, Undecided: broken.Undecided,
 		}
+		f.Redacted = broken.Cause()
 		if broken.Unreviewed {
 			f.Code = neutral.CodeUnreviewed
 		}

@@ -46,6 +46,7 @@ const concurrentTurns = 16
 // A Config is what the passes of all requests share.
 type Config struct {
 	Policy          *policy.Policy // or nil
+	Reporter        *policy.Reporter
 	Schemas         *validate.Cache
 	Joint           *constraint.Joint       // nil to take two passes for tools with an answer
 	CallSigns       []string                // show that a text holds a call
@@ -78,6 +79,7 @@ func (r awaitedReviewer) Review(ctx context.Context, question policy.Question) (
 // Run makes the request's choices. Each has its own passes and retries, so each request to the backend asks for one.
 // If any choice fails, the request does, and the error holds the report.
 func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutral.Error) {
+	reviewer := peers.Reviewer
 	peers.Reviewer = awaitedReviewer{peers.Reviewer, p.allowance}
 	var streaming sync.Mutex
 	turns := make([]*turn, p.request.Choices)
@@ -86,7 +88,7 @@ func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutra
 	for i := range turns {
 		turns[i] = &turn{Plan: p, peers: peers, streaming: &streaming, index: i}
 		group.Go(func() error {
-			return allowance.Guarded(func() error { return turns[i].run(ctx) })
+			return allowance.Guarded(ctx, func() error { return turns[i].run(ctx) })
 		})
 	}
 	err := group.Wait()
@@ -106,6 +108,7 @@ func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutra
 		return nil, failed
 	}
 
+	report.Reported = p.reportRules(ctx, turns, reviewer)
 	response := &neutral.Response{Usage: usage, Report: report}
 	for _, t := range turns {
 		response.Choices = append(response.Choices, neutral.Choice{Reply: &t.result.Reply, Unsent: t.unsent()})

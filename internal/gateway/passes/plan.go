@@ -102,7 +102,7 @@ func (p *Plan) planAnswer(ctx context.Context) error {
 	}
 	entry, err := p.config.Policy.Schema(answer.Name)
 	if err != nil {
-		return neutral.Forbid(answer.At, "%v", err)
+		return forbid(answer.At, err)
 	}
 	p.answer = &target{Entry: entry, written: answer.Schema}
 	if err := p.prepare(ctx, p.answer, cmp.Or(options.AnswerMode, options.Mode), answer.At); err != nil {
@@ -112,9 +112,9 @@ func (p *Plan) planAnswer(ctx context.Context) error {
 		return nil
 	}
 
-	p.answer.language, err = p.config.Schemas.Language(ctx, answer.Spec)
+	p.answer.language, err = p.config.Schemas.Language(p.about(ctx, p.answer), answer.Spec)
 	if err != nil {
-		return neutral.Refuse(answer.At, "%s: %v", answer.At, err)
+		return p.refusedSpec(p.answer, neutral.Refuse(answer.At, "%s: %v", answer.At, err), err)
 	}
 	for _, note := range p.answer.language.Notes {
 		p.note(answer.At+note.Pointer, note.Message)
@@ -151,7 +151,7 @@ func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error
 	}
 	entry, err := p.config.Policy.Tool(tool.Name)
 	if err != nil {
-		return nil, neutral.Forbid(tool.ParametersAt, "%v", err)
+		return nil, forbid(tool.ParametersAt, err)
 	}
 	if tool.Opaque {
 		return &target{Entry: entry, tool: tool, mode: policy.Off}, nil
@@ -165,7 +165,7 @@ func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error
 func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at string) (err error) {
 	t.mode, err = t.Choose(requested)
 	if err != nil {
-		return neutral.Forbid(neutral.OptionsAt, "%v", err)
+		return forbid(neutral.OptionsAt, err)
 	}
 	if t.HasRules() {
 		p.hasRules = true
@@ -176,7 +176,7 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 	}
 	if p.request.OpenObjects {
 		if err := t.CheckOpening(); err != nil {
-			return neutral.Forbid(p.request.OpenObjectsAt, "%v", err)
+			return forbid(p.request.OpenObjectsAt, err)
 		}
 	}
 
@@ -186,9 +186,9 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 	if err := p.allowance.Take(bytes); err != nil {
 		return err
 	}
-	t.schema, err = p.config.Schemas.Compile(ctx, text, p.reading(t))
+	t.schema, err = p.config.Schemas.Compile(p.about(ctx, t), text, p.reading(t))
 	if err != nil {
-		return neutral.Refuse(at, "the schema at %s: %v", at, err)
+		return p.refusedSpec(t, neutral.Refuse(at, "the schema at %s: %v", at, err), err)
 	}
 	for _, note := range t.schema.Notes() {
 		p.note(at+note.Pointer, note.Message)
@@ -238,7 +238,7 @@ func (p *Plan) planToolChoice() error {
 
 // leaveUnchecked tells the client of a part that the gateway cannot check. A policy takes no such part.
 func (p *Plan) leaveUnchecked(at string) error {
-	if p.config.Policy != nil {
+	if p.config.Policy.Guards() {
 		return neutral.Forbid(at, "a policy is loaded, and the gateway cannot check %s: use function tools and response_format", at)
 	}
 	p.note(at, "the gateway does not check this")

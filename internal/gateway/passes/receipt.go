@@ -53,7 +53,7 @@ func (t *turn) fetchReceipt(ctx context.Context) (_ *pb.Receipt, missing string)
 	if status.Code(err) == codes.NotFound {
 		return nil, "the sidecar has none: the last pass had no mask, or the backend does not use this sidecar"
 	}
-	slog.Warn("the sidecar gave no receipt", "code", status.Code(err).String())
+	slog.WarnContext(ctx, "the sidecar gave no receipt", "code", status.Code(err).String())
 	return nil, "the sidecar did not answer"
 }
 

@@ -115,6 +115,7 @@ func (t *turn) generate(ctx context.Context) error {
 		}
 
 		t.countRuleFailures(failed)
+		t.logFailures(ctx, failed)
 		if !failed.allowRetry(len(t.report.Retries)+1) || t.answerBegun() {
 			t.withholdReceipt()
 			return t.reject(failed)
@@ -220,8 +221,11 @@ func (t *turn) reject(failed failures) error {
 		reported.Choice = t.index
 		t.report.Failures = append(t.report.Failures, reported)
 	}
+	e := neutral.Reject(failed.cause(), failed.forClient())
 	if failed.cause() == neutral.TooCostly {
-		return neutral.GiveUp("the model's output takes too much work to check: " + failed.forClient())
+		e = neutral.GiveUp("the model's output takes too much work to check: %s", failed.forClient())
 	}
-	return neutral.Reject(failed.cause(), failed.forClient())
+	decisive := slices.IndexFunc(failed, func(f failure) bool { return f.Cause == e.Outcome })
+	e.Diagnosis = t.diagnose(failed[max(decisive, 0)])
+	return e
 }

@@ -58,6 +58,9 @@ func start(ctx context.Context, kind trace.SpanKind, name string, attrs []slog.A
 	return ctx, span
 }
 
+// IsRecording reports whether attributes are worth the work of making them.
+func (s Span) IsRecording() bool { return s.recording != nil }
+
 // Set adds attributes.
 func (s Span) Set(attrs ...slog.Attr) {
 	if s.recording != nil {
