@@ -73,7 +73,7 @@ func TestABudgetCannotGoWithToolsOnAnyRoute(t *testing.T) {
 	} {
 		body = "{" + question + "," + body + "}"
 		for _, path := range []string{"/v1/responses", "/v1/messages", "/invocations", chatPath + "/batch", chatPath} {
-			if path == chatPath && status == http.StatusOK {
+			if apis[path] != nil && status == http.StatusOK {
 				continue // the reply would have to be a completion
 			}
 			r := start(t, setUp{}, fine)

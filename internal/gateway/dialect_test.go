@@ -24,6 +24,7 @@ var (
 	chatDialect = dialect{"chat", chatPath, writeChat, (*rig).read}
 	dialects    = []dialect{
 		chatDialect,
+		responsesDialect,
 	}
 )
 
@@ -65,7 +66,6 @@ type scene struct {
 
 	outcome         outcome // ok by default
 	rejected        bool
-	status          int // of a rejection that comes before any event; 422 by default
 	text, reasoning string
 	streamedText    string // if it differs
 	streamedThought string // likewise, of the reasoning
@@ -79,12 +79,18 @@ type scene struct {
 }
 
 func play(t *testing.T, scenes []scene) {
+	for _, api := range dialects {
+		playIn(t, api, scenes)
+	}
+}
+
+func playIn(t *testing.T, api dialect, scenes []scene) {
+	isChat := api.path == chatPath
 	for _, s := range scenes {
-		eachAPI(t, s.name, s.request, func(t *testing.T, api dialect, stream bool) {
-			isChat := api.path == chatPath
-			if s.chatOnly && !isChat {
-				return
-			}
+		if s.chatOnly && !isChat || api.request(s.request, false) == nil {
+			continue
+		}
+		eachWay(t, s.name+"/"+api.name, func(t *testing.T, stream bool) {
 			r := start(t, s.setUp, s.script...)
 			got := r.ask(api, s.request, stream)
 			s.checkResponse(t, got, stream)
@@ -92,8 +98,7 @@ func play(t *testing.T, scenes []scene) {
 				holds(t, "response", got.wire, s.chatWire...)
 			}
 			s.checkPasses(t, r.sent())
-			mode := got.report.GetText("mode")
-			same(t, "requests counted", r.counted(cmp.Or(mode, noMode), cmp.Or(s.outcome, neutral.OK)), 1)
+			same(t, "requests counted", r.counted(got.report.GetText("mode"), cmp.Or(s.outcome, neutral.OK)), 1)
 			if t.Failed() {
 				t.Log(got.wire)
 			}
@@ -118,7 +123,7 @@ func (s scene) checkResponse(t *testing.T, got result, stream bool) {
 	same(t, "finish", got.finish, cmp.Or(s.finish, got.finish))
 	same(t, "tokens", got.tokens, cmp.Or(s.tokens, got.tokens))
 	if s.rejected && !chatclient.IsStream(got.Response) {
-		same(t, "status", got.StatusCode, cmp.Or(s.status, http.StatusUnprocessableEntity))
+		same(t, "status", got.StatusCode, http.StatusUnprocessableEntity)
 	}
 	holds(t, "response", got.wire, s.wire...)
 }

@@ -12,14 +12,16 @@ import (
 	"logitgate/internal/gateway/messages"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
+	"logitgate/internal/gateway/responses"
 	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/policy"
 )
 
 // apis are the routes whose POST requests the gateway checks, each with its codec. Every other request is proxied.
 var apis = map[string]func(http.ResponseWriter) neutral.Codec{
-	chat.Path:     chat.NewCodec,
-	messages.Path: messages.NewCodec,
+	chat.Path:      chat.NewCodec,
+	messages.Path:  messages.NewCodec,
+	responses.Path: responses.NewCodec,
 }
 
 // An exchange is one client request, with what the metrics and the log will say of it.

@@ -33,7 +33,8 @@ const (
 	format   = `{"type":"json_schema","json_schema":{"name":"count","schema":` + shape + `}}`
 	schema   = `"response_format":` + format
 	both     = tools + "," + schema
-	question = `"model":"m","messages":[{"role":"user","content":"How many?"}]`
+	prompt   = `"messages":[{"role":"user","content":"How many?"}]`
+	question = `"model":"m",` + prompt
 
 	rules = `
 version: 1
@@ -194,12 +195,12 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	r.mutex.Lock()
 	r.bodies = append(r.bodies, string(body))
-	n := len(r.bodies)
+	n, script := len(r.bodies), r.script
 	r.mutex.Unlock()
-	if n > len(r.script) {
+	if n > len(script) {
 		r.Errorf("the script has no line for request %d: %s", n, body)
 		w.WriteHeader(http.StatusTeapot)
-	} else if l := r.script[n-1]; l.serve != nil {
+	} else if l := script[n-1]; l.serve != nil {
 		l.serve(w, request)
 	} else {
 		l.write(w, constant(string(body)), n)

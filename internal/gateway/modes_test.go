@@ -19,9 +19,9 @@ var hermes = setUp{format: "hermes"}
 func TestToolsWithASchema(t *testing.T) {
 	play(t, []scene{
 		{name: "two-pass calls", request: both, script: []line{{text: "Looking.", calls: []string{week}}},
-			calls: []string{week}, passes: [][]string{{unmasked, strict, question}}},
+			calls: []string{week}, passes: [][]string{{unmasked, strict, prompt}}},
 		{name: "two-pass answers", request: both, script: []line{says("One."), says(one)}, text: one,
-			passes: [][]string{{unmasked, question}, {schema, "follows the schema", `!"tools"`}},
+			passes: [][]string{{unmasked, prompt}, {schema, "follows the schema", `!"tools"`}},
 			tokens: "20 10", wire: []string{`"passes":2`, "!One."}, chatWire: []string{`"total_tokens":30,"details":{"cached":4}}`}},
 		{name: "two-pass answers after long prose", request: both, script: []line{{text: "Well", finish: "length"}, says(one)}, text: one},
 		{name: "two-pass answers after silence", request: both, script: []line{{}, says(one)}, text: one},
@@ -52,7 +52,7 @@ func TestToolsWithASchema(t *testing.T) {
 func TestModes(t *testing.T) {
 	const fenced = "```json\n{\"n\": 1, \"mood\": 2}\n```"
 	play(t, []scene{
-		{name: "strict", request: schema, script: []line{says(one)}, text: one, passes: [][]string{{schema, question}}},
+		{name: "strict", request: schema, script: []line{says(one)}, text: one, passes: [][]string{{schema, prompt}}},
 		{name: "strict mends nothing", request: tools, script: []line{calls(`query {"days":7,"x":1}`), calls(week)}, calls: []string{week},
 			passes: [][]string{{}, {`"role":"tool"`, "/x"}}, wire: []string{`"retries":[{"choice":0,"cause":"invalid"}]`, "!repairs"}},
 		{name: "think-first", request: schema + inMode("think-first"), script: []line{{text: "Count them", finish: "length"}, says(one)},
@@ -64,7 +64,7 @@ func TestModes(t *testing.T) {
 			reasoning: "I want to", calls: []string{week}},
 		{name: "hidden reasoning", request: schema + `,"include_reasoning":false` + inMode("think-first"), script: []line{says("Hm."), says(one)}, text: one},
 		{name: "draft-first", request: schema + inMode("draft-first"), script: []line{says("Just one."), says(one)}, text: one,
-			passes: [][]string{{unmasked, question, `"max_tokens":1024`}, {schema, "Just one.", "Now give that answer in its final form."}}, wire: []string{"!Just"}},
+			passes: [][]string{{unmasked, prompt, `"max_tokens":1024`}, {schema, "Just one.", "Now give that answer in its final form."}}, wire: []string{"!Just"}},
 		{name: "draft-first for a tool", request: tools + inMode("draft-first"), script: []line{calls(`query {days: 7`), calls(week)},
 			calls: []string{week}, passes: [][]string{{"!" + strict}, {strict, `"tool_choice":"required"`, "{days: 7", `"arguments":"{}"`}}},
 		{name: "draft-first with one grammar", setUp: hermes, request: both + inMode("draft-first"), script: []line{calls(week), calls(week)},

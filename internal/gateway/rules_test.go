@@ -55,6 +55,10 @@ func TestRules(t *testing.T) {
 			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), calls(week)}},
 		{name: "a call with no marker, in Python", request: tools, calls: []string{week}, wire: hidden,
 			script: []line{says(`[query(days=2191)]`), calls(week)}},
+		{name: "a call with no marker despite none", request: tools + `,"tool_choice":"none"`, text: "No.", wire: hidden,
+			script: []line{says(`[query(days=2191)]`), says("No.")}},
+		{name: "a call with no marker for an unchecked answer", request: tools + `,"guided_json":{}` + inMode("off"), text: one, wire: hidden,
+			script: []line{says(`{"name": "query", "parameters": {"days": 2191}}`), says(one)}},
 		{name: "code that uses a tool's name", request: tools, text: "[query(q) for q in all]", script: []line{says("[query(q) for q in all]")}},
 		{name: "a link with a tool's name", request: tools, text: "[query (SQL)](a.md)", script: []line{says("[query (SQL)](a.md)")}},
 		{name: "a call in a fence", request: tools, calls: []string{week}, wire: hidden,
@@ -101,7 +105,7 @@ func TestReview(t *testing.T) {
 	})
 	eachAPI(t, "out of order", tools, func(t *testing.T, api dialect, stream bool) {
 		got := start(t, setUp{policy: reviewed}, calls(week), raw(500, "text/plain", "down")).ask(api, tools, stream)
-		holds(t, "response", got.wire, `"code":"rule_failed"`, `"undecided":true`, "!days")
+		holds(t, "response", got.wire, `"code":"rule_failed"`, `"undecided":true`, "!arguments")
 	})
 }
 

@@ -34,7 +34,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	}
 	// The rest of a request with nothing to check is for the backend to judge.
 	if r.Checkable() {
-		if err := decodeToolChoice(body, r); err != nil {
+		if err := DecodeToolChoice(body, r); err != nil {
 			return nil, err
 		}
 	}

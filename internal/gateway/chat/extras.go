@@ -33,6 +33,11 @@ func extrasOf(reply *neutral.Reply) *extras {
 // TopExtras returns the members at the top of a reply that the gateway does not read, such as its id.
 func TopExtras(reply *neutral.Reply) *jsonvalue.Value { return extrasOf(reply).top }
 
+// Logprobs returns the list of a reply's tokens with their logprobs, or nil.
+func Logprobs(reply *neutral.Reply) *jsonvalue.Value {
+	return extrasOf(reply).choice.At("logprobs", "content")
+}
+
 // StopString returns the string at which the backend says that it has stopped a reply, or "".
 func StopString(reply *neutral.Reply) string {
 	for _, key := range stopKeys {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"logitgate/grammar"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -114,17 +115,25 @@ func setConstraint(body *jsonvalue.Value, pass *neutral.Pass) {
 	if pass.Answer == nil {
 		return
 	}
-	if pass.Answer.Raw == nil {
-		body.Set("response_format", responseFormat(cmp.Or(pass.AnswerSchema, pass.Answer.Schema)))
-		return
-	}
-	members := pass.Answer.Raw
+	members := cmp.Or(pass.Answer.Raw, plainMask(pass.Answer))
 	if pass.AnswerSchema != nil {
 		members = withSchema(members, pass.AnswerSchema)
 	}
 	for _, member := range members.Members {
 		body.Set(member.Name, member.Value)
 	}
+}
+
+// plainMask returns the members that mask by an answer's schema, regular expression or grammar.
+func plainMask(answer *neutral.Answer) *jsonvalue.Value {
+	if answer.Schema != nil {
+		return jsonvalue.NewObject("response_format", responseFormat(answer.Schema))
+	}
+	kind := "grammar"
+	if answer.Spec.Kind == grammar.Regex {
+		kind = "regex"
+	}
+	return jsonvalue.NewObject("structured_outputs", jsonvalue.NewObject(kind, answer.Spec.Text))
 }
 
 // withSchema replaces the schema in the members that mask an answer.

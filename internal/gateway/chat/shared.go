@@ -17,6 +17,12 @@ var SharedKeys = slices.Concat(unreadKeys, answerKeys, []string{"stream", "strea
 // passKeys are the members that each pass writes for itself.
 var passKeys = []string{"messages", "n", "tools", "tool_choice", "functions", "function_call"}
 
+// FunctionTool returns the tool of a function, such as {"name": "ping", "parameters": {}}, at some place in a request.
+func FunctionTool(function *jsonvalue.Value, at, parametersAt string) (*neutral.Tool, error) {
+	tool := &neutral.Tool{Raw: functionTool(function), At: at, ParametersAt: parametersAt}
+	return tool, decodeTool(tool)
+}
+
 // DecodeShared takes the members of a request that its own codec does not read, and any that the codec has put in chat's
 // terms. It reads the options of the gateway and of the plugin, vLLM's constraints, and what the passes depend on, such
 // as stream and max_tokens. The rest becomes the request's Raw. If the API has an answer of its own, that is set first.

@@ -102,8 +102,8 @@ func toolName(tool *jsonvalue.Value) string {
 	return cmp.Or(tool.At(toolType(tool), "name"), tool.At("name")).AsString()
 }
 
-// decodeToolChoice reads tool_choice, or the older function_call.
-func decodeToolChoice(body *jsonvalue.Value, r *neutral.Request) error {
+// DecodeToolChoice reads tool_choice, or the older function_call. It takes the flat spellings of Responses too.
+func DecodeToolChoice(body *jsonvalue.Value, r *neutral.Request) error {
 	written, older := body.At("tool_choice"), body.At("function_call")
 	if written != nil && older != nil {
 		return neutral.Refuse("/function_call", "a request has tool_choice or function_call, not both")

@@ -65,6 +65,13 @@ type Call struct {
 	Raw *jsonvalue.Value // its other members
 }
 
+// Input returns the text of a call whose tool has an Input, if the arguments hold one.
+func (c *Call) Input() (text string, found bool) {
+	arguments, _ := jsonvalue.Parse(c.Arguments)
+	input := arguments.At(InputKey)
+	return input.AsString(), input.Is(jsonvalue.String)
+}
+
 // NewCallID returns an id for a call that the backend has given none.
 func NewCallID() string { return "call_" + rand.Text() }
 

@@ -95,12 +95,22 @@ type Tool struct {
 	Name       string
 	Parameters *jsonvalue.Value // the schema of its arguments, or nil if it has none
 	Opaque     bool             // it is not a function, and so has no arguments to check
+	Input      *Input           // or nil
 
 	At, ParametersAt string
 
 	// Raw is the declaration. Without it, one is made from Name, Parameters and Description.
 	Raw         *jsonvalue.Value
 	Description string
+}
+
+// InputKey is the one argument of a tool that has an Input.
+const InputKey = "input"
+
+// An Input says that the client's tool takes one text. To the model and to rules it is a function with that argument.
+type Input struct {
+	Spec grammar.Spec // which the text must follow; zero for any text
+	At   string
 }
 
 // A CallMode says whether the model may call a tool.
@@ -141,6 +151,6 @@ type Answer struct {
 	Spec   grammar.Spec     // of any other: a choice of strings, a regular expression or a grammar
 	At     string
 
-	// Raw holds the members of a request that make the backend mask the answer. It may be nil if there is a Schema.
+	// Raw holds the members of a request that make the backend mask the answer. Without it, they are made from Schema or Spec.
 	Raw *jsonvalue.Value
 }

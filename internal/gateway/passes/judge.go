@@ -20,8 +20,7 @@ func (t *turn) judge(ctx context.Context, p purpose, a *attempt) ([]neutral.Repa
 	}
 	switch {
 	case a.Calls != nil:
-		repairs, failed := t.judgeCalls(ctx, a)
-		return repairs, failed, nil
+		return t.judgeCalls(ctx, a)
 	case t.answer != nil:
 		return t.judgeAnswer(ctx, a)
 	}
@@ -68,7 +67,7 @@ func (p *Plan) mostRetries() (most int) {
 	return most
 }
 
-func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Repair, failed failures) {
+func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Repair, failed failures, err error) {
 	if t.answer != nil && (t.answer.isEnforced() || t.answer.HasRules()) {
 		a.text = "" // a client would take it for the answer
 	}
@@ -76,6 +75,12 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 		tool := t.tool(call.Name)
 		checked := tool.checkSchema(ctx, call.Arguments)
 		call.Arguments = checked.Text
+		if tool.tool.Input != nil && checked.Problems == nil {
+			checked.Problems, err = t.checkInput(ctx, tool, call)
+			if err != nil {
+				return nil, nil, err
+			}
+		}
 		for _, repair := range t.reportRepairs(tool, checked.Repairs) {
 			repair.Call = new(i)
 			repairs = append(repairs, repair)
@@ -85,7 +90,7 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 			failed = append(failed, f)
 		}
 	}
-	return repairs, failed
+	return repairs, failed, nil
 }
 
 func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, failures, error) {
@@ -94,7 +99,7 @@ func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, f
 	a.text = checked.Text
 	if answer.language != nil {
 		var err error
-		checked.Problems, err = t.checkLanguage(ctx, a.text)
+		checked.Problems, err = t.checkLanguage(ctx, answer.language, a.text)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -115,11 +120,11 @@ func (t *target) asJSON(text string) string {
 	return text
 }
 
-// checkLanguage holds a text to the answer's grammar, with memory that it takes only for that time.
-func (t *turn) checkLanguage(ctx context.Context, text string) (validate.Problems, error) {
+// checkLanguage holds a text to a grammar, with memory that it takes only for that time.
+func (t *turn) checkLanguage(ctx context.Context, language *validate.Language, text string) (validate.Problems, error) {
 	var taken int64
 	defer func() { t.allowance.Give(taken) }()
-	return t.answer.language.Validate(ctx, text, func(bytes int64) error {
+	return language.Validate(ctx, text, func(bytes int64) error {
 		err := t.allowance.Take(bytes)
 		if err == nil {
 			taken += bytes

@@ -45,7 +45,9 @@ var (
 // opensBareCall reports whether free text starts with a call that has no marker, as Llama writes it, such as
 // {"name": "query", "parameters": …} or [query(…)], and whether it still could once more has come.
 func (p *Plan) opensBareCall(text string) (isCall, mayBe bool) {
-	if p.answer != nil || p.callMode == neutral.MustNotCall || !p.watchesForCalls() {
+	// A client that wants an answer, or no call, may have asked for such a text. Under rules, only a schema can vouch for it.
+	mayBeWanted := p.answer != nil || p.callMode == neutral.MustNotCall
+	if p.answer.isEnforced() || mayBeWanted && !p.hasRules || !p.watchesForCalls() {
 		return false, false
 	}
 	head := blankRemover.Replace(text[:min(len(text), bareCallBytes)])

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"logitgate/grammar"
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
@@ -48,7 +49,7 @@ type target struct {
 
 	written  *jsonvalue.Value   // its schema; nil for an opaque tool, and for an answer that is not JSON
 	schema   *validate.Schema   // compiled from that, except in mode off
-	language *validate.Language // of an answer that is not JSON, except in mode off
+	language *validate.Language // of an answer that is not JSON or of a tool's input, except in mode off
 
 	tool *neutral.Tool // nil for the answer
 }
@@ -111,15 +112,19 @@ func (p *Plan) planAnswer(ctx context.Context) error {
 	if answer.Schema != nil || !p.answer.isEnforced() {
 		return nil
 	}
+	return p.prepareLanguage(ctx, p.answer, answer.Spec, answer.At)
+}
 
-	p.answer.language, err = p.config.Schemas.Language(p.about(ctx, p.answer), answer.Spec)
+// prepareLanguage compiles a target's grammar, which stands at a place in the request.
+func (p *Plan) prepareLanguage(ctx context.Context, t *target, spec grammar.Spec, at string) (err error) {
+	t.language, err = p.config.Schemas.Language(p.about(ctx, t), spec)
 	if err != nil {
-		return p.refusedSpec(p.answer, neutral.Refuse(answer.At, "%s: %v", answer.At, err), err)
+		return p.refusedSpec(t, neutral.Refuse(at, "%s: %v", at, err), err)
 	}
-	for _, note := range p.answer.language.Notes {
-		p.note(answer.At+note.Pointer, note.Message)
+	for _, note := range t.language.Notes {
+		p.note(at+note.Pointer, note.Message)
 	}
-	return p.allowance.Take(p.answer.language.Bytes())
+	return p.allowance.Take(t.language.Bytes())
 }
 
 func (p *Plan) planTools(ctx context.Context) error {
@@ -158,7 +163,13 @@ func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error
 	}
 	options := p.request.Options
 	planned := &target{Entry: entry, tool: tool, written: constraint.Arguments(tool.Parameters)}
-	return planned, p.prepare(ctx, planned, cmp.Or(options.ToolModes[tool.Name], options.Mode), tool.ParametersAt)
+	if err := p.prepare(ctx, planned, cmp.Or(options.ToolModes[tool.Name], options.Mode), tool.ParametersAt); err != nil {
+		return nil, err
+	}
+	if input := tool.Input; input != nil && input.Spec.Text != "" && planned.isEnforced() {
+		return planned, p.prepareLanguage(ctx, planned, input.Spec, input.At)
+	}
+	return planned, nil
 }
 
 // prepare settles a target's mode, and compiles its schema, which stands at a place in the request.

@@ -12,6 +12,7 @@ const (
 	afterThinking   = "Now give your response."
 	afterDraft      = "Now give that answer in its final form."
 	afterDraftCall  = "Not run yet. Make this call again, with arguments that follow the tool's parameters exactly."
+	afterDraftInput = "Not run yet: the input does not have the tool's form. Write that input again, as plain text. "
 	afterFailedText = "That response was not accepted. Correct it:\n"
 	afterFailedCall = "This call was not run. Correct it:\n"
 	afterOtherCall  = "This call was not run, because another one was not accepted. Make it again if it is still needed."

@@ -100,6 +100,10 @@ func (t *turn) generate(ctx context.Context) error {
 			t.stopShort(a)
 			return nil
 		}
+		masked, err := t.maskInputs(ctx, purpose, a)
+		if err != nil {
+			return err
+		}
 		var repairs []neutral.Repair
 		var failed failures
 		err = t.allowance.Work(func() (err error) {
@@ -110,7 +114,7 @@ func (t *turn) generate(ctx context.Context) error {
 			return err
 		}
 		if failed == nil {
-			t.accept(a, repairs)
+			t.accept(a, append(masked, repairs...))
 			return nil
 		}
 
