@@ -18,7 +18,7 @@ MODEL = served.TOOL_MODEL
 
 @contextlib.contextmanager
 def gateway(binary, backend, *flags):
-    """Yields an OpenAI client of a new gateway, with its process and the address of its metrics."""
+    """Yields an OpenAI client of a new gateway, with its URL, its process and the address of its metrics."""
     listen = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--log-format", "json"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("LOGITGATE_")}
     command = [binary, "gateway", "--backend", str(backend), *listen, *flags]
@@ -26,7 +26,9 @@ def gateway(binary, backend, *flags):
         try:
             metrics, address = (json.loads(process.stderr.readline())["address"] for _ in range(2))
             with openai.OpenAI(base_url=f"http://{address}/v1", api_key="key", max_retries=0, timeout=600) as client:
-                yield SimpleNamespace(client=client, process=process, metrics=f"http://{metrics}")
+                yield SimpleNamespace(
+                    client=client, url=f"http://{address}", process=process, metrics=f"http://{metrics}"
+                )
         finally:
             process.kill()
 
