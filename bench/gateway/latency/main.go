@@ -18,21 +18,30 @@ import (
 )
 
 const (
-	chat   = "/v1/chat/completions"
-	warmUp = 200
-	chunks = 32
-	tools  = `,"tools":[{"type":"function","function":{"name":"weather","parameters":` +
-		`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}}}]`
-	call = `{"role":"assistant","tool_calls":[{"id":"1","type":"function",` +
+	chat        = "/v1/chat/completions"
+	responses   = "/v1/responses"
+	messages    = "/v1/messages"
+	completions = "/v1/completions"
+	warmUp      = 200
+	chunks      = 32
+	weather     = `{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}`
+	call        = `{"role":"assistant","tool_calls":[{"id":"1","type":"function",` +
 		`"function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}]}`
 )
 
 // A workload is one kind of request. The query in its path tells the backend how to reply.
 type workload struct{ name, path, body string }
 
+func text(kibibytes int) string { return `"` + strings.Repeat(`Lorem ipsum it\n`, kibibytes*64) + `"` }
+
+// prompt returns a request that both chat and Messages take.
 func prompt(kibibytes int, more string) string {
-	content := strings.Repeat(`Lorem ipsum it\n`, kibibytes*64)
-	return `{"model":"m","messages":[{"role":"user","content":"` + content + `"}]` + more + `}`
+	return `{"model":"m","max_tokens":99,"messages":[{"role":"user","content":` + text(kibibytes) + `}]` + more + `}`
+}
+
+// input returns a request of Responses.
+func input(kibibytes int, more string) string {
+	return `{"model":"m","input":[{"role":"user","content":` + text(kibibytes) + `}]` + more + `}`
 }
 
 var workloads = []workload{
@@ -40,7 +49,15 @@ var workloads = []workload{
 	{"Chat, 2 KiB", chat, prompt(2, "")},
 	{"Chat, 64 KiB", chat, prompt(64, "")},
 	{fmt.Sprintf("Chat, 2 KiB, to the last of %d chunks", chunks), chat + "?stream", prompt(2, `,"stream":true`)},
-	{"A checked tool call, 2 KiB (not pass-through)", chat + "?call", prompt(2, tools)},
+	{"Responses, 2 KiB", responses, input(2, "")},
+	{"Responses, 64 KiB", responses, input(64, "")},
+	{"Messages, 2 KiB", messages, prompt(2, "")},
+	{"Messages, 64 KiB", messages, prompt(64, "")},
+	{"Completions, 2 KiB", completions, `{"model":"m","prompt":` + text(2) + `}`},
+	{"A checked call in chat, 2 KiB (not pass-through)", chat + "?call",
+		prompt(2, `,"tools":[{"type":"function","function":{"name":"weather","parameters":`+weather+`}}]`)},
+	{"The same in Responses", responses + "?call", input(2, `,"tools":[{"type":"function","name":"weather","parameters":`+weather+`}]`)},
+	{"The same in Messages", messages + "?call", prompt(2, `,"tools":[{"name":"weather","input_schema":`+weather+`}]`)},
 }
 
 func backend(w http.ResponseWriter, r *http.Request) {
