@@ -70,13 +70,13 @@ func TestResponsesSettingsReachTheBackend(t *testing.T) {
 
 func TestResponsesNotesWhatHasNoEffect(t *testing.T) {
 	for members, pointer := range map[string]string{
-		`"input":"Hi","store":true`:                                                    "/store",
-		`"input":"Hi","truncation":"auto"`:                                             "/truncation",
-		`"input":"Hi","max_tool_calls":1`:                                              "/max_tool_calls",
-		`"input":"Hi","reasoning":{"summary":"auto"}`:                                  "/reasoning/summary",
-		`"input":"Hi","include":["reasoning.encrypted_content"]`:                       "/include/0",
-		`"input":[{"type":"reasoning","summary":[],"encrypted_content":"x"}]`:          "/input/0/encrypted_content",
-		`"input":[{"role":"assistant","content":"So","status":"incomplete"}]`:          "/input/0/status",
+		`"input":"Hi","store":true`:                                                                     "/store",
+		`"input":"Hi","truncation":"auto"`:                                                              "/truncation",
+		`"input":"Hi","max_tool_calls":1`:                                                               "/max_tool_calls",
+		`"input":"Hi","reasoning":{"summary":"auto"}`:                                                   "/reasoning/summary",
+		`"input":"Hi","include":["reasoning.encrypted_content"]`:                                        "/include/0",
+		`"input":[{"type":"reasoning","summary":[],"encrypted_content":"x"}]`:                           "/input/0/encrypted_content",
+		`"input":[{"role":"assistant","content":"So","status":"incomplete"}]`:                           "/input/0/status",
 		`"input":"Hi","text":{"format":{"type":"json_schema","schema":{"type":"integer","maximun":1}}}`: "/text/format/schema/maximun",
 	} {
 		got := start(t, setUp{}, calls("ping {}")).respond(flatPing + "," + members)

@@ -28,7 +28,7 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 	if t.watchesForCalls() {
 		r.holdback.signs = t.config.CallSigns
 	}
-	err = t.send(ctx, pass, r)
+	err = t.send(ctx, p, pass, &r.attempt.Reply, r.take)
 	t.usage.Add(r.attempt.Usage)
 	if err != nil {
 		return nil, err

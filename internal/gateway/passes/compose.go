@@ -18,6 +18,7 @@ const (
 	choosing                    // calls or an answer, as the client allowed
 	callingAgain                // calls that have been drafted, this time masked
 	answering                   // the answer, masked, from a model that has chosen not to call
+	writingInput                // the text that a call takes, masked by its grammar
 )
 
 // offersCalls reports whether the model may call tools in a pass.

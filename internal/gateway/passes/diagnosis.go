@@ -16,7 +16,9 @@ import (
 
 // This file says for logs and spans what the passes do, and why they fail.
 
-var purposeNames = [...]string{thinking: "thinking", choosing: "choosing", callingAgain: "calling_again", answering: "answering"}
+var purposeNames = [...]string{
+	thinking: "thinking", choosing: "choosing", callingAgain: "calling_again", answering: "answering", writingInput: "writing_input",
+}
 
 // subject returns a diagnosis that names a target.
 func (p *Plan) subject(t *target) neutral.Diagnosis {
@@ -84,8 +86,8 @@ func (t *turn) position() []slog.Attr {
 }
 
 // send has the backend make a pass, in a span.
-func (t *turn) send(ctx context.Context, pass *neutral.Pass, r *reader) error {
-	ctx, span := tracing.StartCalling(ctx, "pass", append(t.position(), slog.String("purpose", purposeNames[r.purpose]))...)
+func (t *turn) send(ctx context.Context, p purpose, pass *neutral.Pass, reply *neutral.Reply, progress func(neutral.Piece)) error {
+	ctx, span := tracing.StartCalling(ctx, "pass", append(t.position(), slog.String("purpose", purposeNames[p]))...)
 	defer span.End()
 	if retries := t.report.Retries; retries != nil {
 		span.Set(slog.String("retry_cause", string(retries[len(retries)-1].Cause)))
@@ -94,8 +96,7 @@ func (t *turn) send(ctx context.Context, pass *neutral.Pass, r *reader) error {
 		// The choices run side by side, and some engines refuse an id that is in use.
 		ctx = tracing.WithRequestID(ctx, fmt.Sprintf("%.*s.%d", tracing.MaxRequestID-len(".127"), id, t.index))
 	}
-	reply := &r.attempt.Reply
-	err := t.peers.Backend.Generate(ctx, pass, reply, r.take)
+	err := t.peers.Backend.Generate(ctx, pass, reply, progress)
 	span.Set(slog.Int64("input_tokens", reply.Usage.InputTokens), slog.Int64("output_tokens", reply.Usage.OutputTokens))
 	if err != nil {
 		span.Fail(neutral.AsError(err).Diagnosis.Cause)

@@ -17,7 +17,8 @@ import (
 func (t *turn) checkInput(ctx context.Context, tool *target, call *neutral.Call) (problems validate.Problems, err error) {
 	input, hasInput := call.Input()
 	if !hasInput {
-		return validate.Problems{{Message: "the arguments must be an object with the string " + neutral.InputKey}}, nil
+		const message = "the arguments must be an object with the string " + neutral.InputKey
+		return validate.Problems{{Message: message, Redacted: message}}, nil
 	}
 	if tool.language != nil {
 		problems, err = t.checkLanguage(ctx, tool.language, input)
@@ -71,7 +72,7 @@ func (t *turn) askForInput(ctx context.Context, tool *target, draft *attempt) (i
 	t.report.Passes++
 	var reply neutral.Reply
 	var pieces []neutral.Piece
-	err = t.peers.Backend.Generate(ctx, pass, &reply, func(piece neutral.Piece) { pieces = append(pieces, piece) })
+	err = t.send(ctx, writingInput, pass, &reply, func(piece neutral.Piece) { pieces = append(pieces, piece) })
 	t.usage.Add(reply.Usage)
 	return joinPieces(pieces, neutral.Content), reply.Outcome() == neutral.OK && !reply.ForceClosed, err
 }
