@@ -98,5 +98,5 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 // builder returns what a front end needs to lower a source for this compiler.
 func (c *Compiler) builder(s *Source, meter *work.Compile) *cfg.Builder {
 	exprs := c.shared.Leaves.Exprs.Metered(meter.SpendOnExprs)
-	return &cfg.Builder{Exprs: exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Meter: meter}
+	return &cfg.Builder{Exprs: exprs, Vocabulary: c.Vocabulary(), Options: s.options.json(), Meter: meter, Lexes: c.lexes}
 }

@@ -60,6 +60,12 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder, exprs *r
 	return nil
 }
 
+// lexes is cfg.Builder.Lexes.
+func (c *Compiler) lexes(b *cfg.Builder, root *cfg.Node) (bool, error) {
+	m, _, err := earley.Compile(c.shared, earley.Grammar{Roots: []*cfg.Node{root}, Meter: b.Meter, Exprs: b.Exprs})
+	return err == nil && m.Lexes(), err
+}
+
 // An embeddedKey names a schema that is a part of other grammars.
 type embeddedKey struct {
 	digest  [32]byte

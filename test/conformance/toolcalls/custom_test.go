@@ -42,6 +42,14 @@ func TestCustomTools(t *testing.T) {
 			[]string{"<parameter=input>\n#\"a\"\n<b>\n\n</parameter>\n"},
 			[]string{"<parameter=input>\n#a\n</parameter>\n", "<parameter=input>\n#</parameter>\n\n</parameter>"},
 		},
+		{
+			"json", "lark", `start: %regex {"substring_chars": "a\"b\n"}`,
+			[]string{`{"input": "\"b\n"}`}, []string{`{"input": "a"b"}`, `{"input": "n"}`, `{"input": "a\"}`},
+		},
+		{
+			"qwen_xml", "lark", nestedQuotes,
+			[]string{"<parameter=input>\n((\"a\n\"))\n</parameter>"}, []string{"<parameter=input>\n((\"a\")\n</parameter>"},
+		},
 		{"glm_xml", "regex", "[0-9]+", []string{"\n<arg_key>input</arg_key>\n<arg_value>12</arg_value>"}, []string{""}},
 		{"gemma", "regex", ".*", []string{`{input:<|"|>a"<|"|>}`}, []string{`{input:<|"|>a<|"|><|"|>}`}},
 		{"cohere_xml", "regex", "a", []string{`<cofl:value name="input" type="raw">a</cofl:value>`}, nil},
@@ -97,7 +105,8 @@ func TestCustomInputsAreArgumentsInEveryFormat(t *testing.T) {
 func TestCustomGrammarsThatAStringCannotHold(t *testing.T) {
 	m := newModel(testvocab.Small())
 	for want, spec := range map[string]grammar.Spec{
-		"with no recursion": customSpec("qwen_xml", "lark", nestedQuotes),
+		"no max_tokens":     customSpec("qwen_xml", "lark", "start: a \"!\"\na[max_tokens=3]: /.+/"),
+		"longest match":     customSpec("glm_xml", "lark", "start: /a+/ /a+/"),
 		"%json":             customSpec("json", "lark", `start: %json {"type": "null"}`),
 		`\b`:                customSpec("json", "regex", `a\b\s`),
 	} {

@@ -69,6 +69,9 @@ type Lexeme struct {
 	Capped    bool  // but for its own characters, of which it is a run
 	Separator *Node // an ignored lexeme that the grammar allows after each use of this one; may be nil
 
+	Escaped bool    // its text has Escapes, and competes as what they stand for
+	Filter  *Filter // for the text of all the lexemes that follow each other; may be nil
+
 	// A text with MaxTokens does not compete. If it is lazy, this may be the text after it with which it matches.
 	Suffix string
 }
@@ -101,6 +104,9 @@ type Builder struct {
 	Vocabulary *vocab.Vocabulary
 	Options    JSONOptions   // the caller's, for embedded JSON
 	Meter      *work.Compile // counts the work of the whole spec, and may be nil. Exprs charges it for its own work.
+
+	// Lexes compiles a grammar of texts by itself, and reports whether longest match may change its language.
+	Lexes func(b *Builder, root *Node) (bool, error)
 
 	// Notes are what the spec's author should know, and reading could not tell without the vocabulary.
 	Notes []schema.Note

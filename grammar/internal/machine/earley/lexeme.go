@@ -25,9 +25,10 @@ func (p place) stateID() uint64 {
 	return p.state.ID
 }
 
-// A boundary is a point at which lexemes may begin: a row, and the guard of the lexemes that have ended there.
+// A boundary is a point at which lexemes may begin: a row, and the lexemes that have ended there, if any have.
 type boundary struct {
 	row    *row
+	ended  *lexer.State
 	barred trie.ByteSet
 }
 
@@ -36,7 +37,7 @@ func (t *stepper) boundaryOf(p place) boundary {
 	if p.state == nil {
 		return boundary{row: p.row}
 	}
-	return boundary{t.rowAfter(p), p.state.Guard}
+	return boundary{t.rowAfter(p), p.state, p.state.Barred()}
 }
 
 // rowAfter returns the row that follows the winners of a place that has begun.
@@ -91,23 +92,37 @@ func (t *stepper) lexerStart(r *row) *lexer.State {
 	return t.lexerStarts.Keep(t.account, r, t.lexer.Start(scans, &t.work), 0)
 }
 
+// startAt is lexerStart for the lexemes that begin at a boundary.
+func (t *stepper) startAt(at boundary) *lexer.State {
+	return t.lexer.After(at.ended, t.lexerStart(at.row), &t.work)
+}
+
 // endsCleanly reports whether clean lexemes can finish the output after a terminal that a row waits for.
 func (t *stepper) endsCleanly(r *row, symbol int32) bool {
 	return t.cleanCosts == nil || t.cleanCosts.costOf(r, &t.work).after[symbol] < tooLong
 }
 
-// stepPlace returns the place after a byte, and whether an output can still come of it.
-func (t *stepper) stepPlace(p place, b byte) (place, bool) {
-	if p.state == nil || !p.state.Guard.Has(b) {
-		r := t.boundaryOf(p).row
-		if !r.starts.Has(b) {
-			return p, false
+// stepPlace calls visit with each live place after a byte. There are two only at the start of an escape.
+func (t *stepper) stepPlace(p place, b byte, visit func(place)) {
+	step := func(from place) {
+		next := place{from.row, t.lexer.Step(from.state, b, &t.work)}
+		if next.state != nil && t.isLive(next) {
+			visit(next)
 		}
-		p = place{r, t.lexerStart(r)}
 	}
-	p.state = t.lexer.Step(p.state, b, &t.work)
-	return p, p.state != nil && t.isLive(p)
+	if p.state != nil {
+		step(p)
+		if barred := p.state.Barred(); barred.Has(b) {
+			return
+		}
+	}
+	if at := t.boundaryOf(p); at.row.starts.Has(b) && len(at.row.lexemes) > 0 {
+		step(place{at.row, t.startAt(at)})
+	}
 }
+
+// Lexes reports whether any terminal takes the longest match, which none does where that cannot matter.
+func (m *Machine) Lexes() bool { return m.lexer != nil }
 
 // An arrival gathers what has ended at one point of the output, and the places of the lexer there.
 type arrival struct {
@@ -144,12 +159,12 @@ func (t *stepper) addPlace(a *arrival, p place) {
 // the configuration's row has that for the other terminals and for the end of the output.
 func (t *stepper) stepPlaces(a *arrival, places []place, b byte) {
 	for _, p := range places {
-		if next, ok := t.stepPlace(p, b); ok {
+		t.stepPlace(p, b, func(next place) {
 			t.addPlace(a, next)
 			kernel := t.rowAfter(next).kernel
 			t.work.Spend(2 * len(kernel))
 			a.kernel = append(a.kernel, kernel...)
-		}
+		})
 	}
 }
 
@@ -172,7 +187,7 @@ func (t *stepper) splitAt(at boundary, node trie.Node) *lexer.Split {
 	if !slices.ContainsFunc(node.Labels(), open.Has) {
 		return nil
 	}
-	return t.lexer.Split(t.lexerStart(at.row), node, at.barred, &t.work)
+	return t.lexer.Split(t.startAt(at), node, at.barred, &t.work)
 }
 
 // walkLexemes walks the lexemes that begin at node.

@@ -60,9 +60,9 @@ func (m *Machine) distinctBytes(config *configuration) (bytes []byte) {
 	t := stepper{m, *budget}
 	for _, p := range config.places {
 		for b := range classes {
-			if next, ok := t.stepPlace(p, byte(b)); ok {
+			t.stepPlace(p, byte(b), func(next place) {
 				classes[b] = classes[b]*hashMultiplier + next.row.id<<32 + next.stateID()
-			}
+			})
 		}
 	}
 	for b, class := range classes {

@@ -67,12 +67,11 @@ func (m *Machine) neighbours(roots []int32, budget *work.Budget) []lexer.Neighbo
 		}
 		for follower := range c.follow[id].all() {
 			budget.Spend(2)
-			starts := &m.symbols[c.terminals[follower]].starts
 			if follower < len(neighbours) {
-				m.lexer.Lexemes[lexeme].Following.AddAll(starts)
+				m.lexer.Lexemes[lexeme].Following.AddAll(&m.lexer.Lexemes[follower].Starts)
 				near.Followers = append(near.Followers, int32(follower))
 			} else {
-				m.lexer.Lexemes[lexeme].Unguarded.AddAll(starts)
+				m.lexer.Lexemes[lexeme].Unguarded.AddAll(&m.symbols[c.terminals[follower]].starts)
 			}
 		}
 	}

@@ -3,7 +3,9 @@ package earley
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"unicode/utf8"
 
 	"logitgate/grammar/internal/lowered/cfg"
 	"logitgate/grammar/internal/machine/lexer"
@@ -89,7 +91,7 @@ func (c *compiler) expectAnyFollower() {
 	var following, unguarded trie.ByteSet
 	for id := range c.symbols {
 		if s := &c.symbols[id]; s.isLexeme {
-			following.AddAll(&s.starts)
+			following.AddAll(&c.lexer.Lexemes[s.lexeme].Starts)
 		} else {
 			unguarded.AddAll(&s.starts)
 		}
@@ -106,6 +108,16 @@ func (c *compiler) lexemeOf(n *cfg.Node) lexer.Lexeme {
 	lexeme.Ignored = n.Lexeme.Ignored
 	lexeme.Skipped = n.Lexeme.Skipped
 	lexeme.Capped = n.Lexeme.Capped
+	lexeme.Escaped = n.Lexeme.Escaped
+	if lexeme.Escaped {
+		lexeme.Starts = lexer.Decoded(c.Leaves, s.text, s.starts, work.Unlimited())
+	}
+	if filter := n.Lexeme.Filter; filter != nil {
+		lexeme.Filter = c.Leaves.Text(filter.Text)
+		if !n.Text.Avoids(filter.Openers) {
+			lexeme.Risky = bytesOf(filter.Openers)
+		}
+	}
 	if n.Lexeme.Lazy {
 		lexeme.Rank = lexer.Lazy
 	}
@@ -115,6 +127,19 @@ func (c *compiler) lexemeOf(n *cfg.Node) lexer.Lexeme {
 		}
 	}
 	return lexeme
+}
+
+// bytesOf returns the bytes that some characters may hold.
+func bytesOf(ranges []regular.Range) (bytes trie.ByteSet) {
+	for _, r := range ranges {
+		if r.Hi >= utf8.RuneSelf {
+			r = regular.Range{Lo: min(r.Lo, utf8.RuneSelf), Hi: math.MaxUint8}
+		}
+		for b := r.Lo; b <= r.Hi; b++ {
+			bytes.Add(byte(b))
+		}
+	}
+	return bytes
 }
 
 // within runs a task with so much work, and charges the compile for it. It reports whether that was enough.

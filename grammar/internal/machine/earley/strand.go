@@ -33,7 +33,7 @@ func (t *stepper) eachMove(p place, visit func(move)) {
 	}
 	at := t.boundaryOf(p)
 	if len(at.row.lexemes) > 0 {
-		for _, branch := range t.lexer.Branches(t.lexerStart(at.row), &t.work) {
+		for _, branch := range t.lexer.Branches(t.startAt(at), &t.work) {
 			if b, ok := firstByte(branch.Bytes.Without(&at.barred), branch.Byte); ok {
 				visit(move{to: place{at.row, branch.Next}, b: b})
 			}

@@ -18,6 +18,10 @@
 // The parser trusts a lexeme that is safe, where the output can be finished after it with clean ones. A state is
 // sure if it has a trusted lexeme. From any other state, the parser has to search for an ending.
 //
+// A grammar may stand inside a quoted string. If that has escapes, the lexer works on the decoded text. If it has
+// none, a filter reads all the lexemes beside the lexer, and stops markup such as </parameter>, which may span several.
+// The proof then writes no byte with which markup begins, and holds only where none has begun.
+//
 // # An example
 //
 // Take the rivals "if", NAME = [a-z]+ and "(". After "i" the state has "f" and [a-z]*, its guard is the letters, and
@@ -29,6 +33,7 @@
 // # Files
 //
 //   - lexer.go makes states and their edges
+//   - escape.go spells the edges of a string that has escapes
 //   - split.go sorts the vocabulary by what each token does to a state
 //   - proof.go finds the clean and the safe lexemes, from the graphs of graph.go
 package lexer

@@ -52,7 +52,8 @@ func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budge
 		return rival.Rank > lexeme.Rank || rival.Rank == Lazy || rival.Ignored
 	})
 	whole := &graph{rough: true, points: []point{{}, {ends: true}}, firsts: []first{{lexeme.Starts, 1}}}
-	if !threatened && (lexeme.Rank == Lazy || avoid(scans, following, budget)) {
+	isRisky := !lexeme.Risky.IsEmpty() // then only its graph can show an ending with no markup
+	if !threatened && !isRisky && (lexeme.Rank == Lazy || l.avoid(scans, following, budget)) {
 		return whole
 	}
 	if g := l.exploreInFull(scans, budget); g != nil {
@@ -61,7 +62,7 @@ func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budge
 	// A lexeme of bounded length that has outlived its rivals can be written on until it takes no more.
 	canRunOut := func(scans []Scan) bool {
 		c := scans[0].Cursor
-		return len(scans) == 1 && !lexeme.Capped && c.BetweenCharacters() && c.Expr().Longest() < regular.Unbounded
+		return len(scans) == 1 && !isRisky && !lexeme.Capped && c.BetweenCharacters() && c.Expr().Longest() < regular.Unbounded
 	}
 	g := l.explore(scans, canRunOut, budget)
 	if g == nil {
@@ -77,12 +78,13 @@ func (l *Lexer) graphOf(id int32, rivals []int32, following *trie.ByteSet, budge
 // exploreInFull returns the graph of the first of some scans, or nil if it is too large.
 func (l *Lexer) exploreInFull(scans []Scan, budget *work.Budget) *graph {
 	start := scans[0].Cursor
-	if text := start.Spelling(); text != "" && len(text) == start.Distance() {
+	lexeme := &l.Lexemes[scans[0].Lexeme]
+	if text := start.Spelling(); text != "" && len(text) == start.Distance() && lexeme.Risky.IsEmpty() {
 		// Past its rivals, a literal of ASCII has just its shortest ending. A grammar may have thousands.
 		return l.explore(scans, func(scans []Scan) bool { return len(scans) == 1 }, budget)
 	}
 	longest := start.Expr().Longest()
-	if maxExploredLength < longest && longest < regular.Unbounded && !l.Lexemes[scans[0].Lexeme].Capped {
+	if maxExploredLength < longest && longest < regular.Unbounded && !lexeme.Capped {
 		return nil
 	}
 	return l.explore(scans, func([]Scan) bool { return false }, budget)
@@ -100,10 +102,11 @@ func (l *Lexer) scansOf(id int32, rivals []int32) []Scan {
 }
 
 // avoid reports whether the structure of some lexemes shows that they hold none of a set of bytes.
-func avoid(scans []Scan, bytes *trie.ByteSet, budget *work.Budget) bool {
-	if bytes.IsEmpty() {
+func (l *Lexer) avoid(scans []Scan, decoded *trie.ByteSet, budget *work.Budget) bool {
+	if decoded.IsEmpty() {
 		return true
 	}
+	bytes := l.written(*decoded)
 	var ranges []regular.Range
 	for b := range 256 {
 		if !bytes.Has(byte(b)) {
@@ -151,9 +154,12 @@ func (l *Lexer) explore(start []Scan, isKnown func([]Scan) bool, budget *work.Bu
 				queue = append(queue, slices.Clone(scans))
 				g.add(l.pointOf(scans, budget))
 			}
+			// An ending has no risky byte, so no filter can stop it.
+			harmless := trie.SetOf(string(bytes))
+			harmless = harmless.Without(&l.Lexemes[id].Risky)
 			if from == 0 {
-				g.firsts = append(g.firsts, first{trie.SetOf(string(bytes)), to})
-			} else {
+				g.firsts = append(g.firsts, first{harmless, to})
+			} else if !harmless.IsEmpty() {
 				g.points[to].sources = append(g.points[to].sources, from)
 			}
 		})

@@ -31,14 +31,18 @@ type Lexeme struct {
 	// These hold the bytes with which a lexeme can begin after this one, and those with which another terminal can.
 	Following, Unguarded trie.ByteSet
 
-	Ignored, Skipped, Capped bool // as in cfg.Lexeme
+	Ignored, Skipped, Capped, Escaped bool // as in cfg.Lexeme
+
+	Filter leaf.Cursor  // the start of its cfg.Filter, or the zero cursor
+	Risky  trie.ByteSet // the bytes with which markup begins, or none if it cannot hold them
 }
 
 // A Lexer is the lexemes of one grammar, with the states that they have been in. It is safe for concurrent use.
 type Lexer struct {
 	Lexemes []Lexeme
 
-	leaves *leaf.Store
+	leaves  *leaf.Store
+	escapes bool // some lexeme is escaped
 
 	// The tables may be emptied at any time. States in use stay valid, and fill them again.
 	account *memo.Account
@@ -54,6 +58,7 @@ type Lexer struct {
 // are emptied it calls dropSplits, for the caller to let go of those that it keeps.
 func New(lexemes []Lexeme, leaves *leaf.Store, memos *memo.Pool, dropSplits func()) *Lexer {
 	l := &Lexer{Lexemes: lexemes, leaves: leaves}
+	l.escapes = slices.ContainsFunc(lexemes, func(lexeme Lexeme) bool { return lexeme.Escaped })
 	l.account = memos.Open(func() {
 		l.forget()
 		dropSplits()
@@ -83,31 +88,64 @@ type State struct {
 	Scans   []Scan       // those that can go on, in the order in which Start was given them
 	Guard   trie.ByteSet // the bytes that they take
 	Winners []int32      // the lexemes that can end here
-	Sure    bool         // one of the scans or winners is trusted
+	Sure    bool         // one of the scans or winners is trusted, and no markup has begun
 
 	key    string
 	covers []Scan // the trusted scans that no other can put out, so that all which stays inside them is allowed
+
+	filter  leaf.Cursor // after these lexemes and those before them; the zero cursor if they have none
+	escaped bool        // one of the scans is
+	escapes []escape    // within an escape: the ways to finish it
 }
+
+// The key of a state begins with its kind.
+const (
+	startKind = iota
+	begunKind
+	narrowedKind
+	escapeKind
+)
 
 var lastStateID atomic.Uint64
 
 // Start returns the state of some rivals before their first byte. None wins there, since a lexeme is never empty.
 func (l *Lexer) Start(scans []Scan, budget *work.Budget) *State {
-	return l.intern(scans, false, budget)
+	var filter leaf.Cursor
+	if len(scans) > 0 {
+		filter = l.Lexemes[scans[0].Lexeme].Filter
+	}
+	return l.intern(scans, filter, startKind, budget)
+}
+
+// After returns a start as it is after the winners of a state, which may be nil. It is for the caller to heed Barred.
+func (l *Lexer) After(ended, start *State, budget *work.Budget) *State {
+	switch {
+	case ended == nil:
+		return start
+	case ended.escaped:
+		return l.withoutEscapes(start, &ended.Guard, budget)
+	case ended.filter != start.filter:
+		return l.intern(start.Scans, ended.filter, startKind, budget)
+	}
+	return start
 }
 
 // intern returns the one state of some scans. If they have begun, those that match put out others.
-func (l *Lexer) intern(scans []Scan, begun bool, budget *work.Budget) *State {
+func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work.Budget) *State {
 	budget.Spend(lookupWork + 2*len(scans))
-	key := appendKey(make([]byte, 0, 64), scans)
-	if begun {
-		key = append(key, 0)
+	var filterID uint64
+	if filter.State != nil {
+		filterID = filter.ID()
 	}
+	key := append(make([]byte, 0, 64), kind)
+	key = binary.AppendUvarint(key, filterID)
+	key = appendKey(key, scans)
 	if known := l.states.Find(string(key)); known != nil {
 		return known
 	}
 	budget.Spend(keepWork + 8*len(scans))
-	s := &State{ID: lastStateID.Add(1), key: string(key)}
+	s := &State{ID: lastStateID.Add(1), key: string(key), filter: filter}
+	begun := kind == begunKind
 	best := int32(math.MinInt32)
 	if begun {
 		best = l.bestMatch(scans)
@@ -122,11 +160,24 @@ func (l *Lexer) intern(scans []Scan, begun bool, budget *work.Budget) *State {
 		}
 		if goesOn {
 			s.Scans = append(s.Scans, scan)
+			s.escaped = s.escaped || lexeme.Escaped
 		}
 		s.Sure = s.Sure || scan.Trusted && (wins || goesOn)
 	}
-	s.covers = l.coversOf(s.Scans)
+	s.Sure = s.Sure && !l.inMarkup(filter, scans)
+	if s.Sure {
+		s.covers = l.coversOf(s.Scans)
+	}
 	return l.states.Keep(l.account, s.key, s, s.Footprint())
+}
+
+// inMarkup reports whether the filter of some scans may have read the start of markup. No proof holds there.
+func (l *Lexer) inMarkup(filter leaf.Cursor, scans []Scan) bool {
+	if filter.State == nil {
+		return false
+	}
+	start := l.Lexemes[scans[0].Lexeme].Filter
+	return start.State == nil || !filter.BetweenCharacters() || filter.Expr() != start.Expr()
 }
 
 // appendKey appends what tells some scans from all others.
@@ -143,7 +194,9 @@ func appendKey(key []byte, scans []Scan) []byte {
 }
 
 // Footprint returns about how many bytes the state takes.
-func (s *State) Footprint() int { return 160 + len(s.key) + 24*(cap(s.Scans)+cap(s.covers)) }
+func (s *State) Footprint() int {
+	return 208 + len(s.key) + 24*(cap(s.Scans)+cap(s.covers)+cap(s.escapes))
+}
 
 // Hold keeps a state in its table when that is emptied.
 func (l *Lexer) Hold(h *memo.Hold, s *State) {
@@ -152,6 +205,12 @@ func (l *Lexer) Hold(h *memo.Hold, s *State) {
 	}
 	for _, scan := range s.Scans {
 		l.leaves.Hold(h, scan.Cursor)
+	}
+	if s.filter.State != nil {
+		l.leaves.Hold(h, s.filter)
+	}
+	for _, e := range s.escapes {
+		l.Hold(h, e.next)
 	}
 }
 
@@ -177,15 +236,21 @@ func (l *Lexer) ignoredMatches(scans []Scan, rank int32) bool {
 // addBytes adds to a guard the bytes that a scan takes, and reports whether there are any. A run keeps its bytes at
 // its cap, so that nothing else begins with them.
 func (l *Lexer) addBytes(guard *trie.ByteSet, scan Scan, budget *work.Budget) bool {
-	if lexeme := &l.Lexemes[scan.Lexeme]; lexeme.Capped && scan.Cursor.Accepting() {
+	lexeme := &l.Lexemes[scan.Lexeme]
+	if lexeme.Capped && scan.Cursor.Accepting() {
 		guard.AddAll(&lexeme.Starts)
 		return true
 	}
 	bytes := l.leaves.PlainBytes(scan.Cursor, budget)
 	budget.Spend(len(bytes) / 8)
+	var taken trie.ByteSet
 	for _, b := range bytes {
-		guard.Add(b)
+		taken.Add(b)
 	}
+	if lexeme.Escaped {
+		taken = Decoded(l.leaves, scan.Cursor, taken, budget)
+	}
+	guard.AddAll(&taken)
 	return len(bytes) > 0
 }
 
@@ -206,7 +271,8 @@ func (l *Lexer) coversOf(scans []Scan) (covers []Scan) {
 			rival := &l.Lexemes[other]
 			return other != scan.Lexeme && rival.Rank == highest && lexeme.Starts.Intersects(&rival.Starts)
 		}
-		if scan.Trusted && lexeme.Rank == highest && scan.Cursor.Spelling() == "" && !slices.ContainsFunc(enders, ends) {
+		isTrusted := scan.Trusted && lexeme.Risky.IsEmpty() // or else its summaries could hold markup
+		if isTrusted && lexeme.Rank == highest && scan.Cursor.Spelling() == "" && !slices.ContainsFunc(enders, ends) {
 			covers = append(covers, scan)
 		}
 	}
@@ -226,9 +292,23 @@ type edges struct {
 	branches []Branch   // the first has no state
 }
 
-// Step returns the state after a byte, or nil if no scan takes it.
+// add gives a byte an edge.
+func (e *edges) add(b byte, next *State) {
+	at := len(e.branches) - 1 // most bytes lead where the one before does
+	if e.branches[at].Next != next {
+		at = slices.IndexFunc(e.branches, func(known Branch) bool { return known.Next == next })
+	}
+	if at < 0 {
+		at = len(e.branches) // at most 243, since 13 bytes are never UTF-8
+		e.branches = append(e.branches, Branch{Byte: b, Next: next})
+	}
+	e.index[b] = uint8(at)
+	e.branches[at].Bytes.Add(b)
+}
+
+// Step returns the state after a written byte, or nil if no scan takes it.
 func (l *Lexer) Step(s *State, b byte, budget *work.Budget) *State {
-	if !s.Guard.Has(b) {
+	if !s.Guard.Has(b) && !s.escaped {
 		return nil
 	}
 	e := l.edgesOf(s, budget)
@@ -246,19 +326,38 @@ func (l *Lexer) edgesOf(s *State, budget *work.Budget) *edges {
 		return known
 	}
 	e := &edges{branches: make([]Branch, 1, 4)}
+	escapes := s.escapes
+	if escapes == nil {
+		l.eachNext(s, budget, func(b byte, next *State) {
+			if s.escaped && escapeOf[b] != "" {
+				escapes = append(escapes, escape{escapeOf[b], next})
+			} else {
+				e.add(b, next)
+			}
+		})
+	}
+	l.addEscapes(e, s.Scans, escapes, budget)
+	return l.edges.Keep(l.account, s, e, 300+48*cap(e.branches))
+}
+
+// eachNext calls visit with each decoded byte that a state takes and its filter allows, and the state after it.
+func (l *Lexer) eachNext(s *State, budget *work.Budget, visit func(b byte, next *State)) {
 	l.eachStep(s.Scans, budget, func(bytes []byte, scans []Scan) {
-		next := l.intern(scans, true, budget)
-		at := slices.IndexFunc(e.branches, func(known Branch) bool { return known.Next == next })
-		if at < 0 {
-			at = len(e.branches) // at most 243, since 13 bytes are never UTF-8
-			e.branches = append(e.branches, Branch{Byte: bytes[0], Next: next})
-		}
+		var next *State
 		for _, b := range bytes {
-			e.index[b] = uint8(at)
-			e.branches[at].Bytes.Add(b)
+			filter, ok := s.filter, s.Guard.Has(b)
+			if ok && filter.State != nil {
+				filter, ok = l.leaves.Step(filter, b, budget)
+			}
+			if !ok {
+				continue
+			}
+			if next == nil || next.filter != filter {
+				next = l.intern(scans, filter, begunKind, budget)
+			}
+			visit(b, next)
 		}
 	})
-	return l.edges.Keep(l.account, s, e, 300+48*cap(e.branches))
 }
 
 // eachStep calls visit with what some scans become after the bytes that they take, in the order of leaf.Preferred. It
@@ -297,7 +396,7 @@ func (l *Lexer) eachStep(scans []Scan, budget *work.Budget, visit func(bytes []b
 func (l *Lexer) appendStepped(after, scans []Scan, b byte, budget *work.Budget) []Scan {
 	var failed *Lexeme
 	for _, scan := range scans {
-		if cursor, ok := l.leaves.Step(scan.Cursor, b, budget); ok {
+		if cursor, ok := l.stepScan(scan, b, budget); ok {
 			after = append(after, Scan{cursor, scan.Lexeme, scan.Trusted})
 		} else if lexeme := &l.Lexemes[scan.Lexeme]; lexeme.Capped && scan.Cursor.Accepting() && lexeme.Starts.Has(b) {
 			failed = lexeme

@@ -18,7 +18,7 @@ type Proof struct {
 	Clean, Safe []bool
 	// Matters is false if every lexeme may as well end wherever it can.
 	Matters bool
-	// Lengths are by lexeme. They are nil unless all are clean and safe, and small enough to measure.
+	// Lengths are by lexeme. They are nil unless all are clean and safe, small enough to measure, and written as they are.
 	Lengths []Length
 }
 
@@ -47,7 +47,8 @@ func (l *Lexer) Prove(neighbours []Neighbours, budget *work.Budget) Proof {
 		g := l.graphOf(int32(id), near.Rivals, following, budget)
 		p.graphs = append(p.graphs, g)
 		p.firsts = append(p.firsts, l.Lexemes[id].Starts)
-		proof.Matters = proof.Matters || g.loses || g.guards.Intersects(following)
+		isFiltered := l.Lexemes[id].Filter.State != nil
+		proof.Matters = proof.Matters || isFiltered || g.loses || g.guards.Intersects(following)
 	}
 	p.spareSeparators()
 	for changed := true; changed; {
@@ -73,7 +74,8 @@ func (p *prover) measure(proof *Proof) []Length {
 	lengths := make([]Length, len(p.Lexemes))
 	separated := make([]bool, len(p.Lexemes))
 	for id, g := range p.graphs {
-		if !proof.Safe[id] || !proof.Clean[id] {
+		// A graph has one edge for a whole escape, and knows nothing of the detours round markup.
+		if !proof.Safe[id] || !proof.Clean[id] || p.Lexemes[id].Escaped || p.Lexemes[id].Filter.State != nil {
 			return nil
 		}
 		if g.rough {

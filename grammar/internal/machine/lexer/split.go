@@ -113,6 +113,7 @@ func (x *splitter) groupOf(s *State) *group {
 	x.last = &group{state: s, edges: x.edgesOf(s, x.budget)}
 	for _, winner := range s.Winners {
 		open := x.Lexemes[winner].Following.Without(&s.Guard)
+		open = x.written(open)
 		x.last.leaving.AddAll(&open)
 		x.last.leaving.AddAll(&x.Lexemes[winner].Unguarded)
 	}

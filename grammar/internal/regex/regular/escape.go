@@ -37,6 +37,8 @@ func (x *escaper) escapeForm(e *Expr) *Expr {
 		return x.escapeClass(e.ranges)
 	case opWords:
 		return x.escapeWords(e.words)
+	case opQuote:
+		return x.escapePassage(e)
 	case opConcat:
 		var factors []*Expr
 		for rest := e; rest != nil; {
@@ -79,16 +81,36 @@ func (x *escaper) escapeClass(ranges []Range) *Expr {
 	return x.Or(x.Class(Complement(outside)...), x.OneOf(texts))
 }
 
+// escapePassage escapes the substrings of a text. No chunk then ends within an escape.
+func (x *escaper) escapePassage(e *Expr) *Expr {
+	var escaped strings.Builder
+	var cuts []int32
+	for at, c := range e.quote.text {
+		if e.quote.isCut(int32(at)) {
+			cuts = append(cuts, int32(escaped.Len()))
+		}
+		x.write(&escaped, c)
+	}
+	if escaped.Len() == len(e.quote.text) {
+		return e
+	}
+	return x.Substrings(escaped.String(), cuts)
+}
+
+func (x *escaper) write(to *strings.Builder, c rune) {
+	if escape, ok := x.escapes[c]; ok {
+		to.WriteString(escape)
+	} else {
+		to.WriteRune(c)
+	}
+}
+
 func (x *escaper) escapeWords(w *words) *Expr {
 	texts := make([]string, len(w.texts))
 	for i, text := range w.texts {
 		var escaped strings.Builder
 		for _, c := range text[w.offset:] {
-			if escape, ok := x.escapes[c]; ok {
-				escaped.WriteString(escape)
-			} else {
-				escaped.WriteRune(c)
-			}
+			x.write(&escaped, c)
 		}
 		texts[i] = escaped.String()
 	}

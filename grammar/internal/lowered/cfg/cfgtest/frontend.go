@@ -38,6 +38,7 @@ func (parse FrontEnd) Lower(spec string) (*cfg.Builder, *cfg.Node, error) {
 		return nil, nil, err
 	}
 	b := &cfg.Builder{Exprs: regular.NewStore(storeBudget), Vocabulary: testvocab.Small()}
+	b.Lexes = func(*cfg.Builder, *cfg.Node) (bool, error) { return true, nil } // to keep lexemes is always right
 	root, err := source.Lower(b)
 	return b, root, err
 }
