@@ -10,6 +10,7 @@
 //   - neutral has the types, and the interfaces Codec and Backend
 //   - passes applies the policy, asks the backend, judges the reply, and asks again
 //   - chat is Chat Completions: a Codec toward the client, and the Backend toward the engine
+//   - responses is OpenAI's Responses: a Codec
 //   - messages is Anthropic's Messages: a Codec
 //   - wire parses a body and writes a response or its events, for the codecs of all APIs
 //   - constraint writes the schemas and grammars that the backend masks by
@@ -33,5 +34,6 @@
 // # A new API
 //
 // To serve another API to clients, write a package beside chat that implements neutral.Codec, and add its route to apis.
-// The passes and the backend stay as they are. api_test.go does this for a small API.
+// The passes and the backend stay as they are. api_test.go does this for a small API. A dialect in
+// dialect_test.go then holds the new API to the cases of all the others.
 package gateway

@@ -9,8 +9,8 @@ import (
 	"logitgate/internal/spec/jsonvalue"
 )
 
-// This file is about tools that take one text, which may have a grammar. No engine can mask a string inside a call by a
-// grammar. So the model first writes the text freely, and only if that fails, again as a masked answer.
+// This file is about tools that take one text, which may have a grammar. Few engines can mask a string inside a call
+// by a grammar. So the model first writes the text freely, and only if that fails, again as a masked answer.
 
 // checkInput holds the input of a call to its tool's grammar. In any mode the call must have an input, since that is
 // all that the client gets of it.
