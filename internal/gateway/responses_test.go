@@ -187,3 +187,14 @@ func TestResponsesKeepsOneMessageAndOneReasoning(t *testing.T) {
 	}
 	same(t, "items", strings.Join(texts, " "), "ab ce d")
 }
+
+// A stream repeats parts of its request, which may have line breaks and be large.
+func TestResponsesRepeatsARequestOnOneLine(t *testing.T) {
+	body := `{"input":"Hi","stream":true,"metadata":{` + "\r\n" + `"a":"b"},"instructions":"` + strings.Repeat("a", 1<<14) + `",` +
+		`"tools":[{"type":"function","name":"ping","parameters":{"properties":{"x":{"default":[` + "\n\n" + `1]}}}}]}`
+	r := start(t, setUp{}, calls("ping {}"))
+	got := readResponses(r, r.open(http.MethodPost, responses.Path, strings.NewReader(body)))
+	same(t, "lines", strings.Count(got.wire, "\n")+strings.Count(got.wire, "\r"), 3*len(got.parts))
+	same(t, "metadata", got.parts[0].At("response", "metadata").Compact(), `{"a":"b"}`)
+	same(t, "ended", got.ended, true)
+}

@@ -112,7 +112,7 @@ func (c *codec) send(name string, members ...any) {
 	}
 	event := jsonvalue.NewObject(append([]any{"type", name, "sequence_number", jsonvalue.NewInteger(c.events)}, members...)...)
 	c.events++
-	c.out.Event(name, event.Compact())
+	c.out.LargeEvent(name, event)
 }
 
 // encodeUsage returns nil if the backend has counted nothing.

@@ -3,7 +3,6 @@ package responses
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/wire"
@@ -132,6 +131,9 @@ func (c *conversation) addReasoning(item *jsonvalue.Value) error {
 			return err
 		}
 		m := c.current("assistant")
+		if m.reasoning != nil {
+			m.reasoning = append(m.reasoning, "\n\n")
+		}
 		m.reasoning = append(m.reasoning, jsonvalue.MustParse(part.At("text").Text).Text) // it is folded
 	}
 	return nil
@@ -225,7 +227,7 @@ func (m *message) encode() *jsonvalue.Value {
 	encoded := jsonvalue.NewObject("role", m.role, "content", content, "tool_call_id", m.callID)
 	if m.reasoning != nil {
 		// Each engine reads one of the two.
-		reasoning := jsonvalue.NewString(strings.Join(m.reasoning, "\n\n"))
+		reasoning := jsonvalue.NewJoined(m.reasoning...)
 		encoded.Set("reasoning", reasoning)
 		encoded.Set("reasoning_content", reasoning)
 	}

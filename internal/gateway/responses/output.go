@@ -93,11 +93,11 @@ func (c *codec) closeText(t *textItem, status string, logprobs *jsonvalue.Value)
 }
 
 // addPiece adds to the message or to the reasoning. The message stays open to the end, since some clients take the last
-// one for the whole answer.
+// one for the whole answer. So does any reasoning that comes after its start.
 func (c *codec) addPiece(piece neutral.Piece) {
 	if piece.Channel == neutral.Content {
-		c.closeReasoning(completed)
 		if c.message == nil {
+			c.closeReasoning(completed)
 			c.message = c.openText(messageKind)
 		}
 		c.addText(c.message, piece.Text)

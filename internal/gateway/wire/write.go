@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/chatclient"
@@ -20,7 +22,7 @@ func (w *Writer) Whole(status int, header http.Header, body *jsonvalue.Value) {
 	maps.Copy(w.W.Header(), header)
 	w.W.Header().Set("Content-Type", "application/json")
 	w.W.WriteHeader(status)
-	_, _ = io.WriteString(w.W, body.Compact())
+	_, _ = body.WriteTo(w.W)
 }
 
 // Begin begins a stream, with the backend's header. A codec does so only when it has something to send, so that an
@@ -40,6 +42,26 @@ func (w *Writer) Event(name, data string) {
 	_, _ = io.WriteString(w.W, EventText(name, data))
 	_ = http.NewResponseController(w.W).Flush()
 }
+
+// LargeEvent is Event for JSON that repeats parts of the request. It holds no copy of them, and puts them on one line.
+func (w *Writer) LargeEvent(name string, data *jsonvalue.Value) {
+	_, _ = io.WriteString(w.W, strings.TrimRight(EventText(name, ""), "\n"))
+	_, _ = data.WriteTo(oneLine{w.W})
+	_, _ = io.WriteString(w.W, "\n\n")
+	_ = http.NewResponseController(w.W).Flush()
+}
+
+// oneLine writes JSON with a blank for each line break, which a folded value keeps and an event cannot have.
+type oneLine struct{ to io.Writer }
+
+func (o oneLine) Write(text []byte) (int, error) {
+	if bytes.ContainsAny(text, "\r\n") {
+		return lineBreaks.WriteString(o.to, string(text))
+	}
+	return o.to.Write(text)
+}
+
+var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 // EventText spells an event whose data is one line.
 func EventText(name, data string) string {
