@@ -19,9 +19,10 @@ import (
 
 // apis are the routes whose POST requests the gateway checks, each with its codec. Every other request is proxied.
 var apis = map[string]func(http.ResponseWriter) neutral.Codec{
-	chat.Path:      chat.NewCodec,
-	messages.Path:  messages.NewCodec,
-	responses.Path: responses.NewCodec,
+	chat.Path:            chat.NewCodec,
+	chat.CompletionsPath: chat.NewCompletionsCodec,
+	messages.Path:        messages.NewCodec,
+	responses.Path:       responses.NewCodec,
 }
 
 // An exchange is one client request, with what the metrics and the log will say of it.

@@ -63,7 +63,11 @@ func (b Backend) Generate(ctx context.Context, pass *neutral.Pass, reply *neutra
 		return err
 	}
 	defer b.allowance.Give(bytes)
-	response, err := b.client.PostFrom(ctx, guardedBody{ctx, encodePass(pass)})
+	path := chatclient.ChatPath
+	if pass.Prompt != nil {
+		path = strings.TrimPrefix(CompletionsPath, "/v1")
+	}
+	response, err := b.client.PostFrom(ctx, path, guardedBody{ctx, encodePass(pass)})
 	if err != nil {
 		return backendError(err)
 	}

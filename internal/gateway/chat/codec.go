@@ -3,7 +3,8 @@
 //
 // Toward the client, a Codec decodes a request (decode.go, tools.go, answer.go) and encodes the response or the error
 // (encode.go). Toward the engine, a Backend encodes each pass (pass.go) and decodes its reply (reply.go). A request
-// with nothing to check is relayed, and a Watcher follows its response (relay.go).
+// with nothing to check is relayed, and a Watcher follows its response (relay.go). The older Completions API is
+// served by the same code, apart from completions.go.
 //
 // Bodies stay trees of values, which keep key order, the text of numbers, and unknown members. A request's turns share
 // them, so an edit makes a copy. A member that is null counts as absent. What is only passed on stays folded

@@ -42,7 +42,7 @@ func (c *codec) Finish(response *neutral.Response) {
 	}
 	first := response.Choices[0].Reply
 	body := extrasOf(first).top.WithAll(jsonvalue.NewObject(
-		"object", "chat.completion", "choices", choices, "usage", response.Usage.Raw, neutral.OwnKey, response.Report.JSON()))
+		"object", c.objectName("chat.completion"), "choices", choices, "usage", response.Usage.Raw, neutral.OwnKey, response.Report.JSON()))
 	c.out.Whole(http.StatusOK, first.Header, body)
 }
 
@@ -75,8 +75,23 @@ func (c *codec) finishedChoice(index int, choice neutral.Choice, key string, mes
 	if c.usesFunctions && choice.Finish.Reason == neutral.Called {
 		finish = "function_call"
 	}
-	item := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), key, message, "logprobs", null, "finish_reason", finish)
-	return item.WithAll(extrasOf(choice.Reply).choice)
+	return c.newChoice(index, key, message, jsonvalue.NewString(finish)).WithAll(extrasOf(choice.Reply).choice)
+}
+
+func (c *codec) newChoice(index int, key string, message, finish *jsonvalue.Value) *jsonvalue.Value {
+	choice := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), key, message, "logprobs", null, "finish_reason", finish)
+	if c.request.Prompts != nil {
+		return asCompletionChoice(choice, key)
+	}
+	return choice
+}
+
+// objectName returns what a response or a chunk is called, given its name in chat.
+func (c *codec) objectName(inChat string) string {
+	if c.request.Prompts != nil {
+		return "text_completion"
+	}
+	return inChat
 }
 
 // unsentMessage returns the members of a choice's message that the client has not been sent.
@@ -135,7 +150,7 @@ func (c *codec) beginStream(from *neutral.Reply) {
 	c.out.Begin(from.Header)
 	top := extrasOf(from).top
 	c.chunkHead = jsonvalue.NewObject(
-		"id", top.At("id"), "object", "chat.completion.chunk", "created", top.At("created"), "model", top.At("model"))
+		"id", top.At("id"), "object", c.objectName("chat.completion.chunk"), "created", top.At("created"), "model", top.At("model"))
 	// OpenAI's client needs to meet the choices in order.
 	for i := range c.request.Choices {
 		c.sendDelta(i, jsonvalue.NewObject("role", "assistant"))
@@ -143,7 +158,7 @@ func (c *codec) beginStream(from *neutral.Reply) {
 }
 
 func (c *codec) sendDelta(index int, delta *jsonvalue.Value) {
-	choice := jsonvalue.NewObject("index", jsonvalue.NewInteger(index), "delta", delta, "logprobs", null, "finish_reason", null)
+	choice := c.newChoice(index, "delta", delta, null)
 	c.out.Event("", c.chunkHead.With("choices", jsonvalue.NewArray(choice)).Compact())
 }
 

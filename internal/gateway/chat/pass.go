@@ -21,7 +21,11 @@ func encodePass(pass *neutral.Pass) *jsonvalue.Value {
 	setSampling(body, pass)
 	setTools(body, pass)
 	setConstraint(body, pass)
-	setMessages(body, pass)
+	if pass.Prompt != nil {
+		body = body.WithAll(pass.Prompt)
+	} else {
+		setMessages(body, pass)
+	}
 	if pass.Receipt != nil {
 		setReceipt(body, pass.Receipt)
 	}

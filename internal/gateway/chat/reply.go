@@ -87,6 +87,9 @@ func decodeUsage(written *jsonvalue.Value) neutral.Usage {
 }
 
 func (d *replyDecoder) takeChoice(choice *jsonvalue.Value, key string) error {
+	if d.pass.Prompt != nil {
+		choice = asChatChoice(choice, key)
+	}
 	message := choice.At(key)
 	if content := message.At("content"); content != nil && content.Kind != jsonvalue.String {
 		return neutral.BadGateway("the backend's reply has content that is not a string")

@@ -19,12 +19,15 @@ var constraintKeys = []string{
 	"guidedjson", "guidedregex", "guidedchoice", "guidedgrammar", "guideddecoding",
 }
 
+// usersKeys hold what no engine takes for a part of the request: a user's own notes, and the arguments of past calls.
+var usersKeys = []string{"metadata", "arguments"}
+
 // FindConstraint returns the pointer of the first member that declares tools or a constraint, or "".
-// No engine reads a user's metadata. The error is that of a text which is not JSON.
-func FindConstraint(text string) (at string, err error) {
-	return findMember(text, []string{"metadata"}, func(c *jsonvalue.Cursor) bool {
+// It leaves out the members at the top that the caller has read itself. Its error is that of a text which is not JSON.
+func FindConstraint(text string, read ...string) (at string, err error) {
+	return findMember(text, usersKeys, func(c *jsonvalue.Cursor) bool {
 		key := Fold(c.Name(0))
-		return slices.Contains(constraintKeys, key) && Constrains(key, c.Small())
+		return slices.Contains(constraintKeys, key) && !slices.Contains(read, c.Path[0].Name) && Constrains(key, c.Small())
 	})
 }
 

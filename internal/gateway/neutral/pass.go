@@ -7,6 +7,8 @@ import "logitgate/internal/spec/jsonvalue"
 type Pass struct {
 	Request *Request
 
+	Prompt *jsonvalue.Value // the choice's, if the request has prompts. Added and Instruction then have no place
+
 	Added       []Message // follow the client's messages. They hold drafts and failures that the client must not see
 	Instruction string    // goes at the end of the last message of the user
 

@@ -21,6 +21,10 @@ type Request struct {
 	SingleCall bool    // a reply may have at most one call
 	Answer     *Answer // nil for free text
 
+	// Prompts, if set, take the place of Messages, with one for each choice. Each is an object of members in the
+	// backend's format. The model continues a prompt as it is, so it can be told nothing and asked only once.
+	Prompts []*jsonvalue.Value
+
 	// UnreadConstraint points at a constraint on the text of a kind that the gateway does not know.
 	UnreadConstraint string
 	// Conflict is set if the request has to go to the backend as it is, and has members that would then be ignored.

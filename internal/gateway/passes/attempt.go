@@ -62,6 +62,9 @@ func (t *turn) nextPass(p purpose) (*neutral.Pass, error) {
 		return nil
 	})
 	pass.Added = t.added
+	if t.request.Prompts != nil {
+		pass.Prompt = t.request.Prompts[t.index]
+	}
 	if seed := t.request.Seed; seed != nil {
 		pass.Seed = new(*seed + int64(t.index)) // or every choice would be the same
 	}

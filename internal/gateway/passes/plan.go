@@ -178,6 +178,12 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 	if err != nil {
 		return forbid(neutral.OptionsAt, err)
 	}
+	if p.request.Prompts != nil {
+		if t.mode == policy.ThinkFirst || t.mode == policy.DraftFirst {
+			return neutral.Refuse(at, "the mode of %s is %s, which needs messages and not a prompt", at, t.mode)
+		}
+		t.Retries = 0 // in the request's own copy of the entry
+	}
 	if t.HasRules() {
 		p.hasRules = true
 		p.hidesReasoning = p.hidesReasoning || !t.ShowReasoning

@@ -110,10 +110,10 @@ func (c Client) Post(ctx context.Context, body string) (*http.Response, error) {
 	return c.send(ctx, http.MethodPost, ChatPath, body)
 }
 
-// PostFrom is Post for a body that is never held as a whole. That is written once for its length, and then in another
-// goroutine for each try.
-func (c Client) PostFrom(ctx context.Context, body io.WriterTo) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.BaseURL+ChatPath, nil)
+// PostFrom is Post for any path under the base URL, and a body that is never held as a whole. That is written once for
+// its length, and then in another goroutine for each try.
+func (c Client) PostFrom(ctx context.Context, path string, body io.WriterTo) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.BaseURL+path, nil)
 	if err != nil {
 		return nil, err
 	}
