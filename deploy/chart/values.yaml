@@ -68,6 +68,8 @@ gateway:
   enabled: false
   # The text of a policy file.
   policy: ""
+  # Routes on which tools and schemas that the gateway cannot check pass, such as /invocations. Elsewhere they are refused.
+  uncheckedRoutes: []
   # More flags of `logitgate gateway`.
   args: []
   resources:

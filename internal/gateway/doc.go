@@ -9,7 +9,7 @@
 //
 //   - neutral has the types, and the interfaces Codec and Backend
 //   - passes applies the policy, asks the backend, judges the reply, and asks again
-//   - chat is Chat Completions: a Codec toward the client, and the Backend toward the engine
+//   - chat is Chat Completions: a Codec toward the client, and the Backend toward the engine. It also has Completions
 //   - responses is OpenAI's Responses: a Codec
 //   - messages is Anthropic's Messages: a Codec
 //   - wire parses a body and writes a response or its events, for the codecs of all APIs

@@ -130,6 +130,7 @@ func (x *exchange) serveAPI() error {
 			return err
 		}
 		x.know(request)
+		request.MayGoUnchecked = x.unchecked.has(path.Clean(x.r.URL.Path))
 		// A request that will be relayed is planned too, since the policy may refuse it.
 		plan, err = passes.NewPlan(x.r.Context(), &x.passes, request, x.allowance)
 		return err

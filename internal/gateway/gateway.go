@@ -61,6 +61,10 @@ type Config struct {
 	MaxMemory       int64            // bytes of the process, or 0 for no limit
 	WorkTime        time.Duration    // of the gateway's own, for one request; 0 for the default
 
+	// UncheckedRoutes are the paths on which tools and schemas that cannot be checked pass, and are not refused.
+	// One that ends in * stands for all that begin as it does.
+	UncheckedRoutes []string
+
 	Receipts pb.ReceiptServiceClient // the backend's sidecar, or nil
 }
 
@@ -68,6 +72,7 @@ type Config struct {
 type Gateway struct {
 	*metrics
 	passes    passes.Config
+	unchecked routeList
 	maxBody   int64
 	limits    allowance.Limits
 	backend   *url.URL // without /v1
@@ -89,6 +94,10 @@ func New(config Config) (*Gateway, error) {
 	if config.MaxMemory != 0 && config.MaxMemory < minMemory {
 		return nil, fmt.Errorf("the gateway needs %d MiB of memory, and the limit is %d", minMemory>>20, config.MaxMemory>>20)
 	}
+	unchecked, err := newRouteList(config.UncheckedRoutes)
+	if err != nil {
+		return nil, err
+	}
 	var joint *constraint.Joint
 	if config.Format != nil {
 		joint, err = constraint.NewJoint(config.Format, config.InlineReasoning)
@@ -102,7 +111,7 @@ func New(config Config) (*Gateway, error) {
 	}
 
 	ledger := memory.NewLedger(int64(requestShare * float64(config.MaxMemory)))
-	g := &Gateway{metrics: newMetrics(ledger), maxBody: config.MaxBody, backend: backend}
+	g := &Gateway{metrics: newMetrics(ledger), unchecked: unchecked, maxBody: config.MaxBody, backend: backend}
 	g.limits = allowance.Limits{Ledger: ledger, Clock: new(allowance.Clock), WorkTime: cmp.Or(config.WorkTime, defaultWorkTime)}
 	g.transport = &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,

@@ -158,6 +158,7 @@ type rig struct {
 
 type setUp struct {
 	policy, format string
+	unchecked      string // a route
 	inline         bool
 }
 
@@ -169,6 +170,7 @@ func start(t *testing.T, s setUp, script ...line) *rig {
 	r.backend = httptest.NewServer(r)
 	t.Cleanup(r.backend.Close)
 	config := Config{Backend: r.backend.URL + "/v1/", InlineReasoning: s.inline, MaxBody: testLimit}
+	config.UncheckedRoutes = strings.Fields(s.unchecked)
 	var err error
 	if s.policy != "" {
 		if config.Policy, err = policy.Parse("policy.yaml", s.policy); err != nil {

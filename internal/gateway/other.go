@@ -13,60 +13,69 @@ import (
 	"logitgate/internal/gateway/passes"
 )
 
-// countingPaths take tools, and generate nothing.
-var countingPaths = []string{"/tokenize", "/v1/messages/count_tokens", "/v1/responses/input_tokens"}
+// inertPaths take tools and schemas, and generate nothing: they count a prompt's tokens, or return them.
+var inertPaths = []string{
+	"/tokenize", "/v1/messages/count_tokens", "/v1/responses/input_tokens",
+	"/v1/chat/completions/render", "/v1/completions/render", "/v1/messages/render", "/v1/responses/render",
+}
 
 // serveOther proxies a request to a route that is not among the apis.
 func (x *exchange) serveOther() error {
 	x.mode = passes.PassThroughMode
-	check := x.checkUnderPolicy
-	if !x.passes.Policy.Guards() {
-		check = x.checkWithoutPolicy
+	prepare := x.refuseUnchecked
+	// The backend gets the path as it is spelled, so only the plain spelling can be known to lead to a route.
+	if route := x.r.URL.EscapedPath(); isPlain(x.r.URL) && x.unchecked.has(route) {
+		prepare = x.passUnchecked
 	}
-	if err := check(); err != nil {
+	if err := prepare(); err != nil {
 		return err
 	}
 	x.proxy(nil)
 	return nil
 }
 
-// checkUnderPolicy refuses what would get round the policy. It judges the body, and not the path, since each engine has
-// its own routes and its own ways to spell them.
-func (x *exchange) checkUnderPolicy() error {
+// refuseUnchecked refuses a request that has tools or a schema, or could hide them. It judges the body, and not the
+// path, since each engine has its own routes and its own ways to spell them.
+func (x *exchange) refuseUnchecked() error {
 	if upgrade := x.r.Header.Get("Upgrade"); upgrade != "" && upgrade != "h2c" {
-		return neutral.Forbid("", "a policy is loaded, and its rules cannot be checked over an upgraded connection")
+		return neutral.CannotCheck("", "an upgraded connection")
 	}
 	x.r.Header.Del("Upgrade") // h2c is only an offer
 	if x.r.Method == http.MethodPost && guard.Fold(path.Base(path.Clean(x.r.URL.Path))) == "batches" {
-		return neutral.Forbid("", "a policy is loaded, and its rules cannot be checked in a batch")
+		return neutral.CannotCheck("", "a batch")
 	}
+	if x.isCompressed() {
+		e := neutral.CannotCheck("", "a compressed request")
+		e.Status = http.StatusUnsupportedMediaType
+		return e
+	}
+	if isUpload, boundary := x.openUpload(); isUpload {
+		return x.searchForm(boundary)
+	}
+
 	text, err := x.readBody()
 	if err != nil {
 		return err
 	}
 	x.replaceBody(text)
-
-	// An engine may read JSON whatever the content type says, but no JSON starts as a form does.
-	isForm := x.isMultipart() && strings.HasPrefix(strings.TrimLeft(text, "\r\n"), "--")
-	isEmpty := strings.TrimLeft(text, " \t\r\n") == ""
-	if isEmpty || isForm || slices.Contains(countingPaths, x.r.URL.EscapedPath()) {
+	if slices.Contains(inertPaths, x.r.URL.EscapedPath()) {
 		return nil
 	}
-	at, err := guard.FindConstraint(text)
+	at, err := guard.FindConstraintInLines(text)
 	if err != nil {
-		return neutral.Forbid("", "a policy is loaded, so a body must be JSON or a multipart form: %v", err)
+		return neutral.CannotCheck("", "a body that is not JSON, a multipart form or a file (%v)", err)
 	}
 	if at == "" {
 		return nil
 	}
-	routes := strings.Join(slices.Sorted(maps.Keys(apis)), " or ")
-	return neutral.Forbid(at, "a policy is loaded, so tools and schemas are taken only by POST %s; this request has %s", routes, at)
+	routes := strings.Join(slices.Sorted(maps.Keys(apis)), ", ")
+	return neutral.CannotCheck(at, "%s here, as it does for a POST to %s", at, routes)
 }
 
-// checkWithoutPolicy refuses a budget beside tools, and keeps a guided field from being ignored.
-func (x *exchange) checkWithoutPolicy() error {
-	if x.isMultipart() || x.isCompressed() {
-		x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.maxBody)
+// passUnchecked is for a route that the operator has listed. It refuses a budget beside tools, and keeps a guided
+// field from being ignored.
+func (x *exchange) passUnchecked() error {
+	if isUpload, _ := x.openUpload(); isUpload || x.isCompressed() {
 		return nil
 	}
 	text, err := x.readBody()
@@ -79,8 +88,4 @@ func (x *exchange) checkWithoutPolicy() error {
 	restated, err := chat.RestateGuided(text, x.admitValues)
 	x.replaceBody(restated)
 	return err
-}
-
-func (x *exchange) isMultipart() bool {
-	return strings.HasPrefix(guard.Fold(x.r.Header.Get("Content-Type")), "multipart/")
 }

@@ -27,10 +27,9 @@ func (x *exchange) relay(request *neutral.Relay) {
 	}
 	x.r.Header.Del("Accept-Encoding") // the watcher must be able to read the response
 
-	// Without a policy, a client may get calls of what it has declared in a form of its own.
-	hasPolicy := x.passes.Policy.Guards()
+	// The plan has refused a request that may call, unless its route is listed as unchecked.
 	x.proxy(&chat.Watcher{
-		AllowCalls: request.MayCall && !hasPolicy, AllowUnreadable: !hasPolicy, MaxBody: x.maxBody, Allowance: x.allowance,
+		AllowCalls: request.MayCall, AllowUnreadable: !x.passes.Policy.Guards(), MaxBody: x.maxBody, Allowance: x.allowance,
 	})
 }
 

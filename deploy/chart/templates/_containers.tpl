@@ -74,6 +74,9 @@ args:
   - --policy=/etc/logitgate/policy/policy.yaml
   {{- end }}
   - --sidecar={{ include "logitgate.socket" . }}
+  {{- range .Values.gateway.uncheckedRoutes }}
+  - {{ printf "--unchecked-route=%s" . | quote }}
+  {{- end }}
   {{- range .Values.gateway.args }}
   - {{ quote . }}
   {{- end }}

@@ -42,6 +42,8 @@ type Gateway struct {
 	WorkTimeout  time.Duration `default:"5s" help:"The most processor time for the gateway's own work on one request: compiles, checks, repairs and rules."`
 	DrainTimeout time.Duration `default:"25s" help:"How long open requests may go on after SIGTERM."`
 
+	UncheckedRoutes []string `name:"unchecked-route" placeholder:"PATH" help:"A route on which tools and schemas that the gateway cannot check pass, and are not refused. It may end in *, and the flag may be repeated."`
+
 	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`
 	SidecarAccess access.ClientFlags `embed:"" prefix:"sidecar-"`
 
@@ -61,6 +63,7 @@ func (g *Gateway) Run() error {
 		return err
 	}
 	config.WorkTime = g.WorkTimeout
+	config.UncheckedRoutes = g.UncheckedRoutes
 	config.MaxMemory = LimitFlags{MaxMemoryMiB: g.MaxMemoryMiB}.limitMemory()
 	if g.Sidecar != "" {
 		conn, err := g.dialSidecar()

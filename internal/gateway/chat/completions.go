@@ -38,7 +38,7 @@ func (c completionsCodec) Decode(text string, admit func(values int) error) (*ne
 	if err != nil {
 		return nil, err
 	}
-	r := &neutral.Request{Relay: wire.Relay(CompletionsPath, text, body)}
+	r := &neutral.Request{Relay: wire.Relay(CompletionsPath, text, body), Raw: body}
 	c.request = r
 	if r.Relay != nil {
 		return r, decodeOptions(body, r)

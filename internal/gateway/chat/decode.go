@@ -40,7 +40,10 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	}
 	r.Conflict = findConflict(body, r)
 	if !r.Checkable() {
-		r.Relay = &neutral.Relay{Path: Path, Body: text, MayCall: r.Unread() != "" || guard.DeclaresTools(text)}
+		if r.UnreadConstraint == "" {
+			r.UnreadConstraint, _ = guard.FindConstraint(text, slices.Concat(answerKeys, toolKeys)...) // the text is JSON
+		}
+		r.Relay = &neutral.Relay{Path: Path, Body: text, MayCall: r.UnreadConstraint != "" || r.Tools != nil}
 		if r.Raw != body {
 			r.Relay.Body = r.Raw.Compact()
 		}

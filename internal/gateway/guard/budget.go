@@ -32,7 +32,7 @@ func CheckBudget(text string) error {
 	if err != nil {
 		return checkBudgetInText(text)
 	}
-	if at != "" && DeclaresTools(text) {
+	if at != "" && declaresTools(text) {
 		return neutral.Refuse(at, budgetBesideTools)
 	}
 	return nil
@@ -68,8 +68,8 @@ func ReadFlag(v *jsonvalue.Value) (on, isFlag bool) {
 	return false, false
 }
 
-// DeclaresTools reports whether a body has a list of tools at any depth.
-func DeclaresTools(text string) bool {
+// declaresTools reports whether a body has a list of tools at any depth.
+func declaresTools(text string) bool {
 	at, _ := findMember(text, dataKeys, func(c *jsonvalue.Cursor) bool {
 		return c.Kind() == jsonvalue.Array && slices.Contains(toolListKeys, c.Name(0)) && Constrains("", c.Small())
 	})

@@ -35,7 +35,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	if err != nil {
 		return nil, err
 	}
-	c.request = &neutral.Request{Relay: wire.Relay(Path, text, body)}
+	c.request = &neutral.Request{Relay: wire.Relay(Path, text, body), Raw: body}
 	if c.request.Relay != nil {
 		c.request.Options, err = neutral.ReadOptions(body.At(neutral.OwnKey))
 		return c.request, err
@@ -50,7 +50,7 @@ func isUnread(c *jsonvalue.Cursor) bool {
 		return c.Kind() != jsonvalue.Object
 	}
 	top := c.Path[0].Name
-	isRead := slices.Contains(readKeys, top) || slices.Contains(chat.SharedKeys, top) || top == templateKey
+	isRead := slices.Contains(readKeys, top) || slices.Contains(chat.SharedKeys, top) || top == templateKey || top == "model"
 	isInput := top == "messages" && len(c.Path) == 5 && c.Name(0) == "input" // as in /messages/1/content/0/input
 	return !isRead || isInput || wire.IsListOfSamples(c)
 }

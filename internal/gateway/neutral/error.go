@@ -64,6 +64,13 @@ func Forbid(at, format string, args ...any) *Error {
 	return e
 }
 
+// CannotCheck returns the error of a request with something that would reach the model unchecked, which format names.
+func CannotCheck(at, format string, args ...any) *Error {
+	e := Refuse(at, "the gateway cannot check "+format+"; its operator can let that pass with --unchecked-route", args...)
+	e.Code = "cannot_check"
+	return e
+}
+
 // TooLarge returns the error of a request that passes a limit on its size.
 func TooLarge(format string, args ...any) *Error {
 	e := Refuse("", format, args...)

@@ -13,7 +13,7 @@ const (
 	MaxChoices = 128  // as many as OpenAI takes
 )
 
-// A Request is what a client has asked for. Nothing changes it once it is decoded.
+// A Request is what a client has asked for. Nothing changes it once it is planned.
 type Request struct {
 	Messages   []Message
 	Tools      []*Tool
@@ -25,10 +25,12 @@ type Request struct {
 	// backend's format. The model continues a prompt as it is, so it can be told nothing and asked only once.
 	Prompts []*jsonvalue.Value
 
-	// UnreadConstraint points at a constraint on the text of a kind that the gateway does not know.
+	// UnreadConstraint points at a constraint of a kind that the gateway does not know, or tools in such a place.
 	UnreadConstraint string
+	// MayGoUnchecked is set by the gateway, if its operator lets pass on the request's route what cannot be checked.
+	MayGoUnchecked bool
 	// Conflict is set if the request has to go to the backend as it is, and has members that would then be ignored.
-	// It is the request's error, unless the policy refuses it first.
+	// It is the request's error, unless the plan refuses it first.
 	Conflict *Error
 
 	Choices       int // how many replies the client wants, from 1

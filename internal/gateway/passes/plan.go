@@ -34,8 +34,9 @@ type Plan struct {
 	callMode neutral.CallMode
 	named    *target // the one tool that must be called, or nil
 
-	hasRules       bool // a declared tool or the answer has rules
-	hidesReasoning bool // and the policy does not release the reasoning
+	hasRules       bool   // a declared tool or the answer has rules
+	hidesReasoning bool   // and the policy does not release the reasoning
+	unchecked      string // points at the first part that goes unchecked, if any does
 	notes          []neutral.Note
 
 	schemaBytes int64                       // admitted for the targets' schemas
@@ -83,6 +84,9 @@ func NewPlan(ctx context.Context, config *Config, request *neutral.Request, allo
 	}
 	if err := p.planToolChoice(); err != nil {
 		return nil, err
+	}
+	if p.unchecked != "" && p.hasRules {
+		return nil, neutral.Forbid(p.unchecked, "the gateway cannot check %s, so it could get round the request's rules", p.unchecked)
 	}
 	if request.Conflict != nil {
 		return nil, request.Conflict
@@ -149,7 +153,6 @@ func (p *Plan) planTools(ctx context.Context) error {
 
 func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error) {
 	if tool.Opaque {
-		// Only a request without a policy gets past this, so the entry is the built-in one.
 		if err := p.leaveUnchecked(tool.At); err != nil {
 			return nil, err
 		}
@@ -159,6 +162,7 @@ func (p *Plan) planTool(ctx context.Context, tool *neutral.Tool) (*target, error
 		return nil, forbid(tool.ParametersAt, err)
 	}
 	if tool.Opaque {
+		p.hasRules = p.hasRules || entry.HasRules()
 		return &target{Entry: entry, tool: tool, mode: policy.Off}, nil
 	}
 	options := p.request.Options
@@ -253,11 +257,12 @@ func (p *Plan) planToolChoice() error {
 	return nil
 }
 
-// leaveUnchecked tells the client of a part that the gateway cannot check. A policy takes no such part.
+// leaveUnchecked refuses a part that the gateway cannot check, or on a listed route tells the client of it.
 func (p *Plan) leaveUnchecked(at string) error {
-	if p.config.Policy.Guards() {
-		return neutral.Forbid(at, "a policy is loaded, and the gateway cannot check %s: use function tools and response_format", at)
+	if !p.request.MayGoUnchecked {
+		return neutral.CannotCheck(at, "%s, as it does function tools and response schemas", at)
 	}
+	p.unchecked = cmp.Or(p.unchecked, at)
 	p.note(at, "the gateway does not check this")
 	return nil
 }
