@@ -53,7 +53,7 @@ func TestAForceClosedAnswerHasItsOwnOutcome(t *testing.T) {
 		same(t, "beside a choice that is not valid", got.report.At("outcome").AsString(), "truncated")
 	}
 
-	r := start(t, setUp{}, closed)
+	r := start(t, listed, closed)
 	r.chat(`"response_format":{"type":"structural_tag"}`+budget, false)
 	same(t, "relayed", r.counted(passes.PassThroughMode, neutral.ForceClosed), 1)
 }
@@ -76,7 +76,7 @@ func TestABudgetCannotGoWithToolsOnAnyRoute(t *testing.T) {
 			if apis[path] != nil && status == http.StatusOK {
 				continue // the reply would have to be a completion
 			}
-			r := start(t, setUp{}, fine)
+			r := start(t, listed, fine)
 			same(t, path+" "+body, r.post(path, body).StatusCode, status)
 			same(t, "reaches the backend as it is", slices.Equal(r.sent(), []string{body}), status == http.StatusOK)
 		}

@@ -25,6 +25,7 @@ var (
 	dialects    = []dialect{
 		chatDialect,
 		responsesDialect,
+		messagesDialect,
 	}
 )
 
@@ -133,7 +134,7 @@ func (s scene) checkPasses(t *testing.T, sent []string) {
 	for i, body := range sent {
 		holds(t, fmt.Sprint("pass ", i), body, `!"logitgate"`)
 		if i < len(s.passes) {
-			holds(t, fmt.Sprint("pass ", i), body, s.passes[i]...)
+			holds(t, fmt.Sprint("pass ", i), untitled(body), s.passes[i]...)
 		}
 	}
 }

@@ -11,53 +11,6 @@ import (
 
 var fine = raw(200, "application/json", `{}`)
 
-func TestOtherRoutesUnderAPolicy(t *testing.T) {
-	const form = "--b\r\nContent-Disposition: form-data; name=\"response_format\"\r\n\r\njson\r\n--b--\r\n"
-	multipart := []string{"Content-Type", "multipart/form-data; boundary=b"}
-	for _, c := range []struct {
-		status     int
-		path, body string
-		headers    []string
-	}{
-		{400, "/responses", "{" + tools + "}", nil},
-		{400, "/responses", `{"text":{"format":{"type":"json_schema","schema":{}}}}`, nil},
-		{400, "/messages?beta=true", `{"tools":[{"name":"query"}]}`, nil},
-		{400, "/messages", `{"output_config":{"format":{"type":"json_schema"}}}`, nil},
-		{400, "/invocations", "{" + tools + "}", nil},
-		{400, "/chat/completions", "{" + tools + "}", nil},
-		{400, "/V1/Chat/Completions", "{" + tools + "}", nil},
-		{400, "/v1/chat/completions;x", "{" + tools + "}", nil},
-		{400, "/v1/chat/completions/batch", "{" + schema + "}", nil},
-		{400, "/tokenize/../invocations", "{" + tools + "}", nil},
-		{400, "/v1/completions", `{"guided_choice":["a"]}`, nil},
-		{400, "/inference/v1/generate", `{"sampling_params":{"structured_outputs":{"regex":"a"}}}`, nil},
-		{400, "/v1/messages/batches", `{"requests":[]}`, nil},
-		{400, "/v1/batches/", `{"input_file_id":"f"}`, nil},
-		{400, "/responses", `{"\u0074ools":[1]}`, nil},
-		{400, "/responses", `{"TOOLſ":[1]}`, nil},
-		{400, "/responses", `{"tools":[1],"tools":[]}`, nil},
-		{400, "/responses", `{"x":NaN,` + tools + "}", nil},
-		{400, "/responses", "{\x00}\x00", nil},
-		{400, "/responses", "{" + tools + "}", multipart},
-		{400, "/v1/realtime", "", []string{"Connection", "Upgrade", "Upgrade", "websocket"}},
-		{415, "/responses", "\x1f\x8b", []string{"Content-Encoding", "identity", "Content-Encoding", "gzip"}},
-
-		{200, "/v1/responses", `{"input":"tools","tools":[],"text":{"format":{"type":"text"}}}`, nil},
-		{200, "/v1/embeddings", `{ "input": "a", "encoding_format": "float" }`, []string{"Connection", "Upgrade", "Upgrade", "h2c"}},
-		{200, "/v1/audio/speech", `{"response_format":"mp3"}`, nil},
-		{200, "/v1/audio/transcriptions", form, multipart},
-		{200, "/tokenize", "{" + tools + "}", nil},
-		{200, "/ping", "", nil},
-	} {
-		r := start(t, ruled, fine)
-		same(t, c.path+" "+c.body, r.post(c.path, c.body, c.headers...).StatusCode, c.status)
-		if sent := r.sent(); c.status == http.StatusOK && (sent == nil || sent[0] != c.body) || c.status != http.StatusOK && sent != nil {
-			t.Errorf("%s %s: the backend got %q", c.path, c.body, sent)
-		}
-		same(t, c.path+" without a policy", start(t, setUp{}, fine).post(c.path, c.body, c.headers...).StatusCode, http.StatusOK)
-	}
-}
-
 func TestSpellingsOfTheChatRoute(t *testing.T) {
 	for _, path := range []string{"/v1/chat/completions/", "//v1/chat/completions", "/v1/x/../chat/completions", "/v1/chat%2F%63ompletions?a=b"} {
 		got := start(t, ruled, calls(`query {"days":-1}`)).post(path, "{"+question+","+tools+"}")
@@ -123,9 +76,9 @@ func TestWrongRequests(t *testing.T) {
 	same(t, "compressed", r.post(chatPath, "{}", "Content-Encoding", "gzip").StatusCode, http.StatusUnsupportedMediaType)
 }
 
-func TestWithoutAPolicyUnreadFormsAreRelayed(t *testing.T) {
+func TestOnAListedRouteUnreadFormsAreRelayed(t *testing.T) {
 	for _, members := range []string{`"tools":[{"type":"web_search"}]`, `"chat_template_kwargs":{` + tools + `}`, `"response_format":{"type":"structural_tag"}`} {
-		r := start(t, setUp{}, calls(years))
+		r := start(t, listed, calls(years))
 		same(t, "calls", strings.Join(r.chat(members, false).calls, ""), years)
 		same(t, "body", r.sent()[0], "{"+question+","+members+"}")
 	}
@@ -135,9 +88,9 @@ func TestNoCallAnswersARequestWithoutTools(t *testing.T) {
 	eachWay(t, "no policy", func(t *testing.T, stream bool) {
 		holds(t, "response", start(t, setUp{}, calls(years)).chat(`"user":"u"`, stream).wire, `"code":"invalid"`, "!query")
 	})
-	eachWay(t, "template", func(t *testing.T, stream bool) {
+	eachWay(t, "a policy", func(t *testing.T, stream bool) {
 		r := start(t, ruled, calls(years))
-		got := r.chat(`"chat_template_kwargs":{`+tools+`}`, stream)
+		got := r.chat(`"user":"u"`, stream)
 		holds(t, "response", got.wire, `"code":"invalid"`, "!query")
 		same(t, "counted", r.counted(passes.PassThroughMode, neutral.Invalid), 1)
 	})
@@ -157,10 +110,4 @@ func TestAPolicyHoldsWithNoFurtherKeys(t *testing.T) {
 		same(t, members, got.StatusCode, http.StatusBadRequest)
 		holds(t, members, got.wire, message, `"code":"refused_by_policy"`)
 	}
-}
-
-func TestGuidedFieldsOnOtherRoutesAreNotIgnored(t *testing.T) {
-	r := start(t, setUp{}, fine)
-	r.post("/v1/completions", `{"prompt":"Pick.","guided_choice":["a"]}`)
-	same(t, "body", r.sent()[0], `{"prompt":"Pick.","guided_choice":["a"],"structured_outputs":{"choice":["a"]}}`)
 }

@@ -17,7 +17,7 @@ import (
 
 // routes are the three ways through the gateway: the proxy, the relay and a turn.
 var routes = []struct{ path, members, mode string }{
-	{"/v1/completions", `"user":"u"`, passes.PassThroughMode},
+	{"/invocations", `"user":"u"`, passes.PassThroughMode},
 	{chatPath, `"user":"u"`, passes.PassThroughMode},
 	{chatPath, tools, "strict"},
 }

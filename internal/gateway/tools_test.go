@@ -37,7 +37,7 @@ func TestAllowedTools(t *testing.T) {
 func TestOnlyAnOpaqueToolIsAllowed(t *testing.T) {
 	const members = `"tools":[` + query + `,{"type":"custom","custom":{"name":"shell"}}],` +
 		`"tool_choice":{"type":"allowed_tools","mode":"auto","tools":[{"type":"custom","name":"shell"}]}`
-	r := start(t, setUp{}, says("No."))
+	r := start(t, listed, says("No."))
 	r.chat(members, false)
 	same(t, "body", r.sent()[0], "{"+question+","+members+"}")
 }
@@ -72,7 +72,7 @@ func TestCallsAreCheckedBesideWhatCannotBe(t *testing.T) {
 	mixed := `"tools":[` + query + "," + custom + `]`
 	part := func(call string) string { return chunk(`{"tool_calls":[{"index":0,`+call+`}]}`, "") }
 	shell := raw(200, streamType, part(`"id":"c","type":"custom","custom":{"name":"shell","input":"ls"}`)+part(`"custom":{"input":" -l"}`)+chunk("{}", `"tool_calls"`))
-	play(t, []scene{
+	scenes := []scene{
 		{name: "a custom tool", setUp: hermes, request: mixed, script: []line{calls("query {}"), calls(week)}, calls: []string{week},
 			passes: [][]string{{custom, strict, unmasked}}, wire: []string{`"notes":[{"pointer":"/tools/1","message":"the gateway does not check this"}]`}},
 		{name: "its call", request: mixed, script: []line{calls("shell {}"), shell}, calls: []string{" "},
@@ -82,7 +82,11 @@ func TestCallsAreCheckedBesideWhatCannotBe(t *testing.T) {
 			script: []line{calls("wipe {}"), calls(week)}, passes: [][]string{{tools, `{"type":"structural_tag","own":1}`}}},
 		{name: "the markup that it asks for", request: tools + `,"grammar":"root ::= .+"`, script: []line{says("<function=query>")}, text: "<function=query>",
 			passes: [][]string{{`"grammar"`}}, wire: []string{`"pointer":"/grammar"`}},
-	})
+	}
+	for i := range scenes {
+		scenes[i].unchecked = listed.unchecked
+	}
+	play(t, scenes)
 }
 
 func TestNotesReachTheClient(t *testing.T) {

@@ -11,7 +11,7 @@ var (
 	// byteOrderMarks are those of UTF-8, UTF-16 and UTF-32, in all of which Python reads JSON.
 	byteOrderMarks = []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff", "\x00\x00\xfe\xff"}
 	// requestStarts are how JSON with a request in it can begin.
-	requestStarts = []string{`{"`, `[{`, `[[`}
+	requestStarts = []string{`{"`, `{}`, `[{`, `[[`}
 
 	paddingRemover = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", "\x00", "")
 )

@@ -71,7 +71,7 @@ func (c *codec) unsentBlocks(choice neutral.Choice) (blocks []*jsonvalue.Value, 
 		blocks = append(blocks, newBlock(textBlock, choice.Refusal))
 	}
 	for _, call := range choice.Calls {
-		input, _ := jsonvalue.Parse(call.Arguments)
+		input := jsonvalue.Fold(call.Arguments) // the very text that was checked
 		if !input.Is(jsonvalue.Object) {
 			return nil, false
 		}

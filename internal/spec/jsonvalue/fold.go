@@ -65,3 +65,9 @@ func (v *Value) Followed(by *Value) *Value {
 func NewJoined(texts ...string) *Value {
 	return &Value{Kind: String, Folded: true, Text: `""`, Items: NewStrings(texts...).Items}
 }
+
+// Fold returns a JSON text as one folded value, which is written just as it is, or nil if the text is not JSON.
+func Fold(text string) *Value {
+	v, _ := ParseFolded(text, func(*Cursor) bool { return true }, func(int) error { return nil })
+	return v
+}
