@@ -133,6 +133,7 @@ func New(config Config) (*Gateway, error) {
 		Retries:         g.retries,
 		Repairs:         g.repairs,
 		RuleFailures:    g.ruleFailures,
+		Unwatched:       g.unwatched,
 	}
 	return g, nil
 }

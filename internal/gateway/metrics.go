@@ -15,6 +15,7 @@ const noMode = "none"
 type metrics struct {
 	requests, retries, repairs, ruleFailures, reportedRules *prometheus.CounterVec
 	seconds                                                 *prometheus.HistogramVec
+	unwatched                                               prometheus.Counter
 	held                                                    prometheus.GaugeFunc
 }
 
@@ -28,6 +29,10 @@ func newMetrics(ledger *memory.Ledger) *metrics {
 		repairs:       counter("logitgate_gateway_repairs_total", "Repairs to accepted calls and answers.", "kind"),
 		ruleFailures:  counter("logitgate_gateway_rule_failures_total", "Calls and answers that failed a rule.", "rule"),
 		reportedRules: counter("logitgate_gateway_reported_rules_total", "Results of report-only rules.", "rule", "result"),
+		unwatched: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "logitgate_gateway_unwatched_total",
+			Help: "Choices whose calls were accepted without the receipt that shows an overruled argument.",
+		}),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "logitgate_gateway_request_seconds",
 			Help:    "Time from a request's headers to the end of its response.",
@@ -39,7 +44,7 @@ func newMetrics(ledger *memory.Ledger) *metrics {
 		}, func() float64 { return float64(ledger.Held(allowance.Use)) }),
 	}
 	// These series exist from the start, so that a rate over them does not miss the first retry.
-	for _, cause := range []neutral.Outcome{neutral.Invalid, neutral.RuleFailed, neutral.Empty} {
+	for _, cause := range []neutral.Outcome{neutral.Invalid, neutral.RuleFailed, neutral.Empty, neutral.Overruled} {
 		m.retries.WithLabelValues(string(cause))
 	}
 	return m
@@ -64,5 +69,5 @@ func (m *metrics) Collect(to chan<- prometheus.Metric) {
 }
 
 func (m *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.reportedRules, m.seconds, m.held}
+	return []prometheus.Collector{m.requests, m.retries, m.repairs, m.ruleFailures, m.reportedRules, m.unwatched, m.seconds, m.held}
 }

@@ -217,7 +217,9 @@ func (b *Batch) listProbes() {
 			continue
 		}
 		for j, probe := range r.receipt.probes {
-			b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
+			if !probe.Skip {
+				b.result.Probes = append(b.result.Probes, Probe{Position: r.first + j, Probe: probe})
+			}
 		}
 	}
 }

@@ -44,7 +44,7 @@ type Gateway struct {
 
 	UncheckedRoutes []string `name:"unchecked-route" placeholder:"PATH" help:"A route on which tools and schemas that the gateway cannot check pass, and are not refused. It may end in *, and the flag may be repeated."`
 
-	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, from which to attach receipts."`
+	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, whose receipts show overruled arguments, and are attached on request."`
 	SidecarAccess access.ClientFlags `embed:"" prefix:"sidecar-"`
 
 	observe.Flags `embed:""`

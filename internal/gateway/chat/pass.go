@@ -14,6 +14,9 @@ var roleNames = map[neutral.Role]string{
 	neutral.User: "user", neutral.Assistant: "assistant", neutral.System: "system", neutral.ToolResult: "tool",
 }
 
+// receiptKeys are the plugin's options with which a client asks it for a receipt.
+var receiptKeys = []string{"logitgate_receipt", "logitgate_threshold", "logitgate_abstain", "logitgate_schema_name"}
+
 // encodePass returns the body of a pass. It edits a copy of the request's own, so members keep their places.
 func encodePass(pass *neutral.Pass) *jsonvalue.Value {
 	body := jsonvalue.NewObject()
@@ -202,11 +205,24 @@ func instruct(messages []*jsonvalue.Value, instruction string) []*jsonvalue.Valu
 }
 
 func setReceipt(body *jsonvalue.Value, receipt *neutral.ReceiptRequest) {
+	theirs := body.At(xargsKey)
+	if receipt.Optional && slices.ContainsFunc(receiptKeys, func(key string) bool { return theirs.At(key) != nil }) {
+		receipt.ID = cmp.Or(theirs.GetText("logitgate_receipt"), receipt.ID)
+		setPluginOption(body, "logitgate_receipt", jsonvalue.NewString(receipt.ID))
+		return
+	}
+
 	threshold := strconv.FormatFloat(float64(receipt.Threshold), 'f', -1, 32)
 	setPluginOption(body, "logitgate_receipt", jsonvalue.NewString(receipt.ID))
 	setPluginOption(body, "logitgate_threshold", jsonvalue.NewNumber(threshold))
 	if receipt.Abstain {
 		setPluginOption(body, "logitgate_abstain", jsonvalue.NewInteger(1))
+	}
+	if receipt.FlaggedOnly {
+		setPluginOption(body, "logitgate_flagged_only", jsonvalue.NewInteger(1))
+	}
+	if receipt.Optional {
+		setPluginOption(body, "logitgate_receipt_optional", jsonvalue.NewInteger(1))
 	}
 	if receipt.SchemaName != "" {
 		setPluginOption(body, "logitgate_schema_name", jsonvalue.NewString(receipt.SchemaName))

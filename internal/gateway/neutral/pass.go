@@ -48,4 +48,9 @@ type ReceiptRequest struct {
 	Threshold  float32
 	Abstain    bool
 	SchemaName string // labels the sidecar's metrics; may be empty
+
+	FlaggedOnly bool // it need hold only the fields that pass the threshold
+	// Optional is set if the client has not asked the gateway for it. An engine that can give no receipt then serves
+	// the pass without. If the client has asked the engine itself for one, that stands, and Generate sets ID to its id.
+	Optional bool
 }

@@ -23,6 +23,7 @@ const (
 	Invalid       Outcome = "invalid"
 	RuleFailed    Outcome = "rule_failed"
 	Abstained     Outcome = "abstained"
+	Overruled     Outcome = "overruled"
 	BackendError  Outcome = "backend_error"
 	Cancelled     Outcome = "cancelled"
 	BadRequest    Outcome = "bad_request"
@@ -50,6 +51,14 @@ type Retry struct {
 	Choice int      `json:"choice"`
 	Cause  Outcome  `json:"cause"`
 	Rules  []string `json:"rules,omitempty"`
+
+	Overruled []Argument `json:"overruled,omitempty"`
+}
+
+// An Argument is a place in the arguments of a call.
+type Argument struct {
+	Tool    string `json:"tool"`
+	Pointer string `json:"pointer"`
 }
 
 // A Repair is a slip that was mended in an accepted call or answer.
@@ -112,7 +121,7 @@ type Receipt struct {
 
 // Add folds in the report of another choice. The outcome is the first whose output is not valid, if there is one.
 func (r *Report) Add(other Report) {
-	validSoFar := r.Outcome == OK || r.Outcome == ForceClosed
+	validSoFar := r.Outcome == OK || r.Outcome == ForceClosed || r.Outcome == Overruled
 	if validSoFar && other.Outcome != "" && other.Outcome != OK {
 		r.Outcome = other.Outcome
 	}
@@ -122,6 +131,11 @@ func (r *Report) Add(other Report) {
 	r.Failures = append(r.Failures, other.Failures...)
 	r.Receipts = append(r.Receipts, other.Receipts...)
 	r.Withhold(other.Withheld...)
+	for _, note := range other.Notes {
+		if !slices.Contains(r.Notes, note) {
+			r.Notes = append(r.Notes, note)
+		}
+	}
 }
 
 // Withhold lists parts of a reply that the client does not get, each once.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"logitgate/internal/gateway/neutral"
+	pb "logitgate/proto/logitgate/v1"
 )
 
 // An attempt is what the model wrote in one pass.
@@ -12,6 +13,10 @@ type attempt struct {
 	neutral.Reply
 	text      string // its content, which repairs change
 	reasoning []neutral.Piece
+
+	overruled []*pb.Field // of its receipt
+	tolerated failures    // its overruled arguments that the policy only reports
+	unwatched string      // why its calls have no receipt, if they need one
 }
 
 // ask makes a pass. Reasoning is handed on as it comes, and so is text that nothing can change or stop.
@@ -20,7 +25,8 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	pass.Receipt = t.requestReceipt()
+	pass.Receipt = t.requestReceipt(p)
+	t.receipt = pass.Receipt
 	t.report.Passes++
 	t.sentOfAttempt = 0
 
@@ -29,6 +35,12 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 		r.holdback.signs = t.config.CallSigns
 	}
 	err = t.send(ctx, p, pass, &r.attempt.Reply, r.take)
+	if refusesReceipt(pass, err) && r.content.Len() == 0 && r.attempt.reasoning == nil {
+		pass.Receipt = nil
+		t.receipt = nil
+		*r.attempt = attempt{}
+		err = t.send(ctx, p, pass, &r.attempt.Reply, r.take)
+	}
 	t.usage.Add(r.attempt.Usage)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/rules/validate"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // A failure is one reason why an attempt was not accepted: what the client is told, and what only the turn needs.
@@ -15,6 +16,8 @@ type failure struct {
 	call       *neutral.Call // nil if it is about the whole attempt
 	maxRetries int           // how many the turn may have in all
 	detail     string        // what the model is told, if that could quote a value which the client must not see
+
+	wanted *jsonvalue.Value // in place of an overruled argument, if that is known
 }
 
 // failures are those of one attempt.
@@ -44,6 +47,16 @@ func (failed failures) rules() (names []string) {
 		}
 	}
 	return names
+}
+
+// overruled returns the arguments that were overruled.
+func (failed failures) overruled() (arguments []neutral.Argument) {
+	for _, f := range failed {
+		if f.Cause == neutral.Overruled {
+			arguments = append(arguments, neutral.Argument{Tool: f.Tool, Pointer: f.Pointer})
+		}
+	}
+	return arguments
 }
 
 // of returns those that concern a call.

@@ -71,6 +71,7 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 	if t.answer != nil && (t.answer.isEnforced() || t.answer.HasRules()) {
 		a.text = "" // a client would take it for the answer
 	}
+	overruled := t.overruledArguments(ctx, a)
 	for i, call := range a.Calls {
 		tool := t.tool(call.Name)
 		checked := tool.checkSchema(ctx, call.Arguments)
@@ -84,6 +85,12 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 		for _, repair := range t.reportRepairs(tool, checked.Repairs) {
 			repair.Call = new(i)
 			repairs = append(repairs, repair)
+		}
+		if own := overruled.of(call); tool.OnOverruled == policy.ReportOverruled {
+			a.tolerated = append(a.tolerated, own...)
+		} else if len(own) > 0 && checked.Problems == nil {
+			failed = append(failed, own...)
+			continue // its rules would judge a value that nobody meant
 		}
 		for _, f := range t.failuresOf(ctx, tool, call.Arguments, checked.Problems) {
 			f.call = call

@@ -22,7 +22,8 @@
 // What has been streamed cannot be taken back. So calls, and any text that a rule governs or a repair may change, are
 // held until they are accepted. Other text goes out as it comes.
 //
-// The files follow those steps: plan.go, turn.go, compose.go, attempt.go, judge.go and output.go.
+// The files follow those steps: plan.go, turn.go, compose.go, attempt.go, judge.go and output.go. With a sidecar,
+// overruled.go also fails a valid call whose value the mask has changed.
 package passes
 
 import (
@@ -55,6 +56,7 @@ type Config struct {
 
 	// Each counter has one label: the cause, the kind of repair, and the rule.
 	Retries, Repairs, RuleFailures *prometheus.CounterVec
+	Unwatched                      prometheus.Counter // choices whose calls had no receipt
 }
 
 // Peers are what the passes of one request talk to.

@@ -70,6 +70,9 @@ func feedback(a *attempt, failed failures) []neutral.Message {
 	if a.Calls == nil {
 		return respondToText(a.text, afterFailedText+failed.forModel())
 	}
+	for _, call := range a.Calls {
+		call.Arguments = withWanted(call.Arguments, failed.of(call))
+	}
 	return respondToCalls(a, func(call *neutral.Call) string {
 		own := failed.of(call)
 		if len(own) == 0 {

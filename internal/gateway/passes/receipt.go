@@ -28,13 +28,15 @@ const (
 func (p *Plan) wantsReceipt() bool { return p.request.Options.Receipt != nil }
 
 // requestReceipt returns what the next pass asks of the sidecar, if anything. Its id is new, and nobody else can guess it.
-func (t *turn) requestReceipt() *neutral.ReceiptRequest {
+func (t *turn) requestReceipt(p purpose) *neutral.ReceiptRequest {
 	if !t.wantsReceipt() {
-		return nil
+		if !t.watchesArguments(p) {
+			return nil
+		}
+		return &neutral.ReceiptRequest{ID: rand.Text(), Threshold: overruledMass, FlaggedOnly: true, Optional: true}
 	}
-	t.receiptID = rand.Text()
 	options := t.request.Options.Receipt
-	request := &neutral.ReceiptRequest{ID: t.receiptID, Threshold: options.Threshold, Abstain: options.Abstain}
+	request := &neutral.ReceiptRequest{ID: rand.Text(), Threshold: options.Threshold, Abstain: options.Abstain}
 	// A name that the sidecar does not take would fail the pass.
 	if t.answer != nil && receiptoptions.Check(&pb.ReceiptOptions{SchemaName: t.request.Answer.Name}) == nil {
 		request.SchemaName = t.request.Answer.Name
@@ -42,13 +44,26 @@ func (t *turn) requestReceipt() *neutral.ReceiptRequest {
 	return request
 }
 
+// refusesReceipt reports whether a pass has failed only for a receipt that the client did not ask for. A plugin that
+// does not know optional receipts says so.
+func refusesReceipt(pass *neutral.Pass, err error) bool {
+	e, is := errors.AsType[*neutral.Error](err)
+	if !is || e.Upstream == nil || pass.Receipt == nil || !pass.Receipt.Optional {
+		return false
+	}
+	return e.Outcome == neutral.BadRequest && strings.Contains(e.Upstream.Message, "receipt")
+}
+
 // fetchReceipt returns the receipt of the latest pass, or the reason why there is none.
 func (t *turn) fetchReceipt(ctx context.Context) (_ *pb.Receipt, missing string) {
+	if t.receipt == nil {
+		return nil, "the backend gives none"
+	}
 	ctx, cancel := context.WithTimeout(ctx, receiptTimeout)
 	defer cancel()
-	response, err := t.config.Receipts.GetReceipts(ctx, &pb.GetReceiptsRequest{RequestId: t.receiptID})
-	if len(response.GetReceipts()) > 0 {
-		return response.Receipts[0], ""
+	response, err := t.config.Receipts.GetReceipts(ctx, &pb.GetReceiptsRequest{RequestId: t.receipt.ID})
+	if n := len(response.GetReceipts()); n > 0 {
+		return response.Receipts[n-1], "" // an id of the client's serves every pass
 	}
 	if status.Code(err) == codes.NotFound {
 		return nil, "the sidecar has none: the last pass had no mask, or the backend does not use this sidecar"
@@ -103,6 +118,7 @@ func eraseText(receipt *pb.Receipt) {
 	}
 	for _, field := range receipt.Fields {
 		field.Text = ""
+		field.Wanted = ""
 	}
 }
 
@@ -127,7 +143,7 @@ func (t *turn) orAbstention(ctx context.Context, err error) error {
 		return err
 	}
 
-	abstention := neutral.Failure{Cause: neutral.Abstained, Message: "the model wanted a value that the schema does not allow"}
+	abstention := neutral.Failure{Cause: neutral.Abstained, Message: overruledMessage}
 	if i := slices.IndexFunc(receipt.GetFields(), (*pb.Field).GetFlagged); i >= 0 {
 		abstention.Pointer = receipt.Fields[i].Path
 	} else if backendSaysSo && !t.hasRules {

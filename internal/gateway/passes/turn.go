@@ -26,7 +26,7 @@ type turn struct {
 	heldReasoning []neutral.Piece                   // not sent so far
 	mayRepeat     bool                              // a retry follows something streamed, so its output is held to the end
 
-	receiptID string // of the latest pass
+	receipt *neutral.ReceiptRequest // of the latest pass, or nil
 
 	usage  neutral.Usage
 	report neutral.Report
@@ -100,6 +100,7 @@ func (t *turn) generate(ctx context.Context) error {
 			t.stopShort(a)
 			return nil
 		}
+		t.readOverruled(ctx, purpose, a)
 		masked, err := t.maskInputs(ctx, purpose, a)
 		if err != nil {
 			return err
@@ -174,7 +175,8 @@ func (t *turn) isDraft(call *neutral.Call) bool {
 // prepareRetry tells the model why its attempt failed.
 func (t *turn) prepareRetry(a *attempt, failed failures) {
 	t.config.Retries.WithLabelValues(string(failed.cause())).Inc()
-	t.report.Retries = append(t.report.Retries, neutral.Retry{Choice: t.index, Cause: failed.cause(), Rules: failed.rules()})
+	retry := neutral.Retry{Choice: t.index, Cause: failed.cause(), Rules: failed.rules(), Overruled: failed.overruled()}
+	t.report.Retries = append(t.report.Retries, retry)
 	t.added = append(t.added, feedback(a, failed)...)
 	t.drafted = true
 	t.mayRepeat = t.hasStreamed()
@@ -195,6 +197,7 @@ func (t *turn) accept(a *attempt, repairs []neutral.Repair) {
 	default:
 		t.report.Outcome = neutral.OK
 	}
+	t.reportOverruled(a)
 }
 
 // stopShort ends the turn with a truncation or a refusal. Nothing in it has been checked, so the calls are withheld,
@@ -220,11 +223,7 @@ func (t *turn) stopShort(a *attempt) {
 
 // reject ends the turn with an error. Nothing of the model's output is passed on.
 func (t *turn) reject(failed failures) error {
-	for _, f := range failed {
-		reported := f.Failure
-		reported.Choice = t.index
-		t.report.Failures = append(t.report.Failures, reported)
-	}
+	t.reportFailures(failed)
 	e := neutral.Reject(failed.cause(), failed.forClient())
 	if failed.cause() == neutral.TooCostly {
 		e = neutral.GiveUp("the model's output takes too much work to check: %s", failed.forClient())
@@ -232,4 +231,12 @@ func (t *turn) reject(failed failures) error {
 	decisive := slices.IndexFunc(failed, func(f failure) bool { return f.Cause == e.Outcome })
 	e.Diagnosis = t.diagnose(failed[max(decisive, 0)])
 	return e
+}
+
+func (t *turn) reportFailures(failed failures) {
+	for _, f := range failed {
+		reported := f.Failure
+		reported.Choice = t.index
+		t.report.Failures = append(t.report.Failures, reported)
+	}
 }

@@ -108,7 +108,8 @@ func (r *reader) section(entries, unlisted *yaml.Node, defaults *Entry) section 
 
 // entry returns e with what the node changes and adds.
 func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
-	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "show_reasoning", "aliases", "rules")
+	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "show_reasoning", "aliases", "rules",
+		"on_overruled")
 	if f["mode"] != nil {
 		var err error
 		e.Mode, err = ParseMode(r.text(f["mode"]))
@@ -120,6 +121,9 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	e.modeWritten = e.modeWritten || f["mode"] != nil
 	e.overrideWritten = e.overrideWritten || f["allow_override"] != nil
 	e.ShowReasoning = r.boolean(f["show_reasoning"], e.ShowReasoning)
+	if f["on_overruled"] != nil {
+		e.OnOverruled = OnOverruled(r.word(f["on_overruled"], "retry", "report", "ignore"))
+	}
 	e.Retries = r.integer(f["retries"], 0, maxRetries, e.Retries)
 	e.ThinkTokens = r.integer(f["think_tokens"], 1, maxThinkTokens, e.ThinkTokens)
 

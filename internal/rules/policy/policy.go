@@ -54,6 +54,16 @@ func (m Mode) strength() int {
 	return 2
 }
 
+// An OnOverruled says what becomes of a call with an argument whose value the mask has overruled.
+type OnOverruled string
+
+// The values of OnOverruled.
+const (
+	RetryOverruled  OnOverruled = "retry"  // it fails as an invalid one does
+	ReportOverruled OnOverruled = "report" // the client gets it, and is told
+	IgnoreOverruled OnOverruled = "ignore" // no receipt is taken to find out
+)
+
 // A Policy says how each tool and each response schema is treated. It is immutable. The nil Policy stands for
 // none: it gives every name the built-in defaults, and has no rules.
 type Policy struct {
@@ -79,6 +89,7 @@ type Entry struct {
 	Retries       int  // how many more times the model is asked, after an invalid value or a failed rule
 	ThinkTokens   int  // the most tokens of free reasoning or of a draft
 	Aliases       []validate.Alias
+	OnOverruled   OnOverruled
 	ShowReasoning bool // the client may have the model's reasoning, although the rules do not see it
 
 	modeWritten, overrideWritten bool // the file has the key, in this entry or under defaults
@@ -89,7 +100,7 @@ type Entry struct {
 	reported []*rule // those that are report-only
 }
 
-var builtIn = Entry{Mode: Strict, AllowOverride: true, Retries: 2, ThinkTokens: 1024}
+var builtIn = Entry{Mode: Strict, AllowOverride: true, Retries: 2, ThinkTokens: 1024, OnOverruled: RetryOverruled}
 
 // Tool returns the entry for a tool. It fails only if the policy refuses tools that it does not list, with a
 // message for the client.

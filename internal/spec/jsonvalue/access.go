@@ -3,6 +3,8 @@ package jsonvalue
 import (
 	"iter"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The methods of this file take a nil value, which stands for an absent one. So a reader can ask for
@@ -15,6 +17,18 @@ func (v *Value) At(path ...string) *Value {
 	}
 	if v.Is(Null) {
 		return nil
+	}
+	return v
+}
+
+// Find returns the value at a JSON pointer from v, or nil.
+func (v *Value) Find(pointer string) *Value {
+	for token := range jsontext.Pointer(pointer).Tokens() {
+		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(v.AsItems()) {
+			v = v.Items[i]
+		} else {
+			v = v.Get(token)
+		}
 	}
 	return v
 }

@@ -28,6 +28,8 @@ func Check(o *pb.ReceiptOptions) error {
 		return fmt.Errorf("a receipt's threshold must be at least 0 and below 1, not %v", o.Threshold)
 	case o.Abstain && o.Threshold == 0:
 		return errors.New("to abstain, a receipt needs a threshold")
+	case o.FlaggedOnly && (o.Threshold == 0 || o.Abstain):
+		return errors.New("a receipt of flagged fields only needs a threshold, and cannot abstain")
 	}
 	return nil
 }

@@ -192,7 +192,10 @@ type ReceiptOptions struct {
 	// For an engine in which one process has the logits, and another knows how a request ends. A sequence that has
 	// seen no logits takes its figures from the live one, on any stream, that has the same grammar and link.
 	// Make it hard to guess. At most 256 bytes.
-	Link          string `protobuf:"bytes,5,opt,name=link,proto3" json:"link,omitempty"`
+	Link string `protobuf:"bytes,5,opt,name=link,proto3" json:"link,omitempty"`
+	// Only find the flagged fields, which costs less. Logits are measured just where the mask blocks part of a value,
+	// and the receipt has no other fields and no spans. Needs a threshold, and rules out abstain.
+	FlaggedOnly   bool `protobuf:"varint,6,opt,name=flagged_only,json=flaggedOnly,proto3" json:"flagged_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +263,13 @@ func (x *ReceiptOptions) GetLink() string {
 		return x.Link
 	}
 	return ""
+}
+
+func (x *ReceiptOptions) GetFlaggedOnly() bool {
+	if x != nil {
+		return x.FlaggedOnly
+	}
+	return false
 }
 
 // A ReceiptQuery asks for the receipt of a sequence.
@@ -789,7 +799,10 @@ type Field struct {
 	// The mass of value is above the threshold.
 	Flagged bool `protobuf:"varint,6,opt,name=flagged,proto3" json:"flagged,omitempty"`
 	// Set if the grammar allowed only a list of values here.
-	Enum          *Enum `protobuf:"bytes,7,opt,name=enum,proto3" json:"enum,omitempty"`
+	Enum *Enum `protobuf:"bytes,7,opt,name=enum,proto3" json:"enum,omitempty"`
+	// The value as the model would have gone on with it: its text up to the likeliest blocked token, and that token's
+	// part of it. It need not be whole, as in "Cel. Empty if nothing was removed from the value, or a container's was.
+	Wanted        string `protobuf:"bytes,8,opt,name=wanted,proto3" json:"wanted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -871,6 +884,13 @@ func (x *Field) GetEnum() *Enum {
 		return x.Enum
 	}
 	return nil
+}
+
+func (x *Field) GetWanted() string {
+	if x != nil {
+		return x.Wanted
+	}
+	return ""
 }
 
 type Enum struct {
@@ -1062,7 +1082,7 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\"H\n" +
 	"\x13GetReceiptsResponse\x121\n" +
-	"\breceipts\x18\x01 \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"\x9c\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x15.logitgate.v1.ReceiptR\breceipts\"\xbf\x01\n" +
 	"\x0eReceiptOptions\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1f\n" +
@@ -1070,7 +1090,8 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"schemaName\x12\x1c\n" +
 	"\tthreshold\x18\x03 \x01(\x02R\tthreshold\x12\x18\n" +
 	"\aabstain\x18\x04 \x01(\bR\aabstain\x12\x12\n" +
-	"\x04link\x18\x05 \x01(\tR\x04link\"d\n" +
+	"\x04link\x18\x05 \x01(\tR\x04link\x12!\n" +
+	"\fflagged_only\x18\x06 \x01(\bR\vflaggedOnly\"d\n" +
 	"\fReceiptQuery\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\x04keep\x18\x02 \x01(\rH\x00R\x04keep\x88\x01\x01\x12\x16\n" +
@@ -1120,7 +1141,7 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"\x04mass\x18\x01 \x01(\x02R\x04mass\x12#\n" +
 	"\rblocked_token\x18\x02 \x01(\x05R\fblockedToken\x12!\n" +
 	"\fblocked_text\x18\x03 \x01(\tR\vblockedText\x12!\n" +
-	"\fblocked_mass\x18\x04 \x01(\x02R\vblockedMass\"\xef\x01\n" +
+	"\fblocked_mass\x18\x04 \x01(\x02R\vblockedMass\"\x87\x02\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\rR\bdocument\x12\x12\n" +
@@ -1128,7 +1149,8 @@ const file_logitgate_v1_receipt_proto_rawDesc = "" +
 	"\tstructure\x18\x04 \x01(\v2\x15.logitgate.v1.RemovedR\tstructure\x12+\n" +
 	"\x05value\x18\x05 \x01(\v2\x15.logitgate.v1.RemovedR\x05value\x12\x18\n" +
 	"\aflagged\x18\x06 \x01(\bR\aflagged\x12&\n" +
-	"\x04enum\x18\a \x01(\v2\x12.logitgate.v1.EnumR\x04enum\"p\n" +
+	"\x04enum\x18\a \x01(\v2\x12.logitgate.v1.EnumR\x04enum\x12\x16\n" +
+	"\x06wanted\x18\b \x01(\tR\x06wanted\"p\n" +
 	"\x04Enum\x12\x18\n" +
 	"\aoptions\x18\x01 \x03(\tR\aoptions\x12!\n" +
 	"\foutside_mass\x18\x02 \x01(\x02R\voutsideMass\x12+\n" +

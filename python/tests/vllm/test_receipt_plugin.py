@@ -99,3 +99,24 @@ def test_a_receipt_that_cannot_be_had_is_refused(make_engine):
     engine.run()
     assert engine.outputs[request.request_id] == []
     assert engine.stop_reasons[request.request_id].startswith("logitgate: refused: receipts need")
+
+
+@pytest.mark.parametrize("make_engine", ["dense-async"], indirect=True)
+def test_an_optional_receipt_that_cannot_be_had_is_left_out(make_engine):
+    engine = make_engine()
+    request = add(engine, "none", GOOD, xargs={"logitgate_receipt_optional": 1})
+    engine.run()
+    assert engine.outputs[request.request_id] == GOOD
+
+
+@measured
+@pytest.mark.parametrize("drafts", [0, 3])
+def test_flagged_only_finds_the_same_fields_and_measures_less(make_engine, sidecar, drafts):
+    engine = make_engine(drafts=drafts)
+    add(engine, "flagged", TRAPPED, xargs={"logitgate_flagged_only": 1})
+    engine.run()
+    receipt = kept(sidecar, "flagged")
+    assert [(field.path, field.wanted) for field in receipt.fields][0] == ("/colour", '"b')
+    assert all(field.flagged for field in receipt.fields)
+    assert not receipt.spans
+    assert receipt.unmeasured_tokens > receipt.tokens / 2

@@ -34,6 +34,7 @@ type field struct {
 	document         uint32
 	text             []byte // of a scalar
 	structure, value removed
+	wanted           []byte // its text with the likeliest blocked token
 	enum             *pb.Enum
 
 	// For a container:

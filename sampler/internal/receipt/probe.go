@@ -23,15 +23,21 @@ type Probe struct {
 	Rank bool
 	// Open is the mass that has been removed so far from the value that is being written.
 	Open float64
+	// Skip is set if there is nothing to measure: no value can lose mass here, and the receipt wants nothing else.
+	Skip bool
 }
 
 // probe returns the probe of the position after an entry.
 func (l *Ledger) probe(e *entry, allowed *mask.Mask) Probe {
 	p := Probe{Allowed: allowed, Open: e.openMass}
-	_, p.Rank = allowed.Sparse() // only splits need the ranking, and the masks of an enum are sparse
 	values := l.blockedValues(e.after.Metered(l.Meter), allowed)
 	if slices.ContainsFunc(values, func(word uint32) bool { return word != 0 }) {
 		p.Values = mask.New(values, nil)
+	}
+	if l.Options.FlaggedOnly {
+		p.Skip = p.Values == nil
+	} else {
+		_, p.Rank = allowed.Sparse() // only splits need the ranking, and the masks of an enum are sparse
 	}
 	return p
 }
@@ -115,6 +121,9 @@ func takesAny(m grammar.Matcher, bytes string) bool {
 // Values if there are any, and one for Rank. A device reports the mass that a row's mask removes, so each mask blocks
 // just the tokens to add up, and the logits never leave the device.
 func (p Probe) Rows(vocabulary int) []sampler.Row {
+	if p.Skip {
+		return nil
+	}
 	rows := []sampler.Row{{Mask: p.Allowed, Removed: true}}
 	if p.Values != nil {
 		notStructure := make([]uint32, mask.Words(vocabulary))
@@ -139,6 +148,9 @@ func (p Probe) Rows(vocabulary int) []sampler.Row {
 
 // RowCount returns the length of Rows.
 func (p Probe) RowCount() int {
+	if p.Skip {
+		return 0
+	}
 	count := 1
 	if p.Values != nil {
 		count++
@@ -149,8 +161,11 @@ func (p Probe) RowCount() int {
 	return count
 }
 
-// read makes a measurement from the results of Rows.
+// read makes a measurement from the results of Rows, or none if the probe is skipped.
 func (p Probe) read(results []sampler.Result) (*measurement, error) {
+	if p.Skip {
+		return nil, nil
+	}
 	for _, r := range results {
 		if r.Err != nil {
 			return nil, r.Err

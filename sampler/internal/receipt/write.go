@@ -140,9 +140,27 @@ func (w *writer) charge(at grammar.JSONPosition, m *measurement) *span {
 		f.structure.add(m.structure)
 	}
 	if m.value.mass > 0 {
-		w.openOrNext().value.add(m.value)
+		f := w.openOrNext()
+		if m.value.tokenMass > f.value.tokenMass {
+			f.wanted = slices.Concat(f.text, w.valuePart(at, m.value.token))
+		}
+		f.value.add(m.value)
 	}
 	return s
+}
+
+// valuePart returns what a token would add to the value that is open at a position, or next.
+func (w *writer) valuePart(at grammar.JSONPosition, token int32) []byte {
+	text := w.index.text(token)
+	if w.singleValue {
+		return text
+	}
+	syntax, inJSON := at.Syntax()
+	if !inJSON {
+		return nil // a client's measurement can name any token
+	}
+	part, _ := syntax.ValuePart(text)
+	return text[part.From:max(part.From, part.To)]
 }
 
 // endsWithCharacter is false for a text that ends in the middle of one.
@@ -159,6 +177,9 @@ func (w *writer) encode() *pb.Receipt {
 	r := w.receipt
 	r.Structure = w.encodeRemoved(w.structure)
 	r.Values = w.encodeRemoved(w.values)
+	if w.Options.FlaggedOnly {
+		w.spans = nil
+	}
 	for _, s := range w.spans {
 		encoded := &pb.Span{
 			Text: validUTF8(s.text), Unmeasured: s.unmeasured,
@@ -175,8 +196,11 @@ func (w *writer) encode() *pb.Receipt {
 		}
 		r.Fields = append(r.Fields, &pb.Field{
 			Path: f.path, Document: f.document, Text: validUTF8(f.text), Enum: f.enum, Flagged: w.passesThreshold(f.value.mass),
-			Structure: w.encodeRemoved(f.structure), Value: w.encodeRemoved(f.value),
+			Structure: w.encodeRemoved(f.structure), Value: w.encodeRemoved(f.value), Wanted: validUTF8(f.wanted),
 		})
+	}
+	if w.Options.FlaggedOnly {
+		r.Fields = slices.DeleteFunc(r.Fields, func(f *pb.Field) bool { return !f.Flagged })
 	}
 	return r
 }

@@ -204,7 +204,12 @@ class Link:
         start = pb.Start(row=row, grammar_id=grammar_id, stop_tokens=constraint.stops, max_tokens=constraint.max_tokens)
         if self._keeps_receipts and (receipt := constraint.receipt) is not None:
             start.receipt.CopyFrom(
-                ReceiptOptions(threshold=receipt.threshold, abstain=receipt.abstain, link=receipt.link)
+                ReceiptOptions(
+                    threshold=receipt.threshold,
+                    abstain=receipt.abstain,
+                    link=receipt.link,
+                    flagged_only=receipt.flagged_only,
+                )
             )
             self._measuring = True
         return start

@@ -8,9 +8,15 @@ from typing import Any
 
 from ..v1.receipt_pb2 import ReceiptOptions
 
-_RECEIPT = {"logitgate_receipt", "logitgate_schema_name", "logitgate_threshold", "logitgate_abstain"}
+_RECEIPT = {
+    "logitgate_receipt",
+    "logitgate_schema_name",
+    "logitgate_threshold",
+    "logitgate_abstain",
+    "logitgate_flagged_only",
+}
 _GRAMMAR = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_strict_only"}
-_ALL = {"logitgate_budget", *_GRAMMAR, *_RECEIPT}
+_ALL = {"logitgate_budget", "logitgate_receipt_optional", *_GRAMMAR, *_RECEIPT}
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,8 @@ class Options:
     """The arguments of `Client.compile` that differ from its defaults."""
     budget: bool
     receipt: ReceiptOptions | None
+    needs_receipt: bool
+    """An engine that can give no receipt is to refuse the request, and not serve it without."""
 
 
 def read(given: Mapping[str, Any], *, compact: bool) -> Options:
@@ -32,7 +40,10 @@ def read(given: Mapping[str, Any], *, compact: bool) -> Options:
     for name in ("order", "whitespace"):
         if f"logitgate_{name}" in given:
             arguments[name] = given[f"logitgate_{name}"]
-    return Options(arguments, _switch(given, "logitgate_budget"), _receipt(given))
+    receipt = _receipt(given)
+    is_optional = _switch(given, "logitgate_receipt_optional")
+    needs_receipt = receipt is not None and (receipt.abstain or not is_optional)
+    return Options(arguments, _switch(given, "logitgate_budget"), receipt, needs_receipt)
 
 
 def _switch(given: Mapping[str, Any], name: str, *, default: bool = False) -> bool:
@@ -55,6 +66,14 @@ def _receipt(given: Mapping[str, Any]) -> ReceiptOptions | None:
         raise ValueError(f"logitgate_threshold is {threshold!r}, not at least 0 and below 1")
     if abstain and not threshold:
         raise ValueError("logitgate_abstain needs a logitgate_threshold")
+    flagged_only = _switch(given, "logitgate_flagged_only")
+    if flagged_only and (abstain or not threshold):
+        raise ValueError("logitgate_flagged_only needs a logitgate_threshold, and rules out logitgate_abstain")
     return ReceiptOptions(
-        request_id=request_id, schema_name=name, threshold=threshold, abstain=abstain, link=secrets.token_hex(16)
+        request_id=request_id,
+        schema_name=name,
+        threshold=threshold,
+        abstain=abstain,
+        link=secrets.token_hex(16),
+        flagged_only=flagged_only,
     )

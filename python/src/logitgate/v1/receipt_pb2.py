@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alogitgate/v1/receipt.proto\x12\x0clogitgate.v1\"(\n\x12GetReceiptsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\">\n\x13GetReceiptsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.logitgate.v1.Receipt\"k\n\x0eReceiptOptions\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschema_name\x18\x02 \x01(\t\x12\x11\n\tthreshold\x18\x03 \x01(\x02\x12\x0f\n\x07\x61\x62stain\x18\x04 \x01(\x08\x12\x0c\n\x04link\x18\x05 \x01(\t\"L\n\x0cReceiptQuery\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x11\n\x04keep\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06tokens\x18\x03 \x03(\x05\x42\x07\n\x05_keep\"b\n\x05Probe\x12\x10\n\x08position\x18\x01 \x01(\r\x12\x17\n\nvalue_slot\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04rank\x18\x03 \x01(\x08\x12\x11\n\topen_mass\x18\x04 \x01(\x02\x42\r\n\x0b_value_slot\"\xa8\x01\n\x0bMeasurement\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\r\n\x05index\x18\x02 \x01(\r\x12(\n\tstructure\x18\x03 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x04 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x12\n\ntop_tokens\x18\x05 \x03(\x05\x12\x14\n\x0ctop_logprobs\x18\x06 \x03(\x02\"\xc3\x02\n\x07Receipt\x12\x12\n\ngrammar_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x13\n\x0bschema_name\x18\x03 \x01(\t\x12\x11\n\tthreshold\x18\x04 \x01(\x02\x12$\n\x06\x65nding\x18\x05 \x01(\x0e\x32\x14.logitgate.v1.Ending\x12!\n\x05spans\x18\x06 \x03(\x0b\x32\x12.logitgate.v1.Span\x12#\n\x06\x66ields\x18\x07 \x03(\x0b\x32\x13.logitgate.v1.Field\x12(\n\tstructure\x18\x08 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12%\n\x06values\x18\t \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x0e\n\x06tokens\x18\n \x01(\r\x12\x19\n\x11unmeasured_tokens\x18\x0b \x01(\r\"\x96\x01\n\x04Span\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\tstructure\x18\x02 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x03 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x12\n\x05\x66ield\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x12\n\nunmeasured\x18\x05 \x01(\x08\x42\x08\n\x06_field\"Z\n\x07Removed\x12\x0c\n\x04mass\x18\x01 \x01(\x02\x12\x15\n\rblocked_token\x18\x02 \x01(\x05\x12\x14\n\x0c\x62locked_text\x18\x03 \x01(\t\x12\x14\n\x0c\x62locked_mass\x18\x04 \x01(\x02\"\xb8\x01\n\x05\x46ield\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\x12(\n\tstructure\x18\x04 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x05 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x0f\n\x07\x66lagged\x18\x06 \x01(\x08\x12 \n\x04\x65num\x18\x07 \x01(\x0b\x32\x12.logitgate.v1.Enum\"R\n\x04\x45num\x12\x0f\n\x07options\x18\x01 \x03(\t\x12\x14\n\x0coutside_mass\x18\x02 \x01(\x02\x12#\n\x06splits\x18\x03 \x03(\x0b\x32\x13.logitgate.v1.Split\"=\n\x05Split\x12\x0c\n\x04span\x18\x01 \x01(\r\x12&\n\x08\x62ranches\x18\x02 \x03(\x0b\x32\x14.logitgate.v1.Branch\"6\n\x06\x42ranch\x12\x0f\n\x07options\x18\x01 \x03(\r\x12\x0c\n\x04mass\x18\x02 \x01(\x02\x12\r\n\x05taken\x18\x03 \x01(\x08*\x8d\x01\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_FINISHED\x10\x01\x12\x14\n\x10\x45NDING_CUT_SHORT\x10\x02\x12\x11\n\rENDING_FAILED\x10\x03\x12\x14\n\x10\x45NDING_ABSTAINED\x10\x04\x12\x17\n\x13\x45NDING_FORCE_CLOSED\x10\x05\x32\x64\n\x0eReceiptService\x12R\n\x0bGetReceipts\x12 .logitgate.v1.GetReceiptsRequest\x1a!.logitgate.v1.GetReceiptsResponseB*Z(logitgate/proto/logitgate/v1;logitgatev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alogitgate/v1/receipt.proto\x12\x0clogitgate.v1\"(\n\x12GetReceiptsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\">\n\x13GetReceiptsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.logitgate.v1.Receipt\"\x81\x01\n\x0eReceiptOptions\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x13\n\x0bschema_name\x18\x02 \x01(\t\x12\x11\n\tthreshold\x18\x03 \x01(\x02\x12\x0f\n\x07\x61\x62stain\x18\x04 \x01(\x08\x12\x0c\n\x04link\x18\x05 \x01(\t\x12\x14\n\x0c\x66lagged_only\x18\x06 \x01(\x08\"L\n\x0cReceiptQuery\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x11\n\x04keep\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06tokens\x18\x03 \x03(\x05\x42\x07\n\x05_keep\"b\n\x05Probe\x12\x10\n\x08position\x18\x01 \x01(\r\x12\x17\n\nvalue_slot\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04rank\x18\x03 \x01(\x08\x12\x11\n\topen_mass\x18\x04 \x01(\x02\x42\r\n\x0b_value_slot\"\xa8\x01\n\x0bMeasurement\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\r\n\x05index\x18\x02 \x01(\r\x12(\n\tstructure\x18\x03 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x04 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x12\n\ntop_tokens\x18\x05 \x03(\x05\x12\x14\n\x0ctop_logprobs\x18\x06 \x03(\x02\"\xc3\x02\n\x07Receipt\x12\x12\n\ngrammar_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x13\n\x0bschema_name\x18\x03 \x01(\t\x12\x11\n\tthreshold\x18\x04 \x01(\x02\x12$\n\x06\x65nding\x18\x05 \x01(\x0e\x32\x14.logitgate.v1.Ending\x12!\n\x05spans\x18\x06 \x03(\x0b\x32\x12.logitgate.v1.Span\x12#\n\x06\x66ields\x18\x07 \x03(\x0b\x32\x13.logitgate.v1.Field\x12(\n\tstructure\x18\x08 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12%\n\x06values\x18\t \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x0e\n\x06tokens\x18\n \x01(\r\x12\x19\n\x11unmeasured_tokens\x18\x0b \x01(\r\"\x96\x01\n\x04Span\x12\x0c\n\x04text\x18\x01 \x01(\t\x12(\n\tstructure\x18\x02 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x03 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x12\n\x05\x66ield\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x12\n\nunmeasured\x18\x05 \x01(\x08\x42\x08\n\x06_field\"Z\n\x07Removed\x12\x0c\n\x04mass\x18\x01 \x01(\x02\x12\x15\n\rblocked_token\x18\x02 \x01(\x05\x12\x14\n\x0c\x62locked_text\x18\x03 \x01(\t\x12\x14\n\x0c\x62locked_mass\x18\x04 \x01(\x02\"\xc8\x01\n\x05\x46ield\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\r\x12\x0c\n\x04text\x18\x03 \x01(\t\x12(\n\tstructure\x18\x04 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12$\n\x05value\x18\x05 \x01(\x0b\x32\x15.logitgate.v1.Removed\x12\x0f\n\x07\x66lagged\x18\x06 \x01(\x08\x12 \n\x04\x65num\x18\x07 \x01(\x0b\x32\x12.logitgate.v1.Enum\x12\x0e\n\x06wanted\x18\x08 \x01(\t\"R\n\x04\x45num\x12\x0f\n\x07options\x18\x01 \x03(\t\x12\x14\n\x0coutside_mass\x18\x02 \x01(\x02\x12#\n\x06splits\x18\x03 \x03(\x0b\x32\x13.logitgate.v1.Split\"=\n\x05Split\x12\x0c\n\x04span\x18\x01 \x01(\r\x12&\n\x08\x62ranches\x18\x02 \x03(\x0b\x32\x14.logitgate.v1.Branch\"6\n\x06\x42ranch\x12\x0f\n\x07options\x18\x01 \x03(\r\x12\x0c\n\x04mass\x18\x02 \x01(\x02\x12\r\n\x05taken\x18\x03 \x01(\x08*\x8d\x01\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_FINISHED\x10\x01\x12\x14\n\x10\x45NDING_CUT_SHORT\x10\x02\x12\x11\n\rENDING_FAILED\x10\x03\x12\x14\n\x10\x45NDING_ABSTAINED\x10\x04\x12\x17\n\x13\x45NDING_FORCE_CLOSED\x10\x05\x32\x64\n\x0eReceiptService\x12R\n\x0bGetReceipts\x12 .logitgate.v1.GetReceiptsRequest\x1a!.logitgate.v1.GetReceiptsResponseB*Z(logitgate/proto/logitgate/v1;logitgatev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,34 +22,34 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'logitgate.v1.receipt_pb2', 
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z(logitgate/proto/logitgate/v1;logitgatev1'
-  _globals['_ENDING']._serialized_start=1570
-  _globals['_ENDING']._serialized_end=1711
+  _globals['_ENDING']._serialized_start=1609
+  _globals['_ENDING']._serialized_end=1750
   _globals['_GETRECEIPTSREQUEST']._serialized_start=44
   _globals['_GETRECEIPTSREQUEST']._serialized_end=84
   _globals['_GETRECEIPTSRESPONSE']._serialized_start=86
   _globals['_GETRECEIPTSRESPONSE']._serialized_end=148
-  _globals['_RECEIPTOPTIONS']._serialized_start=150
-  _globals['_RECEIPTOPTIONS']._serialized_end=257
-  _globals['_RECEIPTQUERY']._serialized_start=259
-  _globals['_RECEIPTQUERY']._serialized_end=335
-  _globals['_PROBE']._serialized_start=337
-  _globals['_PROBE']._serialized_end=435
-  _globals['_MEASUREMENT']._serialized_start=438
-  _globals['_MEASUREMENT']._serialized_end=606
-  _globals['_RECEIPT']._serialized_start=609
-  _globals['_RECEIPT']._serialized_end=932
-  _globals['_SPAN']._serialized_start=935
-  _globals['_SPAN']._serialized_end=1085
-  _globals['_REMOVED']._serialized_start=1087
-  _globals['_REMOVED']._serialized_end=1177
-  _globals['_FIELD']._serialized_start=1180
-  _globals['_FIELD']._serialized_end=1364
-  _globals['_ENUM']._serialized_start=1366
-  _globals['_ENUM']._serialized_end=1448
-  _globals['_SPLIT']._serialized_start=1450
-  _globals['_SPLIT']._serialized_end=1511
-  _globals['_BRANCH']._serialized_start=1513
-  _globals['_BRANCH']._serialized_end=1567
-  _globals['_RECEIPTSERVICE']._serialized_start=1713
-  _globals['_RECEIPTSERVICE']._serialized_end=1813
+  _globals['_RECEIPTOPTIONS']._serialized_start=151
+  _globals['_RECEIPTOPTIONS']._serialized_end=280
+  _globals['_RECEIPTQUERY']._serialized_start=282
+  _globals['_RECEIPTQUERY']._serialized_end=358
+  _globals['_PROBE']._serialized_start=360
+  _globals['_PROBE']._serialized_end=458
+  _globals['_MEASUREMENT']._serialized_start=461
+  _globals['_MEASUREMENT']._serialized_end=629
+  _globals['_RECEIPT']._serialized_start=632
+  _globals['_RECEIPT']._serialized_end=955
+  _globals['_SPAN']._serialized_start=958
+  _globals['_SPAN']._serialized_end=1108
+  _globals['_REMOVED']._serialized_start=1110
+  _globals['_REMOVED']._serialized_end=1200
+  _globals['_FIELD']._serialized_start=1203
+  _globals['_FIELD']._serialized_end=1403
+  _globals['_ENUM']._serialized_start=1405
+  _globals['_ENUM']._serialized_end=1487
+  _globals['_SPLIT']._serialized_start=1489
+  _globals['_SPLIT']._serialized_end=1550
+  _globals['_BRANCH']._serialized_start=1552
+  _globals['_BRANCH']._serialized_end=1606
+  _globals['_RECEIPTSERVICE']._serialized_start=1752
+  _globals['_RECEIPTSERVICE']._serialized_end=1852
 # @@protoc_insertion_point(module_scope)

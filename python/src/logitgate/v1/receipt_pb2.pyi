@@ -34,18 +34,20 @@ class GetReceiptsResponse(_message.Message):
     def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class ReceiptOptions(_message.Message):
-    __slots__ = ("request_id", "schema_name", "threshold", "abstain", "link")
+    __slots__ = ("request_id", "schema_name", "threshold", "abstain", "link", "flagged_only")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     SCHEMA_NAME_FIELD_NUMBER: _ClassVar[int]
     THRESHOLD_FIELD_NUMBER: _ClassVar[int]
     ABSTAIN_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
+    FLAGGED_ONLY_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     schema_name: str
     threshold: float
     abstain: bool
     link: str
-    def __init__(self, request_id: _Optional[str] = ..., schema_name: _Optional[str] = ..., threshold: _Optional[float] = ..., abstain: bool = ..., link: _Optional[str] = ...) -> None: ...
+    flagged_only: bool
+    def __init__(self, request_id: _Optional[str] = ..., schema_name: _Optional[str] = ..., threshold: _Optional[float] = ..., abstain: bool = ..., link: _Optional[str] = ..., flagged_only: bool = ...) -> None: ...
 
 class ReceiptQuery(_message.Message):
     __slots__ = ("sequence", "keep", "tokens")
@@ -138,7 +140,7 @@ class Removed(_message.Message):
     def __init__(self, mass: _Optional[float] = ..., blocked_token: _Optional[int] = ..., blocked_text: _Optional[str] = ..., blocked_mass: _Optional[float] = ...) -> None: ...
 
 class Field(_message.Message):
-    __slots__ = ("path", "document", "text", "structure", "value", "flagged", "enum")
+    __slots__ = ("path", "document", "text", "structure", "value", "flagged", "enum", "wanted")
     PATH_FIELD_NUMBER: _ClassVar[int]
     DOCUMENT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -146,6 +148,7 @@ class Field(_message.Message):
     VALUE_FIELD_NUMBER: _ClassVar[int]
     FLAGGED_FIELD_NUMBER: _ClassVar[int]
     ENUM_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FIELD_NUMBER: _ClassVar[int]
     path: str
     document: int
     text: str
@@ -153,7 +156,8 @@ class Field(_message.Message):
     value: Removed
     flagged: bool
     enum: Enum
-    def __init__(self, path: _Optional[str] = ..., document: _Optional[int] = ..., text: _Optional[str] = ..., structure: _Optional[_Union[Removed, _Mapping]] = ..., value: _Optional[_Union[Removed, _Mapping]] = ..., flagged: bool = ..., enum: _Optional[_Union[Enum, _Mapping]] = ...) -> None: ...
+    wanted: str
+    def __init__(self, path: _Optional[str] = ..., document: _Optional[int] = ..., text: _Optional[str] = ..., structure: _Optional[_Union[Removed, _Mapping]] = ..., value: _Optional[_Union[Removed, _Mapping]] = ..., flagged: bool = ..., enum: _Optional[_Union[Enum, _Mapping]] = ..., wanted: _Optional[str] = ...) -> None: ...
 
 class Enum(_message.Message):
     __slots__ = ("options", "outside_mass", "splits")

@@ -98,8 +98,12 @@ def _constraint(manager: Any, request: Any) -> Constraint:
     state: _State = manager.logitgate
     params, config = request.sampling_params, manager.vllm_config
     given = options_of(params, config.structured_outputs_config)
-    if given.receipt is not None:
-        _check_receipts(state.path, config)
+    receipt = given.receipt
+    if receipt is not None and (obstacle := _obstacle_to_receipts(state.path, config)):
+        if given.needs_receipt:
+            raise ValueError(obstacle)
+        warn_once(f"logitgate serves requests without their optional receipts: {obstacle}")
+        receipt = None
     grammar = compile_spec(state.sidecar, params.structured_outputs, given)
     for note in grammar.notes:
         warn_once(
@@ -111,14 +115,15 @@ def _constraint(manager: Any, request: Any) -> Constraint:
     if budget is None:  # finding a budget has made the first mask
         prepare(state.sidecar, grammar)
     limit = budget.limit if budget else None
-    return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=given.receipt)
+    return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=receipt)
 
 
-def _check_receipts(path: Path, config: Any) -> None:
+def _obstacle_to_receipts(path: Path, config: Any) -> str | None:
     if path.kind == "dense":
-        raise ValueError(f"receipts need our masks in the worker, and this engine has {path}")
+        return f"receipts need our masks in the worker, and this engine has {path}"
     if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
-        raise ValueError("receipts cannot be had with --enable-batch-sharded-sampling, under which one worker reports")
+        return "receipts cannot be had with --enable-batch-sharded-sampling, under which one worker reports"
+    return None
 
 
 def _budget(manager: Any, request: Any, grammar: CompiledGrammar, stops: frozenset[int]) -> Budget:
