@@ -134,6 +134,42 @@ def test_a_required_call_without_a_tag_is_loosened_too(engine):
         assert (reply(engine, params, wish) == wish) == passes
 
 
+def test_a_parser_without_a_tag_gets_our_format(engine):
+    before = unenforced("arguments")
+    params = checked(engine, "granite4", tools=[tool("echo", TWICE), tool("query", LIMIT), tool("now", None)])
+    assert unenforced("arguments") - before == 1
+    assert reply(engine, params, [*encode("no need"), STOP]) == [*encode("no need"), STOP]
+    for name, arguments, passes in [
+        ("query", '{"limit":50}', True),
+        ("query", '{"limit":500}', False),
+        ("echo", '{"word":"b"}', True),
+        ("now", "{}", True),
+        ("now", '{"a":1}', False),
+        ("other", "{}", False),
+    ]:
+        assert (reply(engine, params, call(name, arguments)) == call(name, arguments)) == passes
+
+
+def test_our_format_gives_way_as_a_tag_does(engine):
+    tools = [tool("query", LIMIT)]
+    assert checked(engine, "granite4", tools=tools, vllm_xargs={"logitgate_strict_only": 1}).structured_outputs is None
+    assert checked(engine, "granite4", tools=[tool("no blanks", LIMIT)]).structured_outputs is None
+    assert checked(engine, "granite4", tools=tools, response_format=answer(TAGS)).structured_outputs.json is not None
+    params = checked(engine, "granite4", level="function", tools=tools)
+    assert reply(engine, params, call("query", '{"limit":500}')) == call("query", '{"limit":500}')
+    with pytest.raises(VLLMValidationError, match="logitgate: unsupported"):
+        checked(engine, "granite4", tools=[tool("echo", TWICE, strict=True)])
+
+
+def test_our_format_serves_the_responses_api(engine):
+    request = ResponsesRequest(input="Go.", tools=[{"type": "function", "name": "query", "parameters": LIMIT}])
+    parser_class = ParserManager.get_parser("granite4", enable_auto_tools=True)
+    request = parser_class(engine.manager.tokenizer, request.tools).adjust_request(request)
+    params = engine.verified(request.to_sampling_params(200, {}))
+    for arguments, passes in [('{"limit":50}', True), ('{"limit":500}', False)]:
+        assert (reply(engine, params, call("query", arguments)) == call("query", arguments)) == passes
+
+
 def test_a_format_that_the_sidecar_refuses_leaves_the_call_as_stock_vllm_does(engine):
     from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 

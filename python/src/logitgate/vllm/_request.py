@@ -8,6 +8,7 @@ from .._engine.options import Options
 from .._engine.sidecar import Sidecar
 from .._grammar import Grammar
 from .._spec import GBNF, Choice, Lark, Regex, Spec, StructuralTag
+from ._formats import read_spec
 
 
 def options_of(params: Any, config: Any) -> Options:
@@ -41,5 +42,5 @@ def _spec(structured: Any) -> Spec:
     if structured.grammar is not None:
         return Lark(structured.grammar) if grammar_is_likely_lark(structured.grammar) else GBNF(structured.grammar)
     if structured.structural_tag is not None:
-        return StructuralTag(structured.structural_tag)
+        return read_spec(structured.structural_tag) or StructuralTag(structured.structural_tag)
     raise ValueError("structured_outputs has no constraint")

@@ -2,6 +2,8 @@
 
 Such a tool has never had to have a schema that can be enforced. So each request carries the looser tag that vLLM writes
 when it leaves those tools' arguments free, and a part that the sidecar refuses is taken from there.
+
+For a parser that has no tag, the plugin writes both in one of our own formats.
 """
 
 import copy
@@ -12,6 +14,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from vllm import envs
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
@@ -19,11 +22,14 @@ from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 from .._engine.sidecar import warn_once
 from .._errors import CompileError
 from .._grammar import Grammar
+from . import _formats
 
 _FALLBACKS = "logitgate_tool_fallbacks"
 _OPERATOR_CHOSE = "_LOGITGATE_TOOL_STRICT_LEVEL_IS_SET"
 _ANY_OBJECT = {"type": "object"}
 _KEYS_OF_NO_ARGUMENTS = {"$schema", "title", "description", "type", "properties", "required"}
+# Where a structural tag and a tools spec hold a schema.
+_SCHEMA_KEYS = ("json_schema", "parameters")
 # Each refused tool costs a compilation. Past so many, all tools without `strict` are loosened at once.
 _MAX_REFUSED_TOOLS = 8
 
@@ -61,6 +67,11 @@ def write_tag(original: Any, self: Any, request: Any) -> Any:
     is_chosen = _OPERATOR_CHOSE in os.environ or level not in (None, ToolStrictLevel.AUTO)
     if not is_chosen and not xargs.get("logitgate_strict_only"):
         level = ToolStrictLevel.PARAMETER
+    # Stock vLLM leaves these calls unconstrained, so such a request must go on working.
+    was_free = not is_chosen and request.tool_choice == "auto" and not any(map(_is_strict, request.tools))
+    format = _formats.format_of(self) if _is_left_free(request) else None
+    if format is not None:
+        return _with_format(request, format, level, was_free=was_free)
 
     def with_tag(request: Any, level: Any) -> Any:
         parser, tools = copy.copy(self), request.tools
@@ -76,8 +87,6 @@ def write_tag(original: Any, self: Any, request: Any) -> Any:
     if level != ToolStrictLevel.PARAMETER or all(map(_is_strict, request.tools)):
         return request
     if request.structured_outputs is not before.structured_outputs:
-        # Stock vLLM leaves these calls unconstrained, so such a request must go on working.
-        was_free = not is_chosen and request.tool_choice == "auto" and not any(map(_is_strict, request.tools))
         own = _members(before.extract_structured_outputs()) if was_free else None
         fallbacks = Fallbacks(with_tag(before, ToolStrictLevel.FUNCTION).structured_outputs.structural_tag, own)
     elif request.tool_choice not in (None, "none", "auto"):
@@ -87,6 +96,27 @@ def write_tag(original: Any, self: Any, request: Any) -> Any:
     else:
         return request
     request.vllm_xargs = xargs | {_FALLBACKS: json.dumps(fallbacks)}
+    return request
+
+
+def _is_left_free(request: Any) -> bool:
+    """Returns whether only a tag could constrain a request, whose tools are all functions."""
+    has_functions = all(tool.type == "function" for tool in request.tools)
+    return has_functions and request.tool_choice == "auto" and request.extract_structured_outputs() is None
+
+
+def _with_format(request: Any, format: _formats.Format, level: Any, *, was_free: bool) -> Any:
+    """Constrains the calls of a parser that has no tag."""
+    is_off = level in (None, ToolStrictLevel.AUTO) or not getattr(envs, "VLLM_ENFORCE_STRICT_TOOL_CALLING", True)
+    if is_off or (was_free and format.takes_bracket):  # unasked, an answer such as [1, 2] must not become a call
+        return request
+    strict = list(map(_is_strict, request.tools))
+    spec = loose = _formats.write_spec(format, request, strict)
+    if level == ToolStrictLevel.PARAMETER:
+        spec = _formats.write_spec(format, request, [True] * len(strict))
+    request.structured_outputs = StructuredOutputsParams(structural_tag=spec)
+    fallbacks = Fallbacks(loose, {} if was_free else None)
+    request.vllm_xargs = (request.vllm_xargs or {}) | {_FALLBACKS: json.dumps(fallbacks)}
     return request
 
 
@@ -165,7 +195,7 @@ def _loosened(tag: Any, loose: Any, pointer: str) -> Any:
     """Returns the tag with the loose tag's version of the part that holds a refused place."""
     part, loose_part = tag, loose
     for step in pointer.split("/")[1:]:
-        if step == "json_schema" or not _have_one_shape(part, loose_part):
+        if step in _SCHEMA_KEYS or not _have_one_shape(part, loose_part):
             break
         key: Any = int(step) if isinstance(part, list) else step
         part, loose_part = part[key], loose_part[key]
@@ -180,7 +210,7 @@ def _replaced(node: Any, loose: Any, part: Any) -> Any:
         return node
     if isinstance(node, list):
         return [_replaced(child, other, part) for child, other in zip(node, loose, strict=True)]
-    return {key: child if key == "json_schema" else _replaced(child, loose[key], part) for key, child in node.items()}
+    return {key: child if key in _SCHEMA_KEYS else _replaced(child, loose[key], part) for key, child in node.items()}
 
 
 def _have_one_shape(node: Any, other: Any) -> bool:
