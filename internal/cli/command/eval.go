@@ -17,6 +17,7 @@ import (
 
 	"logitgate/internal/cli/eval"
 	"logitgate/internal/cli/input"
+	"logitgate/internal/gateway"
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -24,12 +25,13 @@ import (
 // Without a terminal, progress is a line for each of this many parts of a run.
 const progressLines = 20
 
-// Eval compares the gateway's modes, or models, on prompts whose answers are known.
+// Eval compares the gateway's modes, models, or an engine with and without logitgate, on prompts whose answers are known.
 type Eval struct {
 	File        string        `arg:"" help:"JSON Lines: prompts with their schemas or tools, and what is expected."`
 	Backend     []string      `required:"" placeholder:"URL" help:"The engine, such as http://localhost:8000. Give one for each model, if they are served apart."`
+	Without     string        `placeholder:"URL" help:"The same model on an engine without logitgate, to compare --backend with. It may be --backend itself, to see what the gateway adds."`
 	Model       []string      `placeholder:"NAME" help:"The model, or several to compare (default: the one that each backend serves)."`
-	Modes       []string      `placeholder:"MODE" help:"Any of off, strict, think-first, draft-first, soft and bare. The first is the baseline (default: all for one model, strict for several)."`
+	Modes       []string      `placeholder:"MODE" help:"Any of off, strict, think-first, draft-first, soft and bare. The first is the baseline (default: all for one model, strict for several, bare and strict with --without)."`
 	Out         string        `default:"logitgate-eval" placeholder:"DIR" help:"The folder for report.html, and for the replies from which a run resumes (default: ${default})."`
 	MaxTokens   int           `default:"1024" help:"The most tokens of each pass."`
 	Temperature float64       `default:"0" help:"The sampling temperature."`
@@ -94,6 +96,8 @@ func (e *Eval) check() error {
 		return errors.New("--backend is empty")
 	case len(e.Backend) > 1 && len(e.Model) > 1 && len(e.Backend) != len(e.Model):
 		return fmt.Errorf("there are %d backends for %d models", len(e.Backend), len(e.Model))
+	case e.Without != "" && max(len(e.Backend), len(e.Model)) > 1:
+		return errors.New("--without compares one model on one --backend")
 	case e.MaxTokens < 1 || e.Concurrency < 1 || e.Timeout <= 0:
 		return errors.New("--max-tokens, --concurrency and --timeout must be positive")
 	case e.Temperature < 0 || math.IsNaN(e.Temperature) || math.IsInf(e.Temperature, 0):
@@ -116,6 +120,9 @@ func (e *Eval) plan(ctx context.Context) (*eval.Plan, error) {
 	if err == nil {
 		plan.Prompts, err = eval.ReadPrompts(text)
 	}
+	if err == nil && e.Without == "" {
+		err = eval.RequireExpected(plan.Prompts)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrUsage, e.File, err)
 	}
@@ -128,16 +135,64 @@ func (e *Eval) plan(ctx context.Context) (*eval.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if e.Without != "" {
+		plan.Contenders, err = e.withAndWithout(ctx, config)
+	} else {
+		plan.Contenders, err = e.modelsInModes(ctx, config, plan.Prompts)
+	}
+	return plan, err
+}
+
+// withAndWithout returns the engine without logitgate, and then the backend in each mode.
+func (e *Eval) withAndWithout(ctx context.Context, config gateway.Config) ([]eval.Contender, error) {
+	with, err := e.backend(config, e.Backend[0])
+	if err != nil {
+		return nil, err
+	}
+	without, err := e.backend(config, e.Without)
+	if err != nil {
+		return nil, err
+	}
+	modes := e.Modes
+	oneEngine := with.URL() == without.URL()
+	switch {
+	case oneEngine && slices.Contains(modes, eval.Bare):
+		return nil, fmt.Errorf("%w: --without is --backend, so the mode bare would compare it with itself", ErrUsage)
+	case len(modes) > 0:
+	case oneEngine:
+		modes = []string{string(policy.Strict)}
+	default:
+		modes = []string{eval.Bare, string(policy.Strict)}
+	}
+	model, err := e.model(ctx, with, 0)
+	if err != nil {
+		return nil, err
+	}
+	other, err := e.model(ctx, without, 0)
+	if err != nil {
+		return nil, err
+	}
+	if other != model {
+		const message = "%w: --backend serves %q and --without serves %q; serve one model under one name on both"
+		return nil, fmt.Errorf(message, ErrUsage, model, other)
+	}
+	contenders := []eval.Contender{{Backend: without, Model: model, Mode: eval.Bare, Without: true}}
+	for _, mode := range modes {
+		contenders = append(contenders, eval.Contender{Backend: with, Model: model, Mode: mode})
+	}
+	return contenders, nil
+}
+
+func (e *Eval) modelsInModes(ctx context.Context, config gateway.Config, prompts []*eval.Prompt) (contenders []eval.Contender, _ error) {
 	models, modes := max(len(e.Backend), len(e.Model)), e.Modes
 	if len(modes) == 0 {
-		modes = eval.DefaultModes(plan.Prompts, models)
+		modes = eval.DefaultModes(prompts, models)
 	}
 	seen := map[string]bool{}
 	for i := range models {
-		config.Backend = e.Backend[i%len(e.Backend)]
-		backend, err := eval.NewBackend(config, e.APIKey)
+		backend, err := e.backend(config, e.Backend[i%len(e.Backend)])
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUsage, err)
+			return nil, err
 		}
 		model, err := e.model(ctx, backend, i)
 		if err != nil {
@@ -149,10 +204,19 @@ func (e *Eval) plan(ctx context.Context) (*eval.Plan, error) {
 		}
 		seen[name] = true
 		for _, mode := range modes {
-			plan.Contenders = append(plan.Contenders, eval.Contender{Backend: backend, Model: model, Mode: mode})
+			contenders = append(contenders, eval.Contender{Backend: backend, Model: model, Mode: mode})
 		}
 	}
-	return plan, nil
+	return contenders, nil
+}
+
+func (e *Eval) backend(config gateway.Config, url string) (*eval.Backend, error) {
+	config.Backend = url
+	backend, err := eval.NewBackend(config, e.APIKey)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+	return backend, nil
 }
 
 func (e *Eval) model(ctx context.Context, backend *eval.Backend, i int) (string, error) {

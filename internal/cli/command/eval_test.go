@@ -38,6 +38,9 @@ func scriptedEngine(t *testing.T, script func(body string) map[string]any) (url 
 		if strings.Contains(string(body), "Too long.") {
 			http.Error(w, "the prompt is too long", http.StatusBadRequest)
 			return
+		} else if reason, refused := message["refusal"].(string); refused {
+			http.Error(w, reason, http.StatusBadRequest)
+			return
 		} else if message == nil {
 			http.Error(w, "out of\x1b[2J memory", http.StatusInternalServerError)
 			return
@@ -51,6 +54,9 @@ func scriptedEngine(t *testing.T, script func(body string) map[string]any) (url 
 	t.Cleanup(server.Close)
 	return server.URL + "/engine/v1", requests
 }
+
+// refuses is the message of a script that has the engine answer 400.
+var refuses = map[string]any{"refusal": "the schema is not supported"}
 
 func says(text string) map[string]any { return map[string]any{"role": "assistant", "content": text} }
 
@@ -100,7 +106,7 @@ func TestEvalModes(t *testing.T) {
 		"| strict | "+all+none+"+0 (-14 to +14) | "+all+none+none+none+"10 (10–10)",
 		"| think-first | "+all+all+"+100 (+63 to +100) | "+none+none+none+none+"20 (20–20)",
 		"| soft | "+none+none+"+0 (-14 to +14) | "+none+none+none+none+"30 (30–30)",
-		"Best: think-first, with 100% accuracy. It is clearly ahead of off, strict and soft. The difference from draft-first is within noise.")
+		"No winner: think-first and draft-first tie, with 100% accuracy. Clearly behind think-first: off, strict and soft.")
 }
 
 func TestEvalModels(t *testing.T) {
@@ -111,10 +117,16 @@ func TestEvalModels(t *testing.T) {
 		return says(`{"sum": 8}`)
 	}
 	url, _ := scriptedEngine(t, script)
-	for n, want := range map[int]string{5: "The difference from old is within noise.", 6: "It is clearly ahead of old."} {
+	for n, want := range map[int]string{
+		5: "No winner: new has 100% accuracy, but its difference from old is within noise.",
+		6: "Best: new, with 100% accuracy. It is clearly ahead of old.",
+	} {
 		inFolder(t, map[string]string{"prompts.jsonl": sums(n)})
 		out, _ := evaluate(t.Context(), t, "--model old --model new --backend "+url)
-		wantAll(t, out, "Best: new, with 100% accuracy. "+want)
+		wantAll(t, out, want)
+		if page, _ := os.ReadFile("logitgate-eval/report.html"); strings.Contains(string(page), `class="best"`) != (n == 6) {
+			t.Errorf("with %d prompts, the page is wrong about whether a row is best", n)
+		}
 	}
 	inFolder(t, map[string]string{"prompts.jsonl": sums(6)})
 	other, requests := scriptedEngine(t, script)
@@ -171,7 +183,7 @@ func TestEvalResumes(t *testing.T) {
 		want           string
 	}{
 		{sums(6), "", 8, "Reusing 4 of 12"},
-		{sums(6), "", 0, "Best: off, with 100%"},
+		{sums(6), "", 0, "No winner: off and strict tie, with 100%"},
 		{strings.ReplaceAll(sums(6), "7", "8"), "", 0, "None is best"},
 		{strings.Replace(sums(7), "Add.", "Sum.", 1), "", 2, "7 prompts"},
 		{sums(1), " --max-tokens 9", 2, "1 prompt"},
@@ -289,6 +301,9 @@ func TestEvalWrongCalls(t *testing.T) {
 		"--model a,a":                   "given twice",
 		"--model a,b,c --backend other": "2 backends for 3 models",
 		"--backend other":               "not a URL",
+		"--without other":               "not a URL",
+		"--without other --model a,b":   "one model",
+		"--modes bare --without " + url: "with itself",
 		"--format nobody":               "the format",
 	} {
 		if _, err := evaluate(t.Context(), t, "--backend "+url+" "+args); !errors.Is(err, ErrUsage) || !strings.Contains(err.Error(), want) {

@@ -1,4 +1,4 @@
-// Package eval measures what each gateway mode, or each model, does to the answers of a user's prompts.
+// Package eval measures what each gateway mode, each model, or logitgate as a whole does to the answers of a user's prompts.
 //
 // A prompt has a schema, tools or both, and says what is expected. A set-up is the part of those that one request
 // carries. A contender is a model in one mode. A trial is one prompt, in one set-up, put to one contender.
@@ -13,7 +13,7 @@
 //	 4. Each reply is graded on two counts (grade.go, match.go). The reply {"sum": 8} is valid but not right.
 //	    "It is 7." is right but not valid. Only a reply that is both counts towards accuracy.
 //	 5. The grades become a Report with a row for each contender (report.go, stats.go), which prints as text
-//	    (table.go) or HTML (page.go).
+//	    (table.go) or HTML (page.go). It names a winner only if that leads by more than noise (verdict.go).
 //
 // A prompt with both tools and a schema is asked in three set-ups. Comparing them shows the calls that the schema
 // has suppressed (suppressed.go).

@@ -163,7 +163,7 @@ func TestReadPrompts(t *testing.T) {
 		`{"prompt": "a", "expected": 1}`:             `"expected" is not one of`,
 		`{"answer": 1}`:                              "either prompt or messages",
 		`{"messages": ["a"]}`:                        "have a role",
-		`{"prompt": "a"}`:                            "either the expected answer",
+		`{"prompt": "a"}`:                            "a schema, tools or both",
 		`{"prompt": "a", "answer": 1}`:               "needs a schema",
 		`{"prompt": "a", "calls": []}`:               "need tools",
 		`{"prompt": "a", "tools": [{}]}`:             "tool 1 must have the form",

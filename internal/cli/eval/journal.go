@@ -16,8 +16,9 @@ import (
 // A Journal is a file of replies, each under a digest of all that went into its request. So a run finds those of
 // an earlier one only where it would ask exactly the same.
 type Journal struct {
-	file    *os.File
-	replies map[string]*reply // as of opening
+	file     *os.File
+	replies  map[string]*reply // as of opening
+	refusals map[string]string
 }
 
 // A reply is what a client got. The journal holds it ungraded, so that expectations can be mended without asking again.
@@ -40,14 +41,16 @@ type call struct {
 // version1CallMissing is how the first release, whose journals have no call_missing, ends such a rejection.
 const version1CallMissing = ": a tool must be called"
 
-// An entry is one line. Only its key and reply are read back; the rest is for people.
+// An entry is one line. Only its key and its reply or refusal are read back; the rest is for people.
 type entry struct {
 	Key   string `json:"key"`
 	ID    string `json:"id"`
 	Setup setup  `json:"setup"`
 	Model string `json:"model"`
 	Mode  string `json:"mode"`
-	Reply *reply `json:"reply"`
+	Reply *reply `json:"reply,omitzero"`
+	// Refusal is why the engine would not take the request. It is asked again, but may be down by then.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // OpenJournal creates the file if need be. It passes over a line that a crash has torn, whose request is then made again.
@@ -63,10 +66,14 @@ func OpenJournal(path string) (*Journal, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	j := &Journal{file: file, replies: map[string]*reply{}}
+	j := &Journal{file: file, replies: map[string]*reply{}, refusals: map[string]string{}}
 	for line := range bytes.Lines(textfile.Decode(text)) {
 		var e entry
-		if json.Unmarshal(line, &e) != nil || e.Reply == nil {
+		if json.Unmarshal(line, &e) != nil {
+			continue
+		}
+		if e.Reply == nil {
+			j.refusals[e.Key] = e.Refusal
 			continue
 		}
 		if strings.HasSuffix(e.Reply.Rejected, version1CallMissing) {
@@ -85,6 +92,7 @@ func (j *Journal) fill(trials []*trial) (pending []*trial) {
 	for _, t := range trials {
 		t.reply = j.replies[t.key]
 		if t.reply == nil {
+			t.refusal = j.refusals[t.key]
 			pending = append(pending, t)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,6 +21,11 @@ func version1(t *testing.T, name string) string {
 	return string(content)
 }
 
+// figures leaves out of a report who has won, of which the first release judged differently.
+func figures(report string) string {
+	return regexp.MustCompile(`(Best|No winner): .*`).ReplaceAllString(report, "")
+}
+
 func TestAJournalOfTheFirstReleaseResumes(t *testing.T) {
 	prompts, err := ReadPrompts(version1(t, "prompts.jsonl"))
 	if err != nil {
@@ -27,7 +33,7 @@ func TestAJournalOfTheFirstReleaseResumes(t *testing.T) {
 	}
 	plan := &Plan{Prompts: prompts, MaxTokens: 64, Temperature: 0.5, Settings: "settings"}
 	for _, mode := range []string{"strict", "soft", Bare} {
-		plan.Contenders = append(plan.Contenders, Contender{&Backend{url: "http://engine.invalid"}, "tiny", mode})
+		plan.Contenders = append(plan.Contenders, Contender{Backend: &Backend{url: "http://engine.invalid"}, Model: "tiny", Mode: mode})
 	}
 	written := version1(t, "replies.jsonl")
 	for _, text := range []string{written, "\ufeff" + strings.ReplaceAll(written, "\n", "\r\n\r\n")} {
@@ -44,7 +50,7 @@ func TestAJournalOfTheFirstReleaseResumes(t *testing.T) {
 		if pending := journal.fill(trials); len(pending) > 0 || len(journal.replies) != len(trials) {
 			t.Fatalf("%d of %d trials would be asked again, with %d replies read", len(pending), len(trials), len(journal.replies))
 		}
-		if got, want := plan.report(trials).Text(), version1(t, "report.txt"); got != want {
+		if got, want := figures(plan.report(trials).Text()), figures(version1(t, "report.txt")); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}

@@ -25,6 +25,7 @@ const (
 type Contender struct {
 	Backend     *Backend
 	Model, Mode string
+	Without     bool // it is the engine without logitgate, to which the others are compared
 }
 
 // A Plan is all that decides what is asked.
@@ -35,6 +36,9 @@ type Plan struct {
 	Temperature float64
 	Settings    string // whatever else changes replies, such as the gateway's policy
 }
+
+// hasWithout reports whether the plan compares an engine with and without logitgate.
+func (plan *Plan) hasWithout() bool { return plan.Contenders[0].Without }
 
 // DefaultModes returns every mode for one model, and the gateway's default for several. Bare shows calls being
 // suppressed, so it runs only where a prompt has both tools and a schema.
@@ -60,8 +64,9 @@ type trial struct {
 	contender int    // its index in the plan
 	key       string // in the journal
 
-	reply *reply // nil until it has come
-	err   error
+	reply   *reply // nil until it has come
+	refusal string // why the engine last refused the request, in a plan that counts that
+	err     error
 }
 
 // trials goes prompt by prompt, so that every contender meets the same load, and a run cut short still has pairs.
@@ -112,6 +117,14 @@ func (plan *Plan) body(t *trial) string {
 // label names a contender by what sets it apart from the others.
 func (plan *Plan) label(i int) string {
 	c := plan.Contenders[i]
+	switch {
+	case c.Without:
+		return "without logitgate"
+	case plan.hasWithout() && len(plan.Contenders) == 2:
+		return "with logitgate"
+	case plan.hasWithout():
+		return "with logitgate (" + c.Mode + ")"
+	}
 	var models, backends, modes bool
 	for _, other := range plan.Contenders {
 		models = models || other.Model != c.Model

@@ -16,7 +16,7 @@ func (p *Prompt) checkPossible() error {
 	if p.answer != nil {
 		return checkAllowed(p.answer, p.schema, p.closed)
 	}
-	for _, call := range p.calls.Items {
+	for _, call := range p.calls.AsItems() {
 		f := p.functions[call.GetText("name")]
 		if err := checkAllowed(call.Get("arguments"), f.parameters, f.arguments); err != nil {
 			return err

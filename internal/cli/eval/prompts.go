@@ -24,12 +24,13 @@ const cacheBytes = 64 << 20
 
 // A Prompt is one line of the input.
 type Prompt struct {
+	line       int
 	id, group  string
 	messages   *jsonvalue.Value
 	schema     *jsonvalue.Value // nil if it has only tools
 	tools      *jsonvalue.Value // nil if it has only a schema
 	toolChoice *jsonvalue.Value
-	answer     *jsonvalue.Value // what is expected: this or calls
+	answer     *jsonvalue.Value // what is expected: this, calls or neither
 	calls      *jsonvalue.Value
 
 	open      *validate.Schema     // the schema, by JSON Schema's own reading
@@ -60,6 +61,7 @@ func ReadPrompts(text string) (prompts []*Prompt, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
+		p.line = i + 1
 		p.id = cmp.Or(p.id, "prompt "+strconv.Itoa(len(prompts)+1))
 		prompts = append(prompts, p)
 	}
@@ -67,6 +69,16 @@ func ReadPrompts(text string) (prompts []*Prompt, err error) {
 		return nil, errors.New("the file has no prompts")
 	}
 	return prompts, nil
+}
+
+// RequireExpected refuses a prompt that does not say what is expected, and so could show only validity.
+func RequireExpected(prompts []*Prompt) error {
+	for _, p := range prompts {
+		if p.answer == nil && p.calls == nil {
+			return fmt.Errorf("line %d: give either the expected answer or the expected calls; only --without needs neither", p.line)
+		}
+	}
+	return nil
 }
 
 func readPrompt(line string, schemas *validate.Cache) (*Prompt, error) {
@@ -194,12 +206,16 @@ func (p *Prompt) addFunction(tool envelope.Tool, schemas *validate.Cache) error 
 
 func (p *Prompt) checkExpected() error {
 	switch {
-	case (p.answer == nil) == (p.calls == nil):
+	case p.answer != nil && p.calls != nil:
 		return errors.New("give either the expected answer or the expected calls")
 	case p.answer != nil && p.schema == nil:
 		return errors.New("an expected answer needs a schema")
 	case p.answer != nil:
 		return checkPattern(p.answer)
+	case p.calls == nil && p.schema == nil && p.tools == nil:
+		return errors.New("give a schema, tools or both")
+	case p.calls == nil:
+		return nil
 	case p.tools == nil:
 		return errors.New("expected calls need tools")
 	case p.calls.Kind != jsonvalue.Array:

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +44,7 @@ func (plan *Plan) report(trials []*trial) *Report {
 		asWritten []grade                                // of the set-ups that have all of a prompt's constraints
 		alone     = make([]*reply, len(plan.Contenders)) // to the current prompt with its tools alone, which comes first
 	)
+	refusals := plan.countRefusals(trials)
 	finished, gaps := plan.finished(trials)
 	for _, t := range finished {
 		g := gradeOf(t, plan.Contenders[t.contender].Mode)
@@ -63,7 +63,7 @@ func (plan *Plan) report(trials []*trial) *Report {
 			asWritten = append(asWritten, g)
 		}
 	}
-	report := &Report{About: plan.about(), Gaps: gaps, Verdict: verdict(plan.rows(asWritten))}
+	report := &Report{About: plan.about() + refusals, Gaps: gaps, Verdict: plan.verdict(plan.rows(asWritten))}
 	for _, at := range keys {
 		rows := plan.rows(grades[at])
 		title := fmt.Sprintf("%s, %s", at.setup, display.Count(len(rows[0].grades), "prompt"))
@@ -72,7 +72,7 @@ func (plan *Plan) report(trials []*trial) *Report {
 		} else {
 			title = strings.ToUpper(title[:1]) + title[1:]
 		}
-		report.Sections = append(report.Sections, section{title, rows, verdict(rows)})
+		report.Sections = append(report.Sections, section{title, rows, plan.verdict(rows)})
 	}
 	return report
 }
@@ -126,7 +126,7 @@ func (plan *Plan) rows(grades []grade) []row {
 		r.Label = plan.label(i)
 		r.measure()
 		if i > 0 {
-			gained, lost := r.against(rows[0])
+			gained, lost := r.against(rows[0], grade.accurate)
 			r.Change = difference(gained, lost, r.Accuracy.N)
 		}
 	}
@@ -147,8 +147,13 @@ func (r *row) measure() {
 	}
 	var tokens, seconds []float64
 	for _, g := range r.grades {
-		tokens = append(tokens, float64(g.reply.Tokens))
-		seconds = append(seconds, g.reply.Seconds)
+		if g.refusal == "" { // which costs nothing, and must not make a row look quick
+			tokens = append(tokens, float64(g.reply.Tokens))
+			seconds = append(seconds, g.reply.Seconds)
+		}
+	}
+	if seconds == nil {
+		return
 	}
 	r.Seconds = median(seconds)
 	if slices.Max(tokens) > 0 { // some backends count none
@@ -165,12 +170,12 @@ func tally(grades []grade, holds func(grade) bool) (n int) {
 	return n
 }
 
-// against counts the prompts that only this row gets right, and those that only the other does.
-func (r row) against(other row) (gained, lost int) {
+// against counts the prompts on which only this row's reply is good, and those on which only the other's is.
+func (r row) against(other row, good func(grade) bool) (gained, lost int) {
 	for i, g := range r.grades {
-		if theirs := other.grades[i].accurate(); g.accurate() && !theirs {
+		if theirs := good(other.grades[i]); good(g) && !theirs {
 			gained++
-		} else if !g.accurate() && theirs {
+		} else if !good(g) && theirs {
 			lost++
 		}
 	}
@@ -183,43 +188,6 @@ func (r row) Suppressed() (counts []int) {
 		counts = append(counts, tally(r.grades, func(g grade) bool { return g.suppressed == kind }))
 	}
 	return counts
-}
-
-// verdict marks the best row, and says whether its lead is more than noise. The best is picked after the fact, so
-// the test's level is shared among all the pairs of rows.
-func verdict(rows []row) string {
-	if len(rows) < 2 || rows[0].Accuracy.N == 0 {
-		return ""
-	}
-	best := slices.MaxFunc(rows, func(a, b row) int {
-		return cmp.Or(
-			cmp.Compare(a.Accuracy.Value, b.Accuracy.Value),
-			cmp.Compare(a.Valid.Value, b.Valid.Value),
-			cmp.Compare(b.Tokens.Value, a.Tokens.Value)) // fewer are better
-	})
-	if best.Accuracy.Value == 0 {
-		return "None is best: no reply is both valid and right."
-	}
-	pairs := len(rows) * (len(rows) - 1) / 2
-	var beaten, tied []string
-	for i, r := range rows {
-		switch {
-		case r.Label == best.Label:
-			rows[i].Best = true
-		case signTest(best.against(r)) < alpha/float64(pairs):
-			beaten = append(beaten, r.Label)
-		default:
-			tied = append(tied, r.Label)
-		}
-	}
-	text := fmt.Sprintf("Best: %s, with %s%% accuracy.", best.Label, percentage(best.Accuracy.Value))
-	if beaten != nil {
-		text += " It is clearly ahead of " + list(beaten) + "."
-	}
-	if tied != nil {
-		text += " The difference from " + list(tied) + " is within noise."
-	}
-	return text
 }
 
 // list returns "a, b and c".

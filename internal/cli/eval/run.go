@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// maxFailures in a row mean that the backend is down or set up wrongly, and end a run. Refused requests do not
+// maxFailures in a row mean that the backend is down or set up wrongly, and end its part of a run. Refused requests do not
 // count: a resumed run meets them all first, and would never get past them.
 const maxFailures = 20
 
@@ -27,9 +27,7 @@ type Runner struct {
 func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 	trials := plan.trials()
 	pending := r.Journal.fill(trials)
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	current := &run{Runner: r, plan: plan, stop: stop, done: len(trials) - len(pending), total: len(trials)}
+	current := &run{Runner: r, plan: plan, failures: map[*Backend]int{}, done: len(trials) - len(pending), total: len(trials)}
 	r.Progress(current.done, current.total)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -50,18 +48,21 @@ func (r Runner) Run(ctx context.Context, plan *Plan) (*Report, error) {
 type run struct {
 	Runner
 	plan *Plan
-	stop context.CancelFunc
 
 	mu          sync.Mutex
-	done, total int // trials
-	failures    int // in a row
+	done, total int              // trials
+	failures    map[*Backend]int // in a row
 }
 
 // try gives a trial its reply or its error. Its own error is the journal's.
 func (r *run) try(ctx context.Context, t *trial) error {
+	c := r.plan.Contenders[t.contender]
+	if r.isDown(c.Backend) {
+		return nil
+	}
 	timed, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	t.reply, t.err = r.plan.Contenders[t.contender].ask(timed, r.plan.body(t))
+	t.reply, t.err = c.ask(timed, r.plan.body(t))
 	if t.err != nil && ctx.Err() != nil {
 		t.err = nil // the run has ended, so the request has not failed by itself
 		return nil
@@ -77,17 +78,26 @@ func (r *run) record(t *trial) error {
 	defer r.mu.Unlock()
 	r.done++
 	r.Progress(r.done, r.total)
-	if isAboutOneRequest(t.err) {
-		return nil
-	}
-	if t.err != nil {
-		r.failures++
-		if r.failures >= maxFailures {
-			r.stop()
-		}
-		return nil
-	}
-	r.failures = 0
 	c := r.plan.Contenders[t.contender]
-	return r.Journal.add(entry{Key: t.key, ID: t.id, Setup: t.setup, Model: c.Model, Mode: c.Mode, Reply: t.reply})
+	e := entry{Key: t.key, ID: t.id, Setup: t.setup, Model: c.Model, Mode: c.Mode, Reply: t.reply}
+	switch {
+	case t.err == nil:
+		r.failures[c.Backend] = 0
+	case !isAboutOneRequest(t.err):
+		r.failures[c.Backend]++
+		return nil
+	case r.plan.hasWithout():
+		e.Refusal = describe(t.err)
+	default:
+		return nil
+	}
+	t.refusal = e.Refusal
+	return r.Journal.add(e)
+}
+
+// isDown reports whether a backend is given up. The others go on, so that engines can take turns on one GPU.
+func (r *run) isDown(b *Backend) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failures[b] >= maxFailures
 }
