@@ -25,7 +25,8 @@ import (
 type Case struct {
 	Description string
 	Spec        grammar.Spec
-	Prompt      string // the text before each test, which tells whether reasoning has begun
+	Source      *jsonvalue.Value // what the spec was written as
+	Prompt      string           // the text before each test, which tells whether reasoning has begun
 	Tests       []Test
 	Err         error // why the case could not be read
 }
@@ -148,6 +149,7 @@ func (c *Case) readPrompt(prompt *jsonvalue.Value) error {
 
 func (c *Case) readGrammar(member jsonvalue.Member) error {
 	c.Spec.Kind = kinds[member.Name]
+	c.Source = member.Value
 	switch c.Spec.Kind {
 	case grammar.Regex, grammar.GBNF, grammar.Lark:
 		c.Spec.Text = member.Value.Text

@@ -1,13 +1,11 @@
 package command
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
 
-	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
 	"logitgate/internal/cli/input"
 )
@@ -50,14 +48,15 @@ func (c *Check) run(out, messages io.Writer) error {
 	var counts [casefile.AcceptsInvalid + 1]int
 	total := 0
 	for _, file := range files {
-		for index, testCase := range readCases(file, options) {
+		for index, testCase := range input.ReadCases(file, options) {
 			if c.Timings {
 				quiet.collectIfDue()
 			}
-			result := runner.Run(testCase)
+			result := runner.Run(testCase.Case)
 			if c.Timings {
 				times.add(result)
 			}
+			result.Notes = testCase.PlaceNotes(result.Notes)
 			counts[result.Outcome]++
 			total++
 			c.report(p, file, index, testCase.Description, result)
@@ -78,18 +77,6 @@ func (c *Check) run(out, messages io.Writer) error {
 		}
 	}
 	return p.status(counts[casefile.Pass] < total)
-}
-
-// readCases returns a file's cases. A file that has none gives one case that says why.
-func readCases(file string, options grammar.Options) []casefile.Case {
-	document, err := input.ReadDocument(file)
-	if err != nil {
-		return []casefile.Case{{Err: err}}
-	}
-	if cases := casefile.Read(document, options); len(cases) > 0 {
-		return cases
-	}
-	return []casefile.Case{{Err: errors.New("the file holds no case")}}
 }
 
 type checkLine struct {

@@ -50,11 +50,12 @@ func (f OptionFlags) options() (grammar.Options, error) {
 func listFiles(paths, extensions []string) ([]string, error) {
 	var files []string
 	for _, path := range paths {
-		info, err := os.Stat(path)
+		file, fragment := input.Split(path)
+		info, err := os.Stat(file)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 		}
-		if !info.IsDir() {
+		if !info.IsDir() || fragment != "" {
 			files = append(files, path)
 			continue
 		}
@@ -66,8 +67,15 @@ func listFiles(paths, extensions []string) ([]string, error) {
 			files = append(files, filepath.Join(path, name))
 		}
 		if len(names) == 0 {
-			return nil, fmt.Errorf("%w: %s holds no file that ends in %s", ErrUsage, path, strings.Join(extensions, " or "))
+			const empty = "%w: %s holds no file that ends in %s%s"
+			return nil, fmt.Errorf(empty, ErrUsage, path, strings.Join(extensions, " or "), input.FolderHint(path))
 		}
 	}
 	return files, nil
+}
+
+// listRoots is listFiles without the files that only hold parts of the others.
+func listRoots(paths, extensions []string) ([]string, error) {
+	files, err := listFiles(paths, extensions)
+	return input.WithoutParts(files), err
 }

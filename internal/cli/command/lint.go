@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,13 +11,14 @@ import (
 	"logitgate/internal/cli/display"
 	"logitgate/internal/cli/input"
 	"logitgate/internal/cli/lint"
+	"logitgate/internal/spec/bundle"
 )
 
 // Lint finds what makes a schema or a tool hard for a model.
 type Lint struct {
 	JSON    bool     `name:"json" help:"Print one JSON line for each finding."`
 	Disable []string `placeholder:"RULE" help:"Rules to turn off."`
-	Paths   []string `arg:"" name:"path" help:"Schemas, tools or requests, as JSON or YAML, or folders of them."`
+	Paths   []string `arg:"" name:"path" help:"Schemas, tools, requests or OpenAPI documents, as JSON or YAML, or folders of them. FILE#NAME is one component."`
 }
 
 type lintLine struct {
@@ -36,36 +38,51 @@ func (l *Lint) run(out, _ io.Writer) error {
 			return fmt.Errorf("%w: --disable takes %s; not %q", ErrUsage, strings.Join(lint.Rules, ", "), rule)
 		}
 	}
-	files, err := listFiles(l.Paths, input.DocumentExtensions)
+	files, err := listRoots(l.Paths, input.DocumentExtensions)
 	if err != nil {
 		return err
 	}
 	p := &printer{out: escapedLines{out}}
-	found := 0
+	found := map[lintLine]bool{} // a part that many schemas share is reported once
 	for _, file := range files {
-		for _, f := range lintFile(file) {
-			if slices.Contains(l.Disable, f.Rule) {
-				continue
-			}
-			found++
-			if l.JSON {
-				p.json(lintLine{file, f.Pointer, f.Rule, f.Message, f.Fix})
-			} else {
-				p.linef(p.out, "%s: #%s: %s: %s", file, f.Pointer, f.Rule, f.Message)
-				p.linef(p.out, "    fix: %s", f.Fix)
+		for document := range input.Documents(file) {
+			for _, line := range lintDocument(document) {
+				if found[line] || slices.Contains(l.Disable, line.Rule) {
+					continue
+				}
+				found[line] = true
+				l.print(p, line)
 			}
 		}
 	}
 	if !l.JSON {
-		p.linef(p.out, "%s in %s", display.Count(found, "finding"), display.Count(len(files), "file"))
+		p.linef(p.out, "%s in %s", display.Count(len(found), "finding"), display.Count(len(files), "file"))
 	}
-	return p.status(found > 0)
+	return p.status(len(found) > 0)
 }
 
-func lintFile(path string) []lint.Finding {
-	document, err := input.ReadDocument(path)
-	if err != nil {
-		return []lint.Finding{lint.Unreadable(err)}
+func (l *Lint) print(p *printer, line lintLine) {
+	if l.JSON {
+		p.json(line)
+		return
 	}
-	return lint.Check(document)
+	p.linef(p.out, "%s: #%s: %s: %s", line.File, line.Pointer, line.Rule, line.Message)
+	p.linef(p.out, "    fix: %s", line.Fix)
+}
+
+// lintDocument returns the findings, each in the file where its cause was written.
+func lintDocument(document input.Document) (lines []lintLine) {
+	if why, ok := errors.AsType[*bundle.Error](document.Err); ok {
+		f := lint.Unreadable(errors.New(why.Message))
+		return []lintLine{{why.File, why.Pointer, f.Rule, f.Message, f.Fix}}
+	}
+	if document.Err != nil {
+		f := lint.Unreadable(document.Err)
+		return []lintLine{{document.File, f.Pointer, f.Rule, f.Message, f.Fix}}
+	}
+	for _, f := range lint.Check(document.Value) {
+		place := document.Locate(f.Pointer)
+		lines = append(lines, lintLine{place.File, place.Pointer, f.Rule, f.Message, f.Fix})
+	}
+	return lines
 }

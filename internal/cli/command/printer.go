@@ -61,8 +61,16 @@ func (p *printer) json(record any) {
 
 func (p *printer) notes(w io.Writer, place string, notes []grammar.Note) {
 	for _, note := range notes {
-		p.linef(w, "%s: note: #%s: %s", display.Printable(place), display.Printable(note.Pointer), display.Printable(note.Message))
+		p.linef(w, "%s: note: %s: %s", display.Printable(place), display.Printable(asReference(note.Pointer)), display.Printable(note.Message))
 	}
+}
+
+// asReference puts # before a pointer, unless that starts with the name of another file.
+func asReference(pointer string) string {
+	if pointer == "" || pointer[0] == '/' && !strings.Contains(pointer, "#") {
+		return "#" + pointer
+	}
+	return pointer
 }
 
 // status returns what the command ends with.

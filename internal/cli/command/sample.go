@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"logitgate/grammar"
-	"logitgate/internal/cli/casefile"
 	"logitgate/internal/cli/input"
 	"logitgate/internal/cli/randomwalk"
 	"logitgate/vocab"
@@ -20,7 +19,7 @@ type Sample struct {
 	Seed      int64  `default:"0" help:"The same seed gives the same outputs."`
 	MaxTokens *int   `placeholder:"M" help:"Each output is valid within this many tokens, not counting a stop token."`
 	OptionFlags
-	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
+	Paths []string `arg:"" name:"path" help:"Schemas, OpenAPI documents, .gbnf or .lark grammars, case files, or folders of them. FILE#NAME is one component."`
 }
 
 // Run runs the command. It returns ErrFindings if any line holds an error.
@@ -44,7 +43,7 @@ func (s *Sample) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(s.Paths, input.SpecExtensions)
+	files, err := listRoots(s.Paths, input.SpecExtensions)
 	if err != nil {
 		return err
 	}
@@ -57,22 +56,17 @@ func (s *Sample) run(out, messages io.Writer) error {
 	p := newPrinter(out, messages, len(files))
 	failed := false
 	for _, file := range files {
-		cases := input.ReadSpecs(file, options)
-		for index, c := range cases {
-			walk, notes := s.prepare(vocabulary, compiler, c)
-			p.notes(messages, file, notes)
-			for range s.Count {
-				line := sampleLine{File: file}
+		for name, cases := range input.Specs(file, options) {
+			for index, c := range cases {
+				line := sampleLine{File: name}
 				if len(cases) > 1 {
 					line.Index = &index
 				}
-				if text, err := walk(); err != nil {
-					line.Error = err.Error()
+				walk, notes := s.prepare(vocabulary, compiler, c)
+				p.notes(messages, name, c.PlaceNotes(notes))
+				if !s.print(p, line, walk) {
 					failed = true
-				} else {
-					line.Text = &text
 				}
-				p.json(line)
 				if p.err != nil {
 					return p.err
 				}
@@ -83,10 +77,26 @@ func (s *Sample) run(out, messages io.Writer) error {
 	return p.status(failed)
 }
 
+// print writes the outputs of one case as lines that start like the given one. It reports whether none has failed.
+func (s *Sample) print(p *printer, start sampleLine, walk randomwalk.Source) bool {
+	ok := true
+	for i := 0; i < s.Count && p.err == nil; i++ {
+		line := start
+		if text, err := walk(); err != nil {
+			line.Error = err.Error()
+			ok = false
+		} else {
+			line.Text = &text
+		}
+		p.json(line)
+	}
+	return ok
+}
+
 // prepare returns the source of a case's outputs. For a case that is refused, it gives the reason each time.
-func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c casefile.Case) (randomwalk.Source, []grammar.Note) {
+func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c input.Case) (randomwalk.Source, []grammar.Note) {
 	refuse := func(err error) randomwalk.Source {
-		return func() (string, error) { return "", err }
+		return func() (string, error) { return "", c.PlaceError(err) }
 	}
 	if c.Err != nil {
 		return refuse(c.Err), nil
@@ -106,7 +116,7 @@ func (s *Sample) prepare(v *vocab.Vocabulary, compiler *grammar.Compiler, c case
 	return walk, slices.Concat(source.Notes(), g.Notes())
 }
 
-func (s *Sample) source(v *vocab.Vocabulary, g *grammar.Grammar, c casefile.Case) (randomwalk.Source, error) {
+func (s *Sample) source(v *vocab.Vocabulary, g *grammar.Grammar, c input.Case) (randomwalk.Source, error) {
 	prompt, err := v.Encode(c.Prompt)
 	if err != nil {
 		return nil, err

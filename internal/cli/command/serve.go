@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -40,11 +39,12 @@ type Serve struct {
 
 	NoStepChannel bool `help:"Keep steps on gRPC, even for clients on the Unix socket."`
 
-	Access  access.ServerFlags `embed:"" group:"Access"`
-	Warm    string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
-	Options OptionFlags        `embed:"" group:"Warm-up"`
-	Limits  LimitFlags         `embed:"" group:"Limits"`
-	Observe observe.Flags      `embed:"" group:"Metrics and logs"`
+	Access     access.ServerFlags `embed:"" group:"Access"`
+	Warm       string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
+	ViaGateway bool               `group:"Warm-up" help:"Pin each schema of --warm as the gateway passes it on, for requests that come through one."`
+	Options    OptionFlags        `embed:"" group:"Warm-up"`
+	Limits     LimitFlags         `embed:"" group:"Limits"`
+	Observe    observe.Flags      `embed:"" group:"Metrics and logs"`
 }
 
 // Run serves until SIGTERM or SIGINT, then drains. A second signal ends the process at once.
@@ -133,7 +133,8 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 		rulesservice.Register(services, rules)
 	}
 	if s.Warm != "" {
-		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, s.Warm, options) }
+		folder := input.NewWatcher(s.Warm, options, s.ViaGateway)
+		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, folder) }
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
@@ -178,13 +179,8 @@ func Version() string {
 const followInterval = 2 * time.Second
 
 // followFolder returns once the folder's files are resident or have failed, and follows its changes until ctx ends.
-func followFolder(ctx context.Context, warmer *warm.Warmer, dir string, options grammar.Options) error {
-	err := warmer.Follow(ctx, warm.Folder{
-		List:     func() ([]string, error) { return input.NamesUnder(dir, input.SpecExtensions) },
-		Read:     func(name string) (string, error) { return input.ReadFile(filepath.Join(dir, name)) },
-		Parse:    func(name, text string) ([]grammar.Spec, error) { return input.ParseAllSpecs(name, text, options) },
-		Interval: followInterval,
-	})
+func followFolder(ctx context.Context, warmer *warm.Warmer, folder *input.Watcher) error {
+	err := warmer.Follow(ctx, warm.Folder{List: folder.List, Read: folder.Version, Parse: folder.Specs, Interval: followInterval})
 	if err != nil {
 		return fmt.Errorf("--warm: %w", err)
 	}

@@ -16,7 +16,7 @@ import (
 type Show struct {
 	Tokenizer string `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
 	OptionFlags
-	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
+	Paths []string `arg:"" name:"path" help:"Schemas, OpenAPI documents, .gbnf or .lark grammars, case files, or folders of them. FILE#NAME is one component."`
 }
 
 // Run runs the command. It returns ErrFindings if any grammar is refused.
@@ -27,7 +27,7 @@ func (s *Show) run(out, messages io.Writer) error {
 	if err != nil {
 		return err
 	}
-	files, err := listFiles(s.Paths, input.SpecExtensions)
+	files, err := listRoots(s.Paths, input.SpecExtensions)
 	if err != nil {
 		return err
 	}
@@ -41,24 +41,25 @@ func (s *Show) run(out, messages io.Writer) error {
 	failed := false
 	gap := "" // before a heading
 	for _, file := range files {
-		cases := input.ReadSpecs(file, options)
-		for index, c := range cases {
-			label := file
-			if len(cases) > 1 {
-				label = fmt.Sprintf("%s[%d]", file, index)
-			}
-			text, notes, err := showCase(compiler, c)
-			if text != "" {
-				p.linef(out, "%s# %s\n%s", gap, display.Printable(label), strings.TrimSuffix(text, "\n"))
-				gap = "\n"
-			}
-			p.notes(messages, label, notes)
-			if err != nil {
-				p.linef(messages, "%s: %s", display.Printable(label), display.Printable(err.Error()))
-				failed = true
-			}
-			if p.err != nil {
-				return p.err
+		for name, cases := range input.Specs(file, options) {
+			for index, c := range cases {
+				label := name
+				if len(cases) > 1 {
+					label = fmt.Sprintf("%s[%d]", name, index)
+				}
+				text, notes, err := showCase(compiler, c.Case)
+				if text != "" {
+					p.linef(out, "%s# %s\n%s", gap, display.Printable(label), strings.TrimSuffix(text, "\n"))
+					gap = "\n"
+				}
+				p.notes(messages, label, c.PlaceNotes(notes))
+				if err != nil {
+					p.linef(messages, "%s: %s", display.Printable(label), display.Printable(c.PlaceError(err).Error()))
+					failed = true
+				}
+				if p.err != nil {
+					return p.err
+				}
 			}
 		}
 		p.fileDone()

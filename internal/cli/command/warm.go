@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"logitgate/grammar"
@@ -20,7 +21,8 @@ import (
 type Warm struct {
 	FleetFlags
 	OptionFlags
-	Paths []string `arg:"" name:"path" help:"Schemas, .gbnf or .lark grammars, case files, or folders of them."`
+	ViaGateway bool     `help:"Pin each schema as the gateway passes it on, for requests that come through one."`
+	Paths      []string `arg:"" name:"path" help:"Schemas, OpenAPI documents, .gbnf or .lark grammars, case files, or folders of them. FILE#NAME is one component."`
 }
 
 // Run runs the command. It returns ErrFindings if a file is not resident on every pod.
@@ -94,38 +96,30 @@ func (p *fleetProgress) reach(pod string, done int) {
 type warmFiles struct {
 	requests []*pb.WarmRequest
 	notes    map[string][]grammar.Note // by the name of a request
+	cases    [][]input.Case            // of each request
 	unusable []pinLine
 }
 
-// read reads the files. Each is named as within the folder that was given, or else by its base name.
+// read reads the files.
 func (w *Warm) read() (*warmFiles, error) {
 	options, err := w.options()
 	if err != nil {
 		return nil, err
 	}
+	paths, names, err := w.list()
+	if err != nil {
+		return nil, err
+	}
 	all := &warmFiles{notes: map[string][]grammar.Note{}}
-	named := map[string]string{}
-	for _, path := range w.Paths {
-		files, err := listFiles([]string{path}, input.SpecExtensions)
-		if err != nil {
-			return nil, err
-		}
-		for _, file := range files {
-			name, err := filepath.Rel(path, file)
-			file = filepath.Clean(file)
-			if err != nil || name == "." {
-				name = filepath.Base(file)
-			}
-			other, taken := named[name]
-			if taken && other == file {
+	added := map[string]bool{}
+	for _, path := range input.WithoutParts(paths) {
+		for name, cases := range input.Specs(path, options) {
+			name = names[path] + strings.TrimPrefix(name, path) // which leaves a component's #NAME
+			if added[name] {                                    // as one of its document's components, and by itself
 				continue
 			}
-			if taken {
-				const clash = "%w: %s and %s would both be pinned as %s; give a folder that holds both"
-				return nil, fmt.Errorf(clash, ErrUsage, other, file, name)
-			}
-			named[name] = file
-			if err := all.add(name, file, options); err != nil {
+			added[name] = true
+			if err := all.add(name, cases, w.ViaGateway); err != nil {
 				all.unusable = append(all.unusable, pinLine{Name: name, Error: err.Error()})
 			}
 		}
@@ -133,13 +127,39 @@ func (w *Warm) read() (*warmFiles, error) {
 	return all, nil
 }
 
-// add makes the request for a file, which is pinned whole or not at all.
-func (f *warmFiles) add(name, file string, options grammar.Options) error {
-	text, err := input.ReadFile(file)
-	if err != nil {
-		return err
+// list returns the files, none twice, and their names. Each is named as within the folder that was given, or else by its base name.
+func (w *Warm) list() (paths []string, names map[string]string, err error) {
+	names = map[string]string{}
+	named := map[string]string{}
+	for _, given := range w.Paths {
+		files, err := listFiles([]string{given}, input.SpecExtensions)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, path := range files {
+			file, fragment := input.Split(path)
+			name := filepath.Base(file) + fragment
+			if within, err := filepath.Rel(given, path); err == nil && within != "." {
+				name = within
+			}
+			path = filepath.Clean(file) + fragment
+			if other, taken := named[name]; taken && other != path {
+				const clash = "%w: %s and %s would both be pinned as %s; give a folder that holds both"
+				return nil, nil, fmt.Errorf(clash, ErrUsage, other, path, name)
+			}
+			named[name] = path
+			if names[path] == "" {
+				names[path] = name
+				paths = append(paths, path)
+			}
+		}
 	}
-	specs, err := input.ParseAllSpecs(name, text, options)
+	return paths, names, nil
+}
+
+// add makes the request for one pin, which is made whole or not at all.
+func (f *warmFiles) add(name string, cases []input.Case, viaGateway bool) error {
+	specs, err := input.SpecsOf(cases, viaGateway)
 	if err != nil {
 		return err
 	}
@@ -148,7 +168,11 @@ func (f *warmFiles) add(name, file string, options grammar.Options) error {
 		return err
 	}
 	f.requests = append(f.requests, request)
+	f.cases = append(f.cases, cases)
 	f.notes[name] = warm.Notes(specs)
+	if len(cases) == 1 {
+		f.notes[name] = cases[0].PlaceNotes(f.notes[name])
+	}
 	return nil
 }
 
@@ -162,7 +186,7 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []fleet.Outc
 			line.Notes = append(line.Notes, noteLine(note))
 		}
 		if outcome.Err != nil {
-			line.Error = outcome.Err.Error()
+			line.Error = files.cases[i][0].PlaceError(outcome.Err).Error()
 			r.fail(line)
 			continue
 		}

@@ -5,11 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"logitgate/internal/spec/bundle"
 )
 
-// The extensions of the files that ReadDocument and ReadSpecs are meant for.
+// The extensions of the files that Documents and Specs are meant for.
 var (
-	DocumentExtensions = []string{".json", ".yaml", ".yml"}
+	DocumentExtensions = bundle.Extensions
 	SpecExtensions     = append([]string{".gbnf", ".lark"}, DocumentExtensions...)
 )
 

@@ -1,4 +1,7 @@
 // Package input reads the files that commands are given: documents, schemas, grammars and case files.
+//
+// One file may give several things to work on, as an OpenAPI document does, and one schema may take several files.
+// Documents gives them to the commands that speak about a schema's text, and Specs to those that compile it.
 package input
 
 import (
@@ -6,9 +9,6 @@ import (
 	"io"
 	"os"
 
-	"logitgate/grammar"
-	"logitgate/internal/cli/casefile"
-	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/textfile"
 )
@@ -44,48 +44,5 @@ func ReadDocument(path string) (*jsonvalue.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jsonvalue.ParseJSONOrYAML(text)
-}
-
-// ReadSpecs returns the cases of a case file, or one case for a file that holds a schema or a grammar.
-// A file that cannot be read gives one case, whose Err says why.
-func ReadSpecs(path string, options grammar.Options) []casefile.Case {
-	text, err := ReadFile(path)
-	if err != nil {
-		return []casefile.Case{{Err: err}}
-	}
-	return parseCases(path, text, options)
-}
-
-// ParseAllSpecs returns the specs in the text of a file, or the first error among them.
-func ParseAllSpecs(path, text string, options grammar.Options) ([]grammar.Spec, error) {
-	var specs []grammar.Spec
-	cases := parseCases(path, text, options)
-	for i, c := range cases {
-		if c.Err != nil {
-			return nil, warm.InCase(i, len(cases), c.Err)
-		}
-		specs = append(specs, c.Spec)
-	}
-	return specs, nil
-}
-
-func parseCases(path, text string, options grammar.Options) []casefile.Case {
-	only := func(kind grammar.Kind, text string) []casefile.Case {
-		return []casefile.Case{{Spec: grammar.Spec{Kind: kind, Text: text, Options: options}}}
-	}
-	switch extension(path) {
-	case ".gbnf":
-		return only(grammar.GBNF, text)
-	case ".lark":
-		return only(grammar.Lark, text)
-	}
-	document, err := jsonvalue.ParseJSONOrYAML(text)
-	if err != nil {
-		return []casefile.Case{{Err: err}}
-	}
-	if casefile.Holds(document) {
-		return casefile.Read(document, options)
-	}
-	return only(grammar.JSONSchema, document.Compact())
+	return parseDocument(path, text)
 }

@@ -6,7 +6,7 @@
 //
 // The rules go by a value's keywords (structure.go), by what its names suggest (meaning.go), by what its description
 // promises (description.go), and by how tools are described (tools.go). A new rule is a name in Rules, and a call of
-// report from one of those.
+// report from one of those. Each schema is also compiled, to see whether a sidecar would refuse it (compile.go).
 package lint
 
 import (
@@ -38,6 +38,7 @@ const (
 	misspeltKeyword       = "misspelt-keyword"
 	unknownFormat         = "unknown-format"
 	ignoredKeyword        = "ignored-keyword"
+	refused               = "refused"
 
 	invalid = "invalid"
 )
@@ -46,7 +47,7 @@ const (
 var Rules = []string{
 	enumNoWayOut, answerBeforeReasoning, unboundedNumber, unboundedArray, openObject, missingRequired, undeclaredRequired,
 	deepNesting, complexArrayItems, ruleInDescription, vagueTool, lookAlikeTools, catchAllTool,
-	misspeltKeyword, unknownFormat, ignoredKeyword,
+	misspeltKeyword, unknownFormat, ignoredKeyword, refused,
 }
 
 // A Finding is one fault, with the JSON pointer of its place in the file.
@@ -62,7 +63,7 @@ func Unreadable(err error) Finding {
 	return f
 }
 
-// Check returns a document's findings: the parser's, and then the others in the order of the text.
+// Check returns a document's findings: the parser's and the compiler's, and then the others in the order of the text.
 func Check(document *jsonvalue.Value) []Finding {
 	file, err := schemafile.Read(document)
 	if err != nil {
@@ -71,6 +72,7 @@ func Check(document *jsonvalue.Value) []Finding {
 	l := &linter{file: file, reported: map[reportKey]bool{}}
 	for _, answer := range file.Answers {
 		if root := l.parse(answer.Schema); root != nil {
+			l.compile(answer.Schema)
 			l.walk(root, false)
 		}
 	}
@@ -78,6 +80,7 @@ func Check(document *jsonvalue.Value) []Finding {
 		l.parse(tool.Output) // a program writes the result, so only its slips matter
 		input := l.parse(tool.Input)
 		if input != nil && len(tool.Input.Members) > 0 {
+			l.compile(tool.Input)
 			l.walk(input, true)
 		}
 		l.checkTool(tool, input)
@@ -93,7 +96,7 @@ func Check(document *jsonvalue.Value) []Finding {
 
 type linter struct {
 	file     *schemafile.File
-	findings []Finding // the parser's
+	findings []Finding // the parser's and the compiler's
 	reports  []report  // the rules', not yet sorted
 	reported map[reportKey]bool
 }

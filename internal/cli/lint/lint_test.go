@@ -159,6 +159,12 @@ var cases = map[string][]struct{ document, at string }{
 		{`{"name":"f","parameters":{},"required":["a"]}`, "/required"},
 		{`{"type":"string","if":{"minLength":1},"then":{"maxLength":1}}`, silent},
 	},
+	refused: {
+		{with("a", `{"type":"string","pattern":"(a)\\1"}`), "/properties/a/pattern"},
+		{"[" + tool("f", weather, with("a", `{"type":"integer","minimum":3,"maximum":2}`)) + "]", "/0/inputSchema"},
+		{`{"name":"f","inputSchema":{},"outputSchema":{"type":"string","pattern":"(a)\\1"}}`, silent},
+		{with("a", `{"type":"string","pattern":"^a+$"}`), silent},
+	},
 	invalid: {
 		{`{"note":"prose"}`, "/note"},
 		{"[" + tool("f", weather, `{"type":"text"}`) + "]", "/0/inputSchema/type"},

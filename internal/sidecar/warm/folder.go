@@ -19,7 +19,7 @@ import (
 // A Folder is files of specs that may change at any time.
 type Folder struct {
 	List     func() (names []string, err error)
-	Read     func(name string) (text string, err error)
+	Read     func(name string) (text string, err error) // or any text that changes whenever the file's specs do
 	Parse    func(name, text string) ([]grammar.Spec, error)
 	Interval time.Duration // from one look to the next
 }

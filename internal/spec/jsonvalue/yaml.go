@@ -27,7 +27,8 @@ const (
 func ParseJSONOrYAML(text string) (*Value, error) {
 	p := parser{text: textfile.TrimMark(text)}
 	if first := p.peek(); first == '{' || first == '[' {
-		return Parse(text)
+		v, err := Parse(text)
+		return v, explainSlip(p.text, err)
 	}
 	switch rest := p.text[p.at:]; {
 	case strings.HasPrefix(rest, "```"), strings.HasPrefix(rest, "~~~"):
@@ -109,6 +110,7 @@ func (e *expander) value(node *yaml.Node, parent *Value, depth int) (*Value, *re
 func (e *expander) mapping(node *yaml.Node, v *Value, depth int) *refusal.Error {
 	var members []Member
 	merged := map[*Value]bool{}
+	lines := map[string]int{} // of the keys so far
 	for i := 0; i < len(node.Content); i += 2 {
 		key := unalias(node.Content[i])
 		if key.Kind != yaml.ScalarNode {
@@ -120,6 +122,11 @@ func (e *expander) mapping(node *yaml.Node, v *Value, depth int) *refusal.Error 
 			return err
 		}
 		if key.ShortTag() != "!!merge" {
+			if line, repeated := lines[key.Value]; repeated {
+				const message = "the key %.80q is also on line %d: remove one, or check the indentation"
+				return errorAt(node.Content[i], fmt.Sprintf(message, key.Value, line), refusal.Malformed)
+			}
+			lines[key.Value] = node.Content[i].Line
 			members = append(members, Member{key.Value, child})
 			continue
 		}

@@ -24,5 +24,6 @@
 //	 5. The references are filled in, so that a's Ref is b. A root with no reference is checked for the mistakes that
 //	    would leave the output free, such as properties without "properties" (mistake.go).
 //
-// Only what the root reaches is read, and nothing is fetched. walk.go has the ways to go through the result.
+// Only what the root reaches is read, and nothing is fetched. walk.go has the ways to go through the result, and links.go
+// tells a command where references lead among files.
 package schema

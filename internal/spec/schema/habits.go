@@ -43,7 +43,7 @@ func setOf(names []string) map[string]bool {
 
 // noteRequiredFlag notes a "required": true that has no key to require. At the root it is harmless.
 func (r *reader) noteRequiredFlag(object, flag *jsonvalue.Value) {
-	if flag.Kind != jsonvalue.True || object == r.top.root {
+	if flag.Kind != jsonvalue.True || object == r.top.root || object.Parent == nil {
 		return
 	}
 	if owner := object.Parent.Parent; owner == nil || owner.Get("properties") != object.Parent {

@@ -60,8 +60,10 @@ type reader struct {
 	resolver
 	interner
 
-	literal     bool // see ParseLiterally
+	literal     bool   // see ParseLiterally
+	open        Opener // nil unless references may lead to other files
 	err         *refusal.Error
+	errAt       *jsonvalue.Value
 	notes       []Note
 	noted       []*jsonvalue.Value // what the notes are about
 	suggestions map[string]string  // for the unknown keywords met so far
@@ -75,6 +77,7 @@ type reader struct {
 func (r *reader) fail(cause refusal.Cause, at *jsonvalue.Value, format string, args ...any) {
 	if r.err == nil {
 		r.err = refusal.New(cause, refusal.At(at.Pointer()), format, args...)
+		r.errAt = at
 	}
 }
 
@@ -100,7 +103,12 @@ func (r *reader) noteRepeats(v *jsonvalue.Value) {
 // document reads a root schema and all that it refers to.
 func (r *reader) document(value *jsonvalue.Value) *Schema {
 	r.top = r.newResource(value, nil)
-	root := r.schema(value, r.top)
+	return r.reach(value)
+}
+
+// reach reads a schema of the top resource, and all that it refers to.
+func (r *reader) reach(value *jsonvalue.Value) *Schema {
+	root := r.schema(value, r.resourceOf(value))
 	// Targets wait in a queue, so that a long chain of references needs no deep stack.
 	var targets []*Schema
 	for i := 0; i < len(r.targets) && r.err == nil; i++ {

@@ -22,6 +22,7 @@ type resolver struct {
 	resources map[*jsonvalue.Value]*resource                   // of each value asked about
 	indexes   map[*jsonvalue.Value]map[string]*jsonvalue.Value // of the large objects that pointers pass through
 	names     *names
+	files     int // opened so far
 
 	targets  []*jsonvalue.Value
 	targetOf map[*jsonvalue.Value]target
@@ -38,7 +39,7 @@ type reference struct {
 // A resource is the root schema or one with an identifier. References inside it are relative to it.
 type resource struct {
 	root  *jsonvalue.Value
-	outer *resource
+	outer *resource // around the root of a file, one that has only a base and a draft
 	draft draft
 	base  *url.URL // on first use
 }
@@ -49,6 +50,14 @@ func (r *reader) newResource(root *jsonvalue.Value, outer *resource) *resource {
 		return &resource{root: root, outer: outer, draft: outer.draft}
 	}
 	return &resource{root: root, outer: outer, draft: r.draftOf(declared)}
+}
+
+// outermost returns the resource that is the whole of in's document.
+func (in *resource) outermost() *resource {
+	for in.outer != nil && in.outer.root != nil {
+		in = in.outer
+	}
+	return in
 }
 
 // resourceOf returns the innermost resource that holds v, or is v.
@@ -112,16 +121,22 @@ func (r *reader) resolve(ref *jsonvalue.Value, uri, fragment string, in *resourc
 	if uri != "" {
 		root = r.lookUp(ref, name{uri: r.absolute(in, uri).String()})
 	}
+	if root == nil && r.open != nil {
+		root = r.openFile(ref, uri, in)
+	}
 	if root == nil {
 		r.fail(refusal.Unsupported, ref, "%.200q is outside this document, and nothing is fetched: put it under $defs", ref.Text)
 		return nil
+	}
+	if r.open != nil && uri != "" && root.Parent == nil {
+		return r.locateInFile(ref, root, fragment)
 	}
 	if found := r.locate(ref, root, fragment); found != nil {
 		return found
 	}
 	if uri == "" {
 		// Generators stamp an identifier on every subschema, unaware that it changes what "#" means inside.
-		if found := r.locate(ref, r.top.root, fragment); found != nil {
+		if found := r.locate(ref, in.outermost().root, fragment); found != nil {
 			r.note(ref, "nothing has this name under the enclosing identifier, so it is read from the root")
 			return found
 		}
