@@ -1,11 +1,13 @@
 package vocab
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -35,10 +37,15 @@ type modelConfig struct {
 func readConfig(dir string) (*config, error) {
 	var c config
 	read := func(name string, into any) error {
-		if err := readJSON(filepath.Join(dir, name), into); !errors.Is(err, fs.ErrNotExist) {
+		path := filepath.Join(dir, name)
+		data, err := readFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		return nil
+		return parseJSON(path, withoutInfinities(data), into)
 	}
 	return &c, errors.Join(
 		read(modelConfigName, &c.model),
@@ -46,6 +53,22 @@ func readConfig(dir string) (*config, error) {
 		read(tokenizerConfigName, &c.tokenizer),
 		c.readChatTemplate(dir),
 	)
+}
+
+// stringOrInfinity finds the numbers that Python writes although JSON has none, and the strings that may seem to hold one.
+var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+
+// withoutInfinities makes them null. None is a value that is read here.
+func withoutInfinities(data []byte) []byte {
+	if !bytes.Contains(data, []byte("Infinity")) && !bytes.Contains(data, []byte("NaN")) {
+		return data // the search would take a tenth of a second in a large file
+	}
+	return stringOrInfinity.ReplaceAllFunc(data, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return []byte("null")
+	})
 }
 
 func (c *config) width() int { return int(cmp.Or(c.model.Text.Width, c.model.Width)) }
@@ -62,15 +85,18 @@ func (c *config) addedTokens() []addedToken {
 }
 
 // stops returns every stop token that any of the files names.
-func (c *config) stops(names tokenNames) ([]int32, error) {
+func (c *config) stops(list *tokenList) ([]int32, error) {
 	stops := slices.Concat(c.model.Stops, c.model.Text.Stops, c.generation.Stops)
 	for _, id := range stops {
-		if id < 0 || int(id) >= len(names) {
-			return nil, fmt.Errorf("eos_token_id %d is outside the vocabulary of %d tokens", id, len(names))
+		if list.open && int(id) >= len(list.names) {
+			_ = list.names.set(int64(id), nil) // an id that is too large is refused below
+		}
+		if id < 0 || int(id) >= len(list.names) {
+			return nil, fmt.Errorf("eos_token_id %d is outside the vocabulary of %d tokens", id, len(list.names))
 		}
 	}
-	if stop := string(c.tokenizer.Stop); stop != "" {
-		id := slices.IndexFunc(names, func(name []byte) bool { return string(name) == stop })
+	if stop := string(cmp.Or(c.tokenizer.Stop, list.stop)); stop != "" {
+		id := slices.IndexFunc(list.names, func(name []byte) bool { return string(name) == stop })
 		if id < 0 {
 			return nil, fmt.Errorf("%s: eos_token %q is not in the vocabulary", tokenizerConfigName, stop)
 		}

@@ -1,6 +1,7 @@
 package vocab
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -16,25 +18,29 @@ import (
 	"logitgate/internal/spec/textfile"
 )
 
-// The files of a model folder that Load reads. Only the first must exist.
+// The files beside a tokenizer that Load reads, if they are there.
 const (
-	tokenizerName        = "tokenizer.json"
 	tokenizerConfigName  = "tokenizer_config.json"
 	modelConfigName      = "config.json"
 	generationConfigName = "generation_config.json"
 )
 
+// tokenizerNames are what a model's tokenizer may be called, the best first. The last is tiktoken's or SentencePiece's.
+var tokenizerNames = []string{"tokenizer.json", "tekken.json", "tiktoken.model", "tokenizer.model"}
+
 // maxFileSize keeps a model's weights, named by mistake, out of memory. The
 // largest tokenizers in common use take 35 MB.
 const maxFileSize = 256 << 20
 
-// Load reads a vocabulary from a tokenizer.json, a model folder, or the
-// Hugging Face model of that name. It takes every stop token that config.json,
+// Load reads a vocabulary from a tokenizer.json, a tekken.json or a tiktoken
+// file, from a model folder, or from the Hugging Face model of that name, which
+// may end in @REVISION. It takes every stop token that config.json,
 // generation_config.json and tokenizer_config.json name beside the tokenizer.
+// If generation_config.json names none, it adds the one that ends a turn in
+// the chat template.
 //
-// A model's files come from the Hugging Face cache, and are downloaded to it
-// when missing, as HF_HOME, HF_HUB_CACHE, HF_HUB_OFFLINE, HF_ENDPOINT and
-// HF_TOKEN direct.
+// A model's files come from the Hugging Face cache, and are downloaded to it as
+// huggingface_hub would, under the same variables and with the same login.
 func Load(source string) (*Vocabulary, error) {
 	path, err := locate(source)
 	if err != nil {
@@ -56,21 +62,69 @@ func locate(source string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("no such file or folder, and as a Hugging Face model: %w", err)
 		}
-		return filepath.Join(dir, tokenizerName), nil
+		return findTokenizer(dir)
 	case err != nil:
 		return "", err
 	case info.IsDir():
-		source = filepath.Join(source, tokenizerName)
+		return findTokenizer(source)
 	}
 	return filepath.Abs(source)
 }
 
-func loadFile(path string) (*Vocabulary, error) {
-	var file tokenizerFile
-	if err := readJSON(path, &file); err != nil {
+// findTokenizer returns the path of a folder's tokenizer. A GGUF file counts, so that its refusal names the cause.
+func findTokenizer(dir string) (string, error) {
+	for _, pattern := range slices.Concat(tokenizerNames, []string{"tekken*.json", "*.tiktoken", "*.gguf"}) {
+		if names, _ := fs.Glob(os.DirFS(dir), pattern); len(names) > 0 {
+			return filepath.Abs(filepath.Join(dir, names[0]))
+		}
+	}
+	return "", fmt.Errorf("no tokenizer.json, tekken.json or tiktoken file in %s", dir)
+}
+
+// A tokenList is what a tokenizer's file says of its tokens.
+type tokenList struct {
+	names    tokenNames
+	added    []addedToken
+	decode   func(name []byte) []byte
+	stop     tokenName                          // the format's own, if it has one
+	open     bool                               // the model's special tokens follow these, and may have no names
+	tokenize func(text string) ([]int32, error) // the model's own split, or nil
+}
+
+// sentencePieceStart is how protobuf writes a first piece such as <unk>, with its length and then that of its name.
+var sentencePieceStart = regexp.MustCompile(`(?s)^\n.\n.[<\[]`)
+
+func readTokens(path string) (*tokenList, error) {
+	if filepath.Ext(path) == ".gguf" {
+		return nil, errors.New("a GGUF file's tokenizer cannot be read: name the model that it was converted from")
+	}
+	data, err := readFile(path)
+	if err != nil {
 		return nil, err
 	}
+	switch {
+	case sentencePieceStart.Match(data):
+		return nil, errors.New("a SentencePiece model cannot be read: use the tokenizer.json that transformers' " +
+			"AutoTokenizer.from_pretrained(MODEL).save_pretrained(FOLDER) writes")
+	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return readTiktoken(data)
+	}
+	var file struct {
+		tokenizerFile
+		tekkenFile
+	}
+	if err := parseJSON(path, data, &file); err != nil {
+		return nil, err
+	}
+	if len(file.Vocab) > 0 {
+		return file.tokens()
+	}
 	decode, err := file.decoder()
+	return &tokenList{names: file.Model.Vocab, added: file.AddedTokens, decode: decode, tokenize: modelTokenizer(path)}, err
+}
+
+func loadFile(path string) (*Vocabulary, error) {
+	list, err := readTokens(path)
 	if err != nil {
 		return nil, err
 	}
@@ -79,65 +133,79 @@ func loadFile(path string) (*Vocabulary, error) {
 		return nil, err
 	}
 
-	// Where both files add a token with one id, tokenizer.json comes later, and wins.
-	names := file.Model.Vocab
-	added := slices.Concat(config.addedTokens(), file.AddedTokens)
-	var control []int32
-	for _, token := range added {
-		if err := names.set(int64(token.ID), []byte(token.Content)); err != nil {
+	// Where both files add a token with one id, the tokenizer's comes later, and wins.
+	list.added = slices.Concat(config.addedTokens(), list.added)
+	for _, token := range list.added {
+		if err := list.names.set(int64(token.ID), []byte(token.Content)); err != nil {
 			return nil, err
 		}
+	}
+	stops, err := config.stops(list)
+	if err != nil {
+		return nil, err
+	}
+	v, err := list.vocabulary(stops, config)
+	if err != nil || len(config.generation.Stops) > 0 {
+		return v, err
+	}
+	if token, found := v.endOfTurn(); found {
+		v.stops = append(v.stops, token)
+		slices.Sort(v.stops)
+	}
+	return v, nil
+}
+
+func (l *tokenList) vocabulary(stops []int32, config *config) (*Vocabulary, error) {
+	var control []int32
+	for _, token := range l.added {
 		if token.Special {
 			control = append(control, token.ID)
 		}
 	}
-	stops, err := config.stops(names)
-	if err != nil {
-		return nil, err
-	}
-
-	tokens := make([][]byte, len(names))
-	for id, name := range names {
-		tokens[id] = decode(name)
+	tokens := make([][]byte, len(l.names))
+	for id, name := range l.names {
+		tokens[id] = l.decode(name)
 	}
 	// A control token is never decoded: its name is its spelling.
 	for _, id := range slices.Concat(control, stops) {
-		tokens[id] = names[id]
+		tokens[id] = l.names[id]
 	}
 	v, err := New(tokens, control, stops)
 	if err != nil {
 		return nil, err
 	}
-	for _, token := range added {
+	for _, token := range l.added {
 		v.added[token.Content] = token.ID
 	}
 	v.width = cmp.Or(config.width(), v.width)
-	v.fingerprint = fingerprint(names)
+	v.fingerprint = fingerprint(l.names)
 	v.chatTemplate = string(config.tokenizer.Template)
-	v.tokenize = modelTokenizer(path)
+	v.tokenize = l.tokenize
 	return v, nil
 }
 
-// readJSON reads a file of a model folder.
-func readJSON(path string, into any) error {
+// readFile reads a file of a model folder.
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if info.Size() > maxFileSize {
-		return fmt.Errorf("%s is larger than %d MiB", filepath.Base(path), maxFileSize>>20)
+		return nil, fmt.Errorf("%s is larger than %d MiB", filepath.Base(path), maxFileSize>>20)
 	}
 	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, data); err != nil {
-		return err
-	}
+	_, err = io.ReadFull(file, data)
+	return textfile.Decode(data), err
+}
+
+func parseJSON(path string, data []byte, into any) error {
 	// Looking for duplicate names would cost as much as the rest of the load.
-	if err := json.Unmarshal(textfile.Decode(data), into, jsontext.AllowDuplicateNames(true)); err != nil {
+	if err := json.Unmarshal(data, into, jsontext.AllowDuplicateNames(true)); err != nil {
 		return fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	return nil

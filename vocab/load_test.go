@@ -52,6 +52,18 @@ var unigramModel = files{
 	"tokenizer_config.json": `{"eos_token": "</s>"}`,
 }
 
+var tekkenModel = files{"tekken.json": `{
+	"config": {"default_vocab_size": 5, "default_num_special_tokens": 3},
+	"special_tokens": [{"rank": 0, "token_str": "[TOOL_CALLS]"}, {"rank": 1, "token_str": "</s>"}],
+	"vocab": [{"rank": 0, "token_bytes": "YQ=="}, {"rank": 1, "token_bytes": "/w==", "token_str": null}, {"rank": 2, "token_bytes": "Yg=="}]}`,
+}
+
+var tiktokenModel = files{
+	"tiktoken.model":        "\ufeff\r\nYQ== 0\r\n\r\n/yA= 1\r\n",
+	"tokenizer_config.json": `{"added_tokens_decoder": {"2": {"content": "<a>", "special": true}}}`,
+	"config.json":           `{"eos_token_id": 3}`,
+}
+
 // writeModel writes a model folder, in which later files replace earlier ones.
 func writeModel(t *testing.T, layers ...files) string {
 	t.Helper()
@@ -83,8 +95,10 @@ func TestTokenBytes(t *testing.T) {
 		{byteLevelModel, []string{"A", "b", " ", "Ab", "b ", "\xc3\n", "<é>", "<a b>", "", "<end>"}},
 		{sentencePieceModel, []string{"</s>", "\n", "<0xZZ>", " ", "a", " a", "aa"}},
 		{unigramModel, []string{"</s>", "\xe2", " a", "a", "aa"}},
+		{tekkenModel, []string{"[TOOL_CALLS]", "</s>", "", "a", "\xff"}},
+		{tiktokenModel, []string{"a", "\xff ", "<a>", ""}},
 	} {
-		v := load(t, filepath.Join(writeModel(t, test.model), "tokenizer.json"))
+		v := load(t, writeModel(t, test.model))
 		var got []string
 		for token := range int32(v.Size()) {
 			got = append(got, string(v.Bytes(token)))
@@ -139,5 +153,52 @@ func TestLoadErrors(t *testing.T) {
 		wantError(t, err, want)
 	}
 	_, err := vocab.Load(t.TempDir())
-	wantError(t, err, "tokenizer.json: no such file")
+	wantError(t, err, "no tokenizer.json, tekken.json or tiktoken file in")
+
+	for want, folder := range map[string]files{
+		"a GGUF file's tokenizer cannot be read": {"model-q4.gguf": "GGUF"},
+		"a SentencePiece model cannot be read":   {"tokenizer.model": "\n\x0e\n\x05<unk>\x15\x00"},
+		"line 2: want a token in base64 and its": {"tiktoken.model": "YQ== 0\nb 1\n"},
+		"the file is empty":                      {"tokenizer.json": "\n"},
+		"no stop token":                          {"a.tiktoken": "YQ== 0\n"},
+		"default_vocab_size":                     {"tekken.json": `{"vocab": [{"rank": 0, "token_bytes": "YQ=="}]}`},
+		`"</s>" has the id of an ordinary one`:   {"tekken.json": strings.Replace(tekkenModel["tekken.json"], `"rank": 1, "token_str"`, `"rank": 3, "token_str"`, 1)},
+	} {
+		_, err := vocab.Load(writeModel(t, folder))
+		wantError(t, err, want)
+	}
+}
+
+func TestConfigsMayHoldWhatPythonWrites(t *testing.T) {
+	v := load(t, writeModel(t, unigramModel, files{
+		"config.json":           `{"time_step_limit": [-Infinity, Infinity], "x": NaN, "vocab_size": 8}`,
+		"tokenizer_config.json": `{"model_max_length": Infinity, "eos_token": "</s>", "chat_template": "\" Infinity, NaN"}`,
+	}))
+	if v.LogitsWidth() != 8 || v.ChatTemplate() != `" Infinity, NaN` {
+		t.Errorf("width %d, template %q", v.LogitsWidth(), v.ChatTemplate())
+	}
+}
+
+func TestTheEndOfATurnStopsWithoutAGenerationConfig(t *testing.T) {
+	const eos, end, closer = 0, 5, 6
+	model := files{"tokenizer_config.json": `{"eos_token": "</s>", "added_tokens_decoder": {
+		"5": {"content": "<end>", "special": true}, "6": {"content": "</text>", "special": true}}}`}
+	each := func(after string) string { return "{% for m in messages %}{{ m.content }}" + after + "{% endfor %}" }
+	for _, test := range []struct {
+		template, generation string
+		want                 []int32
+	}{
+		{each("<end>\n"), `{}`, []int32{eos, end}},
+		{each("<end>\n") + "{{ eos_token }}", `{}`, []int32{eos, end}},
+		{each("<end>\n"), `{"eos_token_id": 0}`, []int32{eos}},
+		{each("</text>{{ eos_token }}"), `{}`, []int32{eos}},
+		{each("{{ eos_token if loop.last else '<end>' }}"), `{}`, []int32{eos}},
+		{each("\n"), `{}`, []int32{eos}},
+		{"{% broken", `{}`, []int32{eos}},
+	} {
+		v := load(t, writeModel(t, unigramModel, model, files{"chat_template.jinja": test.template, "generation_config.json": test.generation}))
+		if !slices.Equal(v.Stops(), test.want) || !v.IsControl(closer) {
+			t.Errorf("%q with %s: stops %v, want %v", test.template, test.generation, v.Stops(), test.want)
+		}
+	}
 }

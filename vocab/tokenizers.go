@@ -40,8 +40,12 @@ func modelTokenizer(path string) func(text string) ([]int32, error) {
 
 // openLibrary loads a tokenizer without the stages that add to a text or change it.
 func openLibrary(path string) (*library, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
 	var file map[string]jsontext.Value
-	if err := readJSON(path, &file); err != nil {
+	if err := parseJSON(path, data, &file); err != nil {
 		return nil, err
 	}
 	for _, stage := range []string{"truncation", "padding", "post_processor"} {
@@ -65,7 +69,7 @@ func openLibrary(path string) (*library, error) {
 			return nil, err
 		}
 	}
-	data, err := json.Marshal(file, jsontext.AllowDuplicateNames(true))
+	data, err = json.Marshal(file, jsontext.AllowDuplicateNames(true))
 	if err != nil {
 		return nil, err
 	}
