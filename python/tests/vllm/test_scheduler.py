@@ -140,6 +140,14 @@ def test_options_and_stop_tokens(make_engine):
     assert engine.outputs[stopped.request_id] == encode("aaa!")
 
 
+def test_a_stop_token_that_only_the_sidecar_knows_ends_the_request(make_engine):
+    engine = make_engine()
+    engine.stop = engine.manager.tokenizer.pad_token_id
+    request = engine.add({"regex": "a*"}, wish=[*encode("a"), STOP, STOP], max_tokens=4)
+    engine.run()
+    assert engine.outputs[request.request_id] == [*encode("a"), STOP]
+
+
 @pytest.mark.parametrize("drafts", [0, 2])
 def test_only_stop_tokens_follow_one_that_is_ignored(make_engine, drafts):
     engine = make_engine(drafts=drafts)

@@ -110,6 +110,9 @@ def _constraint(manager: Any, request: Any) -> Constraint:
             f"logitgate has a note on grammar {grammar.id[:12]}, at {note.pointer[:200]!r}: {note.message[:300]!r}"
         )
 
+    if not state.stops <= params.all_stop_token_ids:  # such as the end of a turn that only the chat template shows
+        params.update_from_generation_config({"eos_token_id": sorted(state.stops)}, params.eos_token_id)
+        params.__post_init__()  # as when they come from the API process, which renews what vLLM derives from them
     stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
     budget = _budget(manager, request, grammar, stops) if given.budget else None
     if budget is None:  # finding a budget has made the first mask
