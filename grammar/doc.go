@@ -8,6 +8,7 @@
 //
 //   - Matcher.Within makes an output end within a number of tokens.
 //   - Matcher.Forced returns the text with which every output goes on, so that it need not be sampled.
+//   - Matcher.Look lists the ways to go on, for a caller that guesses the next text.
 //   - Matcher.JSONPosition tells where in JSON an output stands.
 //   - Matcher.Metered puts one limit on the work of many calls, and Matcher.Bytes tells what a position holds.
 //   - Grammar.Warm computes likely masks ahead of use.

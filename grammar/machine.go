@@ -31,6 +31,8 @@ type machine interface {
 	mask(s state, effort *work.Budget) (*mask.Mask, error)
 	// forced returns at most limit bytes with which every output goes on, or as many as the effort finds.
 	forced(s state, limit int, effort *work.Budget) []byte
+	// look adds the ways from the state to an outlook. It may panic with work.Exhausted.
+	look(s state, into *Outlook, effort *work.Budget)
 	// bytes returns about how much memory the state keeps alive.
 	bytes(s state) int64
 	// Charge counts bytes against the budget of what the machine remembers.

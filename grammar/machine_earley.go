@@ -148,6 +148,10 @@ func (m earleyMachine) forced(s state, limit int, effort *work.Budget) []byte {
 	return m.Forced(s.earley, limit, effort)
 }
 
+func (m earleyMachine) look(s state, into *Outlook, effort *work.Budget) {
+	m.Look(s.earley, into, effort)
+}
+
 func (earleyMachine) bytes(s state) int64 { return s.earley.Bytes() }
 
 func (m earleyMachine) reasoning(s state) (inside, betweenCharacters bool) {

@@ -87,6 +87,8 @@ func (m jsonMachine) forced(s state, limit int, effort *work.Budget) []byte {
 	return m.Forced(s.json, limit, effort)
 }
 
+func (m jsonMachine) look(s state, into *Outlook, effort *work.Budget) { m.Look(&s.json, into, effort) }
+
 func (jsonMachine) bytes(s state) int64 { return s.json.Bytes() }
 
 func (jsonMachine) reasoning(state) (inside, betweenCharacters bool) { return false, false }

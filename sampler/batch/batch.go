@@ -23,6 +23,9 @@ type Batch struct {
 	// OpenClaim, if set, opens an empty claim for the memory of a sequence. To take the memory back, the owner calls
 	// evicted from any goroutine, and then DropEvicted or a step.
 	OpenClaim func(evicted func(cause error)) Claim
+	// OpenSpareClaim is the same for the memory of a sequence's proposals. If that is refused or evicted, the sequence
+	// goes on without them.
+	OpenSpareClaim func(evicted func(cause error)) Claim
 	// OnForceClosed, if set, is called once for each sequence that its budget closes, from any goroutine.
 	OnForceClosed func()
 	// OnReceipt, if set, gets the receipt of each sequence that is released or replaced, if it names a request or a schema.
@@ -195,6 +198,9 @@ func (b *Batch) join(r *row, current *sequence) error {
 	if err := b.claimFor(q); err != nil {
 		b.forget(r)
 		return err
+	}
+	if f := featureOf[*proposing](q); f != nil && f.output != nil { // a fork's
+		f.reserve(0)
 	}
 	return nil
 }

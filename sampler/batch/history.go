@@ -29,6 +29,15 @@ func newHistory(start state) history { return history{last: page{before: start},
 
 func (h *history) length() int { return h.last.offset + h.used }
 
+// start returns the state before the first token.
+func (h *history) start() *state {
+	p := &h.last
+	for p.previous != nil {
+		p = p.previous
+	}
+	return &p.before
+}
+
 func (h *history) endsWith(tokens []int32) bool {
 	left := len(tokens)
 	if left > h.length() {

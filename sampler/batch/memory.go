@@ -39,12 +39,14 @@ type account struct {
 }
 
 // openAccount returns nil if the batch's memory is not counted.
-func (b *Batch) openAccount() *account {
-	if b.OpenClaim == nil {
+func (b *Batch) openAccount() *account { return b.openAccountBy(b.OpenClaim) }
+
+func (b *Batch) openAccountBy(openClaim func(evicted func(cause error)) Claim) *account {
+	if openClaim == nil {
 		return nil
 	}
 	a := new(account)
-	a.claim = b.OpenClaim(func(cause error) {
+	a.claim = openClaim(func(cause error) {
 		a.evicted.Store(&cause)
 		b.evictions.Store(true)
 	})
@@ -95,8 +97,7 @@ func (a *account) close() {
 // bytesWith returns about how much memory the sequence would hold with a history. A fork counts in full, since it may
 // outlive its parent.
 func (q *sequence) bytesWith(h *history) int64 {
-	options := int64(h.length())*q.receiptBytes + int64(cap(q.drawing.adjustments))*adjustmentBytes + q.proposalBytes
-	return sequenceBytes + h.bytes() + options
+	return sequenceBytes + h.bytes() + int64(h.length())*q.receiptBytes + int64(cap(q.drawing.adjustments))*adjustmentBytes
 }
 
 // A heldGrammar is a large grammar that sequences keep alive, whether or not a cache still has it. It counts once for
@@ -157,6 +158,8 @@ func (b *Batch) DropEvicted() {
 	for _, q := range b.sequences {
 		if cause := q.eviction(); cause != nil {
 			q.drop(cause)
+		} else if f := featureOf[*proposing](q); f != nil && f.account.eviction() != nil {
+			f.free()
 		}
 	}
 	for id, g := range b.groups.byID {

@@ -6,7 +6,6 @@ import (
 	"logitgate/internal/observe/panics"
 	"logitgate/mask"
 	"logitgate/sampler/internal/propose"
-	"logitgate/vocab"
 )
 
 // Proposals come last in a step, when every row has its masks. They are only ever a help: a row that runs out of work
@@ -19,13 +18,6 @@ const (
 	leastProposalWork = millisecond / 10
 )
 
-// A Proposer guesses how sequences go on, and learns from them how each grammar's outputs are laid out. It is safe for
-// concurrent use.
-type Proposer struct{ shared *propose.Proposer }
-
-// NewProposer returns a proposer that has learned nothing. It takes no memory until it is used.
-func NewProposer(v *vocab.Vocabulary) *Proposer { return &Proposer{propose.New(v)} }
-
 // A proposalStep is what the current step asks of proposals.
 type proposalStep struct {
 	isAsked     bool
@@ -37,8 +29,9 @@ type proposalStep struct {
 // A proposing is the feature of a sequence that has been given a prompt, or has asked for proposals.
 type proposing struct {
 	noHooks
-	batch  *Batch
-	output *propose.Output
+	batch   *Batch
+	output  *propose.Output // nil until it is needed, and after its memory was taken back
+	account *account        // of the output
 
 	// The last proposal, less what the sequence has taken of it, and the length of the sequence that it follows.
 	offered []int32
@@ -49,20 +42,50 @@ type proposing struct {
 	masks  []*mask.Mask
 }
 
-// proposingOf gives a sequence with a grammar the feature, if it does not have it yet.
+// proposingOf returns the feature of a sequence with a grammar, which gets one if it has none, with its output.
 func (b *Batch) proposingOf(q *sequence) *proposing {
 	f := featureOf[*proposing](q)
 	if f == nil {
-		f = &proposing{batch: b, output: b.Proposer.shared.Start(q.grammarID)}
+		f = &proposing{batch: b}
 		q.features = append(q.features, f)
+	}
+	if f.output == nil {
+		b.Proposer.makeRoom()
+		f.output = b.Proposer.shared.Start(q.grammarID, q.grammar, q.history.start().matcher)
 	}
 	return f
 }
 
-func (f *proposing) fork(bool) feature { return &proposing{batch: f.batch, output: f.output.Fork()} }
+// fork leaves the copy's memory to be claimed when it joins the batch, since its start may yet fail.
+func (f *proposing) fork(bool) feature {
+	child := &proposing{batch: f.batch}
+	if f.output != nil {
+		child.output = f.output.Fork()
+	}
+	return child
+}
+
+// reserve reports whether the output may hold so many bytes more than it does. If not, it is freed.
+func (f *proposing) reserve(more int64) bool {
+	if f.account == nil {
+		f.account = f.batch.openAccountBy(f.batch.OpenSpareClaim)
+	}
+	if f.account.reserve(f.output.Bytes()+more) != nil {
+		f.free()
+	}
+	return f.output != nil
+}
+
+// free gives back the feature's memory. Later proposals do without the prompt.
+func (f *proposing) free() {
+	f.account.close()
+	*f = proposing{batch: f.batch}
+}
 
 func (f *proposing) commit(e edit) {
-	f.output.Truncate(e.keep)
+	if f.output != nil {
+		f.output.Truncate(e.keep)
+	}
 	taken := 0
 	for e.keep == f.offset && taken < min(len(e.tokens), len(f.offered)) && e.tokens[taken] == f.offered[taken] {
 		taken++
@@ -79,22 +102,13 @@ func (f *proposing) commit(e edit) {
 
 // takePrompt gives the row's prompt to its sequence, if there is memory for that.
 func (b *Batch) takePrompt(r *row) {
-	if q := r.sequence; q.grammar != nil {
-		f := b.proposingOf(q)
+	if r.sequence.grammar == nil {
+		return
+	}
+	if f := b.proposingOf(r.sequence); f.reserve(propose.PromptBytes(len(r.Prompt))) {
 		f.output.SetPrompt(r.Prompt)
-		if !q.claimProposalBytes(f.output.Bytes()) {
-			f.output.SetPrompt(nil)
-		}
+		f.reserve(0)
 	}
-}
-
-// claimProposalBytes reports whether the sequence may keep so many bytes for its proposals.
-func (q *sequence) claimProposalBytes(bytes int64) bool {
-	if q.account.reserve(q.bytesWith(&q.history)-q.proposalBytes+bytes) != nil {
-		return false
-	}
-	q.proposalBytes = bytes
-	return true
 }
 
 // propose finds the proposals of the rows that ask for them.
@@ -115,7 +129,7 @@ func (b *Batch) propose() {
 // takes hardly longer for a few more tokens, until it has about fullPass of them. From there on its time grows with
 // their number, and a rejected draft costs as much as an accepted one gains.
 func leastChanceFor(rows int) float32 {
-	const fullPass, lowest, highest = 48, 0.04, 0.9
+	const fullPass, lowest, highest = 48, 0.08, 0.9
 	return min(lowest+float32(rows)/float32(rows+fullPass), highest)
 }
 
@@ -129,18 +143,21 @@ func (b *Batch) proposeRow(r *row) error {
 		return nil
 	}
 	f := b.proposingOf(q)
+	guessWork := 0
 	defer func() {
-		q.effort.allowance -= min(q.effort.spent(), limit)
+		q.effort.allowance -= min(guessWork+q.effort.spent(), limit)
 		if cause := recover(); cause != nil {
 			panics.Log("a row panicked", cause)
-			f.output = b.Proposer.shared.Start(q.grammarID)
+			f.free()
 		}
 	}()
-	q.effort.begin(limit)
+	q.effort.begin(limit / 2) // so that a guess which runs out can still be checked
 	if !f.catchUp(q) {
 		return nil
 	}
-	guess := f.output.Propose(q.metered(&q.history.state), min(r.Propose, MaxProposals), b.proposing.leastChance)
+	guess := f.output.Propose(q.history.state.matcher, &q.effort.meter, min(r.Propose, MaxProposals), b.proposing.leastChance)
+	guessWork = q.effort.spent()
+	q.effort.begin(limit - guessWork)
 	f.keepAllowed(r, guess, b.proposing.asDrafts)
 	if b.proposing.asDrafts && b.wantProbes && !f.planProbes(r) {
 		return nil
@@ -158,7 +175,7 @@ func (f *proposing) catchUp(q *sequence) bool {
 	f.tokens = slices.AppendSeq(f.tokens[:0], q.history.after(f.output.Len()))
 	slices.Reverse(f.tokens)
 	f.output.Append(f.tokens)
-	return q.claimProposalBytes(f.output.Bytes())
+	return f.reserve(0)
 }
 
 // keepAllowed makes f.tokens the leading tokens of a guess that the sequence may take. For drafts, f.masks gets the

@@ -21,11 +21,10 @@ type sequence struct {
 	partial   *partialEdit // nil unless its last edit ran out of work
 	job       *job         // nil unless its last row is waiting
 
-	account       *account     // nil until it joins the batch
-	held          *heldGrammar // nil unless its grammar is large
-	receiptBytes  int64        // what its receipt takes for each token
-	proposalBytes int64        // what is kept to make its proposals
-	dropped       error        // why it was freed, if its claim was evicted
+	account      *account     // nil until it joins the batch
+	held         *heldGrammar // nil unless its grammar is large
+	receiptBytes int64        // what its receipt takes for each token
+	dropped      error        // why it was freed, if its claim was evicted
 }
 
 // newSequence makes the sequence that a Start describes, for the given id. It does not add it to the batch.
@@ -118,6 +117,9 @@ func (q *sequence) release() {
 // letGo gives up what a fork does not take over.
 func (q *sequence) letGo() {
 	q.abandonJob()
+	if f := featureOf[*proposing](q); f != nil {
+		f.free()
+	}
 	q.account.close()
 	q.held.leave()
 }

@@ -36,6 +36,7 @@ const (
 // What a sidecar's claims on memory are for.
 const (
 	ForSequences memory.Use = "sequences"
+	ForProposals memory.Use = "proposals"
 	ForCompiles  memory.Use = "compiles"
 	ForMessages  memory.Use = "messages"
 )

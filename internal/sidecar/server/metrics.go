@@ -84,7 +84,7 @@ func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, guard
 	}
 	store("heap", guard.HeapBudget(), limits.LiveHeap)
 
-	for _, use := range []memory.Use{limits.ForSequences, limits.ForCompiles, limits.ForMessages} {
+	for _, use := range []memory.Use{limits.ForSequences, limits.ForProposals, limits.ForCompiles, limits.ForMessages} {
 		f.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "logitgate_claimed_bytes", Help: "The memory that requests hold.", ConstLabels: prometheus.Labels{"use": string(use)},
 		}, func() float64 { return float64(guard.Ledger.Held(use)) })

@@ -24,6 +24,22 @@ func (s *Session) openClaim(evicted func(cause error)) batch.Claim {
 	})}
 }
 
+// A spareClaim is a claim that never takes memory from another.
+type spareClaim struct{ *memory.Claim }
+
+func (c spareClaim) GrowNow(bytes int64) error { return c.GrowSpare(bytes) }
+
+func (p *Pool) openSpareClaim(evicted func(cause error)) batch.Claim {
+	return spareClaim{p.config.Memory.Ledger.Open(limits.ForProposals, evicted)}
+}
+
+func (s *Session) openSpareClaim(evicted func(cause error)) batch.Claim {
+	return s.pool.openSpareClaim(func(cause error) {
+		evicted(cause)
+		go s.dropEvicted()
+	})
+}
+
 func (s *Session) dropEvicted() {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -53,6 +53,7 @@ type Pool struct {
 // NewPool returns a pool with no sessions, and registers its metrics.
 func NewPool(config Config) *Pool {
 	p := &Pool{config: config, proposer: batch.NewProposer(config.Vocabulary)}
+	p.proposer.OpenClaim = p.openSpareClaim
 	p.metrics = newMetrics(p)
 	return p
 }
@@ -101,6 +102,7 @@ func (p *Pool) Open(local bool) (*Session, *limits.Error) {
 	}
 	s.batch.Admit = s.admitSequence
 	s.batch.OpenClaim = s.openClaim
+	s.batch.OpenSpareClaim = s.openSpareClaim
 	s.batch.OnForceClosed = p.metrics.forceClosed.Inc
 	s.batch.OnReceipt = c.OnReceipt
 	s.batch.Links = &p.links

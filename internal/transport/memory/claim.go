@@ -47,6 +47,22 @@ func (c *Claim) GrowNow(bytes int64) error {
 	return err
 }
 
+// GrowSpare is GrowNow for memory that the owner can do without. It is refused once the ledger is half full,
+// and so evicts nothing.
+func (c *Claim) GrowSpare(bytes int64) error {
+	l := c.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.err != nil {
+		return c.err
+	}
+	if l.capacity != 0 && l.held+bytes > l.capacity/2 {
+		return c.refusal(c.bytes + bytes)
+	}
+	c.add(bytes)
+	return nil
+}
+
 // try grows the claim or refuses. With a refusal that will pass, it returns a channel that says when to try again.
 func (c *Claim) try(bytes int64, canWait bool) (freed <-chan struct{}, err error) {
 	l := c.ledger

@@ -63,5 +63,6 @@
 //   - token.go has the terminals that count tokens, or take any one
 //   - mask.go walks the vocabulary to find a state's mask, and deep.go the tokens that have many readings
 //   - finisher.go suggests short endings to package witness, by the lengths from cost.go, and ceiling.go bounds them
+//   - outlook.go lists the ways to go on from a state, for proposals
 //   - moves.go and hold.go let a caller visit a grammar's states ahead of use, and keep their masks
 package earley

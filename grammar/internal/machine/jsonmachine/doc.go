@@ -102,6 +102,7 @@
 //	mask.go, walk.go                masks
 //	memo.go                         what is remembered, and how warm-up holds it
 //	moves.go                        the likely ways to go on, for warm-up
+//	outlook.go                      the ways to go on with their roles, for proposals
 //	finisher.go, suggest.go         short ways to finish, for token budgets
 //	fillers.go, ceiling.go          distinct keys and items for those, and a bound on their length
 //	forced.go, syntax.go            the bytes that must come next, and the position in JSON's syntax

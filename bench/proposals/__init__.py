@@ -1,0 +1,1 @@
+"""Replays known outputs against the proposer, beside n-gram look-up."""

@@ -1,0 +1,115 @@
+package propose
+
+import (
+	"slices"
+	"sync"
+	"unsafe"
+
+	"logitgate/grammar"
+	"logitgate/sampler/internal/split"
+	"logitgate/vocab"
+)
+
+// A Proposer holds what the outputs of one vocabulary share. It is safe for concurrent use.
+type Proposer struct {
+	Habits
+
+	vocabulary *vocab.Vocabulary
+	splitter   func() *split.Splitter // made on first use
+}
+
+// New returns a proposer with no room for habits.
+func New(v *vocab.Vocabulary) *Proposer {
+	return &Proposer{vocabulary: v, splitter: sync.OnceValue(func() *split.Splitter { return split.New(v) })}
+}
+
+// An Output is what the proposer knows of one sequence. It is for one goroutine at a time.
+type Output struct {
+	*Proposer
+	grammar, kind uint64 // the hashes under which its grammar's habits lie, and those of all grammars of its kind
+
+	prompt *prompt // never nil
+	own    source  // the text of its tokens
+	ends   []int32 // by token: where it ends in that text
+	cursor cursor
+	isLost bool // the cursor does not belong to the text
+	layout layout
+
+	// Memory that each proposal reuses.
+	outlook grammar.Outlook
+	draft   draft
+}
+
+// Start returns an empty output. The id names the grammar, and the matcher has taken no token.
+func (p *Proposer) Start(id string, g *grammar.Grammar, start grammar.Matcher) *Output {
+	return &Output{Proposer: p, grammar: hashOf(id), kind: uint64(g.Kind()), prompt: noPrompt, cursor: newCursor(start, 0)}
+}
+
+// Fork returns a copy that goes on by itself.
+func (o *Output) Fork() *Output {
+	fork := *o
+	fork.own = source{text: slices.Clone(o.own.text)}
+	fork.ends = slices.Clone(o.ends)
+	fork.outlook = grammar.Outlook{}
+	fork.draft = draft{}
+	return &fork
+}
+
+// SetPrompt gives the output the tokens that it may copy from. Ids that the vocabulary lacks have no text.
+func (o *Output) SetPrompt(tokens []int32) {
+	o.prompt = newPrompt(o.vocabulary, tokens)
+	o.cursor.found = found{}
+}
+
+// Len returns the number of the output's tokens.
+func (o *Output) Len() int { return len(o.ends) }
+
+// Truncate keeps at most n tokens.
+func (o *Output) Truncate(n int) {
+	if n >= len(o.ends) {
+		return
+	}
+	o.ends = o.ends[:n]
+	length := o.endOf(n)
+	o.own.truncate(length)
+	o.isLost = o.isLost || o.cursor.end > length
+}
+
+// Append adds tokens that the grammar has taken.
+func (o *Output) Append(tokens []int32) {
+	for _, token := range tokens {
+		o.own.text = append(o.own.text, o.vocabulary.Bytes(token)...)
+		o.ends = append(o.ends, int32(len(o.own.text)))
+	}
+}
+
+// lastToken returns the bytes of the output's last token, which it must have.
+func (o *Output) lastToken() []byte { return o.own.text[o.endOf(len(o.ends)-1):] }
+
+// endOf returns the length of the text of the first n tokens.
+func (o *Output) endOf(n int) int {
+	if n == 0 {
+		return 0
+	}
+	return int(o.ends[n-1])
+}
+
+// scratchBytes is about what an output's outlook and draft come to hold.
+const scratchBytes = 8 << 10
+
+// Bytes returns about how much memory the output holds. A prompt counts in full for each fork.
+func (o *Output) Bytes() int64 {
+	return int64(unsafe.Sizeof(*o)) + scratchBytes + o.prompt.bytes() + o.own.bytes() + 4*int64(cap(o.ends))
+}
+
+// Propose returns at most limit tokens that are likely to follow the output, and ends where the chance of all of them
+// falls below leastChance. The matcher has taken the output's tokens, and the meter pays for the work.
+//
+// The result is valid until the next call. Its text is allowed, but a mask may still forbid one of its tokens.
+func (o *Output) Propose(at grammar.Matcher, meter *grammar.Meter, limit int, leastChance float32) []int32 {
+	at = at.Metered(meter)
+	o.cursor.at = o.cursor.at.Metered(meter)
+	o.follow(at)
+	o.own.index()
+	return o.draft.write(o, limit, leastChance)
+}
