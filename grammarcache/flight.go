@@ -101,7 +101,7 @@ func (c *Cache) fly(ctx context.Context, f *flight, spec grammar.Spec) {
 	defer func() {
 		f.panicked = recover()
 		if f.panicked != nil {
-			panics.Log("a compile panicked", f.panicked)
+			panics.LogContext(ctx, "a compile panicked", f.panicked)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -124,7 +124,7 @@ func New(config Config) (*Gateway, error) {
 	g.client = chatclient.Client{BaseURL: base.String(), Transport: g.transport, MaxBody: config.MaxBody}
 	g.passes = passes.Config{
 		Policy:          config.Policy,
-		Reporter:        policy.NewReporter(g.countReported),
+		Reporter:        policy.NewReporter(config.Policy, g.reportedRules),
 		Schemas:         schemas,
 		Joint:           joint,
 		CallSigns:       toolformat.SignsWith(config.Format),

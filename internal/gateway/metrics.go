@@ -5,12 +5,14 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/neutral"
-	"logitgate/internal/rules/policy"
 	"logitgate/internal/transport/memory"
 )
 
 // noMode is the label of a request that was refused before its mode was known.
 const noMode = "none"
+
+// ownFailures are the outcomes for which neither the client, the model nor the backend is to blame.
+var ownFailures = []neutral.Outcome{neutral.InternalError, neutral.Overloaded, neutral.TooCostly}
 
 type metrics struct {
 	requests, retries, repairs, ruleFailures, reportedRules *prometheus.CounterVec
@@ -47,11 +49,10 @@ func newMetrics(ledger *memory.Ledger) *metrics {
 	for _, cause := range []neutral.Outcome{neutral.Invalid, neutral.RuleFailed, neutral.Empty, neutral.Overruled} {
 		m.retries.WithLabelValues(string(cause))
 	}
+	for _, outcome := range ownFailures {
+		m.requests.WithLabelValues(noMode, string(outcome))
+	}
 	return m
-}
-
-func (m *metrics) countReported(rule string, result policy.Result) {
-	m.reportedRules.WithLabelValues(rule, string(result)).Inc()
 }
 
 // Describe implements prometheus.Collector.

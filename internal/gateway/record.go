@@ -59,13 +59,12 @@ func (x *exchange) record(client context.Context, start time.Time) {
 // severity returns the level and the message of a request's line. A warning is for the operator to act on.
 func (x *exchange) severity() (slog.Level, string) {
 	const failed = "a request failed"
-	switch x.outcome {
-	case neutral.BackendError, neutral.Overloaded, neutral.InternalError, neutral.TooCostly:
+	switch {
+	case x.outcome == neutral.BackendError || slices.Contains(ownFailures, x.outcome):
 		return slog.LevelWarn, failed
-	case neutral.OK, neutral.ForceClosed, neutral.Cancelled:
+	case x.outcome == neutral.OK || x.outcome == neutral.ForceClosed || x.outcome == neutral.Cancelled:
 		return slog.LevelDebug, "request"
-	}
-	if x.failure == nil && x.mode == passes.PassThroughMode && x.outcome != neutral.BadRequest {
+	case x.failure == nil && x.mode == passes.PassThroughMode && x.outcome != neutral.BadRequest:
 		return slog.LevelDebug, "request" // free text that ends at its limit, say, is no failure
 	}
 	return slog.LevelInfo, failed

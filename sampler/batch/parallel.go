@@ -77,7 +77,7 @@ func share(rows, workers int, work func(row int)) {
 func (b *Batch) guard(r *row, work func(*Batch, *row) error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			panics.Log("a row panicked", cause)
+			panics.Log("a row panicked", cause, "request_id", r.requestID())
 			r.fail(fmt.Errorf("internal error: %v", cause))
 		}
 	}()
@@ -86,9 +86,20 @@ func (b *Batch) guard(r *row, work func(*Batch, *row) error) {
 	}
 }
 
+// requestID also names a row whose start has failed.
+func (r *row) requestID() string {
+	switch {
+	case r.sequence != nil:
+		return r.sequence.requestID
+	case r.Start != nil:
+		return r.Start.RequestID
+	}
+	return ""
+}
+
 // fail ends the row's part in the step.
 func (r *row) fail(err error) {
-	*r.Outcome = Outcome{State: Failed, Err: err}
+	*r.Outcome = Outcome{State: Failed, Err: err, RequestID: r.requestID()}
 	if errors.Is(err, ErrWaiting) {
 		r.State = Waiting
 	}

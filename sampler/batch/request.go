@@ -98,6 +98,8 @@ type Start struct {
 	Sampling *Sampling
 	// Receipt, if not nil, makes the sequence keep one. A fork has one if its parent has, by default with the same options.
 	Receipt *pb.ReceiptOptions
+	// RequestID names the sequence in logs. A fork has its parent's by default.
+	RequestID string
 }
 
 // forks reports whether the start is a fork of the given sequence.
@@ -120,6 +122,7 @@ type Outcome struct {
 	State          State
 	AcceptedDrafts int // positions after a forbidden draft repeat its mask, and sample the token -1
 	Err            error
+	RequestID      string // of its Start, if there is an Err
 
 	// For a sequence with a budget, as its grammar.Matcher gives them. ForceClosed covers the masks of all the row's positions.
 	ForceClosed  bool

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 
 	"logitgate/grammar"
@@ -11,6 +12,7 @@ import (
 type sequence struct {
 	rules
 	grammarID string
+	requestID string
 	history   history
 	drawing   drawing
 	features  []feature
@@ -33,6 +35,7 @@ func (b *Batch) newSequence(id uint64, start *Start) (*sequence, error) {
 	if err != nil {
 		return nil, err
 	}
+	q.requestID = cmp.Or(start.RequestID, q.requestID)
 	if start.Sampling == nil {
 		q.drawing = q.drawing.fork()
 	} else {

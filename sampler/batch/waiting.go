@@ -68,7 +68,7 @@ func (j *job) run() {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			panics.Log("a row panicked", cause)
+			panics.Log("a row panicked", cause, "request_id", j.copy.requestID)
 			j.err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()

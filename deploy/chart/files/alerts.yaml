@@ -65,6 +65,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The engine fails over 5% of the requests at {{ $labels.instance }}."
+      - alert: LogitgateGatewayFailures
+        expr: |
+          sum without (mode, outcome) (rate(logitgate_gateway_requests_total{job="logitgate", outcome=~"internal_error|overloaded|too_costly"}[5m]))
+            / sum without (mode, outcome) (rate(logitgate_gateway_requests_total{job="logitgate"}[5m])) > 0.01
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The gateway at {{ $labels.instance }} fails over 1% of its requests itself. Its log has a warning for each."
       - alert: LogitgateUnusableAnswers
         expr: |
           sum without (mode, outcome) (rate(logitgate_gateway_requests_total{job="logitgate", outcome=~"truncated|empty|invalid|rule_failed"}[15m]))

@@ -125,6 +125,22 @@ tests:
           - exp_labels: *critical
             exp_annotations: {summary: The engine fails over 5% of the requests at bad.}
 
+  - name: the gateway's own failures, which add up
+    interval: 1m
+    input_series:
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="strict", outcome="ok"}', values: 0+988x20}
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="strict", outcome="internal_error"}', values: 0+4x20}
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="none", outcome="overloaded"}', values: 0+4x20}
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="bad", mode="soft", outcome="too_costly"}', values: 0+4x20}
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="good", mode="none", outcome="bad_request"}', values: 0+995x20}
+      - {series: 'logitgate_gateway_requests_total{job="logitgate", instance="good", mode="none", outcome="overloaded"}', values: 0+5x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: LogitgateGatewayFailures
+        exp_alerts:
+          - exp_labels: *critical
+            exp_annotations: {summary: The gateway at bad fails over 1% of its requests itself. Its log has a warning for each.}
+
   - name: unusable answers, which other traffic does not hide
     interval: 1m
     input_series:

@@ -17,7 +17,13 @@ TARGETS = [target for panel in DASHBOARD["panels"] for target in panel.get("targ
 
 POLICY = {
     "version": 1,
-    "defaults": {"mode": "soft", "rules": [{"name": "small", "expression": "value.n < 9", "message": "Too large."}]},
+    "defaults": {
+        "mode": "soft",
+        "rules": [
+            {"name": "small", "expression": "value.n < 9", "message": "Too large."},
+            {"name": "tiny", "expression": "value.n < 2", "message": "Large.", "on_failure": "report"},
+        ],
+    },
 }
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 # The gateway has a series only once it has counted something, so these lead to each outcome that a query names.
@@ -51,10 +57,12 @@ def series(tmp_path_factory, tokenizer):
     grpc, api, *ports = free_ports(4)
     with serving(Engine) as engine, contextlib.ExitStack() as stack:
         sidecar = ["serve", f"--tokenizer={tokenizer}", "--device=cpu", f"--shared-folder={folder}"]
-        gateway = ["gateway", f"--backend=http://127.0.0.1:{engine}", f"--policy={folder}/policy.json"]
+        gateway = ["gateway", f"--backend=http://127.0.0.1:{engine}"]
         for command, listen, port in zip((sidecar, gateway), (grpc, api), ports, strict=True):
             addresses = f"--listen=127.0.0.1:{listen}", f"--metrics-listen=127.0.0.1:{port}"
-            process = stack.enter_context(running(BINARY, *command, *addresses, env={}))
+            process = stack.enter_context(
+                running(BINARY, *command, *addresses, f"--policy={folder}/policy.json", env={})
+            )
             wait_for(process, lambda port=port: fetch(port, "/readyz"))
         with contextlib.suppress(urllib.error.HTTPError):
             fetch(api, "/v1/embeddings", b'{"model": "pass-through"}')

@@ -130,7 +130,7 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 		func() float64 { return float64(warmer.Failures()) })
 	config.Register = func(services grpc.ServiceRegistrar) {
 		warmer.Register(services)
-		rulesservice.Register(services, rules)
+		rulesservice.Register(services, rules, config.Observer.Registry)
 	}
 	if s.Warm != "" {
 		folder := input.NewWatcher(s.Warm, options, s.ViaGateway)

@@ -13,10 +13,10 @@ const maxFrames = 48
 
 // Log records a panic, from the deferred function that recovered it. A panic's value may quote a spec or an output,
 // so only the runtime's own messages are kept, and the stack has none of the arguments that debug.Stack prints.
-func Log(message string, cause any) { LogContext(context.Background(), message, cause) }
+func Log(message string, cause any, attrs ...any) { LogContext(context.Background(), message, cause, attrs...) }
 
 // LogContext is Log for a panic in the work on one request.
-func LogContext(ctx context.Context, message string, cause any) {
+func LogContext(ctx context.Context, message string, cause any, attrs ...any) {
 	description := fmt.Sprintf("a value of type %T", cause)
 	if err, ok := cause.(runtime.Error); ok {
 		description = err.Error()
@@ -29,5 +29,5 @@ func LogContext(ctx context.Context, message string, cause any) {
 		frame, more = frames.Next()
 		stack = append(stack, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
 	}
-	slog.ErrorContext(ctx, message, "cause", description, "stack", stack)
+	slog.ErrorContext(ctx, message, append(attrs, "cause", description, "stack", stack)...)
 }

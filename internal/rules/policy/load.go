@@ -84,7 +84,8 @@ func (r *reader) policy(root *yaml.Node) *Policy {
 	p := &Policy{defaults: r.entry(f["defaults"], builtIn)}
 	p.tools = r.section(f["tools"], f["unlisted_tools"], p.defaults)
 	p.schemas = r.section(f["schemas"], f["unlisted_schemas"], p.defaults)
-	p.onlyReports = r.reports && !r.governs
+	p.reportOnly = r.reportOnly
+	p.governs = r.governs
 	return p
 }
 
@@ -151,7 +152,7 @@ func (r *reader) addRule(e *Entry, node *yaml.Node) {
 	}
 	if next.reportOnly {
 		e.reported = append(e.reported, next)
-		r.reports = true
+		r.reportOnly = append(r.reportOnly, next.name)
 	} else {
 		e.rules = append(e.rules, next)
 		r.governs = true

@@ -69,12 +69,14 @@ const (
 type Policy struct {
 	defaults       *Entry
 	tools, schemas section
-	onlyReports    bool // the file has report-only rules, and sets nothing else
+
+	reportOnly []string // the names of such rules
+	governs    bool     // the file sets something besides them
 }
 
 // Guards reports whether requests that could get round the policy are to be refused. A policy that only reports
 // refuses as little as none does.
-func (p *Policy) Guards() bool { return p != nil && !p.onlyReports }
+func (p *Policy) Guards() bool { return p != nil && (p.governs || p.reportOnly == nil) }
 
 // A section holds the entries for tools, or those for response schemas.
 type section struct {

@@ -41,7 +41,8 @@ type reader struct {
 	nodes int                  // how many have been read
 	rules map[*yaml.Node]*rule // so that one with an anchor is compiled once
 
-	reports, governs bool // the file has a report-only rule; it has something that can change a request's fate
+	reportOnly []string // as in Policy
+	governs    bool
 }
 
 func (r *reader) fail(at *yaml.Node, format string, args ...any) { r.failAt(at.Line, format, args...) }

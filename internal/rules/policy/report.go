@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
 	"logitgate/internal/observe/panics"
@@ -35,13 +36,21 @@ const (
 // A Reporter evaluates report-only rules, which let an operator see what a rule would stop before it stops anything.
 // It counts each result, and logs each failure. It is safe for concurrent use.
 type Reporter struct {
-	count   func(rule string, result Result)
+	results *prometheus.CounterVec
 	reviews *semaphore.Weighted
 }
 
-// NewReporter returns a reporter that tells count of each result.
-func NewReporter(count func(rule string, result Result)) *Reporter {
-	return &Reporter{count: count, reviews: semaphore.NewWeighted(maxReviewBytes)}
+// NewReporter returns a reporter for a policy, which may be nil. The counter's labels are the rule and the result.
+func NewReporter(p *Policy, results *prometheus.CounterVec) *Reporter {
+	if p != nil {
+		// The series exist from the start, so that a rate over them does not miss the first failure.
+		for _, name := range p.reportOnly {
+			for _, result := range []Result{Passed, Failed, Undecided, Skipped} {
+				results.WithLabelValues(name, string(result))
+			}
+		}
+	}
+	return &Reporter{results: results, reviews: semaphore.NewWeighted(maxReviewBytes)}
 }
 
 // Report evaluates an entry's report-only rules on a JSON text that has been accepted, and returns the expressions that
@@ -79,7 +88,7 @@ func (p *Reporter) startReview(ctx context.Context, r *rule, subject string, v *
 	value := v.Compact()
 	bytes := int64(len(value) + bytesPerReview)
 	if !p.reviews.TryAcquire(bytes) {
-		p.count(r.name, Skipped)
+		p.results.WithLabelValues(r.name, string(Skipped)).Inc()
 		return
 	}
 	ctx = tracing.Detach(ctx)
@@ -98,5 +107,5 @@ func (p *Reporter) record(ctx context.Context, r *rule, failure *Failure) {
 	if failure != nil {
 		slog.InfoContext(ctx, "a report-only rule failed", "rule", r.name, "cause", failure.Cause())
 	}
-	p.count(r.name, failure.result())
+	p.results.WithLabelValues(r.name, string(failure.result())).Inc()
 }

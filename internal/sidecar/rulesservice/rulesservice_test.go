@@ -3,8 +3,11 @@ package rulesservice_test
 import (
 	"context"
 	"net"
+	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -28,10 +31,10 @@ schemas:
     rules: [{name: polite, expression: value.startsWith("Dear"), message: Be polite., on_failure: error}]
 `
 
-func connect(t *testing.T, p *policy.Policy) pb.RulesServiceClient {
+func connect(t *testing.T, p *policy.Policy, registry prometheus.Registerer) pb.RulesServiceClient {
 	t.Helper()
 	listener, server := bufconn.Listen(1<<16), grpc.NewServer()
-	rulesservice.Register(server, p)
+	rulesservice.Register(server, p, registry)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	connection, err := grpc.NewClient("passthrough:///test", grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -56,7 +59,7 @@ func TestCheck(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := connect(t, p)
+	client := connect(t, p, nil)
 	for request, want := range map[*pb.CheckRequest]*pb.CheckResponse{
 		call("pay", `{"amount": 100}`):   {Passed: true},
 		call("pay", `{"amount": 100.5}`): failed(&pb.RuleFailure{Rule: "small", Message: "Too much.", Retry: true}),
@@ -83,7 +86,39 @@ func TestCheck(t *testing.T) {
 }
 
 func TestNoPolicy(t *testing.T) {
-	if _, err := connect(t, nil).Check(t.Context(), call("pay", "{}")); status.Code(err) != codes.FailedPrecondition {
+	if _, err := connect(t, nil, nil).Check(t.Context(), call("pay", "{}")); status.Code(err) != codes.FailedPrecondition {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAReportOnlyRuleFailsNothing(t *testing.T) {
+	p, err := policy.Parse("policy.yaml", `
+version: 1
+tools:
+  pay:
+    rules: [{name: small, expression: value.amount <= 100, message: Too much., on_failure: report}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	registry := prometheus.NewRegistry()
+	client := connect(t, p, registry)
+	for request, want := range map[*pb.CheckRequest]*pb.CheckResponse{
+		call("pay", `{"amount": 1}`):   {Passed: true},
+		call("pay", `{"amount": 101}`): {Passed: true, Reported: []*pb.RuleFailure{{Rule: "small", Message: "Too much."}}},
+		call("unlisted", `{}`):         {Passed: true},
+	} {
+		if got, err := client.Check(t.Context(), request); err != nil || !proto.Equal(got, want) {
+			t.Errorf("%v gives %v and %v", request, got, err)
+		}
+	}
+	const counted = `# HELP logitgate_reported_rules_total Results of report-only rules.
+# TYPE logitgate_reported_rules_total counter
+logitgate_reported_rules_total{result="failed",rule="small"} 1
+logitgate_reported_rules_total{result="passed",rule="small"} 1
+logitgate_reported_rules_total{result="skipped",rule="small"} 0
+logitgate_reported_rules_total{result="undecided",rule="small"} 0
+`
+	if err := testutil.GatherAndCompare(registry, strings.NewReader(counted)); err != nil {
+		t.Error(err)
 	}
 }

@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"logitgate/grammarcache"
+	"logitgate/internal/observe/observetest"
 	"logitgate/internal/sidecar/server"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
@@ -106,7 +108,7 @@ func TestLogsHoldNoUsersText(t *testing.T) {
 	faults := make(chan func() error, 1)
 	s := startHooked(t, func() error { return (<-faults)() })
 	s.compile(`{"` + secret)
-	s.compile(`{"properties": {"` + secret + `": {"minimum": "` + secret + `"}}}`)
+	s.compile(`{"properties": {"age": {"minimum": "` + secret + `"}}}`)
 	s.open().step(begin(masksOnly, secret, s.compile(`{"const": "`+secret+`"}`).GrammarId))
 	for _, c := range []struct {
 		fault func() error
@@ -127,10 +129,45 @@ func TestLogsHoldNoUsersText(t *testing.T) {
 	if strings.Contains(log.String(), secret) {
 		t.Errorf("the log has the user's text:\n%s", &log)
 	}
-	for _, want := range []string{"type string", "index out of range", "hookedBuffer.Sample", "shrank"} {
+	for _, want := range []string{"type string", "index out of range", "hookedBuffer.Sample", "shrank", "/properties/age/minimum"} {
 		if !strings.Contains(log.String(), want) {
 			t.Errorf("the log lacks %q:\n%s", want, &log)
 		}
+	}
+}
+
+func TestLinesAndSpansNameTheRequest(t *testing.T) {
+	seen := observetest.Watch(t)
+	s := start(t, server.Config{}, grammarcache.Budgets{})
+	const trace = "0af7651916cd43dd8448eb211c80319c"
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "x-request-id", "r1", "traceparent", "00-"+trace+"-b7ad6b7169203331-01")
+	_, err := s.Compile(ctx, &pb.CompileRequest{Spec: &pb.Spec{Kind: &pb.Spec_JsonSchema{JsonSchema: `{"minimum": "a"}`}}})
+	check(t, err)
+
+	id := s.compile(`{"const": 1}`).GrammarId
+	request, open := begin(masksOnly, id, id), s.open()
+	request.Starts[0].RequestId = "r2"
+	request.Starts[1].RequestId = "r3\nforged"
+	open.step(request)
+	open.step(&pb.StepRequest{
+		Action: masksOnly, SlotCount: request.SlotCount, Sequences: []uint64{0, 1, 2}, Keeps: []uint32{0, 0, 0},
+		Starts:      []*pb.Start{{Row: 2, Origin: &pb.Start_Fork{Fork: 0}}},
+		TokenCounts: []uint32{1, 1, 1}, Tokens: []int32{'x', 'x', 'x'},
+	})
+	s.Stop()
+
+	const failed = `INFO msg="a row failed" request_id=r2 cause=token_not_allowed`
+	for line, want := range map[string]int{
+		`msg="a spec was refused" request_id=r1 kind=json_schema cause=malformed pointer=/minimum trace_id=` + trace: 1,
+		failed: 2, "forged": 0,
+	} {
+		if got := strings.Count(seen.Log(), line); got != want {
+			t.Errorf("%q comes %d times in:\n%s", line, got, seen.Log())
+		}
+	}
+	refused := seen.Spans()[0]
+	if want := "compile request_id=r1 kind=json_schema cause=malformed pointer=/minimum"; !strings.HasPrefix(refused.Text, want) || refused.Trace != trace {
+		t.Errorf("the span is %+v", refused)
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
+	"logitgate/internal/observe/tracing"
 	"logitgate/internal/sidecar/lanes"
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/receipts"
@@ -196,7 +197,8 @@ func (s *service) failDevice(err error) {
 func (s *service) intercept(
 	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
 ) (_ any, err error) {
-	defer containPanic(&err)
+	ctx = tracing.ReceiveCall(ctx)
+	defer containPanic(ctx, &err)
 	return s.admit(ctx, request, handle)
 }
 
@@ -229,9 +231,9 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 }
 
 // containPanic, when deferred, turns a panic into the failure of one call.
-func containPanic(err *error) {
+func containPanic(ctx context.Context, err *error) {
 	if cause := recover(); cause != nil {
-		panics.Log("a call panicked", cause)
+		panics.LogContext(ctx, "a call panicked", cause)
 		*err = status.Errorf(codes.Internal, "internal error: %v", cause)
 	}
 }

@@ -102,7 +102,7 @@ func (st *stream) endIfIdle(silence time.Duration) bool {
 
 func (st *stream) serve() (err error) {
 	defer func() { slog.Debug("a stream ended", "code", status.Code(err).String()) }()
-	defer containPanic(&err)
+	defer containPanic(context.Background(), &err)
 	defer st.session.Close()
 	for {
 		size, err := st.call.NextSize()

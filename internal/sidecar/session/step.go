@@ -56,6 +56,7 @@ func (s *Session) step(request *pb.StepRequest) (*pb.StepResponse, error) {
 
 	response := &s.response
 	encodeResult(result, len(request.DraftCounts) > 0 || request.DraftProposals, response)
+	logRowErrors(result, response.RowErrors)
 	response.Receipts = receipts
 	if request.Action == pb.Action_ACTION_MASKS_ONLY {
 		response.Slots = s.table.assign(result.Masks, response.Slots)

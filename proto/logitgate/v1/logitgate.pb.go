@@ -1743,7 +1743,10 @@ type Start struct {
 	// tokens after which no ending is known to fit. Only with grammar_id. A fork keeps its parent's budget.
 	MaxTokens uint32 `protobuf:"varint,8,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	// Keep a receipt, under a grammar. A fork has one if its parent has, and unless this is set, the same options.
-	Receipt       *ReceiptOptions `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	Receipt *ReceiptOptions `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// Names the sequence in the sidecar's log, as the metadata x-request-id does a call. Up to 200 bytes of visible
+	// ASCII without quotes or backslashes; any other is ignored. A fork has its parent's, unless this is set.
+	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1852,6 +1855,13 @@ func (x *Start) GetReceipt() *ReceiptOptions {
 		return x.Receipt
 	}
 	return nil
+}
+
+func (x *Start) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
 }
 
 type isStart_Origin interface {
@@ -2946,7 +2956,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\fleast_chance\x18\x1a \x01(\x02R\vleastChance\"2\n" +
 	"\x06Prompt\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
-	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\xec\x02\n" +
+	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\x8b\x03\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -2960,7 +2970,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"promptTail\x12\x1d\n" +
 	"\n" +
 	"max_tokens\x18\b \x01(\rR\tmaxTokens\x126\n" +
-	"\areceipt\x18\t \x01(\v2\x1c.logitgate.v1.ReceiptOptionsR\areceiptB\b\n" +
+	"\areceipt\x18\t \x01(\v2\x1c.logitgate.v1.ReceiptOptionsR\areceipt\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x0f \x01(\tR\trequestIdB\b\n" +
 	"\x06origin\"\x0f\n" +
 	"\rUnconstrained\"\xf7\x04\n" +
 	"\bSampling\x12%\n" +

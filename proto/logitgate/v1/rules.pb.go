@@ -120,10 +120,12 @@ func (*CheckRequest_Schema) isCheckRequest_Subject() {}
 
 type CheckResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The value passed every rule.
+	// The value passed every rule that is enforced.
 	Passed bool `protobuf:"varint,1,opt,name=passed,proto3" json:"passed,omitempty"`
 	// The rules that it failed, in the order of the policy file.
-	Failures      []*RuleFailure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	Failures []*RuleFailure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	// If it passed, the report-only expressions that it failed. They are not to change what becomes of it.
+	Reported      []*RuleFailure `protobuf:"bytes,3,rep,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +170,13 @@ func (x *CheckResponse) GetPassed() bool {
 func (x *CheckResponse) GetFailures() []*RuleFailure {
 	if x != nil {
 		return x.Failures
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetReported() []*RuleFailure {
+	if x != nil {
+		return x.Reported
 	}
 	return nil
 }
@@ -254,10 +263,11 @@ const file_logitgate_v1_rules_proto_rawDesc = "" +
 	"\x04tool\x18\x01 \x01(\tH\x00R\x04tool\x12\x18\n" +
 	"\x06schema\x18\x02 \x01(\tH\x00R\x06schema\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\tR\x05valueB\t\n" +
-	"\asubject\"^\n" +
+	"\asubject\"\x95\x01\n" +
 	"\rCheckResponse\x12\x16\n" +
 	"\x06passed\x18\x01 \x01(\bR\x06passed\x125\n" +
-	"\bfailures\x18\x02 \x03(\v2\x19.logitgate.v1.RuleFailureR\bfailures\"o\n" +
+	"\bfailures\x18\x02 \x03(\v2\x19.logitgate.v1.RuleFailureR\bfailures\x125\n" +
+	"\breported\x18\x03 \x03(\v2\x19.logitgate.v1.RuleFailureR\breported\"o\n" +
 	"\vRuleFailure\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
@@ -286,13 +296,14 @@ var file_logitgate_v1_rules_proto_goTypes = []any{
 }
 var file_logitgate_v1_rules_proto_depIdxs = []int32{
 	2, // 0: logitgate.v1.CheckResponse.failures:type_name -> logitgate.v1.RuleFailure
-	0, // 1: logitgate.v1.RulesService.Check:input_type -> logitgate.v1.CheckRequest
-	1, // 2: logitgate.v1.RulesService.Check:output_type -> logitgate.v1.CheckResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: logitgate.v1.CheckResponse.reported:type_name -> logitgate.v1.RuleFailure
+	0, // 2: logitgate.v1.RulesService.Check:input_type -> logitgate.v1.CheckRequest
+	1, // 3: logitgate.v1.RulesService.Check:output_type -> logitgate.v1.CheckResponse
+	3, // [3:4] is the sub-list for method output_type
+	2, // [2:3] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_rules_proto_init() }

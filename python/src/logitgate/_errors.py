@@ -37,8 +37,11 @@ class CompileError(Error):
         self.cause, self.pointer, self.message, self.line, self.column = cause, pointer, message, line, column
 
     def __str__(self) -> str:
+        return f"{self._summary()}: {self.message}"
+
+    def _summary(self) -> str:
         place = f"line {self.line}, column {self.column}" if self.line else f"#{self.pointer}"
-        return f"{self.cause} at {place}: {self.message}"
+        return f"{self.cause} at {place}"
 
 
 class _CodedError(Error):

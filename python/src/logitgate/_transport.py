@@ -11,7 +11,7 @@ from typing import Protocol
 
 import grpc
 
-from . import _access
+from . import _access, _tracing
 from ._access import Access
 from ._errors import RequestError, StepTimeoutError, UnavailableError, WireError, code_of, from_refusal, from_status
 from ._grammar import Grammar, Note
@@ -81,7 +81,8 @@ class Channel:
 
     def _unary(self, method: str, request: bytes, timeout: float | None, service: str = _SERVICE) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(service + method)
-        attempt = functools.partial(call, request, metadata=_access.metadata(self._access), wait_for_ready=True)
+        metadata = _access.metadata(self._access) + _tracing.metadata()
+        attempt = functools.partial(call, request, metadata=metadata, wait_for_ready=True)
         deadline = time.monotonic() + (timeout or self._timeout)
         try:
             return attempt(timeout=timeout or self._timeout)

@@ -137,3 +137,15 @@ def test_a_deeply_nested_schema_can_be_sent_to_a_worker(attached, chat_model):
     schema = {"type": "string", "examples": json.loads("[" * 600 + "]" * 600)}
     params = Engine(chat_model).params({"json": schema})
     assert json.loads(pickle.loads(pickle.dumps(params)).structured_outputs.json) == schema
+
+
+def test_a_failed_row_is_logged_under_the_callers_id(attached, sidecar, chat_model, caplog, capfd):
+    sidecar.restart(chat_model)  # so that capfd has its log
+    engine = Engine(chat_model)
+    engine._ids = iter(["chatcmpl-order-7-0123abcd"])
+    request = engine.add(LONG)
+    engine.run_until_all_have(2)
+    request.structured_output_request.grammar.constraint.tokens.append(ord("!"))
+    engine.run()
+    assert "logitgate fails request chatcmpl-order-7-0123abcd: token_not_allowed\n" in caplog.text
+    assert 'msg="a row failed" request_id=order-7 cause=token_not_allowed' in capfd.readouterr().err

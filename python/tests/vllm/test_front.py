@@ -9,17 +9,17 @@ from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 
 from logitgate._engine.constraint import ABSTAINED, Failure
-from logitgate.vllm import _front
+from logitgate.vllm import _front, _request
 
 
-async def generate(*choices, regex="a+"):
-    async def engine(self, prompt, params):
+async def generate(*choices, regex="a+", request_id="chatcmpl-r1"):
+    async def engine(self, prompt, params, request_id):
         for choice in choices:
             yield SimpleNamespace(outputs=[choice])
 
     llm = SimpleNamespace(vllm_config=SimpleNamespace(structured_outputs_config=StructuredOutputsConfig()))
     params = SamplingParams(structured_outputs=StructuredOutputsParams(regex=regex))
-    return [output.outputs[0] async for output in _front.generate(engine, llm, "Go.", params)]
+    return [output.outputs[0] async for output in _front.generate(engine, llm, "Go.", params, request_id)]
 
 
 def test_the_event_loop_runs_while_a_compilation_waits(attached, sidecar):
@@ -37,6 +37,28 @@ def test_the_event_loop_runs_while_a_compilation_waits(attached, sidecar):
 def test_a_refusal_is_a_400(attached):
     with pytest.raises(VLLMValidationError, match="logitgate: malformed"):
         asyncio.run(generate(regex="("))
+
+
+def test_a_refusal_is_logged_under_the_callers_id_and_without_its_text(attached, sidecar, chat_model, caplog, capfd):
+    sidecar.restart(chat_model)  # so that capfd has its log
+    with pytest.raises(VLLMValidationError, match="hunter2"):
+        asyncio.run(generate(regex=r"\p{hunter2}", request_id="chatcmpl-order-7"))
+    assert "refuses the spec of request chatcmpl-order-7: " in caplog.text
+    sidecars_log = capfd.readouterr().err
+    assert 'msg="a spec was refused" request_id=order-7 kind=regex' in sidecars_log
+    assert "hunter2" not in caplog.text + sidecars_log
+
+
+@pytest.mark.parametrize("request_id", ["chatcmpl-naïve", "chatcmpl-a\nb", "a" * 20000])
+def test_an_odd_id_fails_nothing(attached, request_id):
+    done = SimpleNamespace(finish_reason="stop", stop_reason=None)
+    assert asyncio.run(generate(done, request_id=request_id)) == [done]
+
+
+@pytest.mark.parametrize("in_engine", ["chatcmpl-{}-0123abcd", "2_chatcmpl-{}-0123abcd", "cmpl-{}-0-0123abcd"])
+@pytest.mark.parametrize("given", ["r1", "7_a-deadbeef", "a-1"])
+def test_the_callers_id_is_found_in_the_engines(in_engine, given):
+    assert _request.caller_id_in_engine(in_engine.format(given)) == given
 
 
 @pytest.mark.parametrize(

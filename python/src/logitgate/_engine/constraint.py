@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from .. import _tracing
 from .._errors import CompileError, Error, RequestError, UnavailableError
 from .._grammar import Grammar
 from ..v1.receipt_pb2 import Measurement, ReceiptOptions
@@ -55,6 +56,9 @@ class Constraint:
     max_tokens: int | None = None
     """What reasoning has left of the budget."""
     force_closed: bool = False
+
+    caller_id: str = field(default_factory=_tracing.request_id)
+    """The id that the engine's caller knows the request by, for the sidecar's log. By default, that of `about`."""
 
     receipt: ReceiptOptions | None = None
     """Set until the receipt has been filed."""

@@ -58,7 +58,8 @@ class Link:
         try:
             response = self._send_or_replay(constraints, drafts, action)
         except Exception as error:
-            log.error("logitgate fails %d requests: %s", len(constraints), error, exc_info=not isinstance(error, Error))
+            ids = ", ".join(constraint.request_id for constraint in constraints)
+            log.error("logitgate fails requests %s: %s", ids, error, exc_info=not isinstance(error, Error))
             failure = Failure("unavailable" if isinstance(error, UnavailableError) else "failed", str(error))
             for constraint in constraints:
                 constraint.failure = failure
@@ -69,7 +70,8 @@ class Link:
                 constraint.failure = ABSTAINED
                 continue
             constraint.failure = Failure("failed", f"{code_of(failed.error)}: {failed.error.message}")
-            log.error("logitgate fails request %s: %s", constraint.request_id, constraint.failure.message)
+            # The error's message may spell a token of the output.
+            log.error("logitgate fails request %s: %s", constraint.request_id, code_of(failed.error))
         return response
 
     def file_receipt(self, constraint: Constraint, options: ReceiptOptions) -> Receipt:
@@ -202,6 +204,7 @@ class Link:
     def _start(self, constraint: Constraint, row: int) -> pb.Start:
         grammar_id = constraint.grammar.id if constraint.grammar else ""
         start = pb.Start(row=row, grammar_id=grammar_id, stop_tokens=constraint.stops, max_tokens=constraint.max_tokens)
+        start.request_id = constraint.caller_id
         if self._keeps_receipts and (receipt := constraint.receipt) is not None:
             start.receipt.CopyFrom(
                 ReceiptOptions(

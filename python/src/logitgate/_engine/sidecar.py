@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from .. import _tracing
 from .._client import Client
-from .._errors import UnavailableError
+from .._errors import CompileError, UnavailableError
 from .._grammar import Grammar
 
 _Result = TypeVar("_Result")
@@ -20,8 +21,17 @@ log = logging.getLogger("logitgate")
 
 @functools.lru_cache(maxsize=4096)
 def warn_once(message: str) -> None:
-    """Logs what every request with the same spec would repeat."""
-    log.warning("%s", message)
+    """Logs what every request with the same spec would repeat, and names the first of them."""
+    request_id = _tracing.request_id()
+    log.warning("%s%s", message, f" (request {request_id})" if request_id else "")
+
+
+def log_failure(request_id: str, error: Exception) -> None:
+    """Leaves out a refusal's message, which may quote a text that an application has put in its spec."""
+    if isinstance(error, CompileError):
+        log.warning("logitgate refuses the spec of request %s: %.300r", request_id, error._summary())
+    else:
+        log.error("logitgate fails request %s: %s", request_id, error)
 
 
 # Long enough for a sidecar to restart and load a large vocabulary.

@@ -321,7 +321,7 @@ class Prompt(_message.Message):
     def __init__(self, row: _Optional[int] = ..., tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt")
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt", "request_id")
     ROW_FIELD_NUMBER: _ClassVar[int]
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
     FORK_FIELD_NUMBER: _ClassVar[int]
@@ -331,6 +331,7 @@ class Start(_message.Message):
     PROMPT_TAIL_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     row: int
     grammar_id: str
     fork: int
@@ -340,7 +341,8 @@ class Start(_message.Message):
     prompt_tail: _containers.RepeatedScalarFieldContainer[int]
     max_tokens: int
     receipt: _receipt_pb2.ReceiptOptions
-    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ..., receipt: _Optional[_Union[_receipt_pb2.ReceiptOptions, _Mapping]] = ...) -> None: ...
+    request_id: str
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ..., receipt: _Optional[_Union[_receipt_pb2.ReceiptOptions, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class Unconstrained(_message.Message):
     __slots__ = ()

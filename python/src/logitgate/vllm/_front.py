@@ -11,12 +11,13 @@ from typing import Any
 
 from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 
+from .. import _tracing
 from .._engine.budget import needed_tokens
 from .._engine.constraint import Failure
-from .._engine.sidecar import Settings, Sidecar
+from .._engine.sidecar import Settings, Sidecar, log_failure
 from .._errors import Error
 from . import _tools
-from ._request import compile_spec, options_of
+from ._request import caller_id, compile_spec, options_of
 
 # As the name of a request's backend, it says that the request has been checked.
 _BACKEND = "logitgate"
@@ -37,20 +38,26 @@ def validate(original: Any, self: Any, model_config: Any, structured_outputs_con
     """Checks a request that has not come through `generate`, as those of the offline `LLM` have not."""
     structured = self.structured_outputs
     if structured_outputs_config is not None and structured is not None and structured._backend != _BACKEND:
-        _check(self, structured_outputs_config)
+        _check(self, structured_outputs_config, "without an id")
 
 
-def generate(original: Any, self: Any, prompt: Any, sampling_params: Any, *args: Any, **kwargs: Any) -> Any:
-    outputs = original(self, prompt, sampling_params, *args, **kwargs)
+def generate(
+    original: Any, self: Any, prompt: Any, sampling_params: Any, request_id: str, *args: Any, **kwargs: Any
+) -> Any:
+    outputs = original(self, prompt, sampling_params, request_id, *args, **kwargs)
     if sampling_params.structured_outputs is None:
         return outputs
-    return _checked(outputs, sampling_params, self.vllm_config.structured_outputs_config)
+    config = self.vllm_config.structured_outputs_config
+    return _checked(outputs, sampling_params, config, request_id, kwargs.get("trace_headers"))
 
 
-async def _checked(outputs: AsyncGenerator[Any, None], params: Any, config: Any) -> AsyncGenerator[Any, None]:
+async def _checked(
+    outputs: AsyncGenerator[Any, None], params: Any, config: Any, request_id: str, trace_headers: Any
+) -> AsyncGenerator[Any, None]:
     async with contextlib.aclosing(outputs):
         # On the event loop, one slow compilation would stop every stream.
-        await asyncio.to_thread(_check, params, config)
+        with _tracing.about(caller_id(request_id), trace_headers):
+            await asyncio.to_thread(_check, params, config, request_id)
         if params.structured_outputs is not None:
             params.structured_outputs._backend = _BACKEND
         async for output in outputs:
@@ -61,7 +68,7 @@ async def _checked(outputs: AsyncGenerator[Any, None], params: Any, config: Any)
             yield output
 
 
-def _check(params: Any, config: Any) -> None:
+def _check(params: Any, config: Any, request_id: str) -> None:
     sidecar = _sidecar_of(os.getpid(), Settings.from_environment())
     try:
         fallbacks = _tools.take_fallbacks(params)
@@ -76,6 +83,7 @@ def _check(params: Any, config: Any) -> None:
             if params.max_tokens is not None and params.max_tokens < needed:
                 raise ValueError(f"max_tokens is {params.max_tokens}, and the shortest output known takes {needed}")
     except (Error, ValueError, TypeError, RecursionError) as error:
+        log_failure(request_id, error)
         raise _http_error(Failure.of(error)) from None
 
 

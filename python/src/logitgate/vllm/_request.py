@@ -1,6 +1,7 @@
 """What a request's sampling parameters ask of the sidecar. The API process and the scheduler both read them."""
 
 import dataclasses
+import re
 from typing import Any
 
 from .._engine import options
@@ -9,6 +10,22 @@ from .._engine.sidecar import Sidecar
 from .._grammar import Grammar
 from .._spec import GBNF, Choice, Lark, Regex, Spec, StructuralTag
 from ._formats import read_spec
+
+# vLLM makes "chatcmpl-ID" of the header X-Request-Id, or "cmpl-ID-0" for the first prompt of a completion. Its engine
+# gets that with eight random digits, and a choice's index in front if there are several.
+_FRONT_ID = re.compile(r"chatcmpl-(.+)|cmpl-(.+)-\d+")
+_ENGINE_ID = re.compile(r"(?:\d+_)?(.+)-[0-9a-f]{8}")
+
+
+def caller_id(request_id: str) -> str:
+    """Takes a request's id in the API process, and returns the caller's. One of another form is returned as it is."""
+    found = _FRONT_ID.fullmatch(request_id)
+    return (found[1] or found[2]) if found else request_id
+
+
+def caller_id_in_engine(request_id: str) -> str:
+    found = _ENGINE_ID.fullmatch(request_id)
+    return caller_id(found[1] if found else request_id)
 
 
 def options_of(params: Any, config: Any) -> Options:

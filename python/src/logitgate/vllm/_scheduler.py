@@ -5,6 +5,7 @@ from typing import Any
 
 import vllm
 
+from .. import _tracing
 from .._client import Client
 from .._engine.budget import Budget, needed_tokens
 from .._engine.constraint import PLAIN, Constraint, Failure, Window
@@ -13,7 +14,7 @@ from .._engine.first_mask import prepare
 from .._engine.handover import Batch
 from .._engine.plan import slot_count
 from .._engine.planner import Planner
-from .._engine.sidecar import Settings, Sidecar, log, warn_once
+from .._engine.sidecar import Settings, Sidecar, log, log_failure, warn_once
 from .._errors import Error
 from .._grammar import Grammar as CompiledGrammar
 from .._width import check_logits_width
@@ -21,7 +22,7 @@ from . import _selftest, _worker
 from ._front import stop_reason
 from ._grammar import Backend, Grammar
 from ._patch import TESTED
-from ._request import compile_spec, options_of
+from ._request import caller_id_in_engine, compile_spec, options_of
 from ._rows import Drafts, Rows
 from ._worker import Path, Payload, ReportingOutput
 
@@ -87,9 +88,10 @@ def grammar_init(original: Any, self: Any, request: Any) -> None:
 def _grammar(manager: Any, request: Any) -> Grammar:
     """A request that fails here ends at its first token. If this raised, vLLM would report an outage as a 400."""
     try:
-        constraint = _constraint(manager, request)
+        with _tracing.about(caller_id_in_engine(request.request_id), request.trace_headers):
+            constraint = _constraint(manager, request)
     except Exception as error:
-        log.error("logitgate fails request %s: %s", request.request_id, error)
+        log_failure(request.request_id, error)
         constraint = Constraint(request.request_id, None, failure=Failure.of(error))
     return Grammar(constraint, manager.logitgate.planner)
 
