@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/alecthomas/kong"
+	kongcompletion "github.com/jotaen/kong-completion"
 
 	"logitgate/internal/cli/command"
 )
@@ -33,14 +34,21 @@ func main() {
 		Tag       command.Tag       `cmd:"" help:"Print the structural tag that a tools spec lowers to."`
 		Lint      command.Lint      `cmd:"" help:"Find what makes a schema or a tool hard for a model."`
 		Translate command.Translate `cmd:"" help:"Rewrite a schema or tools for another provider's strict mode."`
+
+		Completion kongcompletion.Completion `cmd:"" help:"Set up completion in bash, zsh or fish."`
 	}
 	parser := kong.Must(&commands,
 		kong.Name("logitgate"),
 		kong.Description("Make a language model's output follow a schema, by masking its logits."),
 		kong.DefaultEnvars("LOGITGATE"),
 		kong.Vars{"version": command.Version()})
+	kongcompletion.Register(parser) // which answers and exits if a shell is asking
 
-	call, err := parser.Parse(os.Args[1:])
+	arguments := os.Args[1:]
+	if len(arguments) == 0 {
+		arguments = []string{"--help"}
+	}
+	call, err := parser.Parse(arguments)
 	if err != nil {
 		exit(exitUsage, fmt.Errorf("%w (see --help)", err))
 	}

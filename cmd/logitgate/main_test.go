@@ -53,7 +53,13 @@ func TestExitStatus(t *testing.T) {
 		{"check fail.json", 1, "fail.json"},
 		{"serve --listen unix://DIR/s --device cuda", 1, "--device cuda: "},
 		{"serve --listen unix://DIR/s --tokenizer DIR/pass.json", 1, "pass.json"},
-		{"", 2, "--help"},
+		{"", 0, "Usage:"},
+		{"sample --help", 0, "logitgate sample --tokenizer"},
+		{"completion -c bash", 0, "complete "},
+		{"check -", 0, "1 of 1 cases pass"},
+		{"sample -", 0, `"text"`},
+		{"lint -", 1, "-: #/schema: unbounded-number"},
+		{"translate --to gemini -", 0, "responseJsonSchema"},
 		{"serve --listen nowhere", 2, "--listen"},
 		{"serve --listen :0", 2, "--allow-unauthenticated"},
 		{"serve --listen unix://DIR/s --device tpu", 2, "--device"},
@@ -65,6 +71,7 @@ func TestExitStatus(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		command.Stdin = strings.NewReader(`{"schema": {"type": "integer"}, "tests": [{"data": 1, "valid": true}]}`)
 		output, _ := command.CombinedOutput()
 		if status := command.ProcessState.ExitCode(); status != c.status || !strings.Contains(string(output), c.output) {
 			t.Errorf("logitgate %s: status %d, want %d and %q in:\n%s", c.arguments, status, c.status, c.output, output)
@@ -110,5 +117,15 @@ func TestServeUntilSIGTERM(t *testing.T) {
 	}
 	if _, err := os.Stat(socket); err == nil {
 		t.Error("the socket is left behind")
+	}
+}
+
+func TestAShellGetsCompletions(t *testing.T) {
+	for line, want := range map[string]string{"logitgate tran": "translate\n", "logitgate translate --to gem": "gemini\n"} {
+		command := logitgate(t, "")
+		command.Env = append(command.Env, "COMP_LINE="+line)
+		if output, err := command.Output(); err != nil || string(output) != want {
+			t.Errorf("%s: got %q and %v, want %q", line, output, err, want)
+		}
 	}
 }

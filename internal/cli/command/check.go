@@ -112,7 +112,7 @@ func (c *Check) report(p *printer, file string, index int, description string, r
 		description = fmt.Sprintf(" (%.60s)", description)
 	}
 	place := fmt.Sprintf("%s[%d]", file, index)
-	p.linef(p.out, "%s%s: %s: %s", place, description, result.Outcome, result.Detail)
+	p.linef(p.out, "%s%s: %s: %s", place, description, p.paint(red, result.Outcome.String()), result.Detail)
 	p.notes(p.out, place, result.Notes)
 }
 

@@ -5,7 +5,6 @@ package command
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -51,7 +50,7 @@ func listFiles(paths, extensions []string) ([]string, error) {
 	var files []string
 	for _, path := range paths {
 		file, fragment := input.Split(path)
-		info, err := os.Stat(file)
+		info, err := input.Stat(file)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 		}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -82,5 +83,6 @@ func (c *checklist) check(name string, run func(context.Context) (string, error)
 }
 
 func (c *checklist) print(verdict, name, detail string) {
-	c.linef(c.out, "%-8s%-12s%s", verdict, name, detail)
+	shade := cmp.Or(map[string]colour{"ok": green, "FAILED": red}[verdict], yellow)
+	c.linef(c.out, "%s%-12s%s", c.paint(shade, fmt.Sprintf("%-8s", verdict)), name, detail)
 }

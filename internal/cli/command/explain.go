@@ -41,8 +41,7 @@ func (e *Explain) run(in *os.File, out io.Writer) error {
 	if e.HTML {
 		return explain.WritePage(out, receipts)
 	}
-	colour := isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return explain.WriteText(out, receipts, colour)
+	return explain.WriteText(out, receipts, takesColour(out))
 }
 
 func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {

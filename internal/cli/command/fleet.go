@@ -123,5 +123,5 @@ func (r *fleetReport) fail(line pinLine) {
 		return
 	}
 	parts := slices.DeleteFunc([]string{line.Pod, line.Name, line.Error}, func(part string) bool { return part == "" })
-	r.linef(r.out, "FAILED %s", display.Printable(strings.Join(parts, ": ")))
+	r.linef(r.out, "%s %s", r.paint(red, "FAILED"), display.Printable(strings.Join(parts, ": ")))
 }

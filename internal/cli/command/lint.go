@@ -42,7 +42,10 @@ func (l *Lint) run(out, _ io.Writer) error {
 	if err != nil {
 		return err
 	}
-	p := &printer{out: escapedLines{out}}
+	p := &printer{out: out}
+	if l.JSON {
+		p.out = escapedLines{out}
+	}
 	found := map[lintLine]bool{} // a part that many schemas share is reported once
 	for _, file := range files {
 		for document := range input.Documents(file) {
@@ -66,8 +69,9 @@ func (l *Lint) print(p *printer, line lintLine) {
 		p.json(line)
 		return
 	}
-	p.linef(p.out, "%s: #%s: %s: %s", line.File, line.Pointer, line.Rule, line.Message)
-	p.linef(p.out, "    fix: %s", line.Fix)
+	p.linef(p.out, "%s: #%s: %s: %s", display.Escape(line.File), display.Escape(line.Pointer), p.paint(yellow, line.Rule),
+		display.Escape(line.Message))
+	p.linef(p.out, "    %s %s", p.paint(green, "fix:"), display.Escape(line.Fix))
 }
 
 // lintDocument returns the findings, each in the file where its cause was written.

@@ -19,7 +19,7 @@ type Tag struct {
 func (t *Tag) Run() error { return t.run(os.Stdout, os.Stderr) }
 
 func (t *Tag) run(out, _ io.Writer) error {
-	if _, err := os.Stat(t.Path); err != nil {
+	if _, err := input.Stat(t.Path); err != nil {
 		return fmt.Errorf("%w: %w", ErrUsage, err)
 	}
 	document, err := input.ReadDocument(t.Path)

@@ -38,7 +38,7 @@ type changeLine struct {
 
 func (t *Translate) run(out, messages io.Writer) error {
 	file, _ := input.Split(t.Path)
-	info, err := os.Stat(file)
+	info, err := input.Stat(file)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUsage, err)
 	}

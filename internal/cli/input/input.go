@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/spec/textfile"
@@ -16,8 +17,25 @@ import (
 // MaxSize leaves room for the largest schema and its tests, and keeps a model's weights out of memory.
 const MaxSize = 64 << 20
 
-// ReadFile returns the text of a file, without its byte-order mark.
+// standardInput is the path that stands for it.
+const standardInput = "-"
+
+// readStandardInput keeps the text, since a command may read a file more than once.
+var readStandardInput = sync.OnceValues(func() (string, error) { return ReadAll(os.Stdin) })
+
+// Stat is os.Stat for a path that ReadFile takes.
+func Stat(path string) (os.FileInfo, error) {
+	if path == standardInput {
+		return os.Stdin.Stat()
+	}
+	return os.Stat(path)
+}
+
+// ReadFile returns the text of a file, or of standard input for "-", without its byte-order mark.
 func ReadFile(path string) (string, error) {
+	if path == standardInput {
+		return readStandardInput()
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
