@@ -26,6 +26,8 @@ engine:
   # Built from deploy/vllm.Dockerfile.
   image: logitgate-vllm:local
   gpus: 1
+  # The most drafts that the sidecar proposes for a constrained request in one forward pass, such as 8. 0 is none.
+  proposals: 0
   args: []
   env: []
   resources:

@@ -1,4 +1,7 @@
-"""Asks a small chat model for a tool call, with and without the sidecar, then shows a receipt. Run `make demo`."""
+"""Asks a small chat model for a tool call, with and without the sidecar, then shows proposals and a receipt.
+
+Run `make demo`.
+"""
 
 import argparse
 import json
@@ -15,6 +18,7 @@ import transformers
 from google.protobuf.json_format import MessageToJson
 
 import logitgate
+import logitgate.transformers
 from logitgate.transformers import LogitsProcessor
 
 QUERY_METRIC = {
@@ -52,6 +56,7 @@ TRIAGE = {
     "additionalProperties": False,
 }
 MAX_NEW_TOKENS = 128
+DRAFTS = 8
 
 
 class TimedProcessor(LogitsProcessor):
@@ -106,6 +111,29 @@ def compare(model, tokenizer, client, question):
     return valid
 
 
+def race(
+    model: transformers.PreTrainedModel,
+    tokenizer: transformers.PreTrainedTokenizerBase,
+    client: logitgate.Client,
+    question: str,
+) -> None:
+    """Prints what the same call costs when the sidecar proposes no drafts, and when it does."""
+    messages = [{"role": "user", "content": PROMPT.format(question=question)}]
+    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)["input_ids"]
+    grammar = client.compile(QUERY_METRIC)
+    print("\n--- Faster: the grammar writes drafts, and the model checks them ---")
+    outputs = []
+    for title, propose in (("Without proposals", 0), ("With proposals", DRAFTS)):
+        begin = time.perf_counter()
+        output = logitgate.transformers.generate(
+            model, client, grammar, prompt, max_new_tokens=MAX_NEW_TOKENS, propose=propose
+        )
+        speed = len(output.tokens) / (time.perf_counter() - begin)
+        print(f"{title + ':':19}{len(output.tokens)} tokens in {output.passes} forward passes, {speed:.0f} a second")
+        outputs.append(output.tokens)
+    print("=> the same tokens" if outputs[0] == outputs[1] else "=> other tokens, since rounding has broken a tie")
+
+
 def triage(
     model: transformers.PreTrainedModel, tokenizer: transformers.PreTrainedTokenizerBase, client: logitgate.Client
 ) -> logitgate.Receipt:
@@ -121,6 +149,7 @@ def run(arguments: argparse.Namespace, address: str, device: str) -> bool:
     model = transformers.AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32).to(device)
     with logitgate.Client(address, tokenizer=tokenizer) as client:
         valid = compare(model, tokenizer, client, arguments.question)
+        race(model, tokenizer, client, arguments.question)
         arguments.receipt.write_text(MessageToJson(triage(model, tokenizer, client)))
     return valid
 

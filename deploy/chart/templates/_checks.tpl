@@ -34,5 +34,8 @@
   {{- if has .name (list "LOGITGATE_ADDRESS" "LOGITGATE_MODE") }}
     {{- fail (printf "engine.env has %s, which the chart sets: sharedGPU chooses the mode" .name) }}
   {{- end }}
+  {{- if eq .name "LOGITGATE_PROPOSALS" }}
+    {{- fail "set engine.proposals, not LOGITGATE_PROPOSALS in engine.env" }}
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -117,6 +117,9 @@ args:
 env:
   - {name: LOGITGATE_ADDRESS, value: {{ include "logitgate.socket" . | quote }}}
   - {name: LOGITGATE_MODE, value: {{ ternary "sidecar" "engine" .Values.sharedGPU }}}
+  {{- with .Values.engine.proposals }}
+  - {name: LOGITGATE_PROPOSALS, value: {{ int . | quote }}}
+  {{- end }}
   # The image does not know the pod's user, and PyTorch asks for its name and home.
   - {name: USER, value: vllm}
   - {name: HOME, value: /cache}

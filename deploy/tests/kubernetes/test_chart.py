@@ -74,6 +74,14 @@ def test_by_default_only_the_engine_has_a_gpu(cluster):
     assert open_ports(objects) == {8000, 7401}
 
 
+def test_one_value_turns_proposals_on(cluster):
+    def proposals(values):
+        return variables_of(containers_of(pod_of(cluster.objects(values)))["vllm"]).get("LOGITGATE_PROPOSALS")
+
+    assert proposals({}) is None
+    assert proposals({"engine": {"proposals": 8}}) == "8"
+
+
 def test_one_value_shares_the_gpu(cluster):
     objects = cluster.objects({"sharedGPU": True})
     pod, (template,) = pod_of(objects), of_kind(objects, "ResourceClaimTemplate")
@@ -151,6 +159,7 @@ def test_an_upgrade_keeps_the_token_and_runs_a_new_job(cluster):
         ({"engine": {"resources": {"limits": {"nvidia.com/gpu": 2}}}}, "set engine.gpus"),
         ({"engine": {"args": ["--host", "0.0.0.0"]}}, "the chart sets"),
         ({"engine": {"env": [{"name": "LOGITGATE_MODE", "value": "sidecar"}]}}, "the chart sets"),
+        ({"engine": {"env": [{"name": "LOGITGATE_PROPOSALS", "value": "8"}]}}, "set engine.proposals"),
         ({"env": [{"name": "LOGITGATE_TIMEOUT", "value": "5"}]}, "would both read"),
     ],
 )

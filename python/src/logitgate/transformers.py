@@ -10,12 +10,13 @@ import transformers
 
 from ._client import Client
 from ._errors import RowError
+from ._generate import Generation, apply_bitmask, generate
 from ._grammar import Grammar
 from ._results import Step
 from ._stream import Stream
 from .v1.receipt_pb2 import Receipt, ReceiptOptions
 
-__all__ = ["LogitsProcessor"]
+__all__ = ["Generation", "LogitsProcessor", "generate"]
 
 
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
@@ -126,7 +127,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             step = stream.mask(self._sequences, scores, tokens=tokens)
         else:
             step = stream.masks(self._sequences, tokens=tokens)
-            scores = _apply(step.bitmask(np.empty((len(ids), (scores.shape[1] + 31) // 32), np.int32)), scores)
+            bitmask = step.bitmask(np.empty((len(ids), (scores.shape[1] + 31) // 32), np.int32))
+            scores = apply_bitmask(bitmask, scores)
         self.last_step = step
         self._finished = step.finished
         return self._judge(step, scores)
@@ -193,9 +195,3 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             row = int(stuck.nonzero()[0]) * self._num_beams
             raise RowError("no_token_left", f"row {row}: other processors forbid every token that the grammar allows")
         return scores
-
-
-def _apply(bitmask: npt.NDArray[np.int32], scores: torch.Tensor) -> torch.Tensor:
-    words = torch.from_numpy(bitmask).to(scores.device)
-    bits = words.unsqueeze(2) >> torch.arange(32, dtype=torch.int32, device=scores.device) & 1
-    return scores.masked_fill(bits.flatten(1)[:, : scores.shape[1]] == 0, -torch.inf)

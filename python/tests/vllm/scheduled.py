@@ -55,8 +55,10 @@ def configure(model, *, asynchronous=False, drafts=0, batch=32, prefill_node=Fal
 class Engine:
     """Calls the scheduler in the order that vLLM's engine core does."""
 
+    configure = staticmethod(configure)
+
     def __init__(self, model, *, blocks=4096, workers=Workers, **options):
-        self.config = config = configure(model, **options)
+        self.config = config = self.configure(model, **options)
         self.workers = workers(config)
         self.manager = StructuredOutputManager(config)
         config.cache_config.num_gpu_blocks = blocks
@@ -119,16 +121,25 @@ class Engine:
             self._pending = self._update(*self._pending)
 
     def sample(self, scheduled):
+        return self.verify(scheduled, self.scheduler.get_grammar_bitmask(scheduled))
+
+    def drafts_in_the_worker(self, scheduled, request_id):
+        return scheduled.scheduled_spec_decode_tokens.get(request_id, [])
+
+    def noise(self, request_id, drafts):
+        """Returns the logits after a request's tokens, and after each draft."""
+        return self._random.standard_normal((1 + len(drafts), self.width), np.float32)
+
+    def verify(self, scheduled, grammar_output):
         ids = list(scheduled.num_scheduled_tokens)[::-1]  # a worker's order is not the scheduler's
-        drafts = [scheduled.scheduled_spec_decode_tokens.get(request_id, []) for request_id in ids]
+        drafts = [self.drafts_in_the_worker(scheduled, request_id) for request_id in ids]
         bounds = [0, *itertools.accumulate(1 + len(row) for row in drafts)]
-        logits = torch.from_numpy(self._random.standard_normal((bounds[-1], self.width), np.float32))
+        logits = torch.from_numpy(np.vstack([np.empty((0, self.width), np.float32), *map(self.noise, ids, drafts)]))
         logits[:, self.stop] += 3
         for request_id, (start, end) in zip(ids, itertools.pairwise(bounds), strict=True):
             for row, token in zip(range(start, end), self._wanted(request_id), strict=False):
                 logits[row, self.stop] = -10  # a wish that is forbidden must not end free reasoning
                 logits[row, token] = 100
-        grammar_output = self.scheduler.get_grammar_bitmask(scheduled)
         output = self.workers.mask(scheduled, grammar_output, ids, bounds, logits, model_output(ids, []))
         assert logits.isfinite().any(dim=1).all()
 
@@ -154,7 +165,10 @@ class Engine:
         return DraftTokenIds(ids, [guess[: self._random.integers(most + 1)] for guess in guesses])
 
     def _update(self, scheduled, output):
-        for outputs in self.scheduler.update_from_output(scheduled, output).values():
+        self.deliver(self.scheduler.update_from_output(scheduled, output))
+
+    def deliver(self, by_client):
+        for outputs in by_client.values():
             for one in outputs.outputs:
                 self.outputs[one.request_id] += one.new_token_ids
                 if one.finish_reason is not None:

@@ -78,7 +78,7 @@ class Workers:
     def make_runners(self, config):
         return [Runner(config)]
 
-    def collective_rpc(self, function, args):
+    def collective_rpc(self, function, args=()):
         function, args = through_a_pipe((function, args))
         return [function(SimpleNamespace(model_runner=runner, device=self.device), *args) for runner in self.runners]
 

@@ -16,6 +16,9 @@ An adapter calls these, in the life of a request:
    and calls `Planner.judge`. If the constraint then has a `failure`, those tokens must not reach the client.
 5. When the request ends, for any reason, it calls `Planner.end`.
 
+To have the sidecar write the drafts, the scheduler calls `Planner.propose` before it schedules a pass, as far as
+`proposals` advises. A plan for the same requests with those drafts then needs no step of its own.
+
 The adapter also chooses the planner's alarm: a token that no grammar expects, such as a special one. A worker that
 cannot mask a row forces that token there, so the scheduler learns of the fault even with no report.
 """

@@ -51,6 +51,8 @@ class Constraint:
     failure: Failure | None = None
     reasoning_bans: list[int] | None = None
     """The tokens that would end the reasoning and begin an output that the grammar forbids. None if it had none."""
+    plain_passes: int = 0
+    """How many forward passes in a row have given it one token, and so have accepted no draft."""
 
     budget: Budget | None = None
     max_tokens: int | None = None

@@ -10,12 +10,16 @@ from .._transport import StepCall
 from ..v1 import logitgate_pb2 as pb
 from ..v1.receipt_pb2 import Receipt, ReceiptOptions, ReceiptQuery
 from .constraint import ABSTAINED, Constraint, Failure
+from .proposals import Wanted
 from .sidecar import Sidecar, log
 
-Drafts = Sequence[Sequence[int]] | None
+Drafts = Sequence[Sequence[int]] | Wanted | None
+"""Each row's drafts, or the wish that the sidecar propose them."""
 
 # A sequence is released once it has missed this many steps. One that comes back, as after preemption, is replayed.
 _IDLE_STEPS = 16
+# The sidecar reads only the end of a longer prompt.
+_PROMPT_TOKENS = 65_536
 
 
 class Link:
@@ -36,6 +40,8 @@ class Link:
         """Counts the streams. Each begins with an empty slot table."""
         self.updates: list[pb.SlotUpdates] = []
         """The changes to this stream's table that the caller has yet to take."""
+        self.latest: pb.StepResponse | None = None
+        """The last answer with masks, whose slots hold until the next. None once its stream is closed."""
         self._sidecar = sidecar
         self._masks_only: dict[str, Any] = {"action": pb.ACTION_MASKS_ONLY, "slot_count": slot_count}
         self._keeps_receipts = keeps_receipts
@@ -43,6 +49,8 @@ class Link:
         self._call: StepCall | None = None
         self._lengths: dict[int, int] = {}
         """By key, how many tokens the sidecar has."""
+        self._prompted: set[int] = set()
+        """The keys whose prompts the sidecar has."""
         self._measuring = False
         self._recent: set[int] = set()
         self._releases: list[int] = []
@@ -84,6 +92,7 @@ class Link:
         start = self._start(constraint, 0)
         start.receipt.CopyFrom(options)
         self._lengths.pop(key, None)
+        self._prompted.discard(key)
         self._exchange(
             call, pb.StepRequest(sequences=[key], keeps=[0], starts=[start], **self._masks_only), [constraint]
         )
@@ -99,11 +108,13 @@ class Link:
         if self._steps % _IDLE_STEPS == 0:
             for key in self._lengths.keys() - self._recent:
                 del self._lengths[key]
+                self._prompted.discard(key)
                 self._releases.append(key)
             self._recent.clear()
 
     def close(self) -> None:
         """Ends the stream. The next step opens another."""
+        self.latest = None
         if self._call is not None:
             self._call.abandon()
 
@@ -128,6 +139,7 @@ class Link:
         self.epoch += 1
         self.updates.clear()
         self._lengths.clear()
+        self._prompted.clear()
         self._releases.clear()
         try:
             self._on_connect(call)
@@ -163,7 +175,9 @@ class Link:
             request.starts.extend(starts)
         if self._releases:
             request.releases.extend(self._releases)
-        if drafts is not None:
+        if isinstance(drafts, Wanted):
+            self._ask_for_proposals(request, constraints, drafts)
+        elif drafts is not None:
             request.draft_counts.extend(map(len, drafts))
             request.draft_tokens.extend(itertools.chain.from_iterable(drafts))
         if self._measuring and action is None:
@@ -175,10 +189,20 @@ class Link:
         response = self._exchange(call, request, constraints)
         self._releases.clear()
         self._recent.update(keys)
+        if isinstance(drafts, Wanted):
+            self._prompted.update(keys)
         lengths.update(zip(keys, [len(constraint.tokens) for constraint in constraints], strict=True))
         for failed in response.row_errors:
             lengths[keys[failed.row]] = keeps[failed.row]
         return response
+
+    def _ask_for_proposals(self, request: pb.StepRequest, constraints: list[Constraint], wanted: Wanted) -> None:
+        request.draft_proposals = True
+        request.propose_counts.extend([wanted.count] * len(constraints))
+        for row, (constraint, history) in enumerate(zip(constraints, wanted.histories, strict=True)):
+            if constraint.key not in self._prompted:
+                end = len(history) - len(constraint.tokens)
+                request.prompts.add(row=row, tokens=history[max(end - _PROMPT_TOKENS, 0) : end])
 
     def _exchange(self, call: StepCall, request: pb.StepRequest, constraints: list[Constraint]) -> pb.StepResponse:
         """Sends a request, and again if the sidecar lacks a grammar. It does no harm to send the good rows twice."""
@@ -196,7 +220,9 @@ class Link:
         return self._exchange_once(call, request)
 
     def _exchange_once(self, call: StepCall, request: pb.StepRequest) -> pb.StepResponse:
+        self.latest = None
         response = call.exchange(request)
+        self.latest = response
         if response.HasField("slot_updates"):
             self.updates.append(response.slot_updates)
         return response

@@ -1,6 +1,8 @@
 """The scheduler's side: one step of the sidecar for the whole batch, and a verdict on the tokens that come back."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ..v1.receipt_pb2 import ENDING_ABSTAINED, Measurement, Removed
 from .constraint import ABSTAINED, PLAIN, Constraint, Failure, Window
 from .link import Link
 from .plan import LostTable, Plan, Probes, Report, needs_mask, places, rows_without_masks
+from .proposals import Wanted
 from .sidecar import Sidecar, log
 from .table import MEASURED, POSITION, PROBE_COLUMNS, REQUEST, SLOT, Ints
 
@@ -17,6 +20,14 @@ _WHOLE = (pb.SEQUENCE_STATE_ACCEPTING, pb.SEQUENCE_STATE_FINISHED)
 # The sidecar compares masses in float32.
 _ROUNDING = 1e-5
 _UNMASKED = Failure("failed", "a worker could not apply the mask: see the engine's log")
+
+
+class _Proposed(NamedTuple):
+    """A step that proposed drafts. Its answer has the masks of a pass that verifies just those."""
+
+    rows: list[tuple[int, int, list[int]]]
+    """As `_rows` returns them."""
+    response: pb.StepResponse
 
 
 class Planner:
@@ -29,6 +40,18 @@ class Planner:
         self._epoch = 0
         self._version = 0
         self._tables_are_lost = False
+        self._proposed: _Proposed | None = None
+
+    def propose(self, constraints: list[Constraint], wanted: Wanted) -> list[list[int]]:
+        """Returns the drafts for each request's next pass. All are past any reasoning, and none has failed."""
+        response = self._link.step(constraints, wanted)
+        if response is None:
+            return [[] for _ in constraints]
+        tokens = iter(response.proposal_tokens[:])
+        counts = response.proposal_counts[:] or [0] * len(constraints)
+        drafts = [list(itertools.islice(tokens, count)) for count in counts]
+        self._proposed = _Proposed(_rows(constraints, drafts), response)
+        return drafts
 
     def plan(self, constraints: list[Constraint], windows: list[Window] | None = None) -> Plan:
         """Takes the step for a batch. Without windows, each request has one position, and is past any reasoning."""
@@ -45,7 +68,7 @@ class Planner:
             asked = [n for n, constraint in enumerate(constraints) if windows[n].answers and not constraint.failure]
             drafts = [windows[n].drafts for n in asked]
         stepped = constraints if len(asked) == len(constraints) else [constraints[n] for n in asked]
-        response = link.step(stepped, drafts) if stepped else None
+        response = self._masks(stepped, drafts) if stepped else None
 
         rows, probes = places(asked, windows), None
         if response is not None:
@@ -88,6 +111,7 @@ class Planner:
         Most tokens are left for the next step to judge. An ending has no next step, and an abstention cannot wait.
         """
         if count and not constraint.failure:
+            constraint.plain_passes = constraint.plain_passes + 1 if count == 1 else 0
             last = constraint.tokens[-1]
             if last in constraint.stops:
                 is_suspect = constraint.complete_at != len(constraint.tokens) - 1
@@ -119,6 +143,15 @@ class Planner:
     def close(self) -> None:
         self._link.close()
 
+    def _masks(self, constraints: list[Constraint], drafts: list[Sequence[int]] | None) -> pb.StepResponse | None:
+        """Takes a step, unless the one that proposed these drafts has already answered for this very batch."""
+        proposed, self._proposed = self._proposed, None
+        if proposed is None or proposed.response is not self._link.latest:
+            return self._link.step(constraints, drafts)
+        if proposed.rows != _rows(constraints, drafts or [()] * len(constraints)):
+            return self._link.step(constraints, drafts)
+        return proposed.response
+
     def _weigh(self, constraint: Constraint, count: int) -> bool:
         """Keeps the measurements of the new tokens, and returns whether they may pass the threshold for abstaining."""
         tokens, measurements = constraint.tokens, constraint.measurements
@@ -133,6 +166,11 @@ class Planner:
             elif _was_masked(constraint, index):
                 constraint.failure = Failure("failed", "the logits could not be measured, which abstaining needs")
         return mass > constraint.receipt.threshold - _ROUNDING
+
+
+def _rows(constraints: list[Constraint], drafts: Sequence[Sequence[int]]) -> list[tuple[int, int, list[int]]]:
+    """Returns all that a step's masks depend on: each sequence, its length and its drafts."""
+    return [(c.key, len(c.tokens), list(own)) for c, own in zip(constraints, drafts, strict=True)]
 
 
 def _was_masked(constraint: Constraint, index: int) -> bool:

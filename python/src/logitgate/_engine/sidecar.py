@@ -39,6 +39,8 @@ _DEFAULT_TIMEOUT = "10"
 # A call to a sidecar that is down holds up unconstrained requests too, so it is made briefly and seldom.
 _PROBE_SECONDS = 0.1
 _PROBE_PAUSE = 1.0
+# The sidecar proposes no more for one request.
+_MOST_PROPOSALS = 32
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Settings:
     mode: str
     timeout: float
     shared_folder: str | None
+    proposals: int = 0
+    """The most drafts that the sidecar proposes for one request in one pass."""
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -60,7 +64,13 @@ class Settings:
             timeout = math.nan
         if not 0 < timeout < math.inf:
             raise ValueError(f"LOGITGATE_TIMEOUT is {text!r}: set it to a number of seconds above 0")
-        return cls(os.environ["LOGITGATE_ADDRESS"], mode, timeout, os.environ.get("LOGITGATE_SHARED_FOLDER") or None)
+        proposals = os.environ.get("LOGITGATE_PROPOSALS") or "0"
+        if not proposals.isdecimal() or int(proposals) > _MOST_PROPOSALS:
+            raise ValueError(
+                f"LOGITGATE_PROPOSALS is {proposals!r}: set it to a number of drafts up to {_MOST_PROPOSALS}, such as 8"
+            )
+        shared_folder = os.environ.get("LOGITGATE_SHARED_FOLDER") or None
+        return cls(os.environ["LOGITGATE_ADDRESS"], mode, timeout, shared_folder, int(proposals))
 
 
 class Sidecar:

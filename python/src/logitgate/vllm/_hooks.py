@@ -1,16 +1,17 @@
-"""Every function of vLLM's that the plugin replaces, apart from the two in a worker that `_worker` wraps."""
+"""Every function of vLLM's that the plugin replaces, apart from those in a worker that `_worker` wraps."""
 
 from .._engine.sidecar import Settings
-from . import _front, _prompt, _scheduler, _tools, _worker
+from . import _drafts, _front, _prompt, _scheduler, _speculation, _tools, _worker
 from ._patch import replace
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
+_CORE = "vllm.v1.engine.core:EngineCore"
 _SCHEDULER = "vllm.v1.core.sched.scheduler:Scheduler"
 
 
 def attach() -> None:
     """Replaces them in this process, or raises. The manager proves that they work when it is made."""
-    Settings.from_environment()
+    settings = Settings.from_environment()
 
     replace("vllm.sampling_params:SamplingParams", "_validate_structured_outputs", _front.validate)
     replace("vllm.v1.engine.async_llm:AsyncLLM", "generate", _front.generate)
@@ -22,7 +23,7 @@ def attach() -> None:
     for api in ("chat_completion.protocol:ChatCompletionRequest", "responses.protocol:ResponsesRequest"):
         replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _tools.refuse_budget)
 
-    replace("vllm.v1.engine.core:EngineCore", "_initialize_kv_caches", _worker.prepare_workers)
+    replace(_CORE, "_initialize_kv_caches", _worker.prepare_workers)
 
     replace(_MANAGER, "__init__", _scheduler.init)
     replace(_MANAGER, "grammar_init", _scheduler.grammar_init)
@@ -30,3 +31,17 @@ def attach() -> None:
     replace(_MANAGER, "accept_tokens", _scheduler.accept_tokens)
     replace(_SCHEDULER, "update_from_output", _scheduler.update_from_output)
     replace(_SCHEDULER, "_free_request", _scheduler.free_request)
+
+    if settings.proposals:
+        _attach_proposals()
+
+
+def _attach_proposals() -> None:
+    replace("vllm.engine.arg_utils:EngineArgs", "create_speculative_config", _speculation.create_config)
+    replace(_SCHEDULER, "schedule", _drafts.schedule)
+    replace(_SCHEDULER, "update_draft_token_ids", _drafts.ignore_the_workers_drafts)
+    replace(_SCHEDULER, "update_draft_token_ids_in_output", _drafts.ignore_the_workers_drafts)
+    # The other releases have no async scheduling with a plugin's drafts.
+    if _speculation.register():
+        replace(_CORE, "step_with_batch_queue", _drafts.step_with_batch_queue)
+        replace(_SCHEDULER, "should_schedule", _drafts.should_schedule)

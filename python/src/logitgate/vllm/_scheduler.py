@@ -18,7 +18,7 @@ from .._engine.sidecar import Settings, Sidecar, log, log_failure, warn_once
 from .._errors import Error
 from .._grammar import Grammar as CompiledGrammar
 from .._width import check_logits_width
-from . import _selftest, _worker
+from . import _selftest, _speculation, _worker
 from ._front import stop_reason
 from ._grammar import Backend, Grammar
 from ._patch import TESTED
@@ -42,8 +42,12 @@ class _State:
         check_logits_width(self.width, client._info)
         self.stops = frozenset(client.info.stop_tokens)
         self.rows = Rows(manager, type(manager).grammar_bitmask.logitgate_original)
-        self._positions = _worker.positions(config, client)
-        self._slots = slot_count(self._positions, client._info.limits)
+        self.most_drafts: int = config.num_speculative_tokens if _speculation.proposes(config) else 0
+        """For one request in one pass, or 0 if the sidecar proposes none."""
+        self.is_waiting = False
+        """Whether async scheduling is held back, so that the next pass can have drafts."""
+        self._slots = slot_count(_worker.positions(config, client), client._info.limits)
+        self._bitmask_rows = config.scheduler_config.max_num_seqs * (1 + config.num_speculative_tokens)
         self._vocabulary_size = client.info.vocabulary_size
         # No grammar expects a special token that is not a stop token, unless it names it.
         stops = self.stops | {tokenizer.eos_token_id}
@@ -57,7 +61,7 @@ class _State:
         self.planner = Planner(self.sidecar, self._slots, self._alarm, measures=path.kind == "resident")
         self.dense = None
         if path.kind == "dense":
-            self.dense = DenseMasks(self._vocabulary_size, self._slots, self._positions, self.width)
+            self.dense = DenseMasks(self._vocabulary_size, self._slots, self._bitmask_rows, self.width)
 
 
 def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
@@ -73,6 +77,8 @@ def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) 
     if ".".join(vllm.__version__.split(".")[:2]) not in TESTED:
         log.info("logitgate has not been tested with vLLM %s, which passes its self-test", vllm.__version__)
     log.info("logitgate serves constrained requests from %s, with %s", state.sidecar.settings.address, state.path)
+    if state.most_drafts:
+        log.info("logitgate proposes up to %d drafts for each constrained request", state.most_drafts)
 
 
 def grammar_init(original: Any, self: Any, request: Any) -> None:

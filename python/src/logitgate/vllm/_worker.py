@@ -1,4 +1,4 @@
-"""The workers: how each will get its masks, and the two functions of its model runner that are wrapped for that."""
+"""The workers: how each will get its masks and drafts, and the functions of its model runner that are wrapped for that."""
 
 import dataclasses
 import functools
@@ -15,10 +15,12 @@ from .._engine.device_check import open_cuda_table
 from .._engine.handover import Batch, Handover
 from .._engine.host_table import HostTable
 from .._engine.plan import Plan, Report, slot_count
+from .._engine.proposals import most_in_a_pass
 from .._engine.replica import Replica
 from .._engine.sidecar import Settings, Sidecar
 from .._engine.table import Table
 from .._errors import DeviceError, Error
+from . import _speculation
 from ._patch import has_parameters
 
 _APPLY = "apply_grammar_bitmask"
@@ -67,12 +69,17 @@ _paths: dict[str, Path] = {}
 
 def positions(config: Any, client: Client) -> int:
     """Returns the most rows of logits in a step, or raises if the sidecar would refuse so many."""
-    stride, limit = 1 + config.num_speculative_tokens, client._info.limits.max_batch
-    most: int = config.scheduler_config.max_num_seqs * stride
+    requests, drafts = config.scheduler_config.max_num_seqs, config.num_speculative_tokens
+    limit = client._info.limits.max_batch
+    most: int = requests * (1 + drafts)
+    fitting = limit // (1 + drafts)
+    if _speculation.proposes(config):
+        most = requests + most_in_a_pass(drafts, requests)
+        fitting = max(fitting, limit - most_in_a_pass(drafts, requests))
     if most > limit:
         raise Error(
             f"a step of logitgate has at most {limit} positions: "
-            f"set --max-num-seqs {limit // stride}, or start the sidecar with --max-batch {most}"
+            f"set --max-num-seqs {fitting}, or start the sidecar with --max-batch {most}"
         )
     return most
 
@@ -94,6 +101,8 @@ def agree_on_path(config: Any, call_workers: Callable[..., list[Path | None]]) -
         sizes = _Sizes(client.info.vocabulary_size, slot_count(most, client._info.limits), most, width)
         if settings.mode == "sidecar":
             _check_sharing(config, client)
+    if _speculation.proposes(config):
+        call_workers(prepare_for_drafts)
     paths = [path for path in call_workers(prepare_worker, args=(settings, sizes)) if path is not None]
     # The workers of a step all get the same message, so one that needs dense masks decides for all.
     dense = [path for path in paths if path.kind == "dense"]
@@ -136,6 +145,15 @@ def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes) -> Path | Non
     except DeviceError as error:
         return Path("dense", str(error))
     return Path("resident", device)
+
+
+def prepare_for_drafts(worker: Any) -> None:
+    """Sees to it that the worker verifies the scheduler's drafts, for which the masks are made."""
+    runner = getattr(worker, "model_runner", None)
+    if _speculation.keeps_drafts_on_its_device(runner):
+        _wrap(runner, "update_requests", functools.partial(_speculation.upload_drafts, runner))
+    elif not _speculation.reads_the_schedulers_drafts(runner):
+        raise _speculation.refusal(f"the model runner, {type(runner).__name__}, is not known: use vLLM's own")
 
 
 def _is_last_stage() -> bool:
