@@ -4,14 +4,14 @@ The calls are a seeded draw of BFCL, each with a tool that is new to the sidecar
 bench/parity that have a Pydantic model. Every set-up has its own engine, with the same flags and warm-up, and answers
 the same prompts greedily, once. A batch is that many requests sent at once, and the next begins when all have ended.
 
-"Decoding" leaves out prefill: it counts from the moment when every request of a batch has its first token.
+The engines all run at once, and need about 3 GB each. "Decoding" leaves out prefill: it counts from the moment when
+every request of a batch has its first token.
 """
 
 import argparse
 import contextlib
 import json
 import random
-import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +22,7 @@ import openai
 from common import corpus
 from harness import Sidecar
 from parity import models
-from served import TOOL_MODEL, serve
+from served import TOOL_MODEL, forward_passes, serve
 
 DRAFTS, MAX_TOKENS, WARM_UPS = 8, 96, 2
 # The fewest requests for one line of the table.
@@ -84,7 +84,7 @@ def engine(set_up: SetUp, binary: str, dtype: str) -> Iterator[openai.OpenAI]:
             settings = {"LOGITGATE_ADDRESS": sidecar.address, "LOGITGATE_PROPOSALS": str(set_up.proposals)}
         # One pass can take all the prompts of a batch, so that decoding begins for all at once.
         flags = ["--dtype", dtype, "--max-num-batched-tokens", "16384", *set_up.flags]
-        yield stack.enter_context(serve(*flags, model=TOOL_MODEL, **settings))
+        yield stack.enter_context(serve(*flags, model=TOOL_MODEL, VLLM_CPU_KVCACHE_SPACE="1", **settings))
 
 
 def ask(client: openai.OpenAI, request: Request) -> Reply:
@@ -101,16 +101,11 @@ def ask(client: openai.OpenAI, request: Request) -> Reply:
     return Reply(text, tokens, times[0], times[-1])
 
 
-def passes_so_far(client: openai.OpenAI) -> int:
-    metrics = client.get(str(client.base_url.join("/metrics")), cast_to=str)
-    return round(sum(map(float, re.findall(r"^vllm:iteration_tokens_total_count\S* (\S+)$", metrics, re.MULTILINE))))
-
-
 def measure(client: openai.OpenAI, requests: list[Request], batch: int) -> tuple[list[Reply], str]:
     """Returns the replies, and their cells of the table."""
     replies: list[Reply] = []
     whole = decoding = 0.0
-    passes = -passes_so_far(client)
+    passes = -forward_passes(client)
     with ThreadPoolExecutor(batch) as pool:
         for first in range(0, len(requests), batch):
             start = time.perf_counter()
@@ -119,7 +114,7 @@ def measure(client: openai.OpenAI, requests: list[Request], batch: int) -> tuple
             whole += end - start
             decoding += end - max(reply.first for reply in together)
             replies += together
-    passes += passes_so_far(client)
+    passes += forward_passes(client)
     tokens = sum(reply.tokens for reply in replies)
     return replies, f"{tokens} | {passes} | {tokens / whole:.1f} | {(tokens - len(replies)) / decoding:.1f}"
 
@@ -163,7 +158,9 @@ def main() -> None:
 
     with contextlib.ExitStack() as stack:
         # All start first and take turns, so that a machine's drift falls on each alike.
-        clients = {name: stack.enter_context(engine(SET_UPS[name], args.sidecar, args.dtype)) for name in args.set_ups}
+        with ThreadPoolExecutor(len(args.set_ups)) as pool:
+            engines = [engine(SET_UPS[name], args.sidecar, args.dtype) for name in args.set_ups]
+            clients = dict(zip(args.set_ups, pool.map(stack.enter_context, engines), strict=True))
         print("| Workload | Batch | Set-up | Tokens | Forward passes | Tokens a second | The same, decoding |")
         print("|---|--:|---|--:|--:|--:|--:|", flush=True)
         for workload in args.workloads:

@@ -21,6 +21,9 @@ from logitgate.vllm import _speculation
 HAS_SPECULATORS = _speculation.register()
 """Whether this release's workers keep drafts on their device. The others read them from the scheduler's message."""
 
+# Pinned memory needs a GPU's driver.
+importlib.import_module("vllm.utils.torch_utils").PIN_MEMORY = False
+
 
 def done(result):
     future = Future()

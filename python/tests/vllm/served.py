@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -51,6 +52,12 @@ def answers(client):
         return bool(client.models.list().data)
     except openai.APIConnectionError:
         return False
+
+
+def forward_passes(client):
+    """Returns how many of the engine's steps have given a token."""
+    metrics = client.get(str(client.base_url.join("/metrics")), cast_to=str)
+    return round(sum(map(float, re.findall(r"^vllm:iteration_tokens_total_count\S* (\S+)$", metrics, re.MULTILINE))))
 
 
 def chat(client, prompt, schema=None, model=MODEL, **options):

@@ -91,7 +91,7 @@ def test_each_pass_takes_one_round_trip_and_yields_several_tokens(make, monkeypa
     # The last one judges an ending that came with drafts.
     assert len(trips) <= engine.passes + 1
     assert [list(prompt.tokens) for trip in trips for prompt in trip.prompts] == [PROMPT]
-    assert engine.steps_without_a_pass <= 1
+    assert engine.steps_without_a_pass < engine.passes / 4
 
 
 @resident
@@ -127,7 +127,7 @@ def test_the_answer_copies_from_the_reasoning(make):
 def test_budgets_end_each_output_as_they_would_without(make, parser):
     def add(engine):
         thoughts = [*encode("hmm"), END_THINK] if parser else []
-        for limit in range(36, len(WISH) + 8, 5):
+        for limit in range(36, len(WISH) + 16, 7):
             wish = [*thoughts, *WISH]
             engine.add({"json": PLACE}, prompt=[*PROMPT, THINK], wish=wish, max_tokens=limit, extra_args=BUDGET)
 

@@ -22,6 +22,9 @@ class IdleProposer:
     def __init__(self, vllm_config: Any) -> None:
         """It needs nothing."""
 
+    def load_model(self, target_model: Any) -> None:
+        """It has no model."""
+
     def propose(self, sampled_token_ids: list[list[int]], *args: Any, **kwargs: Any) -> list[list[int]]:
         return [[] for _ in sampled_token_ids]
 
