@@ -1,6 +1,7 @@
 """The generate loop with proposals, on tiny models with random weights."""
 
 import collections
+import functools
 import itertools
 import json
 
@@ -44,22 +45,26 @@ def test_proposals_save_passes_and_change_no_token(toy, client, temperature):
     assert saved > 20
 
 
-def test_samples_have_the_masked_models_distribution(toy, client):
-    grammar, prompt, draws = client.compile(logitgate.Regex("x[ab]y[ab][ab]")), encode("xayab xayab "), 400
+def test_samples_have_the_masked_models_distribution(toy, client, monkeypatch):
+    form, draws = "one {} two {} six {}", 200
+    grammar, prompt = client.compile(logitgate.Regex(form.format(*["[ab]"] * 3))), encode(form.format(*"aba"))
     expected = {}
     for letters in itertools.product("ab", repeat=3):
-        text = "x{}y{}{}".format(*letters)
+        text = form.format(*letters)
         logits = toy(torch.tensor([prompt + encode(text)])).logits[0, len(prompt) - 1 :].detach()
-        chances = logits[[1, 3, 4]][:, encode("ab")].softmax(dim=1)
+        chances = logits[[4, 10, 16]][:, encode("ab")].softmax(dim=1)
         expected[text] = draws * float(chances[range(3), list(map("ab".index, letters))].prod())
+    # So that the sidecar also guesses at the letters, by copying the prompt's.
+    monkeypatch.setattr(logitgate.Stream, "masks", functools.partialmethod(logitgate.Stream.masks, least_chance=1e-6))
 
-    options = {"max_new_tokens": 20, "temperature": 1, "generator": torch.Generator().manual_seed(0)}
+    options = {"max_new_tokens": 40, "propose": 32, "temperature": 1, "generator": torch.Generator().manual_seed(0)}
     outputs = [generate(toy, client, grammar, prompt, **options) for _ in range(draws)]
     seen = collections.Counter(decode(output.tokens) for output in outputs)
     # The 99.9th percentile of chi-squared with 7 degrees of freedom.
     assert sum((seen[text] - count) ** 2 / count for text, count in expected.items()) < 24.3
-    # Forced text alone would leave 3 passes, so the copies from the prompt were both accepted and rejected.
-    assert min(output.passes for output in outputs) < 3 < max(output.passes for output in outputs)
+    # Forced text alone would take a pass for each letter and one for the end, so guesses were both right and wrong.
+    passes = {output.passes for output in outputs}
+    assert min(passes) < 4 and len(passes) > 1
 
 
 def test_an_output_ends_valid_within_its_limit(toy, client):
@@ -76,6 +81,6 @@ def test_wrong_arguments(toy, client, monkeypatch):
         generate(toy, client, grammar, [], max_new_tokens=60)
     with pytest.raises(ValueError, match="temperature"):
         generate(toy, client, grammar, [1], max_new_tokens=60, temperature=-1)
-    monkeypatch.setattr(toy, "_is_stateful", True)
+    monkeypatch.setattr(toy.config, "layer_types", ["linear_attention"], raising=False)
     with pytest.raises(ValueError, match="recurrent state"):
         generate(toy, client, grammar, [1], max_new_tokens=60)

@@ -13,6 +13,8 @@ from ._client import Client
 from ._errors import RowError
 from ._grammar import Grammar
 
+_ATTENTION = {"attention", "full_attention", "sliding_attention", "chunked_attention"}
+
 
 class Generation(NamedTuple):
     tokens: list[int]
@@ -45,8 +47,6 @@ def generate(
         raise ValueError("the prompt has no tokens")
     if not temperature >= 0:
         raise ValueError(f"temperature is {temperature}, and must be at least 0")
-    if getattr(model, "_is_stateful", False):
-        raise ValueError(f"{type(model).__name__} has a recurrent state, which cannot forget a rejected draft")
     stops = {*client.info.stop_tokens, *stop_tokens}
     reader = _Reader(model)
     unread = [int(token) for token in prompt]
@@ -83,16 +83,22 @@ class _Reader:
     """A model, with the keys and values of the tokens that it has read."""
 
     def __init__(self, model: transformers.PreTrainedModel) -> None:
+        # Older releases mark such a model, and newer ones only name its layers.
+        layers = getattr(model.config.get_text_config(), "layer_types", None) or ()
+        if getattr(model, "_is_stateful", False) or not _ATTENTION.issuperset(layers):
+            raise ValueError(f"{type(model).__name__} has a recurrent state, which cannot forget a rejected draft")
         self._model = model
         # Made without the model's configuration, it keeps what a sliding window would drop, and so can always go back.
         self._cache = transformers.DynamicCache()
-        self._spares_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
+        self._parameters = inspect.signature(model.forward).parameters
 
     def read(self, tokens: list[int], last: int) -> torch.Tensor:
         """Takes a forward pass, and returns the logits after each of the last so many tokens."""
         ids = torch.tensor([tokens], device=self._model.device)
-        options = {"logits_to_keep": last} if self._spares_logits else {}
-        return self._model(ids, past_key_values=self._cache, use_cache=True, **options).logits[0, -last:].float()
+        options = {"cache" if "cache" in self._parameters else "past_key_values": self._cache, "use_cache": True}
+        if "logits_to_keep" in self._parameters:
+            options["logits_to_keep"] = last
+        return self._model(ids, **options).logits[0, -last:].float()
 
     def forget(self, count: int) -> None:
         if count:

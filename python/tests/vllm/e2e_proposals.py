@@ -1,15 +1,20 @@
-"""Proposals in a real `vllm serve`, beside an engine that has none. `make e2e` runs this file."""
+"""Proposals in real engines, each beside one that has none. `make e2e` runs this file."""
 
 import json
+import os
 import re
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import jsonschema
 import pytest
 import served
 from e2e import QUERY, WEATHER, chat, text_of
-from harness import TICKET, Sidecar
+from harness import STOP, TICKET, WIDTH, Sidecar, decode
 from served import TOOL_MODEL as MODEL
 
 import logitgate
@@ -74,3 +79,29 @@ def test_a_restart(live):
     start = [next(chunks) for _ in range(3)]
     live.sidecar.restart(MODEL)
     assert re.fullmatch(pattern, text_of([*start, *chunks]))
+
+
+def test_the_gpus_model_runner_verifies_our_drafts(sidecar, chat_model, tmp_path):
+    """It is this environment's vLLM, and not that in $VLLM, with a tiny model of random weights."""
+    import torch
+    import transformers
+
+    model = shutil.copytree(chat_model, tmp_path / "model")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.LlamaConfig(vocab_size=WIDTH, eos_token_id=STOP, initializer_range=0.3, **sizes)
+    transformers.LlamaForCausalLM(config).save_pretrained(model)
+
+    def run(proposals):
+        here, out = Path(__file__).parent, tmp_path / f"{proposals}.json"
+        path = os.pathsep.join(filter(None, [str(here.parent), os.environ.get("PYTHONPATH")]))
+        env = {**os.environ, "PYTHONPATH": path, "LOGITGATE_PROPOSALS": str(proposals)}
+        subprocess.run([sys.executable, here / "interpreted.py", model, out], env=env, check=True)
+        return json.loads(out.read_text())
+
+    with ThreadPoolExecutor(2) as pool:
+        plain, proposing = pool.map(run, [0, 8])
+    assert proposing["asynchronous"]
+    assert proposing["tokens"] == plain["tokens"]
+    assert proposing["passes"] < plain["passes"] / 1.5
+    jsonschema.validate(json.loads(decode(proposing["tokens"][0])), TICKET)

@@ -24,8 +24,8 @@ _REQUESTS_PER_GAINER = 4
 class Wanted(NamedTuple):
     """What a step asks the sidecar to propose."""
 
-    count: int
-    """The most tokens for each request."""
+    most: int
+    """Tokens for each request."""
     histories: Sequence[Sequence[int]]
     """For each request, all that the model has seen: its prompt, any reasoning, and then `Constraint.tokens`."""
 

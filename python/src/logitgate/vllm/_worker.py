@@ -1,4 +1,4 @@
-"""The workers: how each will get its masks and drafts, and the functions of its model runner that are wrapped for that."""
+"""The workers: how each gets its masks and drafts, and the functions of its model runner that are wrapped for that."""
 
 import dataclasses
 import functools
