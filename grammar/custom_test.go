@@ -98,6 +98,10 @@ func quotedGrammar(random *rand.Rand, q quoting) string {
 	for _, part := range q.markup {
 		terminals = append(terminals, fmt.Sprintf("%q", part), fmt.Sprintf("%q", part), fmt.Sprintf("%q", "a"+part))
 	}
+	if q.markup != nil {
+		split := fmt.Sprintf(`(%q "a"? %q)`, q.markup[0], q.markup[1]) // across terminals
+		terminals = append(terminals, split, split, split)
+	}
 	var piece func(depth int) string
 	piece = func(depth int) string {
 		switch random.IntN(7 + 10*min(depth, 1)) {
@@ -145,6 +149,7 @@ func vocabularyOf(t *testing.T, q quoting) *vocab.Vocabulary {
 
 // TestACustomInputHasTheLanguageOfItsGrammar compares random grammars in each style with themselves as plain specs.
 func TestACustomInputHasTheLanguageOfItsGrammar(t *testing.T) {
+	var total, refused int
 	for i, name := range structural.StyleNames() {
 		q := quotingOf(name)
 		compiler := NewCompiler(vocabularyOf(t, q), 0)
@@ -164,6 +169,10 @@ func TestACustomInputHasTheLanguageOfItsGrammar(t *testing.T) {
 			if e, ok := errors.AsType[*Error](err); ok && q.banned != nil && e.Cause == Unsatisfiable {
 				continue // each of its texts has markup
 			}
+			if e, ok := errors.AsType[*Error](err); ok && q.banned != nil && e.Cause == Unsupported && e.Line > 0 {
+				refused++ // a filter multiplies the places of a dead branch, past what a search may visit
+				continue
+			}
 			if err == nil {
 				var count int
 				count, err = q.compare(plain, quoted, random)
@@ -177,6 +186,11 @@ func TestACustomInputHasTheLanguageOfItsGrammar(t *testing.T) {
 		if compared < seeds/4 || accepted < 2*compared {
 			t.Errorf("%s: only %d of %d grammars were compared, on %d valid texts", name, compared, seeds, accepted)
 		}
+		total += compared
+	}
+	t.Logf("%d grammars were compared, and %d refused", total, refused)
+	if refused > total/50 {
+		t.Error("too many were refused")
 	}
 }
 
@@ -249,6 +263,51 @@ func walkToTheEnd(v *vocab.Vocabulary, m Matcher, random *rand.Rand) (text strin
 		}
 		text += string(v.Bytes(token))
 		m, _ = m.Advance(token)
+	}
+}
+
+func TestBlanksInACustomInputKeepTheirCap(t *testing.T) {
+	q := quotingOf("json")
+	g, err := q.compile(NewCompiler(testvocab.Small(), 0), `start: INT INT /\n*"/`+larkWords+`%ignore /\n+/`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	blanks := strings.Repeat("\n", 128)
+	for input, want := range map[string]bool{"1" + blanks + `2"`: true, "1\n2" + blanks + `"`: true, "1\n" + blanks + `2"`: false} {
+		if matchesText(g, q.write(input)) != want {
+			t.Errorf("the verdict on %q is not %v", input, want)
+		}
+	}
+}
+
+func TestAFilteredInputIsNoSlowerWhenItIsNested(t *testing.T) {
+	v, q := testvocab.Small(), quotingOf("qwen_xml")
+	work := func(depth int) int {
+		g, err := q.compile(NewCompiler(v, 0), `start: "<" NAME ">" (start | /[^<]+/)* "</" NAME ">"`+larkWords)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tokens, err := v.Encode(q.open + strings.Repeat("<a>b", depth))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var meter Meter
+		m := g.Start().Metered(&meter)
+		spent := 0
+		for i, token := range tokens {
+			meter.Reset(StepWork)
+			maskOf(t, m)
+			if m, err = m.Advance(token); err != nil {
+				t.Fatal(err)
+			}
+			if i >= len(tokens)-8 {
+				spent += meter.Spent()
+			}
+		}
+		return spent
+	}
+	if shallow, deep := work(10), work(200); deep > 2*shallow {
+		t.Errorf("the last steps take %d units at a depth of 200, and %d at 10", deep, shallow)
 	}
 }
 

@@ -165,6 +165,9 @@ func TestCustomTools(t *testing.T) {
 		{name: "a regular expression", script: []line{writes("seven"), says("7")}, calls: []string{"sql 7"},
 			request: `"input":"Hi","tools":[{"type":"custom","name":"sql","format":{"type":"grammar","syntax":"regex","definition":"[0-9]"}}]`,
 			passes:  [][]string{{}, {`"structured_outputs":{"regex":"[0-9]"}`}}},
+		{name: "the longest match", script: []line{writes("34"), says("3 4")}, calls: []string{"sql 3 4"}, wire: []string{"masked_input"},
+			request: `"input":"Hi","tools":[{"type":"custom","name":"sql","format":{"type":"grammar","syntax":"lark",` +
+				`"definition":"start: /[0-9]+/ /[0-9]+/\n%ignore \" \""}}]`},
 		{name: "the mask is not trusted", request: sql, script: slices.Repeat([]line{writes("select 7;"), says("select 7;")}, 3),
 			outcome: neutral.Invalid, rejected: true, wire: []string{`"pointer":"/input"`, "!select"}},
 		{name: "a masked input that is cut short", request: sql, calls: good, wire: []string{"!masked_input"},
