@@ -136,7 +136,7 @@ func (x *exchange) serveAPI() error {
 		return err
 	})
 	if err != nil {
-		return err
+		return x.passIfListed(body, err)
 	}
 	x.mode = plan.Mode()
 	if request.Relay != nil {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"maps"
 	"net/http"
 	"path"
@@ -38,14 +39,14 @@ func (x *exchange) serveOther() error {
 // path, since each engine has its own routes and its own ways to spell them.
 func (x *exchange) refuseUnchecked() error {
 	if upgrade := x.r.Header.Get("Upgrade"); upgrade != "" && upgrade != "h2c" {
-		return neutral.CannotCheck("", "an upgraded connection")
+		return neutral.CannotCheck("", "the gateway cannot check an upgraded connection")
 	}
 	x.r.Header.Del("Upgrade") // h2c is only an offer
 	if x.r.Method == http.MethodPost && guard.Fold(path.Base(path.Clean(x.r.URL.Path))) == "batches" {
-		return neutral.CannotCheck("", "a batch")
+		return neutral.CannotCheck("", "the gateway cannot check a batch")
 	}
 	if x.isCompressed() {
-		e := neutral.CannotCheck("", "a compressed request")
+		e := neutral.CannotCheck("", "the gateway cannot check a compressed request")
 		e.Status = http.StatusUnsupportedMediaType
 		return e
 	}
@@ -63,13 +64,13 @@ func (x *exchange) refuseUnchecked() error {
 	}
 	at, err := guard.FindConstraintInLines(text)
 	if err != nil {
-		return neutral.CannotCheck("", "a body that is not JSON, a multipart form or a file (%v)", err)
+		return neutral.CannotCheck("", "the gateway cannot check a body that is not JSON, a multipart form or a file (%v)", err)
 	}
 	if at == "" {
 		return nil
 	}
 	routes := strings.Join(slices.Sorted(maps.Keys(apis)), ", ")
-	return neutral.CannotCheck(at, "%s here, as it does for a POST to %s", at, routes)
+	return neutral.CannotCheck(at, "the gateway cannot check %s here, as it does for a POST to %s", at, routes)
 }
 
 // passUnchecked is for a route that the operator has listed. It refuses a budget beside tools, and keeps a guided
@@ -88,4 +89,26 @@ func (x *exchange) passUnchecked() error {
 	restated, err := chat.RestateGuided(text, x.admitValues)
 	x.replaceBody(restated)
 	return err
+}
+
+// passIfListed takes the error of a request to one of the apis. If only the backend's own route could serve the request,
+// and the operator has listed that, it goes there as it is.
+func (x *exchange) passIfListed(body string, err error) error {
+	route := path.Clean(x.r.URL.Path)
+	refused, is := errors.AsType[*neutral.Error](err)
+	switch {
+	case !is || refused.Code != neutral.CodeCannotCheck || !x.unchecked.has(route):
+		return err
+	case x.passes.Policy.Guards():
+		return neutral.Forbid(refused.At, "the gateway cannot check %s, so the whole request would get round the policy", refused.At)
+	case guard.HasOptions(body):
+		return neutral.Refuse(refused.At, "the gateway cannot check %s, so the request can have no %s member", refused.At, neutral.OwnKey)
+	}
+	restated, err := chat.RestateGuided(body, x.admitValues)
+	if err != nil {
+		return err
+	}
+	x.mode = passes.PassThroughMode
+	x.relay(&neutral.Relay{Path: route, Body: restated, MayCall: true})
+	return nil
 }

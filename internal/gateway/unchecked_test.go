@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"logitgate/internal/gateway/responses"
 	"logitgate/internal/transport/memory"
 )
 
@@ -67,7 +68,6 @@ func TestNothingPassesUncheckedUnlessItsRouteIsListed(t *testing.T) {
 		{400, chatPath, `{"chat_template_kwargs":{` + tools + `}}`, nil},
 		{400, chatPath, `{"format":` + shape + `}`, nil},
 		{400, chatPath, `{"response_format":{"type":"structural_tag"}}`, nil},
-		{400, messagesPath, `{"tools":[{"type":"web_search_20250305"}]}`, nil},
 
 		{200, "/other", `{"input":"tools","tools":[],"text":{"format":{"type":"text"}},"metadata":{"regex":"a"}}`, nil},
 		{200, chatPath, `{"messages":[{"tool_calls":[{"function":{"arguments":{"regex":"a"}}}]}],"structured_outputs":{}}`, nil},
@@ -97,6 +97,28 @@ func TestNothingPassesUncheckedUnlessItsRouteIsListed(t *testing.T) {
 				holds(t, what, got.wire, `"code":"cannot_check"`, "--unchecked-route")
 			}
 		}
+	}
+}
+
+func TestWhatOnlyTheBackendCanServe(t *testing.T) {
+	const flat = `"input":"Hi","tools":[{"type":"function","name":"ping"}]`
+	for _, c := range []struct{ path, members string }{
+		{messagesPath, `"tools":[{"type":"web_search_20250305"}]`},
+		{messagesPath, pingTools + `,"mcp_servers":[{}]`},
+		{messagesPath, pingTools + `,"messages":[{"role":"user","content":[{"type":"document"}]}]`},
+		{messagesPath, countFormat + `,"response_format":{"type":"structural_tag"}`},
+		{responses.Path, `"input":"Hi","tools":[{"type":"web_search"}]`},
+		{responses.Path, flat + `,"background":true`},
+		{responses.Path, flat + `,"previous_response_id":"resp_1"`},
+		{completionsPath, `"prompt":"p","echo":true,"structured_outputs":{"regex":"a"}`},
+	} {
+		body := "{" + c.members + "}"
+		r := start(t, setUp{unchecked: c.path}, fine)
+		same(t, body, r.post(c.path, body).StatusCode, http.StatusOK)
+		same(t, "reaches the backend as it is", slices.Equal(r.sent(), []string{body}), true)
+		holds(t, "with options", r.post(c.path, "{"+c.members+inMode("soft")+"}").wire, "can have no logitgate member")
+		holds(t, "not listed", start(t, setUp{unchecked: chatPath}).post(c.path, body).wire, `"code":"cannot_check"`)
+		holds(t, "under a policy", start(t, setUp{unchecked: c.path, policy: rules}).post(c.path, body).wire, `"code":"refused_by_policy"`)
 	}
 }
 

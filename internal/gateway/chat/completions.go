@@ -53,12 +53,14 @@ func (c completionsCodec) Decode(text string, admit func(values int) error) (*ne
 	if r.Answer == nil && r.UnreadConstraint == "" {
 		r.UnreadConstraint, _ = guard.FindConstraint(text, answerKeys...) // the text is JSON
 	}
-	r.Conflict = findConflict(body, r)
+	if at := r.UnreadConstraint; at != "" {
+		return nil, neutral.CannotCheck(at, "the gateway cannot check %s: use response_format or structured_outputs", at)
+	}
 	if echo := body.At("echo"); echo != nil && !echo.Is(jsonvalue.False) && r.Answer != nil {
-		return nil, wire.RefuseAt(echo, " cannot go with a constraint, since the text would not be the answer that was checked")
+		return nil, wire.CannotCheckAt(echo, " cannot go with a constraint, since the text would not be the answer that was checked")
 	}
 	if best := body.At("best_of"); best != nil && r.Choices > 1 {
-		return nil, wire.RefuseAt(best, " needs n to be 1, since each choice is generated and checked by itself")
+		return nil, wire.CannotCheckAt(best, " needs n to be 1, since each choice is generated and checked by itself")
 	}
 	r.Raw = r.Raw.Without(promptKinds...)
 	return r, decodePrompts(body, r, admit)
@@ -75,14 +77,14 @@ func decodePrompts(body *jsonvalue.Value, r *neutral.Request, admit func(values 
 	case prompt == nil && embeds == nil:
 		return neutral.Refuse("/prompt", "the request has no prompt")
 	case hasText && embeds != nil:
-		return wire.RefuseAt(embeds, " cannot go with a prompt and a constraint")
+		return wire.CannotCheckAt(embeds, " cannot go with a prompt and a constraint")
 	}
 	prompts, err := splitPrompts(body.At(key), admit)
 	if err != nil {
 		return err
 	}
 	if len(prompts)*r.Choices > maxCompletions {
-		return wire.RefuseAt(body.At(key), " has %d prompts of %d choices; the limit is %d in all", len(prompts), r.Choices, maxCompletions)
+		return wire.CannotCheckAt(body.At(key), " has %d prompts of %d choices; the limit is %d in all", len(prompts), r.Choices, maxCompletions)
 	}
 	for _, one := range prompts {
 		r.Prompts = append(r.Prompts, slices.Repeat([]*jsonvalue.Value{jsonvalue.NewObject(key, one)}, r.Choices)...)

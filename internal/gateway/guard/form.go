@@ -105,7 +105,7 @@ func checkField(field *multipart.Part) error {
 	if isFileFormat || !Constrains(key, value) {
 		return nil
 	}
-	return neutral.CannotCheck(jsonvalue.PointerTo("", name), "the field %s of a form", name)
+	return neutral.CannotCheck(jsonvalue.PointerTo("", name), "the gateway cannot check the field %s of a form", name)
 }
 
 // formError leaves a refusal as it is, and so the error of a body that is too large.
@@ -115,5 +115,5 @@ func formError(err error) error {
 	if isRefusal || isTooLarge {
 		return err
 	}
-	return neutral.CannotCheck("", "a multipart form that is malformed, or has broken off")
+	return neutral.CannotCheck("", "the gateway cannot check a multipart form that is malformed, or has broken off")
 }

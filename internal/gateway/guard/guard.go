@@ -31,6 +31,12 @@ func FindConstraint(text string, read ...string) (at string, err error) {
 	})
 }
 
+// HasOptions reports whether a request says something to the gateway itself.
+func HasOptions(text string) bool {
+	at, _ := findMember(text, nil, func(c *jsonvalue.Cursor) bool { return len(c.Path) == 1 && c.Name(0) == neutral.OwnKey })
+	return at != ""
+}
+
 // findMember returns the pointer of the first member that matches, or "". It searches every depth, except under the
 // skipped keys, since batches, messages and a template's arguments can hold whole requests. It sees each value of
 // a key that is repeated, and builds no tree.

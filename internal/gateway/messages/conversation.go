@@ -204,7 +204,7 @@ func (d *decoder) decodeBlock(t *turn, block *jsonvalue.Value) error {
 	case blockKeys[kind] != nil || kind == "redacted_thinking":
 		d.leaveOut(block)
 	default:
-		return wire.RefuseAt(block, " has the type %.128q, which a chat template has no place for", kind)
+		return wire.CannotCheckAt(block, " has the type %.128q, which a chat template has no place for", kind)
 	}
 	return nil
 }
@@ -222,7 +222,7 @@ func (t *turn) addImage(block *jsonvalue.Value) error {
 	case source.GetText("data") != "":
 		url = jsonvalue.NewJoined("data:", cmp.Or(source.GetText("media_type"), "image/jpeg"), ";base64,", source.GetText("data"))
 	default:
-		return wire.RefuseAt(block, " needs a source with a url, or with data in base64")
+		return wire.CannotCheckAt(block, " needs a source with a url, or with data in base64")
 	}
 	t.parts = append(t.parts, jsonvalue.NewObject("type", "image_url", "image_url", jsonvalue.NewObject("url", url)))
 	return nil

@@ -41,7 +41,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 		return c.request, err
 	}
 	d := decoder{Request: c.request, noted: map[string]bool{}}
-	return c.request, d.decode(text, body, admit)
+	return c.request, d.decode(body, admit)
 }
 
 // isUnread reports whether nothing looks inside a value of a request.
@@ -55,9 +55,8 @@ func isUnread(c *jsonvalue.Cursor) bool {
 	return !isRead || isInput || wire.IsListOfSamples(c)
 }
 
-func (d *decoder) decode(text string, body *jsonvalue.Value, admit func(values int) error) error {
-	hosted, err := d.decodeTools(body)
-	if err != nil {
+func (d *decoder) decode(body *jsonvalue.Value, admit func(values int) error) error {
+	if err := d.decodeTools(body); err != nil {
 		return err
 	}
 	if err := d.decodeAnswer(body); err != nil {
@@ -70,25 +69,13 @@ func (d *decoder) decode(text string, body *jsonvalue.Value, admit func(values i
 	if err := chat.DecodeShared(rest, d.Request, admit); err != nil {
 		return err
 	}
-	if hosted != nil {
-		return d.relayHosted(hosted, text, body)
+	if at := d.UnreadConstraint; at != "" {
+		return neutral.CannotCheck(at, "the gateway cannot check %s: use output_config.format", at)
 	}
 	if err := d.decodeToolChoice(body.At("tool_choice")); err != nil {
 		return err
 	}
 	return d.decodeConversation(body)
-}
-
-// relayHosted is for a request with a tool that only the backend's own route could run. Nothing is checked there, so
-// the plan refuses the request unless the operator has listed the route.
-func (d *decoder) relayHosted(hosted *jsonvalue.Value, text string, body *jsonvalue.Value) error {
-	if d.Tools != nil || d.Answer != nil || body.At(neutral.OwnKey) != nil {
-		const message = " has no input_schema to check, so it cannot go with other tools, a format or %s"
-		return wire.RefuseAt(hosted, message, neutral.OwnKey)
-	}
-	d.UnreadConstraint = neutral.Pointer(hosted)
-	d.Relay = &neutral.Relay{Path: Path, Body: text}
-	return nil
 }
 
 // decodeAnswer reads output_config.format, or the older output_format.

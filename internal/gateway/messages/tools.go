@@ -24,28 +24,24 @@ type declaration struct {
 	isLoaded, isRemoved bool
 }
 
-// decodeTools sets the tools that are in effect at the end of the conversation. It leaves out those that Anthropic
-// defines or runs, which have no schema, and returns the first of them.
-func (d *decoder) decodeTools(body *jsonvalue.Value) (hosted *jsonvalue.Value, err error) {
+// decodeTools sets the tools that are in effect at the end of the conversation.
+func (d *decoder) decodeTools(body *jsonvalue.Value) error {
 	if servers := body.At("mcp_servers"); servers != nil && guard.Constrains("", servers) {
-		hosted = servers
+		return wire.CannotCheckAt(servers, " has tools that a server runs, so the gateway would not see their calls")
 	}
 	declarations, err := findDeclarations(body)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, declared := range declarations {
-		switch {
-		case declared.isRemoved:
-		case cmp.Or(declared.GetText("type"), "custom") != "custom":
-			hosted = cmp.Or(hosted, declared.Value)
-		default:
-			if err := d.decodeTool(declared); err != nil {
-				return nil, err
-			}
+		if declared.isRemoved {
+			continue
+		}
+		if err := d.decodeTool(declared); err != nil {
+			return err
 		}
 	}
-	return hosted, nil
+	return nil
 }
 
 func findDeclarations(body *jsonvalue.Value) ([]declaration, error) {
@@ -107,6 +103,9 @@ func applyChange(declarations []declaration, block *jsonvalue.Value) ([]declarat
 func (d *decoder) decodeTool(declared declaration) error {
 	if err := guard.Unambiguous(declared.Value, "name", "input_schema"); err != nil {
 		return err
+	}
+	if kind := declared.GetText("type"); kind != "" && kind != "custom" {
+		return wire.CannotCheckAt(declared.Value, " has the type %.64q, which a server defines, so it has no input_schema to check", kind)
 	}
 	name, schema := declared.GetText("name"), declared.At("input_schema")
 	if name == "" || !schema.Is(jsonvalue.Object) {

@@ -64,10 +64,13 @@ func Forbid(at, format string, args ...any) *Error {
 	return e
 }
 
-// CannotCheck returns the error of a request with something that would reach the model unchecked, which format names.
+// CodeCannotCheck is the code of CannotCheck's errors.
+const CodeCannotCheck = "cannot_check"
+
+// CannotCheck returns the error of a request that the backend might serve, but not so that the gateway could check it.
 func CannotCheck(at, format string, args ...any) *Error {
-	e := Refuse(at, "the gateway cannot check "+format+"; its operator can let that pass with --unchecked-route", args...)
-	e.Code = "cannot_check"
+	e := Refuse(at, format+" (the gateway's flag --unchecked-route lets such requests pass)", args...)
+	e.Code = CodeCannotCheck
 	return e
 }
 

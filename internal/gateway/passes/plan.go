@@ -260,7 +260,7 @@ func (p *Plan) planToolChoice() error {
 // leaveUnchecked refuses a part that the gateway cannot check, or on a listed route tells the client of it.
 func (p *Plan) leaveUnchecked(at string) error {
 	if !p.request.MayGoUnchecked {
-		return neutral.CannotCheck(at, "%s, as it does function tools and response schemas", at)
+		return neutral.CannotCheck(at, "the gateway cannot check %s, as it does function tools and response schemas", at)
 	}
 	p.unchecked = cmp.Or(p.unchecked, at)
 	p.note(at, "the gateway does not check this")

@@ -89,7 +89,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 		return nil, err
 	}
 	if at := r.UnreadConstraint; at != "" {
-		return nil, neutral.Refuse(at, "the gateway cannot check %s: use text.format", at)
+		return nil, neutral.CannotCheck(at, "the gateway cannot check %s: use text.format", at)
 	}
 	return r, nil
 }
@@ -112,7 +112,7 @@ func decodeUnserved(body *jsonvalue.Value, r *neutral.Request) error {
 			continue
 		}
 		if cause := refusedKeys[member.Name]; cause != "" {
-			return wire.RefuseAt(member.Value, " cannot go with a request that is checked, since %s", cause)
+			return wire.CannotCheckAt(member.Value, " cannot go with a request that is checked, since %s", cause)
 		}
 		if cause := notedKeys[member.Name]; cause != "" {
 			noteNoEffect(r, member.Value, cause)

@@ -103,9 +103,9 @@ func (c *conversation) add(item *jsonvalue.Value) error {
 		m.callID = item.At("call_id")
 		return m.addContentOf(item, "output")
 	case kind == "item_reference" || kind == "" && item.At("id") != nil:
-		return wire.RefuseAt(item, " refers to a stored item, and the gateway stores none: send the item itself")
+		return wire.CannotCheckAt(item, " refers to a stored item, and the gateway stores none: send the item itself")
 	}
-	return wire.RefuseAt(item, " must be a message, reasoning, or the call or the output of a function or a custom tool")
+	return wire.CannotCheckAt(item, " must be a message, reasoning, or the call or the output of a function or a custom tool")
 }
 
 func (c *conversation) addMessage(item *jsonvalue.Value) error {
@@ -194,7 +194,7 @@ func (m *message) addContent(content *jsonvalue.Value) error {
 // decodePart returns a part of a message as chat has it.
 func decodePart(part *jsonvalue.Value) (*jsonvalue.Value, error) {
 	if stored := cmp.Or(part.At("file_id"), part.At("file_url")); stored != nil {
-		return nil, wire.RefuseAt(stored, " names a file that the gateway cannot fetch: send its data")
+		return nil, wire.CannotCheckAt(stored, " names a file that the gateway cannot fetch: send its data")
 	}
 	switch part.GetText("type") {
 	case "input_text", "output_text":

@@ -36,7 +36,7 @@ func decodeTools(body *jsonvalue.Value, r *neutral.Request) error {
 	}
 	choice := body.At("tool_choice")
 	if choice.Is(jsonvalue.Object) && !slices.Contains([]string{"function", "custom", "allowed_tools"}, choice.GetText("type")) {
-		return wire.RefuseAt(choice, " must have the type function, custom or allowed_tools")
+		return wire.CannotCheckAt(choice, " must have the type function, custom or allowed_tools")
 	}
 	if err := chat.DecodeToolChoice(body, r); err != nil {
 		return err
@@ -52,7 +52,7 @@ func decodeTool(declaration *jsonvalue.Value, at string) (*neutral.Tool, error) 
 	switch {
 	case kind != "function" && kind != "custom":
 		const message = "%s has the type %.64q. The gateway checks tools of the types function and custom, and no tool that a server runs or defines"
-		return nil, neutral.Refuse(at, message, at, kind)
+		return nil, neutral.CannotCheck(at, message, at, kind)
 	case declaration.GetText("name") == "":
 		return nil, neutral.Refuse(at, "%s has no name beside its type", at)
 	case kind == "custom":

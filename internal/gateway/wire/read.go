@@ -58,6 +58,12 @@ func RefuseAt(member *jsonvalue.Value, format string, args ...any) error {
 	return neutral.Refuse(at, "%s"+format, append([]any{at}, args...)...)
 }
 
+// CannotCheckAt is RefuseAt for a member that only the backend's own route could serve.
+func CannotCheckAt(member *jsonvalue.Value, format string, args ...any) error {
+	at := neutral.Pointer(member)
+	return neutral.CannotCheck(at, "%s"+format, append([]any{at}, args...)...)
+}
+
 // CheckTools refuses a list of tools that is no array, or has too many. The list may be nil.
 func CheckTools(list *jsonvalue.Value) error {
 	if list != nil && list.Kind != jsonvalue.Array {
