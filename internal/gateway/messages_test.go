@@ -69,6 +69,7 @@ func TestMessagesBecomeChat(t *testing.T) {
 		"a budget for thinking":     {`"thinking":{"type":"enabled","budget_tokens":1024,"display":"omitted"}`, `"thinking_token_budget":1024`, "/thinking/display"},
 		"no thinking":               {`"thinking":{"type":"disabled"},"chat_template_kwargs":{"a":1}`, `"chat_template_kwargs":{"enable_thinking":false,"a":1}`, ""},
 		"the service's own members": {`"metadata":{"user_id":"u"},"service_tier":"auto"`, "!user_id", "/metadata /service_tier"},
+		"an unknown member":         {`"seed":7`, `"seed":7`, "/seed"},
 		"a tool": {`"tools":[{"type":"custom","name":"ping","description":"D","input_schema":{},"defer_loading":true,"input_examples":[{}]}]`,
 			`"tools":[{"type":"function","function":{"name":"ping","description":"D","parameters":{`, "/tools/0/input_examples"},
 		"changes of tools": {
@@ -124,6 +125,14 @@ func TestWrongMessages(t *testing.T) {
 	} {
 		got := start(t, setUp{}).message(members, true)
 		same(t, members, fmt.Sprint(got.StatusCode, " ", got.problem.GetText("type"), " ", got.problem.GetText("param")), "400 invalid_request_error "+param)
+	}
+}
+
+// vLLM ignores a thread, so the model would see only the last message of the conversation.
+func TestAThreadIsRefusedSoThatClientsDoWithout(t *testing.T) {
+	for _, members := range []string{pingTools + `,"thread":{"type":"create"}`, `"thread":{"type":"continue","previous_message_id":"m"}`} {
+		got := start(t, setUp{}).message(members, false)
+		same(t, members, fmt.Sprint(got.StatusCode, " ", got.problem.At("details").GetText("error_code")), "400 thread_unsupported_request")
 	}
 }
 

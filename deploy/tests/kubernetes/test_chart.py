@@ -102,6 +102,7 @@ def test_the_gateway_is_the_only_way_in(cluster):
     assert all("exec" in engine[probe] for probe in ("startupProbe", "readinessProbe", "livenessProbe"))
     assert service["spec"]["ports"][0]["targetPort"] == 8080
     assert open_ports(objects) == {8080, 7401, 7402}
+    assert "--unchecked-route=/v1/files/*" in containers_of(pod_of(objects))["gateway"]["args"]
 
 
 def test_no_peers_means_nobody(cluster):

@@ -11,7 +11,9 @@ POLICY = (ROOT / "examples/policies/editor/policy.yaml").read_text()
 
 SHARED_GPU = {"sharedGPU": True}
 WARM_JOB = {"warm": {"schemas": SCHEMAS, "objects": "open", "job": {"enabled": True}}}
-GATEWAY = {"gateway": {"enabled": True, "policy": POLICY, "args": ["--joint=two-pass"]}}
+GATEWAY = {
+    "gateway": {"enabled": True, "policy": POLICY, "uncheckedRoutes": ["/v1/files/*"], "args": ["--joint=two-pass"]}
+}
 MONITORING = {"monitoring": {"podMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"team": "a"}}}
 SCHEDULING = {
     "replicas": 3,

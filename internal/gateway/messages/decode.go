@@ -11,15 +11,23 @@ import (
 	"logitgate/internal/spec/jsonvalue"
 )
 
+// threadKey asks a server to keep a conversation, so that a later request has only the new messages.
+const threadKey = "thread"
+
 var (
 	// readKeys are the members of a request that are translated.
 	readKeys = []string{
-		"messages", "system", "tools", "tool_choice", "mcp_servers", "output_config", "output_format", "thinking",
+		"messages", "system", "tools", "tool_choice", "mcp_servers", "output_config", "output_format", "thinking", threadKey,
 	}
 	// hostedKeys are the members that speak to Anthropic's own service. Some mean another thing in chat completions.
 	hostedKeys = []string{
 		"metadata", "cache_control", "service_tier", "speed", "inference_geo", "container", "context_management",
-		"compaction", "diagnostics", "fallbacks",
+		"compaction", "diagnostics", "fallbacks", "fallback_credit_token", "billing_policy", "resumption", "server_timeout_minutes",
+	}
+	// sameKeys are the members that vLLM reads alike in both APIs, beside chat.SharedKeys.
+	sameKeys = []string{
+		"model", "max_tokens", "temperature", "top_p", "top_k", "min_tokens", "cache_salt", "watermarking", templateKey,
+		"kv_transfer_params", "ec_transfer_params",
 	}
 )
 
@@ -34,6 +42,9 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	body, err := wire.ParseBody(text, isUnread, admit, readKeys...)
 	if err != nil {
 		return nil, err
+	}
+	if thread := body.At(threadKey); thread != nil {
+		return nil, wire.CannotCheckAt(thread, " keeps tools and messages where the gateway cannot see them: send all in each request")
 	}
 	c.request = &neutral.Request{Relay: wire.Relay(Path, text, body), Raw: body}
 	if c.request.Relay != nil {
@@ -117,6 +128,9 @@ func (d *decoder) chatMembers(body *jsonvalue.Value) (*jsonvalue.Value, error) {
 		}
 	}
 	rest := body.Without(slices.Concat(readKeys, hostedKeys, []string{"stop_sequences"})...)
+	for _, member := range rest.Without(slices.Concat(sameKeys, chat.SharedKeys)...).Members {
+		d.note(member.Value, neutral.CutPointer(member.Name)+" is not known in Messages, and goes to chat completions as it is")
+	}
 	rest = rest.WithAll(jsonvalue.NewObject("stop", body.At("stop_sequences"), "reasoning_effort", body.At("output_config", "effort")))
 
 	thinking := body.At("thinking")

@@ -149,6 +149,10 @@ func (c *codec) Fail(e *neutral.Error) {
 	}
 	failure := jsonvalue.NewObject("error", jsonvalue.NewObject(
 		"type", errorType(e.Status), "message", message, "code", e.Code, "param", param, neutral.OwnKey, e.ReportJSON()))
+	if e.At == "/"+threadKey {
+		// At this code, the tool runner of Anthropic's SDK goes on without a thread.
+		failure.At("error").Set("details", jsonvalue.NewObject("error_code", "thread_unsupported_request"))
+	}
 	if c.out.Begun() {
 		c.send("error", failure)
 		return
