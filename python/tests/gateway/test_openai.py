@@ -157,9 +157,9 @@ def test_backend_errors_keep_their_type(parse, backend):
 
 
 def test_other_routes_take_no_tools(client, backend):
-    with pytest.raises(openai.BadRequestError, match="a policy is loaded") as raised:
-        client.responses.create(model="scripted", input="Rain?", tools=[{"type": "function", "name": "Forecast"}])
-    assert (raised.value.code, raised.value.param, backend.requests) == ("refused_by_policy", "/tools", [])
+    with pytest.raises(openai.BadRequestError, match="cannot check") as raised:
+        client.post("/other", body={"tools": [{"type": "function", "name": "Forecast"}]}, cast_to=object)
+    assert (raised.value.code, raised.value.param, backend.requests) == ("cannot_check", "/tools", [])
 
 
 def test_sigterm_drains(binary, backend):
