@@ -80,7 +80,7 @@ func TestCallsAreCheckedBesideWhatCannotBe(t *testing.T) {
 		{name: "a custom call of a function", request: strings.Replace(tools, "ping", "shell", 1), script: []line{shell, calls(week)}, calls: []string{week}},
 		{name: "a structural tag", setUp: hermes, request: tools + `,"response_format":{"type":"structural_tag","own":1}`, calls: []string{week},
 			script: []line{calls("wipe {}"), calls(week)}, passes: [][]string{{tools, `{"type":"structural_tag","own":1}`}}},
-		{name: "the markup that it asks for", request: tools + `,"grammar":"root ::= .+"`, script: []line{says("<function=query>")}, text: "<function=query>",
+		{name: "the markup that it asks for", chatOnly: true, request: tools + `,"grammar":"root ::= .+"`, script: []line{says("<function=query>")}, text: "<function=query>",
 			passes: [][]string{{`"grammar"`}}, wire: []string{`"pointer":"/grammar"`}},
 	}
 	for i := range scenes {
