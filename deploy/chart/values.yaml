@@ -72,6 +72,8 @@ gateway:
   policy: ""
   # Routes on which tools and schemas that the gateway cannot check pass, such as /invocations. Elsewhere they are refused.
   uncheckedRoutes: []
+  # The share of requests, from 0 to 1, that get receipts for the sidecar's metrics alone.
+  receiptShare: 0
   # More flags of `logitgate gateway`.
   args: []
   resources:
@@ -101,6 +103,19 @@ monitoring:
   dashboard: false
   # What your Prometheus selects monitors and rules by.
   labels: {}
+
+# The least level that the sidecar and the gateway log: debug, info, warn or error.
+logLevel: info
+
+tracing:
+  # An OpenTelemetry collector, such as http://collector:4318, for the spans of the gateway and the sidecar.
+  endpoint: ""
+  # Or grpc.
+  protocol: http/protobuf
+  # The share of requests that are traced, among those whose caller has not decided.
+  sampleRatio: 1
+  # More variables for both, such as OTEL_EXPORTER_OTLP_HEADERS from a Secret.
+  env: []
 
 # All containers have one user, because they share a socket, a cache and perhaps GPU memory.
 podSecurityContext:

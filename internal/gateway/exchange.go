@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"path"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"logitgate/internal/gateway/responses"
 	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/policy"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // apis are the routes whose POST requests the gateway checks, each with its codec. Every other request is proxied.
@@ -161,7 +163,11 @@ func (x *exchange) serveAPI() error {
 // know puts a request's model in all lines and spans from here on.
 func (x *exchange) know(request *neutral.Request) {
 	x.request = request
-	model := neutral.LogName("model", request.Raw.GetText("model"))
+	name := request.Raw.GetText("model")
+	if written := request.Raw.At("model"); written != nil && written.Folded && written.Kind == jsonvalue.String {
+		name = strings.Trim(written.Text, `"`) // a codec need not decode what it only passes on
+	}
+	model := neutral.LogName("model", name)
 	x.span.Set(model)
 	x.r = x.r.WithContext(tracing.With(x.r.Context(), model))
 }

@@ -65,7 +65,8 @@ type Config struct {
 	// One that ends in * stands for all that begin as it does.
 	UncheckedRoutes []string
 
-	Receipts pb.ReceiptServiceClient // the backend's sidecar, or nil
+	Receipts     pb.ReceiptServiceClient // the backend's sidecar, or nil
+	ReceiptShare float64                 // of requests, from 0 to 1, that get receipts for that sidecar's metrics
 }
 
 // A Gateway is an HTTP handler, and the collector of its metrics.
@@ -130,6 +131,7 @@ func New(config Config) (*Gateway, error) {
 		CallSigns:       toolformat.SignsWith(config.Format),
 		InlineReasoning: config.InlineReasoning,
 		Receipts:        config.Receipts,
+		ReceiptShare:    config.ReceiptShare,
 		Retries:         g.retries,
 		Repairs:         g.repairs,
 		RuleFailures:    g.ruleFailures,

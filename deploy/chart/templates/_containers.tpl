@@ -21,6 +21,9 @@ args:
   {{- end }}
   - --metrics-listen=:7401
   - --log-format=json
+  {{- with .Values.logLevel }}
+  - --log-level={{ . }}
+  {{- end }}
   {{- if include "logitgate.schemas" . }}
   - --warm=/etc/logitgate/schemas
   {{- include "logitgate.grammarOptions" . | nindent 2 }}
@@ -30,6 +33,9 @@ args:
   {{- end }}
 env:
   {{- include "logitgate.sharedEnv" . | nindent 2 }}
+  {{- if (.Values.tracing).endpoint }}
+  {{- include "logitgate.tracingEnv" . | nindent 2 }}
+  {{- end }}
 ports:
   - {name: metrics, containerPort: 7401}
   {{- if .Values.warm.job.enabled }}
@@ -70,6 +76,9 @@ args:
   - --listen=:8080
   - --metrics-listen=:7402
   - --log-format=json
+  {{- with .Values.logLevel }}
+  - --log-level={{ . }}
+  {{- end }}
   {{- if .Values.gateway.policy }}
   - --policy=/etc/logitgate/policy/policy.yaml
   {{- end }}
@@ -77,9 +86,16 @@ args:
   {{- range .Values.gateway.uncheckedRoutes }}
   - {{ printf "--unchecked-route=%s" . | quote }}
   {{- end }}
+  {{- with .Values.gateway.receiptShare }}
+  - --receipt-share={{ . }}
+  {{- end }}
   {{- range .Values.gateway.args }}
   - {{ quote . }}
   {{- end }}
+{{- if (.Values.tracing).endpoint }}
+env:
+  {{- include "logitgate.tracingEnv" . | nindent 2 }}
+{{- end }}
 ports:
   - {name: http, containerPort: 8080}
   - {name: gateway-metrics, containerPort: 7402}
@@ -188,6 +204,16 @@ livenessProbe:
     secretKeyRef: {name: {{ quote . }}, key: token}
 {{- end }}
 {{- range .Values.env }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "logitgate.tracingEnv" -}}
+- {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote .Values.tracing.endpoint }}}
+- {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ quote .Values.tracing.protocol }}}
+- {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
+- {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote .Values.tracing.sampleRatio }}}
+{{- range .Values.tracing.env }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}

@@ -15,6 +15,11 @@ GATEWAY = {
     "gateway": {"enabled": True, "policy": POLICY, "uncheckedRoutes": ["/v1/files/*"], "args": ["--joint=two-pass"]}
 }
 MONITORING = {"monitoring": {"podMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"team": "a"}}}
+TRACING = {
+    "gateway": {"enabled": True, "receiptShare": 0.01},
+    "logLevel": "debug",
+    "tracing": {"endpoint": "http://collector.invalid:4318", "sampleRatio": 0},
+}
 SCHEDULING = {
     "replicas": 3,
     "strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
@@ -60,5 +65,6 @@ VARIANTS = {
     "gateway": {"gateway": {"enabled": True}},
     "policy": GATEWAY,
     "monitoring": MONITORING,
+    "tracing": TRACING,
     "everything": SHARED_GPU | WARM_JOB | GATEWAY | MONITORING | SCHEDULING,
 }

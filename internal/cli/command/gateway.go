@@ -46,6 +46,7 @@ type Gateway struct {
 
 	Sidecar       string             `placeholder:"A" help:"The backend's sidecar, as unix:///PATH or HOST:PORT, whose receipts show overruled arguments, and are attached on request."`
 	SidecarAccess access.ClientFlags `embed:"" prefix:"sidecar-"`
+	ReceiptShare  float64            `placeholder:"SHARE" help:"The share of requests, from 0 to 1, that get receipts for the sidecar's metrics alone. Needs --sidecar."`
 
 	observe.Flags `embed:""`
 }
@@ -58,10 +59,14 @@ func (g *Gateway) Run() error {
 	if g.WorkTimeout <= 0 || g.MaxMemoryMiB != nil && *g.MaxMemoryMiB <= 0 {
 		return fmt.Errorf("%w: --work-timeout and --max-memory-mib must be positive", ErrUsage)
 	}
+	if isShare := g.ReceiptShare >= 0 && g.ReceiptShare <= 1; !isShare || g.ReceiptShare > 0 && g.Sidecar == "" {
+		return fmt.Errorf("%w: --receipt-share must be from 0 to 1, and needs --sidecar", ErrUsage)
+	}
 	config, err := g.config()
 	if err != nil {
 		return err
 	}
+	config.ReceiptShare = g.ReceiptShare
 	config.WorkTime = g.WorkTimeout
 	config.UncheckedRoutes = g.UncheckedRoutes
 	config.MaxMemory = LimitFlags{MaxMemoryMiB: g.MaxMemoryMiB}.limitMemory()

@@ -26,6 +26,7 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 		return nil, err
 	}
 	pass.Receipt = t.requestReceipt(p)
+	t.sampleReceipt(p, pass)
 	t.receipt = pass.Receipt
 	t.report.Passes++
 	t.sentOfAttempt = 0

@@ -101,7 +101,9 @@ func locate(field *pb.Field, arguments []*jsonvalue.Value) (call int, pointer st
 				score++
 			}
 			if score > best {
-				best, call, pointer = score, i, candidate
+				best = score
+				call = i
+				pointer = candidate
 			}
 		}
 	}

@@ -53,6 +53,7 @@ type Config struct {
 	CallSigns       []string                // show that a text holds a call
 	InlineReasoning bool                    // the backend leaves reasoning in the content
 	Receipts        pb.ReceiptServiceClient // the backend's sidecar, or nil
+	ReceiptShare    float64                 // of requests, that get receipts for the sidecar's metrics
 
 	// Each counter has one label: the cause, the kind of repair, and the rule.
 	Retries, Repairs, RuleFailures *prometheus.CounterVec

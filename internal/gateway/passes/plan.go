@@ -3,6 +3,7 @@ package passes
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"slices"
 
 	"logitgate/grammar"
@@ -34,6 +35,7 @@ type Plan struct {
 	callMode neutral.CallMode
 	named    *target // the one tool that must be called, or nil
 
+	isSampled      bool   // its passes have receipts for the sidecar's metrics
 	hasRules       bool   // a declared tool or the answer has rules
 	hidesReasoning bool   // and the policy does not release the reasoning
 	unchecked      string // points at the first part that goes unchecked, if any does
@@ -73,6 +75,7 @@ func (t *target) isEnforced() bool { return t != nil && t.mode != policy.Off }
 // It is to run under the allowance's Work.
 func NewPlan(ctx context.Context, config *Config, request *neutral.Request, allowed *allowance.Allowance) (*Plan, error) {
 	p := &Plan{config: config, request: request, allowance: allowed, composed: map[situation]*neutral.Pass{}}
+	p.isSampled = rand.Float64() < config.ReceiptShare //nolint:gosec // nothing is secret about a sample
 	for _, note := range request.Notes {
 		p.note(note.Pointer, note.Message)
 	}

@@ -143,7 +143,7 @@ func (t *turn) orAbstention(ctx context.Context, err error) error {
 		return err
 	}
 
-	abstention := neutral.Failure{Cause: neutral.Abstained, Message: overruledMessage}
+	abstention := neutral.Failure{Cause: neutral.Abstained, Message: overruledMessage, Redacted: overruledMessage}
 	if i := slices.IndexFunc(receipt.GetFields(), (*pb.Field).GetFlagged); i >= 0 {
 		abstention.Pointer = receipt.Fields[i].Path
 	} else if backendSaysSo && !t.hasRules {
