@@ -35,3 +35,16 @@ def test_an_agent_finishes_within_its_rule(agent, stream, binary, backend, tmp_p
     assert calls
     assert all(call.days <= 7 for call in calls)
     assert report == sdks.Report(city="Oslo", sky="snow"), "only the tool knows of the snow"
+
+
+def test_a_custom_tools_input_follows_its_grammar(binary, backend):
+    grammar = {"type": "grammar", "syntax": "lark", "definition": 'start: "FORECAST(" /[A-Z]{2,12}/ ")"'}
+    tool = {"type": "custom", "name": "forecast", "description": "Gets the weather of a city.", "format": grammar}
+    with gateway(binary, backend) as running:
+        response = running.client.responses.create(
+            model=MODEL, input="Get the weather of Oslo.", tools=[tool], temperature=0, max_output_tokens=60
+        )
+    [call] = response.output
+    print(call, response.logitgate)
+    assert call.type == "custom_tool_call"
+    assert re.fullmatch(r"FORECAST\([A-Z]+\)", call.input)

@@ -19,7 +19,6 @@ POLICY = """
 version: 1
 unlisted_schemas: allow
 tools:
-  final_result: {}  # how pydantic-ai asks for a structured answer by default
   get_forecast:
     rules:
       - name: week
@@ -125,29 +124,31 @@ def anthropic_messages(url: str, model: str, tool: Tool, stream: bool) -> Report
 
 
 def pydantic_ai_responses(url: str, model: str, tool: Tool, stream: bool) -> Report:
-    pydantic_ai = pytest.importorskip("pydantic_ai")
+    pytest.importorskip("pydantic_ai")
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    served = OpenAIResponsesModel(model, provider=OpenAIProvider(base_url=f"{url}/v1", api_key="key"))
-    return run_pydantic_ai(
-        pydantic_ai.Agent(served, tools=[tool], output_type=pydantic_ai.NativeOutput(Report)), stream
-    )
+    provider = OpenAIProvider(base_url=f"{url}/v1", api_key="key")
+    return run_pydantic_ai(OpenAIResponsesModel(model, provider=provider), tool, stream)
 
 
 def pydantic_ai_messages(url: str, model: str, tool: Tool, stream: bool) -> Report:
-    """Unlike the others, this one gets its answer as the call of a tool."""
-    pydantic_ai = pytest.importorskip("pydantic_ai")
+    pytest.importorskip("pydantic_ai")
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
+    provider = AnthropicProvider(base_url=url, api_key="key")
+    profile = {"supports_json_schema_output": True}  # it knows that only of Anthropic's own models
     settings = {"extra_headers": {"anthropic-version": "2023-06-01"}}  # later versions take no temperature
-    served = AnthropicModel(model, provider=AnthropicProvider(base_url=url, api_key="key"), settings=settings)
-    return run_pydantic_ai(pydantic_ai.Agent(served, tools=[tool], output_type=Report), stream)
+    return run_pydantic_ai(AnthropicModel(model, provider=provider, profile=profile, settings=settings), tool, stream)
 
 
-def run_pydantic_ai(agent: Any, stream: bool) -> Report:
+def run_pydantic_ai(model: Any, tool: Tool, stream: bool) -> Report:
+    from pydantic_ai import Agent, NativeOutput
     from pydantic_ai.usage import UsageLimits
+
+    # By default the answer is a second tool, and a call is required. A small model then calls the first for ever.
+    agent = Agent(model, tools=[tool], output_type=NativeOutput(Report))
 
     async def drain(_: Any, events: Any) -> None:
         async for _ in events:

@@ -11,13 +11,9 @@ ANSWER = {"city": "Oslo", "sky": "snow"}
 pytestmark = [pytest.mark.parametrize("agent", sdks.AGENTS), pytest.mark.parametrize("stream", [False, True])]
 
 
-def call(name, **arguments):
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    return {"tool_calls": [{"id": f"call-{name}", "type": "function", "function": function}]}
-
-
 def forecast(days):
-    return call("get_forecast", city="Oslo", days=days)
+    function = {"name": "get_forecast", "arguments": json.dumps({"city": "Oslo", "days": days})}
+    return {"tool_calls": [{"id": "call-1", "type": "function", "function": function}]}
 
 
 @pytest.fixture
@@ -28,10 +24,7 @@ def url(binary, backend, tmp_path):
 
 
 def test_an_agent_runs_only_the_call_that_passes(agent, stream, url, backend):
-    answer = [{"content": "Snow."}, {"content": json.dumps(ANSWER)}]
-    if agent is sdks.pydantic_ai_messages:
-        answer = [call("final_result", **ANSWER)]
-    backend.replies += [forecast(30), forecast(7), *answer]
+    backend.replies += [forecast(30), forecast(7), {"content": "Snow."}, {"content": json.dumps(ANSWER)}]
     tool, calls = sdks.recording_tool()
 
     assert agent(url, "scripted", tool, stream) == sdks.Report(**ANSWER)
@@ -40,7 +33,7 @@ def test_an_agent_runs_only_the_call_that_passes(agent, stream, url, backend):
     assert all(bool(request.get("stream")) == stream for request in backend.requests)
     question, made, result = backend.requests[2]["messages"]
     assert question["content"] == sdks.QUESTION
-    assert made["tool_calls"][0]["id"] == result["tool_call_id"] == "call-get_forecast"
+    assert made["tool_calls"][0]["id"] == result["tool_call_id"] == "call-1"
     assert result["content"] == "There will be snow in Oslo."
 
 
