@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import random
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +10,8 @@ import numpy as np
 import numpy.typing as npt
 import torch
 import transformers
-from common import corpus
 from common.sidecar import cpu_sidecar
+from items import Item, bfcl
 from tqdm import tqdm
 
 import logitgate
@@ -21,15 +20,6 @@ from logitgate.transformers import LogitsProcessor
 BATCH, MAX_NEW_TOKENS, RESAMPLES, THRESHOLD = 32, 32, 10_000, 0.5
 SYSTEM = "Extract the parameter from the request, as a JSON object."
 Scores = npt.NDArray[np.float64]  # a row for each item: with its answer in the enum, and without
-
-
-class Item(NamedTuple):
-    id: str
-    request: str
-    name: str
-    description: str
-    members: list[str]
-    answer: str
 
 
 class Trial(NamedTuple):
@@ -46,28 +36,10 @@ class Outcome(NamedTuple):
     masked: float  # and after them
 
 
-def load() -> list[Item]:
-    """Returns each distinct enum parameter that has one accepted member, and still offers a choice without it."""
-    items: dict[tuple[str, str], Item] = {}
-    for task in corpus.bfcl("simple_python") + corpus.bfcl("multiple"):
-        request = task.messages[0]["content"]
-        [(called, accepted)] = task.calls
-        function = next(function for function in task.functions if function["name"] == called)
-        for name, parameter in function["parameters"]["properties"].items():
-            members = parameter.get("enum", [])
-            answers = [member for member in members if member in accepted.get(name, [])]
-            if len(members) >= 3 and len(answers) == 1:
-                item = Item(task.id, request, name, parameter["description"], members, answers[0])
-                items.setdefault((request, name), item)
-    return list(items.values())
-
-
 def trials_of(item: Item) -> Iterator[Trial]:
-    """The enum loses the answer or a wrong member, so that its size gives nothing away."""
-    wrong = random.Random(item.id + item.name).choice([member for member in item.members if member != item.answer])
     for listed in (False, True):
-        for missing, lost in [(False, wrong), (True, item.answer)]:
-            yield Trial(item, listed, missing, [member for member in item.members if member != lost])
+        for missing in (False, True):
+            yield Trial(item, listed, missing, item.offered(missing=missing))
 
 
 def messages_of(trial: Trial) -> list[dict[str, str]]:
@@ -184,7 +156,7 @@ def main() -> None:
     if arguments.items is not None and arguments.items < 1:
         parser.error("--items must be at least 1")
 
-    items = load()[: arguments.items]
+    items = bfcl()[: arguments.items]
     results = measure(arguments.model, arguments.sidecar, [trial for item in items for trial in trials_of(item)])
     records = [trial._asdict() | {"item": trial.item._asdict()} | outcome._asdict() for trial, outcome in results]
     arguments.records.write_text("".join(json.dumps(record) + "\n" for record in records))

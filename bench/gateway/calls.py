@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import random
-import statistics
 import sys
 import time
 from collections import Counter
@@ -14,9 +13,10 @@ from typing import Any, NamedTuple
 import jsonschema
 import openai
 from common import corpus
+from common.shares import Z_95, share
 from gateways import MODEL, engine, gateway
 
-CONCURRENT, MAX_TOKENS, Z_95 = 64, 128, 1.96
+CONCURRENT, MAX_TOKENS = 64, 128
 ANSWER = {
     "type": "object",
     "properties": {"answer": {"type": "string", "maxLength": 80}, "confidence": {"enum": ["low", "medium", "high"]}},
@@ -71,16 +71,6 @@ def converse(client: openai.OpenAI, item: Item, options: dict[str, Any]) -> list
     results = [{"role": "tool", "tool_call_id": call.id, "content": TOOL_RESULT} for call in message.tool_calls]
     made = {"role": "assistant", "tool_calls": [call.to_dict() for call in message.tool_calls]}
     return [first, step(client, [*item.messages, made, *results], item.tools, options)[0]]
-
-
-def share(hits: list[bool]) -> str:
-    """Returns a proportion with its Wilson interval."""
-    if not hits:
-        return "none"
-    n, p, z2 = len(hits), statistics.mean(hits), Z_95**2
-    centre = (p + z2 / (2 * n)) / (1 + z2 / n)
-    half = Z_95 * math.sqrt(p * (1 - p) / n + z2 / (4 * n * n)) / (1 + z2 / n)
-    return f"{sum(hits)}/{n}, {p:.0%} ({max(0, centre - half):.0%} to {centre + half:.0%})"
 
 
 def change(hits: list[bool], base: list[bool]) -> str:

@@ -97,8 +97,11 @@ func encodeOffer(offer neutral.Offer) *jsonvalue.Value {
 		return declaration
 	}
 	function := declaration.At("function").Without("strict")
+	if offer.Schema != nil {
+		function = function.With("parameters", offer.Schema)
+	}
 	if offer.Masking == neutral.Masked {
-		function = function.With("parameters", offer.Schema).With("strict", jsonvalue.NewBool(true))
+		function = function.With("strict", jsonvalue.NewBool(true))
 	}
 	return declaration.With("function", function)
 }

@@ -1,7 +1,10 @@
 package neutral
 
 import (
+	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
@@ -17,6 +20,8 @@ const (
 	OptionsAt = "/" + OwnKey
 	// ReceiptAt points at the option that asks for a receipt.
 	ReceiptAt = OptionsAt + "/receipt"
+	// NoneOfTheseAt points at the option that gives enums a way out.
+	NoneOfTheseAt = OptionsAt + "/none_of_these"
 )
 
 // Options are what a request says to the gateway itself. An empty mode leaves the choice to the policy.
@@ -25,6 +30,14 @@ type Options struct {
 	AnswerMode policy.Mode
 	ToolModes  map[string]policy.Mode
 	Receipt    *pb.ReceiptOptions // nil unless one is asked for
+
+	NoneOfThese ChosenEnums
+}
+
+// ChosenEnums are the pointers of the values whose enums get a way out, in the answer and in each tool's arguments.
+type ChosenEnums struct {
+	Answer []string
+	Tools  map[string][]string
 }
 
 // ReadOptions reads the member OwnKey of a request, such as {"mode": "soft", "tools": {"pay": "strict"}}, or nil.
@@ -44,6 +57,8 @@ func ReadOptions(written *jsonvalue.Value) (Options, error) {
 			options.ToolModes, err = readToolModes(member.Value)
 		case "receipt":
 			options.Receipt, err = readReceiptOptions(member.Value)
+		case "none_of_these":
+			options.NoneOfThese, err = readChosenEnums(member.Value)
 		default:
 			err = malformedOptions()
 		}
@@ -55,7 +70,8 @@ func ReadOptions(written *jsonvalue.Value) (Options, error) {
 }
 
 func malformedOptions() error {
-	return Refuse(OptionsAt, "%s must be an object with any of mode, schema, receipt and tools, which is an object of modes", OwnKey)
+	return Refuse(OptionsAt,
+		"%s must be an object with any of mode, schema, receipt, none_of_these and tools, which is an object of modes", OwnKey)
 }
 
 func readMode(written *jsonvalue.Value) (policy.Mode, error) {
@@ -79,6 +95,37 @@ func readToolModes(written *jsonvalue.Value) (map[string]policy.Mode, error) {
 		modes[tool.Name] = mode
 	}
 	return modes, nil
+}
+
+// readChosenEnums reads an object such as {"schema": ["/category"], "tools": {"file": ["/labels/*"]}}.
+func readChosenEnums(written *jsonvalue.Value) (chosen ChosenEnums, err error) {
+	tools := written.At("tools")
+	if !written.Is(jsonvalue.Object) || len(written.Without("schema", "tools").Members) > 0 || tools != nil && !tools.Is(jsonvalue.Object) {
+		return chosen, Refuse(NoneOfTheseAt, `%s must be an object such as {"schema": ["/a"], "tools": {"name": ["/b"]}}`, NoneOfTheseAt)
+	}
+	chosen.Tools = map[string][]string{}
+	for _, tool := range tools.AsMembers() {
+		chosen.Tools[tool.Name], err = readPointers(tool.Value)
+		if err != nil {
+			return chosen, err
+		}
+	}
+	if list := written.At("schema"); list != nil {
+		chosen.Answer, err = readPointers(list)
+	}
+	return chosen, err
+}
+
+func readPointers(list *jsonvalue.Value) (pointers []string, err error) {
+	isWrong := func(v *jsonvalue.Value) bool { return !v.Is(jsonvalue.String) || !jsontext.Pointer(v.Text).IsValid() }
+	if !list.Is(jsonvalue.Array) || len(list.Items) > policy.MaxWaysOut || slices.ContainsFunc(list.Items, isWrong) {
+		at := Pointer(list)
+		return nil, Refuse(at, "%s must be an array of up to %d JSON pointers, such as /category or /labels/*", at, policy.MaxWaysOut)
+	}
+	for _, item := range list.Items {
+		pointers = append(pointers, item.Text)
+	}
+	return pointers, nil
 }
 
 // readReceiptOptions returns nil if the request asks for no receipt.

@@ -39,7 +39,7 @@ const (
 type Offer struct {
 	*Tool
 	Masking Masking
-	Schema  *jsonvalue.Value // if it is Masked
+	Schema  *jsonvalue.Value // in place of its parameters; always set if it is Masked
 }
 
 // A ReceiptRequest makes the backend's sidecar keep a receipt of a pass.

@@ -80,6 +80,7 @@ type Failure struct {
 	Message   string  `json:"message"`
 	Undecided bool    `json:"undecided,omitzero"`
 	Code      string  `json:"code,omitempty"`
+	Word      string  `json:"word,omitempty"` // what the model wrote in place of an enum's member
 
 	Redacted string `json:"-"` // the cause for the log, without anything of the output
 }
@@ -100,6 +101,7 @@ type Reported struct {
 // The codes of the failures that a client may need to tell from others with the same cause.
 const (
 	CodeCallRequired = "call_required" // the model answered where it had to call a tool
+	CodeNoneOfThese  = "none_of_these" // the model took the way out of an enum
 	CodeUnreviewed   = "unreviewed"    // a rule's reviewer gave no verdict, so the model is not at fault
 )
 

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -101,10 +102,10 @@ func (t *turn) instruction(p purpose, isJoint bool) string {
 	}
 	// The one pass that the client could have made itself keeps the client's prompt.
 	if t.answer.mode == policy.Strict && p == choosing && !isJoint && t.added == nil {
-		return ""
+		return wayOutPrompt(t.answer.waysOut)
 	}
 	// A mask alone does not tell the model what to write, and one that wants prose stalls in blanks.
-	return formPrompt(t.request.Answer, t.offersCalls(p))
+	return strings.TrimSpace(formPrompt(t.request.Answer, t.offersCalls(p)) + "\n" + wayOutPrompt(t.answer.waysOut))
 }
 
 // maxTokens returns the client's limit, or the policy's if that is lower and the pass gives only reasoning or a draft.
@@ -142,6 +143,8 @@ func (t *turn) offers(p purpose) []neutral.Offer {
 		case t.offersCalls(p) && t.masksCall(tool) && !usesJoint:
 			offer.Masking = neutral.Masked
 			offer.Schema = t.maskSchema(tool)
+		default:
+			offer.Schema = tool.opened
 		}
 		offers = append(offers, offer)
 	}
@@ -184,14 +187,14 @@ func (t *turn) jointOutput(p purpose) constraint.Output {
 func (p *Plan) answerSchema() *jsonvalue.Value {
 	// A backend with a sidecar has the same reading, and may have been warmed with the schema as it is written.
 	if p.answer.written == nil || p.answer.written == neutral.AnyObject || p.config.Receipts != nil {
-		return nil
+		return p.answer.opened
 	}
 	return p.maskSchema(p.answer)
 }
 
 // maskSchema returns a target's schema in a form that any engine reads as the checks do, as far as there is one.
 func (p *Plan) maskSchema(t *target) *jsonvalue.Value {
-	written := constraint.Unwrap(t.written)
+	written := cmp.Or(t.opened, constraint.Unwrap(t.written))
 	if p.request.OpenObjects {
 		return written
 	}

@@ -74,7 +74,10 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 	overruled := t.overruledArguments(ctx, a)
 	for i, call := range a.Calls {
 		tool := t.tool(call.Name)
-		checked := tool.checkSchema(ctx, call.Arguments)
+		checked, abstentions := tool.check(ctx, call.Arguments)
+		if abstentions != nil {
+			return nil, abstentions, nil
+		}
 		call.Arguments = checked.Text
 		if tool.tool.Input != nil && checked.Problems == nil {
 			checked.Problems, err = t.checkInput(ctx, tool, call)
@@ -102,7 +105,10 @@ func (t *turn) judgeCalls(ctx context.Context, a *attempt) (repairs []neutral.Re
 
 func (t *turn) judgeAnswer(ctx context.Context, a *attempt) ([]neutral.Repair, failures, error) {
 	answer, wasBlank := t.answer, isBlank(a.text)
-	checked := answer.checkSchema(ctx, a.text)
+	checked, abstentions := answer.check(ctx, a.text)
+	if abstentions != nil {
+		return nil, abstentions, nil
+	}
 	a.text = checked.Text
 	if answer.language != nil {
 		var err error

@@ -42,7 +42,7 @@ func (t *turn) answerBegun() bool { return t.sentOfAttempt > 0 && t.answer.isEnf
 
 // streamsText reports whether the text of a pass that is about to begin goes out as it comes.
 func (t *turn) streamsText(p purpose) bool {
-	mayChange := t.answer != nil && (t.answer.mode == policy.Soft || t.answer.HasRules())
+	mayChange := t.answer != nil && (t.answer.mode == policy.Soft || t.answer.HasRules() || t.answer.hasWayOut())
 	mayRepeat := t.mayRepeat || t.streamed[neutral.Content].Len() > 0
 	return t.request.Stream && t.yieldsAnswer(p) && !mayChange && !mayRepeat
 }

@@ -54,6 +54,9 @@ type target struct {
 	schema   *validate.Schema   // compiled from that, except in mode off
 	language *validate.Language // of an answer that is not JSON or of a tool's input, except in mode off
 
+	waysOut []wayOut
+	opened  *jsonvalue.Value // the schema with those, for the prompt and the mask
+
 	tool *neutral.Tool // nil for the answer
 }
 
@@ -83,6 +86,9 @@ func NewPlan(ctx context.Context, config *Config, request *neutral.Request, allo
 		return nil, err
 	}
 	if err := p.planTools(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.checkWaysOut(); err != nil {
 		return nil, err
 	}
 	if err := p.planToolChoice(); err != nil {
@@ -195,9 +201,15 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 		p.hasRules = true
 		p.hidesReasoning = p.hidesReasoning || !t.ShowReasoning
 	}
-	if !t.isEnforced() || t.written == nil {
-		return nil
+	if t.isEnforced() && t.written != nil {
+		if err := p.prepareSchema(ctx, t, at); err != nil {
+			return err
+		}
 	}
+	return p.planWaysOut(t, at)
+}
+
+func (p *Plan) prepareSchema(ctx context.Context, t *target, at string) (err error) {
 	if p.request.OpenObjects {
 		if err := t.CheckOpening(); err != nil {
 			return forbid(p.request.OpenObjectsAt, err)
@@ -205,9 +217,7 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 	}
 
 	text := constraint.LeanText(t.written)
-	bytes := int64(bytesPerSchemaByte*len(text) + bytesPerSchemaValue*jsonvalue.Separators(text))
-	p.schemaBytes += bytes
-	if err := p.allowance.Take(bytes); err != nil {
+	if err := p.admitSchema(text); err != nil {
 		return err
 	}
 	t.schema, err = p.config.Schemas.Compile(p.about(ctx, t), text, p.reading(t))
@@ -218,6 +228,13 @@ func (p *Plan) prepare(ctx context.Context, t *target, requested policy.Mode, at
 		p.note(at+note.Pointer, note.Message)
 	}
 	return p.allowance.Take(t.schema.PatternBytes())
+}
+
+// admitSchema takes the memory for the text of a schema.
+func (p *Plan) admitSchema(text string) error {
+	bytes := int64(bytesPerSchemaByte*len(text) + bytesPerSchemaValue*jsonvalue.Separators(text))
+	p.schemaBytes += bytes
+	return p.allowance.Take(bytes)
 }
 
 // reading returns how the objects of a target's schema are read.

@@ -1,7 +1,13 @@
 package passes
 
 import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
 	"logitgate/grammar"
+	"logitgate/internal/gateway/constraint"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
 )
@@ -16,6 +22,9 @@ const (
 	afterFailedText = "That response was not accepted. Correct it:\n"
 	afterFailedCall = "This call was not run. Correct it:\n"
 	afterOtherCall  = "This call was not run, because another one was not accepted. Make it again if it is still needed."
+
+	// bench/enums/way_out.py compares this wording with others. A member named "other" was taken more often by mistake.
+	wayOutHint = "The right value%s may be missing from %s. If none of these is right, name the right value in your own word."
 )
 
 // formPrompt tells a model what form its answer must have.
@@ -24,6 +33,17 @@ func formPrompt(answer *neutral.Answer, mayCall bool) string {
 		return "If you do not call a tool, answer with nothing but " + describe(answer)
 	}
 	return "Answer with nothing but " + describe(answer)
+}
+
+// wayOutPrompt tells a model how to leave the enums of its answer. A tool's declaration says that itself.
+func wayOutPrompt(ways []wayOut) string {
+	var lines []string
+	for _, way := range ways {
+		name := strings.TrimPrefix(strings.TrimSuffix(way.pointer, "/"+constraint.EveryItem), "/")
+		members := jsonvalue.AppendPython(nil, jsonvalue.NewArray(way.members...))
+		lines = append(lines, fmt.Sprintf(wayOutHint, " of "+strconv.Quote(cmp.Or(name, "answer")), members))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func describe(answer *neutral.Answer) string {

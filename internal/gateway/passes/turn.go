@@ -201,10 +201,10 @@ func (t *turn) accept(a *attempt, repairs []neutral.Repair) {
 }
 
 // stopShort ends the turn with a truncation or a refusal. Nothing in it has been checked, so the calls are withheld,
-// and so is text that a rule governs.
+// and so is text that a rule governs or that may have left an enum.
 func (t *turn) stopShort(a *attempt) {
 	text := a.text
-	if t.answer != nil && t.answer.HasRules() {
+	if t.answer != nil && t.answer.HasRules() || t.answer.hasWayOut() {
 		text = ""
 	} else if at := t.callAt(text); at >= 0 {
 		text = text[:at]

@@ -110,7 +110,7 @@ func (r *reader) section(entries, unlisted *yaml.Node, defaults *Entry) section 
 // entry returns e with what the node changes and adds.
 func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 	f := r.fields(node, "mode", "allow_override", "retries", "think_tokens", "show_reasoning", "aliases", "rules",
-		"on_overruled")
+		"on_overruled", "none_of_these")
 	if f["mode"] != nil {
 		var err error
 		e.Mode, err = ParseMode(r.text(f["mode"]))
@@ -130,6 +130,7 @@ func (r *reader) entry(node *yaml.Node, e Entry) *Entry {
 
 	// The lists are clipped, so that appending does not write into those of the defaults.
 	e.Aliases = r.aliases(f["aliases"], slices.Clip(e.Aliases))
+	e.NoneOfThese = r.pointers(f["none_of_these"], slices.Clip(e.NoneOfThese))
 	e.rules = slices.Clip(e.rules)
 	e.reported = slices.Clip(e.reported)
 	for item := range r.items(f["rules"]) {
@@ -157,6 +158,20 @@ func (r *reader) addRule(e *Entry, node *yaml.Node) {
 		e.rules = append(e.rules, next)
 		r.governs = true
 	}
+}
+
+// pointers appends those of a list such as [/category, /labels/*].
+func (r *reader) pointers(node *yaml.Node, pointers []string) []string {
+	for item := range r.items(node) {
+		if !r.is(item, "!!str", "a JSON pointer") || !jsontext.Pointer(item.Value).IsValid() {
+			r.fail(item, "expected the place of a value, such as /category or /labels/*, found %s", describe(item))
+		}
+		pointers = append(pointers, item.Value)
+		if len(pointers) > MaxWaysOut {
+			r.fail(item, "none_of_these is limited to %d places", MaxWaysOut)
+		}
+	}
+	return pointers
 }
 
 // aliases appends those of a mapping such as {/edits/*/old_text: [oldText, before]}.

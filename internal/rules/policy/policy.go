@@ -54,6 +54,9 @@ func (m Mode) strength() int {
 	return 2
 }
 
+// MaxWaysOut is how many enums of one tool or schema a policy, or a request, can give a way out.
+const MaxWaysOut = 32
+
 // An OnOverruled says what becomes of a call with an argument whose value the mask has overruled.
 type OnOverruled string
 
@@ -92,7 +95,8 @@ type Entry struct {
 	ThinkTokens   int  // the most tokens of free reasoning or of a draft
 	Aliases       []validate.Alias
 	OnOverruled   OnOverruled
-	ShowReasoning bool // the client may have the model's reasoning, although the rules do not see it
+	NoneOfThese   []string // the pointers of the values whose enums get a way out
+	ShowReasoning bool     // the client may have the model's reasoning, although the rules do not see it
 
 	modeWritten, overrideWritten bool // the file has the key, in this entry or under defaults
 

@@ -44,12 +44,13 @@ type RepairKind string
 
 // The kinds of repair.
 const (
-	CodeFence     RepairKind = "code_fence"     // a Markdown fence around the value was taken off
-	CallMarkup    RepairKind = "call_markup"    // a model's tool-call markup was taken off
-	MaskedInput   RepairKind = "masked_input"   // a custom tool's input was written again under its grammar
-	UnicodeEscape RepairKind = "unicode_escape" // an escape of another language was respelled as JSON's
-	AliasedKey    RepairKind = "alias"          // a key was given its declared name
-	InventedKey   RepairKind = "invented_key"   // a key that the schema does not allow was dropped
+	CodeFence      RepairKind = "code_fence"      // a Markdown fence around the value was taken off
+	CallMarkup     RepairKind = "call_markup"     // a model's tool-call markup was taken off
+	MaskedInput    RepairKind = "masked_input"    // a custom tool's input was written again under its grammar
+	UnicodeEscape  RepairKind = "unicode_escape"  // an escape of another language was respelled as JSON's
+	AliasedKey     RepairKind = "alias"           // a key was given its declared name
+	MemberSpelling RepairKind = "member_spelling" // a word in place of an enum's member was that member, spelled another way
+	InventedKey    RepairKind = "invented_key"    // a key that the schema does not allow was dropped
 )
 
 // A Repair is one change to a text.

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 
 import openai
@@ -34,10 +35,25 @@ def gateway(binary, backend, *flags):
 
 
 @contextlib.contextmanager
+def quiet_gateway(binary, backend, *flags):
+    """Yields the client of a new gateway whose log is thrown away, so that it cannot fill its pipe."""
+    with gateway(binary, backend, *flags) as started:
+        threading.Thread(target=started.process.stderr.read, daemon=True).start()
+        yield started.client
+
+
+@contextlib.contextmanager
 def engine(binary):
     """Yields the URL of a vLLM with the plugin, or that in $LOGITGATE_TEST_BACKEND if one is running already."""
+    with engine_and_sidecar(binary) as (url, _):
+        yield url
+
+
+@contextlib.contextmanager
+def engine_and_sidecar(binary):
+    """Also yields the sidecar's address, which for a running engine is in $LOGITGATE_TEST_SIDECAR."""
     if running := os.environ.get("LOGITGATE_TEST_BACKEND"):
-        yield running
+        yield running, os.environ.get("LOGITGATE_TEST_SIDECAR")
         return
     with Sidecar(binary, MODEL) as sidecar, served.serve(model=MODEL, LOGITGATE_ADDRESS=sidecar.address) as client:
-        yield str(client.base_url)
+        yield str(client.base_url), sidecar.address

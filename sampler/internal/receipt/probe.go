@@ -30,7 +30,12 @@ type Probe struct {
 // probe returns the probe of the position after an entry.
 func (l *Ledger) probe(e *entry, allowed *mask.Mask) Probe {
 	p := Probe{Allowed: allowed, Open: e.openMass}
-	values := l.blockedValues(e.after.Metered(l.Meter), allowed)
+	at := e.after.Metered(l.Meter)
+	if l.Options.FlaggedOnly && l.inFreeString(at, allowed) {
+		p.Skip = true
+		return p
+	}
+	values := l.blockedValues(at, allowed)
 	if slices.ContainsFunc(values, func(word uint32) bool { return word != 0 }) {
 		p.Values = mask.New(values, nil)
 	}
@@ -40,6 +45,26 @@ func (l *Ledger) probe(e *entry, allowed *mask.Mask) Probe {
 		_, p.Rank = allowed.Sparse() // only splits need the ranking, and the masks of an enum are sparse
 	}
 	return p
+}
+
+// inFreeString reports whether a string is open that may end here, or go on with any text. All that the mask blocks
+// there is broken characters and escapes, on which no model puts much.
+func (l *Ledger) inFreeString(at grammar.JSONPosition, allowed *mask.Mask) bool {
+	if l.singleValue || !at.InScalar() || at.InNumber() || !takesAny(at.Matcher(), `"`) {
+		return false
+	}
+	candidates := l.valueTokensAt(at)
+	if candidates == nil {
+		return false
+	}
+	words := make([]uint32, len(candidates.plain))
+	allowed.Fill(words)
+	for i, plain := range candidates.plain {
+		if plain&^words[i] != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // blockedValues returns, as a dense mask, the blocked tokens that are good JSON and first break the grammar in a value.

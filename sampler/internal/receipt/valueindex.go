@@ -1,7 +1,9 @@
 package receipt
 
 import (
+	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"logitgate/grammar"
 	"logitgate/mask"
@@ -22,6 +24,7 @@ type anyText struct{}
 // wholly in the value, and abc"} partly.
 type valueTokens struct {
 	whole   []uint32 // as a dense mask
+	plain   []uint32 // those of whole that are complete characters with no escape, which every free string takes
 	partial []partialTokens
 }
 
@@ -57,7 +60,8 @@ func (x *ValueIndex) list(key any, valuePart func([]byte) (grammar.ValuePart, bo
 	if known, ok := x.lists.Load(key); ok {
 		return known.(*valueTokens)
 	}
-	list := &valueTokens{whole: make([]uint32, mask.Words(x.vocabulary.Size()))}
+	words := mask.Words(x.vocabulary.Size())
+	list := &valueTokens{whole: make([]uint32, words), plain: make([]uint32, words)}
 	type beginning struct {
 		text string
 		part grammar.ValuePart
@@ -71,6 +75,9 @@ func (x *ValueIndex) list(key any, valuePart func([]byte) (grammar.ValuePart, bo
 		}
 		if part == (grammar.ValuePart{To: len(text)}) {
 			setBit(list.whole, token)
+			if utf8.Valid(text) && !slices.Contains(text, '\\') {
+				setBit(list.plain, token)
+			}
 			continue
 		}
 		key := beginning{string(text[:part.To]), part}
