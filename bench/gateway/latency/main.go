@@ -56,7 +56,8 @@ var workloads = []workload{
 	{"Completions, 2 KiB", completions, `{"model":"m","prompt":` + text(2) + `}`},
 	{"A checked call in chat, 2 KiB (not pass-through)", chat + "?call",
 		prompt(2, `,"tools":[{"type":"function","function":{"name":"weather","parameters":`+weather+`}}]`)},
-	{"The same in Responses", responses + "?call", input(2, `,"tools":[{"type":"function","name":"weather","parameters":`+weather+`}]`)},
+	{"The same in Responses", responses + "?call",
+		input(2, `,"tools":[{"type":"function","name":"weather","parameters":`+weather+`}]`)},
 	{"The same in Messages", messages + "?call", prompt(2, `,"tools":[{"name":"weather","input_schema":`+weather+`}]`)},
 }
 

@@ -86,7 +86,7 @@ func (t *turn) position() []slog.Attr {
 }
 
 // send has the backend make a pass, in a span.
-func (t *turn) send(ctx context.Context, p purpose, pass *neutral.Pass, reply *neutral.Reply, progress func(neutral.Piece)) error {
+func (t *turn) send(ctx context.Context, p purpose, pass *neutral.Pass, reply *neutral.Reply, take func(neutral.Piece)) error {
 	ctx, span := tracing.StartCalling(ctx, "pass", append(t.position(), slog.String("purpose", purposeNames[p]))...)
 	defer span.End()
 	if retries := t.report.Retries; retries != nil {
@@ -96,7 +96,7 @@ func (t *turn) send(ctx context.Context, p purpose, pass *neutral.Pass, reply *n
 		// The choices run side by side, and some engines refuse an id that is in use.
 		ctx = tracing.WithRequestID(ctx, fmt.Sprintf("%.*s.%d", tracing.MaxRequestID-len(".127"), id, t.index))
 	}
-	err := t.peers.Backend.Generate(ctx, pass, reply, progress)
+	err := t.peers.Backend.Generate(ctx, pass, reply, take)
 	span.Set(slog.Int64("input_tokens", reply.Usage.InputTokens), slog.Int64("output_tokens", reply.Usage.OutputTokens))
 	if err != nil {
 		span.Fail(neutral.AsError(err).Diagnosis.Cause)

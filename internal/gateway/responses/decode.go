@@ -66,7 +66,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	c.body = body
 
 	if previous := body.At("previous_response_id"); strings.HasPrefix(previous.AsString(), idPrefix) {
-		return nil, wire.RefuseAt(previous, " names a response that the gateway made, and that nobody has stored: send the earlier items in input")
+		return nil, wire.RefuseAt(previous, " names a response of the gateway, which nobody has stored: send its items in input")
 	}
 	if !isSet(body.At("tools")) && !isSet(body.At("prompt")) {
 		r.Relay = wire.Relay(Path, text, body)

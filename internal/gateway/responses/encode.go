@@ -41,7 +41,8 @@ func (c *codec) Finish(response *neutral.Response) {
 
 	c.begin(choice.Reply)
 	c.endOutput(choice, status)
-	body := c.response(status, "incomplete_details", details, "usage", encodeUsage(response.Usage), neutral.OwnKey, response.Report.JSON())
+	body := c.response(status,
+		"incomplete_details", details, "usage", encodeUsage(response.Usage), neutral.OwnKey, response.Report.JSON())
 	if c.request.Stream {
 		c.send("response."+status, "response", body)
 	} else {
@@ -79,8 +80,9 @@ func (c *codec) Fail(e *neutral.Error) {
 	message := problem.GetText("message")
 	// OpenAI's clients raise an exception only for an event with the member "error".
 	c.send("error", "code", e.Code, "message", message, "param", cmp.Or(problem.At("param"), jsonvalue.NewNull()), "error", problem)
-	c.send("response.failed", "response", c.response(failed,
-		"error", jsonvalue.NewObject("code", e.Code, "message", message), "usage", encodeUsage(e.Usage), neutral.OwnKey, e.ReportJSON()))
+	cause := jsonvalue.NewObject("code", e.Code, "message", message)
+	body := c.response(failed, "error", cause, "usage", encodeUsage(e.Usage), neutral.OwnKey, e.ReportJSON())
+	c.send("response.failed", "response", body)
 }
 
 // begin does nothing if the response has begun.
@@ -88,8 +90,8 @@ func (c *codec) begin(from *neutral.Reply) {
 	if c.head != nil {
 		return
 	}
-	c.head = jsonvalue.NewObject("id", idPrefix+rand.Text(), "created_at", jsonvalue.NewInteger(time.Now().Unix()), "model", from.Model)
-	c.head = c.head.WithAll(fixed)
+	now := jsonvalue.NewInteger(time.Now().Unix())
+	c.head = jsonvalue.NewObject("id", idPrefix+rand.Text(), "created_at", now, "model", from.Model).WithAll(fixed)
 	for _, member := range echoed.Members {
 		c.head.Set(member.Name, cmp.Or(c.body.At(member.Name), member.Value))
 	}
@@ -102,7 +104,8 @@ func (c *codec) begin(from *neutral.Reply) {
 
 // response returns the response as it stands, with more members as names and values in turn.
 func (c *codec) response(status string, members ...any) *jsonvalue.Value {
-	return c.head.WithAll(jsonvalue.NewObject(append([]any{"status", status, "output", jsonvalue.NewArray(c.items...)}, members...)...))
+	state := jsonvalue.NewObject("status", status, "output", jsonvalue.NewArray(c.items...))
+	return c.head.WithAll(state).WithAll(jsonvalue.NewObject(members...))
 }
 
 // send sends an event, if the client streams. It takes the members as names and values in turn.

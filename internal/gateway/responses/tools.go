@@ -51,7 +51,7 @@ func decodeTool(declaration *jsonvalue.Value, at string) (*neutral.Tool, error) 
 	kind := declaration.GetText("type")
 	switch {
 	case kind != "function" && kind != "custom":
-		const message = "%s has the type %.64q. The gateway checks tools of the types function and custom, and no tool that a server runs or defines"
+		const message = "%s has the type %.64q. The gateway checks function and custom tools, and none that a server runs"
 		return nil, neutral.CannotCheck(at, message, at, kind)
 	case declaration.GetText("name") == "":
 		return nil, neutral.Refuse(at, "%s has no name beside its type", at)
@@ -77,7 +77,7 @@ func decodeCustomTool(declaration *jsonvalue.Value, at string) (*neutral.Tool, e
 		input.Spec = grammar.Spec{Kind: written.kind, Text: definition}
 		property.Set("description", jsonvalue.NewString(written.lead+definition))
 	default:
-		return nil, wire.RefuseAt(format, " must have the type text, or the type grammar with a definition whose syntax is lark or regex")
+		return nil, wire.RefuseAt(format, " must have the type text, or the type grammar with a definition in the syntax lark or regex")
 	}
 
 	parameters := jsonvalue.NewObject("type", "object", "properties", jsonvalue.NewObject(neutral.InputKey, property),

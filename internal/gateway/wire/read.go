@@ -18,7 +18,9 @@ var literalKeywords = []string{"const", "enum", "dependencies", "dependentRequir
 
 // ParseBody parses a request, and leaves folded the values for which isUnread holds. It refuses another spelling of
 // one of readKeys, and a token budget beside tools.
-func ParseBody(text string, isUnread func(*jsonvalue.Cursor) bool, admit func(values int) error, readKeys ...string) (*jsonvalue.Value, error) {
+func ParseBody(
+	text string, isUnread func(*jsonvalue.Cursor) bool, admit func(values int) error, readKeys ...string,
+) (*jsonvalue.Value, error) {
 	body, err := ParseFolded(text, isUnread, admit)
 	why, isAboutText := errors.AsType[*refusal.Error](err)
 	switch {
