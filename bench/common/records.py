@@ -1,4 +1,4 @@
-"""Keeps a real model's replies in a file, so that a run can go on after a break, and a second analysis needs no model."""
+"""Keeps a real model's replies in a file, so that a run can go on after a break, and an analysis needs no model."""
 
 import hashlib
 import json

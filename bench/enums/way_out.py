@@ -199,7 +199,9 @@ def measure(ask: Callable[[list[Any]], list[Any]], kind: str, trials: list[Trial
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
-    parser.add_argument("--records", type=Path, default="build/way_out.jsonl", help="replies that need not be asked for")
+    parser.add_argument(
+        "--records", type=Path, default="build/way_out.jsonl", help="replies that need not be asked for"
+    )
     args = parser.parse_args()
     records, topics, bfcl = Records(args.records), items.topics(), items.bfcl()
     tuning = [item for topic in topics[:3] for item in topic] + bfcl[::3]

@@ -1,4 +1,4 @@
-"""How often the gateway would retry a right call of BFCL as overruled, and how often it finds a value that a limit cut."""
+"""How often the gateway retries a right call of BFCL as overruled, and how often it finds a value that a limit cut."""
 
 import argparse
 import copy
@@ -109,14 +109,18 @@ def ending(prompt: Limited, reply: Any) -> str:
     elif value is None:
         what = "a call without the argument"
     else:
-        what = "a call with the limit" if value == parameter.get("maximum", parameter.get("minimum")) else "another value"
+        what = (
+            "a call with the limit" if value == parameter.get("maximum", parameter.get("minimum")) else "another value"
+        )
     return f"{what}, {'after a retry' if report.get('retries') else 'with no retry'}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
-    parser.add_argument("--records", type=Path, default="build/overruled.jsonl", help="replies that need not be asked for")
+    parser.add_argument(
+        "--records", type=Path, default="build/overruled.jsonl", help="replies that need not be asked for"
+    )
     parser.add_argument("--prompts", type=int, default=400, help="of simple_python")
     parser.add_argument("--out-of-range", type=int, default=30)
     args = parser.parse_args()

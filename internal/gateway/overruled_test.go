@@ -88,6 +88,8 @@ func TestOverruledArguments(t *testing.T) {
 		{scene{name: "an item", script: []line{calls(`rows {"ids":[3,1]}`), whole}, calls: []string{wholeCall},
 			passes: [][]string{nil, {"[3,12]", "must be at most 9"}}, wire: []string{`"pointer":"/ids/1"`}},
 			[][]*pb.Field{lost(0.99, 0, "/arguments/ids/1", "1", "12"), nil}},
+		{scene{name: "an item too many", script: []line{calls(`rows {"ids":[3,1]}`), whole}, calls: []string{wholeCall},
+			passes: [][]string{nil, {"/ids: you began another item"}}}, [][]*pb.Field{lost(0.99, 0, "/arguments/ids", "", ""), nil}},
 		{scene{name: "the tool's name", script: []line{calls(`rows {"name":"a"}`)}, calls: []string{`rows {"name":"a"}`}},
 			[][]*pb.Field{lost(0.99, 0, "/name", `"rows"`, `"query`)}},
 		{scene{name: "free text", script: []line{says("Seven.")}, text: "Seven.", wire: []string{"!" + unwatched}}, nil},

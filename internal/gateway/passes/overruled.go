@@ -67,6 +67,9 @@ func (t *turn) overruledArguments(ctx context.Context, a *attempt) (found failur
 		i, pointer := locate(field, arguments)
 		if pointer != "" && t.isWatched(t.tool(a.Calls[i].Name)) {
 			found = append(found, t.overruledFailure(ctx, a.Calls[i], pointer, field.Wanted))
+			if field.Wanted == "" && arguments[i].Find(pointer).Is(jsonvalue.Array) {
+				found[len(found)-1].detail = "you began another item, which the tool's parameters do not allow"
+			}
 		}
 		if len(found) == maxOverruled || ctx.Err() != nil {
 			break
@@ -113,7 +116,7 @@ func locate(field *pb.Field, arguments []*jsonvalue.Value) (call int, pointer st
 // overruledFailure says why an argument could not be what the model had begun to write.
 func (t *turn) overruledFailure(ctx context.Context, call *neutral.Call, pointer, wanted string) failure {
 	tool := t.tool(call.Name)
-	f := failure{call: call, maxRetries: tool.Retries, detail: "the tool's parameters do not allow the value that you began to write"}
+	f := failure{call: call, maxRetries: tool.Retries, detail: "the tool's parameters do not allow what you began to write here"}
 	f.Failure = neutral.Failure{Tool: tool.name(), Cause: neutral.Overruled, Pointer: pointer, Message: overruledMessage, Redacted: overruledMessage}
 	f.wanted = completed(wanted)
 	if f.wanted == nil {

@@ -116,7 +116,7 @@ def test_flagged_only_finds_the_same_fields_and_measures_less(make_engine, sidec
     add(engine, "flagged", TRAPPED, xargs={"logitgate_flagged_only": 1})
     engine.run()
     receipt = kept(sidecar, "flagged")
-    assert [(field.path, field.wanted) for field in receipt.fields][0] == ("/colour", '"b')
+    assert (receipt.fields[0].path, receipt.fields[0].wanted) == ("/colour", '"b')
     assert all(field.flagged for field in receipt.fields)
     assert not receipt.spans
     assert receipt.unmeasured_tokens > receipt.tokens / 2

@@ -12,7 +12,8 @@
 //   - A position is a point in a sequence at which one token is drawn.
 //   - The removed mass of a position is the model's total probability for the tokens that the mask blocks there.
 //   - A blocked token counts against a value if it is good JSON, and first breaks the grammar inside that value.
-//     Every other blocked token counts as structure, which is usually harmless.
+//     So does a comma after the last item that an array may have. Every other blocked token counts as structure, which
+//     is usually harmless.
 //   - A probe says which tokens to add up at one position. A device carries it out, or a client that has the logits.
 //   - A measurement is the outcome: the two masses, each with its likeliest token.
 //   - In the receipt, a span is one token's text with its measurement, and a field is one JSON value with the
@@ -41,6 +42,6 @@
 //
 // # Files
 //
-// ledger.go follows a sequence. probe.go and valueindex.go say what to measure, and measurement.go holds the outcome.
-// write.go makes the receipt, with its fields from outline.go and its splits from split.go.
+// ledger.go follows a sequence. probe.go, valueindex.go and fullarray.go say what to measure, and measurement.go holds the
+// outcome. write.go makes the receipt, with its fields from outline.go and its splits from split.go.
 package receipt

@@ -59,6 +59,38 @@ func TestProseAndFreeStringsAreNotMeasuredForFlaggedFields(t *testing.T) {
 	}
 }
 
+func TestACommaInAFullArrayCountsAgainstTheArray(t *testing.T) {
+	v := testvocab.Small()
+	neverStops := func(int32) bool { return false }
+	spec := grammar.Spec{Kind: grammar.JSONSchema, Text: `{"properties": {"a": {"items": {"type": "string"}, "maxItems": 2}}}`}
+	g := must(grammar.NewCompiler(v, 0).Compile(must(grammar.Parse(spec))))
+	for _, c := range []struct{ before, wanted, after, flagged string }{
+		{`{"a":["x","y"`, `,`, `]}`, "/a"},
+		{`{"a":["x","y`, `", "`, `"]}`, "/a"},
+		{`{"a":["x`, `", "`, `"]}`, ""},
+		{`{"a":[`, `,`, `]}`, ""},
+		{`{"a":["x","y"]`, `,`, `}`, ""},
+	} {
+		ledger := receipt.NewLedger(receipt.NewValueIndex(v), g, "", nil)
+		ledger.Options = &pb.ReceiptOptions{Threshold: 0.5, FlaggedOnly: true}
+		before, after := must(v.Encode(c.before)), must(v.Encode(c.after))
+		must(0, ledger.Rewrite(0, before, nil, neverStops))
+		matcher, _ := g.Start().AfterText([]byte(c.before))
+		probes := must(ledger.Probes(nil, []*mask.Mask{must(matcher.Mask())}, neverStops))
+		wanted := map[int32]float64{must(v.Encode(c.wanted))[0]: 0.9, after[0]: 0.1}
+		must(0, ledger.Record(nil, probes, measure(wanted, probes[0].Rows(v.Size()), v.Size())))
+		must(0, ledger.Rewrite(len(before), after, nil, neverStops))
+
+		flagged := ""
+		for _, field := range ledger.Receipt(false).Fields {
+			flagged += field.Path
+		}
+		if flagged != c.flagged {
+			t.Errorf("%s after %s flags %q, not %q", c.wanted, c.before, flagged, c.flagged)
+		}
+	}
+}
+
 func BenchmarkLedger(b *testing.B) {
 	words := strings.Repeat("The quarterly report is late again, and nobody knows why. ", 20)
 	v := testvocab.Corpus(b, "llama3.1")

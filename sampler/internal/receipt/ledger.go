@@ -49,6 +49,7 @@ type entry struct {
 	length   int                  // of the sequence, with this token
 	after    grammar.JSONPosition // where the output stands after the token
 	stopped  bool                 // it is a stop token
+	arrays   int                  // how many are open after it
 
 	openMass  float64 // removed so far from the open value, or else from the next
 	worstMass float64 // the most that any one value has lost so far
@@ -66,7 +67,7 @@ func NewLedger(index *ValueIndex, g *grammar.Grammar, grammarID string, prompt [
 
 // extend returns the entry that follows e with one more token.
 func (l *Ledger) extend(e *entry, d draw, stop bool) (_ *entry, err error) {
-	next := &entry{draw: d, previous: e, length: e.length + 1, after: e.after, stopped: stop, openMass: e.openMass}
+	next := &entry{draw: d, previous: e, length: e.length + 1, after: e.after, stopped: stop, arrays: e.arrays, openMass: e.openMass}
 	if d.measured != nil {
 		next.openMass = either(e.openMass, d.measured.value.mass)
 	}
@@ -77,6 +78,12 @@ func (l *Ledger) extend(e *entry, d draw, stop bool) (_ *entry, err error) {
 	next.after, err = e.after.Metered(l.Meter).Advance(d.token, func(b grammar.JSONByte) {
 		if b.Boundary && !l.singleValue {
 			next.openMass = 0 // another value is next
+		}
+		switch {
+		case b.Role == grammar.ContainerStart && b.Byte == '[':
+			next.arrays++
+		case b.Role == grammar.ContainerEnd && b.Byte == ']':
+			next.arrays--
 		}
 	})
 	return next, err

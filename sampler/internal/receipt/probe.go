@@ -31,11 +31,17 @@ type Probe struct {
 func (l *Ledger) probe(e *entry, allowed *mask.Mask) Probe {
 	p := Probe{Allowed: allowed, Open: e.openMass}
 	at := e.after.Metered(l.Meter)
-	if l.Options.FlaggedOnly && l.inFreeString(at, allowed) {
+	overfull := l.overfullTokens(e, at)
+	if l.Options.FlaggedOnly && overfull == nil && l.inFreeString(at, allowed) {
 		p.Skip = true
 		return p
 	}
 	values := l.blockedValues(at, allowed)
+	for _, token := range overfull {
+		if values != nil && !allowed.Has(token) {
+			setBit(values, token)
+		}
+	}
 	if slices.ContainsFunc(values, func(word uint32) bool { return word != 0 }) {
 		p.Values = mask.New(values, nil)
 	}

@@ -14,7 +14,7 @@ import (
 // No grammar plays a part in that. It makes each list on first use, and is safe for concurrent use.
 type ValueIndex struct {
 	vocabulary *vocab.Vocabulary
-	lists      sync.Map // of *valueTokens, by grammar.JSONSyntax.String, or by anyText
+	lists      sync.Map // of *valueTokens, by grammar.JSONSyntax.String or by anyText; and those of startingWith
 }
 
 // anyText is the key of the list for an output that is not JSON.

@@ -140,13 +140,22 @@ func (w *writer) charge(at grammar.JSONPosition, m *measurement) *span {
 		f.structure.add(m.structure)
 	}
 	if m.value.mass > 0 {
-		f := w.openOrNext()
-		if m.value.tokenMass > f.value.tokenMass {
-			f.wanted = slices.Concat(f.text, w.valuePart(at, m.value.token))
-		}
-		f.value.add(m.value)
+		w.chargeValue(at, m.value)
 	}
 	return s
+}
+
+// chargeValue adds what was removed at a position to the value that its likeliest token would have gone on with.
+func (w *writer) chargeValue(at grammar.JSONPosition, lost removed) {
+	if array := w.overfullArray(at, lost.token); array != nil {
+		array.value.add(lost)
+		return
+	}
+	f := w.openOrNext()
+	if lost.tokenMass > f.value.tokenMass {
+		f.wanted = slices.Concat(f.text, w.valuePart(at, lost.token))
+	}
+	f.value.add(lost)
 }
 
 // valuePart returns what a token would add to the value that is open at a position, or next.
