@@ -198,6 +198,7 @@ class Link:
 
     def _ask_for_proposals(self, request: pb.StepRequest, constraints: list[Constraint], wanted: Wanted) -> None:
         request.draft_proposals = True
+        request.least_chance = wanted.least_chance
         request.propose_counts.extend([wanted.most] * len(constraints))
         for row, (constraint, history) in enumerate(zip(constraints, wanted.histories, strict=True)):
             if constraint.key not in self._prompted:

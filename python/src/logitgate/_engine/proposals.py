@@ -14,6 +14,9 @@ LARGEST_BATCH = 64
 
 # The drafts that one pass may hold, shared evenly among its requests.
 _DRAFTS_IN_A_PASS = 256
+# Up to about this many tokens, a pass waits for the model's weights more than it computes. The CPU's is measured.
+_CHEAP_TOKENS_ON_A_CPU = 10
+_CHEAP_TOKENS = 48
 # A request is given this many passes to accept a draft, and after that one pass in so many.
 _PATIENCE = 4
 _RETRY_EVERY = 8
@@ -26,6 +29,8 @@ class Wanted(NamedTuple):
 
     most: int
     """Tokens for each request."""
+    least_chance: float
+    """How likely a draft must be to be accepted."""
     histories: Sequence[Sequence[int]]
     """For each request, all that the model has seen: its prompt, any reasoning, and then `Constraint.tokens`."""
 
@@ -35,6 +40,15 @@ def drafts_per_request(most: int, batch: int) -> int:
     if not 0 < batch <= LARGEST_BATCH:
         return 0
     return min(most, _DRAFTS_IN_A_PASS // batch)
+
+
+def least_chance(batch: int, *, on_cpu: bool) -> float:
+    """Returns the chance at which a draft is worth its place. The sidecar knows neither the device nor the batch.
+
+    Once a pass's time grows with its tokens, a rejected draft costs nearly as much as an accepted one gains.
+    """
+    cheap = _CHEAP_TOKENS_ON_A_CPU if on_cpu else _CHEAP_TOKENS
+    return min(0.08 + batch / (batch + cheap), 0.9)
 
 
 def most_in_a_pass(most: int, largest_batch: int) -> int:

@@ -7,7 +7,7 @@ proposals pay, the engine waits for those tokens first. At other times its passe
 from typing import Any
 
 from .._engine.constraint import Constraint
-from .._engine.proposals import LARGEST_BATCH, Wanted, drafts_per_request, worth_waiting
+from .._engine.proposals import LARGEST_BATCH, Wanted, drafts_per_request, least_chance, worth_waiting
 
 
 def schedule(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -31,7 +31,10 @@ def _propose(scheduler: Any, count: int) -> None:
             if constraint.budget is not None:
                 constraint.spend_on_reasoning(constraint.budget, request.num_output_tokens - len(constraint.tokens))
 
-    wanted = Wanted(count, [request.all_token_ids for request in requests])
+    on_cpu = manager.vllm_config.device_config.device_type == "cpu"
+    wanted = Wanted(
+        count, least_chance(len(scheduler.running), on_cpu=on_cpu), [request.all_token_ids for request in requests]
+    )
     for request, drafts in zip(requests, manager.logitgate.planner.propose(constraints, wanted), strict=True):
         request.spec_token_ids = list(drafts)
 
