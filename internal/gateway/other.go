@@ -102,7 +102,8 @@ func (x *exchange) passIfListed(body string, err error) error {
 	case x.passes.Policy.Guards():
 		return neutral.Forbid(refused.At, "the gateway cannot check %s, so the whole request would get round the policy", refused.At)
 	case guard.HasOptions(body):
-		return neutral.Refuse(refused.At, "the gateway cannot check %s, so the request can have no %s member", refused.At, neutral.OwnKey)
+		const message = "the gateway cannot check %s, so the request can have no %s member"
+		return neutral.Refuse(refused.At, message, refused.At, neutral.OwnKey)
 	}
 	restated, err := chat.RestateGuided(body, x.admitValues)
 	if err != nil {

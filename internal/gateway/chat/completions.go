@@ -84,7 +84,8 @@ func decodePrompts(body *jsonvalue.Value, r *neutral.Request, admit func(values 
 		return err
 	}
 	if len(prompts)*r.Choices > maxCompletions {
-		return wire.CannotCheckAt(body.At(key), " has %d prompts of %d choices; the limit is %d in all", len(prompts), r.Choices, maxCompletions)
+		const message = " has %d prompts of %d choices; the limit is %d in all"
+		return wire.CannotCheckAt(body.At(key), message, len(prompts), r.Choices, maxCompletions)
 	}
 	for _, one := range prompts {
 		r.Prompts = append(r.Prompts, slices.Repeat([]*jsonvalue.Value{jsonvalue.NewObject(key, one)}, r.Choices)...)

@@ -42,7 +42,8 @@ func (c *codec) Finish(response *neutral.Response) {
 	}
 	first := response.Choices[0].Reply
 	body := extrasOf(first).top.WithAll(jsonvalue.NewObject(
-		"object", c.objectName("chat.completion"), "choices", choices, "usage", response.Usage.Raw, neutral.OwnKey, response.Report.JSON()))
+		"object", c.objectName("chat.completion"), "choices", choices, "usage", response.Usage.Raw,
+		neutral.OwnKey, response.Report.JSON()))
 	c.out.Whole(http.StatusOK, first.Header, body)
 }
 

@@ -131,7 +131,8 @@ func (d *decoder) chatMembers(body *jsonvalue.Value) (*jsonvalue.Value, error) {
 	for _, member := range rest.Without(slices.Concat(sameKeys, chat.SharedKeys)...).Members {
 		d.note(member.Value, neutral.CutPointer(member.Name)+" is not known in Messages, and goes to chat completions as it is")
 	}
-	rest = rest.WithAll(jsonvalue.NewObject("stop", body.At("stop_sequences"), "reasoning_effort", body.At("output_config", "effort")))
+	renamed := jsonvalue.NewObject("stop", body.At("stop_sequences"), "reasoning_effort", body.At("output_config", "effort"))
+	rest = rest.WithAll(renamed)
 
 	thinking := body.At("thinking")
 	d.noteOthers(thinking, "type", "budget_tokens")

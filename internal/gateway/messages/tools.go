@@ -105,7 +105,7 @@ func (d *decoder) decodeTool(declared declaration) error {
 		return err
 	}
 	if kind := declared.GetText("type"); kind != "" && kind != "custom" {
-		return wire.CannotCheckAt(declared.Value, " has the type %.64q, which a server defines, so it has no input_schema to check", kind)
+		return wire.CannotCheckAt(declared.Value, " has the type %.64q, which a server defines, and so no input_schema", kind)
 	}
 	name, schema := declared.GetText("name"), declared.At("input_schema")
 	if name == "" || !schema.Is(jsonvalue.Object) {
@@ -113,7 +113,8 @@ func (d *decoder) decodeTool(declared declaration) error {
 	}
 	d.noteOthers(declared.Value, "type", "name", "description", "input_schema", "strict", "defer_loading")
 
-	function := jsonvalue.NewObject("name", name, "description", declared.At("description"), "parameters", schema, "strict", declared.At("strict"))
+	function := jsonvalue.NewObject(
+		"name", name, "description", declared.At("description"), "parameters", schema, "strict", declared.At("strict"))
 	if !declared.isLoaded {
 		function = function.With("defer_loading", declared.At("defer_loading"))
 	}
