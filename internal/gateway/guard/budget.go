@@ -26,6 +26,9 @@ var (
 // CheckBudget refuses a token budget beside tools. A call that the budget closed would pass every check, with
 // arguments that the model never meant.
 func CheckBudget(text string) error {
+	if !strings.Contains(text, budgetKey) && !strings.Contains(text, `\u`) {
+		return nil // the key has no other spelling, and this is far quicker than a walk
+	}
 	at, err := findMember(text, dataKeys, func(c *jsonvalue.Cursor) bool {
 		return c.Name(0) == budgetKey && slices.Contains(optionKeys, c.Name(1)) && setsBudget(c.Small())
 	})

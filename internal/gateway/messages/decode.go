@@ -39,7 +39,7 @@ type decoder struct {
 
 // Decode implements neutral.Codec.
 func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Request, error) {
-	body, err := wire.ParseBody(text, isUnread, admit, readKeys...)
+	body, err := wire.ParseBody(text, isOnlyRelayed, admit, readKeys...)
 	if err != nil {
 		return nil, err
 	}
@@ -51,14 +51,26 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 		c.request.Options, err = neutral.ReadOptions(body.At(neutral.OwnKey))
 		return c.request, err
 	}
+	body, err = wire.ParseFolded(text, isUnread, admit)
+	if err != nil {
+		return nil, err
+	}
 	d := decoder{Request: c.request, noted: map[string]bool{}}
 	return c.request, d.decode(body, admit)
+}
+
+// isOnlyRelayed reports whether nothing looks inside a value of a request that passes through.
+func isOnlyRelayed(c *jsonvalue.Cursor) bool {
+	if len(c.Path) == 0 {
+		return c.Kind() != jsonvalue.Object
+	}
+	return c.Path[0].Name != neutral.OwnKey && c.Path[0].Name != "model"
 }
 
 // isUnread reports whether nothing looks inside a value of a request.
 func isUnread(c *jsonvalue.Cursor) bool {
 	if len(c.Path) == 0 {
-		return c.Kind() != jsonvalue.Object
+		return false
 	}
 	top := c.Path[0].Name
 	isRead := slices.Contains(readKeys, top) || slices.Contains(chat.SharedKeys, top) || top == templateKey || top == "model"
