@@ -69,7 +69,7 @@ func TestARefusedRequestsLineHasNoFreeKey(t *testing.T) {
 	r.post("/"+marked, `{"`+marked+`":{"tools":[`+query+`]},"tools":[`+query+`]}`)
 	r.chat(tools+`,"logitgate":{"tools":{"`+marked+`":"`+marked+`"}}`, false)
 	r.front.Close()
-	holds(t, "log", seen.Log(), "route=/* ", "at=/logitgate/tools/* ", "!"+marked)
+	holds(t, "log", seen.Log(), "route=/* ", "at=/logitgate/tools/* ", "model=m route="+chatPath, "!"+marked)
 }
 
 func TestEveryResponseHasOneID(t *testing.T) {

@@ -19,6 +19,8 @@
 //
 // This package has the server, the routes, the metrics, and the proxy for what is not checked.
 //
+// A request's context has its id, which package tracing puts in each line, span and pass. record.go logs how it has ended.
+//
 // # One request
 //
 // A client posts to /v1/chat/completions with the tool query, and the policy has the rule value.days <= 30.

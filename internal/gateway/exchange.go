@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"net/http"
 	"path"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"logitgate/internal/gateway/responses"
 	"logitgate/internal/observe/tracing"
 	"logitgate/internal/rules/policy"
-	"logitgate/internal/spec/jsonvalue"
 )
 
 // apis are the routes whose POST requests the gateway checks, each with its codec. Every other request is proxied.
@@ -129,9 +127,11 @@ func (x *exchange) serveAPI() error {
 	err = x.allowance.Work(func() (err error) {
 		request, err = x.codec.Decode(body, x.admitValues)
 		if err != nil {
+			x.nameModel(findModel(body))
 			return err
 		}
-		x.know(request)
+		x.request = request
+		x.nameModel(modelOf(request))
 		request.MayGoUnchecked = x.unchecked.has(path.Clean(x.r.URL.Path))
 		// A request that will be relayed is planned too, since the policy may refuse it.
 		plan, err = passes.NewPlan(x.r.Context(), &x.passes, request, x.allowance)
@@ -158,16 +158,4 @@ func (x *exchange) serveAPI() error {
 	x.outcome = response.Report.Outcome
 	x.report = response.Report
 	return nil
-}
-
-// know puts a request's model in all lines and spans from here on.
-func (x *exchange) know(request *neutral.Request) {
-	x.request = request
-	name := request.Raw.GetText("model")
-	if written := request.Raw.At("model"); written != nil && written.Folded && written.Kind == jsonvalue.String {
-		name = strings.Trim(written.Text, `"`) // a codec need not decode what it only passes on
-	}
-	model := neutral.LogName("model", name)
-	x.span.Set(model)
-	x.r = x.r.WithContext(tracing.With(x.r.Context(), model))
 }

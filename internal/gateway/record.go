@@ -2,15 +2,20 @@ package gateway
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
 	"logitgate/internal/observe/redact"
+	"logitgate/internal/observe/tracing"
+	"logitgate/internal/spec/jsonvalue"
 )
 
 // This file tells the metrics, the log and the trace how a request has ended. None of them gets a message that a client
@@ -33,6 +38,35 @@ func isAPIWord(step string) bool { return slices.Contains(apiWords, step) || ind
 // may quote the spec.
 var pluginCause = regexp.MustCompile(
 	`^logitgate: ((?:malformed|unsupported|unsatisfiable|too_large) at [^:]{1,200}|unavailable|failed|abstained):`)
+
+// maxSearched is how much of a body that cannot be decoded is searched for its model.
+const maxSearched = 1 << 20
+
+// nameModel puts a model in all lines and spans from here on.
+func (x *exchange) nameModel(name string) {
+	if name == "" {
+		return
+	}
+	model := neutral.LogName("model", name)
+	x.span.Set(model)
+	x.r = x.r.WithContext(tracing.With(x.r.Context(), model))
+}
+
+func modelOf(request *neutral.Request) string {
+	if written := request.Raw.At("model"); written != nil && written.Folded && written.Kind == jsonvalue.String {
+		return strings.Trim(written.Text, `"`) // a codec need not decode what it only passes on
+	}
+	return request.Raw.GetText("model")
+}
+
+// findModel is for a body that its codec has refused.
+func findModel(body string) string {
+	var found struct {
+		Model string `json:"model"`
+	}
+	_ = json.UnmarshalRead(io.LimitReader(strings.NewReader(body), maxSearched), &found) // it keeps what precedes an error
+	return found.Model
+}
 
 func (x *exchange) record(client context.Context, start time.Time) {
 	if x.outcome == neutral.BackendError && client.Err() != nil {

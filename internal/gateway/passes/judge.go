@@ -30,7 +30,8 @@ func (t *turn) judge(ctx context.Context, p purpose, a *attempt) ([]neutral.Repa
 // misuse says how an attempt goes against the request's tools and its choice among them, if it does.
 func (t *turn) misuse(p purpose, a *attempt) *neutral.Failure {
 	invalid := func(format string, args ...any) *neutral.Failure {
-		return &neutral.Failure{Cause: neutral.Invalid, Message: fmt.Sprintf(format, args...), Redacted: redact.Sprintf(format, args...)}
+		message := fmt.Sprintf(format, args...)
+		return &neutral.Failure{Cause: neutral.Invalid, Message: message, Redacted: redact.Sprintf(format, args...)}
 	}
 	// In valid JSON the sign of a call is data, and text beside calls is dropped. A pattern could allow a whole call.
 	textIsHarmless := t.answer.isEnforced() && (a.Calls != nil || t.yieldsAnswer(p) && t.answer.written != nil)

@@ -63,8 +63,8 @@ func (s *Seen) Spans() (spans []Span) {
 		if cause := span.Status().Description; cause != "" {
 			words = append(words, "error="+cause)
 		}
-		ids := span.SpanContext()
-		spans = append(spans, Span{strings.Join(words, " "), ids.TraceID().String(), ids.SpanID().String(), span.Parent().SpanID().String()})
+		ids, parent := span.SpanContext(), span.Parent()
+		spans = append(spans, Span{strings.Join(words, " "), ids.TraceID().String(), ids.SpanID().String(), parent.SpanID().String()})
 	}
 	return spans
 }

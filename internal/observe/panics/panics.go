@@ -13,7 +13,9 @@ const maxFrames = 48
 
 // Log records a panic, from the deferred function that recovered it. A panic's value may quote a spec or an output,
 // so only the runtime's own messages are kept, and the stack has none of the arguments that debug.Stack prints.
-func Log(message string, cause any, attrs ...any) { LogContext(context.Background(), message, cause, attrs...) }
+func Log(message string, cause any, attrs ...any) {
+	LogContext(context.Background(), message, cause, attrs...)
+}
 
 // LogContext is Log for a panic in the work on one request.
 func LogContext(ctx context.Context, message string, cause any, attrs ...any) {

@@ -21,7 +21,8 @@ func ReceiveCall(ctx context.Context) context.Context {
 
 // SendCall is Send as an interceptor of a gRPC client.
 func SendCall(
-	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption,
+	ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	header := http.Header{}
 	Send(ctx, header)

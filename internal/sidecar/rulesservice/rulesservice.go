@@ -25,7 +25,8 @@ const maxLoggedName = 128
 // Register adds RulesService to a server. With a nil policy, each call says that none is loaded.
 func Register(server grpc.ServiceRegistrar, p *policy.Policy, registry prometheus.Registerer) {
 	results := promauto.With(registry).NewCounterVec(
-		prometheus.CounterOpts{Name: "logitgate_reported_rules_total", Help: "Results of report-only rules."}, []string{"rule", "result"})
+		prometheus.CounterOpts{Name: "logitgate_reported_rules_total", Help: "Results of report-only rules."},
+		[]string{"rule", "result"})
 	pb.RegisterRulesServiceServer(server, &service{policy: p, reporter: policy.NewReporter(p, results)})
 }
 
