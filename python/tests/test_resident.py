@@ -14,7 +14,9 @@ import logitgate
 from logitgate._engine.constraint import Constraint, Window
 from logitgate._engine.dense import DenseMasks
 from logitgate._engine.host_table import HostTable
+from logitgate._engine.link import Link
 from logitgate._engine.planner import Planner
+from logitgate._engine.proposals import Wanted
 from logitgate._engine.replica import Replica
 from logitgate._engine.sidecar import Settings, Sidecar
 from logitgate._slots import SlotTable
@@ -192,3 +194,44 @@ def test_one_slow_call_does_not_take_the_sidecar_for_down(sidecar):
     with mock.patch("logitgate._engine.sidecar._PROBE_SECONDS", 10), pytest.raises(logitgate.UnavailableError):
         connection.call(too_slow)
     assert connection.call(lambda client: client.compile(TICKET)).id
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    """The requests that planners have sent."""
+    sent, exchange = [], Link._exchange_once
+    monkeypatch.setattr(Link, "_exchange_once", lambda *args: sent.append(args[2]) or exchange(*args))
+    return sent
+
+
+@pytest.mark.parametrize("change", ["none", "a cut draft", "another request", "a step between"])
+def test_a_proposals_masks_serve_only_the_pass_that_it_was_made_for(sidecar, client, stream, trips, change):
+    planner, grammar = make_planner(sidecar, slots=4), client.compile(logitgate.Regex("[a-c]defghij"))
+    constraints = [Constraint("first", grammar, tokens=encode("a"))]
+    [drafts] = planner.propose(constraints, Wanted(2, 0.5, [encode("a")]))
+    assert drafts == encode("de")
+
+    windows = [Window(drafts[:1] if change == "a cut draft" else drafts)]
+    if change == "another request":
+        constraints.append(Constraint("second", grammar))
+        windows.append(Window())
+    if change == "a step between":  # it takes the proposal's slots
+        assert planner.allows_first(Constraint("other", client.compile(TICKET)), *encode("{"))
+    before = len(trips)
+    plan, replica = planner.plan(constraints, windows), Replica(HostTable(SIZE, 4))
+    assert len(trips) - before == (change != "none")
+    replica.follow(plan)
+    left = left_by(replica, plan, windows, plan.request_ids)
+    for constraint, window in zip(constraints, windows, strict=True):
+        assert np.array_equal(left[constraint.request_id], true_masks(stream, constraint, list(window.drafts)))
+
+
+def test_long_prompts_go_once_and_a_few_at_a_time(sidecar, client, trips):
+    planner, grammar = make_planner(sidecar), client.compile(TICKET)
+    constraints = [Constraint(str(n), grammar) for n in range(3)]
+    # An image's placeholders may lie outside the vocabulary.
+    prompt = [1] * 70_000 + [WIDTH + 5, -1]
+    for _ in range(3):
+        planner.propose(constraints, Wanted(2, 0.5, [prompt] * 3))
+    assert [[len(sent.tokens) for sent in trip.prompts] for trip in trips] == [[65_536, 65_536], [65_536], []]
+    assert [constraint.failure for constraint in constraints] == [None] * 3

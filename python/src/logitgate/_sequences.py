@@ -25,7 +25,7 @@ Target: TypeAlias = dict[str, Any]
 MAX_PROMPT = 65536
 MAX_PROPOSALS = 32
 # A request takes no further prompt once it has so many of their tokens. The others go with later steps.
-_PROMPT_TOKENS_PER_STEP = 1 << 17
+PROMPT_TOKENS_PER_STEP = 1 << 17
 
 # These may come after a row's tokens were taken, which leaves only the kept ones certain.
 _LATE_ERRORS = (
@@ -162,7 +162,7 @@ class Sequences:
         return request
 
     def _add_prompts(self, rows: Rows, request: pb.StepRequest) -> None:
-        room = _PROMPT_TOKENS_PER_STEP
+        room = PROMPT_TOKENS_PER_STEP
         for row, sequence in enumerate(rows.sequences):
             if room > 0 and sequence in self._prompts and rows.propose_counts[row]:
                 request.prompts.add(row=row, tokens=as_list(self._prompts[sequence]))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._errors import Error, StepTimeoutError, UnavailableError, code_of
+from .._sequences import MAX_PROMPT, PROMPT_TOKENS_PER_STEP
 from .._transport import StepCall
 from ..v1 import logitgate_pb2 as pb
 from ..v1.receipt_pb2 import Receipt, ReceiptOptions, ReceiptQuery
@@ -18,8 +19,6 @@ Drafts = Sequence[Sequence[int]] | Wanted | None
 
 # A sequence is released once it has missed this many steps. One that comes back, as after preemption, is replayed.
 _IDLE_STEPS = 16
-# The sidecar reads only the end of a longer prompt.
-_PROMPT_TOKENS = 65_536
 
 
 class Link:
@@ -190,7 +189,7 @@ class Link:
         self._releases.clear()
         self._recent.update(keys)
         if isinstance(drafts, Wanted):
-            self._prompted.update(keys)
+            self._prompted.update(keys[prompt.row] for prompt in request.prompts)
         lengths.update(zip(keys, [len(constraint.tokens) for constraint in constraints], strict=True))
         for failed in response.row_errors:
             lengths[keys[failed.row]] = keeps[failed.row]
@@ -200,10 +199,14 @@ class Link:
         request.draft_proposals = True
         request.least_chance = wanted.least_chance
         request.propose_counts.extend([wanted.most] * len(constraints))
+        # After a restart all the prompts are due at once, and so large a step could be refused.
+        room = PROMPT_TOKENS_PER_STEP
         for row, (constraint, history) in enumerate(zip(constraints, wanted.histories, strict=True)):
-            if constraint.key not in self._prompted:
+            if room > 0 and constraint.key not in self._prompted:
                 end = len(history) - len(constraint.tokens)
-                request.prompts.add(row=row, tokens=history[max(end - _PROMPT_TOKENS, 0) : end])
+                prompt = history[max(end - MAX_PROMPT, 0) : end]
+                request.prompts.add(row=row, tokens=prompt)
+                room -= len(prompt)
 
     def _exchange(self, call: StepCall, request: pb.StepRequest, constraints: list[Constraint]) -> pb.StepResponse:
         """Sends a request, and again if the sidecar lacks a grammar. It does no harm to send the good rows twice."""

@@ -13,6 +13,7 @@ from .. import _tracing
 from .._client import Client
 from .._errors import CompileError, UnavailableError
 from .._grammar import Grammar
+from .._sequences import MAX_PROPOSALS
 
 _Result = TypeVar("_Result")
 
@@ -39,8 +40,6 @@ _DEFAULT_TIMEOUT = "10"
 # A call to a sidecar that is down holds up unconstrained requests too, so it is made briefly and seldom.
 _PROBE_SECONDS = 0.1
 _PROBE_PAUSE = 1.0
-# The sidecar proposes no more for one request.
-_MOST_PROPOSALS = 32
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,9 @@ class Settings:
         if not 0 < timeout < math.inf:
             raise ValueError(f"LOGITGATE_TIMEOUT is {text!r}: set it to a number of seconds above 0")
         proposals = os.environ.get("LOGITGATE_PROPOSALS") or "0"
-        if not proposals.isdecimal() or int(proposals) > _MOST_PROPOSALS:
+        if not proposals.isdecimal() or int(proposals) > MAX_PROPOSALS:
             raise ValueError(
-                f"LOGITGATE_PROPOSALS is {proposals!r}: set it to a number of drafts up to {_MOST_PROPOSALS}, such as 8"
+                f"LOGITGATE_PROPOSALS is {proposals!r}: set it to a number of drafts up to {MAX_PROPOSALS}, such as 8"
             )
         shared_folder = os.environ.get("LOGITGATE_SHARED_FOLDER") or None
         return cls(os.environ["LOGITGATE_ADDRESS"], mode, timeout, shared_folder, int(proposals))
