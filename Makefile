@@ -67,16 +67,16 @@ test-torch: $(VENV)/torch.stamp
 test-model: $(VENV)/torch.stamp
 	$(VENV)/bin/pytest -q python/tests/real_receipts.py python/tests/real_tutorial.py
 
-# The official wheel's scheduler against a real sidecar. Needs no GPU or model.
+# The official wheel's scheduler against a real sidecar. Needs no GPU or model. It also has the agents' SDKs.
 test-vllm: vllm-venv
 	$(VLLM_VENV)/bin/python -c 'import vllm'
-	$(VLLM_VENV)/bin/pytest -q python/tests/vllm
+	$(VLLM_VENV)/bin/pytest -q python/tests/vllm python/tests/gateway/test_sdks.py python/tests/test_dump.py
 
 # A small real model in both modes, and behind the gateway. VLLM is the command of an environment that has this package too.
 VLLM ?= vllm
 e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
-	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py python/tests/gateway/e2e_sdks.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
@@ -197,7 +197,7 @@ vllm-venv: | $(VENV)/bin/uv
 	@echo "Installing vLLM in $(VLLM_VENV), at first a download of several gigabytes"
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(VLLM_VENV)
 	$(VENV)/bin/uv pip install --quiet --python $(VLLM_VENV) --editable python \
-		--group python/pyproject.toml:test --upgrade-package vllm 'vllm$(if $(VLLM_VERSION),==$(VLLM_VERSION))'
+		--group python/pyproject.toml:test --group python/pyproject.toml:sdks --upgrade-package vllm 'vllm$(if $(VLLM_VERSION),==$(VLLM_VERSION))'
 
 $(BENCH_VENV)/stamp: bench/requirements.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(BENCH_VENV)
