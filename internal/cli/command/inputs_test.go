@@ -129,6 +129,7 @@ func TestAFileOfTheWrongKindIsNamed(t *testing.T) {
 		{"a.json", "\ufeff{\"enum\": [1,\r\n]}", "no comma after the last item"},
 		{"a.json", "{'type': 'string'}", "plain double quotes"},
 		{"a.json", `{"nullable": True}`, "json.dump"},
+		{"a.json", `{"minimum": -Infinity}`, "no NaN or Infinity"},
 		{"a.json", "{}\n{}\n", "JSON Lines"},
 		{"a.json", "{\x00}\x00", "UTF-16 without a byte-order mark"},
 		{"a.yaml", "properties:\n\ta: {}", "line 2 has a tab: indent with spaces"},

@@ -50,7 +50,16 @@ func NewFiles(path string, document *jsonvalue.Value, read func(path string) (*j
 }
 
 // open is a schema.Opener.
-func (f *Files) open(ref *jsonvalue.Value, relative string) (*jsonvalue.Value, error) {
+func (f *Files) open(ref *jsonvalue.Value, relative string) (*jsonvalue.Value, string, error) {
+	document, err := f.find(ref, relative)
+	if err != nil || version(document) == "" {
+		return document, "", err
+	}
+	return document, MetaSchema(document), nil
+}
+
+// find returns the document at a path that is relative to the file of ref.
+func (f *Files) find(ref *jsonvalue.Value, relative string) (*jsonvalue.Value, error) {
 	path := filepath.Join(filepath.Dir(f.paths[documentOf(ref)]), filepath.FromSlash(relative))
 	document, err := f.load(path)
 	// An identifier such as https://example.com/address leaves out its file's extension.
@@ -147,10 +156,11 @@ func (f *Files) Link(v *jsonvalue.Value) (*Bundle, error) {
 	c := newCopier(f)
 	for _, root := range schemasIn(v) {
 		opened := false
-		links, failure := schema.FindLinks(root, root, schema.NoMetaSchema, func(ref *jsonvalue.Value, path string) (*jsonvalue.Value, error) {
+		open := func(ref *jsonvalue.Value, path string) (*jsonvalue.Value, string, error) {
 			opened = true
 			return f.open(ref, path)
-		})
+		}
+		links, failure := schema.FindLinks(root, root, schema.NoMetaSchema, open)
 		if !opened {
 			continue
 		}

@@ -129,6 +129,10 @@ components:
 		}
 		files.expect(t, "Age", age)
 		files.expect(t, "Split", age)
+		for _, declared := range []string{"", draft7 + ","} {
+			outside := folder{"s/root.json": "{" + declared + `"items": {"$ref": "api.yaml#/components/schemas/Age"}}`, "s/api.yaml": files["s/root.json"]}
+			outside.expect(t, "", `{"items": {"$ref": "#/$defs/A"}, "$defs": {"A": `+age+`}}`)
+		}
 		// These two are as Pydantic writes them.
 		files.expect(t, "Pet", `{"$defs": {"A": `+age+`}, "properties": {"age": {"$ref": "#/$defs/A"}}, "type": "object"}`)
 		files.expect(t, "Node", `{"$defs": {"N": {"type": "array", "items": {"$ref": "#/$defs/N"}}}, "$ref": "#/$defs/N"}`)

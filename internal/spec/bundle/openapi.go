@@ -43,7 +43,7 @@ func (f *Files) Components(document *jsonvalue.Value) ([]jsonvalue.Member, error
 	all := cmp.Or(document.At("components", "schemas"), document.At("definitions"))
 	if ref := all.Get("$ref"); ref.Is(jsonvalue.String) { // a split document may keep the list in a file of its own
 		path, pointer, _ := strings.Cut(ref.Text, "#")
-		other, err := f.open(ref, path)
+		other, err := f.find(ref, path)
 		if err != nil {
 			return nil, &Error{f.placeOf(ref), refusal.Unsupported, err.Error()}
 		}

@@ -19,6 +19,7 @@ var slips = []struct {
 	{",", regexp.MustCompile(`^[}\]]`), "JSON has no comma after the last item: remove it"},
 	{"{[,:", regexp.MustCompile(`^['“”‘’]`), `JSON's strings take plain double quotes; from Python, write the file with json.dump`},
 	{"[,:", regexp.MustCompile(`^(True|False|None)\b`), "JSON has true, false and null; from Python, write the file with json.dump"},
+	{"[,:-", regexp.MustCompile(`^(NaN|Infinity)\b`), "JSON has no NaN or Infinity: leave out a bound that is infinite"},
 	{"", regexp.MustCompile(`^\x{a0}`), "this is a no-break space: use a plain one"},
 	{"}]", regexp.MustCompile(`^[{\[]`), "a comma is missing, or this is JSON Lines: give each value a file of its own"},
 	{"}]", regexp.MustCompile("^(```|~~~)"), "this is a Markdown fence: remove it"},

@@ -12,8 +12,8 @@ import (
 )
 
 // An Opener returns the document in a file, and the same value each time. The file is named by a path with slashes,
-// relative to the one that holds ref.
-type Opener func(ref *jsonvalue.Value, relative string) (*jsonvalue.Value, error)
+// relative to the one that holds ref. MetaSchema is empty unless the file's kind implies a draft, as OpenAPI's does.
+type Opener func(ref *jsonvalue.Value, relative string) (document *jsonvalue.Value, metaSchema string, err error)
 
 // Links say how the schemas that one schema reaches are tied together, in whichever files they are.
 type Links struct {
@@ -43,7 +43,7 @@ var metaSchemas = [...]string{
 }
 
 // FindLinks follows the references of the schema v, which lies in top, the value that "#" names. If top declares no
-// draft, that of metaSchema applies. Another file that declares none is read as top is.
+// draft, that of metaSchema applies. Another file that declares none is read as the first that refers to it.
 func FindLinks(top, v *jsonvalue.Value, metaSchema string, open Opener) (Links, *LinkError) {
 	r := reader{literal: true, open: open, interner: interner{apart: true}}
 	r.top = r.newFile(top, r.draftOf(jsonvalue.NewString(metaSchema)))
@@ -100,13 +100,17 @@ func (r *reader) openFile(ref *jsonvalue.Value, uri string, in *resource) *jsonv
 	if relative == "" {
 		return nil
 	}
-	document, err := r.open(ref, relative)
+	document, metaSchema, err := r.open(ref, relative)
 	if err != nil {
 		r.fail(refusal.Unsupported, ref, "%.200q cannot be followed: %v", ref.Text, err)
 		return nil
 	}
 	if document != r.top.root && r.resources[document] == nil {
-		put(&r.resources, document, r.newFile(document, r.top.draft))
+		inherited := in.outermost().draft
+		if metaSchema != "" {
+			inherited = r.draftOf(jsonvalue.NewString(metaSchema))
+		}
+		put(&r.resources, document, r.newFile(document, inherited))
 		r.index()
 		r.indexSchemas(document, false)
 	}
