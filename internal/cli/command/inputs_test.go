@@ -25,6 +25,7 @@ components:
 	"s/one.json":        `{"$ref": "defs.json#/$defs/yes", "title": "One"}`,
 	"s/two.json":        `{"$ref": "one.json", "title": "Two"}`,
 	"case.json":         `{"schema": {"$ref": "s/two.json"}, "tests": [{"data": true, "valid": true}, {"data": false, "valid": false}]}`,
+	"lost.json":         `[{"schema": {"items": {"$ref": "gone.json"}}}]`,
 	"alone/defs.json":   `{"$defs": {"a": {}}}`,
 	"alone/other.json":  `{"type": "null"}`,
 }
@@ -50,6 +51,8 @@ func TestSampleTakesComponentsAndParts(t *testing.T) {
 	if status, out, _ := exitWith(t, &Check{}, "--tokenizer model case.json"); status != 0 {
 		t.Error(out)
 	}
+	_, out, _ = exitWith(t, &Check{}, "--tokenizer model lost.json")
+	wantAll(t, out, `refused: unsupported at /items/$ref: "gone.json" cannot be followed: gone.json: no such file`)
 }
 
 func TestLintReportsAPartOnceAndWhereItIs(t *testing.T) {

@@ -3,6 +3,7 @@ package input
 import (
 	"errors"
 	"iter"
+	"strings"
 
 	"logitgate/grammar"
 	"logitgate/internal/cli/casefile"
@@ -87,7 +88,7 @@ func (f *openFile) cases(options grammar.Options) (cases []Case) {
 // take makes a bundle the text of the case's spec, or its error the case's.
 func (c *Case) take(b *bundle.Bundle, err error) {
 	if why, ok := errors.AsType[*bundle.Error](err); ok {
-		err = &grammar.Error{Cause: grammar.Cause(why.Cause), Pointer: why.From(c.file), Message: why.Message}
+		err = &grammar.Error{Cause: grammar.Cause(why.Cause), Pointer: c.pointerTo(why.Place), Message: why.Message}
 	}
 	c.Err = err
 	if err != nil {
@@ -99,6 +100,16 @@ func (c *Case) take(b *bundle.Bundle, err error) {
 	}
 }
 
+// pointerTo writes a place for a message. Inside a case of a case file, pointers start at its spec.
+func (c Case) pointerTo(place bundle.Place) string {
+	if c.Source != nil && place.File == c.file {
+		if rest, inside := strings.CutPrefix(place.Pointer, c.Source.Pointer()+"/"); inside {
+			return "/" + rest
+		}
+	}
+	return place.From(c.file)
+}
+
 // PlaceError returns a refusal of the case's spec with its place as it was written, and any other error as it is.
 func (c Case) PlaceError(err error) error {
 	why, ok := err.(*grammar.Error) //nolint:errorlint // a wrapper has already quoted the pointer
@@ -106,7 +117,7 @@ func (c Case) PlaceError(err error) error {
 		return err
 	}
 	placed := *why
-	placed.Pointer = c.bundle.Locate(why.Pointer).From(c.file)
+	placed.Pointer = c.pointerTo(c.bundle.Locate(why.Pointer))
 	return &placed
 }
 
@@ -116,7 +127,7 @@ func (c Case) PlaceNotes(notes []grammar.Note) (placed []grammar.Note) {
 		return notes
 	}
 	for _, note := range notes {
-		note.Pointer = c.bundle.Locate(note.Pointer).From(c.file)
+		note.Pointer = c.pointerTo(c.bundle.Locate(note.Pointer))
 		if !c.noted[note] {
 			c.noted[note] = true
 			placed = append(placed, note)
