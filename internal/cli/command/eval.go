@@ -183,7 +183,8 @@ func (e *Eval) withAndWithout(ctx context.Context, config gateway.Config) ([]eva
 	return contenders, nil
 }
 
-func (e *Eval) modelsInModes(ctx context.Context, config gateway.Config, prompts []*eval.Prompt) (contenders []eval.Contender, _ error) {
+func (e *Eval) modelsInModes(ctx context.Context, config gateway.Config, prompts []*eval.Prompt) ([]eval.Contender, error) {
+	var contenders []eval.Contender
 	models, modes := max(len(e.Backend), len(e.Model)), e.Modes
 	if len(modes) == 0 {
 		modes = eval.DefaultModes(prompts, models)

@@ -61,7 +61,8 @@ func (p *printer) json(record any) {
 
 func (p *printer) notes(w io.Writer, place string, notes []grammar.Note) {
 	for _, note := range notes {
-		p.linef(w, "%s: note: %s: %s", display.Printable(place), display.Printable(asReference(note.Pointer)), display.Printable(note.Message))
+		reference := display.Printable(asReference(note.Pointer))
+		p.linef(w, "%s: note: %s: %s", display.Printable(place), reference, display.Printable(note.Message))
 	}
 }
 

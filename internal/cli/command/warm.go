@@ -127,7 +127,8 @@ func (w *Warm) read() (*warmFiles, error) {
 	return all, nil
 }
 
-// list returns the files, none twice, and their names. Each is named as within the folder that was given, or else by its base name.
+// list returns the files, none twice, and their names. Each is named as within the folder that was given,
+// or else by its base name.
 func (w *Warm) list() (paths []string, names map[string]string, err error) {
 	names = map[string]string{}
 	named := map[string]string{}

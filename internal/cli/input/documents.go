@@ -119,7 +119,8 @@ func (f *openFile) eachComponent(yield func(Document) bool) {
 	copied := 0
 	for i, component := range components {
 		if copied > maxCopied {
-			const message = "with all that they refer to, the first %d of its %d components have more than %d values; name those that you need, as in %s#%s"
+			const message = "with all that they refer to, the first %d of its %d components have more than %d values; " +
+				"name those that you need, as in %s#%s"
 			yield(Document{Name: f.path, File: f.path, Err: fmt.Errorf(message, i, len(components), maxCopied, f.path, component.Name)})
 			return
 		}

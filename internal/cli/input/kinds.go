@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	isPython     = "this is Python, which is not run; write its Pydantic models as schemas with: python -m logitgate.dump FILE --out DIR"
+	isPython     = "this is Python, which is not run; write out its Pydantic models with: python -m logitgate.dump FILE --out DIR"
 	isJavaScript = "this is JavaScript or TypeScript, which is not run; write its schemas as JSON, as Zod's z.toJSONSchema does"
 	isSource     = "this is source code, which is not run; have your program write the JSON Schema that it sends"
 	isOtherIDL   = "this schema language is not read; convert it to JSON Schema or OpenAPI"

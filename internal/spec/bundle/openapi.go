@@ -50,7 +50,7 @@ func (f *Files) Components(document *jsonvalue.Value) ([]jsonvalue.Member, error
 		all = Find(other, pointer)
 	}
 	if len(all.AsMembers()) == 0 {
-		const message = "this OpenAPI document has no components.schemas; name a schema in it by its pointer, as in FILE#/paths/…/schema"
+		const message = "this OpenAPI document has no components.schemas; name a schema by its pointer, as in FILE#/paths/…/schema"
 		return nil, &Error{f.placeOf(document), refusal.Malformed, message}
 	}
 	if all.Repeats {
