@@ -6,8 +6,15 @@ import (
 	pb "logitgate/proto/logitgate/v1"
 )
 
-// promptTail is how many of a prompt's last tokens the sidecar reads.
-const promptTail = 64
+const (
+	// promptTail is how many of a prompt's last tokens the sidecar reads for reasoning, and maxPrompt for proposals.
+	promptTail = 64
+	maxPrompt  = 1 << 16
+	// promptTokensPerStep is from how many tokens of prompts on a request takes no more. The others go with later ones.
+	promptTokensPerStep = 1 << 17
+	// maxProposals is the most tokens that the sidecar proposes for a sequence.
+	maxProposals = 32
+)
 
 // Options are the settings of one sequence.
 type Options struct {
@@ -15,12 +22,14 @@ type Options struct {
 	Sampling *Sampling
 	// StopTokens end the sequence, besides the model's own.
 	StopTokens []int32
-	// Prompt tells a grammar with reasoning whether that has begun or ended. Only its last 64 tokens are kept.
+	// Prompt tells a grammar with reasoning whether that has begun or ended, and proposals copy from it.
 	Prompt []int32
 	// MaxTokens, if not 0, makes the output end valid within so many tokens, its stop token included. It needs a grammar.
 	MaxTokens uint32
 	// Forced asks each step for Result.ForcedText and Result.ForcedTokens.
 	Forced bool
+	// Propose asks Stream.Masks for at most so many Result.Proposals, up to 32. It needs a grammar.
+	Propose uint32
 	// Receipt, if not nil, makes the sequence keep one, for Sequence.Receipt. It needs a grammar.
 	Receipt *ReceiptOptions
 }
@@ -35,8 +44,9 @@ type Sequence struct {
 	tokens  []int32
 	drafts  []int32
 
-	started bool // the sidecar has the sequence
-	synced  int  // how many leading tokens the sidecar has, in this sequence or in parent
+	started   bool // the sidecar has the sequence
+	hasPrompt bool // and the prompt for its proposals
+	synced    int  // how many leading tokens the sidecar has, in this sequence or in parent
 
 	// A fork is a cheap copy of parent only in the very next request. Later it replays its tokens.
 	parent   uint64
@@ -45,9 +55,15 @@ type Sequence struct {
 
 // Start returns an empty sequence that follows the grammar. With a nil grammar it may take any token.
 func (s *Stream) Start(grammar *Grammar, options Options) *Sequence {
-	options.Prompt = slices.Clone(options.Prompt[max(len(options.Prompt)-promptTail, 0):])
+	kept := promptTail
+	if options.Propose > 0 {
+		kept = maxPrompt
+	}
+	options.Prompt = slices.Clone(lastOf(options.Prompt, kept))
 	return &Sequence{stream: s, id: s.newID(), grammar: grammar, options: options}
 }
+
+func lastOf(tokens []int32, n int) []int32 { return tokens[max(len(tokens)-n, 0):] }
 
 // Tokens returns the sequence's tokens. The caller must not change them.
 func (q *Sequence) Tokens() []int32 { return slices.Clip(q.tokens) }
@@ -75,6 +91,7 @@ func (q *Sequence) Fork(sampling *Sampling) *Sequence {
 		fork.parent = q.id
 		fork.forkedAt = q.stream.requests
 		fork.synced = q.synced
+		fork.hasPrompt = q.hasPrompt
 	}
 	return fork
 }
@@ -112,6 +129,7 @@ func (q *Sequence) start(row uint32) *pb.Start {
 		return start
 	}
 	q.synced = 0
+	q.hasPrompt = false
 	start.StopTokens = q.options.StopTokens
 	start.MaxTokens = q.options.MaxTokens
 	if q.grammar == nil {
@@ -119,6 +137,28 @@ func (q *Sequence) start(row uint32) *pb.Start {
 		return start
 	}
 	start.Origin = &pb.Start_GrammarId{GrammarId: q.grammar.ID}
-	start.PromptTail = q.options.Prompt
+	start.PromptTail = lastOf(q.options.Prompt, promptTail)
 	return start
+}
+
+// askForProposals adds what the rows of a request need for their proposals. It returns how many positions those may add.
+func (s *Stream) askForProposals(request *pb.StepRequest, sequences []*Sequence) (positions int) {
+	if !slices.ContainsFunc(sequences, func(q *Sequence) bool { return q.options.Propose > 0 }) {
+		return 0
+	}
+	request.DraftProposals = s.DraftProposals
+	request.LeastChance = s.LeastChance
+	room := promptTokensPerStep
+	for row, q := range sequences {
+		count := min(q.options.Propose, maxProposals)
+		request.ProposeCounts = append(request.ProposeCounts, count)
+		if s.DraftProposals {
+			positions += int(count)
+		}
+		if count > 0 && !q.hasPrompt && len(q.options.Prompt) > 0 && room > 0 {
+			request.Prompts = append(request.Prompts, &pb.Prompt{Row: uint32(row), Tokens: q.options.Prompt})
+			room -= len(q.options.Prompt)
+		}
+	}
+	return positions
 }

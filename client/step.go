@@ -39,6 +39,10 @@ type Result struct {
 	// model's tokens for it, less a tail that could merge with what follows. Append them to skip their steps.
 	ForcedText   []byte
 	ForcedTokens []int32
+
+	// Proposals are the tokens that are likely to follow the sequence, if its options ask and it has no drafts. Each is
+	// allowed after those before it. Append those that the model accepts.
+	Proposals []int32
 }
 
 // Sample draws the next token of each sequence. The positions take the buffer's rows in order, from row 0,
@@ -124,7 +128,8 @@ func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, 
 	_, registered := s.buffers[logits]
 	switch {
 	case action == pb.Action_ACTION_MASKS_ONLY:
-		request.SlotCount = s.table.sizeFor(len(sequences)+len(request.DraftTokens), s.info.Limits.GetMaxSlots())
+		positions := len(sequences) + len(request.DraftTokens) + s.askForProposals(request, sequences)
+		request.SlotCount = s.table.sizeFor(positions, s.info.Limits.GetMaxSlots())
 	case registered:
 		request.Buffer = logits.id
 	case s.discarded == nil: // a closed stream has no buffers, and roundTrip says that it is closed
@@ -136,6 +141,9 @@ func (s *Stream) attempt(ctx context.Context, action pb.Action, logits *Buffer, 
 	}
 	if action == pb.Action_ACTION_MASKS_ONLY {
 		s.table.update(request.SlotCount, response.SlotUpdates)
+	}
+	for _, prompt := range request.Prompts {
+		sequences[prompt.Row].hasPrompt = true
 	}
 	for i, q := range sequences {
 		// After a failure the sequence starts afresh, whatever the sidecar kept of it.
@@ -154,10 +162,17 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 		masks[position] = s.table.row(slot)
 	}
 	results := make([]Result, len(sequences))
-	reports, first := response.Reports, 0
+	reports, proposals, first := response.Reports, response.ProposalTokens, 0
 	for i, q := range sequences {
 		r := &results[i]
 		end := first + 1 + len(q.drafts) // the sequence's positions are from first up to end
+		if len(proposals) > 0 {
+			r.Proposals = slices.Clip(proposals[:response.ProposalCounts[i]])
+			proposals = proposals[len(r.Proposals):]
+		}
+		if s.DraftProposals {
+			end += len(r.Proposals)
+		}
 		r.Waiting = response.States[i] == pb.SequenceState_SEQUENCE_STATE_WAITING
 		r.Finished = response.States[i] == pb.SequenceState_SEQUENCE_STATE_FINISHED
 		r.Accepting = r.Finished || response.States[i] == pb.SequenceState_SEQUENCE_STATE_ACCEPTING

@@ -20,6 +20,11 @@ type Stream struct {
 	// MayWait lets a sequence whose masks are costly come back as Result.Waiting, so that it does not hold up the others.
 	// The sidecar goes on with its masks. Pass it to a later step as it is, with the same logits.
 	MayWait bool
+	// DraftProposals has Masks treat each sequence's proposals as its drafts, so that its result has a mask after each.
+	DraftProposals bool
+	// LeastChance ends a proposal where the chance that all of it is accepted falls below that. If it is 0, the
+	// sidecar chooses one that grows with the number of sequences.
+	LeastChance float32
 
 	client    *Client
 	info      *Info

@@ -1,10 +1,11 @@
 """Times warm steps with and without proposals."""
 
 import itertools
-import statistics
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import logitgate
 
@@ -53,10 +54,10 @@ def plan(client: logitgate.Client, work: list[tuple[logitgate.Grammar, Request]]
 
 def run(
     stream: logitgate.Stream, work: list[tuple[logitgate.Grammar, Request]], passes: list[Pass], options: dict[str, Any]
-) -> Cost:
-    """Takes the planned steps. Starting a sequence and reading its prompt count too."""
+) -> list[tuple[float, float]]:
+    """Returns the seconds of each planned step, in the sidecar and in all. Those that read a prompt count too."""
     sequences: dict[int, int] = {}
-    sidecar = python = 0.0
+    seconds = []
     for requests, tokens in passes:
         stream.release(*(sequences.pop(index) for index in sequences.keys() - requests))
         for index in requests:
@@ -67,19 +68,18 @@ def run(
         step = stream.masks(rows, tokens=tokens, **options)
         if options:
             _ = step.proposals
-        python += time.perf_counter() - began
-        sidecar += step.sidecar_seconds
+        ended = time.perf_counter()
+        seconds.append((step.sidecar_seconds, ended - began))
     stream.release(*sequences.values())
-    scale = 1e6 / sum(len(requests) for requests, _ in passes)
-    return Cost(sidecar * scale, python * scale)
+    return seconds
 
 
 def costs(client: logitgate.Client, requests: Iterable[Request], rows: int, drafts: int) -> list[Cost]:
-    """Returns the median costs of the same steps: plain, with proposals, and with the masks along those."""
+    """Returns the costs of the same steps: plain, with proposals, and with the masks along those."""
     work = valid(client, requests)
     passes = plan(client, work, rows, drafts)
     kinds: list[dict[str, Any]] = [{}, {"propose": drafts}, {"propose": drafts, "draft_proposals": True}]
     with client.stream() as stream:
         rounds = [[run(stream, work, passes, options) for options in kinds] for _ in range(1 + ROUNDS)]
-    warm = zip(*rounds[1:], strict=True)
-    return [Cost(*map(statistics.median, zip(*kind, strict=True))) for kind in warm]
+    # Each step counts with its median over the warm rounds.
+    return [Cost(*kind) for kind in np.median(rounds[1:], axis=0).mean(axis=1) * 1e6 / rows]

@@ -109,9 +109,12 @@ func (q *sequence) withoutRepeat(e edit) edit {
 
 // prepare feeds a history the edit's tokens that it lacks, claims its memory, and readies the features.
 func (q *sequence) prepare(e edit, h *history) error {
+	known := featureOf[*proposing](q).statesAfter(e)
 	for _, token := range e.tokens[h.length()-e.keep:] {
 		next := h.state
-		if err := q.advance(&next, token); err != nil {
+		if i := h.length() - e.keep; i < len(known) {
+			next = known[i]
+		} else if err := q.advance(&next, token); err != nil {
 			return fmt.Errorf("token %d at position %d: %w", token, h.length(), err)
 		}
 		h.push(token, &next)

@@ -35,10 +35,12 @@ type proposing struct {
 
 	// The last proposal, less what the sequence has taken of it, and the length of the sequence that it follows.
 	offered []int32
+	after   []state // by token of offered
 	offset  int
 
 	// Memory that each row reuses.
 	tokens []int32
+	states []state
 	masks  []*mask.Mask
 }
 
@@ -82,19 +84,30 @@ func (f *proposing) free() {
 	*f = proposing{batch: f.batch}
 }
 
+// statesAfter returns the state after each of an edit's first tokens that were proposed, which spares feeding them
+// twice. The feature may be nil.
+func (f *proposing) statesAfter(e edit) []state {
+	if f == nil || e.keep != f.offset {
+		return nil
+	}
+	taken := 0
+	for taken < min(len(e.tokens), len(f.offered)) && e.tokens[taken] == f.offered[taken] {
+		taken++
+	}
+	return f.after[:taken]
+}
+
 func (f *proposing) commit(e edit) {
 	if f.output != nil {
 		f.output.Truncate(e.keep)
 	}
-	taken := 0
-	for e.keep == f.offset && taken < min(len(e.tokens), len(f.offered)) && e.tokens[taken] == f.offered[taken] {
-		taken++
-	}
+	taken := len(f.statesAfter(e))
 	if taken > 0 {
 		f.batch.accepted.Add(int64(taken))
 	}
 	f.offset += taken
 	f.offered = f.offered[taken:]
+	f.after = f.after[taken:]
 	if f.offset != e.keep+len(e.tokens) {
 		f.offered = nil
 	}
@@ -155,7 +168,7 @@ func (b *Batch) proposeRow(r *row) error {
 	if !f.catchUp(q) {
 		return nil
 	}
-	guess := f.output.Propose(q.history.state.matcher, &q.effort.meter, min(r.Propose, MaxProposals), b.proposing.leastChance)
+	guess := f.output.Propose(f.tokens[:0], q.history.state.matcher, &q.effort.meter, min(r.Propose, MaxProposals), b.proposing.leastChance)
 	guessWork = q.effort.spent()
 	q.effort.begin(limit - guessWork)
 	f.keepAllowed(r, guess, b.proposing.asDrafts)
@@ -165,6 +178,7 @@ func (b *Batch) proposeRow(r *row) error {
 	r.Proposals = f.tokens
 	r.proposalMasks = f.masks
 	f.offered = f.tokens
+	f.after = f.states
 	f.offset = q.history.length()
 	return nil
 }
@@ -182,7 +196,8 @@ func (f *proposing) catchUp(q *sequence) bool {
 // row's mask and the one after each token.
 func (f *proposing) keepAllowed(r *row, guess []int32, asDrafts bool) {
 	q := r.sequence
-	f.tokens = f.tokens[:0]
+	f.tokens = guess[:0]
+	f.states = slices.Grow(f.states[:0], len(guess))
 	f.masks = append(f.masks[:0], q.next)
 	at := q.history.state
 	for _, token := range guess {
@@ -202,6 +217,7 @@ func (f *proposing) keepAllowed(r *row, guess []int32, asDrafts bool) {
 			f.masks = append(f.masks, m)
 		}
 		f.tokens = append(f.tokens, token)
+		f.states = append(f.states, at)
 	}
 }
 

@@ -257,6 +257,9 @@ func checkProposals(t *testing.T, b, plain *Batch, id string, random *rand.Rand)
 				t.Fatalf("%s: token %d of %q may not be proposed", id, i, textOf(proposals))
 			}
 		}
+		if g.State == Open && featureOf[*proposing](b.sequences[1]).output == nil {
+			t.Fatalf("%s: the proposer panicked", id)
+		}
 		proposed += len(proposals)
 		if g.State == Failed || g.State == Finished { // the extra stop token can leave no way on
 			break
@@ -302,7 +305,7 @@ func TestAcceptedTokensAreCountedOnce(t *testing.T) {
 
 func TestALargerBatchGetsFewerProposals(t *testing.T) {
 	var lengths []int
-	for _, size := range []int{1, 32, 512} {
+	for _, size := range []int{1, 10, 512} {
 		rows := make([]Row, size)
 		for i := range rows {
 			rows[i] = Row{Sequence: uint64(i), Start: under("schema"), Tokens: spell(`{"c`), Prompt: tokensOf(tripQuestion), Propose: MaxProposals}

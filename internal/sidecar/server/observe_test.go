@@ -66,6 +66,22 @@ func TestNotesAreCountedAtEachCompile(t *testing.T) {
 	s.expectMetrics(map[string]float64{"logitgate_spec_notes_total": 2})
 }
 
+func TestProposalsAreCounted(t *testing.T) {
+	s := start(t, server.Config{}, grammarcache.Budgets{})
+	open := s.open()
+	request := begin(masksOnly, s.compile(`{"const": "QZXJKW"}`).GrammarId)
+	request.ProposeCounts = []uint32{4}
+	proposals := open.step(request).ProposalTokens
+	open.step(&pb.StepRequest{
+		Action: masksOnly, SlotCount: request.SlotCount,
+		Sequences: request.Sequences, Keeps: []uint32{0}, TokenCounts: []uint32{3}, Tokens: proposals[:3],
+	})
+	s.expectMetrics(map[string]float64{"logitgate_proposed_tokens_total": 4, "logitgate_accepted_tokens_total": 3})
+	if claimed := s.metrics()["logitgate_claimed_bytes use=proposals"]; claimed < 512<<10 {
+		t.Errorf("%v bytes are claimed for proposals", claimed)
+	}
+}
+
 func TestMetricsCountAndNoSeriesIsAddedLater(t *testing.T) {
 	s := start(t, server.Config{Device: deviceWithSlots{sampler.NewCPU()}}, grammarcache.Budgets{})
 	_, err := s.Info(t.Context(), &pb.InfoRequest{})

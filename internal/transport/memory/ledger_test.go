@@ -105,3 +105,16 @@ func TestALargeClaimWaitsForTheCollectorNearItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestSpareMemoryEvictsNothing(t *testing.T) {
+	const size = 1 << 20
+	l := memory.NewLedger(8 * size)
+	ctx, _ := hold(t, l, 3*size)
+	spare := l.Open("spare", func(error) {})
+	if err := spare.GrowSpare(size); err != nil {
+		t.Fatal(err)
+	}
+	if err := spare.GrowSpare(1); !errors.Is(err, memory.ErrFull) || evicted(ctx) || l.Held("spare") != size {
+		t.Errorf("beyond half of the ledger: %v, with %d bytes held", err, l.Held("spare"))
+	}
+}

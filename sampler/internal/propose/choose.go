@@ -19,7 +19,7 @@ const (
 
 // choose returns the likeliest way that begins with the pending text, and its chance, or nil.
 func (d *draft) choose(pending []byte) (best *grammar.Way, chance float32) {
-	outlook := &d.outlook
+	outlook := d.outlook
 	w := weigher{draft: d, keyShare: 1, moreChance: d.moreChance()}
 	var bestWeight, total float32
 	for i := range outlook.Ways {
@@ -83,7 +83,7 @@ type weigher struct {
 }
 
 func (w *weigher) weigh(way *grammar.Way) float32 {
-	c, outlook := &w.cursor, &w.outlook
+	c, outlook := &w.cursor, w.outlook
 	// In a style a name ends with the next markup, so a longer name is still on offer after one that was chosen.
 	if way.Rare || outlook.Styled && way.Role == c.role && way.Name != "" && (c.role == grammar.WayKey || c.role == grammar.WayMember) {
 		return unlikely * unlikely
@@ -125,8 +125,8 @@ func (w *weigher) weigh(way *grammar.Way) float32 {
 // moreChance returns how likely the container at the cursor is to have another entry.
 func (d *draft) moreChance() float32 {
 	c, q := &d.cursor, &d.prompt.question
-	more := offers(&d.outlook, grammar.WayMore)
-	if more == nil || offers(&d.outlook, grammar.WayClose) == nil {
+	more := offers(d.outlook, grammar.WayMore)
+	if more == nil || offers(d.outlook, grammar.WayClose) == nil {
 		return 0.9
 	}
 	if d.outlook.Object == 0 { // an array, or an object that names no key

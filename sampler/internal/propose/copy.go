@@ -292,7 +292,7 @@ func (d *draft) addCopy(free *grammar.Way, text []byte, chance float32, isWhole 
 		d.text = append(d.text, b)
 	}
 	if len(text) > 0 && !d.take(free, length-d.cursor.end) {
-		d.text = d.text[:length]
+		d.cut(length)
 		return false
 	}
 	d.addChance(chance)

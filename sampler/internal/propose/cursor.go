@@ -35,6 +35,15 @@ func newCursor(at grammar.Matcher, end int) cursor {
 	return cursor{at: at, end: end, value: noValue, hasContent: end > 0}
 }
 
+// shift makes the cursor's offsets those of a text that has so many more bytes at its start. A value whose start is cut
+// off begins with that text.
+func (c *cursor) shift(bytes int) {
+	c.end += bytes
+	if c.value != noValue {
+		c.value = max(c.value+bytes, 0)
+	}
+}
+
 // A piece is what the cursor takes in one move.
 type piece struct {
 	way    *grammar.Way
@@ -75,13 +84,39 @@ func (c *cursor) takesBlanks(outlook *grammar.Outlook) bool {
 	return outlook.Blanks && (c.value == noValue || c.role == grammar.WayDigits)
 }
 
+// maxGuessed bounds the pieces that are kept of a draft.
+const maxGuessed = 16
+
+// A guessedPiece is a piece of a draft, as the cursor after it and what it would teach.
+type guessedPiece struct {
+	after  cursor
+	lesson lesson
+}
+
+// skipGuessed moves the cursor over the pieces of the last draft that the model has written.
+func (o *Output) skipGuessed() {
+	if o.isLost {
+		return
+	}
+	text, agreed := o.own.text[o.cursor.end:], 0
+	for agreed < min(len(text), len(o.guessedText)) && text[agreed] == o.guessedText[agreed] {
+		agreed++
+	}
+	agreed += o.cursor.end
+	// Only the byte after a piece shows that the model has not written a longer one.
+	for i := 0; i < len(o.guessed) && o.guessed[i].after.end < agreed; i++ {
+		o.learn(o.guessed[i].lesson)
+		o.cursor = o.guessed[i].after
+	}
+}
+
 // follow moves the output's cursor over the text that the model has written, and learns from it. The matcher is the one
 // at the end of that text.
 func (o *Output) follow(at grammar.Matcher) {
 	c, text := &o.cursor, o.own.text
 	isLost := o.isLost || len(text)-c.end > maxBehind
 	for !isLost && c.end < len(text) {
-		if !c.at.Look(&o.outlook) {
+		if !c.at.Look(o.outlook) {
 			isLost = true
 			break
 		}
@@ -89,8 +124,8 @@ func (o *Output) follow(at grammar.Matcher) {
 		if !isWhole {
 			break
 		}
-		o.learn(p)
-		isLost = !c.take(p, text, &o.outlook, &o.prompt.question)
+		o.learn(o.lessonOf(c, p, text))
+		isLost = !c.take(p, text, o.outlook, &o.prompt.question)
 	}
 	o.isLost = false
 	if isLost {
@@ -109,7 +144,7 @@ func (o *Output) readPiece() (p piece, isWhole bool) {
 	c := &o.cursor
 	rest := o.own.text[c.end:]
 	blanks := 0
-	if c.takesBlanks(&o.outlook) {
+	if c.takesBlanks(o.outlook) {
 		blanks = leadingBlanks(rest)
 	}
 	var free *grammar.Way
@@ -150,28 +185,6 @@ func (o *Output) freeLength(free *grammar.Way, text []byte) int {
 		}
 	}
 	return len(text)
-}
-
-// learn notes the spacing and the key order that a piece at the cursor shows.
-func (o *Output) learn(p piece) {
-	c, outlook := &o.cursor, &o.outlook
-	if p.way == &otherWay {
-		return
-	}
-	if c.takesBlanks(outlook) && (len(p.way.Text) == 0 || !isBlank(p.way.Text[0])) && (c.value == noValue || !p.way.Role.IsFree()) {
-		o.learnSpacing(gapBefore(c, p.way), o.own.text[c.end:][:p.blanks])
-	}
-	if outlook.Object != 0 {
-		switch p.way.Role {
-		case grammar.WayKey:
-			o.note(o.keyPlace(c, placeOfKey), uint16(hashOf(p.way.Name)))
-		case grammar.WayMore, grammar.WayClose:
-			o.note(o.keyPlace(c, placeOfClose), uint16(p.way.Role))
-		}
-	}
-	if c.end == 0 && offers(outlook, grammar.WayReasoning) != nil {
-		o.note(placeOfReasoning, toChoice(p.way.Role == grammar.WayReasoning))
-	}
 }
 
 // offers returns the outlook's first way with a role, or nil.

@@ -21,9 +21,10 @@
 // The question is "Weather in Oslo?", the schema requires a city, and the output is {"ci so far.
 //
 //  1. The cursor follows the output (cursor.go). It takes the pieces { and ", and notes that no blanks came between
-//     them. Then ci is pending, because it is the start of the way city".
-//  2. A draft goes on from a copy of the cursor (draft.go). Only one way begins with ci, so it writes ty" for certain.
-//  3. The colon is the only way. A space after it is the usual spacing (spacing.go), and then a quote opens the string.
+//     them (lesson.go). Then ci is pending, because it is the start of the way city".
+//  2. A draft goes on from a copy of the cursor (draft.go). It weighs the ways (choose.go). Only one begins with
+//     ci, so it writes ty" for certain.
+//  3. The colon is the only way. A space after it is the usual spacing (spacing.go). Then a quote opens the string.
 //  4. The span Oslo is the question's only name (copy.go), and the grammar takes it. The chance falls to about a half.
 //  5. The string ends, and the only way is the brace. The text ty": "Oslo"} is split into tokens.
 //

@@ -13,6 +13,7 @@ type draft struct {
 	*Output
 	cursor   cursor // in text
 	text     []byte
+	dropped  int  // how much of the output's text it lacks
 	start    int  // where the output ends in text
 	hasEnded bool // the value at the cursor is whole
 
@@ -20,6 +21,7 @@ type draft struct {
 	chances []chanceAt
 
 	splitter *split.Splitter
+	limit    int // of tokens
 	tokens   []int32
 	split    int // where they end in text
 }
@@ -37,37 +39,43 @@ const (
 	lookahead = 2
 	// piecesPerToken bounds the pieces of a draft. A token such as "}]}," has several.
 	piecesPerToken = 6
+	// longWay is the length above which following a way costs more than splitting it.
+	longWay = 4
 )
 
 // write returns the tokens of a new draft.
 func (d *draft) write(o *Output, limit int, leastChance float32) []int32 {
 	dropped := max(o.cursor.end-context, 0)
 	*d = draft{
-		Output: o, cursor: o.cursor, text: append(d.text[:0], o.own.text[dropped:]...),
+		Output: o, cursor: o.cursor, dropped: dropped, limit: limit,
+		text:   append(d.text[:0], o.own.text[dropped:]...),
 		chance: 1, chances: d.chances[:0], splitter: o.splitter(), tokens: d.tokens[:0],
 	}
-	d.cursor.end -= dropped
-	if d.cursor.value != noValue {
-		d.cursor.value = max(d.cursor.value-dropped, 0)
-	}
+	d.cursor.shift(-dropped)
+	clear(o.guessed)
+	o.guessed = slices.Grow(o.guessed[:0], maxGuessed)
 	d.start = len(d.text)
 	d.split = d.start
 
 	for range piecesPerToken * limit {
-		if d.chance < leastChance || len(d.tokens) >= limit || !d.addPiece() {
+		if d.chance < leastChance || d.isFull() || !d.addPiece() {
 			break
 		}
-		if len(d.text)-d.start > 2*limit { // or else it is too short to have enough tokens
-			d.splitWords(lookahead, limit)
-		}
 	}
-	d.splitWords(0, limit)
-	return d.likelyTokens(limit, leastChance)
+	o.guessedText = append(o.guessedText[:0], d.text[o.cursor.end-dropped:]...)
+	d.splitWords(0)
+	return d.likelyTokens(leastChance)
+}
+
+// isFull reports whether the text has all the tokens that are wanted, however it goes on.
+func (d *draft) isFull() bool {
+	d.splitWords(lookahead)
+	return len(d.tokens) >= d.limit
 }
 
 // splitWords adds the tokens of the words that have at least so many bytes after them, until there are enough.
-func (d *draft) splitWords(spare, limit int) {
-	for d.split < len(d.text) && len(d.tokens) < limit {
+func (d *draft) splitWords(spare int) {
+	for d.split+spare < len(d.text) && len(d.tokens) < d.limit {
 		rest := d.text[d.split:]
 		length := d.splitter.Word(rest)
 		if length+spare > len(rest) {
@@ -83,14 +91,14 @@ func (d *draft) splitWords(spare, limit int) {
 }
 
 // likelyTokens returns the first tokens, as far as their chance is high enough.
-func (d *draft) likelyTokens(limit int, leastChance float32) []int32 {
+func (d *draft) likelyTokens(leastChance float32) []int32 {
 	end, chances := d.start, d.chances
 	for i, token := range d.tokens {
 		end += len(d.vocabulary.Bytes(token))
 		for chances[0].end < end {
 			chances = chances[1:]
 		}
-		if i == limit || chances[0].chance < leastChance {
+		if i == d.limit || chances[0].chance < leastChance {
 			return d.tokens[:i]
 		}
 	}
@@ -106,7 +114,7 @@ func (d *draft) addChance(chance float32) {
 // addPiece writes the likeliest next piece, and reports whether the draft can go on.
 func (d *draft) addPiece() bool {
 	c := &d.cursor
-	if !c.at.Look(&d.outlook) {
+	if !c.at.Look(d.outlook) {
 		return false
 	}
 	pending := d.text[c.end:]
@@ -141,35 +149,53 @@ func (d *draft) addWay(way *grammar.Way, pending []byte, chance float32) bool {
 	}
 	added := len(d.text) - length
 	d.text = append(d.text, way.Text[len(pending)-blanks:]...)
+	if added == 0 && len(way.Text) > longWay && d.isFull() {
+		d.addChance(chance)
+		return false // nothing follows it, so the cursor need not
+	}
 	ok := d.take(way, blanks+added)
 	// The grammar may forbid these blanks, or demand a space.
 	for _, other := range [...]string{"", " "} {
-		if !ok && len(pending) == 0 && c.takesBlanks(&d.outlook) {
-			d.text = append(append(d.text[:length], other...), way.Text...)
+		if !ok && len(pending) == 0 && c.takesBlanks(d.outlook) {
+			d.cut(length)
+			d.text = append(append(d.text, other...), way.Text...)
 			ok = d.take(way, len(other))
 		}
 	}
 	if !ok {
-		d.text = d.text[:length]
+		d.cut(length)
 		return false
 	}
 	d.addChance(chance)
 	return true
 }
 
-// take moves the cursor to the end of the text, which is a piece with so many blanks, if the grammar allows that.
-func (d *draft) take(way *grammar.Way, blanks int) bool {
-	return d.cursor.take(piece{way: way, blanks: blanks, end: len(d.text)}, d.text, &d.outlook, &d.prompt.question)
+// cut takes back the text beyond a length.
+func (d *draft) cut(length int) {
+	d.text = d.text[:length]
+	if d.split+lookahead > length {
+		d.tokens = d.tokens[:0]
+		d.split = d.start
+	}
 }
 
-// isSpaced reports whether blanks may come between the cursor and a way.
-func (d *draft) isSpaced(way *grammar.Way) bool {
-	return d.cursor.takesBlanks(&d.outlook) && (len(way.Text) == 0 || !isBlank(way.Text[0]))
+// take moves the cursor to the end of the text, which is a piece with so many blanks, if the grammar allows that.
+func (d *draft) take(way *grammar.Way, blanks int) bool {
+	p := piece{way: way, blanks: blanks, end: len(d.text)}
+	l := d.lessonOf(&d.cursor, p, d.text)
+	if !d.cursor.take(p, d.text, d.outlook, &d.prompt.question) {
+		return false
+	}
+	if len(d.guessed) < maxGuessed {
+		d.guessed = append(d.guessed, guessedPiece{d.cursor, l})
+		d.guessed[len(d.guessed)-1].after.shift(d.dropped)
+	}
+	return true
 }
 
 // blanksBefore returns how much of the pending text would be blanks before a way.
 func (d *draft) blanksBefore(way *grammar.Way, pending []byte) int {
-	if !d.isSpaced(way) {
+	if !isSpaced(&d.cursor, d.outlook, way) {
 		return 0
 	}
 	return leadingBlanks(pending)
@@ -177,12 +203,12 @@ func (d *draft) blanksBefore(way *grammar.Way, pending []byte) int {
 
 // appendBlanks appends the likely blanks before a way, and returns their chance too.
 func (d *draft) appendBlanks(text []byte, way *grammar.Way) ([]byte, float32) {
-	if !d.isSpaced(way) {
+	if !isSpaced(&d.cursor, d.outlook, way) {
 		return text, 1
 	}
 	g := gapBefore(&d.cursor, way)
 	s, chance := d.likelySpacing(g)
-	return s.appendTo(text, g.level(&d.outlook)), chance
+	return s.appendTo(text, g.level(d.outlook)), chance
 }
 
 // addBlanks writes the likely blanks before a way, less those that are pending, and returns their chance.
@@ -190,7 +216,7 @@ func (d *draft) addBlanks(way *grammar.Way, pending []byte) float32 {
 	length := len(d.text)
 	text, chance := d.appendBlanks(d.text, way)
 	// After a line break that was not expected, the usual indents are the next best guesses.
-	level := gapBefore(&d.cursor, way).level(&d.outlook)
+	level := gapBefore(&d.cursor, way).level(d.outlook)
 	for _, width := range [...]spacing{2, 4} {
 		if len(pending) > 0 && !bytes.HasPrefix(text[length:], pending) {
 			text = (newLine | perLevel | width).appendTo(text[:length], level)

@@ -35,10 +35,20 @@ type Output struct {
 	isLost bool // the cursor does not belong to the text
 	layout layout
 
-	// Memory that each proposal reuses.
+	// The pieces of the last draft, and its text from the cursor on. What the model accepts need not be read again.
+	guessed     []guessedPiece
+	guessedText []byte
+
+	outlook *grammar.Outlook // at the cursor that is being moved; nil between proposals
+}
+
+// A scratch is the memory that one proposal works in.
+type scratch struct {
 	outlook grammar.Outlook
 	draft   draft
 }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // Start returns an empty output. The id names the grammar, and the matcher has taken no token.
 func (p *Proposer) Start(id string, g *grammar.Grammar, start grammar.Matcher) *Output {
@@ -50,8 +60,8 @@ func (o *Output) Fork() *Output {
 	fork := *o
 	fork.own = source{text: slices.Clone(o.own.text)}
 	fork.ends = slices.Clone(o.ends)
-	fork.outlook = grammar.Outlook{}
-	fork.draft = draft{}
+	fork.guessed = nil
+	fork.guessedText = nil
 	return &fork
 }
 
@@ -59,6 +69,7 @@ func (o *Output) Fork() *Output {
 func (o *Output) SetPrompt(tokens []int32) {
 	o.prompt = newPrompt(o.vocabulary, tokens)
 	o.cursor.found = found{}
+	o.guessed = nil
 }
 
 // Len returns the number of the output's tokens.
@@ -94,22 +105,30 @@ func (o *Output) endOf(n int) int {
 	return int(o.ends[n-1])
 }
 
-// scratchBytes is about what an output's outlook and draft come to hold.
-const scratchBytes = 8 << 10
-
 // Bytes returns about how much memory the output holds. A prompt counts in full for each fork.
 func (o *Output) Bytes() int64 {
-	return int64(unsafe.Sizeof(*o)) + scratchBytes + o.prompt.bytes() + o.own.bytes() + 4*int64(cap(o.ends))
+	guessed := int64(maxGuessed*unsafe.Sizeof(guessedPiece{})) + int64(cap(o.guessedText))
+	return int64(unsafe.Sizeof(*o)) + guessed + o.prompt.bytes() + o.own.bytes() + 4*int64(cap(o.ends))
 }
 
-// Propose returns at most limit tokens that are likely to follow the output, and ends where the chance of all of them
+// Propose appends at most limit tokens that are likely to follow the output, and ends where the chance of all of them
 // falls below leastChance. The matcher has taken the output's tokens, and the meter pays for the work.
 //
-// The result is valid until the next call. Its text is allowed, but a mask may still forbid one of its tokens.
-func (o *Output) Propose(at grammar.Matcher, meter *grammar.Meter, limit int, leastChance float32) []int32 {
+// The caller must check the tokens against their masks.
+func (o *Output) Propose(tokens []int32, at grammar.Matcher, meter *grammar.Meter, limit int, leastChance float32) []int32 {
+	s := scratches.Get().(*scratch)
+	o.outlook = &s.outlook
+	o.skipGuessed()
 	at = at.Metered(meter)
 	o.cursor.at = o.cursor.at.Metered(meter)
 	o.follow(at)
 	o.own.index()
-	return o.draft.write(o, limit, leastChance)
+	tokens = append(tokens, s.draft.write(o, limit, leastChance)...)
+
+	// The pool must keep no output or grammar alive.
+	s.draft.Output = nil
+	s.draft.cursor = cursor{}
+	o.outlook = nil
+	scratches.Put(s)
+	return tokens
 }

@@ -168,56 +168,81 @@ func (l *layout) implied(g gap) spacing {
 	return 0
 }
 
-// learnSpacing notes the blanks that the output has in a gap at its cursor.
-func (o *Output) learnSpacing(g gap, blanks []byte) {
-	outlook := &o.outlook
-	level := g.level(outlook)
-	s := spacingOf(blanks, level)
-	if s == 0 || s >= newLine && level < outlook.Depth && level == 0 && !outlook.Styled {
-		return // the last line of indented JSON does not show the indent
-	}
-	o.layout.gaps[g.before][g.after] = s
+// add notes the spacing of a gap.
+func (l *layout) add(g gap, s spacing, styled bool) {
+	l.gaps[g.before][g.after] = s
 	if g.before == aColon {
-		o.layout.colon = s
+		l.colon = s
 	}
-	if g.opens() && o.layout.open == 0 && !outlook.Styled {
-		o.layout.open = s
-	}
-	// In another grammar blanks may be data.
-	if outlook.InJSON {
-		o.note(o.spacingPlace(o.grammar, g), uint16(s))
-		o.note(o.spacingPlace(o.kind, g), uint16(s))
+	if g.opens() && l.open == 0 && !styled {
+		l.open = s
 	}
 }
 
-func (o *Output) spacingPlace(owner uint64, g gap) uint64 {
-	return mix(owner, placeOfSpacing|uint64(g.before)<<8|uint64(g.after)<<16|uint64(toChoice(o.outlook.Styled))<<24)
+// shownSpacing returns the spacing that some blanks show for a gap, or 0.
+func shownSpacing(blanks []byte, g gap, outlook *grammar.Outlook) spacing {
+	if len(blanks) == 0 {
+		return noBlanks
+	}
+	level := g.level(outlook)
+	s := spacingOf(blanks, level)
+	if s >= newLine && level == 0 && outlook.Depth > 0 && !outlook.Styled {
+		return 0 // the last line of indented JSON does not show the indent
+	}
+	return s
 }
+
+// isSpaced reports whether blanks may come between a cursor and a way of its outlook.
+func isSpaced(c *cursor, outlook *grammar.Outlook, way *grammar.Way) bool {
+	return c.takesBlanks(outlook) && (len(way.Text) == 0 || !isBlank(way.Text[0]))
+}
+
+func spacingPlace(owner uint64, g gap, styled bool) uint64 {
+	return mix(owner, placeOfSpacing|uint64(g.before)<<8|uint64(g.after)<<16|uint64(toChoice(styled))<<24)
+}
+
+// The chances of a spacing, by what speaks for it.
+const (
+	shownChance   = 0.98
+	impliedChance = 0.96
+	usualChance   = 0.92
+	layoutChance  = 0.65 // that a model writes a JSON document on one line
+)
 
 // likelySpacing returns the spacing of a gap at the output's outlook, and its chance. The output's own layout comes
 // first, then the habits of its grammar, those of the model, and what most chat templates write.
 func (o *Output) likelySpacing(g gap) (spacing, float32) {
-	const shown, implied, usual, firstOpen = 0.98, 0.96, 0.9, 0.65
 	if s := o.layout.gaps[g.before][g.after]; s != 0 {
-		return s, shown
+		return s, shownChance
 	}
 	if s := o.layout.implied(g); s != 0 {
-		return s, implied
+		return s, impliedChance
 	}
+	common, chance := o.commonSpacing(g)
 	for _, owner := range [...]uint64{o.grammar, o.kind} {
-		if s, chance := o.usual(o.spacingPlace(owner, g)); chance > 0 {
-			return spacing(s), max(chance+(1-chance)/2, firstOpen)
+		// How often a gap has come tells of values, such as the lengths of arrays. So the habit's sureness is not used.
+		switch s, known := o.usual(spacingPlace(owner, g, o.outlook.Styled)); {
+		case known == 0:
+		case spacing(s) == common:
+			return common, max(chance, usualChance)
+		default:
+			return spacing(s), usualChance
 		}
 	}
+	return common, chance
+}
+
+// commonSpacing returns what most chat templates write in a gap, and its chance.
+func (o *Output) commonSpacing(g gap) (spacing, float32) {
 	switch {
 	case g.before == aThought:
-		return newLine + oneLine, usual
+		return newLine + oneLine, usualChance
 	case g.before == aColon || g.before == aComma:
-		return oneSpace, usual
-	case g.before == aTag && g.after == aTag, o.outlook.Lines && (g == gap{aTag, aValue} || g == gap{aValue, aTag}):
-		return newLine, usual
-	case g.opens() && o.kind == uint64(grammar.JSONSchema):
-		return noBlanks, firstOpen
+		return oneSpace, usualChance
+	case g == gap{aTag, aTag}, o.outlook.Lines && (g == gap{aTag, aValue} || g == gap{aValue, aTag}):
+		return newLine, usualChance
+	case g == gap{aBrace, aKey} && o.kind == uint64(grammar.JSONSchema):
+		return noBlanks, layoutChance
 	}
-	return noBlanks, shown
+	return noBlanks, shownChance
 }

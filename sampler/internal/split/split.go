@@ -1,4 +1,4 @@
-// Package split turns short texts into tokens as a model's tokenizer would, in about 50 ns a token.
+// Package split turns short texts into tokens as a model's tokenizer would.
 //
 // The tokenizers library is exact, but one call of it takes longer than a whole proposal may, and some builds lack it.
 // So this package works from the vocabulary alone. It cuts a text into words by the rule that byte-level tokenizers
@@ -36,7 +36,7 @@ type Splitter struct {
 	rules
 }
 
-// New indexes a vocabulary, in about 10 ms and 1 MiB for 128,000 tokens.
+// New indexes a vocabulary, which takes 1 MiB for 128,000 tokens.
 func New(v *vocab.Vocabulary) *Splitter {
 	s := &Splitter{vocabulary: v, seed: maphash.MakeSeed(), table: make([]uint32, 1<<bits.Len(uint(v.Size()*3/2)))}
 	for token := range int32(v.Size()) {

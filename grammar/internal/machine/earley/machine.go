@@ -131,14 +131,8 @@ func (m *Machine) Feed(s State, text []byte, budget *work.Budget) (_ State, ok b
 	t := stepper{m, *budget}
 	defer t.settle(budget)
 	t.work.Spend(20 + 2*len(text)) // what a call takes beyond its steps, which tells in a long replay
-	for _, b := range text {
-		next, alive := t.step(s, b)
-		if !alive {
-			return next, false, nil
-		}
-		s = next
-	}
-	return s, true, nil
+	s, ok = t.feed(s, text)
+	return s, ok, nil
 }
 
 // IsControl reports whether the grammar names the token, which then never matches as text.

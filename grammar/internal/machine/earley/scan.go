@@ -79,41 +79,71 @@ func (c *configuration) footprint() int { return 256 + len(c.key) + 32*cap(c.sca
 // isEmpty reports whether no text is in progress, and nothing may begin.
 func (c *configuration) isEmpty() bool { return len(c.scans)+len(c.places) == 0 && c.row == noRow }
 
+// feed is step for each byte of a text. The scans of values stay on the stack until its end, so it allocates once.
+func (t *stepper) feed(s State, text []byte) (State, bool) {
+	var rooms [2][3]valueScan
+	values, spare := append(rooms[0][:0], s.values...), rooms[1][:0]
+	at := State{config: s.config, passed: s.passed}
+	for len(text) > 0 {
+		if at.config.isEmpty() && len(values) == 1 {
+			text = text[values[0].machine.FeedInside(&values[0].state, text, &t.work):]
+			if len(text) == 0 {
+				break
+			}
+		}
+		config, next := t.stepParts(at.config, values, text[0], spare)
+		if len(next) == 0 && config.isEmpty() {
+			return State{config: config}, false
+		}
+		at = State{config: config, passed: at.passedAt(config.row)}
+		spare = values[:0]
+		values = next
+		text = text[1:]
+	}
+	at.values = append(at.values, values...)
+	return at, true
+}
+
 // step returns the state after a byte, and whether an output can still come of it.
 func (t *stepper) step(s State, b byte) (State, bool) {
-	next := State{config: t.stepTexts(s.config, b)}
+	config, values := t.stepParts(s.config, s.values, b, nil)
+	return State{config: config, values: values, passed: s.passedAt(config.row)}, len(values) > 0 || !config.isEmpty()
+}
+
+// stepParts returns the configuration after a byte, and appends the scans of values to next.
+func (t *stepper) stepParts(from *configuration, values []valueScan, b byte, next []valueScan) (*configuration, []valueScan) {
+	config := t.stepTexts(from, b)
 
 	// The byte also goes to each value in progress, and to each that may begin with it.
 	var ended arrival
-	took := func(v valueScan) { t.addValue(&next, v, &ended) }
-	for _, v := range s.values {
-		t.feedValue(v, b, took)
+	took := func(v valueScan) { next = t.addValue(next, v, &ended) }
+	for i := range values {
+		t.feedValue(values[i], b, took)
 	}
-	t.work.Spend(1 + len(s.config.row.values)/2)
-	for _, id := range s.config.row.values {
+	t.work.Spend(1 + len(from.row.values)/2)
+	for _, id := range from.row.values {
 		if t.symbols[id].starts.Has(b) {
-			t.feedValue(t.beginValue(s.config.row, id), b, took)
+			t.feedValue(t.beginValue(from.row, id), b, took)
 		}
 	}
 	if ended.kernel != nil {
 		// Texts may end at the same byte, and there is one row for all.
-		t.arriveWith(&ended, next.config)
-		next.config = t.internConfig(slices.Clone(next.config.scans), ended)
+		t.arriveWith(&ended, config)
+		config = t.internConfig(slices.Clone(config.scans), ended)
 	}
-	next.passed = s.passedAt(next.config.row)
-	return next, len(next.values) > 0 || !next.config.isEmpty()
+	return config, next
 }
 
-// addValue adds a scan to a state that is being made. If the value can end there, it adds what follows to ended.
-func (t *stepper) addValue(s *State, v valueScan, ended *arrival) {
-	t.work.Spend(12 + len(s.values))
-	if slices.Contains(s.values, v) {
-		return
+// addValue adds a scan to those of a state that is being made. If the value can end there, it adds what follows to ended.
+func (t *stepper) addValue(values []valueScan, v valueScan, ended *arrival) []valueScan {
+	t.work.Spend(12 + len(values))
+	if slices.Contains(values, v) {
+		return values
 	}
-	s.values = append(s.values, v)
 	if v.machine.Accepting(&v.state) {
 		t.arrive(ended, v.next)
 	}
+	return append(values, v)
 }
 
 // beginValue returns the scan of a value that begins in a row, before its first byte.
@@ -209,7 +239,7 @@ func (t *stepper) stepControl(s State, token int32) (State, bool) {
 		}
 	}
 	var next State
-	t.feedMarker(s, token, func(v valueScan) { t.addValue(&next, v, &ended) })
+	t.feedMarker(s, token, func(v valueScan) { next.values = t.addValue(next.values, v, &ended) })
 	next.config = t.internConfig(nil, ended)
 	next.passed = s.passedAt(next.config.row)
 	return next, ended.kernel != nil || len(next.values) > 0

@@ -109,6 +109,28 @@ func (m *Machine) Next(s *State, b byte, budget *work.Budget, yield func(State))
 	t.lend(budget, yield, next)
 }
 
+// FeedInside moves s past the first bytes of a text, for as long as each leads to just one state, at which the value
+// cannot end. It returns how many those are. It may panic with work.Exhausted.
+func (m *Machine) FeedInside(s *State, text []byte, budget *work.Budget) int {
+	t := stepper{Machine: m, work: *budget}
+	defer t.settle(budget)
+	for i, b := range text {
+		t.work.Spend(4)
+		next, p := *s, t.pointOf(s)
+		if p != nil && p.leaves.Has(b) || !t.read(&next, p, b) || next.frame.isRoot() {
+			return i
+		}
+		if p := t.pointOf(&next); p != nil && p.mayEnd {
+			return i
+		}
+		if invariants.Enabled {
+			checkState(&next)
+		}
+		*s = next
+	}
+	return len(text)
+}
+
 // NextMarked is Next for a token, which leads nowhere unless it is a marker and all of it is markup here.
 func (m *Machine) NextMarked(s *State, token int32, budget *work.Budget, yield func(State)) {
 	t := stepper{Machine: m, work: *budget}
