@@ -100,8 +100,10 @@ func readToolModes(written *jsonvalue.Value) (map[string]policy.Mode, error) {
 // readChosenEnums reads an object such as {"schema": ["/category"], "tools": {"file": ["/labels/*"]}}.
 func readChosenEnums(written *jsonvalue.Value) (chosen ChosenEnums, err error) {
 	tools := written.At("tools")
-	if !written.Is(jsonvalue.Object) || len(written.Without("schema", "tools").Members) > 0 || tools != nil && !tools.Is(jsonvalue.Object) {
-		return chosen, Refuse(NoneOfTheseAt, `%s must be an object such as {"schema": ["/a"], "tools": {"name": ["/b"]}}`, NoneOfTheseAt)
+	hasOthers := len(written.Without("schema", "tools").AsMembers()) > 0
+	if !written.Is(jsonvalue.Object) || hasOthers || tools != nil && !tools.Is(jsonvalue.Object) {
+		const message = `%s must be an object such as {"schema": ["/a"], "tools": {"name": ["/b"]}}`
+		return chosen, Refuse(NoneOfTheseAt, message, NoneOfTheseAt)
 	}
 	chosen.Tools = map[string][]string{}
 	for _, tool := range tools.AsMembers() {

@@ -18,7 +18,7 @@ import (
 
 const (
 	// overruledMass is the most that the mask may remove from an argument's value. bench/gateway/overruled.py chose it.
-	overruledMass = 0.5
+	overruledMass = 0.7
 	// maxOverruled bounds the work on one attempt, and the feedback.
 	maxOverruled = 8
 	// maxWanted is how much of a value a message quotes.
@@ -68,7 +68,7 @@ func (t *turn) overruledArguments(ctx context.Context, a *attempt) (found failur
 		if pointer != "" && t.isWatched(t.tool(a.Calls[i].Name)) {
 			found = append(found, t.overruledFailure(ctx, a.Calls[i], pointer, field.Wanted))
 			if field.Wanted == "" && arguments[i].Find(pointer).Is(jsonvalue.Array) {
-				found[len(found)-1].detail = "you began another item, which the tool's parameters do not allow"
+				found[len(found)-1].detail = overruledItem
 			}
 		}
 		if len(found) == maxOverruled || ctx.Err() != nil {
@@ -116,8 +116,10 @@ func locate(field *pb.Field, arguments []*jsonvalue.Value) (call int, pointer st
 // overruledFailure says why an argument could not be what the model had begun to write.
 func (t *turn) overruledFailure(ctx context.Context, call *neutral.Call, pointer, wanted string) failure {
 	tool := t.tool(call.Name)
-	f := failure{call: call, maxRetries: tool.Retries, detail: "the tool's parameters do not allow what you began to write here"}
-	f.Failure = neutral.Failure{Tool: tool.name(), Cause: neutral.Overruled, Pointer: pointer, Message: overruledMessage, Redacted: overruledMessage}
+	f := failure{call: call, maxRetries: tool.Retries, detail: overruledValue}
+	f.Failure = neutral.Failure{
+		Tool: tool.name(), Cause: neutral.Overruled, Pointer: pointer, Message: overruledMessage, Redacted: overruledMessage,
+	}
 	f.wanted = completed(wanted)
 	if f.wanted == nil {
 		return f

@@ -22,6 +22,8 @@ const (
 	afterFailedText = "That response was not accepted. Correct it:\n"
 	afterFailedCall = "This call was not run. Correct it:\n"
 	afterOtherCall  = "This call was not run, because another one was not accepted. Make it again if it is still needed."
+	overruledValue  = "the tool's parameters do not allow what you began to write here"
+	overruledItem   = "you began another item, which the tool's parameters do not allow"
 
 	// bench/enums/way_out.py compares this wording with others. A member named "other" was taken more often by mistake.
 	wayOutHint = "The right value%s may be missing from %s. If none of these is right, name the right value in your own word."

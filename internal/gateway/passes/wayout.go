@@ -40,9 +40,9 @@ func (p *Plan) planWaysOut(t *target, at string) (err error) {
 	}
 	switch {
 	case requested != nil && t.schema == nil:
-		return neutral.Refuse(neutral.NoneOfTheseAt, "%s needs a JSON Schema at %s, and a mode other than off", neutral.NoneOfTheseAt, at)
+		return neutral.Refuse(neutral.NoneOfTheseAt, "a way out needs a JSON Schema at %s, and a mode other than off", at)
 	case requested != nil && t.HasRules():
-		return neutral.Forbid(neutral.NoneOfTheseAt, "no rule would see the model's word, so only the policy can open an enum of %s", at)
+		return neutral.Forbid(neutral.NoneOfTheseAt, "no rule would see the word, so only the policy can open an enum of %s", at)
 	case t.schema == nil || requested == nil && t.NoneOfThese == nil:
 		return nil
 	}
@@ -84,7 +84,7 @@ func (p *Plan) checkWaysOut() error {
 	}
 	for name := range chosen.Tools {
 		if t := p.tool(name); t == nil || t.tool.Opaque {
-			return neutral.Refuse(neutral.NoneOfTheseAt, "enums of %.128q are chosen, which is not among the tools that are functions", name)
+			return neutral.Refuse(neutral.NoneOfTheseAt, "%.128q is not among the tools that are functions", name)
 		}
 	}
 	return nil
