@@ -200,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
     parser.add_argument(
-        "--records", type=Path, default="build/way_out.jsonl", help="replies that need not be asked for"
+        "--records", type=Path, default="build/way_out.jsonl", help="kept replies; remove it to ask anew"
     )
     args = parser.parse_args()
     records, topics, bfcl = Records(args.records), items.topics(), items.bfcl()

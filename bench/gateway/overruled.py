@@ -119,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
     parser.add_argument(
-        "--records", type=Path, default="build/overruled.jsonl", help="replies that need not be asked for"
+        "--records", type=Path, default="build/overruled.jsonl", help="kept replies; remove it to ask anew"
     )
     parser.add_argument("--prompts", type=int, default=400, help="of simple_python")
     parser.add_argument("--out-of-range", type=int, default=30)

@@ -4,6 +4,8 @@
 // objects as closed, unless the request says otherwise. Engines differ in their own reading, so SpellClosed rewrites
 // a schema to say outright what closed means for it.
 //
+// An Opener gives chosen enums room for a word of the model's own, in the schema for the mask alone.
+//
 // An engine masks a reply by one constraint, so a request with both tools and an answer takes two passes. If the
 // model's tool-call format is known, a Joint writes one grammar that allows either.
 package constraint

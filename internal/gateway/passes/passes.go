@@ -23,7 +23,7 @@
 // held until they are accepted. Other text goes out as it comes.
 //
 // The files follow those steps: plan.go, turn.go, compose.go, attempt.go, judge.go and output.go. With a sidecar,
-// overruled.go also fails a valid call whose value the mask has changed.
+// overruled.go also fails a valid call whose value the mask has changed. wayout.go lets the model leave an enum.
 package passes
 
 import (
