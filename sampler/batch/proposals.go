@@ -168,7 +168,8 @@ func (b *Batch) proposeRow(r *row) error {
 	if !f.catchUp(q) {
 		return nil
 	}
-	guess := f.output.Propose(f.tokens[:0], q.history.state.matcher, &q.effort.meter, min(r.Propose, MaxProposals), b.proposing.leastChance)
+	most := min(r.Propose, MaxProposals)
+	guess := f.output.Propose(f.tokens[:0], q.history.state.matcher, &q.effort.meter, most, b.proposing.leastChance)
 	guessWork = q.effort.spent()
 	q.effort.begin(limit - guessWork)
 	f.keepAllowed(r, guess, b.proposing.asDrafts)

@@ -314,7 +314,7 @@ func TestALargerBatchGetsFewerProposals(t *testing.T) {
 		masks(t, b, rows[0]) // so that no row runs out of work on a cold state
 		lengths = append(lengths, len(masks(t, b, rows...).Rows[0].Proposals))
 	}
-	if !(lengths[0] > lengths[1] && lengths[1] > lengths[2] && lengths[2] > 0) {
+	if lengths[0] <= lengths[1] || lengths[1] <= lengths[2] || lengths[2] == 0 {
 		t.Errorf("proposals of %v tokens", lengths)
 	}
 }

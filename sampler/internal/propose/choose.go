@@ -85,7 +85,8 @@ type weigher struct {
 func (w *weigher) weigh(way *grammar.Way) float32 {
 	c, outlook := &w.cursor, w.outlook
 	// In a style a name ends with the next markup, so a longer name is still on offer after one that was chosen.
-	if way.Rare || outlook.Styled && way.Role == c.role && way.Name != "" && (c.role == grammar.WayKey || c.role == grammar.WayMember) {
+	isLongerName := outlook.Styled && way.Role == c.role && (c.role == grammar.WayKey || c.role == grammar.WayMember)
+	if way.Rare || isLongerName && way.Name != "" {
 		return unlikely * unlikely
 	}
 	switch way.Role {
@@ -117,7 +118,7 @@ func (w *weigher) weigh(way *grammar.Way) float32 {
 			return unlikely * unlikely
 		}
 	case grammar.WayOpenString:
-		return 2
+		return w.weighQuote(way)
 	}
 	return 1
 }
@@ -172,6 +173,17 @@ func (w *weigher) weighKey(way *grammar.Way) float32 {
 		weight += chance / (1 - chance)
 	}
 	return weight
+}
+
+// weighQuote weighs one of the ways in which a string may begin.
+func (w *weigher) weighQuote(way *grammar.Way) float32 {
+	switch {
+	case offers(w.outlook, grammar.WayCharacters) != nil: // the style needs no quote
+		return 0.1
+	case w.cursor.quote != 0 && w.cursor.quote != way.Text[0]:
+		return 0.3
+	}
+	return 2
 }
 
 // weighMember favours the listed values whose words the question has, and the one that this output had here before.

@@ -250,9 +250,9 @@ func (d *draft) addRest(free *grammar.Way, m match, value []byte, sureness float
 		return false
 	}
 	end, chance := wordEnd(m.text, m.at), float32(0.75)
-	if isUpper(m.text[m.at-len(value)]) {
+	if !isLower(m.text[m.at-len(value)]) {
 		end = nameEnd(m.text, end)
-	} else if longer := phraseEnd(m.text, end); longer > end {
+	} else if longer := phraseEnd(m.text, end); longer > end && !d.outlook.InKey {
 		end = longer
 		chance = 0.45
 	}
@@ -291,7 +291,9 @@ func (d *draft) addCopy(free *grammar.Way, text []byte, chance float32, isWhole 
 		}
 		d.text = append(d.text, b)
 	}
-	if len(text) > 0 && !d.take(free, length-d.cursor.end) {
+	// The rest of a value that fills the draft is left to the masks, which then pay for no more of it than is proposed.
+	isLast := d.cursor.value != noValue && len(text) > longWay && d.isFull()
+	if len(text) > 0 && !isLast && !d.take(free, length-d.cursor.end) {
 		d.cut(length)
 		return false
 	}

@@ -23,6 +23,7 @@ type cursor struct {
 
 	role       grammar.WayRole // of the piece
 	mark       mark            // with which the piece ends
+	quote      byte            // the first byte of the last string's opening
 	hasContent bool            // the output has more than reasoning and blanks
 
 	hasNewKey bool               // no value has ended since the last named key
@@ -71,6 +72,9 @@ func (c *cursor) take(p piece, text []byte, outlook *grammar.Outlook, q *questio
 		c.hasNewKey = true
 		c.key = p.way.Name
 		c.keys[outlook.Depth%keptDepths] = hashOf(c.key)
+	}
+	if role == grammar.WayOpenString {
+		c.quote = p.way.Text[0]
 	}
 	c.role = role
 	c.mark = markAfter(p.way, outlook)

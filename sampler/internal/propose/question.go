@@ -93,13 +93,13 @@ func (q *question) readSpan(at int) int {
 		if byteAt(text, at-1) == '-' && !isWordByte(byteAt(text, at-2)) {
 			start--
 		}
-		if end > digitsEnd && !isWordByte(text[digitsEnd]) && isDigit(text[end-1]) { // such as a date
+		if end > digitsEnd && !isWordByte(text[digitsEnd]) && isDigit(text[digitsEnd+1]) { // such as a date
 			q.addSpan(at, end, aName)
 			return end
 		}
 		q.addSpan(start, digitsEnd, aNumber)
 		return max(end, digitsEnd)
-	case isUpper(text[at]) && end > at+1 && !beginsSentence(text, at):
+	case isUpper(text[at]) && end > at+1 && (!beginsSentence(text, at) || nameEnd(text, end) > end && !isOpener(q.lower[at:end])):
 		end = nameEnd(text, end)
 		q.addSpan(at, end, aName)
 	case bytes.ContainsAny(text[at:end], "_.@/0123456789"):
@@ -236,7 +236,8 @@ func (q *question) spanOfNumber(number []byte, f *found) (first *span) {
 	number = bytes.TrimSuffix(number, []byte(".0"))
 	for i := range q.spanCount {
 		s := &q.spans[i]
-		if s.kind != aNumber || f.spans>>i&1 != 0 || !bytes.Equal(bytes.TrimSuffix(q.appendNumber(room[:0], *s), []byte(".0")), number) {
+		isUnused := s.kind == aNumber && f.spans>>i&1 == 0
+		if !isUnused || !bytes.Equal(bytes.TrimSuffix(q.appendNumber(room[:0], *s), []byte(".0")), number) {
 			continue
 		}
 		if int(s.start) >= f.end {

@@ -95,6 +95,16 @@ func isSmallWord(word []byte) bool {
 	return false
 }
 
+// isOpener reports whether a word in lower case is one with which English requests begin, and so no part of a name.
+func isOpener(word []byte) bool {
+	switch string(word) {
+	case "find", "get", "show", "give", "tell", "list", "search", "check", "calculate", "convert", "create", "add", "set",
+		"send", "call", "book", "order", "play", "use", "please", "does", "did", "can", "will":
+		return true
+	}
+	return isSmallWord(word)
+}
+
 // quotedEnd returns the offset of the quote that closes one at an offset, or -1. The search begins at from.
 func quotedEnd(text []byte, quote, from int) int {
 	if !isQuote(byteAt(text, quote)) || isWordByte(byteAt(text, quote-1)) {
