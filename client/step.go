@@ -162,7 +162,8 @@ func (s *Stream) results(response *pb.StepResponse, sequences []*Sequence) []Res
 		masks[position] = s.table.row(slot)
 	}
 	results := make([]Result, len(sequences))
-	reports, proposals, first := response.Reports, response.ProposalTokens, 0
+	reports, first := response.Reports, 0
+	proposals := response.ProposalTokens
 	for i, q := range sequences {
 		r := &results[i]
 		end := first + 1 + len(q.drafts) // the sequence's positions are from first up to end
