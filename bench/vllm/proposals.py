@@ -4,7 +4,7 @@ The calls are a seeded draw of BFCL, each with a tool that is new to the sidecar
 bench/parity that have a Pydantic model. Every set-up has its own engine, with the same flags and warm-up, and answers
 the same prompts greedily, once. A batch is that many requests sent at once, and the next begins when all have ended.
 
-The engines all run at once, and need about 3 GB each. "Decoding" leaves out prefill: it counts from the moment when
+The engines all run at once, and need about 4 GB each. "Decoding" leaves out prefill: it counts from the moment when
 every request of a batch has its first token.
 """
 

@@ -17,7 +17,6 @@ ENVIRONMENT = {
     "TORCHDYNAMO_DISABLE": "1",
     "VLLM_TARGET_DEVICE": "cpu",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-    "VLLM_CPU_KVCACHE_SPACE": "",
 }
 REQUESTS = [
     ("hi", {"json": TICKET, "disable_any_whitespace": True}, 60),

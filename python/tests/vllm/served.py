@@ -24,8 +24,11 @@ FLAGS = (
 @contextlib.contextmanager
 def serve(*flags, model=MODEL, **settings):
     """Yields an OpenAI client of a new engine, whose environment has `settings`."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    # Held without listening, so that no other program is given the port while vLLM starts. vLLM can still take it.
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port = held.getsockname()[1]
     command = [os.environ.get("VLLM", "vllm"), "serve", model, "--host", "127.0.0.1", "--port", str(port)]
     env = {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "2", **os.environ, **settings}
     # In a process group of its own, so that no worker outlives it.
@@ -45,6 +48,7 @@ def serve(*flags, model=MODEL, **settings):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        held.close()
 
 
 def answers(client):
