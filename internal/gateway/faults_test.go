@@ -41,7 +41,7 @@ func TestBackendErrorsInEachAPI(t *testing.T) {
 				same(t, "status", got.StatusCode, c.status)
 				same(t, "Retry-After", got.Header.Get("Retry-After"), c.retryAfter)
 			}
-			holds(t, "message", got.problem.GetText("message"), c.message, "!127.0.0.1")
+			holds(t, "message", got.problem.GetText("message"), c.message, "!127.")
 			same(t, "finish", got.finish, "")
 			same(t, "counted", r.counted("strict", c.counted), 1)
 		})

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -169,8 +171,7 @@ const testLimit = 1 << 16
 func start(t *testing.T, s setUp, script ...line) *rig {
 	t.Helper()
 	r := &rig{T: t, script: script}
-	r.backend = httptest.NewServer(r)
-	t.Cleanup(r.backend.Close)
+	r.backend = serve(t, r)
 	config := Config{Backend: r.backend.URL + "/v1/", InlineReasoning: s.inline, MaxBody: testLimit}
 	config.UncheckedRoutes = strings.Fields(s.unchecked)
 	var err error
@@ -187,9 +188,24 @@ func start(t *testing.T, s setUp, script ...line) *rig {
 	if r.gateway, err = New(config); err != nil {
 		t.Fatal(err)
 	}
-	r.front = httptest.NewServer(r.gateway)
-	t.Cleanup(r.front.Close)
+	r.front = serve(t, r.gateway)
 	return r
+}
+
+// serve listens on a loopback address of this process's own, where the system has more than one. On 127.0.0.1, the port
+// may be one at which another program is waiting for its own server, and its probe would take a line of the script.
+func serve(t *testing.T, handler http.Handler) *httptest.Server {
+	t.Helper()
+	pid := os.Getpid()
+	own := net.IPv4(127, byte(1+pid>>16), byte(pid>>8), byte(pid))
+	server := httptest.NewUnstartedServer(handler)
+	if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: own}); err == nil {
+		server.Listener.Close()
+		server.Listener = listener
+	}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server
 }
 
 func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -202,7 +218,7 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	n, script := len(r.bodies), r.script
 	r.mutex.Unlock()
 	if n > len(script) {
-		r.Errorf("the script has no line for request %d: %s", n, body)
+		r.Errorf("the script has no line for request %d: %s %s %s", n, request.Method, request.URL, body)
 		w.WriteHeader(http.StatusTeapot)
 	} else if l := script[n-1]; l.serve != nil {
 		l.serve(w, request)

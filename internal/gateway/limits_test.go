@@ -52,13 +52,12 @@ func TestABodyIsNeitherATreeNorCopied(t *testing.T) {
 		"a tool's schema": question + "," + withSchema(`"default":`+long),
 	} {
 		t.Run(name, func(t *testing.T) {
-			backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			backend := serve(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 				if n, _ := io.Copy(io.Discard, request.Body); n < int64(len(long)) {
 					t.Errorf("a pass has %d bytes", n)
 				}
 				says("1").write(w, nil, 1)
 			}))
-			defer backend.Close()
 			g, err := New(Config{Backend: backend.URL, MaxBody: 32 << 20})
 			if err != nil {
 				t.Fatal(err)

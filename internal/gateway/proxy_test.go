@@ -182,7 +182,7 @@ func TestBackendErrorsPassThrough(t *testing.T) {
 		r.backend.Close()
 		got = r.read(r.open(http.MethodPost, route.path, streamed(route.members)))
 		same(t, "status", got.StatusCode, http.StatusBadGateway)
-		holds(t, "response", got.wire, "cannot be reached", "!127.0.0.1")
+		holds(t, "response", got.wire, "cannot be reached", "!127.")
 	}
 	const theirs = `{"error":{"message":"too long","code":400}}`
 	for _, failure := range []line{raw(400, "application/json", theirs), raw(200, streamType, event(theirs))} {
