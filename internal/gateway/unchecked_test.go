@@ -65,6 +65,7 @@ func TestNothingPassesUncheckedUnlessItsRouteIsListed(t *testing.T) {
 		{415, "/other", "\x1f\x8b", []string{"Content-Encoding", "identity", "Content-Encoding", "gzip"}},
 
 		{400, chatPath, `{"tools":[{"type":"web_search"}]}`, nil},
+		{400, chatPath, `{"tools":[{"type":"custom","custom":{"name":"sql","format":{"type":"grammar"}}}]}`, nil},
 		{400, chatPath, `{"chat_template_kwargs":{` + tools + `}}`, nil},
 		{400, chatPath, `{"format":` + shape + `}`, nil},
 		{400, chatPath, `{"response_format":{"type":"structural_tag"}}`, nil},
@@ -88,14 +89,15 @@ func TestNothingPassesUncheckedUnlessItsRouteIsListed(t *testing.T) {
 				want = http.StatusOK
 				reaching = []string{c.body}
 			}
-			r := start(t, s, fine)
-			got := r.post(c.path, c.body, c.headers...)
-			what := fmt.Sprintf("%s %.80q with %q listed", c.path, c.body, s.unchecked)
-			same(t, what, got.StatusCode, want)
-			same(t, what+" reaches the backend as it should", slices.Equal(r.sent(), reaching), true)
-			if want != http.StatusOK {
-				holds(t, what, got.wire, `"code":"cannot_check"`, "--unchecked-route")
-			}
+			t.Run(fmt.Sprintf("%s %.80q with %q listed", c.path, c.body, s.unchecked), func(t *testing.T) {
+				r := start(t, s, fine)
+				got := r.post(c.path, c.body, c.headers...)
+				same(t, "status", got.StatusCode, want)
+				same(t, "reaches the backend as it should", slices.Equal(r.sent(), reaching), true)
+				if want != http.StatusOK {
+					holds(t, "response", got.wire, `"code":"cannot_check"`, "--unchecked-route")
+				}
+			})
 		}
 	}
 }
@@ -107,6 +109,12 @@ func TestWhatOnlyTheBackendCanServe(t *testing.T) {
 		{messagesPath, pingTools + `,"mcp_servers":[{}]`},
 		{messagesPath, pingTools + `,"messages":[{"role":"user","content":[{"type":"document"}]}]`},
 		{messagesPath, countFormat + `,"response_format":{"type":"structural_tag"}`},
+		{messagesPath, prompt + `,"chat_template_kwargs":{` + tools + `}`},
+		{messagesPath, prompt + `,"format":` + shape},
+		{responses.Path, `"input":"Hi","chat_template_kwargs":{` + tools + `}`},
+		{responses.Path, `"input":"Hi","tools":[],"sampling_params":{"regex":"a"}`},
+		{responses.Path, `"input":[{"role":"developer","content":"Hi",` + tools + `}]`},
+		{completionsPath, `"prompt":"p","sampling_params":{"regex":"a"}`},
 		{responses.Path, `"input":"Hi","tools":[{"type":"web_search"}]`},
 		{responses.Path, flat + `,"background":true`},
 		{responses.Path, flat + `,"previous_response_id":"resp_1"`},

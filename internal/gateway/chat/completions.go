@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/wire"
 	"logitgate/internal/spec/jsonvalue"
@@ -49,9 +48,6 @@ func (c completionsCodec) Decode(text string, admit func(values int) error) (*ne
 	}
 	if err := decodeGeneration(body, r); err != nil {
 		return nil, err
-	}
-	if r.Answer == nil && r.UnreadConstraint == "" {
-		r.UnreadConstraint, _ = guard.FindConstraint(text, answerKeys...) // the text is JSON
 	}
 	if at := r.UnreadConstraint; at != "" {
 		return nil, neutral.CannotCheck(at, "the gateway cannot check %s: use response_format or structured_outputs", at)

@@ -25,7 +25,7 @@ func FunctionTool(function *jsonvalue.Value, at, parametersAt string) (*neutral.
 
 // DecodeShared takes the members of a request that its own codec does not read, and any that the codec has put in chat's
 // terms. It reads the options of the gateway and of the plugin, vLLM's constraints, and what the passes depend on, such
-// as stream and max_tokens. The rest becomes the request's Raw. If the API has an answer of its own, that is set first.
+// as stream and max_tokens. The rest becomes the request's Raw. The API's own tools and answer are set first.
 func DecodeShared(rest *jsonvalue.Value, r *neutral.Request, admit func(values int) error) error {
 	if err := guard.Unambiguous(rest, slices.Concat(readKeys, passKeys)...); err != nil {
 		return err
@@ -44,6 +44,10 @@ func DecodeShared(rest *jsonvalue.Value, r *neutral.Request, admit func(values i
 	}
 	if own != nil && own != r.Answer {
 		return twoConstraints(own.At, r.Answer.At)
+	}
+	if r.UnreadConstraint == "" && !r.Checkable() {
+		// These members go to the backend, and nothing would judge what they make the model write.
+		r.UnreadConstraint, _ = guard.FindConstraint(rest.Compact(), answerKeys...) // the text is JSON
 	}
 	r.Raw = rest.Without(passKeys...).Without(neutral.OwnKey)
 	if r.UnreadConstraint == "" {

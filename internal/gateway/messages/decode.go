@@ -93,7 +93,7 @@ func (d *decoder) decode(body *jsonvalue.Value, admit func(values int) error) er
 		return err
 	}
 	if at := d.UnreadConstraint; at != "" {
-		return neutral.CannotCheck(at, "the gateway cannot check %s: use output_config.format", at)
+		return neutral.CannotCheck(at, "the gateway cannot check %s: use tools or output_config.format", at)
 	}
 	if err := d.decodeToolChoice(body.At("tool_choice")); err != nil {
 		return err

@@ -89,7 +89,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 		return nil, err
 	}
 	if at := r.UnreadConstraint; at != "" {
-		return nil, neutral.CannotCheck(at, "the gateway cannot check %s: use text.format", at)
+		return nil, neutral.CannotCheck(at, "the gateway cannot check %s: use tools or text.format", at)
 	}
 	return r, nil
 }

@@ -109,6 +109,9 @@ func (c *conversation) add(item *jsonvalue.Value) error {
 }
 
 func (c *conversation) addMessage(item *jsonvalue.Value) error {
+	if tools := item.At("tools"); isSet(tools) {
+		return wire.CannotCheckAt(tools, " is not read: declare tools at the top of the request")
+	}
 	switch role := item.GetText("role"); role {
 	case "user", "assistant", "system":
 		return c.current(role).addContentOf(item, "content")
