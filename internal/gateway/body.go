@@ -52,6 +52,8 @@ func (x *exchange) readBody() (string, error) {
 func (x *exchange) readAdmitted(body io.Reader) (string, error) {
 	x.isReading.Store(true)
 	defer x.isReading.Store(false)
+	buffer := copyBuffers.Get()
+	defer copyBuffers.Put(buffer)
 	var text strings.Builder
 	room := int64(firstBuffer)
 	if x.r.ContentLength >= 0 {
@@ -65,12 +67,12 @@ func (x *exchange) readAdmitted(body io.Reader) (string, error) {
 		text.Reset() // so that it grows by no more than it is asked to
 		text.Grow(len(read) + int(room))
 		text.WriteString(read)
-		_, err := io.CopyN(&text, body, room)
-		if errors.Is(err, io.EOF) {
-			return text.String(), nil
-		}
+		n, err := io.CopyBuffer(&text, io.LimitReader(body, room), buffer)
 		if err != nil {
 			return "", err
+		}
+		if n < room {
+			return text.String(), nil
 		}
 		room = int64(text.Len())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"logitgate/internal/gateway/allowance"
 	"logitgate/internal/gateway/chat"
+	"logitgate/internal/gateway/guard"
 	"logitgate/internal/gateway/messages"
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/gateway/passes"
@@ -132,6 +133,12 @@ func (x *exchange) serveAPI() error {
 		}
 		x.request = request
 		x.nameModel(modelOf(request))
+		// A request that is known to have no tools is spared this search.
+		if request.Relay == nil || request.Relay.MayCall {
+			if err := guard.CheckBudget(body); err != nil {
+				return err
+			}
+		}
 		request.MayGoUnchecked = x.unchecked.has(path.Clean(x.r.URL.Path))
 		// A request that will be relayed is planned too, since the policy may refuse it.
 		plan, err = passes.NewPlan(x.r.Context(), &x.passes, request, x.allowance)

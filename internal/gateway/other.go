@@ -105,6 +105,9 @@ func (x *exchange) passIfListed(body string, err error) error {
 		const message = "the gateway cannot check %s, so the request can have no %s member"
 		return neutral.Refuse(refused.At, message, refused.At, neutral.OwnKey)
 	}
+	if err := guard.CheckBudget(body); err != nil {
+		return err
+	}
 	restated, err := chat.RestateGuided(body, x.admitValues)
 	if err != nil {
 		return err

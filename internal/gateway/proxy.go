@@ -47,9 +47,10 @@ func (x *exchange) proxy(watcher *chat.Watcher) {
 	id := tracing.RequestID(x.r.Context())
 	failed := false
 	forwarder := &httputil.ReverseProxy{
-		Transport: x.transport,
-		ErrorLog:  slog.NewLogLogger(slog.With("request_id", id).Handler(), slog.LevelDebug),
-		Rewrite:   x.addressToBackend,
+		Transport:  x.transport,
+		BufferPool: &copyBuffers,
+		ErrorLog:   slog.NewLogLogger(slog.With("request_id", id).Handler(), slog.LevelDebug),
+		Rewrite:    x.addressToBackend,
 		ModifyResponse: func(response *http.Response) error {
 			status = response.StatusCode
 			x.status = status

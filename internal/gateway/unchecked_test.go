@@ -125,6 +125,9 @@ func TestWhatOnlyTheBackendCanServe(t *testing.T) {
 		same(t, body, r.post(c.path, body).StatusCode, http.StatusOK)
 		same(t, "reaches the backend as it is", slices.Equal(r.sent(), []string{body}), true)
 		holds(t, "with options", r.post(c.path, "{"+c.members+inMode("soft")+"}").wire, "can have no logitgate member")
+		if strings.Contains(c.members, `"tools":[{`) {
+			holds(t, "with a budget", r.post(c.path, "{"+c.members+`,"vllm_xargs":{"logitgate_budget":1}}`).wire, "cannot go with tools")
+		}
 		holds(t, "not listed", start(t, setUp{unchecked: chatPath}).post(c.path, body).wire, `"code":"cannot_check"`)
 		holds(t, "under a policy", start(t, setUp{unchecked: c.path, policy: rules}).post(c.path, body).wire, `"code":"refused_by_policy"`)
 	}

@@ -7,6 +7,7 @@ package guard
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"logitgate/internal/gateway/neutral"
 	"logitgate/internal/spec/jsonvalue"
@@ -77,7 +78,12 @@ func Constrains(key string, v *jsonvalue.Value) bool {
 
 // Fold spells a key so that it equals any other that a lenient decoder would take for it.
 func Fold(key string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.ToUpper(key)), "_", "")
+	return strings.Map(func(r rune) rune {
+		if r == '_' {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, key)
 }
 
 // Unambiguous refuses an object that a backend could read otherwise than the gateway does: one that repeats a key, or

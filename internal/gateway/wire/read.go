@@ -17,7 +17,7 @@ import (
 var literalKeywords = []string{"const", "enum", "dependencies", "dependentRequired"}
 
 // ParseBody parses a request, and leaves folded the values for which isUnread holds. It refuses another spelling of
-// one of readKeys, and a token budget beside tools.
+// one of readKeys.
 func ParseBody(
 	text string, isUnread func(*jsonvalue.Cursor) bool, admit func(values int) error, readKeys ...string,
 ) (*jsonvalue.Value, error) {
@@ -31,10 +31,7 @@ func ParseBody(
 	case body.Kind != jsonvalue.Object:
 		return nil, neutral.Refuse("", "the request is %s, not an object", body.Kind)
 	}
-	if err := guard.Unambiguous(body, readKeys...); err != nil {
-		return nil, err
-	}
-	return body, guard.CheckBudget(text)
+	return body, guard.Unambiguous(body, readKeys...)
 }
 
 // ParseFolded is jsonvalue.ParseFolded, with the error that a client gets for too large a tree.

@@ -1,9 +1,11 @@
 package jsonvalue
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -77,5 +79,19 @@ func TestWalk(t *testing.T) {
 	const want = `/a~1/0={"b":1} /a~1/0/b=1 /a~1/1/0=1 /a~1/1/1=2 /skip=[3] /a~1=[]`
 	if got := strings.Join(seen, " "); err != nil || got != want {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestPlainLengthStopsAtTheFirstByteThatNeedsAnEscape(t *testing.T) {
+	for filler := range 256 {
+		for last := range 256 {
+			for at := 0; at < 18 && !needsEscape[filler]; at += 1 + last%3 {
+				text := string(append(bytes.Repeat([]byte{byte(filler)}, at), byte(last), 'a', '"', 0, '\\'))
+				want := slices.IndexFunc([]byte(text), func(c byte) bool { return needsEscape[c] })
+				if got := plainLength(text); got != want {
+					t.Fatalf("%q: got %d, want %d", text, got, want)
+				}
+			}
+		}
 	}
 }

@@ -1,7 +1,9 @@
 package jsonvalue
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -264,8 +266,33 @@ var needsEscape = func() (set [256]bool) {
 	return set
 }()
 
+// plainLength returns how many bytes at the start of a text stand for themselves in a string. It takes eight at a time.
+func plainLength(text string) (length int) {
+	const each = 0x0101010101010101
+	for ; length+8 <= len(text); length += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[length : length+8]))
+		// The first byte that is a control, a quote or a backslash borrows in a subtraction, which sets its top bit.
+		borrows := (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)
+		if found := borrows &^ word & (each * 0x80); found != 0 {
+			return length + bits.TrailingZeros64(found)/8
+		}
+	}
+	for length < len(text) && !needsEscape[text[length]] {
+		length++
+	}
+	return length
+}
+
 // The two-character escapes, and the bytes that they stand for.
 const escapeLetters, escapedBytes = `"\bfnrt/`, "\"\\\b\f\n\r\t/"
+
+// unescaped holds the byte for each of escapeLetters, and 0 for any other letter.
+var unescaped = func() (table [256]byte) {
+	for i := range len(escapeLetters) {
+		table[escapeLetters[i]] = escapedBytes[i]
+	}
+	return table
+}()
 
 // string reads a string from its opening quote. One without escapes is a part of the text, and no copy.
 func (p *parser) string() (string, *refusal.Error) {
@@ -287,10 +314,7 @@ func (p *parser) string() (string, *refusal.Error) {
 // stringPart reads on in a string. It returns the rest if that has no escape, and otherwise decodes past the first.
 func (p *parser) stringPart() (last string, closed bool, err *refusal.Error) {
 	rest := p.text[p.at:]
-	length := 0
-	for length < len(rest) && !needsEscape[rest[length]] {
-		length++
-	}
+	length := plainLength(rest)
 	p.at += length
 	switch {
 	case length == len(rest):
@@ -311,12 +335,10 @@ func (p *parser) stringPart() (last string, closed bool, err *refusal.Error) {
 // escape decodes the escape at the cursor.
 func (p *parser) escape() bool {
 	rest := p.text[p.at:]
-	if len(rest) > 1 {
-		if i := strings.IndexByte(escapeLetters, rest[1]); i >= 0 {
-			p.decoded = append(p.decoded, escapedBytes[i])
-			p.at += 2
-			return true
-		}
+	if len(rest) > 1 && unescaped[rest[1]] != 0 {
+		p.decoded = append(p.decoded, unescaped[rest[1]])
+		p.at += 2
+		return true
 	}
 	r, ok := codeUnit(rest)
 	if !ok {

@@ -151,6 +151,11 @@ func (c *Cursor) children(closing byte, visits bool) *refusal.Error {
 func (p *parser) skipString() *refusal.Error {
 	p.at++
 	for {
+		p.at += plainLength(p.text[p.at:])
+		if rest := p.text[p.at:]; len(rest) > 1 && rest[0] == '\\' && unescaped[rest[1]] != 0 {
+			p.at += 2 // prose has one in each line, and nothing needs it decoded
+			continue
+		}
 		p.decoded = p.decoded[:0]
 		if _, closed, err := p.stringPart(); closed || err != nil {
 			return err
