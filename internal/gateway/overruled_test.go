@@ -53,7 +53,9 @@ func TestOverruledArguments(t *testing.T) {
 	watched := []string{`"logitgate_flagged_only":1`, `"logitgate_receipt_optional":1`}
 	told := []string{`{\"limit\":5000}`, "/limit: you began to write 5000, which is not allowed: must be at most 1000"}
 	refusal := raw(http.StatusBadRequest, "application/json", `{"error":{"message":"logitgate: receipts need our masks in the worker"}}`)
-	otherRefusal := raw(http.StatusBadRequest, "application/json", `{"error":{"message":"too long"}}`)
+	otherRefusal := raw(http.StatusBadRequest, "application/json", `{"error":{"message":"logitgate: unsupported at #/not: why"}}`)
+	unknownMember := raw(http.StatusBadRequest, "application/json", `{"message":"Unsupported parameter: vllm_xargs"}`)
+	noReason := raw(http.StatusUnprocessableEntity, "text/plain", "no")
 
 	for _, c := range []struct {
 		scene
@@ -96,6 +98,9 @@ func TestOverruledArguments(t *testing.T) {
 		{scene{name: "the sidecar has no receipt", script: []line{cut}, calls: []string{cutCall}, wire: []string{unwatched}}, nil},
 		{scene{name: "the backend refuses receipts", script: []line{refusal, cut}, calls: []string{cutCall},
 			passes: [][]string{watched, {"!logitgate_receipt"}}, wire: []string{unwatched}}, nil},
+		{scene{name: "the backend takes no unknown members", script: []line{unknownMember, cut}, calls: []string{cutCall},
+			passes: [][]string{watched, {"!vllm_xargs"}}, wire: []string{unwatched}}, nil},
+		{scene{name: "the backend gives no reason", script: []line{noReason, cut}, calls: []string{cutCall}, wire: []string{unwatched}}, nil},
 		{scene{name: "the client's own receipt", request: `,"vllm_xargs":{"logitgate_receipt":"mine"}`,
 			script: []line{cut}, setUp: policyWith("{retries: 0}"), outcome: neutral.Overruled, rejected: true,
 			passes: [][]string{{`"vllm_xargs":{"logitgate_receipt":"mine"}`}}}, [][]*pb.Field{cutField}},

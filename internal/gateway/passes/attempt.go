@@ -36,7 +36,7 @@ func (t *turn) ask(ctx context.Context, p purpose) (*attempt, error) {
 		r.holdback.signs = t.config.CallSigns
 	}
 	err = t.send(ctx, p, pass, &r.attempt.Reply, r.take)
-	if refusesReceipt(pass, err) && r.content.Len() == 0 && r.attempt.reasoning == nil {
+	if mayRefuseReceipt(pass, err) && r.content.Len() == 0 && r.attempt.reasoning == nil {
 		pass.Receipt = nil
 		t.receipt = nil
 		*r.attempt = attempt{}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +22,9 @@ import (
 const (
 	// receiptTimeout is all that a sidecar in trouble can add to an answer.
 	receiptTimeout = 2 * time.Second
-	// abstentionPrefix begins the message of the error with which vLLM's plugin ends a request that abstained.
-	abstentionPrefix = "logitgate: abstained"
+	// pluginPrefix begins the messages of vLLM's plugin, and abstentionPrefix that of a request that abstained.
+	pluginPrefix     = "logitgate: "
+	abstentionPrefix = pluginPrefix + "abstained"
 )
 
 func (p *Plan) wantsReceipt() bool { return p.request.Options.Receipt != nil }
@@ -44,14 +46,16 @@ func (t *turn) requestReceipt(p purpose) *neutral.ReceiptRequest {
 	return request
 }
 
-// refusesReceipt reports whether a pass has failed only for a receipt that the client did not ask for. A plugin that
-// does not know optional receipts says so.
-func refusesReceipt(pass *neutral.Pass, err error) bool {
+// mayRefuseReceipt reports whether a pass may have failed only for a receipt that the client did not ask for. Our plugin
+// says so if it does not know optional receipts. Another backend has its own words for members that it does not take.
+func mayRefuseReceipt(pass *neutral.Pass, err error) bool {
 	e, is := errors.AsType[*neutral.Error](err)
 	if !is || e.Upstream == nil || pass.Receipt == nil || !pass.Receipt.Optional {
 		return false
 	}
-	return e.Outcome == neutral.BadRequest && strings.Contains(e.Upstream.Message, "receipt")
+	isMalformed := e.Status == http.StatusBadRequest || e.Status == http.StatusUnprocessableEntity
+	hasOtherCause := strings.HasPrefix(e.Upstream.Message, pluginPrefix) && !strings.Contains(e.Upstream.Message, "receipt")
+	return isMalformed && !hasOtherCause
 }
 
 // fetchReceipt returns the receipt of the latest pass, or the reason why there is none.
@@ -148,7 +152,7 @@ func (t *turn) orAbstention(ctx context.Context, err error) error {
 		abstention.Pointer = receipt.Fields[i].Path
 	} else if backendSaysSo && !t.hasRules {
 		// Only the backend's words can say where. They may quote the output, which no rule has seen.
-		abstention.Message = strings.TrimPrefix(backendSaid, "logitgate: ")
+		abstention.Message = strings.TrimPrefix(backendSaid, pluginPrefix)
 	}
 	if t.wantsReceipt() {
 		t.reportReceipt(receipt, missing)
