@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"logitgate/internal/gateway/neutral"
+	"logitgate/internal/observe/observetest"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -118,4 +119,19 @@ func TestOverruledArguments(t *testing.T) {
 	r := start(t, setUp{}, otherRefusal)
 	r.gateway.passes.Receipts = fieldsByPass{rig: r}
 	same(t, "the status of another refusal", r.chat(rowsTool, false).StatusCode, http.StatusBadRequest)
+}
+
+func TestAnOverruledArgumentThatIsOnlyReportedIsWatchedAsAnyOther(t *testing.T) {
+	const policy = `
+version: 1
+tools:
+  rows:
+    on_overruled: report
+    rules: [{name: few, expression: value.limit < 100, message: Fewer., on_failure: report}]`
+	seen := observetest.Watch(t)
+	r := start(t, setUp{policy: policy}, calls(`rows {"limit":500}`))
+	r.gateway.passes.Receipts = fieldsByPass{r, [][]*pb.Field{lost(0.99, 0, "/arguments/limit", "500", "5000")}}
+	holds(t, "report", r.chat(rowsTool, false).report.Compact(), `"outcome":"overruled"`, `"rule":"few"`)
+	r.front.Close()
+	holds(t, "log", seen.Log(), `tool=rows pointer=/limit cause="the model wanted a value`, "!began to write")
 }

@@ -130,6 +130,8 @@ func (x *exchange) describe() []slog.Attr {
 		diagnosis = diagnose(e)
 		add("code", e.Code)
 		add("at", redact.Pointer(e.At, isAPIWord))
+	} else if x.report != nil {
+		diagnosis = x.report.Diagnosis
 	}
 	if diagnosis.Tool == "" && diagnosis.Schema == "" && x.request != nil {
 		diagnosis.Tool, diagnosis.Schema = subjectsOf(x.request)

@@ -31,8 +31,10 @@ func (c *codec) Finish(response *neutral.Response) {
 	blocks, ok := c.unsentBlocks(choice)
 	if !ok {
 		// Only the mode off lets such a call come this far.
-		e := neutral.Reject(neutral.Invalid, "the arguments of a call are not a JSON object, which a tool_use block must have")
+		const why = "the arguments of a call are not a JSON object, which a tool_use block must have"
+		e := neutral.Reject(neutral.Invalid, why)
 		response.Report.Outcome = e.Outcome
+		response.Report.Diagnosis = neutral.Diagnosis{Cause: why}
 		e.Report = response.Report
 		e.Usage = response.Usage
 		c.Fail(e)

@@ -32,6 +32,9 @@ const (
 	InternalError Outcome = "internal_error"
 )
 
+// IsValid reports whether the output of a response with this outcome has passed its schema and its rules.
+func (o Outcome) IsValid() bool { return o == OK || o == ForceClosed || o == Overruled }
+
 // A Report is what the gateway adds to a response or an error, under OwnKey. It has the same form in every API.
 type Report struct {
 	Outcome  Outcome    `json:"outcome"`
@@ -44,6 +47,8 @@ type Report struct {
 	Notes    []Note     `json:"notes,omitempty"`
 	Withheld []string   `json:"withheld,omitempty"`
 	Receipts []Receipt  `json:"receipts,omitempty"`
+
+	Diagnosis Diagnosis `json:"-"` // of an outcome that comes with no Error
 }
 
 // A Retry is a time that the model was asked again.
@@ -123,9 +128,9 @@ type Receipt struct {
 
 // Add folds in the report of another choice. The outcome is the first whose output is not valid, if there is one.
 func (r *Report) Add(other Report) {
-	validSoFar := r.Outcome == OK || r.Outcome == ForceClosed || r.Outcome == Overruled
-	if validSoFar && other.Outcome != "" && other.Outcome != OK {
+	if r.Outcome.IsValid() && other.Outcome != "" && other.Outcome != OK {
 		r.Outcome = other.Outcome
+		r.Diagnosis = other.Diagnosis
 	}
 	r.Passes += other.Passes
 	r.Retries = append(r.Retries, other.Retries...)

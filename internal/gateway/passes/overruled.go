@@ -174,6 +174,7 @@ func (t *turn) reportOverruled(a *attempt) {
 	}
 	if a.tolerated != nil {
 		t.report.Outcome = neutral.Overruled
+		t.report.Diagnosis = t.diagnose(a.tolerated[0])
 		t.reportFailures(a.tolerated)
 	}
 }

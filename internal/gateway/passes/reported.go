@@ -23,7 +23,7 @@ func (p *Plan) reportRules(ctx context.Context, turns []*turn, reviewer policy.R
 		}
 	}
 	for _, t := range turns {
-		if t.report.Outcome != neutral.OK && t.report.Outcome != neutral.ForceClosed {
+		if !t.report.Outcome.IsValid() {
 			continue
 		}
 		for i, call := range t.result.Calls {
