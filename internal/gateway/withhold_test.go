@@ -79,3 +79,23 @@ func TestAnErrorDoesNotQuoteTheValue(t *testing.T) {
 	got := start(t, setUp{policy: reviewed}, calls(week), says(`{"reason":"It holds hunter2.","approved":false}`)).chat(tools, false)
 	holds(t, "a reviewer's reason", got.wire, "No secrets.", "!hunter2")
 }
+
+func TestABackendsErrorDoesNotQuoteACallThatFailedARule(t *testing.T) {
+	const theirs = `{"error":{"message":"invalid message: {'days': 2191}"}}`
+	for name, c := range map[string]struct {
+		script []line
+		status int
+		wire   []string
+	}{
+		"a status":     {[]line{calls(years), raw(400, "application/json", theirs)}, 400, []string{"!2191", `"withheld":["error"]`}},
+		"an event":     {[]line{calls(years), raw(200, streamType, event(theirs))}, 502, []string{"!2191"}},
+		"a busy one":   {[]line{calls(years), raw(429, "text/plain", "later")}, 429, []string{"later"}},
+		"a first pass": {[]line{raw(400, "application/json", theirs)}, 400, []string{"invalid message"}},
+	} {
+		eachAPI(t, name, tools, func(t *testing.T, api dialect, stream bool) {
+			got := start(t, ruled, c.script...).ask(api, tools, stream)
+			same(t, "status", got.StatusCode, c.status)
+			holds(t, "response", got.wire, c.wire...)
+		})
+	}
+}

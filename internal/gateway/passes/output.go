@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"errors"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +16,9 @@ import (
 
 // withheldRefusal stands for the words of a refusal that no rule has seen. Clients know a refusal by its text.
 const withheldRefusal = "The model refused."
+
+const withheldError = "the backend failed on a later pass, whose prompt is longer by the model's earlier output; " +
+	"its words are withheld, since they may quote that"
 
 var reasoningChannels = []neutral.Channel{neutral.Reasoning, neutral.AltReasoning}
 
@@ -75,6 +80,22 @@ func (t *turn) withholdUnchecked() {
 	}
 	withheld := t.result.Extras.KeepOnly(t.result.text)
 	t.report.Withhold(withheld...)
+}
+
+// withholdQuotes takes the backend's words out of a turn's error, if they could quote an attempt or a draft that was sent
+// back to it. A backend that is only busy has not read those, and our plugin never sees them.
+func (t *turn) withholdQuotes(err error) error {
+	e, is := errors.AsType[*neutral.Error](err)
+	if !is || e.Upstream == nil || !t.hasRules || !t.hasSentBack {
+		return err
+	}
+	isBusy := e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable
+	if !isBusy && !strings.HasPrefix(e.Upstream.Message, pluginPrefix) {
+		e.Upstream = nil
+		e.Message = withheldError
+		t.report.Withhold("error")
+	}
+	return e
 }
 
 // unsent returns what the client still needs of the result's reasoning and text.

@@ -91,7 +91,7 @@ func (p *Plan) Run(ctx context.Context, peers Peers) (*neutral.Response, *neutra
 	for i := range turns {
 		turns[i] = &turn{Plan: p, peers: peers, streaming: &streaming, index: i}
 		group.Go(func() error {
-			return allowance.Guarded(ctx, func() error { return turns[i].run(ctx) })
+			return allowance.Guarded(ctx, func() error { return turns[i].withholdQuotes(turns[i].run(ctx)) })
 		})
 	}
 	err := group.Wait()

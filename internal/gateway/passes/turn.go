@@ -18,8 +18,9 @@ type turn struct {
 	streaming *sync.Mutex // shared by a request's turns, and held while one streams a piece
 	index     int         // of the choice
 
-	added   []neutral.Message // after the client's: reasoning, drafts and failed attempts, with their responses
-	drafted bool              // tools in mode draft-first are masked from here on
+	added       []neutral.Message // after the client's: reasoning, drafts and failed attempts, with their responses
+	hasSentBack bool              // a pass has shown the backend some of the model's output
+	drafted     bool              // tools in mode draft-first are masked from here on
 
 	streamed      [neutral.Channels]strings.Builder // all that the client has been sent
 	sentOfAttempt int                               // bytes of the latest attempt's text that have been streamed
