@@ -61,7 +61,8 @@ test-python: $(VENV)/test.stamp
 
 test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
-	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_handover.py python/tests/test_transformers.py
+	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_handover.py python/tests/test_transformers.py \
+		python/tests/test_generate.py
 
 # Receipts against a small real model's logits, and the whole tutorial.
 test-model: $(VENV)/torch.stamp
@@ -77,6 +78,7 @@ VLLM ?= vllm
 e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py python/tests/gateway/e2e_sdks.py
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e_receipts.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
