@@ -30,6 +30,8 @@ REQUESTS = 8
 INSTRUCTION = "Extract the data from the user's text as JSON."
 NGRAM = {"method": "ngram", "num_speculative_tokens": DRAFTS, "prompt_lookup_min": 2, "prompt_lookup_max": 4}
 XGRAMMAR = ["--structured-outputs-config.backend", "xgrammar", "--tool-strict-level", "parameter"]
+# Numba, which finds the n-grams, would otherwise reset the number of the model's OpenMP threads in that engine alone.
+ENVIRONMENT = {"NUMBA_THREADING_LAYER": "workqueue", "VLLM_CPU_KVCACHE_SPACE": "1"}
 
 Request = dict[str, Any]
 
@@ -84,7 +86,7 @@ def engine(set_up: SetUp, binary: str, dtype: str) -> Iterator[openai.OpenAI]:
             settings = {"LOGITGATE_ADDRESS": sidecar.address, "LOGITGATE_PROPOSALS": str(set_up.proposals)}
         # One pass can take all the prompts of a batch, so that decoding begins for all at once.
         flags = ["--dtype", dtype, "--max-num-batched-tokens", "16384", *set_up.flags]
-        yield stack.enter_context(serve(*flags, model=TOOL_MODEL, VLLM_CPU_KVCACHE_SPACE="1", **settings))
+        yield stack.enter_context(serve(*flags, model=TOOL_MODEL, **ENVIRONMENT, **settings))
 
 
 def ask(client: openai.OpenAI, request: Request) -> Reply:
