@@ -76,7 +76,10 @@ func (g *gauge) measure(t trial) *measurement {
 	debug.SetGCPercent(-1)
 	defer debug.SetGCPercent(gcPercent)
 	last := g.follow(compiled, t.Walk, m)
-	m.OutputMemory = holding{Live: g.liveHeap() - heap - (g.stored() - stores), Counted: compiled.Footprint() + last.Bytes()}
+	m.OutputMemory = holding{
+		Live:    g.liveHeap() - heap - (g.stored() - stores) - int64(cap(m.Output)), // the text is the search's own
+		Counted: compiled.Footprint() + last.Bytes(),
+	}
 	runtime.KeepAlive(last)
 	return m
 }

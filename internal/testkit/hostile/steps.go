@@ -2,6 +2,7 @@ package hostile
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"logitgate/client"
@@ -27,6 +28,7 @@ var Steps = []Shape{
 	{"chain of ambiguous rules", 200, ambiguousChain},
 	{"brackets or any character", 100, bracketsOrAny},
 	{"any character ignored", 200, anyIgnored},
+	{"long choices under a budget", 20_000, longChoices},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -106,4 +108,13 @@ func bracketsOrAny(size, serial int) Case {
 func anyIgnored(size, serial int) Case {
 	rules := fmt.Sprintf("start: r0 \"%d\"?\nr0: start | r1\nr1: start | \"end%[1]d\"\n%%ignore /.(%[1]d)?/", serial)
 	return Case{Spec: client.Lark(rules), Output: prose(size)}
+}
+
+// longChoices has texts that do not fit its budget, which shows only when each has been planned to its end.
+func longChoices(size, serial int) Case {
+	texts := []string{strconv.Itoa(serial)}
+	for letter := 'a'; letter < 'm'; letter++ {
+		texts = append(texts, fmt.Sprintf("%c%s%[1]c%[3]d", letter, prose(size), serial))
+	}
+	return Case{Spec: client.Choice(texts...), Output: texts[0], MaxTokens: 16}
 }

@@ -62,6 +62,7 @@ type Planner[S any, K comparable] struct {
 	avoided    []int32
 	spellsAll  bool      // see canSpellAll
 	surveyors  sync.Pool // of *surveyor[S, K]
+	lists      sync.Pool // of *[]suggestion[K], which for a long ending would take longer to allocate than to fill
 
 	account *memo.Account
 	plans   memo.Table[K, plan]
@@ -143,7 +144,15 @@ type suggestion[K comparable] struct {
 // planFrom returns the plan of a state, and remembers that of each state on the way to the end.
 func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 	// Go forward through the suggestions, to the end or to a state whose plan is known.
-	var suggestions []suggestion[K]
+	room, _ := p.lists.Get().(*[]suggestion[K])
+	if room == nil {
+		room = new([]suggestion[K])
+	}
+	suggestions := (*room)[:0]
+	defer func() {
+		*room = suggestions
+		p.lists.Put(room)
+	}()
 	var text []Symbol
 	found := plan{Witness: empty}
 	for !p.machine.Accepts(s) {
@@ -155,10 +164,6 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 		var ok bool
 		text = p.machine.Suggest(text, s, effort)
 		s, ok, next.unsure = p.stepAll(s, text[next.offset:], effort)
-		effort.Spend(int(unsafe.Sizeof(next)) / 2)
-		if len(suggestions) == cap(suggestions) {
-			suggestions = slices.Grow(suggestions, len(suggestions)) // append would copy a long list four times as often
-		}
 		suggestions = append(suggestions, next)
 		if !ok || len(text) > MaxLength {
 			// Only the first state is marked as failed, since the later ones may be near enough to the end.

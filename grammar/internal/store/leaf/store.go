@@ -165,7 +165,9 @@ func (s *Store) expand(state *State, budget *work.Budget) *edges {
 	budget.Spend(edgesWork)
 	s.trim()
 	if e := s.literalEdges(state); e != nil {
-		return s.keepEdges(state, e)
+		e = s.keepEdges(state, e)
+		budget.Spend(2 * keepWork) // for the next state and its expression
+		return e
 	}
 	var next [256]*State
 	x := expander{store: s}
