@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"logitgate/internal/gateway/responses"
 	"logitgate/internal/observe/observetest"
 )
 
@@ -70,6 +71,16 @@ func TestARefusedRequestsLineHasNoFreeKey(t *testing.T) {
 	r.chat(tools+`,"logitgate":{"tools":{"`+marked+`":"`+marked+`"}}`, false)
 	r.front.Close()
 	holds(t, "log", seen.Log(), "route=/* ", "at=/logitgate/tools/* ", "model=m route="+chatPath, "!"+marked)
+}
+
+func TestTheLineOfARelayedRequestNamesItsModel(t *testing.T) {
+	for _, path := range []string{chatPath, completionsPath, messagesPath, responses.Path} {
+		seen := observetest.Watch(t)
+		r := start(t, setUp{}, raw(500, "text/plain", marked))
+		r.post(path, `{"model":"m"}`)
+		r.front.Close()
+		holds(t, "log", seen.Log(), "model=m route="+path, "!"+marked)
+	}
 }
 
 func TestEveryResponseHasOneID(t *testing.T) {

@@ -28,7 +28,7 @@ var apiWords = strings.Fields(`
 	tools functions function parameters input_schema strict tool_choice function_call tool_calls arguments allowed_tools
 	response_format format json_schema schema output_config output_format parallel_tool_calls previous_response_id
 	structured_outputs json regex choice grammar structural_tag guided_json guided_regex guided_choice guided_grammar
-	vllm_xargs logitgate mode receipt logitgate_budget logitgate_closed_objects`)
+	vllm_xargs logitgate mode receipt none_of_these logitgate_budget logitgate_closed_objects`)
 
 var index = regexp.MustCompile(`^\d{1,3}$`)
 

@@ -61,7 +61,7 @@ func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Requ
 	if err != nil {
 		return nil, err
 	}
-	r := new(neutral.Request)
+	r := &neutral.Request{Raw: body}
 	c.request = r
 	c.body = body
 
