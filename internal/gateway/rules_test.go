@@ -135,3 +135,16 @@ func TestCounters(t *testing.T) {
 		t.Error(problems, err)
 	}
 }
+
+func TestOnlyTheFirstPassFetchesARemoteCache(t *testing.T) {
+	const remote, own = `"kv_transfer_params":{"remote_block_ids":[7],"do_remote_prefill":true}`, `"kv_transfer_params":{"tag":"a"}`
+	retried := []line{calls(years), calls(week)}
+	play(t, []scene{
+		{setUp: ruled, name: "a retry", request: tools + "," + remote, script: retried, calls: []string{week},
+			passes: [][]string{{remote}, {"!kv_transfer_params"}}},
+		{name: "a second pass", request: both + "," + remote, script: []line{says("One."), says(`{"n":1}`)}, text: `{"n":1}`,
+			passes: [][]string{{remote}, {"!kv_transfer_params"}}},
+		{setUp: ruled, name: "other settings", request: tools + "," + own, script: retried, calls: []string{week},
+			passes: [][]string{{own}, {own}}},
+	})
+}

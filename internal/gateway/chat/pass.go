@@ -14,6 +14,9 @@ var roleNames = map[neutral.Role]string{
 	neutral.User: "user", neutral.Assistant: "assistant", neutral.System: "system", neutral.ToolResult: "tool",
 }
 
+// transferKey holds what a request says to vLLM's connectors for caches.
+const transferKey = "kv_transfer_params"
+
 // receiptKeys are the plugin's options with which a client asks it for a receipt.
 var receiptKeys = []string{"logitgate_receipt", "logitgate_threshold", "logitgate_abstain", "logitgate_schema_name"}
 
@@ -45,7 +48,24 @@ func droppedKeys(pass *neutral.Pass) []string {
 		// These are about the last message, which is the gateway's and not the client's.
 		keys = append(keys, "continue_final_message", "add_generation_prompt", "echo")
 	}
+	if pass.IsLater && isPrefilled(pass.Request.Raw) {
+		keys = append(keys, transferKey) // the first pass has used up those blocks, which may be of another prompt too
+	}
 	return keys
+}
+
+// isPrefilled reports whether a router has had another engine read the prompt, and tells this one to fetch its cache.
+func isPrefilled(body *jsonvalue.Value) bool {
+	written := body.At(transferKey)
+	if !written.Is(jsonvalue.Object) {
+		return false
+	}
+	found := false
+	_ = jsonvalue.Walk(written.Text, func(c *jsonvalue.Cursor) bool { // it is folded, and is JSON
+		found = found || c.Name(0) == "do_remote_prefill" && c.Kind() == jsonvalue.True
+		return len(c.Path) == 0
+	})
+	return found
 }
 
 func setSampling(body *jsonvalue.Value, pass *neutral.Pass) {

@@ -6,6 +6,7 @@ import "logitgate/internal/spec/jsonvalue"
 // Request's.
 type Pass struct {
 	Request *Request
+	IsLater bool // it is not the first pass of the first choice
 
 	Prompt *jsonvalue.Value // the choice's, if the request has prompts. Added and Instruction then have no place
 

@@ -96,6 +96,7 @@ func (t *turn) send(ctx context.Context, p purpose, pass *neutral.Pass, reply *n
 		// The choices run side by side, and some engines refuse an id that is in use.
 		ctx = tracing.WithRequestID(ctx, fmt.Sprintf("%.*s.%d", tracing.MaxRequestID-len(".127"), id, t.index))
 	}
+	pass.IsLater = t.index > 0 || t.report.Passes > 1
 	t.hasSentBack = t.hasSentBack || pass.Added != nil
 	err := t.peers.Backend.Generate(ctx, pass, reply, take)
 	span.Set(slog.Int64("input_tokens", reply.Usage.InputTokens), slog.Int64("output_tokens", reply.Usage.OutputTokens))
