@@ -29,6 +29,7 @@ var Steps = []Shape{
 	{"brackets or any character", 100, bracketsOrAny},
 	{"any character ignored", 200, anyIgnored},
 	{"long choices under a budget", 20_000, longChoices},
+	{"counts of nothing", 16, emptyCounts},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -117,4 +118,14 @@ func longChoices(size, serial int) Case {
 		texts = append(texts, fmt.Sprintf("%c%s%[1]c%[3]d", letter, prose(size), serial))
 	}
 	return Case{Spec: client.Choice(texts...), Output: texts[0], MaxTokens: 16}
+}
+
+// emptyCounts has rules that may end in many ways at once, so that one completion gathers the same items many times.
+func emptyCounts(size, serial int) Case {
+	rules := fmt.Sprintf("root ::= r0+ \"%d\"?\nr%d ::= [a-z ]*", serial, size)
+	for i := range size {
+		next := "r" + strconv.Itoa(i+1)
+		rules += fmt.Sprintf("\nr%d ::= (%s) | %s", i, list(size, "(("+next+"{0,5})?){0,5}", " | "), next)
+	}
+	return Case{Spec: client.GBNF(rules), Output: prose(100)}
 }

@@ -140,7 +140,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 			case it.origin != origin:
 				// An origin is always an older row, so this recursion ends.
 				earlier := t.complete(it.origin, completed)
-				t.work.Spend(4 + len(earlier))
+				t.work.Spend(4 + 6*len(earlier)) // a kernel that keeps growing is copied many times
 				kernel = append(kernel, earlier...)
 			case !queued[completed]:
 				queued[completed] = true

@@ -179,7 +179,7 @@ func (p *Planner[S, K]) planFrom(s S, effort *work.Budget) plan {
 	for _, last := range slices.Backward(suggestions) {
 		symbols := text[last.offset:]
 		found.Witness = p.prependAll(symbols, found.Witness)
-		effort.Spend(32 + 16*len(symbols))
+		effort.Spend(128 + 16*len(symbols))
 		found.unsure = found.unsure || last.unsure
 		size := int(unsafe.Sizeof(last)) + len(symbols)*int(unsafe.Sizeof(Witness{}))
 		p.plans.Keep(p.account, last.from, new(found), size)
