@@ -77,6 +77,7 @@ test-vllm: vllm-venv
 VLLM ?= vllm
 e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e_proposals.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py python/tests/gateway/e2e_sdks.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e_receipts.py
 
