@@ -2,6 +2,7 @@ package batch
 
 import (
 	"slices"
+	"unsafe"
 
 	"logitgate/internal/observe/panics"
 	"logitgate/mask"
@@ -16,6 +17,12 @@ const (
 	proposalWork = 4 * millisecond
 	// leastProposalWork is a row's share in a large step.
 	leastProposalWork = millisecond / 10
+	// workPerByte is about what it takes to read and index a text.
+	workPerByte = 2
+
+	// stepPromptBytes is the text that one step keeps of its prompts. Those that come after that keep leastPromptBytes.
+	stepPromptBytes  = 2 << 20
+	leastPromptBytes = 256
 )
 
 // A proposalStep is what the current step asks of proposals.
@@ -23,6 +30,7 @@ type proposalStep struct {
 	isAsked     bool
 	asDrafts    bool
 	leastChance float32
+	promptBytes int          // kept so far
 	masks       []*mask.Mask // spare memory for Result.Masks
 }
 
@@ -72,7 +80,8 @@ func (f *proposing) reserve(more int64) bool {
 	if f.account == nil {
 		f.account = f.batch.openAccountBy(f.batch.OpenSpareClaim)
 	}
-	if f.account.reserve(f.output.Bytes()+more) != nil {
+	states := int64(cap(f.states)) * int64(unsafe.Sizeof(state{}))
+	if f.account.reserve(f.output.Bytes()+states+more) != nil {
 		f.free()
 	}
 	return f.output != nil
@@ -118,8 +127,11 @@ func (b *Batch) takePrompt(r *row) {
 	if r.sequence.grammar == nil {
 		return
 	}
-	if f := b.proposingOf(r.sequence); f.reserve(propose.PromptBytes(len(r.Prompt))) {
-		f.output.SetPrompt(r.Prompt)
+	f := b.proposingOf(r.sequence)
+	tokens, length := f.output.PromptEnd(r.Prompt, max(stepPromptBytes-b.proposing.promptBytes, leastPromptBytes))
+	b.proposing.promptBytes += length
+	if f.reserve(propose.PromptBytes(length)) {
+		f.output.SetPrompt(tokens, length)
 		f.reserve(0)
 	}
 }
@@ -148,7 +160,8 @@ func leastChanceFor(rows int) float32 {
 
 func (b *Batch) proposeRow(r *row) error {
 	q := r.sequence
-	limit := min(max(proposalWork/len(b.rows), leastProposalWork), q.effort.surplus())
+	rowWork := max(proposalWork/len(b.rows), leastProposalWork)
+	limit := min(rowWork, q.effort.surplus())
 	if r.Propose <= 0 || len(r.Drafts) > 0 || q.grammar == nil || q.history.state.stopped || limit <= 0 {
 		return nil
 	}
@@ -165,7 +178,7 @@ func (b *Batch) proposeRow(r *row) error {
 		}
 	}()
 	q.effort.begin(limit / 2) // so that a guess which runs out can still be checked
-	if !f.catchUp(q) {
+	if !f.catchUp(q, rowWork/workPerByte) {
 		return nil
 	}
 	most := min(r.Propose, MaxProposals)
@@ -184,13 +197,25 @@ func (b *Batch) proposeRow(r *row) error {
 	return nil
 }
 
-// catchUp gives the output the tokens that the sequence has taken since its last proposal, and reports whether it has all.
-func (f *proposing) catchUp(q *sequence) bool {
+// catchUp gives the output the tokens that the sequence has taken since its last proposal, or the last of them that
+// have so many bytes. It reports whether there was memory for that.
+func (f *proposing) catchUp(q *sequence, mostBytes int) bool {
 	f.offered = nil
-	f.tokens = slices.AppendSeq(f.tokens[:0], q.history.after(f.output.Len()))
-	slices.Reverse(f.tokens)
-	f.output.Append(f.tokens)
-	return f.reserve(0)
+	tokens, length := make([]int32, 0, MaxProposals+1), 0
+	for token := range q.history.after(f.output.Len()) {
+		if length >= mostBytes {
+			f.output.SkipTo(q.history.length() - len(tokens))
+			break
+		}
+		tokens = append(tokens, token)
+		length += max(len(q.vocabulary.Bytes(token)), 1)
+	}
+	if !f.reserve(propose.TextBytes(length)) {
+		return false
+	}
+	slices.Reverse(tokens)
+	f.output.Append(tokens)
+	return true
 }
 
 // keepAllowed makes f.tokens the leading tokens of a guess that the sequence may take. For drafts, f.masks gets the

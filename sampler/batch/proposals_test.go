@@ -22,6 +22,8 @@ const (
 		"date": {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}$"}, "notes": {"type": "object", "additionalProperties": true}}}`
 	tripTools = `[{"type": "function", "function": {"name": "plan_trip", "parameters": ` + trip + `}},
 		{"type": "function", "function": {"name": "get_time", "parameters": {"type": "object", "properties": {}}}}]`
+	approval     = `{"type": "object", "required": ["approved"], "properties": {"approved": {}}, "additionalProperties": false}`
+	denial       = `{"type": "object", "required": ["denied"], "properties": {"denied": {}}, "additionalProperties": false}`
 	tripQuestion = `Plan a trip to "Oslo" for 12 days in 2031-05, with stops in Bergen and Molde. Use kelvin.`
 )
 
@@ -38,6 +40,9 @@ var proposalSpecs = map[string]grammar.Spec{
 	"spaced":   {Kind: grammar.JSONSchema, Text: trip, Options: grammar.Options{Whitespace: grammar.SpacedWhitespace}},
 	"thinking": {Kind: grammar.JSONSchema, Text: trip, Options: thinking},
 	"unique":   {Kind: grammar.JSONSchema, Text: `{"type": "array", "uniqueItems": true, "items": {"type": ["string", "integer"]}}`},
+	"union":    {Kind: grammar.JSONSchema, Text: `{"anyOf": [` + approval + `, ` + denial + `]}`},
+	"orders":   {Kind: grammar.JSONSchema, Text: `{"type": "array", "items": ` + trip + `}`},
+	"either":   {Kind: grammar.Lark, Text: "start: yes | no\nyes: %json " + approval + "\nno: %json " + denial},
 	"regex":    {Kind: grammar.Regex, Text: `trip to [A-Z][a-z]+ for [0-9]{1,3} days( and back)?`},
 	"choice":   {Kind: grammar.Choice, Text: `["in kelvin please", "in celsius please", "in  celsius please"]`},
 	"gbnf":     {Kind: grammar.GBNF, Text: "root ::= \"stops:\" [ ]* list\nlist ::= \"(\" (\"'\" [^']* \"'\" | list) \")\" \";\""},
@@ -199,6 +204,82 @@ func TestTheChoiceOfAToolDoesNotPass(t *testing.T) {
 		if after := proposalAfter(t, b, "hermes", "", "<tool_call>\n{\"name\": \""); after[:4] != before[:4] {
 			t.Errorf("proposed %q after calls of %s, and %q before", after, call, before)
 		}
+	}
+}
+
+func TestTheChoiceOfAnObjectDoesNotPass(t *testing.T) {
+	for _, id := range []string{"union", "either"} {
+		b := newProposingBatch()
+		before := proposalAfter(t, b, id, "", `{"`)
+		for _, earlier := range []string{`{"denied": 1}`, `{"approved": 1}`} {
+			for range 4 {
+				write(t, b, id, "", earlier)
+			}
+			if after := proposalAfter(t, b, id, "", `{"`); before == "" || after != before {
+				t.Errorf("%s proposes %q after %s, and %q before", id, after, earlier, before)
+			}
+		}
+	}
+}
+
+// A habit's sureness shows in the chance at which a proposal ends, and in how many outputs it takes to change it.
+func TestTheNumberOfObjectsDoesNotPass(t *testing.T) {
+	var proposals [2][]string
+	for i, more := range []int{0, 3} {
+		b := newProposingBatch()
+		write(t, b, "orders", "", "["+strings.Repeat(`{"days": 1, "city": "a"}, `, more)+`{"days": 1, "city": "a"}]`)
+		for range 4 {
+			proposals[i] = append(proposals[i], write(t, b, "orders", "", `[{"city": "a"}]`)...)
+		}
+	}
+	if !slices.Equal(proposals[0], proposals[1]) {
+		t.Errorf("the number of earlier items shows:\n%q\n%q", proposals[0], proposals[1])
+	}
+}
+
+func proposingBytes(b *Batch) (total int64) {
+	for _, q := range b.sequences {
+		total += featureOf[*proposing](q).output.Bytes()
+	}
+	return total
+}
+
+// What the proposer holds is what it has read, so memory stands for work here.
+func TestAStepReadsOnlySoMuchOfItsPrompts(t *testing.T) {
+	prompt := append(slices.Repeat(tokensOf("and so on "), 1<<16), tokensOf(tripQuestion)...)
+	rows := make([]Row, 128)
+	for i := range rows {
+		rows[i] = Row{Sequence: uint64(i), Start: under("schema"), Prompt: prompt}
+	}
+	b := newProposingBatch()
+	masks(t, b, rows...)
+	if held := proposingBytes(b); held > 9*stepPromptBytes {
+		t.Errorf("one step has indexed %d bytes", held)
+	}
+	last := masks(t, b, Row{Sequence: 127, Tokens: tokensOf(`{"city": "Os`), Propose: 8}).Rows[0]
+	if got := textOf(last.Proposals); !strings.HasPrefix(got, "lo") {
+		t.Errorf("the last row proposes %q, so it lacks the end of its prompt", got)
+	}
+}
+
+func TestForksReadOnlyTheEndOfALongOutput(t *testing.T) {
+	tokens := tokensOf(`{"city": "` + strings.Repeat("and so on ", 8000) + `", "unit": "kel`)
+	b := newProposingBatch()
+	masks(t, b, Row{Sequence: 0, Start: under("schema"), Tokens: tokens, Propose: 8})
+	rows := make([]Row, 64)
+	for i := range rows {
+		rows[i] = Row{Sequence: uint64(i), Start: &Start{Origin: FromFork}, Keep: len(tokens), Propose: 8}
+	}
+	if got := textOf(masks(t, b, rows...).Rows[63].Proposals); !strings.HasPrefix(got, "vin") {
+		t.Errorf("a fork proposes %q", got)
+	}
+	if each := proposingBytes(b) / int64(len(rows)); each > 64<<10 {
+		t.Errorf("each fork has indexed %d bytes", each)
+	}
+	// A rollback may go behind what was read.
+	back := masks(t, b, Row{Sequence: 63, Tokens: tokensOf(`{"ci`), Propose: 8}).Rows[0]
+	if got := textOf(back.Proposals); !strings.HasPrefix(got, "ty") {
+		t.Errorf("after a rollback it proposes %q", got)
 	}
 }
 

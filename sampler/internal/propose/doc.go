@@ -32,5 +32,8 @@
 //
 // Habits are all that passes from one output to another (habits.go). They hold the order of the keys that a schema
 // names, the blanks of JSON and of a style, and whether the model reasons first. They hold nothing of a string, a
-// number, a listed value, a free key, a tool's name or an array's length, since a proposal's length shows in timing.
+// number, a listed value, a free key, a tool's name or an array's length, since a proposal's length shows in timing. So an
+// output counts once at each place, and not at all where it chooses between the objects of a union (lesson.go).
+//
+// What does show is that some output has been at a place: it has had an optional key, or a tool's arguments.
 package propose

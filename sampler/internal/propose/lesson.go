@@ -30,6 +30,7 @@ func (o *Output) lessonOf(c *cursor, p piece, text []byte) (l lesson) {
 		l.styled = outlook.Styled
 	}
 	switch role := p.way.Role; {
+	case outlook.InUnion: // which of its objects an output takes is a value
 	case outlook.Object != 0 && role == grammar.WayKey:
 		l.place = o.keyPlace(c, placeOfKey)
 		l.choice = uint16(hashOf(p.way.Name))
@@ -46,14 +47,27 @@ func (o *Output) lessonOf(c *cursor, p piece, text []byte) (l lesson) {
 // learn takes in the lesson of a piece that the model has written.
 func (o *Output) learn(l lesson) {
 	if l.place != 0 {
-		o.note(l.place, l.choice)
+		o.noteOnce(l.place, l.choice)
 	}
 	if l.spacing == 0 {
 		return
 	}
 	o.layout.add(l.gap, l.spacing, l.styled)
 	if l.inJSON { // in another grammar blanks may be data
-		o.note(spacingPlace(o.grammar, l.gap, l.styled), uint16(l.spacing))
-		o.note(spacingPlace(o.kind, l.gap, l.styled), uint16(l.spacing))
+		o.noteOnce(spacingPlace(o.grammar, l.gap, l.styled), uint16(l.spacing))
+		o.noteOnce(spacingPlace(o.kind, l.gap, l.styled), uint16(l.spacing))
+	}
+}
+
+// A placeSet has a bit for each place in it. Places may share one, which only loses a lesson.
+type placeSet [64]uint64
+
+// noteOnce notes the output's first choice at a place. If every choice counted, a habit's sureness would tell how many
+// items an array had.
+func (o *Output) noteOnce(place uint64, choice uint16) {
+	word, bit := &o.noted[place/64%uint64(len(o.noted))], uint64(1)<<(place%64)
+	if *word&bit == 0 {
+		*word |= bit
+		o.note(place, choice)
 	}
 }

@@ -1,7 +1,6 @@
 package propose
 
 import (
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -28,12 +27,15 @@ type Output struct {
 	*Proposer
 	grammar, kind uint64 // the hashes under which its grammar's habits lie, and those of all grammars of its kind
 
-	prompt *prompt // never nil
-	own    source  // the text of its tokens
-	ends   []int32 // by token: where it ends in that text
-	cursor cursor
-	isLost bool // the cursor does not belong to the text
-	layout layout
+	prompt  *prompt         // never nil
+	first   grammar.Matcher // before its first token
+	skipped int             // how many of its first tokens it has no text for
+	own     source          // the text of the others
+	ends    []int32         // by token of those: where it ends in that text
+	cursor  cursor
+	isLost  bool // the cursor does not belong to the text
+	layout  layout
+	noted   placeSet // where it has taught a habit
 
 	// The pieces of the last draft, and its text from the cursor on. What the model accepts need not be read again.
 	guessed     []guessedPiece
@@ -52,42 +54,56 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // Start returns an empty output. The id names the grammar, and the matcher has taken no token.
 func (p *Proposer) Start(id string, g *grammar.Grammar, start grammar.Matcher) *Output {
-	return &Output{Proposer: p, grammar: hashOf(id), kind: uint64(g.Kind()), prompt: noPrompt, cursor: newCursor(start, 0)}
+	return &Output{
+		Proposer: p, grammar: hashOf(id), kind: uint64(g.Kind()), prompt: noPrompt, first: start, cursor: newCursor(start, 0),
+	}
 }
 
-// Fork returns a copy that goes on by itself.
+// Fork returns an output with the same prompt and no tokens, which costs the same however long this one is.
 func (o *Output) Fork() *Output {
-	fork := *o
-	fork.own = source{text: slices.Clone(o.own.text)}
-	fork.ends = slices.Clone(o.ends)
-	fork.guessed = nil
-	fork.guessedText = nil
-	return &fork
+	return &Output{
+		Proposer: o.Proposer, grammar: o.grammar, kind: o.kind, prompt: o.prompt, first: o.first, cursor: newCursor(o.first, 0),
+		layout: o.layout, noted: o.noted,
+	}
 }
 
-// SetPrompt gives the output the tokens that it may copy from. Ids that the vocabulary lacks have no text.
-func (o *Output) SetPrompt(tokens []int32) {
-	o.prompt = newPrompt(o.vocabulary, tokens)
+// SetPrompt gives the output the tokens that it may copy from, as PromptEnd has returned them. Ids that the vocabulary
+// lacks have no text.
+func (o *Output) SetPrompt(tokens []int32, length int) {
+	o.prompt = newPrompt(o.vocabulary, tokens, length)
 	o.cursor.found = found{}
 	o.guessed = nil
 }
 
 // Len returns the number of the output's tokens.
-func (o *Output) Len() int { return len(o.ends) }
+func (o *Output) Len() int { return o.skipped + len(o.ends) }
 
 // Truncate keeps at most n tokens.
 func (o *Output) Truncate(n int) {
-	if n >= len(o.ends) {
-		return
+	switch {
+	case n < o.skipped:
+		o.SkipTo(n)
+	case n < o.Len():
+		o.ends = o.ends[:n-o.skipped]
+		length := o.endOf(len(o.ends))
+		o.own.truncate(length)
+		o.isLost = o.isLost || o.cursor.end > length
 	}
-	o.ends = o.ends[:n]
-	length := o.endOf(n)
-	o.own.truncate(length)
-	o.isLost = o.isLost || o.cursor.end > length
+}
+
+// SkipTo makes it an output of n tokens whose text it does not know.
+func (o *Output) SkipTo(n int) {
+	o.skipped = n
+	o.own = source{}
+	o.ends = nil
+	o.isLost = true
 }
 
 // Append adds tokens that the grammar has taken.
 func (o *Output) Append(tokens []int32) {
+	if len(o.own.text) > maxSource {
+		o.SkipTo(o.Len())
+	}
 	for _, token := range tokens {
 		o.own.text = append(o.own.text, o.vocabulary.Bytes(token)...)
 		o.ends = append(o.ends, int32(len(o.own.text)))
@@ -97,7 +113,7 @@ func (o *Output) Append(tokens []int32) {
 // lastToken returns the bytes of the output's last token, which it must have.
 func (o *Output) lastToken() []byte { return o.own.text[o.endOf(len(o.ends)-1):] }
 
-// endOf returns the length of the text of the first n tokens.
+// endOf returns the length of the text of the first n tokens that have one.
 func (o *Output) endOf(n int) int {
 	if n == 0 {
 		return 0

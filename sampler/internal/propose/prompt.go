@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	// maxPromptTokens and maxPromptBytes bound what is kept of a prompt, from its end.
+	// maxPromptTokens bounds what is kept of a prompt, from its end.
 	maxPromptTokens = 1 << 16
-	maxPromptBytes  = 512 << 10
 
 	// leastQuestion is the fewest bytes of a message that counts. A template's last few words have fewer.
 	leastQuestion = 16
@@ -25,30 +24,34 @@ type prompt struct {
 
 var noPrompt = new(prompt)
 
-// PromptBytes returns about how much memory a prompt of so many tokens will take.
-func PromptBytes(tokens int) int64 {
-	const bytesPerToken = 4 * 7 // four bytes of text, each with its part of the index
-	return int64(unsafe.Sizeof(prompt{})) + maxQuestion + bytesPerToken*int64(min(tokens, maxPromptTokens))
+// PromptBytes returns about how much memory a prompt will take whose text has so many bytes.
+func PromptBytes(length int) int64 {
+	return int64(unsafe.Sizeof(prompt{})) + maxQuestion + TextBytes(length)
 }
 
 func (p *prompt) bytes() int64 {
 	return int64(unsafe.Sizeof(*p)) + p.source.bytes() + int64(cap(p.question.lower))
 }
 
-func newPrompt(v *vocab.Vocabulary, tokens []int32) *prompt {
-	if len(tokens) == 0 {
-		return noPrompt
-	}
-	first, size := len(tokens), 0
-	for first > max(len(tokens)-maxPromptTokens, 0) && size+len(v.Bytes(tokens[first-1])) <= maxPromptBytes {
+// PromptEnd returns the last tokens of a prompt that are kept, and the bytes of their text, which are at most so many.
+func (p *Proposer) PromptEnd(tokens []int32, mostBytes int) (kept []int32, length int) {
+	first := len(tokens)
+	for first > max(len(tokens)-maxPromptTokens, 0) {
+		longer := length + len(p.vocabulary.Bytes(tokens[first-1]))
+		if longer > min(mostBytes, maxSource) {
+			break
+		}
+		length = longer
 		first--
-		size += len(v.Bytes(tokens[first]))
 	}
+	return tokens[first:], length
+}
 
+func newPrompt(v *vocab.Vocabulary, tokens []int32, length int) *prompt {
 	// Control tokens part the messages. Each is kept as a line break, at which a copy ends.
-	text := make([]byte, 0, size)
+	text := make([]byte, 0, length)
 	var message, lastMessage []byte
-	for _, token := range tokens[first:] {
+	for _, token := range tokens {
 		spelling := v.Bytes(token)
 		if len(spelling) > 0 && (v.IsControl(token) || isMarker(v, spelling)) {
 			text = append(text, '\n')

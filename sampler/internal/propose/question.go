@@ -93,7 +93,7 @@ func (q *question) readSpan(at int) int {
 		if byteAt(text, at-1) == '-' && !isWordByte(byteAt(text, at-2)) {
 			start--
 		}
-		if end > digitsEnd && !isWordByte(text[digitsEnd]) && isDigit(text[digitsEnd+1]) { // such as a date
+		if end > digitsEnd && !isWordByte(text[digitsEnd]) && isDigit(byteAt(text, digitsEnd+1)) { // such as a date
 			q.addSpan(at, end, aName)
 			return end
 		}

@@ -15,6 +15,9 @@ const (
 	maxTries = 32
 
 	leastHeads = 1 << 9
+
+	// maxSource bounds the bytes that are kept of a prompt, and those of an output that more are added to.
+	maxSource = 512 << 10
 )
 
 // A source is a text to copy from, with an index that finds where it has ended as another text does.
@@ -23,6 +26,9 @@ type source struct {
 	heads   []int32 // by the hash of a key: the last offset that follows it, or 0
 	earlier []int32 // by offset: the one before it with the same hash, or 0
 }
+
+// TextBytes returns about how much memory a text of so many bytes takes with its index.
+func TextBytes(length int) int64 { return 7 * int64(length) }
 
 func (s *source) bytes() int64 { return int64(cap(s.text) + 4*cap(s.heads) + 4*cap(s.earlier)) }
 

@@ -220,7 +220,7 @@ func (o *Output) likelySpacing(g gap) (spacing, float32) {
 	}
 	common, chance := o.commonSpacing(g)
 	for _, owner := range [...]uint64{o.grammar, o.kind} {
-		// How often a gap has come tells of values, such as the lengths of arrays. So the habit's sureness is not used.
+		// How many outputs have had a gap tells of their values, such as empty arrays. So the sureness is not used.
 		switch s, known := o.usual(spacingPlace(owner, g, o.outlook.Styled)); {
 		case known == 0:
 		case spacing(s) == common:

@@ -123,8 +123,10 @@ func quotedEnd(text []byte, quote, from int) int {
 	return -1
 }
 
-// numberEnd returns the end of the number whose digits go on at an offset. Commas may part its thousands.
+// numberEnd returns the end of the number whose digits go on at an offset, or of as much as one piece can have. Commas
+// may part its thousands.
 func numberEnd(text []byte, at int) int {
+	text = text[:min(len(text), at+maxCopy)]
 	digitsEnd := func(at int) int {
 		for isDigit(byteAt(text, at)) {
 			at++

@@ -34,11 +34,13 @@ func (m *Machine) Look(s State, into *outlook.Outlook, budget *work.Budget) {
 	r := s.config.row
 	for i := range s.values {
 		s.values[i].machine.Look(&s.values[i].state, into, budget)
+		into.InUnion = into.InUnion || s.values[i].machine != s.values[0].machine
 	}
 	for _, id := range r.values[:min(len(r.values), outlook.MaxWays)] {
 		start := m.symbols[id].value.Start()
 		m.symbols[id].value.Look(&start, into, budget)
 	}
+	into.InUnion = into.InUnion || len(r.values) > 1
 	if s.config.isEmpty() {
 		return
 	}

@@ -108,7 +108,7 @@ func (l *wayLister) more(f *frame) outlook.Way {
 	}
 	object := f.threads[0].object
 	var first [1]normal.Turn
-	for _, turn := range l.turns(f.threads[0], func(int) bool { return true }, first[:0]) {
+	for _, turn := range l.turns(f, f.threads[0], func(int) bool { return true }, first[:0]) {
 		way.Name = object.Keys[turn.Key].Spelled
 		way.Required = turn.Required
 		way.Skipped = turn.Skipped
@@ -116,13 +116,15 @@ func (l *wayLister) more(f *frame) outlook.Way {
 	return way
 }
 
-// turns is FirstTurns for a thread, whose object becomes that of the outlook if it has none.
-func (l *wayLister) turns(th thread, keep func(key int) bool, into []normal.Turn) []normal.Turn {
+// turns is FirstTurns for a thread of a frame, whose object becomes that of the outlook if it has none.
+func (l *wayLister) turns(f *frame, th thread, keep func(key int) bool, into []normal.Turn) []normal.Turn {
 	turns, isEmpty := th.object.FirstTurns(th.progress, &l.work, keep, into)
+	l.InUnion = l.InUnion || len(f.threads) > 1
 	if l.Object == 0 && len(th.object.Keys) > 0 {
 		// IDs begin anew in each schema of a grammar, so the first key helps to tell them apart.
 		l.Object = uint64(th.object.ID)<<16 ^ uint64(len(th.object.Keys))
-		for _, b := range []byte(th.object.Keys[0].Spelled) {
+		first := th.object.Keys[0].Spelled
+		for _, b := range []byte(first[:min(len(first), outlook.MaxName)]) {
 			l.Object = l.Object*31 + uint64(b)
 		}
 		l.Object |= 1
@@ -171,7 +173,7 @@ func (l *wayLister) keys(f *frame, r *reading, quote string) {
 		}
 		ranks := f.table.ranking(th.object).rankOf
 		isInRange := func(key int) bool { return r.lo <= ranks[key] && ranks[key] < r.hi }
-		for _, turn := range l.turns(th, isInRange, room[:0]) {
+		for _, turn := range l.turns(f, th, isInRange, room[:0]) {
 			name := th.object.Keys[turn.Key].Spelled
 			l.literal(r, quote, outlook.Way{Role: outlook.Key, Name: name, Required: turn.Required, Skipped: turn.Skipped})
 		}

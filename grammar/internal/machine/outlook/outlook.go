@@ -7,6 +7,9 @@ package outlook
 // MaxWays bounds the ways of an Outlook. The rest are left out.
 const MaxWays = 48
 
+// MaxName bounds the bytes of a way's name, which a caller reads many times and pays nothing for.
+const MaxName = 64
+
 // A Role says what a way does.
 type Role uint8
 
@@ -35,7 +38,7 @@ func (r Role) IsFree() bool { return r >= Characters }
 type Way struct {
 	Role Role
 	Text []byte
-	// Name is the whole of a key or a listed value, as JSON spells it. For More it is the key whose turn has come, if any.
+	// Name is a key or a listed value from its start, as JSON spells it. For More it is the key whose turn has come, if any.
 	Name string
 
 	Required, Skipped bool // of that key; a skipped one is listed before another that has come
@@ -60,6 +63,7 @@ type Outlook struct {
 	// For More, Close and Key in an object:
 	Object  uint64 // tells it from the other objects of its grammar, and is never 0
 	IsEmpty bool   // it has no named key yet
+	InUnion bool   // it is one of several that the output may be in, so a key or its end may tell which
 
 	texts []byte
 }
@@ -82,6 +86,7 @@ func (o *Outlook) Mark() int { return len(o.texts) }
 // AddFrom adds a way whose text is all that was written since a mark, unless the outlook has one with that text.
 func (o *Outlook) AddFrom(mark int, way Way) {
 	way.Text = o.texts[mark:len(o.texts):len(o.texts)]
+	way.Name = way.Name[:min(len(way.Name), MaxName)]
 	for i := range o.Ways {
 		if known := &o.Ways[i]; string(known.Text) == string(way.Text) && (len(way.Text) > 0 || known.Role == way.Role) {
 			return
