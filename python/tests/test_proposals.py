@@ -14,6 +14,13 @@ def test_a_value_is_copied_from_the_prompt(client, stream):
     assert stream.length(row) == len(b'{"city": "Kri')
 
 
+def test_the_array_of_a_prompt_may_be_reused(client, stream):
+    array = np.array(PROMPT)
+    row = stream.start(client.compile(SCHEMA), prompt=array)
+    array[:] = list(bytes(PROMPT).replace(b"Kristiansand", b"Kringlebotnn"))
+    assert stream.masks([row], tokens=[list(b'{"city": "Kri')], propose=3).proposals == {0: list(b"sti")}
+
+
 def test_a_fork_copies_from_its_parents_prompt(client, stream):
     parent = stream.start(client.compile(SCHEMA), prompt=PROMPT)
     step = stream.masks([stream.fork(parent)], tokens=[list(b'{"city": "Kri')], propose=3)

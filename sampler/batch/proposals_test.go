@@ -360,6 +360,24 @@ func checkProposals(t *testing.T, b, plain *Batch, id string, random *rand.Rand)
 	return proposed
 }
 
+// This one is for the race detector. The habits lose their memory again and again while the batches use them.
+func TestBatchesShareAProposer(t *testing.T) {
+	proposer := NewProposer(testvocab.Small())
+	var total, limit int64 = 0, 1 << 30
+	proposer.OpenClaim = func(func(error)) Claim { return &spareClaim{total: &total, limit: &limit} }
+	for stream := range uint64(4) {
+		t.Run(fmt.Sprint(stream), func(t *testing.T) {
+			t.Parallel()
+			b, plain := newProposingBatch(), newProposingBatch()
+			b.Proposer = proposer
+			for _, id := range []string{"schema", "hermes", "xml"} {
+				checkProposals(t, b, plain, id, rand.New(rand.NewPCG(stream, 18)))
+				proposer.giveBack(&spareClaim{total: &total})
+			}
+		})
+	}
+}
+
 func TestAcceptedTokensAreCountedOnce(t *testing.T) {
 	b := newProposingBatch()
 	first := masks(t, b, Row{Sequence: 1, Start: under("choice"), Tokens: spell("in k"), Propose: 4})

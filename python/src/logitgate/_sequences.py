@@ -67,12 +67,12 @@ class Sequences:
         self._starts: dict[int, tuple[pb.Start, Grammar | None]] = {}
         self._releases: set[int] = set()
         # A prompt waits for the first row of its sequence that asks for proposals, so most are never sent.
-        self._prompts: dict[int, Column] = {}
+        self._prompts: dict[int, list[int]] = {}
 
     def start(self, start: pb.Start, grammar: Grammar | None, length: int = 0, prompt: Column = ()) -> int:
         sequence = next(self._ids)
         if len(prompt):
-            self._prompts[sequence] = prompt[-MAX_PROMPT:]
+            self._prompts[sequence] = as_list(prompt[-MAX_PROMPT:])  # a slice of an array is no copy
         self.lengths[sequence] = length
         self._starts[sequence] = (start, grammar)
         return sequence
@@ -165,7 +165,7 @@ class Sequences:
         room = PROMPT_TOKENS_PER_STEP
         for row, sequence in enumerate(rows.sequences):
             if room > 0 and sequence in self._prompts and rows.propose_counts[row]:
-                request.prompts.add(row=row, tokens=as_list(self._prompts[sequence]))
+                request.prompts.add(row=row, tokens=self._prompts[sequence])
                 room -= len(self._prompts[sequence])
 
     def record(self, rows: Rows, request: pb.StepRequest, response: pb.StepResponse) -> None:
