@@ -46,7 +46,8 @@ func fetchModel(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r := repository{name: name, revision: cmp.Or(revision, "main"), dir: filepath.Join(cache, "models--"+strings.ReplaceAll(name, "/", "--"))}
+	dir := filepath.Join(cache, "models--"+strings.ReplaceAll(name, "/", "--"))
+	r := repository{name: name, revision: cmp.Or(revision, "main"), dir: dir}
 	if commitHash.MatchString(revision) {
 		r.commit = revision
 	} else if ref, err := os.ReadFile(r.ref()); err == nil {

@@ -105,10 +105,10 @@ func TestCustomInputsAreArgumentsInEveryFormat(t *testing.T) {
 func TestCustomGrammarsThatAStringCannotHold(t *testing.T) {
 	m := newModel(testvocab.Small())
 	for want, spec := range map[string]grammar.Spec{
-		"no max_tokens":     customSpec("qwen_xml", "lark", "start: a \"!\"\na[max_tokens=3]: /.+/"),
-		"longest match":     customSpec("glm_xml", "lark", "start: /a+/ /a+/"),
-		"%json":             customSpec("json", "lark", `start: %json {"type": "null"}`),
-		`\b`:                customSpec("json", "regex", `a\b\s`),
+		"no max_tokens": customSpec("qwen_xml", "lark", "start: a \"!\"\na[max_tokens=3]: /.+/"),
+		"longest match": customSpec("glm_xml", "lark", "start: /a+/ /a+/"),
+		"%json":         customSpec("json", "lark", `start: %json {"type": "null"}`),
+		`\b`:            customSpec("json", "regex", `a\b\s`),
 	} {
 		source, err := grammar.Parse(spec)
 		if err == nil {
