@@ -33,6 +33,8 @@ class Host:
     def translate(self, word, mounts):
         if word.startswith("--tokenizer="):
             return f"--tokenizer={self._tokenizer}"
+        if word.startswith("--unchecked-route="):  # a path of HTTP, and no file
+            return word
         if address := re.fullmatch(r"(--[a-z-]+=)?(http://)?[\w.:/-]*:(\d+)(/\w+)?", word):
             flag, scheme, port, path = address.groups("")
             return f"{flag}{scheme}127.0.0.1:{self.ports[int(port)]}{path}"
