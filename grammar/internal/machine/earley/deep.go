@@ -87,7 +87,7 @@ func (m *Machine) hasStandIns(node trie.Node) bool {
 // addVerdict adds the tokens below a node that a configuration allows, if its stand-ins agree on them.
 func (w *walker) addVerdict(c *configuration, node trie.Node) bool {
 	v := w.verdictOn(c, node)
-	w.work.Spend(2 * len(v.allowed))
+	w.work.Spend(6 * len(v.allowed))
 	w.recipe.AddTokens(v.allowed)
 	return v.holds
 }

@@ -60,7 +60,7 @@ const (
 )
 
 const (
-	vertexWork = 64
+	vertexWork = 128
 	// minVisits is when a vertex is worth asking for its loops, which takes a step for every byte.
 	minVisits = 24
 )
@@ -151,7 +151,7 @@ func (w *surveyor[S, K]) step(from vertexID, b byte) vertexID {
 
 // explore is step for an edge that has not been tried.
 func (w *surveyor[S, K]) explore(from vertexID, b byte) vertexID {
-	w.effort.Spend(8)
+	w.effort.Spend(14)
 	next, ok, unsure := w.machine.Step(w.vertices[from].state, Symbol(b), w.effort)
 	to := refused
 	if unsure {
