@@ -9,6 +9,7 @@ from tool_lists import AWKWARD, corpus_lists, functions
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 
 from logitgate import StructuralTag, Tools
+from logitgate.vllm._formats import read_spec
 
 LISTS = {"awkward": AWKWARD} | corpus_lists()
 READERS = {parser: name for name, parsers in PARSERS.items() for parser in parsers}
@@ -43,7 +44,7 @@ def test_every_tag_compiles(awkward_client, parser):
     if not written:
         pytest.skip("it writes no tag")
     for tag in written:
-        awkward_client.compile(StructuralTag(tag))
+        awkward_client.compile(read_spec(tag) or StructuralTag(tag))  # the plugin, once loaded, writes specs too
 
 
 def test_cohere_tags_take_a_call(awkward_client):
