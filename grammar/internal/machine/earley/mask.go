@@ -120,13 +120,14 @@ func (w *walker) walkTerminals(r *row, node trie.Node) {
 	if _, again := w.visited[here]; again {
 		return
 	}
+	w.work.Spend(20)
 	w.visited[here] = struct{}{}
 	if w.walkAtOnce(r, node) {
 		return
 	}
 	defer func(outer path) { w.path = outer }(w.path)
 	w.path = path{w.path.rows + 1, len(node.Below())}
-	w.work.Spend(28 + len(r.texts)/2)
+	w.work.Spend(16 + len(r.texts)/2)
 	for _, id := range r.texts {
 		if s := &w.symbols[id]; s.starts.Intersects(&labels) {
 			w.walkText(s.text, w.nextRow(r, id), node)

@@ -49,6 +49,9 @@ func (r *Recipe) Reset() {
 }
 
 func (r *Recipe) note(name uint64, s step) {
+	if len(r.steps) == cap(r.steps) {
+		r.steps = slices.Grow(r.steps, len(r.steps)) // append would copy a long recipe four times as often
+	}
 	r.steps = append(r.steps, s)
 	r.names = append(r.names, name)
 }
