@@ -33,7 +33,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 	$(SHARED)/corpora/unpack "$$LOGITGATE_CORPORA" >/dev/null; fi; export LOGITGATE_CORPORA;
 
 .NOTPARALLEL:
-.PHONY: build demo test test-go test-invariants test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
+.PHONY: build demo test test-go test-invariants test-invariants-sample test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
 	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e lint generate check-generated \
 	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
@@ -55,6 +55,9 @@ test-go:
 # The tests at their full length, with the checks that cost too much to ship.
 test-invariants:
 	LOGITGATE_CORPORA= go test -tags invariants -timeout 20m ./...
+
+test-invariants-sample:
+	LOGITGATE_CORPORA= go test -tags invariants -short ./...
 
 test-python: $(VENV)/test.stamp
 	$(VENV)/bin/pytest -q python

@@ -52,7 +52,7 @@ func newSpecs(corpora string, seed uint64) (s *specs, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// MaskBench's handwritten set is made to be hard, and some of its masks pass a row's limit on work.
+	// MaskBench's handwritten set is made to be hard, and a few of its masks pass a row's limit on work.
 	s.files = slices.DeleteFunc(s.files, func(path string) bool { return strings.Contains(path, "Handwritten") })
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(s.files), func(i, j int) { s.files[i], s.files[j] = s.files[j], s.files[i] })
 	return s, nil
