@@ -401,6 +401,9 @@ const (
 	ErrorCode_ERROR_CODE_ABSTAINED ErrorCode = 12
 	// The GPU had no memory left for the row's biases and penalties. The row may be sent again.
 	ErrorCode_ERROR_CODE_DEVICE_MEMORY ErrorCode = 13
+	// The stream has no vocabulary yet, and the request names an unknown one, or none where there is no default.
+	// Nothing was done. Add the vocabulary, then send the request again.
+	ErrorCode_ERROR_CODE_UNKNOWN_VOCABULARY ErrorCode = 14
 )
 
 // Enum value maps for ErrorCode.
@@ -420,6 +423,7 @@ var (
 		11: "ERROR_CODE_TOKEN_BUDGET",
 		12: "ERROR_CODE_ABSTAINED",
 		13: "ERROR_CODE_DEVICE_MEMORY",
+		14: "ERROR_CODE_UNKNOWN_VOCABULARY",
 	}
 	ErrorCode_value = map[string]int32{
 		"ERROR_CODE_UNSPECIFIED":        0,
@@ -436,6 +440,7 @@ var (
 		"ERROR_CODE_TOKEN_BUDGET":       11,
 		"ERROR_CODE_ABSTAINED":          12,
 		"ERROR_CODE_DEVICE_MEMORY":      13,
+		"ERROR_CODE_UNKNOWN_VOCABULARY": 14,
 	}
 )
 
@@ -467,7 +472,9 @@ func (ErrorCode) EnumDescriptor() ([]byte, []int) {
 }
 
 type InfoRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the vocabulary to describe.
+	Vocabulary    string `protobuf:"bytes,1,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +509,13 @@ func (*InfoRequest) Descriptor() ([]byte, []int) {
 	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *InfoRequest) GetVocabulary() string {
+	if x != nil {
+		return x.Vocabulary
+	}
+	return ""
+}
+
 type InfoResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The sidecar's release.
@@ -527,7 +541,11 @@ type InfoResponse struct {
 	// buffer, and a client that applies masks itself must refuse them too.
 	MaxLogitsWidth uint32 `protobuf:"varint,10,opt,name=max_logits_width,json=maxLogitsWidth,proto3" json:"max_logits_width,omitempty"`
 	// The caller's Unix socket also takes step channels: the messages of Step in plain frames (docs/reference/api.md).
-	StepChannel   bool `protobuf:"varint,11,opt,name=step_channel,json=stepChannel,proto3" json:"step_channel,omitempty"`
+	StepChannel bool `protobuf:"varint,11,opt,name=step_channel,json=stepChannel,proto3" json:"step_channel,omitempty"`
+	// The names of all the vocabularies, sorted.
+	Vocabularies []string `protobuf:"bytes,16,rep,name=vocabularies,proto3" json:"vocabularies,omitempty"`
+	// The vocabulary serves, but its first warm-up, with the sidecar's pins, has not ended.
+	Warming       bool `protobuf:"varint,17,opt,name=warming,proto3" json:"warming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -646,6 +664,275 @@ func (x *InfoResponse) GetStepChannel() bool {
 	return false
 }
 
+func (x *InfoResponse) GetVocabularies() []string {
+	if x != nil {
+		return x.Vocabularies
+	}
+	return nil
+}
+
+func (x *InfoResponse) GetWarming() bool {
+	if x != nil {
+		return x.Warming
+	}
+	return false
+}
+
+type AddVocabularyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A serialized Vocabulary. The SHA-256 of these bytes, in lower-case hex, is its name.
+	Vocabulary    []byte `protobuf:"bytes,1,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddVocabularyRequest) Reset() {
+	*x = AddVocabularyRequest{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddVocabularyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddVocabularyRequest) ProtoMessage() {}
+
+func (x *AddVocabularyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddVocabularyRequest.ProtoReflect.Descriptor instead.
+func (*AddVocabularyRequest) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AddVocabularyRequest) GetVocabulary() []byte {
+	if x != nil {
+		return x.Vocabulary
+	}
+	return nil
+}
+
+type AddVocabularyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddVocabularyResponse) Reset() {
+	*x = AddVocabularyResponse{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddVocabularyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddVocabularyResponse) ProtoMessage() {}
+
+func (x *AddVocabularyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddVocabularyResponse.ProtoReflect.Descriptor instead.
+func (*AddVocabularyResponse) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AddVocabularyResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// A Vocabulary is all that the sidecar must know of a model. It has either tokenizer_json or tokens.
+type Vocabulary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text of a tokenizer.json, with a byte-level or SentencePiece decoder. Send it where there is one: forced and
+	// proposed tokens can then be split as the model splits them.
+	TokenizerJson string `protobuf:"bytes,1,opt,name=tokenizer_json,json=tokenizerJson,proto3" json:"tokenizer_json,omitempty"`
+	// For any other tokenizer: the exact bytes that each token adds to an output, by id. Empty for an id that never
+	// matches as text.
+	Tokens [][]byte `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// The tokens that are listed apart from the tokenizer's model, besides those in tokenizer_json. Each replaces the
+	// entry of tokens that has its id, or extends them.
+	AddedTokens []*AddedToken `protobuf:"bytes,3,rep,name=added_tokens,json=addedTokens,proto3" json:"added_tokens,omitempty"`
+	// The tokens at which the engine ends every output, at least one. The sidecar adds none.
+	StopTokens []int32 `protobuf:"varint,4,rep,packed,name=stop_tokens,json=stopTokens,proto3" json:"stop_tokens,omitempty"`
+	// The Jinja text of the chat template that is used with tools. It tells the format of calls, and of reasoning.
+	ChatTemplate string `protobuf:"bytes,5,opt,name=chat_template,json=chatTemplate,proto3" json:"chat_template,omitempty"`
+	// The width of the model's logits. 0 means the number of tokens.
+	LogitsWidth uint32 `protobuf:"varint,6,opt,name=logits_width,json=logitsWidth,proto3" json:"logits_width,omitempty"`
+	// With tokens: the tokenizer's decoder drops one leading space of an output, as SentencePiece's does.
+	// A tokenizer_json says so itself.
+	DropsLeadingSpace bool `protobuf:"varint,7,opt,name=drops_leading_space,json=dropsLeadingSpace,proto3" json:"drops_leading_space,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Vocabulary) Reset() {
+	*x = Vocabulary{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vocabulary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vocabulary) ProtoMessage() {}
+
+func (x *Vocabulary) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vocabulary.ProtoReflect.Descriptor instead.
+func (*Vocabulary) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Vocabulary) GetTokenizerJson() string {
+	if x != nil {
+		return x.TokenizerJson
+	}
+	return ""
+}
+
+func (x *Vocabulary) GetTokens() [][]byte {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *Vocabulary) GetAddedTokens() []*AddedToken {
+	if x != nil {
+		return x.AddedTokens
+	}
+	return nil
+}
+
+func (x *Vocabulary) GetStopTokens() []int32 {
+	if x != nil {
+		return x.StopTokens
+	}
+	return nil
+}
+
+func (x *Vocabulary) GetChatTemplate() string {
+	if x != nil {
+		return x.ChatTemplate
+	}
+	return ""
+}
+
+func (x *Vocabulary) GetLogitsWidth() uint32 {
+	if x != nil {
+		return x.LogitsWidth
+	}
+	return 0
+}
+
+func (x *Vocabulary) GetDropsLeadingSpace() bool {
+	if x != nil {
+		return x.DropsLeadingSpace
+	}
+	return false
+}
+
+type AddedToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its spelling, such as </think>.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// It is a control token, which never matches as text.
+	Special       bool `protobuf:"varint,3,opt,name=special,proto3" json:"special,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddedToken) Reset() {
+	*x = AddedToken{}
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddedToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddedToken) ProtoMessage() {}
+
+func (x *AddedToken) ProtoReflect() protoreflect.Message {
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddedToken.ProtoReflect.Descriptor instead.
+func (*AddedToken) Descriptor() ([]byte, []int) {
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AddedToken) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *AddedToken) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *AddedToken) GetSpecial() bool {
+	if x != nil {
+		return x.Special
+	}
+	return false
+}
+
 // Limits are what one sidecar accepts.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -676,7 +963,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[2]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +975,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[2]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +988,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{2}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Limits) GetMaxMessageBytes() uint32 {
@@ -785,14 +1072,16 @@ type CompileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Keep the grammar until it is released, or the sidecar stops. RESOURCE_EXHAUSTED when the pins' budget is spent.
-	Pin           bool `protobuf:"varint,2,opt,name=pin,proto3" json:"pin,omitempty"`
+	Pin bool `protobuf:"varint,2,opt,name=pin,proto3" json:"pin,omitempty"`
+	// The name of the vocabulary to compile for. The grammar serves only the streams of that vocabulary.
+	Vocabulary    string `protobuf:"bytes,3,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CompileRequest) Reset() {
 	*x = CompileRequest{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[3]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +1093,7 @@ func (x *CompileRequest) String() string {
 func (*CompileRequest) ProtoMessage() {}
 
 func (x *CompileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[3]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +1106,7 @@ func (x *CompileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompileRequest.ProtoReflect.Descriptor instead.
 func (*CompileRequest) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{3}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CompileRequest) GetSpec() *Spec {
@@ -832,6 +1121,13 @@ func (x *CompileRequest) GetPin() bool {
 		return x.Pin
 	}
 	return false
+}
+
+func (x *CompileRequest) GetVocabulary() string {
+	if x != nil {
+		return x.Vocabulary
+	}
+	return ""
 }
 
 // A Spec says which outputs are valid.
@@ -856,7 +1152,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[4]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1164,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[4]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1177,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{4}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Spec) GetKind() isSpec_Kind {
@@ -1031,7 +1327,7 @@ type Choice struct {
 
 func (x *Choice) Reset() {
 	*x = Choice{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1339,7 @@ func (x *Choice) String() string {
 func (*Choice) ProtoMessage() {}
 
 func (x *Choice) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[5]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1352,7 @@ func (x *Choice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Choice.ProtoReflect.Descriptor instead.
 func (*Choice) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{5}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Choice) GetTexts() []string {
@@ -1082,7 +1378,7 @@ type Think struct {
 
 func (x *Think) Reset() {
 	*x = Think{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1390,7 @@ func (x *Think) String() string {
 func (*Think) ProtoMessage() {}
 
 func (x *Think) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[6]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1403,7 @@ func (x *Think) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Think.ProtoReflect.Descriptor instead.
 func (*Think) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{6}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Think) GetEnd() string {
@@ -1147,7 +1443,7 @@ type JsonOptions struct {
 
 func (x *JsonOptions) Reset() {
 	*x = JsonOptions{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1455,7 @@ func (x *JsonOptions) String() string {
 func (*JsonOptions) ProtoMessage() {}
 
 func (x *JsonOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[7]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1468,7 @@ func (x *JsonOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JsonOptions.ProtoReflect.Descriptor instead.
 func (*JsonOptions) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{7}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JsonOptions) GetOrder() KeyOrder {
@@ -1218,7 +1514,7 @@ type CompileResponse struct {
 
 func (x *CompileResponse) Reset() {
 	*x = CompileResponse{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1526,7 @@ func (x *CompileResponse) String() string {
 func (*CompileResponse) ProtoMessage() {}
 
 func (x *CompileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[8]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1539,7 @@ func (x *CompileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompileResponse.ProtoReflect.Descriptor instead.
 func (*CompileResponse) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{8}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CompileResponse) GetGrammarId() string {
@@ -1278,7 +1574,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1586,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[9]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1599,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{9}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Note) GetPointer() string {
@@ -1336,7 +1632,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1644,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[10]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1657,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{10}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Refusal) GetCause() RefusalCause {
@@ -1462,14 +1758,17 @@ type StepRequest struct {
 	DraftProposals bool `protobuf:"varint,25,opt,name=draft_proposals,json=draftProposals,proto3" json:"draft_proposals,omitempty"`
 	// A proposal ends where the chance that the model accepts all of it falls below this, in (0, 1]. Raise it where a
 	// rejected draft is costly. 0 means a chance that grows with the number of rows.
-	LeastChance   float32 `protobuf:"fixed32,26,opt,name=least_chance,json=leastChance,proto3" json:"least_chance,omitempty"`
+	LeastChance float32 `protobuf:"fixed32,26,opt,name=least_chance,json=leastChance,proto3" json:"least_chance,omitempty"`
+	// The name of the stream's vocabulary. The first request that finds its vocabulary settles it for good, so later
+	// ones may leave it out.
+	Vocabulary    string `protobuf:"bytes,27,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1780,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[11]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1793,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{11}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StepRequest) GetAction() Action {
@@ -1665,6 +1964,13 @@ func (x *StepRequest) GetLeastChance() float32 {
 	return 0
 }
 
+func (x *StepRequest) GetVocabulary() string {
+	if x != nil {
+		return x.Vocabulary
+	}
+	return ""
+}
+
 // A Prompt is what the model read before a sequence. Its forks share it, and no other sequence does.
 type Prompt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1678,7 +1984,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1996,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[12]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +2009,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{12}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Prompt) GetRow() uint32 {
@@ -1753,7 +2059,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +2071,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[13]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +2084,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{13}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Start) GetRow() uint32 {
@@ -1898,7 +2204,7 @@ type Unconstrained struct {
 
 func (x *Unconstrained) Reset() {
 	*x = Unconstrained{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2216,7 @@ func (x *Unconstrained) String() string {
 func (*Unconstrained) ProtoMessage() {}
 
 func (x *Unconstrained) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[14]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2229,7 @@ func (x *Unconstrained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unconstrained.ProtoReflect.Descriptor instead.
 func (*Unconstrained) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{14}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
 }
 
 // Sampling options have vLLM's meaning and order: mask, logit bias, penalties, temperature, min-p, top-k, top-p.
@@ -1968,7 +2274,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2286,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[15]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2299,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{15}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sampling) GetTemperature() float32 {
@@ -2118,7 +2424,7 @@ type Buffer struct {
 
 func (x *Buffer) Reset() {
 	*x = Buffer{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2436,7 @@ func (x *Buffer) String() string {
 func (*Buffer) ProtoMessage() {}
 
 func (x *Buffer) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[16]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2449,7 @@ func (x *Buffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Buffer.ProtoReflect.Descriptor instead.
 func (*Buffer) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{16}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Buffer) GetId() uint32 {
@@ -2281,7 +2587,7 @@ type StepResponse struct {
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2293,7 +2599,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[17]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2306,7 +2612,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{17}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StepResponse) GetError() *Error {
@@ -2429,7 +2735,7 @@ type Budgets struct {
 
 func (x *Budgets) Reset() {
 	*x = Budgets{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2747,7 @@ func (x *Budgets) String() string {
 func (*Budgets) ProtoMessage() {}
 
 func (x *Budgets) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[18]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2760,7 @@ func (x *Budgets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budgets.ProtoReflect.Descriptor instead.
 func (*Budgets) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{18}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Budgets) GetForceClosedRows() []uint32 {
@@ -2488,7 +2794,7 @@ type Forced struct {
 
 func (x *Forced) Reset() {
 	*x = Forced{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2500,7 +2806,7 @@ func (x *Forced) String() string {
 func (*Forced) ProtoMessage() {}
 
 func (x *Forced) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[19]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2513,7 +2819,7 @@ func (x *Forced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forced.ProtoReflect.Descriptor instead.
 func (*Forced) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{19}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Forced) GetRow() uint32 {
@@ -2566,7 +2872,7 @@ type SlotUpdates struct {
 
 func (x *SlotUpdates) Reset() {
 	*x = SlotUpdates{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2578,7 +2884,7 @@ func (x *SlotUpdates) String() string {
 func (*SlotUpdates) ProtoMessage() {}
 
 func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[20]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2591,7 +2897,7 @@ func (x *SlotUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotUpdates.ProtoReflect.Descriptor instead.
 func (*SlotUpdates) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{20}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SlotUpdates) GetDenseSlots() []uint32 {
@@ -2663,7 +2969,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2675,7 +2981,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[21]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2688,7 +2994,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{21}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Report) GetPosition() uint32 {
@@ -2751,7 +3057,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +3069,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[22]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +3082,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{22}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RowError) GetRow() uint32 {
@@ -2803,7 +3109,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +3121,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_logitgate_v1_logitgate_proto_msgTypes[23]
+	mi := &file_logitgate_v1_logitgate_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +3134,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{23}
+	return file_logitgate_v1_logitgate_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Error) GetCode() ErrorCode {
@@ -2849,8 +3155,11 @@ var File_logitgate_v1_logitgate_proto protoreflect.FileDescriptor
 
 const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\n" +
-	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"\r\n" +
-	"\vInfoRequest\"\xae\x03\n" +
+	"\x1clogitgate/v1/logitgate.proto\x12\flogitgate.v1\x1a\x1alogitgate/v1/receipt.proto\"-\n" +
+	"\vInfoRequest\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\x01 \x01(\tR\n" +
+	"vocabulary\"\xec\x03\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
@@ -2865,7 +3174,30 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x06remote\x18\t \x01(\bR\x06remote\x12(\n" +
 	"\x10max_logits_width\x18\n" +
 	" \x01(\rR\x0emaxLogitsWidth\x12!\n" +
-	"\fstep_channel\x18\v \x01(\bR\vstepChannel\"\xb0\x03\n" +
+	"\fstep_channel\x18\v \x01(\bR\vstepChannel\x12\"\n" +
+	"\fvocabularies\x18\x10 \x03(\tR\fvocabularies\x12\x18\n" +
+	"\awarming\x18\x11 \x01(\bR\awarming\"6\n" +
+	"\x14AddVocabularyRequest\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\x01 \x01(\fR\n" +
+	"vocabulary\"+\n" +
+	"\x15AddVocabularyResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xa1\x02\n" +
+	"\n" +
+	"Vocabulary\x12%\n" +
+	"\x0etokenizer_json\x18\x01 \x01(\tR\rtokenizerJson\x12\x16\n" +
+	"\x06tokens\x18\x02 \x03(\fR\x06tokens\x12;\n" +
+	"\fadded_tokens\x18\x03 \x03(\v2\x18.logitgate.v1.AddedTokenR\vaddedTokens\x12\x1f\n" +
+	"\vstop_tokens\x18\x04 \x03(\x05R\n" +
+	"stopTokens\x12#\n" +
+	"\rchat_template\x18\x05 \x01(\tR\fchatTemplate\x12!\n" +
+	"\flogits_width\x18\x06 \x01(\rR\vlogitsWidth\x12.\n" +
+	"\x13drops_leading_space\x18\a \x01(\bR\x11dropsLeadingSpace\"J\n" +
+	"\n" +
+	"AddedToken\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
+	"\aspecial\x18\x03 \x01(\bR\aspecial\"\xb0\x03\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +
@@ -2880,10 +3212,13 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\fmax_compiles\x18\t \x01(\rR\vmaxCompiles\x12*\n" +
 	"\x11max_compile_queue\x18\n" +
 	" \x01(\rR\x0fmaxCompileQueue\x12(\n" +
-	"\x10max_memory_bytes\x18\v \x01(\x04R\x0emaxMemoryBytes\"J\n" +
+	"\x10max_memory_bytes\x18\v \x01(\x04R\x0emaxMemoryBytes\"j\n" +
 	"\x0eCompileRequest\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.logitgate.v1.SpecR\x04spec\x12\x10\n" +
-	"\x03pin\x18\x02 \x01(\bR\x03pin\"\xcf\x02\n" +
+	"\x03pin\x18\x02 \x01(\bR\x03pin\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\x03 \x01(\tR\n" +
+	"vocabulary\"\xcf\x02\n" +
 	"\x04Spec\x12!\n" +
 	"\vjson_schema\x18\x01 \x01(\tH\x00R\n" +
 	"jsonSchema\x12\x16\n" +
@@ -2923,7 +3258,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\apointer\x18\x02 \x01(\tR\apointer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x04 \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\x05 \x01(\rR\x06column\"\x99\a\n" +
+	"\x06column\x18\x05 \x01(\rR\x06column\"\xb9\a\n" +
 	"\vStepRequest\x12,\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x14.logitgate.v1.ActionR\x06action\x12\x1c\n" +
 	"\tsequences\x18\x02 \x03(\x04R\tsequences\x12\x14\n" +
@@ -2953,7 +3288,10 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x0epropose_counts\x18\x17 \x03(\rR\rproposeCounts\x12.\n" +
 	"\aprompts\x18\x18 \x03(\v2\x14.logitgate.v1.PromptR\aprompts\x12'\n" +
 	"\x0fdraft_proposals\x18\x19 \x01(\bR\x0edraftProposals\x12!\n" +
-	"\fleast_chance\x18\x1a \x01(\x02R\vleastChance\"2\n" +
+	"\fleast_chance\x18\x1a \x01(\x02R\vleastChance\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\x1b \x01(\tR\n" +
+	"vocabulary\"2\n" +
 	"\x06Prompt\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
 	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\x8b\x03\n" +
@@ -3096,7 +3434,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x17SEQUENCE_STATE_FINISHED\x10\x03\x12\x19\n" +
 	"\x15SEQUENCE_STATE_FAILED\x10\x04\x12\x1c\n" +
 	"\x18SEQUENCE_STATE_ABSTAINED\x10\x05\x12\x1a\n" +
-	"\x16SEQUENCE_STATE_WAITING\x10\x06*\xac\x03\n" +
+	"\x16SEQUENCE_STATE_WAITING\x10\x06*\xcf\x03\n" +
 	"\tErrorCode\x12\x1a\n" +
 	"\x16ERROR_CODE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bERROR_CODE_INVALID_ARGUMENT\x10\x01\x12!\n" +
@@ -3112,9 +3450,11 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\x12\x1b\n" +
 	"\x17ERROR_CODE_TOKEN_BUDGET\x10\v\x12\x18\n" +
 	"\x14ERROR_CODE_ABSTAINED\x10\f\x12\x1c\n" +
-	"\x18ERROR_CODE_DEVICE_MEMORY\x10\r2\xdc\x01\n" +
+	"\x18ERROR_CODE_DEVICE_MEMORY\x10\r\x12!\n" +
+	"\x1dERROR_CODE_UNKNOWN_VOCABULARY\x10\x0e2\xb6\x02\n" +
 	"\x10LogitgateService\x12=\n" +
-	"\x04Info\x12\x19.logitgate.v1.InfoRequest\x1a\x1a.logitgate.v1.InfoResponse\x12F\n" +
+	"\x04Info\x12\x19.logitgate.v1.InfoRequest\x1a\x1a.logitgate.v1.InfoResponse\x12X\n" +
+	"\rAddVocabulary\x12\".logitgate.v1.AddVocabularyRequest\x1a#.logitgate.v1.AddVocabularyResponse\x12F\n" +
 	"\aCompile\x12\x1c.logitgate.v1.CompileRequest\x1a\x1d.logitgate.v1.CompileResponse\x12A\n" +
 	"\x04Step\x12\x19.logitgate.v1.StepRequest\x1a\x1a.logitgate.v1.StepResponse(\x010\x01B*Z(logitgate/proto/logitgate/v1;logitgatev1b\x06proto3"
 
@@ -3131,90 +3471,97 @@ func file_logitgate_v1_logitgate_proto_rawDescGZIP() []byte {
 }
 
 var file_logitgate_v1_logitgate_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_logitgate_v1_logitgate_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_logitgate_v1_logitgate_proto_goTypes = []any{
-	(KeyOrder)(0),           // 0: logitgate.v1.KeyOrder
-	(Whitespace)(0),         // 1: logitgate.v1.Whitespace
-	(RefusalCause)(0),       // 2: logitgate.v1.RefusalCause
-	(Action)(0),             // 3: logitgate.v1.Action
-	(LogitType)(0),          // 4: logitgate.v1.LogitType
-	(SequenceState)(0),      // 5: logitgate.v1.SequenceState
-	(ErrorCode)(0),          // 6: logitgate.v1.ErrorCode
-	(*InfoRequest)(nil),     // 7: logitgate.v1.InfoRequest
-	(*InfoResponse)(nil),    // 8: logitgate.v1.InfoResponse
-	(*Limits)(nil),          // 9: logitgate.v1.Limits
-	(*CompileRequest)(nil),  // 10: logitgate.v1.CompileRequest
-	(*Spec)(nil),            // 11: logitgate.v1.Spec
-	(*Choice)(nil),          // 12: logitgate.v1.Choice
-	(*Think)(nil),           // 13: logitgate.v1.Think
-	(*JsonOptions)(nil),     // 14: logitgate.v1.JsonOptions
-	(*CompileResponse)(nil), // 15: logitgate.v1.CompileResponse
-	(*Note)(nil),            // 16: logitgate.v1.Note
-	(*Refusal)(nil),         // 17: logitgate.v1.Refusal
-	(*StepRequest)(nil),     // 18: logitgate.v1.StepRequest
-	(*Prompt)(nil),          // 19: logitgate.v1.Prompt
-	(*Start)(nil),           // 20: logitgate.v1.Start
-	(*Unconstrained)(nil),   // 21: logitgate.v1.Unconstrained
-	(*Sampling)(nil),        // 22: logitgate.v1.Sampling
-	(*Buffer)(nil),          // 23: logitgate.v1.Buffer
-	(*StepResponse)(nil),    // 24: logitgate.v1.StepResponse
-	(*Budgets)(nil),         // 25: logitgate.v1.Budgets
-	(*Forced)(nil),          // 26: logitgate.v1.Forced
-	(*SlotUpdates)(nil),     // 27: logitgate.v1.SlotUpdates
-	(*Report)(nil),          // 28: logitgate.v1.Report
-	(*RowError)(nil),        // 29: logitgate.v1.RowError
-	(*Error)(nil),           // 30: logitgate.v1.Error
-	nil,                     // 31: logitgate.v1.Sampling.LogitBiasEntry
-	(*ReceiptQuery)(nil),    // 32: logitgate.v1.ReceiptQuery
-	(*Measurement)(nil),     // 33: logitgate.v1.Measurement
-	(*ReceiptOptions)(nil),  // 34: logitgate.v1.ReceiptOptions
-	(*Receipt)(nil),         // 35: logitgate.v1.Receipt
-	(*Probe)(nil),           // 36: logitgate.v1.Probe
+	(KeyOrder)(0),                 // 0: logitgate.v1.KeyOrder
+	(Whitespace)(0),               // 1: logitgate.v1.Whitespace
+	(RefusalCause)(0),             // 2: logitgate.v1.RefusalCause
+	(Action)(0),                   // 3: logitgate.v1.Action
+	(LogitType)(0),                // 4: logitgate.v1.LogitType
+	(SequenceState)(0),            // 5: logitgate.v1.SequenceState
+	(ErrorCode)(0),                // 6: logitgate.v1.ErrorCode
+	(*InfoRequest)(nil),           // 7: logitgate.v1.InfoRequest
+	(*InfoResponse)(nil),          // 8: logitgate.v1.InfoResponse
+	(*AddVocabularyRequest)(nil),  // 9: logitgate.v1.AddVocabularyRequest
+	(*AddVocabularyResponse)(nil), // 10: logitgate.v1.AddVocabularyResponse
+	(*Vocabulary)(nil),            // 11: logitgate.v1.Vocabulary
+	(*AddedToken)(nil),            // 12: logitgate.v1.AddedToken
+	(*Limits)(nil),                // 13: logitgate.v1.Limits
+	(*CompileRequest)(nil),        // 14: logitgate.v1.CompileRequest
+	(*Spec)(nil),                  // 15: logitgate.v1.Spec
+	(*Choice)(nil),                // 16: logitgate.v1.Choice
+	(*Think)(nil),                 // 17: logitgate.v1.Think
+	(*JsonOptions)(nil),           // 18: logitgate.v1.JsonOptions
+	(*CompileResponse)(nil),       // 19: logitgate.v1.CompileResponse
+	(*Note)(nil),                  // 20: logitgate.v1.Note
+	(*Refusal)(nil),               // 21: logitgate.v1.Refusal
+	(*StepRequest)(nil),           // 22: logitgate.v1.StepRequest
+	(*Prompt)(nil),                // 23: logitgate.v1.Prompt
+	(*Start)(nil),                 // 24: logitgate.v1.Start
+	(*Unconstrained)(nil),         // 25: logitgate.v1.Unconstrained
+	(*Sampling)(nil),              // 26: logitgate.v1.Sampling
+	(*Buffer)(nil),                // 27: logitgate.v1.Buffer
+	(*StepResponse)(nil),          // 28: logitgate.v1.StepResponse
+	(*Budgets)(nil),               // 29: logitgate.v1.Budgets
+	(*Forced)(nil),                // 30: logitgate.v1.Forced
+	(*SlotUpdates)(nil),           // 31: logitgate.v1.SlotUpdates
+	(*Report)(nil),                // 32: logitgate.v1.Report
+	(*RowError)(nil),              // 33: logitgate.v1.RowError
+	(*Error)(nil),                 // 34: logitgate.v1.Error
+	nil,                           // 35: logitgate.v1.Sampling.LogitBiasEntry
+	(*ReceiptQuery)(nil),          // 36: logitgate.v1.ReceiptQuery
+	(*Measurement)(nil),           // 37: logitgate.v1.Measurement
+	(*ReceiptOptions)(nil),        // 38: logitgate.v1.ReceiptOptions
+	(*Receipt)(nil),               // 39: logitgate.v1.Receipt
+	(*Probe)(nil),                 // 40: logitgate.v1.Probe
 }
 var file_logitgate_v1_logitgate_proto_depIdxs = []int32{
-	9,  // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
-	11, // 1: logitgate.v1.CompileRequest.spec:type_name -> logitgate.v1.Spec
-	12, // 2: logitgate.v1.Spec.choice:type_name -> logitgate.v1.Choice
-	14, // 3: logitgate.v1.Spec.json_options:type_name -> logitgate.v1.JsonOptions
-	13, // 4: logitgate.v1.Spec.think:type_name -> logitgate.v1.Think
-	0,  // 5: logitgate.v1.JsonOptions.order:type_name -> logitgate.v1.KeyOrder
-	1,  // 6: logitgate.v1.JsonOptions.whitespace:type_name -> logitgate.v1.Whitespace
-	16, // 7: logitgate.v1.CompileResponse.notes:type_name -> logitgate.v1.Note
-	17, // 8: logitgate.v1.CompileResponse.refusal:type_name -> logitgate.v1.Refusal
-	2,  // 9: logitgate.v1.Refusal.cause:type_name -> logitgate.v1.RefusalCause
-	3,  // 10: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
-	20, // 11: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
-	23, // 12: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
-	32, // 13: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
-	33, // 14: logitgate.v1.StepRequest.measurements:type_name -> logitgate.v1.Measurement
-	19, // 15: logitgate.v1.StepRequest.prompts:type_name -> logitgate.v1.Prompt
-	21, // 16: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
-	22, // 17: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
-	34, // 18: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
-	31, // 19: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
-	4,  // 20: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
-	30, // 21: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
-	29, // 22: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
-	5,  // 23: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
-	28, // 24: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
-	27, // 25: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
-	26, // 26: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
-	25, // 27: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
-	35, // 28: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
-	36, // 29: logitgate.v1.StepResponse.probes:type_name -> logitgate.v1.Probe
-	30, // 30: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
-	6,  // 31: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
-	7,  // 32: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
-	10, // 33: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
-	18, // 34: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
-	8,  // 35: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
-	15, // 36: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
-	24, // 37: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
-	35, // [35:38] is the sub-list for method output_type
-	32, // [32:35] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	13, // 0: logitgate.v1.InfoResponse.limits:type_name -> logitgate.v1.Limits
+	12, // 1: logitgate.v1.Vocabulary.added_tokens:type_name -> logitgate.v1.AddedToken
+	15, // 2: logitgate.v1.CompileRequest.spec:type_name -> logitgate.v1.Spec
+	16, // 3: logitgate.v1.Spec.choice:type_name -> logitgate.v1.Choice
+	18, // 4: logitgate.v1.Spec.json_options:type_name -> logitgate.v1.JsonOptions
+	17, // 5: logitgate.v1.Spec.think:type_name -> logitgate.v1.Think
+	0,  // 6: logitgate.v1.JsonOptions.order:type_name -> logitgate.v1.KeyOrder
+	1,  // 7: logitgate.v1.JsonOptions.whitespace:type_name -> logitgate.v1.Whitespace
+	20, // 8: logitgate.v1.CompileResponse.notes:type_name -> logitgate.v1.Note
+	21, // 9: logitgate.v1.CompileResponse.refusal:type_name -> logitgate.v1.Refusal
+	2,  // 10: logitgate.v1.Refusal.cause:type_name -> logitgate.v1.RefusalCause
+	3,  // 11: logitgate.v1.StepRequest.action:type_name -> logitgate.v1.Action
+	24, // 12: logitgate.v1.StepRequest.starts:type_name -> logitgate.v1.Start
+	27, // 13: logitgate.v1.StepRequest.register_buffers:type_name -> logitgate.v1.Buffer
+	36, // 14: logitgate.v1.StepRequest.receipts:type_name -> logitgate.v1.ReceiptQuery
+	37, // 15: logitgate.v1.StepRequest.measurements:type_name -> logitgate.v1.Measurement
+	23, // 16: logitgate.v1.StepRequest.prompts:type_name -> logitgate.v1.Prompt
+	25, // 17: logitgate.v1.Start.unconstrained:type_name -> logitgate.v1.Unconstrained
+	26, // 18: logitgate.v1.Start.sampling:type_name -> logitgate.v1.Sampling
+	38, // 19: logitgate.v1.Start.receipt:type_name -> logitgate.v1.ReceiptOptions
+	35, // 20: logitgate.v1.Sampling.logit_bias:type_name -> logitgate.v1.Sampling.LogitBiasEntry
+	4,  // 21: logitgate.v1.Buffer.type:type_name -> logitgate.v1.LogitType
+	34, // 22: logitgate.v1.StepResponse.error:type_name -> logitgate.v1.Error
+	33, // 23: logitgate.v1.StepResponse.row_errors:type_name -> logitgate.v1.RowError
+	5,  // 24: logitgate.v1.StepResponse.states:type_name -> logitgate.v1.SequenceState
+	32, // 25: logitgate.v1.StepResponse.reports:type_name -> logitgate.v1.Report
+	31, // 26: logitgate.v1.StepResponse.slot_updates:type_name -> logitgate.v1.SlotUpdates
+	30, // 27: logitgate.v1.StepResponse.forced:type_name -> logitgate.v1.Forced
+	29, // 28: logitgate.v1.StepResponse.budgets:type_name -> logitgate.v1.Budgets
+	39, // 29: logitgate.v1.StepResponse.receipts:type_name -> logitgate.v1.Receipt
+	40, // 30: logitgate.v1.StepResponse.probes:type_name -> logitgate.v1.Probe
+	34, // 31: logitgate.v1.RowError.error:type_name -> logitgate.v1.Error
+	6,  // 32: logitgate.v1.Error.code:type_name -> logitgate.v1.ErrorCode
+	7,  // 33: logitgate.v1.LogitgateService.Info:input_type -> logitgate.v1.InfoRequest
+	9,  // 34: logitgate.v1.LogitgateService.AddVocabulary:input_type -> logitgate.v1.AddVocabularyRequest
+	14, // 35: logitgate.v1.LogitgateService.Compile:input_type -> logitgate.v1.CompileRequest
+	22, // 36: logitgate.v1.LogitgateService.Step:input_type -> logitgate.v1.StepRequest
+	8,  // 37: logitgate.v1.LogitgateService.Info:output_type -> logitgate.v1.InfoResponse
+	10, // 38: logitgate.v1.LogitgateService.AddVocabulary:output_type -> logitgate.v1.AddVocabularyResponse
+	19, // 39: logitgate.v1.LogitgateService.Compile:output_type -> logitgate.v1.CompileResponse
+	28, // 40: logitgate.v1.LogitgateService.Step:output_type -> logitgate.v1.StepResponse
+	37, // [37:41] is the sub-list for method output_type
+	33, // [33:37] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_logitgate_v1_logitgate_proto_init() }
@@ -3223,7 +3570,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 		return
 	}
 	file_logitgate_v1_receipt_proto_init()
-	file_logitgate_v1_logitgate_proto_msgTypes[4].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[8].OneofWrappers = []any{
 		(*Spec_JsonSchema)(nil),
 		(*Spec_Regex)(nil),
 		(*Spec_Choice)(nil),
@@ -3232,13 +3579,13 @@ func file_logitgate_v1_logitgate_proto_init() {
 		(*Spec_StructuralTag)(nil),
 		(*Spec_Tools)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[13].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[17].OneofWrappers = []any{
 		(*Start_GrammarId)(nil),
 		(*Start_Fork)(nil),
 		(*Start_Unconstrained)(nil),
 	}
-	file_logitgate_v1_logitgate_proto_msgTypes[15].OneofWrappers = []any{}
-	file_logitgate_v1_logitgate_proto_msgTypes[16].OneofWrappers = []any{
+	file_logitgate_v1_logitgate_proto_msgTypes[19].OneofWrappers = []any{}
+	file_logitgate_v1_logitgate_proto_msgTypes[20].OneofWrappers = []any{
 		(*Buffer_SharedFile)(nil),
 		(*Buffer_CudaIpcHandle)(nil),
 	}
@@ -3248,7 +3595,7 @@ func file_logitgate_v1_logitgate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logitgate_v1_logitgate_proto_rawDesc), len(file_logitgate_v1_logitgate_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   25,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,19 +21,29 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	LogitgateService_Info_FullMethodName    = "/logitgate.v1.LogitgateService/Info"
-	LogitgateService_Compile_FullMethodName = "/logitgate.v1.LogitgateService/Compile"
-	LogitgateService_Step_FullMethodName    = "/logitgate.v1.LogitgateService/Step"
+	LogitgateService_Info_FullMethodName          = "/logitgate.v1.LogitgateService/Info"
+	LogitgateService_AddVocabulary_FullMethodName = "/logitgate.v1.LogitgateService/AddVocabulary"
+	LogitgateService_Compile_FullMethodName       = "/logitgate.v1.LogitgateService/Compile"
+	LogitgateService_Step_FullMethodName          = "/logitgate.v1.LogitgateService/Step"
 )
 
 // LogitgateServiceClient is the client API for LogitgateService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// LogitgateService constrains the output of one model. One sidecar serves one vocabulary.
+// LogitgateService constrains the output of models.
+//
+// A call says which vocabulary it means by that one's name. A name that the sidecar does not know, as after a restart
+// or an eviction, is NOT_FOUND: add the vocabulary, and call again. No name means the default, which is that of
+// --tokenizer, or else the only one. Where there is no default, such a call is FAILED_PRECONDITION.
 type LogitgateServiceClient interface {
-	// Info describes the sidecar. A client checks the vocabulary's fingerprint before it starts.
+	// Info describes the sidecar and one vocabulary. Without a name or a default, the vocabulary's fields are unset.
 	Info(ctx context.Context, in *InfoRequest, opts ...grpc.CallOption) (*InfoResponse, error)
+	// AddVocabulary has the sidecar serve a vocabulary. Ask Info first, since it may be there already.
+	//
+	// PERMISSION_DENIED for a peer on TCP. INVALID_ARGUMENT for one that cannot be read. RESOURCE_EXHAUSTED if there is
+	// no room even without those that nobody uses. An open stream keeps its vocabulary from being evicted.
+	AddVocabulary(ctx context.Context, in *AddVocabularyRequest, opts ...grpc.CallOption) (*AddVocabularyResponse, error)
 	// Compile turns a spec into a grammar that sequences can follow.
 	Compile(ctx context.Context, in *CompileRequest, opts ...grpc.CallOption) (*CompileResponse, error)
 	// Step takes one request per engine step, for the whole batch, and answers each in order.
@@ -56,6 +66,16 @@ func (c *logitgateServiceClient) Info(ctx context.Context, in *InfoRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(InfoResponse)
 	err := c.cc.Invoke(ctx, LogitgateService_Info_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *logitgateServiceClient) AddVocabulary(ctx context.Context, in *AddVocabularyRequest, opts ...grpc.CallOption) (*AddVocabularyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AddVocabularyResponse)
+	err := c.cc.Invoke(ctx, LogitgateService_AddVocabulary_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +109,19 @@ type LogitgateService_StepClient = grpc.BidiStreamingClient[StepRequest, StepRes
 // All implementations must embed UnimplementedLogitgateServiceServer
 // for forward compatibility.
 //
-// LogitgateService constrains the output of one model. One sidecar serves one vocabulary.
+// LogitgateService constrains the output of models.
+//
+// A call says which vocabulary it means by that one's name. A name that the sidecar does not know, as after a restart
+// or an eviction, is NOT_FOUND: add the vocabulary, and call again. No name means the default, which is that of
+// --tokenizer, or else the only one. Where there is no default, such a call is FAILED_PRECONDITION.
 type LogitgateServiceServer interface {
-	// Info describes the sidecar. A client checks the vocabulary's fingerprint before it starts.
+	// Info describes the sidecar and one vocabulary. Without a name or a default, the vocabulary's fields are unset.
 	Info(context.Context, *InfoRequest) (*InfoResponse, error)
+	// AddVocabulary has the sidecar serve a vocabulary. Ask Info first, since it may be there already.
+	//
+	// PERMISSION_DENIED for a peer on TCP. INVALID_ARGUMENT for one that cannot be read. RESOURCE_EXHAUSTED if there is
+	// no room even without those that nobody uses. An open stream keeps its vocabulary from being evicted.
+	AddVocabulary(context.Context, *AddVocabularyRequest) (*AddVocabularyResponse, error)
 	// Compile turns a spec into a grammar that sequences can follow.
 	Compile(context.Context, *CompileRequest) (*CompileResponse, error)
 	// Step takes one request per engine step, for the whole batch, and answers each in order.
@@ -113,6 +142,9 @@ type UnimplementedLogitgateServiceServer struct{}
 
 func (UnimplementedLogitgateServiceServer) Info(context.Context, *InfoRequest) (*InfoResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Info not implemented")
+}
+func (UnimplementedLogitgateServiceServer) AddVocabulary(context.Context, *AddVocabularyRequest) (*AddVocabularyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddVocabulary not implemented")
 }
 func (UnimplementedLogitgateServiceServer) Compile(context.Context, *CompileRequest) (*CompileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compile not implemented")
@@ -159,6 +191,24 @@ func _LogitgateService_Info_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LogitgateService_AddVocabulary_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddVocabularyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LogitgateServiceServer).AddVocabulary(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LogitgateService_AddVocabulary_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LogitgateServiceServer).AddVocabulary(ctx, req.(*AddVocabularyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LogitgateService_Compile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CompileRequest)
 	if err := dec(in); err != nil {
@@ -194,6 +244,10 @@ var LogitgateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Info",
 			Handler:    _LogitgateService_Info_Handler,
+		},
+		{
+			MethodName: "AddVocabulary",
+			Handler:    _LogitgateService_AddVocabulary_Handler,
 		},
 		{
 			MethodName: "Compile",

@@ -132,7 +132,8 @@ func (x *WarmRequest) GetSpecs() []*Spec {
 	return nil
 }
 
-// A WarmResponse has a pin or a refusal.
+// A WarmResponse has a pin or a refusal. Of several vocabularies, it tells of one that refused, or else of the first.
+// While there is none, the pin has only its name and origin.
 type WarmResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Pin     *Pin                   `protobuf:"bytes,1,opt,name=pin,proto3" json:"pin,omitempty"`
@@ -194,7 +195,7 @@ func (x *WarmResponse) GetRefusedSpec() uint32 {
 	return 0
 }
 
-// A Pin is known by its origin and name together. Its counts are sums over its distinct grammars.
+// A Pin is known by its vocabulary, origin and name together. Its counts are sums over its distinct grammars.
 type Pin struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -212,7 +213,9 @@ type Pin struct {
 	// The memory that the pin keeps alive, some of which other pins may share.
 	Bytes uint64 `protobuf:"varint,8,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// A limit ended the precomputing. The likeliest states came first.
-	Partial       bool `protobuf:"varint,9,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,9,opt,name=partial,proto3" json:"partial,omitempty"`
+	// The name of its vocabulary. Empty for a pin that waits for the first one.
+	Vocabulary    string `protobuf:"bytes,10,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +313,13 @@ func (x *Pin) GetPartial() bool {
 	return false
 }
 
+func (x *Pin) GetVocabulary() string {
+	if x != nil {
+		return x.Vocabulary
+	}
+	return ""
+}
+
 type ListPinsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -350,7 +360,8 @@ type ListPinsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by name.
 	Pins []*Pin `protobuf:"bytes,1,rep,name=pins,proto3" json:"pins,omitempty"`
-	// The files of the sidecar's folder whose present content is not pinned, sorted by name.
+	// The files of the sidecar's folder whose present content is not pinned, and the pins of Warm that a later
+	// vocabulary could not take, sorted by name.
 	Failures []*PinFailure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
 	// What all pins hold, with shared memory counted once.
 	Bytes         uint64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
@@ -418,9 +429,11 @@ func (x *ListPinsResponse) GetBudgetBytes() uint64 {
 }
 
 type PinFailure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The name of the vocabulary for which it failed.
+	Vocabulary    string `protobuf:"bytes,3,opt,name=vocabulary,proto3" json:"vocabulary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +478,13 @@ func (x *PinFailure) GetName() string {
 func (x *PinFailure) GetMessage() string {
 	if x != nil {
 		return x.Message
+	}
+	return ""
+}
+
+func (x *PinFailure) GetVocabulary() string {
+	if x != nil {
+		return x.Vocabulary
 	}
 	return ""
 }
@@ -578,7 +598,7 @@ const file_logitgate_v1_pins_proto_rawDesc = "" +
 	"\fWarmResponse\x12#\n" +
 	"\x03pin\x18\x01 \x01(\v2\x11.logitgate.v1.PinR\x03pin\x12/\n" +
 	"\arefusal\x18\x02 \x01(\v2\x15.logitgate.v1.RefusalR\arefusal\x12!\n" +
-	"\frefused_spec\x18\x03 \x01(\rR\vrefusedSpec\"\x95\x02\n" +
+	"\frefused_spec\x18\x03 \x01(\rR\vrefusedSpec\"\xb5\x02\n" +
 	"\x03Pin\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x17.logitgate.v1.PinOriginR\x06origin\x12\x1f\n" +
@@ -589,17 +609,24 @@ const file_logitgate_v1_pins_proto_rawDesc = "" +
 	"\x05masks\x18\x06 \x01(\rR\x05masks\x12!\n" +
 	"\fdevice_masks\x18\a \x01(\rR\vdeviceMasks\x12\x14\n" +
 	"\x05bytes\x18\b \x01(\x04R\x05bytes\x12\x18\n" +
-	"\apartial\x18\t \x01(\bR\apartial\"\x11\n" +
+	"\apartial\x18\t \x01(\bR\apartial\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\n" +
+	" \x01(\tR\n" +
+	"vocabulary\"\x11\n" +
 	"\x0fListPinsRequest\"\xa8\x01\n" +
 	"\x10ListPinsResponse\x12%\n" +
 	"\x04pins\x18\x01 \x03(\v2\x11.logitgate.v1.PinR\x04pins\x124\n" +
 	"\bfailures\x18\x02 \x03(\v2\x18.logitgate.v1.PinFailureR\bfailures\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12!\n" +
-	"\fbudget_bytes\x18\x04 \x01(\x04R\vbudgetBytes\":\n" +
+	"\fbudget_bytes\x18\x04 \x01(\x04R\vbudgetBytes\"Z\n" +
 	"\n" +
 	"PinFailure\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"<\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1e\n" +
+	"\n" +
+	"vocabulary\x18\x03 \x01(\tR\n" +
+	"vocabulary\"<\n" +
 	"\x12ReleasePinsRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"1\n" +

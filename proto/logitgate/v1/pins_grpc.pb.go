@@ -31,7 +31,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // PinService manages the pins of one sidecar. A pin is a name for some grammars that are never evicted.
-// A grammar stays until its last pin is gone.
+// A grammar stays until its last pin is gone. The pins of Warm and of the folder apply to every vocabulary, also
+// to those that come later.
 type PinServiceClient interface {
 	// Warm compiles specs, precomputes their masks and pins them, in place of what an earlier call pinned
 	// under the name. If it fails, that earlier pin stays. RESOURCE_EXHAUSTED when the pins' budget is spent.
@@ -85,7 +86,8 @@ func (c *pinServiceClient) ReleasePins(ctx context.Context, in *ReleasePinsReque
 // for forward compatibility.
 //
 // PinService manages the pins of one sidecar. A pin is a name for some grammars that are never evicted.
-// A grammar stays until its last pin is gone.
+// A grammar stays until its last pin is gone. The pins of Warm and of the folder apply to every vocabulary, also
+// to those that come later.
 type PinServiceServer interface {
 	// Warm compiles specs, precomputes their masks and pins them, in place of what an earlier call pinned
 	// under the name. If it fails, that earlier pin stays. RESOURCE_EXHAUSTED when the pins' budget is spent.

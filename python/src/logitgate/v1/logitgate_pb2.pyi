@@ -69,6 +69,7 @@ class ErrorCode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_CODE_TOKEN_BUDGET: _ClassVar[ErrorCode]
     ERROR_CODE_ABSTAINED: _ClassVar[ErrorCode]
     ERROR_CODE_DEVICE_MEMORY: _ClassVar[ErrorCode]
+    ERROR_CODE_UNKNOWN_VOCABULARY: _ClassVar[ErrorCode]
 KEY_ORDER_UNSPECIFIED: KeyOrder
 KEY_ORDER_DECLARED: KeyOrder
 KEY_ORDER_ANY: KeyOrder
@@ -111,13 +112,16 @@ ERROR_CODE_INTERNAL: ErrorCode
 ERROR_CODE_TOKEN_BUDGET: ErrorCode
 ERROR_CODE_ABSTAINED: ErrorCode
 ERROR_CODE_DEVICE_MEMORY: ErrorCode
+ERROR_CODE_UNKNOWN_VOCABULARY: ErrorCode
 
 class InfoRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("vocabulary",)
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
+    vocabulary: str
+    def __init__(self, vocabulary: _Optional[str] = ...) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel")
+    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -130,6 +134,8 @@ class InfoResponse(_message.Message):
     REMOTE_FIELD_NUMBER: _ClassVar[int]
     MAX_LOGITS_WIDTH_FIELD_NUMBER: _ClassVar[int]
     STEP_CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARIES_FIELD_NUMBER: _ClassVar[int]
+    WARMING_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
     vocabulary_size: int
@@ -142,7 +148,49 @@ class InfoResponse(_message.Message):
     remote: bool
     max_logits_width: int
     step_channel: bool
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ...) -> None: ...
+    vocabularies: _containers.RepeatedScalarFieldContainer[str]
+    warming: bool
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ...) -> None: ...
+
+class AddVocabularyRequest(_message.Message):
+    __slots__ = ("vocabulary",)
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
+    vocabulary: bytes
+    def __init__(self, vocabulary: _Optional[bytes] = ...) -> None: ...
+
+class AddVocabularyResponse(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class Vocabulary(_message.Message):
+    __slots__ = ("tokenizer_json", "tokens", "added_tokens", "stop_tokens", "chat_template", "logits_width", "drops_leading_space")
+    TOKENIZER_JSON_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    ADDED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    CHAT_TEMPLATE_FIELD_NUMBER: _ClassVar[int]
+    LOGITS_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    DROPS_LEADING_SPACE_FIELD_NUMBER: _ClassVar[int]
+    tokenizer_json: str
+    tokens: _containers.RepeatedScalarFieldContainer[bytes]
+    added_tokens: _containers.RepeatedCompositeFieldContainer[AddedToken]
+    stop_tokens: _containers.RepeatedScalarFieldContainer[int]
+    chat_template: str
+    logits_width: int
+    drops_leading_space: bool
+    def __init__(self, tokenizer_json: _Optional[str] = ..., tokens: _Optional[_Iterable[bytes]] = ..., added_tokens: _Optional[_Iterable[_Union[AddedToken, _Mapping]]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., chat_template: _Optional[str] = ..., logits_width: _Optional[int] = ..., drops_leading_space: bool = ...) -> None: ...
+
+class AddedToken(_message.Message):
+    __slots__ = ("id", "text", "special")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SPECIAL_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    text: str
+    special: bool
+    def __init__(self, id: _Optional[int] = ..., text: _Optional[str] = ..., special: bool = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots", "max_streams", "max_stream_sequences", "max_compiles", "max_compile_queue", "max_memory_bytes")
@@ -171,12 +219,14 @@ class Limits(_message.Message):
     def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ..., max_streams: _Optional[int] = ..., max_stream_sequences: _Optional[int] = ..., max_compiles: _Optional[int] = ..., max_compile_queue: _Optional[int] = ..., max_memory_bytes: _Optional[int] = ...) -> None: ...
 
 class CompileRequest(_message.Message):
-    __slots__ = ("spec", "pin")
+    __slots__ = ("spec", "pin", "vocabulary")
     SPEC_FIELD_NUMBER: _ClassVar[int]
     PIN_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     spec: Spec
     pin: bool
-    def __init__(self, spec: _Optional[_Union[Spec, _Mapping]] = ..., pin: bool = ...) -> None: ...
+    vocabulary: str
+    def __init__(self, spec: _Optional[_Union[Spec, _Mapping]] = ..., pin: bool = ..., vocabulary: _Optional[str] = ...) -> None: ...
 
 class Spec(_message.Message):
     __slots__ = ("json_schema", "regex", "choice", "gbnf", "lark", "structural_tag", "tools", "json_options", "think")
@@ -261,7 +311,7 @@ class Refusal(_message.Message):
     def __init__(self, cause: _Optional[_Union[RefusalCause, str]] = ..., pointer: _Optional[str] = ..., message: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class StepRequest(_message.Message):
-    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements", "may_wait", "propose_counts", "prompts", "draft_proposals", "least_chance")
+    __slots__ = ("action", "sequences", "keeps", "token_counts", "tokens", "draft_counts", "draft_tokens", "starts", "releases", "buffer", "buffer_rows", "slot_count", "register_buffers", "release_buffers", "release_groups", "forced_rows", "receipts", "want_probes", "measurements", "may_wait", "propose_counts", "prompts", "draft_proposals", "least_chance", "vocabulary")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     KEEPS_FIELD_NUMBER: _ClassVar[int]
@@ -286,6 +336,7 @@ class StepRequest(_message.Message):
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
     DRAFT_PROPOSALS_FIELD_NUMBER: _ClassVar[int]
     LEAST_CHANCE_FIELD_NUMBER: _ClassVar[int]
+    VOCABULARY_FIELD_NUMBER: _ClassVar[int]
     action: Action
     sequences: _containers.RepeatedScalarFieldContainer[int]
     keeps: _containers.RepeatedScalarFieldContainer[int]
@@ -310,7 +361,8 @@ class StepRequest(_message.Message):
     prompts: _containers.RepeatedCompositeFieldContainer[Prompt]
     draft_proposals: bool
     least_chance: float
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ..., may_wait: bool = ..., propose_counts: _Optional[_Iterable[int]] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., draft_proposals: bool = ..., least_chance: _Optional[float] = ...) -> None: ...
+    vocabulary: str
+    def __init__(self, action: _Optional[_Union[Action, str]] = ..., sequences: _Optional[_Iterable[int]] = ..., keeps: _Optional[_Iterable[int]] = ..., token_counts: _Optional[_Iterable[int]] = ..., tokens: _Optional[_Iterable[int]] = ..., draft_counts: _Optional[_Iterable[int]] = ..., draft_tokens: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[_Union[Start, _Mapping]]] = ..., releases: _Optional[_Iterable[int]] = ..., buffer: _Optional[int] = ..., buffer_rows: _Optional[_Iterable[int]] = ..., slot_count: _Optional[int] = ..., register_buffers: _Optional[_Iterable[_Union[Buffer, _Mapping]]] = ..., release_buffers: _Optional[_Iterable[int]] = ..., release_groups: _Optional[_Iterable[int]] = ..., forced_rows: _Optional[_Iterable[int]] = ..., receipts: _Optional[_Iterable[_Union[_receipt_pb2.ReceiptQuery, _Mapping]]] = ..., want_probes: bool = ..., measurements: _Optional[_Iterable[_Union[_receipt_pb2.Measurement, _Mapping]]] = ..., may_wait: bool = ..., propose_counts: _Optional[_Iterable[int]] = ..., prompts: _Optional[_Iterable[_Union[Prompt, _Mapping]]] = ..., draft_proposals: bool = ..., least_chance: _Optional[float] = ..., vocabulary: _Optional[str] = ...) -> None: ...
 
 class Prompt(_message.Message):
     __slots__ = ("row", "tokens")
