@@ -25,6 +25,8 @@ type config struct {
 		Stop     tokenName            `json:"eos_token"`
 		Added    map[int32]addedToken `json:"added_tokens_decoder"`
 		Template chatTemplate         `json:"chat_template"`
+
+		AddsSpace *bool `json:"add_prefix_space"`
 	}
 }
 

@@ -89,6 +89,8 @@ type tokenList struct {
 	stop     tokenName                          // the format's own, if it has one
 	open     bool                               // the model's special tokens follow these, and may have no names
 	tokenize func(text string) ([]int32, error) // the model's own split, or nil
+
+	dropsLeadingSpace bool
 }
 
 // sentencePieceStart is how protobuf writes a first piece such as <unk>, with its length and then that of its name.
@@ -120,7 +122,10 @@ func readTokens(path string) (*tokenList, error) {
 		return file.tokens()
 	}
 	decode, err := file.decoder()
-	return &tokenList{names: file.Model.Vocab, added: file.AddedTokens, decode: decode, tokenize: modelTokenizer(path)}, err
+	return &tokenList{
+		names: file.Model.Vocab, added: file.AddedTokens, decode: decode, tokenize: modelTokenizer(path),
+		dropsLeadingSpace: file.dropsLeadingSpace(),
+	}, err
 }
 
 func loadFile(path string) (*Vocabulary, error) {
@@ -181,6 +186,8 @@ func (l *tokenList) vocabulary(stops []int32, config *config) (*Vocabulary, erro
 	v.fingerprint = fingerprint(l.names)
 	v.chatTemplate = string(config.tokenizer.Template)
 	v.tokenize = l.tokenize
+	// transformers builds another decoder if the configuration says so.
+	v.dropsLeadingSpace = l.dropsLeadingSpace && (config.tokenizer.AddsSpace == nil || *config.tokenizer.AddsSpace)
 	return v, nil
 }
 

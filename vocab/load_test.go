@@ -109,6 +109,33 @@ func TestTokenBytes(t *testing.T) {
 	}
 }
 
+func TestTheDecoderTellsWhetherALeadingSpaceIsDropped(t *testing.T) {
+	changed := func(model files, name, from, to string) files {
+		model = maps.Clone(model)
+		model[name] = strings.Replace(model[name], from, to, 1)
+		return model
+	}
+	const metaspace = `"Metaspace", "replacement": "▁"}`
+	for name, test := range map[string]struct {
+		model files
+		want  bool
+	}{
+		"byte-level":      {byteLevelModel, false},
+		"tekken":          {tekkenModel, false},
+		"Strip":           {sentencePieceModel, true},
+		"Strip of none":   {changed(sentencePieceModel, "tokenizer.json", `"start": 1`, `"start": 0`), false},
+		"configured away": {changed(sentencePieceModel, "tokenizer_config.json", "", `{"add_prefix_space": false}`), false},
+		"Metaspace":       {unigramModel, true},
+		"Metaspace never": {
+			changed(unigramModel, "tokenizer.json", metaspace, `"Metaspace", "replacement": "▁", "prepend_scheme": "never"}`), false,
+		},
+	} {
+		if got := load(t, writeModel(t, test.model)).DropsLeadingSpace(); got != test.want {
+			t.Errorf("%s: DropsLeadingSpace is %t", name, got)
+		}
+	}
+}
+
 func TestStopsAndWidthComeFromEveryConfig(t *testing.T) {
 	v := load(t, writeModel(t, byteLevelModel, files{
 		"config.json":            `{"eos_token_id": null, "text_config": {"eos_token_id": 4, "vocab_size": 64}}`,

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -33,9 +34,29 @@ type decoderStep struct {
 	Decoders    []decoderStep `json:"decoders"`
 	Replacement string        `json:"replacement"`
 	Content     string        `json:"content"`
+	Start       int           `json:"start"`
+	Scheme      string        `json:"prepend_scheme"`
+	AddsSpace   *bool         `json:"add_prefix_space"` // older files have this in place of the scheme
 	Pattern     struct {
 		String string `json:"String"`
 	} `json:"pattern"`
+}
+
+func (f *tokenizerFile) decoderSteps() []decoderStep {
+	if f.Decoder.Type == "Sequence" {
+		return f.Decoder.Decoders
+	}
+	return []decoderStep{f.Decoder}
+}
+
+// dropsLeadingSpace reports whether the decoder takes a space off the start of a text.
+func (f *tokenizerFile) dropsLeadingSpace() bool {
+	return slices.ContainsFunc(f.decoderSteps(), func(step decoderStep) bool {
+		if step.Type == "Metaspace" {
+			return step.Scheme != "never" && (step.AddsSpace == nil || *step.AddsSpace)
+		}
+		return step.Type == "Strip" && step.Content == " " && step.Start == 1
+	})
 }
 
 // decoder returns the function from a token's name to its bytes.
@@ -43,13 +64,9 @@ func (f *tokenizerFile) decoder() (func(name []byte) []byte, error) {
 	if len(f.Model.Vocab) == 0 {
 		return nil, errors.New("not a tokenizer.json: it has no model.vocab")
 	}
-	steps := []decoderStep{f.Decoder}
-	if f.Decoder.Type == "Sequence" {
-		steps = f.Decoder.Decoders
-	}
 	var stages []func([]byte) []byte
 	fused := false // the steps from here on see the whole text, and not single tokens
-	for _, step := range steps {
+	for _, step := range f.decoderSteps() {
 		switch {
 		case step.Type == "ByteLevel":
 			stages = append(stages, decodeByteLevel)

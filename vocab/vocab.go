@@ -36,6 +36,8 @@ type Vocabulary struct {
 	width       int              // of the logits
 	fingerprint string
 
+	dropsLeadingSpace bool
+
 	chatTemplate string
 	addedLengths func() *[256][]int // measured on first use
 
@@ -107,6 +109,10 @@ func (v *Vocabulary) Bytes(token int32) []byte {
 // IsControl reports whether token never matches as text: it is a special
 // token, a stop token, or an id that has no token.
 func (v *Vocabulary) IsControl(token int32) bool { return !v.has(token) || v.control[token] }
+
+// DropsLeadingSpace reports whether the tokenizer's decoder takes a space off the start of a text, as SentencePiece's
+// does. Its model then begins the text "yes" with the token " yes".
+func (v *Vocabulary) DropsLeadingSpace() bool { return v.dropsLeadingSpace }
 
 // Stops returns the tokens that end an output, in ascending order.
 func (v *Vocabulary) Stops() []int32 { return slices.Clone(v.stops) }
