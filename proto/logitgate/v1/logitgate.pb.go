@@ -522,6 +522,10 @@ type InfoResponse struct {
 	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Names the bytes of every token.
 	VocabularyFingerprint string `protobuf:"bytes,2,opt,name=vocabulary_fingerprint,json=vocabularyFingerprint,proto3" json:"vocabulary_fingerprint,omitempty"`
+	// The same digest over the exact bytes of the tokens that match as text, for a tokenizer whose tokens have no names.
+	TextFingerprint string `protobuf:"bytes,19,opt,name=text_fingerprint,json=textFingerprint,proto3" json:"text_fingerprint,omitempty"`
+	// The vocabulary is that of --tokenizer.
+	IsOwn bool `protobuf:"varint,20,opt,name=is_own,json=isOwn,proto3" json:"is_own,omitempty"`
 	// The highest token id plus one. Logits may be wider; the padding is always masked.
 	VocabularySize uint32 `protobuf:"varint,3,opt,name=vocabulary_size,json=vocabularySize,proto3" json:"vocabulary_size,omitempty"`
 	// The model's stop tokens.
@@ -592,6 +596,20 @@ func (x *InfoResponse) GetVocabularyFingerprint() string {
 		return x.VocabularyFingerprint
 	}
 	return ""
+}
+
+func (x *InfoResponse) GetTextFingerprint() string {
+	if x != nil {
+		return x.TextFingerprint
+	}
+	return ""
+}
+
+func (x *InfoResponse) GetIsOwn() bool {
+	if x != nil {
+		return x.IsOwn
+	}
+	return false
 }
 
 func (x *InfoResponse) GetVocabularySize() uint32 {
@@ -779,7 +797,7 @@ type Vocabulary struct {
 	// The tokens that are listed apart from the tokenizer's model, besides those in tokenizer_json. Each replaces the
 	// entry of tokens that has its id, or extends them.
 	AddedTokens []*AddedToken `protobuf:"bytes,3,rep,name=added_tokens,json=addedTokens,proto3" json:"added_tokens,omitempty"`
-	// The tokens at which the engine ends every output, at least one. The sidecar adds none.
+	// The tokens at which the engine ends every output, at least one.
 	StopTokens []int32 `protobuf:"varint,4,rep,packed,name=stop_tokens,json=stopTokens,proto3" json:"stop_tokens,omitempty"`
 	// The Jinja text of the chat template that is used with tools. It tells the format of calls, and of reasoning.
 	ChatTemplate string `protobuf:"bytes,5,opt,name=chat_template,json=chatTemplate,proto3" json:"chat_template,omitempty"`
@@ -788,8 +806,10 @@ type Vocabulary struct {
 	// With tokens: the tokenizer's decoder drops one leading space of an output, as SentencePiece's does.
 	// A tokenizer_json says so itself.
 	DropsLeadingSpace bool `protobuf:"varint,7,opt,name=drops_leading_space,json=dropsLeadingSpace,proto3" json:"drops_leading_space,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The model's generation config is unknown, so add the stop token with which the chat template ends an answer.
+	FindEndOfTurn bool `protobuf:"varint,8,opt,name=find_end_of_turn,json=findEndOfTurn,proto3" json:"find_end_of_turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Vocabulary) Reset() {
@@ -867,6 +887,13 @@ func (x *Vocabulary) GetLogitsWidth() uint32 {
 func (x *Vocabulary) GetDropsLeadingSpace() bool {
 	if x != nil {
 		return x.DropsLeadingSpace
+	}
+	return false
+}
+
+func (x *Vocabulary) GetFindEndOfTurn() bool {
+	if x != nil {
+		return x.FindEndOfTurn
 	}
 	return false
 }
@@ -957,8 +984,10 @@ type Limits struct {
 	MaxCompileQueue uint32 `protobuf:"varint,10,opt,name=max_compile_queue,json=maxCompileQueue,proto3" json:"max_compile_queue,omitempty"`
 	// The sidecar's memory, near which its costliest requests fail. 0 means no limit.
 	MaxMemoryBytes uint64 `protobuf:"varint,11,opt,name=max_memory_bytes,json=maxMemoryBytes,proto3" json:"max_memory_bytes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The vocabularies that are served at a time.
+	MaxVocabularies uint32 `protobuf:"varint,12,opt,name=max_vocabularies,json=maxVocabularies,proto3" json:"max_vocabularies,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -1064,6 +1093,13 @@ func (x *Limits) GetMaxCompileQueue() uint32 {
 func (x *Limits) GetMaxMemoryBytes() uint64 {
 	if x != nil {
 		return x.MaxMemoryBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetMaxVocabularies() uint32 {
+	if x != nil {
+		return x.MaxVocabularies
 	}
 	return 0
 }
@@ -3159,10 +3195,12 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vInfoRequest\x12\x1e\n" +
 	"\n" +
 	"vocabulary\x18\x01 \x01(\tR\n" +
-	"vocabulary\"\xec\x03\n" +
+	"vocabulary\"\xae\x04\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
-	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12'\n" +
+	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12)\n" +
+	"\x10text_fingerprint\x18\x13 \x01(\tR\x0ftextFingerprint\x12\x15\n" +
+	"\x06is_own\x18\x14 \x01(\bR\x05isOwn\x12'\n" +
 	"\x0fvocabulary_size\x18\x03 \x01(\rR\x0evocabularySize\x12\x1f\n" +
 	"\vstop_tokens\x18\x04 \x03(\x05R\n" +
 	"stopTokens\x12\x16\n" +
@@ -3182,7 +3220,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"vocabulary\x18\x01 \x01(\fR\n" +
 	"vocabulary\"+\n" +
 	"\x15AddVocabularyResponse\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xa1\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xca\x02\n" +
 	"\n" +
 	"Vocabulary\x12%\n" +
 	"\x0etokenizer_json\x18\x01 \x01(\tR\rtokenizerJson\x12\x16\n" +
@@ -3192,12 +3230,13 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"stopTokens\x12#\n" +
 	"\rchat_template\x18\x05 \x01(\tR\fchatTemplate\x12!\n" +
 	"\flogits_width\x18\x06 \x01(\rR\vlogitsWidth\x12.\n" +
-	"\x13drops_leading_space\x18\a \x01(\bR\x11dropsLeadingSpace\"J\n" +
+	"\x13drops_leading_space\x18\a \x01(\bR\x11dropsLeadingSpace\x12'\n" +
+	"\x10find_end_of_turn\x18\b \x01(\bR\rfindEndOfTurn\"J\n" +
 	"\n" +
 	"AddedToken\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
-	"\aspecial\x18\x03 \x01(\bR\aspecial\"\xb0\x03\n" +
+	"\aspecial\x18\x03 \x01(\bR\aspecial\"\xdb\x03\n" +
 	"\x06Limits\x12*\n" +
 	"\x11max_message_bytes\x18\x01 \x01(\rR\x0fmaxMessageBytes\x12\x1b\n" +
 	"\tmax_batch\x18\x02 \x01(\rR\bmaxBatch\x12#\n" +
@@ -3212,7 +3251,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\fmax_compiles\x18\t \x01(\rR\vmaxCompiles\x12*\n" +
 	"\x11max_compile_queue\x18\n" +
 	" \x01(\rR\x0fmaxCompileQueue\x12(\n" +
-	"\x10max_memory_bytes\x18\v \x01(\x04R\x0emaxMemoryBytes\"j\n" +
+	"\x10max_memory_bytes\x18\v \x01(\x04R\x0emaxMemoryBytes\x12)\n" +
+	"\x10max_vocabularies\x18\f \x01(\rR\x0fmaxVocabularies\"j\n" +
 	"\x0eCompileRequest\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.logitgate.v1.SpecR\x04spec\x12\x10\n" +
 	"\x03pin\x18\x02 \x01(\bR\x03pin\x12\x1e\n" +

@@ -121,9 +121,11 @@ class InfoRequest(_message.Message):
     def __init__(self, vocabulary: _Optional[str] = ...) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming")
+    __slots__ = ("version", "vocabulary_fingerprint", "text_fingerprint", "is_own", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    IS_OWN_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_SIZE_FIELD_NUMBER: _ClassVar[int]
     STOP_TOKENS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
@@ -138,6 +140,8 @@ class InfoResponse(_message.Message):
     WARMING_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
+    text_fingerprint: str
+    is_own: bool
     vocabulary_size: int
     stop_tokens: _containers.RepeatedScalarFieldContainer[int]
     device: str
@@ -150,7 +154,7 @@ class InfoResponse(_message.Message):
     step_channel: bool
     vocabularies: _containers.RepeatedScalarFieldContainer[str]
     warming: bool
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ...) -> None: ...
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., text_fingerprint: _Optional[str] = ..., is_own: bool = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ...) -> None: ...
 
 class AddVocabularyRequest(_message.Message):
     __slots__ = ("vocabulary",)
@@ -165,7 +169,7 @@ class AddVocabularyResponse(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class Vocabulary(_message.Message):
-    __slots__ = ("tokenizer_json", "tokens", "added_tokens", "stop_tokens", "chat_template", "logits_width", "drops_leading_space")
+    __slots__ = ("tokenizer_json", "tokens", "added_tokens", "stop_tokens", "chat_template", "logits_width", "drops_leading_space", "find_end_of_turn")
     TOKENIZER_JSON_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     ADDED_TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +177,7 @@ class Vocabulary(_message.Message):
     CHAT_TEMPLATE_FIELD_NUMBER: _ClassVar[int]
     LOGITS_WIDTH_FIELD_NUMBER: _ClassVar[int]
     DROPS_LEADING_SPACE_FIELD_NUMBER: _ClassVar[int]
+    FIND_END_OF_TURN_FIELD_NUMBER: _ClassVar[int]
     tokenizer_json: str
     tokens: _containers.RepeatedScalarFieldContainer[bytes]
     added_tokens: _containers.RepeatedCompositeFieldContainer[AddedToken]
@@ -180,7 +185,8 @@ class Vocabulary(_message.Message):
     chat_template: str
     logits_width: int
     drops_leading_space: bool
-    def __init__(self, tokenizer_json: _Optional[str] = ..., tokens: _Optional[_Iterable[bytes]] = ..., added_tokens: _Optional[_Iterable[_Union[AddedToken, _Mapping]]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., chat_template: _Optional[str] = ..., logits_width: _Optional[int] = ..., drops_leading_space: bool = ...) -> None: ...
+    find_end_of_turn: bool
+    def __init__(self, tokenizer_json: _Optional[str] = ..., tokens: _Optional[_Iterable[bytes]] = ..., added_tokens: _Optional[_Iterable[_Union[AddedToken, _Mapping]]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., chat_template: _Optional[str] = ..., logits_width: _Optional[int] = ..., drops_leading_space: bool = ..., find_end_of_turn: bool = ...) -> None: ...
 
 class AddedToken(_message.Message):
     __slots__ = ("id", "text", "special")
@@ -193,7 +199,7 @@ class AddedToken(_message.Message):
     def __init__(self, id: _Optional[int] = ..., text: _Optional[str] = ..., special: bool = ...) -> None: ...
 
 class Limits(_message.Message):
-    __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots", "max_streams", "max_stream_sequences", "max_compiles", "max_compile_queue", "max_memory_bytes")
+    __slots__ = ("max_message_bytes", "max_batch", "max_sequences", "max_sequence_tokens", "max_buffers", "max_slots", "max_streams", "max_stream_sequences", "max_compiles", "max_compile_queue", "max_memory_bytes", "max_vocabularies")
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_BATCH_FIELD_NUMBER: _ClassVar[int]
     MAX_SEQUENCES_FIELD_NUMBER: _ClassVar[int]
@@ -205,6 +211,7 @@ class Limits(_message.Message):
     MAX_COMPILES_FIELD_NUMBER: _ClassVar[int]
     MAX_COMPILE_QUEUE_FIELD_NUMBER: _ClassVar[int]
     MAX_MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_VOCABULARIES_FIELD_NUMBER: _ClassVar[int]
     max_message_bytes: int
     max_batch: int
     max_sequences: int
@@ -216,7 +223,8 @@ class Limits(_message.Message):
     max_compiles: int
     max_compile_queue: int
     max_memory_bytes: int
-    def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ..., max_streams: _Optional[int] = ..., max_stream_sequences: _Optional[int] = ..., max_compiles: _Optional[int] = ..., max_compile_queue: _Optional[int] = ..., max_memory_bytes: _Optional[int] = ...) -> None: ...
+    max_vocabularies: int
+    def __init__(self, max_message_bytes: _Optional[int] = ..., max_batch: _Optional[int] = ..., max_sequences: _Optional[int] = ..., max_sequence_tokens: _Optional[int] = ..., max_buffers: _Optional[int] = ..., max_slots: _Optional[int] = ..., max_streams: _Optional[int] = ..., max_stream_sequences: _Optional[int] = ..., max_compiles: _Optional[int] = ..., max_compile_queue: _Optional[int] = ..., max_memory_bytes: _Optional[int] = ..., max_vocabularies: _Optional[int] = ...) -> None: ...
 
 class CompileRequest(_message.Message):
     __slots__ = ("spec", "pin", "vocabulary")
