@@ -41,6 +41,8 @@ type Flags struct {
 	Pprof         bool   `help:"Also serve /debug/pprof/ at --metrics-listen."`
 	LogFormat     string `enum:"text,json" default:"text" help:"The format of the log: text or json."`
 	LogLevel      string `enum:"debug,info,warn,error" default:"info" help:"The least level to log: debug, info, warn or error."`
+
+	Log *os.File `kong:"-"` // standard error if nil
 }
 
 // Validate finds a wrong call. Kong calls it.
@@ -75,9 +77,10 @@ func (f Flags) Start(ctx context.Context) (*Observer, error) {
 		return nil, err
 	}
 	options := &slog.HandlerOptions{Level: level, ReplaceAttr: spellDuration}
-	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	log := cmp.Or(f.Log, os.Stderr)
+	var handler slog.Handler = slog.NewTextHandler(log, options)
 	if f.LogFormat == "json" {
-		handler = slog.NewJSONHandler(os.Stderr, options)
+		handler = slog.NewJSONHandler(log, options)
 	}
 	slog.SetDefault(slog.New(tracing.LogHandler(handler)))
 

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,6 +37,9 @@ type Serve struct {
 
 	NoStepChannel bool `help:"Keep steps on gRPC, even for clients on the Unix socket."`
 
+	Embedded  string `hidden:"" env:"-" placeholder:"DIR" help:"The folder of the engine that has started this sidecar."`
+	embedding *embedding
+
 	Access     access.ServerFlags `embed:"" group:"Access"`
 	Warm       string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
 	ViaGateway bool               `group:"Warm-up" help:"Pin each schema of --warm as the gateway passes it on, for requests that come through one."`
@@ -49,6 +50,11 @@ type Serve struct {
 
 // Run serves until SIGTERM or SIGINT, then drains. A second signal ends the process at once.
 func (s *Serve) Run() error {
+	if s.Embedded != "" {
+		if err := s.embed(); err != nil {
+			return err
+		}
+	}
 	addresses, err := s.Access.Addresses()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUsage, err)
@@ -137,10 +143,10 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, folder) }
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	ctx, stop := s.lifetime()
 	defer stop()
 	defer context.AfterFunc(ctx, stop)() // so that a second signal has its usual effect
-	listeners, err := server.Listen(ctx, addresses...)
+	listeners, err := s.listen(ctx, addresses)
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,9 @@ func (s *Serve) openSharedFolder() (*os.Root, error) {
 	if s.SharedFolder != "" {
 		return openFolder(s.SharedFolder)
 	}
+	if s.Embedded != "" {
+		return os.OpenRoot(s.Embedded)
+	}
 	return openOwnFolder(fmt.Sprintf("/dev/shm/logitgate-%d", os.Getuid()))
 }
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from . import _embedded
 from ._access import Access
 from ._errors import VocabularyMismatchError
 from ._grammar import Grammar
@@ -54,6 +55,8 @@ class Client:
     that the sidecar serves the same vocabulary. `shared_folder` is the sidecar's shared folder as this process sees
     it, for containers that mount it at different paths. `access` is for an address of the form HOST:PORT, and by
     default comes from $LOGITGATE_TOKEN_FILE, $LOGITGATE_TLS_CA and so on.
+
+    The address "embedded" starts a private sidecar, which this program's processes share until the last has ended.
     """
 
     def __init__(
@@ -68,6 +71,8 @@ class Client:
         address = address or os.environ.get("LOGITGATE_ADDRESS")
         if not address:
             raise ValueError("no sidecar address: pass one, or set LOGITGATE_ADDRESS")
+        if address == _embedded.ADDRESS:
+            address = _embedded.address(timeout)
         self._channel = Channel(address, timeout, access)
         try:
             self._info = self._channel.info()

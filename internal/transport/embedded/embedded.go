@@ -1,0 +1,126 @@
+// Package embedded is the Go half of a sidecar that the Python package starts for one engine.
+//
+// The engine's processes make a private folder, and each holds a shared lock on it. The sidecar listens in the folder
+// and waits for an exclusive lock, which the kernel grants once they have all ended, in whatever way. The other half
+// is python/src/logitgate/_embedded.py.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Address is what a user writes in place of such a sidecar's address.
+const Address = "embedded"
+
+const (
+	folderPrefix = "logitgate-embedded-"
+	socketName   = "socket"
+)
+
+// A Folder is where an engine and its sidecar meet.
+type Folder struct {
+	file *os.File
+}
+
+// Open opens an engine's folder. It takes no other, since it will remove it.
+func Open(path string) (*Folder, error) {
+	if !strings.HasPrefix(filepath.Base(path), folderPrefix) || !isPrivate(path) {
+		return nil, fmt.Errorf("%s is not a folder that the Python package has made", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Folder{file: file}, nil
+}
+
+// Listen opens the folder's socket.
+func (f *Folder) Listen() (net.Listener, error) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(f.file.Name(), socketName)})
+	if err != nil {
+		return nil, err
+	}
+	// By then the path may be the next sidecar's.
+	listener.SetUnlinkOnClose(false)
+	return listener, nil
+}
+
+// RemoveWhenUnused waits until the engine's last process has ended, and then removes and closes the folder.
+func (f *Folder) RemoveWhenUnused() (err error) {
+	defer func() { err = errors.Join(err, f.file.Close()) }()
+	if err := f.lock(); err != nil {
+		return err
+	}
+	if !f.isInPlace() {
+		return nil // the last process has removed it
+	}
+	if err := os.RemoveAll(f.file.Name()); err != nil {
+		slog.Debug("the socket may have appeared meanwhile", "error", err)
+		return os.RemoveAll(f.file.Name())
+	}
+	return nil
+}
+
+func (f *Folder) lock() error {
+	for {
+		err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX)
+		if !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
+
+func (f *Folder) isInPlace() bool {
+	opened, openedErr := f.file.Stat()
+	named, namedErr := os.Lstat(f.file.Name())
+	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
+}
+
+func isPrivate(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir() && info.Mode().Perm()&0o077 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}
+
+// Resolve returns any other address as it is. For Address it returns that of this user's one embedded sidecar.
+func Resolve(ctx context.Context, address string) (string, error) {
+	if address != Address {
+		return address, nil
+	}
+	return find(ctx, "/tmp", "/dev/shm")
+}
+
+func find(ctx context.Context, parents ...string) (string, error) {
+	var found []string
+	for _, parent := range parents {
+		entries, _ := os.ReadDir(parent) // no engine can have used a folder that cannot be read
+		for _, entry := range entries {
+			folder := filepath.Join(parent, entry.Name())
+			socket := filepath.Join(folder, socketName)
+			if strings.HasPrefix(entry.Name(), folderPrefix) && isPrivate(folder) && listens(ctx, socket) {
+				found = append(found, "unix://"+socket)
+			}
+		}
+	}
+	switch len(found) {
+	case 0:
+		return "", errors.New("this user runs no embedded sidecar here: start the engine with LOGITGATE_ADDRESS=embedded, " +
+			"and wait until it is up")
+	case 1:
+		return found[0], nil
+	}
+	return "", fmt.Errorf("this user runs %d embedded sidecars: give the address that your engine's log names, one of %s",
+		len(found), strings.Join(found, ", "))
+}
+
+func listens(ctx context.Context, socket string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	return err == nil && conn.Close() == nil
+}
