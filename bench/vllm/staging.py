@@ -53,7 +53,7 @@ class StagingWorker(Workers):
         logits.stride = lambda *axis: _WIDTH if axis else (_WIDTH, 1)
         self._logits = logits
         self._bounds = gpu.upload(np.arange(config.scheduler_config.max_num_seqs + 1, dtype=np.int32) * stride, "int32")
-        with mock.patch("logitgate.vllm._worker._open_table", self._open_table):
+        with mock.patch("logitgate.vllm._worker.open_table", self._open_table):
             super().__init__(config)
 
     @property
@@ -70,7 +70,7 @@ class StagingWorker(Workers):
         runner.step = (None, SimpleNamespace(req_ids=request_ids, cu_num_logits=self._bounds), self._logits, None)
         runner.sample_tokens(grammar_output)
 
-    def _open_table(self, device: Any, sizes: Any) -> CudaTable:
-        table = CudaTable(sizes.vocabulary, sizes.slots, sizes.positions, 0, self._gpu.current_stream)
+    def _open_table(self, device: Any, vocabulary_size: int, slots: int, positions: int) -> CudaTable:
+        table = CudaTable(vocabulary_size, slots, positions, 0, self._gpu.current_stream)
         self._senders.append(table)
         return table

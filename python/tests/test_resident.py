@@ -216,7 +216,7 @@ def test_a_proposals_masks_serve_only_the_pass_that_it_was_made_for(sidecar, cli
         constraints.append(Constraint("second", grammar))
         windows.append(Window())
     if change == "a step between":  # it takes the proposal's slots
-        assert planner.allows_first(Constraint("other", client.compile(TICKET)), *encode("{"))
+        assert planner.allows(Constraint("other", client.compile(TICKET)), encode("{"))
     before = len(trips)
     plan, replica = planner.plan(constraints, windows), Replica(HostTable(SIZE, 4))
     assert len(trips) - before == (change != "none")

@@ -67,6 +67,6 @@ def test_the_callers_id_is_found_in_the_engines(in_engine, given):
 )
 def test_a_failure_in_the_engine_keeps_its_cause(attached, failure, status):
     with pytest.raises(GracefulHTTPError) as raised:
-        asyncio.run(generate(SimpleNamespace(finish_reason="error", stop_reason=_front.stop_reason(failure))))
+        asyncio.run(generate(SimpleNamespace(finish_reason="error", stop_reason=failure.spelled())))
     assert raised.value.http_status == status
     assert str(raised.value) == f"logitgate: {failure.kind}: {failure.message}"

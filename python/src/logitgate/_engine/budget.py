@@ -9,6 +9,10 @@ from .sidecar import Sidecar
 
 _AMPLE = 1 << 20
 
+FORCE_CLOSED = "force_closed"
+"""What an engine's client gets as the reason for the stop, if the budget has shaped the output."""
+WITH_TOOLS = "logitgate_budget cannot go with tools, since a call that a budget has closed is not safe to run"
+
 
 class Budget(NamedTuple):
     limit: int

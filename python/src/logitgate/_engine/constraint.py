@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+from typing import Any, Literal, NamedTuple, cast
 
 from .. import _tracing
 from .._errors import CompileError, Error, RequestError, UnavailableError
@@ -12,6 +13,14 @@ from ..v1.receipt_pb2 import Measurement, ReceiptOptions
 from .budget import Budget
 
 _keys = itertools.count(1)
+
+PREFIX = "logitgate: "
+_STATUSES = {
+    "refused": HTTPStatus.BAD_REQUEST,
+    "abstained": HTTPStatus.UNPROCESSABLE_ENTITY,
+    "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
+    "failed": HTTPStatus.INTERNAL_SERVER_ERROR,
+}
 
 
 class Failure(NamedTuple):
@@ -29,6 +38,20 @@ class Failure(NamedTuple):
         if isinstance(error, RequestError) and error.code == "resource_exhausted":
             return cls("unavailable", str(error))
         return cls("failed", str(error) if isinstance(error, Error) else repr(error))
+
+    @classmethod
+    def read(cls, text: str) -> "Failure | None":
+        """Returns the failure that `spelled` has written, or None for any other text."""
+        kind, _, message = text.removeprefix(PREFIX).partition(": ")
+        return cls(cast(Any, kind), message) if text.startswith(PREFIX) and kind in _STATUSES else None
+
+    def spelled(self) -> str:
+        """An engine carries only text from its scheduler to the process that answers the client."""
+        return f"{PREFIX}{self.kind}: {self.message}"
+
+    @property
+    def status(self) -> HTTPStatus:
+        return _STATUSES[self.kind]
 
 
 ABSTAINED = Failure("abstained", "the mask removed more of a value than logitgate_threshold allows")
@@ -68,6 +91,10 @@ class Constraint:
     """By the index of the token. Those past the tokens are from the last step, whose tokens are yet to come."""
     open_mass: float = 0.0
     """What had been removed from the open value before the last step."""
+
+    def twin(self, tokens: list[int]) -> "Constraint":
+        """Returns one like this with the given list of tokens, for a new sequence of the sidecar."""
+        return replace(self, key=next(_keys), tokens=tokens, complete_at=-1)
 
     def spend_on_reasoning(self, budget: Budget, thoughts: int) -> None:
         """A sequence keeps the budget that it began with, so another share takes a new one."""

@@ -39,6 +39,15 @@ class TorchTensors:
         return np.asarray(bits.cpu().numpy())
 
 
+def open_table(device: Any, vocabulary_size: int, slots: int, positions: int) -> Table:
+    """Returns an empty table for logits on one of PyTorch's devices, or raises DeviceError."""
+    if device.type == "cpu":
+        return HostTable(vocabulary_size, slots)
+    if device.type == "cuda":
+        return open_cuda_table(vocabulary_size, slots, positions, device.index or 0)
+    raise DeviceError(f"the logits are on {device.type}")
+
+
 def open_cuda_table(vocabulary_size: int, slots: int, positions: int, gpu: int) -> CudaTable:
     """Returns a checked, empty table in PyTorch's current stream. Any reason to do without is a DeviceError."""
     table = None

@@ -3,11 +3,15 @@
 import functools
 import time
 
+import numpy as np
+
 from .._client import Client
 from .._errors import UnavailableError
 from .._grammar import Grammar
 from .._results import Masks
+from .._spec import Spec
 from .sidecar import Sidecar
+from .table import Ints
 
 _POLL_SECONDS = 0.002
 # Any other error is the sidecar's, and a client may try again.
@@ -37,3 +41,13 @@ def first_step(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int], max_to
 def prepare(sidecar: Sidecar, grammar: Grammar) -> None:
     """Has the sidecar make a grammar's first mask, which it then remembers."""
     first_step(sidecar, grammar, frozenset())
+
+
+def first_masks(sidecar: Sidecar, spec: Spec) -> tuple[int, Ints]:
+    """Returns a first token, with the masks before and after it, for a self-test to compare the engine's with."""
+    client = sidecar.call(lambda client: client)
+    with client.stream() as stream:
+        sequence = stream.start(client.compile(spec))
+        before = stream.masks([sequence]).bitmask()
+        token = int(np.unpackbits(before.view(np.uint8), bitorder="little").argmax())
+        return token, stream.masks([sequence], drafts=[[token]]).bitmask()

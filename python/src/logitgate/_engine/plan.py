@@ -1,5 +1,6 @@
 """What the scheduler sends its workers for one step, and what comes back."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,11 @@ _SPARE_SLOTS = 1024
 def slot_count(positions: int, limits: pb.Limits) -> int:
     """Returns the size of the table for an engine whose steps have at most so many positions."""
     return min(positions + _SPARE_SLOTS, limits.max_slots)
+
+
+def choose_alarm(special: Iterable[int], stops: frozenset[int], width: int) -> int:
+    """Returns a planner's alarm. No grammar expects a special token that is not a stop token, unless it names it."""
+    return max((token for token in special if token not in stops and token < width), default=min(stops, default=0))
 
 
 class Probes(NamedTuple):

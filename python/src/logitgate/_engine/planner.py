@@ -88,10 +88,10 @@ class Planner:
         self._epoch, self._version = link.epoch, version + len(updates)
         return Plan([c.request_id for c in constraints], rows, probes, link.epoch, version, updates, self.alarm)
 
-    def allows_first(self, constraint: Constraint, token: int) -> bool:
-        """Returns whether an output may begin with a token."""
-        response = None if constraint.failure else self._link.step([constraint], [[token]])
-        return response is not None and response.accepted_drafts[0] == 1
+    def allows(self, constraint: Constraint, tokens: list[int]) -> bool:
+        """Returns whether an output may go on with these tokens."""
+        response = None if constraint.failure else self._link.step([constraint], [tokens])
+        return response is not None and response.accepted_drafts[0] == len(tokens)
 
     def record(self, report: Report, find: Callable[[str], Constraint | None]) -> None:
         """Takes a worker's report, before the tokens of its step are judged."""

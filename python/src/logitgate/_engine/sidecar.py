@@ -27,6 +27,13 @@ def warn_once(message: str) -> None:
     log.warning("%s%s", message, f" (request {request_id})" if request_id else "")
 
 
+def log_notes(grammar: Grammar) -> None:
+    for note in grammar.notes:
+        warn_once(
+            f"logitgate has a note on grammar {grammar.id[:12]}, at {note.pointer[:200]!r}: {note.message[:300]!r}"
+        )
+
+
 def log_failure(request_id: str, error: Exception) -> None:
     """Leaves out a refusal's message, which may quote a text that an application has put in its spec."""
     if isinstance(error, CompileError):

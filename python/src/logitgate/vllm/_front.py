@@ -6,14 +6,13 @@ import functools
 import json
 import os
 from collections.abc import AsyncGenerator
-from http import HTTPStatus
 from typing import Any
 
 from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 
 from .. import _tracing
 from .._engine.budget import needed_tokens
-from .._engine.constraint import Failure
+from .._engine.constraint import PREFIX, Failure
 from .._engine.sidecar import Settings, Sidecar, log_failure
 from .._errors import Error
 from . import _tools
@@ -21,17 +20,6 @@ from ._request import caller_id, compile_spec, options_of
 
 # As the name of a request's backend, it says that the request has been checked.
 _BACKEND = "logitgate"
-_PREFIX = "logitgate: "
-_STATUSES = {
-    "abstained": HTTPStatus.UNPROCESSABLE_ENTITY,
-    "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
-    "failed": HTTPStatus.INTERNAL_SERVER_ERROR,
-}
-
-
-def stop_reason(failure: Failure) -> str:
-    """Spells a failure for the one field in which every release carries text from the scheduler to this process."""
-    return f"{_PREFIX}{failure.kind}: {failure.message}"
 
 
 def validate(original: Any, self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
@@ -62,9 +50,8 @@ async def _checked(
             params.structured_outputs._backend = _BACKEND
         async for output in outputs:
             for choice in output.outputs:
-                if choice.finish_reason == "error" and str(choice.stop_reason).startswith(_PREFIX):
-                    kind, _, message = choice.stop_reason.removeprefix(_PREFIX).partition(": ")
-                    raise _http_error(Failure(kind, message))
+                if choice.finish_reason == "error" and (failure := Failure.read(str(choice.stop_reason))):
+                    raise _http_error(failure)
             yield output
 
 
@@ -97,7 +84,7 @@ def _http_error(failure: Failure) -> Exception:
     """vLLM keeps the message of these two kinds of exception, and drops that of any other."""
     error: Exception
     if failure.kind == "refused":
-        error = VLLMValidationError(_PREFIX + failure.message)
+        error = VLLMValidationError(PREFIX + failure.message)
     else:
-        error = GracefulHTTPError(stop_reason(failure), _STATUSES[failure.kind])
+        error = GracefulHTTPError(failure.spelled(), failure.status)
     return error

@@ -28,7 +28,7 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
     def validate_tokens(self, tokens: list[int]) -> list[int]:
         """Passes every draft. With one token at the start, vLLM asks what may end reasoning, and needs the truth."""
         if len(tokens) == 1 and not self.constraint.tokens:
-            return tokens if self._planner.allows_first(self.constraint, tokens[0]) else []
+            return tokens if self._planner.allows(self.constraint, tokens) else []
         return tokens
 
     def rollback(self, num_tokens: int) -> None:

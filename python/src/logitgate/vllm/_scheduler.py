@@ -3,30 +3,25 @@
 from concurrent.futures import Future
 from typing import Any
 
-import vllm
-
 from .. import _tracing
 from .._client import Client
-from .._engine.budget import Budget, needed_tokens
+from .._engine.budget import FORCE_CLOSED, Budget, needed_tokens
 from .._engine.constraint import PLAIN, Constraint, Failure, Window
 from .._engine.dense import DenseMasks
 from .._engine.first_mask import prepare
 from .._engine.handover import Batch
-from .._engine.plan import slot_count
+from .._engine.plan import choose_alarm, slot_count
 from .._engine.planner import Planner
-from .._engine.sidecar import Settings, Sidecar, log, log_failure, warn_once
+from .._engine.sidecar import Settings, Sidecar, log, log_failure, log_notes, warn_once
 from .._errors import Error
 from .._grammar import Grammar as CompiledGrammar
 from .._width import check_logits_width
 from . import _selftest, _speculation, _worker
-from ._front import stop_reason
 from ._grammar import Backend, Grammar
-from ._patch import TESTED
+from ._patch import VLLM
 from ._request import caller_id_in_engine, compile_spec, options_of
 from ._rows import Drafts, Rows
 from ._worker import Path, Payload, ReportingOutput
-
-_FORCE_CLOSED = "force_closed"
 
 
 class _State:
@@ -49,10 +44,7 @@ class _State:
         self._slots = slot_count(_worker.positions(config, client), client._info.limits)
         self._bitmask_rows = config.scheduler_config.max_num_seqs * (1 + config.num_speculative_tokens)
         self._vocabulary_size = client.info.vocabulary_size
-        # No grammar expects a special token that is not a stop token, unless it names it.
-        stops = self.stops | {tokenizer.eos_token_id}
-        special = [token for token in tokenizer.all_special_ids if token not in stops and token < self.width]
-        self._alarm: int = max(special, default=min(self.stops, default=0))
+        self._alarm = choose_alarm(tokenizer.all_special_ids, self.stops | {tokenizer.eos_token_id}, self.width)
         self.use(Path("dense", "the self-test is running"))
 
     def use(self, path: Path) -> None:
@@ -74,8 +66,8 @@ def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) 
     state.planner.close()
     state.use(_worker.path_of(vllm_config))
 
-    if ".".join(vllm.__version__.split(".")[:2]) not in TESTED:
-        log.info("logitgate has not been tested with vLLM %s, which passes its self-test", vllm.__version__)
+    if not VLLM.is_tested():
+        log.info("logitgate has not been tested with vLLM %s, which passes its self-test", VLLM.version)
     log.info("logitgate serves constrained requests from %s, with %s", state.sidecar.settings.address, state.path)
     if state.most_drafts:
         log.info("logitgate proposes up to %d drafts for each constrained request", state.most_drafts)
@@ -113,10 +105,7 @@ def _constraint(manager: Any, request: Any) -> Constraint:
         warn_once(f"logitgate serves requests without their optional receipts: {obstacle}")
         receipt = None
     grammar = compile_spec(state.sidecar, params.structured_outputs, given)
-    for note in grammar.notes:
-        warn_once(
-            f"logitgate has a note on grammar {grammar.id[:12]}, at {note.pointer[:200]!r}: {note.message[:300]!r}"
-        )
+    log_notes(grammar)
 
     if not state.stops <= params.all_stop_token_ids:  # such as the end of a turn that only the chat template shows
         params.update_from_generation_config({"eos_token_id": sorted(state.stops)}, params.eos_token_id)
@@ -200,11 +189,11 @@ def accept_tokens(original: Any, self: Any, request: Any, new_token_ids: list[in
     self.logitgate.planner.judge(constraint, len(constraint.tokens) - before)
 
     if constraint.failure:
-        request.stop_reason = stop_reason(constraint.failure)
+        request.stop_reason = constraint.failure.spelled()
         new_token_ids.clear()  # the scheduler would send this very list to the client
         return False
     if constraint.force_closed and constraint.tokens[-1:] and constraint.tokens[-1] in constraint.stops:
-        request.stop_reason = _FORCE_CLOSED
+        request.stop_reason = FORCE_CLOSED
     return True
 
 

@@ -7,6 +7,7 @@ from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 from vllm.v1.request import Request
 
 from .._engine.constraint import PLAIN, Window
+from .._engine.first_mask import first_masks
 from .._engine.sidecar import log
 from .._errors import Error, UnavailableError
 from .._spec import Regex
@@ -31,7 +32,7 @@ def _run(manager: Any) -> None:
     config, rows = manager.vllm_config, manager.logitgate.rows
     patterns = _PATTERNS[: config.scheduler_config.max_num_seqs]
     requests = [_request(manager, pattern) for pattern in patterns]
-    expected = [_first_masks(manager, pattern) for pattern in patterns]
+    expected = [first_masks(manager.logitgate.sidecar, Regex(pattern)) for pattern in patterns]
     tokens = [token for token, _ in expected]
 
     rows.layout = _find_layout(rows, requests, tokens[0] if config.num_speculative_tokens else None)
@@ -61,16 +62,6 @@ def _request(manager: Any, pattern: str) -> Any:
     request.structured_output_request._grammar.result()
     _require(request.structured_output_request.grammar is not None, "a request does not get its grammar")
     return request
-
-
-def _first_masks(manager: Any, pattern: str) -> tuple[int, Any]:
-    """Returns a first token, with the masks before and after it, by a way that does not pass through vLLM."""
-    client = manager.logitgate.sidecar.call(lambda client: client)
-    with client.stream() as stream:
-        sequence = stream.start(client.compile(Regex(pattern)))
-        before = stream.masks([sequence]).bitmask()
-        token = int(np.unpackbits(before.view(np.uint8), bitorder="little").argmax())
-        return token, stream.masks([sequence], drafts=[[token]]).bitmask()
 
 
 def _find_layout(rows: Rows, requests: list[Any], draft: int | None) -> Layout:

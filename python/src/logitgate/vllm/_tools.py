@@ -19,6 +19,8 @@ from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 
+from .._engine.budget import WITH_TOOLS
+from .._engine.constraint import PREFIX
 from .._engine.sidecar import warn_once
 from .._errors import CompileError
 from .._grammar import Grammar
@@ -54,9 +56,7 @@ def leave_to_the_sidecar(original: Any, sampling_params: Any) -> None:
 
 def refuse_budget(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
     if self.tools and self.tool_choice != "none" and (self.vllm_xargs or {}).get("logitgate_budget"):
-        raise VLLMValidationError(
-            "logitgate: logitgate_budget cannot go with tools, since a call that a budget has closed is not safe to run"
-        )
+        raise VLLMValidationError(PREFIX + WITH_TOOLS)
     return original(self, *args, **kwargs)
 
 

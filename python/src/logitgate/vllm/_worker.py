@@ -11,17 +11,15 @@ import numpy as np
 from vllm.v1.outputs import AsyncModelRunnerOutput, ModelRunnerOutput
 
 from .._client import Client
-from .._engine.device_check import open_cuda_table
+from .._engine.device_check import open_table
 from .._engine.handover import Batch, Handover
-from .._engine.host_table import HostTable
+from .._engine.patch import has_parameters
 from .._engine.plan import Plan, Report, slot_count
 from .._engine.proposals import most_in_a_pass
 from .._engine.replica import Replica
 from .._engine.sidecar import Settings, Sidecar
-from .._engine.table import Table
 from .._errors import DeviceError, Error
 from . import _speculation
-from ._patch import has_parameters
 
 _APPLY = "apply_grammar_bitmask"
 _METHOD_PARAMETERS = ["logits", "input_batch", "grammar_req_ids", "grammar_bitmask"]
@@ -141,7 +139,7 @@ def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes) -> Path | Non
         wrapped.attach(Handover(Sidecar(settings), sizes.positions, sizes.width, device))
         return Path("handover", device)
     try:
-        wrapped.attach(Replica(_open_table(worker.device, sizes)))
+        wrapped.attach(Replica(open_table(worker.device, sizes.vocabulary, sizes.slots, sizes.positions)))
     except DeviceError as error:
         return Path("dense", str(error))
     return Path("resident", device)
@@ -160,14 +158,6 @@ def _is_last_stage() -> bool:
     from vllm.distributed.parallel_state import get_pp_group
 
     return bool(get_pp_group().is_last_rank)
-
-
-def _open_table(device: Any, sizes: _Sizes) -> Table:
-    if device.type == "cpu":
-        return HostTable(sizes.vocabulary, sizes.slots)
-    if device.type == "cuda":
-        return open_cuda_table(sizes.vocabulary, sizes.slots, sizes.positions, device.index or 0)
-    raise DeviceError(f"the logits are on {device.type}")
 
 
 class _Runner:
