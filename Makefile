@@ -9,6 +9,7 @@ BENCH_VENV := build/bench-venv
 TOOLS := build/tools
 KUBERNETES := build/kubernetes
 SANDBOX := build/sandbox
+CROSS := build/cross
 PUBLIC_GRAMMARS := build/public-grammars
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/$(TOOLS)/bin:$(PATH)
 
@@ -23,9 +24,13 @@ APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 # Each set has a stamp named for its versions, so that only a change to them installs it again.
 TOOLS_PACKAGES := golangci-lint=2.12.2 buf=1.66.0
 KUBERNETES_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 docker-compose=5.5.1
+FOREIGN := $(if $(filter x86_64,$(shell uname -m)),aarch64,x86_64)
+CROSS_PACKAGES := rust=1.94.0 rust-std-$(FOREIGN)-unknown-linux-gnu=1.94.0 \
+	gxx_impl_linux-$(FOREIGN:x86_%=%)=14.3.0 sysroot_linux-$(FOREIGN:x86_%=%)=2.28
 stamp = $(1)/stamp-$(firstword $(shell echo $(2) | cksum))
 TOOLS_STAMP := $(call stamp,$(TOOLS),$(TOOLS_PACKAGES))
 KUBERNETES_STAMP := $(call stamp,$(KUBERNETES),$(KUBERNETES_PACKAGES))
+CROSS_STAMP := $(call stamp,$(CROSS),$(CROSS_PACKAGES))
 
 # Exports LOGITGATE_CORPORA to the rest of a recipe's line, unpacking to a temporary folder if it is not set.
 WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
@@ -34,7 +39,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-invariants test-invariants-sample test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
-	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e lint generate check-generated \
+	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e e2e-install lint generate check-generated \
 	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
@@ -83,6 +88,11 @@ e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e_proposals.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py python/tests/gateway/e2e_sdks.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e_receipts.py
+	$(MAKE) e2e-install
+
+# The wheel and a git URL of HEAD, each in a new environment over that of VLLM, with an embedded sidecar.
+e2e-install: dist $(VENV)/test.stamp
+	VLLM=$(VLLM) PYTHONPATH=python/tests/vllm $(VENV)/bin/pytest -q deploy/tests/install/e2e.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
@@ -122,7 +132,7 @@ test-bundle: gpu-bundle vllm-venv
 test-kubernetes: build/logitgate $(VENV)/test.stamp $(KUBERNETES_STAMP)
 	PATH=$(CURDIR)/$(KUBERNETES)/bin:$$PATH $(VENV)/bin/pytest -q deploy/tests/kubernetes
 
-# The archives, the wheel, a clone of HEAD and both Dockerfiles. Needs cargo and Debian's apt.
+# All of dist/, a git URL of HEAD and both Dockerfiles. Needs cargo, micromamba and Debian's apt.
 test-install: dist $(VENV)/test.stamp $(SANDBOX)/stamp
 	PATH=$(CURDIR)/$(SANDBOX)/usr/bin:$$PATH $(VENV)/bin/pytest -q deploy/tests/install
 
@@ -167,8 +177,8 @@ bench: $(VENV)/torch.stamp
 	$(WITH_CORPORA) bench/run; bench/grammars/run; bench/sampling/run; bench/step/run; bench/gateway/run latency; \
 	bench/tools/run; bench/neighbours/run; go test -run '^$$' -bench . -benchtime 3x ./grammar
 
-# An archive for amd64, one for arm64, and the wheel. Needs cargo.
-dist: $(VENV)/bin/uv
+# An archive and a wheel each for amd64 and arm64, and the sdist. Needs cargo and micromamba.
+dist: $(VENV)/dist.stamp $(CROSS_STAMP)
 	deploy/dist.sh
 
 gpu-bundle:
@@ -223,6 +233,14 @@ $(VENV)/lint.stamp: $(VENV)/test.stamp
 	$(INSTALL) --group python/pyproject.toml:lint
 	touch $@
 
+$(VENV)/dist.stamp: python/pyproject.toml | $(VENV)/bin/uv
+	$(INSTALL) --group python/pyproject.toml:dist
+	touch $@
+
+$(CROSS_STAMP):
+	$(CONDA) $(CURDIR)/$(CROSS) $(CROSS_PACKAGES)
+	touch $@
+
 $(TOOLS_STAMP):
 	$(CONDA) $(CURDIR)/$(TOOLS) $(TOOLS_PACKAGES)
 	touch $@
@@ -235,5 +253,5 @@ $(KUBERNETES_STAMP):
 	touch $@
 
 $(SANDBOX)/stamp:
-	deploy/tests/unpack-debian.sh $(SANDBOX) bubblewrap qemu-user-static libc6-amd64-cross libc6-arm64-cross
+	deploy/tests/unpack-debian.sh $(SANDBOX) bubblewrap qemu-user-static libc6-amd64-cross libc6-arm64-cross libgcc-s1-amd64-cross libgcc-s1-arm64-cross
 	touch $@

@@ -12,7 +12,7 @@ import (
 // layers lists the product's folders from the lowest up. A package may import its own folder and those of earlier
 // rows. Folders in one row do not import each other.
 var layers = [][]string{
-	{"internal/invariants", "internal/observe", "proto"},
+	{"internal/invariants", "internal/observe", "proto", "python/release"},
 	{"internal/spec", "mask"},
 	{"vocab"},
 	{"grammar/internal/regex"},

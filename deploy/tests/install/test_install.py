@@ -1,64 +1,67 @@
-"""Installs outside the checkout, in each way that the manual gives, and runs the main job."""
+"""Installs outside the checkout, in each way that the manual gives, and uses what was installed."""
 
-import platform
+import json
 import shutil
-import sys
 
 import pytest
-from support import DEPLOY, ROOT, build_environment, run, running
+from installing import DIST, GIT_URL, install
+from support import DEPLOY, ROOT, CommandError, run
 
-DIST = ROOT / "dist"
-NATIVE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-# An emulator and a C library for each architecture, which the Makefile unpacks.
-FOREIGN = ROOT / "build/sandbox"
-MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+VERSION = "import importlib.metadata as m; print(m.version('logitgate'))"
+FIND = "from logitgate import _binary; print(_binary.find())"
 
 
-def install(folder, requirement):
-    run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", requirement, cwd=folder, env=build_environment())
-    return folder / "venv/bin/python"
+def path_of(folder, *tools):
+    """Returns a $PATH with these tools alone."""
+    (folder / "tools").mkdir()
+    for tool in tools:
+        (folder / "tools" / tool).symlink_to(shutil.which(tool))
+    return str(folder / "tools")
 
 
-def run_main_job(logitgate, python, tokenizer, folder):
-    address, shared = f"unix://{folder}/logitgate.sock", folder / "shared"
-    flags = ["--tokenizer", tokenizer, "--listen", address, "--shared-folder", shared, "--device", "cpu"]
-    with running(*logitgate, "serve", *flags, cwd=folder, env={}):
-        job = shutil.copy(DEPLOY / "tests/install/main_job.py", folder)
-        assert run(python, job, tokenizer, shared, cwd=folder, env={"LOGITGATE_ADDRESS": address})
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def commands(request, tmp_path_factory):
+    if request.param == "wheel":
+        return request.getfixturevalue("wheel_commands")
+    return install(tmp_path_factory.mktemp("git"), GIT_URL)
 
 
-@pytest.fixture(scope="module")
-def wheel_python(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("wheel"), *DIST.glob("*.whl"))
+def assert_the_command_works(commands, tokenizer, folder):
+    logitgate = commands / "logitgate"
+    assert logitgate.read_bytes().startswith(b"\x7fELF")
+    assert run(logitgate, "--version") == "v" + run(commands / "python", "-c", VERSION, cwd=folder, env={})
+
+    (folder / "colour.json").write_text('{"enum": ["red", "green"]}')
+    lines = run(logitgate, "sample", "--tokenizer", tokenizer, "-n", "3", "colour.json", cwd=folder, env={})
+    assert [json.loads(json.loads(line)["text"]) in ("red", "green") for line in lines.splitlines()] == [True] * 3
 
 
-def test_the_checksums_cover_every_file():
-    checked = run("sha256sum", "--check", "SHA256SUMS", cwd=DIST).splitlines()
-    assert sorted(checked) == sorted(f"{file.name}: OK" for file in DIST.glob("logitgate-*"))
+def test_the_command(commands, tokenizer, folder):
+    assert_the_command_works(commands, tokenizer, folder)
+    assert run(commands / "python", "-c", FIND, cwd=folder, env={}).strip() == str(commands / "logitgate")
 
 
-@pytest.mark.parametrize("arch", MACHINES)
-def test_from_dist(arch, wheel_python, tokenizer, folder):
-    (archive,) = DIST.glob(f"*-linux-{arch}.tar.gz")
-    run("tar", "--extract", "--file", archive, cwd=folder)
-    home = folder / archive.name.removesuffix(".tar.gz")
-    assert (home / "LICENSE").is_file() and (home / "README.md").is_file()
-    linked = "-tags=tokenizers" in run("go", "version", "-m", home / "logitgate")
-    assert linked == (arch == NATIVE) == ("own tokenizer is linked" in (home / "BUILD").read_text())
-
-    logitgate = [home / "logitgate"]
-    if arch != NATIVE:
-        machine = MACHINES[arch]
-        logitgate[:0] = [FOREIGN / f"usr/bin/qemu-{machine}-static", "-L", FOREIGN / f"usr/{machine}-linux-gnu"]
-    assert home.name == f"logitgate-{run(*logitgate, '--version').strip()}-linux-{arch}"
-    run_main_job(logitgate, wheel_python, tokenizer, folder)
+@pytest.mark.parametrize("way", ["subdirectory", "clone", "sdist"])
+def test_other_ways_to_build(way, tokenizer, folder):
+    (sdist,) = DIST.glob("logitgate-[0-9]*.tar.gz")
+    source = {"subdirectory": f"{GIT_URL}#subdirectory=python", "clone": ROOT, "sdist": sdist}[way]
+    # Without the cache, since pip would keep a wheel of the sdist under its path.
+    assert_the_command_works(install(folder, "--no-deps", "--no-cache-dir", source), tokenizer, folder)
 
 
-def test_from_a_git_url(tokenizer, folder):
-    run("git", "clone", ROOT.as_uri(), folder / "clone")
-    run("make", "build", cwd=folder / "clone", env=build_environment())
-    binary = shutil.move(folder / "clone/bin/logitgate", folder)
-    shutil.rmtree(folder / "clone")
-    python = install(folder, f"git+{ROOT.as_uri()}#subdirectory=python")
-    run_main_job([binary], python, tokenizer, folder)
+def test_without_go_the_subdirectory_gives_the_client(wheel_commands, run_main_job, folder):
+    commands = install(folder, f"{GIT_URL}#subdirectory=python", PATH=path_of(folder, "git"))
+    assert not (commands / "logitgate").exists()
+    run_main_job([wheel_commands / "logitgate"], commands / "python")
+    with pytest.raises(CommandError, match="installed without the logitgate program.*install Go"):
+        run(commands / "python", "-c", FIND, cwd=folder, env={})
+
+
+def test_without_go_the_root_names_the_cure(folder):
+    with pytest.raises(CommandError, match=r"(?s)cannot run go.*Building needs Go.*#subdirectory=python"):
+        install(folder, "--no-deps", ROOT, PATH=path_of(folder))
+
+
+def test_an_editable_install_builds_nothing(folder):
+    commands = install(folder, "--no-deps", "--editable", ROOT / "python")
+    assert not (commands / "logitgate").exists()

@@ -234,8 +234,7 @@ func (e *Eval) settings(format *jsonvalue.Value) (text string, err error) {
 	if e.Policy != "" {
 		text, err = input.ReadFile(e.Policy)
 	}
-	release, _, _ := strings.Cut(Version(), "-")
-	settings := fmt.Appendf(nil, "%s %s %q ", release, e.Reasoning, text)
+	settings := fmt.Appendf(nil, "%s %s %q ", Version(), e.Reasoning, text)
 	if format != nil {
 		settings = jsonvalue.AppendCompact(settings, format)
 	}

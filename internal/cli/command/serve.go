@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +23,7 @@ import (
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/transport/access"
+	"logitgate/python/release"
 )
 
 // Serve runs the sidecar.
@@ -172,14 +172,8 @@ func describe(observer *observe.Observer) {
 	})
 }
 
-// Version returns the release that the Go toolchain recorded in this binary.
-func Version() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return "unknown"
-	}
-	return info.Main.Version
-}
+// Version returns the name of this release.
+func Version() string { return "v" + release.Version }
 
 // followInterval is short beside the minute that a kubelet may take to update a ConfigMap.
 const followInterval = 2 * time.Second
