@@ -1,6 +1,6 @@
 """Samples valid JSON through the sidecar at $LOGITGATE_ADDRESS.
 
-The arguments are the folder of its made-up tokenizer, and its shared folder as this process sees it.
+The arguments are the folder of its made-up tokenizer, and, unless it is embedded, its shared folder as this process sees it.
 """
 
 import json
@@ -21,9 +21,10 @@ SCHEMA = {
 # Such an output is printable ASCII, whose tokens are named as they are spelled.
 vocabulary = json.loads((Path(sys.argv[1]) / "tokenizer.json").read_text())["model"]["vocab"]
 spellings = {token: name for name, token in vocabulary.items()}
+shared_folder = sys.argv[2] if len(sys.argv) > 2 else None
 random = np.random.default_rng(0)
 
-with logitgate.Client(timeout=120, shared_folder=sys.argv[2]) as client, client.stream(timeout=60) as stream:
+with logitgate.Client(timeout=120, shared_folder=shared_folder) as client, client.stream(timeout=60) as stream:
     grammar = client.compile(SCHEMA, whitespace="compact")
     for _ in range(4):
         sequence, text = stream.start(grammar), ""

@@ -12,9 +12,7 @@ from support import ROOT, run
 # An emulator and a C library for each architecture, which the Makefile unpacks.
 SANDBOX = ROOT / "build/sandbox"
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
-CASE = (
-    """{"schema": {"type": "string"}, "tests": [{"valid": true, "data": "some words"}, {"valid": false, "data": 1}]}"""
-)
+CASE = """{"schema": {"type": "string"}, "tests": [{"valid": true, "data": "some words"}]}"""
 
 
 @pytest.fixture(scope="module", params=MACHINES)

@@ -41,6 +41,12 @@ def test_the_command(commands, tokenizer, folder):
     assert run(commands / "python", "-c", FIND, cwd=folder, env={}).strip() == str(commands / "logitgate")
 
 
+def test_an_embedded_sidecar(commands, tokenizer, folder):
+    job = shutil.copy(DEPLOY / "tests/install/main_job.py", folder)
+    settings = {"LOGITGATE_ADDRESS": "embedded", "LOGITGATE_TOKENIZER": str(tokenizer)}
+    assert run(commands / "python", job, tokenizer, cwd=folder, env=settings)
+
+
 @pytest.mark.parametrize("way", ["subdirectory", "clone", "sdist"])
 def test_other_ways_to_build(way, tokenizer, folder):
     (sdist,) = DIST.glob("logitgate-[0-9]*.tar.gz")
@@ -53,7 +59,7 @@ def test_without_go_the_subdirectory_gives_the_client(wheel_commands, run_main_j
     commands = install(folder, f"{GIT_URL}#subdirectory=python", PATH=path_of(folder, "git"))
     assert not (commands / "logitgate").exists()
     run_main_job([wheel_commands / "logitgate"], commands / "python")
-    with pytest.raises(CommandError, match="installed without the logitgate program.*install Go"):
+    with pytest.raises(CommandError, match=r"installed without the logitgate program.*install Go"):
         run(commands / "python", "-c", FIND, cwd=folder, env={})
 
 
