@@ -1,6 +1,6 @@
 """Samples valid JSON through the sidecar at $LOGITGATE_ADDRESS.
 
-The arguments are the folder of its made-up tokenizer, and, unless it is embedded, its shared folder as this process sees it.
+The arguments are the folder of its made-up tokenizer, and a separate sidecar's shared folder as this process sees it.
 """
 
 import json
