@@ -109,7 +109,7 @@ func TestEachPromptHasItsChoices(t *testing.T) {
 			r := start(t, setUp{})
 			r.backend.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 				text, _ := io.ReadAll(request.Body)
-				prompt := constant(string(text)).Without("model", "stream", "stream_options", "structured_outputs")
+				prompt := constant(string(text)).Without("model", "stream", "stream_options", "structured_outputs", "regex")
 				same(t, "members of a pass", len(prompt.Members), 1)
 				writeCompletion(w, request, prompt.Members[0].Value.Compact(), "stop")
 			})

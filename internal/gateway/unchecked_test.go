@@ -163,7 +163,7 @@ func TestAListedRouteKeepsItsRules(t *testing.T) {
 func TestGuidedFieldsOnAListedRouteAreNotIgnored(t *testing.T) {
 	r := start(t, listed, fine)
 	r.post("/invocations", `{"prompt":"Pick.","guided_choice":["a"]}`)
-	same(t, "body", r.sent()[0], `{"prompt":"Pick.","guided_choice":["a"],"structured_outputs":{"choice":["a"]}}`)
+	same(t, "body", r.sent()[0], `{"prompt":"Pick.","guided_choice":["a"],"structured_outputs":{"choice":["a"]},"ebnf":"root ::= \"a\""}`)
 }
 
 func TestAnUploadIsNotHeld(t *testing.T) {

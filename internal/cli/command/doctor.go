@@ -17,7 +17,7 @@ type Doctor struct {
 	Address   string        `required:"" placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT."`
 	Tokenizer string        `placeholder:"T" help:"The model's tokenizer.json, folder or Hugging Face name, to compare with the sidecar's."`
 	Device    string        `enum:"auto,cpu,cuda" default:"auto" help:"The device that the sidecar must serve: cpu, cuda, or auto for any."`
-	Engine    string        `placeholder:"URL" help:"The base URL of a running vLLM, such as http://localhost:8000/v1."`
+	Engine    string        `placeholder:"URL" help:"The base URL of a running vLLM or SGLang, such as http://localhost:8000/v1."`
 	APIKey    string        `name:"api-key" placeholder:"KEY" help:"The engine's API key, if it has one."`
 	Timeout   time.Duration `default:"30s" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long each check may take."`
 

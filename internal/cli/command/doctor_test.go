@@ -19,28 +19,40 @@ import (
 	"logitgate/internal/transport/access/accesstest"
 )
 
-// startEngine serves an API that says the word it is asked for, plus a suffix, and compiles it at address if there is one.
+// A completionRequest has the members by which vLLM and SGLang take a regular expression.
+type completionRequest struct {
+	Outputs map[string]string `json:"structured_outputs"`
+	Regex   string            `json:"regex"`
+}
+
+// startEngine serves vLLM's API, which says the word it is asked for, plus a suffix, and compiles it at address if there is one.
 func startEngine(t *testing.T, address, suffix string) string {
+	return startReading(t, address, suffix, func(r completionRequest) string { return r.Outputs["regex"] })
+}
+
+func startSGLang(t *testing.T, address string) string {
+	return startReading(t, address, "", func(r completionRequest) string { return r.Regex })
+}
+
+func startReading(t *testing.T, address, suffix string, wordOf func(completionRequest) string) string {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprint(w, `{"data": [{"id": "small"}]}`)
 	})
 	mux.HandleFunc("POST /v1/completions", func(w http.ResponseWriter, r *http.Request) {
-		var request struct {
-			Outputs map[string]string `json:"structured_outputs"`
-		}
+		var request completionRequest
 		err := json.UnmarshalRead(r.Body, &request)
 		if err == nil && address != "" {
 			var sidecar *client.Client
 			if sidecar, err = client.Dial(r.Context(), address, ""); err == nil {
-				_, err = sidecar.Compile(r.Context(), client.Regex(request.Outputs["regex"]))
+				_, err = sidecar.Compile(r.Context(), client.Regex(wordOf(request)))
 				err = errors.Join(err, sidecar.Close())
 			}
 		}
 		if err != nil {
 			t.Error(err)
 		}
-		_, _ = fmt.Fprintf(w, `{"choices": [{"text": %q}]}`, request.Outputs["regex"]+suffix)
+		_, _ = fmt.Fprintf(w, `{"choices": [{"text": %q}]}`, wordOf(request)+suffix)
 	})
 	engine := httptest.NewServer(mux)
 	t.Cleanup(engine.Close)
@@ -68,6 +80,8 @@ func TestDoctor(t *testing.T) {
 	}{
 		{"", "skipped engine", nil},
 		{"--engine " + startEngine(t, sidecar.Address, ""), "small answered through this sidecar", nil},
+		{"--engine " + startSGLang(t, sidecar.Address), "small answered through this sidecar", nil},
+		{"--engine " + startSGLang(t, ""), "SGLANG_PLUGINS", ErrFindings},
 		{"--engine " + startEngine(t, "", ""), "answered without this sidecar", ErrFindings},
 		{"--engine " + startEngine(t, sidecar.Address, "!"), "got the grammar, but", ErrFindings},
 		{"--engine " + startEngine(t, "", "") + "/wrong", "404 Not Found", ErrFindings},

@@ -44,8 +44,9 @@ func (s *Sidecar) CheckEngine(ctx context.Context, url, key string) (string, err
 	case err != nil:
 		return "", err
 	case !known:
-		return "", fmt.Errorf("the engine answered without this sidecar: install the logitgate package beside vLLM, "+
-			"start it with LOGITGATE_ADDRESS=%s, and add logitgate to VLLM_PLUGINS if that is set", s.address)
+		return "", fmt.Errorf("the engine answered without this sidecar: install the logitgate package beside it, "+
+			"and start it with LOGITGATE_ADDRESS=%s. If VLLM_PLUGINS or SGLANG_PLUGINS is set, add logitgate to it. "+
+			"Give SGLang no --grammar-backend but logitgate", s.address)
 	case len(choices) != 1 || strings.TrimSpace(choices[0].Text) != word:
 		return "", fmt.Errorf("the sidecar got the grammar, but the engine answered %q and not %q", choices, word)
 	}
@@ -62,13 +63,17 @@ func askForWord(ctx context.Context, engine chatclient.Client, model, word strin
 	for _, reasoning := range toolformat.Reasonings() {
 		prompt.WriteString(reasoning.Start + reasoning.End)
 	}
+	// The defaults, whatever the engine's are, since a grammar's id covers its options.
+	options := map[string]any{"logitgate_whitespace": "flexible", "logitgate_closed_objects": 1}
 	request, err := json.Marshal(map[string]any{
-		"model":              model,
-		"prompt":             prompt.String(),
-		"max_tokens":         len(word) + 1,
+		"model":      model,
+		"prompt":     prompt.String(),
+		"max_tokens": len(word) + 1,
+		// In vLLM's names, and then in SGLang's. Each engine ignores the other's.
 		"structured_outputs": map[string]any{"regex": word},
-		// The defaults, whatever the engine's are, since a grammar's id covers its options.
-		"vllm_xargs": map[string]any{"logitgate_whitespace": "flexible", "logitgate_closed_objects": 1},
+		"vllm_xargs":         options,
+		"regex":              word,
+		"custom_params":      options,
 	})
 	if err != nil {
 		return nil, err

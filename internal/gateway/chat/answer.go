@@ -182,8 +182,8 @@ func hasGuidedKey(body *jsonvalue.Value) bool {
 }
 
 // RestateGuided keeps a guided field from being ignored on a route that the gateway does not check, such as
-// /v1/completions. It returns the body with the same constraint in structured_outputs, or the body itself if it has no
-// such field. The field stays, for a backend that knows nothing else.
+// /invocations. It returns the body with the same constraint in each engine's own members, or the body itself if it has
+// no such field. The field stays, for a backend that knows nothing else.
 func RestateGuided(text string, admit func(values int) error) (string, error) {
 	isGuided := false
 	err := jsonvalue.Walk(text, func(c *jsonvalue.Cursor) bool {
@@ -201,5 +201,10 @@ func RestateGuided(text string, admit func(values int) error) (string, error) {
 	if c == nil || !c.isGuided {
 		return text, err
 	}
-	return body.With("structured_outputs", body.At("structured_outputs").With(c.kind, c.value)).Compact(), nil
+	answer, err := c.answer(admit)
+	if err != nil {
+		return "", err
+	}
+	outputs := body.At("structured_outputs").With(c.kind, c.value)
+	return body.With("structured_outputs", outputs).WithAll(sglangMask(outputs, answer.Schema)).Compact(), nil
 }

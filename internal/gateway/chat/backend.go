@@ -143,8 +143,7 @@ func backendError(err error) error {
 	if refused.Status < http.StatusBadRequest {
 		return e // a client would follow a redirect past the gateway
 	}
-	body, _ := jsonvalue.Parse(refused.Body) // any other body has no message
-	message := body.At("error").GetText("message")
+	message := chatclient.ErrorIn(refused.Body).GetText("message")
 	e.Status = refused.Status
 	e.Outcome = neutral.OutcomeOfStatus(refused.Status)
 	e.Upstream = &neutral.Upstream{Header: endToEnd(refused.Header), Body: refused.Body, Message: message}

@@ -25,7 +25,7 @@ import (
 // Path is the API's route.
 const Path = "/v1/chat/completions"
 
-// The options of vLLM's plugin, which go in the member xargsKey.
+// The options of the plugin, which go in the member xargsKey. SGLang's place for them is in sglang.go.
 const (
 	xargsKey         = "vllm_xargs"
 	closedObjectsKey = "logitgate_closed_objects"

@@ -11,7 +11,7 @@ import (
 )
 
 // readKeys are the members of a request that a check depends on.
-var readKeys = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "stream", xargsKey, neutral.OwnKey})
+var readKeys = slices.Concat(unreadKeys, answerKeys, toolKeys, []string{"n", "stream", xargsKey, paramsKey, neutral.OwnKey})
 
 // Decode implements neutral.Codec.
 func (c *codec) Decode(text string, admit func(values int) error) (*neutral.Request, error) {
@@ -75,7 +75,7 @@ func decodeOptions(body *jsonvalue.Value, r *neutral.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if option := body.At(xargsKey, closedObjectsKey); option != nil {
+	if option := cmp.Or(body.At(xargsKey, closedObjectsKey), body.At(paramsKey, closedObjectsKey)); option != nil {
 		closed, isFlag := guard.ReadFlag(option)
 		if !isFlag {
 			return neutral.Refuse(neutral.Pointer(option), "%s must be 0 or 1", closedObjectsKey)

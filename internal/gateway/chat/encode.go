@@ -183,8 +183,8 @@ func Fail(out *wire.Writer, e *neutral.Error) {
 // EncodeError returns an error in OpenAI's form, which is an object with the one member "error".
 func EncodeError(e *neutral.Error) *jsonvalue.Value {
 	if e.Upstream != nil {
-		if theirs, _ := jsonvalue.Parse(e.Upstream.Body); theirs.At("error").Is(jsonvalue.Object) {
-			return theirs
+		if theirs := chatclient.ErrorIn(e.Upstream.Body); theirs != nil {
+			return jsonvalue.NewObject("error", theirs)
 		}
 	}
 	kind := "invalid_output_error"

@@ -9,8 +9,10 @@ import (
 )
 
 var (
-	// promptKeys are the members in which vLLM can show its prompt, and so a draft or a failed attempt.
-	promptKeys = []string{"prompt_logprobs", "prompt_token_ids", "prompt_text"}
+	// promptKeys are the members in which an engine can show its prompt, and so a draft or a failed attempt.
+	promptKeys = []string{"prompt_logprobs", "prompt_token_ids", "prompt_text", "sglext"}
+	// rawOutputKeys are the members at the top of a reply in which llama.cpp and SGLang can show all of the output.
+	rawOutputKeys = []string{"__verbose", "sglext"}
 	// stopKeys are the members of a choice that say why it ended, in vLLM and in SGLang.
 	stopKeys = []string{"stop_reason", "matched_stop"}
 )
@@ -50,6 +52,7 @@ func StopString(reply *neutral.Reply) string {
 
 // DropTokens implements neutral.Extras.
 func (e *extras) DropTokens() {
+	e.top = e.top.Without(rawOutputKeys...)
 	e.choice = nil
 	e.message = nil
 }
@@ -73,7 +76,7 @@ func (e *extras) KeepOnly(text string) (withheld []string) {
 	}
 	e.choice = kept
 	e.message = nil
-	e.top = e.top.Without("__verbose") // llama.cpp's copy of the raw output
+	e.top = e.top.Without(rawOutputKeys...)
 	return withheld
 }
 

@@ -24,6 +24,7 @@ var receiptKeys = []string{"logitgate_receipt", "logitgate_threshold", "logitgat
 func encodePass(pass *neutral.Pass) *jsonvalue.Value {
 	body := jsonvalue.NewObject()
 	body.Members = slices.Clone(pass.Request.Raw.Without(droppedKeys(pass)...).AsMembers())
+	gatherOptions(body)
 	setSampling(body, pass)
 	setTools(body, pass)
 	setConstraint(body, pass)
@@ -35,6 +36,7 @@ func encodePass(pass *neutral.Pass) *jsonvalue.Value {
 	if pass.Receipt != nil {
 		setReceipt(body, pass.Receipt)
 	}
+	repeatOptions(body)
 	return body
 }
 
@@ -47,6 +49,9 @@ func droppedKeys(pass *neutral.Pass) []string {
 	if pass.Added != nil {
 		// These are about the last message, which is the gateway's and not the client's.
 		keys = append(keys, "continue_final_message", "add_generation_prompt", "echo")
+	}
+	if pass.IsLater {
+		keys = append(keys, "rid") // SGLang refuses an id that a running request has
 	}
 	if pass.IsLater && isPrefilled(pass.Request.Raw) {
 		keys = append(keys, transferKey) // the first pass has used up those blocks, which may be of another prompt too
@@ -149,6 +154,7 @@ func setConstraint(body *jsonvalue.Value, pass *neutral.Pass) {
 	if pass.AnswerSchema != nil {
 		members = withSchema(members, pass.AnswerSchema)
 	}
+	members = members.WithAll(sglangMask(members.At("structured_outputs"), cmp.Or(pass.AnswerSchema, pass.Answer.Schema)))
 	for _, member := range members.Members {
 		body.Set(member.Name, member.Value)
 	}

@@ -130,7 +130,7 @@ func decodeFinish(word string) neutral.Finish {
 		finish.Reason = neutral.Failed
 	case "tool_calls":
 		finish.Reason = neutral.Called
-	case "length", "abort", "repetition":
+	case "length", "abort", "server_interrupted", "repetition":
 		finish.Reason = neutral.CutOff
 	case "content_filter":
 		finish.Reason = neutral.Filtered
@@ -140,7 +140,7 @@ func decodeFinish(word string) neutral.Finish {
 
 // isForceClosed reports whether the plugin says of a choice that a budget has closed its output.
 func isForceClosed(choice *jsonvalue.Value) bool {
-	return choice.GetText("stop_reason") == "force_closed"
+	return slices.ContainsFunc(stopKeys, func(key string) bool { return choice.GetText(key) == "force_closed" })
 }
 
 func (d *replyDecoder) takeCalls(message *jsonvalue.Value, key string) error {
@@ -244,6 +244,7 @@ func (d *replyDecoder) finish() {
 	}
 	if d.pass.Added != nil {
 		d.extras.top = d.extras.top.Without(promptKeys...)
+		d.extras.choice = d.extras.choice.Without(promptKeys...)
 	}
 }
 

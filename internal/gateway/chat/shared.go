@@ -12,7 +12,7 @@ import (
 // This file is for the codecs of other APIs, whose passes go to the backend as chat completions.
 
 // SharedKeys are the members that DecodeShared reads at every depth, so a codec must not fold them.
-var SharedKeys = slices.Concat(unreadKeys, answerKeys, []string{"stream", "stream_options", xargsKey, neutral.OwnKey})
+var SharedKeys = slices.Concat(unreadKeys, answerKeys, []string{"stream", "stream_options", xargsKey, paramsKey, neutral.OwnKey})
 
 // passKeys are the members that each pass writes for itself.
 var passKeys = []string{"messages", "n", "tools", "tool_choice", "functions", "function_call"}

@@ -15,8 +15,8 @@ const (
 )
 
 var (
-	// optionKeys hold the plugin's options: in a request of any API, and in vLLM's own sampling parameters.
-	optionKeys = []string{"vllm_xargs", "extra_args"}
+	// optionKeys hold the plugin's options: in a request to vLLM, in its sampling parameters, and in SGLang.
+	optionKeys = []string{"vllm_xargs", "extra_args", "custom_params"}
 	// toolListKeys declare tools in some API.
 	toolListKeys = []string{"tools", "functions", "mcp_servers"}
 	// dataKeys hold a user's own JSON, in which any key may stand for something else.

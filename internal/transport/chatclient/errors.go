@@ -29,8 +29,20 @@ func (e *StatusError) Redacted() string { return e.Error() }
 
 // Message returns the message of an error in OpenAI's form, and otherwise the whole body.
 func (e *StatusError) Message() string {
-	body, _ := jsonvalue.Parse(e.Body) // any other body has no message
-	return cmp.Or(body.At("error", "message").AsString(), e.Body)
+	return cmp.Or(ErrorIn(e.Body).GetText("message"), e.Body)
+}
+
+// ErrorIn returns the object that has an error's message and type, or nil if the body is in no known form.
+// OpenAI's form has it under "error", and in SGLang's it is the whole body.
+func ErrorIn(body string) *jsonvalue.Value {
+	parsed, _ := jsonvalue.Parse(body) // any other body has none
+	switch {
+	case parsed.At("error").Is(jsonvalue.Object):
+		return parsed.At("error")
+	case parsed.GetText("object") == "error":
+		return parsed
+	}
+	return nil
 }
 
 // A TooLargeError is a reply that was not read to its end.
