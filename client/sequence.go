@@ -24,6 +24,9 @@ type Options struct {
 	StopTokens []int32
 	// Prompt tells a grammar with reasoning whether that has begun or ended, and proposals copy from it.
 	Prompt []int32
+	// DropLeadingSpace is for a caller that decodes the output as the tokenizer does. If that drops a leading space, as
+	// SentencePiece does, the first token may have one, which is no part of the output.
+	DropLeadingSpace bool
 	// MaxTokens, if not 0, makes the output end valid within so many tokens, its stop token included. It needs a grammar.
 	MaxTokens uint32
 	// Forced asks each step for Result.ForcedText and Result.ForcedTokens.
@@ -138,6 +141,7 @@ func (q *Sequence) start(row uint32) *pb.Start {
 	}
 	start.Origin = &pb.Start_GrammarId{GrammarId: q.grammar.ID}
 	start.PromptTail = lastOf(q.options.Prompt, promptTail)
+	start.DropLeadingSpace = q.options.DropLeadingSpace
 	return start
 }
 

@@ -58,9 +58,13 @@ func (m Matcher) Within(tokens int, extraStops ...int32) (Matcher, error) {
 		return m, err
 	}
 	w, err := p.from(m.state, effort)
-	switch {
-	case err != nil:
+	if err != nil {
 		return m, err
+	}
+	if m.dropsSpace {
+		w = m.grammar.asFirst(w)
+	}
+	switch {
 	case w.Tokens == witness.Never:
 		return m, fmt.Errorf("%w: no output of at most %d bytes was found", ErrTokenBudget, witness.MaxLength)
 	case tokens <= int(w.Tokens):
@@ -109,7 +113,7 @@ func (m Matcher) maskWithin() (*mask.Mask, error) {
 		return nil, err
 	}
 	if here.mask == nil {
-		return m.grammar.machine.mask(m.state, m.effort)
+		return m.plainMask(m.effort)
 	}
 	return here.mask, nil
 }
@@ -153,6 +157,15 @@ func (m Matcher) narrowNearLimit(effort *work.Budget) (*narrowing, error) {
 	if err != nil {
 		return nil, err
 	}
+	if m.dropsSpace {
+		allowed, err = m.plainMask(effort)
+		if err == nil {
+			fitting, err = m.narrowFirst(allowed, fitting, effort)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	// The planner may not find this witness again from the next state. Its first token always fits.
 	if w.Tokens > 0 && !fitting.Has(w.First) {
 		fitting = fitting.With([]int32{w.First}, nil)
@@ -180,7 +193,7 @@ func (m Matcher) spend(token int32, next Matcher) (Matcher, error) {
 		return next, nil
 	}
 	if here.mask != nil {
-		next.budget.witness, err = m.witnessAfter(token, here)
+		next.budget.witness, err = m.witnessAfter(token, next.state, here)
 	}
 	if err == nil && m.grammar.think.MaxTokens > 0 {
 		next, err = next.countThoughtWithin(m)
@@ -191,12 +204,16 @@ func (m Matcher) spend(token int32, next Matcher) (Matcher, error) {
 	return next, nil
 }
 
-// witnessAfter returns the witness after a token of the grammar, near the limit.
-func (m Matcher) witnessAfter(token int32, here *narrowing) (*witness.Witness, error) {
+// witnessAfter returns the witness after a token of the grammar, which leads to next, near the limit.
+func (m Matcher) witnessAfter(token int32, next state, here *narrowing) (w *witness.Witness, err error) {
 	if !here.mask.Has(token) {
 		return nil, fmt.Errorf("%w: the output could not end within its token budget", ErrNotAllowed)
 	}
-	w, err := m.budget.planner.after(m.state, token, m.effort.OrNew())
+	if m.dropsSpace && m.grammar.losesSpace(token) { // the planner would read its space too
+		w, err = m.budget.planner.from(next, m.effort.OrNew())
+	} else {
+		w, err = m.budget.planner.after(m.state, token, m.effort.OrNew())
+	}
 	if err != nil {
 		return nil, err
 	}

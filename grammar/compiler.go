@@ -27,6 +27,8 @@ type Compiler struct {
 	stops      *mask.Mask                  // the mask of a finished output
 	anyJSON    func() *jsonmachine.Machine // made for the first JSONPosition that needs it
 
+	firstTokens *firstTokens // nil unless the vocabulary drops a leading space
+
 	// Schemas inside other grammars are shared, so that changing one tool does not pay for the rest again.
 	embedded memo.Table[embeddedKey, compiledSchema]
 	account  *memo.Account // of embedded
@@ -45,6 +47,7 @@ func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 		Memos:  memo.NewPool(budget / 4),
 	}
 	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
+	c.firstTokens = newFirstTokens(c.vocabulary)
 	c.anyJSON = sync.OnceValue(c.newAnyJSON)
 	return c
 }
@@ -92,6 +95,9 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 	}
 	// A grammar keeps parts of its text alive, and its automata even when their store has forgotten them.
 	g.footprint += s.size + exprs.Bytes()
+	if c.firstTokens != nil { // it keeps the first mask of each start
+		g.footprint += int64(len(g.starts) * c.vocabulary.Size() / 8)
+	}
 	return g, nil
 }
 

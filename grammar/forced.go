@@ -32,11 +32,15 @@ func (m Matcher) Forced() (text []byte, tokens []int32, err error) {
 	if whole == 0 || !v.SplitsLikeModel() {
 		return text, nil, nil
 	}
-	tokens, err = v.Encode(string(text[:whole]))
+	lead := ""
+	if m.dropsSpace {
+		lead = " "
+	}
+	tokens, err = v.Encode(lead + string(text[:whole]))
 	if err != nil {
 		return nil, nil, err
 	}
-	return text, m.holdBack(text, tokens), nil
+	return text, m.holdBack(append([]byte(lead), text...), tokens), nil
 }
 
 // holdBack cuts the tokens of text at the first point from which an allowed token could reach past its end.
@@ -48,7 +52,7 @@ func (m Matcher) holdBack(text []byte, tokens []int32) []int32 {
 		}
 		var err error
 		m, err = m.Advance(token)
-		if err != nil { // the tokenizer chose a token that the grammar keeps for a marker
+		if err != nil { // the tokenizer chose a token that the grammar keeps for a marker, or that cannot come first
 			return tokens[:i]
 		}
 		text = text[len(v.Bytes(token)):]

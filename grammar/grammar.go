@@ -19,9 +19,11 @@ type Grammar struct {
 	styled  bool // it has arguments in a style other than JSON
 
 	// feedToken takes the place of the machine's feed in a grammar that sees where tokens end. In others it is nil.
-	feedToken func(s state, token int32, effort *work.Budget) (next state, ok bool, err error)
+	feedToken func(s state, token int32, text []byte, effort *work.Budget) (next state, ok bool, err error)
 
 	planner atomic.Pointer[planner] // made for the first token budget
+
+	firstMasks [answering + 1]atomic.Pointer[firstMask] // by phase, for outputs that drop a leading space
 }
 
 // Kind returns the language in which the grammar was written.
@@ -39,8 +41,13 @@ func (g *Grammar) Start() Matcher { return g.StartAfter(nil) }
 // StartAfter returns a matcher for the output that follows a prompt. Only the prompt's last 64 tokens
 // matter, and only to a grammar with reasoning: they tell whether that has begun or ended.
 func (g *Grammar) StartAfter(prompt []int32) Matcher {
+	return Matcher{grammar: g, state: g.starts[g.phaseAfter(prompt)]}
+}
+
+// phaseAfter returns the index of the start that follows a prompt.
+func (g *Grammar) phaseAfter(prompt []int32) phase {
 	if g.think.End == "" {
-		return Matcher{grammar: g, state: g.starts[0]}
+		return 0
 	}
-	return Matcher{grammar: g, state: g.starts[g.think.phaseAfter(g.compiler.Vocabulary(), prompt)]}
+	return g.think.phaseAfter(g.compiler.Vocabulary(), prompt)
 }

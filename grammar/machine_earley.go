@@ -110,8 +110,8 @@ func (m earleyMachine) feed(s state, text []byte, effort *work.Budget) (_ state,
 	return s, ok && err == nil, err
 }
 
-func (m earleyMachine) feedToken(s state, token int32, effort *work.Budget) (_ state, ok bool, err error) {
-	s.earley, ok, err = m.FeedToken(s.earley, token, effort.OrNew())
+func (m earleyMachine) feedToken(s state, token int32, text []byte, effort *work.Budget) (_ state, ok bool, err error) {
+	s.earley, ok, err = m.FeedToken(s.earley, token, text, effort.OrNew())
 	if ok && err == nil {
 		err = checkNesting(s.earley)
 	}

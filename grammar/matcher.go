@@ -35,10 +35,14 @@ const (
 type Matcher struct {
 	grammar  *Grammar
 	state    state
-	thoughts int          // tokens of reasoning, counted only if Think.MaxTokens limits them
-	finished bool         // a stop token has been taken
-	budget   *tokenBudget // nil unless Within has set one
-	effort   *work.Budget // nil unless Metered has set one
+	thoughts int  // tokens of reasoning, counted only if Think.MaxTokens limits them
+	finished bool // a stop token has been taken
+
+	dropsSpace bool  // the next token is the output's first, and loses a leading space
+	start      phase // in which the output begins, if so
+
+	budget *tokenBudget // nil unless Within has set one
+	effort *work.Budget // nil unless Metered has set one
 }
 
 // Mask returns the tokens that may come next. It has the vocabulary's stop tokens if the matcher is
@@ -49,6 +53,8 @@ func (m Matcher) Mask() (*mask.Mask, error) {
 		return m.grammar.compiler.stops, nil
 	case m.budget != nil:
 		return m.maskWithin()
+	case m.dropsSpace:
+		return m.plainMask(m.effort)
 	}
 	return m.grammar.machine.mask(m.state, m.effort)
 }
@@ -56,6 +62,7 @@ func (m Matcher) Mask() (*mask.Mask, error) {
 // Advance returns the matcher after a token. On an error it returns m.
 func (m Matcher) Advance(token int32) (Matcher, error) {
 	g, next := m.grammar, m
+	next.dropsSpace = false
 	var ok bool
 	var err error
 	switch v := g.compiler.vocabulary; {
@@ -65,8 +72,10 @@ func (m Matcher) Advance(token int32) (Matcher, error) {
 		// Only a stop token will do. It may come again, as engines pad a finished output with it.
 		ok = g.compiler.stops.Has(token) && m.Accepting()
 		next.finished = true
+	case m.dropsSpace:
+		next.state, ok, err = g.feedFirst(m.state, token, m.effort)
 	case g.feedToken != nil:
-		next.state, ok, err = g.feedToken(m.state, token, m.effort)
+		next.state, ok, err = g.feedToken(m.state, token, v.Bytes(token), m.effort)
 	default:
 		next.state, ok, err = g.machine.feed(m.state, v.Bytes(token), m.effort)
 	}
@@ -93,6 +102,7 @@ func (m Matcher) Finished() bool { return m.finished }
 
 // feed moves m past text, and reports whether an output can still come of it. If not, m is undefined.
 func (m *Matcher) feed(text []byte) (ok bool, err error) {
+	m.dropsSpace = false
 	m.state, ok, err = m.grammar.machine.feed(m.state, text, m.effort)
 	return ok, err
 }

@@ -96,5 +96,6 @@ func (m *Matcher) Write(text []byte) bool {
 	}
 	m.state = at
 	m.budget = nil
+	m.dropsSpace = false
 	return true
 }

@@ -43,7 +43,7 @@ const (
 // A JSONByte describes one byte of a token. In a style other than JSON it describes one byte of the JSON that the
 // output stands for, and comes with the byte of a token that made it certain.
 type JSONByte struct {
-	Offset int // in the token's bytes
+	Offset int // in the token's text, as Matcher.Text gives it
 	Byte   byte
 	Role   JSONRole
 	// Boundary is set if a container begins or ends with the byte, or a scalar ends with it or just before it.
@@ -88,7 +88,7 @@ func (p JSONPosition) Advance(token int32, visit func(JSONByte)) (JSONPosition, 
 	next := p
 	next.matcher = matcher
 	g := p.matcher.grammar
-	text := g.compiler.vocabulary.Bytes(token)
+	text := p.matcher.Text(token)
 	if g.styled && g.machine.names(token) {
 		wasInObject := next.transcript.InObject()
 		if err := next.transcribe(jsonmachine.Piece{Text: text, IsMarker: true}, p.matcher, matcher, 0, visit); err != nil {

@@ -36,7 +36,7 @@ type Think struct {
 }
 
 // A phase is a point from which a grammar with reasoning can start.
-type phase int
+type phase uint8
 
 const (
 	undecided phase = iota // the model may open its reasoning, or answer at once

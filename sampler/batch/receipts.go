@@ -66,7 +66,7 @@ func (b *Batch) startReceipt(q *sequence, start *Start) error {
 		if b.valueIndex == nil {
 			b.valueIndex = b.Links.valueIndex(b.tokens.vocabulary)
 		}
-		ledger := receipt.NewLedger(b.valueIndex, q.grammar, q.grammarID, start.Prompt)
+		ledger := receipt.NewLedger(b.valueIndex, q.grammar, q.grammarID, q.history.state.matcher)
 		q.features = append(q.features, &recorder{batch: b, ledger: ledger, publication: new(publication)})
 	}
 	rec := recorderOf(q)

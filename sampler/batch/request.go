@@ -92,6 +92,8 @@ type Start struct {
 	StopTokens []int32
 	// Prompt ends with the prompt's last tokens, which tell where a grammar with reasoning starts. Not for a fork.
 	Prompt []int32
+	// DropLeadingSpace begins a sequence from a grammar as grammar.Grammar.StartDroppingSpace does. A fork has its parent's.
+	DropLeadingSpace bool
 	// MaxTokens, if not 0, is the budget of a sequence from a grammar, as in grammar.Matcher.Within. A fork has its parent's.
 	MaxTokens int
 	// Sampling is nil for the parent's options, or else for the model's own distribution.

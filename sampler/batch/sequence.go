@@ -74,7 +74,11 @@ func (b *Batch) fromOrigin(id uint64, start *Start) (*sequence, error) {
 		}
 		q := empty(g)
 		q.grammarID = start.Grammar
-		q.history = newHistory(state{matcher: g.StartAfter(start.Prompt)})
+		begin := g.StartAfter
+		if start.DropLeadingSpace {
+			begin = g.StartDroppingSpace
+		}
+		q.history = newHistory(state{matcher: begin(start.Prompt)})
 		return q, nil
 	case FromFork:
 		parent := b.sequences[start.Fork]
@@ -84,8 +88,8 @@ func (b *Batch) fromOrigin(id uint64, start *Start) (*sequence, error) {
 		if parent.dropped != nil {
 			return nil, parent.dropped
 		}
-		if len(start.StopTokens) > 0 || len(start.Prompt) > 0 {
-			return nil, fmt.Errorf("%w: a fork keeps its parent's stop tokens and prompt", ErrInvalid)
+		if len(start.StopTokens) > 0 || len(start.Prompt) > 0 || start.DropLeadingSpace {
+			return nil, fmt.Errorf("%w: a fork keeps its parent's stop tokens, prompt and leading space", ErrInvalid)
 		}
 		return parent.fork(start.forks(id)), nil
 	}

@@ -217,6 +217,7 @@ func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse
 	return &pb.InfoResponse{
 		Version:               s.Version,
 		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
+		DropsLeadingSpace:     s.Vocabulary.DropsLeadingSpace(),
 		VocabularySize:        uint32(s.Vocabulary.Size()),
 		MaxLogitsWidth:        uint32(s.Vocabulary.MaxLogitsWidth()),
 		StopTokens:            s.Vocabulary.Stops(),

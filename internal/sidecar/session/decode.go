@@ -120,6 +120,7 @@ func checkCounts(name string, counts []uint32, rows, total int) error {
 func decodeStart(in *pb.Start) *batch.Start {
 	start := &batch.Start{StopTokens: in.StopTokens, Prompt: in.PromptTail, MaxTokens: int(in.MaxTokens), Receipt: in.Receipt}
 	start.RequestID = requestID(in.RequestId)
+	start.DropLeadingSpace = in.DropLeadingSpace
 	switch origin := in.Origin.(type) {
 	case *pb.Start_GrammarId:
 		start.Origin = batch.FromGrammar

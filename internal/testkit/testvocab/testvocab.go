@@ -31,14 +31,22 @@ var CorpusNames = []string{"llama3.1", "qwen3", "deepseek-v3", "gemma3"}
 // Token b is the byte b, for all 256 bytes.
 func Small() *vocab.Vocabulary { return small() }
 
-var small = sync.OnceValue(func() *vocab.Vocabulary {
+// DroppingSpace returns Small with a decoder that drops a leading space, as SentencePiece's does.
+func DroppingSpace() *vocab.Vocabulary { return droppingSpace() }
+
+var (
+	small         = sync.OnceValue(func() *vocab.Vocabulary { return load(false) })
+	droppingSpace = sync.OnceValue(func() *vocab.Vocabulary { return load(true) })
+)
+
+func load(dropsSpace bool) *vocab.Vocabulary {
 	// Going through the files gives it the fingerprint of WriteSmall's folder.
 	dir, err := os.MkdirTemp("", "testvocab")
 	if err != nil {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := WriteSmall(dir); err != nil {
+	if err := writeFolder(dir, dropsSpace); err != nil {
 		panic(err)
 	}
 	v, err := vocab.Load(dir)
@@ -50,11 +58,13 @@ var small = sync.OnceValue(func() *vocab.Vocabulary {
 		panic(err)
 	}
 	return v
-})
+}
 
 // WriteSmall writes Small into dir as a model folder. Its logits are padded to
 // a multiple of 64.
-func WriteSmall(dir string) error {
+func WriteSmall(dir string) error { return writeFolder(dir, false) }
+
+func writeFolder(dir string, dropsSpace bool) error {
 	type object = map[string]any
 	ids := map[string]int{}
 	add := func(name string) {
@@ -90,10 +100,15 @@ func WriteSmall(dir string) error {
 		return os.WriteFile(filepath.Join(dir, name), data, 0o644)
 	}
 	stage := object{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}
+	decoder := stage
+	if dropsSpace {
+		strip := object{"type": "Strip", "content": " ", "start": 1, "stop": 0}
+		decoder = object{"type": "Sequence", "decoders": []object{stage, {"type": "Fuse"}, strip}}
+	}
 	return errors.Join(
 		os.MkdirAll(dir, 0o755),
 		write("tokenizer.json", object{
-			"version": "1.0", "added_tokens": added, "pre_tokenizer": stage, "decoder": stage,
+			"version": "1.0", "added_tokens": added, "pre_tokenizer": stage, "decoder": decoder,
 			"model": object{"type": "BPE", "vocab": ids, "merges": []string{}, "ignore_merges": true},
 		}),
 		write("tokenizer_config.json", object{"eos_token": Stop, "tokenizer_class": "PreTrainedTokenizerFast"}),

@@ -549,9 +549,11 @@ type InfoResponse struct {
 	// The names of all the vocabularies, sorted.
 	Vocabularies []string `protobuf:"bytes,16,rep,name=vocabularies,proto3" json:"vocabularies,omitempty"`
 	// The vocabulary serves, but its first warm-up, with the sidecar's pins, has not ended.
-	Warming       bool `protobuf:"varint,17,opt,name=warming,proto3" json:"warming,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Warming bool `protobuf:"varint,17,opt,name=warming,proto3" json:"warming,omitempty"`
+	// The vocabulary's decoder drops a leading space, so Start.drop_leading_space has an effect.
+	DropsLeadingSpace bool `protobuf:"varint,18,opt,name=drops_leading_space,json=dropsLeadingSpace,proto3" json:"drops_leading_space,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
@@ -692,6 +694,13 @@ func (x *InfoResponse) GetVocabularies() []string {
 func (x *InfoResponse) GetWarming() bool {
 	if x != nil {
 		return x.Warming
+	}
+	return false
+}
+
+func (x *InfoResponse) GetDropsLeadingSpace() bool {
+	if x != nil {
+		return x.DropsLeadingSpace
 	}
 	return false
 }
@@ -2088,9 +2097,12 @@ type Start struct {
 	Receipt *ReceiptOptions `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// Names the sequence in the sidecar's log, as the metadata x-request-id does a call. Up to 200 bytes of visible
 	// ASCII without quotes or backslashes; any other is ignored. A fork has its parent's, unless this is set.
-	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RequestId string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The caller decodes the output by itself, as the tokenizer does. If that drops a leading space, as SentencePiece
+	// does, the first token may have one, which is no part of the output. Only with grammar_id. A fork has its parent's.
+	DropLeadingSpace bool `protobuf:"varint,10,opt,name=drop_leading_space,json=dropLeadingSpace,proto3" json:"drop_leading_space,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -2204,6 +2216,13 @@ func (x *Start) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *Start) GetDropLeadingSpace() bool {
+	if x != nil {
+		return x.DropLeadingSpace
+	}
+	return false
 }
 
 type isStart_Origin interface {
@@ -3195,7 +3214,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vInfoRequest\x12\x1e\n" +
 	"\n" +
 	"vocabulary\x18\x01 \x01(\tR\n" +
-	"vocabulary\"\xae\x04\n" +
+	"vocabulary\"\xde\x04\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12)\n" +
@@ -3214,7 +3233,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	" \x01(\rR\x0emaxLogitsWidth\x12!\n" +
 	"\fstep_channel\x18\v \x01(\bR\vstepChannel\x12\"\n" +
 	"\fvocabularies\x18\x10 \x03(\tR\fvocabularies\x12\x18\n" +
-	"\awarming\x18\x11 \x01(\bR\awarming\"6\n" +
+	"\awarming\x18\x11 \x01(\bR\awarming\x12.\n" +
+	"\x13drops_leading_space\x18\x12 \x01(\bR\x11dropsLeadingSpace\"6\n" +
 	"\x14AddVocabularyRequest\x12\x1e\n" +
 	"\n" +
 	"vocabulary\x18\x01 \x01(\fR\n" +
@@ -3334,7 +3354,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"vocabulary\"2\n" +
 	"\x06Prompt\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
-	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\x8b\x03\n" +
+	"\x06tokens\x18\x02 \x03(\x05R\x06tokens\"\xb9\x03\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x1f\n" +
 	"\n" +
@@ -3350,7 +3370,9 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"max_tokens\x18\b \x01(\rR\tmaxTokens\x126\n" +
 	"\areceipt\x18\t \x01(\v2\x1c.logitgate.v1.ReceiptOptionsR\areceipt\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tR\trequestIdB\b\n" +
+	"request_id\x18\x0f \x01(\tR\trequestId\x12,\n" +
+	"\x12drop_leading_space\x18\n" +
+	" \x01(\bR\x10dropLeadingSpaceB\b\n" +
 	"\x06origin\"\x0f\n" +
 	"\rUnconstrained\"\xf7\x04\n" +
 	"\bSampling\x12%\n" +

@@ -45,6 +45,8 @@ class Info:
     """Where logits may lie: "cuda", "cpu", or both in that order."""
     gpu_uuid: str = ""
     """With "cuda", the GPU on which they must lie."""
+    drops_leading_space: bool = False
+    """The tokenizer's decoder takes a space off the start of a text, as SentencePiece's does."""
 
 
 class Client:
@@ -94,6 +96,7 @@ class Client:
             device=self._info.device,
             devices=tuple(self._info.devices),
             gpu_uuid=self._info.gpu_uuid,
+            drops_leading_space=self._info.drops_leading_space,
         )
 
     def compile(

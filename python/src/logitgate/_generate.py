@@ -18,7 +18,7 @@ _ATTENTION = {"attention", "full_attention", "sliding_attention", "chunked_atten
 
 class Generation(NamedTuple):
     tokens: list[int]
-    """The output, with its stop token."""
+    """The output, with its stop token. Its text is what `tokenizer.decode` makes of these tokens alone."""
     passes: int
     """The forward passes that it took, the prompt's included."""
     force_closed: bool
@@ -55,7 +55,9 @@ def generate(
     passes = 0
 
     with client.stream() as stream:
-        rows = [stream.start(grammar, prompt=unread, stop_tokens=stops, max_tokens=max_new_tokens)]
+        rows = [
+            stream.start(grammar, prompt=unread, stop_tokens=stops, max_tokens=max_new_tokens, drop_leading_space=True)
+        ]
         while True:
             masks = stream.masks(rows, tokens=[drawn], propose=propose, draft_proposals=True)
             masks.raise_for_errors()

@@ -64,6 +64,7 @@ class Stream:
         prompt: Column = (),
         max_tokens: int | None = None,
         receipt: ReceiptOptions | None = None,
+        drop_leading_space: bool = False,
     ) -> int:
         """Begins a sequence, unconstrained if `grammar` is None, and returns its id.
 
@@ -72,6 +73,8 @@ class Stream:
         from it.
         With `max_tokens` the output ends valid within that many tokens, its stop token included.
         With `receipt` the sidecar records where the grammar overrules the model.
+        Set `drop_leading_space` if the text will be `tokenizer.decode` of the output alone. If that drops a leading
+        space, as SentencePiece does, the first token may have one, which is no part of the output.
         """
         if max_tokens is not None and not 0 < max_tokens < 2**32:
             raise ValueError(f"max_tokens is {max_tokens}, and must be above 0 and below 2**32")
@@ -83,6 +86,7 @@ class Stream:
             start.unconstrained.SetInParent()
         elif isinstance(grammar, Grammar):
             start.grammar_id = grammar.id
+            start.drop_leading_space = drop_leading_space
         else:
             raise TypeError(f"grammar is a {type(grammar).__name__}: pass the result of Client.compile")
         return self._sequences.start(start, grammar, prompt=prompt)

@@ -26,6 +26,8 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     In the mode "sidecar" the sidecar masks the logits, on their device. In the mode "engine" it only sends masks.
     Pass `max_new_tokens` too, and each output ends valid within it. `last_step.force_closed` tells where that bound.
     With `receipt`, `receipts` tells where the grammar overruled the model. Abstaining raises a RowError.
+    The output's text is what `tokenizer.decode` makes of the new tokens alone. If they are decoded after the prompt,
+    as in a `pipeline`, pass `drop_leading_space=False`.
     Any fault raises an exception from `generate`. The processor serves one call of `generate` after another.
     """
 
@@ -39,6 +41,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         max_new_tokens: int | None = None,
         receipt: ReceiptOptions | None = None,
         mode: Literal["sidecar", "engine"] = "sidecar",
+        drop_leading_space: bool = True,
     ) -> None:
         if mode not in ("sidecar", "engine"):
             raise ValueError(f"mode is {mode!r}, not one of sidecar, engine")
@@ -51,6 +54,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._stop_tokens = tuple(stop_tokens)
         self._max_new_tokens = max_new_tokens
         self._mode = mode
+        self._drop_leading_space = drop_leading_space
         self._stream: Stream | None = None
         self._sequences: list[int] = []
         self._prompt_length = 0
@@ -168,7 +172,12 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             budget, receipt = (None, None) if grammar is None else (self._max_new_tokens, self._receipt)
             self._sequences.append(
                 stream.start(
-                    grammar, stop_tokens=self._stop_tokens, prompt=ids[row], max_tokens=budget, receipt=receipt
+                    grammar,
+                    stop_tokens=self._stop_tokens,
+                    prompt=ids[row],
+                    max_tokens=budget,
+                    receipt=receipt,
+                    drop_leading_space=self._drop_leading_space,
                 )
             )
         self._prompt_length = ids.shape[1]

@@ -13,7 +13,7 @@ type draft struct {
 	*Output
 	cursor   cursor // in text
 	text     []byte
-	dropped  int  // how much of the output's text it lacks
+	dropped  int  // how much of the output's text it lacks, or -1 if it has a dropped space before that
 	start    int  // where the output ends in text
 	hasEnded bool // the value at the cursor is whole
 
@@ -56,15 +56,28 @@ func (d *draft) write(o *Output, limit int, leastChance float32) []int32 {
 	o.guessed = slices.Grow(o.guessed[:0], maxGuessed)
 	d.start = len(d.text)
 	d.split = d.start
+	if o.Len() == 0 && o.first.DropsSpace() {
+		d.addDroppedSpace()
+	}
 
 	for range piecesPerToken * limit {
 		if d.chance < leastChance || d.isFull() || !d.addPiece() {
 			break
 		}
 	}
-	o.guessedText = append(o.guessedText[:0], d.text[o.cursor.end-dropped:]...)
+	o.guessedText = append(o.guessedText[:0], d.text[o.cursor.end-d.dropped:]...)
+	if len(d.chances) == 0 {
+		return nil
+	}
 	d.splitWords(0)
 	return d.likelyTokens(leastChance)
+}
+
+// addDroppedSpace begins an empty draft with the space that the model writes, and that the grammar never sees.
+func (d *draft) addDroppedSpace() {
+	d.text = append(d.text, ' ')
+	d.dropped--
+	d.cursor.shift(1)
 }
 
 // isFull reports whether the text has all the tokens that are wanted, however it goes on.

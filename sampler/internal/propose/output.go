@@ -105,7 +105,11 @@ func (o *Output) Append(tokens []int32) {
 		o.SkipTo(o.Len())
 	}
 	for _, token := range tokens {
-		o.own.text = append(o.own.text, o.vocabulary.Bytes(token)...)
+		text := o.vocabulary.Bytes(token)
+		if o.Len() == 0 {
+			text = o.first.Text(token)
+		}
+		o.own.text = append(o.own.text, text...)
 		o.ends = append(o.ends, int32(len(o.own.text)))
 	}
 }

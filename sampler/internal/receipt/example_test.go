@@ -22,7 +22,7 @@ func Example() {
 	source := must(grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: `{"enum": ["red", "green"]}`}))
 	g := must(grammar.NewCompiler(v, 0).Compile(source))
 
-	ledger := receipt.NewLedger(receipt.NewValueIndex(v), g, "colours", nil)
+	ledger := receipt.NewLedger(receipt.NewValueIndex(v), g, "colours", g.Start())
 	ledger.Options = &pb.ReceiptOptions{Threshold: 0.6}
 	matcher := g.Start()
 	for i, position := range []struct {

@@ -39,7 +39,7 @@ func noteCall(v *vocab.Vocabulary, prose, text string) output {
 // probed follows the output, and returns at how many positions logits would be read.
 func (o output) probed(flaggedOnly bool) (positions int) {
 	neverStops := func(int32) bool { return false }
-	ledger := receipt.NewLedger(o.index, o.grammar, "", nil)
+	ledger := receipt.NewLedger(o.index, o.grammar, "", o.grammar.Start())
 	ledger.Options = &pb.ReceiptOptions{Threshold: 0.5, FlaggedOnly: flaggedOnly}
 	for i, token := range o.tokens {
 		if probes := must(ledger.Probes(nil, o.masks[i:], neverStops)); probes[0].RowCount() > 0 {
@@ -71,7 +71,7 @@ func TestACommaInAFullArrayCountsAgainstTheArray(t *testing.T) {
 		{`{"a":[`, `,`, `]}`, ""},
 		{`{"a":["x","y"]`, `,`, `}`, ""},
 	} {
-		ledger := receipt.NewLedger(receipt.NewValueIndex(v), g, "", nil)
+		ledger := receipt.NewLedger(receipt.NewValueIndex(v), g, "", g.Start())
 		ledger.Options = &pb.ReceiptOptions{Threshold: 0.5, FlaggedOnly: true}
 		before, after := must(v.Encode(c.before)), must(v.Encode(c.after))
 		must(0, ledger.Rewrite(0, before, nil, neverStops))

@@ -55,13 +55,13 @@ type entry struct {
 	worstMass float64 // the most that any one value has lost so far
 }
 
-// NewLedger begins the ledger of a sequence that follows a prompt.
-func NewLedger(index *ValueIndex, g *grammar.Grammar, grammarID string, prompt []int32) Ledger {
+// NewLedger begins the ledger of a sequence, whose matcher has taken no token.
+func NewLedger(index *ValueIndex, g *grammar.Grammar, grammarID string, start grammar.Matcher) Ledger {
 	return Ledger{
 		index:       index,
 		grammarID:   grammarID,
 		singleValue: g.Kind() == grammar.Regex || g.Kind() == grammar.Choice,
-		last:        &entry{after: g.StartAfter(prompt).JSONPosition()},
+		last:        &entry{after: start.JSONPosition()},
 	}
 }
 

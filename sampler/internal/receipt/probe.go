@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -100,7 +101,11 @@ func (l *Ledger) blockedValues(at grammar.JSONPosition, allowed *mask.Mask) []ui
 		if !slices.ContainsFunc(alike.tokens, isBlocked) {
 			continue
 		}
-		before, ok := at.Matcher().AfterText(alike.text[:alike.part.From])
+		lead := alike.text[:alike.part.From]
+		if at.Matcher().DropsSpace() {
+			lead = bytes.TrimPrefix(lead, []byte(" "))
+		}
+		before, ok := at.Matcher().AfterText(lead)
 		if !ok || !takesValue(before) || !breaksValue(before, alike.text, alike.part) {
 			continue
 		}
@@ -139,9 +144,9 @@ func breaksValue(before grammar.Matcher, text []byte, part grammar.ValuePart) bo
 }
 
 // takesAny reports whether one of the bytes may come next.
-func takesAny(m grammar.Matcher, bytes string) bool {
-	for i := range len(bytes) {
-		if _, ok := m.AfterText([]byte{bytes[i]}); ok {
+func takesAny(m grammar.Matcher, next string) bool {
+	for i := range len(next) {
+		if _, ok := m.AfterText([]byte{next[i]}); ok {
 			return true
 		}
 	}

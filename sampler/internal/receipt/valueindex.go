@@ -47,6 +47,14 @@ func (x *ValueIndex) text(token int32) []byte {
 	return x.vocabulary.Bytes(token)
 }
 
+// textAt is text for a token that comes at a position, where it may lose a leading space.
+func (x *ValueIndex) textAt(at grammar.JSONPosition, token int32) []byte {
+	if x.vocabulary.IsControl(token) {
+		return nil
+	}
+	return at.Matcher().Text(token)
+}
+
 func (x *ValueIndex) inJSON(syntax grammar.JSONSyntax) *valueTokens {
 	return x.list(syntax.String(), syntax.ValuePart)
 }

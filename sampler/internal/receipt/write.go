@@ -93,8 +93,8 @@ func (w *writer) take(e *entry) {
 	s := w.charge(at, e.measured)
 	var text []byte
 	if !e.stopped {
-		text = w.index.text(e.token)
-		s.text = append(s.text, w.index.vocabulary.Bytes(e.token)...)
+		text = w.index.textAt(at, e.token)
+		s.text = append(s.text, at.Matcher().Text(e.token)...)
 	}
 	if w.singleValue {
 		w.scalar.text = append(w.scalar.text, text...)
@@ -160,7 +160,7 @@ func (w *writer) chargeValue(at grammar.JSONPosition, lost removed) {
 
 // valuePart returns what a token would add to the value that is open at a position, or next.
 func (w *writer) valuePart(at grammar.JSONPosition, token int32) []byte {
-	text := w.index.text(token)
+	text := w.index.textAt(at, token)
 	if w.singleValue {
 		return text
 	}

@@ -15,9 +15,9 @@ import (
 // SeesTokens reports whether ordinary tokens must go to FeedToken, and not to Feed.
 func (m *Machine) SeesTokens() bool { return m.seesTokens }
 
-// FeedToken is Feed for the whole of a token that is not a control token.
-func (m *Machine) FeedToken(s State, token int32, budget *work.Budget) (_ State, ok bool, err error) {
-	next, ok, err := m.Feed(s, m.Leaves.Vocabulary.Bytes(token), budget)
+// FeedToken is Feed for the whole text of a token that is not a control token.
+func (m *Machine) FeedToken(s State, token int32, text []byte, budget *work.Budget) (_ State, ok bool, err error) {
+	next, ok, err := m.Feed(s, text, budget)
 	if err != nil {
 		return s, false, err
 	}

@@ -32,6 +32,6 @@ class Budget(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int]) -> int:
+def needed_tokens(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int], drops_space: bool = False) -> int:
     """Returns the smallest budget that the sidecar accepts. Raises ValueError if there is none."""
-    return int(first_step(sidecar, grammar, stops, _AMPLE).needed_tokens[0])
+    return int(first_step(sidecar, grammar, stops, _AMPLE, drops_space).needed_tokens[0])

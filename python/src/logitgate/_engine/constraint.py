@@ -76,6 +76,8 @@ class Constraint:
     """The tokens that would end the reasoning and begin an output that the grammar forbids. None if it had none."""
     plain_passes: int = 0
     """How many forward passes in a row have given it one token, and so have accepted no draft."""
+    drops_space: bool = False
+    """The adapter takes a leading space off the text of the first token, so the grammar is not to see that."""
 
     budget: Budget | None = None
     max_tokens: int | None = None

@@ -18,13 +18,15 @@ _POLL_SECONDS = 0.002
 _REQUEST_FAULTS = ("token_budget", "work_budget", "invalid_argument")
 
 
-def first_step(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int], max_tokens: int | None = None) -> Masks:
+def first_step(
+    sidecar: Sidecar, grammar: Grammar, stops: frozenset[int], max_tokens: int | None = None, drops_space: bool = False
+) -> Masks:
     """Takes a sequence's first step on a stream of its own. Raises ValueError if the request is at fault."""
 
     def ask(client: Client) -> Masks:
         deadline = time.monotonic() + sidecar.settings.timeout
         with client.stream() as stream:
-            rows = [stream.start(grammar, stop_tokens=stops, max_tokens=max_tokens)]
+            rows = [stream.start(grammar, stop_tokens=stops, max_tokens=max_tokens, drop_leading_space=drops_space)]
             while (step := stream.masks(rows, may_wait=True)).waiting[0]:
                 if time.monotonic() > deadline:
                     raise UnavailableError("the sidecar has not made the first mask in time")
@@ -38,9 +40,9 @@ def first_step(sidecar: Sidecar, grammar: Grammar, stops: frozenset[int], max_to
 
 
 @functools.lru_cache(maxsize=256)
-def prepare(sidecar: Sidecar, grammar: Grammar) -> None:
+def prepare(sidecar: Sidecar, grammar: Grammar, drops_space: bool = False) -> None:
     """Has the sidecar make a grammar's first mask, which it then remembers."""
-    first_step(sidecar, grammar, frozenset())
+    first_step(sidecar, grammar, frozenset(), drops_space=drops_space)
 
 
 def first_masks(sidecar: Sidecar, spec: Spec) -> tuple[int, Ints]:

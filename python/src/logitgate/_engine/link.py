@@ -235,6 +235,7 @@ class Link:
         grammar_id = constraint.grammar.id if constraint.grammar else ""
         start = pb.Start(row=row, grammar_id=grammar_id, stop_tokens=constraint.stops, max_tokens=constraint.max_tokens)
         start.request_id = constraint.caller_id
+        start.drop_leading_space = constraint.drops_space
         if self._keeps_receipts and (receipt := constraint.receipt) is not None:
             start.receipt.CopyFrom(
                 ReceiptOptions(

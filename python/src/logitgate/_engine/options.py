@@ -8,6 +8,7 @@ from typing import Any
 
 from ..v1.receipt_pb2 import ReceiptOptions
 
+DROP_SPACE = "logitgate_drop_leading_space"
 _RECEIPT = {
     "logitgate_receipt",
     "logitgate_schema_name",
@@ -16,7 +17,7 @@ _RECEIPT = {
     "logitgate_flagged_only",
 }
 _GRAMMAR = {"logitgate_order", "logitgate_whitespace", "logitgate_closed_objects", "logitgate_strict_only"}
-_ALL = {"logitgate_budget", "logitgate_receipt_optional", *_GRAMMAR, *_RECEIPT}
+_ALL = {"logitgate_budget", "logitgate_receipt_optional", DROP_SPACE, *_GRAMMAR, *_RECEIPT}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Options:
     receipt: ReceiptOptions | None
     needs_receipt: bool
     """An engine that can give no receipt is to refuse the request, and not serve it without."""
+    drops_space: bool
+    """A leading space of the first token is no part of the output, if the vocabulary's decoder would drop it."""
 
 
 def read(given: Mapping[str, Any], *, compact: bool) -> Options:
@@ -43,7 +46,7 @@ def read(given: Mapping[str, Any], *, compact: bool) -> Options:
     receipt = _receipt(given)
     is_optional = _switch(given, "logitgate_receipt_optional")
     needs_receipt = receipt is not None and (receipt.abstain or not is_optional)
-    return Options(arguments, _switch(given, "logitgate_budget"), receipt, needs_receipt)
+    return Options(arguments, _switch(given, "logitgate_budget"), receipt, needs_receipt, _switch(given, DROP_SPACE))
 
 
 def _switch(given: Mapping[str, Any], name: str, *, default: bool = False) -> bool:

@@ -4,6 +4,7 @@ import functools
 import logging
 import math
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,9 +29,13 @@ def warn_once(message: str) -> None:
 
 
 def log_notes(grammar: Grammar) -> None:
+    """Leaves out a note's message, which may quote the spec. That of a GBNF or Lark grammar begins with its line."""
     for note in grammar.notes:
+        line = re.match(r"line \d+", note.message)
+        place = line[0] if line and not note.pointer else f"#{note.pointer[:200]}"
         warn_once(
-            f"logitgate has a note on grammar {grammar.id[:12]}, at {note.pointer[:200]!r}: {note.message[:300]!r}"
+            f"logitgate has a note on grammar {grammar.id[:12]}, at {place!r}: "
+            "that part has no effect, or not the expected one, and `logitgate check` says why"
         )
 
 

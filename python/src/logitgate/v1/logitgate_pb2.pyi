@@ -121,7 +121,7 @@ class InfoRequest(_message.Message):
     def __init__(self, vocabulary: _Optional[str] = ...) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "text_fingerprint", "is_own", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming")
+    __slots__ = ("version", "vocabulary_fingerprint", "text_fingerprint", "is_own", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming", "drops_leading_space")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
@@ -138,6 +138,7 @@ class InfoResponse(_message.Message):
     STEP_CHANNEL_FIELD_NUMBER: _ClassVar[int]
     VOCABULARIES_FIELD_NUMBER: _ClassVar[int]
     WARMING_FIELD_NUMBER: _ClassVar[int]
+    DROPS_LEADING_SPACE_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
     text_fingerprint: str
@@ -154,7 +155,8 @@ class InfoResponse(_message.Message):
     step_channel: bool
     vocabularies: _containers.RepeatedScalarFieldContainer[str]
     warming: bool
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., text_fingerprint: _Optional[str] = ..., is_own: bool = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ...) -> None: ...
+    drops_leading_space: bool
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., text_fingerprint: _Optional[str] = ..., is_own: bool = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ..., drops_leading_space: bool = ...) -> None: ...
 
 class AddVocabularyRequest(_message.Message):
     __slots__ = ("vocabulary",)
@@ -381,7 +383,7 @@ class Prompt(_message.Message):
     def __init__(self, row: _Optional[int] = ..., tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt", "request_id")
+    __slots__ = ("row", "grammar_id", "fork", "unconstrained", "stop_tokens", "sampling", "prompt_tail", "max_tokens", "receipt", "request_id", "drop_leading_space")
     ROW_FIELD_NUMBER: _ClassVar[int]
     GRAMMAR_ID_FIELD_NUMBER: _ClassVar[int]
     FORK_FIELD_NUMBER: _ClassVar[int]
@@ -392,6 +394,7 @@ class Start(_message.Message):
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     RECEIPT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    DROP_LEADING_SPACE_FIELD_NUMBER: _ClassVar[int]
     row: int
     grammar_id: str
     fork: int
@@ -402,7 +405,8 @@ class Start(_message.Message):
     max_tokens: int
     receipt: _receipt_pb2.ReceiptOptions
     request_id: str
-    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ..., receipt: _Optional[_Union[_receipt_pb2.ReceiptOptions, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
+    drop_leading_space: bool
+    def __init__(self, row: _Optional[int] = ..., grammar_id: _Optional[str] = ..., fork: _Optional[int] = ..., unconstrained: _Optional[_Union[Unconstrained, _Mapping]] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., sampling: _Optional[_Union[Sampling, _Mapping]] = ..., prompt_tail: _Optional[_Iterable[int]] = ..., max_tokens: _Optional[int] = ..., receipt: _Optional[_Union[_receipt_pb2.ReceiptOptions, _Mapping]] = ..., request_id: _Optional[str] = ..., drop_leading_space: bool = ...) -> None: ...
 
 class Unconstrained(_message.Message):
     __slots__ = ()

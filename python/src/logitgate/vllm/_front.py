@@ -15,11 +15,19 @@ from .._engine.budget import needed_tokens
 from .._engine.constraint import PREFIX, Failure
 from .._engine.sidecar import Settings, Sidecar, log_failure
 from .._errors import Error
-from . import _tools
+from . import _space, _tools
 from ._request import caller_id, compile_spec, options_of
 
 # As the name of a request's backend, it says that the request has been checked.
 _BACKEND = "logitgate"
+
+
+def to_sampling_params(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Takes a chat or a Responses request."""
+    _tools.refuse_budget(self)
+    params = original(self, *args, **kwargs)
+    _space.prefer_for_a_new_turn(self, params)
+    return params
 
 
 def validate(original: Any, self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any) -> None:
@@ -61,11 +69,15 @@ def _check(params: Any, config: Any, request_id: str) -> None:
         fallbacks = _tools.take_fallbacks(params)
         given = options_of(params, config)
         grammar = _tools.compile_or_loosen(params, fallbacks, lambda spec: compile_spec(sidecar, spec, given))
+        if grammar is not None:
+            drops = sidecar.call(lambda client: client.info.drops_leading_space)
+            _space.settle(params, config, vocabulary_drops=drops)
+            given = options_of(params, config)
         if grammar is not None and isinstance(params.structured_outputs.json, dict):
             # The engine pickles a request for its workers, and a deeply nested dict would end it there.
             params.structured_outputs.json = json.dumps(params.structured_outputs.json)
         if grammar is not None and given.budget:
-            needed = needed_tokens(sidecar, grammar, frozenset(params.all_stop_token_ids))
+            needed = needed_tokens(sidecar, grammar, frozenset(params.all_stop_token_ids), given.drops_space)
             needed += bool(config.reasoning_parser)  # one token more ends the reasoning
             if params.max_tokens is not None and params.max_tokens < needed:
                 raise ValueError(f"max_tokens is {params.max_tokens}, and the shortest output known takes {needed}")

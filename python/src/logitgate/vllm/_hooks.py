@@ -1,7 +1,7 @@
 """Every function of vLLM's that the plugin replaces, apart from those in a worker that `_worker` wraps."""
 
 from .._engine.sidecar import Settings
-from . import _drafts, _front, _prompt, _scheduler, _speculation, _tools, _worker
+from . import _drafts, _front, _prompt, _scheduler, _space, _speculation, _tools, _worker
 from ._patch import replace
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
@@ -15,13 +15,14 @@ def attach() -> None:
 
     replace("vllm.sampling_params:SamplingParams", "_validate_structured_outputs", _front.validate)
     replace("vllm.v1.engine.async_llm:AsyncLLM", "generate", _front.generate)
+    replace("vllm.v1.engine.detokenizer:IncrementalDetokenizer", "from_new_request", _space.make_detokenizer)
 
     replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _tools.note_the_operators_level)
     replace("vllm.v1.structured_output.backend_xgrammar", "validate_xgrammar_grammar", _tools.leave_to_the_sidecar)
     replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.write_tag)
     replace("vllm.renderers.online_renderer:OnlineRenderer", "preprocess_chat", _prompt.tell_answer_form)
     for api in ("chat_completion.protocol:ChatCompletionRequest", "responses.protocol:ResponsesRequest"):
-        replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _tools.refuse_budget)
+        replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _front.to_sampling_params)
 
     replace(_CORE, "_initialize_kv_caches", _worker.prepare_workers)
 

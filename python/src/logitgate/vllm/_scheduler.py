@@ -111,11 +111,19 @@ def _constraint(manager: Any, request: Any) -> Constraint:
         params.update_from_generation_config({"eos_token_id": sorted(state.stops)}, params.eos_token_id)
         params.__post_init__()  # as when they come from the API process, which renews what vLLM derives from them
     stops = frozenset(stop for stop in state.stops | params.all_stop_token_ids if 0 <= stop < state.width)
-    budget = _budget(manager, request, grammar, stops) if given.budget else None
+    budget = _budget(manager, request, grammar, stops, given.drops_space) if given.budget else None
     if budget is None:  # finding a budget has made the first mask
-        prepare(state.sidecar, grammar)
+        prepare(state.sidecar, grammar, given.drops_space)
     limit = budget.limit if budget else None
-    return Constraint(request.request_id, grammar, stops, budget=budget, max_tokens=limit, receipt=receipt)
+    return Constraint(
+        request.request_id,
+        grammar,
+        stops,
+        drops_space=given.drops_space,
+        budget=budget,
+        max_tokens=limit,
+        receipt=receipt,
+    )
 
 
 def _obstacle_to_receipts(path: Path, config: Any) -> str | None:
@@ -126,9 +134,9 @@ def _obstacle_to_receipts(path: Path, config: Any) -> str | None:
     return None
 
 
-def _budget(manager: Any, request: Any, grammar: CompiledGrammar, stops: frozenset[int]) -> Budget:
+def _budget(manager: Any, request: Any, grammar: CompiledGrammar, stops: frozenset[int], drops_space: bool) -> Budget:
     limit = min(request.max_tokens, manager.vllm_config.model_config.max_model_len - request.num_prompt_tokens)
-    needed = needed_tokens(manager.logitgate.sidecar, grammar, stops)
+    needed = needed_tokens(manager.logitgate.sidecar, grammar, stops, drops_space)
     if limit < needed:
         raise ValueError(f"there is room for {limit} tokens, and the shortest output known takes {needed}")
     return Budget(limit, needed, manager.logitgate.rows.end_marker(request))

@@ -54,10 +54,9 @@ def leave_to_the_sidecar(original: Any, sampling_params: Any) -> None:
     """Where xgrammar dislikes a response schema, vLLM would drop the tools from the grammar."""
 
 
-def refuse_budget(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
-    if self.tools and self.tool_choice != "none" and (self.vllm_xargs or {}).get("logitgate_budget"):
+def refuse_budget(request: Any) -> None:
+    if request.tools and request.tool_choice != "none" and (request.vllm_xargs or {}).get("logitgate_budget"):
         raise VLLMValidationError(PREFIX + WITH_TOOLS)
-    return original(self, *args, **kwargs)
 
 
 def write_tag(original: Any, self: Any, request: Any) -> Any:
@@ -220,8 +219,11 @@ def _have_one_shape(node: Any, other: Any) -> bool:
 
 
 def _report(part: str, refusal: CompileError) -> None:
+    """Leaves out the refusal's message, which may quote the spec."""
     _counter().labels(part, refusal.cause).inc()
-    warn_once(f"logitgate cannot enforce a tool without strict, and leaves its {part} free: {str(refusal)[:500]!r}")
+    warn_once(
+        f"logitgate cannot enforce a tool without strict, and leaves its {part} free: {refusal._summary()[:300]!r}"
+    )
 
 
 @functools.cache
