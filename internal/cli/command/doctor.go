@@ -10,11 +10,12 @@ import (
 
 	"logitgate/internal/cli/doctor"
 	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/embedded"
 )
 
 // Doctor checks a running sidecar, and that an engine goes through it.
 type Doctor struct {
-	Address   string        `required:"" placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT."`
+	Address   string        `required:"" placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT, or embedded."`
 	Tokenizer string        `placeholder:"T" help:"The model's tokenizer.json, folder or Hugging Face name, to compare with the sidecar's."`
 	Device    string        `enum:"auto,cpu,cuda" default:"auto" help:"The device that the sidecar must serve: cpu, cuda, or auto for any."`
 	Engine    string        `placeholder:"URL" help:"The base URL of a running vLLM or SGLang, such as http://localhost:8000/v1."`
@@ -28,6 +29,9 @@ type Doctor struct {
 func (d *Doctor) Run() error { return d.run(os.Stdout, os.Stderr) }
 
 func (d *Doctor) run(out, _ io.Writer) error {
+	if err := embedded.Resolve(&d.Address); err != nil {
+		return err
+	}
 	if _, _, err := access.Split(d.Address); err != nil {
 		return fmt.Errorf("%w: --address: %w", ErrUsage, err)
 	}

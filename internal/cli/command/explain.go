@@ -16,6 +16,7 @@ import (
 	"logitgate/internal/cli/explain"
 	"logitgate/internal/cli/input"
 	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/embedded"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -23,7 +24,7 @@ import (
 type Explain struct {
 	File      string        `arg:"" optional:"" help:"Receipts as JSON. Without it, or as -, standard input."`
 	RequestID string        `name:"request-id" placeholder:"ID" help:"Fetch this request's receipts from the sidecar at --address."`
-	Address   string        `placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT."`
+	Address   string        `placeholder:"ADDRESS" help:"The sidecar's unix:///PATH or HOST:PORT, or embedded."`
 	HTML      bool          `name:"html" help:"Print one self-contained HTML page."`
 	Timeout   time.Duration `default:"30s" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long the sidecar may take."`
 
@@ -67,6 +68,9 @@ func (e *Explain) receipts(in *os.File) (_ []*pb.Receipt, err error) {
 func (e *Explain) fetch() ([]*pb.Receipt, error) {
 	if e.Address == "" {
 		return nil, fmt.Errorf("%w: --request-id needs the sidecar's --address", ErrUsage)
+	}
+	if err := embedded.Resolve(&e.Address); err != nil {
+		return nil, err
 	}
 	if _, _, err := access.Split(e.Address); err != nil {
 		return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)

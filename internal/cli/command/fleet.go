@@ -12,12 +12,13 @@ import (
 	"logitgate/internal/cli/display"
 	"logitgate/internal/cli/fleet"
 	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/embedded"
 	pb "logitgate/proto/logitgate/v1"
 )
 
 // FleetFlags say which sidecars a command calls.
 type FleetFlags struct {
-	Address []string      `required:"" placeholder:"A" help:"A sidecar as unix:///PATH or HOST:PORT, or every address of a name as dns:///NAME:PORT. Repeatable."`
+	Address []string      `required:"" placeholder:"A" help:"A sidecar as unix:///PATH, HOST:PORT or embedded, or every address of a name as dns:///NAME:PORT. Repeatable."`
 	Wait    bool          `help:"Wait for pods that are still starting, and for a name to have --min-pods addresses."`
 	MinPods int           `default:"1" placeholder:"N" help:"Fail if a dns:/// name has fewer addresses."`
 	Timeout time.Duration `default:"10m" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long the whole command may take."`
@@ -31,8 +32,11 @@ func (f *FleetFlags) fleet() (*fleet.Fleet, error) {
 	if len(f.Address) == 0 || f.Timeout <= 0 || f.MinPods < 1 {
 		return nil, fmt.Errorf("%w: --address must not be empty, and --timeout and --min-pods must be above 0", ErrUsage)
 	}
-	for _, address := range f.Address {
-		if err := fleet.CheckAddress(address); err != nil {
+	for i := range f.Address {
+		if err := embedded.Resolve(&f.Address[i]); err != nil {
+			return nil, err
+		}
+		if err := fleet.CheckAddress(f.Address[i]); err != nil {
 			return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)
 		}
 	}

@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -23,6 +24,7 @@ import (
 	"logitgate/internal/rules/policy"
 	"logitgate/internal/spec/jsonvalue"
 	"logitgate/internal/transport/access"
+	"logitgate/internal/transport/embedded"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -115,6 +117,10 @@ func (g *Gateway) Run() error {
 
 // dialSidecar connects on first use, so the sidecar may start later.
 func (g *Gateway) dialSidecar() (*grpc.ClientConn, error) {
+	if g.Sidecar == embedded.Address {
+		return nil, errors.New("an embedded sidecar's address changes with each start of its engine: " +
+			"start the engine with LOGITGATE_LISTEN=unix:///PATH, and give that")
+	}
 	options, err := g.SidecarAccess.DialOptions()
 	if err := cmp.Or(fleet.CheckAddress(g.Sidecar), err); err != nil {
 		return nil, err

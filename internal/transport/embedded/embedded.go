@@ -6,10 +6,8 @@
 package embedded
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -63,8 +61,7 @@ func (f *Folder) RemoveWhenUnused() (err error) {
 		return nil // the last process has removed it
 	}
 	if err := os.RemoveAll(f.file.Name()); err != nil {
-		slog.Debug("the socket may have appeared meanwhile", "error", err)
-		return os.RemoveAll(f.file.Name())
+		return os.RemoveAll(f.file.Name()) // the socket may have appeared meanwhile
 	}
 	return nil
 }
@@ -89,22 +86,22 @@ func isPrivate(path string) bool {
 	return err == nil && info.IsDir() && info.Mode().Perm()&0o077 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
-// Resolve returns any other address as it is. For Address it returns that of this user's one embedded sidecar.
-func Resolve(ctx context.Context, address string) (string, error) {
-	if address != Address {
-		return address, nil
+// Resolve replaces Address with the address of this user's one embedded sidecar. It leaves any other as it is.
+func Resolve(address *string) (err error) {
+	if *address == Address {
+		*address, err = find("/tmp", "/dev/shm")
 	}
-	return find(ctx, "/tmp", "/dev/shm")
+	return err
 }
 
-func find(ctx context.Context, parents ...string) (string, error) {
+func find(parents ...string) (string, error) {
 	var found []string
 	for _, parent := range parents {
 		entries, _ := os.ReadDir(parent) // no engine can have used a folder that cannot be read
 		for _, entry := range entries {
 			folder := filepath.Join(parent, entry.Name())
 			socket := filepath.Join(folder, socketName)
-			if strings.HasPrefix(entry.Name(), folderPrefix) && isPrivate(folder) && listens(ctx, socket) {
+			if strings.HasPrefix(entry.Name(), folderPrefix) && isPrivate(folder) && listens(socket) {
 				found = append(found, "unix://"+socket)
 			}
 		}
@@ -116,11 +113,11 @@ func find(ctx context.Context, parents ...string) (string, error) {
 	case 1:
 		return found[0], nil
 	}
-	return "", fmt.Errorf("this user runs %d embedded sidecars: give the address that your engine's log names, one of %s",
+	return "", fmt.Errorf("this user runs %d embedded sidecars: give the one whose socket your engine's log names: %s",
 		len(found), strings.Join(found, ", "))
 }
 
-func listens(ctx context.Context, socket string) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+func listens(socket string) bool {
+	conn, err := net.Dial("unix", socket)
 	return err == nil && conn.Close() == nil
 }
