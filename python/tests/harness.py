@@ -77,14 +77,14 @@ def random_logits(rows, seed=0):
 
 
 class Sidecar:
-    def __init__(self, binary, model, device="cpu", env=None, flags=()):
+    def __init__(self, binary, model=None, device="cpu", env=None, flags=()):
         # Not under pytest's folder, whose path may be too long for a socket.
         self._folder = tempfile.TemporaryDirectory()
         self.address = f"unix://{self._folder.name}/sidecar.sock"
         self._binary, self._device, self._env, self._flags = binary, device, env, flags
         self._start(model)
 
-    def restart(self, model):
+    def restart(self, model=None):
         self._stop()
         self._start(model)
 
@@ -96,7 +96,8 @@ class Sidecar:
         self._process.send_signal(signal.SIGCONT)
 
     def _start(self, model):
-        flags = ["--tokenizer", model, "--listen", self.address, "--device", self._device, *self._flags]
+        tokenizer = [] if model is None else ["--tokenizer", model]
+        flags = [*tokenizer, "--listen", self.address, "--device", self._device, *self._flags]
         self._process = subprocess.Popen([self._binary, "serve", *flags], env=self._env)
 
     def _stop(self):

@@ -2,7 +2,7 @@
 
 from ._access import Access
 from ._buffer import LogitsBuffer
-from ._client import Client, Info, fingerprint
+from ._client import Client, Info
 from ._errors import (
     CompileError,
     DeviceError,
@@ -18,6 +18,7 @@ from ._results import Forced, Masks, Report, Samples, Step
 from ._sampling import Sampling
 from ._spec import GBNF, Choice, Lark, Regex, StructuralTag, Think, Tools
 from ._stream import Stream
+from ._vocabulary import Vocabulary, fingerprint
 from .v1.receipt_pb2 import Receipt, ReceiptOptions
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "Think",
     "Tools",
     "UnavailableError",
+    "Vocabulary",
     "VocabularyMismatchError",
     "fingerprint",
 ]

@@ -1,34 +1,18 @@
 """The connection to a sidecar."""
 
-import hashlib
 import os
-import struct
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 from . import _embedded
 from ._access import Access
-from ._errors import VocabularyMismatchError
+from ._errors import RequestError, VocabularyMismatchError
 from ._grammar import Grammar
 from ._spec import Order, Spec, Think, Whitespace, encode
 from ._stream import Stream
 from ._transport import Channel, StepCall
+from ._vocabulary import Tokenizer, Vocabulary, fingerprint
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import Receipt
-
-
-class _Tokenizer(Protocol):
-    def get_vocab(self) -> Mapping[str, int]: ...
-
-
-def fingerprint(tokenizer: _Tokenizer) -> str:
-    """Returns the name that a sidecar gives to the vocabulary of a Hugging Face tokenizer."""
-    digest = hashlib.sha256()
-    for token_id, token in sorted((token_id, token) for token, token_id in tokenizer.get_vocab().items()):
-        spelling = token.encode()
-        digest.update(struct.pack("<II", token_id, len(spelling)) + spelling)
-    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -53,10 +37,12 @@ class Client:
     """A connection to one sidecar, which threads may share.
 
     `address` is a gRPC target such as "unix:///run/logitgate.sock", by default $LOGITGATE_ADDRESS. The client waits
-    up to `timeout` seconds for the sidecar to come up, and as long for each compilation. With a `tokenizer` it checks
-    that the sidecar serves the same vocabulary. `shared_folder` is the sidecar's shared folder as this process sees
-    it, for containers that mount it at different paths. `access` is for an address of the form HOST:PORT, and by
-    default comes from $LOGITGATE_TOKEN_FILE, $LOGITGATE_TLS_CA and so on.
+    up to `timeout` seconds for the sidecar to come up, and as long for each compilation. `shared_folder` is the
+    sidecar's shared folder as this process sees it, for containers that mount it at different paths. `access` is for
+    an address of the form HOST:PORT, and by default comes from $LOGITGATE_TOKEN_FILE, $LOGITGATE_TLS_CA and so on.
+
+    The client supplies the `vocabulary`, or that of the `tokenizer`, whenever the sidecar lacks it. A sidecar on TCP
+    must have it already. With neither, the client takes the sidecar's default.
 
     The address "embedded" starts a private sidecar, which this program's processes share until the last has ended.
     """
@@ -66,10 +52,13 @@ class Client:
         address: str | None = None,
         *,
         access: Access | None = None,
-        tokenizer: _Tokenizer | None = None,
+        tokenizer: Tokenizer | None = None,
+        vocabulary: Vocabulary | None = None,
         timeout: float = 30.0,
         shared_folder: str | os.PathLike[str] | None = None,
     ) -> None:
+        if tokenizer is not None and vocabulary is not None:
+            raise ValueError("pass a tokenizer or a vocabulary, not both")
         address = address or os.environ.get("LOGITGATE_ADDRESS")
         if not address:
             raise ValueError("no sidecar address: pass one, or set LOGITGATE_ADDRESS")
@@ -77,12 +66,7 @@ class Client:
             address = _embedded.address(timeout)
         self._channel = Channel(address, timeout, access)
         try:
-            self._info = self._channel.info()
-            if tokenizer is not None and fingerprint(tokenizer) != self._info.vocabulary_fingerprint:
-                raise VocabularyMismatchError(
-                    f"the sidecar at {address} serves another vocabulary than this tokenizer has: "
-                    "start it with the same model's --tokenizer"
-                )
+            self._info = self._choose(tokenizer, vocabulary)
         except BaseException:
             self.close()
             raise
@@ -139,6 +123,34 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _choose(self, tokenizer: Tokenizer | None, vocabulary: Vocabulary | None) -> pb.InfoResponse:
+        """Settles which of the sidecar's vocabularies the calls are about, and describes it."""
+        default = self._channel.info()
+        # That of --tokenizer is preferred: it has the pins, and the cache that clients without a vocabulary warm.
+        # A sidecar that states no limit takes no other.
+        takes_others = default.limits.max_vocabularies > 0 and not default.remote
+        may_use_default = default.is_own or not takes_others
+        if tokenizer is not None:
+            has_names = hasattr(tokenizer, "get_vocab")
+            if may_use_default and has_names and fingerprint(tokenizer) == default.vocabulary_fingerprint:
+                return default
+            vocabulary = Vocabulary.of(tokenizer)
+        if vocabulary is None or (may_use_default and vocabulary._has_tokens_of(default)):
+            return default
+        address = self._channel.address
+        if not takes_others and vocabulary.name not in default.vocabularies:
+            raise VocabularyMismatchError(
+                f"the sidecar at {address} serves another vocabulary than this tokenizer has, and takes one only "
+                "over its Unix socket: use that, or start it with the same model's --tokenizer"
+            )
+        self._channel.vocabulary = vocabulary
+        try:
+            return self._channel.info()
+        except RequestError as error:
+            if error.code != "invalid_argument":
+                raise
+            raise VocabularyMismatchError(f"the sidecar at {address} refuses the vocabulary: {error.message}") from None
 
     def _open_steps(self, timeout: float) -> StepCall:
         """Opens a bare stream, for a caller that builds its own requests."""

@@ -18,7 +18,7 @@ class StepTimeoutError(UnavailableError):
 
 
 class VocabularyMismatchError(Error):
-    """The sidecar serves another vocabulary than the caller's tokenizer or logits have."""
+    """The sidecar serves another vocabulary than the caller's tokenizer or logits have, and cannot be given that."""
 
 
 class DeviceError(Error):
@@ -79,6 +79,7 @@ _REFUSALS = (
     grpc.StatusCode.INVALID_ARGUMENT,
     grpc.StatusCode.UNAUTHENTICATED,
     grpc.StatusCode.NOT_FOUND,
+    grpc.StatusCode.FAILED_PRECONDITION,
 )
 
 

@@ -17,6 +17,7 @@ from ._errors import RequestError, StepTimeoutError, UnavailableError, WireError
 from ._grammar import Grammar, Note
 from ._grpc_wire import GrpcWire
 from ._socket_wire import SocketWire
+from ._vocabulary import Vocabulary
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import GetReceiptsRequest, GetReceiptsResponse, Receipt
 
@@ -32,10 +33,15 @@ _OPTIONS: list[tuple[str, int | str]] = [
 # gRPC would send a socket's path, escaped, which is no valid authority.
 _SOCKET_OPTIONS = [*_OPTIONS, ("grpc.default_authority", "localhost")]
 
+# The sidecar answers once it has built what its masks need, which a busy machine may take long over.
+_ADD_SECONDS = 60.0
+
 
 class Channel:
     def __init__(self, address: str, timeout: float, access: Access | None) -> None:
         self.address = address
+        self.vocabulary: Vocabulary | None = None
+        """What the calls are about, if not the sidecar's default. It is supplied whenever the sidecar lacks it."""
         self._timeout = timeout
         local = address.startswith("unix:")
         self._socket_path = urllib.parse.unquote(urllib.parse.urlsplit(address).path) if local else None
@@ -43,10 +49,10 @@ class Channel:
         self._channel = _access.open_channel(address, self._access, _SOCKET_OPTIONS if local else _OPTIONS)
 
     def info(self, timeout: float | None = None) -> pb.InfoResponse:
-        return pb.InfoResponse.FromString(self._unary("Info", pb.InfoRequest().SerializeToString(), timeout))
+        return pb.InfoResponse.FromString(self._about_vocabulary("Info", pb.InfoRequest(), timeout))
 
     def compile(self, request: pb.CompileRequest, timeout: float | None = None) -> Grammar:
-        response = pb.CompileResponse.FromString(self._unary("Compile", request.SerializeToString(), timeout))
+        response = pb.CompileResponse.FromString(self._about_vocabulary("Compile", request, timeout))
         if response.HasField("refusal"):
             raise from_refusal(response.refusal)
         return Grammar(response.grammar_id, tuple(Note(n.pointer, n.message) for n in response.notes), request)
@@ -63,7 +69,15 @@ class Channel:
 
     def steps(self, info: pb.InfoResponse, timeout: float) -> "StepCall":
         """Opens a stream in the fastest way that a fresh `info` offers."""
-        return StepCall(self._open_wire(info, timeout), self, timeout)
+        call = StepCall(self._open_wire(info, timeout), self, timeout)
+        if self.vocabulary is not None:
+            try:
+                # From now on the stream keeps the vocabulary from being evicted.
+                call.exchange(pb.StepRequest(vocabulary=self.vocabulary.name))
+            except RequestError:
+                call.abandon()
+                raise
+        return call
 
     def close(self) -> None:
         for call in _live_calls():
@@ -78,6 +92,23 @@ class Channel:
                 return SocketWire(self._socket_path, timeout)
         call: grpc.StreamStreamMultiCallable[bytes, bytes] = self._channel.stream_stream(_SERVICE + "Step")
         return GrpcWire(functools.partial(call, metadata=_access.metadata(self._access)), timeout)
+
+    def _about_vocabulary(
+        self, method: str, request: pb.InfoRequest | pb.CompileRequest, timeout: float | None
+    ) -> bytes:
+        data, vocabulary = request.SerializeToString(), self.vocabulary
+        if vocabulary is None:
+            return self._unary(method, data, timeout)
+        # Joined messages are read as one. The request stays as it is, since other clients may compile it too.
+        data += type(request)(vocabulary=vocabulary.name).SerializeToString()
+        try:
+            return self._unary(method, data, timeout)
+        except RequestError as error:
+            if error.code != "not_found":
+                raise
+        addition = pb.AddVocabularyRequest(vocabulary=vocabulary._message)
+        self._unary("AddVocabulary", addition.SerializeToString(), max(self._timeout, _ADD_SECONDS))
+        return self._unary(method, data, timeout)
 
     def _unary(self, method: str, request: bytes, timeout: float | None, service: str = _SERVICE) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(service + method)

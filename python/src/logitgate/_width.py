@@ -9,5 +9,5 @@ def check_logits_width(width: int, info: pb.InfoResponse) -> None:
     if 0 < info.max_logits_width < width:
         raise VocabularyMismatchError(
             f"rows of {width} logits are too wide for the sidecar's vocabulary of {info.vocabulary_size} tokens: "
-            "start it with this model's folder or name as --tokenizer"
+            "give the client this model's vocabulary with its logits_width, or the sidecar its name as --tokenizer"
         )

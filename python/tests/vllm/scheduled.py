@@ -29,8 +29,8 @@ def cache_group():
     return kv.KVCacheGroup({"layer": kv.AttentionSpec(**layer)}, policy, BLOCK)
 
 
-def configure(model, *, asynchronous=False, drafts=0, batch=32, prefill_node=False, **structured):
-    model_config = configs.ModelConfig(model=str(model), dtype="float32", max_model_len=1024)
+def configure(model, *, asynchronous=False, drafts=0, batch=32, prefill_node=False, loading=None, **structured):
+    model_config = configs.ModelConfig(model=str(model), dtype="float32", max_model_len=1024, **loading or {})
     config = configs.VllmConfig(
         model_config=model_config,
         device_config=configs.DeviceConfig("cpu"),

@@ -12,12 +12,19 @@ from logitgate._engine.constraint import ABSTAINED, Failure
 from logitgate.vllm import _front, _request
 
 
+@pytest.fixture(autouse=True)
+def no_model(monkeypatch):
+    monkeypatch.setattr(_front, "vocabulary_of", lambda model_config: None)
+
+
 async def generate(*choices, regex="a+", request_id="chatcmpl-r1"):
     async def engine(self, prompt, params, request_id):
         for choice in choices:
             yield SimpleNamespace(outputs=[choice])
 
-    llm = SimpleNamespace(vllm_config=SimpleNamespace(structured_outputs_config=StructuredOutputsConfig()))
+    llm = SimpleNamespace(
+        vllm_config=SimpleNamespace(model_config=None, structured_outputs_config=StructuredOutputsConfig())
+    )
     params = SamplingParams(structured_outputs=StructuredOutputsParams(regex=regex))
     return [output.outputs[0] async for output in _front.generate(engine, llm, "Go.", params, request_id)]
 

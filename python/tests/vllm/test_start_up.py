@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import vllm
-from harness import TICKET, Sidecar
+from harness import TICKET
 from scheduled import Engine
 from vllm.v1.structured_output import StructuredOutputManager
 from workers import Runner, Workers
@@ -33,7 +33,7 @@ def change_loop(attached, monkeypatch):
     return lambda change: monkeypatch.setitem(vars(hook), "logitgate_original", lambda *args: change(loop, *args))
 
 
-def test_start_up_checks(attached, binary, model, chat_model, monkeypatch):
+def test_start_up_checks(attached, chat_model, monkeypatch):
     with pytest.raises(logitgate.Error, match="--max-num-seqs 2048"):
         Engine(chat_model, batch=4096, drafts=3)
 
@@ -43,11 +43,6 @@ def test_start_up_checks(attached, binary, model, chat_model, monkeypatch):
         config.parallel_config.world_size = 2
         with pytest.raises(logitgate.DeviceError, match="LOGITGATE_MODE=engine"):
             Workers(config)
-
-    with Sidecar(binary, model) as other:
-        monkeypatch.setenv("LOGITGATE_ADDRESS", other.address)
-        with pytest.raises(logitgate.VocabularyMismatchError, match="--tokenizer"):
-            StructuredOutputManager(config)
 
 
 @pytest.mark.parametrize("name", ["LOGITGATE_MODE", "LOGITGATE_TIMEOUT"])

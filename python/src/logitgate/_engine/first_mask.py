@@ -47,7 +47,7 @@ def prepare(sidecar: Sidecar, grammar: Grammar, drops_space: bool = False) -> No
 
 def first_masks(sidecar: Sidecar, spec: Spec) -> tuple[int, Ints]:
     """Returns a first token, with the masks before and after it, for a self-test to compare the engine's with."""
-    client = sidecar.call(lambda client: client)
+    client = sidecar.client()
     with client.stream() as stream:
         sequence = stream.start(client.compile(spec))
         before = stream.masks([sequence]).bitmask()

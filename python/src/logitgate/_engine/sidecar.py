@@ -15,6 +15,7 @@ from .._client import Client
 from .._errors import CompileError, UnavailableError
 from .._grammar import Grammar
 from .._sequences import MAX_PROPOSALS
+from .._vocabulary import Vocabulary
 
 _Result = TypeVar("_Result")
 
@@ -85,12 +86,19 @@ class Settings:
 
 
 class Sidecar:
-    """A client that threads may share. After one call has waited in vain, others fail fast until the sidecar is up."""
+    """A client that threads may share. After one call has waited in vain, others fail fast until the sidecar is up.
 
-    def __init__(self, settings: Settings, client: Client | None = None) -> None:
+    It connects at its first call, and supplies the engine's `vocabulary` whenever the sidecar lacks that.
+    """
+
+    def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:
         self.settings = settings
-        self._client = client
+        self._vocabulary = vocabulary
+        self._client: Client | None = None
         self._next_probe: float | None = None
+
+    def client(self) -> Client:
+        return self.call(lambda client: client)
 
     def call(self, action: Callable[[Client], _Result]) -> _Result:
         if (next_probe := self._next_probe) is not None and time.monotonic() < next_probe:
@@ -127,5 +135,10 @@ class Sidecar:
         if self._next_probe is not None:
             self._probe()
         if self._client is None:
-            self._client = Client(settings.address, timeout=settings.timeout, shared_folder=settings.shared_folder)
+            self._client = Client(
+                settings.address,
+                vocabulary=self._vocabulary,
+                timeout=settings.timeout,
+                shared_folder=settings.shared_folder,
+            )
         return self._client

@@ -15,11 +15,19 @@ from .._engine.budget import needed_tokens
 from .._engine.constraint import PREFIX, Failure
 from .._engine.sidecar import Settings, Sidecar, log_failure
 from .._errors import Error
+from .._vocabulary import Vocabulary
 from . import _space, _tools
 from ._request import caller_id, compile_spec, options_of
+from ._vocabulary import vocabulary_of
 
 # As the name of a request's backend, it says that the request has been checked.
 _BACKEND = "logitgate"
+
+
+def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
+    """Reads the vocabulary before the server listens, where it holds up no request, and before the weights load."""
+    vocabulary_of(vllm_config.model_config)
+    original(self, vllm_config, *args, **kwargs)
 
 
 def to_sampling_params(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -34,7 +42,7 @@ def validate(original: Any, self: Any, model_config: Any, structured_outputs_con
     """Checks a request that has not come through `generate`, as those of the offline `LLM` have not."""
     structured = self.structured_outputs
     if structured_outputs_config is not None and structured is not None and structured._backend != _BACKEND:
-        _check(self, structured_outputs_config, "without an id")
+        _check(self, model_config, structured_outputs_config, "without an id")
 
 
 def generate(
@@ -43,8 +51,7 @@ def generate(
     outputs = original(self, prompt, sampling_params, request_id, *args, **kwargs)
     if sampling_params.structured_outputs is None:
         return outputs
-    config = self.vllm_config.structured_outputs_config
-    return _checked(outputs, sampling_params, config, request_id, kwargs.get("trace_headers"))
+    return _checked(outputs, sampling_params, self.vllm_config, request_id, kwargs.get("trace_headers"))
 
 
 async def _checked(
@@ -53,7 +60,7 @@ async def _checked(
     async with contextlib.aclosing(outputs):
         # On the event loop, one slow compilation would stop every stream.
         with _tracing.about(caller_id(request_id), trace_headers):
-            await asyncio.to_thread(_check, params, config, request_id)
+            await asyncio.to_thread(_check, params, config.model_config, config.structured_outputs_config, request_id)
         if params.structured_outputs is not None:
             params.structured_outputs._backend = _BACKEND
         async for output in outputs:
@@ -63,14 +70,16 @@ async def _checked(
             yield output
 
 
-def _check(params: Any, config: Any, request_id: str) -> None:
-    sidecar = _sidecar_of(os.getpid(), Settings.from_environment())
+def _check(params: Any, model_config: Any, config: Any, request_id: str) -> None:
+    sidecar = _sidecar_of(os.getpid(), Settings.from_environment(), vocabulary_of(model_config))
+    # With a slow tokenizer, vLLM would put spaces that no grammar has seen around added tokens.
+    params.spaces_between_special_tokens = False
     try:
         fallbacks = _tools.take_fallbacks(params)
         given = options_of(params, config)
         grammar = _tools.compile_or_loosen(params, fallbacks, lambda spec: compile_spec(sidecar, spec, given))
         if grammar is not None:
-            drops = sidecar.call(lambda client: client.info.drops_leading_space)
+            drops = sidecar.client().info.drops_leading_space
             _space.settle(params, config, vocabulary_drops=drops)
             given = options_of(params, config)
         if grammar is not None and isinstance(params.structured_outputs.json, dict):
@@ -87,9 +96,9 @@ def _check(params: Any, config: Any, request_id: str) -> None:
 
 
 @functools.cache
-def _sidecar_of(process: int, settings: Settings) -> Sidecar:
+def _sidecar_of(process: int, settings: Settings, vocabulary: Vocabulary) -> Sidecar:
     """A forked process cannot use its parent's connection."""
-    return Sidecar(settings)
+    return Sidecar(settings, vocabulary)
 
 
 def _http_error(failure: Failure) -> Exception:

@@ -1,7 +1,9 @@
 """Every function of vLLM's that the plugin replaces, apart from those in a worker that `_worker` wraps."""
 
+from typing import Any
+
 from .._engine.sidecar import Settings
-from . import _drafts, _front, _prompt, _scheduler, _space, _speculation, _tools, _worker
+from . import _drafts, _front, _prompt, _scheduler, _space, _speculation, _tools, _vocabulary, _worker
 from ._patch import replace
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
@@ -14,10 +16,11 @@ def attach() -> None:
     settings = Settings.from_environment()
 
     replace("vllm.sampling_params:SamplingParams", "_validate_structured_outputs", _front.validate)
+    replace("vllm.v1.engine.async_llm:AsyncLLM", "__init__", _front.init)
     replace("vllm.v1.engine.async_llm:AsyncLLM", "generate", _front.generate)
     replace("vllm.v1.engine.detokenizer:IncrementalDetokenizer", "from_new_request", _space.make_detokenizer)
 
-    replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _tools.note_the_operators_level)
+    replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _parse_known_args)
     replace("vllm.v1.structured_output.backend_xgrammar", "validate_xgrammar_grammar", _tools.leave_to_the_sidecar)
     replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.write_tag)
     replace("vllm.renderers.online_renderer:OnlineRenderer", "preprocess_chat", _prompt.tell_answer_form)
@@ -35,6 +38,12 @@ def attach() -> None:
 
     if settings.proposals:
         _attach_proposals()
+
+
+def _parse_known_args(original: Any, self: Any, args: list[str] | None = None, *more: Any, **kwargs: Any) -> Any:
+    parsed, rest = _tools.note_the_operators_level(original, self, args, *more, **kwargs)
+    _vocabulary.note_chat_template(parsed)
+    return parsed, rest
 
 
 def _attach_proposals() -> None:

@@ -4,7 +4,6 @@ from concurrent.futures import Future
 from typing import Any
 
 from .. import _tracing
-from .._client import Client
 from .._engine.budget import FORCE_CLOSED, Budget, needed_tokens
 from .._engine.constraint import PLAIN, Constraint, Failure, Window
 from .._engine.dense import DenseMasks
@@ -13,7 +12,6 @@ from .._engine.handover import Batch
 from .._engine.plan import choose_alarm, slot_count
 from .._engine.planner import Planner
 from .._engine.sidecar import Settings, Sidecar, log, log_failure, log_notes, warn_once
-from .._errors import Error
 from .._grammar import Grammar as CompiledGrammar
 from .._width import check_logits_width
 from . import _selftest, _speculation, _worker
@@ -21,6 +19,7 @@ from ._grammar import Backend, Grammar
 from ._patch import VLLM
 from ._request import caller_id_in_engine, compile_spec, options_of
 from ._rows import Drafts, Rows
+from ._vocabulary import vocabulary_of
 from ._worker import Path, Payload, ReportingOutput
 
 
@@ -28,11 +27,9 @@ class _State:
     """What the plugin keeps on the manager. Making it checks that the engine and the sidecar fit."""
 
     def __init__(self, manager: Any) -> None:
-        config, tokenizer, settings = manager.vllm_config, manager.tokenizer, Settings.from_environment()
-        client = Client(
-            settings.address, tokenizer=tokenizer, timeout=settings.timeout, shared_folder=settings.shared_folder
-        )
-        self.sidecar = Sidecar(settings, client)
+        config = manager.vllm_config
+        self.sidecar = Sidecar(Settings.from_environment(), vocabulary_of(config.model_config))
+        client, tokenizer = self.sidecar.client(), manager.tokenizer
         self.width = config.model_config.get_vocab_size()
         check_logits_width(self.width, client._info)
         self.stops = frozenset(client.info.stop_tokens)
@@ -58,8 +55,6 @@ class _State:
 
 def init(original: Any, self: Any, vllm_config: Any, *args: Any, **kwargs: Any) -> None:
     original(self, vllm_config, *args, **kwargs)
-    if vllm_config.model_config.skip_tokenizer_init or vllm_config.model_config.is_diffusion:
-        raise Error("logitgate needs a left-to-right model with its tokenizer: unset LOGITGATE_ADDRESS for this engine")
     self.logitgate = state = _State(self)
     self.backend = Backend(state.width)
     _selftest.run(self)

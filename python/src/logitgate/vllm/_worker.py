@@ -19,7 +19,9 @@ from .._engine.proposals import most_in_a_pass
 from .._engine.replica import Replica
 from .._engine.sidecar import Settings, Sidecar
 from .._errors import DeviceError, Error
+from .._vocabulary import Vocabulary
 from . import _speculation
+from ._vocabulary import vocabulary_of
 
 _APPLY = "apply_grammar_bitmask"
 _METHOD_PARAMETERS = ["logits", "input_batch", "grammar_req_ids", "grammar_bitmask"]
@@ -93,15 +95,17 @@ def path_of(config: Any) -> Path:
 
 
 def agree_on_path(config: Any, call_workers: Callable[..., list[Path | None]]) -> Path:
-    settings = Settings.from_environment()
-    with Client(settings.address, timeout=settings.timeout) as client:
+    settings, vocabulary = Settings.from_environment(), vocabulary_of(config.model_config)
+    with Client(settings.address, vocabulary=vocabulary, timeout=settings.timeout) as client:
         most, width = positions(config, client), config.model_config.get_vocab_size()
         sizes = _Sizes(client.info.vocabulary_size, slot_count(most, client._info.limits), most, width)
         if settings.mode == "sidecar":
             _check_sharing(config, client)
     if _speculation.proposes(config):
         call_workers(prepare_for_drafts)
-    paths = [path for path in call_workers(prepare_worker, args=(settings, sizes)) if path is not None]
+    # Only in sidecar mode does a worker speak to the sidecar.
+    arguments = (settings, sizes, vocabulary if settings.mode == "sidecar" else None)
+    paths = [path for path in call_workers(prepare_worker, args=arguments) if path is not None]
     # The workers of a step all get the same message, so one that needs dense masks decides for all.
     dense = [path for path in paths if path.kind == "dense"]
     path = next(iter(dense + paths), Path("dense", "this process has no worker that samples"))
@@ -125,7 +129,7 @@ def _check_sharing(config: Any, client: Client) -> None:
 # In a worker's process
 
 
-def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes) -> Path | None:
+def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes, vocabulary: Vocabulary | None) -> Path | None:
     """Returns the path that this worker can take, or None for a stage of a pipeline that has no logits."""
     runner = getattr(worker, "model_runner", None)
     # Some runners pass the logits to every stage, and each samples.
@@ -136,7 +140,7 @@ def prepare_worker(worker: Any, settings: Settings, sizes: _Sizes) -> Path | Non
         return Path("dense", f"its model runner, {type(runner).__module__}.{type(runner).__name__}, is not known")
     device = str(worker.device)
     if settings.mode == "sidecar":
-        wrapped.attach(Handover(Sidecar(settings), sizes.positions, sizes.width, device))
+        wrapped.attach(Handover(Sidecar(settings, vocabulary), sizes.positions, sizes.width, device))
         return Path("handover", device)
     try:
         wrapped.attach(Replica(open_table(worker.device, sizes.vocabulary, sizes.slots, sizes.positions)))
