@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -16,8 +17,8 @@ import (
 	"logitgate/vocab"
 )
 
-// defaultBudget holds the automata and masks of several thousand schemas.
-const defaultBudget = 512 << 20
+// DefaultBudget holds the automata and masks of several thousand schemas.
+const DefaultBudget = 512 << 20
 
 // A Compiler compiles grammars for one vocabulary, and holds the automata and masks that they share.
 // It is safe for concurrent use.
@@ -38,18 +39,38 @@ type Compiler struct {
 // A smaller budget costs time, and never changes a mask.
 func NewCompiler(v *vocab.Vocabulary, budget int64) *Compiler {
 	if budget <= 0 {
-		budget = defaultBudget
+		budget = DefaultBudget
 	}
 	c := &Compiler{vocabulary: trie.NewVocabulary(v), stops: mask.Of(v.Size(), v.Stops()...)}
+	exprs, leaves, masks, memos := divideBudget(budget)
 	c.shared = &jsonmachine.Shared{
-		Leaves: leaf.NewStore(c.vocabulary, regular.NewStore(budget/8), budget*3/8),
-		Masks:  recipe.NewStore(v.Size(), budget/4),
-		Memos:  memo.NewPool(budget / 4),
+		Leaves: leaf.NewStore(c.vocabulary, regular.NewStore(exprs), leaves),
+		Masks:  recipe.NewStore(v.Size(), masks),
+		Memos:  memo.NewPool(memos),
 	}
 	c.account = c.shared.Memos.Open(func() { c.embedded.Clear() })
 	c.firstTokens = newFirstTokens(c.vocabulary)
 	c.anyJSON = sync.OnceValue(c.newAnyJSON)
 	return c
+}
+
+func divideBudget(budget int64) (exprs, leaves, masks, memos int64) {
+	return budget / 8, budget * 3 / 8, budget / 4, budget / 4
+}
+
+// SetBudget changes the budget of the shared stores, while they are in use. Those that then hold too much forget it.
+func (c *Compiler) SetBudget(budget int64) {
+	exprs, leaves, masks, memos := divideBudget(cmp.Or(max(budget, 0), DefaultBudget))
+	c.shared.Leaves.Exprs.SetBudget(exprs)
+	c.shared.Leaves.SetBudget(leaves)
+	c.shared.Masks.SetBudget(masks)
+	c.shared.Memos.SetBudget(memos)
+}
+
+// Footprint returns the bytes of the compiler's indexes of its vocabulary, which no budget covers.
+func (c *Compiler) Footprint() int64 {
+	v := c.vocabulary
+	return int64(v.Root.Footprint() + v.Folded.Footprint() + v.Quoted.Footprint())
 }
 
 // Vocabulary returns the vocabulary that the compiler serves.
@@ -61,14 +82,19 @@ type Usage struct {
 	Bytes, Budget int64
 }
 
-// Usage reports on the shared stores: expressions, leaves, masks and memos.
+// Stores lists the shared stores, empty, with their parts of a budget: expressions, leaves, masks and memos.
+func Stores(budget int64) []Usage {
+	exprs, leaves, masks, memos := divideBudget(budget)
+	return []Usage{{"expressions", 0, exprs}, {"leaves", 0, leaves}, {"masks", 0, masks}, {"memos", 0, memos}}
+}
+
+// Usage reports on the shared stores, in the order of Stores.
 func (c *Compiler) Usage() []Usage {
-	of := func(name string, store interface{ Usage() (bytes, budget int64) }) Usage {
-		bytes, budget := store.Usage()
-		return Usage{name, bytes, budget}
+	usage, s := Stores(0), c.shared
+	for i, store := range []interface{ Usage() (bytes, budget int64) }{s.Leaves.Exprs, s.Leaves, s.Masks, s.Memos} {
+		usage[i].Bytes, usage[i].Budget = store.Usage()
 	}
-	s := c.shared
-	return []Usage{of("expressions", s.Leaves.Exprs), of("leaves", s.Leaves), of("masks", s.Masks), of("memos", s.Memos)}
+	return usage
 }
 
 // Compile decides whether the source can be enforced and has an output. It leaves automata and masks

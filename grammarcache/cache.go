@@ -47,6 +47,9 @@ type Budgets struct {
 	Pins  int64 // pinned grammars, and their precomputed masks
 }
 
+// eighth is what the texts and the recent grammars get each. The frequent ones get the rest.
+func (b Budgets) eighth() int64 { return max(1, cmp.Or(b.Cache, DefaultBudget)/8) }
+
 // An Entry is the outcome of compiling one spec.
 type Entry struct {
 	// ID names the grammar by content: specs that differ only in annotations or spacing share it.
@@ -94,8 +97,7 @@ func New(compiler *grammar.Compiler, budgets Budgets) (*Cache, error) {
 	if budgets.Cache < 0 || budgets.Pins < 0 {
 		return nil, fmt.Errorf("grammar budgets of %d and %d bytes: neither may be negative", budgets.Cache, budgets.Pins)
 	}
-	// The texts and the recent grammars get an eighth of the budget each, and the frequent ones the rest.
-	eighth := max(1, cmp.Or(budgets.Cache, DefaultBudget)/8)
+	eighth := budgets.eighth()
 	texts, err := newStore[*parsed](eighth)
 	if err != nil {
 		return nil, err
@@ -125,6 +127,27 @@ func newStore[V any](budget int64) (*ristretto.Cache[uint64, V], error) {
 		NumCounters: 64 + budget/bytesPerCounter,
 		BufferItems: 64,
 	})
+}
+
+// SetBudgets changes the budgets, and evicts what no longer fits. Pins stay, even past theirs.
+// Calls of it must not overlap each other, or Close.
+func (c *Cache) SetBudgets(budgets Budgets) {
+	eighth := budgets.eighth()
+	resizeStore(c.texts, eighth)
+	resizeStore(c.frequent, 6*eighth)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recent.budget = eighth
+	c.recent.makeRoom(0)
+	c.pins.limit = cmp.Or(budgets.Pins, DefaultPinBudget)
+}
+
+// resizeStore empties a store that holds too much, since ristretto evicts only to admit.
+func resizeStore[V any](store *ristretto.Cache[uint64, V], budget int64) {
+	store.UpdateMaxCost(budget)
+	if store.RemainingCost() < 0 {
+		store.Clear()
+	}
 }
 
 // Close stops the cache, once the compiles under way have ended. Grammars that it gave out stay good.

@@ -217,7 +217,7 @@ func (c *Cache) warm(ctx context.Context, p *pinned) error {
 	}
 	var warmth *grammar.Warmth
 	err := c.schedule().RunLong(ctx, func(ctx context.Context) (err error) {
-		warmth, err = p.grammar.Warm(ctx, min(maxWarmBytes, c.pins.limit/warmShare))
+		warmth, err = p.grammar.Warm(ctx, min(maxWarmBytes, c.PinUsage().Budget/warmShare))
 		return err
 	})
 	if err != nil {

@@ -16,13 +16,17 @@ func (q *recentQueue) add(g *compiled) {
 	if q.byDigest[g.digest] != nil {
 		return
 	}
-	for len(q.order) > 0 && q.used+g.cost > q.budget {
+	q.makeRoom(g.cost)
+	q.byDigest[g.digest] = g
+	q.order = append(q.order, g.digest)
+	q.used += g.cost
+}
+
+func (q *recentQueue) makeRoom(bytes int64) {
+	for len(q.order) > 0 && q.used+bytes > q.budget {
 		oldest := q.order[0]
 		q.order = q.order[1:]
 		q.used -= q.byDigest[oldest].cost
 		delete(q.byDigest, oldest)
 	}
-	q.byDigest[g.digest] = g
-	q.order = append(q.order, g.digest)
-	q.used += g.cost
 }

@@ -79,6 +79,20 @@ func (v *Vocabulary) eachPrefix(text string, visit func(token int32, length int)
 	}
 }
 
+// Prefixes returns how many different texts begin a token that matches as text. An index of the tokens grows with it.
+func (v *Vocabulary) Prefixes() (count int) {
+	var last []byte
+	for _, token := range v.byBytes() {
+		text, shared := v.Bytes(token), 0
+		for shared < min(len(text), len(last)) && text[shared] == last[shared] {
+			shared++
+		}
+		count += len(text) - shared
+		last = text
+	}
+	return count
+}
+
 // sortTextTokens puts the highest id first among equal tokens: SentencePiece
 // numbers its fallback bytes before the pieces that the model knows better.
 func (v *Vocabulary) sortTextTokens() []int32 {

@@ -121,11 +121,26 @@ func readTokens(path string) (*tokenList, error) {
 	if len(file.Vocab) > 0 {
 		return file.tokens()
 	}
-	decode, err := file.decoder()
+	return file.list(modelTokenizer(path, func() ([]byte, error) { return readFile(path) }))
+}
+
+func (f *tokenizerFile) list(tokenize func(text string) ([]int32, error)) (*tokenList, error) {
+	decode, err := f.decoder()
 	return &tokenList{
-		names: file.Model.Vocab, added: file.AddedTokens, decode: decode, tokenize: modelTokenizer(path),
-		dropsLeadingSpace: file.dropsLeadingSpace(),
+		names: f.Model.Vocab, added: f.AddedTokens, decode: decode, tokenize: tokenize,
+		dropsLeadingSpace: f.dropsLeadingSpace(),
 	}, err
+}
+
+// add names the added tokens, and more. Where two have one id, the tokenizer's own comes later, and wins.
+func (l *tokenList) add(more []addedToken) error {
+	l.added = slices.Concat(more, l.added)
+	for _, token := range l.added {
+		if err := l.names.set(int64(token.ID), []byte(token.Content)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func loadFile(path string) (*Vocabulary, error) {
@@ -138,12 +153,8 @@ func loadFile(path string) (*Vocabulary, error) {
 		return nil, err
 	}
 
-	// Where both files add a token with one id, the tokenizer's comes later, and wins.
-	list.added = slices.Concat(config.addedTokens(), list.added)
-	for _, token := range list.added {
-		if err := list.names.set(int64(token.ID), []byte(token.Content)); err != nil {
-			return nil, err
-		}
+	if err := list.add(config.addedTokens()); err != nil {
+		return nil, err
 	}
 	stops, err := config.stops(list)
 	if err != nil {
@@ -153,10 +164,7 @@ func loadFile(path string) (*Vocabulary, error) {
 	if err != nil || len(config.generation.Stops) > 0 {
 		return v, err
 	}
-	if token, found := v.endOfTurn(); found {
-		v.stops = append(v.stops, token)
-		slices.Sort(v.stops)
-	}
+	v.stopAtEndOfTurn()
 	return v, nil
 }
 

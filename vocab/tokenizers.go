@@ -19,10 +19,10 @@ import (
 // A library owns a tokenizer in Rust's heap.
 type library struct{ tokenizer *tokenizers.Tokenizer }
 
-// modelTokenizer returns the split that the tokenizer file at path defines. It
-// reads the file on first use, because that costs more than the whole of Load.
-func modelTokenizer(path string) func(text string) ([]int32, error) {
-	open := sync.OnceValues(func() (*library, error) { return openLibrary(path) })
+// modelTokenizer returns the split that a tokenizer.json defines. It reads the
+// file on first use, because that costs more than the whole of Load.
+func modelTokenizer(path string, read func() ([]byte, error)) func(text string) ([]int32, error) {
+	open := sync.OnceValues(func() (*library, error) { return openLibrary(path, read) })
 	return func(text string) ([]int32, error) {
 		l, err := open()
 		if err != nil {
@@ -39,8 +39,8 @@ func modelTokenizer(path string) func(text string) ([]int32, error) {
 }
 
 // openLibrary loads a tokenizer without the stages that add to a text or change it.
-func openLibrary(path string) (*library, error) {
-	data, err := readFile(path)
+func openLibrary(path string, read func() ([]byte, error)) (*library, error) {
+	data, err := read()
 	if err != nil {
 		return nil, err
 	}

@@ -3,4 +3,4 @@
 package vocab
 
 // modelTokenizer returns nil: this build lacks the tokenizers library.
-func modelTokenizer(string) func(text string) ([]int32, error) { return nil }
+func modelTokenizer(string, func() ([]byte, error)) func(text string) ([]int32, error) { return nil }

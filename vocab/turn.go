@@ -17,6 +17,13 @@ const (
 	sampleQuestion = "And quaggas?"
 )
 
+func (v *Vocabulary) stopAtEndOfTurn() {
+	if token, found := v.endOfTurn(); found {
+		v.stops = append(v.stops, token)
+		slices.Sort(v.stops)
+	}
+}
+
 // endOfTurn returns the control token with which the chat template ends an answer, if that has none of the stops.
 func (v *Vocabulary) endOfTurn() (token int32, found bool) {
 	template, err := chattemplate.Parse(v.chatTemplate)

@@ -36,6 +36,8 @@ type Vocabulary struct {
 	width       int              // of the logits
 	fingerprint string
 
+	textFingerprint func() string // found on first use
+
 	dropsLeadingSpace bool
 
 	chatTemplate string
@@ -77,6 +79,7 @@ func New(tokens [][]byte, control, stops []int32) (*Vocabulary, error) {
 		}
 	}
 	v.addedLengths = sync.OnceValue(v.measureAdded)
+	v.textFingerprint = sync.OnceValue(v.hashText)
 	v.byBytes = sync.OnceValue(v.sortTextTokens)
 	return v, nil
 }
@@ -129,6 +132,30 @@ func (v *Vocabulary) Added(spelling string) (int32, bool) {
 // little-endian bytes, and then the token. For Load that is the UTF-8 string
 // that transformers' get_vocab gives; for New, the token's bytes.
 func (v *Vocabulary) Fingerprint() string { return v.fingerprint }
+
+// TextFingerprint is like Fingerprint, but is of the bytes of the tokens that match as text. So it does not depend on
+// how a tokenizer names them.
+func (v *Vocabulary) TextFingerprint() string { return v.textFingerprint() }
+
+func (v *Vocabulary) hashText() string {
+	tokens := make([][]byte, v.Size())
+	for token := range int32(v.Size()) {
+		if !v.IsControl(token) {
+			tokens[token] = v.Bytes(token)
+		}
+	}
+	return fingerprint(tokens)
+}
+
+// Footprint returns about how many bytes the vocabulary holds, without the model's tokenizer.
+func (v *Vocabulary) Footprint() int64 {
+	const perToken, perAdded = 8 + 1 + 8, 96 // an offset, a flag and a place in byBytes; an entry of a map
+	bytes := cap(v.text) + perToken*v.Size() + len(v.chatTemplate)
+	for spelling := range v.added {
+		bytes += perAdded + len(spelling)
+	}
+	return int64(bytes)
+}
 
 func (v *Vocabulary) has(token int32) bool { return token >= 0 && int(token) < v.Size() }
 

@@ -1,6 +1,7 @@
 // Package sidecar is the layer of `logitgate serve`, which gives masks and tokens to an inference engine.
 //
 //   - server is the gRPC service and the step channel: listeners, readiness and the drain
+//   - vocabularies holds those that are served, each with its grammars, and admits or evicts them
 //   - lanes decides when each compile runs, by the work that it has counted
 //   - session carries out the steps of one stream, whichever transport brought them
 //   - limits says how much a sidecar accepts, and watches its memory

@@ -16,6 +16,7 @@ type Proposer struct {
 
 	shared *propose.Proposer
 	mu     sync.Mutex // held to give the habits memory, or to take it back
+	claim  Claim      // for that memory
 }
 
 // NewProposer returns a proposer that has learned nothing. It takes no memory until it is used.
@@ -38,8 +39,18 @@ func (p *Proposer) makeRoom() {
 			claim.Close()
 			return
 		}
+		p.claim = claim
 	}
 	p.shared.MakeRoom()
+}
+
+// Close gives back the proposer's claim, once no batch uses it.
+func (p *Proposer) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.claim != nil {
+		p.claim.Close()
+	}
 }
 
 func (p *Proposer) giveBack(claim Claim) {

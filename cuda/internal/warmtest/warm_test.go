@@ -2,7 +2,6 @@
 package warmtest
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
@@ -35,16 +34,14 @@ func TestTheFirstOutputOfAWarmedSchemaUploadsNoMask(t *testing.T) {
 	check(t, err)
 	defer cache.Close()
 
-	warmer := warm.New(cache, gpu)
-	ctx, stop := context.WithCancel(t.Context())
-	check(t, warmer.Follow(ctx, warm.Folder{
+	folder := warm.Folder{
 		List:     func() ([]string, error) { return []string{"a.json"}, nil },
 		Read:     func(string) (string, error) { return spec.Text, nil },
 		Parse:    func(string, string) ([]grammar.Spec, error) { return []grammar.Spec{spec}, nil },
 		Interval: time.Hour,
-	}))
-	stop()
-	warmer.Wait()
+	}
+	warmed, stop := warm.New(warm.Config{Device: gpu, Folder: func() warm.Folder { return folder }}).Keep(t.Context(), "small", cache)
+	<-warmed
 
 	logits := drivertest.Allocate(t, make([]byte, 4*v.Size()))
 	buffer, err := gpu.Open(sampler.BufferSpec{CUDAHandle: logits.Handle[:], Rows: 1, Width: v.Size(), Stride: v.Size(), Type: sampler.Float32}, v.Size())
@@ -69,5 +66,6 @@ func TestTheFirstOutputOfAWarmedSchemaUploadsNoMask(t *testing.T) {
 	if stats := gpu.(sampler.SlotTable).SlotStats(); stats.Misses != 0 || stats.Hits == 0 {
 		t.Errorf("got %+v, want only hits", stats)
 	}
+	stop()
 	check(t, errors.Join(buffer.Close(), gpu.Close()))
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/grpc"
 
-	"logitgate/grammar"
-	"logitgate/grammarcache"
 	"logitgate/internal/cli/input"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/otlp"
@@ -21,14 +19,16 @@ import (
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/rulesservice"
 	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/transport/access"
 	"logitgate/python/release"
+	"logitgate/vocab"
 )
 
 // Serve runs the sidecar.
 type Serve struct {
-	Tokenizer    string        `required:"" placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name."`
+	Tokenizer    *string       `placeholder:"T" help:"A tokenizer.json, a model folder or a Hugging Face model name, for clients that add no vocabulary of their own."`
 	Device       string        `enum:"auto,cpu,cuda" default:"auto" help:"Where the logits lie: cpu, cuda, or auto for the cpu and, once a CUDA buffer is registered, the GPU too."`
 	GPU          uint8         `name:"gpu" default:"0" help:"Which of the visible GPUs to use."`
 	SharedFolder string        `placeholder:"DIR" help:"The folder for logits files shared with the engine (default: /dev/shm/logitgate-UID)."`
@@ -41,7 +41,7 @@ type Serve struct {
 	embedding *embedding
 
 	Access     access.ServerFlags `embed:"" group:"Access"`
-	Warm       string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder before reporting ready, and follow its changes."`
+	Warm       string             `group:"Warm-up" placeholder:"DIR" help:"Pin the grammars in this folder for each vocabulary, and follow its changes. Readiness waits for those of --tokenizer."`
 	ViaGateway bool               `group:"Warm-up" help:"Pin each schema of --warm as the gateway passes it on, for requests that come through one."`
 	Options    OptionFlags        `embed:"" group:"Warm-up"`
 	Limits     LimitFlags         `embed:"" group:"Limits"`
@@ -108,39 +108,38 @@ func (s *Serve) load(config *server.Config, use func() error) (err error) {
 			err = errors.Join(err, config.HostDevice.Close())
 		}
 	}()
-	config.Vocabulary, err = loadVocabulary(s.Tokenizer)
+	var own *vocab.Vocabulary
+	if s.Tokenizer != nil {
+		own, err = loadVocabulary(*s.Tokenizer)
+		if err != nil {
+			return err
+		}
+	}
+	budgets := s.Limits.budgets(memory)
+	config.Vocabularies, err = vocabularies.New(own, budgets)
 	if err != nil {
 		return err
 	}
-	masks, budgets := s.Limits.budgets(memory)
-	config.Grammars, err = grammarcache.New(grammar.NewCompiler(config.Vocabulary, masks), budgets)
-	if err != nil {
-		return err
-	}
-	defer config.Grammars.Close()
-	if err := limits.CheckMemory(memory, masks+budgets.Cache+budgets.Pins); err != nil {
+	defer config.Vocabularies.Close()
+	if err := limits.CheckMemory(memory, budgets.Total()); err != nil {
 		return err
 	}
 	return use()
 }
 
 func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.Policy) error {
-	options, err := s.Options.options()
+	folder, err := s.warmFolder()
 	if err != nil {
 		return err
 	}
-	warmer := warm.New(config.Grammars, config.Device)
-	defer warmer.Wait()
+	warmer := warm.New(warm.Config{Device: config.Device, Folder: folder, Budget: s.Limits.budgets(config.Limits.MemoryBytes).Pins})
+	config.Warm = warmer.Keep
 	promauto.With(config.Observer.Registry).NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Files of --warm that are not resident."},
+		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Files of --warm, and pins, that are not resident for a vocabulary."},
 		func() float64 { return float64(warmer.Failures()) })
 	config.Register = func(services grpc.ServiceRegistrar) {
 		warmer.Register(services)
 		rulesservice.Register(services, rules, config.Observer.Registry)
-	}
-	if s.Warm != "" {
-		folder := input.NewWatcher(s.Warm, options, s.ViaGateway)
-		config.Prepare = func(ctx context.Context) error { return followFolder(ctx, warmer, folder) }
 	}
 
 	ctx, stop := s.lifetime()
@@ -150,7 +149,7 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 	if err != nil {
 		return err
 	}
-	slog.Info("loaded", "version", config.Version, "device", config.Device.Name(), "tokens", config.Vocabulary.Size(),
+	slog.Info("loaded", "version", config.Version, "device", config.Device.Name(), "vocabularies", len(config.Vocabularies.Names()),
 		"shared_folder", config.SharedFolder.Name(), "memory_limit_mib", config.Limits.MemoryBytes/mebibyte)
 	for _, listener := range listeners {
 		slog.Info("serving", "network", listener.Addr().Network(), "address", listener.Addr().String())
@@ -178,11 +177,17 @@ func Version() string { return "v" + release.Version }
 // followInterval is short beside the minute that a kubelet may take to update a ConfigMap.
 const followInterval = 2 * time.Second
 
-// followFolder returns once the folder's files are resident or have failed, and follows its changes until ctx ends.
-func followFolder(ctx context.Context, warmer *warm.Warmer, folder *input.Watcher) error {
-	err := warmer.Follow(ctx, warm.Folder{List: folder.List, Read: folder.Version, Parse: folder.Specs, Interval: followInterval})
-	if err != nil {
-		return fmt.Errorf("--warm: %w", err)
+// warmFolder returns what reads --warm, or nil if that is not given.
+func (s *Serve) warmFolder() (func() warm.Folder, error) {
+	options, err := s.Options.options()
+	if err != nil || s.Warm == "" {
+		return nil, err
 	}
-	return nil
+	if _, err := input.NamesUnder(s.Warm, input.SpecExtensions); err != nil {
+		return nil, fmt.Errorf("--warm: %w", err)
+	}
+	return func() warm.Folder {
+		folder := input.NewWatcher(s.Warm, options, s.ViaGateway)
+		return warm.Folder{List: folder.List, Read: folder.Version, Parse: folder.Specs, Interval: followInterval}
+	}, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/sidecar/vocabularies"
 )
 
 const (
@@ -32,6 +33,7 @@ type LimitFlags struct {
 	MaxMessageMiB      *int `name:"max-message-mib" placeholder:"MIB" help:"The size of one request (default: 64)."`
 	MaxCompiles        *int `placeholder:"N" help:"Compiles at a time (default: half the cores, at least 2)."`
 	MaxCompileQueue    *int `placeholder:"N" help:"Compiles that may wait for their turn (default: 256)."`
+	MaxVocabularies    *int `placeholder:"N" help:"Vocabularies at a time (default: 8)."`
 	MaxMemoryMiB       *int `name:"max-memory-mib" placeholder:"MIB" help:"Memory of the process (default: the container's limit)."`
 	MaskBudget         *int `name:"masks-mib" placeholder:"MIB" help:"Memory for the masks and automata that grammars share (default: 1/4 of the limit, or 512)."`
 	CacheBudget        *int `name:"cache-mib" placeholder:"MIB" help:"Memory for compiled grammars (default: 1/8 of the limit, or 256)."`
@@ -53,6 +55,7 @@ func (f LimitFlags) Validate() error {
 		{"max-stream-sequences", f.MaxStreamSequences, anyCount}, {"max-batch", f.MaxBatch, anyCount},
 		{"max-message-mib", f.MaxMessageMiB, protobuf}, {"max-compiles", f.MaxCompiles, anyCount},
 		{"max-compile-queue", f.MaxCompileQueue, anyCount}, {"max-memory-mib", f.MaxMemoryMiB, anyCount},
+		{"max-vocabularies", f.MaxVocabularies, anyCount},
 		{"masks-mib", f.MaskBudget, anyCount}, {"cache-mib", f.CacheBudget, anyCount}, {"pins-mib", f.PinBudget, anyCount},
 	} {
 		if flag.value != nil && (*flag.value < 1 || *flag.value > flag.most) {
@@ -95,14 +98,16 @@ func (f LimitFlags) limits(memory int64) limits.Limits {
 	return limits.Limits{
 		Streams: orZero(f.MaxStreams), Sequences: orZero(f.MaxSequences), StreamSequences: orZero(f.MaxStreamSequences),
 		Batch: orZero(f.MaxBatch), MessageBytes: int(bytesOf(f.MaxMessageMiB)),
-		Compiles: orZero(f.MaxCompiles), CompileQueue: orZero(f.MaxCompileQueue), MemoryBytes: memory,
+		Compiles: orZero(f.MaxCompiles), CompileQueue: orZero(f.MaxCompileQueue),
+		Vocabularies: orZero(f.MaxVocabularies), MemoryBytes: memory,
 	}
 }
 
-// budgets gives the stores less than half of the memory. The rest is for the vocabulary, sequences and garbage.
-func (f LimitFlags) budgets(memory int64) (masks int64, grammars grammarcache.Budgets) {
+// budgets gives the stores less than half of the memory. The rest is for the vocabularies, sequences and garbage.
+func (f LimitFlags) budgets(memory int64) vocabularies.Budgets {
 	base := min(cmp.Or(memory, plainMemory), ampleMemory)
-	masks = cmp.Or(bytesOf(f.MaskBudget), base/4)
-	grammars = grammarcache.Budgets{Cache: cmp.Or(bytesOf(f.CacheBudget), base/8), Pins: cmp.Or(bytesOf(f.PinBudget), base/16)}
-	return masks, grammars
+	return vocabularies.Budgets{
+		Masks:   cmp.Or(bytesOf(f.MaskBudget), base/4),
+		Budgets: grammarcache.Budgets{Cache: cmp.Or(bytesOf(f.CacheBudget), base/8), Pins: cmp.Or(bytesOf(f.PinBudget), base/16)},
+	}
 }

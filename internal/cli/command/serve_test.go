@@ -77,9 +77,9 @@ func TestBudgetsFollowTheMemoryLimit(t *testing.T) {
 		{LimitFlags{}, 200_000, 2048, 1024, 512},
 		{LimitFlags{PinBudget: new(3), MaskBudget: new(100)}, 512, 100, 64, 3},
 	} {
-		masks, grammars := c.flags.budgets(c.memory << 20)
-		if masks != c.masks<<20 || grammars != (grammarcache.Budgets{Cache: c.cache << 20, Pins: c.pins << 20}) {
-			t.Errorf("%+v: got %d and %+v", c, masks, grammars)
+		got := c.flags.budgets(c.memory << 20)
+		if got.Masks != c.masks<<20 || got.Budgets != (grammarcache.Budgets{Cache: c.cache << 20, Pins: c.pins << 20}) {
+			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
 }

@@ -23,6 +23,7 @@ const (
 	Compiles
 	Memory
 	Pins
+	Vocabularies
 	Buffers
 	Slots
 	SequenceSize // the tokens or stop tokens of one sequence, or the room of aligned groups, which package batch enforces
@@ -38,6 +39,7 @@ var names = [...]struct{ label, flags string }{
 	Compiles:        {"compiles", "--max-compiles and --max-compile-queue"},
 	Memory:          {"memory", "--max-memory-mib, or the container's limit"},
 	Pins:            {"pins", "--pins-mib"},
+	Vocabularies:    {"vocabularies", "--max-vocabularies"},
 	Buffers:         {"buffers", ""},
 	Slots:           {"slots", ""},
 	SequenceSize:    {"sequence_size", ""},

@@ -24,6 +24,9 @@ const (
 	// defaultCompileQueue is a full batch of requests that each bring a new schema.
 	defaultCompileQueue = 256
 
+	// defaultVocabularies is a model for each GPU of a large host.
+	defaultVocabularies = 8
+
 	// MaxBuffers bounds the descriptors and mappings of one stream. An engine needs one or two.
 	MaxBuffers = 16
 	// batchesPerTable lets a client's table keep the masks of several full batches.
@@ -37,8 +40,9 @@ type Limits struct {
 	StreamSequences int
 	Batch           int // a step's rows plus draft tokens
 	MessageBytes    int
-	Compiles        int   // at a time
-	CompileQueue    int   // compiles that may wait for their turn
+	Compiles        int // at a time
+	CompileQueue    int // compiles that may wait for their turn
+	Vocabularies    int
 	MemoryBytes     int64 // of the whole process; by default there is no limit
 }
 
@@ -52,6 +56,7 @@ func (l Limits) WithDefaults() Limits {
 	// Half of the cores are left to steps. At least two, so that one slow spec does not stop all others.
 	l.Compiles = cmp.Or(l.Compiles, max(2, runtime.GOMAXPROCS(0)/2))
 	l.CompileQueue = cmp.Or(l.CompileQueue, defaultCompileQueue)
+	l.Vocabularies = cmp.Or(l.Vocabularies, defaultVocabularies)
 	return l
 }
 
@@ -71,6 +76,7 @@ func (l Limits) Encode() *pb.Limits {
 		MaxStreamSequences: uint32(l.StreamSequences),
 		MaxCompiles:        uint32(l.Compiles),
 		MaxCompileQueue:    uint32(l.CompileQueue),
+		MaxVocabularies:    uint32(l.Vocabularies),
 		MaxMemoryBytes:     uint64(l.MemoryBytes),
 	}
 }

@@ -22,6 +22,10 @@ const (
 	// countedShare is for the vocabulary, the stores and the ledger. It lies below the others, so that a full ledger
 	// fails its costliest request before the guard refuses them all.
 	countedShare = 0.6
+	// severalShare is for several vocabularies and full stores. It leaves the ledger more than its least.
+	severalShare = 0.55
+	// tokenizersShare is for the tokenizers of several vocabularies, out of what Go does not get.
+	tokenizersShare = 0.15
 	// leastLedgerShare is the ledger's room however much the stores hold.
 	leastLedgerShare = 0.04
 
@@ -65,8 +69,8 @@ type MemoryGuard struct {
 	Ledger *memory.Ledger
 
 	limit  int64
-	loaded int64        // the live heap at the start, without the stores
-	stored func() int64 // what the stores hold now
+	loaded int64        // the live heap at the start, without what is stored
+	stored func() int64 // what the vocabularies and their stores hold now
 	tight  atomic.Bool
 }
 
@@ -79,6 +83,25 @@ func NewMemoryGuard(limit int64, stored func() int64) *MemoryGuard {
 		g.resizeLedger()
 	}
 	return g
+}
+
+// CheckVocabularies returns nil if so many vocabularies leave room for work beside stores that fill their budgets.
+// They take so many bytes in Go's heap, and their tokenizers so many outside it.
+func (g *MemoryGuard) CheckVocabularies(count int, heap, tokenizers, budgets int64) *Error {
+	if g.limit == 0 {
+		return nil
+	}
+	share := easyShare // as CheckMemory has it for the one of --tokenizer
+	if count > 1 {
+		share = severalShare
+		heap += max(tokenizers-int64(tokenizersShare*float64(g.limit)), 0)
+	}
+	room := max(int64(share*float64(g.limit))-g.loaded-budgets, 0)
+	if heap > room {
+		return Memory.Exceeded("this vocabulary and those in use would take %d MiB, and a memory limit of %d MiB leaves them %d "+
+			"beside --masks-mib, --cache-mib and --pins-mib", heap>>20, g.limit>>20, room>>20)
+	}
+	return nil
 }
 
 func (g *MemoryGuard) resizeLedger() {

@@ -31,11 +31,11 @@ func reportQuantiles(b *testing.B, name string, times []time.Duration) {
 // BenchmarkFirstMask times two round trips, Compile and a Step, from a schema's text to its first mask.
 // Each iteration takes the schemas through a new sidecar: cold, then cached, then once they are pinned.
 func BenchmarkFirstMask(b *testing.B) {
-	config := server.Config{Vocabulary: testvocab.Corpus(b, "llama3.1")}
+	v := testvocab.Corpus(b, "llama3.1")
 	schemas := corpusSchemas(b)
 	times := map[string][]time.Duration{}
 	for b.Loop() {
-		s := start(b, config, grammarcache.Budgets{Pins: 1 << 30})
+		s := startWith(b, v, server.Config{}, grammarcache.Budgets{Pins: 1 << 30})
 		open := s.open()
 		open.step(&pb.StepRequest{})
 		for _, phase := range []string{"cold", "cached", "pinning", "pinned"} {
@@ -69,7 +69,7 @@ func BenchmarkWarmStep(b *testing.B) {
 	check(b, err)
 	for _, rows := range []int{1, 32, 256} {
 		b.Run(fmt.Sprint("batch=", rows), func(b *testing.B) {
-			s := start(b, server.Config{Vocabulary: v}, grammarcache.Budgets{})
+			s := startWith(b, v, server.Config{}, grammarcache.Budgets{})
 			id := s.compile(`{"type": "object", "additionalProperties": false, "required": ["name", "born", "fields"], "properties":
 				{"name": {"type": "string"}, "born": {"type": "integer"}, "fields": {"type": "array", "items": {"type": "string"}}}}`).GrammarId
 			open, request := s.open(), begin(pb.Action_ACTION_MASKS_ONLY, slices.Repeat([]string{id}, rows)...)

@@ -24,12 +24,17 @@ func (s *service) Compile(ctx context.Context, request *pb.CompileRequest) (*pb.
 	if err != nil {
 		return nil, err
 	}
+	served, err := s.Vocabularies.Use(request.Vocabulary)
+	if err != nil {
+		return nil, vocabularyStatus(err)
+	}
+	defer s.Vocabularies.Release(served)
 	ctx = tracing.With(ctx, slog.String("kind", kindLabels[spec.Kind]))
 	ctx, span := tracing.StartServing(ctx, "compile")
 	defer span.End()
-	compile := s.Grammars.CompileContext
+	compile := served.Grammars.CompileContext
 	if request.Pin {
-		compile = s.Grammars.PinContext
+		compile = served.Grammars.PinContext
 	}
 	entry, err := compile(ctx, spec)
 	s.metrics.seconds[spec.Kind].Observe(time.Since(began).Seconds())

@@ -18,9 +18,11 @@ import (
 	"logitgate/internal/observe"
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/sidecar/server/servertest"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/internal/transport/stepchannel"
 	pb "logitgate/proto/logitgate/v1"
+	"logitgate/vocab"
 )
 
 // A sidecar is a real server, reached through the bare generated stubs.
@@ -60,6 +62,14 @@ func start(t testing.TB, config server.Config, budgets grammarcache.Budgets) *si
 	t.Cleanup(running.Stop)
 	conn := dial(t, running.Address)
 	return &sidecar{running, pb.NewLogitgateServiceClient(conn), t, conn, config.Observer}
+}
+
+// startWith starts a sidecar with this vocabulary as its own, or with none for nil.
+func startWith(t testing.TB, own *vocab.Vocabulary, config server.Config, budgets grammarcache.Budgets) *sidecar {
+	var err error
+	config.Vocabularies, err = vocabularies.New(own, vocabularies.Budgets{Budgets: budgets})
+	check(t, err)
+	return start(t, config, budgets)
 }
 
 func dial(t testing.TB, address string) *grpc.ClientConn {

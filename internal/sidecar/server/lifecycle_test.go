@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,31 +12,20 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"logitgate/grammar"
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/server"
-	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 )
 
-func TestReadinessWaitsForPrepare(t *testing.T) {
-	prepared := make(chan error)
-	s := start(t, server.Config{Prepare: func(context.Context) error { return <-prepared }}, grammarcache.Budgets{})
+func TestReadinessWaitsForTheWarmUp(t *testing.T) {
+	warmed := make(chan struct{})
+	warm := func(context.Context, string, *grammarcache.Cache) (<-chan struct{}, func()) { return warmed, func() {} }
+	s := start(t, server.Config{Warm: warm}, grammarcache.Budgets{})
 	if s.compile(`true`).GrammarId == "" || s.serving() || s.observer.Ready() {
-		t.Error("ready, or not answering, while it prepares")
+		t.Error("ready, or not answering, while it warms")
 	}
-	close(prepared)
+	close(warmed)
 	eventually(t, "it is ready", func() bool { return s.serving() && s.observer.Ready() })
-}
-
-func TestAFailedPrepareStopsTheServer(t *testing.T) {
-	grammars, err := grammarcache.New(grammar.NewCompiler(testvocab.Small(), 0), grammarcache.Budgets{})
-	check(t, err)
-	defer grammars.Close()
-	planted := errors.New("planted")
-	if err := server.Serve(t.Context(), server.Config{Grammars: grammars, Prepare: func(context.Context) error { return planted }}); !errors.Is(err, planted) {
-		t.Errorf("got %v", err)
-	}
 }
 
 func TestDrainWaitsOnlyForStreamsAtWork(t *testing.T) {

@@ -60,7 +60,7 @@ func TestInfoReportsTheLimits(t *testing.T) {
 	check(t, err)
 	if !proto.Equal(info.Limits, &pb.Limits{
 		MaxStreams: 1, MaxSequences: 2, MaxStreamSequences: 3, MaxBatch: 10000, MaxMessageBytes: 5, MaxCompiles: 6, MaxCompileQueue: 7,
-		MaxMemoryBytes: 1 << 40, MaxSequenceTokens: 1 << 20, MaxBuffers: 16, MaxSlots: 40000,
+		MaxMemoryBytes: 1 << 40, MaxVocabularies: 8, MaxSequenceTokens: 1 << 20, MaxBuffers: 16, MaxSlots: 40000,
 	}) {
 		t.Errorf("got %v", info.Limits)
 	}

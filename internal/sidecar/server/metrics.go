@@ -5,9 +5,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"logitgate/grammar"
-	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/transport/memory"
 	pb "logitgate/proto/logitgate/v1"
 )
@@ -48,14 +48,17 @@ func newCompileMetrics(f promauto.Factory) compileMetrics {
 	return m
 }
 
-// registerCacheReadings adds the figures that the grammar cache keeps. They are read at each scrape.
-func registerCacheReadings(f promauto.Factory, cache *grammarcache.Cache) {
+// registerCacheReadings adds the figures that the grammar caches keep, summed. They are read at each scrape.
+func registerCacheReadings(f promauto.Factory, served *vocabularies.Registry) {
+	f.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "logitgate_vocabularies", Help: "Vocabularies that are served.",
+	}, func() float64 { return float64(len(served.Names())) })
 	f.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "logitgate_pins", Help: "Pins, each of which keeps one or more grammars.",
-	}, func() float64 { return float64(cache.Stats().Pins) })
+	}, func() float64 { return float64(served.Stats().Pins) })
 	f.NewCounterFunc(prometheus.CounterOpts{
 		Name: "logitgate_spec_notes_total", Help: "Notes on the specs that were compiled or warmed, such as a misspelt keyword.",
-	}, func() float64 { return float64(cache.Stats().Notes) })
+	}, func() float64 { return float64(served.Stats().Notes) })
 
 	lookups := func(result string) prometheus.CounterOpts {
 		return prometheus.CounterOpts{
@@ -63,12 +66,12 @@ func registerCacheReadings(f promauto.Factory, cache *grammarcache.Cache) {
 			ConstLabels: prometheus.Labels{"result": result},
 		}
 	}
-	f.NewCounterFunc(lookups("hit"), func() float64 { return float64(cache.Stats().Hits) })
-	f.NewCounterFunc(lookups("miss"), func() float64 { return float64(cache.Stats().Misses) })
+	f.NewCounterFunc(lookups("hit"), func() float64 { return float64(served.Stats().Hits) })
+	f.NewCounterFunc(lookups("miss"), func() float64 { return float64(served.Stats().Misses) })
 }
 
 // registerMemoryReadings adds the size and the budget of each store, and of the whole heap.
-func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, guard *limits.MemoryGuard) {
+func registerMemoryReadings(f promauto.Factory, served *vocabularies.Registry, guard *limits.MemoryGuard) {
 	store := func(name string, budget int64, read func() int64) {
 		labels := prometheus.Labels{"store": name}
 		f.NewGaugeFunc(prometheus.GaugeOpts{
@@ -79,8 +82,8 @@ func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, guard
 			Name: "logitgate_memory_budget_bytes", Help: "What a store may hold, or 0 for any amount.", ConstLabels: labels,
 		}, func() float64 { return float64(budget) })
 	}
-	for i, usage := range cache.Stats().Stores {
-		store(usage.Store, usage.Budget, func() int64 { return cache.Stats().Stores[i].Bytes })
+	for i, usage := range served.Stats().Stores {
+		store(usage.Store, usage.Budget, func() int64 { return served.Stats().Stores[i].Bytes })
 	}
 	store("heap", guard.HeapBudget(), limits.LiveHeap)
 
@@ -92,12 +95,4 @@ func registerMemoryReadings(f promauto.Factory, cache *grammarcache.Cache, guard
 	f.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "logitgate_claimable_bytes", Help: "The memory that requests may hold together, or 0 for any amount.",
 	}, func() float64 { return float64(guard.Ledger.Capacity()) })
-}
-
-// storedBytes returns what all the stores hold.
-func storedBytes(cache *grammarcache.Cache) (bytes int64) {
-	for _, usage := range cache.Stats().Stores {
-		bytes += usage.Bytes
-	}
-	return bytes
 }

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +20,6 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
-	"logitgate/grammarcache"
 	"logitgate/internal/observe"
 	"logitgate/internal/observe/panics"
 	"logitgate/internal/observe/tracing"
@@ -29,10 +27,9 @@ import (
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/receipts"
 	"logitgate/internal/sidecar/session"
-	"logitgate/internal/transport/access"
+	"logitgate/internal/sidecar/vocabularies"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
-	"logitgate/vocab"
 )
 
 const (
@@ -47,8 +44,7 @@ const (
 // Config is what a server is made of. The server closes none of it.
 type Config struct {
 	Version      string
-	Vocabulary   *vocab.Vocabulary
-	Grammars     *grammarcache.Cache
+	Vocabularies *vocabularies.Registry
 	Device       sampler.Device
 	HostDevice   sampler.Device // if not nil, it serves shared files beside a Device that is a GPU
 	SharedFolder *os.Root       // holds the files that clients may register; opened by an absolute path
@@ -62,9 +58,9 @@ type Config struct {
 	NoStepChannel bool
 	// Register adds other services, which share the listeners, the access rules and the limits.
 	Register func(grpc.ServiceRegistrar)
-	// Prepare runs while calls are already answered, and the server is ready once it has returned.
-	// Its context ends when the server is told to stop. An error stops the server.
-	Prepare func(context.Context) error
+	// Warm is given each vocabulary, while calls are already answered. The server is ready once its own is warm.
+	// Without one it is ready at once, since the engine that will add one may be waiting for that.
+	Warm vocabularies.Warmer
 }
 
 // A service is the state of one call of Serve.
@@ -100,21 +96,20 @@ func newService(config Config) *service {
 		health:     health.NewServer(),
 		metrics:    newCompileMetrics(factory),
 		rejections: limits.NewRejections(registry),
-		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes, func() int64 { return storedBytes(config.Grammars) }),
+		memory:     limits.NewMemoryGuard(config.Limits.MemoryBytes, config.Vocabularies.StoredBytes),
 		warms:      lanes.NewGate(1, config.Limits.CompileQueue),
 		draining:   make(chan struct{}),
 	}
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.lanes = lanes.New(s.Limits, s.memory, registry)
-	s.Grammars.SetScheduler(s.lanes)
 	s.sessions = session.NewPool(session.Config{
-		Vocabulary: s.Vocabulary, Grammars: s.Grammars,
-		Device: s.Device, HostDevice: s.HostDevice, SharedFolder: s.SharedFolder,
+		Vocabularies: s.Vocabularies,
+		Device:       s.Device, HostDevice: s.HostDevice, SharedFolder: s.SharedFolder,
 		Limits: s.Limits, Memory: s.memory, Rejections: s.rejections,
 		Registry: registry, OnReceipt: s.receipts.Add,
 	})
-	registerCacheReadings(factory, s.Grammars)
-	registerMemoryReadings(factory, s.Grammars, s.memory)
+	registerCacheReadings(factory, s.Vocabularies)
+	registerMemoryReadings(factory, s.Vocabularies, s.memory)
 	return s
 }
 
@@ -127,30 +122,31 @@ func Serve(ctx context.Context, config Config, listeners ...net.Listener) error 
 	defer cancel()
 
 	server := s.newServer()
-	s.setReady(s.Prepare == nil)
-	outcomes := make(chan error, len(listeners)+1) // of each listener, and of Prepare
+	warmed := s.Vocabularies.Start(ctx, vocabularies.Host{Limits: s.Limits, Memory: s.memory, Scheduler: s.lanes, Warm: s.Warm})
+	select {
+	case <-warmed:
+		s.setReady(true)
+		warmed = nil
+	default:
+		s.setReady(false)
+	}
+	failures := make(chan error, len(listeners))
 	for _, listener := range listeners {
 		shared := s.share(listener)
-		s.workers.Go(func() { outcomes <- server.Serve(shared) })
+		s.workers.Go(func() { failures <- server.Serve(shared) })
 	}
 	s.workers.Go(func() { s.memory.Watch(ctx) })
-	if s.Prepare != nil {
-		s.workers.Go(func() { outcomes <- s.Prepare(ctx) })
-	}
 
 	defer s.drain(server)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case err := <-outcomes:
-			if ctx.Err() != nil {
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			s.setReady(true) // until the drain, only Prepare ends without an error
+		case err := <-failures:
+			return err
+		case <-warmed:
+			s.setReady(ctx.Err() == nil)
+			warmed = nil
 		}
 	}
 }
@@ -200,35 +196,6 @@ func (s *service) intercept(
 	ctx = tracing.ReceiveCall(ctx)
 	defer containPanic(ctx, &err)
 	return s.admit(ctx, request, handle)
-}
-
-func (s *service) Info(ctx context.Context, _ *pb.InfoRequest) (*pb.InfoResponse, error) {
-	var devices []string
-	for _, device := range []sampler.Device{s.Device, s.HostDevice} {
-		if device != nil {
-			kind, _, _ := strings.Cut(device.Name(), " ")
-			devices = append(devices, kind)
-		}
-	}
-	var uuid string
-	if gpu, ok := s.Device.(sampler.GPU); ok {
-		uuid = gpu.UUID()
-	}
-	return &pb.InfoResponse{
-		Version:               s.Version,
-		VocabularyFingerprint: s.Vocabulary.Fingerprint(),
-		DropsLeadingSpace:     s.Vocabulary.DropsLeadingSpace(),
-		VocabularySize:        uint32(s.Vocabulary.Size()),
-		MaxLogitsWidth:        uint32(s.Vocabulary.MaxLogitsWidth()),
-		StopTokens:            s.Vocabulary.Stops(),
-		Device:                devices[0],
-		Devices:               devices,
-		GpuUuid:               uuid,
-		SharedFolder:          s.SharedFolder.Name(),
-		Limits:                s.Limits.Encode(),
-		Remote:                !access.Local(ctx),
-		StepChannel:           access.Local(ctx) && !s.NoStepChannel,
-	}, nil
 }
 
 // containPanic, when deferred, turns a panic into the failure of one call.

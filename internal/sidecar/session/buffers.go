@@ -69,7 +69,7 @@ func (b *buffers) open(d *pb.Buffer) (opened *buffer, err error) {
 	}
 	if spec.Width > b.vocabulary.MaxLogitsWidth() {
 		return nil, fmt.Errorf("rows of %d logits are too wide for the sidecar's vocabulary of %d tokens: "+
-			"start it with this model's folder or name as --tokenizer", spec.Width, b.vocabulary.Size())
+			"add the model's own, or start it with this model's folder or name as --tokenizer", spec.Width, b.vocabulary.Size())
 	}
 	opened = &buffer{rows: spec.Rows}
 	device := b.device

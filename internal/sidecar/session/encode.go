@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"logitgate/grammar"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/transport/wire"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
@@ -96,6 +97,8 @@ var errorCodes = []struct {
 	{sampler.ErrNotFinite, pb.ErrorCode_ERROR_CODE_BAD_LOGITS},
 	{sampler.ErrNoToken, pb.ErrorCode_ERROR_CODE_NO_TOKEN_LEFT},
 	{sampler.ErrNoMemory, pb.ErrorCode_ERROR_CODE_DEVICE_MEMORY},
+	{vocabularies.ErrUnknown, pb.ErrorCode_ERROR_CODE_UNKNOWN_VOCABULARY},
+	{vocabularies.ErrNoDefault, pb.ErrorCode_ERROR_CODE_UNKNOWN_VOCABULARY},
 	{errBadBuffer, pb.ErrorCode_ERROR_CODE_BAD_BUFFER},
 }
 

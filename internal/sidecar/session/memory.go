@@ -3,6 +3,7 @@ package session
 import (
 	"logitgate/internal/observe/panics"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/transport/memory"
 	"logitgate/sampler/batch"
 )
@@ -24,17 +25,8 @@ func (s *Session) openClaim(evicted func(cause error)) batch.Claim {
 	})}
 }
 
-// A spareClaim is a claim that never takes memory from another.
-type spareClaim struct{ *memory.Claim }
-
-func (c spareClaim) GrowNow(bytes int64) error { return c.GrowSpare(bytes) }
-
-func (p *Pool) openSpareClaim(evicted func(cause error)) batch.Claim {
-	return spareClaim{p.config.Memory.Ledger.Open(limits.ForProposals, evicted)}
-}
-
 func (s *Session) openSpareClaim(evicted func(cause error)) batch.Claim {
-	return s.pool.openSpareClaim(func(cause error) {
+	return vocabularies.OpenSpareClaim(s.pool.config.Memory, func(cause error) {
 		evicted(cause)
 		go s.dropEvicted()
 	})
@@ -56,6 +48,9 @@ func (s *Session) dropEvicted() {
 func (s *Session) DropRequest() {
 	s.batchMu.Lock()
 	defer s.batchMu.Unlock()
+	if s.served == nil {
+		return
+	}
 	clear(s.request.Rows)
 	s.request = batch.Request{Rows: s.request.Rows[:0]}
 	_, _ = s.batch.Masks(&s.request) // a step with no rows cannot fail

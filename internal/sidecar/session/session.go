@@ -1,7 +1,7 @@
 // Package session carries out the steps of one stream. It takes a StepRequest and returns its StepResponse, and knows
 // nothing of how either travels.
 //
-// A session holds what an engine loop has set up in its earlier steps: its sequences, in a batch.Batch, the buffers of
+// A session holds what an engine loop has set up in its earlier steps: its vocabulary, its sequences, in a batch.Batch, the buffers of
 // logits that it has registered (buffers.go), and a mirror of its table of masks (table.go). A step decodes the request's
 // columns into rows (decode.go), has the batch do the action that it names (step.go), and encodes the result (encode.go).
 //
@@ -17,18 +17,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/limits"
+	"logitgate/internal/sidecar/vocabularies"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 	"logitgate/sampler/batch"
-	"logitgate/vocab"
 )
 
 // Config is what the sessions of a sidecar work with.
 type Config struct {
-	Vocabulary   *vocab.Vocabulary
-	Grammars     *grammarcache.Cache
+	Vocabularies *vocabularies.Registry
 	Device       sampler.Device
 	HostDevice   sampler.Device // if not nil, it serves shared files in place of Device
 	SharedFolder *os.Root       // holds the files that clients may register
@@ -42,18 +40,15 @@ type Config struct {
 
 // A Pool opens the sessions of one sidecar, and holds them to the limits that they share. It is safe for concurrent use.
 type Pool struct {
-	config   Config
-	metrics  *metrics
-	links    batch.Links
-	proposer *batch.Proposer
+	config  Config
+	metrics *metrics
 
 	sessions, sequences atomic.Int64
 }
 
 // NewPool returns a pool with no sessions, and registers its metrics.
 func NewPool(config Config) *Pool {
-	p := &Pool{config: config, proposer: batch.NewProposer(config.Vocabulary)}
-	p.proposer.OpenClaim = p.openSpareClaim
+	p := &Pool{config: config}
 	p.metrics = newMetrics(p)
 	return p
 }
@@ -67,6 +62,7 @@ func (p *Pool) Sequences() int64 { return p.sequences.Load() }
 // A Session is the state of one stream. It is not safe for concurrent use.
 type Session struct {
 	pool    *Pool
+	served  *vocabularies.Served // nil, as the batch is, until a request has found its vocabulary
 	batch   *batch.Batch
 	batchMu sync.Mutex // held to use the batch, since evicted sequences are freed between steps too
 	buffers buffers
@@ -91,27 +87,44 @@ func (p *Pool) Open(local bool) (*Session, *limits.Error) {
 		p.sessions.Add(-1)
 		return nil, limits.Streams.Exceeded("the sidecar serves its limit of %d streams", c.Limits.Streams)
 	}
-	s := &Session{
-		pool:  p,
-		batch: batch.New(c.Vocabulary, c.Grammars.Lookup),
-		table: newClientTable(c.Vocabulary.Size()),
+	return &Session{
+		pool: p,
 		buffers: buffers{
 			local: local, device: c.Device, hostDevice: cmp.Or(c.HostDevice, c.Device),
-			folder: c.SharedFolder, vocabulary: c.Vocabulary, byID: map[uint32]*buffer{},
+			folder: c.SharedFolder, byID: map[uint32]*buffer{},
 		},
+	}, nil
+}
+
+// settleVocabulary gives the session the vocabulary that its first request names, and holds later ones to that.
+func (s *Session) settleVocabulary(name string) error {
+	if s.served != nil {
+		if name != "" && name != s.served.Name {
+			return invalid("the stream has the vocabulary %s: open another for this one", s.served.Name)
+		}
+		return nil
 	}
+	c := &s.pool.config
+	served, err := c.Vocabularies.Use(name)
+	if err != nil {
+		return err
+	}
+	s.served = served
+	s.table = newClientTable(served.Vocabulary.Size())
+	s.buffers.vocabulary = served.Vocabulary
+	s.batch = batch.New(served.Vocabulary, served.Grammars.Lookup)
 	s.batch.Admit = s.admitSequence
 	s.batch.OpenClaim = s.openClaim
 	s.batch.OpenSpareClaim = s.openSpareClaim
-	s.batch.OnForceClosed = p.metrics.forceClosed.Inc
+	s.batch.OnForceClosed = s.pool.metrics.forceClosed.Inc
 	s.batch.OnReceipt = c.OnReceipt
-	s.batch.Links = &p.links
-	s.batch.Proposer = p.proposer
-	return s, nil
+	s.batch.Links = &served.Links
+	s.batch.Proposer = served.Proposer
+	return nil
 }
 
 // HasSequences reports whether the session has anything to lose.
-func (s *Session) HasSequences() bool { return s.batch.Len() > 0 }
+func (s *Session) HasSequences() bool { return s.served != nil && s.batch.Len() > 0 }
 
 // Prepare finds the masks that follow the tokens just sampled, so that the next step has them ready. Call it once the
 // response has been sent, since it ends that response's validity.
@@ -128,6 +141,10 @@ func (s *Session) Close() {
 	defer s.count(holdings{})
 	s.batchMu.Lock()
 	defer s.batchMu.Unlock()
+	if s.served == nil {
+		return
+	}
+	defer s.pool.config.Vocabularies.Release(s.served)
 	s.buffers.releaseAll()
 	s.batch.Close()
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"logitgate/grammar"
-	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/limits"
 	"logitgate/internal/sidecar/session"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/testkit/testvocab"
 	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
@@ -18,18 +18,22 @@ import (
 
 // The steps themselves are tested in package server, over both transports.
 func TestASessionStepsWithoutATransport(t *testing.T) {
-	cache, err := grammarcache.New(grammar.NewCompiler(testvocab.Small(), 0), grammarcache.Budgets{})
+	served, err := vocabularies.New(testvocab.Small(), vocabularies.Budgets{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer cache.Close()
-	entry, err := cache.Compile(grammar.Spec{Kind: grammar.Regex, Text: "ab?"})
+	defer served.Close()
+	own, err := served.Use("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	entry, err := own.Grammars.Compile(grammar.Spec{Kind: grammar.Regex, Text: "ab?"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	registry := prometheus.NewRegistry()
 	pool := session.NewPool(session.Config{
-		Vocabulary: testvocab.Small(), Grammars: cache, Device: sampler.NewCPU(), Registry: registry,
+		Vocabularies: served, Device: sampler.NewCPU(), Registry: registry,
 		Limits: limits.Limits{Streams: 1}.WithDefaults(), Memory: limits.NewMemoryGuard(0, nil), Rejections: limits.NewRejections(registry),
 	})
 	s, exceeded := pool.Open(false)

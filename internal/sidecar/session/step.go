@@ -16,6 +16,9 @@ import (
 func (s *Session) Step(request *pb.StepRequest) (*pb.StepResponse, error) {
 	s.batchMu.Lock()
 	defer s.batchMu.Unlock()
+	if err := s.settleVocabulary(request.Vocabulary); err != nil {
+		return s.Refuse(err), nil
+	}
 	response, err := s.step(request)
 	if errors.Is(err, sampler.ErrDeviceFault) || errors.Is(err, sampler.ErrBufferFault) {
 		return nil, err

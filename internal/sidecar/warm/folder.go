@@ -27,9 +27,11 @@ type Folder struct {
 // A follower keeps a folder's pins in step with its files. It goes by their content, because a ConfigMap
 // changes by the swap of a link, which leaves names and may leave times as they were.
 type follower struct {
-	*Warmer
+	*target
 	Folder
-	files map[string]version
+	changed  func() // called after a pass that has changed a pin
+	files    map[string]version
+	unlisted bool // the last pass could not list the folder, and has logged that
 }
 
 // A version is a file's content as last seen, and what came of it.
@@ -39,46 +41,18 @@ type version struct {
 	fullAt int64
 }
 
-// Follow pins the folder's files, and returns when each is resident or has failed. It then follows their
-// changes until ctx ends. It fails only if the folder cannot be listed at first, or ctx ends before that pass does.
-func (w *Warmer) Follow(ctx context.Context, folder Folder) error {
-	f := &follower{Warmer: w, Folder: folder, files: map[string]version{}}
-	if err := f.pass(ctx); err != nil {
-		return err
-	}
-	w.following.Go(func() { f.follow(ctx) })
-	return nil
-}
-
-// Wait returns once the context of Follow has ended and its work has stopped.
-func (w *Warmer) Wait() { w.following.Wait() }
-
-// Failures returns how many files of the folder are not pinned with their present content.
-func (w *Warmer) Failures() int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return len(w.failures)
-}
-
-func (f *follower) follow(ctx context.Context) {
+// look makes one pass, and notes a folder that cannot be listed.
+func (f *follower) look(ctx context.Context) {
 	const wholeFolder = "."
-	unlisted := false // the last pass could not list the folder, and has logged that
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(f.Interval):
-		}
-		err := f.pass(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		if err != nil && !unlisted {
-			slog.Error("the warm-up folder cannot be listed, so its pins stay as they are", "error", err)
-		}
-		unlisted = err != nil
-		f.record(wholeFolder, err)
+	err := f.pass(ctx)
+	if ctx.Err() != nil {
+		return
 	}
+	if err != nil && !f.unlisted {
+		slog.Error("the warm-up folder cannot be listed, so its pins stay as they are", "error", err)
+	}
+	f.unlisted = err != nil
+	f.record(pinOf(wholeFolder), err)
 }
 
 // pass looks at the folder once, and brings its pins up to date.
@@ -104,7 +78,7 @@ func (f *follower) pass(ctx context.Context) error {
 		}
 	}
 	if changed {
-		f.preload()
+		f.changed()
 	}
 	return ctx.Err()
 }
@@ -115,7 +89,7 @@ func pinOf(name string) grammarcache.PinKey {
 
 func (f *follower) remove(name string) {
 	delete(f.files, name)
-	f.record(name, nil)
+	f.record(pinOf(name), nil)
 	if f.grammars.Release(pinOf(name)) {
 		slog.Info("released the pin of a removed file", "file", name)
 	}
@@ -144,13 +118,13 @@ func (f *follower) update(ctx context.Context, name string) bool {
 		now = version{} // so that the next pass tries again
 	}
 	f.files[name] = now
-	f.record(name, err)
+	f.record(pinOf(name), err)
 	if err != nil {
 		slog.Error("a file could not be warmed, and any earlier pin of it stays; logitgate pins list has the details",
-			"file", name, "cause", causeOf(err))
+			"file", name, "vocabulary", f.name, "cause", causeOf(err))
 		return false
 	}
-	slog.Info("warmed a file", "file", name, "took", time.Since(began).Round(time.Millisecond))
+	slog.Info("warmed a file", "file", name, "vocabulary", f.name, "took", time.Since(began).Round(time.Millisecond))
 	return true
 }
 
@@ -160,24 +134,13 @@ func (f *follower) pin(ctx context.Context, name, text string) error {
 		return err
 	}
 	_, err = f.warm(ctx, pinOf(name), specs)
-	if failed, ok := errors.AsType[*grammarcache.SpecError](err); ok {
-		return InCase(failed.Index, len(specs), err)
+	if err != nil {
+		return inCaseOf(err, len(specs))
 	}
 	if notes := Notes(specs); notes != nil {
 		slog.Warn("parts of a warmed file have no effect; logitgate warm or lint names them", "file", name, "notes", len(notes))
 	}
-	return err
-}
-
-// record notes why a file is not pinned, or with a nil error that it is no failure.
-func (w *Warmer) record(name string, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil {
-		w.failures[name] = err
-	} else {
-		delete(w.failures, name)
-	}
+	return nil
 }
 
 // causeOf describes an error for the log. Most errors quote the file, and a log holds none of its text.

@@ -1,7 +1,6 @@
 package warm
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"iter"
@@ -58,13 +57,13 @@ func follow(t *testing.T, pinBytes int64, device sampler.Device, files map[strin
 			t.Fatal(err)
 		}
 		defer cache.Close()
-		f := &followed{Warmer: New(cache, device), files: files}
-		ctx, stop := context.WithCancel(t.Context())
-		defer f.Wait()
+		f := &followed{files: files}
+		f.Warmer = New(Config{Device: device, Folder: func() Folder {
+			return Folder{List: f.list, Read: f.read, Parse: parseRegex, Interval: time.Second}
+		}})
+		warmed, stop := f.Keep(t.Context(), "small", cache)
 		defer stop()
-		if err := f.Follow(ctx, Folder{List: f.list, Read: f.read, Parse: parseRegex, Interval: time.Second}); err != nil {
-			t.Fatal(err)
-		}
+		<-warmed
 		test(t, f)
 	})
 }
@@ -135,8 +134,8 @@ func TestAFileIsTriedAgainOnceThereIsRoom(t *testing.T) {
 		files[string(name)] = string(name) + "{200}"
 	}
 	follow(t, 256<<10, nil, files, func(t *testing.T, f *followed) {
-		if !errors.Is(f.failures["z"], grammarcache.ErrPinBudget) {
-			t.Fatalf("the last file gives %v", f.failures["z"])
+		if err := f.allTargets()[0].failed()[pinOf("z")]; !errors.Is(err, grammarcache.ErrPinBudget) {
+			t.Fatalf("the last file gives %v", err)
 		}
 		f.change(map[string]string{"z": files["z"]})
 		f.expect(t, []string{"z"}, nil)

@@ -1,9 +1,9 @@
 package warm
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -44,13 +44,12 @@ func (s service) Warm(ctx context.Context, request *pb.WarmRequest) (*pb.WarmRes
 			return nil, err
 		}
 	}
-	pin, err := s.warm(ctx, grammarcache.PinKey{Name: request.Name, Origin: grammarcache.Warmed}, specs)
+	pin, err := s.request(ctx, request.Name, specs)
 	refusal, refused := errors.AsType[*grammar.Error](err)
 	failed, _ := errors.AsType[*grammarcache.SpecError](err)
 	switch {
 	case err == nil:
-		s.preload()
-		return &pb.WarmResponse{Pin: s.describe(pin)}, nil
+		return &pb.WarmResponse{Pin: pin}, nil
 	case refused:
 		return &pb.WarmResponse{Refusal: wire.EncodeRefusal(refusal), RefusedSpec: uint32(failed.Index)}, nil
 	case errors.Is(err, grammarcache.ErrPinBudget):
@@ -64,46 +63,49 @@ func (s service) Warm(ctx context.Context, request *pb.WarmRequest) (*pb.WarmRes
 }
 
 func (s service) ListPins(ctx context.Context, _ *pb.ListPinsRequest) (*pb.ListPinsResponse, error) {
-	usage := s.grammars.PinUsage()
-	response := &pb.ListPinsResponse{Bytes: uint64(usage.Bytes), BudgetBytes: uint64(usage.Budget)}
-	for _, pin := range s.grammars.Pins() {
-		if err := ctx.Err(); err != nil {
-			return nil, status.FromContextError(err).Err()
+	response := &pb.ListPinsResponse{BudgetBytes: uint64(s.budget)}
+	targets := s.allTargets()
+	if len(targets) == 0 {
+		for _, name := range s.requestedNames() {
+			response.Pins = append(response.Pins, waitingPin(name))
 		}
-		response.Pins = append(response.Pins, s.describe(pin))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(s.failures)) {
-		failure := &pb.PinFailure{Name: wire.Text(name), Message: wire.Text(s.failures[name].Error())}
-		response.Failures = append(response.Failures, failure)
+	for _, t := range targets {
+		response.Bytes += uint64(t.grammars.PinUsage().Bytes)
+		for _, pin := range t.grammars.Pins() {
+			if err := ctx.Err(); err != nil {
+				return nil, status.FromContextError(err).Err()
+			}
+			response.Pins = append(response.Pins, s.describe(t, pin))
+		}
+		for key, err := range t.failed() {
+			failure := &pb.PinFailure{Name: wire.Text(key.Name), Vocabulary: t.name, Message: wire.Text(err.Error())}
+			response.Failures = append(response.Failures, failure)
+		}
 	}
+	slices.SortStableFunc(response.Pins, func(a, b *pb.Pin) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(response.Failures, func(a, b *pb.PinFailure) int { return cmp.Compare(a.Name, b.Name) })
 	return response, nil
 }
 
-func (s service) ReleasePins(_ context.Context, request *pb.ReleasePinsRequest) (*pb.ReleasePinsResponse, error) {
+func (s service) ReleasePins(ctx context.Context, request *pb.ReleasePinsRequest) (*pb.ReleasePinsResponse, error) {
 	if request.All == (len(request.Names) > 0) {
 		return nil, status.Error(codes.InvalidArgument, "give either names or all")
 	}
 	names := slices.Sorted(slices.Values(request.Names))
-	var released []string
-	for _, pin := range s.grammars.Pins() {
-		_, named := slices.BinarySearch(names, pin.Name)
-		chosen := named || request.All
-		if !chosen || pin.Origin == grammarcache.Followed { // a folder's pins go only with their files
-			continue
-		}
-		if s.grammars.Release(pin.PinKey) {
-			released = append(released, pin.Name)
-		}
+	released, err := s.release(ctx, func(name string) bool {
+		_, named := slices.BinarySearch(names, name)
+		return named || request.All
+	})
+	if err != nil {
+		return nil, status.FromContextError(err).Err()
 	}
-	s.preload()
-	return &pb.ReleasePinsResponse{Released: slices.Compact(released)}, nil
+	return &pb.ReleasePinsResponse{Released: released}, nil
 }
 
 // describe looks for the pin's states and masks, so that what it reports is what a step would find.
-func (w *Warmer) describe(pin grammarcache.Pin) *pb.Pin {
-	message := &pb.Pin{Name: pin.Name, Origin: origins[pin.Origin], GrammarIds: pin.IDs, Bytes: uint64(pin.Bytes)}
+func (w *Warmer) describe(t *target, pin grammarcache.Pin) *pb.Pin {
+	message := &pb.Pin{Name: pin.Name, Vocabulary: t.name, Origin: origins[pin.Origin], GrammarIds: pin.IDs, Bytes: uint64(pin.Bytes)}
 	for _, warmth := range pin.Warmth {
 		message.States += uint32(warmth.States())
 		message.ResidentStates += uint32(warmth.Resident())

@@ -1,16 +1,18 @@
 // Package warm holds a sidecar's pins: chosen grammars that stay resident, with their masks computed ahead of use.
 //
 // The grammar cache does the pinning and finds the masks. A Warmer decides what to pin, from the calls of PinService
-// (service.go) and from a folder of files that it follows (folder.go). After each change it gives the pinned masks to a
-// device that can keep them. Package internal/cli/fleet is the client of those calls.
+// (service.go) and from a folder of files that it follows (folder.go), and pins that for each vocabulary (target.go).
+// It remembers the calls for the vocabularies that come later (requests.go). After each change it gives the pinned masks
+// to a device that can keep them. Package internal/cli/fleet is the client of those calls.
 package warm
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -18,7 +20,6 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/grammarcache"
-	"logitgate/internal/observe/panics"
 	"logitgate/internal/sidecar/limits"
 	"logitgate/mask"
 	"logitgate/sampler"
@@ -33,23 +34,49 @@ const (
 
 var errInvalid = errors.New("cannot be pinned")
 
-// A Warmer makes and releases the pins of one sidecar. It is safe for concurrent use.
-type Warmer struct {
-	grammars *grammarcache.Cache
-	device   sampler.Preloader // nil unless the device keeps masks
-
-	preloading sync.Mutex // so that the last change of the pins is also the last that the device hears of
-	following  sync.WaitGroup
-
-	mu       sync.Mutex
-	failures map[string]error // by the name of a file in the folder
+// Config is what a warmer works with. All of it is optional.
+type Config struct {
+	Device sampler.Device // gets the pinned masks, if it keeps any
+	Folder func() Folder  // returns a reader of the folder, for one vocabulary
+	Budget int64          // of the pins of all vocabularies
 }
 
-// New returns a warmer of the cache's grammars, which also puts their masks on the device if that keeps any.
-func New(grammars *grammarcache.Cache, device sampler.Device) *Warmer {
-	w := &Warmer{grammars: grammars, failures: map[string]error{}}
-	w.device, _ = device.(sampler.Preloader)
+// A Warmer makes and releases the pins of one sidecar. It is safe for concurrent use.
+type Warmer struct {
+	device sampler.Preloader // nil unless the device keeps masks
+	folder func() Folder
+	budget int64
+
+	preloading sync.Mutex    // so that the last change of the pins is also the last that the device hears of
+	turn       chan struct{} // holds a value while a request is pinned or released, so that all vocabularies agree
+
+	mu       sync.Mutex
+	targets  []*target                 // oldest first
+	requests map[string][]grammar.Spec // of the calls of Warm, by name
+}
+
+// New returns a warmer with no vocabulary yet.
+func New(config Config) *Warmer {
+	w := &Warmer{
+		folder: config.Folder, budget: cmp.Or(config.Budget, grammarcache.DefaultPinBudget),
+		turn: make(chan struct{}, 1), requests: map[string][]grammar.Spec{},
+	}
+	w.device, _ = config.Device.(sampler.Preloader)
 	return w
+}
+
+func (w *Warmer) allTargets() []*target {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.targets)
+}
+
+// Failures returns how many files and requests are not pinned with their present content, over all vocabularies.
+func (w *Warmer) Failures() (count int) {
+	for _, t := range w.allTargets() {
+		count += len(t.failed())
+	}
+	return count
 }
 
 // CheckPin reports why a name and so many specs make no pin.
@@ -63,20 +90,6 @@ func CheckPin(name string, specs int) error {
 		return fmt.Errorf("%w: a pin has 1 to %d specs, not %d", errInvalid, maxSpecs, specs)
 	}
 	return nil
-}
-
-// warm makes one pin. A panic fails that pin alone.
-func (w *Warmer) warm(ctx context.Context, key grammarcache.PinKey, specs []grammar.Spec) (_ grammarcache.Pin, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			panics.Log("warm-up panicked", cause)
-			err = fmt.Errorf("internal error: %v", cause)
-		}
-	}()
-	if err := CheckPin(key.Name, len(specs)); err != nil {
-		return grammarcache.Pin{}, err
-	}
-	return w.grammars.Warm(ctx, key, specs...)
 }
 
 // isOverload reports whether a pin failed only because the sidecar was short of turns or memory.
@@ -93,12 +106,21 @@ func (w *Warmer) preload() {
 	w.preloading.Lock()
 	defer w.preloading.Unlock()
 	var lists [][]*mask.Mask
-	for _, pin := range w.grammars.Pins() {
-		for _, warmth := range pin.Warmth {
-			lists = append(lists, warmth.Masks())
+	size := 0 // a device keeps masks of one size: that of the oldest vocabulary that has any
+	for _, t := range w.allTargets() {
+		if len(lists) == 0 {
+			size = t.grammars.Vocabulary().Size()
+		}
+		if t.grammars.Vocabulary().Size() != size {
+			continue
+		}
+		for _, pin := range t.grammars.Pins() {
+			for _, warmth := range pin.Warmth {
+				lists = append(lists, warmth.Masks())
+			}
 		}
 	}
-	if err := w.device.Preload(interleave(lists), w.grammars.Vocabulary().Size()); err != nil {
+	if err := w.device.Preload(interleave(lists), max(size, 1)); err != nil {
 		slog.Warn("warm masks could not be put on the GPU, so steps will upload them", "error", err)
 	}
 }

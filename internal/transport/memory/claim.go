@@ -49,14 +49,20 @@ func (c *Claim) GrowNow(bytes int64) error {
 
 // GrowSpare is GrowNow for memory that the owner can do without. It is refused once the ledger is half full,
 // and so evicts nothing.
-func (c *Claim) GrowSpare(bytes int64) error {
+func (c *Claim) GrowSpare(bytes int64) error { return c.growWithin(bytes, 2) }
+
+// GrowFree is GrowNow that takes only what no other claim holds, and so evicts nothing.
+func (c *Claim) GrowFree(bytes int64) error { return c.growWithin(bytes, 1) }
+
+// growWithin grows the claim if all then hold no more than one part in so many of the capacity.
+func (c *Claim) growWithin(bytes, parts int64) error {
 	l := c.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if c.err != nil {
 		return c.err
 	}
-	if l.capacity != 0 && l.held+bytes > l.capacity/2 {
+	if l.capacity != 0 && l.held+bytes > l.capacity/parts {
 		return c.refusal(c.bytes + bytes)
 	}
 	c.add(bytes)

@@ -36,7 +36,7 @@ func (s *Store) lock() {
 }
 
 func (s *Store) evictIfFull() {
-	excess := s.size.Load() - s.budget
+	excess := s.size.Load() - s.budget.Load()
 	if excess > 0 && (s.proofs == 0 || excess > evictionSlack) {
 		s.evict()
 	}

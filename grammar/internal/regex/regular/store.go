@@ -37,7 +37,7 @@ type Store struct {
 type contents struct {
 	nothing, empty, anyChar, anything, wordChar *Expr
 
-	budget int64
+	budget atomic.Int64
 	size   atomic.Int64
 
 	waiting atomic.Int32 // how many goroutines wait for the mutex
@@ -58,8 +58,9 @@ type contents struct {
 // NewStore returns a store that keeps about budget bytes.
 func NewStore(budget int64) *Store {
 	s := &Store{contents: &contents{
-		budget: budget, table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}, named: map[Name]*Expr{},
+		table: map[uint64]*Expr{}, meets: map[[2]*partition]*partition{}, named: map[Name]*Expr{},
 	}}
+	s.budget.Store(budget)
 	s.nothing = s.intern(form{op: opNothing})
 	s.empty = s.intern(form{op: opEmpty})
 	s.anyChar = s.class([]Range{{0, unicode.MaxRune}})
@@ -86,7 +87,17 @@ func (s *Store) Charge(steps int) {
 func (s *Store) Footprint() int64 { return s.size.Load() }
 
 // Usage returns the footprint and the budget.
-func (s *Store) Usage() (bytes, budget int64) { return s.Footprint(), s.budget }
+func (s *Store) Usage() (bytes, budget int64) { return s.Footprint(), s.budget.Load() }
+
+// SetBudget changes the budget, and evicts if that is passed.
+func (s *Store) SetBudget(budget int64) {
+	s.budget.Store(budget)
+	for more := true; more; {
+		s.lock()
+		more = len(s.evicted) > 0
+		s.mu.Unlock()
+	}
+}
 
 // A Name says what text an expression was built from, and how it was read.
 type Name struct{ Kind, Text string }

@@ -51,7 +51,7 @@ type Store struct {
 	Exprs      *regular.Store
 	Vocabulary *trie.Vocabulary
 
-	budget              int64
+	budget              atomic.Int64
 	size                atomic.Int64
 	clearing            atomic.Bool // forgotten is not empty
 	blanks              *State
@@ -77,7 +77,6 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, bytes int64) *Store {
 	s := &Store{
 		Exprs:               exprs,
 		Vocabulary:          v,
-		budget:              bytes,
 		blanks:              &State{accepting: true, stringKey: stringKey{mode: inBlanks}},
 		blanksWithoutReturn: &State{accepting: true, stringKey: stringKey{mode: inBlanks, form: Form{Never: "\r"}}},
 		strings:             map[stringKey]*State{},
@@ -86,6 +85,7 @@ func NewStore(v *trie.Vocabulary, exprs *regular.Store, bytes int64) *Store {
 		parts:               map[summaryKey]*part{},
 		exits:               map[exitsKey][]trie.Node{},
 	}
+	s.budget.Store(bytes)
 	s.summarisers.New = func() any { return &summariser{store: s, words: make([]uint32, mask.Words(v.Size()))} }
 
 	// Summarise a string that may be anything, with no bound and with each bound that a token can reach.
@@ -256,17 +256,26 @@ func (x *expander) bestRuns(state *State) [2]run {
 }
 
 // Usage returns about how many bytes the store has beyond those that are held, and its budget.
-func (s *Store) Usage() (bytes, budget int64) { return s.size.Load(), s.budget }
+func (s *Store) Usage() (bytes, budget int64) { return s.size.Load(), s.budget.Load() }
+
+// SetBudget changes the budget, and forgets what is not held if that is passed.
+func (s *Store) SetBudget(bytes int64) {
+	s.budget.Store(bytes)
+	s.trim()
+	for s.clearing.Load() { // no step may come to do it
+		s.trim()
+	}
+}
 
 // trim forgets what is not held, if the store has passed its budget. Each call clears only some of the forgotten
 // states, so that no step pays for them all.
 func (s *Store) trim() {
-	if s.size.Load() <= s.budget && !s.clearing.Load() {
+	if s.size.Load() <= s.budget.Load() && !s.clearing.Load() {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.size.Load() > s.budget {
+	if s.size.Load() > s.budget.Load() {
 		s.forget()
 	}
 	kept := max(len(s.forgotten)-clearedAtOnce, 0)

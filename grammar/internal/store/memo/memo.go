@@ -24,7 +24,7 @@ const maxForgottenInline = 8 << 20
 
 // A Pool is a budget that many accounts share. It is safe for concurrent use.
 type Pool struct {
-	budget int64
+	budget atomic.Int64
 	size   atomic.Int64
 
 	// members are the accounts that have bytes, in the order of their first charge since they were last empty.
@@ -38,10 +38,22 @@ type Pool struct {
 }
 
 // NewPool returns a pool of about budget bytes.
-func NewPool(budget int64) *Pool { return &Pool{budget: budget, shares: map[any]share{}} }
+func NewPool(budget int64) *Pool {
+	p := &Pool{shares: map[any]share{}}
+	p.budget.Store(budget)
+	return p
+}
+
+// SetBudget changes the budget, and has owners forget what no longer fits.
+func (p *Pool) SetBudget(budget int64) {
+	p.budget.Store(budget)
+	if p.size.Load() > budget {
+		p.shrink()
+	}
+}
 
 // Usage returns about how many bytes the accounts have, and the budget.
-func (p *Pool) Usage() (bytes, budget int64) { return p.size.Load(), p.budget }
+func (p *Pool) Usage() (bytes, budget int64) { return p.size.Load(), p.budget.Load() }
 
 // An Account is the count of the bytes in the tables of one owner.
 type Account struct {
@@ -63,7 +75,7 @@ func (a *Account) Charge(bytes int64) {
 		p.mu.Unlock()
 	}
 	total := p.size.Add(bytes)
-	if total > p.budget {
+	if total > p.budget.Load() {
 		p.shrink()
 	}
 }
@@ -77,7 +89,7 @@ func (p *Pool) shrink() {
 			a.forget()
 		}
 	}
-	if p.budget > maxForgottenInline {
+	if p.budget.Load() > maxForgottenInline {
 		go forget()
 	} else {
 		forget()
@@ -92,7 +104,7 @@ func (p *Pool) emptyOldest() (emptied []*Account) {
 	var gone weak.Pointer[Account] // marks the members to drop
 	for i, member := range slices.Backward(p.members) {
 		a := member.Value() // nil if the owner has been collected
-		if a != nil && size+a.size.Load() <= p.budget/2 {
+		if a != nil && size+a.size.Load() <= p.budget.Load()/2 {
 			size += a.size.Load()
 			continue
 		}

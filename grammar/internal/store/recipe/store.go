@@ -12,13 +12,13 @@ import (
 // A Store interns the masks of one vocabulary by recipe. It is safe for concurrent use, and forgets
 // everything when it passes its budget.
 type Store struct {
-	words  int
-	budget int64
-	seeds  [2]maphash.Seed
+	words int
+	seeds [2]maphash.Seed
 
-	mu    sync.RWMutex
-	masks map[[2]uint64]*mask.Mask // by a keyed 128-bit hash of the recipe
-	size  int64
+	mu     sync.RWMutex
+	masks  map[[2]uint64]*mask.Mask // by a keyed 128-bit hash of the recipe
+	size   int64
+	budget int64
 }
 
 // NewStore returns a store of about budget bytes, for a vocabulary of so many tokens.
@@ -31,6 +31,17 @@ func (s *Store) Usage() (bytes, budget int64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.size, s.budget
+}
+
+// SetBudget changes the budget, and forgets everything if that is passed.
+func (s *Store) SetBudget(budget int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.budget = budget
+	if s.size > budget {
+		s.masks = nil
+		s.size = 0
+	}
 }
 
 // Mask returns the mask that r describes. It may panic with work.Exhausted.

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"logitgate/grammar"
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/server"
+	"logitgate/internal/sidecar/vocabularies"
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/sampler"
 )
@@ -24,11 +24,11 @@ type Sidecar struct {
 	Stop func()
 }
 
-// Start runs a sidecar, and panics if it cannot. What the config lacks is made: the small vocabulary,
-// the CPU device and a cache with the given budgets. Stop closes the cache.
+// Start runs a sidecar, and panics if it cannot. What the config lacks is made: the CPU device, and
+// the small vocabulary with the given budgets. Stop closes the vocabularies.
 func Start(config server.Config, budgets grammarcache.Budgets) *Sidecar {
-	if config.Vocabulary == nil {
-		config.Vocabulary = testvocab.Small()
+	if config.Vocabularies == nil {
+		config.Vocabularies = must(vocabularies.New(testvocab.Small(), vocabularies.Budgets{Budgets: budgets}))
 	}
 	if config.Device == nil {
 		config.Device = sampler.NewCPU()
@@ -36,9 +36,6 @@ func Start(config server.Config, budgets grammarcache.Budgets) *Sidecar {
 	dir := must(os.MkdirTemp("", "sidecar")) // a test's own folder may have too long a path for a socket
 	socket := filepath.Join(dir, "socket")
 	config.SharedFolder = must(os.OpenRoot(must(os.MkdirTemp(dir, "shared"))))
-	if config.Grammars == nil {
-		config.Grammars = must(grammarcache.New(grammar.NewCompiler(config.Vocabulary, 0), budgets))
-	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	listeners := must(server.Listen(ctx, &net.UnixAddr{Net: "unix", Name: socket}, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
@@ -47,7 +44,7 @@ func Start(config server.Config, budgets grammarcache.Budgets) *Sidecar {
 	stop := sync.OnceFunc(func() {
 		cancel()
 		must(0, <-served)
-		config.Grammars.Close()
+		config.Vocabularies.Close()
 		must(0, config.SharedFolder.Close())
 		must(0, os.RemoveAll(dir))
 	})
