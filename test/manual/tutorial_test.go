@@ -76,11 +76,12 @@ func parseExchanges(t *testing.T, page string) (exchanges []exchange) {
 // runInOneShell runs the commands from the root of the repository, and returns the standard output of each.
 func runInOneShell(t *testing.T, exchanges []exchange) []string {
 	t.Helper()
-	// A NUL byte ends each output. The trap stops a sidecar that a failed step leaves running.
 	var script strings.Builder
-	script.WriteString("trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n")
 	for _, e := range exchanges {
-		script.WriteString(e.command + "printf '\\0'\n")
+		script.WriteString(e.command)
+		script.WriteString("printf '\\0'\n") // which ends each output
+		// The reader's install of the package holds the program, and our editable one does not.
+		script.WriteString("export LOGITGATE_BINARY=$work/logitgate\n")
 	}
 
 	// Each flag has a variable, so the caller's own would change what the commands do.
