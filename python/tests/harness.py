@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -74,6 +75,11 @@ def allowed(masks):
 
 def random_logits(rows, seed=0):
     return np.random.default_rng(seed).standard_normal((rows, WIDTH), np.float32)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return f"127.0.0.1:{taken.getsockname()[1]}"
 
 
 class Sidecar:

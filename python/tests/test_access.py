@@ -1,17 +1,11 @@
 import shutil
-import socket
 import subprocess
 
 import pytest
-from harness import TICKET, Sidecar, encode, random_logits
+from harness import TICKET, Sidecar, encode, free_address, random_logits
 
 import logitgate
 from logitgate import Access
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return f"127.0.0.1:{taken.getsockname()[1]}"
 
 
 def serves(client):
