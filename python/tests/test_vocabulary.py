@@ -90,6 +90,12 @@ def test_it_goes_beside_the_sidecars_own_unless_that_has_its_tokens(own_sidecar)
         assert first_mask(default) == {ord("x")}
 
 
+@pytest.mark.parametrize("more", [{}, {"stop_tokens": PAD}, {"chat_template": "{{ 1 }}"}, {"logits_width": 9000}])
+def test_the_sidecars_own_must_lack_nothing(own_sidecar, more):
+    with Client(own_sidecar.address, vocabulary=Vocabulary.of(Decoding(), **more)) as client:
+        assert client._info.is_own == (not more)
+
+
 def test_another_clients_stop_tokens_are_not_taken_over(bare):
     more = pickle.loads(pickle.dumps(Vocabulary.of(Decoding(), stop_tokens=PAD)))
     with Client(bare.address, vocabulary=more) as first, Client(bare.address, tokenizer=Decoding()) as second:
@@ -104,6 +110,7 @@ def test_a_remote_sidecar_must_have_it(binary, model, tmp_path):
         for same in Tokenizer(), Decoding(), Ranked():
             with Client(address, access=access, tokenizer=same) as client:
                 assert first_mask(client) == {ord("x")}
+        Client(address, access=access, vocabulary=Vocabulary.of(Decoding(), stop_tokens=PAD)).close()
         with pytest.raises(logitgate.VocabularyMismatchError, match=r"Unix socket.*--tokenizer"):
             Client(address, access=access, tokenizer=Ranked(REVERSED))
 
@@ -112,7 +119,7 @@ def test_a_remote_sidecar_must_have_it(binary, model, tmp_path):
 def test_one_token_that_decodes_otherwise_is_found(piece):
     tokenizer = Ranked()
     tokenizer._pieces = [b"?" if other == piece else other for other in PIECES]
-    with pytest.raises(logitgate.VocabularyMismatchError, match="Ranked cannot be known: token .* decodes otherwise"):
+    with pytest.raises(logitgate.VocabularyMismatchError, match=r"Ranked cannot be known: token .* decodes otherwise"):
         Vocabulary.of(tokenizer)
 
 
@@ -128,6 +135,9 @@ def test_what_the_sidecar_refuses_names_the_cause(bare):
         Client(bare.address, vocabulary=Vocabulary.of(Decoding(), stop_tokens=99999))
 
 
-def test_a_client_without_any_is_told_so(bare):
-    with Client(bare.address) as client, pytest.raises(logitgate.RequestError, match="vocabulary"):
-        client.compile(TICKET)
+def test_a_client_without_any_waits_for_the_first(bare):
+    with Client(bare.address) as client:
+        with pytest.raises(logitgate.RequestError, match="vocabulary"):
+            client.compile(TICKET)
+        Client(bare.address, tokenizer=Decoding()).close()
+        assert first_mask(client) == {ord("x")}

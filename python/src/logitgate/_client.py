@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from . import _embedded
 from ._access import Access
-from ._errors import RequestError, VocabularyMismatchError
+from ._errors import VocabularyMismatchError
 from ._grammar import Grammar
 from ._spec import Order, Spec, Think, Whitespace, encode
 from ._stream import Stream
+from ._supply import choose_vocabulary
 from ._transport import Channel, StepCall
-from ._vocabulary import Tokenizer, Vocabulary, fingerprint
+from ._vocabulary import Tokenizer, Vocabulary
 from .v1 import logitgate_pb2 as pb
 from .v1.receipt_pb2 import Receipt
 
@@ -65,23 +66,12 @@ class Client:
         if address == _embedded.ADDRESS:
             address = _embedded.address(timeout)
         self._channel = Channel(address, timeout, access)
+        self._shared_folder = shared_folder
         try:
-            self._info = self._choose(tokenizer, vocabulary)
+            self._describe(choose_vocabulary(self._channel, tokenizer, vocabulary))
         except BaseException:
             self.close()
             raise
-        if shared_folder is not None:
-            self._info.shared_folder = os.fspath(shared_folder)
-        self.info = Info(
-            version=self._info.version,
-            fingerprint=self._info.vocabulary_fingerprint,
-            vocabulary_size=self._info.vocabulary_size,
-            stop_tokens=tuple(self._info.stop_tokens),
-            device=self._info.device,
-            devices=tuple(self._info.devices),
-            gpu_uuid=self._info.gpu_uuid,
-            drops_leading_space=self._info.drops_leading_space,
-        )
 
     def compile(
         self,
@@ -108,7 +98,8 @@ class Client:
 
     def stream(self, *, timeout: float = 10.0) -> Stream:
         """Opens a stream of steps, each of which may take `timeout` seconds."""
-        return Stream(self._channel, self._info, self._open_steps(timeout), timeout)
+        call = self._open_steps(timeout)
+        return Stream(self._channel, self._info, call, timeout)
 
     def receipts(self, request_id: str) -> list[Receipt]:
         """Returns the receipts that the sidecar still keeps of the released sequences with this request id."""
@@ -124,33 +115,20 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _choose(self, tokenizer: Tokenizer | None, vocabulary: Vocabulary | None) -> pb.InfoResponse:
-        """Settles which of the sidecar's vocabularies the calls are about, and describes it."""
-        default = self._channel.info()
-        # That of --tokenizer is preferred: it has the pins, and the cache that clients without a vocabulary warm.
-        # A sidecar that states no limit takes no other.
-        takes_others = default.limits.max_vocabularies > 0 and not default.remote
-        may_use_default = default.is_own or not takes_others
-        if tokenizer is not None:
-            has_names = hasattr(tokenizer, "get_vocab")
-            if may_use_default and has_names and fingerprint(tokenizer) == default.vocabulary_fingerprint:
-                return default
-            vocabulary = Vocabulary.of(tokenizer)
-        if vocabulary is None or (may_use_default and vocabulary._has_tokens_of(default)):
-            return default
-        address = self._channel.address
-        if not takes_others and vocabulary.name not in default.vocabularies:
-            raise VocabularyMismatchError(
-                f"the sidecar at {address} serves another vocabulary than this tokenizer has, and takes one only "
-                "over its Unix socket: use that, or start it with the same model's --tokenizer"
-            )
-        self._channel.vocabulary = vocabulary
-        try:
-            return self._channel.info()
-        except RequestError as error:
-            if error.code != "invalid_argument":
-                raise
-            raise VocabularyMismatchError(f"the sidecar at {address} refuses the vocabulary: {error.message}") from None
+    def _describe(self, info: pb.InfoResponse) -> None:
+        if self._shared_folder is not None:
+            info.shared_folder = os.fspath(self._shared_folder)
+        self._info = info
+        self.info = Info(
+            version=info.version,
+            fingerprint=info.vocabulary_fingerprint,
+            vocabulary_size=info.vocabulary_size,
+            stop_tokens=tuple(info.stop_tokens),
+            device=info.device,
+            devices=tuple(info.devices),
+            gpu_uuid=info.gpu_uuid,
+            drops_leading_space=info.drops_leading_space,
+        )
 
     def _open_steps(self, timeout: float) -> StepCall:
         """Opens a bare stream, for a caller that builds its own requests."""
@@ -158,6 +136,8 @@ class Client:
             raise ValueError(f"timeout is {timeout}, not above 0")
         # A restart may have put another model behind the address.
         info = self._channel.info(timeout)
+        if not self.info.fingerprint:  # the client came before the sidecar's first vocabulary
+            self._describe(info)
         if info.vocabulary_fingerprint != self.info.fingerprint:
             raise VocabularyMismatchError(f"the sidecar at {self._channel.address} now serves another vocabulary")
         # Or another device, which may be the cure for an error.

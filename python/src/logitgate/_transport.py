@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import threading
 import time
 import urllib.parse
 import weakref
@@ -42,6 +43,7 @@ class Channel:
         self.address = address
         self.vocabulary: Vocabulary | None = None
         """What the calls are about, if not the sidecar's default. It is supplied whenever the sidecar lacks it."""
+        self._supplying = threading.Lock()
         self._timeout = timeout
         local = address.startswith("unix:")
         self._socket_path = urllib.parse.unquote(urllib.parse.urlsplit(address).path) if local else None
@@ -106,9 +108,15 @@ class Channel:
         except RequestError as error:
             if error.code != "not_found":
                 raise
-        addition = pb.AddVocabularyRequest(vocabulary=vocabulary._message)
-        self._unary("AddVocabulary", addition.SerializeToString(), max(self._timeout, _ADD_SECONDS))
+        self._supply(vocabulary, timeout)
         return self._unary(method, data, timeout)
+
+    def _supply(self, vocabulary: Vocabulary, timeout: float | None) -> None:
+        # After a restart every waiting thread comes here, and one copy of so many megabytes is enough.
+        with self._supplying:
+            if vocabulary.name not in pb.InfoResponse.FromString(self._unary("Info", b"", timeout)).vocabularies:
+                addition = pb.AddVocabularyRequest(vocabulary=vocabulary._message)
+                self._unary("AddVocabulary", addition.SerializeToString(), max(self._timeout, _ADD_SECONDS))
 
     def _unary(self, method: str, request: bytes, timeout: float | None, service: str = _SERVICE) -> bytes:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(service + method)

@@ -32,6 +32,7 @@ class Vocabulary:
     name: str
     """What a sidecar calls it."""
     _fingerprint: str = field(repr=False, compare=False)
+    _replaces_template: bool = field(repr=False, compare=False)
     _message: bytes = field(repr=False, compare=False)
 
     @classmethod
@@ -61,7 +62,14 @@ class Vocabulary:
         message.logits_width = logits_width
         data = message.SerializeToString(deterministic=True)
         names = fingerprint(tokenizer) if hasattr(tokenizer, "get_vocab") else ""
-        return cls(hashlib.sha256(data).hexdigest(), names, data)
+        return cls(hashlib.sha256(data).hexdigest(), names, message.chat_template != _template_of(tokenizer), data)
+
+    def _is_served_by(self, info: pb.InfoResponse) -> bool:
+        """Returns whether a vocabulary that a sidecar has loaded from the model's files lacks nothing of this one."""
+        if self._replaces_template or not self._has_tokens_of(info):
+            return False
+        message = pb.Vocabulary.FromString(self._message)
+        return set(message.stop_tokens) <= set(info.stop_tokens) and message.logits_width <= info.max_logits_width
 
     def _has_tokens_of(self, info: pb.InfoResponse) -> bool:
         """Returns whether the vocabulary that a sidecar describes has the same tokens."""

@@ -66,7 +66,9 @@ def test_the_scheduler_serves_valid_output(attached, tmp_path, kind):
 
 
 @pytest.mark.parametrize("mode", ["engine", "sidecar"])
-def test_two_engines_share_a_sidecar_and_outlast_its_restart(attached, sidecar, chat_model, tmp_path, monkeypatch, mode):
+def test_two_engines_share_a_sidecar_and_outlast_its_restart(
+    attached, sidecar, chat_model, tmp_path, monkeypatch, mode
+):
     monkeypatch.setenv("LOGITGATE_MODE", mode)
     engines = [Engine(chat_model), Engine(tmp_path, loading=real_tokenizers.tiktoken(tmp_path))]
     requests = [add_requests(engine) for engine in engines]

@@ -4,6 +4,8 @@ In the engine's scheduler, a `Constraint` holds each request's grammar and token
 into a `Plan`: a slot number for each row of logits, and the few masks that are new. In each worker, a `Replica` keeps
 the table of masks on the model's device, and carries the plans out.
 
+At start-up it reads the engine's tokenizer with `Vocabulary.of`, and gives the result to each process's `Sidecar`.
+
 An adapter calls these, in the life of a request:
 
 1. It reads the request's `options`, compiles its spec through a `Sidecar`, has `first_mask.prepare` make the first
