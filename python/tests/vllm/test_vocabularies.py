@@ -114,12 +114,17 @@ def test_a_tokenizer_without_exact_bytes_stops_start_up(attached, chat_model, tm
         Engine(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["qwen3", "llama3.1", "gemma3", "deepseek-v3"])
-def test_it_serves_as_the_tokenizers_files_do(binary, sidecar, name):
+@pytest.mark.parametrize(
+    ("name", "format"), [("qwen3", None), ("deepseek-v3", None), ("llama3.1", "llama3"), ("gemma3", "pythonic")]
+)
+def test_it_serves_as_the_tokenizers_files_do(binary, sidecar, name, format):
+    """The format is detected where the template writes calls."""
     if "LOGITGATE_CORPORA" not in os.environ:
         pytest.skip("LOGITGATE_CORPORA is not set")
     folder = Path(os.environ["LOGITGATE_CORPORA"], "tokenizers", name)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
+    # Gemma's class would make <mask> special, which its files do not say.
+    tokenizer = AutoTokenizer.from_pretrained(folder, mask_token=None)
+    tools = logitgate.Tools(TOOLS, tool_choice="required", reasoning=False, format=format)
     prompt = tokenizer.encode("File a red ticket, with the count 12 and the note urgent.")
     with (
         Sidecar(binary, folder) as loaded,
@@ -128,7 +133,7 @@ def test_it_serves_as_the_tokenizers_files_do(binary, sidecar, name):
     ):
         assert client.info == expected.info
         assert client._info.text_fingerprint == expected._info.text_fingerprint
-        for spec in TICKET, logitgate.Regex(PATTERN), logitgate.Tools(TOOLS, tool_choice="required", reasoning=False):
+        for spec in TICKET, logitgate.Regex(PATTERN), tools:
             assert list(walk(client, spec, prompt)) == list(walk(expected, spec, prompt))
 
 
