@@ -60,6 +60,7 @@ def check_outputs(engine, requests):
 @pytest.mark.parametrize("kind", ["tekken", "mistral_sentencepiece", "tiktoken"])
 def test_the_scheduler_serves_valid_output(attached, tmp_path, kind):
     engine = Engine(tmp_path, loading=getattr(real_tokenizers, kind)(tmp_path))
+    assert not engine.manager.logitgate.sidecar.client()._channel.info().warming
     requests = add_requests(engine)
     engine.run()
     check_outputs(engine, requests)

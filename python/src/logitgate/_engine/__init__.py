@@ -5,6 +5,7 @@ into a `Plan`: a slot number for each row of logits, and the few masks that are 
 the table of masks on the model's device, and carries the plans out.
 
 At start-up it reads the engine's tokenizer with `Vocabulary.of`, and gives the result to each process's `Sidecar`.
+Before the engine says that it is ready, one of them calls `wait_until_warm`.
 
 An adapter calls these, in the life of a request:
 

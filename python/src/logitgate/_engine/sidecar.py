@@ -53,6 +53,8 @@ _DEFAULT_TIMEOUT = "10"
 # A call to a sidecar that is down holds up unconstrained requests too, so it is made briefly and seldom.
 _PROBE_SECONDS = 0.1
 _PROBE_PAUSE = 1.0
+_WARM_UP_SECONDS = 120.0
+_WARM_UP_PAUSE = 0.05
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,15 @@ class Sidecar:
             raise
         self._next_probe = None
         return result
+
+    def wait_until_warm(self) -> None:
+        """Holds up an engine's start-up, so that its first requests find the common masks and the pins ready."""
+        deadline = time.monotonic() + _WARM_UP_SECONDS
+        while self.call(lambda client: client._channel.info()).warming:
+            if time.monotonic() > deadline:
+                log.warning("logitgate goes on while the sidecar still warms the vocabulary")
+                return
+            time.sleep(_WARM_UP_PAUSE)
 
     def compile_again(self, grammar: Grammar) -> None:
         """Brings back a grammar that the sidecar has evicted, or lost in a restart."""
