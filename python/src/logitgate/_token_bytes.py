@@ -50,6 +50,9 @@ class TokenBytes:
         else:
             self._read_names()
         self._read_added()
+        if not self.is_fast and self.drops_leading_space():
+            # vLLM decodes the text after such a tokenizer's added token by itself, and so loses a space there.
+            self.added = {token: added._replace(special=True) for token, added in self.added.items()}
         self.size = 1 + max(*self._names, *self.added)
 
     def of(self, token: int) -> bytes:

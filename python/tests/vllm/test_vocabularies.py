@@ -13,7 +13,9 @@ import real_tokenizers
 from harness import SIZE, TICKET, Sidecar, unpack
 from scheduled import Engine, configure
 from transformers import AutoTokenizer
+from transformers.tokenization_utils_sentencepiece import SentencePieceBackend
 from vllm.sampling_params import RequestOutputKind
+from vllm.tokenizers import get_tokenizer
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.detokenizer import IncrementalDetokenizer
 
@@ -99,6 +101,26 @@ def test_the_engines_template_and_stops_are_supplied(attached, sidecar, chat_mod
         assert first_masks(client, logitgate.Tools(TOOLS, tool_choice="required")) == first_masks(
             client, logitgate.Tools(TOOLS, tool_choice="required", format="hermes")
         )
+
+
+@pytest.mark.parametrize("kind", ["tekken", "mistral_sentencepiece"])
+def test_mistrals_tokenizer_is_the_same_in_transformers(sidecar, tmp_path, kind):
+    tokenizer = get_tokenizer(str(tmp_path), **getattr(real_tokenizers, kind)(tmp_path))
+    with (
+        logitgate.Client(sidecar.address, tokenizer=tokenizer) as wrapped,
+        logitgate.Client(sidecar.address, tokenizer=tokenizer.transformers_tokenizer) as client,
+    ):
+        assert client._info.text_fingerprint == wrapped._info.text_fingerprint
+        assert client.info.drops_leading_space == (kind != "tekken")
+
+
+def test_an_added_token_of_a_slow_sentencepiece_tokenizer_is_no_text(sidecar):
+    tokenizer = SentencePieceBackend(vocab_file=str(real_tokenizers.SENTENCEPIECE), eos_token="</s>")
+    tokenizer.add_tokens(["<think>"])
+    think, letter = tokenizer.convert_tokens_to_ids(["<think>", "a"])
+    with logitgate.Client(sidecar.address, tokenizer=tokenizer) as client:
+        [allowed] = unpack(np.array(first_masks(client, logitgate.Regex("<think>|a")), np.int32))
+    assert allowed[letter] and not allowed[think]
 
 
 def first_masks(client, spec):
