@@ -40,6 +40,11 @@ var costs = []cost{
 		of: func(m *measurement) float64 { return m.SlowestStep.pace(stepUnit) },
 	},
 	{
+		// New memory is quick on one machine and slow on another, so time alone does not find this.
+		name: "step-allocation", unit: "MiB", walkTime: shortWalk,
+		of: func(m *measurement) float64 { return float64(m.MostStepBytes) / mebibyte },
+	},
+	{
 		name: "output-memory", unit: "% of its allowance", limit: 100, walkTime: longWalk,
 		of: func(m *measurement) float64 { return m.OutputMemory.percent() },
 	},

@@ -12,7 +12,7 @@ import (
 // Work that the meter misses shows without a clock, as memory that is allocated and not paid for.
 func TestKnownStepsAreCounted(t *testing.T) {
 	const (
-		bytesPerUnit = 16
+		bytesPerUnit = 6
 		spareBytes   = 2 * mebibyte
 	)
 	for _, shape := range hostile.Steps {

@@ -28,6 +28,7 @@ type measurement struct {
 	Compile                     effort
 	LongestStep, SlowestStep    effort // by time, and by pace
 	MostStepWork, AllStepWork   int64
+	MostStepBytes               int64   // that one step allocated
 	CompileMemory, OutputMemory holding // at the peak of the compile, and at the end of the output
 
 	Refusal   *grammar.Error
@@ -43,9 +44,9 @@ func (m *measurement) String() string {
 	if m.Refusal != nil {
 		return fmt.Sprintf("%s; refused: %.100s", text, m.Refusal.Message)
 	}
-	return fmt.Sprintf("%s; %d steps, the longest %v for %d units, the slowest %v for %d; then %d MiB with %d counted %.100s",
+	return fmt.Sprintf("%s; %d steps, the longest %v for %d units, the slowest %v for %d, the largest %d MiB; then %d MiB with %d counted %.100s",
 		text, m.Steps, m.LongestStep.Time.Round(time.Microsecond), m.LongestStep.Work,
-		m.SlowestStep.Time.Round(time.Microsecond), m.SlowestStep.Work,
+		m.SlowestStep.Time.Round(time.Microsecond), m.SlowestStep.Work, m.MostStepBytes/mebibyte,
 		m.OutputMemory.Live/mebibyte, m.OutputMemory.Counted/mebibyte, m.End)
 }
 

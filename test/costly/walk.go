@@ -41,7 +41,7 @@ type row struct {
 	matcher grammar.Matcher
 	started bool
 	pending []int32 // chosen, and not yet taken
-	output  []byte
+	taken   []int32 // in this step
 }
 
 // follow walks an output through a grammar, and returns its last matcher.
@@ -51,11 +51,17 @@ func (g *gauge) follow(compiled *grammar.Grammar, w walk, m *measurement) gramma
 	for ; m.Steps < w.Steps && total < w.MaxTime; m.Steps++ {
 		g.collectAfter(maxGarbage)
 		r.meter.Reset(grammar.StepWork)
+		r.taken = slices.Grow(r.taken[:0], len(r.pending))
+		allocated := readMetric(allocatedMetric)
 		began := threadTime()
 		allowed, err := r.step(compiled)
 		step := effort{threadTime() - began, int64(r.meter.Spent())}
 		total += step.Time
 		m.noteStep(step)
+		m.MostStepBytes = max(m.MostStepBytes, readMetric(allocatedMetric)-allocated)
+		for _, token := range r.taken {
+			m.Output = append(m.Output, r.Bytes(token)...)
+		}
 		if errors.Is(err, grammar.ErrWorkBudget) {
 			continue // a row may wait, and go on from what the stores remember
 		}
@@ -69,7 +75,6 @@ func (g *gauge) follow(compiled *grammar.Grammar, w walk, m *measurement) gramma
 		}
 		r.pending = append([]int32{token}, r.recite(r.Burst)...)
 	}
-	m.Output = r.output
 	m.Accepting = r.matcher.Accepting()
 	return r.matcher
 }
@@ -105,7 +110,7 @@ func (r *row) step(compiled *grammar.Grammar) (allowed *mask.Mask, err error) {
 		if err != nil {
 			return nil, err
 		}
-		r.output = append(r.output, r.Bytes(r.pending[0])...)
+		r.taken = append(r.taken, r.pending[0])
 	}
 	r.pending = nil
 	allowed, err = r.matcher.Mask()

@@ -30,6 +30,7 @@ var Steps = []Shape{
 	{"any character ignored", 200, anyIgnored},
 	{"long choices under a budget", 20_000, longChoices},
 	{"counts of nothing", 16, emptyCounts},
+	{"odd multiples under a budget", 3, oddMultiples},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -128,4 +129,10 @@ func emptyCounts(size, serial int) Case {
 		rules += fmt.Sprintf("\nr%d ::= (%s) | %s", i, list(size, "(("+next+"{0,5})?){0,5}", " | "), next)
 	}
 	return Case{Spec: client.GBNF(rules), Output: prose(100)}
+}
+
+// oddMultiples has numbers whose endings are found only by trying digits, each of which leads to a new remainder.
+func oddMultiples(size, serial int) Case {
+	numbers := join(size, ",", func(i int) string { return fmt.Sprintf(`{"type":"number","multipleOf":0.1%d7}`, i+serial*size) })
+	return Case{Spec: client.JSONSchema(`{"anyOf":[` + numbers + `]}`), Output: "12345678", MaxTokens: 16}
 }

@@ -200,7 +200,7 @@ func (f *Finisher) Suggest(text []witness.Symbol, s State, budget *work.Budget) 
 		v := &s.values[0]
 		return f.values[v.machine].Suggest(text, v.state, budget)
 	}
-	budget.Spend(2 * keepWork) // a long ending goes through states that no processor's cache has
+	budget.Spend(8 * keepWork) // a long ending goes through new states, in memory that no processor's cache has
 	best := f.cheapest(s, budget)
 	switch {
 	case best.cost >= tooLong:

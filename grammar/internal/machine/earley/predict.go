@@ -63,6 +63,7 @@ func (t *stepper) predictionFor(kernel []item) *prediction {
 			continue
 		}
 		t.work.Spend(6)
+		t.work.Require(work.Sorting(len(items) - len(kernel)))
 		predicted[id] = true
 		p.add(id, &t.symbols[id])
 		for _, dot := range t.symbols[id].productions {

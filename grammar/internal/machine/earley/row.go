@@ -97,7 +97,7 @@ func (m *Machine) awaitedBy(it item) int32 { return m.bodies[it.dot] }
 func (t *stepper) appendItem(items []item, it item) (_ []item, completed int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
 		t.work.Spend(4)
-		items = append(items, it)
+		items = work.Append(items, it)
 		if !t.symbols[t.awaitedBy(it)].nullable {
 			return items, endSymbol
 		}
@@ -126,7 +126,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 	var kernel []item
 	queued := map[int32]bool{symbol: true} // the symbols that began in origin, and end here
 	for queue := []int32{symbol}; len(queue) > 0; queue = queue[1:] {
-		t.work.Spend(20)
+		t.work.Spend(32)
 		for _, it := range t.waitingFor(origin, queue[0]) {
 			if t.awaitedBy(it) != queue[0] {
 				break
@@ -141,7 +141,8 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 				// An origin is always an older row, so this recursion ends.
 				earlier := t.complete(it.origin, completed)
 				t.work.Spend(4 + 6*len(earlier)) // a kernel that keeps growing is copied many times
-				kernel = append(kernel, earlier...)
+				t.work.Require(work.Sorting(len(kernel) + len(earlier)))
+				kernel = work.Append(kernel, earlier...)
 			case !queued[completed]:
 				queued[completed] = true
 				queue = append(queue, completed)

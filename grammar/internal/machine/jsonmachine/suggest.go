@@ -270,10 +270,10 @@ func (t *suggester) endNumber(s State, order string) (_ string, ok bool) {
 	canEnd := func(s State) bool { return t.finishScalar(&s) }
 	var text []byte
 	for !canEnd(s) {
-		t.work.Spend(4 * len(order))
 		from, wentOn := s, false
 		var first byte
 		for _, b := range []byte(order) {
+			t.work.Spend(10)
 			next := from
 			if !t.step(&next, b) {
 				continue

@@ -47,12 +47,12 @@ type splitKey struct {
 
 // Split returns the split of the tokens below node, less those that go on from it with a barred byte.
 func (l *Lexer) Split(s *State, node trie.Node, barred trie.ByteSet, budget *work.Budget) *Split {
-	budget.Spend(2 * lookupWork)
+	budget.Spend(4 * lookupWork) // a long key, in the largest table
 	key := splitKey{s, node.ID(), barred.Common(&s.Guard)}
 	if known := l.splits.Find(key); known != nil {
 		return known
 	}
-	budget.Spend(keepWork + len(node.Labels()))
+	budget.Spend(2*keepWork + len(node.Labels()))
 	effect := l.effectOf(s, node, &key.barred, budget)
 	split := l.effects.Find(effect)
 	if split == nil {
@@ -109,7 +109,7 @@ func (x *splitter) groupOf(s *State) *group {
 	if x.last != nil {
 		return x.last
 	}
-	x.budget.Spend(keepWork / 4)
+	x.budget.Spend(keepWork / 2)
 	x.last = &group{state: s, edges: x.edgesOf(s, x.budget)}
 	for _, winner := range s.Winners {
 		open := x.Lexemes[winner].Following.Without(&s.Guard)

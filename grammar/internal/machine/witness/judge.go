@@ -17,6 +17,7 @@ type judge[S any, K comparable] struct {
 }
 
 func (p *Planner[S, K]) judgeOf(s S, effort *work.Budget) *judge[S, K] {
+	effort.Spend(96) // with what a budget allocates for the token
 	isOrdinary := func(token int32) bool { return !p.machine.IsControl(token) }
 	takesWhole := slices.ContainsFunc(p.machine.Controls(s, effort), isOrdinary)
 	return &judge[S, K]{sitting: sitting[S, K]{Planner: p, effort: effort}, state: s, takesWhole: takesWhole}

@@ -60,7 +60,7 @@ const (
 )
 
 const (
-	vertexWork = 128
+	vertexWork = 256 // most of it for the memory
 	// minVisits is when a vertex is worth asking for its loops, which takes a step for every byte.
 	minVisits = 24
 )
@@ -121,7 +121,7 @@ func (w *surveyor[S, K]) run(s S) {
 func (w *surveyor[S, K]) addUnsure(tokens []int32, witness *Witness) {
 	w.effort.Spend(len(tokens))
 	for _, token := range tokens {
-		w.unsure = append(w.unsure, unsureToken{token, witness})
+		w.unsure = work.Append(w.unsure, unsureToken{token, witness})
 	}
 }
 
@@ -135,7 +135,7 @@ func (w *surveyor[S, K]) vertexOf(s S) vertexID {
 			panic(work.Exhausted{})
 		}
 		id = vertexID(len(w.vertices))
-		w.vertices = append(w.vertices, vertex[S]{state: s, dropped: len(w.machine.Dropped(nil, s))})
+		w.vertices = work.Append(w.vertices, vertex[S]{state: s, dropped: len(w.machine.Dropped(nil, s))})
 		w.ids[key] = id
 	}
 	return id
@@ -176,7 +176,7 @@ func (w *surveyor[S, K]) walk(at vertexID, node trie.Node, behind trail, sure bo
 		}
 	}
 	labels := node.Labels()
-	w.effort.Spend(3 * len(labels))
+	w.effort.Spend(4 * len(labels))
 	for i, label := range labels {
 		next := w.step(at, label)
 		if next == refused {
@@ -238,7 +238,7 @@ func (w *surveyor[S, K]) setCostFrom(offset int, cost int32) {
 	if last := len(w.spans) - 1; last >= 0 && w.spans[last].cost == cost {
 		return
 	}
-	w.spans = append(w.spans, span{int32(offset), cost})
+	w.spans = work.Append(w.spans, span{int32(offset), cost})
 	if !slices.Contains(w.costs, cost) {
 		w.costs = append(w.costs, cost)
 	}

@@ -179,7 +179,7 @@ func (s *Store) expand(state *State, budget *work.Budget) *edges {
 	case inNumber:
 		for _, b := range []byte(NumberBytes) {
 			if prefix, ok := state.number.Step(b, budget.Spend); ok {
-				budget.Spend(stateWork + 2*prefix.Work())
+				budget.Spend(keepWork + stateWork + 2*prefix.Work())
 				next[b] = s.numberState(prefix)
 			}
 		}

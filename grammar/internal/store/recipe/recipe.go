@@ -12,13 +12,18 @@ import (
 
 	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/mask"
 )
 
 // A Recipe is a list of changes to the empty set. It is reused from mask to mask, by one goroutine at a time.
 type Recipe struct {
 	steps []step
-	names []uint64 // what identifies the steps, and is hashed in their place
+	names []uint64 // what identifies the changes, and is hashed in their place
+
+	// Single tokens that are added in a row, or removed in a row, make one step. Such steps' tokens lie in singles.
+	singles []int32
+	run     int // how many of them the last step has
 
 	// Scratch space for building a mask.
 	words, other []uint32
@@ -46,14 +51,27 @@ const (
 func (r *Recipe) Reset() {
 	r.steps = r.steps[:0]
 	r.names = r.names[:0]
+	r.singles = r.singles[:0]
+	r.run = 0
 }
 
 func (r *Recipe) note(name uint64, s step) {
-	if len(r.steps) == cap(r.steps) {
-		r.steps = slices.Grow(r.steps, len(r.steps)) // append would copy a long recipe four times as often
+	r.steps = work.Append(r.steps, s)
+	r.names = work.Append(r.names, name)
+	r.run = 0
+}
+
+// noteToken notes a change of one token, whose kind is oneToken or removedToken.
+func (r *Recipe) noteToken(kind uint64, token int32) {
+	remove := kind == removedToken
+	if r.run == 0 || r.steps[len(r.steps)-1].remove != remove {
+		r.steps = work.Append(r.steps, step{remove: remove})
+		r.run = 0
 	}
-	r.steps = append(r.steps, s)
-	r.names = append(r.names, name)
+	r.names = work.Append(r.names, kind|uint64(token))
+	r.singles = work.Append(r.singles, token)
+	r.run++
+	r.steps[len(r.steps)-1].tokens = r.singles[len(r.singles)-r.run:]
 }
 
 // Add allows the tokens that end at node.
@@ -61,7 +79,7 @@ func (r *Recipe) Add(node trie.Node) {
 	tokens := node.Own()
 	if len(tokens) == 1 {
 		// Named by the token, it is the same step in whichever trie it was found.
-		r.note(oneToken|uint64(tokens[0]), step{tokens: tokens})
+		r.noteToken(oneToken, tokens[0])
 	} else if len(tokens) > 1 {
 		r.note(ownTokens|node.ID(), step{tokens: tokens})
 	}
@@ -69,17 +87,17 @@ func (r *Recipe) Add(node trie.Node) {
 
 // AddTokens allows a few tokens.
 func (r *Recipe) AddTokens(tokens []int32) {
-	for i, token := range tokens {
-		r.note(oneToken|uint64(token), step{tokens: tokens[i : i+1]})
+	for _, token := range tokens {
+		r.noteToken(oneToken, token)
 	}
 }
 
 // RemoveTokens takes back a few tokens.
 func (r *Recipe) RemoveTokens(tokens []int32) {
-	for i, token := range tokens {
+	for _, token := range tokens {
 		// A step that changes nothing is left out, so that a recipe of one mask can stay that very mask.
 		if only := r.onlyMask(); only == nil || only.Has(token) {
-			r.note(removedToken|uint64(token), step{tokens: tokens[i : i+1], remove: true})
+			r.noteToken(removedToken, token)
 		}
 	}
 }
@@ -124,7 +142,7 @@ func (r *Recipe) buildWork(size int) int {
 	if passes > 0 {
 		passes += 3 // to clear them, and to make a mask of them
 	}
-	return 100 + len(r.steps) + tokens/4 + passes*size/10
+	return 100 + len(r.names) + tokens/4 + passes*size/10
 }
 
 // build follows the steps, for a mask of so many words.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -63,6 +64,22 @@ func (b *Budget) SpendSteps(steps int) { b.Spend(stepUnits * steps) }
 
 // Sorting returns what it takes to sort so many elements.
 func Sorting(n int) int { return n * bits.Len(uint(n)) }
+
+// Append is append for a slice that a spec can make long. It doubles the room, where append would allocate five times
+// the final size. The first touch of new memory can take a virtual machine far longer than the work that fills it.
+func Append[T any](s []T, more ...T) []T {
+	if len(s)+len(more) > cap(s) {
+		s = slices.Grow(s, max(len(s), len(more)))
+	}
+	return append(s, more...)
+}
+
+// Require panics with Exhausted unless n units are left. It ends work early that could not be finished.
+func (b *Budget) Require(n int) {
+	if *b < Budget(n) {
+		b.Spend(int(*b) + 1)
+	}
+}
 
 // Spend takes n units from the budget, and panics with Exhausted if there are not that many.
 func (b *Budget) Spend(n int) {
