@@ -5,6 +5,7 @@ VENV := build/venv
 # The release of vLLM to test, such as 0.31.0. By default the newest.
 VLLM_VERSION ?=
 VLLM_VENV := build/vllm-venv$(VLLM_VERSION)
+SGLANG_VENV := build/sglang-venv
 BENCH_VENV := build/bench-venv
 TOOLS := build/tools
 KUBERNETES := build/kubernetes
@@ -39,7 +40,7 @@ WITH_CORPORA = set -e; if [ -z "$$LOGITGATE_CORPORA" ]; then \
 
 .NOTPARALLEL:
 .PHONY: build demo test test-go test-invariants test-invariants-sample test-python test-torch test-model test-race test-corpora test-corpora-sample test-arm64 \
-	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-kubernetes test-install test-soak soak costly e2e e2e-install lint generate check-generated \
+	test-xgrammar test-grammars test-gorgonia test-bundle test-vllm test-sglang test-kubernetes test-install test-soak soak costly e2e e2e-install lint generate check-generated \
 	check-compatible bench dist gpu-bundle verify clean build/logitgate
 
 # bin/logitgate, with the model's own tokenizer linked in. Needs cargo.
@@ -80,6 +81,12 @@ test-model: $(VENV)/torch.stamp
 test-vllm: vllm-venv
 	$(VLLM_VENV)/bin/python -c 'import vllm'
 	$(VLLM_VENV)/bin/pytest -q python/tests/vllm python/tests/gateway/test_sdks.py python/tests/test_dump.py
+
+# The official wheel's grammar layer against a real sidecar, and then a whole server on the CPU with a small real model.
+test-sglang: $(SGLANG_VENV)/stamp
+	$(SGLANG_VENV)/bin/python -c 'import sglang.srt'
+	$(SGLANG_VENV)/bin/pytest -q python/tests/sglang
+	$(SGLANG_VENV)/bin/pytest -q python/tests/sglang/e2e_server.py
 
 # A small real model in both modes, and behind the gateway. VLLM is the command of an environment that has this package too.
 VLLM ?= vllm
@@ -185,7 +192,7 @@ gpu-bundle:
 	cuda/bundle/build.sh
 
 # Every suite, in full.
-verify: lint check-generated check-compatible test test-invariants test-torch test-model test-vllm test-race test-corpora \
+verify: lint check-generated check-compatible test test-invariants test-torch test-model test-vllm test-sglang test-race test-corpora \
 	test-arm64 test-gorgonia test-bundle test-xgrammar test-grammars test-kubernetes test-install test-soak soak demo
 
 clean:
@@ -214,6 +221,15 @@ vllm-venv: | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(VLLM_VENV)
 	$(VENV)/bin/uv pip install --quiet --python $(VLLM_VENV) --editable python \
 		--group python/pyproject.toml:test --group python/pyproject.toml:sdks --upgrade-package vllm 'vllm$(if $(VLLM_VERSION),==$(VLLM_VERSION))'
+
+# SGLang's own list of dependencies has gigabytes of GPU kernels, so ours stands in for it.
+$(SGLANG_VENV)/stamp: python/tests/sglang/requirements.txt python/pyproject.toml | $(VENV)/bin/uv
+	@echo "Installing SGLang in $(SGLANG_VENV), at first a download of a few gigabytes"
+	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(SGLANG_VENV)
+	$(VENV)/bin/uv pip install --quiet --python $(SGLANG_VENV) --editable python \
+		--group python/pyproject.toml:test --requirements $<
+	$(VENV)/bin/uv pip install --quiet --python $(SGLANG_VENV) --no-deps sglang==1.0.1
+	touch $@
 
 $(BENCH_VENV)/stamp: bench/requirements.txt | $(VENV)/bin/uv
 	$(VENV)/bin/uv venv --quiet --allow-existing --python $(VENV) $(BENCH_VENV)

@@ -8,11 +8,9 @@ Compilation and the kernels are outside it. Each case has a new sidecar, so our 
 import argparse
 import gc
 import itertools
-import json
 import multiprocessing
 import os
 import random
-import shutil
 import statistics
 import tempfile
 import time
@@ -21,21 +19,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common import corpus
+from common.documents import Document, accepted_by_both, write_model
 from harness import Sidecar
 
-# xgrammar takes minutes to compile some of the larger schemas.
-MAX_SCHEMA_BYTES, MAX_TOKENS = 2048, 400
 WARM_UP_STEPS, STEPS_PER_TURN = 5, 25
 # Stands for the forward pass, in which every process goes idle.
 MODEL_SECONDS = 0.005
 # The emulated kernels run on this core, and empty its caches as a GPU's would not. So they run seldom.
 STEPS_PER_SYNC = 8
 RIGHT_DRAFTS = 0.7
-
-
-class Document(NamedTuple):
-    schema: str
-    tokens: list[int]
 
 
 class Case(NamedTuple):
@@ -48,40 +40,9 @@ CASES = [Case(256, 0, 300), Case(256, 3, 150), Case(1, 0, 2000), Case(1, 3, 1000
 
 
 def sample(model: str, address: str, schemas: int) -> list[Document]:
-    """Returns the instances that both engines accept with their defaults."""
-    import transformers
-    from common.peers import BYTES
-    from common.peers.xgrammar import XGrammar
     from vllm.v1.structured_output.backend_xgrammar import has_xgrammar_unsupported_json_features
 
-    import logitgate
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    xgrammar = XGrammar(BYTES)
-    documents = []
-    with logitgate.Client(address) as client, client.stream() as stream:
-        for case in corpus.shuffled_maskbench():
-            schema = json.dumps(case.schema)
-            if (
-                not case.valid_texts
-                or len(schema) > MAX_SCHEMA_BYTES
-                or has_xgrammar_unsupported_json_features(case.schema)
-            ):
-                continue
-            try:
-                ours, theirs = client.compile(schema), xgrammar.compile_schema(schema)
-            except (logitgate.CompileError, RuntimeError):
-                continue
-            for text in case.valid_texts:
-                tokens = tokenizer.encode(text, add_special_tokens=False)
-                if len(tokens) > MAX_TOKENS or not xgrammar.accepts(theirs, text):
-                    continue
-                if stream.masks([stream.start(ours)], tokens=[tokens]).complete[0]:
-                    documents.append(Document(schema, [*tokens, tokenizer.eos_token_id]))
-            if len({document.schema for document in documents}) == schemas:
-                break
-    random.Random(0).shuffle(documents)
-    return documents
+    return accepted_by_both(model, address, schemas, has_xgrammar_unsupported_json_features)
 
 
 class Replay:
@@ -189,17 +150,6 @@ def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """The plugin cannot be detached."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)
-
-
-def write_model(folder: Path, tokenizer: Path) -> None:
-    """Gives the Llama 3.1 tokenizer a configuration that vLLM takes. There are no weights."""
-    shutil.copy(tokenizer / "tokenizer.json", folder)
-    for name, content in {
-        "config": {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": 128256},
-        "generation_config": {"eos_token_id": 128009},
-        "tokenizer_config": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|eot_id|>"},
-    }.items():
-        (folder / f"{name}.json").write_text(json.dumps(content))
 
 
 def report(case: Case, theirs: Result, ours: Result) -> None:

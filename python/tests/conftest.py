@@ -1,11 +1,14 @@
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Sidecar, write_tokenizer
+from harness import ROOT, SIZE, STOP, WIDTH, Sidecar, write_tokenizer
 
 import logitgate
+
+pytest.register_assert_rewrite("engine_cases")
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +23,26 @@ def binary(tmp_path_factory) -> Path:
 @pytest.fixture(scope="session")
 def model(tmp_path_factory) -> Path:
     return write_tokenizer(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def chat_model(tmp_path_factory) -> Path:
+    """The small vocabulary with markers for reasoning, as a model that an engine can configure. It has no weights."""
+    folder = write_tokenizer(tmp_path_factory.mktemp("chat-model"))
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    for token, marker in enumerate(["<think>", "</think>", "<tool_call>", "</tool_call>"], SIZE):
+        tokenizer["added_tokens"].append({"id": token, "content": marker, "special": False})
+    for added in tokenizer["added_tokens"]:
+        added.update(single_word=False, lstrip=False, rstrip=False, normalized=False)
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": WIDTH, "eos_token_id": STOP}
+    for name, content in {
+        "tokenizer": tokenizer | {"decoder": byte_level, "pre_tokenizer": byte_level},
+        "tokenizer_config": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<stop>", "pad_token": "<pad>"},
+        "config": config,
+    }.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
 
 
 @pytest.fixture(scope="session", params=[[], ["--no-step-channel"]], ids=["channel", "grpc"])

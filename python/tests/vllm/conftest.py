@@ -1,10 +1,8 @@
 import importlib.util
-import json
 import os
-from pathlib import Path
 
 import pytest
-from harness import SIZE, STOP, WIDTH, Sidecar, write_tokenizer
+from harness import Sidecar
 
 import logitgate
 
@@ -13,26 +11,6 @@ if not getattr(importlib.util.find_spec("vllm"), "origin", None):
     collect_ignore_glob = ["test_*.py"]
 
 os.environ["VLLM_NO_USAGE_STATS"] = "1"
-
-
-@pytest.fixture(scope="session")
-def chat_model(tmp_path_factory) -> Path:
-    """The small vocabulary with markers for reasoning, as a model that vLLM can configure. It has no weights."""
-    folder = write_tokenizer(tmp_path_factory.mktemp("chat-model"))
-    tokenizer = json.loads((folder / "tokenizer.json").read_text())
-    for token, marker in enumerate(["<think>", "</think>", "<tool_call>", "</tool_call>"], SIZE):
-        tokenizer["added_tokens"].append({"id": token, "content": marker, "special": False})
-    for added in tokenizer["added_tokens"]:
-        added.update(single_word=False, lstrip=False, rstrip=False, normalized=False)
-    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": WIDTH, "eos_token_id": STOP}
-    for name, content in {
-        "tokenizer": tokenizer | {"decoder": byte_level, "pre_tokenizer": byte_level},
-        "tokenizer_config": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<stop>", "pad_token": "<pad>"},
-        "config": config,
-    }.items():
-        (folder / f"{name}.json").write_text(json.dumps(content))
-    return folder
 
 
 @pytest.fixture

@@ -1,19 +1,13 @@
 """Runs whichever `vllm serve` the environment provides, or that in $VLLM, with a small real model."""
 
-import contextlib
 import os
 import re
-import signal
-import socket
-import subprocess
-import time
 
-import openai
+from servers import running
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOOL_MODEL = os.environ.get("LOGITGATE_TEST_MODEL", "ibm-granite/granite-4.0-350m")
 """Any model that writes Hermes-style calls. The template of the smaller one ignores tools."""
-START_UP_SECONDS = 600
 # Most CPUs are several times slower in bfloat16.
 FLAGS = (
     "--enforce-eager --dtype float32 --max-model-len 2048 --max-num-seqs 64 "
@@ -21,41 +15,10 @@ FLAGS = (
 )
 
 
-@contextlib.contextmanager
 def serve(*flags, model=MODEL, **settings):
     """Yields an OpenAI client of a new engine, whose environment has `settings`."""
-    # Held without listening, so that no other program is given the port while vLLM starts. vLLM can still take it.
-    held = socket.socket()
-    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
-    port = held.getsockname()[1]
-    command = [os.environ.get("VLLM", "vllm"), "serve", model, "--host", "127.0.0.1", "--port", str(port)]
-    env = {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "2", **os.environ, **settings}
-    # In a process group of its own, so that no worker outlives it.
-    process = subprocess.Popen([*command, *FLAGS.split(), *flags], env=env, stdout=2, start_new_session=True)
-    try:
-        client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none", max_retries=0, timeout=120)
-        deadline = time.monotonic() + START_UP_SECONDS
-        while not answers(client):
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError("vllm serve did not start")
-            time.sleep(0.5)
-        yield client
-    finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(10)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        held.close()
-
-
-def answers(client):
-    try:
-        return bool(client.models.list().data)
-    except openai.APIConnectionError:
-        return False
+    command = [os.environ.get("VLLM", "vllm"), "serve", model, *FLAGS.split(), *flags]
+    return running(command, {"VLLM_NO_USAGE_STATS": "1", "VLLM_CPU_KVCACHE_SPACE": "2", **os.environ, **settings})
 
 
 def forward_passes(client):

@@ -12,17 +12,6 @@ THINK, END_THINK = SIZE, SIZE + 1
 LONG = {"regex": "([a-c][0-9]){20}"}
 
 
-@pytest.mark.parametrize("drafts", [0, 2])
-def test_a_restart_mid_batch_goes_unnoticed(make_engine, sidecar, chat_model, drafts):
-    engine = make_engine(drafts=drafts)
-    requests = [engine.add(LONG) for _ in range(4)]
-    for tokens in (5, 18):
-        engine.run_until_all_have(tokens)
-        sidecar.restart(chat_model)
-    engine.run()
-    assert all(re.fullmatch(LONG["regex"], engine.text(request)) for request in requests)
-
-
 @pytest.mark.parametrize("fault", ["killed", "frozen"])
 def test_an_outage_fails_only_constrained_requests(make_engine, sidecar, chat_model, monkeypatch, fault):
     monkeypatch.setenv("LOGITGATE_TIMEOUT", "1")

@@ -1,0 +1,1 @@
+from engine_cases import *  # noqa: F403
