@@ -73,13 +73,17 @@ type Client struct {
 	service pb.LogitgateServiceClient
 	info    *Info
 
+	vocabulary string                   // its name, or empty for the sidecar's default
+	upload     *pb.AddVocabularyRequest // nil unless the client has added it
+
 	closed context.Context // ends the step channels, which conn does not know of
 	close  context.CancelFunc
 }
 
 // Dial connects to the sidecar at unix:///PATH or HOST:PORT, and waits for it to
 // listen until ctx ends. The fingerprint is that of the model's vocabulary, from package vocab.
-// If it is empty, the client takes the vocabulary that the sidecar has now.
+// If it is empty, the client takes the vocabulary that the sidecar has now. To send the model's own, leave it empty and call
+// AddVocabulary.
 //
 // Over TCP, the options may have WithToken, and grpc.WithTransportCredentials for TLS.
 func Dial(ctx context.Context, address, fingerprint string, options ...grpc.DialOption) (*Client, error) {
@@ -118,9 +122,16 @@ func explainSize(err error, request proto.Message, info *Info) error {
 
 // identify waits for the sidecar, and checks its vocabulary unless the fingerprint is empty.
 func (c *Client) identify(ctx context.Context, fingerprint string) (*Info, error) {
-	info, err := c.service.Info(ctx, &pb.InfoRequest{}, grpc.WaitForReady(true))
+	var info *Info
+	err := c.withVocabulary(ctx, func() (err error) {
+		info, err = c.service.Info(ctx, &pb.InfoRequest{Vocabulary: c.vocabulary}, grpc.WaitForReady(true))
+		return err
+	})
 	if err != nil {
 		return nil, err
+	}
+	if fingerprint != "" && info.VocabularySize == 0 {
+		return nil, ErrNoVocabulary
 	}
 	if fingerprint != "" && info.VocabularyFingerprint != fingerprint {
 		return nil, fmt.Errorf("%w: its fingerprint is %s, not %s; start it with this model's --tokenizer",
@@ -158,7 +169,11 @@ func (c *Client) Pin(ctx context.Context, spec *Spec) (*Grammar, error) {
 }
 
 func (c *Client) compile(ctx context.Context, request *pb.CompileRequest) (*Grammar, error) {
-	response, err := c.service.Compile(ctx, request)
+	var response *pb.CompileResponse
+	err := c.withVocabulary(ctx, func() (err error) {
+		response, err = c.service.Compile(ctx, &pb.CompileRequest{Spec: request.Spec, Pin: request.Pin, Vocabulary: c.vocabulary})
+		return err
+	})
 	if err != nil {
 		return nil, explainSize(err, request, c.info)
 	}

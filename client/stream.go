@@ -48,6 +48,9 @@ func (c *Client) Open(ctx context.Context) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info.VocabularySize == 0 {
+		return nil, ErrNoVocabulary
+	}
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopWatching := context.AfterFunc(ctx, cancel) // ctx bounds the opening alone
 	defer stopWatching()
@@ -56,11 +59,16 @@ func (c *Client) Open(ctx context.Context) (*Stream, error) {
 		cancel()
 		return nil, err
 	}
-	return &Stream{
+	s := &Stream{
 		client: c, info: info, call: call, cancel: cancel,
 		buffers: map[*Buffer]struct{}{},
 		table:   slotTable{width: int(info.VocabularySize+31) / 32},
-	}, nil
+	}
+	if err := s.settleVocabulary(ctx); err != nil {
+		cancel()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Close ends the stream and its sequences, and frees the memory of its shared buffers.

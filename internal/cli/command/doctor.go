@@ -57,7 +57,7 @@ func (d *Doctor) run(out, _ io.Writer) error {
 	if d.Tokenizer == "" {
 		list.print("skipped", "vocabulary", "give --tokenizer")
 	} else {
-		list.check("vocabulary", func(context.Context) (string, error) { return sidecar.CheckVocabulary(d.Tokenizer) })
+		list.check("vocabulary", func(ctx context.Context) (string, error) { return sidecar.CheckVocabulary(ctx, d.Tokenizer) })
 	}
 	if d.Engine == "" {
 		list.print("skipped", "engine", "give --engine")

@@ -19,7 +19,7 @@ import (
 // FleetFlags say which sidecars a command calls.
 type FleetFlags struct {
 	Address []string      `required:"" placeholder:"A" help:"A sidecar as unix:///PATH, HOST:PORT or embedded, or every address of a name as dns:///NAME:PORT. Repeatable."`
-	Wait    bool          `help:"Wait for pods that are still starting, and for a name to have --min-pods addresses."`
+	Wait    bool          `help:"Wait for pods that are still starting, for a name to have --min-pods addresses, and in warm for a vocabulary."`
 	MinPods int           `default:"1" placeholder:"N" help:"Fail if a dns:/// name has fewer addresses."`
 	Timeout time.Duration `default:"10m" env:"LOGITGATE_COMMAND_TIMEOUT" help:"How long the whole command may take."`
 	JSON    bool          `name:"json" help:"Print one line of JSON for each pod and pin."`
@@ -79,6 +79,8 @@ func askFleet[Answer any](f *FleetFlags, out, messages io.Writer,
 type pinLine struct {
 	Pod        string `json:"pod,omitzero"`
 	Name       string `json:"name,omitzero"`
+	Vocabulary string `json:"vocabulary,omitzero"`
+	Waiting    bool   `json:"waiting,omitzero"` // for the first vocabulary
 	*Residence `json:",inline"`
 	Released   bool       `json:"released,omitzero"`
 	Error      string     `json:"error,omitzero"`
@@ -103,7 +105,7 @@ type Residence struct {
 }
 
 func newPinLine(pod, name string, pin *pb.Pin) pinLine {
-	line := pinLine{Pod: pod, Name: name}
+	line := pinLine{Pod: pod, Name: name, Vocabulary: pin.GetVocabulary(), Waiting: fleet.Waits(pin)}
 	if pin != nil {
 		origin := strings.ToLower(strings.TrimPrefix(pin.Origin.String(), "PIN_ORIGIN_"))
 		line.Residence = &Residence{

@@ -36,7 +36,7 @@ func (l *PinsList) run(out, messages io.Writer) error {
 				pod, len(list.Pins), inMiB(list.Bytes), inMiB(list.BudgetBytes), pinTable(list.Pins))
 		}
 		for _, failure := range list.Failures {
-			r.fail(pinLine{Pod: pod, Name: failure.Name, Error: failure.Message})
+			r.fail(pinLine{Pod: pod, Name: failure.Name, Vocabulary: failure.Vocabulary, Error: failure.Message})
 		}
 	})
 }
@@ -51,15 +51,19 @@ func pinTable(pins []*pb.Pin) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(format string, cells ...any) { _, _ = fmt.Fprintf(table, "\n  "+format, cells...) } // a builder takes all
-	row("NAME\tORIGIN\tSTATES\tRESIDENT\tMASKS\tON GPU\tMEMORY")
+	row("NAME\tORIGIN\tSTATES\tRESIDENT\tMASKS\tON GPU\tMEMORY\tVOCABULARY")
 	for _, pin := range pins {
 		line := newPinLine("", pin.Name, pin)
+		vocabulary := line.Vocabulary
+		if line.Waiting {
+			vocabulary = "none yet"
+		}
 		states := fmt.Sprint(line.States)
 		if line.Partial {
 			states += "+"
 		}
-		row("%s\t%s\t%s\t%d\t%d\t%d\t%s",
-			display.Printable(line.Name), line.Origin, states, line.ResidentStates, line.Masks, line.DeviceMasks, inMiB(line.Bytes))
+		row("%s\t%s\t%s\t%d\t%d\t%d\t%s\t%.12s", display.Printable(line.Name), line.Origin, states,
+			line.ResidentStates, line.Masks, line.DeviceMasks, inMiB(line.Bytes), display.Printable(vocabulary))
 	}
 	_ = table.Flush()
 	return text.String()

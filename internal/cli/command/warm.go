@@ -46,7 +46,7 @@ func (w *Warm) run(out, messages io.Writer) error {
 	progress := &fleetProgress{printer: r.printer, files: len(requests), shown: map[string]int{}}
 	outcomes := make([][]fleet.Outcome, len(pods))
 	failures := sidecars.Visit(ctx, pods, func(pod int, pins pb.PinServiceClient) (err error) {
-		outcomes[pod], err = fleet.Push(ctx, pins, requests, func(done int) { progress.reach(pods[pod].Address, done) })
+		outcomes[pod], err = sidecars.Push(ctx, pins, requests, func(done int) { progress.reach(pods[pod].Address, done) })
 		return err
 	})
 	_ = r.bar.Finish() // the bar is decoration
@@ -204,6 +204,9 @@ func (r *fleetReport) warmed(pod string, files *warmFiles, outcomes []fleet.Outc
 	}
 	total := len(files.requests) + len(files.unusable)
 	summary := fmt.Sprintf("%s: %d of %d files are resident, with %d states and %d masks", pod, resident, total, states, masks)
+	if slices.ContainsFunc(outcomes, func(o fleet.Outcome) bool { return fleet.Waits(o.Pin) }) {
+		summary = fmt.Sprintf("%s: %d of %d files will be warmed once an engine gives the sidecar a vocabulary", pod, resident, total)
+	}
 	if onDevice > 0 {
 		summary += fmt.Sprintf(", %d of them on the GPU", onDevice)
 	}

@@ -64,6 +64,22 @@ func (s *Sidecar) Close() error { return errors.Join(s.client.Close(), s.conn.Cl
 // Version returns the sidecar's release.
 func (s *Sidecar) Version() string { return s.client.Info().Version }
 
+// vocabularies returns the names of the sidecar's. An earlier release has one, with no name.
+func (s *Sidecar) vocabularies() []string {
+	info := s.client.Info()
+	if len(info.Vocabularies) == 0 && info.VocabularySize > 0 {
+		return []string{""}
+	}
+	return info.Vocabularies
+}
+
+func (s *Sidecar) clientFor(ctx context.Context, vocabulary string) (*client.Client, error) {
+	if vocabulary == "" {
+		return s.client, nil
+	}
+	return s.client.UseVocabulary(ctx, vocabulary)
+}
+
 // CheckDevice checks that the sidecar serves a device, which is "auto" for any. Where logits would be shared through
 // a folder, it shares some.
 func (s *Sidecar) CheckDevice(ctx context.Context, device string) (string, error) {
@@ -81,6 +97,9 @@ func (s *Sidecar) CheckDevice(ctx context.Context, device string) (string, error
 	if !slices.Contains(info.Devices, "cpu") || device == "cuda" {
 		return serves, nil
 	}
+	if len(s.vocabularies()) == 0 {
+		return serves + ", and has no vocabulary yet to mask logits with", nil
+	}
 	if err := s.maskSharedRow(ctx); err != nil {
 		return "", fmt.Errorf("cannot share logits through %s: %w", info.SharedFolder, err)
 	}
@@ -88,16 +107,20 @@ func (s *Sidecar) CheckDevice(ctx context.Context, device string) (string, error
 }
 
 func (s *Sidecar) maskSharedRow(ctx context.Context) (err error) {
-	digit, err := s.client.Compile(ctx, client.Regex("[0-9]"))
+	c, err := s.clientFor(ctx, s.vocabularies()[0])
 	if err != nil {
 		return err
 	}
-	stream, err := s.client.Open(ctx)
+	digit, err := c.Compile(ctx, client.Regex("[0-9]"))
+	if err != nil {
+		return err
+	}
+	stream, err := c.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, stream.Close()) }()
-	logits, err := stream.NewSharedBuffer(ctx, client.Layout{Rows: 1, Width: s.client.Info().VocabularySize, Type: client.Float32})
+	logits, err := stream.NewSharedBuffer(ctx, client.Layout{Rows: 1, Width: c.Info().VocabularySize, Type: client.Float32})
 	if err != nil {
 		return err
 	}
@@ -111,14 +134,23 @@ func (s *Sidecar) maskSharedRow(ctx context.Context) (err error) {
 	return results[0].Err
 }
 
-// CheckVocabulary checks that the sidecar has a tokenizer's vocabulary.
-func (s *Sidecar) CheckVocabulary(tokenizer string) (string, error) {
+// CheckVocabulary checks that the sidecar has a tokenizer's vocabulary, among any others.
+func (s *Sidecar) CheckVocabulary(ctx context.Context, tokenizer string) (string, error) {
 	vocabulary, err := vocab.Load(tokenizer)
 	if err != nil {
 		return "", err
 	}
-	if vocabulary.Fingerprint() != s.client.Info().VocabularyFingerprint {
-		return "", fmt.Errorf("%w: start it with --tokenizer %s", client.ErrVocabularyMismatch, tokenizer)
+	if len(s.vocabularies()) == 0 {
+		return "", fmt.Errorf("the sidecar has no vocabulary yet: start the engine, or start the sidecar with --tokenizer %s", tokenizer)
 	}
-	return fmt.Sprintf("the sidecar has the %d tokens of %s", vocabulary.Size(), tokenizer), nil
+	for _, name := range s.vocabularies() {
+		info, err := s.stub.Info(ctx, &pb.InfoRequest{Vocabulary: name})
+		if err != nil {
+			return "", err
+		}
+		if info.VocabularyFingerprint == vocabulary.Fingerprint() || info.TextFingerprint == vocabulary.TextFingerprint() {
+			return fmt.Sprintf("the sidecar has the %d tokens of %s", vocabulary.Size(), tokenizer), nil
+		}
+	}
+	return "", fmt.Errorf("%w: start that model's engine, or start the sidecar with --tokenizer %s", client.ErrVocabularyMismatch, tokenizer)
 }

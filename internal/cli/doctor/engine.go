@@ -95,20 +95,36 @@ func engineError(url string, err error) error {
 	return fmt.Errorf("%s: %w", url, err)
 }
 
-// hasGrammar starts a sequence by the spec's id, which works only if the sidecar has compiled it.
+// hasGrammar reports whether the sidecar has compiled the spec for any of its vocabularies.
 func (s *Sidecar) hasGrammar(ctx context.Context, spec grammar.Spec) (bool, error) {
 	source, err := grammar.Parse(spec)
 	if err != nil {
 		return false, err
 	}
 	digest := source.Digest()
+	info, err := s.stub.Info(ctx, &pb.InfoRequest{}) // the engine may have added its own only now
+	if err != nil {
+		return false, err
+	}
+	for _, vocabulary := range append(info.Vocabularies, "") {
+		if known, err := s.canStart(ctx, vocabulary, hex.EncodeToString(digest[:])); known || err != nil {
+			return known, err
+		}
+	}
+	return false, nil
+}
+
+// canStart starts a sequence by a grammar's id, which works only if the sidecar has that grammar.
+func (s *Sidecar) canStart(ctx context.Context, vocabulary, id string) (bool, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	stream, err := s.stub.Step(ctx)
 	if err != nil {
 		return false, err
 	}
 	err = stream.Send(&pb.StepRequest{
 		Action: pb.Action_ACTION_MASKS_ONLY, SlotCount: 1, Sequences: []uint64{1}, Keeps: []uint32{0},
-		Starts: []*pb.Start{{Origin: &pb.Start_GrammarId{GrammarId: hex.EncodeToString(digest[:])}}},
+		Starts: []*pb.Start{{Origin: &pb.Start_GrammarId{GrammarId: id}}}, Vocabulary: vocabulary,
 	})
 	if err != nil {
 		return false, err

@@ -80,7 +80,7 @@ func NewMemoryGuard(limit int64, stored func() int64) *MemoryGuard {
 	if limit > 0 {
 		runtime.GC()
 		g.loaded = LiveHeap() - stored()
-		g.resizeLedger()
+		g.ResizeLedger()
 	}
 	return g
 }
@@ -104,7 +104,11 @@ func (g *MemoryGuard) CheckVocabularies(count int, heap, tokenizers, budgets int
 	return nil
 }
 
-func (g *MemoryGuard) resizeLedger() {
+// ResizeLedger gives the ledger the room that is left now. Watch does so often. Without a limit it does nothing.
+func (g *MemoryGuard) ResizeLedger() {
+	if g.limit <= 0 {
+		return
+	}
 	left := int64(countedShare*float64(g.limit)) - g.loaded - g.stored()
 	g.Ledger.SetCapacity(max(left, int64(leastLedgerShare*float64(g.limit))))
 }
@@ -134,7 +138,7 @@ func (g *MemoryGuard) Watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
-			g.resizeLedger()
+			g.ResizeLedger()
 			g.look()
 		}
 	}

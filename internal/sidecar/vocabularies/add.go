@@ -1,11 +1,11 @@
 package vocabularies
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"logitgate/internal/sidecar/limits"
@@ -17,12 +17,12 @@ import (
 
 // What building a vocabulary holds at most, by the sizes that are known before each stage.
 const (
-	readBytesPerByte    = 2   // of its message, decoded
+	readBytesPerByte    = 3   // of its message, decoded
 	indexBytesPerPrefix = 100 // in the tries, as they grow
 	buildBytesPerToken  = 120 // in the lists that the tries are made from
 
-	// tokenizerBytesPerByte is what the tokenizers library makes of a tokenizer.json.
-	tokenizerBytesPerByte = 12
+	// tokenizerBytesPerToken is about what the tokenizers library takes: 142 MiB for Qwen3.
+	tokenizerBytesPerToken = 1024
 )
 
 // ErrInvalid is wrapped by the error for a vocabulary that cannot be read.
@@ -42,7 +42,7 @@ func (r *Registry) Add(ctx context.Context, data []byte) (name string, err error
 	if r.has(name) {
 		return name, nil
 	}
-	if err := r.host.Memory.Check(); err != nil {
+	if err := cmp.Or(r.host.Memory.Check(), r.checkCount(r.inUse()+1)); err != nil {
 		return "", err
 	}
 
@@ -78,7 +78,7 @@ func (r *Registry) has(name string) bool {
 // build takes only memory that no request holds.
 func (r *Registry) build(name string, data []byte, claim *memory.Claim) (*Served, error) {
 	reading := readBytesPerByte * wire.DecodedBytes(data, new(pb.Vocabulary).ProtoReflect().Descriptor())
-	if err := claim.GrowFree(reading); err != nil {
+	if err := r.grow(claim, reading); err != nil {
 		return nil, err
 	}
 	parts, err := wire.DecodeVocabulary(data)
@@ -92,15 +92,26 @@ func (r *Registry) build(name string, data []byte, claim *memory.Claim) (*Served
 	}
 	claim.Shrink(reading)
 
-	if err := claim.GrowFree(v.Footprint() + int64(indexBytesPerPrefix*v.Prefixes()+buildBytesPerToken*v.Size())); err != nil {
+	if err := r.grow(claim, v.Footprint()+int64(indexBytesPerPrefix*v.Prefixes()+buildBytesPerToken*v.Size())); err != nil {
 		return nil, err
 	}
 	served, err := newServed(name, v, r.budgets)
 	if err == nil && v.SplitsLikeModel() {
 		served.heapBytes += textBytes // until its first use
-		served.tokenizerBytes = tokenizerBytesPerByte * textBytes
+		served.tokenizerBytes = tokenizerBytesPerToken * int64(v.Size())
 	}
 	return served, err
+}
+
+// grow evicts unused vocabularies for as long as the claim finds no room.
+func (r *Registry) grow(claim *memory.Claim, bytes int64) error {
+	for {
+		r.host.Memory.ResizeLedger()
+		err := claim.GrowFree(bytes)
+		if err == nil || !r.evictLongestUnused() {
+			return err
+		}
+	}
 }
 
 // admit serves a new vocabulary, in place of unused ones if it must. The claim is that of its build.
@@ -109,10 +120,7 @@ func (r *Registry) admit(v *Served, claim *memory.Claim) error {
 	if exceeded != nil {
 		return exceeded
 	}
-	for _, gone := range evicted {
-		gone.close()
-		slog.Info("evicted a vocabulary that nobody uses", "vocabulary", gone.Name)
-	}
+	closeEvicted(evicted...)
 	r.budgets.divide(append(r.all(), v))
 	v.start(r.warming, r.host)
 	claim.Close() // before it counts as stored, or the ledger would seem too full and evict
@@ -127,34 +135,10 @@ func (r *Registry) admit(v *Served, claim *memory.Claim) error {
 	return nil
 }
 
-// makeRoom takes out the vocabularies that have been unused longest, until the new one fits. If it never would, they stay.
-func (r *Registry) makeRoom(added *Served) (evicted []*Served, exceeded *limits.Error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	kept := slices.Clone(r.served)
-	for {
-		exceeded = r.check(append(kept, added))
-		if exceeded == nil {
-			break
-		}
-		unused := slices.IndexFunc(kept, func(v *Served) bool { return v.users == 0 })
-		if unused < 0 {
-			return nil, exceeded
-		}
-		evicted = append(evicted, kept[unused])
-		kept = slices.Delete(kept, unused, unused+1)
-	}
-	r.served = kept
-	for _, v := range evicted {
-		addCounters(&r.evicted, v.Grammars.Stats())
-	}
-	return evicted, nil
-}
-
 // check returns nil if the vocabularies may be served together.
 func (r *Registry) check(served []*Served) *limits.Error {
-	if most := r.host.Limits.Vocabularies; len(served) > most {
-		return limits.Vocabularies.Exceeded("the sidecar serves its limit of %d vocabularies, and all are in use", most)
+	if exceeded := r.checkCount(len(served)); exceeded != nil {
+		return exceeded
 	}
 	var heap, tokenizers int64
 	for _, v := range served {
@@ -162,4 +146,11 @@ func (r *Registry) check(served []*Served) *limits.Error {
 		tokenizers += v.tokenizerBytes
 	}
 	return r.host.Memory.CheckVocabularies(len(served), heap, tokenizers, r.budgets.Total())
+}
+
+func (r *Registry) checkCount(count int) *limits.Error {
+	if most := r.host.Limits.Vocabularies; count > most {
+		return limits.Vocabularies.Exceeded("the sidecar serves its limit of %d vocabularies, and all are in use", most)
+	}
+	return nil
 }

@@ -1,8 +1,8 @@
 // Package vocabularies holds the vocabularies that a sidecar serves: its own, from --tokenizer, and those that engines add.
 //
 // Each has its own compiler and grammar cache (served.go), so no grammar or mask can pass from one to another. They share
-// the sidecar's budgets evenly (budgets.go). A new one is admitted if it fits beside those in use, and takes the place of
-// as many unused ones as it must (add.go).
+// the sidecar's budgets evenly (budgets.go). A new one is admitted if it fits beside those in use (add.go), and takes
+// the place of as many unused ones as it must (evict.go).
 package vocabularies
 
 import (

@@ -17,23 +17,7 @@ func VocabularyName(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// EncodeVocabulary serializes a vocabulary, the same parts always alike.
-func EncodeVocabulary(parts vocab.Parts) ([]byte, error) {
-	if int(uint32(parts.LogitsWidth)) != parts.LogitsWidth {
-		return nil, fmt.Errorf("%d is no width of logits", parts.LogitsWidth)
-	}
-	message := &pb.Vocabulary{
-		TokenizerJson: parts.TokenizerJSON, Tokens: parts.Tokens, StopTokens: parts.Stops,
-		ChatTemplate: parts.ChatTemplate, LogitsWidth: uint32(parts.LogitsWidth),
-		DropsLeadingSpace: parts.DropsLeadingSpace, FindEndOfTurn: parts.FindEndOfTurn,
-	}
-	for _, token := range parts.Added {
-		message.AddedTokens = append(message.AddedTokens, &pb.AddedToken{Id: token.ID, Text: token.Text, Special: token.Special})
-	}
-	return proto.MarshalOptions{Deterministic: true}.Marshal(message)
-}
-
-// DecodeVocabulary undoes EncodeVocabulary.
+// DecodeVocabulary reads a serialized vocabulary.
 func DecodeVocabulary(data []byte) (vocab.Parts, error) {
 	var message pb.Vocabulary
 	if err := proto.Unmarshal(data, &message); err != nil {

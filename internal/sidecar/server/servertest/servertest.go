@@ -11,7 +11,9 @@ import (
 	"logitgate/grammarcache"
 	"logitgate/internal/sidecar/server"
 	"logitgate/internal/sidecar/vocabularies"
+	"logitgate/internal/sidecar/warm"
 	"logitgate/internal/testkit/testvocab"
+	pb "logitgate/proto/logitgate/v1"
 	"logitgate/sampler"
 )
 
@@ -51,6 +53,25 @@ func Start(config server.Config, budgets grammarcache.Budgets) *Sidecar {
 	return &Sidecar{
 		Address: "unix://" + socket, TCPAddress: listeners[1].Addr().String(), SharedFolder: config.SharedFolder.Name(), Stop: stop,
 	}
+}
+
+// StartBare runs a sidecar with no vocabulary of its own, and with pins.
+func StartBare(config server.Config) *Sidecar {
+	config.Vocabularies = must(vocabularies.New(nil, vocabularies.Budgets{}))
+	warmer := warm.New(warm.Config{})
+	config.Warm = warmer.Keep
+	config.Register = warmer.Register
+	return Start(config, grammarcache.Budgets{})
+}
+
+// Letters returns a vocabulary with a token for each byte, after so many that are never text. The last one stops.
+func Letters(unused int) *pb.Vocabulary {
+	v := &pb.Vocabulary{Tokens: make([][]byte, unused), StopTokens: []int32{int32(unused + 256)}}
+	for b := range 256 {
+		v.Tokens = append(v.Tokens, []byte{byte(b)})
+	}
+	v.AddedTokens = []*pb.AddedToken{{Id: v.StopTokens[0], Text: "</s>", Special: true}}
+	return v
 }
 
 func must[T any](value T, err error) T {
