@@ -28,6 +28,15 @@ def attached(sidecar):
     load_general_plugins()
 
 
+@pytest.fixture
+def attached_without_sidecar(monkeypatch):
+    """For the hooks in vLLM's parsers, which call none."""
+    from logitgate.vllm import _hooks
+
+    monkeypatch.setenv("LOGITGATE_ADDRESS", "unix:///nowhere")
+    _hooks.attach()
+
+
 @pytest.fixture(params=["resident-sync", "resident-async", "dense-async", "sidecar-sync", "sidecar-async"])
 def make_engine(request, attached, chat_model, monkeypatch):
     from scheduled import Engine

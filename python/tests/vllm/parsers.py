@@ -91,13 +91,13 @@ class Tokenizer:
         return b"".join(PIECES[token] for token in tokens).decode()
 
 
-def make_parser(parser, name, request):
+def make_parser(parser, name, request, reasoner=None):
     """Returns what vLLM's server makes of --tool-call-parser. It skips the test if that parser cannot run here."""
     if parser not in ToolParserManager.list_registered():
         pytest.skip(f"this vLLM has no parser {parser}")
     if parser.startswith("cohere"):
         pytest.importorskip("cohere_melody")
-    parser_class = ParserManager.get_parser(parser, enable_auto_tools=True, is_harmony=name == "harmony")
+    parser_class = ParserManager.get_parser(parser, reasoner, enable_auto_tools=True, is_harmony=name == "harmony")
     if parser.startswith("cohere"):
         return parser_class(
             Tokenizer(name), request.tools, model_config=SimpleNamespace(architecture="Cohere2ForCausalLM")

@@ -81,6 +81,10 @@ def string_end(name):
     return STRING_ENDS[FORMATS[name]["call"].get("style", "json")]
 
 
+def has_escapes(name):
+    return FORMATS[name]["call"].get("style", "json") in ("json", "pythonic")
+
+
 def markup(name):
     """Returns the words that may confuse a format's parser if they stand in a string."""
     return [*markers(name), string_end(name), *PARAMETER_OPENERS]

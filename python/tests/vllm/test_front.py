@@ -8,8 +8,10 @@ from vllm.config import StructuredOutputsConfig
 from vllm.exceptions import GracefulHTTPError, VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
 
+from logitgate import GBNF, Client, CompileError
 from logitgate._engine.constraint import ABSTAINED, Failure
-from logitgate.vllm import _front, _request
+from logitgate._engine.sidecar import log_notes
+from logitgate.vllm import _front, _request, _tools
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +56,17 @@ def test_a_refusal_is_logged_under_the_callers_id_and_without_its_text(attached,
     sidecars_log = capfd.readouterr().err
     assert 'msg="a spec was refused" request_id=order-7 kind=regex' in sidecars_log
     assert "hunter2" not in caplog.text + sidecars_log
+
+
+def test_warnings_name_a_place_and_quote_no_spec(sidecar, caplog):
+    with Client(sidecar.address) as client:
+        log_notes(client.compile(GBNF('root ::= "a"\nhunter2 ::= "b"')))
+        with pytest.raises(CompileError, match="hunter2") as refusal:
+            client.compile({"properties": {"a": {"pattern": r"\p{hunter2}"}}})
+    _tools._report("arguments", refusal.value)
+    assert "at 'line 2'" in caplog.text
+    assert f"{refusal.value.cause} at #/properties/a/pattern" in caplog.text
+    assert "hunter2" not in caplog.text
 
 
 @pytest.mark.parametrize("request_id", ["chatcmpl-naïve", "chatcmpl-a\nb", "a" * 20000])

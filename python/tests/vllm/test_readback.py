@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from parsers import PARSERS, misreading
-from random_calls import AWKWARD_WORDS, FORMATS, draw, markup
+from random_calls import AWKWARD_WORDS, FORMATS, draw, has_escapes, markup
 from tool_lists import AWKWARD, corpus_lists, functions
 
 from logitgate import Tools
@@ -95,11 +95,7 @@ def test_random_calls_are_read_back(awkward_client, name, parser):
     assert misreadings(awkward_client, name, parser, tools, AWKWARD_WORDS) == []
 
 
-def has_escapes(name):
-    return FORMATS[name]["call"].get("style", "json") in ("json", "pythonic")
-
-
-# In a string of JSON or Python a marker is plain data, though most parsers would end the call there.
+# In a string of JSON or Python a marker is plain data, which the plugin escapes; see test_markers.py.
 @pytest.mark.parametrize(("name", "parser"), [reader for reader in READERS if not has_escapes(reader[0])])
 def test_no_string_holds_what_a_parser_takes_for_markup(awkward_client, name, parser):
     tools = ["scalars", "nested", "lengths"] * 24

@@ -36,7 +36,7 @@ def log_notes(grammar: Grammar) -> None:
         place = line[0] if line and not note.pointer else f"#{note.pointer[:200]}"
         warn_once(
             f"logitgate has a note on grammar {grammar.id[:12]}, at {place!r}: "
-            "that part has no effect, or not the expected one, and `logitgate check` says why"
+            "that part has no effect, or not the expected one, and `logitgate lint` says why"
         )
 
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from .._engine.sidecar import Settings
-from . import _drafts, _front, _prompt, _scheduler, _space, _speculation, _tools, _vocabulary, _worker
+from . import _drafts, _front, _markers, _prompt, _scheduler, _space, _speculation, _tools, _vocabulary, _worker
 from ._patch import replace
 
 _MANAGER = "vllm.v1.structured_output:StructuredOutputManager"
+_PARSER = "vllm.parser.abstract_parser:DelegatingParser"
 _CORE = "vllm.v1.engine.core:EngineCore"
 _SCHEDULER = "vllm.v1.core.sched.scheduler:Scheduler"
 
@@ -22,7 +23,9 @@ def attach() -> None:
 
     replace("vllm.utils.argparse_utils:FlexibleArgumentParser", "parse_known_args", _parse_known_args)
     replace("vllm.v1.structured_output.backend_xgrammar", "validate_xgrammar_grammar", _tools.leave_to_the_sidecar)
-    replace("vllm.parser.abstract_parser:DelegatingParser", "_apply_structural_tag", _tools.write_tag)
+    replace(_PARSER, "_apply_structural_tag", _tools.write_tag)
+    replace(_PARSER, "parse", _markers.parse)
+    replace(_PARSER, "extract_tool_calls_streaming", _markers.extract_tool_calls_streaming)
     replace("vllm.renderers.online_renderer:OnlineRenderer", "preprocess_chat", _prompt.tell_answer_form)
     for api in ("chat_completion.protocol:ChatCompletionRequest", "responses.protocol:ResponsesRequest"):
         replace(f"vllm.entrypoints.openai.{api}", "to_sampling_params", _front.to_sampling_params)
