@@ -94,7 +94,7 @@ func (g *Grammar) feedFirst(s state, token int32, effort *work.Budget) (next sta
 // A firstMask is the mask of an output's first token, or as much of it as a call's work has found.
 type firstMask struct {
 	mask   *mask.Mask // nil until it is whole
-	judged int        // how many of the spaced tokens have been tried
+	judged int        // how many of the spaced tokens have been judged, in the trie's order
 	spaced []int32    // those of them that may come first
 }
 
@@ -133,8 +133,34 @@ func (f *firstMask) complete(g *Grammar, s state, effort *work.Budget) (err erro
 	if err != nil {
 		return err
 	}
-	for _, token := range first.spaced.All()[f.judged:] {
+	if err := f.tryUpTo(len(first.spaced.Own()), g, s, effort); err != nil {
+		return err
+	}
+	// Most outputs begin with one of a few bytes, which rules out most tokens untried.
+	for i, label := range first.spaced.Labels() {
+		child := first.spaced.ChildAt(i)
+		end := child.Offset() - first.spaced.Offset() + len(child.All())
+		if end <= f.judged {
+			continue
+		}
+		_, ok, err := g.machine.feed(s, everyByte[label:][:1], effort)
+		if err == nil && (ok || g.feedToken != nil) { // which may take a token whatever its bytes
+			err = f.tryUpTo(end, g, s, effort)
+		}
+		if err != nil {
+			return err
+		}
+		f.judged = end
+	}
+	f.mask = g.withSpaced(unspaced, f.spaced)
+	return nil
+}
+
+// tryUpTo judges the spaced tokens before an index, one by one.
+func (f *firstMask) tryUpTo(end int, g *Grammar, s state, effort *work.Budget) error {
+	for tokens := g.compiler.firstTokens.spaced.All(); f.judged < end; f.judged++ {
 		effort.Spend(firstTokenWork)
+		token := tokens[f.judged]
 		_, ok, err := g.feedFirst(s, token, effort)
 		if err != nil {
 			return err
@@ -142,9 +168,7 @@ func (f *firstMask) complete(g *Grammar, s state, effort *work.Budget) (err erro
 		if ok && g.isText(token) {
 			f.spaced = append(f.spaced, token)
 		}
-		f.judged++
 	}
-	f.mask = g.withSpaced(unspaced, f.spaced)
 	return nil
 }
 
