@@ -1,6 +1,6 @@
 #!/bin/sh
 # Leaves in dist/ an archive and a wheel for each architecture, both with the full build, the sdist and their checksums.
-# Run it by `make dist`, which installs uv, auditwheel and the compilers for the other architecture.
+# Run it by `make dist`, which installs uv, auditwheel, patchelf and the compilers for the other architecture.
 set -eu
 cd "$(dirname "$0")/.."
 stage=build/archives
@@ -21,6 +21,8 @@ cross_build() (
 	ln -sf "$("$tools-g++" -print-file-name=libstdc++.a)" "$libraries"
 	export GOARCH="$1" CC="$tools-gcc" CGO_LDFLAGS="-L$libraries"
 	build "$3"
+	# The compiler has the program look for its libraries under build/cross.
+	patchelf --remove-rpath "$3"
 )
 
 native=$(go env GOHOSTARCH)

@@ -47,6 +47,10 @@ def test_an_archive_has_the_full_build(home):
     assert home.name.startswith(f"logitgate-{run(*command(home), '--version').strip()}-linux-")
 
 
+def test_an_archive_looks_for_no_library_on_the_building_machine(home):
+    assert not re.search("RPATH|RUNPATH", run("readelf", "--dynamic", home / "logitgate"))
+
+
 def test_an_archive_runs_the_main_job(home, wheel_commands, run_main_job):
     run_main_job(command(home), wheel_commands / "python")
 
