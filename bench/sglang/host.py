@@ -27,7 +27,7 @@ from harness import Sidecar
 from managed import Engine, Results
 from sglang.srt.constrained import json_schema_validation
 from sglang.srt.plugins import load_plugins
-from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
+from sglang.srt.sampling import grammar_mask
 from sglang.srt.sampling.host_verify_tree import HostVerifyTree
 
 from logitgate._engine.cuda_table import CudaTable
@@ -46,7 +46,7 @@ class Case(NamedTuple):
     steps: int
 
 
-CASES = [Case(256, 0, 200), Case(256, 3, 75), Case(1, 0, 500), Case(1, 3, 250)]
+CASES = [Case(256, 0, 200), Case(256, 3, 75), Case(1, 0, 400), Case(1, 3, 200)]
 
 
 class Replay:
@@ -80,9 +80,9 @@ class Replay:
 
         start = time.perf_counter()
         if self._case.drafts:
-            mask = build_verify_grammar_mask(grammars=grammars, tree=tree, **where)
+            mask = grammar_mask.build_verify_grammar_mask(grammars=grammars, tree=tree, **where)
         else:
-            mask = build_grammar_mask(grammars, **where)
+            mask = grammar_mask.build_grammar_mask(grammars, **where)
         if self._logits is not None:
             mask.apply(self._logits)
         results = [Results._accept_grammar_tokens(None, *pair) for pair in zip(requests, runs, strict=True)]
@@ -136,7 +136,7 @@ def measure(replays: list[Replay], steps: int) -> list[list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sidecar", required=True)
-    parser.add_argument("--schemas", type=int, default=40)
+    parser.add_argument("--schemas", type=int, default=25)
     parser.add_argument("--reasoning-parser", help="such as deepseek-r1, to add SGLang's wrapper around each grammar")
     args = parser.parse_args()
 

@@ -21,7 +21,7 @@ from sglang.srt.managers.scheduler_components.batch_result_processor import Sche
 from sglang.srt.managers.scheduler_components.request_list import IndexedReqList, ListKind, move
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import SpawnRanks, get_context, publish
-from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
+from sglang.srt.sampling import grammar_mask
 from sglang.srt.sampling.host_verify_tree import HostVerifyTree
 from sglang.srt.sampling.sampling_params import SamplingParams
 from sglang.srt.server_args import ServerArgs
@@ -156,7 +156,7 @@ class Engine:
     def sample(self, batch):
         logits = self._logits([self._wanted(request)[:1] for request in batch])
         grammars = [request.grammar for request in batch]
-        mask = build_grammar_mask(grammars if any(grammars) else None, vocab_size=self.width, device="cpu")
+        mask = grammar_mask.build_grammar_mask(grammars if any(grammars) else None, vocab_size=self.width, device="cpu")
         return [[token] for token in self._best(mask, logits)]
 
     def verify(self, batch):
@@ -164,7 +164,9 @@ class Engine:
         wishes = [self._wanted(r)[d : d + 1] for r, tree in zip(batch, trees, strict=True) for d in tree.depths]
         links = [torch.tensor([getattr(tree, name) for tree in trees]) for name in ("child", "sibling", "tokens")]
         grammars, host_tree = [request.grammar for request in batch], HostVerifyTree.from_host(*links)
-        mask = build_verify_grammar_mask(grammars=grammars, tree=host_tree, vocab_size=self.width, device="cpu")
+        mask = grammar_mask.build_verify_grammar_mask(
+            grammars=grammars, tree=host_tree, vocab_size=self.width, device="cpu"
+        )
         best = self._best(mask, self._logits(wishes))
         return [self._accepted(tree, best[n * self._nodes : (n + 1) * self._nodes]) for n, tree in enumerate(trees)]
 

@@ -43,11 +43,11 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         """While a tree is walked, the tokens that follow the constraint's."""
         self.thoughts = 0
         """Under a budget, how many tokens of reasoning came before the position that is being filled."""
+        self.has_ended = False
         self._stepper = stepper
         self._request: Any = None
         self._branches: list[Constraint] = []
         self._is_force_closed = False
-        self._has_ended = False
 
     def begin(self, request: Any, stops: frozenset[int], budget: Budget | None) -> None:
         self._request = request
@@ -101,7 +101,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         constraint = self.constraint
         if constraint.failure:
             raise ValueError(constraint.failure.spelled())
-        if self._has_ended:
+        if self.has_ended:
             return
         self.current_token = token
         constraint.tokens.append(token)
@@ -113,12 +113,12 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
             self.hear(failure, False)
             raise ValueError(failure.spelled())
         # After a prefill SGLang looks for the end too early, and would draw a free token for a grammar that had ended.
-        self._has_ended = len(self.constraint.tokens) > 1
-        if self._has_ended and self._is_force_closed:
+        self.has_ended = len(self.constraint.tokens) > 1
+        if self.has_ended and self._is_force_closed:
             self._request.request_finish(ForceClosed(token))
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
-        if self._has_ended or not self.allows(tokens):
+        if self.has_ended or not self.allows(tokens):
             return False
         (self.constraint.tokens if self.drafts is None else self.drafts).extend(tokens)
         return True
@@ -130,10 +130,10 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
             # The sidecar's sequences only grow, so this takes new ones.
             self.constraint = self.constraint.twin(self.constraint.tokens[:-k])
             self._branches.clear()
-            self._has_ended = False
+            self.has_ended = False
 
     def is_terminated(self) -> bool:
-        return self._has_ended
+        return self.has_ended
 
     def allocate_vocab_mask(self, vocab_size: int, batch_size: int, device: Any) -> Masks:
         return Masks(self._stepper)

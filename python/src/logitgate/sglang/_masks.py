@@ -35,6 +35,12 @@ class Masks:
         self._constraints.append(constraint)
         self._targets.append(row)
 
+    def add_all(self, grammars: "dict[int, Grammar]") -> None:
+        """Does the same, by row, for grammars without a budget."""
+        self._grammars += grammars.values()
+        self._constraints += [grammar.constraint for grammar in grammars.values()]
+        self._targets += grammars
+
     def filter(
         self, token_ids: list[int], batch_idx: int, is_allowed: bool = True, reset_vocab_mask: bool = True
     ) -> None:
@@ -93,12 +99,19 @@ class TreeMasks(Masks):
             return
 
         self._branch = self._branch + 1 if is_same_tree else 0
-        constraint = grammar.branch(self._branch)
-        if constraint.budget is not None:
-            constraint.spend_on_reasoning(constraint.budget, grammar.thoughts)
         self._path = list(drafts)
         self._thoughts = grammar.thoughts
+        self.add_path(grammar, self._branch, self._path)
+        self.place([-1] * len(drafts) + [row])
+
+    def add_path(self, grammar: "Grammar", branch: int, drafts: list[int]) -> None:
+        """Adds a row to the step, whose positions the caller must then `place`."""
+        constraint = grammar.branch(branch)
+        if constraint.budget is not None:
+            constraint.spend_on_reasoning(constraint.budget, grammar.thoughts)
         self._grammars.append(grammar)
         self._constraints.append(constraint)
-        self._paths.append(Window(self._path))
-        self._targets += [-1] * len(drafts) + [row]
+        self._paths.append(Window(drafts))
+
+    def place(self, rows: list[int]) -> None:
+        self._targets += rows

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from sglang.srt.managers.req import Req
 from sglang.srt.managers.scheduler_components.request_list import IndexedReqList, ListKind, move
-from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
+from sglang.srt.sampling import grammar_mask
 from sglang.srt.sampling.host_verify_tree import HostVerifyTree
 from sglang.srt.sampling.sampling_params import SamplingParams
 
@@ -53,13 +53,13 @@ def _run(manager: Any) -> None:
                 raise UnavailableError(f"logitgate's self-test failed: {failure.message}")
         _require(np.array_equal(logits.isfinite().cpu().numpy(), wanted), "a row has the wrong mask")
 
-    check(build_grammar_mask(grammars, vocab_size=state.width, device=device), expected[:, 0])
+    check(grammar_mask.build_grammar_mask(grammars, vocab_size=state.width, device=device), expected[:, 0])
     tree = HostVerifyTree.from_block(torch.tensor([[0, token] for token in tokens], device="cpu"))
-    mask = build_verify_grammar_mask(grammars=grammars, tree=tree, vocab_size=state.width, device=device)
+    mask = grammar_mask.build_verify_grammar_mask(grammars=grammars, tree=tree, vocab_size=state.width, device=device)
     check(mask, expected.reshape(-1, state.width))
     for grammar, token in zip(grammars, tokens, strict=True):
         grammar.accept_token(token)
-    check(build_grammar_mask(grammars, vocab_size=state.width, device=device), expected[:, 1])
+    check(grammar_mask.build_grammar_mask(grammars, vocab_size=state.width, device=device), expected[:, 1])
 
 
 def _grammars(manager: Any) -> list[Any]:
