@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.metadata
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sglang.srt.constrained.base_grammar_backend import GRAMMAR_BACKEND_REGISTRY, register_grammar_backend
@@ -68,10 +69,14 @@ class _State:
 
     def _connect(self, scheduler: Any) -> _Facts:
         stops = scheduler.model_config.hf_eos_token_id or ()
-        vocabulary = Vocabulary.of(scheduler.tokenizer, stop_tokens=stops, logits_width=self.width)
+        template = _chat_template(scheduler.server_args.chat_template)
+        vocabulary = Vocabulary.of(
+            scheduler.tokenizer, stop_tokens=stops, chat_template=template, logits_width=self.width
+        )
         self.sidecar = Sidecar(self.settings, vocabulary)
         client = self.sidecar.client()
         check_logits_width(self.width, client._info)
+        self.sidecar.wait_until_warm()
 
         limits, nodes = client._info.limits, get_spec().speculative_num_draft_tokens or 1
         # The paths of a tree repeat the nodes that they share.
@@ -103,6 +108,11 @@ class _State:
         params = request.sampling_params
         own = () if params.ignore_eos else params.stop_token_ids or ()
         return frozenset(stop for stop in (*self.stops, *(request.eos_token_ids or ()), *own) if 0 <= stop < self.width)
+
+
+def _chat_template(flag: str | None) -> str | None:
+    """Returns the template that replaces the tokenizer's. SGLang loads it only in the process that writes prompts."""
+    return Path(flag).read_text() if flag and flag.endswith(".jinja") else None
 
 
 def _check_set_up(scheduler: Any, settings: Settings) -> None:
