@@ -93,6 +93,7 @@ VLLM ?= vllm
 e2e: vllm-venv
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e_proposals.py
+	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/vllm/e2e_embedded.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e.py python/tests/gateway/e2e_sdks.py
 	VLLM=$(VLLM) $(VLLM_VENV)/bin/pytest -q python/tests/gateway/e2e_receipts.py
 	$(MAKE) e2e-install

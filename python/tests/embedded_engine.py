@@ -7,8 +7,6 @@ import json
 import multiprocessing
 import os
 import queue
-import socket
-import struct
 import sys
 import threading
 import time
@@ -23,7 +21,7 @@ _pause_ends = threading.Semaphore(0)
 
 def use() -> dict[str, Any]:
     """Takes a step on the embedded sidecar, and says which that is."""
-    from harness import allowed
+    from harness import allowed, listener_of
 
     import logitgate
 
@@ -31,9 +29,7 @@ def use() -> dict[str, Any]:
         sequence = stream.start(client.compile(logitgate.Regex("[ab]")))
         assert allowed(stream.masks([sequence])) == [{ord("a"), ord("b")}]
         path = client._channel._socket_path
-        with socket.socket(socket.AF_UNIX) as peer:
-            peer.connect(path)
-            pid = struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        pid = listener_of(path)
         return {"pid": pid, "folder": os.path.dirname(path), "memory": client._info.limits.max_memory_bytes}
 
 

@@ -1,9 +1,12 @@
 """A small vocabulary, and a real sidecar that serves it."""
 
+import contextlib
 import json
 import os
+import select
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -80,6 +83,22 @@ def random_logits(rows, seed=0):
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         return f"127.0.0.1:{taken.getsockname()[1]}"
+
+
+def wait_for_end(pid, *, kill=False):
+    with contextlib.suppress(ProcessLookupError):
+        handle = os.pidfd_open(pid)
+        if kill:
+            os.kill(pid, signal.SIGKILL)
+        assert select.select([handle], [], [], 120)[0], f"process {pid} is still running"
+        os.close(handle)
+
+
+def listener_of(path):
+    """Returns the id of the process that listens on a Unix socket."""
+    with socket.socket(socket.AF_UNIX) as peer:
+        peer.connect(str(path))
+        return struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
 
 
 class Sidecar:

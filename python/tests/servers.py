@@ -25,6 +25,7 @@ def running(command, env):
     process = subprocess.Popen(command, env=env, stdout=2, start_new_session=True)
     try:
         client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none", max_retries=0, timeout=120)
+        client.engine = process  # for tests that kill it
         deadline = time.monotonic() + START_UP_SECONDS
         while not answers(client):
             if process.poll() is not None or time.monotonic() > deadline:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import select
 import signal
 import stat
 import subprocess
@@ -11,9 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-
-# Only a test that fails waits this long.
-PATIENCE = 120
+from harness import wait_for_end
 
 
 class Engine:
@@ -50,21 +47,13 @@ def start(binary, model, tmp_path):
 
     def start(**variables):
         environment = {**os.environ, "LOGITGATE_BINARY": str(binary), "LOGITGATE_TOKENIZER": str(model), **variables}
+        environment = {name: value for name, value in environment.items() if value is not None}
         engines.append(Engine(environment, tmp_path / f"{len(engines)}.log"))
         return engines[-1]
 
     yield start
     for engine in engines:
         engine.kill_group()
-
-
-def wait_for_end(pid, *, kill=False):
-    with contextlib.suppress(ProcessLookupError):
-        handle = os.pidfd_open(pid)
-        if kill:
-            os.kill(pid, signal.SIGKILL)
-        assert select.select([handle], [], [], PATIENCE)[0]
-        os.close(handle)
 
 
 def assert_gone(sidecar):
@@ -207,6 +196,10 @@ def test_a_failed_start_names_its_cause(start, variables, cause):
     assert error.startswith("UnavailableError: the embedded sidecar failed to start: ")
     assert cause in error
     assert not Path("/tmp", engine("next(sys.modules['logitgate']._embedded._names())")).exists()
+
+
+def test_without_a_tokenizer_the_error_says_what_to_pass(start):
+    assert "tokenizer=" in start(LOGITGATE_TOKENIZER=None)("use()")["error"]
 
 
 def test_a_sidecar_that_dies_at_once_is_restarted_after_a_pause(start, binary, tmp_path):

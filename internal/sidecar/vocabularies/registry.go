@@ -124,7 +124,8 @@ func (r *Registry) find(name string) (*Served, error) {
 	case r.several:
 		return nil, fmt.Errorf("%w, and the sidecar has been given several, and no --tokenizer", ErrNoDefault)
 	case len(r.served) == 0:
-		return nil, fmt.Errorf("%w, and the sidecar has none yet: start the engine, or give it a --tokenizer", ErrNoDefault)
+		return nil, fmt.Errorf("%w, and the sidecar has none yet: "+
+			"start the engine, pass tokenizer= to the Python client, or give the sidecar a --tokenizer", ErrNoDefault)
 	default:
 		name = r.sole
 	}
