@@ -6,6 +6,7 @@ import pytest
 from engine_cases import BUDGET, END_THINK, END_TOOL_CALL, GOOD, LONG, SHORTEST, THINK, TOOL_CALL, is_ticket, tag
 from harness import STOP, TICKET, Sidecar, encode
 from managed import Engine
+from sglang.srt.parser.reasoning_parser import Qwen3Detector
 
 
 @pytest.fixture
@@ -125,6 +126,16 @@ def test_a_tool_call_ends_reasoning_only_if_the_grammar_has_one(make_engine, dra
     assert {engine.text(request).lstrip("x") for request in calls} == {f"<tool_call>{GOOD}</tool_call>"}
     assert TOOL_CALL not in engine.outputs[answer.rid]
     assert is_ticket(engine.text(answer).partition("</think>")[2])
+
+
+@pytest.mark.parametrize("drafts", [0, 3])
+def test_a_budget_ends_reasoning_by_a_marker_of_several_tokens(attached, chat_model, monkeypatch, drafts):
+    monkeypatch.setattr(Qwen3Detector, "get_think_end_token_ids", lambda *_: encode("END"))
+    engine = Engine(chat_model, drafts=drafts, branches=2, reasoning_parser="qwen3")
+    wishes = [encode("x" * n + "ENx" * 9) for n in range(4)]
+    requests = [engine.add({"json": TICKET}, prompt=[THINK], wish=w, max_tokens=SHORTEST + 8, **BUDGET) for w in wishes]
+    engine.run()
+    assert all(is_ticket(engine.text(request).partition("END")[2]) for request in requests)
 
 
 def test_an_empty_output_gets_no_free_token(engine):
