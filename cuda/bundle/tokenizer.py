@@ -19,9 +19,13 @@ def main():
     words = ("".join(word) for n in itertools.count(2) for word in itertools.product(string.ascii_lowercase, repeat=n))
     stop = arguments.size - 1
     vocab = dict(zip(itertools.chain(single, ['{"', '":', '",', '"}'], words), range(stop), strict=False))
+    # The library in a full build demands these members.
+    matching = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
     tokenizer = {
-        "added_tokens": [{"id": stop, "content": "<stop>", "special": True}],
-        "decoder": {"type": "ByteLevel"},
+        "added_tokens": [{"id": stop, "content": "<stop>", "special": True, **matching}],
+        "pre_tokenizer": byte_level,
+        "decoder": byte_level,
         "model": {"type": "BPE", "vocab": vocab, "merges": []},
     }
     arguments.folder.mkdir(parents=True, exist_ok=True)

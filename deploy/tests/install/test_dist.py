@@ -55,9 +55,8 @@ def test_an_archive_runs_the_main_job(home, wheel_commands, run_main_job):
     run_main_job(command(home), wheel_commands / "python")
 
 
-def test_the_linked_tokenizer_runs(home, folder):
-    # `check` splits its examples into tokens. The library cannot load the other tests' made-up tokenizer.
-    tokenizer = ROOT / "examples/tutorial/bytes"
+def test_the_linked_tokenizer_runs(home, tokenizer, folder):
+    # `check` splits its examples into tokens.
     (folder / "case.json").write_text(CASE)
     run(*command(home), "check", "--tokenizer", tokenizer, "case.json", cwd=folder, env={})
 
