@@ -41,7 +41,7 @@ def engine_python(context, tmp_path_factory):
     run(sys.executable, "-m", "venv", folder / "base")
     env = build_environment() | {"PATH": f"{folder}/base/bin:{os.environ['PATH']}"}
     (image,) = dockerfile.build(DEPLOY / "vllm.Dockerfile", context, folder, env)
-    tested = re.search(r"^TESTED = (.*)", (ROOT / "").read_text(), re.MULTILINE)
+    tested = re.search(r"tested=(\(.*?\))", (ROOT / "python/src/logitgate/vllm/_patch.py").read_text())
     assert f":v{ast.literal_eval(tested[1])[-1]}." in image.base
     return folder / "base/bin/python"
 
