@@ -135,7 +135,7 @@ func (s *Serve) serve(config server.Config, addresses []net.Addr, rules *policy.
 	warmer := warm.New(warm.Config{Device: config.Device, Folder: folder, Budget: s.Limits.budgets(config.Limits.MemoryBytes).Pins})
 	config.Warm = warmer.Keep
 	promauto.With(config.Observer.Registry).NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Files of --warm, and pins, that are not resident for a vocabulary."},
+		prometheus.GaugeOpts{Name: "logitgate_warm_failures", Help: "Pins and files of --warm that a vocabulary lacks."},
 		func() float64 { return float64(warmer.Failures()) })
 	config.Register = func(services grpc.ServiceRegistrar) {
 		warmer.Register(services)

@@ -141,7 +141,7 @@ func (s *Sidecar) CheckVocabulary(ctx context.Context, tokenizer string) (string
 		return "", err
 	}
 	if len(s.vocabularies()) == 0 {
-		return "", fmt.Errorf("the sidecar has no vocabulary yet: start the engine, or start the sidecar with --tokenizer %s", tokenizer)
+		return "", fmt.Errorf("the sidecar has no vocabulary yet: start the engine, or serve with --tokenizer %s", tokenizer)
 	}
 	for _, name := range s.vocabularies() {
 		info, err := s.stub.Info(ctx, &pb.InfoRequest{Vocabulary: name})
@@ -152,5 +152,6 @@ func (s *Sidecar) CheckVocabulary(ctx context.Context, tokenizer string) (string
 			return fmt.Sprintf("the sidecar has the %d tokens of %s", vocabulary.Size(), tokenizer), nil
 		}
 	}
-	return "", fmt.Errorf("%w: start that model's engine, or start the sidecar with --tokenizer %s", client.ErrVocabularyMismatch, tokenizer)
+	return "", fmt.Errorf("%w: start that model's engine, or serve with --tokenizer %s",
+		client.ErrVocabularyMismatch, tokenizer)
 }

@@ -1,9 +1,10 @@
 // Package session carries out the steps of one stream. It takes a StepRequest and returns its StepResponse, and knows
 // nothing of how either travels.
 //
-// A session holds what an engine loop has set up in its earlier steps: its vocabulary, its sequences, in a batch.Batch, the buffers of
-// logits that it has registered (buffers.go), and a mirror of its table of masks (table.go). A step decodes the request's
-// columns into rows (decode.go), has the batch do the action that it names (step.go), and encodes the result (encode.go).
+// A session holds what an engine loop has set up in its earlier steps: its vocabulary, its sequences, in a batch.Batch,
+// the buffers of logits that it has registered (buffers.go), and a mirror of its table of masks (table.go). A step decodes
+// the request's columns into rows (decode.go), has the batch do the action that it names (step.go), and encodes the
+// result (encode.go).
 //
 // A fault stays as small as it can. A bad row fails alone, and a bad request fails its step: both are told in the
 // response, and the session goes on. Only a broken device or buffer ends the session.

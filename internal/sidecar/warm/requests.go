@@ -87,7 +87,8 @@ func (w *Warmer) remember(name string, specs []grammar.Spec) (earlier []grammar.
 		bytes += sizeOf(kept)
 	}
 	if bytes > w.budget {
-		return nil, nil, fmt.Errorf("%w: with this one their specs would take %d of %d bytes", grammarcache.ErrPinBudget, bytes, w.budget)
+		return nil, nil, fmt.Errorf("%w: with this one their specs would take %d of %d bytes",
+			grammarcache.ErrPinBudget, bytes, w.budget)
 	}
 	if earlier == nil && len(w.requests) == grammarcache.MaxPins {
 		return nil, nil, fmt.Errorf("%w: there are %d pins, which is the limit", grammarcache.ErrPinBudget, grammarcache.MaxPins)

@@ -105,7 +105,9 @@ func (s service) ReleasePins(ctx context.Context, request *pb.ReleasePinsRequest
 
 // describe looks for the pin's states and masks, so that what it reports is what a step would find.
 func (w *Warmer) describe(t *target, pin grammarcache.Pin) *pb.Pin {
-	message := &pb.Pin{Name: pin.Name, Vocabulary: t.name, Origin: origins[pin.Origin], GrammarIds: pin.IDs, Bytes: uint64(pin.Bytes)}
+	message := &pb.Pin{
+		Name: pin.Name, Vocabulary: t.name, Origin: origins[pin.Origin], GrammarIds: pin.IDs, Bytes: uint64(pin.Bytes),
+	}
 	for _, warmth := range pin.Warmth {
 		message.States += uint32(warmth.States())
 		message.ResidentStates += uint32(warmth.Resident())
