@@ -50,8 +50,10 @@ func TestReadinessWaitsForNoEngineAndEachVocabularyGetsTheFolder(t *testing.T) {
 			}
 			return []string{"a"}, nil
 		},
-		Read:     func(string) (string, error) { return "yes|no", nil },
-		Parse:    func(_, text string) ([]grammar.Spec, error) { return []grammar.Spec{{Kind: grammar.Regex, Text: text}}, nil },
+		Read: func(string) (string, error) { return "yes|no", nil },
+		Parse: func(_, text string) ([]grammar.Spec, error) {
+			return []grammar.Spec{{Kind: grammar.Regex, Text: text}}, nil
+		},
 		Interval: time.Hour,
 	}
 	warmer := warm.New(warm.Config{Folder: func() warm.Folder { return folder }})
