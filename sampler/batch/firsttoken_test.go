@@ -56,7 +56,11 @@ func TestOnlyTheFirstTokenLosesASpace(t *testing.T) {
 
 func TestProposalsFollowADroppedSpace(t *testing.T) {
 	b := newDroppingBatch(t, compactFlag)
-	for output, want := range map[string]string{``: ` {"a":true}`, ` {"`: `a":true}`, `{"`: `a":true}`} {
+	for _, output := range []string{``, ` {"`, `{"`} {
+		want := `a":true}`
+		if output == "" {
+			want = ` {"a":true}`
+		}
 		row := Row{Start: &Start{Origin: FromGrammar, DropLeadingSpace: true}, Tokens: tokensOf(output), Propose: MaxProposals}
 		if got := masks(t, b, row).Rows[0]; got.Err != nil || textOf(got.Proposals) != want {
 			t.Errorf("%#q is proposed after %#q: %v", textOf(got.Proposals), output, got.Err)
