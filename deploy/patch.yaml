@@ -1,9 +1,9 @@
-# Adds the sidecar to a vLLM Deployment of your own. Edit the four marked lines, then:
+# Adds the sidecar to a vLLM or SGLang Deployment of your own. Edit the three marked lines, then:
 #   kubectl patch deployment NAME --patch-file deploy/patch.yaml
 spec:
   template:
     spec:
-      # A Service named logitgate or vllm would set LOGITGATE_* or VLLM_* variables, which both programs read.
+      # A Service named logitgate, vllm or sglang would set variables that those programs read.
       enableServiceLinks: false
       securityContext:
         # Lets the engine open the socket, whatever its user. This replaces the list, so add any groups that you have.
@@ -14,7 +14,6 @@ spec:
           restartPolicy: Always
           args:
             - serve
-            - --tokenizer=HuggingFaceTB/SmolLM2-135M-Instruct # EDIT: the engine's model
             - --device=cpu
             - --listen=unix:///run/logitgate/logitgate.sock
             - --metrics-listen=:7401
@@ -24,7 +23,7 @@ spec:
           startupProbe:
             httpGet: {path: /readyz, port: 7401}
             periodSeconds: 2
-            failureThreshold: 300
+            failureThreshold: 30
           readinessProbe:
             httpGet: {path: /readyz, port: 7401}
             timeoutSeconds: 3
@@ -44,10 +43,9 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: logitgate-socket, mountPath: /run/logitgate}
-            - {name: logitgate-cache, mountPath: /cache}
       containers:
         - name: vllm # EDIT: the name of your engine's container
-          image: logitgate-vllm:local # EDIT: your build of deploy/vllm.Dockerfile
+          image: logitgate-vllm:local # EDIT: your build of deploy/vllm.Dockerfile or sglang.Dockerfile
           env:
             - {name: LOGITGATE_ADDRESS, value: "unix:///run/logitgate/logitgate.sock"}
           volumeMounts:
@@ -55,5 +53,3 @@ spec:
       volumes:
         - name: logitgate-socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
-        - name: logitgate-cache
-          emptyDir: {}

@@ -1,6 +1,6 @@
 # A Hugging Face model name, or a folder under /models if modelVolume is set.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-# For both the engine and the sidecar, where it is not the model's own.
+# Where it is not the model's own. The engine loads it, and gives the sidecar its vocabulary.
 tokenizer: ""
 replicas: 1
 
@@ -13,20 +13,22 @@ imagePullSecrets: []
 modelVolume: {}
 # A volume source for downloads and compiled kernels. If empty, each pod has its own for as long as it lives.
 cacheVolume: {}
-# A Secret whose key "token" is a Hugging Face token, for gated models.
+# A Secret whose key "token" is a Hugging Face token, for gated models. Only the engine gets it.
 huggingFaceSecret: ""
 # Variables for both the engine and the sidecar, such as HF_ENDPOINT or HTTPS_PROXY.
 env: []
 
-# Gives the sidecar the engine's GPU, so that it masks the logits itself. Needs Kubernetes 1.34 and a DRA driver.
+# Gives the sidecar the engine's GPU, so that it masks the logits itself. Needs vLLM, Kubernetes 1.34 and a DRA driver.
 sharedGPU: false
 gpuDeviceClass: gpu.nvidia.com
 
 engine:
-  # Built from deploy/vllm.Dockerfile.
-  image: logitgate-vllm:local
+  # vllm or sglang.
+  kind: vllm
+  # Built from deploy/KIND.Dockerfile. If empty, logitgate-KIND:local.
+  image: ""
   gpus: 1
-  # The most drafts that the sidecar proposes for a constrained request in one forward pass, such as 8. 0 is none.
+  # The most drafts that the sidecar proposes for a constrained request in one forward pass, such as 8. Only for vLLM.
   proposals: 0
   args: []
   env: []
@@ -40,7 +42,7 @@ engine:
   drainSeconds: 60
 
 sidecar:
-  # More flags of `logitgate serve`.
+  # More flags of `logitgate serve`. With --tokenizer, it gets the engine's cache and Hugging Face token.
   args: []
   # No CPU limit, because a throttled sidecar holds up the whole batch.
   resources:
@@ -48,7 +50,7 @@ sidecar:
     limits: {memory: 2Gi}
 
 warm:
-  # File names and their text, pinned before a pod is ready. Text, because Helm would sort a schema's keys.
+  # File names and their text, pinned before the engine serves. Text, because Helm would sort a schema's keys.
   schemas: {}
   # Or a ConfigMap of your own with such files.
   configMap: ""
@@ -117,7 +119,7 @@ tracing:
   # More variables for both, such as OTEL_EXPORTER_OTLP_HEADERS from a Secret.
   env: []
 
-# All containers have one user, because they share a socket, a cache and perhaps GPU memory.
+# All containers have one user, because they share a socket and perhaps GPU memory.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -16,19 +16,17 @@ services:
     build: ../..
     command:
       - serve
-      - --tokenizer=${MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}
       - --device=cpu
       - --listen=unix:///run/logitgate/logitgate.sock
       - --metrics-listen=:7401
-    environment:
-      HF_TOKEN:
+    # A new volume takes its owner from the first image that mounts it. Only for that is the engine's cache mounted here.
     volumes: ["socket:/run/logitgate", "cache:/cache"]
     ports: ["127.0.0.1:7401:7401"]
     mem_limit: 2g
     healthcheck:
       test: [CMD, logitgate, doctor, "--address=unix:///run/logitgate/logitgate.sock"]
       interval: 10s
-      start_period: 10m
+      start_period: 1m
     stop_grace_period: 15s
 
   # It publishes no port, so that clients go through the gateway.

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "chart"
-BINARY = ROOT / "build/logitgate"
+BINARY = Path(os.environ.get("LOGITGATE_BINARY", ROOT / "build/logitgate"))
 
 # Long enough for an API server on a busy machine.
 PATIENCE_SECONDS = 180

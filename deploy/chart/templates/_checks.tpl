@@ -15,14 +15,25 @@
 {{- if and .Values.sharedGPU (ne (int .Values.engine.gpus) 1) }}
   {{- fail "sharedGPU needs engine.gpus=1: the sidecar cannot mask logits under tensor or pipeline parallelism" }}
 {{- end }}
+{{- if eq (include "logitgate.engineKind" .) "sglang" }}
+  {{- if .Values.sharedGPU }}
+    {{- fail "sharedGPU needs engine.kind=vllm: SGLang masks its own logits" }}
+  {{- end }}
+  {{- if .Values.engine.proposals }}
+    {{- fail "engine.proposals needs engine.kind=vllm" }}
+  {{- end }}
+  {{- if .Values.gateway.receiptShare }}
+    {{- fail "gateway.receiptShare needs engine.kind=vllm: SGLang gives no receipts" }}
+  {{- end }}
+{{- end }}
 {{- range .Values.engine.resources }}
   {{- if hasKey . "nvidia.com/gpu" }}
     {{- fail "set engine.gpus, not nvidia.com/gpu in engine.resources" }}
   {{- end }}
 {{- end }}
 {{- range .Values.engine.args }}
-  {{- if regexMatch "^--(host|port|uds|model|tokenizer)(=|$)" . }}
-    {{- fail (printf "engine.args has %s, but the chart sets the engine's address, model and tokenizer" .) }}
+  {{- if regexMatch "^--(host|port|uds|model|model-path|tokenizer|tokenizer-path|grammar-backend)(=|$)" . }}
+    {{- fail (printf "engine.args has %s, but the chart sets the engine's address, model, tokenizer and grammar backend" .) }}
   {{- end }}
 {{- end }}
 {{- range .Values.env }}

@@ -6,13 +6,16 @@ setting to the plugin, so only the engine has any.
 {{- define "logitgate.socket" }}unix:///run/logitgate/logitgate.sock{{ end }}
 
 {{- define "logitgate.sidecar" -}}
+{{- $loadsTokenizer := false }}
+{{- range .Values.sidecar.args }}
+  {{- $loadsTokenizer = or $loadsTokenizer (regexMatch "^--tokenizer(=|$)" .) }}
+{{- end -}}
 name: sidecar
 image: {{ quote .Values.image }}
 restartPolicy: Always
 {{ include "logitgate.container" . }}
 args:
   - serve
-  - {{ printf "--tokenizer=%s" (.Values.tokenizer | default .Values.model) | quote }}
   - --device={{ ternary "cuda" "cpu" .Values.sharedGPU }}
   - --listen={{ include "logitgate.socket" . }}
   {{- if .Values.warm.job.enabled }}
@@ -32,7 +35,12 @@ args:
   - {{ quote . }}
   {{- end }}
 env:
-  {{- include "logitgate.sharedEnv" . | nindent 2 }}
+  {{- if $loadsTokenizer }}
+  {{- include "logitgate.hubEnv" . | nindent 2 }}
+  {{- end }}
+  {{- range .Values.env }}
+  - {{ toJson . }}
+  {{- end }}
   {{- if (.Values.tracing).endpoint }}
   {{- include "logitgate.tracingEnv" . | nindent 2 }}
   {{- end }}
@@ -41,7 +49,7 @@ ports:
   {{- if .Values.warm.job.enabled }}
   - {name: grpc, containerPort: 7400}
   {{- end }}
-# The engine starts once this passes. Ten minutes cover a slow download and many schemas.
+# The engine starts once this passes, which is at once unless the sidecar loads a tokenizer of its own.
 startupProbe:
   httpGet: {path: /readyz, port: 7401}
   periodSeconds: 2
@@ -54,6 +62,9 @@ startupProbe:
 resources: {{ toJson $resources }}
 volumeMounts:
   {{- include "logitgate.sharedMounts" . | nindent 2 }}
+  {{- if $loadsTokenizer }}
+  - {name: cache, mountPath: /cache}
+  {{- end }}
   {{- if .Values.sharedGPU }}
   - {name: shm, mountPath: /dev/shm}
   {{- end }}
@@ -114,16 +125,14 @@ volumeMounts:
 {{- end }}
 
 {{- define "logitgate.engine" -}}
-name: vllm
-image: {{ quote .Values.engine.image }}
+{{- $kind := include "logitgate.engineKind" . }}
+{{- $engine := include (printf "logitgate.%s" $kind) . | fromYaml -}}
+name: {{ $kind }}
+image: {{ .Values.engine.image | default (printf "logitgate-%s:local" $kind) | quote }}
 {{ include "logitgate.container" . }}
-command: [vllm, serve]
+command: [{{ $kind }}, serve]
 args:
-  - {{ quote .Values.model }}
-  - --shutdown-timeout={{ int .Values.engine.drainSeconds }}
-  {{- with .Values.tokenizer }}
-  - {{ printf "--tokenizer=%s" . | quote }}
-  {{- end }}
+  {{- toYaml $engine.args | nindent 2 }}
   {{- range .Values.engine.args }}
   - {{ quote . }}
   {{- end }}
@@ -137,10 +146,10 @@ env:
   - {name: LOGITGATE_PROPOSALS, value: {{ int . | quote }}}
   {{- end }}
   # The image does not know the pod's user, and PyTorch asks for its name and home.
-  - {name: USER, value: vllm}
+  - {name: USER, value: {{ $kind }}}
   - {name: HOME, value: /cache}
-  {{- include "logitgate.sharedEnv" . | nindent 2 }}
-  {{- range .Values.engine.env }}
+  {{- include "logitgate.hubEnv" . | nindent 2 }}
+  {{- range concat (.Values.env | default list) (.Values.engine.env | default list) }}
   - {{ toJson . }}
   {{- end }}
 {{- if not .Values.gateway.enabled }}
@@ -148,12 +157,12 @@ ports:
   - {name: http, containerPort: 8000}
 {{- end }}
 startupProbe:
-  {{- include "logitgate.engineHealth" . | nindent 2 }}
+  {{- include "logitgate.engineProbe" (list . $engine.ready) | nindent 2 }}
   failureThreshold: {{ div .Values.engine.startupSeconds 10 }}
 readinessProbe:
-  {{- include "logitgate.engineHealth" . | nindent 2 }}
+  {{- include "logitgate.engineProbe" (list . $engine.ready) | nindent 2 }}
 livenessProbe:
-  {{- include "logitgate.engineHealth" . | nindent 2 }}
+  {{- include "logitgate.engineProbe" (list . $engine.alive) | nindent 2 }}
   failureThreshold: 6
 lifecycle:
   # Requests still arrive until every node has seen the pod leave the Service.
@@ -168,20 +177,23 @@ lifecycle:
 resources: {{ toJson $resources }}
 volumeMounts:
   {{- include "logitgate.sharedMounts" . | nindent 2 }}
+  - {name: cache, mountPath: /cache}
   - {name: shm, mountPath: /dev/shm}
   - {name: tmp, mountPath: /tmp}
 {{- end }}
 
-{{- define "logitgate.engineHealth" -}}
-{{- if .Values.gateway.enabled -}}
+{{/* Takes the root, and one of an engine's probes. */}}
+{{- define "logitgate.engineProbe" -}}
+{{- $probe := last . }}
+{{- if (first .).Values.gateway.enabled -}}
 # The kubelet cannot reach loopback, and a probe through the gateway would restart the engine for the gateway's fault.
 exec:
-  command: [curl, --fail, --silent, --show-error, --noproxy, "*", "http://127.0.0.1:8000/health"]
+  command: [curl, --fail, --silent, --show-error, --noproxy, "*", "http://127.0.0.1:8000{{ $probe.path }}"]
 {{- else -}}
-httpGet: {path: /health, port: 8000}
+httpGet: {path: {{ $probe.path }}, port: 8000}
 {{- end }}
 periodSeconds: 10
-timeoutSeconds: 5
+timeoutSeconds: {{ $probe.seconds }}
 {{- end }}
 
 {{/* Takes the port. */}}
@@ -196,15 +208,12 @@ livenessProbe:
   timeoutSeconds: 3
 {{- end }}
 
-{{- define "logitgate.sharedEnv" -}}
+{{- define "logitgate.hubEnv" -}}
 - {name: HF_HOME, value: /cache/huggingface}
 {{- with .Values.huggingFaceSecret }}
 - name: HF_TOKEN
   valueFrom:
     secretKeyRef: {name: {{ quote . }}, key: token}
-{{- end }}
-{{- range .Values.env }}
-- {{ toJson . }}
 {{- end }}
 {{- end }}
 
@@ -220,7 +229,6 @@ livenessProbe:
 
 {{- define "logitgate.sharedMounts" -}}
 - {name: socket, mountPath: /run/logitgate}
-- {name: cache, mountPath: /cache}
 {{- if .Values.modelVolume }}
 - {name: models, mountPath: /models, readOnly: true}
 {{- end }}

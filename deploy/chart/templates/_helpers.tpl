@@ -48,7 +48,7 @@ app.kubernetes.io/component: warm
 
 {{/* What both kinds of pod have. */}}
 {{- define "logitgate.pod" -}}
-# A Service named logitgate or vllm would set LOGITGATE_* or VLLM_* variables, which both programs read.
+# A Service named logitgate, vllm or sglang would set variables that those programs read.
 enableServiceLinks: false
 automountServiceAccountToken: false
 securityContext: {{ toJson .Values.podSecurityContext }}

@@ -32,7 +32,8 @@ metadata:
   name: {{ $name }}-warm-{{ list .Release.Revision .Chart.Version .Values | toJson | sha256sum | trunc 8 }}
   labels: {{- include "logitgate.warmPods" . | nindent 4 }}
 spec:
-  # Each try waits for pods that are still starting. A further one finds those that a rollout has put in their place.
+  # Each try waits for pods that are still starting, and for their engines' vocabularies.
+  # A further one finds those that a rollout has put in their place.
   backoffLimit: 9
   template:
     metadata:

@@ -5,7 +5,7 @@ import json
 import pytest
 from cluster import containers_of, of_kind, pod_of, variables_of
 from support import CommandError
-from variants import GATEWAY, MONITORING, SCHEMAS, VARIANTS, WARM_JOB
+from variants import GATEWAY, MONITORING, SCHEMAS, SGLANG, VARIANTS, WARM_JOB
 
 
 def selects(selector, workload):
@@ -29,7 +29,8 @@ def test_each_variant_is_admitted(cluster, variant):
         assert pod["enableServiceLinks"] is False
         for name, container in containers_of(pod).items():
             assert container["securityContext"]["readOnlyRootFilesystem"]
-            assert name == "vllm" or not any(variable.startswith("LOGITGATE_") for variable in variables_of(container))
+            has_settings = any(variable.startswith("LOGITGATE_") for variable in variables_of(container))
+            assert has_settings == (name in ("vllm", "sglang"))
 
     pod = pod_of(objects)
     assert all(container["restartPolicy"] == "Always" for container in pod["initContainers"])
@@ -71,6 +72,38 @@ def test_by_default_only_the_engine_has_a_gpu(cluster):
     assert "gpu" not in json.dumps(sidecar) and not pod.get("shareProcessNamespace")
     assert engine["resources"]["limits"]["nvidia.com/gpu"] == "1"
     assert variables_of(engine)["LOGITGATE_MODE"] == "engine"
+    assert open_ports(objects) == {8000, 7401}
+
+
+def test_only_the_engine_reaches_the_hub(cluster):
+    def reach(container):
+        mounts = {mount["name"] for mount in container["volumeMounts"]}
+        return (mounts | set(variables_of(container))) & {"cache", "HF_TOKEN"}
+
+    values = {"huggingFaceSecret": "hub", "tokenizer": "other/tokenizer"}
+    sidecar, engine = containers_of(pod_of(cluster.objects(values))).values()
+    assert reach(engine) == {"cache", "HF_TOKEN"} and "--tokenizer=other/tokenizer" in engine["args"]
+    assert not reach(sidecar) and "tokenizer" not in json.dumps(sidecar)
+
+    sidecar, engine = containers_of(pod_of(cluster.objects(values | VARIANTS["own-tokenizer"]))).values()
+    assert reach(sidecar) == reach(engine)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "image", "ready"),
+    [
+        ({}, "vllm", "logitgate-vllm:local", "/health"),
+        # What `helm upgrade --reuse-values` has of a release that knew no kind.
+        ({"engine": {"kind": None, "image": "own/vllm"}}, "vllm", "own/vllm", "/health"),
+        (SGLANG, "sglang", "logitgate-sglang:local", "/ready"),
+    ],
+)
+def test_one_value_chooses_the_engine(cluster, values, kind, image, ready):
+    objects = cluster.objects(values)
+    engine = containers_of(pod_of(objects))[kind]
+    assert (engine["command"], engine["image"]) == ([kind, "serve"], image)
+    paths = [engine[probe]["httpGet"]["path"] for probe in ("startupProbe", "readinessProbe", "livenessProbe")]
+    assert paths == [ready, ready, "/health"]
     assert open_ports(objects) == {8000, 7401}
 
 
@@ -157,6 +190,11 @@ def test_an_upgrade_keeps_the_token_and_runs_a_new_job(cluster):
         ({"gateway": {"policy": "tools: {}"}}, "needs gateway.enabled"),
         ({"monitoring": MONITORING["monitoring"] | {"podMonitor": False}}, "needs monitoring.podMonitor"),
         ({"sharedGPU": True, "engine": {"gpus": 2}}, "needs engine.gpus=1"),
+        ({"engine": {"kind": "SGLang"}}, "kind"),
+        (SGLANG | {"sharedGPU": True}, "sharedGPU needs engine.kind=vllm"),
+        (SGLANG | {"gateway": {"enabled": True, "receiptShare": 0.5}}, "gives no receipts"),
+        ({"engine": {"kind": "sglang", "proposals": 8}}, "proposals needs engine.kind=vllm"),
+        ({"engine": {"kind": "sglang", "args": ["--grammar-backend=xgrammar"]}}, "the chart sets"),
         ({"engine": {"resources": {"limits": {"nvidia.com/gpu": 2}}}}, "set engine.gpus"),
         ({"engine": {"args": ["--host", "0.0.0.0"]}}, "the chart sets"),
         ({"engine": {"env": [{"name": "LOGITGATE_MODE", "value": "sidecar"}]}}, "the chart sets"),

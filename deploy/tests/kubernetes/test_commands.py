@@ -1,6 +1,6 @@
 """Runs the command lines of the chart, the patch and the Compose file with the real binary.
 
-A folder stands for each volume, a free loopback port for each port, and a stub for vLLM.
+A folder stands for each volume, a free loopback port for each port, and a stub for the engine.
 """
 
 import base64
@@ -10,17 +10,32 @@ import json
 import os
 import re
 
+import grpc
 import pytest
 from cluster import containers_of, of_kind, pod_of, variables_of
-from support import BINARY, DEPLOY, ROOT, CommandError, fetch, free_ports, run, running, serving, wait_for
+from support import (
+    BINARY,
+    DEPLOY,
+    PATIENCE_SECONDS,
+    ROOT,
+    CommandError,
+    fetch,
+    free_ports,
+    run,
+    running,
+    serving,
+    wait_for,
+)
 from variants import SCHEMAS, VARIANTS
+
+from logitgate.v1 import logitgate_pb2 as pb
 
 OWN_OBJECTS = {"own-schemas": SCHEMAS, "own-token": {"token": "a-token-that-the-operator-made-up\n"}}
 
 
 class Engine(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(200 if self.path == "/health" else 404)
+        self.send_response(200 if self.path in ("/health", "/ready") else 404)
         self.end_headers()
 
 
@@ -59,16 +74,27 @@ class Host:
         return {mount["mountPath"]: self.folder / mount["name"] for mount in container.get("volumeMounts", [])}
 
     def start_pod(self, pod, objects=()):
-        """Starts the native sidecars as a kubelet would, and then probes the engine."""
+        """Starts the native sidecars as a kubelet would, and then does what the engine does as it starts."""
         self.fill_volumes(pod, objects)
         for container in pod["initContainers"]:
             process = self.start(container["args"], self.mounts(container))
             for probe in "startupProbe", "readinessProbe", "livenessProbe":
                 self.probe(process, container[probe]["httpGet"]["port"], container[probe]["httpGet"]["path"])
         (engine,) = pod["containers"]
-        self.run(["doctor", f"--address={variables_of(engine)['LOGITGATE_ADDRESS']}"], self.mounts(engine))
+        self.join(variables_of(engine)["LOGITGATE_ADDRESS"], self.mounts(engine))
         if command := engine.get("readinessProbe", {}).get("exec", {}).get("command"):
             run(*(self.translate(word, {}) for word in command))
+
+    def join(self, address, mounts):
+        """Gives the sidecar a vocabulary, as an engine does."""
+        text = (self._tokenizer / "tokenizer.json").read_text()
+        stop = json.loads((self._tokenizer / "generation_config.json").read_text())["eos_token_id"]
+        vocabulary = pb.Vocabulary(tokenizer_json=text, stop_tokens=[stop])
+        request = pb.AddVocabularyRequest(vocabulary=vocabulary.SerializeToString())
+        with grpc.insecure_channel(self.translate(address, mounts)) as channel:
+            add = channel.unary_unary("/logitgate.v1.LogitgateService/AddVocabulary")
+            add(request.SerializeToString(), timeout=PATIENCE_SECONDS)
+        self.run(["doctor", f"--address={address}"], mounts)
 
     def fill_volumes(self, pod, objects):
         """Lays out ConfigMaps and Secrets as a kubelet does: as links into a hidden folder."""
@@ -159,7 +185,7 @@ def test_the_compose_file(host):
     config = run("docker-compose", "--file", DEPLOY / "compose/compose.yaml", "config", "--format=json", env=env)
     services = json.loads(config)["services"]
     sidecar, engine, gateway = services["sidecar"], services["vllm"], services["gateway"]
-    assert engine["command"] == ["own/model", "--seed", "1"] and "--tokenizer=own/model" in sidecar["command"]
+    assert engine["command"] == ["own/model", "--seed", "1"] and "own/model" not in json.dumps(sidecar)
     assert "ports" not in engine
     for service in sidecar, engine:
         assert os.path.isfile(os.path.join(service["build"]["context"], service["build"]["dockerfile"]))
@@ -170,5 +196,5 @@ def test_the_compose_file(host):
 
     host.probe(host.start(sidecar["command"], mounts(sidecar)), 7401, "/readyz")
     host.run(sidecar["healthcheck"]["test"][2:], mounts(sidecar))
-    host.run(["doctor", f"--address={engine['environment']['LOGITGATE_ADDRESS']}"], mounts(engine))
+    host.join(engine["environment"]["LOGITGATE_ADDRESS"], mounts(engine))
     host.probe(host.start(gateway["command"], mounts(gateway)), 8080, "/health")

@@ -42,6 +42,8 @@ SCHEDULING = {
     "service": {"type": "LoadBalancer", "annotations": {"note": "a: b"}},
 }
 
+SGLANG = {"engine": {"kind": "sglang"}}
+
 VARIANTS = {
     "default": {},
     "cpu": {"engine": {"gpus": 0}, "networkPolicy": {"enabled": False}},
@@ -58,6 +60,12 @@ VARIANTS = {
         "sidecar": {"args": ["--max-streams=8"]},
     },
     "model-volume": {"model": "/models/chat", "modelVolume": {"persistentVolumeClaim": {"claimName": "models"}}},
+    "own-tokenizer": {"huggingFaceSecret": "hub", "sidecar": {"args": ["--tokenizer=own/model"]}},
+    "sglang": SGLANG,
+    "sglang-everything": WARM_JOB
+    | GATEWAY
+    | MONITORING
+    | {"tokenizer": "other/tokenizer", "engine": {"kind": "sglang", "gpus": 2, "args": ["--tp-size=2"]}},
     "shared-gpu": SHARED_GPU,
     "warm": {"warm": {"schemas": SCHEMAS}},
     "warm-job": WARM_JOB,
