@@ -62,7 +62,8 @@ func sglangMask(outputs, schema *jsonvalue.Value) *jsonvalue.Value {
 	case outputs.At("json_object").Is(jsonvalue.True):
 		return jsonvalue.NewObject("response_format", jsonvalue.NewObject("type", "json_object"))
 	}
-	return jsonvalue.NewObject("regex", outputs.At("regex"), "ebnf", cmp.Or(outputs.At("grammar"), choiceGrammar(outputs.At("choice"))))
+	ebnf := cmp.Or(outputs.At("grammar"), choiceGrammar(outputs.At("choice")))
+	return jsonvalue.NewObject("regex", outputs.At("regex"), "ebnf", ebnf)
 }
 
 // choiceGrammar writes a list of texts as GBNF, whose strings have JSON's escapes. It returns nil for no list.
