@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from harness import wait_for_end
 
+from logitgate import _embedded
+
 
 class Engine:
     def __init__(self, environment, log):
@@ -41,12 +43,19 @@ class Engine:
             self.process.wait()
 
 
+@pytest.fixture(scope="module")
+def bytecode(tmp_path_factory):
+    """Variables with which the engines compile each module once. That is most of their work."""
+    return {"PYTHONPYCACHEPREFIX": str(tmp_path_factory.mktemp("bytecode")), "PYTHONDONTWRITEBYTECODE": None}
+
+
 @pytest.fixture
-def start(binary, model, tmp_path):
+def start(binary, model, bytecode, tmp_path):
     engines = []
 
     def start(**variables):
-        environment = {**os.environ, "LOGITGATE_BINARY": str(binary), "LOGITGATE_TOKENIZER": str(model), **variables}
+        defaults = {"LOGITGATE_BINARY": str(binary), "LOGITGATE_TOKENIZER": str(model)}
+        environment = {**os.environ, **bytecode, **defaults, **variables}
         environment = {name: value for name, value in environment.items() if value is not None}
         engines.append(Engine(environment, tmp_path / f"{len(engines)}.log"))
         return engines[-1]
@@ -59,6 +68,12 @@ def start(binary, model, tmp_path):
 def assert_gone(sidecar):
     wait_for_end(sidecar["pid"])
     assert not os.path.lexists(sidecar["folder"])
+
+
+def kill(sidecar):
+    """Kills a sidecar as if it had started long ago, so that the next starts without a pause."""
+    os.utime(Path(sidecar["folder"], "stderr"), (0, 0))
+    wait_for_end(sidecar["pid"], kill=True)
 
 
 def script(path, text):
@@ -99,7 +114,7 @@ def test_siblings_share_one_though_their_parent_never_loaded_us(start, method):
     for child in children[:2]:
         wait_for_end(child, kill=True)
     assert engine("ask_children('use()', first=2)") == [sidecar]
-    wait_for_end(sidecar["pid"], kill=True)
+    kill(sidecar)
     (second,) = engine("ask_children('use()', first=2)")
     assert second["folder"] == sidecar["folder"]
 
@@ -114,7 +129,7 @@ def test_one_of_many_processes_restarts_it(start):
     engine("start_children('spawn', 2)")
     assert engine("ask_children('use()')") == [first] * 2
 
-    wait_for_end(first["pid"], kill=True)
+    kill(first)
     second = engine("use()")
     assert second["pid"] != first["pid"]
     assert engine("ask_children('use()')") == [second] * 2
@@ -129,11 +144,28 @@ def test_a_forked_child_holds_no_lock_of_its_parents(start):
     (child,) = engine("start_children('fork', 1)")
     engine("ask_children('0')")
     for _ in range(2):
-        wait_for_end(first["pid"], kill=True)
+        kill(first)
         first = engine("use()")
     engine.process.kill()
     assert_gone(first)
     wait_for_end(child, kill=True)
+
+
+def test_an_engine_without_standard_error_keeps_its_lock_to_itself(start):
+    engine = start()
+    engine("os.close(2)")
+    sidecar = engine("use()")
+    engine.kill_group()
+    assert_gone(sidecar)
+
+
+def test_a_restart_reads_relative_paths_as_the_start_did(start, model):
+    engine = start(LOGITGATE_TOKENIZER=model.name)
+    engine(f"os.chdir({str(model.parent)!r})")
+    first = engine("use()")
+    engine("os.chdir('/')")
+    kill(first)
+    assert engine("use()")["folder"] == first["folder"]
 
 
 def test_two_engines_do_not_meet(start):
@@ -169,6 +201,28 @@ def test_a_folder_that_is_not_private_is_passed_over(start):
     finally:
         loose.rmdir()
         link.unlink()
+
+
+def test_a_file_system_without_modes_is_passed_over(tmp_path, monkeypatch):
+    share, usual = tmp_path / "share", tmp_path / "usual"
+    share.mkdir()
+    usual.mkdir()
+
+    def mkdir(path, mode):
+        os.mkdir(path, mode)
+        if path.parent == share:
+            path.chmod(0o777)
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    monkeypatch.setattr(_embedded, "_PARENTS", (share, tmp_path / "missing"))
+    with pytest.raises(OSError, match=r"share cannot keep a folder private; .*No such file.*missing"):
+        _embedded._hold_folder()
+
+    monkeypatch.setattr(_embedded, "_PARENTS", (share, usual))
+    folder, hold = _embedded._hold_folder()
+    _embedded.locks.remove_if_last(folder, hold)
+    assert folder.parent == usual
+    assert list(share.iterdir()) == []
 
 
 def test_the_next_engine_clears_up_after_one_that_died_with_its_sidecar(start):

@@ -40,6 +40,7 @@ _POLL_SECONDS = 0.01
 _PAUSE_SECONDS = 1.0
 _FAILED_PAUSE_SECONDS = 5.0
 _MOST_CAUSE_BYTES = 16 << 10
+_STDERR = 2
 
 _log = logging.getLogger("logitgate")
 
@@ -64,9 +65,11 @@ class _Member:
 
     def __init__(self) -> None:
         self._binary = _binary.find()
+        # A restarted sidecar has the settings of the first, which may hold relative paths.
         self._environment = dict(os.environ)
+        self._working_folder = _working_folder()
         self._has_left = False
-        self._folder, self._hold = _hold_free_folder()
+        self._folder, self._hold = _hold_folder()
         self.socket = self._folder / "socket"
         self._stderr = self._folder / "stderr"
 
@@ -131,13 +134,13 @@ class _Member:
         self.socket.unlink(missing_ok=True)
         os.ftruncate(stderr, 0)
         # The shell ends at once. So the sidecar is outside the engine's process tree as well as its process group,
-        # and outlives a kill of either for long enough to tidy up. It logs to its standard output.
-        command = ["/bin/sh", "-c", '"$@" &', "sh", str(self._binary), "serve", "--embedded", str(self._folder)]
+        # and outlives a kill of either for long enough to tidy up.
         subprocess.run(
-            command,
+            ["/bin/sh", "-c", '"$@" &', "sh", self._binary, "serve", "--embedded", self._folder],
             stdin=subprocess.DEVNULL,
-            stdout=2,
+            stdout=_log_descriptor(),
             stderr=stderr,
+            cwd=self._working_folder if os.access(self._working_folder, os.X_OK) else None,
             env=self._environment,
             start_new_session=True,
             check=False,  # The shell's own complaint is read like the sidecar's.
@@ -159,9 +162,38 @@ class _Member:
         return ""
 
 
-def _hold_free_folder() -> tuple[Path, int]:
-    """Returns this engine's folder with its lock. First it removes those of engines that died with their sidecars."""
-    parent = Path(next((parent for parent in _PARENTS if os.access(parent, os.W_OK)), _PARENTS[0]))
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return "/"
+
+
+def _log_descriptor() -> int:
+    """Returns the engine's standard error, if it has one.
+
+    If that was closed, its number may now be our lock on the folder, and a sidecar that held it would never end.
+    What Python opens itself is not inheritable.
+    """
+    with contextlib.suppress(OSError):
+        if os.get_inheritable(_STDERR):
+            return _STDERR
+    return subprocess.DEVNULL
+
+
+def _hold_folder() -> tuple[Path, int]:
+    """Returns this engine's folder with its lock, under the first parent that can have one."""
+    failures = []
+    for parent in _PARENTS:
+        try:
+            return _hold_folder_under(Path(parent))
+        except OSError as error:
+            failures.append(str(error))
+    raise OSError("; ".join(failures))
+
+
+def _hold_folder_under(parent: Path) -> tuple[Path, int]:
+    # An engine that died together with its sidecar has left its folder.
     for folder in parent.glob(_PREFIX + "*"):
         locks.remove_if_unused(folder)
     names = _names()

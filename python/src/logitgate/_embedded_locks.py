@@ -16,7 +16,7 @@ def share(folder: Path) -> int | None:
     """Makes a private folder if it is missing, and returns a shared lock on it, or None if the name is taken."""
     while True:
         with contextlib.suppress(FileExistsError):
-            folder.mkdir(0o700)
+            _make_private(folder)
         # Until we have the lock, the folder is unused and anyone of ours may remove it.
         with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as undo:
             if not _is_private(folder.lstat()):
@@ -56,6 +56,15 @@ def exclusive(path: Path, *, wait: bool) -> Iterator[int]:
         yield descriptor
     finally:
         _close(descriptor)
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(0o700)
+    with contextlib.suppress(FileNotFoundError):
+        # A network share, or a host's folder in a container, may ignore modes and owners. No other name would help.
+        if not _is_private(folder.lstat()):
+            folder.rmdir()
+            raise PermissionError(f"the file system of {folder.parent} cannot keep a folder private")
 
 
 def _is_private(status: os.stat_result) -> bool:
