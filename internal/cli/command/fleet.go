@@ -12,7 +12,6 @@ import (
 	"logitgate/internal/cli/display"
 	"logitgate/internal/cli/fleet"
 	"logitgate/internal/transport/access"
-	"logitgate/internal/transport/embedded"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -32,11 +31,8 @@ func (f *FleetFlags) fleet() (*fleet.Fleet, error) {
 	if len(f.Address) == 0 || f.Timeout <= 0 || f.MinPods < 1 {
 		return nil, fmt.Errorf("%w: --address must not be empty, and --timeout and --min-pods must be above 0", ErrUsage)
 	}
-	for i := range f.Address {
-		if err := embedded.Resolve(&f.Address[i]); err != nil {
-			return nil, err
-		}
-		if err := fleet.CheckAddress(f.Address[i]); err != nil {
+	for _, address := range f.Address {
+		if err := fleet.CheckAddress(address); err != nil {
 			return nil, fmt.Errorf("%w: --address: %w", ErrUsage, err)
 		}
 	}

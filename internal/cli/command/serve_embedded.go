@@ -53,13 +53,6 @@ func (s *Serve) embed() error {
 		time.Sleep(leaveTimeout)
 		os.Exit(0)
 	}()
-
-	// The engine takes an open socket for a good start, and the warm-up comes after that.
-	if s.Warm != "" {
-		if _, err := os.ReadDir(s.Warm); err != nil {
-			return fmt.Errorf("--warm: %w", err)
-		}
-	}
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"logitgate/internal/transport/embedded"
 	pb "logitgate/proto/logitgate/v1"
 )
 
@@ -49,8 +50,11 @@ type Pod struct {
 	foundBy           string // the dns:/// name that led to it, if any
 }
 
-// CheckAddress reports why an address is none of unix:///PATH, HOST:PORT and dns:///NAME:PORT.
+// CheckAddress reports why an address is none of unix:///PATH, HOST:PORT and dns:///NAME:PORT. It also takes "embedded".
 func CheckAddress(address string) error {
+	if address == embedded.Address {
+		return nil
+	}
 	if path, ok := strings.CutPrefix(address, "unix:///"); ok && path != "" {
 		return nil
 	}
@@ -80,6 +84,9 @@ func (f *Fleet) Pods(ctx context.Context) (pods []Pod) {
 
 // resolve returns the pods of one address. If a name has too few, the last carries the error.
 func (f *Fleet) resolve(ctx context.Context, address string) (pods []Pod) {
+	if err := f.resolveEmbedded(ctx, &address); err != nil {
+		return []Pod{{Address: address, Err: err}}
+	}
 	if path, ok := strings.CutPrefix(address, "unix://"); ok {
 		return []Pod{{Address: address, network: "unix", endpoint: path, authority: "localhost"}}
 	}
@@ -97,6 +104,13 @@ func (f *Fleet) resolve(ctx context.Context, address string) (pods []Pod) {
 		pods = append(pods, Pod{Address: address, Err: err})
 	}
 	return pods
+}
+
+func (f *Fleet) resolveEmbedded(ctx context.Context, address *string) error {
+	if f.Wait {
+		return embedded.Await(ctx, address)
+	}
+	return embedded.Resolve(address)
 }
 
 // lookUp returns the addresses that a name has, also when they are too few.

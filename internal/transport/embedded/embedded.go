@@ -6,6 +6,7 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Address is what a user writes in place of such a sidecar's address.
@@ -21,7 +23,15 @@ const Address = "embedded"
 const (
 	folderPrefix = "logitgate-embedded-"
 	socketName   = "socket"
+	// retryPause is the time between looks for a sidecar whose engine is still starting.
+	retryPause = 500 * time.Millisecond
 )
+
+// parents are where the Python package makes its folders.
+var parents = []string{"/tmp", "/dev/shm"}
+
+var errNone = errors.New("this user runs no embedded sidecar here: start the engine with LOGITGATE_ADDRESS=embedded, " +
+	"and wait until it is up")
 
 // A Folder is where an engine and its sidecar meet.
 type Folder struct {
@@ -87,14 +97,33 @@ func isPrivate(path string) bool {
 }
 
 // Resolve replaces Address with the address of this user's one embedded sidecar. It leaves any other as it is.
-func Resolve(address *string) (err error) {
-	if *address == Address {
-		*address, err = find("/tmp", "/dev/shm")
+func Resolve(address *string) error {
+	if *address != Address {
+		return nil
+	}
+	found, err := find()
+	if err == nil {
+		*address = found
 	}
 	return err
 }
 
-func find(parents ...string) (string, error) {
+// Await is like Resolve, but while this user has no embedded sidecar, it waits for one.
+func Await(ctx context.Context, address *string) error {
+	for {
+		err := Resolve(address)
+		if !errors.Is(err, errNone) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+func find() (string, error) {
 	var found []string
 	for _, parent := range parents {
 		entries, _ := os.ReadDir(parent) // no engine can have used a folder that cannot be read
@@ -108,8 +137,7 @@ func find(parents ...string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", errors.New("this user runs no embedded sidecar here: start the engine with LOGITGATE_ADDRESS=embedded, " +
-			"and wait until it is up")
+		return "", errNone
 	case 1:
 		return found[0], nil
 	}

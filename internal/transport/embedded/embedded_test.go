@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,8 +63,49 @@ func TestASidecarLeavesItsSuccessorsFolder(t *testing.T) {
 	}
 }
 
+// onlyParent keeps a test away from this machine's real sidecars.
+func onlyParent(t *testing.T) string {
+	t.Helper()
+	usual := parents
+	t.Cleanup(func() { parents = usual })
+	parents = []string{shortDir(t)}
+	return parents[0]
+}
+
+// An afterMiss calls a function whenever Await has found nothing and starts to wait.
+type afterMiss struct {
+	context.Context
+	call func()
+}
+
+func (a afterMiss) Done() <-chan struct{} {
+	a.call()
+	return a.Context.Done()
+}
+
+func TestAwaitOutlastsAnEnginesStart(t *testing.T) {
+	folder, path := makeFolder(t, onlyParent(t), "late")
+	address := Address
+
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if err := Await(ended, &address); !errors.Is(err, errNone) {
+		t.Errorf("out of time: %v", err)
+	}
+
+	listen := func() {
+		listener, err := folder.Listen()
+		check(t, err)
+		t.Cleanup(func() { _ = listener.Close() })
+	}
+	check(t, Await(afterMiss{t.Context(), listen}, &address))
+	if want := "unix://" + filepath.Join(path, socketName); address != want {
+		t.Errorf("got %q, want %q", address, want)
+	}
+}
+
 func TestFindNeedsJustOneLiveSidecar(t *testing.T) {
-	parent := shortDir(t)
+	parent := onlyParent(t)
 	listen := func(name string) (address string, stop func() error) {
 		folder, path := makeFolder(t, parent, name)
 		listener, err := folder.Listen()
@@ -73,15 +116,15 @@ func TestFindNeedsJustOneLiveSidecar(t *testing.T) {
 
 	_, stop := listen("dead")
 	check(t, stop())
-	if _, err := find(parent); err == nil || !strings.Contains(err.Error(), "no embedded sidecar") {
+	if _, err := find(); err == nil || !strings.Contains(err.Error(), "no embedded sidecar") {
 		t.Errorf("with none: %v", err)
 	}
 	first, _ := listen("first")
-	if got, err := find(parent); got != first {
+	if got, err := find(); got != first {
 		t.Errorf("with one: %q, %v", got, err)
 	}
 	second, _ := listen("second")
-	if _, err := find(parent); err == nil || !strings.Contains(err.Error(), first+", "+second) {
+	if _, err := find(); err == nil || !strings.Contains(err.Error(), first+", "+second) {
 		t.Errorf("with two: %v", err)
 	}
 }
