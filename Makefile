@@ -25,6 +25,7 @@ APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 # Each set has a stamp named for its versions, so that only a change to them installs it again.
 TOOLS_PACKAGES := golangci-lint=2.12.2 buf=1.66.0
 KUBERNETES_PACKAGES := kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 docker-compose=5.5.1
+# The other architecture. conda-forge's compilers call x86_64 just 64.
 FOREIGN := $(if $(filter x86_64,$(shell uname -m)),aarch64,x86_64)
 CROSS_PACKAGES := rust=1.94.0 rust-std-$(FOREIGN)-unknown-linux-gnu=1.94.0 \
 	gxx_impl_linux-$(FOREIGN:x86_%=%)=14.3.0 sysroot_linux-$(FOREIGN:x86_%=%)=2.28

@@ -1,6 +1,6 @@
 # vLLM with the logitgate plugin, which does nothing until LOGITGATE_ADDRESS is set. Build it from the repository's root.
 
-# docs/guides/vllm.md lists the releases that the plugin is tested with.
+# docs/results.md lists the releases that the plugin is tested with.
 ARG VLLM_IMAGE=vllm/vllm-openai:v0.36.0
 FROM $VLLM_IMAGE
 COPY python logitgate-source
