@@ -160,7 +160,7 @@ func (m Matcher) narrowNearLimit(effort *work.Budget) (*narrowing, error) {
 	if m.dropsSpace {
 		allowed, err = m.plainMask(effort)
 		if err == nil {
-			fitting, err = m.narrowFirst(allowed, fitting, effort)
+			fitting, err = m.narrowFirst(fitting, effort)
 		}
 		if err != nil {
 			return nil, err

@@ -106,6 +106,9 @@ func (c *Compiler) Compile(s *Source) (*Grammar, error) {
 // CompileContext is Compile that stops when ctx ends, and then returns ctx's error. See also [CompileTrace].
 func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, error) {
 	g := &Grammar{compiler: c, kind: s.kind}
+	if c.firstTokens != nil {
+		g.beginnings = newBeginnings(g)
+	}
 	var exprs regular.Tally
 	err := counted(ctx, s.work, func(meter *work.Compile) error {
 		b := c.builder(s, meter)
@@ -121,8 +124,8 @@ func (c *Compiler) CompileContext(ctx context.Context, s *Source) (*Grammar, err
 	}
 	// A grammar keeps parts of its text alive, and its automata even when their store has forgotten them.
 	g.footprint += s.size + exprs.Bytes()
-	if c.firstTokens != nil { // it keeps the first mask of each start
-		g.footprint += int64(len(g.starts) * c.vocabulary.Size() / 8)
+	if g.beginnings != nil { // it keeps the first mask of each start
+		g.footprint += int64(len(g.starts)*c.vocabulary.Size()/8 + 4*len(g.beginnings.excepted))
 	}
 	return g, nil
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // This file serves an output whose first token loses its leading space, as it does in SentencePiece's decoder. The
-// machines know nothing of that. They read the token without the space, and the first mask is made here from theirs.
+// machines know nothing of that. They read the token without the space, and the first mask is made here from theirs,
+// and from the spaced tokens that spaced.go finds.
 //
 // With the choices "yes" and " no", the first token may be "yes", " yes" or " ". The last is no text at all, and is
 // the way to " no". That token itself cannot come first, since it would give the text "no".
@@ -48,9 +49,10 @@ func (g *Grammar) losesSpace(token int32) bool {
 type firstTokens struct {
 	spaced trie.Node // has all that begin with a space
 	space  int32     // the piece that is one space
-	// unclear is sorted, and has those on which decoders disagree. One drops every space of a first token, and another
+	// unclear has those on which decoders disagree. One drops every space of a first token, and another
 	// only the first. One drops a space that is written as a fallback byte, and another keeps it.
-	unclear []int32
+	unclear *mask.Mask
+	special *mask.Mask // the spaced and the unclear
 }
 
 // newFirstTokens returns nil for a vocabulary that drops no space.
@@ -61,19 +63,16 @@ func newFirstTokens(v *trie.Vocabulary) *firstTokens {
 	}
 	// SentencePiece numbers its fallback bytes before its pieces.
 	f := &firstTokens{spaced: spaced, space: slices.Max(spaced.Own())}
+	var unclear []int32
 	for _, token := range v.Root.All() {
 		text := v.Bytes(token)
 		if bytes.IndexByte(text[1:], ' ') >= 0 || string(text) == " " && token != f.space {
-			f.unclear = append(f.unclear, token)
+			unclear = append(unclear, token)
 		}
 	}
-	slices.Sort(f.unclear)
+	f.unclear = mask.Of(v.Size(), unclear...)
+	f.special = f.unclear.With(spaced.All(), nil)
 	return f
-}
-
-func (f *firstTokens) isUnclear(token int32) bool {
-	_, found := slices.BinarySearch(f.unclear, token)
-	return found
 }
 
 // feedFirst returns the state after an output's first token, which is text.
@@ -83,7 +82,7 @@ func (g *Grammar) feedFirst(s state, token int32, effort *work.Budget) (next sta
 	switch {
 	case token == first.space:
 		return s, true, nil
-	case first.isUnclear(token):
+	case first.unclear.Has(token):
 		return s, false, nil
 	case g.feedToken != nil:
 		return g.feedToken(s, token, text, effort)
@@ -91,99 +90,55 @@ func (g *Grammar) feedFirst(s state, token int32, effort *work.Budget) (next sta
 	return g.machine.feed(s, text, effort)
 }
 
-// A firstMask is the mask of an output's first token, or as much of it as a call's work has found.
-type firstMask struct {
-	mask   *mask.Mask // nil until it is whole
-	judged int        // how many of the spaced tokens have been judged, in the trie's order
-	spaced []int32    // those of them that may come first
-}
-
-// firstTokenWork is what trying one token costs, beside what the machine charges.
-const firstTokenWork = 4
-
 // plainMask returns the mask that no token budget has narrowed. The matcher has not finished.
 func (m Matcher) plainMask(effort *work.Budget) (*mask.Mask, error) {
+	g := m.grammar
 	if !m.dropsSpace {
-		return m.grammar.machine.mask(m.state, effort)
+		return g.machine.mask(m.state, effort)
 	}
-	remembered := &m.grammar.firstMasks[m.start]
-	before := remembered.Load()
-	var found firstMask
-	if before != nil {
-		found = *before
+	remembered := &g.beginnings.masks[m.start]
+	if known := remembered.Load(); known != nil {
+		return known, nil
 	}
-	if found.mask != nil {
-		return found.mask, nil
-	}
-	found.spaced = slices.Clone(found.spaced)
-	err := found.complete(m.grammar, m.state, effort.OrNew())
-	if err == nil {
-		remembered.Store(&firstMask{mask: found.mask})
-	} else {
-		remembered.CompareAndSwap(before, new(found))
-	}
-	return found.mask, err
-}
-
-// complete tries the spaced tokens that are left, and makes the mask.
-func (f *firstMask) complete(g *Grammar, s state, effort *work.Budget) (err error) {
-	defer work.Recover(&err)
-	first := g.compiler.firstTokens
-	unspaced, err := g.machine.mask(s, effort)
+	effort = effort.OrNew()
+	unspaced, err := g.machine.mask(m.state, effort)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := f.tryUpTo(len(first.spaced.Own()), g, s, effort); err != nil {
-		return err
+	groups, err := m.spacedGroups(effort)
+	if err != nil {
+		return nil, err
 	}
-	// Most outputs begin with one of a few bytes, which rules out most tokens untried.
-	for i, label := range first.spaced.Labels() {
-		child := first.spaced.ChildAt(i)
-		end := child.Offset() - first.spaced.Offset() + len(child.All())
-		if end <= f.judged {
-			continue
-		}
-		_, ok, err := g.machine.feed(s, everyByte[label:][:1], effort)
-		if err == nil && (ok || g.feedToken != nil) { // which may take a token whatever its bytes
-			err = f.tryUpTo(end, g, s, effort)
-		}
-		if err != nil {
-			return err
-		}
-		f.judged = end
-	}
-	f.mask = g.withSpaced(unspaced, f.spaced)
-	return nil
-}
-
-// tryUpTo judges the spaced tokens before an index, one by one.
-func (f *firstMask) tryUpTo(end int, g *Grammar, s state, effort *work.Budget) error {
-	for tokens := g.compiler.firstTokens.spaced.All(); f.judged < end; f.judged++ {
-		effort.Spend(firstTokenWork)
-		token := tokens[f.judged]
-		_, ok, err := g.feedFirst(s, token, effort)
-		if err != nil {
-			return err
-		}
-		if ok && g.isText(token) {
-			f.spaced = append(f.spaced, token)
-		}
-	}
-	return nil
+	remembered.CompareAndSwap(nil, g.withSpaced(unspaced, groups, true))
+	return remembered.Load(), nil
 }
 
 // withSpaced returns a machine's mask as that of a first token, with other spaced tokens in place of its own.
-func (g *Grammar) withSpaced(m *mask.Mask, spaced []int32) *mask.Mask {
+func (g *Grammar) withSpaced(m *mask.Mask, groups []spacedGroup, spaceAlone bool) *mask.Mask {
 	first := g.compiler.firstTokens
 	words := make([]uint32, mask.Words(g.compiler.vocabulary.Size()))
+	special := make([]uint32, len(words))
 	m.Fill(words)
-	for _, token := range slices.Concat(first.spaced.All(), first.unclear) {
-		if g.isText(token) {
-			words[token/32] &^= 1 << (token % 32)
+	first.special.Fill(special)
+	for _, token := range g.beginnings.named() {
+		special[token/32] &^= 1 << (token % 32)
+	}
+	for i := range words {
+		words[i] &^= special[i]
+	}
+	allow := func(tokens ...int32) {
+		for _, token := range tokens {
+			words[token/32] |= 1 << (token % 32)
 		}
 	}
-	for _, token := range spaced {
-		words[token/32] |= 1 << (token % 32)
+	if spaceAlone && g.isText(first.space) {
+		allow(first.space)
+	}
+	inOrder := first.spaced.Root().All()
+	for _, group := range groups {
+		for _, run := range group.runs {
+			allow(inOrder[run.from:run.to]...)
+		}
 	}
 	return mask.New(words, m)
 }
@@ -194,30 +149,29 @@ func (g *Grammar) asFirst(w *witness.Witness) *witness.Witness {
 	if w.Tokens == 0 || w.Tokens == witness.Never || !g.isText(w.First) {
 		return w
 	}
-	if !g.losesSpace(w.First) && !first.isUnclear(w.First) {
+	if !g.losesSpace(w.First) && !first.unclear.Has(w.First) {
 		return w
 	}
 	return &witness.Witness{Tokens: w.Tokens + 1, First: first.space, Rest: w}
 }
 
 // narrowFirst returns the tokens of the first mask that fit in the budget. Of the machine's mask, those of fitting do.
-func (m Matcher) narrowFirst(allowed, fitting *mask.Mask, effort *work.Budget) (*mask.Mask, error) {
-	var spaced []int32
-	for _, token := range m.grammar.compiler.firstTokens.spaced.All() {
-		if !allowed.Has(token) || !m.grammar.isText(token) {
-			continue
-		}
-		next, _, err := m.grammar.feedFirst(m.state, token, effort)
-		if err != nil {
-			return nil, err
-		}
-		w, err := m.budget.planner.from(next, effort)
-		if err != nil {
-			return nil, err
-		}
-		if w.Tokens <= m.budget.room() {
-			spaced = append(spaced, token)
+func (m Matcher) narrowFirst(fitting *mask.Mask, effort *work.Budget) (*mask.Mask, error) {
+	groups, err := m.spacedGroups(effort)
+	if err != nil {
+		return nil, err
+	}
+	fits := map[*state]bool{}
+	afterSpace := spacedGroup{next: new(m.state)}
+	for _, group := range append(groups, afterSpace) {
+		if _, known := fits[group.next]; !known {
+			w, err := m.budget.planner.from(*group.next, effort)
+			if err != nil {
+				return nil, err
+			}
+			fits[group.next] = w.Tokens <= m.budget.room()
 		}
 	}
-	return m.grammar.withSpaced(fitting, spaced), nil
+	groups = slices.DeleteFunc(groups, func(group spacedGroup) bool { return !fits[group.next] })
+	return m.grammar.withSpaced(fitting, groups, fits[afterSpace.next]), nil
 }

@@ -3,6 +3,7 @@ package grammar
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"logitgate/internal/testkit/testvocab"
 	"logitgate/mask"
+	"logitgate/vocab"
 )
 
 // aboutSpaces forbid, allow or demand a space at the start, in each machine.
@@ -144,11 +146,88 @@ func TestAFirstMaskIsFoundInPartsAndOnce(t *testing.T) {
 	}
 	var got *mask.Mask
 	for range 100 {
-		meter.Reset(1000)
+		meter.Reset(1500)
 		got, _ = start.Mask()
 	}
 	if got == nil || got.ID() != want.ID() || meter.Spent() > 0 {
 		t.Errorf("the mask is %v, and the last call took %d units", got, meter.Spent())
+	}
+}
+
+func TestASpacedTokenThatIsExcludedIsJudgedApart(t *testing.T) {
+	v := testvocab.DroppingSpace()
+	g := mustCompile(t, NewCompiler(v, 0), Spec{Kind: StructuralTag, Text: fmt.Sprintf(
+		`{"type": "exclude_token", "exclude_tokens": [%d, %d]}`, piece(t, ` "`), piece(t, " the"))})
+	start := g.StartDroppingSpace(nil)
+	first := mustMask(t, start)
+	for token := range int32(v.Size()) {
+		if _, err := start.Advance(token); first.Has(token) != (err == nil) {
+			t.Errorf("%q is in the mask: %t, and gives %v", v.Bytes(token), first.Has(token), err)
+		}
+	}
+	if first.Has(piece(t, " the")) || !first.Has(piece(t, " true")) {
+		t.Error("the mask does not follow the list")
+	}
+}
+
+// manyWords returns a vocabulary that drops a leading space, of which two thirds have one.
+func manyWords(t *testing.T, size int) *vocab.Vocabulary {
+	t.Helper()
+	random := rand.New(rand.NewPCG(3, 4))
+	alphabets := [][]rune{[]rune("etaoinshrdlucmfwyp"), []rune("оеаинтсрвл"), []rune("のにはをたがでて")}
+	tokens := [][]byte{nil, []byte(" ")}
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b)})
+	}
+	// As in BPE, a token is a shorter one and a little more.
+	words := [][]string{{" ", " ", ""}, {" ", " ", ""}, {" ", " ", ""}}
+	for seen := map[string]bool{}; len(tokens) < size; {
+		script := max(random.IntN(6)-3, 0)
+		word := words[script][random.IntN(len(words[script]))]
+		word += string(alphabets[script][random.IntN(len(alphabets[script]))])
+		if !seen[word] {
+			seen[word] = true
+			words[script] = append(words[script], word)
+			tokens = append(tokens, []byte(word))
+		}
+	}
+	v, err := vocab.FromParts(vocab.Parts{Tokens: tokens, Stops: []int32{0}, DropsLeadingSpace: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func TestFreeTextIsCheapToBeginWithALargeVocabulary(t *testing.T) {
+	const size = 64_000
+	c := NewCompiler(manyWords(t, size), 0)
+	for _, spec := range []Spec{
+		{Kind: Regex, Text: `.+`},
+		{Kind: Regex, Text: `[^\n]{1,200}\.`},
+		{Kind: Lark, Text: "start: WORD+ \"!\"\nWORD: /\\w+/\n%ignore \" \""},
+		{Kind: JSONSchema, Text: `{"type": "object"}`, Options: Options{Think: Think{End: "</think>"}}},
+		{Kind: Tools, Text: `{"format": "hermes", ` + weatherTool + `}`},
+		{Kind: StructuralTag, Text: `{"type": "any_text", "max_tokens": 9}`},
+		{Kind: StructuralTag, Text: `{"type": "exclude_token", "exclude_tokens": [300]}`},
+	} {
+		g := mustCompile(t, c, spec)
+		// What the machine's own masks take is not at issue.
+		plain := within(t, g.Start(), 1000)
+		mustMask(t, within(t, g.Start(), plain.Needed()+1))
+
+		var meter Meter
+		start := g.StartDroppingSpace(nil).Metered(&meter)
+		cost := func(m Matcher) int {
+			meter.Reset(StepWork)
+			mustMask(t, m)
+			return meter.Spent()
+		}
+		meter.Reset(StepWork)
+		near, other := within(t, start, plain.Needed()+1), within(t, start, plain.Needed()+1)
+		first, firstNear, laterNear := cost(start), cost(near), cost(other)
+		if first+firstNear > 6*size || laterNear > size/8 {
+			t.Errorf("%.30q takes %d units, and near a budget's limit %d, then %d", spec.Text, first, firstNear, laterNear)
+		}
 	}
 }
 

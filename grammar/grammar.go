@@ -23,7 +23,7 @@ type Grammar struct {
 
 	planner atomic.Pointer[planner] // made for the first token budget
 
-	firstMasks [answering + 1]atomic.Pointer[firstMask] // by phase, for outputs that drop a leading space
+	beginnings *beginnings // nil unless the vocabulary drops a leading space
 }
 
 // Kind returns the language in which the grammar was written.

@@ -33,6 +33,8 @@ type machine interface {
 	forced(s state, limit int, effort *work.Budget) []byte
 	// look adds the ways from the state to an outlook. It may panic with work.Exhausted.
 	look(s state, into *Outlook, effort *work.Budget)
+	// key returns a comparable value. States with equal keys take the same texts.
+	key(s state) any
 	// bytes returns about how much memory the state keeps alive.
 	bytes(s state) int64
 	// Charge counts bytes against the budget of what the machine remembers.

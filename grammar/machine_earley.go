@@ -51,6 +51,9 @@ func (c *Compiler) compileEarley(g *Grammar, s *Source, b *cfg.Builder, exprs *r
 	g.machine = earleyMachine{m}
 	if m.SeesTokens() {
 		g.feedToken = earleyMachine{m}.feedToken
+		if g.beginnings != nil {
+			g.beginnings.excepted = exceptedTokens(lowered.Roots)
+		}
 	}
 	g.footprint += m.Footprint()
 	g.starts = make([]state, len(starts))
@@ -151,6 +154,8 @@ func (m earleyMachine) forced(s state, limit int, effort *work.Budget) []byte {
 func (m earleyMachine) look(s state, into *Outlook, effort *work.Budget) {
 	m.Look(s.earley, into, effort)
 }
+
+func (earleyMachine) key(s state) any { return new(earley.Finisher).Key(s.earley) }
 
 func (earleyMachine) bytes(s state) int64 { return s.earley.Bytes() }
 

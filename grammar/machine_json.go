@@ -89,6 +89,8 @@ func (m jsonMachine) forced(s state, limit int, effort *work.Budget) []byte {
 
 func (m jsonMachine) look(s state, into *Outlook, effort *work.Budget) { m.Look(&s.json, into, effort) }
 
+func (jsonMachine) key(s state) any { return s.json }
+
 func (jsonMachine) bytes(s state) int64 { return s.json.Bytes() }
 
 func (jsonMachine) reasoning(state) (inside, betweenCharacters bool) { return false, false }

@@ -149,6 +149,9 @@ func (b *Batch) bind(request *Request) (int, error) {
 func (b *Batch) start(r *row) (err error) {
 	r.effort.credit = r.replayCredit()
 	r.sequence, err = b.newSequence(r.Sequence, r.Start)
+	if err == nil {
+		r.effort.credit += r.leadingSpaceCredit()
+	}
 	return err
 }
 

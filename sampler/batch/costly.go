@@ -49,7 +49,7 @@ var (
 type rowEffort struct {
 	spent      int  // in all its attempts
 	extra      int  // beyond grammar.StepWork, which they may spend too
-	credit     int  // what is left of its replayCredit
+	credit     int  // what is left of its replayCredit and leadingSpaceCredit
 	owed       int  // to the pool, for its last attempt
 	unfinished bool // its last attempt ran out
 }
@@ -61,6 +61,16 @@ func (r *row) replayCredit() int {
 		return 0
 	}
 	return min(len(r.Tokens)*allowancePerRow, fullAllowance)
+}
+
+// leadingSpaceCredit returns the work that a row gets for the first mask of a sequence that drops a leading space. That
+// comes on top of the grammar's own mask, and grows with the vocabulary.
+func (r *row) leadingSpaceCredit() int {
+	const workPerToken = 6
+	if r.MayWait || !r.sequence.history.state.matcher.DropsSpace() {
+		return 0
+	}
+	return workPerToken * int(r.sequence.size)
 }
 
 // firstAttempts does some work for each row that has not failed, within a small limit, and returns the rows that

@@ -28,6 +28,19 @@ var compactFlag = grammar.Spec{
 	Options: grammar.Options{Whitespace: grammar.CompactWhitespace},
 }
 
+func TestALeadingSpaceHasWorkOfItsOwn(t *testing.T) {
+	spent := func(row Row) int {
+		b := newDroppingBatch(t, grammar.Spec{Kind: grammar.Regex, Text: `.+`})
+		masks(t, b, row)
+		return b.rows[0].effort.spent
+	}
+	dropping := &Start{Origin: FromGrammar, DropLeadingSpace: true}
+	credit := spent(Row{Start: dropping, MayWait: true}) - spent(Row{Start: dropping})
+	if want := 6 * testvocab.DroppingSpace().Size(); credit != want {
+		t.Errorf("a row that cannot wait got %d units more, want %d", credit, want)
+	}
+}
+
 func TestOnlyTheFirstTokenLosesASpace(t *testing.T) {
 	b := newDroppingBatch(t, grammar.Spec{Kind: grammar.Regex, Text: `(true)+`})
 	spaced := tokensOf(" true")
