@@ -135,12 +135,7 @@ func (f *tokenizerFile) list(tokenize func(text string) ([]int32, error)) (*toke
 // add names the added tokens, and more. Where two have one id, the tokenizer's own comes later, and wins.
 func (l *tokenList) add(more []addedToken) error {
 	l.added = slices.Concat(more, l.added)
-	for _, token := range l.added {
-		if err := l.names.set(int64(token.ID), []byte(token.Content)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.names.setAll(l.added)
 }
 
 func loadFile(path string) (*Vocabulary, error) {

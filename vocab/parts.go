@@ -73,9 +73,6 @@ func (p *Parts) list() (*tokenList, error) {
 	}
 	var added []addedToken
 	for _, token := range p.Added {
-		if token.ID < 0 || token.ID >= maxPartsTokens {
-			return nil, fmt.Errorf("added token %d is outside 0 to %d", token.ID, maxPartsTokens-1)
-		}
 		added = append(added, addedToken{ID: token.ID, Content: token.Text, Special: token.Special})
 	}
 	return list, list.add(added)
@@ -116,7 +113,7 @@ func (v *Vocabulary) checkText() error {
 			return fmt.Errorf("token %d has %d bytes, and the limit is %d", token, length, maxTokenBytes)
 		}
 	}
-	if !slices.Contains(v.control, false) {
+	if len(v.controls) == v.Size() {
 		return errors.New("no token matches as text")
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -75,7 +76,7 @@ func TestBadPartsAreRefusedWithTheirCause(t *testing.T) {
 		"needs a stop token":  func(p *vocab.Parts) { p.Stops = nil },
 		"stop token 2":        func(p *vocab.Parts) { p.Stops = []int32{2} },
 		"stop token -1":       func(p *vocab.Parts) { p.Stops = []int32{-1} },
-		"added token 2000000": func(p *vocab.Parts) { p.Added = []vocab.AddedToken{{ID: 2e6}} },
+		"token id 2000000":    func(p *vocab.Parts) { p.Added = []vocab.AddedToken{{ID: 2e6}} },
 		"2000000 logits":      func(p *vocab.Parts) { p.LogitsWidth = 2e6 },
 		"chat template":       func(p *vocab.Parts) { p.ChatTemplate = strings.Repeat("a", 2e6) },
 		"token 0 has 5000":    func(p *vocab.Parts) { p.Tokens[0] = make([]byte, 5000) },
@@ -86,6 +87,21 @@ func TestBadPartsAreRefusedWithTheirCause(t *testing.T) {
 		change(&parts)
 		if _, err := vocab.FromParts(parts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAStrayIDIsRefusedBeforeThereIsRoomForIt(t *testing.T) {
+	for _, text := range []string{
+		`{"decoder": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0, "b": 4000000}}}`,
+		`{"decoder": {"type": "ByteLevel"}, "model": {"vocab": {"a": 0}}, "added_tokens": [{"id": 1000000, "content": "b"}]}`,
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := vocab.FromParts(vocab.Parts{TokenizerJSON: text, Stops: []int32{0}})
+		runtime.ReadMemStats(&after)
+		if bytes := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), "far from") || bytes > 8<<20 {
+			t.Errorf("%s took %d bytes, and gives %v", text, bytes, err)
 		}
 	}
 }

@@ -154,44 +154,62 @@ func (names *tokenNames) set(id int64, name []byte) error {
 	return nil
 }
 
+// maxGaps bounds the ids that have no token, so that a stray id is refused before there is room for all below it.
+const maxGaps = 1 << 16
+
+// setAll is set for tokens in any order.
+func (names *tokenNames) setAll(tokens []addedToken) error {
+	end := len(*names) + len(tokens) + maxGaps
+	for _, token := range tokens {
+		if int(token.ID) >= end {
+			return fmt.Errorf("token id %d is outside 0 to %d, and far from all others", token.ID, end-1)
+		}
+		if err := names.set(int64(token.ID), []byte(token.Content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // UnmarshalJSONFrom reads BPE's {name: id, ...} or Unigram's [[name, score], ...].
 func (names *tokenNames) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	open, err := d.ReadToken()
 	if err != nil {
 		return err
 	}
-	read, end := names.readMember, jsontext.Kind('}')
+	read, end := readMember, jsontext.Kind('}')
 	switch open.Kind() {
 	case '{':
 	case '[':
-		read = names.readPiece
+		read = readPiece
 		end = ']'
 	default:
 		return errors.New("want an object or an array")
 	}
+	var tokens []addedToken
 	for d.PeekKind() != end {
-		if err := read(d); err != nil {
+		token := addedToken{ID: int32(len(tokens))}
+		if err := read(d, &token); err != nil {
 			return err
 		}
+		tokens = append(tokens, token)
 	}
-	_, err = d.ReadToken()
-	return err
+	if _, err := d.ReadToken(); err != nil {
+		return err
+	}
+	return names.setAll(tokens)
 }
 
-func (names *tokenNames) readMember(d *jsontext.Decoder) error {
+func readMember(d *jsontext.Decoder, token *addedToken) error {
 	name, err := d.ReadToken()
 	if err != nil {
 		return err
 	}
-	text := []byte(name.String())
-	var id int64
-	if err := json.UnmarshalDecode(d, &id); err != nil {
-		return err
-	}
-	return names.set(id, text)
+	token.Content = name.String()
+	return json.UnmarshalDecode(d, &token.ID)
 }
 
-func (names *tokenNames) readPiece(d *jsontext.Decoder) error {
+func readPiece(d *jsontext.Decoder, token *addedToken) error {
 	var piece [2]any
 	if err := json.UnmarshalDecode(d, &piece); err != nil {
 		return err
@@ -200,5 +218,6 @@ func (names *tokenNames) readPiece(d *jsontext.Decoder) error {
 	if !ok {
 		return errors.New("want a piece and its score")
 	}
-	return names.set(int64(len(*names)), []byte(name))
+	token.Content = name
+	return nil
 }

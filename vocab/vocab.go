@@ -31,6 +31,7 @@ type Vocabulary struct {
 	text        []byte // all tokens' bytes, in id order
 	offsets     []int  // token t is text[offsets[t]:offsets[t+1]]
 	control     []bool
+	controls    []int32
 	stops       []int32
 	added       map[string]int32 // by spelling
 	width       int              // of the logits
@@ -78,6 +79,11 @@ func New(tokens [][]byte, control, stops []int32) (*Vocabulary, error) {
 			v.added[string(tokens[id])] = id
 		}
 	}
+	for id, isControl := range v.control {
+		if isControl {
+			v.controls = append(v.controls, int32(id))
+		}
+	}
 	v.addedLengths = sync.OnceValue(v.measureAdded)
 	v.textFingerprint = sync.OnceValue(v.hashText)
 	v.byBytes = sync.OnceValue(v.sortTextTokens)
@@ -112,6 +118,9 @@ func (v *Vocabulary) Bytes(token int32) []byte {
 // IsControl reports whether token never matches as text: it is a special
 // token, a stop token, or an id that has no token.
 func (v *Vocabulary) IsControl(token int32) bool { return !v.has(token) || v.control[token] }
+
+// Controls returns the ids below Size that IsControl holds for, in ascending order. The caller must not change them.
+func (v *Vocabulary) Controls() []int32 { return v.controls }
 
 // DropsLeadingSpace reports whether the tokenizer's decoder takes a space off the start of a text, as SentencePiece's
 // does. Its model then begins the text "yes" with the token " yes".
@@ -150,7 +159,7 @@ func (v *Vocabulary) hashText() string {
 // Footprint returns about how many bytes the vocabulary holds, without the model's tokenizer.
 func (v *Vocabulary) Footprint() int64 {
 	const perToken, perAdded = 8 + 1 + 8, 96 // an offset, a flag and a place in byBytes; an entry of a map
-	bytes := cap(v.text) + perToken*v.Size() + len(v.chatTemplate)
+	bytes := cap(v.text) + perToken*v.Size() + 4*cap(v.controls) + len(v.chatTemplate)
 	for spelling := range v.added {
 		bytes += perAdded + len(spelling)
 	}
