@@ -13,6 +13,7 @@ from ._errors import RowError
 from ._generate import Generation, apply_bitmask, generate
 from ._grammar import Grammar
 from ._results import Step
+from ._spec import Regex
 from ._stream import Stream
 from .v1.receipt_pb2 import Receipt, ReceiptOptions
 
@@ -26,8 +27,9 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     In the mode "sidecar" the sidecar masks the logits, on their device. In the mode "engine" it only sends masks.
     Pass `max_new_tokens` too, and each output ends valid within it. `last_step.force_closed` tells where that bound.
     With `receipt`, `receipts` tells where the grammar overruled the model. Abstaining raises a RowError.
-    The output's text is what `tokenizer.decode` makes of the new tokens alone. If they are decoded after the prompt,
-    as in a `pipeline`, pass `drop_leading_space=False`.
+    A SentencePiece tokenizer drops the first token's space if it decodes the new tokens alone, and keeps it if they
+    follow the prompt, as in a `pipeline`. Tell which with `drop_leading_space`. By default the text is valid either
+    way, since no output begins with a space that could matter.
     Any fault raises an exception from `generate`. The processor serves one call of `generate` after another.
     """
 
@@ -41,7 +43,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         max_new_tokens: int | None = None,
         receipt: ReceiptOptions | None = None,
         mode: Literal["sidecar", "engine"] = "sidecar",
-        drop_leading_space: bool = True,
+        drop_leading_space: bool | None = None,
     ) -> None:
         if mode not in ("sidecar", "engine"):
             raise ValueError(f"mode is {mode!r}, not one of sidecar, engine")
@@ -55,6 +57,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._max_new_tokens = max_new_tokens
         self._mode = mode
         self._drop_leading_space = drop_leading_space
+        self._spaced: npt.NDArray[np.int32] | None = None
         self._stream: Stream | None = None
         self._sequences: list[int] = []
         self._prompt_length = 0
@@ -89,7 +92,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         stops = {*self._client.info.stop_tokens, *self._stop_tokens}
         receipts: list[Receipt | None] = []
         for row, sequence in enumerate(self._sequences):
-            if self._grammars[row * len(self._grammars) // len(self._sequences)] is None:
+            if self._grammar_of(row, len(self._sequences)) is None:
                 receipts.append(None)
             elif output_ids is None:
                 receipts.append(self._stream.receipt(sequence))
@@ -133,9 +136,29 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             step = stream.masks(self._sequences, tokens=tokens)
             bitmask = step.bitmask(np.empty((len(ids), (scores.shape[1] + 31) // 32), np.int32))
             scores = apply_bitmask(bitmask, scores)
+        if parents is None and self._drop_leading_space is None and self._client.info.drops_leading_space:
+            self._forbid_leading_space(scores)
         self.last_step = step
         self._finished = step.finished
         return self._judge(step, scores)
+
+    def _forbid_leading_space(self, scores: torch.Tensor) -> None:
+        """Leaves only the first tokens whose text is the same, however the caller decodes them."""
+        rows = [row for row in range(len(scores)) if _minds_a_space(self._grammar_of(row, len(scores)))]
+        if not rows:
+            return
+        if self._spaced is None:
+            self._spaced = _spaced_tokens(self._client, scores.shape[1])
+        unspaced = apply_bitmask(~self._spaced, scores[rows])
+        if (unspaced.amax(dim=1).isneginf() & scores[rows].amax(dim=1).isfinite()).any():
+            raise ValueError(
+                "the output must begin with a space, which this tokenizer may drop: pass drop_leading_space=True if "
+                "you decode the new tokens alone, or False if you decode them after the prompt"
+            )
+        scores[rows] = unspaced
+
+    def _grammar_of(self, row: int, rows: int) -> Grammar | None:
+        return self._grammars[row * len(self._grammars) // rows]
 
     def _parents(self, ids: npt.NDArray[np.int64]) -> list[int] | None:
         """Returns the row of the last input that each row extends, or None for a new prompt."""
@@ -168,7 +191,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         stream.release(*self._sequences)
         self._sequences = []
         for row in range(rows):
-            grammar = self._grammars[row * grammars // rows]
+            grammar = self._grammar_of(row, rows)
             budget, receipt = (None, None) if grammar is None else (self._max_new_tokens, self._receipt)
             self._sequences.append(
                 stream.start(
@@ -177,7 +200,7 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
                     prompt=ids[row],
                     max_tokens=budget,
                     receipt=receipt,
-                    drop_leading_space=self._drop_leading_space,
+                    drop_leading_space=bool(self._drop_leading_space),
                 )
             )
         self._prompt_length = ids.shape[1]
@@ -204,3 +227,16 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             row = int(stuck.nonzero()[0]) * self._num_beams
             raise RowError("no_token_left", f"row {row}: other processors forbid every token that the grammar allows")
         return scores
+
+
+def _minds_a_space(grammar: Grammar | None) -> bool:
+    """A JSON document and a reply with tools stay valid without their first space."""
+    return grammar is not None and grammar._request.spec.WhichOneof("kind") not in ("json_schema", "tools")
+
+
+def _spaced_tokens(client: Client, width: int) -> npt.NDArray[np.int32]:
+    """Returns the bitmask of the tokens that begin with a space."""
+    with client.stream() as stream:
+        step = stream.masks([stream.start(client.compile(Regex("(?s) .*")))])
+        step.raise_for_errors()
+        return step.bitmask(np.empty((1, (width + 31) // 32), np.int32))

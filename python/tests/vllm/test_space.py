@@ -148,15 +148,40 @@ def test_an_unconstrained_request_keeps_vllms_text(engine, tokenizers):
     assert answer(engine, tokenizers, chat(None), ["▁yes"]) == (["▁yes"], " yes")
 
 
+def with_transformers(address, tokenizer, spec, **options):
+    """Returns the first pieces of random outputs, their texts alone, and their texts as a pipeline gives them."""
+    noise = torch.Generator().manual_seed(0)
+    ids = torch.tensor([tokenizer.encode("Go", add_special_tokens=False)] * 32)
+    with Client(address) as client, LogitsProcessor(client, client.compile(spec), **options) as processor:
+        for _ in range(8):
+            scores = processor(ids, torch.rand((len(ids), 32768), generator=noise))
+            ids = torch.hstack([ids, scores.argmax(dim=1, keepdim=True)])
+    alone = tokenizer.batch_decode(ids[:, 1:], skip_special_tokens=True)
+    piped = [text.removeprefix("Go") for text in tokenizer.batch_decode(ids, skip_special_tokens=True)]
+    return tokenizer.convert_ids_to_tokens(ids[:, 1].tolist()), alone, piped
+
+
 @pytest.mark.parametrize("pattern", ["yes|no", "[a-z ]{6}", " {1,3}[a-z]{2}"])
 def test_what_transformers_decodes_is_valid(address, tokenizers, pattern):
-    tokenizer, rows = tokenizers[0], 64
-    noise = torch.Generator().manual_seed(0)
-    ids = torch.ones((rows, 1), dtype=torch.long)
-    with Client(address) as client, LogitsProcessor(client, client.compile(Regex(pattern))) as processor:
-        for _ in range(8):
-            scores = processor(ids, torch.rand((rows, 32768), generator=noise))
-            ids = torch.hstack([ids, scores.argmax(dim=1, keepdim=True)])
-    assert any(piece.startswith("▁") for piece in tokenizer.convert_ids_to_tokens(ids[:, 1].tolist()))
-    for text in tokenizer.batch_decode(ids[:, 1:], skip_special_tokens=True):
-        assert re.fullmatch(pattern, text)
+    pieces, alone, _ = with_transformers(address, tokenizers[0], Regex(pattern), drop_leading_space=True)
+    _, _, piped = with_transformers(address, tokenizers[0], Regex(pattern), drop_leading_space=False)
+    assert any(piece.startswith("▁") for piece in pieces)
+    assert all(re.fullmatch(pattern, text) for text in alone + piped)
+
+
+@pytest.mark.parametrize("mode", ["sidecar", "engine"])
+@pytest.mark.parametrize("pattern", ["yes|no", "[a-z ]{6}"])
+def test_by_default_it_is_valid_however_it_is_decoded(address, tokenizers, pattern, mode):
+    _, alone, piped = with_transformers(address, tokenizers[0], Regex(pattern), mode=mode)
+    assert alone == piped
+    assert all(re.fullmatch(pattern, text) for text in alone)
+
+
+def test_json_keeps_its_natural_first_piece(address, tokenizers):
+    pieces, _, _ = with_transformers(address, tokenizers[0], {"type": "boolean"})
+    assert "▁true" in pieces or "▁false" in pieces
+
+
+def test_a_space_that_must_come_first_needs_the_way_of_decoding(address, tokenizers):
+    with pytest.raises(ValueError, match="drop_leading_space"):
+        with_transformers(address, tokenizers[0], Regex(" yes"))
