@@ -96,6 +96,17 @@ def test_the_sidecars_own_must_lack_nothing(own_sidecar, more):
         assert client._info.is_own == (not more)
 
 
+@pytest.mark.parametrize("whole", [False, True], ids=["tokenizer", "vocabulary"])
+def test_a_token_that_only_the_tokenizer_knows_as_special_is_no_text(own_sidecar, whole):
+    tokenizer, special = Decoding(), PIECES.index(b"w2999")
+    tokenizer.all_special_ids = (STOP, PAD, special)
+    given = {"vocabulary": Vocabulary.of(tokenizer)} if whole else {"tokenizer": tokenizer}
+    with Client(own_sidecar.address, **given) as client, Client(own_sidecar.address) as default:
+        assert client.info.stop_tokens == default.info.stop_tokens
+        text, own = (first_mask(each, each.compile(Regex("w2999"))) for each in (client, default))
+        assert text ^ own == {special} and special in own
+
+
 def test_another_clients_stop_tokens_are_not_taken_over(bare):
     more = pickle.loads(pickle.dumps(Vocabulary.of(Decoding(), stop_tokens=PAD)))
     with Client(bare.address, vocabulary=more) as first, Client(bare.address, tokenizer=Decoding()) as second:

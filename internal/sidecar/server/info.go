@@ -27,6 +27,7 @@ func (s *service) Info(ctx context.Context, request *pb.InfoRequest) (*pb.InfoRe
 	info.VocabularySize = uint32(v.Size())
 	info.MaxLogitsWidth = uint32(v.MaxLogitsWidth())
 	info.StopTokens = v.Stops()
+	info.ControlTokens = v.Controls()
 	info.DropsLeadingSpace = v.DropsLeadingSpace()
 	info.IsOwn = served.Name == vocabularies.OwnName
 	info.Warming = served.Warming()

@@ -552,8 +552,10 @@ type InfoResponse struct {
 	Warming bool `protobuf:"varint,17,opt,name=warming,proto3" json:"warming,omitempty"`
 	// The vocabulary's decoder drops a leading space, so Start.drop_leading_space has an effect.
 	DropsLeadingSpace bool `protobuf:"varint,18,opt,name=drops_leading_space,json=dropsLeadingSpace,proto3" json:"drops_leading_space,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The ids below vocabulary_size that never match as text, in ascending order.
+	ControlTokens []int32 `protobuf:"varint,21,rep,packed,name=control_tokens,json=controlTokens,proto3" json:"control_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
@@ -703,6 +705,13 @@ func (x *InfoResponse) GetDropsLeadingSpace() bool {
 		return x.DropsLeadingSpace
 	}
 	return false
+}
+
+func (x *InfoResponse) GetControlTokens() []int32 {
+	if x != nil {
+		return x.ControlTokens
+	}
+	return nil
 }
 
 type AddVocabularyRequest struct {
@@ -3214,7 +3223,7 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\vInfoRequest\x12\x1e\n" +
 	"\n" +
 	"vocabulary\x18\x01 \x01(\tR\n" +
-	"vocabulary\"\xde\x04\n" +
+	"vocabulary\"\x85\x05\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x125\n" +
 	"\x16vocabulary_fingerprint\x18\x02 \x01(\tR\x15vocabularyFingerprint\x12)\n" +
@@ -3234,7 +3243,8 @@ const file_logitgate_v1_logitgate_proto_rawDesc = "" +
 	"\fstep_channel\x18\v \x01(\bR\vstepChannel\x12\"\n" +
 	"\fvocabularies\x18\x10 \x03(\tR\fvocabularies\x12\x18\n" +
 	"\awarming\x18\x11 \x01(\bR\awarming\x12.\n" +
-	"\x13drops_leading_space\x18\x12 \x01(\bR\x11dropsLeadingSpace\"6\n" +
+	"\x13drops_leading_space\x18\x12 \x01(\bR\x11dropsLeadingSpace\x12%\n" +
+	"\x0econtrol_tokens\x18\x15 \x03(\x05R\rcontrolTokens\"6\n" +
 	"\x14AddVocabularyRequest\x12\x1e\n" +
 	"\n" +
 	"vocabulary\x18\x01 \x01(\fR\n" +

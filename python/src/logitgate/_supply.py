@@ -17,9 +17,13 @@ def choose_vocabulary(channel: Channel, tokenizer: Tokenizer | None, vocabulary:
     is_fixed = default.is_own or not default.vocabularies
 
     if tokenizer is not None:
-        if is_fixed and _has_names(default, tokenizer):
-            return default
-        vocabulary = Vocabulary.of(tokenizer)
+        if not (is_fixed and _has_names(default, tokenizer)):
+            vocabulary = Vocabulary.of(tokenizer)
+        elif takes_others and hasattr(tokenizer, "decode"):
+            # It is the same model, whose files have told the sidecar what a tokenizer does not know.
+            vocabulary = Vocabulary.of(
+                tokenizer, stop_tokens=default.stop_tokens, logits_width=default.max_logits_width
+            )
     if vocabulary is None or (is_fixed and vocabulary._is_served_by(default)):
         return default
     if takes_others or vocabulary.name in default.vocabularies:

@@ -33,6 +33,7 @@ class Vocabulary:
     """What a sidecar calls it."""
     _fingerprint: str = field(repr=False, compare=False)
     _replaces_template: bool = field(repr=False, compare=False)
+    _drops_leading_space: bool = field(repr=False, compare=False)
     _message: bytes = field(repr=False, compare=False)
 
     @classmethod
@@ -50,7 +51,8 @@ class Vocabulary:
         without any, is the token that ends a turn in the chat template. `chat_template` replaces the tokenizer's.
         `logits_width` is the model's `vocab_size`.
         """
-        message = _read_tokens(tokenizer)
+        reader = TokenBytes(tokenizer)
+        message = _read_tokens(tokenizer, reader)
         given = _as_set(stop_tokens)
         own = _as_set(getattr(tokenizer, "eos_token_id", None))
         own |= _as_set(getattr(tokenizer, "additional_stop_token_ids", None))
@@ -62,14 +64,22 @@ class Vocabulary:
         message.logits_width = logits_width
         data = message.SerializeToString(deterministic=True)
         names = fingerprint(tokenizer) if hasattr(tokenizer, "get_vocab") else ""
-        return cls(hashlib.sha256(data).hexdigest(), names, message.chat_template != _template_of(tokenizer), data)
+        replaces_template = message.chat_template != _template_of(tokenizer)
+        return cls(hashlib.sha256(data).hexdigest(), names, replaces_template, reader.drops_leading_space(), data)
 
     def _is_served_by(self, info: pb.InfoResponse) -> bool:
         """Returns whether a vocabulary that a sidecar has loaded from the model's files lacks nothing of this one."""
         if self._replaces_template or not self._has_tokens_of(info):
             return False
         message = pb.Vocabulary.FromString(self._message)
-        return set(message.stop_tokens) <= set(info.stop_tokens) and message.logits_width <= info.max_logits_width
+        # A tokenizer's class may decode otherwise than its files say: Gemma's leaves out <mask>.
+        specials = {added.id for added in message.added_tokens if added.special}
+        return (
+            specials <= set(info.control_tokens)
+            and self._drops_leading_space == info.drops_leading_space
+            and set(message.stop_tokens) <= set(info.stop_tokens)
+            and message.logits_width <= info.max_logits_width
+        )
 
     def _has_tokens_of(self, info: pb.InfoResponse) -> bool:
         """Returns whether the vocabulary that a sidecar describes has the same tokens."""
@@ -84,8 +94,7 @@ class Vocabulary:
         return info.text_fingerprint == _digest(texts)
 
 
-def _read_tokens(tokenizer: Any) -> pb.Vocabulary:
-    reader = TokenBytes(tokenizer)
+def _read_tokens(tokenizer: Any, reader: TokenBytes) -> pb.Vocabulary:
     message = pb.Vocabulary()
     if reader.is_fast:
         sample = [*reader.short(), *reader.added, *range(0, reader.size, _SAMPLE_STRIDE)]

@@ -145,15 +145,17 @@ def test_it_serves_as_the_tokenizers_files_do(binary, sidecar, name, format):
     if "LOGITGATE_CORPORA" not in os.environ:
         pytest.skip("LOGITGATE_CORPORA is not set")
     folder = Path(os.environ["LOGITGATE_CORPORA"], "tokenizers", name)
-    # Gemma's class would make <mask> special, which its files do not say.
-    tokenizer = AutoTokenizer.from_pretrained(folder, mask_token=None)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
     tools = logitgate.Tools(TOOLS, tool_choice="required", reasoning=False, format=format)
     prompt = tokenizer.encode("File a red ticket, with the count 12 and the note urgent.")
     with (
         Sidecar(binary, folder) as loaded,
-        logitgate.Client(loaded.address) as expected,
+        logitgate.Client(loaded.address, tokenizer=tokenizer) as expected,
         logitgate.Client(sidecar.address, tokenizer=tokenizer) as client,
     ):
+        # Gemma's class makes <mask> special, which its files do not say.
+        assert expected._info.is_own == (name != "gemma3")
+        assert set(tokenizer.all_special_ids) <= set(expected._info.control_tokens)
         assert client.info == expected.info
         assert client._info.text_fingerprint == expected._info.text_fingerprint
         for spec in TICKET, logitgate.Regex(PATTERN), tools:

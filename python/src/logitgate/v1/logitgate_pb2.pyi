@@ -121,7 +121,7 @@ class InfoRequest(_message.Message):
     def __init__(self, vocabulary: _Optional[str] = ...) -> None: ...
 
 class InfoResponse(_message.Message):
-    __slots__ = ("version", "vocabulary_fingerprint", "text_fingerprint", "is_own", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming", "drops_leading_space")
+    __slots__ = ("version", "vocabulary_fingerprint", "text_fingerprint", "is_own", "vocabulary_size", "stop_tokens", "device", "shared_folder", "limits", "devices", "gpu_uuid", "remote", "max_logits_width", "step_channel", "vocabularies", "warming", "drops_leading_space", "control_tokens")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VOCABULARY_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     TEXT_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
@@ -139,6 +139,7 @@ class InfoResponse(_message.Message):
     VOCABULARIES_FIELD_NUMBER: _ClassVar[int]
     WARMING_FIELD_NUMBER: _ClassVar[int]
     DROPS_LEADING_SPACE_FIELD_NUMBER: _ClassVar[int]
+    CONTROL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     version: str
     vocabulary_fingerprint: str
     text_fingerprint: str
@@ -156,7 +157,8 @@ class InfoResponse(_message.Message):
     vocabularies: _containers.RepeatedScalarFieldContainer[str]
     warming: bool
     drops_leading_space: bool
-    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., text_fingerprint: _Optional[str] = ..., is_own: bool = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ..., drops_leading_space: bool = ...) -> None: ...
+    control_tokens: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, version: _Optional[str] = ..., vocabulary_fingerprint: _Optional[str] = ..., text_fingerprint: _Optional[str] = ..., is_own: bool = ..., vocabulary_size: _Optional[int] = ..., stop_tokens: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., shared_folder: _Optional[str] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., devices: _Optional[_Iterable[str]] = ..., gpu_uuid: _Optional[str] = ..., remote: bool = ..., max_logits_width: _Optional[int] = ..., step_channel: bool = ..., vocabularies: _Optional[_Iterable[str]] = ..., warming: bool = ..., drops_leading_space: bool = ..., control_tokens: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class AddVocabularyRequest(_message.Message):
     __slots__ = ("vocabulary",)
