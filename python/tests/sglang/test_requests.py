@@ -210,3 +210,28 @@ def test_a_token_that_escapes_the_mask_fails_its_request(engine, monkeypatch, fo
     engine.run()
     assert (engine.reasons[spoiled.rid], engine.statuses[spoiled.rid]) == ("error", 500)
     assert re.fullmatch(LONG["regex"], engine.text(other))
+
+
+@pytest.mark.parametrize("before", [0, 5])
+@pytest.mark.parametrize("drawn", [STOP, -1, 1 << 20])
+def test_no_token_passes_for_the_end_of_an_unfinished_output(engine, monkeypatch, before, drawn):
+    request = engine.add(LONG)
+    for _ in range(before):
+        engine.step()
+    monkeypatch.setattr(engine, "sample", lambda _: [[drawn]])
+    engine.step()
+    assert (engine.reasons[request.rid], engine.statuses[request.rid]) == ("error", 500)
+
+
+def test_a_prefill_says_that_a_budget_has_closed_the_output(engine):
+    request = engine.add({"regex": "a+"}, wish=encode("a" * 9), max_tokens=5, **BUDGET)
+    engine.run_until_all_have(4)
+    engine.retract(request)
+    engine.run()
+    assert (engine.text(request), engine.stop_reasons[request.rid]) == ("aaaa", "force_closed")
+
+
+def test_the_copy_that_caches_the_prompt_for_several_choices_needs_no_budget(engine):
+    request = engine.add({"json": TICKET}, max_tokens=0, **BUDGET)
+    engine.run()
+    assert engine.reasons[request.rid] == "length"

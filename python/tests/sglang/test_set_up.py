@@ -37,6 +37,14 @@ def test_the_engine_supplies_its_vocabulary(attached, binary, model, chat_model,
     assert is_ticket(engine.text(request))
 
 
+def test_the_engine_supplies_its_chat_template_and_waits_for_warm_up(attached, chat_model, tmp_path):
+    template = tmp_path / "own.jinja"
+    template.write_text("{{ messages[0].content }} and more")
+    sidecar = Engine(chat_model, chat_template=str(template)).manager.logitgate.sidecar
+    assert template.read_bytes() in sidecar._vocabulary._message
+    assert not sidecar.client()._channel.info().warming
+
+
 @pytest.mark.parametrize(
     ("flags", "variables", "cause"),
     [

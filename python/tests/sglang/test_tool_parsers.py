@@ -54,27 +54,47 @@ def test_a_budget_cannot_go_with_tools(attached):
         chat_request(custom_params={"logitgate_budget": 1}).to_sampling_params([], {})
 
 
-def test_kimis_strings_without_quotes(attached, chat_model):
-    loose = TICKET | {"additionalProperties": True}
+@pytest.mark.parametrize(
+    ("undeclared", "takes_long_ones"),
+    [
+        (True, True),
+        ({"type": "string", "maxLength": 3}, False),
+        ({"type": ["string", "integer"], "maxLength": 3}, False),
+    ],
+)
+def test_kimis_strings_without_quotes(attached, chat_model, undeclared, takes_long_ones):
     request = chat_request("required")
-    request.tools[0].function.parameters = loose
+    request.tools[0].function.parameters = TICKET | {"additionalProperties": undeclared}
     made = FunctionCallParser(request.tools, "kimi_k3").get_structure_constraint("required")
     constraint = {"structural_tag": request.to_sampling_params([], {}, made)["structural_tag"]}
 
-    def call(colour, note):
-        arguments = [
-            ("colour", "string", colour),
-            ("count", "number", 7),
-            ("note", "string", note),
-            ("x", "string", "y"),
-        ]
+    def call(colour, note, *others):
+        arguments = [("colour", "string", colour), ("count", "number", 7), ("note", "string", note), *others]
         spelled = (f'<|open|>argument key="{k}" type="{t}"<|sep|>{v}<|close|>argument<|sep|>' for k, t, v in arguments)
         body = f'<|open|>call tool="file" index="1"<|sep|>{"".join(spelled)}<|close|>call<|sep|>'
         return [*encode(f"<|open|>tools<|sep|>{body}<|close|>tools<|sep|>"), STOP]
 
-    wishes = [call("red", 'a "b"'), call("blue", "ok"), call("red", "too long")]
+    takes_numbers = undeclared is True or "integer" in undeclared["type"]
+    cases = [
+        (call("red", 'a "b"', ("x", "string", "y"), ("z", "string", "abc")), True),
+        (call("blue", "ok"), False),
+        (call("red", "too long"), False),
+        (call("red", "ok", ("x", "string", "abcd")), takes_long_ones),
+        (call("red", "ok", ("x y", "string", "a")), False),
+        (call("red", "ok", ("x", "number", 1)), takes_numbers),
+    ]
     for backend in ("xgrammar", None):
         engine = Engine(chat_model, grammar_backend=backend)
-        requests = [engine.add(constraint, wish=wish, max_tokens=len(wish)) for wish in wishes]
+        requests = [engine.add(constraint, wish=wish, max_tokens=len(wish)) for wish, _ in cases]
         engine.run()
-        assert [engine.outputs[r.rid] == wish for r, wish in zip(requests, wishes, strict=True)] == [True, False, False]
+        for added, (wish, is_valid) in zip(requests, cases, strict=True):
+            assert (engine.outputs[added.rid] == wish) == is_valid, (backend, engine.tokenizer.decode(wish))
+
+
+def test_such_a_string_is_refused_elsewhere(attached, chat_model):
+    string = {"type": "json_schema", "style": "qwen_xml", "json_schema": {"type": "string", "maxLength": 3}}
+    engine = Engine(chat_model)
+    tag = {"type": "structural_tag", "format": {"type": "optional", "content": string}}
+    request = engine.add({"structural_tag": json.dumps(tag)})
+    engine.run()
+    assert engine.statuses[request.rid] == 400

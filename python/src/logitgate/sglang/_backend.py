@@ -64,7 +64,8 @@ class Backend(BaseGrammarBackend):  # type: ignore[misc]
             return Compiled(source, spec, None)
         grammar = self._sidecar.call(lambda client: client.compile(spec, **source.options.compile))
         log_notes(grammar)
+        drops_space = source.options.drops_space
         if source.options.budget:  # finding a budget makes the first mask
-            return Compiled(source, spec, grammar, needed_tokens(self._sidecar, grammar, source.stops))
-        prepare(self._sidecar, grammar)
+            return Compiled(source, spec, grammar, needed_tokens(self._sidecar, grammar, source.stops, drops_space))
+        prepare(self._sidecar, grammar, drops_space)
         return Compiled(source, spec, grammar)

@@ -1,4 +1,4 @@
-"""What SGLang's clients see: the status of a failure, and the word that a budget has closed an output."""
+"""What SGLang's clients see: a chat's options, the status of a failure, and word that a budget has closed an output."""
 
 import re
 from typing import Any
@@ -7,6 +7,8 @@ from sglang.srt.managers.req_types import FINISH_MATCHED_TOKEN
 
 from .._engine.budget import FORCE_CLOSED, WITH_TOOLS
 from .._engine.constraint import Failure
+from .._engine.options import DROP_SPACE
+from ._specs import FIELDS
 
 # What SGLang writes in front of a grammar's error.
 _LEAD = re.compile(r"Grammar accept_token failed[^:]*: |Failed to compile \S+ grammar: (Grammar compilation failed: )?")
@@ -40,7 +42,12 @@ def tell_closed(original: Any, self: Any, out: dict[str, Any], *args: Any, **kwa
     return original(self, out, *args, **kwargs)
 
 
-def refuse_budget(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+def make_params(original: Any, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Takes a chat request, of which the scheduler sees neither the tools nor whether it begins a new turn."""
     if self.tools and self.tool_choice != "none" and (self.custom_params or {}).get("logitgate_budget"):
         raise ValueError(Failure("refused", WITH_TOOLS).spelled())
-    return original(self, *args, **kwargs)
+    params = original(self, *args, **kwargs)
+    # Where a text is continued, a leading space parts two words.
+    if any(map(params.get, FIELDS)) and not self.continue_final_message:
+        params["custom_params"] = {DROP_SPACE: 1} | (params.get("custom_params") or {})
+    return params

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from sglang.srt.constrained.base_grammar_backend import BaseGrammarObject
 from sglang.srt.managers.req_types import FINISH_ABORT
@@ -38,7 +38,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         super().__init__()
         self.compiled = compiled
         self.grammar_stats = stats
-        self.constraint = Constraint("", compiled.grammar)
+        self.constraint = Constraint("", compiled.grammar, drops_space=compiled.source.options.drops_space)
         self.drafts: list[int] | None = None
         """While a tree is walked, the tokens that follow the constraint's."""
         self.thoughts = 0
@@ -51,8 +51,14 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
 
     def begin(self, request: Any, stops: frozenset[int], budget: Budget | None) -> None:
         self._request = request
-        limit = budget.limit if budget else None
-        self.constraint = Constraint(request.rid, self.compiled.grammar, stops, budget=budget, max_tokens=limit)
+        self.constraint = Constraint(
+            request.rid,
+            self.compiled.grammar,
+            stops,
+            drops_space=self.constraint.drops_space,
+            budget=budget,
+            max_tokens=budget.limit if budget else None,
+        )
 
     def branch(self, number: int) -> Constraint:
         """Returns the constraint for one path of a tree of drafts. Each is a sequence of its own, with our tokens."""
@@ -85,7 +91,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         question = (constraint.stops, tuple(drafts))
         if question not in known:
             # The answer is shared, so it must not depend on this request's budget.
-            probe = Constraint(constraint.request_id, constraint.grammar, constraint.stops, tokens=constraint.tokens)
+            probe = dataclasses.replace(constraint.twin(constraint.tokens), budget=None, max_tokens=None, failure=None)
             is_allowed, failure = self._stepper.allows(probe, drafts)
             if failure is not None:
                 self.hear(failure, False)
@@ -94,7 +100,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         return known[question]
 
     def accept_token(self, token: int) -> None:
-        """Takes any token, since the next step judges it. SGLang drops the token and ends the request if it raises."""
+        """Leaves most tokens for the next step to judge. SGLang drops the token and ends the request if this raises."""
         if self.drafts is not None:
             self.drafts.append(token)
             return
@@ -107,15 +113,28 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         constraint.tokens.append(token)
         if token in constraint.stops:
             self._stop(token)
+        elif not 0 <= token < self._stepper.width:  # SGLang would call that a normal stop
+            self._fail(Failure("failed", f"the sampler drew {token}, which is no token, as it does from NaN logits"))
 
     def _stop(self, token: int) -> None:
         if failure := self._stepper.judge(self.constraint):
-            self.hear(failure, False)
-            raise ValueError(failure.spelled())
+            self._fail(failure)
         # After a prefill SGLang looks for the end too early, and would draw a free token for a grammar that had ended.
         self.has_ended = len(self.constraint.tokens) > 1
         if self.has_ended and self._is_force_closed:
-            self._request.request_finish(ForceClosed(token))
+            self._finish(ForceClosed(token))
+
+    def _fail(self, failure: Failure) -> NoReturn:
+        self.hear(failure, False)
+        self._finish(FINISH_ABORT(failure.spelled()))
+        raise ValueError(failure.spelled())
+
+    def _finish(self, reason: Any) -> None:
+        """A prefill has given the request its reason before it shows us the token, and has yet to send it."""
+        if self._request.finished():
+            self._request.finish_outside_step(reason)
+        else:
+            self._request.request_finish(reason)
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
         if self.has_ended or not self.allows(tokens):

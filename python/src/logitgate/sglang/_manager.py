@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sglang.srt.constrained.base_grammar_backend import GRAMMAR_BACKEND_REGISTRY, register_grammar_backend
 from sglang.srt.constrained.reasoner_grammar_backend import ReasonerGrammarBackend
+from sglang.srt.environ import envs
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_parallel, get_serving, get_spec
 
@@ -25,12 +26,10 @@ from ._backend import Backend
 from ._grammar import inner_grammar
 from ._ranks import Ranks
 from ._release import SGLANG
-from ._specs import Source
+from ._specs import FIELDS, Source
 from ._stepper import Stepper
 from ._tables import table_for
 
-# A request has at most one of these.
-_FIELDS = ("json_schema", "regex", "ebnf", "structural_tag")
 # This bounds the table, which is made after SGLang has sized its cache. A larger batch takes several steps.
 _MAX_POSITIONS = 4096
 # Under a lower count of blanks in a row, JSON gets single spaces, as it does in a structural tag.
@@ -42,6 +41,7 @@ class _Facts(NamedTuple):
 
     vocabulary_size: int
     stops: frozenset[int]
+    drops_space: bool
     positions: int
     slots: int
 
@@ -59,13 +59,15 @@ class _State:
         self.ranks = Ranks([scheduler.dp_tp_group, across])
         facts = self.ranks.decide(lambda: self._connect(scheduler))
         self.stops = facts.stops
+        # After reasoning, the grammar's first token is not the output's.
+        self._may_drop_space = facts.drops_space and not get_serving().reasoning_parser
 
         planner = None
         if self.sidecar is not None:
             alarm = choose_alarm(getattr(scheduler.tokenizer, "all_special_ids", ()), facts.stops, self.width)
             planner = Planner(self.sidecar, facts.slots, alarm, measures=False)
         table, self.path = table_for(scheduler.device, facts.vocabulary_size, facts.slots, facts.positions, self.width)
-        self.stepper = Stepper(self.ranks, planner, table, facts.positions)
+        self.stepper = Stepper(self.ranks, planner, table, facts.positions, self.width)
 
     def _connect(self, scheduler: Any) -> _Facts:
         stops = scheduler.model_config.hf_eos_token_id or ()
@@ -76,6 +78,9 @@ class _State:
         self.sidecar = Sidecar(self.settings, vocabulary)
         client = self.sidecar.client()
         check_logits_width(self.width, client._info)
+        info = client.info
+        if info.drops_leading_space and envs.SGLANG_RUST_SERVER.get():
+            raise Error("logitgate needs SGLang's own detokenizer for a SentencePiece model: unset SGLANG_RUST_SERVER")
         self.sidecar.wait_until_warm()
 
         limits, nodes = client._info.limits, get_spec().speculative_num_draft_tokens or 1
@@ -86,9 +91,8 @@ class _State:
             raise Error(
                 f"a step of logitgate has at most {positions} positions: start the sidecar with --max-batch {nodes}"
             )
-        return _Facts(
-            client.info.vocabulary_size, frozenset(client.info.stop_tokens), positions, slot_count(positions, limits)
-        )
+        slots = slot_count(positions, limits)
+        return _Facts(info.vocabulary_size, frozenset(info.stop_tokens), info.drops_leading_space, positions, slots)
 
     def options_of(self, request: Any) -> Options:
         """Reads the request's custom_params beside the server's flags, or raises ValueError."""
@@ -101,8 +105,12 @@ class _State:
             given.compile.setdefault("whitespace", "spaced")
         if given.needs_receipt:
             raise ValueError("SGLang gives no receipts")
-        # A prefill node draws one token, and is not told the limit. The budget is the decode node's.
-        return dataclasses.replace(given, budget=False) if self.is_prefill_node else given
+        # A prefill node draws one token, and is not told the limit. For n > 1, SGLang first sends a copy of the request
+        # that draws none, to cache the prompt.
+        writes_output = not self.is_prefill_node and params.max_new_tokens != 0
+        return dataclasses.replace(
+            given, budget=given.budget and writes_output, drops_space=given.drops_space and self._may_drop_space
+        )
 
     def stops_of(self, request: Any) -> frozenset[int]:
         params = request.sampling_params
@@ -170,7 +178,7 @@ def process_request(original: Any, self: Any, req: Any) -> Any:
     """Lends the request a `Source` in place of its constraint's text, while SGLang makes a key of it."""
     state: _State | None = self.logitgate
     params = req.sampling_params
-    name = next((name for name in _FIELDS if getattr(params, name) is not None), None)
+    name = next((name for name in FIELDS if getattr(params, name) is not None), None)
     if state is None or name is None:
         return original(self, req)
     try:

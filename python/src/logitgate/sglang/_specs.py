@@ -8,6 +8,9 @@ from .._engine.options import Options
 from .._spec import GBNF, Lark, Regex, Spec, StructuralTag
 from . import _tags
 
+FIELDS = ("json_schema", "regex", "ebnf", "structural_tag")
+"""The sampling parameters that hold a constraint. A request has at most one."""
+
 _ANY_JSON = "$$ANY$$"
 _GBNF_RULE = re.compile(r"^[ \t]*[\w.-]+\s*(\[[^\n]*\]\s*)?::=", re.MULTILINE)
 
@@ -21,7 +24,7 @@ class Source(str):
     request_id: str
     options: Options
     stops: frozenset[int]
-    _variant: tuple[str, frozenset[int] | None]
+    _variant: tuple[str, bool, frozenset[int] | None]
 
     def __new__(cls, text: str, request_id: str, options: Options, stops: frozenset[int]) -> "Source":
         source = super().__new__(cls, text)
@@ -29,7 +32,8 @@ class Source(str):
         source.options = options
         source.stops = stops
         # What a budget needs depends on the stop tokens.
-        source._variant = (json.dumps(options.compile, sort_keys=True), stops if options.budget else None)
+        budget = stops if options.budget else None
+        source._variant = (json.dumps(options.compile, sort_keys=True), options.drops_space, budget)
         return source
 
     def __eq__(self, other: object) -> bool:

@@ -31,8 +31,10 @@ class _Part(NamedTuple):
 class Stepper:
     """Only the first rank has a planner. One step of the sidecar has at most `positions`."""
 
-    def __init__(self, ranks: Ranks, planner: Planner | None, table: MaskTable, positions: int) -> None:
+    def __init__(self, ranks: Ranks, planner: Planner | None, table: MaskTable, positions: int, width: int) -> None:
         self.ranks = ranks
+        self.width = width
+        """That of the logits."""
         self._first_planner = planner
         self._table = table
         self._positions = positions

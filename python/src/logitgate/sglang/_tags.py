@@ -11,6 +11,8 @@ from typing import Any
 
 _SCHEMA_NODES = ("json_schema", "qwen_xml_parameter")
 _KIMI_STRING = re.compile(r'<\|open\|>argument key="([^"]*)" type="string"<\|sep\|>')
+# The tag for an undeclared argument opens with the first, and has a pattern of keys before the second.
+_KIMI_KEY, _KIMI_AFTER_KEY = '<|open|>argument key="', '" type="string"<|sep|>'
 _KIMI_END = "<|close|>argument<|sep|>"
 _DEFINITIONS = ("$defs", "definitions")
 _NO_ASSERTIONS = {"type", "title", "description", "default", *_DEFINITIONS}
@@ -46,9 +48,11 @@ def _converted(node: Any, *, needs_tag: bool = False) -> Any:
         return node
     if node.get("type") in _SCHEMA_NODES and node.get("json_schema") is None:
         return node | {"json_schema": {}}
-    if not needs_tag and (argument := _kimi_argument(node)):
+    if not needs_tag and (argument := _declared_argument(node) or _undeclared_argument(node)):
         return argument
-    if (schema := _bare_string(node)) and schema.keys() <= _NO_ASSERTIONS:
+    if schema := _bare_string(node):
+        if _has_assertions(schema):
+            raise ValueError("the style qwen_xml takes an object, or a string that is one of Kimi K3's arguments")
         return {"type": "any_text"}
     children = (name for name in ("content", "elements", "tags") if name in node)
     return node | {name: _converted(node[name], needs_tag=name == "tags") for name in children}
@@ -60,13 +64,52 @@ def _bare_string(node: Any) -> dict[str, Any] | None:
     return schema if isinstance(schema, dict) and schema.get("type") == "string" else None
 
 
-def _kimi_argument(node: dict[str, Any]) -> dict[str, Any] | None:
-    """Turns the tag around one such string into an object with one parameter, in Kimi's own style."""
+def _has_assertions(schema: dict[str, Any]) -> bool:
+    return not schema.keys() <= _NO_ASSERTIONS
+
+
+def _declared_argument(node: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts Kimi's tag around one such string."""
     schema, begin = _bare_string(node.get("content")), _KIMI_STRING.fullmatch(str(node.get("begin")))
     if schema is None or begin is None or node.get("end") != _KIMI_END:
         return None
     key = html.unescape(begin[1])
-    value = {keyword: part for keyword, part in schema.items() if keyword not in _DEFINITIONS}
-    parameters = {"type": "object", "properties": {key: value}, "required": [key], "additionalProperties": False}
-    parameters |= {keyword: schema[keyword] for keyword in _DEFINITIONS if keyword in schema}
-    return {"type": "json_schema", "json_schema": parameters, "style": "kimi_k3_xml"}
+    members = {"properties": {key: _without_definitions(schema)}, "required": [key], "additionalProperties": False}
+    return _one_argument(members, schema)
+
+
+def _undeclared_argument(node: dict[str, Any]) -> dict[str, Any] | None:
+    """Converts Kimi's tag for any other key, which has an alternative for each type, if it restricts the string."""
+    content = node.get("content")
+    if (node.get("begin"), node.get("end")) != (_KIMI_KEY, _KIMI_END) or not isinstance(content, dict):
+        return None
+    alternatives = content.get("elements") if content.get("type") == "or" else [content]
+    if not isinstance(alternatives, list):
+        return None
+    arguments = [_restricted_string(alternative) for alternative in alternatives]
+    if not any(arguments):
+        return None
+    others = [alternative for alternative, argument in zip(alternatives, arguments, strict=True) if not argument]
+    tags = [_converted(node | {"content": other}) for other in others]
+    return {"type": "or", "elements": [*filter(None, arguments), *tags]}
+
+
+def _restricted_string(alternative: Any) -> dict[str, Any] | None:
+    match alternative:
+        case {"type": "sequence", "elements": [{"type": "regex", "pattern": str(keys)}, {"value": after_key}, value]}:
+            schema = _bare_string(value)
+            if after_key == _KIMI_AFTER_KEY and schema and _has_assertions(schema):
+                names = {"pattern": f"^(?:{keys})$"}
+                members = {"propertyNames": names, "additionalProperties": _without_definitions(schema)}
+                return _one_argument(members | {"minProperties": 1, "maxProperties": 1}, schema)
+    return None
+
+
+def _without_definitions(schema: dict[str, Any]) -> dict[str, Any]:
+    return {keyword: part for keyword, part in schema.items() if keyword not in _DEFINITIONS}
+
+
+def _one_argument(members: dict[str, Any], string: dict[str, Any]) -> dict[str, Any]:
+    """Returns the node for an object in Kimi's own style. The string's definitions move up to this new root."""
+    definitions = {keyword: string[keyword] for keyword in _DEFINITIONS if keyword in string}
+    return {"type": "json_schema", "json_schema": {"type": "object"} | members | definitions, "style": "kimi_k3_xml"}
