@@ -76,6 +76,7 @@ class Replay:
         tree = HostVerifyTree.from_block(torch.tensor([[0, *own] for own in drafts]))
         runs = list(map(self._say, requests, drafts))
         grammars, where = [request.grammar for request in requests], {"vocab_size": self._engine.width, "device": "cpu"}
+        gc.collect(1)  # so that neither side pays for the garbage of this replay, and each still pays for its own
         time.sleep(MODEL_SECONDS)
 
         start = time.perf_counter()

@@ -3,10 +3,13 @@ import re
 import time
 
 import pytest
+import torch
 from engine_cases import BUDGET, END_THINK, END_TOOL_CALL, GOOD, LONG, SHORTEST, THINK, TOOL_CALL, is_ticket, tag
 from harness import STOP, TICKET, Sidecar, encode
 from managed import Engine
 from sglang.srt.parser.reasoning_parser import Qwen3Detector
+from sglang.srt.sampling.grammar_mask import build_verify_grammar_mask
+from sglang.srt.sampling.host_verify_tree import HostVerifyTree
 
 
 @pytest.fixture
@@ -104,6 +107,26 @@ def test_a_batch_takes_one_step(make_engine, drafts, parser):
     link.step = lambda *args: steps.append(args) or step(*args)
     engine.step()
     assert len(steps) == 1
+
+
+def test_an_ending_among_the_drafts_takes_no_step_of_its_own(attached, chat_model):
+    engine = Engine(chat_model, drafts=2)
+    request = engine.add({"regex": "ab"}, wish=[*encode("ab"), STOP])
+    engine.step()
+    tree = HostVerifyTree.from_block(torch.tensor([[0, ord("b"), STOP]]))
+    mask = build_verify_grammar_mask(grammars=[request.grammar], tree=tree, vocab_size=engine.width, device="cpu")
+    mask.apply(torch.zeros(3, engine.width))
+    link = engine.manager.logitgate.stepper.planner._link
+    latest = link.latest
+    request.grammar.accept_token(ord("b"))
+    request.grammar.accept_token(STOP)
+    assert request.grammar.is_terminated()
+    assert link.latest is latest
+
+    request.grammar.rollback(2)
+    request.grammar.accept_token(ord("c"))
+    with pytest.raises(ValueError, match="logitgate: failed"):
+        request.grammar.accept_token(STOP)
 
 
 def test_a_batch_past_the_sidecars_limit_takes_several_steps(attached, binary, chat_model, monkeypatch):

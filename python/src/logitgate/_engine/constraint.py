@@ -71,6 +71,8 @@ class Constraint:
     """The output so far, without any reasoning."""
     complete_at: int = -1
     """The last number of tokens that the sidecar has called a whole output."""
+    drafted_output: list[int] | None = None
+    """The last whole output that the sidecar has found among the drafts, with its stop token."""
     failure: Failure | None = None
     reasoning_bans: list[int] | None = None
     """The tokens that would end the reasoning and begin an output that the grammar forbids. None if it had none."""

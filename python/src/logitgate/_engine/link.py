@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -157,18 +158,20 @@ class Link:
             self._send(call, new, None, None)
 
         keys = [constraint.key for constraint in constraints]
-        keeps = [lengths.get(key, -1) for key in keys]
-        starts = []
-        if -1 in keeps:
-            starts = [self._start(constraints[row], row) for row, keep in enumerate(keeps) if keep < 0]
-            keeps = [max(keep, 0) for keep in keeps]
-        tokens = [constraint.tokens[keep:] for constraint, keep in zip(constraints, keeps, strict=True)]
+        keeps, counts, starts = [], [], []
+        tokens: list[int] = []
+        # A list kept for each row would set off the garbage collector in most steps of a large batch.
+        for row, constraint in enumerate(constraints):
+            keep = lengths.get(constraint.key)
+            if keep is None:
+                keep = 0
+                starts.append(self._start(constraint, row))
+            added = constraint.tokens[keep:]
+            keeps.append(keep)
+            counts.append(len(added))
+            tokens += added
         request = pb.StepRequest(
-            sequences=keys,
-            keeps=keeps,
-            token_counts=list(map(len, tokens)),
-            tokens=list(itertools.chain.from_iterable(tokens)),
-            **(action or self._masks_only),
+            sequences=keys, keeps=keeps, token_counts=counts, tokens=tokens, **(action or self._masks_only)
         )
         if starts:
             request.starts.extend(starts)
@@ -190,7 +193,7 @@ class Link:
         self._recent.update(keys)
         if isinstance(drafts, Wanted):
             self._prompted.update(keys[prompt.row] for prompt in request.prompts)
-        lengths.update(zip(keys, [len(constraint.tokens) for constraint in constraints], strict=True))
+        lengths.update(zip(keys, map(operator.add, keeps, counts), strict=True))
         for failed in response.row_errors:
             lengths[keys[failed.row]] = keeps[failed.row]
         return response

@@ -74,6 +74,8 @@ class Planner:
         if response is not None:
             rows[:, SLOT] = response.slots[:]
             _note_standing(stepped, response)
+            if drafts is not None:
+                _note_drafted_outputs(stepped, drafts, response)
             if response.probes:
                 probes = _probes(constraints, windows or [PLAIN] * len(constraints), rows, response)
         all_masked = response is not None and not response.row_errors and stepped is constraints
@@ -114,7 +116,8 @@ class Planner:
             constraint.plain_passes = constraint.plain_passes + 1 if count == 1 else 0
             last = constraint.tokens[-1]
             if last in constraint.stops:
-                is_suspect = constraint.complete_at != len(constraint.tokens) - 1
+                was_complete = constraint.complete_at == len(constraint.tokens) - 1
+                is_suspect = not was_complete and constraint.tokens != constraint.drafted_output
             else:
                 is_suspect = last == self.alarm
             may_abstain = constraint.receipt is not None and self._weigh(constraint, count)
@@ -187,6 +190,15 @@ def _note_standing(constraints: list[Constraint], response: pb.StepResponse) -> 
     if response.HasField("budgets"):
         for row in response.budgets.force_closed_rows:
             constraints[row].force_closed = True
+
+
+def _note_drafted_outputs(
+    constraints: list[Constraint], drafts: list[Sequence[int]], response: pb.StepResponse
+) -> None:
+    """Spares a request that ends with its drafts a step of its own to judge them."""
+    for constraint, own, count in zip(constraints, drafts, response.accepted_drafts[:], strict=False):
+        if count and own[count - 1] in constraint.stops:
+            constraint.drafted_output = [*constraint.tokens, *own[:count]]
 
 
 def _probes(constraints: list[Constraint], windows: list[Window], rows: Ints, response: pb.StepResponse) -> Probes:

@@ -58,7 +58,7 @@ class _State:
         across = scheduler.attn_cp_group if get_parallel().attn_dp_enabled and get_parallel().attn_cp_size > 1 else None
         self.ranks = Ranks([scheduler.dp_tp_group, across])
         facts = self.ranks.decide(lambda: self._connect(scheduler))
-        self.stops = facts.stops
+        self.stops = frozenset(stop for stop in facts.stops if stop < self.width)
         # After reasoning, the grammar's first token is not the output's.
         self._may_drop_space = facts.drops_space and not get_serving().reasoning_parser
 
@@ -115,7 +115,8 @@ class _State:
     def stops_of(self, request: Any) -> frozenset[int]:
         params = request.sampling_params
         own = () if params.ignore_eos else params.stop_token_ids or ()
-        return frozenset(stop for stop in (*self.stops, *(request.eos_token_ids or ()), *own) if 0 <= stop < self.width)
+        stops = self.stops.union(stop for stop in (*(request.eos_token_ids or ()), *own) if 0 <= stop < self.width)
+        return self.stops if stops == self.stops else stops  # every token is looked up, and one set stays in the cache
 
 
 def _chat_template(flag: str | None) -> str | None:
