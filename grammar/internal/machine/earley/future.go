@@ -85,7 +85,7 @@ func (t *stepper) includes(wide, narrow *row, symbol int32) bool {
 	if narrow == t.anywhere || !more.covers(less.span) {
 		return false
 	}
-	t.work.Spend(lookupWork)
+	t.work.Spend(2 * lookupWork) // the largest table
 	key := inclusion{wide.id, narrow.id, symbol}
 	if known := t.inclusions.Find(key); known != nil {
 		return *known

@@ -5,6 +5,7 @@ import (
 
 	"logitgate/grammar/internal/machine/lexer"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 )
 
 // This file follows the terminals that take the longest match, with package lexer.
@@ -133,7 +134,7 @@ type arrival struct {
 // arrive adds the row that follows a terminal which is no lexeme.
 func (t *stepper) arrive(a *arrival, next *row) {
 	t.work.Spend(2 * len(next.kernel))
-	a.kernel = append(a.kernel, next.kernel...)
+	a.kernel = work.Append(a.kernel, next.kernel...)
 	if t.lexer != nil {
 		t.addPlace(a, place{row: next})
 	}

@@ -3,6 +3,8 @@ package earley
 import (
 	"cmp"
 	"slices"
+
+	"logitgate/grammar/internal/store/work"
 )
 
 // This file keeps ambiguity and right recursion from piling up in a state.
@@ -138,7 +140,7 @@ func (t *stepper) mergeScans(scans []textScan) []textScan {
 			var kernel []item
 			for _, other := range scans[:alike] {
 				t.work.Spend(2 * len(other.next.kernel))
-				kernel = append(kernel, other.next.kernel...)
+				kernel = work.Append(kernel, other.next.kernel...)
 			}
 			scan.next = t.internRow(kernel)
 		}

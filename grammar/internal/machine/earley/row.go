@@ -133,6 +133,7 @@ func (t *stepper) complete(origin *row, symbol int32) []item {
 			}
 			t.work.Spend(4)
 			var completed int32
+			t.work.Require(work.Sorting(len(kernel)))
 			kernel, completed = t.appendItem(kernel, item{it.dot + 1, it.origin})
 			switch {
 			case completed == endSymbol:

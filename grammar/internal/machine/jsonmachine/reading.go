@@ -59,7 +59,7 @@ func (t *stepper) stepScalar(s *State, b byte) bool {
 
 // stepReadings moves each reading past a byte, and puts those that survive into s. It overwrites the slice.
 func (t *stepper) stepReadings(s *State, readings []reading, b byte) bool {
-	t.work.Spend(4 * len(readings))
+	t.work.Spend(8 * len(readings))
 	alive := readings[:0]
 	for i := range readings {
 		if t.advance(s.frame, &readings[i], b) {
@@ -80,7 +80,7 @@ func (t *stepper) stepReadings(s *State, readings []reading, b byte) bool {
 		t.work.Spend(8)
 		next = t.readings.Find(r)
 		if next == nil {
-			t.work.Spend(40)
+			t.work.Spend(80)
 			kept := r // only this copy goes on the heap
 			next = t.readings.Keep(t.account, r, &kept, readingBytes)
 		}

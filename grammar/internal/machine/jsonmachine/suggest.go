@@ -247,7 +247,7 @@ func (t *suggester) endString(s *State) (_ string, ok bool) {
 	var text []byte
 	var refused trie.ByteSet // here, by the machine, since they lead only to taken texts
 	for !s.inGap() {
-		t.work.Spend(8)
+		t.work.Spend(24)
 		b, found := t.Leaves.ByteTowardEnd(s.reading.cursor, &refused, &t.work)
 		if !found || len(text)+s.reading.cursor.Distance() >= normal.Far {
 			return "", false

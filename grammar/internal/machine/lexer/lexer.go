@@ -143,7 +143,7 @@ func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work
 	if known := l.states.Find(string(key)); known != nil {
 		return known
 	}
-	budget.Spend(keepWork + 8*len(scans))
+	budget.Spend(keepWork + 20*len(scans))
 	s := &State{ID: lastStateID.Add(1), key: string(key), filter: filter}
 	begun := kind == begunKind
 	best := int32(math.MinInt32)
@@ -242,7 +242,7 @@ func (l *Lexer) addBytes(guard *trie.ByteSet, scan Scan, budget *work.Budget) bo
 		return true
 	}
 	bytes := l.leaves.PlainBytes(scan.Cursor, budget)
-	budget.Spend(len(bytes) / 8)
+	budget.Spend(len(bytes) / 4)
 	var taken trie.ByteSet
 	for _, b := range bytes {
 		taken.Add(b)

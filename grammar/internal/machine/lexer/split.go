@@ -17,7 +17,7 @@ const (
 	// maxMerged is the most tokens below an exit that is merged with others.
 	maxMerged = 256
 	// What it takes to walk a node of the trie, and to merge one token of an exit, in the units of work.Budget.
-	nodeWork, mergeWork = 2, 18
+	nodeWork, mergeWork = 3, 24
 )
 
 // A Split says what becomes of the tokens below a trie node, from one state. It depends on no row of the parser.
@@ -162,7 +162,7 @@ func (x *splitter) walk(s *State, node trie.Node, covered []int32, barred *trie.
 		}
 	}
 	if leaves && node != x.top {
-		g.exits = append(g.exits, node)
+		g.exits = work.Append(g.exits, node)
 	}
 }
 
@@ -204,12 +204,12 @@ func (x *splitter) partOf(s *State, node trie.Node) *part {
 }
 
 func (x *splitter) addPart(p *part) {
-	x.budget.Spend(len(p.sure) / 8)
-	x.sure = append(x.sure, p.sure...)
+	x.budget.Spend(len(p.sure) / 4)
+	x.sure = work.Append(x.sure, p.sure...)
 	for _, exit := range p.exits {
-		x.budget.Spend(len(exit.Nodes))
+		x.budget.Spend(4 * len(exit.Nodes))
 		g := x.groupOf(exit.State)
-		g.exits = append(g.exits, exit.Nodes...)
+		g.exits = work.Append(g.exits, exit.Nodes...)
 	}
 }
 
@@ -255,7 +255,7 @@ func (x *splitter) mergeExits(g *group) []trie.Node {
 	if len(g.exits) == 1 {
 		return g.exits
 	}
-	x.budget.Spend(lookupWork + 2*len(g.exits))
+	x.budget.Spend(lookupWork + 6*len(g.exits))
 	var ids []byte
 	for _, node := range g.exits {
 		ids = binary.AppendUvarint(ids, node.ID())
@@ -275,7 +275,7 @@ func (x *splitter) mergeExits(g *group) []trie.Node {
 		if leaving > maxMerged {
 			nodes = append(nodes, node)
 		} else {
-			small = append(small, node)
+			small = work.Append(small, node)
 			x.budget.Spend(mergeWork * leaving)
 		}
 	}

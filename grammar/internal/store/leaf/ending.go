@@ -52,7 +52,7 @@ func (s *Store) ByteTowardEnd(c Cursor, skipped *trie.ByteSet, budget *work.Budg
 		if !ok || skipped.Has(b) {
 			continue
 		}
-		budget.Spend(1 + len(next.State.afterChar))
+		budget.Spend(2 + 2*len(next.State.afterChar))
 		cost := 2 * next.Distance()
 		if c.State.completesChar(next.State) {
 			cost += 2
