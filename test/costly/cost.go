@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"logitgate/grammar"
@@ -33,7 +34,7 @@ type cost struct {
 var costs = []cost{
 	{
 		name: "step", unit: "ms", limit: 50, walkTime: shortWalk,
-		of: func(m *measurement) float64 { return milliseconds(m.LongestStep.Time) },
+		of: func(m *measurement) float64 { return milliseconds(slices.Max(append(m.StepTimes, 0))) },
 	},
 	{
 		name: "step-pace", unit: "times its count", walkTime: shortWalk,

@@ -27,6 +27,7 @@ const (
 type measurement struct {
 	Compile                     effort
 	LongestStep, SlowestStep    effort // by time, and by pace
+	StepTimes                   []time.Duration
 	MostStepWork, AllStepWork   int64
 	MostStepBytes               int64   // that one step allocated
 	CompileMemory, OutputMemory holding // at the peak of the compile, and at the end of the output
@@ -48,6 +49,14 @@ func (m *measurement) String() string {
 		text, m.Steps, m.LongestStep.Time.Round(time.Microsecond), m.LongestStep.Work,
 		m.SlowestStep.Time.Round(time.Microsecond), m.SlowestStep.Work, m.MostStepBytes/mebibyte,
 		m.OutputMemory.Live/mebibyte, m.OutputMemory.Counted/mebibyte, m.End)
+}
+
+// keepLeast gives each step the lesser of its times here and in another run of the same trial on fresh stores. The
+// longest of many steps mostly meets a slow moment of the machine, but the same step seldom meets one twice.
+func (m *measurement) keepLeast(other *measurement) {
+	for i := range min(len(m.StepTimes), len(other.StepTimes)) {
+		m.StepTimes[i] = min(m.StepTimes[i], other.StepTimes[i])
+	}
 }
 
 // A gauge measures trials, one at a time, on a goroutine that is locked to its thread.

@@ -170,6 +170,9 @@ func (s *search) confirm(c cost, f *find) error {
 		if m == nil {
 			return err
 		}
+		if i > 0 {
+			m.keepLeast(f.measured)
+		}
 		if value := c.of(m); i == 0 || value < f.value {
 			f.value = value
 			f.measured = m

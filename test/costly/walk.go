@@ -82,6 +82,7 @@ func (g *gauge) follow(compiled *grammar.Grammar, w walk, m *measurement) gramma
 func (m *measurement) noteStep(step effort) {
 	m.MostStepWork = max(m.MostStepWork, step.Work)
 	m.AllStepWork += step.Work
+	m.StepTimes = append(m.StepTimes, step.Time)
 	if step.Time > m.LongestStep.Time {
 		m.LongestStep = step
 	}

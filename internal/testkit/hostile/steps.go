@@ -31,6 +31,8 @@ var Steps = []Shape{
 	{"long choices under a budget", 20_000, longChoices},
 	{"counts of nothing", 16, emptyCounts},
 	{"odd multiples under a budget", 3, oddMultiples},
+	{"long chain of rules under a budget", 5000, longChain},
+	{"lazy terminals", 12, lazyTerminals},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -135,4 +137,17 @@ func emptyCounts(size, serial int) Case {
 func oddMultiples(size, serial int) Case {
 	numbers := join(size, ",", func(i int) string { return fmt.Sprintf(`{"type":"number","multipleOf":0.1%d7}`, i+serial*size) })
 	return Case{Spec: client.JSONSchema(`{"anyOf":[` + numbers + `]}`), Output: "12345678", MaxTokens: 16}
+}
+
+// longChain predicts every rule at its start.
+func longChain(size, serial int) Case {
+	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d ::= "((" r%d "))" | r%[2]d`, i, i+1) })
+	text := fmt.Sprintf("root ::= r0+ \"%d\"?\n%s\nr%d ::= [a-z]", serial, rules, size)
+	return Case{Spec: client.GBNF(text), Output: "((a))b", MaxTokens: 100}
+}
+
+// lazyTerminals each remember where one letter has been, so nearly every token leads the lexer to a new state.
+func lazyTerminals(size, serial int) Case {
+	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}%d/`, i, 'a'+i, serial) })
+	return Case{Spec: client.Lark("start: " + list(size, "r#", " | ") + "\n" + rules), Output: prose(100)}
 }

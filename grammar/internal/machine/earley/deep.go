@@ -109,7 +109,7 @@ func (w *walker) walkBytes(s State, node trie.Node) {
 // verdictOn returns the verdict on a configuration's stand-ins.
 func (t *stepper) verdictOn(c *configuration, node trie.Node) *verdict {
 	least := t.standIn(c, noRow)
-	t.work.Spend(lookupWork)
+	t.work.Spend(4 * lookupWork) // a verdict for each node fills a large table
 	key := question{least, node.ID()}
 	if known := t.verdicts.Find(key); known != nil {
 		return known
@@ -144,7 +144,7 @@ func (t *stepper) standIn(c *configuration, origin *row) *configuration {
 
 // agree reports whether least allows all the tokens below a node that most does, and adds them to v.
 func (t *stepper) agree(least, most State, node trie.Node, v *verdict) bool {
-	t.work.Spend(12 * len(node.Labels()))
+	t.work.Spend(24 * len(node.Labels()))
 	for i, label := range node.Labels() {
 		nextMost, alive := t.step(most, label)
 		if !alive {

@@ -57,12 +57,12 @@ func (t *stepper) predictionFor(kernel []item) *prediction {
 	items := slices.Clone(kernel)
 	predicted := map[int32]bool{}
 	for i := 0; i < len(items); i++ { // items grows
-		t.work.Spend(4)
+		t.work.Spend(8)
 		id := t.awaitedBy(items[i])
 		if predicted[id] {
 			continue
 		}
-		t.work.Spend(6)
+		t.work.Spend(20)
 		t.work.Require(work.Sorting(len(items) - len(kernel)))
 		predicted[id] = true
 		p.add(id, &t.symbols[id])

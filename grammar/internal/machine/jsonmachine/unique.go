@@ -126,7 +126,7 @@ func (t *stepper) searchEnding(f *frame, l *lexeme, c leaf.Cursor, text string, 
 	case c.BetweenCharacters():
 		tried[prefix] = true
 	}
-	t.work.Spend(32)
+	t.work.Spend(64)
 	for _, b := range t.Leaves.PlainBytes(c, &t.work) {
 		if b == '.' && l.integers {
 			continue // only zeros can follow, and they make no other number

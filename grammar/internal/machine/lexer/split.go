@@ -17,7 +17,7 @@ const (
 	// maxMerged is the most tokens below an exit that is merged with others.
 	maxMerged = 256
 	// What it takes to walk a node of the trie, and to merge one token of an exit, in the units of work.Budget.
-	nodeWork, mergeWork = 3, 24
+	nodeWork, mergeWork = 4, 24
 )
 
 // A Split says what becomes of the tokens below a trie node, from one state. It depends on no row of the parser.
@@ -143,7 +143,7 @@ func (x *splitter) walk(s *State, node trie.Node, covered []int32, barred *trie.
 		}
 	}
 	labels := node.Labels()
-	x.budget.Spend(nodeWork + len(s.covers)*(1+len(covered)/8) + len(labels)/2)
+	x.budget.Spend(nodeWork + len(s.covers)*(1+len(covered)/8) + len(labels))
 	g := x.groupOf(s)
 	leaves := false
 	for i, label := range labels {

@@ -151,7 +151,7 @@ func (w *surveyor[S, K]) step(from vertexID, b byte) vertexID {
 
 // explore is step for an edge that has not been tried.
 func (w *surveyor[S, K]) explore(from vertexID, b byte) vertexID {
-	w.effort.Spend(14)
+	w.effort.Spend(24)
 	next, ok, unsure := w.machine.Step(w.vertices[from].state, Symbol(b), w.effort)
 	to := refused
 	if unsure {
@@ -176,7 +176,7 @@ func (w *surveyor[S, K]) walk(at vertexID, node trie.Node, behind trail, sure bo
 		}
 	}
 	labels := node.Labels()
-	w.effort.Spend(4 * len(labels))
+	w.effort.Spend(3 * len(labels))
 	for i, label := range labels {
 		next := w.step(at, label)
 		if next == refused {

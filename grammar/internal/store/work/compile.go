@@ -9,7 +9,7 @@ const (
 	// slice is how much a compile does between two checks: a few milliseconds at most.
 	slice = 1 << 14
 	// exprStepsPerUnit converts the steps of package regular, which are that much quicker.
-	exprStepsPerUnit = 5
+	exprStepsPerUnit = 4
 )
 
 // A Compile counts the work of one spec, in all its readers, schemas and passes. It takes work in slices, and asks
