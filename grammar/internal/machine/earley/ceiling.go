@@ -88,10 +88,10 @@ func (f *Finisher) measureOpening(budget *work.Budget) int {
 	// Each round allows for one byte more. Without recursion the costs soon stop rising.
 	costs := f.farthest
 	for round := range tokenBytes + 1 {
-		if round*len(m.bodies) > maxOpeningWork {
+		if (round+1)*(len(m.bodies)+2*len(m.symbols)) > maxOpeningWork {
 			return tooLong
 		}
-		budget.Spend(len(m.bodies))
+		budget.Spend(len(m.bodies) + 2*len(m.symbols))
 		o := opener{Finisher: f, shorter: costs, costs: make([]int, len(costs)), places: make([]int, len(costs))}
 		for id := range m.symbols {
 			o.measure(int32(id))

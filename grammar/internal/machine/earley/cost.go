@@ -26,7 +26,7 @@ type costTable struct {
 }
 
 func newCostTable(m *Machine, ofTerminal func(*symbol) int, budget *work.Budget) *costTable {
-	budget.Spend(2*len(m.bodies) + 4*len(m.symbols)) // for the tables' memory
+	budget.Spend(4*len(m.bodies) + 16*len(m.symbols)) // for the memory of its tables, and of those that follow from them
 	f := &costTable{machine: m}
 	f.account = m.Memos.Open(func() { f.rowCosts.Clear() })
 	f.measureSymbols(ofTerminal, budget)
@@ -120,7 +120,7 @@ func (f *costTable) costsAfter(r *row, budget *work.Budget) map[int32]int {
 	var queue []int32 // the symbols whose cost has fallen
 	// consider takes in an item, given the cost that remains when its whole production is matched.
 	consider := func(dot int32, afterProduction int) {
-		budget.Spend(12)
+		budget.Spend(32)
 		id := m.bodies[dot]
 		cost := min(f.ofRest[dot+1]+afterProduction, tooLong)
 		if known, ok := after[id]; !ok || cost < known {

@@ -97,7 +97,7 @@ func (w *walker) walkBytes(s State, node trie.Node) {
 	if len(s.values) == 0 && w.hasStandIns(node) && w.addVerdict(s.config, node) {
 		return
 	}
-	w.work.Spend(4 * len(node.Labels()))
+	w.work.Spend(6 * len(node.Labels()))
 	for i, label := range node.Labels() {
 		if next, alive := w.step(s, label); alive {
 			w.recipe.Add(node.ChildAt(i))

@@ -120,7 +120,7 @@ func (w *walker) walkTerminals(r *row, node trie.Node) {
 	if _, again := w.visited[here]; again {
 		return
 	}
-	w.work.Spend(20)
+	w.work.Spend(36)
 	w.visited[here] = struct{}{}
 	if w.walkAtOnce(r, node) {
 		return

@@ -96,7 +96,7 @@ func (m *Machine) awaitedBy(it item) int32 { return m.bodies[it.dot] }
 // so a row never changes once it is predicted.
 func (t *stepper) appendItem(items []item, it item) (_ []item, completed int32) {
 	for ; t.bodies[it.dot] >= 0; it.dot++ {
-		t.work.Spend(4)
+		t.work.Spend(8)
 		items = work.Append(items, it)
 		if !t.symbols[t.awaitedBy(it)].nullable {
 			return items, endSymbol
