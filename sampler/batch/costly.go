@@ -70,7 +70,7 @@ func (r *row) leadingSpaceCredit() int {
 	if r.MayWait || !r.sequence.history.state.matcher.DropsSpace() {
 		return 0
 	}
-	return workPerToken * int(r.sequence.size)
+	return workPerToken * r.sequence.size
 }
 
 // firstAttempts does some work for each row that has not failed, within a small limit, and returns the rows that

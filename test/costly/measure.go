@@ -45,9 +45,10 @@ func (m *measurement) String() string {
 	if m.Refusal != nil {
 		return fmt.Sprintf("%s; refused: %.100s", text, m.Refusal.Message)
 	}
-	return fmt.Sprintf("%s; %d steps, the longest %v for %d units, the slowest %v for %d, the largest %d MiB; then %d MiB with %d counted %.100s",
-		text, m.Steps, m.LongestStep.Time.Round(time.Microsecond), m.LongestStep.Work,
-		m.SlowestStep.Time.Round(time.Microsecond), m.SlowestStep.Work, m.MostStepBytes/mebibyte,
+	text += fmt.Sprintf("; %d steps, the longest %v for %d units, the slowest %v for %d, the largest %d MiB",
+		m.Steps, m.LongestStep.Time.Round(time.Microsecond), m.LongestStep.Work,
+		m.SlowestStep.Time.Round(time.Microsecond), m.SlowestStep.Work, m.MostStepBytes/mebibyte)
+	return fmt.Sprintf("%s; then %d MiB with %d counted %.100s", text,
 		m.OutputMemory.Live/mebibyte, m.OutputMemory.Counted/mebibyte, m.End)
 }
 

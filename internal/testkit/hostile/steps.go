@@ -33,6 +33,8 @@ var Steps = []Shape{
 	{"odd multiples under a budget", 3, oddMultiples},
 	{"long chain of rules under a budget", 5000, longChain},
 	{"lazy terminals", 12, lazyTerminals},
+	{"many kinds of object under a budget", 12, manyObjects},
+	{"long key that a tag repeats", 4000, repeatedKey},
 }
 
 // BracketedText can split its output in many ways, so a parser's state grows with the square of its length.
@@ -150,4 +152,19 @@ func longChain(size, serial int) Case {
 func lazyTerminals(size, serial int) Case {
 	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}%d/`, i, 'a'+i, serial) })
 	return Case{Spec: client.Lark("start: " + list(size, "r#", " | ") + "\n" + rules), Output: prose(100)}
+}
+
+// manyObjects multiplies choices into thousands of kinds of object, and a budget measures each.
+func manyObjects(size, serial int) Case {
+	choices := join(size, ",", func(i int) string {
+		return fmt.Sprintf(`{"anyOf":[{"properties":{"k%d":{"const":%d}}},{"properties":{"k%[1]d":{"type":"string"}}}]}`, i, serial)
+	})
+	return Case{Spec: client.JSONSchema(`{"type":"object","allOf":[` + choices + `]}`), Output: `{"k0":"a"`, MaxTokens: farBudget}
+}
+
+// repeatedKey has a style whose closing tag spells its key again, so every ending goes through the whole key.
+func repeatedKey(size, serial int) Case {
+	schema := fmt.Sprintf(`{"type":"object","additionalProperties":{"type":"string"},"maxProperties":%d}`, 9+serial)
+	tag := `{"type":"json_schema","style":"minimax_m3_xml","json_schema":` + schema + `}`
+	return Case{Spec: client.StructuralTag(tag), Output: "]<]minimax[>[<" + strings.Repeat("a", size), MaxTokens: size, Burst: size}
 }

@@ -24,6 +24,9 @@ type Ceilings struct {
 	objects map[*Object]containerCeiling
 }
 
+// What it takes to add a container's ceiling to its map, and to visit one there, in the units of work.Budget.
+const keepWork, visitWork = 64, 16
+
 // A containerCeiling is what bounds the rest of one array or object.
 type containerCeiling struct {
 	member   int // the cost of its costliest item or member
@@ -73,7 +76,7 @@ func (c Costs) Ceilings(root *Value, opens int, scalars Scalars, budget *work.Bu
 	}
 	// Each round allows for one more container to open.
 	all.measureInner(budget)
-	for round := 0; round < opens && all.deepen(values); round++ {
+	for round := 0; round < opens && all.deepen(values, budget); round++ {
 		all.measureInner(budget)
 	}
 	for a := range all.arrays {
@@ -116,6 +119,7 @@ func (c *Ceilings) measureDetour(unique *Array, item *Value, budget *work.Budget
 }
 
 func (c *Ceilings) measureArray(a *Array, scalars Scalars, budget *work.Budget) {
+	budget.Spend(keepWork)
 	ceiling := containerCeiling{key: len(",")}
 	for _, options := range a.items {
 		budget.Spend(2 * len(options))
@@ -139,7 +143,7 @@ func (c *Ceilings) measureArray(a *Array, scalars Scalars, budget *work.Budget) 
 // measureObject takes the number of keys that the schema names, since a free key must differ from those too.
 func (c *Ceilings) measureObject(o *Object, namedKeys int, scalars Scalars, budget *work.Budget) {
 	var ceiling containerCeiling
-	budget.Spend(2 * (len(o.Keys) + len(o.Regions)))
+	budget.Spend(keepWork + 2*(len(o.Keys)+len(o.Regions)))
 	for i := range o.Keys {
 		k := &o.Keys[i]
 		cost := len(k.Spelled) + len(":,") + c.costliest(k.Options)
@@ -181,6 +185,7 @@ func (c *Ceilings) stretch(bytes, cost int) {
 
 // measureInner brings each container's inner ceiling up to those of its values.
 func (c *Ceilings) measureInner(budget *work.Budget) {
+	budget.Spend(visitWork * (len(c.arrays) + len(c.objects)))
 	raise := func(ceiling *containerCeiling, options []Option) {
 		budget.Spend(4 + 20*len(options))
 		for _, option := range options {
@@ -205,8 +210,9 @@ func (c *Ceilings) measureInner(budget *work.Budget) {
 }
 
 // deepen brings each value's ceiling up to those of its containers, and reports whether any rose.
-func (c *Ceilings) deepen(values []*Value) (rose bool) {
+func (c *Ceilings) deepen(values []*Value, budget *work.Budget) (rose bool) {
 	for _, v := range values {
+		budget.Spend(visitWork * (1 + len(v.Arrays) + len(v.Objects)))
 		most := c.values[v]
 		for _, a := range v.Arrays {
 			rest, inner := c.OfArray(a, a.Start())

@@ -188,6 +188,7 @@ func (o *Object) needsToMeet(p Progress) int {
 
 // nextMember returns the member that does most to let the object end.
 func (c Costs) nextMember(o *Object, p Progress, budget *work.Budget) (best candidate) {
+	budget.Spend(8 + 4*len(o.Regions))
 	lacking := o.needsToMeet(p)
 	offer := func(member candidate) {
 		budget.Spend(2 + len(o.needKeys)/4)

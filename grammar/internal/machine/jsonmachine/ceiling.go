@@ -280,6 +280,7 @@ func (m measurer) KeyRest(text normal.Text) int {
 
 // turn returns the most bytes of one character and of a shortest ending after it.
 func (m measurer) turn(text normal.Text) int {
+	m.work.Spend(8)
 	if _, known := m.farthest[text]; !known {
 		m.farthest[text] = min(m.Leaves.Endings(text.Expr, &m.work).Farthest, text.Max, normal.Far)
 	}

@@ -53,7 +53,7 @@ func (s *State) keysToRepeat() string {
 }
 
 func (t *stepper) setKeysToRepeat(s *State, keys string) {
-	t.work.Spend(16 + len(keys)/32)
+	t.work.Spend(200 + len(keys)/2) // interning copies the text, and has the collector watch it
 	s.keys = openKeys{}
 	if keys != "" {
 		s.keys = unique.Make(keys)
