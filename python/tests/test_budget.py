@@ -33,7 +33,7 @@ def test_too_few_tokens_are_refused(client, stream):
 
 def test_the_plugin_does_not_blame_a_request_for_a_full_sidecar(binary, model):
     with Sidecar(binary, model, flags=["--max-sequences", "1"]) as sidecar, logitgate.Client(sidecar.address) as client:
-        plugin = Connection(Settings(sidecar.address, "engine", 10, None), client)
+        plugin = Connection(Settings(sidecar.address, "engine", 10, None))
         with pytest.raises(ValueError, match="no output of at most"):
             needed_tokens(plugin, client.compile({"type": "string", "minLength": 1_000_000}), frozenset())
         grammar = client.compile(TICKET)
