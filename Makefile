@@ -63,8 +63,9 @@ test-go:
 test-invariants:
 	LOGITGATE_CORPORA= go test -tags invariants -timeout 20m ./...
 
+# The checks are all in package grammar, so this takes only what drives that hardest.
 test-invariants-sample:
-	LOGITGATE_CORPORA= go test -tags invariants -short ./...
+	LOGITGATE_CORPORA= go test -tags invariants -short ./grammar/... ./sampler/batch ./test/conformance
 
 test-python: $(VENV)/test.stamp
 	$(VENV)/bin/pytest -q python
