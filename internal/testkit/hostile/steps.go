@@ -150,8 +150,9 @@ func longChain(size, serial int) Case {
 
 // lazyTerminals each remember where one letter has been, so nearly every token leads the lexer to a new state.
 func lazyTerminals(size, serial int) Case {
-	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}%d/`, i, 'a'+i, serial) })
-	return Case{Spec: client.Lark("start: " + list(size, "r#", " | ") + "\n" + rules), Output: prose(100)}
+	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}!/`, i, 'a'+i) })
+	start := fmt.Sprintf(`start: (%s) "%d"?`, list(size, "r#", " | "), serial)
+	return Case{Spec: client.Lark(start + "\n" + rules), Output: prose(100)}
 }
 
 // manyObjects multiplies choices into thousands of kinds of object, and a budget measures each.
