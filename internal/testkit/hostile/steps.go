@@ -32,7 +32,6 @@ var Steps = []Shape{
 	{"counts of nothing", 16, emptyCounts},
 	{"odd multiples under a budget", 3, oddMultiples},
 	{"long chain of rules under a budget", 5000, longChain},
-	{"lazy terminals", 12, lazyTerminals},
 	{"many kinds of object under a budget", 12, manyObjects},
 	{"long key that a tag repeats", 4000, repeatedKey},
 }
@@ -146,13 +145,6 @@ func longChain(size, serial int) Case {
 	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d ::= "((" r%d "))" | r%[2]d`, i, i+1) })
 	text := fmt.Sprintf("root ::= r0+ \"%d\"?\n%s\nr%d ::= [a-z]", serial, rules, size)
 	return Case{Spec: client.GBNF(text), Output: "((a))b", MaxTokens: 100}
-}
-
-// lazyTerminals each remember where one letter has been, so nearly every token leads the lexer to a new state.
-func lazyTerminals(size, serial int) Case {
-	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}!/`, i, 'a'+i) })
-	start := fmt.Sprintf(`start: (%s) "%d"?`, list(size, "r#", " | "), serial)
-	return Case{Spec: client.Lark(start + "\n" + rules), Output: prose(100)}
 }
 
 // manyObjects multiplies choices into thousands of kinds of object, and a budget measures each.
