@@ -102,7 +102,7 @@ e2e: vllm-venv
 
 # The wheel and a git URL of HEAD, each in a new environment over that of VLLM, with an embedded sidecar.
 e2e-install: dist $(VENV)/test.stamp
-	VLLM=$(VLLM) PYTHONPATH=python/tests/vllm $(VENV)/bin/pytest -q deploy/tests/install/e2e.py
+	VLLM=$(VLLM) PYTHONPATH=python/tests:python/tests/vllm $(VENV)/bin/pytest -q deploy/tests/install/e2e.py
 
 test-race:
 	LOGITGATE_CORPORA= go test -race -short $(CONCURRENT)
