@@ -108,6 +108,8 @@ func (p *part) serve(ctx context.Context, load func(context.Context) error, ordi
 	if err := p.server.start(ctx); err != nil {
 		return err
 	}
+	// A server says that it is ready before its last goroutines have begun, and those would then look like a leak.
+	time.Sleep(time.Second)
 	p.before, err = p.server.read(ctx)
 	if err != nil {
 		return err
