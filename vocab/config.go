@@ -26,7 +26,8 @@ type config struct {
 		Added    map[int32]addedToken `json:"added_tokens_decoder"`
 		Template chatTemplate         `json:"chat_template"`
 
-		AddsSpace *bool `json:"add_prefix_space"`
+		AddsSpace *bool          `json:"add_prefix_space"`
+		Others    map[string]any `json:",embed"`
 	}
 }
 

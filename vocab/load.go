@@ -151,6 +151,7 @@ func loadFile(path string) (*Vocabulary, error) {
 	if err := list.add(config.addedTokens()); err != nil {
 		return nil, err
 	}
+	list.makeSpecial(config.specialNames())
 	stops, err := config.stops(list)
 	if err != nil {
 		return nil, err

@@ -149,6 +149,18 @@ func TestStopsAndWidthComeFromEveryConfig(t *testing.T) {
 	}
 }
 
+func TestAnAddedTokenWithARoleIsNoText(t *testing.T) {
+	v := load(t, writeModel(t, byteLevelModel, files{"tokenizer_config.json": `{
+		"eos_token": "<é>", "add_bos_token": true, "sep_token": null, "unk_token": "b", "padding_side": "<a b>",
+		"pad_token": {"content": "<fill>"}, "boi_token": "<image>",
+		"additional_special_tokens": ["<one>"], "extra_special_tokens": {"audio_token": "<audio>"},
+		"added_tokens_decoder": {"8": {"content": "<mask>", "special": false}, "9": {"content": "<fill>"},
+			"10": {"content": "<image>"}, "11": {"content": "<one>"}, "12": {"content": "<audio>"}}}`}))
+	if want := []int32{6, 8, 9, 10, 11, 12}; !slices.Equal(v.Controls(), want) {
+		t.Errorf("Controls = %v, want %v", v.Controls(), want)
+	}
+}
+
 func TestFingerprintHashesNamesHoweverTheFilesAreEncoded(t *testing.T) {
 	hash := sha256.New()
 	for id, name := range []string{"</s>", "<0xE2>", "▁a", "a", "aa"} {

@@ -72,7 +72,7 @@ class Vocabulary:
         if self._replaces_template or not self._has_tokens_of(info):
             return False
         message = pb.Vocabulary.FromString(self._message)
-        # A tokenizer's class may decode otherwise than its files say: Gemma's leaves out <mask>.
+        # A tokenizer's class may decode otherwise than its files say.
         specials = {added.id for added in message.added_tokens if added.special}
         return (
             specials <= set(info.control_tokens)

@@ -57,7 +57,6 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
         self._max_new_tokens = max_new_tokens
         self._mode = mode
         self._drop_leading_space = drop_leading_space
-        self._spaced: npt.NDArray[np.int32] | None = None
         self._stream: Stream | None = None
         self._sequences: list[int] = []
         self._prompt_length = 0
@@ -137,23 +136,36 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
             bitmask = step.bitmask(np.empty((len(ids), (scores.shape[1] + 31) // 32), np.int32))
             scores = apply_bitmask(bitmask, scores)
         if parents is None and self._drop_leading_space is None and self._client.info.drops_leading_space:
-            self._forbid_leading_space(scores)
+            self._forbid_leading_space(ids, scores)
         self.last_step = step
         self._finished = step.finished
         return self._judge(step, scores)
 
-    def _forbid_leading_space(self, scores: torch.Tensor) -> None:
+    def _forbid_leading_space(self, ids: npt.NDArray[np.int64], scores: torch.Tensor) -> None:
         """Leaves only the first tokens whose text is the same, however the caller decodes them."""
         rows = [row for row in range(len(scores)) if _minds_a_space(self._grammar_of(row, len(scores)))]
         if not rows:
             return
-        if self._spaced is None:
-            self._spaced = _spaced_tokens(self._client, scores.shape[1])
-        unspaced = apply_bitmask(~self._spaced, scores[rows])
-        if (unspaced.amax(dim=1).isneginf() & scores[rows].amax(dim=1).isfinite()).any():
+        with self._client.stream() as stream:
+            sequences = [
+                stream.start(self._client.compile(Regex("(?s) .*"))),
+                stream.start(self._client.compile(Regex("(?s).*")), drop_leading_space=True),
+            ]
+            for row in rows:
+                grammar = self._grammar_of(row, len(scores))
+                sequences.append(stream.start(grammar, prompt=ids[row], drop_leading_space=True))
+            step = stream.masks(sequences)
+            step.raise_for_errors()
+            bitmask = step.bitmask(np.empty((len(sequences), (scores.shape[1] + 31) // 32), np.int32))
+        spaced, droppable, valid_without_space = bitmask[:1], bitmask[1:2], bitmask[2:]
+
+        # If " yes" may come first and "yes" may not, forbidding the space would take an answer from the model.
+        lost = apply_bitmask(spaced & droppable & ~valid_without_space, scores[rows])
+        unspaced = apply_bitmask(~spaced, scores[rows])
+        if (_has_token(lost) | (_has_token(scores[rows]) & ~_has_token(unspaced))).any():
             raise ValueError(
-                "the output must begin with a space, which this tokenizer may drop: pass drop_leading_space=True if "
-                "you decode the new tokens alone, or False if you decode them after the prompt"
+                "the output may begin with a space that matters, which this tokenizer may drop: pass drop_leading_space"
+                "=True if you decode the new tokens alone, or False if you decode them after the prompt"
             )
         scores[rows] = unspaced
 
@@ -234,9 +246,5 @@ def _minds_a_space(grammar: Grammar | None) -> bool:
     return grammar is not None and grammar._request.spec.WhichOneof("kind") not in ("json_schema", "tools")
 
 
-def _spaced_tokens(client: Client, width: int) -> npt.NDArray[np.int32]:
-    """Returns the bitmask of the tokens that begin with a space."""
-    with client.stream() as stream:
-        step = stream.masks([stream.start(client.compile(Regex("(?s) .*")))])
-        step.raise_for_errors()
-        return step.bitmask(np.empty((1, (width + 31) // 32), np.int32))
+def _has_token(scores: torch.Tensor) -> torch.Tensor:
+    return scores.amax(dim=1).isfinite()

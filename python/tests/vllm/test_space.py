@@ -18,7 +18,7 @@ from vllm.plugins import load_general_plugins
 from vllm.tokenizers.mistral import MistralTokenizer
 from vllm.v1.engine.detokenizer import IncrementalDetokenizer
 
-from logitgate import Client, Regex
+from logitgate import Choice, Client, Regex
 from logitgate.transformers import LogitsProcessor
 
 MODEL = importlib.resources.files("mistral_common") / "data/mistral_instruct_tokenizer_240323.model.v3"
@@ -170,7 +170,7 @@ def test_what_transformers_decodes_is_valid(address, tokenizers, pattern):
 
 
 @pytest.mark.parametrize("mode", ["sidecar", "engine"])
-@pytest.mark.parametrize("pattern", ["yes|no", "[a-z ]{6}"])
+@pytest.mark.parametrize("pattern", ["yes|no", "[a-z ]{6}", " ?(yes|no)"])
 def test_by_default_it_is_valid_however_it_is_decoded(address, tokenizers, pattern, mode):
     _, alone, piped = with_transformers(address, tokenizers[0], Regex(pattern), mode=mode)
     assert alone == piped
@@ -182,6 +182,7 @@ def test_json_keeps_its_natural_first_piece(address, tokenizers):
     assert "▁true" in pieces or "▁false" in pieces
 
 
-def test_a_space_that_must_come_first_needs_the_way_of_decoding(address, tokenizers):
+@pytest.mark.parametrize("spec", [Regex(" yes"), Regex(" yes|no"), Choice([" yes", "no"])])
+def test_a_first_space_that_matters_needs_the_way_of_decoding(address, tokenizers, spec):
     with pytest.raises(ValueError, match="drop_leading_space"):
-        with_transformers(address, tokenizers[0], Regex(" yes"))
+        with_transformers(address, tokenizers[0], spec)

@@ -153,8 +153,7 @@ def test_it_serves_as_the_tokenizers_files_do(binary, sidecar, name, format):
         logitgate.Client(loaded.address, tokenizer=tokenizer) as expected,
         logitgate.Client(sidecar.address, tokenizer=tokenizer) as client,
     ):
-        # Gemma's class makes <mask> special, which its files do not say.
-        assert expected._info.is_own == (name != "gemma3")
+        assert expected._info.is_own
         assert set(tokenizer.all_special_ids) <= set(expected._info.control_tokens)
         assert client.info == expected.info
         assert client._info.text_fingerprint == expected._info.text_fingerprint
