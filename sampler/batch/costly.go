@@ -40,6 +40,9 @@ const (
 	provenTokens = 16
 )
 
+// MostRowWork is the most that a row of a running sequence may cost its step, in the units of grammar.Meter.
+const MostRowWork = grammar.StepWork + extraWork
+
 var (
 	errKeepsCosting = fmt.Errorf("%w: the sequence has cost too much over its last tokens", grammar.ErrWorkBudget)
 	errCrowdedOut   = fmt.Errorf("%w: other costly rows have used up the time of the step", grammar.ErrWorkBudget)

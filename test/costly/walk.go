@@ -9,6 +9,7 @@ import (
 
 	"logitgate/grammar"
 	"logitgate/mask"
+	"logitgate/sampler/batch"
 	"logitgate/vocab"
 )
 
@@ -50,7 +51,7 @@ func (g *gauge) follow(compiled *grammar.Grammar, w walk, m *measurement) gramma
 	var total time.Duration
 	for ; m.Steps < w.Steps && total < w.MaxTime; m.Steps++ {
 		g.collectAfter(maxGarbage)
-		r.meter.Reset(grammar.StepWork)
+		r.meter.Reset(batch.MostRowWork)
 		r.taken = slices.Grow(r.taken[:0], len(r.pending))
 		allocated := readMetric(allocatedMetric)
 		began := threadTime()
