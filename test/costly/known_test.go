@@ -7,6 +7,7 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/testkit/hostile"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/sampler/batch"
 )
 
 // Work that the meter misses shows without a clock, as memory that is allocated and not paid for.
@@ -34,7 +35,7 @@ func TestKnownStepsAreCounted(t *testing.T) {
 			if allocated > m.AllStepWork*bytesPerUnit+spareBytes {
 				t.Errorf("%d steps allocated %d bytes, and counted only %d units", m.Steps, allocated, m.AllStepWork)
 			}
-			if m.MostStepWork > grammar.StepWork*5/4 {
+			if m.MostStepWork > batch.MostRowWork*5/4 {
 				t.Errorf("a step went on to %d units, far past its limit", m.MostStepWork)
 			}
 			if c.Honest && m.MostStepWork > grammar.StepWork/2 {

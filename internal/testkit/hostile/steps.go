@@ -33,6 +33,8 @@ var Steps = []Shape{
 	{"odd multiples under a budget", 3, oddMultiples},
 	{"long chain of rules under a budget", 5000, longChain},
 	{"many kinds of object under a budget", 12, manyObjects},
+	{"many keys in many kinds of object", 8, manyKeysAndObjects},
+	{"lazy terminals under a budget", 4, lazyTerminals},
 	{"long key that a tag repeats", 4000, repeatedKey},
 }
 
@@ -153,6 +155,23 @@ func manyObjects(size, serial int) Case {
 		return fmt.Sprintf(`{"anyOf":[{"properties":{"k%d":{"const":%d}}},{"properties":{"k%[1]d":{"type":"string"}}}]}`, i, serial)
 	})
 	return Case{Spec: client.JSONSchema(`{"type":"object","allOf":[` + choices + `]}`), Output: `{"k0":"a"`, MaxTokens: farBudget}
+}
+
+// manyKeysAndObjects has a budget try each key in each of hundreds of kinds of object.
+func manyKeysAndObjects(size, serial int) Case {
+	keys := list(8*size, `"k#":{"type":"string"}`, ",")
+	choices := join(size, ",", func(i int) string {
+		return fmt.Sprintf(`{"anyOf":[{"properties":{"k%d":{"const":"%d"}}},{"properties":{"k%[1]d":{"minLength":9}}}]}`, i, serial)
+	})
+	schema := `{"type":"object","minProperties":3,"properties":{` + keys + `},"allOf":[` + choices + `]}`
+	return Case{Spec: client.JSONSchema(schema), Output: `{"k20":"a","k21":"b"`, MaxTokens: 40}
+}
+
+// lazyTerminals each remember where one letter has been, so nearly every token leads the lexer to a new state.
+func lazyTerminals(size, serial int) Case {
+	rules := join(size, "\n", func(i int) string { return fmt.Sprintf(`r%d[lazy]: /.*%c.{8}!/`, i, 'a'+i) })
+	start := fmt.Sprintf(`start: (%s) "%d"?`, list(size, "r#", " | "), serial)
+	return Case{Spec: client.Lark(start + "\n" + rules), Output: prose(100), MaxTokens: 1000}
 }
 
 // repeatedKey has a style whose closing tag spells its key again, so every ending goes through the whole key.

@@ -89,10 +89,13 @@ func (o *Object) TakeKey(p Progress, key int, option Option, budget *work.Budget
 	if o.settled(p, key) {
 		return p, false
 	}
+	next := p.nextOrdered
 	p, ok := o.skipBefore(p, min(key, o.ordered))
+	budget.Spend(4 + int(p.nextOrdered-next)/4)
 	if key < o.ordered {
 		p.nextOrdered++
 	} else {
+		budget.Spend(6 + (len(o.Keys)-o.ordered)/256)
 		p.seen = withBit(p.seen, key-o.ordered)
 	}
 	p.keysLeft--

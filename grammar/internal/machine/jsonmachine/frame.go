@@ -8,6 +8,7 @@ import (
 
 	"logitgate/grammar/internal/lowered/normal"
 	"logitgate/grammar/internal/store/trie"
+	"logitgate/grammar/internal/store/work"
 	"logitgate/internal/invariants"
 )
 
@@ -175,5 +176,5 @@ func addThread(threads []thread, th thread) []thread {
 			threads = slices.Delete(threads, i, i+1)
 		}
 	}
-	return append(threads, th)
+	return work.Append(threads, th)
 }

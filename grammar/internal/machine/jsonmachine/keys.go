@@ -151,6 +151,12 @@ func (t *stepper) afterNamedKey(f *frame, rank int32) *frame {
 	}
 	name, used := f.table.named.literals[rank], f.used
 	threads := make([]thread, 0, 2)
+	if len(f.threads) > cap(threads) {
+		room := slices.Grow(t.spare, len(f.threads))
+		t.spare = nil
+		defer func() { t.spare = room }()
+		threads = room
+	}
 	for _, th := range f.threads {
 		if key := f.table.ranking(th.object).indexOf(rank); key >= 0 {
 			for _, option := range th.object.Keys[key].Options {

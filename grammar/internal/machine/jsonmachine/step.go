@@ -15,6 +15,8 @@ type stepper struct {
 
 	// unsure is set when an answer depended on what an anonymous text was, and so may be wrong.
 	unsure bool
+	// spare is where a large frame gathers its threads. A budget tries every key, and each would leave a list behind.
+	spare []thread
 }
 
 // settle is deferred by a call whose stepper began with the caller's budget, to give back what is left.

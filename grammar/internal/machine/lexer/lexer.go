@@ -130,6 +130,9 @@ func (l *Lexer) After(ended, start *State, budget *work.Budget) *State {
 	return start
 }
 
+// Where manyScans go on, most of the rest will, and their list grows only once more.
+const manyScans = 4
+
 // intern returns the one state of some scans. If they have begun, those that match put out others.
 func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work.Budget) *State {
 	budget.Spend(lookupWork + 2*len(scans))
@@ -137,7 +140,7 @@ func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work
 	if filter.State != nil {
 		filterID = filter.ID()
 	}
-	key := append(make([]byte, 0, 64), kind)
+	key := append(slices.Grow(make([]byte, 0, 64), 16+5*len(scans)), kind)
 	key = binary.AppendUvarint(key, filterID)
 	key = appendKey(key, scans)
 	if known := l.states.Find(string(key)); known != nil {
@@ -151,7 +154,7 @@ func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work
 		best = l.bestMatch(scans)
 	}
 	ignored := l.ignoredMatches(scans, best)
-	for _, scan := range scans {
+	for i, scan := range scans {
 		lexeme := &l.Lexemes[scan.Lexeme]
 		wins := begun && lexeme.Rank == best && scan.Cursor.Accepting() && lexeme.Ignored == ignored
 		goesOn := lexeme.Rank >= best && best != Lazy && l.addBytes(&s.Guard, scan, budget)
@@ -159,6 +162,9 @@ func (l *Lexer) intern(scans []Scan, filter leaf.Cursor, kind byte, budget *work
 			s.Winners = append(s.Winners, scan.Lexeme)
 		}
 		if goesOn {
+			if len(s.Scans) == manyScans {
+				s.Scans = slices.Grow(s.Scans, len(scans)-i)
+			}
 			s.Scans = append(s.Scans, scan)
 			s.escaped = s.escaped || lexeme.Escaped
 		}

@@ -52,7 +52,7 @@ func (s *Store) EdgesWithin(e *Expr, allowance int) (edges []Edge, steps int) {
 	}
 	e.edges.Store(new(edges))
 	s.cached(e, 24+16*cap(edges))
-	return edges, steps + cap(edges)
+	return edges, steps + 2*cap(edges)
 }
 
 // Matches reports whether e matches all of text. It needs no proof.

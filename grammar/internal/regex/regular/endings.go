@@ -26,6 +26,7 @@ func (a Endings) with(b Endings) Endings {
 func (e *Expr) Endings(edgesOf func(*Expr) []Edge, visit func()) (all Endings) {
 	known := map[*Expr]Endings{}
 	seen := map[*Expr]bool{e: true}
+	var nearer []Range // the characters that begin a shortest ending
 	for queue := []*Expr{e}; len(queue) > 0; queue = queue[1:] {
 		state := queue[0]
 		if state.IsPlain() {
@@ -36,7 +37,7 @@ func (e *Expr) Endings(edgesOf func(*Expr) []Edge, visit func()) (all Endings) {
 			return Endings{Unbounded, true}
 		}
 		visit()
-		var nearer []Range // the characters that begin a shortest ending
+		nearer = nearer[:0]
 		for _, edge := range edgesOf(state) {
 			if edge.Next.Shortest() < state.Shortest() {
 				nearer = append(nearer, Range{edge.Lo, edge.Hi})

@@ -31,10 +31,10 @@ func (s *Store) Endings(expr *regular.Expr, budget *work.Budget) regular.Endings
 	edgesOf := func(state *regular.Expr) []regular.Edge {
 		edges, steps := s.Exprs.EdgesWithin(state, budget.Steps())
 		budget.SpendSteps(steps)
-		budget.Spend(2 * len(edges))
+		budget.Spend(6 * len(edges)) // each leads to a state that may be far away in memory
 		return edges
 	}
-	return expr.Endings(edgesOf, func() { budget.Spend(16) })
+	return expr.Endings(edgesOf, func() { budget.Spend(40) })
 }
 
 // Expr returns what the characters still to come must match, if the cursor is between two.
