@@ -73,7 +73,7 @@ test-python: $(VENV)/test.stamp
 test-torch: $(VENV)/torch.stamp
 	$(VENV)/bin/python -c 'import logitgate.transformers'
 	$(VENV)/bin/pytest -q python/tests/test_torch.py python/tests/test_handover.py python/tests/test_transformers.py \
-		python/tests/test_generate.py
+		python/tests/test_generate.py python/tests/test_model_devices.py
 
 # Receipts against a small real model's logits, and the whole tutorial.
 test-model: $(VENV)/torch.stamp
