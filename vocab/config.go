@@ -27,7 +27,7 @@ type config struct {
 		Template chatTemplate         `json:"chat_template"`
 
 		AddsSpace *bool          `json:"add_prefix_space"`
-		Others    map[string]any `json:",embed"`
+		Others    map[string]any `json:",embed"` //nolint:staticcheck // it knows only the tags of encoding/json
 	}
 }
 

@@ -8,11 +8,9 @@ import (
 	"logitgate/grammar"
 	"logitgate/internal/testkit/corpus"
 	"logitgate/internal/testkit/testvocab"
+	"logitgate/sampler/batch"
 	"logitgate/vocab"
 )
-
-// onlyCostlyRowWork is what the sidecar gives a row whose step has no other costly one: 35 ms.
-const onlyCostlyRowWork = grammar.StepWork * 7 / 5
 
 // The sidecar fails a row that passes the limit on work, so every honest mask must fit it. The largest vocabulary has
 // the costliest masks.
@@ -36,7 +34,7 @@ func TestMaskBenchStepsFitTheLimitOnWork(t *testing.T) {
 
 	slices.SortFunc(costliest, func(a, b costlyStep) int { return cmp.Compare(b.work, a.work) })
 	for i, step := range costliest {
-		if step.work > onlyCostlyRowWork {
+		if step.work > batch.MostRowWork {
 			t.Errorf("%s: %d units after %#q", step.file, step.work, step.after)
 		} else if i < 20 {
 			t.Logf("%s: %d units after %#q", step.file, step.work, step.after)

@@ -17,22 +17,21 @@ func canonical(text string) string {
 	if !strings.Contains(text, `\`) {
 		return text
 	}
-	var out []byte
-	for text != "" {
+	var out strings.Builder
+	out.Grow(len(text))
+	var room [16]byte
+	for {
+		plain, _, _ := strings.Cut(text, `\`)
+		out.WriteString(plain)
+		text = text[len(plain):]
 		r, size := leadingEscape(text)
-		switch {
-		case text[0] != '\\':
-			out = append(out, text[0])
-			size = 1
-		case size == 0: // the text ends within an escape
-			return string(out)
-		default:
-			quoted := jsonvalue.AppendQuoted(nil, string(r))
-			out = append(out, quoted[1:len(quoted)-1]...)
+		if size == 0 { // the text ends here, or within an escape
+			return out.String()
 		}
+		quoted := jsonvalue.AppendQuoted(room[:0], string(r))
+		out.Write(quoted[1 : len(quoted)-1])
 		text = text[size:]
 	}
-	return string(out)
 }
 
 // canonicalNumber takes a number with no exponent, which a unique one never has.

@@ -148,7 +148,9 @@ func (t *stepper) wholeText(s *State, r *reading) string {
 		return unknownText
 	}
 	t.work.Spend(s.text.length() / 4)
-	return canonical(s.text.String())
+	written := s.text.String()
+	t.work.Spend(3 * strings.Count(written, `\`))
+	return canonical(written)
 }
 
 // useText returns the frame's used set with a whole text, unless that is taken.
