@@ -50,6 +50,7 @@ func (n *normalizer) lower(x *node) *Value {
 			v.Texts = append(v.Texts, lowered)
 		}
 	}
+	v.Texts = n.uniteTexts(v.Texts)
 	for _, set := range s.numbers {
 		v.Numbers = append(v.Numbers, n.prepareNumbers(*set))
 		n.keep(numberSetBytes + numberBytes*len(set.Values))
