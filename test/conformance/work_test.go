@@ -3,6 +3,7 @@ package conformance
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"testing"
 
 	"logitgate/grammar"
@@ -17,6 +18,7 @@ import (
 func TestMaskBenchStepsFitTheLimitOnWork(t *testing.T) {
 	vocabulary := testvocab.Corpus(t, "gemma3")
 	compiler := grammar.NewCompiler(vocabulary, 512<<20)
+	walkers := grammar.NewCompiler(testvocab.Small(), 0)
 	var costliest []costlyStep
 	for c := range corpus.Sample(t, corpus.MaskBench) {
 		source, err := grammar.Parse(grammar.Spec{Kind: grammar.JSONSchema, Text: c.SchemaWithDraft()})
@@ -27,7 +29,7 @@ func TestMaskBenchStepsFitTheLimitOnWork(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		step := costliestStep(vocabulary, g.Start(), c.FirstValid())
+		step := costliestStep(vocabulary, g.Start(), instanceOf(c, walkers))
 		step.file = c.File
 		costliest = append(costliest, step)
 	}
@@ -40,6 +42,20 @@ func TestMaskBenchStepsFitTheLimitOnWork(t *testing.T) {
 			t.Logf("%s: %d units after %#q", step.file, step.work, step.after)
 		}
 	}
+}
+
+// instanceOf returns a valid instance of the case, or else a random one. The compiler's masks are not those measured.
+func instanceOf(c corpus.Case, walkers *grammar.Compiler) string {
+	if text := c.FirstValid(); text != "" {
+		return text
+	}
+	spec := grammar.Spec{Kind: grammar.JSONSchema, Text: c.SchemaWithDraft()}
+	g, err := compile(walkers, spec)
+	if err != nil {
+		return ""
+	}
+	outputs, _ := walk(walkers.Vocabulary(), g, spec, nil, 1) // TestCorpusWalks judges the walks
+	return strings.Join(outputs, "")
 }
 
 // A costlyStep is the step of one output that took the most work.

@@ -7,7 +7,7 @@ import (
 )
 
 // manyTexts is from how many alike alternatives on they are united. A mask walks the vocabulary once for each.
-const manyTexts = 4
+const manyTexts = 16
 
 // uniteTexts makes one alternative of many that differ only in their expression, as conditions on a string give when
 // they are multiplied out. Those stay apart whose union needs too large an automaton.

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"logitgate/grammar/internal/store/recipe"
+	"logitgate/grammar/internal/store/leaf"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 )
@@ -134,14 +135,18 @@ func (w *walker) scalar(s *State, node trie.Node, worthSummary bool) {
 // that repeat a taken text, and it takes those back afterwards.
 func (w *walker) split(s *State, node trie.Node) {
 	endless := true // every reading of the text has infinitely many endings
+	covered := w.coveredStrings(s, node)
 	w.splits++
 	for r := &s.reading; r != nil; r = r.next {
 		part := State{frame: s.frame, phase: s.phase, reading: *r, text: uniqueText{anonymous: r.keepsText()}}
 		part.reading.next = nil
-		if r.inLeaf() {
-			w.leaf(&part, node)
-		} else {
+		switch {
+		case !r.inLeaf():
 			w.literals(&part, node)
+		case covered[r.cursor]:
+			w.leaf(&part, w.Leaves.Vocabulary.Quoted)
+		default:
+			w.leaf(&part, node)
 		}
 		if r.keepsText() && !r.cursor.Endless() {
 			endless = false
@@ -155,6 +160,31 @@ func (w *walker) split(s *State, node trie.Node) {
 		node = v.Quoted // such a text can go wrong only by ending, which takes a token with a quote
 	}
 	w.removeCollisions(s, node)
+}
+
+// coveredStrings returns those of many readings that add only tokens with a quote to what the others allow.
+func (w *walker) coveredStrings(s *State, node trie.Node) map[leaf.Cursor]bool {
+	const manyStrings = 8
+	if node != w.Leaves.Vocabulary.Root {
+		return nil
+	}
+	cursors := make([]leaf.Cursor, 0, manyStrings)
+	for r := &s.reading; r != nil; r = r.next {
+		if r.inLeaf() && r.cursor.InString() {
+			cursors = append(cursors, r.cursor)
+		}
+	}
+	if len(cursors) < manyStrings {
+		return nil
+	}
+	covered := map[leaf.Cursor]bool{}
+	for _, c := range cursors {
+		covered[c] = true
+	}
+	for _, c := range w.Leaves.Covering(cursors, &w.work) {
+		delete(covered, c)
+	}
+	return covered
 }
 
 // leaf walks a state whose one reading is in a leaf.
