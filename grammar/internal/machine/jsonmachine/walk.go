@@ -3,8 +3,8 @@ package jsonmachine
 import (
 	"math/bits"
 
-	"logitgate/grammar/internal/store/recipe"
 	"logitgate/grammar/internal/store/leaf"
+	"logitgate/grammar/internal/store/recipe"
 	"logitgate/grammar/internal/store/trie"
 	"logitgate/grammar/internal/store/work"
 )
