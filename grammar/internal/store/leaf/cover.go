@@ -67,14 +67,15 @@ func fewTokens(words []uint32) (tokens []int32, ok bool) {
 
 // takes reports whether a token stays inside the leaf.
 func (s *Store) takes(c Cursor, token int32, budget *work.Budget) bool {
-	ok := true
 	for _, b := range s.Vocabulary.Bytes(token) {
 		budget.Spend(nodeWork)
-		if c, ok = s.Step(c, b, budget); !ok {
-			break
+		next, ok := s.Step(c, b, budget)
+		if !ok {
+			return false
 		}
+		c = next
 	}
-	return ok
+	return true
 }
 
 // fill writes the tokens that stay inside as bits.
