@@ -17,6 +17,8 @@ BINARY = Path(os.environ.get("LOGITGATE_BINARY", ROOT / "build/logitgate"))
 
 # Long enough for an API server on a busy machine.
 PATIENCE_SECONDS = 180
+# Below the ports that the kernel hands out, which any other socket could take before a program listens on them.
+UNUSED_PORTS = iter(range(20_000 + os.getpid() % 100 * 100, 32_768))
 
 
 class CommandError(Exception):
@@ -47,14 +49,21 @@ def wait_for(process, attempt):
         try:
             return attempt()
         except (OSError, CommandError):
-            if process.poll() is not None or time.monotonic() > deadline:
+            if process.poll() is not None:
+                raise CommandError(f"{' '.join(process.args)} ended with {process.returncode}") from None
+            if time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
 
 
 def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Returns ports for programs that have yet to start, each only once."""
+    ports = []
+    while len(ports) < count:
+        port = next(UNUSED_PORTS)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+    return ports
 
 
 def fetch(port, path, body=None):
