@@ -52,6 +52,26 @@ func costlySpecs() map[string]Spec {
 	}
 }
 
+// Each string here is cheap as sixteen alternatives, and has too many states as one.
+func TestUnionsThatFailRefuseNoSpec(t *testing.T) {
+	var properties, tools []string
+	for i := range 8 {
+		alternatives := copies(16, fmt.Sprintf(`{"pattern": "^(?=.*a§b)(?=.*c§d%d)"}`, i), ",")
+		property := fmt.Sprintf(`"p%d": {"type": "string", "anyOf": [%s]}`, i, alternatives)
+		properties = append(properties, property)
+		tools = append(tools, fmt.Sprintf(`{"name": "tool%d", "parameters": {"type": "object", "properties": {%s}}}`, i, property))
+	}
+	for name, spec := range map[string]Spec{
+		"one schema": {Kind: JSONSchema, Text: `{"properties": {` + strings.Join(properties, ",") + `}}`},
+		"many tools": {Kind: Tools, Text: `{"format": "hermes", "tools": [` + strings.Join(tools, ",") + `]}`},
+	} {
+		_, work, err := compileCounting(t.Context(), NewCompiler(testvocab.Small(), 0), spec, nil)
+		if err != nil || work > MaxCompileWork/2 {
+			t.Errorf("%s: got %v after %d steps", name, err, work)
+		}
+	}
+}
+
 func TestACompileStopsSoonAfterItsContext(t *testing.T) {
 	const cancelAt, soon = 400_000, 50_000
 	for name, spec := range costlySpecs() {

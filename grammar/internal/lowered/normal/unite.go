@@ -10,7 +10,7 @@ import (
 const manyTexts = 16
 
 // uniteTexts makes one alternative of many that differ only in their expression, as conditions on a string give when
-// they are multiplied out. Those stay apart whose union needs too large an automaton.
+// they are multiplied out. They stay apart if their union is too large, or if the spec cannot afford to try it.
 func (n *normalizer) uniteTexts(texts []Text) []Text {
 	if len(texts) < manyTexts {
 		return texts
@@ -35,7 +35,8 @@ func (n *normalizer) uniteTexts(texts []Text) []Text {
 		}
 		united := kind
 		united.Expr = n.store.Or(alike[kind]...)
-		if n.tryProve(united.Expr, united.Min, united.Max) != nil {
+		// The schema can do without the union, so the proof does not count against its own limit.
+		if !n.work.spec.Try(func() error { return n.store.Prove(united.Expr, united.Min, united.Max) }) {
 			continue
 		}
 		texts = slices.DeleteFunc(texts, func(t Text) bool {

@@ -10,6 +10,8 @@ const (
 	slice = 1 << 14
 	// exprStepsPerUnit converts the steps of package regular, which are that much quicker.
 	exprStepsPerUnit = 4
+	// optionalWork is the work on optional proofs after which a spec begins no more. One may take about as much.
+	optionalWork = 3_000_000
 )
 
 // A Compile counts the work of one spec, in all its readers, schemas and passes. It takes work in slices, and asks
@@ -20,6 +22,7 @@ type Compile struct {
 	left     Budget // of what is admitted
 
 	exprSteps int64
+	optional  int64 // what Try has spent
 }
 
 // Stopped is what a Compile panics with when a slice is denied. Only the caller that made the Compile recovers it.
@@ -56,6 +59,21 @@ func (c *Compile) nextSlice() {
 	}
 	c.admitted = total
 	c.left = slice
+}
+
+// Try runs a proof that only makes the spec's masks quicker, unless such proofs have had their share of its work.
+// It reports whether the proof ran and held.
+func (c *Compile) Try(prove func() error) bool {
+	if c == nil {
+		return prove() == nil
+	}
+	if c.optional >= optionalWork {
+		return false
+	}
+	before := c.Spent()
+	err := prove()
+	c.optional += c.Spent() - before
+	return err == nil
 }
 
 // Hold is Spend for memory that costs little time to get.
