@@ -18,7 +18,7 @@ type ClientFlags struct {
 
 	TLSCA   string `name:"tls-ca" placeholder:"FILE" help:"The authority of the sidecar's certificate (default: the system's)."`
 	TLSCert string `name:"tls-cert" placeholder:"FILE" help:"A certificate to show to a sidecar that asks for one."`
-	TLSKey  string `name:"tls-key" placeholder:"FILE" help:"The key of --tls-cert."`
+	TLSKey  string `name:"tls-key" placeholder:"FILE" help:"The key of that certificate."`
 
 	TLSServerName string `name:"tls-server-name" placeholder:"NAME" help:"The sidecar's certified name (default: its host)."`
 }
