@@ -70,7 +70,7 @@ func textToken(t *testing.T, text string) int32 {
 // budgetSpecs has each awkward schema in one of its styles.
 func budgetSpecs() []Spec {
 	specs, styled := slices.Concat(awkwardGrammars, hardToEnd, tokenGrammars), awkwardSpecs()[len(awkwardGrammars):]
-	for i := range awkwardSchemas {
+	for i := range len(manyReadings) + len(awkwardSchemas) {
 		specs = append(specs, styled[3*i+i%3])
 	}
 	return specs

@@ -179,12 +179,15 @@ func replay(tokens []int32) func(*mask.Mask) int32 {
 	}
 }
 
-// awkwardSchemas reach each way in which a mask is put together.
-var awkwardSchemas = []string{
-	// Many readings of one string: of a key whose widest region takes all, or nearly all, and of a value.
+// manyReadings have many readings of one string: of a key whose widest region takes all, or nearly all, and of a value.
+var manyReadings = []string{
 	`{"type":"object","patternProperties":{"a":{"minimum":1},"b":{"maximum":7},"1":{"multipleOf":2},"e":{"type":"integer"}}}`,
 	`{"type":"object","additionalProperties":false,"patternProperties":{"a":{"minimum":1,"type":"integer"},"b":{"maximum":7,"type":"integer"},"1":{"multipleOf":2,"type":"integer"},"th":{"type":"null"}}}`,
 	`{"type":"string","anyOf":[{"pattern":"aa"},{"pattern":"ab"},{"pattern":"b1"},{"pattern":"^a"},{"pattern":"^[^b]*$"},{"pattern":"1a","maxLength":9},{"pattern":"bb","minLength":5},{"maxLength":3},{"not":{"pattern":"a"}}]}`,
+}
+
+// awkwardSchemas reach each way in which a mask is put together.
+var awkwardSchemas = []string{
 	`{}`,
 	`{"type": "object", "additionalProperties": {"type": ["integer", "string"]}}`,
 	`{"properties": {"a": {"type": "integer"}, "ab": {"type": "string", "maxLength": 2}, "é/\n": {"const": 1}}, "type": "object"}`,
@@ -235,7 +238,7 @@ var awkwardGrammars = []Spec{
 
 func awkwardSpecs() []Spec {
 	specs := slices.Clone(awkwardGrammars)
-	for _, schema := range awkwardSchemas {
+	for _, schema := range slices.Concat(manyReadings, awkwardSchemas) {
 		for _, options := range []Options{
 			{Order: DeclaredOrder, OpenObjects: true},
 			{Order: AnyOrder, OpenObjects: true, Whitespace: CompactWhitespace},

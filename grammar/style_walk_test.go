@@ -107,6 +107,24 @@ func TestStyledMasksEqualTheOracle(t *testing.T) {
 	t.Logf("%d states", c.states)
 }
 
+// These have no tiny caches beside them: in those, a style's masks would pass the limit on work.
+func TestStyledMasksOfManyReadingsEqualTheOracle(t *testing.T) {
+	v := styleVocabulary(t)
+	c := newComparison(v, 0)
+	random := rand.New(rand.NewPCG(3, 4))
+	for i, name := range style.Names() {
+		spec := styledSpec(name, onlyK(manyReadings[2]), Options{})
+		if keys := i % 3; keys < 2 {
+			spec = styledSpec(name, manyReadings[keys], Options{Order: AnyOrder, OpenObjects: true})
+		}
+		starts, err := c.compile(spec)
+		if err != nil {
+			t.Fatalf("%s: %v", spec.Text, err)
+		}
+		c.follow(t, spec.Text, starts, hurry(v, random, byLength(15, 40)))
+	}
+}
+
 // hurry is wander that also favours long tokens where few are allowed, so that it gets through markup.
 func hurry(v *vocab.Vocabulary, random *rand.Rand, steps int) func(*mask.Mask) int32 {
 	pick := wander(v, random, steps, styleHint)
