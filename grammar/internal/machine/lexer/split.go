@@ -285,9 +285,9 @@ func (x *splitter) mergeExits(g *group) []trie.Node {
 		nodes = append(nodes, merged)
 		bytes += merged.Footprint()
 	}
-	nodes = *x.merges.Keep(x.account, key, &nodes, bytes)
+	kept := x.merges.Keep(x.account, key, &nodes, bytes)
 	x.budget.Spend(bytes / 2) // long tokens that share little make a large trie
-	return nodes
+	return *kept
 }
 
 type mergeKey struct {
