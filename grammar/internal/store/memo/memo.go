@@ -82,6 +82,9 @@ func (a *Account) Charge(bytes int64) {
 
 // shrink keeps the newest accounts that fit in half the budget, and empties the others. The spare half keeps
 // it from running again soon.
+//
+// A small account goes too if it is older than one that does not fit. Its entries may point to what the large one
+// counts, as a planner's do to a machine's states, and would keep that alive through any number of forgettings.
 func (p *Pool) shrink() {
 	emptied := p.emptyOldest()
 	forget := func() {
@@ -101,20 +104,26 @@ func (p *Pool) emptyOldest() (emptied []*Account) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	size := int64(0)
-	var gone weak.Pointer[Account] // marks the members to drop
+	oldestKept := len(p.members)
 	for i, member := range slices.Backward(p.members) {
-		a := member.Value() // nil if the owner has been collected
-		if a != nil && size+a.size.Load() <= p.budget.Load()/2 {
-			size += a.size.Load()
-			continue
+		var bytes int64
+		if a := member.Value(); a != nil { // nil if the owner has been collected
+			bytes = a.size.Load()
 		}
-		p.members[i] = gone
-		if a != nil {
+		if size+bytes > p.budget.Load()/2 {
+			break
+		}
+		size += bytes
+		oldestKept = i
+	}
+	for _, member := range p.members[:oldestKept] {
+		if a := member.Value(); a != nil {
 			a.size.Store(0)
 			emptied = append(emptied, a)
 		}
 	}
-	p.members = slices.DeleteFunc(p.members, func(member weak.Pointer[Account]) bool { return member == gone })
+	p.members = slices.Delete(p.members, 0, oldestKept)
+	p.members = slices.DeleteFunc(p.members, func(member weak.Pointer[Account]) bool { return member.Value() == nil })
 	p.size.Store(size)
 	return emptied
 }
