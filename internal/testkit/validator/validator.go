@@ -3,6 +3,7 @@
 package validator
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// matchTimeout ends a pattern's backtracking, which then counts as no match. It leaves room for a busy machine.
+// matchTimeout ends a pattern's backtracking. It leaves room for a busy machine.
 const matchTimeout = 20 * time.Second
 
 // drafts are tried in this order on a schema that has no $schema.
@@ -93,7 +94,11 @@ func compileECMA(pattern string) (jsonschema.Regexp, error) {
 	return ecmaPattern{re}, nil
 }
 
+// MatchString asks Go's own engine if backtracking takes too long. That differs only in what is a blank or a line's end.
 func (p ecmaPattern) MatchString(s string) bool {
 	matched, err := p.Regexp.MatchString(s)
-	return matched && err == nil
+	if err != nil {
+		matched, _ = regexp.MatchString(p.String(), s) // no match if it cannot read the pattern
+	}
+	return matched
 }
